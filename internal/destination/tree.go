@@ -1,0 +1,117 @@
+package destination
+
+import (
+	"slices"
+	"strings"
+)
+
+const (
+	anyOne  = "*"
+	anyRest = ">"
+)
+
+// Tree holds values under names and patterns, and finds them at a cost that depends on the matches, not on its size.
+// The zero value is empty. It is not safe for concurrent change.
+type Tree[T comparable] struct {
+	roots [TempTopic + 1]node[T]
+}
+
+type node[T comparable] struct {
+	values   []T
+	children map[string]*node[T]
+}
+
+// elements splits a path. Whatever follows ">" adds nothing to a pattern, so it is left out.
+func elements(path string) []string {
+	all := strings.Split(path, ".")
+	if i := slices.Index(all, anyRest); i >= 0 {
+		return all[:i+1]
+	}
+	return all
+}
+
+// Add puts a value under a name or pattern.
+func (t *Tree[T]) Add(name Name, value T) {
+	n := &t.roots[name.Kind]
+	for _, element := range elements(name.Path) {
+		if n.children == nil {
+			n.children = map[string]*node[T]{}
+		}
+		if n.children[element] == nil {
+			n.children[element] = &node[T]{}
+		}
+		n = n.children[element]
+	}
+	n.values = append(n.values, value)
+}
+
+// Remove undoes Add.
+func (t *Tree[T]) Remove(name Name, value T) { t.roots[name.Kind].remove(elements(name.Path), value) }
+
+func (n *node[T]) remove(path []string, value T) {
+	if len(path) == 0 {
+		if i := slices.Index(n.values, value); i >= 0 {
+			n.values = slices.Delete(n.values, i, i+1)
+		}
+	} else if child := n.children[path[0]]; child != nil {
+		child.remove(path[1:], value)
+		if len(child.values) == 0 && len(child.children) == 0 {
+			delete(n.children, path[0])
+		}
+	}
+}
+
+// Covering returns the values whose pattern matches the name, the most specific pattern first.
+func (t *Tree[T]) Covering(name Name) []T {
+	return t.roots[name.Kind].covering(strings.Split(name.Path, "."), nil)
+}
+
+func (n *node[T]) covering(path []string, found []T) []T {
+	if n == nil {
+		return found
+	}
+	if len(path) == 0 {
+		found = append(found, n.values...)
+	} else {
+		if path[0] != anyOne && path[0] != anyRest {
+			found = n.children[path[0]].covering(path[1:], found)
+		}
+		found = n.children[anyOne].covering(path[1:], found)
+	}
+	if rest := n.children[anyRest]; rest != nil {
+		found = append(found, rest.values...)
+	}
+	return found
+}
+
+// Within returns the values whose name the pattern matches, in no particular order.
+func (t *Tree[T]) Within(pattern Name) []T {
+	return t.roots[pattern.Kind].within(elements(pattern.Path), nil)
+}
+
+func (n *node[T]) within(path []string, found []T) []T {
+	switch {
+	case n == nil:
+	case len(path) == 0:
+		found = append(found, n.values...)
+	case path[0] == anyRest:
+		found = append(found, n.values...)
+		for _, child := range n.children {
+			found = child.within(path, found)
+		}
+	case path[0] == anyOne:
+		for _, child := range n.children {
+			found = child.within(path[1:], found)
+		}
+	default:
+		found = n.children[path[0]].within(path[1:], found)
+	}
+	return found
+}
+
+// Matches reports whether the pattern n covers the name.
+func (n Name) Matches(name Name) bool {
+	var tree Tree[bool]
+	tree.Add(n, true)
+	return len(tree.Covering(name)) > 0
+}

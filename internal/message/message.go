@@ -1,0 +1,92 @@
+// Package message defines the one message type that every protocol shares.
+//
+// A Message is immutable. It keeps its sender's validated bytes and a small parsed Header, whose strings may point into
+// those bytes: whoever keeps such a string for longer than the message must clone it. The Format that wrote the bytes
+// answers everything else on demand.
+package message
+
+import (
+	"fmt"
+
+	"github.com/godwit-mq/godwit/internal/destination"
+)
+
+// DefaultPriority is the priority of a message whose sender chose none; MaxPriority is the highest.
+const (
+	DefaultPriority = 4
+	MaxPriority     = 9
+)
+
+// ClientID identifies a producer or a consumer.
+type ClientID struct {
+	Connection string
+	Session    int64
+	Value      int64
+}
+
+// String gives the id as ActiveMQ prints it.
+func (id ClientID) String() string { return fmt.Sprintf("%s:%d:%d", id.Connection, id.Session, id.Value) }
+
+// ID identifies a message. Copies in other destinations share it.
+type ID struct {
+	Producer ClientID
+	Sequence int64
+}
+
+// String gives the JMSMessageID.
+func (id ID) String() string { return fmt.Sprintf("%s:%d", id.Producer, id.Sequence) }
+
+// Header holds the JMS headers. Times are milliseconds since 1970; 0 means none.
+type Header struct {
+	ID                  ID
+	Destination         destination.Name
+	OriginalDestination destination.Name
+	ReplyTo             destination.Name
+	CorrelationID       string
+	Type                string
+	GroupID             string
+	UserID              string
+	Timestamp           int64
+	Expiration          int64
+	GroupSequence       int32
+	// Redeliveries counts deliveries that failed before the message was sent to this destination.
+	Redeliveries int32
+	Priority     uint8
+	Persistent   bool
+}
+
+// ExpiredAt reports whether the message's time to live has passed.
+func (h *Header) ExpiredAt(nowMillis int64) bool { return h.Expiration > 0 && h.Expiration < nowMillis }
+
+// Message is a header and the bytes that it was parsed from.
+type Message struct {
+	Header
+	Format Format
+	Wire   []byte
+	// Marks are offsets into Wire that spare the Format from parsing it again. Only the Format knows their meaning.
+	Marks [6]uint32
+}
+
+// Size estimates the memory that the message occupies.
+func (m *Message) Size() int64 {
+	const overheadBytes = 512
+	return int64(len(m.Wire)) + overheadBytes
+}
+
+// Format is a protocol's encoding of messages.
+type Format interface {
+	// Code is stored beside each message, to find its Format again. It never changes.
+	Code() byte
+	// Parse validates wire and takes it over.
+	Parse(wire []byte) (*Message, error)
+	// Property looks up one application property without decoding the others.
+	Property(m *Message, name string) Value
+	// Properties decodes all application properties.
+	Properties(m *Message) Map
+	// Body decodes the body, inflating it if need be.
+	Body(m *Message) (Body, error)
+	// Revise returns a message with the body of m and another header and properties.
+	Revise(m *Message, header Header, properties Map) (*Message, error)
+	// Compose makes a message from its neutral form.
+	Compose(content Content) (*Message, error)
+}

@@ -1,0 +1,64 @@
+package message
+
+// ValueKind is the type of a Value, as far as selectors tell types apart.
+type ValueKind uint8
+
+// The kinds of value. Whole numbers of every width are Integer; float and double are Float.
+const (
+	Null ValueKind = iota
+	Bool
+	Integer
+	Float
+	String
+	// Opaque is a value that is present but compares with nothing: bytes, a char, a list or a map.
+	Opaque
+)
+
+// Value is a header or a property, read without allocating. The zero value is null.
+type Value struct {
+	Kind    ValueKind
+	Bool    bool
+	Integer int64
+	Float   float64
+	String  string
+}
+
+// ValueOf converts the value of an Entry.
+func ValueOf(value any) Value {
+	switch v := value.(type) {
+	case nil:
+		return Value{}
+	case bool:
+		return Value{Kind: Bool, Bool: v}
+	case int8:
+		return Value{Kind: Integer, Integer: int64(v)}
+	case int16:
+		return Value{Kind: Integer, Integer: int64(v)}
+	case int32:
+		return Value{Kind: Integer, Integer: int64(v)}
+	case int64:
+		return Value{Kind: Integer, Integer: v}
+	case float32:
+		return Value{Kind: Float, Float: float64(v)}
+	case float64:
+		return Value{Kind: Float, Float: v}
+	case string:
+		return Value{Kind: String, String: v}
+	default:
+		return Value{Kind: Opaque}
+	}
+}
+
+// Property looks up one application property.
+func (m *Message) Property(name string) Value { return m.Format.Property(m, name) }
+
+// Properties decodes all application properties.
+func (m *Message) Properties() Map { return m.Format.Properties(m) }
+
+// Body decodes the body.
+func (m *Message) Body() (Body, error) { return m.Format.Body(m) }
+
+// Revise returns a message with the same body and another header and properties.
+func (m *Message) Revise(header Header, properties Map) (*Message, error) {
+	return m.Format.Revise(m, header, properties)
+}
