@@ -1,0 +1,150 @@
+package store
+
+import (
+	"iter"
+	"slices"
+	"sort"
+	"strings"
+
+	"github.com/godwit-mq/godwit/internal/message"
+)
+
+// The limits of an Audit. Past them it forgets the least recent producers, and a producer's lowest ranges.
+const (
+	MaxAuditProducers = 65536
+	MaxAuditRanges    = 1024
+	MaxAuditBytes     = 16 << 20
+)
+
+// Range is the sequence numbers from First to Last, both included.
+type Range struct{ First, Last int64 }
+
+// Audit remembers the ids of stored messages. It keeps exact ranges and no high-water mark, because a producer's
+// messages can be refused, rolled back or overtaken: it may forget an id, but never claims one that it was not given.
+// It ignores the zero id. The zero Audit is empty and ready for use. It is not safe for concurrent use.
+type Audit struct {
+	producers      map[message.ClientID]*producer
+	oldest, newest *producer
+	// found spares Add the hashing that Contains has just done.
+	found *producer
+	bytes int
+}
+
+type producer struct {
+	id message.ClientID
+	// ranges ascend, and neither touch nor overlap.
+	ranges       []Range
+	older, newer *producer
+}
+
+// Contains reports whether id was added and is still remembered.
+func (a *Audit) Contains(id message.ID) bool {
+	known := a.find(id.Producer)
+	if known == nil || id == (message.ID{}) {
+		return false
+	}
+	at := known.search(id.Sequence)
+	return at < len(known.ranges) && known.ranges[at].First <= id.Sequence
+}
+
+// Add remembers id.
+func (a *Audit) Add(id message.ID) {
+	if id != (message.ID{}) {
+		a.AddRange(id.Producer, Range{id.Sequence, id.Sequence})
+	}
+}
+
+// AddRange remembers a range of a producer's ids, and makes that producer the most recent.
+func (a *Audit) AddRange(id message.ClientID, sequences Range) {
+	known := a.find(id)
+	if known == nil {
+		if a.producers == nil {
+			a.producers = make(map[message.ClientID]*producer)
+		}
+		id.Connection = strings.Clone(id.Connection)
+		known = &producer{id: id}
+		a.producers[id] = known
+	} else {
+		a.unlink(known)
+	}
+	known.insert(sequences)
+	a.link(known)
+	for len(a.producers) > MaxAuditProducers || a.bytes > MaxAuditBytes {
+		delete(a.producers, a.oldest.id)
+		a.unlink(a.oldest)
+		a.found = nil
+	}
+}
+
+// All yields each producer's ranges, least recent producer first, so that AddRange can make an equal Audit from them.
+func (a *Audit) All() iter.Seq2[message.ClientID, []Range] {
+	return func(yield func(message.ClientID, []Range) bool) {
+		for known := a.oldest; known != nil && yield(known.id, known.ranges); {
+			known = known.newer
+		}
+	}
+}
+
+func (a *Audit) find(id message.ClientID) *producer {
+	if a.found == nil || a.found.id != id {
+		a.found = a.producers[id]
+	}
+	return a.found
+}
+
+func (a *Audit) link(p *producer) {
+	p.older, p.newer = a.newest, nil
+	if a.newest != nil {
+		a.newest.newer = p
+	} else {
+		a.oldest = p
+	}
+	a.newest = p
+	a.bytes += p.size()
+}
+
+func (a *Audit) unlink(p *producer) {
+	if p.older != nil {
+		p.older.newer = p.newer
+	} else {
+		a.oldest = p.newer
+	}
+	if p.newer != nil {
+		p.newer.older = p.older
+	} else {
+		a.newest = p.older
+	}
+	a.bytes -= p.size()
+}
+
+func (p *producer) size() int {
+	const overheadBytes, rangeBytes = 144, 16
+	return overheadBytes + len(p.id.Connection) + rangeBytes*len(p.ranges)
+}
+
+// search returns the position of the first range that ends at or after sequence.
+func (p *producer) search(sequence int64) int {
+	if count := len(p.ranges); count == 0 || p.ranges[count-1].Last < sequence {
+		return count
+	}
+	return sort.Search(len(p.ranges), func(i int) bool { return p.ranges[i].Last >= sequence })
+}
+
+func (p *producer) insert(added Range) {
+	from := p.search(added.First)
+	if from > 0 && p.ranges[from-1].Last+1 == added.First {
+		from--
+	}
+	to := from
+	for ; to < len(p.ranges) && (p.ranges[to].First <= added.Last || p.ranges[to].First-1 == added.Last); to++ {
+		added = Range{min(added.First, p.ranges[to].First), max(added.Last, p.ranges[to].Last)}
+	}
+	p.ranges = slices.Replace(p.ranges, from, to, added)
+	if len(p.ranges) > MaxAuditRanges {
+		p.ranges = p.ranges[1:]
+	}
+	// The limit on bytes counts ranges in use, so the room of those that have merged must go back.
+	if cap(p.ranges) > 4*len(p.ranges)+4 {
+		p.ranges = slices.Clone(p.ranges)
+	}
+}

@@ -1,0 +1,178 @@
+package store
+
+import (
+	"bytes"
+	"fmt"
+)
+
+// Keeper is told which messages a State refers to, so that it can keep their payloads for just that long.
+type Keeper interface {
+	// Hold is called for each key that an Add puts into a backlog.
+	Hold(add *Add)
+	// Release is called for each key that leaves a backlog.
+	Release(key Key)
+}
+
+// State is what a sequence of batches amounts to, payloads aside. Every store gives batches their meaning through it.
+// It keeps no memory of its callers', and is not safe for concurrent use.
+type State struct {
+	// Keeper is optional.
+	Keeper Keeper
+
+	backlogs     map[BacklogID]*backlog
+	audit        *Audit
+	lastSequence uint64
+	lastBacklog  BacklogID
+}
+
+// NewState takes over contents and audit. The zero Contents and a new Audit make an empty state.
+func NewState(contents Contents, audit *Audit) *State {
+	state := &State{
+		backlogs:     make(map[BacklogID]*backlog, len(contents.Backlogs)),
+		audit:        audit,
+		lastSequence: contents.LastSequence,
+		lastBacklog:  contents.LastBacklog,
+	}
+	for id, held := range contents.Backlogs {
+		state.backlogs[id] = &backlog{definition: held.Definition, keys: held.Keys, count: held.Keys.GetCardinality()}
+	}
+	return state
+}
+
+// Screen sets Duplicate on the batch's Adds, and returns how many are new and the size of their payloads. It changes
+// nothing else, so the batch can still be refused. A batch that breaks the contract gets an error.
+func (s *State) Screen(batch *Batch) (messages int, payloadBytes int64, err error) {
+	last := s.lastSequence
+	for i := range batch.Adds {
+		add := &batch.Adds[i]
+		if add.Sequence <= last || add.Sequence != SequenceOf(add.Sequence) {
+			return 0, 0, fmt.Errorf("message sequence number %d cannot follow %d", add.Sequence, last)
+		}
+		last = add.Sequence
+		add.Duplicate = s.audit.Contains(add.Origin)
+		if !add.Duplicate {
+			messages++
+			payloadBytes += int64(len(add.Payload))
+		}
+	}
+	if payloadBytes > MaxBatchBytes {
+		return 0, 0, fmt.Errorf("%w: one batch holds %d bytes, and the limit is %d", ErrFull, payloadBytes, MaxBatchBytes)
+	}
+	return messages, payloadBytes, nil
+}
+
+// Apply makes the changes of a batch that has been screened.
+func (s *State) Apply(batch *Batch) {
+	for _, definition := range batch.Defines {
+		s.define(definition)
+	}
+	for i := range batch.Adds {
+		if add := &batch.Adds[i]; !add.Duplicate {
+			s.add(add)
+		}
+	}
+	for _, ref := range batch.Removes {
+		s.Remove(ref)
+	}
+	for _, id := range batch.Drops {
+		s.drop(id)
+	}
+}
+
+// Remove takes a key out of a backlog, if it is there.
+func (s *State) Remove(ref Ref) {
+	if held := s.backlogs[ref.Backlog]; held != nil && held.remove(ref.Key) && s.Keeper != nil {
+		s.Keeper.Release(ref.Key)
+	}
+}
+
+// Defined reports whether a backlog exists.
+func (s *State) Defined(id BacklogID) bool { return s.backlogs[id] != nil }
+
+// Audit returns the record of origins, which changes with the state.
+func (s *State) Audit() *Audit { return s.audit }
+
+// Contents returns a copy that shares nothing with the state.
+func (s *State) Contents() Contents {
+	contents := Contents{
+		Backlogs:     make(map[BacklogID]Backlog, len(s.backlogs)),
+		LastSequence: s.lastSequence,
+		LastBacklog:  s.lastBacklog,
+	}
+	for id, held := range s.backlogs {
+		contents.Backlogs[id] = Backlog{Definition: bytes.Clone(held.definition), Keys: held.copyKeys()}
+	}
+	return contents
+}
+
+func (s *State) define(definition Definition) {
+	held := s.backlogs[definition.Backlog]
+	if held == nil {
+		held = &backlog{keys: new(Keys)}
+		s.backlogs[definition.Backlog] = held
+	}
+	held.definition = bytes.Clone(definition.Data)
+	s.lastBacklog = max(s.lastBacklog, definition.Backlog)
+}
+
+func (s *State) add(add *Add) {
+	s.lastSequence = max(s.lastSequence, add.Sequence)
+	s.audit.Add(add.Origin)
+	for _, target := range add.Targets {
+		if held := s.backlogs[target.Backlog]; held != nil && held.add(KeyOf(target.Rank, add.Sequence)) && s.Keeper != nil {
+			s.Keeper.Hold(add)
+		}
+	}
+}
+
+func (s *State) drop(id BacklogID) {
+	if held := s.backlogs[id]; held != nil && held.count > 0 && s.Keeper != nil {
+		for keys := held.keys.Iterator(); keys.HasNext(); {
+			s.Keeper.Release(keys.Next())
+		}
+	}
+	delete(s.backlogs, id)
+}
+
+// backlog leaves its last key in the bitmap until the next one comes. A bitmap frees its containers when it empties,
+// so a queue whose consumers keep up would otherwise allocate them again for every message.
+type backlog struct {
+	definition []byte
+	keys       *Keys
+	// count is the true number of keys. While it is zero, the only key that the bitmap can hold is leftover.
+	count    uint64
+	leftover Key
+}
+
+func (b *backlog) add(key Key) bool {
+	added := b.keys.CheckedAdd(key)
+	if b.count == 0 {
+		if b.leftover != key {
+			b.keys.Remove(b.leftover)
+		}
+		added = true
+	}
+	if added {
+		b.count++
+	}
+	return added
+}
+
+func (b *backlog) remove(key Key) bool {
+	switch {
+	case b.count > 1 && b.keys.CheckedRemove(key):
+	case b.count == 1 && b.keys.Contains(key):
+		b.leftover = key
+	default:
+		return false
+	}
+	b.count--
+	return true
+}
+
+func (b *backlog) copyKeys() *Keys {
+	if b.count == 0 {
+		return new(Keys)
+	}
+	return b.keys.Clone()
+}
