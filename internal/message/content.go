@@ -7,7 +7,7 @@ type Content struct {
 	Header
 	Properties Map
 	Body       Body
-	// Subject is what an advisory message is about: a type of package advisory, or a *Message.
+	// Subject is what an advisory message is about: a type of package info, or a *Message.
 	Subject any
 }
 

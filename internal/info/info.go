@@ -1,0 +1,90 @@
+// Package info describes what clients open at a broker, in terms that belong to no protocol.
+// Adapters hand these descriptions to the broker, and advisory messages carry them.
+package info
+
+import (
+	"fmt"
+
+	"github.com/godwit-mq/godwit/internal/destination"
+	"github.com/godwit-mq/godwit/internal/message"
+)
+
+// Connection describes a client. It holds no password, because advisories publish it.
+type Connection struct {
+	ID       string
+	ClientID string
+	User     string
+	// Address is where the client connects from, such as "tcp://127.0.0.1:40000".
+	Address string
+}
+
+// Producer describes a sender. Its destination is zero if each message names its own.
+type Producer struct {
+	ID          message.ClientID
+	Destination destination.Name
+}
+
+// Consumer describes a receiver.
+type Consumer struct {
+	ID          message.ClientID
+	Destination destination.Name
+	Selector    string
+	// ClientID and Subscription name a durable subscription.
+	ClientID     string
+	Subscription string
+	// Prefetch is how many messages may be on their way to the application; with 0 it pulls each one.
+	Prefetch int32
+	// PendingLimit, if positive, is how many messages a topic keeps for the consumer beyond its prefetch.
+	PendingLimit int32
+	Priority     int8
+	Browser      bool
+	NoLocal      bool
+	Exclusive    bool
+	Retroactive  bool
+}
+
+// Destination tells that a destination was made or removed, and by which connection if any.
+type Destination struct {
+	Name       destination.Name
+	Connection string
+	Removed    bool
+}
+
+// ConnectionClosed is the id of a connection that has ended.
+type ConnectionClosed string
+
+// ProducerClosed is the id of a producer that has ended.
+type ProducerClosed message.ClientID
+
+// ConsumerClosed is the id of a consumer that has ended.
+type ConsumerClosed message.ClientID
+
+// Unsubscribed tells that a durable subscription was deleted.
+type Unsubscribed struct {
+	Connection   string
+	ClientID     string
+	Subscription string
+}
+
+// Transaction identifies a transaction. The zero value means none.
+type Transaction struct {
+	// Connection and Local identify a local transaction.
+	Connection string
+	Local      int64
+	// XA is set for a branch of a distributed transaction, which Format, Global and Branch identify.
+	XA     bool
+	Format int32
+	Global string
+	Branch string
+}
+
+// IsZero reports whether t identifies no transaction.
+func (t Transaction) IsZero() bool { return !t.XA && t.Connection == "" }
+
+// String gives the id for logs and errors.
+func (t Transaction) String() string {
+	if t.XA {
+		return fmt.Sprintf("XID:[%d,globalId=%x,branchId=%x]", t.Format, t.Global, t.Branch)
+	}
+	return fmt.Sprintf("TX:%s:%d", t.Connection, t.Local)
+}

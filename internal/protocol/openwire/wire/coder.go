@@ -1,0 +1,194 @@
+// Package wire is the OpenWire codec, for versions 9 to 12. It knows no broker.
+//
+// A frame is a 32-bit length, a type byte and the type's fields, big-endian. Only the loose encoding without the
+// marshalling cache is spoken: a peer cannot insist on the others, and without them a message's bytes mean the same on
+// every connection, so they are stored and forwarded as they came.
+//
+// Each structure lists its fields once, in a method that reads or writes them as its coder directs. Reading copies
+// nothing: strings and byte slices point into the frame.
+package wire
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"math"
+	"unsafe"
+)
+
+// The versions that the codec speaks.
+const (
+	OldestVersion = 9
+	NewestVersion = 12
+)
+
+// maxDepth limits how deeply structures, maps and lists nest, because a stack overflow would end the process.
+const maxDepth = 32
+
+// ErrMalformed is the cause of every error about a frame's content.
+var ErrMalformed = errors.New("malformed OpenWire frame")
+
+// coder reads fields from data, or appends them to it. After an error it reads only zeros, so callers check once.
+type coder struct {
+	data    []byte
+	at      int
+	writing bool
+	version int32
+	depth   int
+	err     error
+}
+
+func (c *coder) fail(format string, arguments ...any) {
+	if c.err == nil {
+		c.err = fmt.Errorf("%w: %s", ErrMalformed, fmt.Sprintf(format, arguments...))
+	}
+	c.at = len(c.data)
+}
+
+// finish reports the first error, or that bytes were left over.
+func (c *coder) finish() error {
+	if !c.writing && c.at != len(c.data) {
+		c.fail("%d bytes follow the last field", len(c.data)-c.at)
+	}
+	return c.err
+}
+
+// position is the offset of the next field.
+func (c *coder) position() uint32 {
+	if c.writing {
+		return uint32(len(c.data))
+	}
+	return uint32(c.at)
+}
+
+// enter counts a level of nesting, and reports whether it is allowed. If so, the caller ends it with leave.
+func (c *coder) enter() bool {
+	if c.depth >= maxDepth {
+		c.fail("nested more than %d levels deep", maxDepth)
+		return false
+	}
+	c.depth++
+	return true
+}
+
+func (c *coder) leave() { c.depth-- }
+
+// take returns the next n bytes, or nil if there are fewer.
+func (c *coder) take(n int) []byte {
+	if n < 0 || n > len(c.data)-c.at {
+		c.fail("a field of %d bytes does not fit in the %d that remain", n, len(c.data)-c.at)
+		return nil
+	}
+	c.at += n
+	return c.data[c.at-n : c.at : c.at]
+}
+
+func (c *coder) byte(v *byte) {
+	if c.writing {
+		c.data = append(c.data, *v)
+	} else if b := c.take(1); b != nil {
+		*v = b[0]
+	} else {
+		*v = 0
+	}
+}
+
+func (c *coder) bool(v *bool) { *v = c.present(*v) }
+
+// present codes a boolean that is not kept in a field, such as whether a value is null.
+func (c *coder) present(is bool) bool {
+	var b byte
+	if is {
+		b = 1
+	}
+	c.byte(&b)
+	return b != 0
+}
+
+func (c *coder) uint16(v *uint16) {
+	if c.writing {
+		c.data = binary.BigEndian.AppendUint16(c.data, *v)
+	} else if b := c.take(2); b != nil {
+		*v = binary.BigEndian.Uint16(b)
+	}
+}
+
+func (c *coder) int32(v *int32) {
+	if c.writing {
+		c.data = binary.BigEndian.AppendUint32(c.data, uint32(*v))
+	} else if b := c.take(4); b != nil {
+		*v = int32(binary.BigEndian.Uint32(b))
+	}
+}
+
+func (c *coder) int64(v *int64) {
+	if c.writing {
+		c.data = binary.BigEndian.AppendUint64(c.data, uint64(*v))
+	} else if b := c.take(8); b != nil {
+		*v = int64(binary.BigEndian.Uint64(b))
+	}
+}
+
+// raw codes n bytes, whose length is known from elsewhere.
+func (c *coder) raw(v []byte, n int) []byte {
+	if c.writing {
+		c.data = append(c.data, v...)
+		return v
+	}
+	return c.take(n)
+}
+
+// short codes bytes after a 16-bit length.
+func (c *coder) short(v []byte) []byte {
+	if len(v) > math.MaxUint16 {
+		c.fail("a string of %d bytes is longer than %d", len(v), math.MaxUint16)
+	}
+	n := uint16(len(v))
+	c.uint16(&n)
+	return c.raw(v, int(n))
+}
+
+// long codes bytes after a 32-bit length.
+func (c *coder) long(v []byte) []byte {
+	n := int32(len(v))
+	c.int32(&n)
+	return c.raw(v, int(n))
+}
+
+// bytes codes a byte array that may be null.
+func (c *coder) bytes(v *[]byte) {
+	if c.present(*v != nil) {
+		*v = c.long(*v)
+	}
+}
+
+// opaque codes a byte array that is kept as a string, to be comparable.
+func (c *coder) opaque(v *string) {
+	if c.present(true) {
+		*v = asString(c.long(asBytes(*v)))
+	}
+}
+
+// string codes a string. Null and empty are the same.
+func (c *coder) string(v *string) {
+	if !c.present(*v != "") {
+		return
+	}
+	if c.writing {
+		c.short(toJava(*v))
+		return
+	}
+	b := c.short(nil)
+	if isASCII(b) {
+		*v = asString(b)
+	} else if javaCanRead(b) {
+		*v = fromJava(b)
+	} else {
+		c.fail("a string is not modified UTF-8")
+	}
+}
+
+func asString(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
+
+// asBytes returns bytes that must not be changed.
+func asBytes(s string) []byte { return unsafe.Slice(unsafe.StringData(s), len(s)) }

@@ -1,0 +1,128 @@
+package wire
+
+import (
+	"encoding/binary"
+
+	"github.com/godwit-mq/godwit/internal/destination"
+	"github.com/godwit-mq/godwit/internal/info"
+	"github.com/godwit-mq/godwit/internal/message"
+)
+
+// MessageDispatch gives a message to a consumer. Without a message it ends a pull or a browse.
+type MessageDispatch struct {
+	Base
+	Consumer     message.ClientID
+	Destination  destination.Name
+	Redeliveries int32
+
+	// Message must have this package's Format. It is sent as it is, but for the fields below.
+	Message *message.Message
+	// Copy sends the message as a copy in Destination of what was sent to its own destination.
+	Copy           bool
+	BrokerSequence int64
+	OutTimeMillis  int64
+	FirstOfGroup   bool
+}
+
+func (*MessageDispatch) code() byte { return typeMessageDispatch }
+
+func (v *MessageDispatch) fields(c *coder) {
+	v.Base.fields(c)
+	c.consumerID(&v.Consumer)
+	c.destination(&v.Destination)
+	switch {
+	case !c.present(v.Message != nil):
+	case !c.writing:
+		v.readMessage(c)
+	case v.Copy || c.version < 10:
+		v.rewriteMessage(c)
+	default:
+		start := len(c.data)
+		c.data = append(c.data, v.Message.Wire...)
+		sent, marks := c.data[start:], &v.Message.Marks
+		binary.BigEndian.PutUint64(sent[marks[markSequence]:], uint64(v.BrokerSequence))
+		binary.BigEndian.PutUint64(sent[marks[markOutTime]:], uint64(v.OutTimeMillis))
+		sent[marks[markOutTime]+8] = 0
+		if v.FirstOfGroup {
+			sent[marks[markOutTime]+8] = 1
+		}
+	}
+	c.int32(&v.Redeliveries)
+}
+
+func (v *MessageDispatch) rewriteMessage(c *coder) {
+	e := envelopeOf(v.Message)
+	if v.Copy {
+		e.OriginalDestination, e.Destination = e.Destination, v.Destination
+	}
+	e.BrokerSequence, e.OutTimeMillis, e.FirstOfGroup = v.BrokerSequence, v.OutTimeMillis, v.FirstOfGroup
+	c.byte(&e.Type)
+	e.fields(c)
+}
+
+func (v *MessageDispatch) readMessage(c *coder) {
+	var e Envelope
+	if e.read(c); c.err == nil {
+		v.BrokerSequence, v.OutTimeMillis, v.FirstOfGroup = e.BrokerSequence, e.OutTimeMillis, e.FirstOfGroup
+		v.Message, c.err = e.Encode()
+	}
+}
+
+// MessagePull asks for one message, for a consumer without prefetch.
+type MessagePull struct {
+	Base
+	Consumer    message.ClientID
+	Destination destination.Name
+	// TimeoutMillis is 0 to wait for ever, and negative to be answered now.
+	TimeoutMillis int64
+	CorrelationID string
+	MessageID     MessageID
+}
+
+func (*MessagePull) code() byte { return typeMessagePull }
+
+func (v *MessagePull) fields(c *coder) {
+	v.Base.fields(c)
+	c.consumerID(&v.Consumer)
+	c.destination(&v.Destination)
+	c.int64(&v.TimeoutMillis)
+	c.string(&v.CorrelationID)
+	c.messageID(&v.MessageID)
+}
+
+// The kinds of MessageAck.
+const (
+	AckDelivered byte = iota
+	AckPoison
+	AckStandard
+	AckRedelivered
+	AckIndividual
+	AckUnmatched
+	AckExpired
+)
+
+// MessageAck reports on the messages from First to Last, in the order of their dispatch to one consumer.
+type MessageAck struct {
+	Base
+	Destination destination.Name
+	Transaction info.Transaction
+	Consumer    message.ClientID
+	Kind        byte
+	First, Last MessageID
+	Count       int32
+	PoisonCause Exception
+}
+
+func (*MessageAck) code() byte { return typeMessageAck }
+
+func (v *MessageAck) fields(c *coder) {
+	v.Base.fields(c)
+	c.destination(&v.Destination)
+	c.transaction(&v.Transaction)
+	c.consumerID(&v.Consumer)
+	c.byte(&v.Kind)
+	c.messageID(&v.First)
+	c.messageID(&v.Last)
+	c.int32(&v.Count)
+	c.exception(&v.PoisonCause)
+}

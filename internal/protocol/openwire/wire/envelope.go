@@ -1,0 +1,168 @@
+package wire
+
+import (
+	"github.com/godwit-mq/godwit/internal/info"
+	"github.com/godwit-mq/godwit/internal/message"
+)
+
+// The type bytes of messages.
+const (
+	typeMessage       = 23
+	typeBytesMessage  = 24
+	typeMapMessage    = 25
+	typeObjectMessage = 26
+	typeStreamMessage = 27
+	typeTextMessage   = 28
+	typeBlobMessage   = 29
+)
+
+func isMessage(typ byte) bool { return typ >= typeMessage && typ <= typeBlobMessage }
+
+// What the elements of message.Message.Marks point at.
+const (
+	markSequence = iota
+	markPropertiesStart
+	markPropertiesEnd
+	markOutTime // preceded by the in time, and followed by the first-of-group flag
+)
+
+// Envelope is a message with all the fields that it has on the wire.
+type Envelope struct {
+	Base
+	message.Header
+	Type                             byte
+	Producer, TargetConsumer         message.ClientID
+	Transaction, OriginalTransaction info.Transaction
+	TextID                           string
+	BrokerSequence                   int64
+	Content, Properties              []byte
+	Subject                          Command
+	BrokerPath, Cluster              []string
+	Arrival                          int64
+	InTimeMillis, OutTimeMillis      int64
+	Compressed, Bridged, Droppable   bool
+	FirstOfGroup                     bool
+	BlobURL, BlobMIMEType            string
+	BlobDeletedByBroker              bool
+
+	marks [6]uint32
+}
+
+func (e *Envelope) code() byte { return e.Type }
+
+func (e *Envelope) fields(c *coder) {
+	e.Base.fields(c)
+	c.producerID(&e.Producer)
+	c.destination(&e.Destination)
+	c.transaction(&e.Transaction)
+	c.destination(&e.OriginalDestination)
+	id := MessageID{e.ID, e.TextID, e.BrokerSequence}
+	c.messageID(&id)
+	e.ID, e.TextID, e.BrokerSequence = id.ID, id.Text, id.BrokerSequence
+	e.marks[markSequence] = c.position() - 8
+	if e.ID.Producer.Connection == "" || e.Destination.IsZero() {
+		c.fail("a message lacks its id or its destination")
+	}
+	c.transaction(&e.OriginalTransaction)
+	c.string(&e.GroupID)
+	c.int32(&e.GroupSequence)
+	c.string(&e.CorrelationID)
+	c.bool(&e.Persistent)
+	c.int64(&e.Expiration)
+	c.byte(&e.Priority)
+	e.Priority = uint8(min(max(int8(e.Priority), 0), message.MaxPriority))
+	c.destination(&e.ReplyTo)
+	c.int64(&e.Timestamp)
+	c.string(&e.Header.Type)
+	c.bytes(&e.Content)
+	c.bytes(&e.Properties)
+	e.marks[markPropertiesStart], e.marks[markPropertiesEnd] = c.position()-uint32(len(e.Properties)), c.position()
+	if !c.writing {
+		c.checkMap(e.Properties)
+	}
+	c.subject(&e.Subject)
+	c.consumerID(&e.TargetConsumer)
+	c.bool(&e.Compressed)
+	c.int32(&e.Redeliveries)
+	array(c, &e.BrokerPath, (*coder).brokerID)
+	c.int64(&e.Arrival)
+	c.string(&e.UserID)
+	c.bool(&e.Bridged)
+	c.bool(&e.Droppable)
+	array(c, &e.Cluster, (*coder).brokerID)
+	c.int64(&e.InTimeMillis)
+	e.marks[markOutTime] = c.position()
+	c.int64(&e.OutTimeMillis)
+	if c.version >= 10 {
+		c.bool(&e.FirstOfGroup)
+	}
+	if e.Type == typeBlobMessage {
+		c.string(&e.BlobURL)
+		c.string(&e.BlobMIMEType)
+		c.bool(&e.BlobDeletedByBroker)
+	}
+}
+
+// read reads a type byte and the fields of a message.
+func (e *Envelope) read(c *coder) {
+	if c.byte(&e.Type); !isMessage(e.Type) {
+		c.fail("found type %d where a message belongs", e.Type)
+	}
+	e.fields(c)
+}
+
+// subject codes the structure inside an advisory. Others are refused: an exception in this place lets a sender run code
+// in an unpatched Java consumer.
+func (c *coder) subject(v *Command) {
+	var typ byte
+	if *v != nil {
+		typ = (*v).code()
+	}
+	switch typ = c.nested(typ); typ {
+	case 0:
+		return
+	case typeBrokerInfo, typeConnectionInfo, typeConsumerInfo, typeProducerInfo, typeDestinationInfo,
+		typeRemoveSubscriptionInfo, typeRemoveInfo:
+	default:
+		if !isMessage(typ) {
+			c.fail("a message may not carry a structure of type %d", typ)
+			return
+		}
+	}
+	if !c.writing {
+		*v = newCommand(typ)
+	}
+	if c.enter() {
+		(*v).fields(c)
+		c.leave()
+	}
+}
+
+// WindowBytes is how much of its producer's window the message takes, as clients count it.
+func (e *Envelope) WindowBytes() int32 {
+	const overheadBytes = 1024
+	return int32(overheadBytes + len(e.Content) + len(e.Properties))
+}
+
+// Encode returns the message in this package's Format, which has the layout of the newest version.
+func (e *Envelope) Encode() (*message.Message, error) {
+	const usualHeaderBytes = 384
+	c := &coder{writing: true, version: NewestVersion, data: make([]byte, 0, usualHeaderBytes+len(e.Content)+len(e.Properties))}
+	c.byte(&e.Type)
+	if e.fields(c); c.err != nil {
+		return nil, c.err
+	}
+	return Format.Parse(c.data)
+}
+
+// over makes the message of an envelope that was read from data.
+func (e *Envelope) over(data []byte) *message.Message {
+	return &message.Message{Header: e.Header, Format: Format, Wire: data, Marks: e.marks}
+}
+
+// envelopeOf parses a message again. That cannot fail: its bytes were validated when it was made.
+func envelopeOf(m *message.Message) *Envelope {
+	e := new(Envelope)
+	e.read(&coder{data: m.Wire, version: NewestVersion})
+	return e
+}

@@ -1,0 +1,110 @@
+package wire
+
+import (
+	"fmt"
+
+	"github.com/godwit-mq/godwit/internal/info"
+	"github.com/godwit-mq/godwit/internal/message"
+)
+
+// Format keeps a message as its OpenWire frame without the length, in the layout of versions 10 to 12.
+var Format message.Format = format{}
+
+type format struct{}
+
+func (format) Code() byte { return 1 }
+
+func (format) Parse(data []byte) (*message.Message, error) {
+	c := coder{data: data, version: NewestVersion}
+	var e Envelope
+	e.read(&c)
+	if err := c.finish(); err != nil {
+		return nil, err
+	}
+	return e.over(data), nil
+}
+
+func propertiesOf(m *message.Message) []byte {
+	return m.Wire[m.Marks[markPropertiesStart]:m.Marks[markPropertiesEnd]]
+}
+
+func (format) Property(m *message.Message, name string) message.Value {
+	c := coder{data: propertiesOf(m)}
+	if len(c.data) == 0 {
+		return message.Value{}
+	}
+	wanted := asString(toJava(name))
+	for n := c.count(); n > 0; n-- {
+		if asString(c.short(nil)) == wanted {
+			return c.scalar(c.tag())
+		}
+		c.skip(c.tag())
+	}
+	return message.Value{}
+}
+
+func (format) Properties(m *message.Message) message.Map {
+	properties, _ := decodeMap(propertiesOf(m)) // Parse has checked them.
+	return properties
+}
+
+func (format) Body(m *message.Message) (message.Body, error) { return envelopeOf(m).body() }
+
+func (format) Revise(m *message.Message, header message.Header, properties message.Map) (*message.Message, error) {
+	e := envelopeOf(m)
+	if header.ID != e.ID {
+		e.TextID = ""
+	}
+	if !e.Transaction.IsZero() {
+		e.OriginalTransaction, e.Transaction = e.Transaction, info.Transaction{}
+	}
+	e.Header = header
+	return e.encodeWith(properties)
+}
+
+func (format) Compose(content message.Content) (*message.Message, error) {
+	e := Envelope{Header: content.Header, Producer: content.ID.Producer}
+	var err error
+	if e.Subject, err = subjectOf(content.Subject); err != nil {
+		return nil, err
+	}
+	if err = e.setBody(content.Body); err != nil {
+		return nil, err
+	}
+	return e.encodeWith(content.Properties)
+}
+
+func (e *Envelope) encodeWith(properties message.Map) (m *message.Message, err error) {
+	if e.Properties, err = encodeMap(properties); err != nil {
+		return nil, err
+	}
+	return e.Encode()
+}
+
+// subjectOf gives the structure that stands for the subject of an advisory.
+func subjectOf(subject any) (Command, error) {
+	switch s := subject.(type) {
+	case nil:
+		return nil, nil
+	case info.Connection:
+		return &ConnectionInfo{Connection: s}, nil
+	case info.Consumer:
+		return &ConsumerInfo{Consumer: s}, nil
+	case info.Producer:
+		return &ProducerInfo{Producer: s}, nil
+	case info.Destination:
+		return &DestinationInfo{Destination: s}, nil
+	case info.Unsubscribed:
+		return &RemoveSubscriptionInfo{Unsubscribed: s}, nil
+	case info.ConnectionClosed:
+		return &RemoveInfo{What: RemoveConnection, ID: message.ClientID{Connection: string(s)}}, nil
+	case info.ConsumerClosed:
+		return &RemoveInfo{What: RemoveConsumer, ID: message.ClientID(s)}, nil
+	case info.ProducerClosed:
+		return &RemoveInfo{What: RemoveProducer, ID: message.ClientID(s)}, nil
+	case *message.Message:
+		return envelopeOf(s), nil
+	default:
+		return nil, fmt.Errorf("an advisory cannot be about a %T", subject)
+	}
+}

@@ -1,0 +1,78 @@
+package wire
+
+import (
+	"time"
+
+	"github.com/godwit-mq/godwit/internal/message"
+)
+
+const magic = "ActiveMQ"
+
+// WireFormatInfo is the first frame in each direction. Each side works out the terms from the two, without confirmation.
+type WireFormatInfo struct {
+	// Base is not on the wire.
+	Base
+	Version int32
+	Options message.Map
+}
+
+// Offer is what a peer proposes.
+type Offer struct {
+	// MaxInactivity is how long either side may stay silent; 0 is for ever.
+	MaxInactivity time.Duration
+	// InitialDelay is how long after connecting that rule starts to apply.
+	InitialDelay  time.Duration
+	MaxFrameBytes int64
+	// Provider and ProviderVersion name the peer's software.
+	Provider, ProviderVersion string
+}
+
+// Info returns the frame that makes the offer. It turns down tight encoding, the cache and stack traces,
+// which apply only if both sides want them. Java casts each value, so their types are exact.
+func (o Offer) Info() *WireFormatInfo {
+	return &WireFormatInfo{Version: NewestVersion, Options: message.Map{
+		{Name: "TightEncodingEnabled", Value: false},
+		{Name: "CacheEnabled", Value: false},
+		{Name: "StackTraceEnabled", Value: false},
+		{Name: "SizePrefixDisabled", Value: false},
+		{Name: "TcpNoDelayEnabled", Value: true},
+		{Name: "MaxInactivityDuration", Value: o.MaxInactivity.Milliseconds()},
+		{Name: "MaxInactivityDurationInitalDelay", Value: o.InitialDelay.Milliseconds()},
+		{Name: "MaxFrameSize", Value: o.MaxFrameBytes},
+		{Name: "ProviderName", Value: o.Provider},
+		{Name: "ProviderVersion", Value: o.ProviderVersion},
+	}}
+}
+
+// Offer returns what the frame proposes.
+func (v *WireFormatInfo) Offer() Offer {
+	option := func(name string) message.Value { return message.ValueOf(v.Options.Get(name)) }
+	millis := func(name string) time.Duration {
+		const forEver = 1 << 40
+		return time.Duration(min(max(option(name).Integer, 0), forEver)) * time.Millisecond
+	}
+	return Offer{
+		MaxInactivity: millis("MaxInactivityDuration"),
+		// Java misspells this key, and NMS does not.
+		InitialDelay:    max(millis("MaxInactivityDurationInitalDelay"), millis("MaxInactivityDurationInitialDelay")),
+		MaxFrameBytes:   option("MaxFrameSize").Integer,
+		Provider:        option("ProviderName").String,
+		ProviderVersion: option("ProviderVersion").String,
+	}
+}
+
+func (*WireFormatInfo) code() byte { return typeWireFormatInfo }
+
+func (v *WireFormatInfo) fields(c *coder) {
+	if string(c.raw([]byte(magic), len(magic))) != magic {
+		c.fail("the greeting does not start with %q", magic)
+	}
+	c.int32(&v.Version)
+	options, err := encodeMap(v.Options)
+	if c.bytes(&options); !c.writing {
+		v.Options, err = decodeMap(options)
+	}
+	if c.err == nil {
+		c.err = err
+	}
+}
