@@ -1,0 +1,157 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+	"text/template"
+	"time"
+)
+
+// contestant names a broker with its settings.
+type contestant string
+
+const (
+	stock  contestant = "stock"
+	tuned  contestant = "tuned"
+	godwit contestant = "godwit"
+)
+
+var (
+	rivals      = []contestant{stock, tuned}
+	contestants = []contestant{stock, tuned, godwit}
+	titles      = map[contestant]string{stock: "ActiveMQ stock", tuned: "ActiveMQ tuned", godwit: "Godwit"}
+)
+
+const (
+	// patience is how long a broker may take to start or stop, and the driver to say something.
+	patience = 2 * time.Minute
+	// stockConnections is the connection limit that ActiveMQ ships with.
+	stockConnections = 1000
+)
+
+//go:embed activemq.xml.tmpl
+var configurationText string
+
+var configurationTemplate = template.Must(template.New("activemq.xml").Parse(configurationText))
+
+func configuration(entrant contestant, idleConnections int) ([]byte, error) {
+	var text bytes.Buffer
+	err := configurationTemplate.Execute(&text, map[string]any{
+		"Tuned":              entrant == tuned,
+		"MaximumConnections": stockConnections + idleConnections,
+	})
+	return text.Bytes(), err
+}
+
+// broker starts and stops one contestant's process.
+type broker struct {
+	ctx             context.Context // its end kills the process
+	entrant         contestant
+	tools           toolchain
+	idleConnections int
+	logPath         string
+
+	// While with runs.
+	home string
+	log  *os.File
+
+	// Of the latest process.
+	process  *os.Process // nil once it has been waited for
+	exited   chan error
+	address  string
+	launched time.Time
+}
+
+func newBroker(ctx context.Context, entrant contestant, tools toolchain, chosen options) *broker {
+	logPath := filepath.Join(tools.out, string(entrant)+".log")
+	return &broker{ctx: ctx, entrant: entrant, tools: tools, idleConnections: chosen.Connections, logPath: logPath}
+}
+
+// with runs work against a new process on an empty store, and then removes both.
+func (b *broker) with(work func() error) (err error) {
+	text, err := configuration(b.entrant, b.idleConnections)
+	if err != nil {
+		return err
+	}
+	if b.home, err = os.MkdirTemp(b.tools.out, "broker-"); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(b.home)) }()
+	if err := os.WriteFile(filepath.Join(b.home, "activemq.xml"), text, 0o600); err != nil {
+		return err
+	}
+	if b.log, err = os.Create(b.logPath); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, b.end(syscall.SIGTERM), b.log.Close()) }()
+	// What the last broker left unwritten must not be charged to this one's syncs.
+	syscall.Sync()
+	if err := b.start(); err != nil {
+		return err
+	}
+	return work()
+}
+
+// start launches a process on the current store and returns when its port accepts connections.
+func (b *broker) start() (err error) {
+	if b.address, err = freeAddress(); err != nil {
+		return err
+	}
+	line := b.tools.brokerCommand(b.entrant, filepath.Join(b.home, "activemq.xml"), filepath.Join(b.home, "data"), b.address)
+	command := exec.CommandContext(b.ctx, line[0], line[1:]...)
+	command.Stdout, command.Stderr = b.log, b.log
+	b.launched = time.Now()
+	if err := command.Start(); err != nil {
+		return err
+	}
+	exited := make(chan error, 1)
+	go func() { exited <- command.Wait() }()
+	b.process, b.exited = command.Process, exited
+
+	for time.Since(b.launched) < patience {
+		if connection, err := net.Dial("tcp", b.address); err == nil {
+			return connection.Close()
+		}
+		select {
+		case <-exited:
+			b.process = nil
+			return fmt.Errorf("the broker ended as it started: %v", command.ProcessState)
+		case <-time.After(time.Millisecond):
+		}
+	}
+	return fmt.Errorf("the broker did not listen within %v", patience)
+}
+
+// end signals the process and waits for it. The exit status says nothing: a JVM reports even SIGTERM as a failure.
+func (b *broker) end(signal os.Signal) error {
+	process := b.process
+	if process == nil {
+		return nil
+	}
+	b.process = nil
+	if err := process.Signal(signal); err != nil {
+		return errors.Join(errors.New("the broker had already ended"), <-b.exited)
+	}
+	select {
+	case <-b.exited:
+		return nil
+	case <-time.After(patience):
+		return errors.Join(fmt.Errorf("the broker did not stop within %v", patience), process.Kill(), <-b.exited)
+	}
+}
+
+func freeAddress() (string, error) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return "", err
+	}
+	return listener.Addr().String(), listener.Close()
+}

@@ -1,0 +1,87 @@
+// Command bench runs Godwit and ActiveMQ in turn under the same Java client, and prints Markdown tables that compare
+// them. It needs Linux, a JDK and Maven; README.md describes the flags and the method.
+//
+// One broker runs at a time, in a process of its own, whose CPU and memory are read from /proc. One driver JVM makes
+// the load for all of them and checks every message, so a figure is recorded only for a run that delivered correctly.
+// workloads.go lists what is measured and the targets.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"slices"
+	"syscall"
+	"time"
+)
+
+func main() {
+	log.SetFlags(log.Ltime)
+	chosen, err := parseOptions(os.Args[1:], os.Stderr)
+	if errors.Is(err, flag.ErrHelp) {
+		return
+	}
+	if err == nil {
+		err = run(chosen)
+	}
+	if err != nil {
+		log.Fatalln("bench:", err)
+	}
+}
+
+// run measures, saves and prints. What was measured before a failure is still saved and printed.
+func run(chosen options) error {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	tools, err := locateTools(ctx, chosen)
+	if err != nil {
+		return err
+	}
+	folder := filepath.Join(tools.out, "results")
+	measured := newResults(chosen.Sizes)
+	var failure error
+	if len(chosen.brokers) > 0 {
+		failure = measureAll(ctx, chosen, tools, measured)
+	}
+	if len(measured.Samples) > 0 {
+		failure = errors.Join(failure, measured.save(folder, time.Now()))
+	}
+	if chosen.merge {
+		failure = errors.Join(failure, measured.mergeSaved(folder, chosen.brokers))
+	}
+	_, err = fmt.Print(report(measured, chosen.workloads))
+	return errors.Join(failure, err)
+}
+
+func measureAll(ctx context.Context, chosen options, tools toolchain, measured *results) (err error) {
+	if err := tools.build(ctx, chosen); err != nil {
+		return err
+	}
+	load, err := startDriver(ctx, tools)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, load.stop()) }()
+	for i, entrant := range chosen.brokers {
+		// Godwit has no compiler to wait for, but the driver's must settle once, and again on other wire options.
+		warmUp := chosen.warmUp
+		if entrant == godwit && i > 0 {
+			warmUp /= 4
+		}
+		current := &turn{options: chosen, driver: load, results: measured, broker: newBroker(ctx, entrant, tools, chosen)}
+		if err := current.take(warmUp); err != nil {
+			return fmt.Errorf("%s: %w (its log is %s)", entrant, err, current.broker.logPath)
+		}
+	}
+	return nil
+}
+
+// filter returns the elements that keep accepts.
+func filter[T any](all []T, keep func(T) bool) []T {
+	return slices.DeleteFunc(slices.Clone(all), func(element T) bool { return !keep(element) })
+}

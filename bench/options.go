@@ -1,0 +1,104 @@
+package main
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+)
+
+const (
+	// The driver numbers each message in its first 8 bytes, and the connector takes frames of up to 10 MiB.
+	minimumBodyBytes = 8
+	maximumBodyBytes = 8 << 20
+	// The harness takes two minutes of silence from the driver for a hang.
+	maximumDuration = time.Minute
+)
+
+// Sizes are the settings that results must share to be compared.
+type Sizes struct {
+	BodyBytes     int `json:"bodyBytes"`
+	Connections   int `json:"connections"`
+	Backlog       int `json:"backlog"`
+	GodwitBacklog int `json:"godwitBacklog"`
+}
+
+type options struct {
+	Sizes
+	brokers      []contestant
+	workloads    []workload
+	duration     time.Duration
+	warmUp       time.Duration
+	runs         int
+	merge        bool
+	godwitBinary string
+	out          string
+}
+
+func parseOptions(arguments []string, usage io.Writer) (options, error) {
+	var chosen options
+	flags := flag.NewFlagSet("bench", flag.ContinueOnError)
+	flags.SetOutput(usage)
+	brokers := flags.String("brokers", "stock,tuned,godwit", "the brokers to run, in order; empty with -merge to print saved results")
+	pattern := flags.String("workloads", "", "a `regexp` that chooses among "+workloadNames())
+	flags.DurationVar(&chosen.duration, "duration", 3*time.Second, "how long producers send in one run")
+	flags.DurationVar(&chosen.warmUp, "warmup", time.Minute, "load before measuring; Godwit gets a quarter if another broker has warmed the driver")
+	flags.IntVar(&chosen.runs, "runs", 3, "runs of each workload")
+	flags.IntVar(&chosen.BodyBytes, "size", 1024, "`bytes` in a body")
+	flags.IntVar(&chosen.Connections, "connections", 5000, "idle connections to hold")
+	flags.IntVar(&chosen.Backlog, "backlog", 1_000_000, "`messages` stored when a broker is killed")
+	flags.IntVar(&chosen.GodwitBacklog, "godwit-backlog", 10_000_000, "`messages` that Godwit goes on to store for its peak memory")
+	flags.BoolVar(&chosen.merge, "merge", false, "show the latest saved results of the brokers that are not run")
+	flags.StringVar(&chosen.godwitBinary, "godwit", "", "a prebuilt Godwit `binary` to run, in place of building one")
+	flags.StringVar(&chosen.out, "out", "", "the `folder` for data, logs and results (default bench/out)")
+	if err := flags.Parse(arguments); err != nil {
+		return options{}, err
+	}
+	if flags.NArg() > 0 {
+		return options{}, fmt.Errorf("unexpected argument %q", flags.Arg(0))
+	}
+	for name := range strings.FieldsFuncSeq(*brokers, func(r rune) bool { return r == ',' }) {
+		if !slices.Contains(contestants, contestant(name)) {
+			return options{}, fmt.Errorf("-brokers: %q is not among %v", name, contestants)
+		}
+		chosen.brokers = append(chosen.brokers, contestant(name))
+	}
+	matcher, err := regexp.Compile(*pattern)
+	if err != nil {
+		return options{}, fmt.Errorf("-workloads: %w", err)
+	}
+	chosen.workloads = filter(workloads, func(w workload) bool { return matcher.MatchString(w.name) })
+	return chosen, chosen.validate()
+}
+
+func (o options) validate() error {
+	switch {
+	case len(o.brokers) == 0 && !o.merge:
+		return errors.New("-brokers may be empty only with -merge")
+	case len(o.workloads) == 0:
+		return errors.New("-workloads matches none of " + workloadNames())
+	case o.BodyBytes < minimumBodyBytes || o.BodyBytes > maximumBodyBytes:
+		return fmt.Errorf("-size must be from %d to %d", minimumBodyBytes, maximumBodyBytes)
+	case o.duration < 100*time.Millisecond || o.duration > maximumDuration:
+		return fmt.Errorf("-duration must be from 100ms to %v", maximumDuration)
+	case o.warmUp < 0:
+		return errors.New("-warmup must not be negative")
+	case min(o.runs, o.Connections, o.Backlog) < 1:
+		return errors.New("-runs, -connections and -backlog must be at least 1")
+	case o.GodwitBacklog < o.Backlog:
+		return errors.New("-godwit-backlog must be at least -backlog")
+	}
+	return nil
+}
+
+func workloadNames() string {
+	var names []string
+	for _, w := range workloads {
+		names = append(names, w.name)
+	}
+	return strings.Join(names, ", ")
+}

@@ -1,0 +1,102 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+)
+
+// tmpfsMagic is the file system type of tmpfs, from statfs(2).
+const tmpfsMagic = 0x01021994
+
+// toolchain knows where the programs and the output are. Its paths are absolute, but for a prebuilt binary.
+type toolchain struct {
+	root         string
+	out          string
+	godwitBinary string
+}
+
+func locateTools(ctx context.Context, chosen options) (toolchain, error) {
+	module, err := exec.CommandContext(ctx, "go", "env", "GOMOD").Output()
+	if err != nil {
+		return toolchain{}, fmt.Errorf("finding the repository: %w", err)
+	}
+	root := filepath.Dir(strings.TrimSpace(string(module)))
+	out, err := filepath.Abs(cmp.Or(chosen.out, filepath.Join(root, "bench", "out")))
+	if err != nil {
+		return toolchain{}, err
+	}
+	return toolchain{root: root, out: out, godwitBinary: cmp.Or(chosen.godwitBinary, filepath.Join(out, "godwit"))}, nil
+}
+
+// build prepares the output folder and the programs that this run needs.
+func (t toolchain) build(ctx context.Context, chosen options) error {
+	if err := t.prepareOut(); err != nil {
+		return err
+	}
+	var steps [][]string
+	if slices.Contains(chosen.brokers, godwit) && chosen.godwitBinary == "" {
+		steps = append(steps, []string{"env", "CGO_ENABLED=0", "go", "build", "-o", t.godwitBinary, "./cmd/godwit"})
+	}
+	if slices.Contains(chosen.brokers, stock) || slices.Contains(chosen.brokers, tuned) {
+		steps = append(steps, []string{"mvn", "-B", "-q", "-f", "interop/activemq/pom.xml", "package"})
+	}
+	for _, step := range append(steps, []string{"mvn", "-B", "-q", "-f", "bench/driver/pom.xml", "package"}) {
+		line := strings.Join(step, " ")
+		log.Println(line)
+		command := exec.CommandContext(ctx, step[0], step[1:]...)
+		command.Dir = t.root
+		if output, err := command.CombinedOutput(); err != nil {
+			return fmt.Errorf("%s: %w\n%s", line, err, output)
+		}
+	}
+	return nil
+}
+
+func (t toolchain) prepareOut() error {
+	if err := os.MkdirAll(t.out, 0o750); err != nil {
+		return err
+	}
+	var fileSystem syscall.Statfs_t
+	if err := syscall.Statfs(t.out, &fileSystem); err != nil {
+		return fmt.Errorf("%s: %w", t.out, err)
+	}
+	if fileSystem.Type == tmpfsMagic {
+		return fmt.Errorf("%s is on tmpfs, where a sync costs nothing: give -out a folder on a real disk", t.out)
+	}
+	return nil
+}
+
+// brokerCommand is the command line that serves a configuration file on an address.
+func (t toolchain) brokerCommand(entrant contestant, configuration, data, address string) []string {
+	if entrant == godwit {
+		return []string{t.godwitBinary, "serve", "--config", configuration, "--data", data, "-D", "bench.address=" + address}
+	}
+	// The first three flags are those of the distribution's bin/setenv.
+	return []string{
+		"java", "-Xms64M", "-Xmx2G", "-XX:+ExitOnOutOfMemoryError",
+		"-Dactivemq.data=" + data, "-Dbench.address=" + address,
+		"-cp", filepath.Join(t.root, "interop", "activemq", "target", "lib", "*"), "godwit.activemq.Main", configuration,
+	}
+}
+
+func (t toolchain) driverCommand() ([]string, error) {
+	target := filepath.Join(t.root, "bench", "driver", "target")
+	libraries, err := os.ReadFile(filepath.Join(target, "classpath"))
+	if err != nil {
+		return nil, err
+	}
+	// The serial collector has the cheapest barriers and no background threads to take CPU from the broker.
+	return []string{
+		"java", "-XX:+UseSerialGC", "-Xms3g", "-Xmx3g", "-Xmn512m", "-XX:+AlwaysPreTouch",
+		"-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
+		"-cp", filepath.Join(target, "classes") + ":" + string(libraries), "godwit.bench.Driver",
+	}, nil
+}

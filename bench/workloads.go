@@ -1,0 +1,126 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+)
+
+// workload is something to run, and the figures that it yields.
+type workload struct {
+	name    string
+	figures []figure
+	// Exactly one of the following is set. Each records a sample of every figure at least once.
+	//
+	// once makes one run against the warm broker that all such workloads share, and leaves its queues empty.
+	once func(t *turn, duration time.Duration) ([]float64, error)
+	// alone makes all its runs on brokers of its own. Tuned ActiveMQ sits these out: its settings buy rate alone.
+	alone func(t *turn, record func(figure int, sample float64)) error
+}
+
+// figure is one row of a table.
+type figure struct {
+	name  string // unique within its workload, as the key of saved samples
+	table *table
+	title string
+	// Targets, 0 where there is none: two factors by which Godwit should be better, and a value to stay under.
+	overStock, overBest, ceiling float64
+}
+
+var workloads = []workload{
+	flowing("persistent-1-1", "Persistent queue, 1 producer, 1 consumer", 1.7, 2.5,
+		flow{persistent: true, producers: 1, consumers: 1}),
+	flowing("persistent-16-4", "Persistent queue, 16 producers, 4 consumers", 2.2, 3,
+		flow{persistent: true, producers: 16, consumers: 4}),
+	flowing("persistent-16-0", "Persistent, 16 producers, no consumer", 6, 6,
+		flow{persistent: true, producers: 16}),
+	flowing("transacted", "Persistent, both sides commit every 100", 4, 8,
+		flow{persistent: true, producers: 1, consumers: 1, batch: 100}),
+	flowing("non-persistent", "Non-persistent queue, 1 to 1", 1.6, 3,
+		flow{producers: 1, consumers: 1}),
+	flowing("topic", "Non-persistent topic, 1 to 10", 1.5, 4,
+		flow{kind: "topic", producers: 1, consumers: 10}),
+	flowing("virtual", "Persistent virtual topic, 8 producers, 5 queues", 4, 8,
+		flow{kind: "virtual", persistent: true, producers: 8, consumers: 5}),
+	flowing("selectors", "Topic with 500 selectors, one matching", 4, 8,
+		flow{kind: "topic", producers: 1, consumers: 1, selectors: 500}),
+	flowing("fill-drain", "Fill a persistent backlog, then drain it", 4, 8,
+		flow{persistent: true, producers: 1, consumers: 1, batch: 100, later: true}),
+	{name: "request-reply", once: requestAndReply, figures: []figure{
+		{name: "p50", table: costTable, title: "Request and reply, p50 (µs)", overStock: 1.5},
+		{name: "p99", table: costTable, title: "Request and reply, p99 (µs)", overStock: 1.5},
+	}},
+	{name: "start", alone: startAndIdle, figures: []figure{
+		{name: "time", table: costTable, title: "Start to first connection (ms)", overStock: 15},
+		{name: "memory", table: costTable, title: "Idle memory (MiB)", overStock: 6},
+	}},
+	{name: "connections", alone: idleConnections, figures: []figure{
+		{name: "memory", table: costTable, title: "Memory with idle connections (MiB)", overStock: 8},
+	}},
+	{name: "backlog", alone: backlog, figures: []figure{
+		{name: "restart", table: costTable, title: "kill -9 to first delivery, with a backlog (ms)", overStock: 10},
+		{name: "memory", table: costTable, title: "Peak memory with a backlog (MiB)", ceiling: 128},
+	}},
+}
+
+// overBestRival is the goal for broker CPU everywhere, and for rate where the broker is the limit.
+const overBestRival = 2
+
+// flowing makes a throughput workload from its targets over stock ActiveMQ.
+func flowing(name, title string, rateTarget, cpuTarget float64, shape flow) workload {
+	rate := figure{name: "rate", table: rateTable, title: title, overStock: rateTarget}
+	// A lower target over stock marks a row that the client or the disk limits.
+	if rateTarget > overBestRival {
+		rate.overBest = overBestRival
+	}
+	return workload{name: name, once: shape.measure, figures: []figure{
+		rate,
+		{name: "broker-cpu", table: brokerCPUTable, title: title, overStock: cpuTarget, overBest: overBestRival},
+		{name: "client-cpu", table: clientCPUTable, title: title},
+	}}
+}
+
+// flow is the shape of a load. Each producer and consumer has a connection of its own.
+type flow struct {
+	kind       string // "queue" if empty; "topic"; or "virtual", a virtual topic with a queue per consumer
+	persistent bool
+	producers  int
+	consumers  int
+	batch      int  // messages in a transaction on both sides; 0 for no transactions
+	selectors  int  // subscribers with an equality selector, of which only the consumer's matches
+	later      bool // consumers start when the producers have finished
+}
+
+// String gives the flow as settings of a driver command.
+func (f flow) String() string {
+	return fmt.Sprintf("kind=%s persistent=%t producers=%d consumers=%d batch=%d selectors=%d later=%t",
+		cmp.Or(f.kind, "queue"), f.persistent, f.producers, f.consumers, f.batch, f.selectors, f.later)
+}
+
+// measure returns messages a second, and the microseconds of CPU that the broker and the client used for each.
+func (f flow) measure(t *turn, duration time.Duration) ([]float64, error) {
+	var brokerCPU, clientCPU []time.Duration
+	figures, err := t.drive(fmt.Sprintf("flow %v milliseconds=%d", f, duration.Milliseconds()), func() error {
+		ofBroker, err := cpuTime(t.broker.process)
+		if err != nil {
+			return err
+		}
+		ofClient, err := cpuTime(t.driver.command.Process)
+		brokerCPU, clientCPU = append(brokerCPU, ofBroker), append(clientCPU, ofClient)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	messages := figures["messages"]
+	if messages == 0 {
+		return nil, fmt.Errorf("nothing was sent in %v", duration)
+	}
+	each := func(marks []time.Duration) float64 { return float64((marks[1] - marks[0]).Microseconds()) / messages }
+	return []float64{messages / figures["seconds"], each(brokerCPU), each(clientCPU)}, nil
+}
+
+func requestAndReply(t *turn, duration time.Duration) ([]float64, error) {
+	figures, err := t.drive(fmt.Sprintf("reply milliseconds=%d", duration.Milliseconds()), nil)
+	return []float64{figures["p50"], figures["p99"]}, err
+}
