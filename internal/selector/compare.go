@@ -40,7 +40,8 @@ func (n *between) evaluate(c Candidate) message.Value {
 	value := n.operand.evaluate(c)
 	first := relate(value, n.low.evaluate(c), n.toLow, n.convert)
 	second := relate(value, n.high.evaluate(c), n.toHigh, n.convert)
-	if decisive := boolValue(n.isOr); second == decisive || first == boolValue(!n.isOr) {
+	// The second is the answer if it is decisive, or if the first is neutral.
+	if second == boolValue(n.isOr) || first == boolValue(!n.isOr) {
 		return second
 	}
 	return first

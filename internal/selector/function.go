@@ -1,7 +1,7 @@
 package selector
 
 import (
-	"math"
+	"regexp"
 	"slices"
 
 	"github.com/godwit-mq/godwit/internal/message"
@@ -101,16 +101,22 @@ func (n *split) contains(c Candidate, value message.Value) message.Value {
 	if expression == nil || limit.Kind != message.Integer {
 		return unknown
 	}
-	most := -1
-	if limit.Integer > 0 {
-		most = int(min(limit.Integer, math.MaxInt32))
-	}
-	pieces := []string{text}
-	if text != "" {
-		pieces = expression.Split(text, most)
-		for limit.Integer == 0 && len(pieces) > 0 && pieces[len(pieces)-1] == "" {
-			pieces = pieces[:len(pieces)-1]
+	pieces := piecesOf(text, expression, limit.Integer)
+	return boolValue(value.Kind == message.String && slices.Contains(pieces, value.String))
+}
+
+// piecesOf differs from Regexp.Split, which drops the empty piece after an empty match at the end of the text.
+func piecesOf(text string, expression *regexp.Regexp, limit int64) []string {
+	var pieces []string
+	start := 0
+	for _, match := range expression.FindAllStringIndex(text, -1) {
+		if match[1] > 0 && int64(len(pieces)+1) != limit {
+			pieces, start = append(pieces, text[start:match[0]]), match[1]
 		}
 	}
-	return boolValue(value.Kind == message.String && slices.Contains(pieces, value.String))
+	pieces = append(pieces, text[start:])
+	for limit == 0 && text != "" && len(pieces) > 0 && pieces[len(pieces)-1] == "" {
+		pieces = pieces[:len(pieces)-1]
+	}
+	return pieces
 }

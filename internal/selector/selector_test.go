@@ -134,7 +134,7 @@ func TestFunctions(t *testing.T) {
 		REPLACE(s, '(a)(?<second>b)', '${second}$1\$$10') = 'ba$a0c'
 		REPLACE(s, '(x)?', '$1-') = '-a-b-c-'
 		INLIST(SPLIT(csv, ','), 'c') AND INLIST(SPLIT(csv, ','), '') AND INLIST(SPLIT(csv, ',', 2), 'b,,c,,')
-		INLIST(SPLIT('a,', ',', -1), '') AND INLIST(SPLIT(empty, ','), '')
+		INLIST(SPLIT('a,', ',', -1), '') AND INLIST(SPLIT(empty, ','), '') AND INLIST(SPLIT('a', '', 2), '')
 		INLIST(MAKELIST(1, s, (2 + 3)), int) AND INLIST(list, 'x') AND INLIST(list, 2)`, `
 		REGEX('^b', s)
 		INLIST(SPLIT('a,', ','), '')

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/antchfx/xmlquery"
 	"github.com/antchfx/xpath"
@@ -31,9 +32,8 @@ func compileXPath(text string) (node, error) {
 	if err := checkPatternLength(text); err != nil {
 		return nil, err
 	}
-	// Checking the text alone keeps it from closing the bracket that is put around it.
-	_, err := xpath.Compile(text)
-	if err != nil {
+	// The library ignores what follows a complete expression. Only a balanced one compiles in both kinds of bracket.
+	if _, err := xpath.Compile("*[" + text + "]"); err != nil {
 		return nil, fmt.Errorf("invalid XPath: %w", err)
 	}
 	// A function evaluates a copy of its argument, so this also makes the expression safe for concurrent use.
@@ -79,7 +79,34 @@ func documentOf(m *message.Message) (*xmlquery.Node, error) {
 		return nil, err
 	}
 	options := xmlquery.ParserOptions{Decoder: &xmlquery.DecoderOptions{Strict: true, CharsetReader: decode}}
-	return xmlquery.ParseWithOptions(bytes.NewReader(content), options)
+	document, err := xmlquery.ParseWithOptions(bytes.NewReader(content), options)
+	if err != nil {
+		return nil, err
+	}
+	normalise(document)
+	return document, nil
+}
+
+// normalise leaves only elements and text, with each run of text and CDATA as one node, which is how XPath sees them.
+func normalise(parent *xmlquery.Node) {
+	var text strings.Builder
+	for child := parent.FirstChild; child != nil; {
+		next := child.NextSibling
+		switch {
+		case child.Type == xmlquery.ElementNode:
+			normalise(child)
+			text.Reset()
+		case child.Type != xmlquery.TextNode && child.Type != xmlquery.CharDataNode:
+			xmlquery.RemoveFromTree(child)
+		default:
+			if previous := child.PrevSibling; previous != nil && previous.Type == xmlquery.TextNode {
+				xmlquery.RemoveFromTree(previous)
+			}
+			text.WriteString(child.Data)
+			child.Type, child.Data = xmlquery.TextNode, text.String()
+		}
+		child = next
+	}
 }
 
 // checkDocument refuses what xmlquery would accept: deep nesting, a DOCTYPE, and anything beside the root element.
@@ -151,11 +178,15 @@ func (n *meteredNavigator) MoveToChild() bool {
 
 // Value charges for the text, and for the nodes that it is gathered from.
 func (n *meteredNavigator) Value() string {
-	if n.NodeType() != xpath.AttributeNode {
+	const bytesPerStep = 16
+	var value string
+	if n.NodeType() == xpath.AttributeNode {
+		value = n.NodeNavigator.Value()
+	} else {
 		n.spend(size(n.Current()))
+		value = n.Current().InnerText()
 	}
-	value := n.NodeNavigator.Value()
-	n.spend(len(value) / 16)
+	n.spend(len(value) / bytesPerStep)
 	return value
 }
 

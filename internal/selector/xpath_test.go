@@ -9,7 +9,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/message/messagetest"
 )
 
-const orderDocument = `<order id="7"><item price="5">tea</item><item price="20"><![CDATA[rum]]></item></order>`
+const orderDocument = `<order id="7"><item price="5">tea</item><item price="20">r<![CDATA[u]]><!-- -->m</item></order>`
 
 func withBody(kind message.BodyKind, body string) Candidate {
 	return Candidate{Message: messagetest.New(message.Content{Body: message.Body{Kind: kind, Bytes: []byte(body)}})}
@@ -19,7 +19,7 @@ func TestXPathReadsTextAndBytes(t *testing.T) {
 	for _, kind := range []message.BodyKind{message.TextBody, message.BytesBody} {
 		requireTruth(t, withBody(kind, orderDocument), "", `
 			XPATH '/order/item' AND XPATH 'order[@id=7]' AND XPATH '//item[2][text()=''rum'']'
-			XPATH 'count(//item) = 2' AND XPATH 'sum(//@price)' AND XPATH 'string(/order/@id)'`, `
+			XPATH 'contains(., "tearum")' AND XPATH 'count(//item) = 2' AND XPATH 'sum(//@price)' AND XPATH 'string(/order/@id)'`, `
 			XPATH '/item'
 			XPATH '//item[@price > 20]'
 			XPATH 'count(//none)'
@@ -33,6 +33,7 @@ func TestXPathHonoursTheEncodingOfBytesOnly(t *testing.T) {
 		withBody(message.BytesBody, declaration+"<a>\xe9</a>"),
 		withBody(message.BytesBody, "\uFEFF<a>é</a>"),
 		withBody(message.TextBody, declaration+"<a>é</a>"),
+		withBody(message.TextBody, "\n<!-- first --><?second?>\n<a>é</a>\n"),
 	} {
 		requireTruth(t, c, "", `XPATH '/a = "é"'`, "", "")
 	}
@@ -56,9 +57,9 @@ func TestXPathIsFalseOfUnacceptableBodies(t *testing.T) {
 }
 
 func TestXPathGivesUpAfterTooManySteps(t *testing.T) {
-	s := mustParse(t, "XPATH 'count(//b[count(//b[count(//b) > 0]) > 0]) > 0'")
-	for count, want := range map[int]bool{5: true, 2000: false} {
-		if got := s.Matches(withBody(message.TextBody, "<a>"+strings.Repeat("<b/>", count)+"</a>")); got != want {
+	s := mustParse(t, "XPATH 'count(//b[string(/)]) > 0'")
+	for count, want := range map[int]bool{5: true, 5000: false} {
+		if got := s.Matches(withBody(message.TextBody, "<a>"+strings.Repeat("<b/>", count)+"text</a>")); got != want {
 			t.Errorf("with %d elements got %v", count, got)
 		}
 	}
