@@ -48,6 +48,10 @@ func run(chosen options) error {
 	if len(chosen.brokers) > 0 {
 		failure = measureAll(ctx, chosen, tools, measured)
 	}
+	if ctx.Err() != nil {
+		// The signal killed the children, so their errors are only its echoes.
+		failure = context.Cause(ctx)
+	}
 	if len(measured.Samples) > 0 {
 		failure = errors.Join(failure, measured.save(folder, time.Now()))
 	}

@@ -29,7 +29,7 @@ func report(measured *results, chosen []workload) string {
 	for _, entrant := range present {
 		header = append(header, titles[entrant])
 	}
-	header = append(header, "Over stock", "Target", "Over best rival", "Target")
+	header = append(header, "Over stock", "Target", "Over best rival", "Rival target")
 
 	var text string
 	for _, group := range []*table{rateTable, brokerCPUTable, clientCPUTable, costTable} {

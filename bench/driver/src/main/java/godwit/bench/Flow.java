@@ -17,7 +17,8 @@ final class Flow {
     /** How far producers may lead live consumers, so that a run measures a steady flow and ends on time. */
     private static final int MAXIMUM_LEAD_MESSAGES = 10_000;
     private static final int MAXIMUM_LEAD_BYTES = 64 << 20;
-    private static final int CLEAN_UP_BATCH = 1000;
+    /** ActiveMQ can pause for 30 s on a stored backlog if a transaction outgrows its page of 200 messages. */
+    private static final int BACKLOG_BATCH = 100;
     private static final long POLL_NANOSECONDS = TimeUnit.MILLISECONDS.toNanos(2);
     private static final long REPORT_NANOSECONDS = TimeUnit.SECONDS.toNanos(30);
 
@@ -144,7 +145,7 @@ final class Flow {
     }
 
     private void consumeBacklog(long count) throws JMSException {
-        addConsumers(1, CLEAN_UP_BATCH);
+        addConsumers(1, BACKLOG_BATCH);
         await(() -> received() >= count);
         finishConsumers();
     }
