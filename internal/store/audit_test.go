@@ -1,0 +1,89 @@
+package store_test
+
+import (
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"strings"
+	"testing"
+	"unsafe"
+
+	"github.com/godwit-mq/godwit/internal/store"
+	"github.com/godwit-mq/godwit/internal/store/storetest"
+)
+
+func TestAuditIsAnExactSet(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	// The second base wraps from the highest sequence number to the lowest.
+	for _, base := range []int64{-200, math.MaxInt64 - 200} {
+		var audit store.Audit
+		added := make(map[int64]bool)
+		for range 3000 {
+			sequence := base + random.Int64N(400)
+			id := storetest.Origin("a", sequence)
+			if audit.Contains(id) != added[sequence] {
+				t.Fatalf("Contains(%d) is %t", sequence, !added[sequence])
+			}
+			audit.Add(id)
+			added[sequence] = true
+		}
+		for _, ranges := range audit.All() {
+			if len(ranges) > 3 {
+				t.Errorf("neighbouring ranges did not merge: %v", ranges)
+			}
+		}
+	}
+}
+
+func TestAuditForgetsTheLowestRanges(t *testing.T) {
+	var audit store.Audit
+	for i := range int64(store.MaxAuditRanges + 1) {
+		audit.Add(storetest.Origin("a", 2*i))
+	}
+	if audit.Contains(storetest.Origin("a", 0)) || audit.Contains(storetest.Origin("a", 1)) || !audit.Contains(storetest.Origin("a", 2)) {
+		t.Error("the audit did not forget just its first range")
+	}
+}
+
+func TestAuditForgetsTheLeastRecentProducers(t *testing.T) {
+	for prefix, count := range map[string]int{"": store.MaxAuditProducers, strings.Repeat("x", 1<<16): store.MaxAuditBytes >> 16} {
+		var audit store.Audit
+		for i := range count {
+			audit.Add(storetest.Origin("busy", int64(i)))
+			audit.Add(storetest.Origin(fmt.Sprint(prefix, i), 1))
+		}
+		if !audit.Contains(storetest.Origin("busy", 0)) || audit.Contains(storetest.Origin(prefix+"0", 1)) ||
+			!audit.Contains(storetest.Origin(prefix+"9", 1)) {
+			t.Errorf("of %d producers, the wrong ones were forgotten", count)
+		}
+	}
+}
+
+func TestAuditKeepsItsOwnCopyOfAProducer(t *testing.T) {
+	var audit store.Audit
+	wire := []byte("producer")
+	audit.Add(storetest.Origin(unsafe.String(&wire[0], len(wire)), 1))
+	clear(wire)
+	if !audit.Contains(storetest.Origin("producer", 1)) {
+		t.Error("the audit changed with the caller's buffer")
+	}
+}
+
+func TestStateAllocatesNothingWhileConsumersKeepUp(t *testing.T) {
+	state := store.NewState(store.Contents{}, new(store.Audit))
+	state.Apply(&store.Batch{Defines: []store.Definition{{Backlog: 1}}})
+	batch := store.Batch{Adds: []store.Add{{Targets: []store.Target{{Backlog: 1}}, Origin: storetest.Origin("a", 0)}}}
+	add := &batch.Adds[0]
+	allocations := testing.AllocsPerRun(1000, func() {
+		add.Sequence++
+		add.Origin.Sequence++
+		if count, _, err := state.Screen(&batch); count != 1 || err != nil {
+			t.Fatal(count, err)
+		}
+		state.Apply(&batch)
+		state.Remove(store.Ref{Backlog: 1, Key: add.Sequence})
+	})
+	if allocations > 0 || !state.Contents().Backlogs[1].Keys.IsEmpty() {
+		t.Errorf("made %v allocations a message, and left %v", allocations, state.Contents().Backlogs[1].Keys)
+	}
+}

@@ -1,0 +1,139 @@
+package journal
+
+import (
+	"slices"
+	"unsafe"
+
+	"github.com/godwit-mq/godwit/internal/message"
+	"github.com/godwit-mq/godwit/internal/store"
+)
+
+// A batch is a run of records with these bodies. Numbers are varints.
+//
+//	define   | backlog | definition |
+//	message  | sequence | format 1 | count | count × (backlog, rank 1) | producer | producer's sequence | payload |
+//	removes  | any number × (backlog, key), each as the difference from the one before |
+//	drops    | any number × backlog |
+
+// batch appends a screened batch, and an entry for each of its messages. The buffer will be written at base.
+func (e *encoder) batch(batch *store.Batch, base int64, entries []entry) []entry {
+	first := len(e.data)
+	for _, definition := range batch.Defines {
+		e.end(e.define(definition))
+	}
+	for i := range batch.Adds {
+		if add := &batch.Adds[i]; !add.Duplicate {
+			start := e.message(add)
+			e.end(start)
+			entries = append(entries, entry{add.Sequence, uint32(base + int64(start)), uint32(len(e.data) - start)})
+		}
+	}
+	if len(batch.Removes) > 0 {
+		start := e.begin(kindRemoves)
+		var previous store.Ref
+		for _, ref := range batch.Removes {
+			e.signed(int64(ref.Backlog - previous.Backlog))
+			e.signed(int64(ref.Key - previous.Key))
+			previous = ref
+		}
+		e.end(start)
+	}
+	if len(batch.Drops) > 0 {
+		start := e.begin(kindDrops)
+		for _, id := range batch.Drops {
+			e.unsigned(uint64(id))
+		}
+		e.end(start)
+	}
+	e.checksum(first)
+	return entries
+}
+
+func (e *encoder) define(definition store.Definition) (start int) {
+	start = e.begin(kindDefine)
+	e.unsigned(uint64(definition.Backlog))
+	e.raw(definition.Data)
+	return start
+}
+
+func (e *encoder) message(add *store.Add) (start int) {
+	start = e.begin(kindMessage)
+	e.unsigned(add.Sequence)
+	e.octet(add.Format)
+	e.unsigned(uint64(len(add.Targets)))
+	for _, target := range add.Targets {
+		e.unsigned(uint64(target.Backlog))
+		e.octet(target.Rank)
+	}
+	e.producer(add.Origin.Producer)
+	e.signed(add.Origin.Sequence)
+	e.raw(add.Payload)
+	return start
+}
+
+func (e *encoder) producer(id message.ClientID) {
+	e.unsigned(uint64(len(id.Connection)))
+	e.data = append(e.data, id.Connection...)
+	e.signed(id.Session)
+	e.signed(id.Value)
+}
+
+// producer returns an id whose string points into the record, which spares replay an allocation for each message.
+func (d *decoder) producer() message.ClientID {
+	connection := d.raw(d.unsigned())
+	return message.ClientID{
+		Connection: unsafe.String(unsafe.SliceData(connection), len(connection)),
+		Session:    d.signed(),
+		Value:      d.signed(),
+	}
+}
+
+// decodeMessage fills add, whose Targets it reuses, with values that point into body.
+func decodeMessage(body []byte, add *store.Add) error {
+	d := decoder{data: body}
+	*add = store.Add{Sequence: d.unsigned(), Format: d.octet(), Targets: add.Targets[:0]}
+	for count := d.unsigned(); count > 0 && d.err == nil; count-- {
+		add.Targets = append(add.Targets, store.Target{Backlog: store.BacklogID(d.unsigned()), Rank: d.octet()})
+	}
+	add.Origin = message.ID{Producer: d.producer(), Sequence: d.signed()}
+	add.Payload = d.data
+	return d.err
+}
+
+// decodeChange adds what a record of a segment says to batch, with values that point into the record.
+func decodeChange(change record, batch *store.Batch) error {
+	d := decoder{data: change.body}
+	switch change.kind {
+	case kindDefine:
+		id := store.BacklogID(d.unsigned())
+		batch.Defines = append(batch.Defines, store.Definition{Backlog: id, Data: d.data})
+	case kindMessage:
+		count := len(batch.Adds)
+		batch.Adds = slices.Grow(batch.Adds, 1)[:count+1]
+		return decodeMessage(change.body, &batch.Adds[count])
+	case kindRemoves:
+		for ref := (store.Ref{}); d.more(); {
+			ref.Backlog += store.BacklogID(d.signed())
+			ref.Key += store.Key(d.signed())
+			batch.Removes = append(batch.Removes, ref)
+		}
+	case kindDrops:
+		for d.more() {
+			batch.Drops = append(batch.Drops, store.BacklogID(d.unsigned()))
+		}
+	default:
+		return errMalformed
+	}
+	return d.err
+}
+
+// reset empties a batch and keeps its memory.
+func reset(batch *store.Batch) {
+	*batch = store.Batch{Defines: batch.Defines[:0], Adds: batch.Adds[:0], Removes: batch.Removes[:0], Drops: batch.Drops[:0]}
+}
+
+// sequenceIn returns the sequence number in the body of a message record.
+func sequenceIn(body []byte) uint64 {
+	d := decoder{data: body}
+	return d.unsigned()
+}

@@ -1,0 +1,56 @@
+package journal
+
+import (
+	"errors"
+	"fmt"
+	"sync/atomic"
+)
+
+// Reasons for which a directory cannot be opened or repaired.
+var (
+	ErrLocked  = errors.New("another process has locked the directory")
+	ErrVersion = errors.New("a file was written by another version of Godwit")
+)
+
+// DamageError names confirmed data that is missing or has changed.
+type DamageError struct {
+	// File is a name within the journal's directory.
+	File    string
+	Offset  int64
+	Problem string
+}
+
+func (e *DamageError) Error() string {
+	return fmt.Sprintf("file %s, offset %d: %s; restore the directory from a backup, or stop the broker and run "+
+		"`godwit repair` to save what is intact", e.File, e.Offset, e.Problem)
+}
+
+func missing(name string) error { return &DamageError{name, 0, "the file is missing"} }
+
+func unreadable(number uint64, offset int64) error {
+	return &DamageError{segmentName(number), offset, "confirmed data is damaged or cut off"}
+}
+
+// failure is the first error that stopped a journal.
+type failure struct {
+	err    atomic.Pointer[error]
+	notify func(error)
+}
+
+func (f *failure) get() error {
+	if err := f.err.Load(); err != nil {
+		return *err
+	}
+	return nil
+}
+
+// set ignores nil, and every error after the first.
+func (f *failure) set(cause error) {
+	if cause == nil {
+		return
+	}
+	err := fmt.Errorf("the journal has stopped, and confirms nothing more until the broker is restarted: %w", cause)
+	if f.err.CompareAndSwap(nil, &err) {
+		f.notify(err)
+	}
+}

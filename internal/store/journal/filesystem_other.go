@@ -1,0 +1,5 @@
+//go:build !linux
+
+package journal
+
+func (f osFile) Allocate(offset, length int64) error { return f.fill(offset, length) }

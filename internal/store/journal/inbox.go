@@ -1,0 +1,137 @@
+package journal
+
+import (
+	"sync"
+	"time"
+
+	"github.com/godwit-mq/godwit/internal/store"
+)
+
+// removeDelay is how long a removal waits for a group to ride on.
+const removeDelay = 4 * time.Millisecond
+
+// work is all that has gathered for the writer.
+type work struct {
+	batches []*store.Batch
+	removes []store.Ref
+	// removesBefore says, for each batch, how many of the removes came before it.
+	removesBefore []int
+	tick          bool
+	// seal is the number of a segment that the janitor wants sealed, and sealEffort what it is wanted for.
+	seal       uint64
+	sealEffort effort
+	closing    bool
+}
+
+// inbox gathers work while the writer is busy.
+type inbox struct {
+	mutex    sync.Mutex // guards the fields below
+	arrived  sync.Cond
+	gathered work
+	ready    bool
+	// removeTimer is set once for all the removals in its period, and never stopped, which would cost more than it saves.
+	removeTimer *time.Timer
+	timerSet    bool
+	// late holds the batches that came after Close, until the writer has completed the others and set completer.
+	late      []*store.Batch
+	completer *store.Completer
+}
+
+func newInbox() *inbox {
+	in := new(inbox)
+	in.arrived.L = &in.mutex
+	return in
+}
+
+func (in *inbox) append(batch *store.Batch) {
+	in.mutex.Lock()
+	defer in.mutex.Unlock()
+	if in.gathered.closing {
+		batch.Err = store.ErrClosed
+		in.late = append(in.late, batch)
+		in.completeLate()
+		return
+	}
+	in.gathered.batches = append(in.gathered.batches, batch)
+	in.gathered.removesBefore = append(in.gathered.removesBefore, len(in.gathered.removes))
+	in.wake()
+}
+
+func (in *inbox) remove(ref store.Ref) {
+	in.mutex.Lock()
+	defer in.mutex.Unlock()
+	if in.gathered.closing {
+		return
+	}
+	in.gathered.removes = append(in.gathered.removes, ref)
+	switch {
+	case in.timerSet:
+	case in.removeTimer == nil:
+		in.removeTimer = time.AfterFunc(removeDelay, in.removesAreDue)
+	default:
+		in.removeTimer.Reset(removeDelay)
+	}
+	in.timerSet = true
+}
+
+func (in *inbox) removesAreDue() {
+	in.mutex.Lock()
+	defer in.mutex.Unlock()
+	in.timerSet = false
+	if len(in.gathered.removes) > 0 {
+		in.wake()
+	}
+}
+
+// signal changes the gathered work and wakes the writer.
+func (in *inbox) signal(change func(*work)) {
+	in.mutex.Lock()
+	defer in.mutex.Unlock()
+	change(&in.gathered)
+	in.wake()
+}
+
+func (in *inbox) wake() {
+	if !in.ready {
+		in.ready = true
+		in.arrived.Signal()
+	}
+}
+
+// exchange waits for work, and gathers the next in the memory of done.
+func (in *inbox) exchange(done work) work {
+	const maxKeptRemoves = 1 << 16
+	if cap(done.removes) > maxKeptRemoves {
+		done.removes = nil
+	}
+	clear(done.batches)
+	in.mutex.Lock()
+	defer in.mutex.Unlock()
+	for !in.ready {
+		in.arrived.Wait()
+	}
+	taken := in.gathered
+	in.gathered = work{batches: done.batches[:0], removes: done.removes[:0], removesBefore: done.removesBefore[:0], closing: taken.closing}
+	in.ready = false
+	return taken
+}
+
+// finish is called when the writer has stopped.
+func (in *inbox) finish(completer *store.Completer) {
+	in.mutex.Lock()
+	defer in.mutex.Unlock()
+	if in.removeTimer != nil {
+		in.removeTimer.Stop()
+	}
+	in.completer = completer
+	in.completeLate()
+}
+
+func (in *inbox) completeLate() {
+	if in.completer != nil {
+		for _, batch := range in.late {
+			in.completer.Complete(batch)
+		}
+		in.late = nil
+	}
+}

@@ -1,0 +1,225 @@
+package journal
+
+import (
+	"errors"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+
+	"github.com/godwit-mq/godwit/internal/store"
+)
+
+// effort says how hard a pass of the janitor tries to free space.
+type effort int
+
+const (
+	// routine rewrites only segments that are half dead and that consumers have left alone since the last pass.
+	routine effort = iota
+	// thorough is for a journal at rest. It rewrites all that are half dead, the one in use too, and keeps no spares.
+	thorough
+	// pressed is for a journal that has run short of space. It is thorough with all that are a quarter dead.
+	pressed
+	// checkpointOnly is for a journal that is closing. It rewrites nothing.
+	checkpointOnly
+)
+
+// minGainBytes is more than a rewritten segment's own overhead, so none is rewritten for ever.
+const minGainBytes = 256
+
+type snapshot struct {
+	checkpoint
+	effort effort
+}
+
+// janitor writes checkpoints and indexes and frees space, on a goroutine of its own.
+//
+// It counts no references. A message that is dead in a snapshot is dead for ever, and once that snapshot is the
+// checkpoint, the segments before it are needed for nothing but their live messages.
+type janitor struct {
+	disk    *disk
+	shelf   *shelf
+	inbox   *inbox
+	failure *failure
+	logger  *slog.Logger
+
+	checkpointer    checkpointer
+	checkpointed    position
+	checkpointBytes atomic.Int64
+
+	// called has room for one call, and is closed to stop the janitor.
+	called chan struct{}
+	mutex  sync.Mutex // guards newest
+	newest *snapshot
+}
+
+// post asks for a pass. With no snapshot, it only saves indexes.
+func (j *janitor) post(taken *snapshot) {
+	j.mutex.Lock()
+	if taken != nil {
+		if j.newest != nil {
+			taken.effort = max(taken.effort, j.newest.effort)
+		}
+		j.newest = taken
+	}
+	j.mutex.Unlock()
+	select {
+	case j.called <- struct{}{}:
+	default:
+	}
+}
+
+func (j *janitor) run() {
+	for range j.called {
+		j.mutex.Lock()
+		taken := j.newest
+		j.newest = nil
+		j.mutex.Unlock()
+		if taken != nil && j.failure.get() == nil {
+			j.report(j.pass(taken))
+		}
+		if j.failure.get() == nil {
+			j.report(j.shelf.saveIndexes())
+		}
+	}
+}
+
+func (j *janitor) superseded() bool {
+	j.mutex.Lock()
+	defer j.mutex.Unlock()
+	return j.newest != nil
+}
+
+// report fails the journal, unless the error leaves it able to keep its promises.
+func (j *janitor) report(err error) {
+	var damage *DamageError
+	switch {
+	case errors.As(err, &damage):
+		j.logger.Error("the journal is damaged", "error", err)
+	case outOfSpace(err):
+		j.logger.Warn("the journal has no space for its housekeeping", "error", err)
+	default:
+		j.failure.set(err)
+	}
+}
+
+func (j *janitor) pass(taken *snapshot) error {
+	live := newLiveSet(taken.contents)
+	var kept, emptied []*segment
+	var current *segment
+	var after uint64
+	for _, g := range j.shelf.list() {
+		if g.number >= taken.position.segment {
+			current = g
+			break
+		}
+		last := j.shelf.view(g).lastSequence
+		if keys := live.count(after, last); keys == 0 {
+			emptied = append(emptied, g)
+		} else {
+			j.measure(g, live, keys)
+			kept = append(kept, g)
+			taken.segments = append(taken.segments, summary{g.number, last, g.liveKeys, g.liveBytes})
+		}
+		after = last
+	}
+	// At an unchanged position the checkpoint on disk has the same contents.
+	if taken.position != j.checkpointed {
+		size, err := j.checkpointer.write(&taken.checkpoint)
+		if err != nil {
+			return err
+		}
+		j.checkpointed = taken.position
+		j.checkpointBytes.Store(size)
+	}
+	for _, g := range emptied {
+		if err := j.shelf.retire(g); err != nil {
+			return err
+		}
+	}
+	if taken.effort == checkpointOnly {
+		return nil
+	}
+	return j.reclaim(kept, current, live, taken.effort)
+}
+
+// measure brings a segment's liveBytes up to date.
+func (j *janitor) measure(g *segment, live *liveSet, keys uint64) {
+	g.settled = g.liveKeys > 0 && keys >= g.liveKeys-g.liveKeys/10
+	if keys == g.liveKeys || g.damaged {
+		return
+	}
+	entries, err := j.shelf.allEntries(g)
+	if err != nil {
+		g.damaged = true
+		j.report(err)
+		return
+	}
+	g.liveKeys, g.liveBytes = keys, live.bytesIn(entries)
+}
+
+func (j *janitor) reclaim(kept []*segment, current *segment, live *liveSet, wanted effort) error {
+	if wanted != routine {
+		if _, err := j.disk.discardSpares(); err != nil {
+			return err
+		}
+	}
+	for _, g := range kept {
+		if g.damaged || wanted == routine && !g.settled || !worthRewriting(j.shelf.view(g).size, g.liveBytes, wanted) {
+			continue
+		}
+		if err := j.compact(g, live); err != nil {
+			return err
+		}
+		// Checkpoints must not wait behind a long run of these. The next pass takes up the rest.
+		if j.superseded() {
+			break
+		}
+	}
+	if view := j.shelf.view(current); wanted != routine && !view.sealed && !j.superseded() {
+		liveBytes := live.bytesIn(view.entries)
+		large := wanted == pressed || view.size >= j.disk.segmentBytes/16
+		if large && worthRewriting(view.size, liveBytes, wanted) {
+			j.inbox.signal(func(next *work) { next.seal, next.sealEffort = current.number, wanted })
+		}
+	}
+	largestRewrite := min(j.shelf.usage.Load(), j.disk.segmentBytes) * 3 / 4
+	return j.disk.setReserve(largestRewrite + 2*j.checkpointBytes.Load())
+}
+
+func worthRewriting(size int64, liveBytes uint64, wanted effort) bool {
+	dead := size - int64(liveBytes)
+	return dead >= minGainBytes && (dead >= size/2 || wanted == pressed && dead >= size/4)
+}
+
+// compact rewrites a segment with only its live messages, if there is room for that.
+func (j *janitor) compact(g *segment, live *liveSet) error {
+	if room, err := j.disk.roomForMaintenance(); err != nil || room < int64(g.liveBytes) {
+		return err
+	}
+	contents, err := rewriteSegment(j.disk, g.number, func(add func(body []byte) error) error {
+		entries, err := j.shelf.allEntries(g)
+		if err != nil {
+			return err
+		}
+		var keys []store.Key
+		for _, located := range entries {
+			if live.contains(located.sequence) {
+				keys = append(keys, located.sequence)
+			}
+		}
+		var addErr error
+		err = j.shelf.read(keys, func(_ store.Key, body []byte, _ *store.Add) bool {
+			addErr = add(body)
+			return addErr == nil
+		})
+		return errors.Join(err, addErr)
+	})
+	if damage := new(DamageError); errors.As(err, &damage) {
+		g.damaged = true
+		j.report(err)
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return j.shelf.swap(g, contents)
+}

@@ -1,0 +1,179 @@
+// Package journal is the embedded store: one log, in segments, for all backlogs.
+//
+// The writer takes all the batches that have gathered, writes them as one group, syncs and completes them. Memory holds
+// only a store.State; a message is found by its sequence number, since each segment covers a range of them and has an
+// index. The janitor turns snapshots of the state into checkpoints, and then reuses, deletes or rewrites the segments
+// that hold little. Recovery loads the checkpoint and replays the log after it.
+//
+// The invariants:
+//
+//   - A batch completes only after the sync of its group, and a group is replayed whole or not at all.
+//   - A file gets its name only when its contents are durable. Indexes are exempt: they can be rebuilt.
+//   - A segment's successor is durable before its seal is written, and its seal before the successor is written to.
+//   - The log is durable up to a checkpoint's position before that checkpoint is written.
+//   - A message leaves the disk only when it is dead in a durable checkpoint.
+//   - A group that cannot be read is damage if a later group, segment or checkpoint proves that it was synced.
+//     Otherwise it is a torn tail, and is cut off before anything else is written.
+//
+// format.go, segment.go, batch.go, index.go and checkpoint.go draw the files.
+package journal
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+
+	"github.com/godwit-mq/godwit/internal/store"
+)
+
+// The default size of a segment, and the range that Options allow.
+const (
+	DefaultSegmentBytes = 64 << 20
+	MinSegmentBytes     = 1 << 10
+	MaxSegmentBytes     = 1 << 30
+)
+
+// Options configure a Journal.
+type Options struct {
+	// Directory is created if need be.
+	Directory string
+	// SegmentBytes is the size at which a segment is sealed. Zero means DefaultSegmentBytes. Space is freed a segment at
+	// a time, so segments are kept to an eighth of LimitBytes.
+	SegmentBytes int64
+	// LimitBytes refuses messages that would take Usage past it. With zero, only the disk limits the journal.
+	LimitBytes int64
+	// NoSync completes batches once they are written. They then survive the end of the process, but a power cut may undo
+	// those of the last few seconds.
+	NoSync bool
+	// Logger defaults to slog.Default.
+	Logger *slog.Logger
+	// OnFailure, if set, is called once, when a failed write or sync has stopped the journal. It must neither block nor
+	// call Close.
+	OnFailure func(error)
+}
+
+func (o Options) withDefaults() (Options, error) {
+	o.Logger = cmp.Or(o.Logger, slog.Default())
+	o.SegmentBytes = cmp.Or(o.SegmentBytes, DefaultSegmentBytes)
+	switch {
+	case o.Directory == "":
+		return o, errors.New("the journal needs a directory")
+	case o.SegmentBytes < MinSegmentBytes || o.SegmentBytes > MaxSegmentBytes:
+		return o, fmt.Errorf("a journal segment must have from %d to %d bytes, not %d", MinSegmentBytes, MaxSegmentBytes, o.SegmentBytes)
+	case o.LimitBytes < 0:
+		return o, fmt.Errorf("the journal's limit cannot be %d bytes", o.LimitBytes)
+	case o.LimitBytes > 0:
+		o.SegmentBytes = max(MinSegmentBytes, min(o.SegmentBytes, o.LimitBytes/8))
+	}
+	return o, nil
+}
+
+// Journal implements store.Store on a directory.
+type Journal struct {
+	writer *writer
+
+	starting   sync.Once
+	goroutines sync.WaitGroup
+	completer  *store.Completer
+	close      func() error
+}
+
+// Open locks a directory and recovers the journal in it, or starts one. If confirmed data is damaged, it fails with a
+// DamageError and changes nothing.
+func Open(options Options) (*Journal, error) {
+	options, err := options.withDefaults()
+	if err != nil {
+		return nil, err
+	}
+	if err := makeDirectory(options.Directory); err != nil {
+		return nil, inDirectory(options.Directory, err)
+	}
+	files, err := lockDirectory(options.Directory)
+	if err != nil {
+		return nil, inDirectory(options.Directory, err)
+	}
+	opened, err := open(files, options)
+	if err != nil {
+		return nil, inDirectory(options.Directory, errors.Join(err, files.Close()))
+	}
+	return opened, nil
+}
+
+func inDirectory(path string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("journal in %s: %w", path, err)
+}
+
+func open(files fileSystem, options Options) (*Journal, error) {
+	sizes, err := files.List()
+	if err != nil {
+		return nil, err
+	}
+	d := newDisk(files, options.SegmentBytes, sizes)
+	w := &writer{options: options, disk: d, shelf: &shelf{disk: d, logger: options.Logger}, inbox: newInbox()}
+	w.failure = &failure{notify: func(err error) {
+		options.Logger.Error("the journal has failed", "directory", options.Directory, "error", err)
+		if options.OnFailure != nil {
+			options.OnFailure(err)
+		}
+	}}
+	w.janitor = &janitor{
+		disk: d, shelf: w.shelf, inbox: w.inbox, failure: w.failure, logger: options.Logger,
+		checkpointer: checkpointer{disk: d}, called: make(chan struct{}, 1),
+	}
+	if err := (&recovery{writer: w, sizes: sizes}).run(); err != nil {
+		return nil, err
+	}
+	j := &Journal{writer: w}
+	j.close = sync.OnceValue(j.stop)
+	return j, nil
+}
+
+// Start implements store.Store.
+func (j *Journal) Start(completed func([]*store.Batch)) (contents store.Contents) {
+	j.starting.Do(func() {
+		w := j.writer
+		contents = w.state.Contents()
+		w.completed, j.completer = completed, store.NewCompleter(completed)
+		j.goroutines.Go(w.janitor.run)
+		j.goroutines.Go(func() {
+			w.run()
+			close(w.janitor.called)
+			w.inbox.finish(j.completer)
+		})
+	})
+	return contents
+}
+
+// Append implements store.Store.
+func (j *Journal) Append(batch *store.Batch) { j.writer.inbox.append(batch) }
+
+// Remove implements store.Store.
+func (j *Journal) Remove(ref store.Ref) { j.writer.inbox.remove(ref) }
+
+// Read implements store.Store. A message that fails its checksum ends it with a DamageError.
+func (j *Journal) Read(keys []store.Key, visit func(key store.Key, format byte, payload []byte) bool) error {
+	err := j.writer.shelf.read(keys, func(key store.Key, _ []byte, message *store.Add) bool {
+		return visit(key, message.Format, message.Payload)
+	})
+	return inDirectory(j.writer.options.Directory, err)
+}
+
+// Usage returns the size of the log, dead messages included until their space is freed. LimitBytes applies to it.
+func (j *Journal) Usage() int64 { return j.writer.shelf.usage.Load() }
+
+// Close implements store.Store. It returns the error that stopped the journal, if one did.
+func (j *Journal) Close() error { return j.close() }
+
+func (j *Journal) stop() error {
+	w := j.writer
+	j.Start(func([]*store.Batch) {})
+	w.inbox.signal(func(next *work) { next.closing = true })
+	j.goroutines.Wait()
+	j.completer.Wait()
+	return inDirectory(w.options.Directory, errors.Join(w.failure.get(), w.file.Close(), w.shelf.close(), w.disk.Close()))
+}

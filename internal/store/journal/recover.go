@@ -1,0 +1,224 @@
+package journal
+
+import (
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/godwit-mq/godwit/internal/store"
+)
+
+// recovery brings a directory back to the state of its last intact group. It changes nothing in a damaged one.
+type recovery struct {
+	*writer
+	sizes      map[string]int64
+	checkpoint *checkpoint
+	batch      store.Batch
+}
+
+func segmentNumbers(sizes map[string]int64) (numbers []uint64) {
+	for name := range sizes {
+		if number, ok := numberOf(name, segmentSuffix); ok {
+			numbers = append(numbers, number)
+		}
+	}
+	slices.Sort(numbers)
+	return numbers
+}
+
+// isNew reports whether a directory has no journal, or one whose creation was cut short.
+func isNew(sizes map[string]int64) bool {
+	_, checkpointed := sizes[checkpointName]
+	_, defined := sizes[definitionsName]
+	numbers := segmentNumbers(sizes)
+	return !checkpointed && !defined &&
+		(len(numbers) == 0 || slices.Equal(numbers, []uint64{1}) && sizes[segmentName(1)] == fileHeaderBytes)
+}
+
+// startSegment makes c the checkpoint, with an empty segment of that number as all the log after it.
+func startSegment(d *disk, number uint64, c *checkpoint) error {
+	created, _, err := d.createSegment(newSegmentHeader(number))
+	if err != nil {
+		return err
+	}
+	if err := created.Close(); err != nil {
+		return err
+	}
+	c.position = position{number, fileHeaderBytes}
+	_, err = (&checkpointer{disk: d}).write(c)
+	return err
+}
+
+func (r *recovery) run() (err error) {
+	if isNew(r.sizes) {
+		if err := startSegment(r.disk, 1, new(checkpoint)); err != nil {
+			return err
+		}
+		if r.sizes, err = r.disk.List(); err != nil {
+			return err
+		}
+	} else if err := r.disk.SyncDirectory(); err != nil {
+		// What a killed process left may be only in the page cache, and the journal is about to rely on it.
+		return err
+	}
+	if err := r.loadCheckpoint(); err != nil {
+		return err
+	}
+	for number := r.checkpoint.position.segment; r.file == nil; number++ {
+		if err := r.replay(number); err != nil {
+			return err
+		}
+	}
+	if err = r.checkSegments(); err == nil {
+		err = r.tidy()
+	}
+	if err != nil {
+		return errors.Join(err, r.file.Close())
+	}
+	return nil
+}
+
+func (r *recovery) has(name string) bool {
+	_, present := r.sizes[name]
+	return present
+}
+
+func (r *recovery) loadCheckpoint() error {
+	if !r.has(checkpointName) {
+		return missing(checkpointName)
+	}
+	data, err := r.disk.readFile(checkpointName)
+	if err != nil {
+		return err
+	}
+	found, err := decodeCheckpoint(checkpointName, data)
+	if err != nil {
+		return err
+	}
+	if len(found.damage) > 0 {
+		return &DamageError{checkpointName, found.damage[0].Offset, "the checkpoint is damaged or cut off"}
+	}
+	r.checkpoint = &found.checkpoint
+	r.janitor.checkpointed = found.position
+	r.janitor.checkpointBytes.Store(int64(len(data)))
+	for _, known := range found.segments {
+		g := r.shelf.add(known.number)
+		g.lastSequence, g.liveKeys, g.liveBytes = known.lastSequence, known.liveKeys, known.liveBytes
+		r.shelf.publish(g, scanned{end: r.sizes[segmentName(known.number)], sealed: true})
+	}
+	r.state, err = found.state()
+	return err
+}
+
+// replay applies a segment's changes after the checkpoint. The writer adopts the segment if it is not sealed.
+func (r *recovery) replay(number uint64) error {
+	if !r.has(segmentName(number)) {
+		return missing(segmentName(number))
+	}
+	reader, err := openSegment(r.disk, number)
+	if err != nil {
+		return err
+	}
+	contents, err := reader.scan(func(offset int64, change record) error {
+		if (position{number, offset}).before(r.checkpoint.position) {
+			return nil
+		}
+		r.pace.loggedBytes += change.size()
+		reset(&r.batch)
+		if err := decodeChange(change, &r.batch); err != nil {
+			return err
+		}
+		r.state.Apply(&r.batch)
+		return nil
+	})
+	if err == nil && !contents.sealed {
+		if err = r.checkTail(reader, contents.end); err == nil {
+			r.adopt(r.shelf.add(number), reader.file, reader.header.salt, contents, contents.end)
+			return nil
+		}
+	}
+	if err == nil {
+		r.shelf.publish(r.shelf.add(number), contents)
+		err = reader.file.Sync()
+	}
+	return errors.Join(err, reader.file.Close())
+}
+
+// checkTail fails if anything proves that the log was once durable beyond end.
+func (r *recovery) checkTail(reader *segmentReader, end int64) error {
+	number := reader.header.number
+	synced, err := reader.provenSynced(end)
+	if err != nil {
+		return err
+	}
+	continued, err := continuesAfter(r.disk, r.sizes, number)
+	if err != nil {
+		return err
+	}
+	if synced > end || continued || (position{number, end}).before(r.checkpoint.position) {
+		return unreadable(number, end)
+	}
+	return nil
+}
+
+// continuesAfter reports whether groups were written to a later segment. An empty successor is no such sign, because it
+// is made before the seal is.
+func continuesAfter(files fileSystem, sizes map[string]int64, number uint64) (bool, error) {
+	if last := slices.Max(segmentNumbers(sizes)); last != number+1 {
+		return last > number, nil
+	}
+	next, err := openSegment(files, number+1)
+	if damage := new(DamageError); errors.As(err, &damage) {
+		return true, nil
+	} else if err != nil {
+		return false, err
+	}
+	synced, err := next.provenSynced(fileHeaderBytes)
+	return synced > 0, errors.Join(err, next.file.Close())
+}
+
+// checkSegments fails if a segment with live messages is missing, and forgets any other missing one.
+func (r *recovery) checkSegments() error {
+	var live *liveSet
+	var after uint64
+	for _, known := range r.checkpoint.segments {
+		if name := segmentName(known.number); !r.has(name) {
+			r.shelf.segments = slices.DeleteFunc(r.shelf.segments, func(g *segment) bool { return g.number == known.number })
+			if live == nil {
+				live = newLiveSet(r.state.Contents())
+			}
+			if live.count(after, known.lastSequence) > 0 {
+				return missing(name)
+			}
+		}
+		after = known.lastSequence
+	}
+	return nil
+}
+
+// tidy cuts off the torn tail, so that no group in it can ever join the log, and removes the files of unfinished work.
+func (r *recovery) tidy() error {
+	if err := r.file.Truncate(r.written.end); err != nil {
+		return err
+	}
+	if err := r.file.Sync(); err != nil {
+		return err
+	}
+	unneeded := maps.Clone(r.sizes)
+	for _, g := range r.shelf.list() {
+		delete(unneeded, segmentName(g.number))
+		delete(unneeded, indexName(g.number))
+	}
+	for name := range unneeded {
+		stem := strings.TrimSuffix(name, temporarySuffix)
+		_, isSegment := numberOf(stem, segmentSuffix)
+		_, isIndex := numberOf(stem, indexSuffix)
+		if isSegment || isIndex || stem != name && (stem == checkpointName || stem == definitionsName) {
+			if err := r.disk.Remove(name); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,282 @@
+package journal
+
+import (
+	"errors"
+	"io/fs"
+	"log/slog"
+	"slices"
+	"sort"
+	"sync"
+	"sync/atomic"
+)
+
+// maxOpenSegments bounds the segments that are open for reading, each with two files and one page of its index.
+const maxOpenSegments = 32
+
+// segment is a file of the log, as readers see it.
+type segment struct {
+	number uint64
+
+	// The shelf's mutex guards these.
+	lastSequence uint64
+	size         int64
+	sealed       bool
+	// entries is nil once the index file has them. The writer only ever appends to it.
+	entries []entry
+
+	// Only the janitor uses these.
+	liveKeys, liveBytes uint64
+	// settled says that few of its keys went between the last two passes.
+	settled bool
+	damaged bool
+
+	mutex  sync.Mutex // guards the fields below and the files on disk; it is taken before the shelf's
+	reader *segmentReader
+	index  *index
+	// unindexable is the damage that stopped the index from being rebuilt.
+	unindexable error
+	retired     bool
+}
+
+// shelf holds the segments in order, and opens them on demand.
+type shelf struct {
+	disk   *disk
+	logger *slog.Logger
+	// usage is the sum of the segments' sizes.
+	usage atomic.Int64
+
+	mutex    sync.Mutex // guards the fields below; nothing waits for the disk under it
+	segments []*segment
+	open     []*segment
+}
+
+// segmentView is the part of a segment that the shelf's mutex guards, at one moment.
+type segmentView struct {
+	lastSequence uint64
+	size         int64
+	sealed       bool
+	entries      []entry
+}
+
+// add puts a segment with no messages at the end.
+func (s *shelf) add(number uint64) *segment {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	added := &segment{number: number}
+	if count := len(s.segments); count > 0 {
+		added.lastSequence = s.segments[count-1].lastSequence
+	}
+	s.segments = append(s.segments, added)
+	return added
+}
+
+// publish tells readers what a segment's file holds.
+func (s *shelf) publish(g *segment, contents scanned) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	s.usage.Add(contents.end - g.size)
+	g.size, g.sealed, g.entries = contents.end, contents.sealed, contents.entries
+	if count := len(contents.entries); count > 0 {
+		g.lastSequence = max(g.lastSequence, contents.entries[count-1].sequence)
+	}
+}
+
+func (s *shelf) view(g *segment) segmentView {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	return segmentView{g.lastSequence, g.size, g.sealed, g.entries}
+}
+
+func (s *shelf) list() []*segment {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	return slices.Clone(s.segments)
+}
+
+// find returns the only segment that can hold sequence, or nil.
+func (s *shelf) find(sequence uint64) *segment {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	at := sort.Search(len(s.segments), func(i int) bool { return s.segments[i].lastSequence >= sequence })
+	if at == len(s.segments) {
+		return nil
+	}
+	return s.segments[at]
+}
+
+// retire takes away a segment that nothing needs.
+func (s *shelf) retire(g *segment) error {
+	g.mutex.Lock()
+	defer g.mutex.Unlock()
+	g.retired = true
+	s.mutex.Lock()
+	s.segments = slices.DeleteFunc(s.segments, func(other *segment) bool { return other == g })
+	size := g.size
+	s.mutex.Unlock()
+	defer s.usage.Add(-size)
+	return errors.Join(s.closeFiles(g), s.disk.retire(g.number, size))
+}
+
+// swap replaces a segment's file with the one that rewriteSegment made. Either holds all live messages, so the new name
+// need not be durable.
+func (s *shelf) swap(g *segment, contents scanned) error {
+	g.mutex.Lock()
+	defer g.mutex.Unlock()
+	name := segmentName(g.number)
+	if err := errors.Join(s.closeFiles(g), s.disk.rename(name+temporarySuffix, name)); err != nil {
+		return err
+	}
+	s.publish(g, contents)
+	return s.saveIndex(g)
+}
+
+// saveIndexes moves the entries of sealed segments from memory to disk.
+func (s *shelf) saveIndexes() (err error) {
+	for _, g := range s.list() {
+		if view := s.view(g); view.sealed && view.entries != nil {
+			g.mutex.Lock()
+			err = errors.Join(err, s.saveIndex(g))
+			g.mutex.Unlock()
+		}
+	}
+	return err
+}
+
+// allEntries returns the entries of every message in a segment.
+func (s *shelf) allEntries(g *segment) ([]entry, error) {
+	g.mutex.Lock()
+	defer g.mutex.Unlock()
+	if view := s.view(g); view.entries != nil || !view.sealed {
+		return view.entries, nil
+	}
+	return s.consultIndex(g, (*index).all)
+}
+
+func (s *shelf) close() (err error) {
+	for _, g := range s.list() {
+		g.mutex.Lock()
+		g.retired = true
+		err = errors.Join(err, s.closeFiles(g))
+		g.mutex.Unlock()
+	}
+	return err
+}
+
+// The methods below need the segment's mutex.
+
+func (s *shelf) openFile(g *segment) (err error) {
+	if g.reader != nil {
+		return nil
+	}
+	if g.reader, err = openSegment(s.disk, g.number); errors.Is(err, fs.ErrNotExist) {
+		return missing(segmentName(g.number))
+	} else if err != nil {
+		return err
+	}
+	s.mutex.Lock()
+	s.open = append(s.open, g)
+	s.mutex.Unlock()
+	for victim := s.lockSurplus(); victim != nil; victim = s.lockSurplus() {
+		err = errors.Join(err, s.closeFiles(victim))
+		victim.mutex.Unlock()
+	}
+	return err
+}
+
+// lockSurplus returns the idle segment that has been open longest, locked, if too many are open.
+func (s *shelf) lockSurplus() *segment {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	if len(s.open) > maxOpenSegments {
+		for _, g := range s.open {
+			if g.mutex.TryLock() {
+				return g
+			}
+		}
+	}
+	return nil
+}
+
+func (s *shelf) closeFiles(g *segment) error {
+	if g.reader == nil {
+		return nil
+	}
+	s.mutex.Lock()
+	s.open = slices.DeleteFunc(s.open, func(other *segment) bool { return other == g })
+	s.mutex.Unlock()
+	err := errors.Join(g.closeIndex(), g.reader.file.Close())
+	g.reader = nil
+	return err
+}
+
+func (g *segment) closeIndex() (err error) {
+	if g.index != nil {
+		err = g.index.file.Close()
+		g.index = nil
+	}
+	return err
+}
+
+func (s *shelf) openIndex(g *segment) error {
+	if g.index != nil {
+		return nil
+	}
+	opened, err := s.disk.Open(indexName(g.number))
+	if err != nil {
+		return err
+	}
+	if g.index, err = readIndex(opened, g.reader.header); err != nil {
+		return errors.Join(err, opened.Close())
+	}
+	return nil
+}
+
+// consultIndex returns the entries that query finds in the index file. If that is unusable, it rebuilds the file and
+// returns all entries.
+func (s *shelf) consultIndex(g *segment, query func(*index) ([]entry, error)) ([]entry, error) {
+	if err := errors.Join(g.unindexable, s.openFile(g)); err != nil {
+		return nil, err
+	}
+	err := s.openIndex(g)
+	if err == nil {
+		var entries []entry
+		if entries, err = query(g.index); err == nil {
+			return entries, nil
+		}
+	}
+	s.logger.Info("rebuilding an index of the journal", "file", indexName(g.number), "reason", err)
+	// The file may have grown since it was opened.
+	whole := segmentReader{file: g.reader.file, header: g.reader.header}
+	if whole.size, err = whole.file.Size(); err != nil {
+		return nil, err
+	}
+	contents, err := whole.scan(func(int64, record) error { return nil })
+	if err != nil {
+		return nil, err
+	}
+	if !contents.sealed {
+		g.unindexable = unreadable(g.number, contents.end)
+		return nil, g.unindexable
+	}
+	s.publish(g, contents)
+	if err := s.saveIndex(g); err != nil {
+		s.logger.Warn("an index of the journal stays in memory", "file", indexName(g.number), "error", err)
+	}
+	return contents.entries, nil
+}
+
+func (s *shelf) saveIndex(g *segment) error {
+	view := s.view(g)
+	if view.entries == nil {
+		return nil
+	}
+	if err := errors.Join(g.closeIndex(), s.openFile(g)); err != nil {
+		return err
+	}
+	data := encodeIndex(g.reader.header, view.entries)
+	if err := s.disk.writeFile(indexName(g.number), func(target file) error { return s.disk.write(target, data, 0) }); err != nil {
+		return err
+	}
+	s.publish(g, scanned{end: view.size, sealed: true})
+	return nil
+}

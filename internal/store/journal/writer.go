@@ -1,0 +1,292 @@
+package journal
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/godwit-mq/godwit/internal/store"
+)
+
+const (
+	// maxGroupBytes ends a group. Its last batch may take it further.
+	maxGroupBytes = 4 << 20
+	// maxEncodedBatchBytes keeps every offset in a segment within 32 bits.
+	maxEncodedBatchBytes = store.MaxBatchBytes + store.MaxBatchBytes/2
+	// maxSegmentEntries bounds the memory for a segment of tiny messages.
+	maxSegmentEntries = 1 << 18
+	// removesPerRecord lets a long run of removals be split among groups.
+	removesPerRecord = 4096
+
+	// A sync that grows a file also commits the file system's own log. So a small group that grows the segment is
+	// padded with zeros, which the next groups overwrite. Large groups share that cost among enough messages, and for
+	// them writing every block twice would cost more.
+	paddingBytes        = 256 << 10
+	maxPaddedGroupBytes = 32 << 10
+)
+
+// writer turns batches into groups. One goroutine runs it, and owns the state.
+type writer struct {
+	options   Options
+	disk      *disk
+	shelf     *shelf
+	inbox     *inbox
+	janitor   *janitor
+	failure   *failure
+	state     *store.State
+	completed func([]*store.Batch)
+	pace      pace
+
+	// The segment in use. Its groups end at written.end and are durable up to synced. The file has allocated bytes.
+	segment   *segment
+	file      file
+	written   scanned
+	synced    int64
+	allocated int64
+	// unsynced says that changes were written since the last sync, and unproven that no group records that sync.
+	unsynced, unproven bool
+
+	// The group in the making, and the segment's entries with those of that group.
+	group   encoder
+	entries []entry
+	// room is the free space for messages, if it was measured during this group.
+	room         int64
+	roomMeasured bool
+}
+
+func (w *writer) run() {
+	w.group.beginGroup()
+	w.wind()
+	for taken := (work{}); !taken.closing; {
+		taken = w.inbox.exchange(taken)
+		w.store(&taken)
+		if taken.seal == w.segment.number {
+			w.attempt(func() error { return w.roll(taken.sealEffort) })
+		}
+		if taken.tick {
+			w.attempt(w.tick)
+		}
+	}
+	w.pace.timer.Stop()
+	w.attempt(func() error { return w.snapshot(checkpointOnly) })
+}
+
+// attempt runs a step unless the journal has failed, and fails the journal if the step does.
+func (w *writer) attempt(step func() error) {
+	if w.failure.get() == nil {
+		w.failure.set(step())
+	}
+}
+
+// store writes and completes what was taken, in as few groups as their limit allows.
+func (w *writer) store(taken *work) {
+	removed, completed := 0, 0
+	commitIfFull := func(batches int) {
+		if len(w.group.data) >= maxGroupBytes || w.segmentIsFull() {
+			w.commit(taken.batches[completed:batches])
+			completed = batches
+		}
+	}
+	remove := func(until, batches int) {
+		for removed < until && w.failure.get() == nil {
+			removal := store.Batch{Removes: taken.removes[removed:min(until, removed+removesPerRecord)]}
+			w.group.batch(&removal, 0, nil)
+			w.state.Apply(&removal)
+			removed += len(removal.Removes)
+			commitIfFull(batches)
+		}
+	}
+	for i, batch := range taken.batches {
+		remove(taken.removesBefore[i], i)
+		if batch.Err = w.failure.get(); batch.Err == nil {
+			batch.Err = w.encode(batch)
+		}
+		if batch.Err != nil && !errors.Is(batch.Err, store.ErrFull) {
+			w.failure.set(batch.Err)
+		}
+		commitIfFull(i + 1)
+	}
+	remove(len(taken.removes), len(taken.batches))
+	w.commit(taken.batches[completed:])
+}
+
+// groupEnd is the offset at which the group in the making would end.
+func (w *writer) groupEnd() int64 { return w.written.end + int64(len(w.group.data)) }
+
+func (w *writer) segmentIsFull() bool {
+	return w.groupEnd() >= w.options.SegmentBytes || len(w.entries) >= maxSegmentEntries
+}
+
+// encode adds a batch to the group and applies it, or refuses it. The state runs ahead of the disk, so that a duplicate
+// is found within a group too; that is safe because a group that fails is the last.
+func (w *writer) encode(batch *store.Batch) error {
+	messages, payloadBytes, err := w.state.Screen(batch)
+	if err != nil {
+		return err
+	}
+	const usualOverheadBytes = 128
+	start := len(w.group.data)
+	w.group.data = slices.Grow(w.group.data, int(payloadBytes)+messages*usualOverheadBytes)
+	entries := w.group.batch(batch, w.written.end, w.entries)
+	if size := len(w.group.data) - start; size > maxEncodedBatchBytes {
+		err = fmt.Errorf("%w: one batch takes %d bytes, and the limit is %d", store.ErrFull, size, maxEncodedBatchBytes)
+	} else if messages > 0 {
+		err = w.admit()
+	}
+	if err != nil {
+		w.group.data = w.group.data[:start]
+		w.pace.starved = true
+		w.wind()
+		return err
+	}
+	w.entries = entries
+	w.state.Apply(batch)
+	return nil
+}
+
+// admit decides whether there is space for the group, now that it has more messages.
+func (w *writer) admit() error {
+	if limit := w.options.LimitBytes; limit > 0 && w.shelf.usage.Load()+int64(len(w.group.data)) > limit {
+		return fmt.Errorf("%w: the journal has reached its storeUsage limit of %d bytes", store.ErrFull, limit)
+	}
+	for {
+		if fits, err := w.fits(w.groupEnd()); fits || err != nil {
+			return err
+		}
+		if discarded, err := w.disk.discardSpares(); err != nil {
+			return err
+		} else if !discarded {
+			return fmt.Errorf("%w: the disk that holds %s has no space left", store.ErrFull, w.options.Directory)
+		}
+		w.roomMeasured = false
+	}
+}
+
+// fits reports whether the segment can reach end and leave the reserve whole.
+func (w *writer) fits(end int64) (ok bool, err error) {
+	growth := max(0, end-w.allocated)
+	if growth == 0 && !w.disk.reserveShort.Load() {
+		return true, nil
+	}
+	if !w.roomMeasured {
+		w.room, err = w.disk.roomForMessages()
+		w.roomMeasured = true
+	}
+	return growth <= w.room, err
+}
+
+// commit writes the group, syncs it if batches wait for that, and completes them.
+func (w *writer) commit(batches []*store.Batch) {
+	w.attempt(func() error { return w.flush(len(batches) > 0 && !w.options.NoSync) })
+	if cap(w.group.data) > 2*maxGroupBytes {
+		w.group.data = nil
+	}
+	w.group.beginGroup()
+	w.roomMeasured = false
+	if err := w.failure.get(); err != nil {
+		for _, batch := range batches {
+			batch.Err = err
+		}
+	}
+	if len(batches) > 0 {
+		w.completed(batches)
+	}
+	if w.segmentIsFull() {
+		w.attempt(func() error { return w.roll(routine) })
+	}
+}
+
+func (w *writer) flush(durable bool) error {
+	if !w.group.groupIsEmpty() {
+		w.pace.noteChange(int64(len(w.group.data)))
+		w.wind()
+		w.unsynced = true
+		if err := w.writeGroup(durable); err != nil {
+			return err
+		}
+	}
+	if durable {
+		return w.sync()
+	}
+	return nil
+}
+
+// writeGroup writes the group in the making and begins the next.
+func (w *writer) writeGroup(pad bool) error {
+	w.group.endGroup(w.segment.number, group{offset: w.written.end, synced: w.synced})
+	end := w.groupEnd()
+	if pad && end > w.allocated && len(w.group.data) <= maxPaddedGroupBytes {
+		padded := max(end, min((end/paddingBytes+1)*paddingBytes, w.options.SegmentBytes))
+		if fits, err := w.fits(padded); err != nil {
+			return err
+		} else if fits {
+			w.group.data = append(w.group.data, make([]byte, padded-end)...)
+		}
+	}
+	if err := w.disk.write(w.file, w.group.data, w.written.end); err != nil {
+		return err
+	}
+	w.allocated = max(w.allocated, w.groupEnd())
+	w.written.end, w.written.entries, w.unproven = end, w.entries, false
+	w.shelf.publish(w.segment, w.written)
+	w.group.beginGroup()
+	return nil
+}
+
+func (w *writer) sync() error {
+	if !w.unsynced {
+		return nil
+	}
+	if err := w.file.Sync(); err != nil {
+		return err
+	}
+	w.synced, w.unsynced, w.unproven = w.written.end, false, true
+	return nil
+}
+
+// roll seals the segment and starts the next. That one exists before the seal does, so a seal proves it was there.
+func (w *writer) roll(wanted effort) error {
+	header := newSegmentHeader(w.segment.number + 1)
+	next, allocated, err := w.disk.createSegment(header)
+	if err != nil {
+		return err
+	}
+	if err := w.seal(); err != nil {
+		return errors.Join(err, next.Close())
+	}
+	previous := w.file
+	w.adopt(w.shelf.add(header.number), next, header.salt, scanned{end: fileHeaderBytes, entries: make([]entry, 0, len(w.entries))}, allocated)
+	if err := previous.Close(); err != nil {
+		return err
+	}
+	if wanted == routine && !w.pace.worthACheckpoint(w.janitor.checkpointBytes.Load()) {
+		w.janitor.post(nil)
+		return nil
+	}
+	return w.snapshot(wanted)
+}
+
+func (w *writer) seal() error {
+	w.group.record(kindSeal, nil)
+	w.unsynced = true
+	if err := w.writeGroup(false); err != nil {
+		return err
+	}
+	if err := w.file.Truncate(w.written.end); err != nil {
+		return err
+	}
+	if err := w.sync(); err != nil {
+		return err
+	}
+	w.written.sealed = true
+	w.shelf.publish(w.segment, w.written)
+	return nil
+}
+
+// adopt goes on in a segment whose contents are durable.
+func (w *writer) adopt(g *segment, opened file, salt uint32, contents scanned, allocated int64) {
+	w.segment, w.file, w.group.salt, w.allocated = g, opened, salt, allocated
+	w.written, w.entries, w.synced = contents, contents.entries, contents.end
+	w.unproven = contents.end > fileHeaderBytes
+	w.shelf.publish(g, contents)
+}
