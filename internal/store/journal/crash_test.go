@@ -18,7 +18,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/store/storetest"
 )
 
-var crashSeeds = flag.Int("crash-seeds", 3, "how many workloads the power-cut test plays")
+var crashSeeds = flag.Int("crash-seeds", 6, "how many workloads the power-cut test plays")
 
 // crash is a disk that must recover to the state after some number of steps, from confirmed to issued.
 type crash struct {
@@ -89,6 +89,9 @@ func (c *crashTest) live(from crash, count int, interrupted bool) (crashes []cra
 		random := rand.New(rand.NewPCG(c.random.Uint64(), 0))
 		d.before = func(operation, name string) error {
 			c.seen[operation+" "+strings.Map(withoutDigits, name)]++
+			if _, to, _ := strings.Cut(name, " "); strings.HasSuffix(to, segmentSuffix) && d.names[to] != nil {
+				c.seen["compaction"]++
+			}
 			left, kind := d.afterPowerCut(random), "power cut"
 			if random.IntN(5) == 0 {
 				left, kind = d.afterKill(), "kill"
@@ -190,10 +193,9 @@ func TestPowerCutAtEveryChangeLosesNothingConfirmed(t *testing.T) {
 			}
 		})
 	}
-	t.Log(seen)
 	for _, change := range []string{
 		"rename checkpoint.tmp checkpoint", "rename .log .spare", "rename .spare .log", "write .spare", "remove .log",
-		"write .index", "truncate .log", "remove .log.tmp",
+		"write .index", "truncate .log", "remove .log.tmp", "compaction",
 	} {
 		if seen[change] == 0 {
 			t.Errorf("no crash came at %q", change)
