@@ -1,0 +1,149 @@
+package godwit.harness;
+
+import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertTrue;
+import static org.junit.jupiter.api.Assertions.fail;
+
+import java.io.File;
+import java.io.IOException;
+import java.net.ConnectException;
+import java.net.InetAddress;
+import java.net.ServerSocket;
+import java.net.Socket;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Comparator;
+import java.util.HashMap;
+import java.util.Map;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.stream.Stream;
+
+/**
+ * The broker under test as a child process, with a temporary data folder. It keeps its ports and data through
+ * restarts. Its output goes to a file in target/broker-logs, and it never outlives this JVM's orderly exit.
+ */
+public final class Broker {
+    static final String HOST = "127.0.0.1";
+
+    /** A stopped broker's port looks free to the system, so no port is handed out twice. */
+    private static final Set<Integer> PORTS_TAKEN = ConcurrentHashMap.newKeySet();
+    private static Broker shared;
+
+    private final Config config;
+    private final Map<String, Integer> ports = new HashMap<>();
+    private final Path home;
+    private final Path log;
+    private volatile Process process;
+
+    private Broker(String name, Config config) throws IOException {
+        this.config = config;
+        for (String connector : config.connectorNames()) {
+            ports.put(connector, freePort());
+        }
+        home = Files.createTempDirectory("godwit-interop-");
+        Files.writeString(Files.createDirectory(home.resolve("conf")).resolve("activemq.xml"), config.xml(ports));
+        Path logs = Files.createDirectories(Path.of(Product.property("interop.logs")));
+        log = Files.createTempFile(logs, name + "-", ".log");
+        Runtime.getRuntime().addShutdownHook(new Thread(this::discard));
+    }
+
+    /** Starts a broker of the caller's own, which the caller discards. The name is for its log file. */
+    public static Broker launch(String name, Config config) throws Exception {
+        Broker broker = new Broker(name, config);
+        broker.start();
+        return broker;
+    }
+
+    /** The broker for tests that need no setting and no restart. It has the connectors "tcp" and "nio". */
+    public static synchronized Broker shared() throws Exception {
+        if (shared == null) {
+            shared = launch("shared", new Config().connector("nio", "nio", ""));
+        }
+        return shared;
+    }
+
+    /** The URL of the connector named "tcp". */
+    public String url() {
+        return url("tcp");
+    }
+
+    /** The URL of a connector, without options. */
+    public String url(String connector) {
+        return config.url(connector, ports.get(connector));
+    }
+
+    /** Starts the process and waits until every connector accepts. */
+    public void start() throws Exception {
+        Path file = home.resolve("conf/activemq.xml");
+        process = new ProcessBuilder(Product.UNDER_TEST.command(file, home.resolve("data")))
+            .redirectErrorStream(true)
+            .redirectOutput(ProcessBuilder.Redirect.appendTo(log.toFile()))
+            .start();
+        for (int port : ports.values()) {
+            Await.until("the broker accepts connections; see " + log, () -> accepts(port));
+        }
+    }
+
+    /** Sends SIGTERM and checks that the broker stops cleanly. */
+    public void stop() throws Exception {
+        assertAlive();
+        process.destroy();
+        Await.until("the broker has stopped; see " + log, () -> !process.isAlive());
+        assertEquals(Product.UNDER_TEST.cleanExitStatus(), process.exitValue(), "exit status; see " + log);
+    }
+
+    /** Sends SIGKILL and waits for the process to end. */
+    public void kill() throws Exception {
+        assertAlive();
+        process.destroyForcibly().waitFor();
+    }
+
+    /** Kills the broker and starts it again. */
+    public void crashAndRestart() throws Exception {
+        kill();
+        start();
+    }
+
+    /** Fails the test with the broker's output if the process has ended. */
+    public void assertAlive() throws IOException {
+        if (!process.isAlive()) {
+            fail("the broker exited with status " + process.exitValue() + ":\n" + Files.readString(log));
+        }
+    }
+
+    /** Ends the process, if any, and deletes its data. */
+    public synchronized void discard() {
+        if (process != null) {
+            process.destroyForcibly().onExit().join();
+        }
+        if (Files.exists(home)) {
+            try (Stream<Path> paths = Files.walk(home)) {
+                for (File file : paths.sorted(Comparator.reverseOrder()).map(Path::toFile).toList()) {
+                    assertTrue(file.delete(), "deleting " + file);
+                }
+            } catch (IOException e) {
+                fail("deleting " + home, e);
+            }
+        }
+    }
+
+    private boolean accepts(int port) throws IOException {
+        assertAlive();
+        try (Socket probe = new Socket(HOST, port)) {
+            return probe.isConnected();
+        } catch (ConnectException notYet) {
+            return false;
+        }
+    }
+
+    private static int freePort() throws IOException {
+        while (true) {
+            try (ServerSocket socket = new ServerSocket(0, 1, InetAddress.getByName(HOST))) {
+                if (PORTS_TAKEN.add(socket.getLocalPort())) {
+                    return socket.getLocalPort();
+                }
+            }
+        }
+    }
+}
