@@ -1,0 +1,99 @@
+package config
+
+import (
+	"errors"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// readBeans reads the main file with all that it imports.
+func (l *loader) readBeans(whole *node) {
+	root := l.readXML(whole, whole.file)
+	if root == nil {
+		return
+	}
+	top := l.topLevel(root, []string{filepath.Clean(whole.file)})
+	configurers := l.configurerRules()
+	for _, n := range top {
+		if id := n.member("id"); id != nil {
+			l.beans[id.text] = n
+		}
+	}
+	for _, n := range top {
+		if i := find(configurers, n.name); i >= 0 {
+			n.used = true
+			l.apply(n, configurers[i])
+		}
+	}
+	brokers := &node{name: "beans"}
+	for _, n := range top {
+		if n.name == "broker" {
+			n.used, brokers.members = true, append(brokers.members, n)
+		}
+	}
+	if len(brokers.members) == 0 {
+		l.refuse(root, errors.New("there is no <broker> element"))
+	}
+	l.walk(brokers, scope{rules: l.topRules()})
+	// The rest can be judged only now that it is known what the broker refers to.
+	rest := &node{name: "beans", members: slices.DeleteFunc(top, func(n *node) bool { return n.used })}
+	l.walk(rest, scope{rules: l.topRules()})
+}
+
+// topLevel returns the top-level elements of a file, with those of its imports in their places.
+// importers are the files that lead to it, and itself.
+func (l *loader) topLevel(root *node, importers []string) (top []*node) {
+	if root.name != "beans" {
+		return []*node{root}
+	}
+	if root.text != "" {
+		l.refuse(root, errors.New("it holds elements, not text"))
+	}
+	for _, n := range root.members {
+		if n.name != "import" {
+			top = append(top, n)
+			continue
+		}
+		var resource string
+		l.walk(n, scope{rules: importRules(&resource), finish: func() error {
+			path, err := l.locate(resource, filepath.Dir(n.file))
+			switch name := filepath.Base(path); {
+			case err != nil:
+				return err
+			case resource == "":
+				return errors.New("it needs a resource")
+			case strings.HasPrefix(name, "jetty") && strings.HasSuffix(name, ".xml"):
+				l.ignore(n, name+" sets up ActiveMQ's web console, and Godwit has none")
+			case slices.Contains(importers, path):
+				return errors.New("the file imports itself; remove the import")
+			default:
+				if imported := l.readXML(n, path); imported != nil {
+					top = append(top, l.topLevel(imported, append(slices.Clip(importers), path))...)
+				}
+			}
+			return nil
+		}})
+	}
+	return top
+}
+
+func importRules(resource *string) []rule {
+	return []rule{text("resource", resource,
+		"A file of further beans, relative to this one. `jetty*.xml` is ignored, as there is no web console.")}
+}
+
+// topRules are for the elements within <beans> that nothing refers to.
+func (l *loader) topRules() []rule {
+	return []rule{
+		element("broker", "The broker. A file has exactly one.", l.brokerScope),
+		ignored("io.fabric8.insight.log.log4j.Log4jLogQuery org.fusesource.insight.log.log4j.Log4jLogQuery",
+			"it serves the JVM's log over JMX"),
+		ignored("default-lazy-init default-autowire default-init-method default-destroy-method annotation-config",
+			"it steers the life of Java objects"),
+		refused("camelContext routeContext", "Godwit does not run Camel routes; run them in an application that connects to the broker"),
+		refused("jetty commandAgent connectionFactory xaConnectionFactory",
+			"it would run within the broker's JVM; remove it, or move it to a client application"),
+		refused("beans profile", "Spring profiles are not evaluated; keep only the beans that apply, in one <beans>"),
+	}
+}

@@ -1,0 +1,175 @@
+package config
+
+import (
+	"errors"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/godwit-mq/godwit/internal/destination"
+)
+
+// Reasons and remedies that several tables share.
+const (
+	jvmOnly    = "it concerns only the JVM"
+	noJMX      = "Godwit has no JMX"
+	noTuning   = "it tunes a mechanism that Godwit does not have"
+	noNetworks = "it applies only to networks of brokers, which Godwit does not join"
+	noJavaCode = "it needs Java code, which cannot run in Godwit; remove it"
+	noStandby  = "Godwit cannot run as master and slave; remove it, and run one broker on each store"
+)
+
+func (l *loader) brokerScope(at *node) scope {
+	s := &l.Options.Broker
+	storage := l.newStorage()
+	var hostName bool
+	l.later(at, func() (err error) {
+		if hostName && s.Name == "localhost" {
+			s.Name, err = os.Hostname()
+		}
+		return errors.Join(err, storage.settle())
+	})
+	return scope{rules: slices.Concat([]rule{
+		value("brokerName name", &s.Name, "text", parseBrokerName,
+			"The broker's name. Characters other than letters, digits and `._-:` become `_`."),
+		flag("useLocalHostBrokerName", &hostName, "Uses the machine's name in place of `localhost`."),
+		text("brokerId", &s.ID, "The id that clients are told. Without it, each start makes one up."),
+		flag("advisorySupport", &s.Advisories, "Publishes advisory messages."),
+		flag("anonymousProducerAdvisorySupport", &s.AnonymousProducerAdvisories, "Also announces producers that have no destination."),
+		flag("schedulerSupport", &s.Scheduler, "Honours the scheduling headers of messages."),
+		count("maxSchedulerRepeatAllowed", &s.MaxSchedulerRepeats, "The most repeats that a scheduled message may ask for."),
+		flag("allowTempAutoCreationOnSend", &s.AutoCreateTemporary, "Lets a send make a temporary destination that does not exist."),
+		millis("schedulePeriodForDestinationPurge", &s.CollectPeriod, "How often inactive destinations are removed; 0 is never."),
+		limit("maxPurgedDestinationsPerSweep", &s.MaxCollected, "How many are removed each time; 0 is all."),
+		millis("offlineDurableSubscriberTimeout", &s.OfflineTimeout, "Deletes a durable subscription that is offline for so long; -1 is never.").
+			withDefault("-1"),
+		period("offlineDurableSubscriberTaskSchedule", &s.OfflineCheckPeriod, "How often that is checked."),
+		flag("populateJMSXUserID", &s.Security.PopulateUserID, "Sets `JMSXUserID` on each message to its sender's login."),
+		listOf("destinations", destinationRules("A destination that is made at start-up.", func(name destination.Name) error {
+			members, err := name.Members()
+			s.Destinations = append(s.Destinations, members...)
+			return err
+		})...),
+		listOf("transportConnectors", element("transportConnector", "A port that clients connect to.", l.connectorScope)),
+		oneOf("destinationPolicy", l.policyMapRule()),
+		group("plugins", "", l.pluginRules()...),
+	}, storage.rules(), l.usageRules(storage), l.routeRules(at), l.securityRules(), fixedBrokerRules(), javaBrokerRules())}
+}
+
+func parseBrokerName(text string) (string, error) {
+	if text = strings.TrimSpace(text); text == "" {
+		return "", errors.New("it is empty; name the broker")
+	}
+	return strings.Map(func(c rune) rune {
+		if 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9' || strings.ContainsRune("._-:", c) {
+			return c
+		}
+		return '_'
+	}, text), nil
+}
+
+// fixedBrokerRules are for the behaviour that Godwit does not vary.
+func fixedBrokerRules() []rule {
+	return []rule{
+		only("keepDurableSubsActive", "true", "an offline durable subscription always collects messages"),
+		only("rejectDurableConsumers", "false", "durable subscriptions cannot be switched off"),
+		only("rollbackOnlyOnAsyncException", "true", "a transaction in which a send or an acknowledgement failed never commits"),
+		only("maxUncommittedCount", "0", "open transactions are limited by memoryUsage, not by a count"),
+		only("cacheTempDestinations", "false", "a temporary destination ends with its connection"),
+		only("passiveSlave", "false", "Godwit cannot run as a slave"),
+		only("waitForSlave", "false", "Godwit has no slave to wait for"),
+		refused("maxInflatedDataSize", "the limit on decompressed bodies cannot be changed; remove it"),
+		refused("masterConnectorURI", noStandby),
+		refused("transportConnectorURIs", "write each URI as a <transportConnector> within <transportConnectors>"),
+		refused("networkConnectorURIs", "Godwit does not join networks of brokers; remove it"),
+		listOf("networkConnectors", refused("networkConnector multicastNetworkConnector ldapNetworkConnector",
+			"Godwit does not join networks of brokers; remove it, and connect the clients to one broker")),
+		listOf("jmsBridgeConnectors", refused("jmsQueueConnector jmsTopicConnector",
+			"Godwit does not bridge to other JMS providers; run the bridge as a client application")),
+		listOf("proxyConnectors", refused("proxyConnector", "Godwit does not proxy connections; use a TCP proxy")),
+		ignored("networkConnectorStartAsync monitorConnectionSplits", noNetworks),
+		ignored("shutdownOnMasterFailure shutdownOnSlaveFailure waitForSlaveTimeout", "it applies only to a master and its slave"),
+		ignored("timeBeforePurgeTempDestinations", "it applies only with cacheTempDestinations"),
+		ignored("enableMessageExpirationOnActiveDurableSubs", "expired messages leave every subscription, active or not"),
+		ignored("enableStatistics", "the counters cost too little to switch off"),
+	}
+}
+
+func javaBrokerRules() []rule {
+	return []rule{
+		ignored("useJmx managementContext brokerObjectName populateUserNameInMBeans mbeanInvocationTimeout", noJMX),
+		ignored("start startAsync restartAllowed useShutdownHook useLoggingForShutdownErrors systemExitOnShutdown "+
+			"systemExitOnShutdownExitCode destroyApplicationContextOnStop destroyApplicationContextOnShutdown vmConnectorURI", jvmOnly),
+		ignored("dedicatedTaskRunner virtualThreadTaskRunner taskRunnerPriority persistenceThreadPriority taskRunnerFactory "+
+			"persistenceTaskRunnerFactory", "it tunes the JVM's threads"),
+		listOf("shutdownHooks", ignored("springContextHook", "it closes Spring when the broker stops")),
+		refused("services messageAuthorizationPolicy destinationFactory regionBroker brokerContext", noJavaCode),
+	}
+}
+
+// destinationRules are <queue> and <topic>.
+func destinationRules(about string, add func(destination.Name) error) []rule {
+	of := func(names string, kind destination.Kind) rule {
+		return element(names, about, func(*node) scope {
+			var name destination.Name
+			return scope{
+				rules: []rule{destinationName("physicalName constructor-arg", &name, kind, "Its name."), ignored("name", "physicalName names it")},
+				finish: func() error {
+					if name.IsZero() {
+						return errors.New("it needs a physicalName")
+					}
+					return add(name)
+				},
+			}
+		})
+	}
+	return []rule{of("queue", destination.Queue), of("topic", destination.Topic)}
+}
+
+// destinationName is a name, pattern or composite. A field takes only one, though several rules may be bound to it.
+func destinationName(names string, field *destination.Name, kind destination.Kind, about string) rule {
+	return value(names, field, "name", func(text string) (destination.Name, error) {
+		if !field.IsZero() {
+			return *field, errors.New("the element already names " + field.String() + "; write one element for each")
+		}
+		name := destination.Parse(strings.TrimSpace(text), kind)
+		if strings.Contains(name.Path, "?") {
+			return name, errors.New("destination options have no effect here; remove the ? and what follows")
+		}
+		_, err := name.Members()
+		return name, err
+	}, about).withDefault("")
+}
+
+// patternRules choose the destinations that an entry of a map applies to.
+func patternRules(pattern *destination.Name) []rule {
+	temporary := func(names string, kind destination.Kind, about string) rule {
+		var on bool
+		return flag(names, &on, about).then(func(*node) error {
+			if on && !pattern.IsZero() {
+				return errors.New("the element already names " + pattern.String() + "; write one element for each")
+			} else if on {
+				*pattern = destination.Name{Kind: kind, Path: ">"}
+			}
+			return nil
+		})
+	}
+	return []rule{
+		destinationName("queue", pattern, destination.Queue, "The queues that it applies to, with wildcards."),
+		destinationName("topic", pattern, destination.Topic, "The topics that it applies to, with wildcards."),
+		temporary("tempQueue", destination.TempQueue, "Applies it to all temporary queues."),
+		temporary("tempTopic", destination.TempTopic, "Applies it to all temporary topics."),
+		oneOf("destination", destinationRules("What it applies to.", func(name destination.Name) error {
+			*pattern = name
+			return nil
+		})...),
+	}
+}
+
+// needPattern refuses an entry of a map that applies to nothing.
+func needPattern(pattern destination.Name) error {
+	if pattern.IsZero() {
+		return errors.New(`it applies to nothing; add queue=">" or topic=">"`)
+	}
+	return nil
+}

@@ -1,0 +1,138 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"net"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/godwit-mq/godwit/internal/protocol/openwire"
+	"github.com/godwit-mq/godwit/internal/server"
+)
+
+func (l *loader) connectorScope(*node) scope {
+	c := &server.Connector{OpenWire: openwire.DefaultOptions()}
+	var uri string
+	const noCluster = "Godwit does not tell clients about other brokers"
+	return scope{rules: []rule{
+		text("name", &c.Name, "Names it in the log."),
+		text("uri", &uri, "`tcp://` or `nio://`, a host, a port and options. The host `0.0.0.0` is every interface, and the port 0 a free one.").
+			then(func(at *node) error { return l.readURI(at, uri, c) }),
+		linkStealingRule(c),
+		only("autoStart", "true", "a connector cannot be started later"),
+		only("updateClusterClients", "false", noCluster),
+		only("rebalanceClusterClients", "false", noCluster),
+		only("updateClusterClientsOnRemove", "false", noCluster),
+		refused("discoveryUri discoveryAgent", "Godwit does not announce itself; remove it, and give clients the broker's address"),
+		refused("maximumProducersAllowedPerConnection maximumConsumersAllowedPerConnection", "this limit cannot be set; remove it"),
+		refused("messageAuthorizationPolicy", noJavaCode),
+		ignored("updateClusterFilter publishedAddressPolicy auditNetworkProducers", noNetworks),
+		ignored("disableAsyncDispatch enableStatusMonitor taskRunnerFactory", noTuning),
+		ignored("warnOnRemoteClose displayStackTrace", "it changes only ActiveMQ's log"),
+	}, finish: func() error {
+		if uri == "" {
+			return errors.New("it needs a uri")
+		} else if c.Listen.Address == "" {
+			return nil
+		}
+		c.Name = cmp.Or(c.Name, c.Scheme+"://"+c.Listen.Address)
+		for _, other := range l.Options.Connectors {
+			if other.Listen.Address == c.Listen.Address && !strings.HasSuffix(c.Listen.Address, ":0") {
+				return fmt.Errorf("the connector %s has the same address; give each its own port", other.Name)
+			}
+		}
+		l.Options.Connectors = append(l.Options.Connectors, *c)
+		return nil
+	}}
+}
+
+func linkStealingRule(c *server.Connector) rule {
+	return flag("allowLinkStealing", &c.OpenWire.AllowLinkStealing, "Lets a client take its client id over from another connection.")
+}
+
+// readURI sets a connector's scheme, address and options. It leaves the address empty if there is no port to open.
+func (l *loader) readURI(at *node, uri string, c *server.Connector) error {
+	address, query, _ := strings.Cut(uri, "?")
+	scheme, address, found := strings.Cut(strings.TrimSpace(address), "://")
+	if !found {
+		return errors.New("write it as tcp://HOST:PORT")
+	}
+	switch c.Scheme = strings.ToLower(scheme); c.Scheme {
+	case "tcp", "nio":
+	case "vm":
+		l.ignore(at, "vm:// serves only clients within the broker's JVM")
+		return nil
+	default:
+		return fmt.Errorf("Godwit does not serve %s://; remove the connector, and have its clients use OpenWire over tcp://", scheme)
+	}
+	host, port, err := net.SplitHostPort(strings.TrimSuffix(address, "/"))
+	if err != nil || strings.ContainsAny(host, "@/ ") {
+		return fmt.Errorf("write it as %s://HOST:PORT", c.Scheme)
+	}
+	if _, err := parseInteger(port, 0, math.MaxUint16); err != nil {
+		return fmt.Errorf("the port: %w", err)
+	}
+	c.Listen.Address = net.JoinHostPort(host, strings.TrimSpace(port))
+	options := &node{name: "the URI", file: at.file, line: at.line}
+	for option := range strings.SplitSeq(query, "&") {
+		if option = strings.TrimSpace(option); option == "" {
+			continue
+		}
+		name, value, _ := strings.Cut(option, "=")
+		if value, err = url.QueryUnescape(value); err != nil {
+			return fmt.Errorf("the option %s has a %% that starts no escape; write it as %%25", name)
+		}
+		options.members = append(options.members, &node{name: name, file: at.file, line: at.line, text: value, literal: true})
+	}
+	l.walk(options, scope{rules: uriRules(c)})
+	return nil
+}
+
+// uriRules are the options of a connector's URI.
+func uriRules(c *server.Connector) []rule {
+	framesLimited := true
+	lift := func(*node) error {
+		if !framesLimited || c.OpenWire.MaxFrameBytes == 0 {
+			return errors.New("frames always have a limit; set wireFormat.maxFrameSize to the largest that clients may send")
+		}
+		return nil
+	}
+	return slices.Concat([]rule{
+		count("maximumConnections transport.maximumConnections", &c.Listen.MaxConnections, "How many connections may be open at once; 0 is any number."),
+		size("wireFormat.maxFrameSize wireformat.maxFrameSize maxFrameSize", &c.OpenWire.MaxFrameBytes, "The largest frame that a client may send.").then(lift),
+		flag("wireFormat.maxFrameSizeEnabled", &framesLimited, "Only `true` is accepted.").then(lift),
+		millis("wireFormat.maxInactivityDuration maxInactivityDuration", &c.OpenWire.MaxInactivity,
+			"How long either side may stay silent, unless the client wants less; 0 is for ever."),
+		millis("wireFormat.maxInactivityDurationInitalDelay maxInactivityDurationInitalDelay", &c.OpenWire.InitialDelay,
+			"How long after connecting that starts to apply."),
+		linkStealingRule(c),
+		only("transport.useKeepAlive useKeepAlive", "true", "keep-alives are sent unless wireFormat.maxInactivityDuration is 0"),
+		only("transport.useInactivityMonitor useInactivityMonitor", "true", "wireFormat.maxInactivityDuration=0 switches the monitor off"),
+		only("wireFormat.sizePrefixDisabled", "false", "frames always carry their size"),
+		refused("wireFormat.version minmumWireFormatVersion transport.minmumWireFormatVersion", "the version is agreed with each client; remove it"),
+		refused("transport.soTimeout soTimeout transport.soWriteTimeout soWriteTimeout transport.connectAttemptTimeout",
+			"dead connections are found by wireFormat.maxInactivityDuration; set that instead"),
+	}, ignoredURIRules())
+}
+
+func ignoredURIRules() []rule {
+	var socket []string
+	for _, name := range []string{
+		"socketBufferSize", "ioBufferSize", "tcpNoDelay", "keepAlive", "soLinger", "closeAsync", "connectionTimeout", "backlog",
+		"useQueueForAccept", "reuseAddress", "diffServ", "typeOfService",
+	} {
+		socket = append(socket, name, "transport."+name)
+	}
+	return []rule{
+		ignored(strings.Join(socket, " "), "it tunes Java's sockets"),
+		ignored("wireFormat.cacheEnabled wireFormat.cacheSize wireFormat.tightEncodingEnabled wireFormat.stackTraceEnabled "+
+			"wireFormat.tcpNoDelayEnabled wireFormat.includePlatformDetails", "it tunes the encoding, which is agreed with each client"),
+		ignored("trace transport.trace logWriterName startLogging dynamicManagement jmxPort", "it sets up ActiveMQ's log of commands"),
+		ignored("daemon transport.daemon transport.threadName", jvmOnly),
+		ignored("jms.* maximumRedeliveries", "it is an option of the client's URL, and does nothing on a connector in ActiveMQ either"),
+	}
+}

@@ -1,0 +1,222 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/magiconair/properties"
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// placeholders are the sources of ${name}.
+type placeholders struct {
+	// defines come from the command line, and properties from the configuration's files.
+	defines, properties map[string]string
+	// environmentFirst puts the environment before the properties, and noEnvironment leaves it out.
+	environmentFirst, noEnvironment bool
+	// missing is a properties file that should exist but does not. It might have set any placeholder.
+	missing string
+}
+
+// define sets the placeholders of the command line, and those that ActiveMQ's start script sets.
+func (p *placeholders) define(source Source) error {
+	conf, err := filepath.Abs(filepath.Dir(source.File))
+	if err != nil {
+		return err
+	}
+	base := conf
+	if source.File != "" {
+		base = filepath.Dir(conf)
+	}
+	p.properties = map[string]string{}
+	p.defines = map[string]string{"activemq.conf": conf, "activemq.base": base, "activemq.home": base}
+	maps.Copy(p.defines, source.Defines)
+	p.defines["activemq.data"], err = filepath.Abs(cmp.Or(source.Data, p.defines["activemq.data"], filepath.Join(base, "data")))
+	return err
+}
+
+func (p *placeholders) lookUp(name string) (string, bool) {
+	if value, found := p.defines[name]; found {
+		return value, true
+	}
+	property, isProperty := p.properties[name]
+	if variable, found := os.LookupEnv(name); found && !p.noEnvironment && (p.environmentFirst || !isProperty) {
+		return variable, true
+	}
+	return property, isProperty
+}
+
+// expand replaces each ${name} and ${name:default} in a text. Names, defaults and values may hold further ones.
+func (l *loader) expand(text string) (string, error) {
+	if start := strings.Index(text, "#{"); start >= 0 && strings.Contains(text[start:], "}") {
+		return "", errors.New("Spring's #{...} expressions are not evaluated; write the value, or a ${placeholder}")
+	}
+	return l.expandWithin(text, 0)
+}
+
+func (l *loader) expandWithin(text string, depth int) (string, error) {
+	var expanded strings.Builder
+	for {
+		before, inside, after, found := cutPlaceholder(text)
+		if expanded.WriteString(before); !found {
+			return expanded.String(), nil
+		}
+		if depth == maxDepth {
+			return "", errors.New("a placeholder refers to itself")
+		}
+		value, err := l.placeholder(inside, depth+1)
+		if err == nil {
+			err = l.spend(len(inside) + len(value) + 1)
+		}
+		if err != nil {
+			return "", err
+		}
+		expanded.WriteString(value)
+		text = after
+	}
+}
+
+// placeholder returns the value of what stands between the braces.
+func (l *loader) placeholder(inside string, depth int) (string, error) {
+	name, fallback, hasFallback := cutOutsideBraces(inside, ':')
+	name, err := l.expandWithin(name, depth)
+	if err != nil {
+		return "", err
+	}
+	value, found := l.lookUp(name)
+	switch {
+	case found:
+		return l.expandWithin(value, depth)
+	case l.missing != "":
+		return "", fmt.Errorf("${%s} is not set, and %s does not exist; restore that file, or pass -D %[1]s=VALUE", name, l.missing)
+	case hasFallback:
+		return l.expandWithin(fallback, depth)
+	}
+	return "", fmt.Errorf("${%s} is not set; pass -D %[1]s=VALUE, or set it in a properties file or the environment", name)
+}
+
+// cutPlaceholder splits a text around its first placeholder. One that is never closed is plain text.
+func cutPlaceholder(text string) (before, inside, after string, found bool) {
+	if before, rest, opened := strings.Cut(text, "${"); opened {
+		if inside, after, closed := cutOutsideBraces(rest, '}'); closed {
+			return before, inside, after, true
+		}
+	}
+	return text, "", "", false
+}
+
+func cutOutsideBraces(text string, separator byte) (before, after string, found bool) {
+	depth := 0
+	for i := range len(text) {
+		switch {
+		case text[i] == separator && depth == 0:
+			return text[:i], text[i+1:], true
+		case text[i] == '{':
+			depth++
+		case text[i] == '}':
+			depth--
+		}
+	}
+	return text, "", false
+}
+
+// readProperties reads a Java properties file, which is in Latin-1 unless isUTF8 or a byte order mark says otherwise.
+func (l *loader) readProperties(path string, isUTF8 bool) (map[string]string, error) {
+	data, err := l.readFile(path)
+	if err != nil {
+		return nil, err
+	}
+	decoded, _, err := transform.Bytes(unicode.BOMOverride(encoding.Nop.NewDecoder()), data)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	reader := properties.Loader{Encoding: properties.ISO_8859_1, DisableExpansion: true}
+	if isUTF8 || len(decoded) != len(data) {
+		reader.Encoding = properties.UTF8
+	}
+	read, err := reader.LoadBytes(decoded)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return read.Map(), nil
+}
+
+// configurer is one of Spring's beans that name the sources of placeholders.
+type configurer struct {
+	locations               []*node
+	inline                  map[string]string
+	encoding                string
+	optional, localOverride bool
+}
+
+// configurerRules are the top-level elements that are read before all others.
+func (l *loader) configurerRules() []rule {
+	return []rule{
+		element("org.springframework.beans.factory.config.PropertyPlaceholderConfigurer",
+			"Names properties files for placeholders. They take precedence over the environment.",
+			func(*node) scope { return l.configurerScope(false) }),
+		element("org.springframework.context.support.PropertySourcesPlaceholderConfigurer property-placeholder",
+			"The same, but the environment takes precedence.", func(*node) scope { return l.configurerScope(true) }),
+	}
+}
+
+func (l *loader) configurerScope(environmentFirst bool) scope {
+	const never, fallback, override = "SYSTEM_PROPERTIES_MODE_NEVER", "SYSTEM_PROPERTIES_MODE_FALLBACK", "SYSTEM_PROPERTIES_MODE_OVERRIDE"
+	c := configurer{inline: map[string]string{}, encoding: "ISO-8859-1"}
+	var locations, mode string
+	return scope{rules: []rule{
+		text("locations location", &locations, "Properties files. A later one overrides an earlier one.").repeated().
+			then(func(at *node) error {
+				for location := range strings.SplitSeq(locations, ",") {
+					c.locations = append(c.locations, &node{name: at.name, file: at.file, line: at.line, text: location})
+				}
+				return nil
+			}),
+		oneOf("properties", group("props", "", element("prop", "A property, as `<prop key=\"name\">value</prop>`.", func(at *node) scope {
+			c.inline[at.take("key")], at.text = at.text, ""
+			return scope{}
+		}).repeated())),
+		choice("fileEncoding file-encoding", &c.encoding, []string{"ISO-8859-1", "UTF-8"}, "The encoding of the files."),
+		flag("ignoreResourceNotFound ignore-resource-not-found", &c.optional, "Lets placeholders take their defaults when a file is missing."),
+		flag("localOverride local-override", &c.localOverride, "Puts `properties` before the files, and both before the environment."),
+		choice("systemPropertiesModeName", &mode, []string{never, fallback, override}, "Whether the environment is left out, comes last or comes first."),
+		inverse("searchSystemEnvironment", &l.noEnvironment, "Whether placeholders may come from the environment."),
+		ignored("ignoreUnresolvablePlaceholders ignore-unresolvable order", "all sources are searched together, and a placeholder that none sets is refused"),
+	}, finish: always(func() {
+		l.environmentFirst = l.environmentFirst || mode == override || environmentFirst && !c.localOverride
+		l.noEnvironment = l.noEnvironment || mode == never
+		l.addProperties(c)
+	})}
+}
+
+// addProperties reads a configurer's files. As in Spring, the first configurer to set a name wins.
+func (l *loader) addProperties(c configurer) {
+	merged := maps.Clone(c.inline)
+	for _, location := range c.locations {
+		var read map[string]string
+		path, err := l.locate(location.text, l.defines["activemq.conf"])
+		if err == nil {
+			read, err = l.readProperties(path, c.encoding == "UTF-8")
+		}
+		if maps.Copy(merged, read); !errors.Is(err, fs.ErrNotExist) {
+			l.refuse(location, err)
+			continue
+		}
+		if l.ignore(location, path+" does not exist, so it sets no placeholder"); !c.optional {
+			l.missing = path
+		}
+	}
+	if c.localOverride {
+		maps.Copy(merged, c.inline)
+	}
+	maps.Copy(merged, l.properties)
+	l.properties = merged
+}

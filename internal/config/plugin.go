@@ -1,0 +1,128 @@
+package config
+
+import (
+	"fmt"
+	"math"
+	"regexp"
+	"strings"
+
+	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/destination"
+)
+
+func (l *loader) pluginRules() []rule {
+	p := &l.Options.Broker.Plugins
+	var persistent bool
+	var timestamps broker.Timestamps
+	var cache broker.SelectorCache
+	separator := "/"
+	return append(l.securityPluginRules(),
+		group("runtimeConfigurationPlugin", "Reloads the configuration when one of its files changes.",
+			millis("checkPeriod", &l.Options.CheckPeriod, "How often the files are looked at; 0 is never.")),
+		marker("statisticsBrokerPlugin", "Answers requests sent to `ActiveMQ.Statistics.>`.", func() { p.Statistics = true }),
+		marker("forcePersistencyModeBrokerPlugin", "Sets the delivery mode of every message.", func() { p.ForcePersistent = &persistent },
+			flag("persistenceFlag", &persistent, "Whether they become persistent.")),
+		marker("destinationPathSeparatorPlugin", "Reads another separator as a dot in destination names.", func() { p.PathSeparator = separator },
+			text("pathSeparator", &separator, "The separator.")),
+		marker("timeStampingBrokerPlugin", "Stamps each message with the broker's time, and moves its expiry to match.",
+			func() { p.Timestamps = &timestamps },
+			millis("zeroExpirationOverride", &timestamps.DefaultTimeToLive, "The time to live of a message that has none."),
+			millis("ttlCeiling", &timestamps.MaxTimeToLive, "The longest time to live; 0 is any."),
+			flag("futureOnly", &timestamps.FutureOnly, "Leaves a message alone if it would expire sooner."),
+			ignored("processNetworkMessages", noNetworks)),
+		marker("virtualSelectorCacheBrokerPlugin", "Has selector-aware virtual topics feed a queue while its consumers are away.",
+			func() { p.SelectorCache = &cache },
+			flag("singleSelectorPerDestination", &cache.Single, "Remembers only the newest selector of each queue."),
+			flag("ignoreWildcardSelectors", &cache.IgnoreWildcards, "Forgets selectors that have a wildcard in a `LIKE`."),
+			ignored("persistFile persistInterval", "the selectors are kept in the journal")),
+		loggingRule(&p.Logging),
+		discardingRule(p),
+		redeliveryRule(p),
+		refused("traceBrokerPathPlugin", "Godwit does not record a message's path between brokers; remove it"),
+		refused("udpTraceBrokerPlugin multicastTraceBrokerPlugin connectionDotFilePlugin destinationDotFilePlugin",
+			"Godwit does not have this diagnostic; use loggingBrokerPlugin or advisories"),
+		refused("destinationsPlugin", "destinations are kept in the journal; remove it, and list those needed at start-up in <destinations>"),
+	)
+}
+
+func loggingRule(logging *broker.Logging) rule {
+	var all bool
+	events := broker.Logging{Connections: true, Sessions: true}
+	return marker("loggingBrokerPlugin", "Logs what clients do.", func() {
+		if *logging = events; all {
+			*logging = broker.Logging{Connections: true, Sessions: true, Consumers: true, Producers: true, Transactions: true, Internal: true}
+		}
+	},
+		flag("logAll", &all, "Logs all of the following."),
+		flag("logConnectionEvents", &events.Connections, "Connections."),
+		flag("logSessionEvents", &events.Sessions, "Sessions."),
+		flag("logConsumerEvents", &events.Consumers, "Consumers and their acknowledgements."),
+		flag("logProducerEvents", &events.Producers, "Producers and their sends."),
+		flag("logTransactionEvents", &events.Transactions, "Transactions."),
+		flag("logInternalEvents", &events.Internal, "What the broker does by itself."),
+		ignored("logMessageEvents", "it does nothing in ActiveMQ either"),
+		ignored("perDestinationLogger", "there is one log, whose records name their destination"),
+	)
+}
+
+func discardingRule(p *broker.Plugins) rule {
+	discard := broker.DiscardDead{All: true, TemporaryQueues: true, TemporaryTopics: true, ReportEvery: 1000}
+	return marker("discardingDLQBrokerPlugin", "Drops messages that would be dead-lettered.", func() { p.DiscardDead = &discard },
+		flag("dropAll", &discard.All, "Those of every destination."),
+		flag("dropTemporaryQueues", &discard.TemporaryQueues, "Those of temporary queues."),
+		flag("dropTemporaryTopics", &discard.TemporaryTopics, "Those of temporary topics."),
+		value("dropOnly", &discard.Only, "text", parsePatterns,
+			"Those of the destinations whose whole name matches one of these regular expressions, which spaces separate.").withDefault(""),
+		count("reportInterval", &discard.ReportEvery, "Logs a line after so many; 0 is never."),
+	)
+}
+
+func parsePatterns(text string) (patterns []*regexp.Regexp, err error) {
+	for field := range strings.FieldsSeq(text) {
+		pattern, err := regexp.Compile(field)
+		if err == nil {
+			pattern, err = regexp.Compile("^(?:" + field + ")$")
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%w; use RE2 syntax, which has no look-around or back-references", err)
+		}
+		patterns = append(patterns, pattern)
+	}
+	return patterns, nil
+}
+
+func redeliveryRule(p *broker.Plugins) rule {
+	redelivery := broker.Redelivery{DeadLetterExhausted: true, DeadLetterUnmatched: true}
+	return marker("redeliveryPlugin", "Delivers a poisoned message again later.", func() { p.Redelivery = &redelivery },
+		flag("sendToDlqIfMaxRetriesExceeded", &redelivery.DeadLetterExhausted, "Dead-letters a message that has used up its redeliveries, instead of dropping it."),
+		flag("fallbackToDeadLetter", &redelivery.DeadLetterUnmatched, "The same for a message that has no policy."),
+		oneOf("redeliveryPolicyMap", group("redeliveryPolicyMap", "",
+			listOf("redeliveryPolicyEntries", redeliveryPolicyRule(func(entry broker.RedeliveryEntry) error {
+				redelivery.Policies = append(redelivery.Policies, entry)
+				return needPattern(entry.Pattern)
+			})),
+			oneOf("defaultEntry", redeliveryPolicyRule(func(entry broker.RedeliveryEntry) error {
+				redelivery.Default = &entry.Policy
+				return nil
+			})),
+		)),
+	)
+}
+
+func redeliveryPolicyRule(add func(broker.RedeliveryEntry) error) rule {
+	return element("redeliveryPolicy", "Spaces out the redeliveries of some destinations.", func(*node) scope {
+		var pattern destination.Name
+		p := broker.DefaultRedeliveryPolicy()
+		return scope{rules: append(patternRules(&pattern),
+			between("maximumRedeliveries", &p.MaxRedeliveries, -1, math.MaxInt32, "How many there may be; -1 is any number."),
+			millis("initialRedeliveryDelay", &p.InitialDelay, "The delay before the first."),
+			millis("redeliveryDelay", &p.Delay, "The delay before each later one."),
+			flag("useExponentialBackOff", &p.BackOff, "Multiplies the delay each time."),
+			factor("backOffMultiplier", &p.Multiplier, "By how much."),
+			millis("maximumRedeliveryDelay", &p.MaxDelay, "Up to what delay; -1 is any.").withDefault("-1"),
+			flag("useCollisionAvoidance", &p.AvoidCollisions, "Varies each delay but the first at random."),
+			between("collisionAvoidancePercent", &p.SpreadPercent, 0, 100, "By up to what percentage."),
+			ignored("preDispatchCheck", "it applies only in a client"),
+		), finish: func() error { return add(broker.RedeliveryEntry{Pattern: pattern, Policy: p}) }}
+	})
+}

@@ -1,0 +1,227 @@
+package config
+
+import (
+	"errors"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/destination"
+	"github.com/godwit-mq/godwit/internal/queue"
+)
+
+func (l *loader) policyMapRule() rule {
+	settings := &l.Options.Broker
+	entry := func(add func(broker.PolicyEntry) error) rule {
+		return element("policyEntry", "The policy of some destinations. Only the most specific entry that matches applies.", func(*node) scope {
+			e := &broker.PolicyEntry{Policy: broker.DefaultPolicy()}
+			return scope{rules: append(patternRules(&e.Pattern), policyRules(&e.Policy)...), finish: func() error { return add(*e) }}
+		})
+	}
+	return group("policyMap", "",
+		listOf("policyEntries", entry(func(e broker.PolicyEntry) error {
+			settings.Policies = append(settings.Policies, e)
+			return needPattern(e.Pattern)
+		})),
+		oneOf("defaultEntry", entry(func(e broker.PolicyEntry) error {
+			settings.DefaultPolicy = e.Policy
+			return nil
+		})),
+	)
+}
+
+func policyRules(p *broker.Policy) []rule {
+	return slices.Concat(dispatchRules(p), flowRules(p), slowConsumerRules(p), advisoryRules(&p.Advise), []rule{
+		millis("expireMessagesPeriod", &p.ExpirePeriod, "How often a backlog is swept for expired messages; 0 is never."),
+		oneOf("deadLetterStrategy", deadLetterRules(&p.DeadLetters)...),
+		flag("alwaysRetroactive", &p.AlwaysRetroactive, "Treats every subscriber as retroactive."),
+		oneOf("subscriptionRecoveryPolicy", append(recoveryRules(&p.Recovery),
+			element("retainedMessageSubscriptionRecoveryPolicy", "Stands for the policy that it wraps.", func(*node) scope {
+				p.Recovery = broker.Recovery{}
+				return scope{rules: []rule{oneOf("wrapped constructor-arg", recoveryRules(&p.Recovery)...)}}
+			}))...),
+		flag("gcInactiveDestinations", &p.Collect, "Removes a destination that is empty and unused; see `schedulePeriodForDestinationPurge`."),
+		millis("inactiveTimeoutBeforeGC inactiveTimoutBeforeGC", &p.CollectAfter, "How long it must have been so."),
+		limit("maxDestinations", &p.MaxDestinations, "How many destinations the entry may match; -1 is any number.").withDefault("-1"),
+		only("persistJMSRedelivered", "false", "deliveries are not written to the journal before they are made"),
+		only("allowTempDestinationStealing", "false", "only the connection that made a temporary destination may consume from it"),
+		refused("messageInterceptorStrategy", "Godwit does not intercept messages; timeStampingBrokerPlugin can bound their expiry"),
+		ignored("maxPageSize maxBrowsePageSize maxExpirePageSize lazyDispatch", "selectors, browsers and expiry see the whole backlog"),
+		ignored("enableAudit maxProducersToAudit maxAuditDepth maxQueueAuditDepth sendDuplicateFromStoreToDLQ",
+			"it tunes the audit of ActiveMQ's cursors; the journal drops a message that is sent again, and never reads one twice"),
+		ignored("optimizedDispatch useCache minimumMessageSize reduceMemoryFootprint doOptimzeMessageStorage "+
+			"optimizeMessageStoreInFlightLimit", noTuning),
+		ignored("messageGroupMapFactory messageGroupMapFactoryType", "each message group is tracked exactly"),
+		ignored("blockedProducerWarningInterval", "the log says once which limit holds a producer"),
+		ignored("useTopicSubscriptionInflightStats advancedMessageStatisticsEnabled", noJMX),
+		ignored("networkBridgeFilterFactory gcWithNetworkConsumers advancedNetworkStatisticsEnabled", noNetworks),
+	})
+}
+
+func dispatchRules(p *broker.Policy) []rule {
+	order := func(name string, order broker.TopicOrder, about string) rule {
+		return marker(name, about, func() { p.TopicOrder = order })
+	}
+	return []rule{
+		flag("prioritizedMessages", &p.Prioritized, "Dispatches a backlog by message priority."),
+		inverse("useConsumerPriority", &p.Dispatch.IgnoreConsumerPriority, "Prefers consumers of higher priority."),
+		flag("strictOrderDispatch", &p.Dispatch.StrictOrder, "Fills one consumer of a queue before the next."),
+		flag("allConsumersExclusiveByDefault", &p.Dispatch.AllExclusive, "Treats every consumer of a queue as exclusive."),
+		count("consumersBeforeDispatchStarts", &p.Dispatch.ConsumersBeforeDispatch, "Holds a queue's messages until it has so many consumers."),
+		millis("timeBeforeDispatchStarts", &p.Dispatch.TimeBeforeDispatch, "Holds them for so long after the first consumer comes."),
+		count("queuePrefetch", &p.Prefetch.Queue, "The prefetch of a queue consumer that has the client's default."),
+		count("queueBrowserPrefetch", &p.Prefetch.Browser, "The same for a browser."),
+		count("topicPrefetch", &p.Prefetch.Topic, "The same for a topic subscriber."),
+		count("durableTopicPrefetch", &p.Prefetch.Durable, "The same for a durable subscriber."),
+		inverse("usePrefetchExtension", &p.StrictPrefetch, "Stops counting a message against the prefetch once the application has it."),
+		oneOf("dispatchPolicy",
+			order("simpleDispatchPolicy", broker.AnyOrder, "Serves a topic's subscribers in any order."),
+			order("roundRobinDispatchPolicy", broker.RoundRobin, "Serves another subscriber first each time."),
+			order("priorityDispatchPolicy", broker.ByPriority, "Serves subscribers of higher priority first."),
+			order("strictOrderDispatchPolicy", broker.StrictOrder, "Gives all subscribers the messages of all producers in the same order."),
+			refused("priorityNetworkDispatchPolicy", "Godwit does not join networks of brokers; remove it"),
+			refused("clientIdFilterDispatchPolicy", "Godwit does not address subscribers by client id; give each a selector"),
+		),
+	}
+}
+
+func flowRules(p *broker.Policy) []rule {
+	cursor := func(name string, inMemory *bool, memoryNames, diskNames string) rule {
+		return oneOf(name,
+			marker(memoryNames, "Keeps the backlog in memory, so that the memory limits bound it.", func() { *inMemory = true }),
+			group(diskNames, "Lets the backlog go to disk, as it does by default.", ignored("immediatePriorityDispatch useCache", noTuning)),
+		)
+	}
+	return []rule{
+		size("memoryLimit", &p.MemoryBytes, "The memory that each destination may hold; 0 leaves only `memoryUsage`."),
+		flag("producerFlowControl", &p.FlowControl, "Holds senders at `memoryLimit`. They are always held at the broker's limits."),
+		between("cursorMemoryHighWaterMark", &p.SpoolPercent, 0, math.MaxInt16, "The percentage of a memory limit from which non-persistent messages are spooled."),
+		percent("storeUsageHighWaterMark", &p.StorePercent, "The percentage of `storeUsage` at which the store counts as full."),
+		optional(flag, "sendFailIfNoSpace", &p.FailWhenFull, "Overrides the setting of `systemUsage`."),
+		optional(millis, "sendFailIfNoSpaceAfterTimeout", &p.FailAfter, "Overrides the setting of `systemUsage`."),
+		cursor("pendingQueuePolicy", &p.InMemory.Queue, "vmQueueCursor", "storeCursor fileQueueCursor"),
+		cursor("pendingSubscriberPolicy", &p.InMemory.Subscriber, "vmCursor", "fileCursor"),
+		cursor("pendingDurableSubscriberPolicy", &p.InMemory.Durable, "vmDurableCursor", "storeDurableSubscriberCursor fileDurableSubscriberCursor"),
+	}
+}
+
+func slowConsumerRules(p *broker.Policy) []rule {
+	constant, rate := &broker.PendingLimit{Messages: -1}, &broker.PendingLimit{PrefetchRate: 0.5}
+	expiry := ignored("evictExpiredMessagesHighWatermark expiryCheckEnabled", noTuning)
+	return []rule{
+		oneOf("pendingMessageLimitStrategy",
+			marker("constantPendingMessageLimitStrategy", "Bounds what waits for a subscriber that is not durable.", func() { p.PendingLimit = constant },
+				between("limit", &constant.Messages, -1, math.MaxInt32, "How many messages may wait beyond the prefetch; -1 is any number.")),
+			marker("prefetchRatePendingMessageLimitStrategy", "Bounds it by the subscriber's prefetch.", func() { p.PendingLimit = rate },
+				factor("multiplier", &rate.PrefetchRate, "The limit is the prefetch times this.")),
+		),
+		oneOf("messageEvictionStrategy",
+			marker("oldestMessageEvictionStrategy", "At that limit, drops the oldest message, as is the default.",
+				func() { p.Eviction = queue.EvictOldest }, expiry),
+			marker("oldestMessageWithLowestPriorityEvictionStrategy", "Drops the oldest message of the lowest priority.",
+				func() { p.Eviction = queue.EvictLowestPriority }, expiry),
+			element("uniquePropertyMessageEvictionStrategy", "Keeps only the newest message for each value of a property.", func(*node) scope {
+				return scope{rules: []rule{text("propertyName", &p.EvictionProperty, "The property."), expiry}, finish: func() error {
+					if p.Eviction = queue.EvictSuperseded; p.EvictionProperty == "" {
+						return errors.New("it needs a propertyName")
+					}
+					return nil
+				}}
+			}),
+		),
+		oneOf("slowConsumerStrategy",
+			abortRule(p, "abortSlowConsumerStrategy", false, "Closes a consumer whose prefetch stays full."),
+			abortRule(p, "abortSlowAckConsumerStrategy", true, "Closes a consumer that does not acknowledge."),
+		),
+	}
+}
+
+func abortRule(p *broker.Policy, name string, byAcks bool, about string) rule {
+	return element(name, about, func(*node) scope {
+		abort := broker.DefaultAbortSlow()
+		abort.ByAcks, p.AbortSlow = byAcks, &abort
+		rules := []rule{
+			millis("maxSlowDuration", &abort.MaxDuration, "How long it may be slow; -1 is for ever."),
+			limit("maxSlowCount", &abort.MaxCount, "How often it may be slow; -1 is any number of times.").withDefault("-1"),
+			period("checkPeriod", &abort.CheckPeriod, "How often consumers are checked."),
+			flag("abortConnection", &abort.Connection, "Closes its whole connection."),
+			ignored("ignoreNetworkConsumers", noNetworks),
+			ignored("name", noJMX),
+		}
+		if byAcks {
+			rules = append(rules,
+				millis("maxTimeSinceLastAck", &abort.MaxSilence, "How long without an acknowledgement makes it slow."),
+				flag("ignoreIdleConsumers", &abort.IgnoreIdle, "Spares a consumer that has nothing to acknowledge."))
+		}
+		return scope{rules: rules}
+	})
+}
+
+func advisoryRules(a *broker.Advise) []rule {
+	return []rule{
+		flag("advisoryForDelivery", &a.Delivered, "Announces each message that arrives."),
+		flag("advisoryForDispatched", &a.Dispatched, "Announces each message that is sent to a consumer."),
+		flag("advisoryForConsumed", &a.Consumed, "Announces each message that is acknowledged."),
+		flag("advisoryForDiscardingMessages", &a.Discarded, "Announces each message that a slow subscriber loses."),
+		flag("sendAdvisoryIfNoConsumers", &a.NoConsumers, "Announces a non-persistent message that finds no consumer."),
+		flag("advisoryForSlowConsumers", &a.SlowConsumers, "Announces slow consumers."),
+		flag("advisoryForFastProducers", &a.FastProducers, "Announces producers that a limit holds."),
+		flag("advisoryWhenFull", &a.Full, "Announces that a limit is reached."),
+		flag("includeBodyForAdvisory", &a.WithBody, "Leaves the body in a message that an advisory is about."),
+	}
+}
+
+func recoveryRules(recovery *broker.Recovery) []rule {
+	keep := func(name, about string, kept *broker.Recovery, rules ...rule) rule {
+		return marker(name, about, func() { *recovery = *kept }, rules...)
+	}
+	sized, counted, timed := &broker.Recovery{Bytes: 64 << 10}, &broker.Recovery{Messages: 100}, &broker.Recovery{Age: time.Minute}
+	return []rule{
+		keep("fixedSizedSubscriptionRecoveryPolicy fixedSizeSubscriptionRecoveryPolicy", "Keeps a topic's newest bytes for retroactive consumers.", sized,
+			size("maximumSize", &sized.Bytes, "How much."), ignored("useSharedBuffer", noTuning)),
+		keep("fixedCountSubscriptionRecoveryPolicy", "Keeps its newest messages.", counted, count("maximumSize", &counted.Messages, "How many.")),
+		keep("timedSubscriptionRecoveryPolicy", "Keeps its recent messages.", timed, millis("recoverDuration", &timed.Age, "For how long.")),
+		keep("lastImageSubscriptionRecoveryPolicy", "Keeps its last message.", &broker.Recovery{Messages: 1}),
+		keep("noSubscriptionRecoveryPolicy", "Keeps nothing.", &broker.Recovery{}),
+		refused("queryBasedSubscriptionRecoveryPolicy", noJavaCode),
+	}
+}
+
+func deadLetterRules(d *broker.DeadLetters) []rule {
+	common := func(rules ...rule) []rule {
+		return append(rules,
+			flag("processExpired", &d.Expired, "Keeps expired messages too."),
+			optional(flag, "processNonPersistent", &d.NonPersistent,
+				"Whether non-persistent messages are kept. Without it, those are that were poisoned in a queue."),
+			millis("expiration", &d.TimeToLive, "How long a dead letter lives; 0 is for ever."),
+			flag("enableAudit", &d.Once, "Keeps only the first dead letter of a message that dies in several places."),
+			ignored("maxProducersToAudit maxAuditDepth", "the audit of dead letters has fixed limits"),
+		)
+	}
+	return []rule{
+		element("sharedDeadLetterStrategy", "Sends all dead letters to one destination, by default the queue `ActiveMQ.DLQ`.", func(*node) scope {
+			return scope{rules: common(oneOf("deadLetterQueue", destinationRules("Where they go.", func(name destination.Name) error {
+				if d.Shared = name; name.IsPattern() || name.IsComposite() {
+					return errors.New("dead letters go to one destination; name it without wildcards or commas")
+				}
+				return nil
+			})...))}
+		}),
+		element("individualDeadLetterStrategy", "Gives each destination its own dead-letter destination.", func(*node) scope {
+			i := broker.DefaultIndividualDeadLetters()
+			d.Individual = &i
+			return scope{rules: common(
+				text("queuePrefix", &i.Queues.Prefix, "Goes before the name of a queue."),
+				text("queueSuffix", &i.Queues.Suffix, "Goes after it."),
+				text("topicPrefix", &i.Topics.Prefix, "Goes before the name of a topic."),
+				text("topicSuffix", &i.Topics.Suffix, "Goes after it."),
+				inverse("useQueueForQueueMessages", &i.Queues.Topic, "With `false`, a queue's dead letters go to a topic."),
+				inverse("useQueueForTopicMessages", &i.Topics.Topic, "With `false`, a topic's dead letters go to a topic."),
+				flag("destinationPerDurableSubscriber", &i.PerSubscriber, "Gives each durable subscription its own."),
+			)}
+		}),
+		marker("discarding discardingDeadLetterStrategy", "Drops all dead letters.", func() { d.Discard = true },
+			ignored("processExpired processNonPersistent expiration enableAudit deadLetterQueue", "no dead letter is kept")),
+	}
+}

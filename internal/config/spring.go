@@ -1,0 +1,110 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"path/filepath"
+	"strings"
+)
+
+// adopt adds a finished element to its parent. It rewrites Spring's general syntax into ActiveMQ's own, so that
+// <bean class="...PolicyEntry"><property name="queue" value="A"/></bean> reads as <policyEntry queue="A"/>.
+func adopt(parent, n *node) {
+	n.text = strings.TrimSpace(n.text)
+	switch n.name {
+	case "description":
+		return
+	case "list", "set", "array":
+		parent.members = append(parent.members, n.members...)
+		parent.text += n.text
+		return
+	case "bean":
+		if class := strings.TrimSpace(n.take("class")); class != "" {
+			n.name = elementOf(class)
+			if name := n.member("name"); name != nil && n.member("id") == nil && parent.name == "beans" {
+				name.name = "id"
+			}
+		}
+	case "property", "constructor-arg":
+		if name := n.take("name"); name != "" {
+			n.name = name
+		}
+	}
+	parent.members = append(parent.members, n)
+}
+
+// elementOf returns the element that stands for one of ActiveMQ's classes. Any other class keeps its full name.
+func elementOf(class string) string {
+	simple := class[strings.LastIndex(class, ".")+1:]
+	if !strings.HasPrefix(class, "org.apache.activemq.") || simple == "" {
+		return class
+	}
+	switch simple {
+	case "BrokerService", "XBeanBrokerService":
+		return "broker"
+	case "ActiveMQQueue", "ActiveMQTopic":
+		return strings.ToLower(strings.TrimPrefix(simple, "ActiveMQ"))
+	case "KahaDBPersistenceAdapter":
+		return "kahaDB"
+	case "JDBCPersistenceAdapter":
+		return "jdbcPersistenceAdapter"
+	case "DiscardingDeadLetterStrategy":
+		return "discarding"
+	case "SpringSslContext":
+		return "sslContext"
+	case "LDAPAuthorizationMap":
+		return "lDAPAuthorizationMap"
+	}
+	return strings.ToLower(simple[:1]) + simple[1:]
+}
+
+// springRules apply to every element.
+func springRules() []rule {
+	var id string
+	return []rule{
+		text("id", &id, "Names a top-level element, so that `#id` or `<ref bean=\"id\"/>` can stand for it."),
+		ignored("init-method destroy-method lazy-init scope singleton depends-on", "it steers the life of a Java object"),
+	}
+}
+
+// resolve returns the top-level element that a <ref> or a ref attribute stands for, and any other node itself.
+func (l *loader) resolve(n *node) (*node, error) {
+	if n.name != "ref" {
+		return n, nil
+	}
+	id := n.text
+	for _, attribute := range n.members {
+		id = attribute.text
+	}
+	id, err := l.expand(id)
+	if err != nil {
+		return nil, err
+	}
+	bean := l.beans[id]
+	if bean == nil {
+		return nil, fmt.Errorf("no top-level element has the id %q", id)
+	}
+	bean.used = true
+	return bean, nil
+}
+
+// locate returns the path of a Spring resource. A bare relative one is in the given folder, one on the class path
+// is in the configuration's folder, and a relative file: URL is in the working folder.
+func (l *loader) locate(resource, folder string) (string, error) {
+	resource = strings.TrimSpace(resource)
+	switch scheme, rest, _ := strings.Cut(resource, ":"); {
+	case scheme == "file":
+		if unescaped, err := url.PathUnescape(rest); err == nil {
+			rest = unescaped
+		}
+		return filepath.Clean(strings.TrimPrefix(rest, "//")), nil
+	case scheme == "classpath" || scheme == "classpath*":
+		return filepath.Join(l.defines["activemq.conf"], rest), nil
+	case strings.HasPrefix(rest, "//"):
+		return "", errors.New("only local files are read; copy it beside the configuration")
+	case filepath.IsAbs(resource):
+		return filepath.Clean(resource), nil
+	}
+	return filepath.Join(folder, resource), nil
+}

@@ -1,0 +1,141 @@
+package config
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/godwit-mq/godwit/internal/server"
+)
+
+// storage gathers what the file says about folders, in whatever order it says it.
+type storage struct {
+	*loader
+	// The folders that the file names, each empty if it does not.
+	data, adapter, scheduler, temporary string
+}
+
+func (l *loader) newStorage() *storage { return &storage{loader: l} }
+
+func (s *storage) rules() []rule {
+	store := &s.Options.Store
+	var persistent bool
+	return []rule{
+		folder("dataDirectory dataDirectoryFile", &s.data, "Holds the journal, unless the store names a `directory`.").
+			withDefault("${activemq.data}"),
+		flag("persistent", &persistent, "With `false`, messages are kept in memory and no file is written.").withDefault("true").
+			then(func(*node) error {
+				store.Memory = store.Memory || !persistent
+				return nil
+			}),
+		flag("deleteAllMessagesOnStartup", &store.Wipe, "Deletes the journal at each start."),
+		folder("tmpDataDirectory", &s.temporary, "Holds the spool of non-persistent messages, which is otherwise next to the journal."),
+		folder("schedulerDirectory schedulerDirectoryFile", &s.scheduler,
+			"Is searched for ActiveMQ's scheduled messages. Godwit keeps its own in the journal."),
+		oneOf("persistenceAdapter", s.adapterRules()...),
+		refused("persistenceFactory jobSchedulerStore tempDataStore", "Godwit has one store for all messages; remove it"),
+		refused("ioExceptionHandler", "a full disk refuses sends, and any other failure of the store stops the broker; remove it"),
+		ignored("storeOpenWireVersion", "the journal has its own format"),
+	}
+}
+
+func (s *storage) adapterRules() []rule {
+	store := &s.Options.Store
+	return []rule{
+		element("kahaDB kahaDBPersistenceAdapter", "Godwit's journal.", func(*node) scope {
+			return scope{rules: slices.Concat(s.journalRules(), kahaDBRules(store))}
+		}),
+		element("amqPersistenceAdapter levelDB", "Godwit's journal, by the names of older stores.", func(*node) scope {
+			return scope{rules: append(s.journalRules(),
+				inverse("sync", &store.NoSync, "With `false`, a send is confirmed before it is synced."),
+				ignored("syncOnWrite syncOnTransaction", "every confirmed write is synced"),
+				ignored("useNIO persistentIndex indexBinSize indexKeySize indexPageSize indexMaxBinSize indexLoadFactor "+
+					"maxCheckpointMessageAddSize maxReferenceFileLength recoverReferenceStore forceRecoverReferenceStore "+
+					"indexFactory indexMaxOpenFiles indexBlockRestartInterval indexWriteBufferSize indexBlockSize indexCompression "+
+					"logCompression paranoidChecks verifyChecksums flushDelay asyncBufferSize", noTuning),
+			)}
+		}),
+		marker("memoryPersistenceAdapter", "Keeps messages in memory, within `memoryUsage`, and writes no file.",
+			func() { store.Memory = true }, ignored("createTransactionStore", noTuning)),
+		refused("jdbcPersistenceAdapter journalPersistenceAdapter journaledJDBC",
+			"Godwit does not store messages in a database; use <kahaDB>, which selects its journal"),
+		refused("mKahaDB", "Godwit keeps all destinations in one journal; use one <kahaDB>"),
+		refused("replicatedLevelDB replicatedStore", "Godwit does not replicate its store; use <kahaDB> on one broker"),
+	}
+}
+
+// journalRules are those that all of ActiveMQ's file stores have.
+func (s *storage) journalRules() []rule {
+	return []rule{
+		folder("directory", &s.adapter, "ActiveMQ's folder. Godwit keeps its files beside it, in the same name with `.godwit` added."),
+		size("journalMaxFileLength maxFileLength logSize", &s.Options.Store.SegmentBytes,
+			"The size of a journal file, kept between 1 KiB and 1 GiB and to an eighth of `storeUsage`.").withDefault("64 MiB"),
+		only("archiveDataLogs", "false", "journal files are reused, not archived"),
+		only("useLock", "true", "the journal is always locked"),
+		refused("locker", noStandby),
+		ignored("directoryArchive", "it applies only with archiveDataLogs"),
+		ignored("lockKeepAlivePeriod databaseLockedWaitDelay", "the journal's lock lasts as long as the process, and is never waited for"),
+		ignored("checkpointInterval cleanupInterval indexCacheSize", noTuning),
+	}
+}
+
+func kahaDBRules(store *server.Store) []rule {
+	strategy := "always"
+	return []rule{
+		choice("journalDiskSyncStrategy", &strategy, []string{"always", "periodic", "never"},
+			"Unless it is `always`, a send is confirmed before it is synced, and a power cut may lose the last few seconds.").
+			then(func(*node) error {
+				store.NoSync = strategy != "always"
+				return nil
+			}),
+		inverse("enableJournalDiskSyncs", &store.NoSync, "`false` is the strategy `never`."),
+		only("purgeRecoveredXATransactionStrategy", "NEVER", "a prepared transaction waits for its transaction manager"),
+		only("purgeRecoveredXATransactions", "false", "a prepared transaction waits for its transaction manager"),
+		refused("transactionIdTransformer dataFileFactory", noJavaCode),
+		ignored("checksumJournalFiles checkForCorruptJournalFiles ignoreMissingJournalfiles",
+			"every record has a checksum, and damage stops the start until godwit repair is run"),
+		ignored("maxFailoverProducersToTrack failoverProducersAuditDepth", "the journal's audit of duplicates has fixed limits"),
+		ignored("journalDiskSyncInterval journalMaxWriteBatchSize preallocationScope preallocationStrategy maxAsyncJobs "+
+			"concurrentStoreAndDispatchQueues concurrentStoreAndDispatchTopics cleanupOnStop enableSubscriptionStatistics "+
+			"enableAckCompaction compactAcksAfterNoGC compactAcksIgnoresStoreGrowth", noTuning),
+		ignored("indexDirectory indexWriteBatchSize enableIndexWriteAsync forceRecoverIndex archiveCorruptedIndex "+
+			"indexLFUEvictionFactor useIndexLFRUEviction enableIndexDiskSyncs enableIndexRecoveryFile enableIndexPageCaching",
+			"it tunes KahaDB's index, which the journal does not have"),
+	}
+}
+
+// settle works out the folders once all settings are known.
+func (s *storage) settle() error {
+	store := &s.Options.Store
+	s.Options.DataDirectory = cmp.Or(s.data, s.defines["activemq.data"])
+	if store.Memory {
+		*store = server.Store{Memory: true}
+		return nil
+	}
+	name := strings.ReplaceAll(s.Options.Broker.Name, ":", "_")
+	own := filepath.Join(s.Options.DataDirectory, name)
+	home := filepath.Join(own, "godwit")
+	store.Foreign = []string{cmp.Or(s.adapter, filepath.Join(own, "KahaDB")), cmp.Or(s.scheduler, filepath.Join(own, "scheduler"))}
+	switch s.adapter {
+	case "":
+		// A data folder that ActiveMQ's own sample configuration has filled, and the defaults of its older stores.
+		store.Foreign = append(store.Foreign, filepath.Join(s.Options.DataDirectory, "kahadb"), own, filepath.Join(own, "LevelDB"))
+		if s.data == "" {
+			store.Foreign = append(store.Foreign, filepath.Join("activemq-data", name, "KahaDB"))
+		}
+	case s.Options.DataDirectory, s.defines["activemq.data"]:
+		// A sibling would be outside the data folder.
+		home = filepath.Join(s.adapter, "godwit")
+	default:
+		home, store.Volume = s.adapter+".godwit", s.adapter
+	}
+	store.Journal, store.Spool = filepath.Join(home, "journal"), filepath.Join(home, "spool")
+	if s.temporary != "" {
+		// Brokers may share a temporary folder, but never a journal.
+		store.Spool = filepath.Join(s.temporary, fmt.Sprintf("godwit-spool-%.8x", sha256.Sum256([]byte(store.Journal))))
+	}
+	return nil
+}

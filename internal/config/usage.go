@@ -1,0 +1,97 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+)
+
+// usageRules are the broker-wide limits.
+func (l *loader) usageRules(s *storage) []rule {
+	limits := &l.Options.Broker.Limits
+	adjust := true
+	l.later(&node{}, always(func() {
+		// A machine that does not tell its memory leaves the limit as it is written.
+		if memory, err := usableMemory(); err == nil && adjust && limits.MemoryBytes > memory {
+			limits.MemoryBytes = share(memory, 70)
+		}
+	}))
+	return []rule{
+		oneOf("systemUsage usageManager memoryManager", element("systemUsage usageManager", "The limits of the whole broker.", func(*node) scope {
+			return scope{rules: []rule{
+				flag("sendFailIfNoSpace", &limits.WhenFull.Fail, "Refuses a send that meets a limit, instead of holding it."),
+				millis("sendFailIfNoSpaceAfterTimeout", &limits.WhenFull.FailAfter, "Refuses it after holding it for so long; 0 is never."),
+				oneOf("memoryUsage", element("memoryUsage", "Bounds the messages that have to stay in memory.", l.memoryScope)),
+				oneOf("storeUsage", l.diskRule("storeUsage", &limits.StoreBytes, &s.Options.Store.Journal, "Bounds the journal.")),
+				oneOf("tempUsage", l.diskRule("tempUsage", &limits.TempBytes, &s.Options.Store.Spool, "Bounds the spool of non-persistent messages.")),
+				ignored("jobSchedulerUsage", "scheduled messages are in the journal, and count towards storeUsage"),
+				ignored("name checkLimitsLogLevel", "it changes only ActiveMQ's log"),
+			}}
+		})),
+		flag("adjustUsageLimits", &adjust, "Lowers a `memoryUsage` above the memory that the process may use to 70% of that."),
+		only("splitSystemUsageForProducersConsumers", "false", "producers and consumers share one set of limits"),
+		refused("producerSystemUsage consumerSystemUsage", "producers and consumers share one set of limits; use <systemUsage>"),
+		ignored("producerSystemUsagePortion consumerSystemUsagePortion", "it applies only with splitSystemUsageForProducersConsumers"),
+		ignored("diskUsageCheckRegrowThreshold schedulePeriodForDiskUsageCheck", "a full disk is noticed at the write that meets it"),
+	}
+}
+
+func share(whole int64, percent int) int64 { return max(whole/100*int64(percent), 1) }
+
+func limitRules(bytes *int64) []rule {
+	return []rule{size("limit", bytes, "The limit; 0 is none."), ignored("name percentUsageMinDelta pollingTime", noTuning)}
+}
+
+func (l *loader) memoryScope(*node) scope {
+	bytes := &l.Options.Broker.Limits.MemoryBytes
+	var part int
+	return scope{
+		rules: append(limitRules(bytes), percent("percentOfJvmHeap", &part,
+			"The limit, as a percentage of the machine's memory or of the cgroup's limit if that is lower.").withDefault("")),
+		finish: func() error {
+			if part == 0 {
+				return nil
+			}
+			memory, err := usableMemory()
+			if err != nil {
+				return fmt.Errorf("the size of the memory is unknown (%w); set a limit in place of percentOfJvmHeap", err)
+			}
+			*bytes = share(memory, part)
+			return nil
+		},
+	}
+}
+
+// diskRule is a limit on a folder that is known only later.
+func (l *loader) diskRule(name string, bytes *int64, folder *string, about string) rule {
+	return element(name, about, func(at *node) scope {
+		var part int
+		var total int64
+		l.later(at, func() (err error) {
+			if part == 0 || l.Options.Store.Memory {
+				return nil
+			}
+			if total == 0 {
+				total, err = diskAround(*folder)
+			}
+			*bytes = share(total, part)
+			return err
+		})
+		return scope{rules: append(limitRules(bytes),
+			between("percentLimit", &part, 0, 100, "The limit, as a percentage of the disk's size."),
+			size("total", &total, "The size of the disk for `percentLimit`, in place of its real one.").withDefault(""),
+		)}
+	})
+}
+
+// diskAround returns the size of the disk on which a folder is, or will be made.
+func diskAround(folder string) (int64, error) {
+	total, err := diskBytes(folder)
+	if parent := filepath.Dir(folder); errors.Is(err, fs.ErrNotExist) && parent != folder {
+		return diskAround(parent)
+	} else if err != nil {
+		return 0, fmt.Errorf("the size of the disk is unknown (%w); set a limit in place of percentLimit", err)
+	}
+	return total, nil
+}

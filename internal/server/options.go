@@ -1,0 +1,47 @@
+package server
+
+import (
+	"time"
+
+	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/protocol/openwire"
+	"github.com/godwit-mq/godwit/internal/transport"
+)
+
+// Options describe a whole server.
+type Options struct {
+	Broker broker.Settings
+	// DataDirectory is only reported to clients.
+	DataDirectory string
+	Store         Store
+	Connectors    []Connector
+	// Files are those that the options were read from, or would have been had they existed.
+	// Unless CheckPeriod is 0, that is how often Run looks whether one of them has changed.
+	Files       []string
+	CheckPeriod time.Duration
+}
+
+// Store says where messages are kept.
+type Store struct {
+	// Memory keeps them in memory and touches no file. The other fields then do not apply.
+	Memory bool
+	// Journal and Spool are folders that belong to this server alone.
+	Journal, Spool string
+	// Volume, unless it is empty, is a folder that the journal has to share a file system with.
+	Volume string
+	// Foreign are the folders in which ActiveMQ would keep this broker's messages.
+	Foreign []string
+	// SegmentBytes is 0 for the journal's default.
+	SegmentBytes int64
+	NoSync       bool
+	// Wipe deletes the journal at each start.
+	Wipe bool
+}
+
+// Connector is a port, and how it is served.
+type Connector struct {
+	// Name is for the log, and Scheme for the URL that clients are told.
+	Name, Scheme string
+	Listen       transport.Options
+	OpenWire     openwire.Options
+}

@@ -1,0 +1,101 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"os"
+	"reflect"
+	"time"
+)
+
+// Run serves the options that load returns until the context ends or the store fails. It loads them again when a signal
+// comes, or one of their files changes. Even with an error, load returns the Files that it looked at.
+func Run(ctx context.Context, load func() (Options, error), reloads <-chan os.Signal, log *slog.Logger) error {
+	options, err := load()
+	if err != nil {
+		return err
+	}
+	watched := stamp(options.Files, nil)
+	s, err := Start(options, log)
+	if err != nil {
+		return err
+	}
+	for checkPeriod := options.CheckPeriod; ; {
+		var check <-chan time.Time
+		if checkPeriod > 0 {
+			check = time.After(checkPeriod)
+		}
+		select {
+		case <-ctx.Done():
+			log.Info("the broker is stopping")
+			return s.Close()
+		case failure := <-s.failed:
+			if err = s.Close(); !errors.Is(err, failure) {
+				err = errors.Join(failure, err)
+			}
+			return fmt.Errorf("the store has failed: %w", err)
+		case <-reloads:
+		case <-check:
+			if maps.Equal(watched, stamp(options.Files, nil)) {
+				continue
+			}
+		}
+		// Stamps from before the reading show a file that is written during it as changed.
+		watched = stamp(options.Files, nil)
+		if options, err = load(); err == nil {
+			err = s.Reload(options)
+		}
+		if watched = stamp(options.Files, watched); err != nil {
+			log.Error("the configuration was not reloaded, and the old settings stay in force", "error", err)
+			continue
+		}
+		checkPeriod = options.CheckPeriod
+		log.Info("the configuration was reloaded")
+	}
+}
+
+// fileStamp changes when a file does. It is zero for a file that cannot be seen.
+type fileStamp struct{ modified, size int64 }
+
+// stamp returns the stamps of the files: the known one, or else the present one.
+func stamp(files []string, known map[string]fileStamp) map[string]fileStamp {
+	stamps := map[string]fileStamp{}
+	for _, file := range files {
+		current, found := known[file]
+		if !found {
+			if status, err := os.Stat(file); err == nil {
+				current = fileStamp{status.ModTime().UnixNano(), status.Size()}
+			}
+		}
+		stamps[file] = current
+	}
+	return stamps
+}
+
+// Reload applies new options without ending a connection, or else changes nothing.
+// It logs the changes that take effect only at the next start.
+func (s *Server) Reload(options Options) error {
+	running, settings := s.options.Broker, s.settings(options)
+	settings.Name, settings.ID = running.Name, running.ID
+	if err := s.broker.Reload(settings); err != nil {
+		return err
+	}
+	for _, part := range []struct {
+		setting         string
+		running, wanted any
+	}{
+		{"brokerName", running.Name, options.Broker.Name},
+		{"brokerId", running.ID, options.Broker.ID},
+		{"dataDirectory", s.options.DataDirectory, options.DataDirectory},
+		{"persistenceAdapter", s.options.Store, options.Store},
+		{"transportConnectors", s.options.Connectors, options.Connectors},
+	} {
+		if !reflect.DeepEqual(part.running, part.wanted) {
+			s.log.Warn("a change needs a restart", "setting", part.setting)
+		}
+	}
+	return nil
+}

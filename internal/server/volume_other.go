@@ -1,0 +1,6 @@
+//go:build !unix
+
+package server
+
+// isMountPoint is false where volumes are drives, which a folder and its sibling always share.
+func isMountPoint(string) bool { return false }
