@@ -104,7 +104,7 @@ func (d *disk) roomForMessages() (int64, error) {
 	free, err := d.FreeBytes()
 	free += d.reserveBytes - d.wantedBytes
 	if err == nil && free >= 0 && d.reserveBytes != d.wantedBytes {
-		if err = d.resizeReserve(d.wantedBytes); outOfSpace(err) {
+		if err = d.resizeReserve(d.wantedBytes); exhausted(err) {
 			return -1, nil
 		}
 	}
@@ -159,7 +159,9 @@ func (d *disk) discardSpares() (discarded bool, err error) {
 func (d *disk) createSegment(header fileHeader) (created file, size int64, err error) {
 	name, reused := d.takeSpare()
 	if reused {
-		created, err = d.Open(name)
+		if created, err = d.Open(name); err != nil {
+			err = errors.Join(err, d.Remove(name))
+		}
 	} else {
 		name = segmentName(header.number) + temporarySuffix
 		created, err = d.create(name)

@@ -25,6 +25,11 @@ func (e *DamageError) Error() string {
 		"`godwit repair` to save what is intact", e.File, e.Offset, e.Problem)
 }
 
+func isDamage(err error) bool {
+	var damage *DamageError
+	return errors.As(err, &damage)
+}
+
 func missing(name string) error { return &DamageError{name, 0, "the file is missing"} }
 
 func unreadable(number uint64, offset int64) error {

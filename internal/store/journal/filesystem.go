@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 
 	"github.com/gofrs/flock"
 )
@@ -111,6 +112,11 @@ func (d *directory) List() (map[string]int64, error) {
 		sizes[entry.Name()] = info.Size()
 	}
 	return sizes, nil
+}
+
+// exhausted reports whether err is only a lack of space or of file descriptors, which may pass.
+func exhausted(err error) bool {
+	return outOfSpace(err) || errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE)
 }
 
 type osFile struct{ *os.File }

@@ -91,12 +91,11 @@ func (j *janitor) superseded() bool {
 
 // report fails the journal, unless the error leaves it able to keep its promises.
 func (j *janitor) report(err error) {
-	var damage *DamageError
 	switch {
-	case errors.As(err, &damage):
+	case isDamage(err):
 		j.logger.Error("the journal is damaged", "error", err)
-	case outOfSpace(err):
-		j.logger.Warn("the journal has no space for its housekeeping", "error", err)
+	case exhausted(err):
+		j.logger.Warn("the journal has put off its housekeeping", "error", err)
 	default:
 		j.failure.set(err)
 	}
@@ -150,7 +149,8 @@ func (j *janitor) measure(g *segment, live *liveSet, keys uint64) {
 	}
 	entries, err := j.shelf.allEntries(g)
 	if err != nil {
-		g.damaged = true
+		// Until it can be measured, nothing in the segment counts as dead.
+		g.damaged, g.liveKeys, g.liveBytes = isDamage(err), 0, uint64(j.shelf.view(g).size)
 		j.report(err)
 		return
 	}
@@ -214,7 +214,7 @@ func (j *janitor) compact(g *segment, live *liveSet) error {
 		})
 		return errors.Join(err, addErr)
 	})
-	if damage := new(DamageError); errors.As(err, &damage) {
+	if isDamage(err) {
 		g.damaged = true
 		j.report(err)
 		return nil

@@ -155,7 +155,8 @@ func (j *Journal) Append(batch *store.Batch) { j.writer.inbox.append(batch) }
 // Remove implements store.Store.
 func (j *Journal) Remove(ref store.Ref) { j.writer.inbox.remove(ref) }
 
-// Read implements store.Store. A message that fails its checksum ends it with a DamageError.
+// Read implements store.Store. A message that fails its checksum ends it with a DamageError, and Close
+// with store.ErrClosed.
 func (j *Journal) Read(keys []store.Key, visit func(key store.Key, format byte, payload []byte) bool) error {
 	err := j.writer.shelf.read(keys, func(key store.Key, _ []byte, message *store.Add) bool {
 		return visit(key, message.Format, message.Payload)

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -254,6 +255,33 @@ func TestFailureStopsTheJournalForGood(t *testing.T) {
 			start(t, r.kill(), options).expectIntact(keys)
 		})
 	}
+}
+
+func TestRunningOutOfFileDescriptorsStopsNothing(t *testing.T) {
+	simulate(t, simulatedOptions(8<<10), func(t *testing.T, r *rig) {
+		keys := r.sendMany(20, 1)
+		r.intercept(func(operation, _ string) error {
+			if operation == "create" || operation == "syncDirectory" {
+				return syscall.EMFILE
+			}
+			return nil
+		})
+		keys = append(keys, r.sendMany(20, 1)...)
+		r.rest()
+		r.intercept(nil)
+		keys = append(keys, r.sendMany(20, 1)...)
+		start(t, r.kill(), simulatedOptions(8<<10)).expectKeys(1, keys)
+	})
+}
+
+func TestReadAfterCloseFails(t *testing.T) {
+	simulate(t, simulatedOptions(8<<10), func(t *testing.T, r *rig) {
+		keys := r.sendMany(1, 1)
+		r.Stop()
+		if err := r.Read(keys, func(store.Key, byte, []byte) bool { return true }); !errors.Is(err, store.ErrClosed) {
+			t.Errorf("got %v", err)
+		}
+	})
 }
 
 func TestReadCoalescesAndStopsEarly(t *testing.T) {

@@ -96,6 +96,9 @@ func (s *shelf) fetch(g *segment, keys []store.Key, budget uint32, r *run) error
 
 // locate returns the entry for sequence, or zero, and the entries around it. It needs the segment's mutex.
 func (s *shelf) locate(g *segment, sequence uint64) (located entry, entries []entry, err error) {
+	if s.closed.Load() {
+		return entry{}, nil, store.ErrClosed
+	}
 	if g.retired {
 		return entry{}, nil, nil
 	}

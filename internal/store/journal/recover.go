@@ -169,7 +169,7 @@ func continuesAfter(files fileSystem, sizes map[string]int64, number uint64) (bo
 		return last > number, nil
 	}
 	next, err := openSegment(files, number+1)
-	if damage := new(DamageError); errors.As(err, &damage) {
+	if isDamage(err) {
 		return true, nil
 	} else if err != nil {
 		return false, err

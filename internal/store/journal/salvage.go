@@ -196,7 +196,8 @@ func (s *salvage) readRecords(number uint64) (sealed, last bool, err error) {
 			batches.discard()
 			break
 		}
-		if sealed = found.kind == kindSeal; sealed || found.kind == kindGroup {
+		sealed = found.kind == kindSeal
+		if sealed || found.kind == kindGroup && startsGroup(data, header, at) {
 			batches.discard()
 		} else if batches.take(position{number, at}, found) != nil {
 			s.note(number, at, found.size())

@@ -53,11 +53,17 @@ func decodeGroup(data []byte, header fileHeader, offset int64) (group, bool) {
 	return g, little.Uint64(found.body) == header.number && g.offset == offset && g.size >= groupHeaderBytes
 }
 
+// startsGroup reports whether a group starts at offset in the whole of a segment.
+func startsGroup(data []byte, header fileHeader, offset int64) bool {
+	_, ok := decodeGroup(data[offset:min(offset+groupHeaderBytes, int64(len(data)))], header, offset)
+	return ok
+}
+
 // guessHeader works out a segment's header from the first intact group record in the file.
 func guessHeader(data []byte, number uint64) fileHeader {
 	for offset := 0; offset+groupHeaderBytes <= len(data); offset++ {
 		header := fileHeader{segmentFile, number, little.Uint32(data[offset+recordHeaderBytes+8:])}
-		if _, ok := decodeGroup(data[offset:offset+groupHeaderBytes], header, int64(offset)); ok {
+		if startsGroup(data, header, int64(offset)) {
 			return header
 		}
 	}

@@ -43,7 +43,8 @@ type shelf struct {
 	disk   *disk
 	logger *slog.Logger
 	// usage is the sum of the segments' sizes.
-	usage atomic.Int64
+	usage  atomic.Int64
+	closed atomic.Bool
 
 	mutex    sync.Mutex // guards the fields below; nothing waits for the disk under it
 	segments []*segment
@@ -153,9 +154,9 @@ func (s *shelf) allEntries(g *segment) ([]entry, error) {
 }
 
 func (s *shelf) close() (err error) {
+	s.closed.Store(true)
 	for _, g := range s.list() {
 		g.mutex.Lock()
-		g.retired = true
 		err = errors.Join(err, s.closeFiles(g))
 		g.mutex.Unlock()
 	}

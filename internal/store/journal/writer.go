@@ -22,7 +22,7 @@ const (
 	// padded with zeros, which the next groups overwrite. Large groups share that cost among enough messages, and for
 	// them writing every block twice would cost more.
 	paddingBytes        = 256 << 10
-	maxPaddedGroupBytes = 32 << 10
+	maxPaddedGroupBytes = 64 << 10
 )
 
 // writer turns batches into groups. One goroutine runs it, and owns the state.
@@ -248,7 +248,9 @@ func (w *writer) sync() error {
 func (w *writer) roll(wanted effort) error {
 	header := newSegmentHeader(w.segment.number + 1)
 	next, allocated, err := w.disk.createSegment(header)
-	if err != nil {
+	if exhausted(err) && w.written.end < MaxSegmentBytes {
+		return nil // This segment can grow until the next attempt.
+	} else if err != nil {
 		return err
 	}
 	if err := w.seal(); err != nil {
