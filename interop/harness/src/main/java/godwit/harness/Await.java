@@ -8,7 +8,7 @@ import java.util.concurrent.Callable;
 /** Polls for a condition. */
 public final class Await {
     /** How long a test waits for something that must happen. Only a failing test waits this long. */
-    public static final Duration PATIENCE = Duration.ofSeconds(30);
+    public static final Duration PATIENCE = Duration.ofSeconds(Long.getLong("interop.patience", 30));
 
     private Await() {
     }
