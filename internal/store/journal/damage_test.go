@@ -29,17 +29,17 @@ func (d *simulatedDisk) spoil(t *testing.T, text string) (name string, offset in
 	return "", 0
 }
 
-func expectDamage(t *testing.T, err error, name string) *DamageError {
+func expectDamage(t *testing.T, err error, name string) (offset int64) {
 	t.Helper()
 	var damage *DamageError
 	if !errors.As(err, &damage) || damage.File != name || !strings.Contains(err.Error(), "godwit repair") {
 		t.Fatalf("got %v, want damage to %s", err, name)
 	}
-	return damage
+	return damage.Offset
 }
 
 // expectRefusal checks that the journal does not open, for damage to the named file, and changes no file.
-func expectRefusal(t *testing.T, d *simulatedDisk, name string) *DamageError {
+func expectRefusal(t *testing.T, d *simulatedDisk, name string) (offset int64) {
 	t.Helper()
 	d.before = func(operation, name string) error {
 		if !strings.HasPrefix(operation, "sync") {
@@ -111,8 +111,8 @@ func TestDamageToConfirmedDataStopsTheStart(t *testing.T) {
 				after(r)
 				d := r.kill()
 				name, offset := d.spoil(t, label(keys[2]))
-				if damage := expectRefusal(t, d, name); damage.Offset > offset || damage.Offset < offset-100 {
-					t.Errorf("named offset %d for damage at %d", damage.Offset, offset)
+				if named := expectRefusal(t, d, name); named > offset || named < offset-100 {
+					t.Errorf("named offset %d for damage at %d", named, offset)
 				}
 			})
 		})

@@ -162,7 +162,7 @@ func TestFullDiskRefusesSendsWhileConsumingFreesIt(t *testing.T) {
 }
 
 func TestDiskThatFillsBetweenTheCheckAndTheWriteFailsNothing(t *testing.T) {
-	simulate(t, simulatedOptions(64<<10), func(t *testing.T, r *rig) {
+	simulate(t, simulatedOptions(64<<10), func(_ *testing.T, r *rig) {
 		keys := r.sendMany(200, 1)
 		r.rest()
 		var once sync.Once
