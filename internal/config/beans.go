@@ -91,6 +91,8 @@ func (l *loader) topRules() []rule {
 			"it serves the JVM's log over JMX"),
 		ignored("default-lazy-init default-autowire default-init-method default-destroy-method annotation-config",
 			"it steers the life of Java objects"),
+		ignored("org.apache.commons.dbcp.BasicDataSource org.apache.commons.dbcp2.BasicDataSource com.zaxxer.hikari.HikariDataSource",
+			"it is a pool of connections for a JDBC store"),
 		refused("camelContext routeContext", "Godwit does not run Camel routes; run them in an application that connects to the broker"),
 		refused("jetty commandAgent connectionFactory xaConnectionFactory",
 			"it would run within the broker's JVM; remove it, or move it to a client application"),

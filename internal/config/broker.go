@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"slices"
@@ -111,11 +112,14 @@ func javaBrokerRules() []rule {
 func destinationRules(about string, add func(destination.Name) error) []rule {
 	of := func(names string, kind destination.Kind) rule {
 		return element(names, about, func(*node) scope {
-			var name destination.Name
+			var name, alias destination.Name
 			return scope{
-				rules: []rule{destinationName("physicalName constructor-arg", &name, kind, "Its name."), ignored("name", "physicalName names it")},
+				rules: []rule{
+					destinationName("physicalName", &name, kind, "Its name."),
+					destinationName("name constructor-arg", &alias, kind, "Its name, if there is no `physicalName`."),
+				},
 				finish: func() error {
-					if name.IsZero() {
+					if name = cmp.Or(name, alias); name.IsZero() {
 						return errors.New("it needs a physicalName")
 					}
 					return add(name)

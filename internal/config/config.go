@@ -5,8 +5,8 @@
 // imports, placeholder sources and beans. Last, rule.go walks the broker's node beside tables of rules.
 //
 // A table is a function that returns rules bound to the fields that they set. A rule honours, ignores or refuses one
-// name, and a name without a rule is refused, so nothing is passed over in silence. reference.go prints the same tables
-// as the manual's list of settings. A problem never ends the walk, so that one run reports them all.
+// name, and a name without a rule is refused, so nothing is passed over in silence. reference_test.go prints the same
+// tables as the manual's list of settings. A problem never ends the walk, so that one run reports them all.
 //
 // To add a setting, add a rule to its element's table, and run "go test ./internal/config -update".
 // A finding may quote a name, a number or a size, but never free text or a URI, which could hold a secret.
@@ -31,7 +31,7 @@ const (
 	maxBytes    = 16 << 20
 	maxFiles    = 256
 	maxDepth    = 64
-	maxSettings = 1 << 20
+	maxSettings = 1 << 18
 )
 
 // Source is what the command line says about a configuration.

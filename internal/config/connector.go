@@ -7,15 +7,16 @@ import (
 	"math"
 	"net"
 	"net/url"
-	"slices"
 	"strings"
 
 	"github.com/godwit-mq/godwit/internal/protocol/openwire"
 	"github.com/godwit-mq/godwit/internal/server"
 )
 
+func newConnector() *server.Connector { return &server.Connector{OpenWire: openwire.DefaultOptions()} }
+
 func (l *loader) connectorScope(*node) scope {
-	c := &server.Connector{OpenWire: openwire.DefaultOptions()}
+	c := newConnector()
 	var uri string
 	const noCluster = "Godwit does not tell clients about other brokers"
 	return scope{rules: []rule{
@@ -95,16 +96,16 @@ func (l *loader) readURI(at *node, uri string, c *server.Connector) error {
 // uriRules are the options of a connector's URI.
 func uriRules(c *server.Connector) []rule {
 	framesLimited := true
-	lift := func(*node) error {
+	needLimit := func(*node) error {
 		if !framesLimited || c.OpenWire.MaxFrameBytes == 0 {
 			return errors.New("frames always have a limit; set wireFormat.maxFrameSize to the largest that clients may send")
 		}
 		return nil
 	}
-	return slices.Concat([]rule{
-		count("maximumConnections transport.maximumConnections", &c.Listen.MaxConnections, "How many connections may be open at once; 0 is any number."),
-		size("wireFormat.maxFrameSize wireformat.maxFrameSize maxFrameSize", &c.OpenWire.MaxFrameBytes, "The largest frame that a client may send.").then(lift),
-		flag("wireFormat.maxFrameSizeEnabled", &framesLimited, "Only `true` is accepted.").then(lift),
+	return append([]rule{
+		count("maximumConnections", &c.Listen.MaxConnections, "How many connections may be open at once; 0 is any number."),
+		size("wireFormat.maxFrameSize", &c.OpenWire.MaxFrameBytes, "The largest frame that a client may send.").then(needLimit),
+		flag("wireFormat.maxFrameSizeEnabled", &framesLimited, "Only `true` is accepted.").then(needLimit),
 		millis("wireFormat.maxInactivityDuration maxInactivityDuration", &c.OpenWire.MaxInactivity,
 			"How long either side may stay silent, unless the client wants less; 0 is for ever."),
 		millis("wireFormat.maxInactivityDurationInitalDelay maxInactivityDurationInitalDelay", &c.OpenWire.InitialDelay,
@@ -116,7 +117,7 @@ func uriRules(c *server.Connector) []rule {
 		refused("wireFormat.version minmumWireFormatVersion transport.minmumWireFormatVersion", "the version is agreed with each client; remove it"),
 		refused("transport.soTimeout soTimeout transport.soWriteTimeout soWriteTimeout transport.connectAttemptTimeout",
 			"dead connections are found by wireFormat.maxInactivityDuration; set that instead"),
-	}, ignoredURIRules())
+	}, ignoredURIRules()...)
 }
 
 func ignoredURIRules() []rule {
@@ -133,6 +134,7 @@ func ignoredURIRules() []rule {
 			"wireFormat.tcpNoDelayEnabled wireFormat.includePlatformDetails", "it tunes the encoding, which is agreed with each client"),
 		ignored("trace transport.trace logWriterName startLogging dynamicManagement jmxPort", "it sets up ActiveMQ's log of commands"),
 		ignored("daemon transport.daemon transport.threadName", jvmOnly),
+		ignored("wireformat.maxFrameSize maxFrameSize", "it does nothing in ActiveMQ either; the option is spelt wireFormat.maxFrameSize"),
 		ignored("jms.* maximumRedeliveries", "it is an option of the client's URL, and does nothing on a connector in ActiveMQ either"),
 	}
 }

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -70,7 +71,7 @@ func (l *loader) expandWithin(text string, depth int) (string, error) {
 			return expanded.String(), nil
 		}
 		if depth == maxDepth {
-			return "", errors.New("a placeholder refers to itself")
+			return "", fmt.Errorf("placeholders are nested more than %d deep", maxDepth)
 		}
 		value, err := l.placeholder(inside, depth+1)
 		if err == nil {
@@ -94,7 +95,11 @@ func (l *loader) placeholder(inside string, depth int) (string, error) {
 	value, found := l.lookUp(name)
 	switch {
 	case found:
-		return l.expandWithin(value, depth)
+		// The value may be a password that only looks like a placeholder, so no part of it is quoted.
+		if value, err = l.expandWithin(value, depth); err != nil {
+			return "", cmp.Or(l.spend(0), fmt.Errorf("the value of ${%s} holds a placeholder that is not set, or that leads back to it", name))
+		}
+		return value, nil
 	case l.missing != "":
 		return "", fmt.Errorf("${%s} is not set, and %s does not exist; restore that file, or pass -D %[1]s=VALUE", name, l.missing)
 	case hasFallback:
@@ -134,17 +139,25 @@ func (l *loader) readProperties(path string, isUTF8 bool) (map[string]string, er
 	if err != nil {
 		return nil, err
 	}
-	decoded, _, err := transform.Bytes(unicode.BOMOverride(encoding.Nop.NewDecoder()), data)
+	read, err := parseProperties(data, isUTF8)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
+	return read, nil
+}
+
+func parseProperties(data []byte, isUTF8 bool) (map[string]string, error) {
+	decoded, _, err := transform.Bytes(unicode.BOMOverride(encoding.Nop.NewDecoder()), data)
+	if err != nil {
+		return nil, err
+	}
 	reader := properties.Loader{Encoding: properties.ISO_8859_1, DisableExpansion: true}
-	if isUTF8 || len(decoded) != len(data) {
+	if isUTF8 || !bytes.Equal(decoded, data) {
 		reader.Encoding = properties.UTF8
 	}
 	read, err := reader.LoadBytes(decoded)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
+		return nil, err
 	}
 	return read.Map(), nil
 }
@@ -180,10 +193,8 @@ func (l *loader) configurerScope(environmentFirst bool) scope {
 				}
 				return nil
 			}),
-		oneOf("properties", group("props", "", element("prop", "A property, as `<prop key=\"name\">value</prop>`.", func(at *node) scope {
-			c.inline[at.take("key")], at.text = at.text, ""
-			return scope{}
-		}).repeated())),
+		oneOf("properties", c.inlineRules()...),
+		oneOf("environment", group("org.springframework.core.env.StandardEnvironment", "The process's environment, as is the default.")),
 		choice("fileEncoding file-encoding", &c.encoding, []string{"ISO-8859-1", "UTF-8"}, "The encoding of the files."),
 		flag("ignoreResourceNotFound ignore-resource-not-found", &c.optional, "Lets placeholders take their defaults when a file is missing."),
 		flag("localOverride local-override", &c.localOverride, "Puts `properties` before the files, and both before the environment."),
@@ -195,6 +206,17 @@ func (l *loader) configurerScope(environmentFirst bool) scope {
 		l.noEnvironment = l.noEnvironment || mode == never
 		l.addProperties(c)
 	})}
+}
+
+func (c *configurer) inlineRules() []rule {
+	return []rule{
+		listOf("props", element("prop", "A property, as `<prop key=\"name\">value</prop>`.", func(at *node) scope {
+			c.inline[at.take("key")], at.text = at.text, ""
+			return scope{}
+		})),
+		value("value", &c.inline, "text", func(text string) (map[string]string, error) { return parseProperties([]byte(text), true) },
+			"The lines of a properties file.").withDefault(""),
+	}
 }
 
 // addProperties reads a configurer's files. As in Spring, the first configurer to set a name wins.

@@ -19,11 +19,13 @@ func (l *loader) policyMapRule() rule {
 			return scope{rules: append(patternRules(&e.Pattern), policyRules(&e.Policy)...), finish: func() error { return add(*e) }}
 		})
 	}
+	listed := entry(func(e broker.PolicyEntry) error {
+		settings.Policies = append(settings.Policies, e)
+		return needPattern(e.Pattern)
+	})
 	return group("policyMap", "",
-		listOf("policyEntries", entry(func(e broker.PolicyEntry) error {
-			settings.Policies = append(settings.Policies, e)
-			return needPattern(e.Pattern)
-		})),
+		listOf("policyEntries", listed),
+		listed.repeated(),
 		oneOf("defaultEntry", entry(func(e broker.PolicyEntry) error {
 			settings.DefaultPolicy = e.Policy
 			return nil

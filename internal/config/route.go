@@ -19,7 +19,7 @@ type routing struct {
 
 func (l *loader) routeRules(at *node) []rule {
 	r := &routing{loader: l}
-	virtualTopics, mirrors, temporaryMirrors, intercepted := true, false, false, false
+	virtualTopics, mirrors, temporaryMirrors, intercepted := true, false, true, false
 	l.later(at, always(func() {
 		routes := r.declared
 		if !intercepted && virtualTopics {
@@ -37,6 +37,7 @@ func (l *loader) routeRules(at *node) []rule {
 	return []rule{
 		flag("useVirtualTopics", &virtualTopics, "Without `destinationInterceptors`, has `VirtualTopic.>` feed the queues `Consumer.*.VirtualTopic.>`."),
 		flag("useMirroredQueues", &mirrors, "Without `destinationInterceptors`, mirrors each queue to `VirtualTopic.Mirror.` and its name."),
+		ignored("useVirtualDestSubs useVirtualDestSubsOnCreation", noNetworks),
 		flag("useTempMirroredQueues", &temporaryMirrors, "Mirrors temporary queues too."),
 		marker("destinationInterceptors", "", func() { intercepted = true },
 			group("virtualDestinationInterceptor", "", listOf("virtualDestinations",

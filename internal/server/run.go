@@ -91,6 +91,9 @@ func (s *Server) Reload(options Options) error {
 		{"brokerId", running.ID, options.Broker.ID},
 		{"dataDirectory", s.options.DataDirectory, options.DataDirectory},
 		{"persistenceAdapter", s.options.Store, options.Store},
+		// The limits themselves change at once, but the size of the files in which space comes back does not.
+		{"storeUsage", true, s.fitsSegments(s.options.Store.SegmentBytes, running.Limits.StoreBytes, settings.Limits.StoreBytes)},
+		{"tempUsage", true, s.fitsSegments(0, running.Limits.TempBytes, settings.Limits.TempBytes)},
 		{"transportConnectors", s.options.Connectors, options.Connectors},
 	} {
 		if !reflect.DeepEqual(part.running, part.wanted) {

@@ -25,9 +25,7 @@ func (s *Server) openStores(parts *broker.Options) error {
 		Directory: options.Journal, SegmentBytes: segmentBytes(options.SegmentBytes, limits.StoreBytes),
 		NoSync: options.NoSync, Logger: s.log, OnFailure: func(err error) { s.failed <- err },
 	})
-	if damage := new(journal.DamageError); errors.As(err, &damage) {
-		return fmt.Errorf("%w; to keep what is intact, run: godwit repair %s", err, options.Journal)
-	} else if err != nil {
+	if err != nil {
 		return err
 	}
 	// Only the journal's lock shows that no other broker is using the spool.
@@ -84,6 +82,11 @@ func segmentBytes(wanted, limit int64) int64 {
 		size = min(size, limit/segmentsInLimit)
 	}
 	return min(max(size, journal.MinSegmentBytes), journal.MaxSegmentBytes)
+}
+
+// fitsSegments reports whether the segments that were sized for one limit are small enough for another.
+func (s *Server) fitsSegments(wanted, sizedFor, limit int64) bool {
+	return s.options.Store.Memory || segmentBytes(wanted, sizedFor) <= segmentBytes(wanted, limit)
 }
 
 // mayStartEmpty refuses a new journal that would hide ActiveMQ's messages, or lie outside the volume meant for it.
