@@ -74,7 +74,10 @@ func (n Name) Members() ([]Name, error) {
 	var members []Name
 	seen := map[Name]bool{}
 	for text := range strings.SplitSeq(n.Path, ",") {
-		member := Parse(strings.TrimSpace(text), n.Kind)
+		member := n
+		if n.IsComposite() {
+			member = Parse(strings.TrimSpace(text), n.Kind)
+		}
 		if len(member.Path) > MaxNameBytes {
 			return nil, fmt.Errorf("%w: a name may be at most %d bytes long", ErrInvalid, MaxNameBytes)
 		}

@@ -86,25 +86,39 @@ func (n *node[T]) covering(path []string, found []T) []T {
 
 // Within returns the values whose name the pattern matches, in no particular order.
 func (t *Tree[T]) Within(pattern Name) []T {
-	return t.roots[pattern.Kind].within(elements(pattern.Path), nil)
+	return t.roots[pattern.Kind].within(elements(pattern.Path), false, nil)
 }
 
-func (n *node[T]) within(path []string, found []T) []T {
+// Overlapping is like Within, but also finds the values under patterns that share a name with this one.
+func (t *Tree[T]) Overlapping(pattern Name) []T {
+	return t.roots[pattern.Kind].within(elements(pattern.Path), true, nil)
+}
+
+func (n *node[T]) within(path []string, overlap bool, found []T) []T {
+	if n == nil {
+		return found
+	}
+	if overlap && (len(path) == 0 || path[0] != anyRest) && n.children[anyRest] != nil {
+		found = append(found, n.children[anyRest].values...)
+	}
 	switch {
-	case n == nil:
 	case len(path) == 0:
 		found = append(found, n.values...)
 	case path[0] == anyRest:
 		found = append(found, n.values...)
 		for _, child := range n.children {
-			found = child.within(path, found)
+			found = child.within(path, overlap, found)
 		}
 	case path[0] == anyOne:
-		for _, child := range n.children {
-			found = child.within(path[1:], found)
+		for element, child := range n.children {
+			if !overlap || element != anyRest {
+				found = child.within(path[1:], overlap, found)
+			}
 		}
 	default:
-		found = n.children[path[0]].within(path[1:], found)
+		if found = n.children[path[0]].within(path[1:], overlap, found); overlap {
+			found = n.children[anyOne].within(path[1:], overlap, found)
+		}
 	}
 	return found
 }

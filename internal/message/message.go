@@ -25,7 +25,9 @@ type ClientID struct {
 }
 
 // String gives the id as ActiveMQ prints it.
-func (id ClientID) String() string { return fmt.Sprintf("%s:%d:%d", id.Connection, id.Session, id.Value) }
+func (id ClientID) String() string {
+	return fmt.Sprintf("%s:%d:%d", id.Connection, id.Session, id.Value)
+}
 
 // ID identifies a message. Copies in other destinations share it.
 type ID struct {
@@ -48,7 +50,9 @@ type Header struct {
 	UserID              string
 	Timestamp           int64
 	Expiration          int64
-	GroupSequence       int32
+	// InTime is when the message reached the broker.
+	InTime        int64
+	GroupSequence int32
 	// Redeliveries counts deliveries that failed before the message was sent to this destination.
 	Redeliveries int32
 	Priority     uint8

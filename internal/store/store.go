@@ -21,6 +21,9 @@ var (
 	ErrClosed = errors.New("the store is closed")
 )
 
+// ErrDamaged is the cause of an error from Read that trying again will not cure.
+var ErrDamaged = errors.New("a stored message is damaged")
+
 // MaxBatchBytes limits the payloads of one batch, taken together.
 const MaxBatchBytes = 1 << 30
 

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"sync/atomic"
+
+	"github.com/godwit-mq/godwit/internal/store"
 )
 
 // Reasons for which a directory cannot be opened or repaired.
@@ -29,6 +31,9 @@ func isDamage(err error) bool {
 	var damage *DamageError
 	return errors.As(err, &damage)
 }
+
+// Unwrap makes the error a store.ErrDamaged.
+func (*DamageError) Unwrap() error { return store.ErrDamaged }
 
 func missing(name string) error { return &DamageError{name, 0, "the file is missing"} }
 

@@ -39,7 +39,7 @@ type Envelope struct {
 	Subject                          Command
 	BrokerPath, Cluster              []string
 	Arrival                          int64
-	InTimeMillis, OutTimeMillis      int64
+	OutTimeMillis                    int64
 	Compressed, Bridged, Droppable   bool
 	FirstOfGroup                     bool
 	BlobURL, BlobMIMEType            string
@@ -90,7 +90,7 @@ func (e *Envelope) fields(c *coder) {
 	c.bool(&e.Bridged)
 	c.bool(&e.Droppable)
 	array(c, &e.Cluster, (*coder).brokerID)
-	c.int64(&e.InTimeMillis)
+	c.int64(&e.InTime)
 	e.marks[markOutTime] = c.position()
 	c.int64(&e.OutTimeMillis)
 	if c.version >= 10 {

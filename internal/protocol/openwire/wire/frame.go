@@ -81,8 +81,7 @@ func (d *Decoder) Decode(frame []byte, owned bool, version int32, nowMillis int6
 func (d *Decoder) Release() { *d = Decoder{} }
 
 func (s *Send) accept(frame []byte, version int32, nowMillis int64) (err error) {
-	if version < 10 {
-		s.InTimeMillis = nowMillis
+	if s.InTime = nowMillis; version < 10 {
 		s.Message, err = s.Encode()
 		return err
 	}

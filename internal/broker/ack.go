@@ -1,0 +1,59 @@
+package broker
+
+import (
+	"github.com/godwit-mq/godwit/internal/info"
+	"github.com/godwit-mq/godwit/internal/queue"
+)
+
+// See notes that the application has been given the messages up to last, which frees their share of the prefetch.
+func (c *Consumer) See(t *queue.Turn, last queue.Mark) { c.queue.See(t, last) }
+
+// Acknowledge removes the messages of a span: at once, or at the commit of a transaction unless that is zero.
+// The removal is durable once a following Sync is done.
+//
+// A span that is not in flight removes nothing. That is usual after a failover, so it is no error, but a transaction
+// cannot commit after it.
+func (c *Consumer) Acknowledge(t *queue.Turn, span queue.Span, id info.Transaction) error {
+	b := c.connection.broker
+	if b.rules.Load().Plugins.Logging.Consumers {
+		b.log.Info("received an acknowledgement", "consumer", c.info.ID, "last", span.Last.Sequence, "count", span.Count)
+	}
+	if !id.IsZero() && !c.info.Browser {
+		return c.acknowledgeInTransaction(t, span, id)
+	}
+	var few [4]*queue.Delivery
+	deliveries, _ := c.queue.Claim(t, span, few[:0])
+	for _, d := range deliveries {
+		if advise := c.consumedAdvisory(d); advise != nil {
+			t.Defer(advise)
+		}
+		d.Discard(t)
+	}
+	return nil
+}
+
+// Reject gives up on the messages of a span, which are dead-lettered or tried again later.
+func (c *Consumer) Reject(t *queue.Turn, span queue.Span, cause string) {
+	c.giveUp(t, span, death{reason: discardPoisoned, cause: cause})
+}
+
+// Expire takes back the messages of a span, which the client has found to be expired.
+func (c *Consumer) Expire(t *queue.Turn, span queue.Span) {
+	c.giveUp(t, span, death{reason: discardExpired})
+}
+
+func (c *Consumer) giveUp(t *queue.Turn, span queue.Span, why death) {
+	b := c.connection.broker
+	deliveries, _ := c.queue.Claim(t, span, nil)
+	for _, d := range deliveries {
+		switch {
+		case c.info.Browser:
+			d.Discard(t)
+		case c.subscriber != nil && !c.subscriber.durable():
+			b.discard(t, d, why.reason)
+		default:
+			b.await(t, b.unwritten, nil)
+			b.bury(t, d, why)
+		}
+	}
+}

@@ -1,0 +1,294 @@
+package broker
+
+import (
+	"errors"
+	"sync"
+
+	"github.com/godwit-mq/godwit/internal/message"
+	"github.com/godwit-mq/godwit/internal/queue"
+	"github.com/godwit-mq/godwit/internal/store"
+)
+
+// Done is told the outcome of an operation, exactly once: perhaps before the operation returns, perhaps on another
+// goroutine, and perhaps under locks. It must only take note; the turn can defer anything more.
+type Done func(t *queue.Turn, err error)
+
+// change is something that happens whole or not at all: messages arrive in backlogs, and others leave them.
+// It is built, committed, and applied once the stores have it.
+type change struct {
+	broker   *Broker
+	turn     *queue.Turn // valid until commit
+	pipeline *pipeline
+	routing
+
+	parcels []parcel
+	// settles are the claimed deliveries that end with the change.
+	settles []*queue.Delivery
+	// defines is stored after edit, and drops is deleted.
+	defines, drops *backlog
+	edit           func(*definition)
+	// sync has the change wait until everything before it is durable, even if it has nothing to store.
+	sync bool
+	// after is deferred if the change succeeds.
+	after []func(*queue.Turn)
+	done  Done
+
+	stored, spooled store.Batch
+	targets         []store.Target
+	bytes           int64
+	awaited         int // guarded by the pipeline
+}
+
+// parcel is one message and the backlogs that get it.
+type parcel struct {
+	message *message.Message
+	origin  message.ID
+	puts    []put
+	// onStored, unless it is nil, is told the message's key in a backlog without a queue.
+	onStored func(store.Key)
+	sequence uint64
+	add      int // its index in the stored batch, or -1
+}
+
+type put struct {
+	backlog *backlog
+	entry   *queue.Entry
+	rank    uint8
+}
+
+var changes = sync.Pool{New: func() any { return new(change) }}
+
+func (b *Broker) newChange(t *queue.Turn, p *pipeline) *change {
+	ch, _ := changes.Get().(*change)
+	ch.broker, ch.turn, ch.pipeline = b, t, p
+	return ch
+}
+
+// recycle keeps the change's slices for another, unless they have grown large.
+func (ch *change) recycle() {
+	const keptParcels = 1024
+	if len(ch.parcels) > keptParcels {
+		return
+	}
+	for i := range ch.parcels {
+		ch.parcels[i] = parcel{puts: emptied(ch.parcels[i].puts)}
+	}
+	*ch = change{
+		parcels: ch.parcels[:0], targets: ch.targets[:0],
+		stored:  store.Batch{Adds: emptied(ch.stored.Adds), Removes: ch.stored.Removes[:0]},
+		routing: routing{matched: emptied(ch.matched[:cap(ch.matched)]), published: emptied(ch.published)},
+	}
+	changes.Put(ch)
+}
+
+func emptied[T any](list []T) []T {
+	clear(list)
+	return list[:0]
+}
+
+// addParcel returns the index of a new parcel.
+func (ch *change) addParcel(m *message.Message, origin message.ID) int {
+	i := len(ch.parcels)
+	if i < cap(ch.parcels) {
+		ch.parcels = ch.parcels[:i+1]
+	} else {
+		ch.parcels = append(ch.parcels, parcel{})
+	}
+	ch.parcels[i].message, ch.parcels[i].origin = m, origin
+	return i
+}
+
+// addHidden stores a message in a backlog without a queue.
+func (ch *change) addHidden(bl *backlog, m *message.Message, origin message.ID, onStored func(store.Key)) {
+	p := &ch.parcels[ch.addParcel(m, origin)]
+	p.puts, p.onStored = append(p.puts, put{backlog: bl, entry: &queue.Entry{Message: m, Home: queue.InStore}}), onStored
+}
+
+// commit numbers the messages and hands the change to the stores. The caller must not touch it afterwards.
+func (ch *change) commit(done Done) {
+	b, t := ch.broker, ch.turn
+	ch.done = done
+	ch.retain()
+	for _, d := range ch.settles {
+		if d.Stored() {
+			ch.stored.Removes = append(ch.stored.Removes, store.Ref{Backlog: backlogOf(d).id, Key: d.Key()})
+		}
+	}
+	b.sequencer.Lock()
+	ch.writeDefinitions()
+	for i := range ch.parcels {
+		b.lastSequence++
+		ch.write(&ch.parcels[i], b.lastSequence)
+	}
+	toStore, toSpool := ch.sync || !isEmpty(&ch.stored), !isEmpty(&ch.spooled)
+	if ch.awaited = 1; toStore && toSpool {
+		ch.awaited++
+	}
+	b.unwritten.Add(ch.bytes)
+	ch.stored.Owner, ch.spooled.Owner = ch, ch
+	ch.pipeline.enter(ch)
+	if toStore {
+		b.store.Append(&ch.stored)
+	}
+	if toSpool {
+		b.spool.get().Append(&ch.spooled)
+	}
+	b.sequencer.Unlock()
+	if !toStore && !toSpool {
+		ch.pipeline.arrive(t, ch)
+	}
+}
+
+func isEmpty(batch *store.Batch) bool {
+	return len(batch.Adds)+len(batch.Removes)+len(batch.Defines)+len(batch.Drops) == 0
+}
+
+func (ch *change) writeDefinitions() {
+	if bl := ch.defines; bl != nil && !bl.dropped {
+		if ch.edit != nil {
+			ch.edit(&bl.definition)
+		}
+		ch.stored.Defines = append(ch.stored.Defines, bl.definition.encode(bl.id))
+	}
+	if bl := ch.drops; bl != nil {
+		if bl.dropped = true; bl.durable {
+			ch.stored.Drops = append(ch.stored.Drops, bl.id)
+		}
+		if bl.inSpool {
+			ch.spooled.Drops = append(ch.spooled.Drops, bl.id)
+		}
+	}
+}
+
+// write adds a parcel to the batches of the homes that it has.
+func (ch *change) write(p *parcel, sequence uint64) {
+	p.sequence, p.add = sequence, -1
+	for _, put := range p.puts {
+		put.backlog.expected.Add(1)
+	}
+	if targets := ch.targetsOf(p, queue.InStore); len(targets) > 0 {
+		p.add = len(ch.stored.Adds)
+		ch.add(&ch.stored, p, targets, p.origin)
+	}
+	if targets := ch.targetsOf(p, queue.InSpool); len(targets) > 0 {
+		ch.add(&ch.spooled, p, targets, message.ID{})
+	}
+}
+
+func (ch *change) add(batch *store.Batch, p *parcel, targets []store.Target, origin message.ID) {
+	m := p.message
+	batch.Adds = append(batch.Adds, store.Add{Sequence: p.sequence, Format: m.Format.Code(), Payload: m.Wire, Targets: targets, Origin: origin})
+	ch.bytes += m.Size()
+}
+
+// targetsOf lists the backlogs that keep the parcel in a home, and defines what the home has to know of them first.
+// A definition is a batch of its own, so that it holds even if this change is refused.
+func (ch *change) targetsOf(p *parcel, home queue.Home) []store.Target {
+	b, start := ch.broker, len(ch.targets)
+	for _, put := range p.puts {
+		bl := put.backlog
+		if put.entry.Home != home || bl.dropped {
+			continue
+		}
+		ch.targets = append(ch.targets, store.Target{Backlog: bl.id, Rank: put.rank})
+		if home == queue.InSpool && !bl.inSpool {
+			bl.inSpool = true
+			b.spool.get().Append(&store.Batch{Defines: []store.Definition{{Backlog: bl.id}}})
+		}
+		if home == queue.InStore && p.message.Expiration > 0 && !bl.definition.MayExpire && bl.queue != nil {
+			bl.definition.MayExpire = true
+			b.store.Append(&store.Batch{Defines: []store.Definition{bl.definition.encode(bl.id)}})
+		}
+	}
+	return ch.targets[start:]
+}
+
+// apply lets the change take effect in memory.
+func (ch *change) apply(t *queue.Turn) {
+	b, err := ch.broker, ch.stored.Err
+	b.unwritten.Add(-ch.bytes)
+	if ch.spooled.Err != nil {
+		b.spool.refused(b.log, ch.spooled.Err)
+	}
+	for i := range ch.parcels {
+		p := &ch.parcels[i]
+		duplicate := err == nil && p.add >= 0 && ch.stored.Adds[p.add].Duplicate
+		if duplicate {
+			b.discards[discardDuplicate].Add(1)
+		}
+		ch.deliver(t, p, err == nil && !duplicate)
+	}
+	if err == nil {
+		for _, d := range ch.settles {
+			d.Settle(t)
+		}
+		for _, work := range ch.after {
+			t.Defer(work)
+		}
+	} else if errors.Is(err, store.ErrFull) {
+		err = fail(ErrLimit, "The message was not stored: %v", err)
+	}
+	if ch.done != nil {
+		ch.done(t, err)
+	}
+	ch.recycle()
+}
+
+func (ch *change) deliver(t *queue.Turn, p *parcel, accepted bool) {
+	for _, put := range p.puts {
+		key, entry := store.KeyOf(put.rank, p.sequence), put.entry
+		if entry.Home == queue.InSpool && ch.spooled.Err != nil {
+			entry = &queue.Entry{Message: p.message, Meter: ch.broker.memory}
+		}
+		switch {
+		case accepted && put.backlog.queue != nil:
+			put.backlog.queue.Put(t, key, entry)
+		case accepted && p.onStored != nil:
+			p.onStored(key)
+		case !accepted && entry.Home == queue.InSpool:
+			put.backlog.Remove(queue.InSpool, key)
+		}
+		put.backlog.expected.Add(-1)
+	}
+}
+
+// pipeline applies changes in the order of their commits, whichever stores each had to wait for.
+type pipeline struct {
+	mu      sync.Mutex // guards changes, and is held while one is applied
+	changes []*change
+}
+
+func (p *pipeline) enter(ch *change) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.changes = append(p.changes, ch)
+}
+
+// arrive notes that one thing that ch waited for has happened.
+func (p *pipeline) arrive(t *queue.Turn, ch *change) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	ch.awaited--
+	for len(p.changes) > 0 && p.changes[0].awaited == 0 {
+		first := p.changes[0]
+		if p.changes[0] = nil; len(p.changes) == 1 {
+			p.changes = p.changes[:0]
+		} else {
+			p.changes = p.changes[1:]
+		}
+		first.apply(t)
+	}
+}
+
+// completer returns the function by which a store reports its batches.
+func (b *Broker) completer() func([]*store.Batch) {
+	var t queue.Turn
+	return func(batches []*store.Batch) {
+		for _, batch := range batches {
+			if ch, ok := batch.Owner.(*change); ok {
+				ch.pipeline.arrive(&t, ch)
+			}
+		}
+		t.Finish()
+	}
+}

@@ -1,0 +1,227 @@
+package broker
+
+import (
+	"slices"
+	"time"
+
+	"github.com/godwit-mq/godwit/internal/destination"
+	"github.com/godwit-mq/godwit/internal/info"
+	"github.com/godwit-mq/godwit/internal/queue"
+	"github.com/godwit-mq/godwit/internal/security"
+	"github.com/godwit-mq/godwit/internal/selector"
+)
+
+// Consumer receives from queues, or from the backlog of its subscription to topics.
+type Consumer struct {
+	connection *Connection
+	info       info.Consumer
+	members    []destination.Name
+	filter     queue.Filter
+	policy     *Policy
+	queue      *queue.Consumer
+	subscriber *subscriber // nil for queues
+	opened     uint64
+	slowness   slowness
+}
+
+// Subscribe opens a consumer. Dispatch may begin before it returns. A durable subscription is durable once a following
+// Sync is done.
+func (c *Connection) Subscribe(t *queue.Turn, described info.Consumer, sink queue.Sink) (*Consumer, error) {
+	consumer, err := c.newConsumer(described)
+	if err != nil {
+		return nil, err
+	}
+	b := c.broker
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if len(c.consumers) >= maxPerConnection {
+		return nil, fail(ErrLimit, "a connection may have at most %d consumers", maxPerConnection)
+	}
+	for _, name := range consumer.members {
+		if err := consumer.prepare(t, name); err != nil {
+			return nil, err
+		}
+	}
+	options := queue.ConsumerOptions{
+		Sink: sink, Owner: consumer, Prefetch: int(consumer.info.Prefetch), Priority: described.Priority,
+		Exclusive: described.Exclusive, StrictPrefetch: consumer.policy.StrictPrefetch,
+		Watched: b.rules.Load().watchDispatch && !described.Browser,
+		// A client refuses to answer to a temporary destination before it has heard of it.
+		Urgent: !slices.ContainsFunc(consumer.members, func(name destination.Name) bool { return !announcesTemporaries(name) }),
+	}
+	switch {
+	case described.Destination.Kind.IsTopic():
+		err = consumer.openTopics(t, options)
+	case described.Browser:
+		consumer.openBrowser(t, options)
+	default:
+		consumer.openQueues(t, options)
+	}
+	if err != nil {
+		return nil, err
+	}
+	b.opened++
+	consumer.opened, c.consumers[consumer] = b.opened, struct{}{}
+	b.trace(b.rules.Load().Plugins.Logging.Consumers, "added a consumer", "consumer", consumer.info)
+	b.announceConsumer(t, nil, consumer.info.Destination, consumer.info)
+	return consumer, nil
+}
+
+func (c *Connection) newConsumer(described info.Consumer) (*Consumer, error) {
+	r := c.broker.rules.Load()
+	described.Destination, described.ClientID = r.canonical(described.Destination), c.info.ClientID
+	described.Prefetch = max(described.Prefetch, 0)
+	members, err := readable(described.Destination)
+	if err != nil {
+		return nil, err
+	}
+	consumer := &Consumer{connection: c, info: described, members: members, policy: r.policy(members[0])}
+	if consumer.filter.Selector, err = selector.Parse(described.Selector); err != nil {
+		return nil, err
+	}
+	if described.NoLocal {
+		consumer.filter.NotFrom = c.info.ID
+	}
+	if usual, wanted := ClientPrefetch.of(described), consumer.policy.Prefetch.of(described); described.Prefetch == usual {
+		consumer.info.Prefetch = wanted
+	}
+	return consumer, nil
+}
+
+// readable returns the members that a consumer of a name reads: those of the name's own kind, queues or topics.
+func readable(names destination.Name) ([]destination.Name, error) {
+	members, err := names.Members()
+	members = slices.DeleteFunc(members, func(name destination.Name) bool { return name.Kind.IsTopic() != names.Kind.IsTopic() })
+	if err == nil && len(members) == 0 {
+		err = fail(destination.ErrInvalid, "A consumer of %s has only destinations of the other kind to read", names)
+	}
+	return members, err
+}
+
+func (p Prefetch) of(consumer info.Consumer) int32 {
+	switch topic := consumer.Destination.Kind.IsTopic(); {
+	case topic && consumer.Subscription != "":
+		return p.Durable
+	case topic:
+		return p.Topic
+	case consumer.Browser:
+		return p.Browser
+	default:
+		return p.Queue
+	}
+}
+
+// prepare checks that the consumer may read a name, and makes the destination.
+func (c *Consumer) prepare(t *queue.Turn, name destination.Name) error {
+	b := c.connection.broker
+	if err := c.connection.authorize(security.Read, name); err != nil {
+		return err
+	}
+	if d := b.destinations[name]; name.Kind.IsTemporary() && d != nil && d.owner != c.connection {
+		return fail(destination.ErrInvalid, "Cannot use a Temporary destination from another Connection: %s", name)
+	}
+	// A pattern such as Consumer.A.VirtualTopic.> is also the name of a queue, which collects from all of those topics.
+	if isAdvisory(name) || isPattern(name) && (c.info.Browser || b.rules.Load().router.Feeder(name) == nil) {
+		return nil
+	}
+	_, err := b.ensure(t, name, c.connection)
+	return err
+}
+
+// isPattern reports whether a consumer of the name gets more than one destination. Temporary ones are private, so they
+// are never matched.
+func isPattern(name destination.Name) bool { return name.IsPattern() && !name.Kind.IsTemporary() }
+
+// targets returns the existing destinations that the names stand for.
+func (b *Broker) targets(names []destination.Name) (found []*target) {
+	for _, name := range names {
+		if isPattern(name) {
+			found = append(found, b.tree.Within(name)...)
+		} else if d := b.destinations[name]; d != nil {
+			found = append(found, d)
+		}
+	}
+	return distinct(found)
+}
+
+func (c *Consumer) openQueues(t *queue.Turn, options queue.ConsumerOptions) {
+	b := c.connection.broker
+	c.queue = queue.NewConsumer(t, options)
+	for _, d := range b.targets(c.members) {
+		c.attachIfAllowed(t, d)
+	}
+	for _, name := range c.members {
+		if isPattern(name) {
+			b.watchers.Add(name, c)
+		}
+	}
+}
+
+func (c *Consumer) attachIfAllowed(t *queue.Turn, d *target) {
+	if !c.connection.mayNotRead(d.name) {
+		c.connection.broker.remember(t, d, c.filter.Selector)
+		d.backlog.queue.Attach(t, c.queue, c.filter)
+	}
+}
+
+func (c *Consumer) openBrowser(t *queue.Turn, options queue.ConsumerOptions) {
+	targets := slices.DeleteFunc(c.connection.broker.targets(c.members), func(d *target) bool { return c.connection.mayNotRead(d.name) })
+	options.Snapshots, options.Exclusive = len(targets), false
+	if c.queue = queue.NewConsumer(t, options); len(targets) == 0 {
+		options.Sink.Drained(t)
+	}
+	for _, d := range targets {
+		d.backlog.queue.Snapshot().Attach(t, c.queue, c.filter)
+	}
+}
+
+// Info describes the consumer, with the prefetch that its policy gave it.
+func (c *Consumer) Info() info.Consumer { return c.info }
+
+// SetPrefetch changes the prefetch, and returns the one that its policy gave it.
+func (c *Consumer) SetPrefetch(t *queue.Turn, prefetch int32) int32 {
+	if prefetch == ClientPrefetch.of(c.info) {
+		prefetch = c.policy.Prefetch.of(c.info)
+	}
+	prefetch = max(prefetch, 0)
+	c.queue.SetPrefetch(t, int(prefetch))
+	return prefetch
+}
+
+// Grant allows deliveries beyond the prefetch, as queue.Consumer.Grant does.
+func (c *Consumer) Grant(t *queue.Turn, credit int, wait time.Duration) {
+	c.queue.Grant(t, credit, wait)
+}
+
+// Close returns the consumer's unacknowledged messages. Closing twice is harmless.
+func (c *Consumer) Close(t *queue.Turn, seen queue.Seen) {
+	c.connection.broker.mu.Lock()
+	defer c.connection.broker.mu.Unlock()
+	c.close(t, seen)
+}
+
+func (c *Consumer) close(t *queue.Turn, seen queue.Seen) {
+	b := c.connection.broker
+	if _, open := c.connection.consumers[c]; !open {
+		return
+	}
+	delete(c.connection.consumers, c)
+	seen.Below = c.subscriber != nil
+	c.queue.Close(t, seen)
+	if s := c.subscriber; s == nil {
+		for _, name := range c.members {
+			b.watchers.Remove(name, c)
+		}
+	} else if s.consumer, s.offlineSince = nil, t.Now(); !s.durable() {
+		b.unsubscribe(t, s)
+	}
+	b.trace(b.rules.Load().Plugins.Logging.Consumers, "removed a consumer", "consumer", c.info)
+	b.announceConsumer(t, nil, c.info.Destination, info.ConsumerClosed(c.info.ID))
+}
+
+// abort closes a consumer against its client's will.
+func (c *Consumer) abort(t *queue.Turn, reason string) {
+	c.connection.broker.log.Warn("closing a consumer", "consumer", c.info.ID, "destination", c.info.Destination, "reason", reason)
+	c.Close(t, queue.Seen{All: true})
+	c.connection.peer.ConsumerClosed(t, c.info)
+}

@@ -1,0 +1,182 @@
+package broker
+
+import (
+	"errors"
+	"time"
+
+	"github.com/godwit-mq/godwit/internal/destination"
+	"github.com/godwit-mq/godwit/internal/info"
+	"github.com/godwit-mq/godwit/internal/message"
+	"github.com/godwit-mq/godwit/internal/queue"
+	"github.com/godwit-mq/godwit/internal/usage"
+)
+
+// work is a send or a commit, which a limit may hold up.
+type work struct {
+	// message is set for a send, and build for anything else.
+	message *message.Message
+	build   func(*change) error
+	done    Done
+	// abandon, unless it is nil, ends the wait when it is closed.
+	abandon <-chan struct{}
+	// parkedAt is when it began to wait.
+	parkedAt time.Time
+}
+
+// laneKey names what waits in order: a connection's sends to one destination, or one transaction. Other lanes go past.
+type laneKey struct {
+	destination destination.Name
+	transaction info.Transaction
+}
+
+var errAbandoned = errors.New("the connection closed while its request waited for a limit")
+
+// perform does the work, or parks it until its limits have room. The caller goes on reading either way.
+func (c *Connection) perform(t *queue.Turn, key laneKey, w work) {
+	if c.parkedWorks.Load() > 0 && c.park(key, w, false) {
+		return
+	}
+	if c.attempt(t, w) != nil {
+		c.park(key, w, true)
+	}
+}
+
+// attempt returns the limit that the work has to wait for, or nil if it is done with.
+func (c *Connection) attempt(t *queue.Turn, w work) *limit {
+	b := c.broker
+	err := b.transact(t, &c.pipeline, w.done, func(ch *change) error {
+		if ch.sender = c; w.message != nil {
+			return ch.send(w.message)
+		}
+		return w.build(ch)
+	})
+	if err == nil {
+		return nil
+	}
+	if l, ok := errors.AsType[*limit](err); ok {
+		b.reportLimit(t, c, l, w.message)
+		when := b.whenFull(l.policy)
+		if !when.Fail && (when.FailAfter == 0 || w.parkedAt.IsZero() || time.Since(w.parkedAt) < when.FailAfter) {
+			return l
+		}
+	}
+	w.done(t, err)
+	return nil
+}
+
+// park puts work at the end of its lane. Without open, it does so only if the lane has work already.
+func (c *Connection) park(key laneKey, w work, open bool) bool {
+	c.lanesMu.Lock()
+	defer c.lanesMu.Unlock()
+	if len(c.lanes[key]) == 0 {
+		if !open {
+			return false
+		}
+		// The lane outlives the connection, so that what a client sent without waiting for an answer still arrives.
+		c.broker.start(func() { c.runLane(key) })
+	}
+	if c.lanes == nil {
+		c.lanes = map[laneKey][]work{}
+	}
+	w.parkedAt = time.Now()
+	c.lanes[key] = append(c.lanes[key], w)
+	c.countParked(w, 1)
+	return true
+}
+
+func (c *Connection) countParked(w work, sign int64) {
+	if c.parkedWorks.Add(sign); w.message != nil {
+		c.parked.Add(sign * w.message.Size())
+	}
+}
+
+func (c *Connection) runLane(key laneKey) {
+	var t queue.Turn
+	defer t.Finish()
+	for more := true; more; {
+		c.lanesMu.Lock()
+		w := c.lanes[key][0]
+		c.lanesMu.Unlock()
+		c.broker.await(&t, c.broker.unwritten, nil)
+		for l := c.attempt(&t, w); l != nil; l = c.attempt(&t, w) {
+			if t.Finish(); !c.broker.awaitLimit(l, w) {
+				w.done(&t, errAbandoned)
+				break
+			}
+		}
+		t.Finish()
+		c.lanesMu.Lock()
+		c.lanes[key][0] = work{}
+		if c.lanes[key] = c.lanes[key][1:]; len(c.lanes[key]) == 0 {
+			delete(c.lanes, key)
+			more = false
+		}
+		c.countParked(w, -1)
+		c.lanesMu.Unlock()
+	}
+}
+
+// awaitLimit returns when the work is worth another attempt, or false if it has to be given up.
+func (b *Broker) awaitLimit(l *limit, w work) bool {
+	// A store does not tell when it has freed space. A reload may lift the limit, hence the attempt now and then.
+	const poll, retry = 25 * time.Millisecond, time.Second
+	var room <-chan struct{}
+	if l.meter != nil {
+		room = l.meter.Room()
+	}
+	until := time.Now().Add(retry)
+	if after := b.whenFull(l.policy).FailAfter; after > 0 && w.parkedAt.Add(after).Before(until) {
+		until = w.parkedAt.Add(after)
+	}
+	for l.used() >= l.bytes && time.Now().Before(until) {
+		select {
+		case <-room:
+			return true
+		case <-time.After(poll):
+		case <-w.abandon:
+			return false
+		case <-b.stopping:
+			return false
+		}
+	}
+	return true
+}
+
+// throttle pauses a connection's reader while too much waits for the disk, or too many of its sends are parked.
+// Only a client that sends without waiting for answers can get so far ahead.
+func (c *Connection) throttle(t *queue.Turn) {
+	c.broker.await(t, c.broker.unwritten, c.peer.Done())
+	if c.parkedWorks.Load() > 0 {
+		c.broker.await(t, c.parked, c.peer.Done())
+		c.broker.await(t, c.broker.parked, c.peer.Done())
+	}
+}
+
+// await blocks while a meter is full. It finishes the turn first.
+func (b *Broker) await(t *queue.Turn, meter *usage.Meter, abandon <-chan struct{}) {
+	if !meter.Full() {
+		return
+	}
+	t.Finish()
+	select {
+	case <-meter.Room():
+	case <-abandon:
+	case <-b.stopping:
+	}
+}
+
+// reportLimit says in the log, and in advisories, which limit holds a destination's senders: once, until they have
+// gone unhindered for a while. m may be nil.
+func (b *Broker) reportLimit(t *queue.Turn, c *Connection, l *limit, m *message.Message) {
+	const quiet = 30_000
+	logged := &b.scheduler.blockLogged
+	if l.target != nil {
+		logged = &l.target.blockLogged
+	}
+	if t.Now()-logged.Swap(t.Now()) < quiet {
+		return
+	}
+	b.log.Warn("a limit holds up senders", "limit", l.setting, "bytes", l.bytes, "destination", l.destination,
+		"client", c.info.Address)
+	b.adviseFull(t, l, m)
+}

@@ -1,0 +1,96 @@
+package broker
+
+import (
+	"fmt"
+
+	"github.com/godwit-mq/godwit/internal/destination"
+	"github.com/godwit-mq/godwit/internal/message"
+	"github.com/godwit-mq/godwit/internal/queue"
+	"github.com/godwit-mq/godwit/internal/usage"
+)
+
+// spoolAboveBytes is how much of one destination's backlog stays in memory even if no limit is near.
+// Reading the rest from disk costs less than having the garbage collector go through it.
+const spoolAboveBytes = 64 << 20
+
+// limit is the error of a send that has to wait.
+type limit struct {
+	// setting is the name of the limit in activemq.xml.
+	setting     string
+	destination destination.Name
+	target      *target // may be nil
+	policy      *Policy
+	bytes       int64
+	used        func() int64
+	// meter, unless it is nil, tells at once when there is room.
+	meter *usage.Meter
+}
+
+func (l *limit) Error() string {
+	return fmt.Sprintf("%s has reached its limit of %d bytes, so %s takes no more messages until some are consumed",
+		l.setting, l.bytes, l.destination)
+}
+
+func (*limit) Unwrap() error { return ErrLimit }
+
+// place chooses a message's home in a backlog, and the meter to charge if it has to stay in memory. d may be nil.
+func (ch *change) place(d *target, bl *backlog, m *message.Message) (home queue.Home, meter *usage.Meter, err error) {
+	b, policy := ch.broker, bl.policy.Load()
+	if meter = b.memory; d != nil {
+		meter, policy = d.memory, d.policy
+	}
+	var reached limit
+	switch inMemory := bl.staysInMemory(policy); {
+	case m.Persistent && bl.durable:
+		home, reached = queue.InStore, b.storeLimit(policy)
+		if !inMemory {
+			meter = nil
+		}
+	case !inMemory && b.shortOfMemory(meter, policy) && b.openSpool():
+		home, meter = queue.InSpool, nil
+		if bytes := b.rules.Load().Limits.TempBytes; bytes > 0 && b.spool.usage() >= bytes {
+			reached = limit{setting: "tempUsage", bytes: bytes, used: b.spool.usage}
+		}
+	}
+	if meter != nil && b.memory.Full() {
+		reached = limit{setting: "memoryUsage", bytes: b.memory.Limit(), used: b.memory.Used, meter: b.memory}
+	} else if meter != nil && policy.FlowControl && meter.Full() {
+		reached = limit{setting: "memoryLimit", bytes: meter.Limit(), used: meter.Used, meter: meter}
+	}
+	return home, meter, ch.refusal(reached, d, m, policy)
+}
+
+// refusal returns the error for a limit, or nil if that is zero or may be passed.
+func (ch *change) refusal(reached limit, d *target, m *message.Message, policy *Policy) error {
+	if reached.setting == "" || ch.force {
+		return nil
+	}
+	l := reached
+	if l.destination, l.target, l.policy = m.Destination, d, policy; d != nil {
+		l.destination = d.name
+	}
+	return &l
+}
+
+func (b *Broker) storeLimit(policy *Policy) limit {
+	bytes := int64(float64(b.rules.Load().Limits.StoreBytes) * float64(policy.StorePercent) / 100)
+	if bytes > 0 && b.store.Usage() >= bytes {
+		return limit{setting: "storeUsage", bytes: bytes, used: b.store.Usage}
+	}
+	return limit{}
+}
+
+func (b *Broker) shortOfMemory(meter *usage.Meter, policy *Policy) bool {
+	return meter.Above(policy.SpoolPercent) || b.memory.Above(policy.SpoolPercent) || meter != b.memory && meter.Used() > spoolAboveBytes
+}
+
+func (b *Broker) whenFull(policy *Policy) WhenFull {
+	when := b.rules.Load().Limits.WhenFull
+	if policy.FailWhenFull != nil {
+		when.Fail = *policy.FailWhenFull
+	}
+	if policy.FailAfter != nil {
+		when.FailAfter = *policy.FailAfter
+	}
+	return when
+}

@@ -1,0 +1,125 @@
+package broker
+
+import (
+	"github.com/godwit-mq/godwit/internal/destination"
+	"github.com/godwit-mq/godwit/internal/info"
+	"github.com/godwit-mq/godwit/internal/message"
+	"github.com/godwit-mq/godwit/internal/queue"
+	"github.com/godwit-mq/godwit/internal/security"
+)
+
+// AddProducer announces a producer, and makes its destination. Sending needs none.
+func (c *Connection) AddProducer(t *queue.Turn, producer info.Producer) error {
+	b := c.broker
+	var members []destination.Name
+	if !producer.Destination.IsZero() {
+		var err error
+		producer.Destination = b.rules.Load().canonical(producer.Destination)
+		if members, err = c.writable(producer.Destination); err != nil {
+			return err
+		}
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if _, known := c.producers[producer.ID]; known {
+		return nil
+	}
+	if len(c.producers) >= maxPerConnection {
+		return fail(ErrLimit, "a connection may have at most %d producers", maxPerConnection)
+	}
+	for _, name := range members {
+		if b.rules.Load().isService(name) {
+			continue
+		}
+		if _, err := b.ensure(t, name, c); err != nil {
+			return err
+		}
+	}
+	for _, name := range members {
+		b.producerCounts[name.Clone()]++
+	}
+	c.producers[producer.ID] = producer
+	b.trace(b.rules.Load().Plugins.Logging.Producers, "added a producer", "producer", producer)
+	b.announceProducer(t, nil, producer, producer)
+	return nil
+}
+
+// RemoveProducer undoes AddProducer.
+func (c *Connection) RemoveProducer(t *queue.Turn, id message.ClientID) {
+	c.broker.mu.Lock()
+	defer c.broker.mu.Unlock()
+	c.removeProducer(t, id)
+}
+
+func (c *Connection) removeProducer(t *queue.Turn, id message.ClientID) {
+	b := c.broker
+	producer, known := c.producers[id]
+	if !known {
+		return
+	}
+	delete(c.producers, id)
+	members, _ := producer.Destination.Members() // An anonymous producer has none.
+	for _, name := range members {
+		if b.producerCounts[name]--; b.producerCounts[name] == 0 {
+			delete(b.producerCounts, name)
+		}
+	}
+	b.trace(b.rules.Load().Plugins.Logging.Producers, "removed a producer", "producer", producer)
+	b.announceProducer(t, nil, producer, info.ProducerClosed(id))
+}
+
+// writable returns the members of a name, if the connection may send to them all.
+func (c *Connection) writable(names destination.Name) ([]destination.Name, error) {
+	members, err := names.Members()
+	for _, name := range members {
+		if err == nil {
+			err = c.mayWrite(name)
+		}
+	}
+	return members, err
+}
+
+func (c *Connection) mayWrite(name destination.Name) error {
+	if isAdvisory(name) {
+		return fail(security.ErrDenied, "Only the broker may publish advisories: %s", name)
+	}
+	return c.authorize(security.Write, name)
+}
+
+// Send takes a message, as part of a transaction unless that is zero. A persistent message is confirmed once it is
+// durable. Send may pause while too much of what the connection has sent is still waiting.
+func (c *Connection) Send(t *queue.Turn, m *message.Message, id info.Transaction, done Done) {
+	c.throttle(t)
+	m, err := c.accept(t, m)
+	switch {
+	case err == nil && c.broker.rules.Load().isService(m.Destination):
+		c.serve(t, m, done)
+	case !id.IsZero():
+		done(t, c.sendInTransaction(t, m, id, err))
+	case err != nil:
+		done(t, err)
+	default:
+		c.perform(t, laneKey{destination: m.Destination}, work{message: m, done: done})
+	}
+}
+
+// accept checks the sender's rights, and returns the message as the plugins want it.
+func (c *Connection) accept(t *queue.Turn, m *message.Message) (_ *message.Message, err error) {
+	r := c.broker.rules.Load()
+	header := r.adjust(m.Header, t.Now())
+	if r.Security.PopulateUserID {
+		header.UserID = c.info.User
+	}
+	if header.Destination.IsComposite() {
+		_, err = c.writable(header.Destination)
+	} else {
+		err = c.mayWrite(header.Destination)
+	}
+	if r.Plugins.Logging.Producers {
+		c.broker.log.Info("received a message", "id", m.ID, "destination", header.Destination, "bytes", len(m.Wire))
+	}
+	if err != nil || !r.adjusts || header == m.Header {
+		return m, err
+	}
+	return m.Revise(header, m.Properties())
+}

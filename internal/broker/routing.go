@@ -1,0 +1,284 @@
+package broker
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+
+	"github.com/godwit-mq/godwit/internal/destination"
+	"github.com/godwit-mq/godwit/internal/message"
+	"github.com/godwit-mq/godwit/internal/queue"
+	"github.com/godwit-mq/godwit/internal/route"
+	"github.com/godwit-mq/godwit/internal/schedule"
+	"github.com/godwit-mq/godwit/internal/selector"
+)
+
+// errMustWrite asks for a change to be built again with the registry locked for writing.
+var errMustWrite = errors.New("the registry has to change")
+
+// routing is the state of a change while its messages are being routed.
+type routing struct {
+	// sender is nil for the broker's own messages.
+	sender *Connection
+	// mayWrite is set while the registry is locked for writing.
+	mayWrite bool
+	// force passes all limits. With lossy, a backlog that is at a limit goes without the message.
+	force, lossy bool
+
+	// current is the parcel of the message being routed, and entered the destinations that it has been to,
+	// if it could come to one twice.
+	current int
+	entered map[*target]bool
+	kept    bool
+
+	matched   []*subscriber // scratch space
+	published []publication
+}
+
+// publication is a message that a topic took.
+type publication struct {
+	topic   *target
+	message *message.Message
+}
+
+// transact builds a change and commits it, all under one lock of the registry. If building fails, it returns the error
+// and does not call done. build may be called twice.
+func (b *Broker) transact(t *queue.Turn, p *pipeline, done Done, build func(*change) error) error {
+	err := b.tryTransact(t, p, false, done, build)
+	if errors.Is(err, errMustWrite) {
+		err = b.tryTransact(t, p, true, done, build)
+	}
+	return err
+}
+
+func (b *Broker) tryTransact(t *queue.Turn, p *pipeline, write bool, done Done, build func(*change) error) error {
+	if write {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+	} else {
+		b.mu.RLock()
+		defer b.mu.RUnlock()
+	}
+	ch := b.newChange(t, p)
+	ch.mayWrite = write
+	if err := build(ch); err != nil {
+		ch.recycle()
+		return err
+	}
+	ch.commit(done)
+	return nil
+}
+
+// send adds a client's message to the change. The store is to recognise it if it is sent again.
+func (ch *change) send(m *message.Message) error {
+	if r := ch.broker.rules.Load(); r.Scheduler && schedule.Wanted(m) {
+		job, err := schedule.Parse(m, ch.turn.Now(), r.MaxSchedulerRepeats)
+		if err == nil && ch.sender != nil {
+			// The sender's right to make the destination is known only now.
+			err = ch.eachMember(m.Destination, func(*target) error { return nil })
+		}
+		if err != nil {
+			return err
+		}
+		return ch.schedule(m, m.Properties(), job, m.ID)
+	}
+	return ch.route(m, m.ID)
+}
+
+// route takes a message to all backlogs that its destination leads to.
+func (ch *change) route(m *message.Message, origin message.ID) error {
+	ch.current, ch.entered, ch.kept = ch.addParcel(m, origin), nil, false
+	if d := ch.broker.destinations[m.Destination]; d != nil {
+		return ch.walk(d)
+	}
+	ch.entered = map[*target]bool{}
+	return ch.eachMember(m.Destination, ch.walk)
+}
+
+// eachMember visits the destinations that a name lists, making them on the sender's behalf.
+func (ch *change) eachMember(names destination.Name, visit func(*target) error) error {
+	members, err := names.Members()
+	if err != nil {
+		return err
+	}
+	for _, name := range members {
+		d, err := ch.ensure(name, ch.sender)
+		if err == nil {
+			err = visit(d)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (ch *change) ensure(name destination.Name, by *Connection) (*target, error) {
+	if ch.mayWrite {
+		return ch.broker.ensure(ch.turn, name, by)
+	}
+	if d := ch.broker.destinations[name]; d != nil {
+		return d, nil
+	}
+	return nil, errMustWrite
+}
+
+func (ch *change) walk(d *target) error {
+	b := ch.broker
+	if d.plain {
+		if !ch.Enter(d, nil) {
+			return nil
+		}
+		return ch.Keep(d, nil)
+	}
+	if d.plan == nil || d.planned != b.generation {
+		if !ch.mayWrite {
+			return errMustWrite
+		}
+		plan, err := route.Build(b.rules.Load().router, d.name, planner{ch})
+		if err != nil {
+			return err
+		}
+		d.plan, d.planned = plan, b.generation
+	}
+	if d.plan.Converges && ch.entered == nil {
+		ch.entered = map[*target]bool{}
+	}
+	err := d.plan.Walk(ch.parcels[ch.current].message, ch)
+	if !ch.kept {
+		ch.after = append(ch.after, func(*queue.Turn) { b.discards[discardUnrouted].Add(1) })
+	}
+	return err
+}
+
+// planner is the registry as package route sees it. What the rules name is made without asking for the sender's rights.
+type planner struct{ ch *change }
+
+func (p planner) Ensure(name destination.Name) (*target, error) { return p.ch.ensure(name, nil) }
+
+func (p planner) Overlapping(pattern destination.Name) (names []destination.Name) {
+	for _, d := range p.ch.broker.tree.Overlapping(pattern) {
+		names = append(names, d.name)
+	}
+	return names
+}
+
+// Enter implements route.Visitor.
+func (ch *change) Enter(d *target, via *route.VirtualTopic) bool {
+	if ch.entered[d] || via != nil && via.SelectorAware && !d.selects(ch.parcels[ch.current].message) {
+		return false
+	}
+	if ch.entered != nil {
+		ch.entered[d] = true
+	}
+	return true
+}
+
+// Keep implements route.Visitor.
+func (ch *change) Keep(d *target, via *route.VirtualTopic) (err error) {
+	m := ch.parcels[ch.current].message
+	if ch.kept = true; d.backlog != nil {
+		err = ch.put(ch.current, d, d.backlog, nil)
+	} else {
+		err = ch.publish(d, m)
+	}
+	if err != nil && via != nil && via.DropOnResourceLimit && errors.Is(err, ErrLimit) {
+		ch.broker.discards[discardAtLimit].Add(1)
+		return nil
+	}
+	if advise := d.policy.Advise; advise.Delivered || advise.NoConsumers {
+		unheard := d.backlog != nil && d.consumers() == 0 || d.backlog == nil && len(ch.matched) == 0
+		b := ch.broker
+		ch.after = append(ch.after, func(t *queue.Turn) { b.adviseArrival(t, d.name, m, advise, unheard) })
+	}
+	return err
+}
+
+// publish takes a message to a topic's subscribers.
+func (ch *change) publish(d *target, m *message.Message) error {
+	ch.published = append(ch.published, publication{d, m})
+	ch.matched = d.index.Match(selector.Candidate{Message: m, Destination: d.name}, ch.matched[:0])
+	switch n := len(ch.matched); d.policy.TopicOrder {
+	case AnyOrder:
+	case RoundRobin:
+		if n > 1 {
+			first := int(d.totals.Enqueued.Load() % int64(n))
+			ch.matched = append(ch.matched[first:], ch.matched[:first]...)
+		}
+	case ByPriority:
+		slices.SortStableFunc(ch.matched, func(a, b *subscriber) int { return cmp.Compare(b.priority, a.priority) })
+	case StrictOrder:
+		ch.pipeline = &ch.broker.strict
+	}
+	return ch.putAll(d, ch.matched)
+}
+
+// putAll gives the current message to subscribers of a topic. d is nil for an advisory topic.
+func (ch *change) putAll(d *target, subscribers []*subscriber) error {
+	original := ch.parcels[ch.current]
+	var shared, sharedCopies entries
+	copied := -1
+	for _, s := range subscribers {
+		if !s.filter.Admits(original.message) {
+			continue
+		}
+		i, entries := ch.current, &shared
+		// The backlog of a wildcard subscriber does not tell which topic a copy is from, so the copy itself has to.
+		if d != nil && !s.exact && d.name != original.message.Destination {
+			if copied < 0 {
+				m, err := redirect(original.message, d.name)
+				if err != nil {
+					return err
+				}
+				copied = ch.addParcel(m, original.origin)
+			}
+			i, entries = copied, &sharedCopies
+		}
+		if err := ch.put(i, d, s.backlog, entries); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// redirect returns the copy of a message that routing has taken to another destination.
+func redirect(m *message.Message, to destination.Name) (*message.Message, error) {
+	return m.Revise(headerIn(m, to), m.Properties())
+}
+
+// headerIn returns the header that a message shows when it is read from a destination.
+func headerIn(m *message.Message, name destination.Name) message.Header {
+	header := m.Header
+	if name != header.Destination {
+		header.OriginalDestination, header.Destination = header.Destination, name
+	}
+	return header
+}
+
+// entries lets the subscribers of a topic share an entry for each placement, so that memory is charged once.
+type entries [queue.InSpool + 1][2]*queue.Entry
+
+// put adds a backlog to a parcel, if the limits allow. d may be nil.
+func (ch *change) put(i int, d *target, bl *backlog, shared *entries) error {
+	p := &ch.parcels[i]
+	home, meter, err := ch.place(d, bl, p.message)
+	if err != nil && ch.lossy {
+		ch.broker.discards[discardAtLimit].Add(1)
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	if shared == nil {
+		shared = new(entries)
+	}
+	entry := &shared[home][0]
+	if meter != nil {
+		entry = &shared[home][1]
+	}
+	if *entry == nil {
+		*entry = &queue.Entry{Message: p.message, Home: home, Meter: meter}
+	}
+	p.puts = append(p.puts, put{backlog: bl, entry: *entry, rank: bl.rank(p.message)})
+	return nil
+}

@@ -1,0 +1,158 @@
+package broker
+
+import (
+	"regexp"
+	"time"
+
+	"github.com/godwit-mq/godwit/internal/destination"
+	"github.com/godwit-mq/godwit/internal/route"
+	"github.com/godwit-mq/godwit/internal/security"
+)
+
+// Settings are what activemq.xml says about the broker itself. Start from DefaultSettings.
+type Settings struct {
+	Name string
+	// ID is made up at each start if it is empty.
+	ID string
+
+	Advisories bool
+	// AnonymousProducerAdvisories also announces producers without a destination.
+	AnonymousProducerAdvisories bool
+	Scheduler                   bool
+	MaxSchedulerRepeats         int64
+	// AutoCreateTemporary lets a send make a temporary destination that does not exist.
+	AutoCreateTemporary bool
+
+	// Destinations are made at start-up, and never collected.
+	Destinations []destination.Name
+	// The most specific of the Policies that match a destination applies whole. DefaultPolicy applies if none does.
+	Policies      []PolicyEntry
+	DefaultPolicy Policy
+	Routes        route.Settings
+	Limits        Limits
+	Plugins       Plugins
+	Security      Security
+
+	// CollectPeriod is how often inactive destinations are looked for; 0 is never.
+	CollectPeriod time.Duration
+	// MaxCollected is how many of them are removed each time; 0 is all.
+	MaxCollected int
+	// OfflineTimeout, unless it is 0, deletes a durable subscription that has been offline for so long.
+	// OfflineCheckPeriod is how often that is checked.
+	OfflineTimeout, OfflineCheckPeriod time.Duration
+}
+
+// DefaultSettings returns the settings of a broker without a configuration file.
+func DefaultSettings() Settings {
+	return Settings{
+		Name: "localhost", Advisories: true, Scheduler: true, MaxSchedulerRepeats: 1000,
+		DefaultPolicy: DefaultPolicy(), Routes: route.DefaultSettings(), OfflineCheckPeriod: 5 * time.Minute,
+		Limits: Limits{MemoryBytes: 1 << 30, TempBytes: 50 << 30},
+	}
+}
+
+// Limits are the broker-wide limits. A size of 0 is no limit.
+type Limits struct {
+	// MemoryBytes bounds the messages that have to stay in memory. Open transactions may hold as much again.
+	MemoryBytes int64
+	StoreBytes  int64
+	// TempBytes bounds the non-persistent messages that are spooled to disk.
+	TempBytes int64
+	WhenFull  WhenFull
+}
+
+// WhenFull is what happens to a send that meets a limit. By default it waits for as long as it takes.
+type WhenFull struct {
+	// Fail refuses it at once. Otherwise FailAfter, unless it is 0, refuses it after so long.
+	Fail      bool
+	FailAfter time.Duration
+}
+
+// Security decides who may connect and what they may do. Without an Authenticator anybody may connect, and without an
+// Authorizer they may do anything.
+type Security struct {
+	Authenticator security.Authenticator
+	Authorizer    security.Authorizer
+	// PopulateUserID overwrites the JMSXUserID of each message with its sender's login.
+	PopulateUserID bool
+}
+
+// Plugins are the equivalents of ActiveMQ's broker plugins. Each is off if it is nil or zero.
+type Plugins struct {
+	Statistics bool
+	// ForcePersistent sets the delivery mode of every message to its value.
+	ForcePersistent *bool
+	// PathSeparator is replaced by a dot in destination names.
+	PathSeparator string
+	Timestamps    *Timestamps
+	Logging       Logging
+	DiscardDead   *DiscardDead
+	Redelivery    *Redelivery
+	SelectorCache *SelectorCache
+}
+
+// Timestamps replaces each message's timestamp with the broker's time, and moves its expiry to match.
+type Timestamps struct {
+	// DefaultTimeToLive is for messages without one, and MaxTimeToLive caps all. 0 is none.
+	DefaultTimeToLive, MaxTimeToLive time.Duration
+	// FutureOnly leaves a message alone if it would expire sooner.
+	FutureOnly bool
+}
+
+// Logging chooses the events that are logged.
+type Logging struct {
+	Connections, Sessions, Consumers, Producers, Transactions, Internal bool
+}
+
+// DiscardDead drops messages that would be dead-lettered.
+type DiscardDead struct {
+	All, TemporaryQueues, TemporaryTopics bool
+	// Only has patterns that must match the whole of a destination's name.
+	Only []*regexp.Regexp
+	// ReportEvery, unless it is 0, logs a line after so many.
+	ReportEvery int64
+}
+
+// SelectorCache has the queues of virtual topics remember their consumers' selectors, also across restarts, so that
+// a selector-aware topic feeds them while the consumers are away.
+type SelectorCache struct {
+	// Single remembers only the newest selector of each queue.
+	Single bool
+	// IgnoreWildcards forgets selectors with a LIKE pattern that has a wildcard.
+	IgnoreWildcards bool
+}
+
+// Redelivery has the broker try a poisoned message again later.
+type Redelivery struct {
+	// The most specific of the Policies that match applies, else Default if it is not nil.
+	Policies []RedeliveryEntry
+	Default  *RedeliveryPolicy
+	// DeadLetterExhausted and DeadLetterUnmatched keep, instead of drop, a message that has used up its redeliveries
+	// or has no policy.
+	DeadLetterExhausted, DeadLetterUnmatched bool
+}
+
+// RedeliveryEntry is the policy for the destinations that a pattern matches.
+type RedeliveryEntry struct {
+	Pattern destination.Name
+	Policy  RedeliveryPolicy
+}
+
+// RedeliveryPolicy spaces out redeliveries. Start from DefaultRedeliveryPolicy.
+type RedeliveryPolicy struct {
+	// MaxRedeliveries is negative for no limit.
+	MaxRedeliveries     int
+	InitialDelay, Delay time.Duration
+	// With BackOff each delay is the last times Multiplier, up to MaxDelay unless that is 0.
+	BackOff    bool
+	Multiplier float64
+	MaxDelay   time.Duration
+	// AvoidCollisions varies each delay but the first by up to SpreadPercent.
+	AvoidCollisions bool
+	SpreadPercent   int
+}
+
+// DefaultRedeliveryPolicy returns ActiveMQ's defaults.
+func DefaultRedeliveryPolicy() RedeliveryPolicy {
+	return RedeliveryPolicy{MaxRedeliveries: 6, InitialDelay: time.Second, Delay: time.Second, Multiplier: 5, SpreadPercent: 15}
+}

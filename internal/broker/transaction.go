@@ -1,0 +1,282 @@
+package broker
+
+import (
+	"cmp"
+	"errors"
+	"sync"
+
+	"github.com/godwit-mq/godwit/internal/info"
+	"github.com/godwit-mq/godwit/internal/message"
+	"github.com/godwit-mq/godwit/internal/queue"
+	"github.com/godwit-mq/godwit/internal/schedule"
+	"github.com/godwit-mq/godwit/internal/store"
+)
+
+// maxTransactionBytes limits the messages of one transaction, with room to spare in the store's largest batch.
+const maxTransactionBytes = store.MaxBatchBytes / 2
+
+type transactionState uint8
+
+const (
+	active   transactionState = iota
+	busy                      // a prepare, commit or rollback is under way
+	prepared                  // durable, and waiting for the transaction manager
+	ended
+)
+
+// transaction gathers sends and acknowledgements in memory. Its commit is one change, which routes the sends only then.
+type transaction struct {
+	broker *Broker
+	id     info.Transaction
+
+	mu    sync.Mutex // guards what follows, while the state is active: several connections can share an XA branch
+	state transactionState
+	sends []*message.Message
+	acks  []*queue.Delivery
+	after []func(*queue.Turn)
+	bytes int64
+	// failure is why the transaction can only roll back.
+	failure error
+	// backlog is where the store keeps a prepared branch.
+	backlog *backlog
+}
+
+// Begin starts a transaction. Beginning one again is harmless.
+func (c *Connection) Begin(id info.Transaction) error {
+	if c.transactions[id] != nil && !id.XA {
+		return nil
+	}
+	c.forgetEnded()
+	if id.IsZero() || len(c.transactions) >= maxPerConnection {
+		return fail(ErrLimit, "a transaction needs an id, and a connection may have at most %d open", maxPerConnection)
+	}
+	tx := &transaction{broker: c.broker, id: id}
+	if !id.XA || c.broker.branches.add(tx) {
+		c.transactions[id] = tx
+	}
+	c.traceTransaction("began a transaction", id)
+	return nil
+}
+
+// forgetEnded drops, now and then, the connection's branches that another connection has finished.
+func (c *Connection) forgetEnded() {
+	if len(c.transactions) < c.forgetAt {
+		return
+	}
+	for id, tx := range c.transactions {
+		if tx.is(ended) {
+			delete(c.transactions, id)
+		}
+	}
+	c.forgetAt = 2*len(c.transactions) + 16
+}
+
+func (c *Connection) traceTransaction(event string, id info.Transaction) {
+	if c.broker.rules.Load().Plugins.Logging.Transactions {
+		c.broker.log.Info(event, "transaction", id, "connection", c.info.ID)
+	}
+}
+
+// transaction finds a local transaction of this connection, or any XA branch.
+func (c *Connection) transaction(id info.Transaction) (*transaction, error) {
+	tx := c.transactions[id]
+	if id.XA {
+		tx = c.broker.branches.get(id)
+	}
+	if tx == nil {
+		return nil, fail(ErrUnknownTransaction, "Transaction '%s' has not been started.", id)
+	}
+	return tx, nil
+}
+
+func (tx *transaction) is(state transactionState) bool {
+	tx.mu.Lock()
+	defer tx.mu.Unlock()
+	return tx.state == state
+}
+
+// move changes the state if it is as expected.
+func (tx *transaction) move(from, to transactionState) bool {
+	tx.mu.Lock()
+	defer tx.mu.Unlock()
+	if tx.state != from {
+		return false
+	}
+	tx.state = to
+	return true
+}
+
+// sendInTransaction adds a message, or dooms the transaction if it was refused: the client may not be waiting to hear.
+func (c *Connection) sendInTransaction(t *queue.Turn, m *message.Message, id info.Transaction, refusal error) error {
+	b := c.broker
+	tx, err := c.transaction(id)
+	if err != nil {
+		return err
+	}
+	if refusal == nil {
+		refusal = c.checkSend(t, m)
+	}
+	tx.mu.Lock()
+	defer tx.mu.Unlock()
+	switch {
+	case tx.state != active:
+		return nil // A failover client is repeating what has been prepared.
+	case tx.failure != nil:
+		return refusal
+	case refusal != nil:
+	case tx.bytes+m.Size() > maxTransactionBytes:
+		refusal = fail(ErrLimit, "a transaction may hold at most %d bytes of messages", maxTransactionBytes)
+	case b.uncommitted.Full():
+		refusal = fail(ErrLimit, "open transactions hold all of the %d bytes that memoryUsage allows; commit more often", b.uncommitted.Limit())
+	default:
+		tx.hold(m)
+	}
+	tx.failure = refusal
+	return refusal
+}
+
+func (tx *transaction) hold(m *message.Message) {
+	tx.sends, tx.bytes = append(tx.sends, m), tx.bytes+m.Size()
+	tx.broker.uncommitted.Add(m.Size())
+}
+
+// checkSend finds what would make a message fail at commit, and makes its destinations while the sender is known.
+func (c *Connection) checkSend(t *queue.Turn, m *message.Message) error {
+	b := c.broker
+	if r := b.rules.Load(); r.Scheduler && schedule.Wanted(m) {
+		if _, err := schedule.Parse(m, t.Now(), r.MaxSchedulerRepeats); err != nil {
+			return err
+		}
+	}
+	b.mu.RLock()
+	exists := b.destinations[m.Destination] != nil
+	if b.mu.RUnlock(); exists {
+		return nil
+	}
+	return b.transact(t, &c.pipeline, nil, func(ch *change) error {
+		ch.sender = c
+		return ch.eachMember(m.Destination, func(*target) error { return nil })
+	})
+}
+
+func (c *Consumer) acknowledgeInTransaction(t *queue.Turn, span queue.Span, id info.Transaction) error {
+	tx, err := c.connection.transaction(id)
+	if err != nil {
+		return err
+	}
+	tx.mu.Lock()
+	defer tx.mu.Unlock()
+	if tx.state != active {
+		return nil
+	}
+	before, exact := len(tx.acks), false
+	if tx.acks, exact = c.queue.Claim(t, span, tx.acks); !exact {
+		tx.failure = cmp.Or(tx.failure, errUnmatchedAck)
+	}
+	for _, d := range tx.acks[before:] {
+		if advise := c.consumedAdvisory(d); advise != nil {
+			tx.after = append(tx.after, advise)
+		}
+	}
+	return nil
+}
+
+var errUnmatchedAck = errors.New("it acknowledged messages that were not dispatched to that consumer")
+
+// Doom makes a transaction roll back, because the client acknowledged in it for a consumer that is gone.
+func (c *Connection) Doom(id info.Transaction) {
+	if tx, err := c.transaction(id); err == nil {
+		tx.mu.Lock()
+		defer tx.mu.Unlock()
+		if tx.state == active {
+			tx.failure = cmp.Or(tx.failure, errUnmatchedAck)
+		}
+	}
+}
+
+// start takes an active transaction out of the clients' hands. If it is doomed, it is rolled back instead.
+func (c *Connection) start(t *queue.Turn, tx *transaction) error {
+	if !tx.move(active, busy) {
+		return fail(ErrTransactionState, "Transaction '%s' is prepared or is being completed.", tx.id)
+	}
+	if delete(c.transactions, tx.id); tx.failure != nil {
+		return tx.rollBackFor(t, tx.failure)
+	}
+	return nil
+}
+
+func (tx *transaction) rollBackFor(t *queue.Turn, cause error) error {
+	tx.end(t, false)
+	return errors.Join(fail(ErrRolledBack, "Transaction '%s' was rolled back:", tx.id), cause)
+}
+
+// Commit commits a transaction in one phase.
+func (c *Connection) Commit(t *queue.Turn, id info.Transaction, done Done) {
+	c.traceTransaction("committing a transaction", id)
+	tx, err := c.transaction(id)
+	if err == nil {
+		err = c.start(t, tx)
+	}
+	if err != nil {
+		done(t, err)
+		return
+	}
+	c.throttle(t)
+	c.perform(t, laneKey{transaction: id}, work{build: tx.build, abandon: c.peer.Done(), done: func(t *queue.Turn, err error) {
+		if err != nil {
+			err = tx.rollBackFor(t, err)
+		} else {
+			tx.end(t, true)
+		}
+		done(t, err)
+	}})
+}
+
+// build makes the change that commits the transaction. A temporary destination that has gone since a send loses it.
+func (tx *transaction) build(ch *change) error {
+	ch.settles, ch.after, ch.sender = tx.acks, tx.after[:len(tx.after):len(tx.after)], nil
+	for _, m := range tx.sends {
+		if err := ch.send(m); errors.Is(err, ErrNoDestination) {
+			ch.after = append(ch.after, func(*queue.Turn) { tx.broker.discards[discardWithDestination].Add(1) })
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Rollback undoes a transaction, prepared or not.
+func (c *Connection) Rollback(t *queue.Turn, id info.Transaction, done Done) {
+	c.traceTransaction("rolling back a transaction", id)
+	tx, err := c.transaction(id)
+	switch {
+	case err != nil:
+		done(t, err)
+	case tx.abandon(t):
+		delete(c.transactions, id)
+		done(t, nil)
+	default:
+		c.resolve(t, tx, false, done)
+	}
+}
+
+// abandon rolls back the transaction if it is active.
+func (tx *transaction) abandon(t *queue.Turn) bool {
+	if !tx.move(active, busy) {
+		return false
+	}
+	tx.end(t, false)
+	return true
+}
+
+// end lets go of a busy transaction. After a rollback its consumers keep their messages, as clients redeliver those themselves.
+func (tx *transaction) end(t *queue.Turn, committed bool) {
+	if !committed {
+		queue.Unclaim(t, tx.acks)
+	}
+	tx.broker.uncommitted.Add(-tx.bytes)
+	tx.sends, tx.acks, tx.after = nil, nil, nil
+	if tx.move(busy, ended); tx.id.XA {
+		tx.broker.branches.remove(tx.id)
+	}
+}

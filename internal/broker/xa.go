@@ -1,0 +1,174 @@
+package broker
+
+import (
+	"sync"
+
+	"github.com/godwit-mq/godwit/internal/info"
+	"github.com/godwit-mq/godwit/internal/message"
+	"github.com/godwit-mq/godwit/internal/queue"
+	"github.com/godwit-mq/godwit/internal/store"
+)
+
+// branches has the XA transactions, which any connection may complete.
+//
+// The store keeps a prepared branch as a backlog of its own: its persistent sends, and in its definition what it has
+// consumed. Committing sends them for real and drops that backlog, in one change.
+type branches struct {
+	mu   sync.Mutex // guards byID
+	byID map[info.Transaction]*transaction
+}
+
+// add reports whether the branch is new.
+func (x *branches) add(tx *transaction) bool {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if x.byID[tx.id] != nil {
+		return false
+	}
+	if x.byID == nil {
+		x.byID = map[info.Transaction]*transaction{}
+	}
+	x.byID[tx.id] = tx
+	return true
+}
+
+func (x *branches) get(id info.Transaction) *transaction {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	return x.byID[id]
+}
+
+func (x *branches) remove(id info.Transaction) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	delete(x.byID, id)
+}
+
+// Recover lists the prepared branches.
+func (c *Connection) Recover() []info.Transaction {
+	x := &c.broker.branches
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	ids := []info.Transaction{}
+	for id, tx := range x.byID {
+		if tx.is(prepared) {
+			ids = append(ids, id)
+		}
+	}
+	return ids
+}
+
+// Prepare makes a branch durable. It reports whether the branch is read-only: then it is finished, and done is not called.
+func (c *Connection) Prepare(t *queue.Turn, id info.Transaction, done Done) (readOnly bool) {
+	c.traceTransaction("preparing a transaction", id)
+	tx, err := c.transaction(id)
+	if err == nil && !id.XA {
+		err = fail(ErrTransactionState, "Transaction '%s' is local, so it cannot be prepared.", id)
+	}
+	if err == nil && tx.is(prepared) {
+		done(t, nil) // A failover client is asking again.
+		return false
+	}
+	if err == nil {
+		err = c.start(t, tx)
+	}
+	if err != nil {
+		done(t, err)
+		return false
+	}
+	if len(tx.sends)+len(tx.acks) == 0 {
+		tx.end(t, true)
+		return true
+	}
+	c.throttle(t)
+	c.perform(t, laneKey{transaction: id}, work{build: tx.buildPrepare, abandon: c.peer.Done(), done: func(t *queue.Turn, err error) {
+		if err != nil {
+			err = tx.rollBackFor(t, err)
+		} else {
+			tx.move(busy, prepared)
+		}
+		done(t, err)
+	}})
+	return false
+}
+
+func (tx *transaction) buildPrepare(ch *change) error {
+	b := tx.broker
+	// The commit will not be refused, so this is the moment to meet the limits.
+	trial := b.newChange(ch.turn, nil)
+	trial.mayWrite = ch.mayWrite
+	err := tx.build(trial)
+	if trial.recycle(); err != nil {
+		return err
+	}
+	described := definition{Kind: kindBranch, Format: tx.id.Format, Global: []byte(tx.id.Global), Branch: []byte(tx.id.Branch)}
+	for _, d := range tx.acks {
+		if d.Stored() {
+			described.Acks = append(described.Acks, [2]uint64{uint64(backlogOf(d).id), d.Key()})
+		}
+	}
+	tx.backlog = &backlog{broker: b, id: b.nextBacklogID(), durable: true, definition: described}
+	ch.defines = tx.backlog
+	for _, m := range tx.sends {
+		if m.Persistent {
+			ch.addHidden(tx.backlog, m, message.ID{}, nil)
+		}
+	}
+	return nil
+}
+
+// CommitPrepared commits a prepared branch.
+func (c *Connection) CommitPrepared(t *queue.Turn, id info.Transaction, done Done) {
+	c.traceTransaction("committing a prepared transaction", id)
+	if tx, err := c.transaction(id); err != nil {
+		done(t, err)
+	} else {
+		c.resolve(t, tx, true, done)
+	}
+}
+
+// resolve commits or rolls back a prepared branch. If that fails, the branch stays prepared.
+func (c *Connection) resolve(t *queue.Turn, tx *transaction, commit bool, done Done) {
+	if !tx.move(prepared, busy) {
+		done(t, fail(ErrTransactionState, "Transaction '%s' is not prepared, or is being completed.", tx.id))
+		return
+	}
+	finish := func(t *queue.Turn, err error) {
+		if err != nil {
+			tx.move(busy, prepared)
+		} else {
+			tx.end(t, commit)
+		}
+		done(t, err)
+	}
+	c.throttle(t)
+	err := c.broker.transact(t, &c.pipeline, finish, func(ch *change) error {
+		if ch.drops, ch.force = tx.backlog, true; commit {
+			return tx.build(ch)
+		}
+		return nil
+	})
+	if err != nil {
+		finish(t, err)
+	}
+}
+
+func (b *Broker) restoreBranch(stored *storedBacklog) error {
+	described := stored.definition
+	tx := &transaction{
+		broker: b, state: prepared, backlog: &backlog{broker: b, id: stored.id, durable: true, definition: described},
+		id: info.Transaction{XA: true, Format: described.Format, Global: string(described.Global), Branch: string(described.Branch)},
+	}
+	for _, ack := range described.Acks {
+		if bl := b.backlogs[store.BacklogID(ack[0])]; bl != nil {
+			if d := bl.queue.Reserve(ack[1]); d != nil {
+				tx.acks = append(tx.acks, d)
+			}
+		}
+	}
+	b.branches.add(tx)
+	return b.read(b.store, stored.keys.ToArray(), func(_ store.Key, m *message.Message) bool {
+		tx.hold(m)
+		return true
+	})
+}

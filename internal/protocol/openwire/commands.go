@@ -1,0 +1,231 @@
+package openwire
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/info"
+	"github.com/godwit-mq/godwit/internal/message"
+	"github.com/godwit-mq/godwit/internal/protocol/openwire/wire"
+	"github.com/godwit-mq/godwit/internal/queue"
+	"github.com/godwit-mq/godwit/internal/security"
+)
+
+// Reasons to stop reading.
+var (
+	errShutdown = errors.New("the client has shut down")
+	errRefused  = errors.New("the client was refused")
+)
+
+// producer is what the link has to know of a producer.
+type producer struct{ windowed bool }
+
+// handle carries out a command. It returns an error only if the link has to end.
+func (l *link) handle(command wire.Command) error {
+	t, head := &l.turn, *command.Head()
+	switch command := command.(type) {
+	case *wire.KeepAliveInfo:
+		if head.ResponseRequired {
+			l.push(t, &wire.KeepAliveInfo{Base: wire.Base{CommandID: head.CommandID}})
+		}
+	case *wire.ShutdownInfo:
+		return errShutdown
+	case *wire.ConnectionControl, *wire.ControlCommand, *wire.FlushCommand:
+		l.respond(t, head, nil)
+	case *wire.ConnectionInfo:
+		return l.connect(command)
+	case *wire.BrokerInfo:
+		return errors.New("the client is a network bridge, and this broker joins no network")
+	default:
+		if c := l.connection.Load(); c != nil {
+			return l.handleConnected(c, command)
+		}
+		// After a close, or a failover in the middle of one, clients still send what they had under way.
+		if _, closing := command.(*wire.RemoveInfo); closing || !head.ResponseRequired && l.connectionID != "" {
+			l.respond(t, head, nil)
+			return nil
+		}
+		return errors.New("the client sent a command before it had logged in")
+	}
+	return nil
+}
+
+func (l *link) handleConnected(c *broker.Connection, command wire.Command) error {
+	t, head := &l.turn, *command.Head()
+	switch command := command.(type) {
+	case *wire.Send:
+		c.Send(t, command.Message, command.Transaction, l.whenSent(command))
+	case *wire.MessageAck:
+		l.respondDurably(c, head, l.acknowledge(c, command))
+	case *wire.MessagePull:
+		l.pull(command)
+		l.respond(t, head, nil)
+	case *wire.TransactionInfo:
+		l.transact(c, command)
+	case *wire.SessionInfo:
+		c.NoteSession("added a session", command.ID.Session)
+		l.respond(t, head, nil)
+	case *wire.ProducerInfo:
+		l.respond(t, head, l.addProducer(c, command))
+	case *wire.ConsumerInfo:
+		if err := l.addConsumer(c, command); command.Subscription != "" {
+			l.respondDurably(c, head, err)
+		} else {
+			l.respond(t, head, err)
+		}
+	case *wire.ConsumerControl:
+		if consumer := l.consumers[command.Consumer]; consumer != nil {
+			consumer.setPrefetch(t, command.Prefetch)
+		}
+		l.respond(t, head, nil)
+	case *wire.DestinationInfo:
+		if err := c.ChangeDestination(t, command.Destination); command.Name.Kind.IsTemporary() {
+			l.respond(t, head, err)
+		} else {
+			l.respondDurably(c, head, err)
+		}
+	case *wire.RemoveSubscriptionInfo:
+		l.respondDurably(c, head, c.Unsubscribe(t, command.Subscription))
+	case *wire.RemoveInfo:
+		l.remove(c, command)
+		l.respondDurably(c, head, nil)
+	default:
+		return fmt.Errorf("%w: a client may not send a %T", wire.ErrMalformed, command)
+	}
+	return nil
+}
+
+func (l *link) connect(command *wire.ConnectionInfo) error {
+	t := &l.turn
+	if l.connection.Load() != nil {
+		if command.ID != l.connectionID {
+			return errors.New("the client opened a second connection on one socket")
+		}
+		l.respond(t, command.Base, nil)
+		return nil
+	}
+	login := broker.Login{Connection: command.Connection, StealClientID: l.options.AllowLinkStealing,
+		Credentials: security.Credentials{User: command.User, Password: command.Password, Certificates: l.Certificates()}}
+	login.Address = l.Address()
+	c, err := l.broker.Connect(t, login, l)
+	if l.respond(t, command.Base, err); err != nil {
+		l.awaitHangUp()
+		return fmt.Errorf("%w: %w", errRefused, err)
+	}
+	l.connection.Store(c)
+	l.connectionID, l.consumers, l.producers = command.ID, map[message.ClientID]*consumer{}, map[message.ClientID]producer{}
+	return nil
+}
+
+// awaitHangUp gives a refused client time to read why. One that sees the socket close first reports only that.
+func (l *link) awaitHangUp() {
+	const patience = 2 * time.Second
+	l.turn.Finish()
+	defer time.AfterFunc(patience, func() { l.Close(errRefused) }).Stop()
+	for l.Take(len(l.Buffered())); l.Fill(1) == nil; {
+		l.Take(len(l.Buffered()))
+	}
+}
+
+func (l *link) disconnect(seen queue.Seen) {
+	if c := l.connection.Swap(nil); c != nil {
+		c.Close(&l.turn, seen)
+		l.consumers, l.producers = nil, nil
+	}
+}
+
+func (l *link) addProducer(c *broker.Connection, command *wire.ProducerInfo) error {
+	err := c.AddProducer(&l.turn, command.Producer)
+	if err == nil {
+		l.producers[command.ID] = producer{windowed: command.WindowBytes > 0}
+	}
+	return err
+}
+
+// whenSent returns what answers a send. Each one-way send of a producer with a window gives that back, even if it failed.
+func (l *link) whenSent(send *wire.Send) broker.Done {
+	if send.ResponseRequired || !l.producers[send.Producer].windowed {
+		return l.responder(send.Base)
+	}
+	ack := &wire.ProducerAck{Producer: send.Producer, Bytes: send.WindowBytes()}
+	return func(t *queue.Turn, err error) {
+		l.reportFailure(t, err)
+		l.push(t, ack)
+	}
+}
+
+// remove closes something, and all that belongs to it.
+func (l *link) remove(c *broker.Connection, command *wire.RemoveInfo) {
+	t, id := &l.turn, command.ID
+	seen := queue.Seen{All: command.LastDelivered == wire.UnknownDelivered, Last: uint64(max(command.LastDelivered, 0))}
+	removeProducer := func(id message.ClientID) {
+		c.RemoveProducer(t, id)
+		delete(l.producers, id)
+	}
+	switch command.What {
+	case wire.RemoveConnection:
+		l.disconnect(seen)
+	case wire.RemoveConsumer:
+		l.removeConsumer(id, seen)
+	case wire.RemoveProducer:
+		removeProducer(id)
+	case wire.RemoveSession:
+		for consumer := range l.consumers {
+			if consumer.Session == id.Session {
+				l.removeConsumer(consumer, seen)
+			}
+		}
+		for producer := range l.producers {
+			if producer.Session == id.Session {
+				removeProducer(producer)
+			}
+		}
+		c.NoteSession("removed a session", id.Session)
+	}
+}
+
+// The votes of a prepared transaction.
+const xaOK, xaReadOnly = 0, 3
+
+func (l *link) transact(c *broker.Connection, command *wire.TransactionInfo) {
+	t, head, id := &l.turn, command.Base, command.Transaction
+	done := l.responder(head)
+	if id.XA {
+		done = func(t *queue.Turn, err error) { l.respond(t, head, asXA(err)) }
+	}
+	response := wire.Response{Correlation: head.CommandID}
+	switch command.Operation {
+	case wire.Begin:
+		done(t, c.Begin(id))
+	case wire.End:
+		done(t, nil)
+	case wire.Prepare:
+		vote := func(t *queue.Turn, err error) {
+			if err != nil {
+				done(t, err)
+			} else {
+				l.push(t, &wire.IntegerResponse{Response: response, Result: xaOK})
+			}
+		}
+		if c.Prepare(t, id, vote) {
+			l.push(t, &wire.IntegerResponse{Response: response, Result: xaReadOnly})
+		}
+	case wire.CommitOnePhase:
+		c.Commit(t, id, done)
+	case wire.CommitTwoPhase:
+		c.CommitPrepared(t, id, done)
+	case wire.Rollback, wire.Forget:
+		c.Rollback(t, id, done)
+	case wire.Recover:
+		l.push(t, &wire.DataArrayResponse{Response: response, Transactions: c.Recover()})
+	default:
+		done(t, fmt.Errorf("%w: the transaction operation %d is unknown", wire.ErrMalformed, command.Operation))
+	}
+}
+
+// ConsumerClosed implements broker.Peer.
+func (l *link) ConsumerClosed(t *queue.Turn, closed info.Consumer) {
+	l.push(t, &wire.ConsumerControl{Destination: closed.Destination, Consumer: closed.ID, Close: true})
+}

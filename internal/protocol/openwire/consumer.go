@@ -1,0 +1,109 @@
+package openwire
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/destination"
+	"github.com/godwit-mq/godwit/internal/message"
+	"github.com/godwit-mq/godwit/internal/protocol/openwire/wire"
+	"github.com/godwit-mq/godwit/internal/queue"
+)
+
+// consumer is the link's end of a broker.Consumer.
+type consumer struct {
+	link        *link
+	id          message.ClientID
+	destination destination.Name
+
+	// These belong to the reader.
+	core  *broker.Consumer
+	pulls bool
+}
+
+// Deliver implements queue.Sink.
+func (c *consumer) Deliver(t *queue.Turn, dispatch queue.Dispatch) {
+	c.link.enqueue(t, output{consumer: c, dispatch: dispatch}, int(dispatch.Message.Size()))
+}
+
+// Drained implements queue.Sink.
+func (c *consumer) Drained(t *queue.Turn) {
+	c.link.enqueue(t, output{consumer: c, dispatch: queue.Dispatch{Destination: c.destination}}, replyBytes)
+}
+
+// Congested implements queue.Sink.
+func (c *consumer) Congested() bool { return c.link.outbox.Congested() }
+
+func (l *link) addConsumer(connection *broker.Connection, command *wire.ConsumerInfo) (err error) {
+	if l.consumers[command.ID] != nil {
+		return nil
+	}
+	c := &consumer{link: l, id: command.ID, destination: command.Destination}
+	if c.core, err = connection.Subscribe(&l.turn, command.Consumer, c); err != nil {
+		return err
+	}
+	l.consumers[c.id] = c
+	// A policy has turned it into a consumer that pulls, which the client has to be told.
+	if c.pulls = c.core.Info().Prefetch == 0; c.pulls && command.Prefetch > 0 {
+		l.push(&l.turn, &wire.ConsumerControl{Destination: c.destination, Consumer: c.id})
+	}
+	return nil
+}
+
+func (l *link) removeConsumer(id message.ClientID, seen queue.Seen) {
+	if c := l.consumers[id]; c != nil {
+		c.core.Close(&l.turn, seen)
+		delete(l.consumers, id)
+	}
+}
+
+func (c *consumer) setPrefetch(t *queue.Turn, prefetch int32) {
+	c.pulls = c.core.SetPrefetch(t, prefetch) == 0
+}
+
+func (l *link) pull(command *wire.MessagePull) {
+	c := l.consumers[command.Consumer]
+	if c == nil || !c.pulls {
+		return
+	}
+	const longestMillis = 1 << 40
+	wait := time.Duration(min(max(command.TimeoutMillis, 0), longestMillis)) * time.Millisecond
+	if command.TimeoutMillis == 0 {
+		wait = queue.Forever
+	}
+	c.core.Grant(&l.turn, 1, wait)
+}
+
+// acknowledge carries out an ack. The broker's sequence number, which clients send back, identifies each message.
+func (l *link) acknowledge(connection *broker.Connection, ack *wire.MessageAck) error {
+	t, c := &l.turn, l.consumers[ack.Consumer]
+	if c == nil {
+		if !ack.Transaction.IsZero() && (ack.Kind == wire.AckStandard || ack.Kind == wire.AckIndividual) {
+			connection.Doom(ack.Transaction)
+		}
+		return nil
+	}
+	span := queue.Span{
+		First: queue.Mark{Sequence: uint64(ack.First.BrokerSequence), Check: ack.First.Sequence},
+		Last:  queue.Mark{Sequence: uint64(ack.Last.BrokerSequence), Check: ack.Last.Sequence, Destination: ack.Destination},
+		Count: int(max(ack.Count, 0)),
+	}
+	switch ack.Kind {
+	case wire.AckStandard:
+		return c.core.Acknowledge(t, span, ack.Transaction)
+	case wire.AckIndividual:
+		return c.core.Acknowledge(t, queue.One(span.Last), ack.Transaction)
+	case wire.AckDelivered:
+		c.core.See(t, span.Last)
+	case wire.AckPoison:
+		c.core.Reject(t, span, strings.Clone(ack.PoisonCause.Error()))
+	case wire.AckExpired:
+		c.core.Expire(t, span)
+	case wire.AckRedelivered: // The client redelivers from its own buffer, so nothing changes here.
+	default:
+		return fmt.Errorf("%w: a client may not send an ack of type %d", wire.ErrMalformed, ack.Kind)
+	}
+	return nil
+}

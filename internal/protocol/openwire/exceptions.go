@@ -1,0 +1,82 @@
+package openwire
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/destination"
+	"github.com/godwit-mq/godwit/internal/protocol/openwire/wire"
+	"github.com/godwit-mq/godwit/internal/schedule"
+	"github.com/godwit-mq/godwit/internal/security"
+	"github.com/godwit-mq/godwit/internal/selector"
+)
+
+// classes gives the Java class for each kind of failure; the first that fits applies. A name that starts with a dot is
+// in the client's JMS package.
+var classes = []struct {
+	kind  error
+	class string
+}{
+	{errXA, "javax.transaction.xa.XAException"},
+	{security.ErrDenied, "java.lang.SecurityException"},
+	{broker.ErrLimit, ".ResourceAllocationException"},
+	{broker.ErrRolledBack, ".TransactionRolledBackException"},
+	{broker.ErrClientID, ".InvalidClientIDException"},
+	{broker.ErrNoDestination, "org.apache.activemq.DestinationDoesNotExistException"},
+	{broker.ErrNoSubscription, ".InvalidDestinationException"},
+	{destination.ErrInvalid, ".InvalidDestinationException"},
+	{selector.ErrInvalid, ".InvalidSelectorException"},
+	{schedule.ErrInvalid, ".MessageFormatException"},
+	{wire.ErrTooLarge, "java.io.IOException"},
+	{wire.ErrMalformed, "java.io.IOException"},
+}
+
+// usesJakarta reports whether a client of that version has its JMS classes under jakarta instead of javax.
+func usesJakarta(providerVersion string) bool {
+	major, _, _ := strings.Cut(providerVersion, ".")
+	n, err := strconv.Atoi(major)
+	return err == nil && n >= 6
+}
+
+func (l *link) exception(err error) wire.Exception {
+	class := ".JMSException"
+	for _, candidate := range classes {
+		if errors.Is(err, candidate.kind) {
+			class = candidate.class
+			break
+		}
+	}
+	if class[0] == '.' && l.jakarta {
+		class = "jakarta.jms" + class
+	} else if class[0] == '.' {
+		class = "javax.jms" + class
+	}
+	return wire.Exception{Class: class, Message: shortened(err)}
+}
+
+// shortened returns an error's text on one line, within what a frame can carry. A text may quote a client's input.
+func shortened(err error) string {
+	return strings.ReplaceAll(strings.ToValidUTF8(fmt.Sprintf("%.8000s", err), "?"), "\n", " ")
+}
+
+var errXA = errors.New("XA")
+
+// asXA returns the error with its XA code, which clients read from the end of the text.
+func asXA(err error) error {
+	const rolledBack, unknown, wrongState, failed = 100, -4, -6, -7
+	code := failed
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, broker.ErrRolledBack):
+		code = rolledBack
+	case errors.Is(err, broker.ErrUnknownTransaction):
+		code = unknown
+	case errors.Is(err, broker.ErrTransactionState):
+		code = wrongState
+	}
+	return fmt.Errorf("%w: %.4000s xaErrorCode:%d", errXA, err.Error(), code)
+}

@@ -1,0 +1,135 @@
+package openwire
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync/atomic"
+	"time"
+
+	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/message"
+	"github.com/godwit-mq/godwit/internal/protocol/openwire/wire"
+	"github.com/godwit-mq/godwit/internal/queue"
+	"github.com/godwit-mq/godwit/internal/transport"
+)
+
+const (
+	// strangerFrameBytes limits the frames of a client that has not logged in.
+	strangerFrameBytes = 64 << 10
+	// greetingTimeout is how long a client may take to send its first frame.
+	greetingTimeout = 30 * time.Second
+	// providerVersion tells clients which ActiveMQ's behaviour to expect.
+	providerVersion = "6.3.3"
+)
+
+var errNoGreeting = errors.New("the client sent no WireFormatInfo in time")
+
+// link is one socket. It carries at most one broker connection at a time.
+type link struct {
+	*transport.Conn
+	broker  *broker.Broker
+	options Options
+	log     *slog.Logger
+	outbox  *transport.Outbox[output]
+
+	// version and jakarta are settled by the greeting, before anything that depends on them is queued.
+	version  atomic.Int32
+	jakarta  bool
+	encoding encoding
+
+	// The rest belongs to the reader.
+	turn     queue.Turn
+	decoder  wire.Decoder
+	greeting *time.Timer // nil once the client has greeted
+	// connection is nil until the client has logged in. Only the reader changes it.
+	connection   atomic.Pointer[broker.Connection]
+	connectionID string
+	consumers    map[message.ClientID]*consumer
+	producers    map[message.ClientID]producer
+	// reportFailure is the broker.Done of commands that want no response.
+	reportFailure broker.Done
+}
+
+// Serve speaks OpenWire on a connection until it ends.
+func Serve(conn *transport.Conn, b *broker.Broker, options Options, log *slog.Logger) {
+	l := &link{Conn: conn, broker: b, options: options, log: log}
+	l.outbox = transport.NewOutbox(conn, l)
+	l.version.Store(wire.NewestVersion)
+	l.reportFailure = func(t *queue.Turn, err error) { l.respond(t, wire.Base{}, err) }
+	l.greeting = time.AfterFunc(greetingTimeout, func() { conn.Close(errNoGreeting) })
+	defer l.greeting.Stop()
+	defer l.turn.Finish()
+	defer l.disconnect(queue.Seen{All: true})
+
+	l.push(&l.turn, wire.Offer{MaxInactivity: options.MaxInactivity, InitialDelay: options.InitialDelay,
+		MaxFrameBytes: options.MaxFrameBytes, Provider: "ActiveMQ", ProviderVersion: providerVersion}.Info())
+	err := l.read()
+	if errors.Is(err, errShutdown) || transport.HungUp(err) {
+		return
+	}
+	log.Warn("closing an OpenWire connection", "client", conn.Address(), "reason", err)
+	if l.greeting == nil && !errors.Is(err, errRefused) {
+		l.respond(&l.turn, wire.Base{}, err)
+	}
+	l.turn.Finish()
+	l.outbox.Linger()
+}
+
+// read handles all frames that have arrived, finishes the turn, and waits for more.
+func (l *link) read() error {
+	for {
+		limit := l.options.MaxFrameBytes
+		if l.connection.Load() == nil {
+			limit = min(limit, strangerFrameBytes)
+		}
+		size, err := wire.FrameBytes(l.Buffered(), limit)
+		switch {
+		case err != nil && l.greeting != nil:
+			return fmt.Errorf("the client does not speak OpenWire; it sent %.24q", l.Buffered())
+		case err != nil:
+		case size <= len(l.Buffered()):
+			err = l.handleFrame(l.Take(size))
+		default:
+			l.turn.Finish()
+			l.decoder.Release()
+			l.outbox.Throttle()
+			err = l.Fill(size)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func (l *link) handleFrame(frame []byte, owned bool) error {
+	command, err := l.decoder.Decode(frame[wire.PrefixBytes:], owned, l.version.Load(), l.turn.Now())
+	if err != nil {
+		return err
+	}
+	if greeting, ok := command.(*wire.WireFormatInfo); ok != (l.greeting != nil) {
+		return fmt.Errorf("%w: WireFormatInfo must come first, and only once", wire.ErrMalformed)
+	} else if ok {
+		return l.greet(greeting)
+	}
+	return l.handle(command)
+}
+
+func (l *link) greet(greeting *wire.WireFormatInfo) error {
+	if greeting.Version < wire.OldestVersion {
+		return fmt.Errorf("the client speaks OpenWire version %d, and %d is the oldest supported", greeting.Version, wire.OldestVersion)
+	}
+	l.greeting.Stop()
+	offer := greeting.Offer()
+	l.greeting, l.jakarta = nil, usesJakarta(offer.ProviderVersion)
+	l.version.Store(min(greeting.Version, wire.NewestVersion))
+	if silence := min(offer.MaxInactivity, l.options.MaxInactivity); silence > 0 {
+		// A client is checked on after each whole period, and writes only if it has not done so for a third of one.
+		l.Watch(transport.Heartbeat{
+			Interval: silence * 2 / 3, MaxSilence: silence, Grace: min(offer.InitialDelay, l.options.InitialDelay),
+			Beat: func() { queue.InTurn(func(t *queue.Turn) { l.push(t, new(wire.KeepAliveInfo)) }) },
+		})
+	}
+	l.push(&l.turn, &wire.BrokerInfo{BrokerID: l.broker.ID(), Name: l.broker.Name(), URL: l.broker.URL()})
+	return nil
+}

@@ -1,0 +1,21 @@
+// Package openwire serves ActiveMQ's own clients: it turns the commands of package wire into calls on the broker.
+package openwire
+
+import "time"
+
+// Options are the wireFormat options of a connector.
+type Options struct {
+	// MaxFrameBytes is the largest frame that a client may send.
+	MaxFrameBytes int64
+	// MaxInactivity is how long either side may stay silent, unless the client wants less; 0 is for ever.
+	MaxInactivity time.Duration
+	// InitialDelay is how long after connecting that rule starts to apply.
+	InitialDelay time.Duration
+	// AllowLinkStealing lets a client take its client id over from another connection, which is closed.
+	AllowLinkStealing bool
+}
+
+// DefaultOptions returns the options of a connector that sets none.
+func DefaultOptions() Options {
+	return Options{MaxFrameBytes: 100 << 20, MaxInactivity: 30 * time.Second, InitialDelay: 10 * time.Second}
+}

@@ -1,0 +1,95 @@
+package openwire
+
+import (
+	"time"
+
+	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/protocol/openwire/wire"
+	"github.com/godwit-mq/godwit/internal/queue"
+)
+
+// replyBytes is about the size of a frame that carries no message.
+const replyBytes = 16
+
+// output is a frame that waits to be written: a command, a dispatch to a consumer, or else a plain response.
+type output struct {
+	command     wire.Command
+	consumer    *consumer
+	dispatch    queue.Dispatch
+	correlation int32
+}
+
+// encoding belongs to whoever is writing. Its commands are reused, so that the usual frames cost no allocation.
+type encoding struct {
+	encoder  wire.Encoder
+	dispatch wire.MessageDispatch
+	response wire.Response
+}
+
+func (l *link) enqueue(t *queue.Turn, item output, bytes int) {
+	if l.outbox.Push(t, item, bytes) {
+		t.Flush(l.outbox)
+	}
+}
+
+func (l *link) push(t *queue.Turn, command wire.Command) {
+	l.enqueue(t, output{command: command}, replyBytes)
+}
+
+// respond answers a command if it wants that. A failure is reported either way.
+func (l *link) respond(t *queue.Turn, head wire.Base, err error) {
+	switch {
+	case head.ResponseRequired && err == nil:
+		l.enqueue(t, output{correlation: head.CommandID}, replyBytes)
+	case head.ResponseRequired:
+		l.push(t, &wire.ExceptionResponse{Response: wire.Response{Correlation: head.CommandID}, Exception: l.exception(err)})
+	case err != nil:
+		l.push(t, &wire.ConnectionError{Exception: l.exception(err)})
+	}
+}
+
+func (l *link) responder(head wire.Base) broker.Done {
+	if !head.ResponseRequired {
+		return l.reportFailure
+	}
+	return func(t *queue.Turn, err error) { l.respond(t, head, err) }
+}
+
+// respondDurably confirms a command only once it, and all before it, would survive a crash.
+func (l *link) respondDurably(c *broker.Connection, head wire.Base, err error) {
+	if head.ResponseRequired && err == nil {
+		c.Sync(&l.turn, l.responder(head))
+	} else {
+		l.respond(&l.turn, head, err)
+	}
+}
+
+// Encode implements transport.Encoder.
+func (l *link) Encode(data []byte, item *output) []byte {
+	e, command := &l.encoding, item.command
+	switch d := &item.dispatch; {
+	case command != nil:
+	case item.consumer != nil:
+		e.dispatch = wire.MessageDispatch{
+			Consumer: item.consumer.id, Destination: d.Destination, Redeliveries: d.Redeliveries, Message: d.Message,
+			Copy: d.Message != nil && d.Destination != d.Message.Destination, BrokerSequence: int64(d.Sequence),
+			OutTimeMillis: time.Now().UnixMilli(), FirstOfGroup: d.FirstOfGroup,
+		}
+		command = &e.dispatch
+	default:
+		e.response.Correlation = item.correlation
+		command = &e.response
+	}
+	data, err := e.encoder.Append(data, command, l.version.Load())
+	if e.dispatch.Message = nil; err != nil {
+		l.Close(err)
+	}
+	return data
+}
+
+// Relieved implements transport.Encoder.
+func (l *link) Relieved() {
+	if c := l.connection.Load(); c != nil {
+		queue.InTurn(c.Resume)
+	}
+}

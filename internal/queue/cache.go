@@ -1,0 +1,254 @@
+package queue
+
+import (
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/godwit-mq/godwit/internal/message"
+	"github.com/godwit-mq/godwit/internal/store"
+	"github.com/godwit-mq/godwit/internal/usage"
+)
+
+const (
+	// queueCacheBytes is how much one queue caches of its stored messages.
+	queueCacheBytes = 2 << 20
+	// A page is read at once. When the caches are full, pages are small.
+	pageKeys, pageBytes, smallPageBytes = 256, 384 << 10, 8 << 10
+	concurrentReads                     = 8
+	// retryDelay is how long a view waits after its home failed to read.
+	retryDelay = time.Second
+)
+
+// Loader reads pages for all queues, and bounds what they cache together.
+type Loader struct {
+	cached *usage.Meter
+	reads  chan struct{}
+	closed chan struct{}
+
+	mu      sync.Mutex // orders starts before Close
+	running sync.WaitGroup
+}
+
+// NewLoader returns a loader whose queues cache about cacheBytes between them.
+func NewLoader(cacheBytes int64) *Loader {
+	return &Loader{cached: usage.NewMeter(cacheBytes, nil), reads: make(chan struct{}, concurrentReads), closed: make(chan struct{})}
+}
+
+// Go runs work that reads from disk, a few at a time. After Close it does nothing.
+func (l *Loader) Go(work func()) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	select {
+	case <-l.closed:
+	default:
+		l.running.Go(func() {
+			l.reads <- struct{}{}
+			defer func() { <-l.reads }()
+			work()
+		})
+	}
+}
+
+// Close waits for the work that is under way.
+func (l *Loader) Close() {
+	l.mu.Lock()
+	close(l.closed)
+	l.mu.Unlock()
+	l.running.Wait()
+}
+
+// resident holds the ready messages that are in memory.
+type resident struct {
+	pinned, cache map[store.Key]*Entry
+	cacheBytes    int64
+	// idle is set by a sweep and cleared by a dispatch.
+	idle bool
+}
+
+func (q *Queue) lookUp(key store.Key) *Entry {
+	if e := q.pinned[key]; e != nil {
+		return e
+	}
+	return q.cache[key]
+}
+
+// pin takes over a hold on the entry.
+func (q *Queue) pin(key store.Key, e *Entry) { put(&q.pinned, key, e) }
+
+func (q *Queue) cacheHasRoom() bool {
+	return q.cacheBytes < queueCacheBytes && !q.options.Loader.cached.Full()
+}
+
+func (q *Queue) cacheEntry(key store.Key, e *Entry) {
+	put(&q.cache, key, e)
+	q.chargeCache(e.Message.Size())
+}
+
+func (q *Queue) chargeCache(bytes int64) {
+	q.cacheBytes += bytes
+	q.options.Loader.cached.Add(bytes)
+}
+
+// evict lets go of a message's memory.
+func (q *Queue) evict(key store.Key) {
+	if e := q.pinned[key]; e != nil {
+		delete(q.pinned, key)
+		e.release()
+	}
+	q.uncache(key)
+}
+
+func (q *Queue) uncache(key store.Key) {
+	if e := q.cache[key]; e != nil {
+		delete(q.cache, key)
+		q.chargeCache(-e.Message.Size())
+	}
+}
+
+func (q *Queue) dropCache() {
+	q.cache = nil
+	q.chargeCache(-q.cacheBytes)
+}
+
+// Cached counts the waiting messages that are in memory.
+func (q *Queue) Cached() int {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return len(q.pinned) + len(q.cache)
+}
+
+// page is some ready keys of one home, and what reading them gave.
+type page struct {
+	home Home
+	keys []store.Key
+	// entries lines up with the first of the keys. It has nil for a message that its home does not have.
+	entries []*Entry
+	err     error
+}
+
+// nextPage lists the first ready keys of a set that are not in memory and share a home.
+func (q *Queue) nextPage(set *store.Keys) (p page) {
+	for keys, seen := set.Iterator(), 0; keys.HasNext() && seen < pageKeys; seen++ {
+		key := keys.Next()
+		if !q.ready.Contains(key) || q.lookUp(key) != nil {
+			continue
+		}
+		if home := q.homeOf(key); len(p.keys) == 0 {
+			p.home = home
+		} else if home != p.home {
+			break
+		}
+		p.keys = append(p.keys, key)
+	}
+	return p
+}
+
+// read reads at least one message, and stops at limitBytes. The queue is not locked.
+func (p *page) read(host Host, limitBytes int64) {
+	if len(p.keys) == 0 {
+		return
+	}
+	p.entries = make([]*Entry, 0, len(p.keys))
+	p.err = host.Read(p.home, p.keys, func(key store.Key, m *message.Message) bool {
+		for p.keys[len(p.entries)] != key {
+			p.entries = append(p.entries, nil)
+		}
+		p.entries = append(p.entries, &Entry{Message: m, Home: p.home})
+		limitBytes -= m.Size()
+		return limitBytes > 0
+	})
+	if p.err == nil && limitBytes > 0 {
+		p.entries = p.entries[:len(p.keys)]
+	}
+}
+
+// load has the loader read the view's next page and go on dispatching.
+func (q *Queue) load(v *view) {
+	v.loading = true
+	q.options.Loader.Go(func() {
+		q.mu.Lock()
+		p := q.nextPage(&v.candidates)
+		q.mu.Unlock()
+		limit := int64(pageBytes)
+		if q.options.Loader.cached.Full() {
+			limit = smallPageBytes
+		}
+		p.read(q.options.Host, limit)
+		InTurn(func(t *Turn) { q.loaded(t, v, &p) })
+	})
+}
+
+func (q *Queue) loaded(t *Turn, v *view, p *page) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.cacheBytes > 2*queueCacheBytes || q.options.Loader.cached.Full() {
+		q.dropCache()
+	}
+	for i, e := range p.entries {
+		switch key := p.keys[i]; {
+		case !q.ready.Contains(key) || q.lookUp(key) != nil:
+		case e == nil:
+			q.lose(t, key)
+		case len(q.subscriptions) > 0:
+			q.cacheEntry(key, e)
+		}
+	}
+	if p.err != nil && len(p.entries) == 0 {
+		t.report(Event{Kind: Unreadable, Queue: q, Err: p.err})
+		if !errors.Is(p.err, store.ErrDamaged) {
+			time.AfterFunc(retryDelay, func() { InTurn(func(t *Turn) { q.loaded(t, v, &page{}) }) })
+			return
+		}
+		// One damaged message must not hold up the rest. It stays in its home for repair.
+		q.abandon(p.keys[0])
+	}
+	v.loading = false
+	if q.pump(t, v); !v.loading {
+		t.deferred, v.waiters = append(t.deferred, v.waiters...), nil
+	}
+}
+
+var errMissing = errors.New("a waiting message is missing from the store")
+
+// lose gives up a key that its home does not know. For a browser that only means that a consumer was quicker.
+func (q *Queue) lose(t *Turn, key store.Key) {
+	if q.abandon(key); !q.browsing {
+		t.report(Event{Kind: Unreadable, Queue: q, Err: errMissing})
+	}
+}
+
+func (q *Queue) abandon(key store.Key) {
+	if q.ready.Contains(key) {
+		q.forget(key)
+		q.Counters.Size.Add(-1)
+	}
+}
+
+// afterLoading runs work once the views of s have dispatched all that they can.
+func (q *Queue) afterLoading(t *Turn, s *subscription, work func(*Turn)) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for _, v := range []*view{s.parked, s.view} {
+		if v != nil && v.loading && s.hungry() {
+			v.waiters = append(v.waiters, func(t *Turn) { q.afterLoading(t, s, work) })
+			return
+		}
+	}
+	t.Defer(work)
+}
+
+// First returns the message at the head of the backlog, or nil if there is none that can be read. It may read from disk.
+func (q *Queue) First() *message.Message {
+	q.mu.Lock()
+	if q.ready.IsEmpty() {
+		q.mu.Unlock()
+		return nil
+	}
+	key := q.ready.Minimum()
+	d := q.newDelivery(key, q.lookUp(key))
+	d.entry = q.lookUp(key)
+	q.mu.Unlock()
+	dispatch, _ := d.Dispatch()
+	return dispatch.Message
+}

@@ -1,0 +1,315 @@
+package queue
+
+import (
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/godwit-mq/godwit/internal/destination"
+	"github.com/godwit-mq/godwit/internal/message"
+	"github.com/godwit-mq/godwit/internal/store"
+)
+
+// Dispatch is a message on its way to a consumer.
+type Dispatch struct {
+	Message *message.Message
+	// Destination differs from the message's own if this is a copy that routing made.
+	Destination destination.Name
+	// Sequence is the broker's number for the message, by which it is acknowledged.
+	Sequence     uint64
+	Redeliveries int32
+	FirstOfGroup bool
+}
+
+// Sink is a protocol's end of a consumer. It is called under locks, so it must only take note.
+type Sink interface {
+	Deliver(t *Turn, d Dispatch)
+	// Drained tells that a pull found nothing, that credit was left over, or that a browser has seen all.
+	Drained(t *Turn)
+	// Congested holds dispatch back until Consumer.Resume is called.
+	Congested() bool
+}
+
+// ConsumerOptions describe a consumer.
+type ConsumerOptions struct {
+	Sink Sink
+	// Owner is for the host, to recognise the consumer in an Event.
+	Owner     any
+	Prefetch  int
+	Priority  int8
+	Exclusive bool
+	// StrictPrefetch counts a message against the prefetch until it is acknowledged, not just until it is seen.
+	StrictPrefetch bool
+	// Urgent consumers are served even while their sink is congested.
+	Urgent bool
+	// Watched consumers have each dispatch reported.
+	Watched bool
+	// Snapshots is how many snapshots a browser is attached to.
+	Snapshots int
+}
+
+// Consumer takes messages from any number of queues, within one prefetch.
+type Consumer struct {
+	options ConsumerOptions
+
+	mu            sync.Mutex // guards all that follows, and the state and links of its deliveries
+	subscriptions map[*subscription]struct{}
+	// starved lists the subscriptions that found the consumer full, which wait to be told that it has room.
+	starved  []*subscription
+	prefetch int
+	// credit allows deliveries beyond the prefetch. grants counts its changes, so that a stale timer can tell.
+	credit    int
+	grants    uint64
+	timer     *time.Timer
+	snapshots int
+	closed    bool
+	inFlight
+	health Health
+}
+
+// Health is what the policies for slow consumers go by.
+type Health struct {
+	InFlight, Prefetch   int
+	Dispatched, Dequeued int64
+	// SlowSince is when the prefetch filled with more messages waiting, or 0. SlowCount is how often that has happened.
+	SlowSince int64
+	SlowCount int
+	// LastAck is the time of the last acknowledgement, or else of the consumer's creation.
+	LastAck int64
+}
+
+// NewConsumer returns a consumer that is attached to nothing.
+func NewConsumer(t *Turn, options ConsumerOptions) *Consumer {
+	return &Consumer{options: options, prefetch: options.Prefetch, snapshots: options.Snapshots, health: Health{LastAck: t.Now()}}
+}
+
+// Owner returns ConsumerOptions.Owner.
+func (c *Consumer) Owner() any { return c.options.Owner }
+
+// Health returns the consumer's figures.
+func (c *Consumer) Health() Health {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	health := c.health
+	health.InFlight, health.Prefetch = c.count, c.prefetch
+	return health
+}
+
+func (c *Consumer) list(s *subscription) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !c.closed {
+		put(&c.subscriptions, s, struct{}{})
+	}
+	return !c.closed
+}
+
+func (c *Consumer) unlist(s *subscription) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	delete(c.subscriptions, s)
+}
+
+// room is how many more messages the consumer may be sent.
+func (c *Consumer) room() int {
+	held := c.unseen
+	if c.options.StrictPrefetch {
+		held = c.count
+	}
+	return c.credit + max(c.prefetch-held, 0)
+}
+
+func (c *Consumer) spareRoom() int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.room()
+}
+
+func (c *Consumer) ready() bool {
+	return !c.closed && c.room() > 0 && (c.options.Urgent || !c.options.Sink.Congested())
+}
+
+// wants reports whether the consumer can take a message now. If not, s is woken when it can.
+func (c *Consumer) wants(t *Turn, s *subscription) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.wantsLocked(t, s)
+}
+
+func (c *Consumer) wantsLocked(t *Turn, s *subscription) bool {
+	if c.ready() {
+		return true
+	}
+	c.starved = append(c.starved, s)
+	if c.prefetch > 0 && c.room() == 0 && c.health.SlowSince == 0 && !s.queue.browsing {
+		c.health.SlowSince = t.Now()
+		c.health.SlowCount++
+		t.report(Event{Kind: Slow, Queue: s.queue, Consumer: c})
+	}
+	return false
+}
+
+// take puts a message in flight, or returns nil if the consumer is full. The queue of s is locked.
+func (c *Consumer) take(t *Turn, s *subscription, key store.Key, e *Entry, dispatch *Dispatch) *Delivery {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !c.wantsLocked(t, s) {
+		return nil
+	}
+	if c.credit > 0 {
+		c.credit--
+	}
+	q := s.queue
+	d := q.newDelivery(key, e)
+	if d.consumer = c; e.Meter != nil && !q.options.Forgetful {
+		d.entry = e
+		e.hold()
+	}
+	c.add(d)
+	c.health.Dispatched++
+	wait := max(t.Now()-e.Message.InTime, 0)
+	q.count(func(counters *Counters) { counters.dispatch(wait) })
+	c.options.Sink.Deliver(t, *dispatch)
+	if c.options.Watched {
+		watched := *dispatch
+		t.report(Event{Kind: Dispatched, Queue: q, Consumer: c, Dispatch: &watched})
+	}
+	return d
+}
+
+// freed notes that the consumer may have room again.
+func (c *Consumer) freed(t *Turn) {
+	if c.room() > 0 {
+		c.health.SlowSince = 0
+	}
+	if len(c.starved) > 0 {
+		t.refill(c)
+	}
+}
+
+// feed wakes the starved subscriptions in turn, while the consumer has room.
+func (c *Consumer) feed(t *Turn) {
+	for {
+		c.mu.Lock()
+		if len(c.starved) == 0 || !c.ready() {
+			c.mu.Unlock()
+			return
+		}
+		s := c.starved[0]
+		if len(c.starved) == 1 {
+			c.starved = c.starved[:0]
+		} else {
+			c.starved = c.starved[1:]
+		}
+		c.mu.Unlock()
+		s.queue.mu.Lock()
+		s.queue.wake(t, s)
+		s.queue.mu.Unlock()
+	}
+}
+
+// Resume goes on with dispatch after the sink was congested.
+func (c *Consumer) Resume(t *Turn) { t.refill(c) }
+
+// SetPrefetch changes the prefetch.
+func (c *Consumer) SetPrefetch(t *Turn, prefetch int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.prefetch = prefetch
+	c.freed(t)
+}
+
+// Forever is the wait of credit that is never withdrawn.
+const Forever time.Duration = -1
+
+// Grant sets how many messages may be sent beyond the prefetch. If credit is left after wait, and after the backlog
+// has been searched, it is withdrawn and the sink is told.
+func (c *Consumer) Grant(t *Turn, credit int, wait time.Duration) {
+	c.mu.Lock()
+	c.credit = credit
+	c.grants++
+	grant := c.grants
+	c.stopTimer()
+	if wait > 0 && !c.closed {
+		c.timer = time.AfterFunc(wait, func() { InTurn(func(t *Turn) { c.drain(t, grant) }) })
+	}
+	c.mu.Unlock()
+	if c.feed(t); wait == 0 {
+		c.drain(t, grant)
+	}
+}
+
+func (c *Consumer) stopTimer() {
+	if c.timer != nil {
+		c.timer.Stop()
+		c.timer = nil
+	}
+}
+
+func (c *Consumer) drain(t *Turn, grant uint64) {
+	c.mu.Lock()
+	var subscriptions []*subscription
+	if c.credit > 0 {
+		subscriptions = slices.Collect(maps.Keys(c.subscriptions))
+	}
+	c.mu.Unlock()
+	var awaited atomic.Int64
+	awaited.Store(int64(len(subscriptions)) + 1)
+	searched := func(t *Turn) {
+		if awaited.Add(-1) == 0 {
+			c.withdrawCredit(t, grant)
+		}
+	}
+	for _, s := range subscriptions {
+		s.queue.afterLoading(t, s, searched)
+	}
+	searched(t)
+}
+
+func (c *Consumer) withdrawCredit(t *Turn, grant uint64) {
+	const congestionPoll = 10 * time.Millisecond
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch {
+	case c.closed || c.grants != grant || c.credit == 0:
+	case len(c.starved) > 0:
+		// A queue has a message for it, which only a congested sink holds up.
+		c.timer = time.AfterFunc(congestionPoll, func() { InTurn(func(t *Turn) { c.drain(t, grant) }) })
+	default:
+		c.credit = 0
+		c.options.Sink.Drained(t)
+	}
+}
+
+func (c *Consumer) endBrowse(t *Turn) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.snapshots--; c.snapshots == 0 {
+		c.credit = 0
+		c.options.Sink.Drained(t)
+	}
+}
+
+// Close detaches the consumer, and returns its messages to their queues, but for those that are claimed.
+// Each that the application has seen counts as redelivered.
+func (c *Consumer) Close(t *Turn, seen Seen) {
+	c.mu.Lock()
+	c.closed = true
+	c.stopTimer()
+	returned := map[*Queue][]*Delivery{}
+	for _, d := range c.unclaimed(seen) {
+		returned[d.queue] = append(returned[d.queue], d)
+	}
+	subscriptions := c.subscriptions
+	c.subscriptions, c.starved = nil, nil
+	c.mu.Unlock()
+	for s := range subscriptions {
+		s.queue.detach(t, s, returned[s.queue])
+		delete(returned, s.queue)
+	}
+	for q, deliveries := range returned {
+		q.restore(t, deliveries)
+	}
+}

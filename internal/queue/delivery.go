@@ -1,0 +1,206 @@
+package queue
+
+import (
+	"errors"
+
+	"github.com/godwit-mq/godwit/internal/destination"
+	"github.com/godwit-mq/godwit/internal/message"
+	"github.com/godwit-mq/godwit/internal/store"
+)
+
+type state uint8
+
+const (
+	sent    state = iota // on its way to the application
+	seen                 // given to the application
+	claimed              // being acknowledged, perhaps in a transaction
+	gone                 // settled or returned
+)
+
+// ErrForgotten is the error about a message that a forgetful queue has dispatched.
+var ErrForgotten = errors.New("the message is no longer kept")
+
+// Delivery is a message that has left its queue's backlog but not yet its home. It holds the message itself only if
+// that has to stay in memory, so a large prefetch costs little.
+type Delivery struct {
+	queue    *Queue
+	consumer *Consumer // nil if the queue withdrew the message
+	entry    *Entry
+
+	previous, next, twin *Delivery
+
+	key          store.Key
+	check        int64
+	expiration   int64
+	redeliveries int32
+	home         Home
+	state        state
+}
+
+// newDelivery describes a message that is about to leave the backlog. e may be nil.
+func (q *Queue) newDelivery(key store.Key, e *Entry) *Delivery {
+	d := &Delivery{queue: q, key: key, redeliveries: q.redeliveries[key]}
+	if e == nil {
+		d.home = q.homeOf(key)
+	} else {
+		d.home, d.check, d.expiration = e.Home, e.Message.ID.Sequence, e.Message.Expiration
+	}
+	return d
+}
+
+// claim returns a delivery to no consumer.
+func (q *Queue) claim(key store.Key, e *Entry) *Delivery {
+	d := q.newDelivery(key, e)
+	if d.state, d.entry = claimed, e; e != nil {
+		e.hold()
+	}
+	return d
+}
+
+// Reserve claims a stored message that no consumer has yet, or returns nil if the queue does not hold it.
+// It is for what a prepared transaction had acknowledged before a restart.
+func (q *Queue) Reserve(key store.Key) *Delivery {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if !q.ready.Contains(key) {
+		return nil
+	}
+	d := q.claim(key, nil)
+	d.expiration = 1 // not known, so a sweep should look
+	q.forget(key)
+	return d
+}
+
+func (q *Queue) destinationOf(m *message.Message) destination.Name {
+	if q.options.Name.IsZero() {
+		return m.Destination
+	}
+	return q.options.Name
+}
+
+// Host returns the host of the delivery's queue.
+func (d *Delivery) Host() Host { return d.queue.options.Host }
+
+// Key returns the message's key in its queue.
+func (d *Delivery) Key() store.Key { return d.key }
+
+// Stored reports whether settling the delivery changes the store.
+func (d *Delivery) Stored() bool { return d.home == InStore && !d.queue.browsing }
+
+// Resident reports whether Dispatch returns without reading from disk.
+func (d *Delivery) Resident() bool { return d.entry != nil || d.home == InMemory }
+
+// Dispatch returns the message and where it is. It may read from disk.
+func (d *Delivery) Dispatch() (Dispatch, error) {
+	p := page{home: d.home, keys: []store.Key{d.key}, entries: []*Entry{d.entry}}
+	if !d.Resident() {
+		p.read(d.Host(), 1)
+	}
+	if p.err != nil {
+		return Dispatch{}, p.err
+	}
+	if p.entries[0] == nil {
+		return Dispatch{}, ErrForgotten
+	}
+	m := p.entries[0].Message
+	return Dispatch{Message: m, Destination: d.queue.destinationOf(m), Sequence: d.sequence(),
+		Redeliveries: m.Redeliveries + d.redeliveries}, nil
+}
+
+// Discard ends a claimed delivery, and removes the message from its home.
+func (d *Delivery) Discard(t *Turn) {
+	if d.Stored() {
+		d.Host().Remove(InStore, d.key)
+	}
+	d.Settle(t)
+}
+
+// Settle ends a claimed delivery whose message the caller has removed from the store, if it was Stored.
+func (d *Delivery) Settle(t *Turn) {
+	if c := d.consumer; c != nil {
+		c.mu.Lock()
+		c.remove(d)
+		c.health.Dequeued++
+		c.freed(t)
+		c.mu.Unlock()
+	}
+	d.leave()
+	d.finish()
+}
+
+// CountExpiry counts the message as expired.
+func (d *Delivery) CountExpiry() { d.queue.count(func(c *Counters) { c.Expired.Add(1) }) }
+
+// leave counts the end of a flight.
+func (d *Delivery) leave() {
+	if d.consumer != nil {
+		d.queue.count(func(c *Counters) { c.InFlight.Add(-1) })
+	}
+}
+
+// finish counts the end of a message.
+func (d *Delivery) finish() {
+	q := d.queue
+	if d.entry != nil {
+		d.entry.release()
+		d.entry = nil
+	}
+	if d.home == InSpool && !q.browsing {
+		d.Host().Remove(InSpool, d.key)
+	}
+	q.Counters.Size.Add(-1)
+	q.count(func(c *Counters) { c.Dequeued.Add(1) })
+}
+
+func (d *Delivery) settled() bool {
+	d.consumer.mu.Lock()
+	defer d.consumer.mu.Unlock()
+	return d.state == gone
+}
+
+// Unclaim undoes Claim for a client that redelivers from its own buffer. What has no consumer any more is returned.
+func Unclaim(t *Turn, deliveries []*Delivery) {
+	var orphans []*Delivery
+	for _, d := range deliveries {
+		if c := d.consumer; c != nil {
+			c.mu.Lock()
+			open := !c.closed
+			if open {
+				d.state = seen
+			}
+			c.mu.Unlock()
+			if open {
+				continue
+			}
+		}
+		orphans = append(orphans, d)
+	}
+	Return(t, orphans, true)
+}
+
+// Return puts claimed deliveries back in their queues, in their old places. With failed set they count as redelivered.
+func Return(t *Turn, deliveries []*Delivery, failed bool) {
+	byQueue := map[*Queue][]*Delivery{}
+	for _, d := range deliveries {
+		if c := d.consumer; c != nil {
+			c.mu.Lock()
+			c.remove(d)
+			c.freed(t)
+			c.mu.Unlock()
+		}
+		if failed {
+			d.redeliveries++
+		}
+		byQueue[d.queue] = append(byQueue[d.queue], d)
+	}
+	for q, returned := range byQueue {
+		q.restore(t, returned)
+	}
+}
+
+func (q *Queue) restore(t *Turn, deliveries []*Delivery) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.takeBack(deliveries)
+	q.pumpAll(t)
+}

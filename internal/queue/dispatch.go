@@ -1,0 +1,161 @@
+package queue
+
+import (
+	"container/heap"
+	"slices"
+
+	"github.com/godwit-mq/godwit/internal/selector"
+	"github.com/godwit-mq/godwit/internal/store"
+)
+
+// next returns the subscription that the view should serve now, or nil.
+func (q *Queue) next(v *view) *subscription {
+	s := v.owner
+	switch {
+	case q.gate != nil || q.closed:
+		return nil
+	case s == nil && q.exclusive != nil && q.exclusive.view == v:
+		s = q.exclusive
+	case s == nil && len(v.hungry) > 0:
+		s = v.hungry[0]
+	}
+	if s == nil || !s.hungry() || q.exclusive != nil && q.exclusive != s {
+		return nil
+	}
+	return s
+}
+
+// handOver gives a new message straight to a consumer that has nothing older coming, which spares it the backlog.
+func (q *Queue) handOver(t *Turn, views []*view, key store.Key, e *Entry) bool {
+	if g := q.groupOf(e); g != nil {
+		s := g.owner
+		return q.gate == nil && s.takesGroupNow() && s.view.candidates.IsEmpty() && slices.Contains(views, s.view) &&
+			q.offer(t, s, key, e)
+	}
+	for {
+		var best *subscription
+		for _, v := range views {
+			if s := q.next(v); s != nil && v.candidates.IsEmpty() && (best == nil || s.before(best)) {
+				best = s
+			}
+		}
+		if best == nil {
+			return false
+		}
+		if q.offer(t, best, key, e) {
+			return true
+		}
+	}
+}
+
+// pump dispatches a view's candidates in order, until its consumers are full or a page has to be read.
+func (q *Queue) pump(t *Turn, v *view) {
+	// Keys that other views took are dropped one by one, unless there seem to be many.
+	const manyStale = 64
+	for stale := 0; !v.loading && !v.candidates.IsEmpty(); {
+		s := q.next(v)
+		if s == nil {
+			return
+		}
+		key := v.candidates.Minimum()
+		if !q.ready.Contains(key) {
+			v.candidates.Remove(key)
+			if stale++; stale == manyStale {
+				v.candidates.And(&q.ready)
+			}
+			continue
+		}
+		switch e := q.lookUp(key); {
+		case e != nil:
+			q.consider(t, v, s, key, e)
+		case s.consumer.wants(t, s):
+			q.load(v)
+		default:
+			q.starve(s)
+		}
+	}
+	if s := q.next(v); q.browsing && !v.loading && s != nil {
+		q.starve(s)
+		s.consumer.endBrowse(t)
+	}
+}
+
+// consider deals with a view's first candidate. It leaves the candidate in place only if a consumer turns out to be full.
+func (q *Queue) consider(t *Turn, v *view, s *subscription, key store.Key, e *Entry) {
+	candidate := selector.Candidate{Message: e.Message, Destination: q.options.Name, Redeliveries: q.redeliveries[key]}
+	g := q.groupOf(e)
+	switch {
+	case q.expired(t, e):
+		q.withdraw(t, key, e, Expired)
+	case !v.Admits(e.Message) || !v.Selector.Matches(candidate):
+		if len(q.views) == 1 {
+			q.uncache(key)
+		}
+	case g != nil && v.owner == nil && (g.owner.view != v || !g.owner.takesGroupNow()):
+		q.setAside(key, g, v)
+	default:
+		if g != nil {
+			s = g.owner
+		}
+		if !q.offer(t, s, key, e) {
+			return
+		}
+		q.forget(key)
+	}
+	v.candidates.Remove(key)
+}
+
+func (q *Queue) pumpAll(t *Turn) {
+	for s := range q.subscriptions {
+		if s.parked != nil {
+			q.pump(t, s.parked)
+		}
+	}
+	for _, v := range q.views {
+		q.pump(t, v)
+	}
+}
+
+// offer dispatches a message to a consumer, unless that is full.
+func (q *Queue) offer(t *Turn, s *subscription, key store.Key, e *Entry) bool {
+	m, g := e.Message, q.groupOf(e)
+	dispatch := Dispatch{Message: m, Destination: q.destinationOf(m), Sequence: store.SequenceOf(key),
+		Redeliveries: m.Redeliveries + q.redeliveries[key],
+		FirstOfGroup: q.hasGroup(e) && (g == nil || g.reopened)}
+	d := s.consumer.take(t, s, key, e, &dispatch)
+	if d == nil {
+		q.starve(s)
+		return false
+	}
+	if q.hasGroup(e) {
+		q.assign(t, s, key, m, d)
+	}
+	if q.idle = false; !q.policy.StrictOrder {
+		q.ticks++
+		s.turn = q.ticks
+		heap.Fix(&s.view.hungry, s.place)
+	}
+	return true
+}
+
+func (q *Queue) expired(t *Turn, e *Entry) bool {
+	return e.Message.Expiration != 0 && e.Message.ExpiredAt(t.Now())
+}
+
+// takeBack makes deliveries ready again. Their keys put them ahead of newer messages.
+func (q *Queue) takeBack(deliveries []*Delivery) {
+	var keys store.Keys
+	for _, d := range deliveries {
+		if d.leave(); q.closed || q.options.Forgetful {
+			d.finish()
+			continue
+		}
+		keys.Add(d.key)
+		q.keep(d.key, d.home, d.expiration)
+		q.countRedeliveries(d.key, d.redeliveries)
+		if d.entry != nil && d.entry.Meter != nil {
+			q.pin(d.key, d.entry)
+		}
+	}
+	q.offerAgain(&keys)
+}

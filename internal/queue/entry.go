@@ -1,0 +1,86 @@
+package queue
+
+import (
+	"sync/atomic"
+
+	"github.com/godwit-mq/godwit/internal/message"
+	"github.com/godwit-mq/godwit/internal/usage"
+)
+
+// Home is where a message is kept until it is acknowledged.
+type Home uint8
+
+// The homes.
+const (
+	InMemory Home = iota
+	// InStore survives a restart.
+	InStore
+	// InSpool is on disk only to spare memory.
+	InSpool
+)
+
+// Entry is a message in memory. The subscribers of a topic share one.
+type Entry struct {
+	Message *message.Message
+	// Meter is set if the message must stay in memory until it is acknowledged, as it must if that is its home.
+	// The meter is charged once, while any queue holds the entry.
+	Meter   *usage.Meter
+	Home    Home
+	holders atomic.Int32
+}
+
+func (e *Entry) hold() {
+	if e.Meter != nil && e.holders.Add(1) == 1 {
+		e.Meter.Add(e.Message.Size())
+	}
+}
+
+func (e *Entry) release() {
+	if e.Meter != nil && e.holders.Add(-1) == 0 {
+		e.Meter.Add(-e.Message.Size())
+	}
+}
+
+// Counters are the figures of a queue, or the totals of a topic.
+type Counters struct {
+	// Size counts the messages that wait and those in flight.
+	Size, InFlight                          atomic.Int64
+	Enqueued, Dispatched, Dequeued, Expired atomic.Int64
+	EnqueuedBytes                           atomic.Int64
+	// The waits are from a message's arrival at the broker to its dispatch, in milliseconds.
+	TotalWait, ShortestWait, LongestWait atomic.Int64
+}
+
+// Arrive counts a new message.
+func (c *Counters) Arrive(m *message.Message) {
+	c.Enqueued.Add(1)
+	c.EnqueuedBytes.Add(int64(len(m.Wire)))
+}
+
+func (c *Counters) dispatch(waitMillis int64) {
+	c.InFlight.Add(1)
+	if c.Dispatched.Add(1) == 1 || waitMillis < c.ShortestWait.Load() {
+		c.ShortestWait.Store(waitMillis)
+	}
+	if waitMillis > c.LongestWait.Load() {
+		c.LongestWait.Store(waitMillis)
+	}
+	if waitMillis > 0 {
+		c.TotalWait.Add(waitMillis)
+	}
+}
+
+// Reset zeroes the figures that only grow.
+func (c *Counters) Reset() {
+	for _, figure := range []*atomic.Int64{&c.Enqueued, &c.Dispatched, &c.Dequeued, &c.Expired, &c.EnqueuedBytes,
+		&c.TotalWait, &c.ShortestWait, &c.LongestWait} {
+		figure.Store(0)
+	}
+}
+
+// count applies a change to the queue's counters and to its totals.
+func (q *Queue) count(change func(*Counters)) {
+	if change(&q.Counters); q.options.Totals != nil {
+		change(q.options.Totals)
+	}
+}

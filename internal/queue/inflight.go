@@ -1,0 +1,208 @@
+package queue
+
+import (
+	"slices"
+
+	"github.com/godwit-mq/godwit/internal/destination"
+	"github.com/godwit-mq/godwit/internal/store"
+)
+
+// inFlight lists a consumer's deliveries in dispatch order, which is what the ranges of acknowledgements refer to.
+type inFlight struct {
+	oldest, newest *Delivery
+	// bySequence has the oldest delivery of each message. Copies of it from other queues hang off that as twins.
+	bySequence map[uint64]*Delivery
+	// count is the length of the list, and unseen how many of them the application has not been given.
+	count, unseen int
+}
+
+func (f *inFlight) add(d *Delivery) {
+	if d.previous = f.newest; f.newest != nil {
+		f.newest.next = d
+	} else {
+		f.oldest = d
+	}
+	f.newest = d
+	f.count++
+	f.unseen++
+	twin := f.bySequence[d.sequence()]
+	if twin == nil {
+		put(&f.bySequence, d.sequence(), d)
+		return
+	}
+	for twin.twin != nil {
+		twin = twin.twin
+	}
+	twin.twin = d
+}
+
+func (f *inFlight) remove(d *Delivery) {
+	f.setState(d, gone)
+	f.count--
+	if d.previous != nil {
+		d.previous.next = d.next
+	} else {
+		f.oldest = d.next
+	}
+	if d.next != nil {
+		d.next.previous = d.previous
+	} else {
+		f.newest = d.previous
+	}
+	switch twin := f.bySequence[d.sequence()]; {
+	case twin != d:
+		for twin.twin != d {
+			twin = twin.twin
+		}
+		twin.twin = d.twin
+	case d.twin != nil:
+		f.bySequence[d.sequence()] = d.twin
+	default:
+		delete(f.bySequence, d.sequence())
+	}
+	d.previous, d.next, d.twin = nil, nil, nil
+}
+
+func (f *inFlight) setState(d *Delivery, state state) {
+	if d.state == sent {
+		f.unseen--
+	}
+	d.state = state
+}
+
+// Mark names a message in flight.
+type Mark struct {
+	// Sequence is Dispatch.Sequence.
+	Sequence uint64
+	// Check, unless it is 0, must be the sequence in the message's id. It keeps a late acknowledgement of what another
+	// broker sent from matching by chance.
+	Check int64
+	// Destination, unless it is zero, chooses among copies from several queues.
+	Destination destination.Name
+}
+
+// Span names the messages from First to Last. With a zero First it starts at the oldest.
+type Span struct {
+	First, Last Mark
+	// Count, unless it is 0, is how many the client believes that to be.
+	Count int
+}
+
+// One returns the span of a single message.
+func One(mark Mark) Span { return Span{First: mark, Last: mark, Count: 1} }
+
+// find returns the oldest delivery that the mark names. Claimed ones are the last choice.
+func (f *inFlight) find(mark Mark) (found *Delivery) {
+	first := f.bySequence[mark.Sequence]
+	if first == nil || mark.Check != 0 && mark.Check != first.check {
+		return nil
+	}
+	for d := first; d != nil && first.twin != nil; d = d.twin {
+		if d.state != claimed && (mark.Destination.IsZero() || mark.Destination == d.queue.options.Name) {
+			return d
+		}
+	}
+	return first
+}
+
+// resolve returns the ends of a span and its length, which is 0 if the span is not in flight.
+func (f *inFlight) resolve(span Span) (first, last *Delivery, length int) {
+	last = f.find(span.Last)
+	switch {
+	case span.First.Sequence == 0:
+		first = f.oldest
+	case span.Count == 1 && span.First.Sequence == span.Last.Sequence:
+		first = last
+	default:
+		first = f.find(span.First)
+	}
+	for d := first; d != nil && last != nil; d = d.next {
+		if length++; d == last {
+			return first, last, length
+		}
+	}
+	return nil, last, 0
+}
+
+// See notes that the application has been given the messages up to last, so that they no longer fill the prefetch.
+// It takes no span, because clients lose count of its start after a rollback.
+func (c *Consumer) See(t *Turn, last Mark) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for d := c.find(last); d != nil && d.state == sent; d = d.previous {
+		c.setState(d, seen)
+	}
+	c.health.LastAck = t.Now()
+	c.freed(t)
+}
+
+// Claim reserves the messages of a span and appends them to into; the caller must settle, unclaim or return each.
+// It reports whether the span was just as the client said. A span that holds more than the client knows of yields
+// nothing, as the application cannot have seen all of it.
+func (c *Consumer) Claim(t *Turn, span Span, into []*Delivery) (deliveries []*Delivery, exact bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	first, last, length := c.resolve(span)
+	if last != nil && last.queue.options.Forgetful {
+		// Nothing can be lost here, and a message left behind would narrow the prefetch for good.
+		if span.Count = 0; length == 0 {
+			first, _, length = c.resolve(Span{Last: span.Last})
+		}
+	}
+	if span.First.Sequence == 0 {
+		span.Count = 0
+	}
+	if length == 0 || span.Count != 0 && length > span.Count {
+		return into, false
+	}
+	for d, left := first, length; left > 0; d, left = d.next, left-1 {
+		if d.state != claimed {
+			c.setState(d, claimed)
+			into = append(into, d)
+		}
+	}
+	c.health.LastAck = t.Now()
+	c.freed(t)
+	return into, span.Count == 0 || length == span.Count
+}
+
+// Seen tells which of a closing consumer's messages its application was given, beyond those that See has noted.
+type Seen struct {
+	// All is for when nothing is known.
+	All bool
+	// Last is the sequence number of the last one given, or 0.
+	Last uint64
+	// Below counts every message with a number up to Last, even if that one is not in flight.
+	Below bool
+}
+
+// unclaimed takes out all deliveries that are not claimed, and counts a redelivery for those that were seen.
+func (f *inFlight) unclaimed(known Seen) (deliveries []*Delivery) {
+	given := known.All
+	for d := f.newest; d != nil; {
+		given = given || d.sequence() == known.Last
+		previous := d.previous
+		if d.state != claimed {
+			if given || d.state == seen || known.Below && d.sequence() <= known.Last {
+				d.redeliveries++
+			}
+			f.remove(d)
+			deliveries = append(deliveries, d)
+		}
+		d = previous
+	}
+	slices.Reverse(deliveries)
+	return deliveries
+}
+
+func (c *Consumer) eachInFlight(q *Queue, visit func(*Delivery)) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for d := c.oldest; d != nil; d = d.next {
+		if d.queue == q {
+			visit(d)
+		}
+	}
+}
+
+func (d *Delivery) sequence() uint64 { return store.SequenceOf(d.key) }

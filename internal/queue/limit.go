@@ -1,0 +1,77 @@
+package queue
+
+import (
+	"github.com/godwit-mq/godwit/internal/message"
+	"github.com/godwit-mq/godwit/internal/store"
+)
+
+// Eviction chooses the messages that a slow subscriber loses.
+type Eviction uint8
+
+// The ways to choose. All but EvictOldest need the messages in memory.
+const (
+	EvictOldest Eviction = iota
+	// EvictLowestPriority takes the oldest of those with the lowest priority.
+	EvictLowestPriority
+	// EvictSuperseded keeps only the newest message for each value of Limit.Property, or else takes the oldest.
+	EvictSuperseded
+)
+
+// evictionWindow is how many of the oldest messages are compared.
+const evictionWindow = 1000
+
+// Limit bounds the messages that wait for a subscriber whose prefetch is full.
+type Limit struct {
+	Messages int
+	Eviction Eviction
+	Property string
+}
+
+func (q *Queue) enforceLimit(t *Turn) {
+	limit := q.options.Limit
+	if limit == nil {
+		return
+	}
+	// Messages also wait for a busy socket. They count as prefetched as far as the prefetch has room for them.
+	allowed := limit.Messages
+	for s := range q.subscriptions {
+		allowed += s.consumer.spareRoom()
+	}
+	for q.ready.GetCardinality() > uint64(allowed) {
+		for _, key := range q.victims(limit) {
+			q.withdraw(t, key, q.lookUp(key), Evicted)
+		}
+	}
+	for _, v := range q.views {
+		for !v.candidates.IsEmpty() && !q.ready.Contains(v.candidates.Minimum()) {
+			v.candidates.Remove(v.candidates.Minimum())
+		}
+	}
+}
+
+func (q *Queue) victims(limit *Limit) []store.Key {
+	victim, lowest := q.ready.Minimum(), uint8(message.MaxPriority+1)
+	if limit.Eviction == EvictOldest {
+		return []store.Key{victim}
+	}
+	var superseded []store.Key
+	newest := map[message.Value]store.Key{}
+	for keys, seen := q.ready.Iterator(), 0; keys.HasNext() && seen < evictionWindow; seen++ {
+		key := keys.Next()
+		switch e := q.lookUp(key); {
+		case e == nil:
+		case limit.Eviction == EvictSuperseded:
+			value := e.Message.Property(limit.Property)
+			if older, ok := newest[value]; ok && value.Kind != message.Null {
+				superseded = append(superseded, older)
+			}
+			newest[value] = key
+		case e.Message.Priority < lowest:
+			victim, lowest = key, e.Message.Priority
+		}
+	}
+	if len(superseded) > 0 {
+		return superseded
+	}
+	return []store.Key{victim}
+}

@@ -1,0 +1,256 @@
+// Package queue is the delivery engine: one backlog, and its dispatch to consumers. A JMS queue, a topic subscription
+// and a browser's snapshot are each a Queue.
+//
+// A backlog is a set of keys, which sort in dispatch order. The messages themselves are in a store and are read a page
+// at a time; memory holds a cache that can be dropped, and the messages that have no other home. Consumers with the same
+// selector share a view: the subset of the keys that may match it. So a selector sees past any backlog, and a returned
+// message finds its old place by itself.
+//
+// Invariant: a view that has a hungry consumer has no candidates, or is waiting for a page.
+//
+// Lock order: Queue, then Consumer, then whatever a Sink locks. Nothing blocks under these locks; what might is put off
+// to the caller's Turn, or runs on the Loader.
+package queue
+
+import (
+	"sync"
+	"time"
+
+	"github.com/godwit-mq/godwit/internal/destination"
+	"github.com/godwit-mq/godwit/internal/message"
+	"github.com/godwit-mq/godwit/internal/selector"
+	"github.com/godwit-mq/godwit/internal/store"
+)
+
+// Host connects a queue to the stores and to the broker.
+type Host interface {
+	// Read visits the messages of the keys in turn, as store.Store.Read does.
+	Read(home Home, keys []store.Key, visit func(store.Key, *message.Message) bool) error
+	// Remove deletes a message from its home.
+	Remove(home Home, key store.Key)
+	// Handle is called with no lock held.
+	Handle(t *Turn, event Event)
+}
+
+// Policy is how a queue dispatches. The zero value is ActiveMQ's default.
+type Policy struct {
+	// StrictOrder fills one consumer before the next, where otherwise they take turns.
+	StrictOrder            bool
+	IgnoreConsumerPriority bool
+	AllExclusive           bool
+	// Dispatch starts once there are ConsumersBeforeDispatch consumers, or TimeBeforeDispatch after the first came.
+	ConsumersBeforeDispatch int
+	TimeBeforeDispatch      time.Duration
+}
+
+// Options describe a queue for its whole life.
+type Options struct {
+	// Name is where the messages are, whatever they were sent to. If it is zero, each is in its own destination.
+	Name   destination.Name
+	Host   Host
+	Loader *Loader
+	// Subscription is set for the backlog of one topic subscriber, to which message groups do not apply.
+	Subscription bool
+	// Forgetful is set if a message is never wanted again once it is dispatched, so that it need not be kept.
+	Forgetful bool
+	// Limit, unless it is nil, bounds how many messages may wait.
+	Limit *Limit
+	// Totals, unless it is nil, also counts this queue's deliveries.
+	Totals *Counters
+	// Stored is the backlog that the store already holds, or nil. MayExpire tells whether any of it has a time to live.
+	Stored    *store.Keys
+	MayExpire bool
+}
+
+// Queue is a backlog and the consumers that take from it.
+type Queue struct {
+	options  Options
+	browsing bool
+	Counters Counters
+
+	mu     sync.Mutex // guards all that follows, and the views, subscriptions and groups that it reaches
+	policy Policy
+	closed bool
+
+	ready        store.Keys // messages that wait; those in flight are with their consumers
+	spooled      store.Keys // the ready keys whose home is the spool
+	redeliveries map[store.Key]int32
+	resident
+	expiries
+
+	subscriptions map[*subscription]struct{}
+	views         map[viewKey]*view
+	index         selector.Index[*view]
+	matched       []*view // scratch space
+	exclusive     *subscription
+	exclusives    int
+	groups        map[string]*group
+	groupLimit    int
+	ticks         uint64      // orders subscriptions by their turn
+	gate          *time.Timer // set while dispatch is held back
+}
+
+// New returns a queue without consumers.
+func New(options Options, policy Policy) *Queue {
+	q := &Queue{options: options, policy: policy}
+	if options.Stored != nil {
+		q.ready, q.options.Stored = *options.Stored, nil
+		q.expiryUnknown = options.MayExpire
+		q.Counters.Size.Store(int64(q.ready.GetCardinality()))
+	}
+	return q
+}
+
+// SetPolicy changes the policy, for the consumers that come later.
+func (q *Queue) SetPolicy(policy Policy) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.policy = policy
+}
+
+// Put adds a message, which must already be safe in its home.
+func (q *Queue) Put(t *Turn, key store.Key, e *Entry) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.closed {
+		return
+	}
+	q.Counters.Arrive(e.Message)
+	q.Counters.Size.Add(1)
+	if q.expired(t, e) {
+		t.report(Event{Kind: Expired, Queue: q, Delivery: q.claim(key, e)})
+		return
+	}
+	views := q.matching(e.Message)
+	if q.handOver(t, views, key, e) {
+		return
+	}
+	q.keep(key, e.Home, e.Message.Expiration)
+	if e.Meter != nil {
+		e.hold()
+		q.pin(key, e)
+	} else if len(views) > 0 && q.cacheHasRoom() {
+		q.cacheEntry(key, e)
+	}
+	for _, v := range views {
+		v.candidates.Add(key)
+	}
+	for _, v := range views {
+		q.pump(t, v)
+	}
+	q.enforceLimit(t)
+}
+
+// keep makes a key ready.
+func (q *Queue) keep(key store.Key, home Home, expiration int64) {
+	q.ready.Add(key)
+	if home == InSpool {
+		q.spooled.Add(key)
+	}
+	q.noteExpiry(key, expiration)
+}
+
+// homeOf returns the home of a ready key.
+func (q *Queue) homeOf(key store.Key) Home {
+	if e := q.pinned[key]; e != nil {
+		return e.Home
+	}
+	if !q.spooled.IsEmpty() && q.spooled.Contains(key) {
+		return InSpool
+	}
+	return InStore
+}
+
+// forget undoes keep. Views drop the key when they come to it.
+func (q *Queue) forget(key store.Key) {
+	q.ready.Remove(key)
+	if !q.spooled.IsEmpty() {
+		q.spooled.Remove(key)
+	}
+	delete(q.redeliveries, key)
+	q.evict(key)
+}
+
+// withdraw takes a ready message out, for a reason other than dispatch, and reports that.
+func (q *Queue) withdraw(t *Turn, key store.Key, e *Entry, reason EventKind) {
+	if !q.browsing {
+		t.report(Event{Kind: reason, Queue: q, Delivery: q.claim(key, e)})
+	}
+	if e != nil {
+		q.unpark(key, e.Message.GroupID)
+	}
+	q.forget(key)
+}
+
+// Close drops all messages from memory and ends dispatch. The caller drops them from their homes.
+func (q *Queue) Close() {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.closed = true
+	for key := range q.pinned {
+		q.evict(key)
+	}
+	q.dropCache()
+	q.Counters.Size.Add(-int64(q.ready.GetCardinality()))
+	q.ready.Clear()
+	for s := range q.subscriptions {
+		s.consumer.unlist(s)
+		s.closed = true
+	}
+	q.subscriptions, q.exclusive = nil, nil
+	q.stopGate()
+}
+
+// Consumers counts the attached consumers.
+func (q *Queue) Consumers() int {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return len(q.subscriptions)
+}
+
+// Selects reports whether an attached consumer's selector matches the message.
+func (q *Queue) Selects(m *message.Message) bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return len(q.matching(m)) > 0
+}
+
+// Snapshot returns a queue for a browser: it holds the same messages, those in flight too, and removes none of them.
+func (q *Queue) Snapshot() *Queue {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	snapshot := New(Options{Name: q.options.Name, Host: q.options.Host, Loader: q.options.Loader,
+		Subscription: true, Forgetful: true, Stored: q.ready.Clone()}, Policy{})
+	snapshot.browsing, snapshot.spooled = true, *q.spooled.Clone()
+	share := func(key store.Key, e *Entry) { snapshot.pin(key, &Entry{Message: e.Message, Home: InMemory}) }
+	for key, e := range q.pinned {
+		share(key, e)
+	}
+	for key, count := range q.redeliveries {
+		snapshot.countRedeliveries(key, count)
+	}
+	for s := range q.subscriptions {
+		s.consumer.eachInFlight(q, func(d *Delivery) {
+			snapshot.keep(d.key, d.home, 0)
+			snapshot.countRedeliveries(d.key, d.redeliveries)
+			if d.entry != nil {
+				share(d.key, d.entry)
+			}
+		})
+	}
+	return snapshot
+}
+
+func (q *Queue) countRedeliveries(key store.Key, count int32) {
+	if count > 0 {
+		put(&q.redeliveries, key, count)
+	}
+}
+
+// put sets an entry of a map that is made on first use, as most maps of most queues stay empty.
+func put[K comparable, V any](m *map[K]V, key K, value V) {
+	if *m == nil {
+		*m = map[K]V{}
+	}
+	(*m)[key] = value
+}

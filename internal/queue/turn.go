@@ -1,0 +1,99 @@
+package queue
+
+import "time"
+
+// EventKind tells what happened.
+type EventKind uint8
+
+// The kinds of event.
+const (
+	// Expired and Evicted carry a Delivery that no consumer has. The host must settle it or return it.
+	Expired EventKind = iota
+	Evicted
+	// Dispatched carries a Dispatch, for a consumer that is Watched.
+	Dispatched
+	// Slow tells that a consumer's prefetch has filled while more messages wait.
+	Slow
+	// Unreadable carries the error of a home. The queue tries again later.
+	Unreadable
+)
+
+// Event is something that a queue's host has to hear of.
+type Event struct {
+	Kind     EventKind
+	Queue    *Queue
+	Consumer *Consumer
+	Delivery *Delivery
+	Dispatch *Dispatch
+	Err      error
+}
+
+// Flusher has output waiting.
+type Flusher interface{ Flush() }
+
+// Turn gathers the work that has to wait until no lock is held. A goroutine passes its turn to every call, and
+// finishes it before it blocks, so all that one socket read or one disk sync brought about leaves in one write for each
+// connection. The zero value is ready, and a finished turn can be used again.
+type Turn struct {
+	nowMillis int64
+	events    []Event
+	deferred  []func(*Turn)
+	refills   []*Consumer
+	flushers  []Flusher
+}
+
+// Now returns the time in milliseconds since 1970. The clock is read once in each turn.
+func (t *Turn) Now() int64 {
+	if t.nowMillis == 0 {
+		t.nowMillis = time.Now().UnixMilli()
+	}
+	return t.nowMillis
+}
+
+// Defer has Finish call work.
+func (t *Turn) Defer(work func(*Turn)) { t.deferred = append(t.deferred, work) }
+
+// Flush has Finish flush f, after all else.
+func (t *Turn) Flush(f Flusher) { t.flushers = append(t.flushers, f) }
+
+func (t *Turn) report(event Event) { t.events = append(t.events, event) }
+
+func (t *Turn) refill(c *Consumer) {
+	if n := len(t.refills); n == 0 || t.refills[n-1] != c {
+		t.refills = append(t.refills, c)
+	}
+}
+
+// Finish does the gathered work, and the work that this causes.
+func (t *Turn) Finish() {
+	for len(t.events)+len(t.deferred)+len(t.refills) > 0 {
+		drain(&t.events, func(event Event) { event.Queue.options.Host.Handle(t, event) })
+		drain(&t.deferred, func(work func(*Turn)) { work(t) })
+		drain(&t.refills, func(c *Consumer) { c.feed(t) })
+	}
+	// The last to be touched is the sender, who is waiting to send more.
+	for i := len(t.flushers) - 1; i >= 0; i-- {
+		t.flushers[i].Flush()
+	}
+	drain(&t.flushers, func(Flusher) {})
+	t.nowMillis = 0
+}
+
+// drain empties a list that may grow meanwhile. It keeps a small one for the next turn.
+func drain[T any](list *[]T, do func(T)) {
+	for i := 0; i < len(*list); i++ {
+		do((*list)[i])
+	}
+	const keptLength = 128
+	clear(*list)
+	if *list = (*list)[:0]; cap(*list) > keptLength {
+		*list = nil
+	}
+}
+
+// InTurn runs work in a turn of its own.
+func InTurn(work func(*Turn)) {
+	var t Turn
+	work(&t)
+	t.Finish()
+}

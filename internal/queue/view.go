@@ -1,0 +1,239 @@
+package queue
+
+import (
+	"cmp"
+	"container/heap"
+	"slices"
+	"time"
+
+	"github.com/godwit-mq/godwit/internal/message"
+	"github.com/godwit-mq/godwit/internal/selector"
+	"github.com/godwit-mq/godwit/internal/store"
+)
+
+// Filter is which messages a consumer takes.
+type Filter struct {
+	Selector *selector.Selector
+	// NotFrom, unless it is empty, is a connection whose messages are left out.
+	NotFrom string
+}
+
+// Admits reports whether the message does not come from the connection that is left out.
+func (f Filter) Admits(m *message.Message) bool {
+	return f.NotFrom == "" || f.NotFrom != m.ID.Producer.Connection
+}
+
+type viewKey struct{ selector, notFrom string }
+
+// view is the backlog as the consumers with one filter see it.
+type view struct {
+	Filter
+	// candidates has every ready key that may match, and perhaps keys that are ready no more.
+	candidates store.Keys
+	members    int
+	hungry     turnOrder
+	// owner is set if the view holds the messages that wait for the owner of their group.
+	owner   *subscription
+	loading bool
+	waiters []func(*Turn) // run when loading ends
+}
+
+// subscription joins one consumer to one queue.
+type subscription struct {
+	queue    *Queue
+	consumer *Consumer
+	view     *view
+	priority int8
+	joined   uint64
+	// turn grows when the consumer is served, which sends it to the back of those of its priority.
+	turn uint64
+	// place is its index in the view's hungry consumers, or -1 while the consumer is known to have no room.
+	place     int
+	exclusive bool
+	closed    bool
+	holdings
+}
+
+func (s *subscription) hungry() bool { return s.place >= 0 }
+
+func (s *subscription) before(other *subscription) bool {
+	if s.priority != other.priority {
+		return s.priority > other.priority
+	}
+	return s.turn < other.turn
+}
+
+// turnOrder is a heap whose top is the subscription to serve next.
+type turnOrder []*subscription
+
+func (h turnOrder) Len() int           { return len(h) }
+func (h turnOrder) Less(i, j int) bool { return h[i].before(h[j]) }
+
+func (h turnOrder) Swap(i, j int) {
+	h[i], h[j] = h[j], h[i]
+	h[i].place, h[j].place = i, j
+}
+
+func (h *turnOrder) Push(x any) {
+	if s, ok := x.(*subscription); ok {
+		s.place, *h = len(*h), append(*h, s)
+	}
+}
+
+func (h *turnOrder) Pop() any {
+	last := len(*h) - 1
+	s := (*h)[last]
+	s.place, (*h)[last], *h = -1, nil, (*h)[:last]
+	return s
+}
+
+// Attach lets a consumer take messages from the queue, until either is closed.
+func (q *Queue) Attach(t *Turn, c *Consumer, filter Filter) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.ticks++
+	s := &subscription{queue: q, consumer: c, joined: q.ticks, turn: q.ticks, place: -1}
+	if q.closed || !c.list(s) {
+		return
+	}
+	if !q.policy.IgnoreConsumerPriority {
+		s.priority = c.options.Priority
+	}
+	s.view = q.viewOf(filter)
+	s.view.members++
+	put(&q.subscriptions, s, struct{}{})
+	if s.exclusive = c.options.Exclusive || q.policy.AllExclusive; s.exclusive {
+		q.exclusives++
+		if q.exclusive == nil || s.priority > q.exclusive.priority {
+			q.exclusive = s
+			for other := range q.subscriptions {
+				q.releaseGroups(other)
+			}
+		}
+	}
+	if len(q.subscriptions) == 1 {
+		q.closeGate()
+	}
+	q.wake(t, s)
+	if wanted := q.policy.ConsumersBeforeDispatch; q.gate != nil && wanted > 0 && len(q.subscriptions) >= wanted {
+		q.stopGate()
+		q.pumpAll(t)
+	}
+}
+
+func (q *Queue) viewOf(filter Filter) *view {
+	key := viewKey{filter.Selector.String(), filter.NotFrom}
+	v := q.views[key]
+	if v == nil {
+		v = &view{Filter: filter}
+		v.candidates.Or(&q.ready)
+		put(&q.views, key, v)
+		q.index.Add(v.Selector, v)
+	}
+	return v
+}
+
+// detach ends a subscription, and takes back what was in flight to it.
+func (q *Queue) detach(t *Turn, s *subscription, returned []*Delivery) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	changed := false
+	if !s.closed {
+		s.closed = true
+		q.starve(s)
+		delete(q.subscriptions, s)
+		if s.view.members--; s.view.members == 0 {
+			delete(q.views, viewKey{s.view.Selector.String(), s.view.NotFrom})
+			q.index.Remove(s.view.Selector, s.view)
+		}
+		changed = q.releaseGroups(s)
+		if s.exclusive {
+			q.exclusives--
+		}
+		if q.exclusive == s {
+			q.exclusive, changed = q.successor(), true
+		}
+	}
+	if q.takeBack(returned); changed || len(returned) > 0 {
+		q.pumpAll(t)
+	}
+	if len(q.subscriptions) == 0 {
+		q.dropCache()
+		q.stopGate()
+	}
+}
+
+// successor returns the exclusive consumer of the highest priority that came first.
+func (q *Queue) successor() (next *subscription) {
+	if q.exclusives == 0 {
+		return nil
+	}
+	for s := range q.subscriptions {
+		if s.exclusive && (next == nil || s.priority > next.priority || s.priority == next.priority && s.joined < next.joined) {
+			next = s
+		}
+	}
+	return next
+}
+
+// matching returns the views that take the message. The slice is valid until the next call.
+func (q *Queue) matching(m *message.Message) []*view {
+	q.matched = q.index.Match(selector.Candidate{Message: m, Destination: q.options.Name}, q.matched[:0])
+	return slices.DeleteFunc(q.matched, func(v *view) bool { return !v.Admits(m) })
+}
+
+// offerAgain makes keys candidates of every view.
+func (q *Queue) offerAgain(keys *store.Keys) {
+	if keys.IsEmpty() {
+		return
+	}
+	for _, v := range q.views {
+		v.candidates.Or(keys)
+	}
+}
+
+// closeGate holds dispatch back for a while, if the policy waits for more consumers than the first.
+func (q *Queue) closeGate() {
+	const defaultWait = time.Second
+	if q.policy.ConsumersBeforeDispatch == 0 && q.policy.TimeBeforeDispatch == 0 {
+		return
+	}
+	var gate *time.Timer
+	gate = time.AfterFunc(cmp.Or(q.policy.TimeBeforeDispatch, defaultWait), func() {
+		InTurn(func(t *Turn) {
+			q.mu.Lock()
+			defer q.mu.Unlock()
+			if q.gate == gate {
+				q.stopGate()
+				q.pumpAll(t)
+			}
+		})
+	})
+	q.gate = gate
+}
+
+func (q *Queue) stopGate() {
+	if q.gate != nil {
+		q.gate.Stop()
+		q.gate = nil
+	}
+}
+
+// wake notes that a consumer may have room, and serves it.
+func (q *Queue) wake(t *Turn, s *subscription) {
+	if s.closed || s.hungry() {
+		return
+	}
+	heap.Push(&s.view.hungry, s)
+	if s.parked != nil {
+		q.pump(t, s.parked)
+	}
+	q.pump(t, s.view)
+}
+
+// starve notes that a consumer has no room.
+func (q *Queue) starve(s *subscription) {
+	if s.hungry() {
+		heap.Remove(&s.view.hungry, s.place)
+	}
+}

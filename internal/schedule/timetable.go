@@ -1,0 +1,121 @@
+package schedule
+
+import (
+	"cmp"
+	"container/heap"
+	"hash/maphash"
+	"math"
+	"slices"
+)
+
+// Slot is a job's place in a timetable.
+type Slot struct {
+	// Key is where the broker has stored the job.
+	Key uint64
+	Due int64
+	// id is a hash of the job's id, with a seed that no sender knows.
+	id    uint64
+	index int
+	// sibling is the next slot with the same id: a cron job and the runs that it has started share one.
+	sibling *Slot
+}
+
+var seed = maphash.MakeSeed()
+
+// NewSlot returns the slot of a stored job.
+func NewSlot(key uint64, job Job) *Slot {
+	return &Slot{Key: key, Due: job.Due, id: maphash.String(seed, job.ID)}
+}
+
+func compare(a, b *Slot) int { return cmp.Or(cmp.Compare(a.Due, b.Due), cmp.Compare(a.Key, b.Key)) }
+
+// Timetable orders jobs by time, and those of one time by key. The zero value is empty.
+// It is not safe for concurrent use.
+type Timetable struct {
+	slots slots
+	byID  map[uint64]*Slot
+}
+
+// Len counts the jobs.
+func (t *Timetable) Len() int { return len(t.slots) }
+
+// Add enters a slot.
+func (t *Timetable) Add(slot *Slot) {
+	if t.byID == nil {
+		t.byID = map[uint64]*Slot{}
+	}
+	slot.sibling, t.byID[slot.id] = t.byID[slot.id], slot
+	heap.Push(&t.slots, slot)
+}
+
+// Next returns when the first job is due, or the end of time.
+func (t *Timetable) Next() int64 {
+	if len(t.slots) == 0 {
+		return math.MaxInt64
+	}
+	return t.slots[0].Due
+}
+
+// TakeDue takes out, in order, at most limit jobs whose time has come.
+func (t *Timetable) TakeDue(nowMillis int64, limit int) (due []*Slot) {
+	for len(due) < limit && t.Next() <= nowMillis {
+		due = append(due, t.slots[0])
+		t.Remove(t.slots[0])
+	}
+	return due
+}
+
+// Remove takes out a slot that is in the timetable.
+func (t *Timetable) Remove(slot *Slot) {
+	heap.Remove(&t.slots, slot.index)
+	switch first := t.byID[slot.id]; {
+	case first != slot:
+		for first.sibling != slot {
+			first = first.sibling
+		}
+		first.sibling = slot.sibling
+	case slot.sibling != nil:
+		t.byID[slot.id] = slot.sibling
+	default:
+		delete(t.byID, slot.id)
+	}
+}
+
+// WithID lists the slots of a job.
+func (t *Timetable) WithID(id string) (found []*Slot) {
+	for slot := t.byID[maphash.String(seed, id)]; slot != nil; slot = slot.sibling {
+		found = append(found, slot)
+	}
+	return found
+}
+
+// Between lists, in order, the slots that are due from start to end inclusive.
+func (t *Timetable) Between(startMillis, endMillis int64) []*Slot {
+	found := slices.DeleteFunc(slices.Clone(t.slots), func(s *Slot) bool { return s.Due < startMillis || s.Due > endMillis })
+	slices.SortFunc(found, compare)
+	return found
+}
+
+// slots is a heap.
+type slots []*Slot
+
+func (h slots) Len() int           { return len(h) }
+func (h slots) Less(i, j int) bool { return compare(h[i], h[j]) < 0 }
+
+func (h slots) Swap(i, j int) {
+	h[i], h[j] = h[j], h[i]
+	h[i].index, h[j].index = i, j
+}
+
+func (h *slots) Push(x any) {
+	if slot, ok := x.(*Slot); ok {
+		slot.index, *h = len(*h), append(*h, slot)
+	}
+}
+
+func (h *slots) Pop() any {
+	last := len(*h) - 1
+	slot := (*h)[last]
+	(*h)[last], *h = nil, (*h)[:last]
+	return slot
+}

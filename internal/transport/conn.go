@@ -1,0 +1,147 @@
+package transport
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"io"
+	"net"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+)
+
+// Why a connection was closed.
+var (
+	ErrStopping = errors.New("the broker is stopping")
+	ErrSilent   = errors.New("the client was silent for too long")
+)
+
+// Conn is a client's socket. One goroutine reads it; anybody may close it.
+type Conn struct {
+	socket net.Conn
+	// raw is nil unless the socket is plain TCP on a system where it can be used without blocking.
+	raw    syscall.RawConn
+	ctx    context.Context // ends with the connection, and holds the reason
+	cancel context.CancelCauseFunc
+	input
+
+	// reads is odd while the reader waits for bytes, and grows with each wait.
+	reads   atomic.Uint64
+	wrote   atomic.Bool
+	writers sync.WaitGroup
+
+	mu    sync.Mutex // guards watch, and orders the start of writers before Close
+	watch *time.Timer
+}
+
+// NewConn takes over a socket.
+func NewConn(socket net.Conn) *Conn {
+	c := &Conn{socket: socket, raw: rawConn(socket)}
+	c.ctx, c.cancel = context.WithCancelCause(context.Background())
+	return c
+}
+
+// Address returns where the client connects from, such as "tcp://127.0.0.1:40000".
+func (c *Conn) Address() string { return "tcp://" + c.socket.RemoteAddr().String() }
+
+// Certificates returns the client's chain, if TLS has verified one. It is known once something has been read.
+func (c *Conn) Certificates() []*x509.Certificate {
+	if secure, ok := c.socket.(*tls.Conn); ok {
+		if chains := secure.ConnectionState().VerifiedChains; len(chains) > 0 {
+			return chains[0]
+		}
+	}
+	return nil
+}
+
+// Close closes the socket without blocking. The first reason given is the one that reading returns.
+func (c *Conn) Close(reason error) {
+	c.cancel(reason)
+	c.setWatch(nil)
+	socket := c.socket
+	if secure, ok := socket.(*tls.Conn); ok {
+		socket = secure.NetConn() // A TLS goodbye could block for seconds.
+	}
+	_ = socket.Close() // Nothing can be done about it, and closing twice is usual.
+}
+
+// Done is closed with the connection.
+func (c *Conn) Done() <-chan struct{} { return c.ctx.Done() }
+
+// HungUp reports whether an error from reading only means that one side has gone away.
+func HungUp(err error) bool {
+	for _, usual := range []error{io.EOF, net.ErrClosed, context.Canceled, syscall.ECONNRESET, syscall.EPIPE, ErrStopping} {
+		if errors.Is(err, usual) {
+			return true
+		}
+	}
+	return false
+}
+
+// goWrite runs a writer that the listener waits for. On a closed connection writing fails at once, so it needs no goroutine.
+func (c *Conn) goWrite(write func()) {
+	c.mu.Lock()
+	open := c.ctx.Err() == nil
+	if open {
+		c.writers.Go(write)
+	}
+	if c.mu.Unlock(); !open {
+		write()
+	}
+}
+
+func (c *Conn) setWatch(timer *time.Timer) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.watch != nil {
+		c.watch.Stop()
+	}
+	if c.watch = timer; timer != nil && c.ctx.Err() != nil {
+		timer.Stop()
+	}
+}
+
+// Heartbeat is a protocol's rule for telling a quiet peer from a dead one. A duration of 0 turns its part off.
+type Heartbeat struct {
+	// Beat is called often enough that the client never goes without output for Interval.
+	Beat     func()
+	Interval time.Duration
+	// MaxSilence is how long the client may send nothing. Time in which the broker did not read is not held against it.
+	MaxSilence time.Duration
+	// Grace is added to MaxSilence at first.
+	Grace time.Duration
+}
+
+// Watch applies the rule until the connection closes. It is called at most once.
+func (c *Conn) Watch(rule Heartbeat) {
+	const checksPerSilence, shortestTick = 3, 10 * time.Millisecond
+	tick := rule.MaxSilence / checksPerSilence
+	if half := rule.Interval / 2; half > 0 && (tick == 0 || half < tick) {
+		tick = half
+	}
+	if tick == 0 {
+		return
+	}
+	tick = max(tick, shortestTick)
+	reads, silence := c.reads.Load(), -rule.Grace
+	var check func()
+	check = func() {
+		if now := c.reads.Load(); now == reads && now%2 == 1 {
+			silence += tick
+		} else {
+			reads, silence = now, min(silence+tick, 0)
+		}
+		if rule.MaxSilence > 0 && silence >= rule.MaxSilence {
+			c.Close(ErrSilent)
+			return
+		}
+		if !c.wrote.Swap(false) && rule.Interval > 0 {
+			rule.Beat()
+		}
+		c.setWatch(time.AfterFunc(tick, check))
+	}
+	c.setWatch(time.AfterFunc(tick, check))
+}

@@ -1,0 +1,113 @@
+package transport
+
+import (
+	"context"
+	"sync"
+)
+
+// bufferBytes is the size of the buffers that connections borrow while they have bytes under way.
+const bufferBytes = 64 << 10
+
+var buffers = sync.Pool{New: func() any { return new([bufferBytes]byte) }}
+
+// input holds the bytes that have been read but not taken.
+type input struct {
+	// buffer is borrowed if it has the usual size. A larger one holds a single frame.
+	buffer     []byte
+	start, end int
+	// readErr and onReadable serve reads of the raw socket without an allocation for each.
+	readErr    error
+	onReadable func(fd uintptr) bool
+	// probe receives the first bytes after a pause, on sockets that cannot wait without a buffer.
+	probe []byte
+}
+
+// Buffered returns the bytes that have been read but not taken. They are valid until the next Fill.
+func (in *input) Buffered() []byte { return in.buffer[in.start:in.end] }
+
+// Take consumes the first n buffered bytes. They are valid until the next Fill, unless owned is set: a frame that was too
+// large for the usual buffer belongs to the caller.
+func (in *input) Take(n int) (frame []byte, owned bool) {
+	frame = in.buffer[in.start : in.start+n : in.start+n]
+	if in.start += n; len(in.buffer) > bufferBytes && in.start == in.end {
+		in.buffer, in.start, in.end = nil, 0, 0
+		return frame, true
+	}
+	return frame, false
+}
+
+// Fill waits for more bytes. want is how many the frame under way has in all, or more if that is not known; the caller
+// has checked it against its limit. Memory grows with the bytes that arrive, never ahead of them.
+func (c *Conn) Fill(want int) error {
+	c.makeRoom(want)
+	c.reads.Add(1)
+	err := c.read()
+	c.reads.Add(1)
+	if err != nil && c.ctx.Err() != nil {
+		return context.Cause(c.ctx)
+	}
+	return err
+}
+
+func (in *input) makeRoom(want int) {
+	buffered := in.Buffered()
+	switch {
+	case len(buffered) == 0:
+		in.giveBack()
+	case len(buffered) == len(in.buffer):
+		const growth = 4
+		larger := make([]byte, min(max(want, len(buffered)+1), growth*len(buffered)))
+		copy(larger, buffered)
+		in.giveBack()
+		in.buffer, in.end = larger, len(buffered)
+	case in.start > 0:
+		in.start, in.end = 0, copy(in.buffer, buffered)
+	}
+}
+
+func (in *input) borrow() {
+	if in.buffer == nil {
+		in.buffer = borrow()
+	}
+}
+
+func (in *input) giveBack() {
+	giveBack(in.buffer)
+	in.buffer, in.start, in.end = nil, 0, 0
+}
+
+func borrow() []byte {
+	buffer, _ := buffers.Get().(*[bufferBytes]byte)
+	return buffer[:]
+}
+
+func giveBack(buffer []byte) {
+	if cap(buffer) == bufferBytes {
+		buffers.Put((*[bufferBytes]byte)(buffer[:bufferBytes]))
+	}
+}
+
+func (c *Conn) read() error {
+	if c.raw != nil {
+		return c.readRaw()
+	}
+	if c.buffer != nil {
+		n, err := c.socket.Read(c.buffer[c.end:])
+		return c.grow(n, err)
+	}
+	if c.probe == nil {
+		const probeBytes = 2 << 10
+		c.probe = make([]byte, probeBytes)
+	}
+	n, err := c.socket.Read(c.probe)
+	c.borrow()
+	return c.grow(copy(c.buffer, c.probe[:n]), err)
+}
+
+// grow counts bytes that were read. An error that came with them will come again.
+func (in *input) grow(n int, err error) error {
+	if in.end += n; n > 0 {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,190 @@
+package transport
+
+import (
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	// congestedBytes is how much may wait in an outbox before dispatch to it pauses.
+	congestedBytes = 512 << 10
+	// maxItems is how many replies may wait before the reader pauses, which bounds a client that asks but does not read.
+	maxItems = 16 << 10
+)
+
+// Encoder turns the items of an outbox into bytes. One goroutine at a time calls it, with no lock held.
+type Encoder[T any] interface {
+	Encode(data []byte, item *T) []byte
+	// Relieved is called when a congested outbox has emptied.
+	Relieved()
+}
+
+// Outbox holds what waits to be written to a connection, as items that are encoded only then.
+type Outbox[T any] struct {
+	conn      *Conn
+	encoder   Encoder[T]
+	congested atomic.Bool
+
+	mu      sync.Mutex // guards what follows
+	items   []T
+	bytes   int
+	pusher  any
+	writing bool
+	// emptied, unless it is nil, is closed when writing ends.
+	emptied chan struct{}
+
+	// The rest belongs to whoever is writing.
+	batch      []T
+	encoded    int
+	data       []byte
+	written    int
+	onWritable func(fd uintptr) bool
+}
+
+// NewOutbox returns the outbox of a connection.
+func NewOutbox[T any](conn *Conn, encoder Encoder[T]) *Outbox[T] {
+	o := &Outbox[T]{conn: conn, encoder: encoder}
+	o.onWritable = func(fd uintptr) bool {
+		o.written += writeNow(fd, o.data[o.written:])
+		return true
+	}
+	return o
+}
+
+// Push adds an item of about that many bytes. It never blocks. It reports whether the pusher has to call Flush, which
+// it has not if it already owes that call.
+func (o *Outbox[T]) Push(pusher any, item T, bytes int) (mustFlush bool) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.items = append(o.items, item)
+	if o.bytes += bytes; o.bytes >= congestedBytes {
+		o.congested.Store(true)
+	}
+	mustFlush, o.pusher = o.pusher != pusher && !o.writing, pusher
+	return mustFlush
+}
+
+// Congested reports whether so much is waiting that no more messages should be added.
+func (o *Outbox[T]) Congested() bool { return o.congested.Load() }
+
+// Flush gets the items on their way. It never blocks.
+func (o *Outbox[T]) Flush() {
+	o.mu.Lock()
+	o.pusher = nil
+	if o.writing || len(o.items) == 0 {
+		o.mu.Unlock()
+		return
+	}
+	o.writing = true
+	inline := o.conn.raw != nil && !o.Congested()
+	o.takeItems()
+	o.mu.Unlock()
+	if !inline || !o.writeBatch(o.tryWrite) || !o.stop() {
+		o.conn.goWrite(o.writeAll)
+	}
+}
+
+func (o *Outbox[T]) takeItems() { o.batch, o.items, o.encoded, o.bytes = o.items, o.batch, 0, 0 }
+
+// stop ends the writing, unless more items have come: then it takes those.
+func (o *Outbox[T]) stop() bool {
+	const keptItems = 256
+	clear(o.batch)
+	if o.batch = o.batch[:0]; cap(o.batch) > keptItems {
+		o.batch = nil
+	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if len(o.items) > 0 {
+		o.takeItems()
+		return false
+	}
+	if o.Congested() {
+		return false
+	}
+	o.writing, o.pusher = false, nil
+	if o.emptied != nil {
+		close(o.emptied)
+		o.emptied = nil
+	}
+	return true
+}
+
+// writeBatch encodes and writes the batch a buffer at a time, and reports whether it got to the end.
+func (o *Outbox[T]) writeBatch(write func()) bool {
+	const fillBytes = bufferBytes - 4<<10
+	for o.data != nil || o.encoded < len(o.batch) {
+		if o.data == nil {
+			o.data, o.written = borrow()[:0], 0
+			for ; o.encoded < len(o.batch) && len(o.data) < fillBytes; o.encoded++ {
+				o.data = o.encoder.Encode(o.data, &o.batch[o.encoded])
+			}
+		}
+		o.conn.wrote.Store(true)
+		if write(); o.written < len(o.data) {
+			return false
+		}
+		giveBack(o.data)
+		o.data = nil
+	}
+	return true
+}
+
+func (o *Outbox[T]) tryWrite() {
+	_ = o.conn.raw.Write(o.onWritable) // An error shows again when the rest is written.
+}
+
+func (o *Outbox[T]) write() {
+	if _, err := o.conn.socket.Write(o.data[o.written:]); err != nil {
+		o.conn.Close(err)
+	}
+	o.written = len(o.data)
+}
+
+func (o *Outbox[T]) writeAll() {
+	for {
+		o.writeBatch(o.write)
+		if o.stop() {
+			return
+		}
+		// What is pushed while this batch is written may congest the outbox again.
+		if o.congested.Swap(false) && o.conn.ctx.Err() == nil {
+			o.encoder.Relieved()
+		}
+	}
+}
+
+// Throttle blocks the reader while too many items wait. It has no flush outstanding.
+func (o *Outbox[T]) Throttle() {
+	if emptied := o.whenEmptied(maxItems); emptied != nil {
+		select {
+		case <-emptied:
+		case <-o.conn.Done():
+		}
+	}
+}
+
+// Linger gives the last items a moment to leave, before the connection is closed.
+func (o *Outbox[T]) Linger() {
+	const patience = 2 * time.Second
+	if emptied := o.whenEmptied(0); emptied != nil {
+		select {
+		case <-emptied:
+		case <-time.After(patience):
+		}
+	}
+}
+
+// whenEmptied returns a channel that is closed when writing ends, or nil if fewer items wait than that.
+func (o *Outbox[T]) whenEmptied(items int) <-chan struct{} {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if !o.writing || len(o.items) < items {
+		return nil
+	}
+	if o.emptied == nil {
+		o.emptied = make(chan struct{})
+	}
+	return o.emptied
+}

@@ -1,0 +1,17 @@
+//go:build !linux
+
+package transport
+
+import (
+	"errors"
+	"net"
+	"syscall"
+)
+
+// Other systems use the socket's ordinary blocking calls, so the last two are never reached.
+
+func rawConn(net.Conn) syscall.RawConn { return nil }
+
+func (*Conn) readRaw() error { return errors.ErrUnsupported }
+
+func writeNow(uintptr, []byte) int { return 0 }
