@@ -117,6 +117,7 @@ func destinationRules(about string, add func(destination.Name) error) []rule {
 				rules: []rule{
 					destinationName("physicalName", &name, kind, "Its name."),
 					destinationName("name constructor-arg", &alias, kind, "Its name, if there is no `physicalName`."),
+					only("DLQ", "false", "a destination cannot be marked as a dead-letter queue"),
 				},
 				finish: func() error {
 					if name = cmp.Or(name, alias); name.IsZero() {
@@ -130,19 +131,17 @@ func destinationRules(about string, add func(destination.Name) error) []rule {
 	return []rule{of("queue", destination.Queue), of("topic", destination.Topic)}
 }
 
-// destinationName is a name, pattern or composite. A field takes only one, though several rules may be bound to it.
+// destinationName is a name, pattern or composite.
 func destinationName(names string, field *destination.Name, kind destination.Kind, about string) rule {
-	return value(names, field, "name", func(text string) (destination.Name, error) {
-		if !field.IsZero() {
-			return *field, errors.New("the element already names " + field.String() + "; write one element for each")
-		}
+	var given destination.Name
+	return value(names, &given, "name", func(text string) (destination.Name, error) {
 		name := destination.Parse(strings.TrimSpace(text), kind)
 		if strings.Contains(name.Path, "?") {
-			return name, errors.New("destination options have no effect here; remove the ? and what follows")
+			return name, errors.New("Godwit takes no destination options here; remove the ? and what follows")
 		}
 		_, err := name.Members()
 		return name, err
-	}, about).withDefault("")
+	}, about).withDefault("").then(func(*node) error { return nameOnce(field, given) })
 }
 
 // patternRules choose the destinations that an entry of a map applies to.
@@ -150,12 +149,10 @@ func patternRules(pattern *destination.Name) []rule {
 	temporary := func(names string, kind destination.Kind, about string) rule {
 		var on bool
 		return flag(names, &on, about).then(func(*node) error {
-			if on && !pattern.IsZero() {
-				return errors.New("the element already names " + pattern.String() + "; write one element for each")
-			} else if on {
-				*pattern = destination.Name{Kind: kind, Path: ">"}
+			if !on {
+				return nil
 			}
-			return nil
+			return nameOnce(pattern, destination.Name{Kind: kind, Path: ">"})
 		})
 	}
 	return []rule{
@@ -163,11 +160,22 @@ func patternRules(pattern *destination.Name) []rule {
 		destinationName("topic", pattern, destination.Topic, "The topics that it applies to, with wildcards."),
 		temporary("tempQueue", destination.TempQueue, "Applies it to all temporary queues."),
 		temporary("tempTopic", destination.TempTopic, "Applies it to all temporary topics."),
-		oneOf("destination", destinationRules("What it applies to.", func(name destination.Name) error {
-			*pattern = name
-			return nil
-		})...),
+		destinationRule(pattern, "What it applies to."),
 	}
+}
+
+// destinationRule is the long form of a queue or topic attribute.
+func destinationRule(field *destination.Name, about string) rule {
+	return oneOf("destination", destinationRules(about, func(name destination.Name) error { return nameOnce(field, name) })...)
+}
+
+// nameOnce sets a field that several rules are bound to, unless one of them has set it.
+func nameOnce(field *destination.Name, name destination.Name) error {
+	if !field.IsZero() {
+		return errors.New("the element already names " + field.String() + "; write one element for each")
+	}
+	*field = name
+	return nil
 }
 
 // needPattern refuses an entry of a map that applies to nothing.

@@ -97,7 +97,7 @@ func redeliveryRule(p *broker.Plugins) rule {
 		flag("sendToDlqIfMaxRetriesExceeded", &redelivery.DeadLetterExhausted, "Dead-letters a message that has used up its redeliveries, instead of dropping it."),
 		flag("fallbackToDeadLetter", &redelivery.DeadLetterUnmatched, "The same for a message that has no policy."),
 		oneOf("redeliveryPolicyMap", group("redeliveryPolicyMap", "",
-			listOf("redeliveryPolicyEntries", redeliveryPolicyRule(func(entry broker.RedeliveryEntry) error {
+			listOf("redeliveryPolicyEntries entries", redeliveryPolicyRule(func(entry broker.RedeliveryEntry) error {
 				redelivery.Policies = append(redelivery.Policies, entry)
 				return needPattern(entry.Pattern)
 			})),

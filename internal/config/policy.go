@@ -24,7 +24,7 @@ func (l *loader) policyMapRule() rule {
 		return needPattern(e.Pattern)
 	})
 	return group("policyMap", "",
-		listOf("policyEntries", listed),
+		listOf("policyEntries entries", listed),
 		listed.repeated(),
 		oneOf("defaultEntry", entry(func(e broker.PolicyEntry) error {
 			settings.DefaultPolicy = e.Policy
@@ -224,6 +224,7 @@ func deadLetterRules(d *broker.DeadLetters) []rule {
 			)}
 		}),
 		marker("discarding discardingDeadLetterStrategy", "Drops all dead letters.", func() { d.Discard = true },
-			ignored("processExpired processNonPersistent expiration enableAudit deadLetterQueue", "no dead letter is kept")),
+			ignored("processExpired processNonPersistent expiration enableAudit maxProducersToAudit maxAuditDepth deadLetterQueue",
+				"no dead letter is kept")),
 	}
 }

@@ -39,21 +39,25 @@ func (l *loader) routeRules(at *node) []rule {
 		flag("useMirroredQueues", &mirrors, "Without `destinationInterceptors`, mirrors each queue to `VirtualTopic.Mirror.` and its name."),
 		ignored("useVirtualDestSubs useVirtualDestSubsOnCreation", noNetworks),
 		flag("useTempMirroredQueues", &temporaryMirrors, "Mirrors temporary queues too."),
-		marker("destinationInterceptors", "", func() { intercepted = true },
-			group("virtualDestinationInterceptor", "", listOf("virtualDestinations",
-				element("virtualTopic", "Copies the messages of topics to the queues of their consumers.", r.virtualTopicScope),
-				r.compositeRule("compositeQueue", destination.Queue),
-				r.compositeRule("compositeTopic", destination.Topic),
-			)).repeated(),
-			element("mirroredQueue", "Copies the messages of each queue to a topic.", func(*node) scope {
-				r.declared.Mirror = &route.Mirror{Prefix: route.DefaultMirrorPrefix}
-				return scope{rules: []rule{
-					text("prefix", &r.declared.Mirror.Prefix, "Goes before the queue's name, to make the topic's."),
-					text("postfix", &r.declared.Mirror.Postfix, "Goes after it."),
-					copyMessageRule(),
-				}}
-			}),
-		),
+		element("destinationInterceptors", "", func(*node) scope {
+			intercepted = true
+			return scope{rules: r.interceptorRules()}
+		}),
+	}
+}
+
+func (r *routing) interceptorRules() []rule {
+	mirror := &route.Mirror{Prefix: route.DefaultMirrorPrefix}
+	return []rule{
+		group("virtualDestinationInterceptor", "", listOf("virtualDestinations",
+			element("virtualTopic", "Copies the messages of topics to the queues of their consumers.", r.virtualTopicScope),
+			r.compositeRule("compositeQueue", destination.Queue),
+			r.compositeRule("compositeTopic", destination.Topic),
+		)).repeated(),
+		marker("mirroredQueue", "Copies the messages of each queue to a topic.", func() { r.declared.Mirror = mirror },
+			text("prefix", &mirror.Prefix, "Goes before the queue's name, to make the topic's."),
+			text("postfix", &mirror.Postfix, "Goes after it."),
+			copyMessageRule()),
 	}
 }
 
@@ -144,6 +148,7 @@ func filteredRule(forward func(destination.Name, *selector.Selector) error) rule
 			value("selector", &filter, "selector", selector.Parse, "Chooses the messages.").withDefault(""),
 			destinationName("queue", &to, destination.Queue, "The queue that gets them."),
 			destinationName("topic", &to, destination.Topic, "The topic that gets them."),
+			destinationRule(&to, "What gets them."),
 		}, finish: func() error {
 			if to.IsZero() || filter == nil {
 				return errors.New("it needs a selector, and a queue or a topic")

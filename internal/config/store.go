@@ -59,7 +59,7 @@ func (s *storage) adapterRules() []rule {
 			)}
 		}),
 		marker("memoryPersistenceAdapter", "Keeps messages in memory, within `memoryUsage`, and writes no file.",
-			func() { store.Memory = true }, ignored("createTransactionStore", noTuning)),
+			func() { store.Memory = true }, ignored("createTransactionStore useExternalMessageReferences directory", noTuning)),
 		refused("jdbcPersistenceAdapter journalPersistenceAdapter journaledJDBC",
 			"Godwit does not store messages in a database; use <kahaDB>, which selects its journal"),
 		refused("mKahaDB", "Godwit keeps all destinations in one journal; use one <kahaDB>"),
