@@ -183,13 +183,13 @@ func (c *Consumer) acknowledgeInTransaction(t *queue.Turn, span queue.Span, id i
 
 var errUnmatchedAck = errors.New("it acknowledged messages that were not dispatched to that consumer")
 
-// Doom makes a transaction roll back, because the client acknowledged in it for a consumer that is gone.
-func (c *Connection) Doom(id info.Transaction) {
+// Doom makes a transaction roll back, if there is one, because the protocol could not carry out a part of it.
+func (c *Connection) Doom(id info.Transaction, cause error) {
 	if tx, err := c.transaction(id); err == nil {
 		tx.mu.Lock()
 		defer tx.mu.Unlock()
 		if tx.state == active {
-			tx.failure = cmp.Or(tx.failure, errUnmatchedAck)
+			tx.failure = cmp.Or(tx.failure, cause)
 		}
 	}
 }

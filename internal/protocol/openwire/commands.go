@@ -56,7 +56,7 @@ func (l *link) handleConnected(c *broker.Connection, command wire.Command) error
 	t, head := &l.turn, *command.Head()
 	switch command := command.(type) {
 	case *wire.Send:
-		c.Send(t, command.Message, command.Transaction, l.whenSent(command))
+		c.Send(t, command.Message, command.Transaction, l.whenSent(&command.Envelope, command.WindowBytes()))
 	case *wire.MessageAck:
 		l.respondDurably(c, head, l.acknowledge(c, command))
 	case *wire.MessagePull:
@@ -145,11 +145,11 @@ func (l *link) addProducer(c *broker.Connection, command *wire.ProducerInfo) err
 }
 
 // whenSent returns what answers a send. Each one-way send of a producer with a window gives that back, even if it failed.
-func (l *link) whenSent(send *wire.Send) broker.Done {
+func (l *link) whenSent(send *wire.Envelope, windowBytes int32) broker.Done {
 	if send.ResponseRequired || !l.producers[send.Producer].windowed {
 		return l.responder(send.Base)
 	}
-	ack := &wire.ProducerAck{Producer: send.Producer, Bytes: send.WindowBytes()}
+	ack := &wire.ProducerAck{Producer: send.Producer, Bytes: windowBytes}
 	return func(t *queue.Turn, err error) {
 		l.reportFailure(t, err)
 		l.push(t, ack)
@@ -203,10 +203,13 @@ func (l *link) transact(c *broker.Connection, command *wire.TransactionInfo) {
 		done(t, nil)
 	case wire.Prepare:
 		vote := func(t *queue.Turn, err error) {
-			if err != nil {
-				done(t, err)
-			} else {
+			switch {
+			case err == nil:
 				l.push(t, &wire.IntegerResponse{Response: response, Result: xaOK})
+			case errors.Is(err, broker.ErrUnknownTransaction):
+				l.respond(t, head, err) // Without a code it becomes XAER_RMFAIL, as with ActiveMQ.
+			default:
+				done(t, err)
 			}
 		}
 		if c.Prepare(t, id, vote) {

@@ -1,6 +1,7 @@
 package openwire
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -80,8 +81,8 @@ func (l *link) pull(command *wire.MessagePull) {
 func (l *link) acknowledge(connection *broker.Connection, ack *wire.MessageAck) error {
 	t, c := &l.turn, l.consumers[ack.Consumer]
 	if c == nil {
-		if !ack.Transaction.IsZero() && (ack.Kind == wire.AckStandard || ack.Kind == wire.AckIndividual) {
-			connection.Doom(ack.Transaction)
+		if ack.Kind == wire.AckStandard || ack.Kind == wire.AckIndividual {
+			connection.Doom(ack.Transaction, errors.New("it acknowledged messages for a consumer that is closed"))
 		}
 		return nil
 	}

@@ -79,27 +79,66 @@ func Serve(conn *transport.Conn, b *broker.Broker, options Options, log *slog.Lo
 // read handles all frames that have arrived, finishes the turn, and waits for more.
 func (l *link) read() error {
 	for {
-		limit := l.options.MaxFrameBytes
-		if l.connection.Load() == nil {
-			limit = min(limit, strangerFrameBytes)
-		}
-		size, err := wire.FrameBytes(l.Buffered(), limit)
+		c := l.connection.Load()
+		size, err := wire.FrameBytes(l.Buffered(), l.frameLimit(c != nil))
 		switch {
+		case c != nil && errors.Is(err, wire.ErrTooLarge):
+			err = l.refuseLarge(c, size, err)
 		case err != nil && l.greeting != nil:
 			return fmt.Errorf("the client does not speak OpenWire; it sent %.24q", l.Buffered())
 		case err != nil:
 		case size <= len(l.Buffered()):
 			err = l.handleFrame(l.Take(size))
 		default:
-			l.turn.Finish()
-			l.decoder.Release()
-			l.outbox.Throttle()
-			err = l.Fill(size)
+			err = l.await(size)
 		}
 		if err != nil {
 			return err
 		}
 	}
+}
+
+// await waits for more of a frame of that size.
+func (l *link) await(size int) error {
+	l.turn.Finish()
+	l.decoder.Release()
+	l.outbox.Throttle()
+	return l.Fill(size)
+}
+
+// frameLimit leaves room for what the broker adds to a message, because its consumers apply the same limit.
+func (l *link) frameLimit(loggedIn bool) int64 {
+	const addedBytes = 2 << 10
+	limit := l.options.MaxFrameBytes
+	if !loggedIn {
+		return min(limit, strangerFrameBytes)
+	}
+	return limit - min(addedBytes, limit/32)
+}
+
+// refuseLarge reads past a message that is too large, and fails its send. Clients check the limit themselves only in
+// the tight encoding, and a failover client would answer a closed connection by sending the message again, for ever.
+func (l *link) refuseLarge(c *broker.Connection, size int, cause error) (err error) {
+	for lead := min(size, wire.LeadBytes); len(l.Buffered()) < lead && err == nil; {
+		err = l.await(lead)
+	}
+	if err != nil {
+		return cause
+	}
+	send := wire.DecodeLead(l.Buffered()[:min(size, wire.LeadBytes)])
+	if send == nil {
+		return cause
+	}
+	l.log.Warn("refused a message", "client", l.Address(), "destination", send.Destination, "reason", cause)
+	for left := size; err == nil; err = l.await(1) {
+		skipped, _ := l.Take(min(left, len(l.Buffered())))
+		if left -= len(skipped); left == 0 {
+			c.Doom(send.Transaction, cause)
+			l.whenSent(send, int32(size))(&l.turn, cause)
+			return nil
+		}
+	}
+	return err
 }
 
 func (l *link) handleFrame(frame []byte, owned bool) error {

@@ -50,11 +50,16 @@ type Envelope struct {
 
 func (e *Envelope) code() byte { return e.Type }
 
-func (e *Envelope) fields(c *coder) {
+// leadingFields are those that tell whom to answer.
+func (e *Envelope) leadingFields(c *coder) {
 	e.Base.fields(c)
 	c.producerID(&e.Producer)
 	c.destination(&e.Destination)
 	c.transaction(&e.Transaction)
+}
+
+func (e *Envelope) fields(c *coder) {
+	e.leadingFields(c)
 	c.destination(&e.OriginalDestination)
 	id := MessageID{e.ID, e.TextID, e.BrokerSequence}
 	c.messageID(&id)

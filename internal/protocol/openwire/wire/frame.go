@@ -16,7 +16,7 @@ const PrefixBytes = 4
 var ErrTooLarge = errors.New("OpenWire frame too large")
 
 // FrameBytes returns the size, with its prefix, of the frame that data starts with. Until the prefix is whole it returns
-// the size of the prefix.
+// the size of the prefix. The size is also returned with ErrTooLarge.
 func FrameBytes(data []byte, limit int64) (int, error) {
 	if len(data) < PrefixBytes {
 		return PrefixBytes, nil
@@ -26,9 +26,23 @@ func FrameBytes(data []byte, limit int64) (int, error) {
 		return 0, fmt.Errorf("%w: its length is %d", ErrMalformed, size)
 	}
 	if int64(size) > limit {
-		return 0, fmt.Errorf("%w: %d bytes, and the limit is %d", ErrTooLarge, size, limit)
+		return PrefixBytes + int(size), fmt.Errorf("%w: %d bytes, and the limit is %d", ErrTooLarge, size, limit)
 	}
 	return PrefixBytes + int(size), nil
+}
+
+// LeadBytes is enough of a frame, with its prefix, for DecodeLead.
+const LeadBytes = 32 << 10
+
+// DecodeLead reads, from the start of a frame with its prefix, who sent a message and in which transaction.
+// It returns nil if the frame is not a message.
+func DecodeLead(start []byte) *Envelope {
+	c := coder{data: bytes.Clone(start[PrefixBytes:]), version: NewestVersion}
+	e := &Envelope{Type: c.tag()}
+	if e.leadingFields(&c); c.err != nil || !isMessage(e.Type) {
+		return nil
+	}
+	return e
 }
 
 // Send is a message that a client sent.
