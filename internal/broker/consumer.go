@@ -212,7 +212,7 @@ func (c *Consumer) close(t *queue.Turn, seen queue.Seen) {
 		for _, name := range c.members {
 			b.watchers.Remove(name, c)
 		}
-	} else if s.consumer, s.offlineSince = nil, t.Now(); !s.durable() {
+	} else if s.consumers, s.offlineSince = s.consumers-1, t.Now(); s.consumers == 0 && !s.durable() {
 		b.unsubscribe(t, s)
 	}
 	b.trace(b.rules.Load().Plugins.Logging.Consumers, "removed a consumer", "consumer", c.info)

@@ -150,7 +150,7 @@ func (b *Broker) dropOffline(t *queue.Turn) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for key, s := range b.durables {
-		if s.consumer == nil && t.Now()-s.offlineSince >= timeout.Milliseconds() {
+		if s.consumers == 0 && t.Now()-s.offlineSince >= timeout.Milliseconds() {
 			b.log.Info("deleting a durable subscription that has been offline for too long", "clientId", key.clientID,
 				"subscription", key.name, "messages", s.backlog.queue.Counters.Size.Load())
 			b.deleteDurable(t, s, "")

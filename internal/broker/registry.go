@@ -92,9 +92,7 @@ func (d *target) consumers() (count int) {
 		return d.backlog.queue.Consumers()
 	}
 	for s := range d.subscribers {
-		if s.consumer != nil {
-			count++
-		}
+		count += s.consumers
 	}
 	return count
 }

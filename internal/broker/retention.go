@@ -79,10 +79,11 @@ func (r *retention) current(policy Recovery, nowMillis int64) []*message.Message
 func (r *retention) clear() { r.current(Recovery{}, 0) }
 
 // replayRetained gives a new subscriber what its topics have kept, if it or their policy asks for that.
-func (b *Broker) replayRetained(t *queue.Turn, s *subscriber, retroactive bool) {
+func (c *Consumer) replayRetained(t *queue.Turn) {
+	b, s := c.connection.broker, c.subscriber
 	var replay []publication
 	for d := range s.topics {
-		if !retroactive && !d.policy.AlwaysRetroactive {
+		if !c.info.Retroactive && !d.policy.AlwaysRetroactive {
 			continue
 		}
 		for _, m := range d.retained.current(d.policy.Recovery, t.Now()) {
@@ -95,7 +96,7 @@ func (b *Broker) replayRetained(t *queue.Turn, s *subscriber, retroactive bool) 
 		return
 	}
 	slices.SortStableFunc(replay, func(x, y publication) int { return cmp.Compare(x.message.InTime, y.message.InTime) })
-	ch := b.newChange(t, &s.consumer.connection.pipeline)
+	ch := b.newChange(t, &c.connection.pipeline)
 	ch.lossy = true
 	report := b.logFailure("replay a topic's messages to a retroactive consumer")
 	for _, p := range replay {

@@ -11,13 +11,27 @@ import (
 	"github.com/godwit-mq/godwit/internal/selector"
 )
 
-// durableKey names a durable subscription.
-type durableKey struct{ clientID, name string }
+// durableKey names a subscription that is durable or shared.
+type durableKey struct {
+	clientID, name string
+	transient      bool
+}
+
+func (c *Connection) subscriptionKey(name string, sharing info.Sharing) durableKey {
+	switch {
+	case name == "":
+		return durableKey{}
+	case sharing.Global:
+		return durableKey{"", name, sharing.Transient}
+	default:
+		return durableKey{c.info.ClientID, name, sharing.Transient}
+	}
+}
 
 // subscriber binds a backlog to topics. Its filter applies when a message is published.
 type subscriber struct {
 	backlog *backlog
-	// key is zero unless the subscription is durable.
+	// key is zero unless the subscription is durable or shared.
 	key     durableKey
 	names   destination.Name
 	members []destination.Name
@@ -35,30 +49,29 @@ type subscriber struct {
 	id string
 
 	topics map[*target]struct{}
-	// consumer is nil while a durable subscription is offline, as it has been since offlineSince.
-	consumer     *Consumer
+	// A durable subscription without consumers has been offline since offlineSince.
+	consumers    int
+	shared       bool
 	offlineSince int64
 }
 
-func (s *subscriber) durable() bool { return s.key != durableKey{} }
+func (s *subscriber) durable() bool { return s.key.name != "" && !s.key.transient }
 
 func (c *Consumer) openTopics(t *queue.Turn, options queue.ConsumerOptions) error {
 	b := c.connection.broker
-	var key durableKey
-	if c.info.Subscription != "" {
-		key = durableKey{c.info.ClientID, c.info.Subscription}
-		if c.members[0].Kind.IsTemporary() {
-			return fail(destination.ErrInvalid, "A durable subscription cannot be made on the temporary topic %s", c.members[0])
-		}
+	key := c.connection.subscriptionKey(c.info.Subscription, c.info.Sharing)
+	if key.name != "" && c.members[0].Kind.IsTemporary() {
+		return fail(destination.ErrInvalid, "A durable or shared subscription cannot be made on the temporary topic %s", c.members[0])
 	}
 	s := b.durables[key]
-	if s != nil && s.consumer != nil {
+	changed := s != nil && (s.names != c.info.Destination || s.filter.Selector.String() != c.filter.Selector.String() || s.noLocal != c.info.NoLocal)
+	if s != nil && s.consumers > 0 && (changed || !s.shared || !c.info.Sharing.Shared) {
 		return fail(ErrInUse, "Durable consumer is in use for client: %s and subscriptionName: %s", key.clientID, key.name)
 	}
 	if s != nil && !c.connection.mayManage(s) {
 		return fail(security.ErrDenied, "User %s is not authorized to take over the subscription %s", c.connection.user(), key.name)
 	}
-	if s != nil && (s.names != c.info.Destination || s.filter.Selector.String() != c.filter.Selector.String() || s.noLocal != c.info.NoLocal) {
+	if changed {
 		b.unsubscribe(t, s)
 		s = nil
 	}
@@ -66,12 +79,13 @@ func (c *Consumer) openTopics(t *queue.Turn, options queue.ConsumerOptions) erro
 	if fresh {
 		s = c.newSubscriber(t, key)
 	}
-	s.consumer, s.priority, s.filter.NotFrom = c, c.info.Priority, c.filter.NotFrom
+	s.consumers++
+	s.shared, s.priority, s.filter.NotFrom = c.info.Sharing.Shared, c.info.Priority, c.filter.NotFrom
 	c.subscriber, c.queue = s, queue.NewConsumer(t, options)
 	s.backlog.queue.Attach(t, c.queue, queue.Filter{})
 	if fresh {
 		b.replayAdvisories(t, s)
-		b.replayRetained(t, s, c.info.Retroactive)
+		c.replayRetained(t)
 	}
 	return nil
 }
@@ -101,7 +115,7 @@ func (c *Consumer) newSubscriber(t *queue.Turn, key durableKey) *subscriber {
 		principal: c.connection.principal, id: c.info.ID.String(), pendingLimit: -1}
 	var options queue.Options
 	if !s.durable() {
-		options.Forgetful = !c.policy.Advise.Consumed
+		options.Forgetful = !c.policy.Advise.Consumed && !c.info.Releases && !c.info.Sharing.Shared
 		if s.pendingLimit = c.pendingLimit(); s.pendingLimit >= 0 {
 			options.Limit = &queue.Limit{Messages: s.pendingLimit, Eviction: c.policy.Eviction, Property: c.policy.EvictionProperty}
 			s.comparesMessages = c.policy.Eviction != queue.EvictOldest
@@ -134,9 +148,11 @@ func (b *Broker) subscribe(s *subscriber, options queue.Options, stored *storedB
 			options.Totals = &topics[0].totals
 		}
 	}
+	if s.key.name != "" {
+		b.durables[s.key] = s
+	}
 	var described definition
 	if s.durable() {
-		b.durables[s.key] = s
 		described = definition{Kind: kindDurable, Name: []byte(s.names.Path), ClientID: []byte(s.key.clientID),
 			Subscription: []byte(s.key.name), Selector: []byte(s.filter.Selector.String()), NoLocal: s.noLocal}
 		if s.principal != nil {
@@ -202,15 +218,15 @@ func (b *Broker) unsubscribe(t *queue.Turn, s *subscriber) {
 }
 
 // Unsubscribe deletes one of the client's durable subscriptions. That is durable once a following Sync is done.
-func (c *Connection) Unsubscribe(t *queue.Turn, name string) error {
+func (c *Connection) Unsubscribe(t *queue.Turn, name string, sharing info.Sharing) error {
 	b := c.broker
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	s := b.durables[durableKey{c.info.ClientID, name}]
+	s := b.durables[c.subscriptionKey(name, sharing)]
 	switch {
 	case s == nil:
 		return fail(ErrNoSubscription, "No durable subscription exists for clientID: %s and subscriptionName: %s", c.info.ClientID, name)
-	case s.consumer != nil:
+	case s.consumers > 0:
 		return fail(ErrInUse, "Durable consumer is in use")
 	case !c.mayManage(s):
 		return fail(security.ErrDenied, "User %s is not authorized to delete the subscription %s", c.user(), name)
@@ -227,7 +243,7 @@ func (b *Broker) deleteDurable(t *queue.Turn, s *subscriber, byConnection string
 func (b *Broker) restoreDurable(t *queue.Turn, stored *storedBacklog) (err error) {
 	described := stored.definition
 	s := &subscriber{
-		key:   durableKey{string(described.ClientID), string(described.Subscription)},
+		key:   durableKey{clientID: string(described.ClientID), name: string(described.Subscription)},
 		names: destination.Name{Kind: destination.Topic, Path: string(described.Name)}, noLocal: described.NoLocal,
 		principal: described.principal(), offlineSince: t.Now(), pendingLimit: -1,
 	}

@@ -41,6 +41,19 @@ type Consumer struct {
 	NoLocal      bool
 	Exclusive    bool
 	Retroactive  bool
+	Sharing      Sharing
+	// Releases is set if the client may hand a message back, so that even a plain topic subscription has to keep
+	// its messages until they are acknowledged.
+	Releases bool
+}
+
+// Sharing describes a named topic subscription whose consumers divide its messages between them.
+type Sharing struct {
+	Shared bool
+	// Global puts the name outside the client id, so that any connection may join.
+	Global bool
+	// Transient ends the subscription with its last consumer, where otherwise it is durable.
+	Transient bool
 }
 
 // Destination tells that a destination was made or removed, and by which connection if any.

@@ -7,6 +7,7 @@ package message
 
 import (
 	"fmt"
+	"sync/atomic"
 
 	"github.com/godwit-mq/godwit/internal/destination"
 )
@@ -69,6 +70,27 @@ type Message struct {
 	Wire   []byte
 	// Marks are offsets into Wire that spare the Format from parsing it again. Only the Format knows their meaning.
 	Marks [6]uint32
+
+	converted atomic.Pointer[Message]
+}
+
+// In returns the message in a format: itself, or a conversion that is made once for all consumers.
+func (m *Message) In(format Format) (*Message, error) {
+	if m.Format == format {
+		return m, nil
+	}
+	if converted := m.converted.Load(); converted != nil && converted.Format == format {
+		return converted, nil
+	}
+	body, err := m.Body()
+	if err != nil {
+		return nil, err
+	}
+	converted, err := format.Compose(Content{Header: m.Header, Properties: m.Properties(), Body: body})
+	if err == nil {
+		m.converted.Store(converted)
+	}
+	return converted, err
 }
 
 // Size estimates the memory that the message occupies.

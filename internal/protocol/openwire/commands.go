@@ -87,7 +87,7 @@ func (l *link) handleConnected(c *broker.Connection, command wire.Command) error
 			l.respondDurably(c, head, err)
 		}
 	case *wire.RemoveSubscriptionInfo:
-		l.respondDurably(c, head, c.Unsubscribe(t, command.Subscription))
+		l.respondDurably(c, head, c.Unsubscribe(t, command.Subscription, info.Sharing{}))
 	case *wire.RemoveInfo:
 		l.remove(c, command)
 		l.respondDurably(c, head, nil)
