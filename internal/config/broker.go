@@ -28,7 +28,8 @@ func (l *loader) brokerScope(at *node) scope {
 		if hostName && s.Name == "localhost" {
 			s.Name, err = os.Hostname()
 		}
-		return errors.Join(err, storage.settle())
+		storage.settle()
+		return err
 	})
 	return scope{rules: slices.Concat([]rule{
 		value("brokerName name", &s.Name, "text", parseBrokerName,
@@ -137,7 +138,7 @@ func destinationName(names string, field *destination.Name, kind destination.Kin
 	return value(names, &given, "name", func(text string) (destination.Name, error) {
 		name := destination.Parse(strings.TrimSpace(text), kind)
 		if strings.Contains(name.Path, "?") {
-			return name, errors.New("Godwit takes no destination options here; remove the ? and what follows")
+			return name, errors.New("destination options are not read here; remove the ? and what follows")
 		}
 		_, err := name.Members()
 		return name, err

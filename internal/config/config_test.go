@@ -125,7 +125,7 @@ func TestATypicalFileLoadsHoweverItWasSaved(t *testing.T) {
 
 func TestEveryProblemIsReportedAtItsLine(t *testing.T) {
 	result := loadXML(t, `<beans><broker
-		persistant="false"
+		perssitent="false"
 		advisorySupport="maybe"
 		brokerName="${no.such.name}">
 		<plugins><bean class="com.example.AuditPlugin"/></plugins>
@@ -143,7 +143,7 @@ func TestEveryProblemIsReportedAtItsLine(t *testing.T) {
 	<camelContext/>
 	<broker/></beans>`)
 	expectFindings(t, result.Refused,
-		`2 persistant: .*did you mean persistent\?`, `3 advisorySupport: "maybe"`, `4 brokerName: .*-D no.such.name=VALUE`,
+		`2 perssitent: .*did you mean persistent\?`, `3 advisorySupport: "maybe"`, `4 brokerName: .*-D no.such.name=VALUE`,
 		`5 com.example.AuditPlugin: a Java class`, `6 plugins: .*on line 5`, `7 networkConnector`,
 		`9 memoryPersistenceAdapter: .*already has kahaDB`, `11 policyEntry: it applies to nothing`, `12 topic: .*already names`,
 		`12 memoryLimit: "1.5 gb" is not a size`, `14 systemUsage: .*not text`, `15 ref: .*"nothing"`, `17 camelContext`, `18 broker`)

@@ -68,7 +68,7 @@ func (l *loader) readURI(at *node, uri string, c *server.Connector) error {
 		l.ignore(at, "vm:// serves only clients within the broker's JVM")
 		return nil
 	default:
-		return fmt.Errorf("Godwit does not serve %s://; remove the connector, and have its clients use OpenWire over tcp://", scheme)
+		return fmt.Errorf("%s:// is not served; remove the connector, and have its clients use OpenWire over tcp://", scheme)
 	}
 	host, port, err := net.SplitHostPort(strings.TrimSuffix(address, "/"))
 	if err != nil || strings.ContainsAny(host, "@/ ") {

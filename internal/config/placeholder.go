@@ -58,7 +58,7 @@ func (p *placeholders) lookUp(name string) (string, bool) {
 // expand replaces each ${name} and ${name:default} in a text. Names, defaults and values may hold further ones.
 func (l *loader) expand(text string) (string, error) {
 	if start := strings.Index(text, "#{"); start >= 0 && strings.Contains(text[start:], "}") {
-		return "", errors.New("Spring's #{...} expressions are not evaluated; write the value, or a ${placeholder}")
+		return "", errors.New("#{...} expressions are not evaluated; write the value, or a ${placeholder}")
 	}
 	return l.expandWithin(text, 0)
 }

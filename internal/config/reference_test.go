@@ -76,17 +76,17 @@ func referenceRoots() []section {
 
 // manual gathers the sections, each before those of the elements within it.
 type manual struct {
-	strings.Builder
+	page    strings.Builder
 	written map[string]bool
 }
 
 func reference() string {
 	m := manual{written: map[string]bool{}}
-	m.WriteString(referenceIntroduction)
+	m.page.WriteString(referenceIntroduction)
 	for _, root := range referenceRoots() {
 		m.section(root)
 	}
-	return m.String()
+	return m.page.String()
 }
 
 // table is the rows of one section, by verdict, and the sections that they link to.
@@ -102,12 +102,12 @@ func (m *manual) section(s section) {
 	m.written[s.title] = true
 	var t table
 	t.add("", s.rules)
-	fmt.Fprintf(m, "\n## %s\n", s.title)
+	fmt.Fprintf(&m.page, "\n## %s\n", s.title)
 	for i, heading := range []string{
 		"| Setting | Value | Default | Meaning |\n|---|---|---|---|", "| Ignored | Because |\n|---|---|", "| Refused | Remedy |\n|---|---|",
 	} {
 		if len(t.rows[i]) > 0 {
-			fmt.Fprintf(m, "\n%s\n%s\n", heading, strings.Join(t.rows[i], "\n"))
+			fmt.Fprintf(&m.page, "\n%s\n%s\n", heading, strings.Join(t.rows[i], "\n"))
 		}
 	}
 	for _, inner := range t.within {

@@ -108,12 +108,12 @@ func kahaDBRules(store *server.Store) []rule {
 }
 
 // settle works out the folders once all settings are known.
-func (s *storage) settle() error {
+func (s *storage) settle() {
 	store := &s.Options.Store
 	s.Options.DataDirectory = cmp.Or(s.data, s.defines["activemq.data"])
 	if store.Memory {
 		*store = server.Store{Memory: true}
-		return nil
+		return
 	}
 	name := strings.ReplaceAll(s.Options.Broker.Name, ":", "_")
 	own := filepath.Join(s.Options.DataDirectory, name)
@@ -137,5 +137,4 @@ func (s *storage) settle() error {
 		// Brokers may share a temporary folder, but never a journal.
 		store.Spool = filepath.Join(s.temporary, fmt.Sprintf("godwit-spool-%.8x", sha256.Sum256([]byte(store.Journal))))
 	}
-	return nil
 }
