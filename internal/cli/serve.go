@@ -4,6 +4,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"runtime"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -31,6 +32,7 @@ func serveCommand() *cobra.Command {
 				handler = slog.NewJSONHandler(command.ErrOrStderr(), options)
 			}
 			log := slog.New(handler)
+			defer runtime.KeepAlive(paceCollector())
 			hangUps := make(chan os.Signal, 1)
 			signal.Notify(hangUps, syscall.SIGHUP)
 			defer signal.Stop(hangUps)
