@@ -42,13 +42,21 @@ var configurationText string
 
 var configurationTemplate = template.Must(template.New("activemq.xml").Parse(configurationText))
 
-func configuration(entrant contestant, idleConnections int) ([]byte, error) {
+// configure chooses a free port for each connector, and writes the configuration file.
+func (b *broker) configure(path string) (err error) {
+	if b.addresses, err = freeAddresses(append([]protocol{openWire}, b.protocols...)); err != nil {
+		return err
+	}
 	var text bytes.Buffer
-	err := configurationTemplate.Execute(&text, map[string]any{
-		"Tuned":              entrant == tuned,
-		"MaximumConnections": stockConnections + idleConnections,
+	err = configurationTemplate.Execute(&text, map[string]any{
+		"Tuned":              b.entrant == tuned,
+		"MaximumConnections": stockConnections + b.idleConnections,
+		"Addresses":          b.addresses,
 	})
-	return text.Bytes(), err
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(path, text.Bytes(), 0o600)
 }
 
 // broker starts and stops one contestant's process.
@@ -58,16 +66,18 @@ type broker struct {
 	tools           toolchain
 	idleConnections int
 	logPath         string
+	// protocols are those that the next process opens a connector for, beside OpenWire.
+	protocols []protocol
 
 	// While with runs.
 	home string
 	log  *os.File
 
 	// Of the latest process.
-	process  *os.Process // nil once it has been waited for
-	exited   chan error
-	address  string
-	launched time.Time
+	process   *os.Process // nil once it has been waited for
+	exited    chan error
+	addresses map[protocol]string
+	launched  time.Time
 }
 
 func newBroker(ctx context.Context, entrant contestant, tools toolchain, chosen options) *broker {
@@ -77,17 +87,10 @@ func newBroker(ctx context.Context, entrant contestant, tools toolchain, chosen 
 
 // with runs work against a new process on an empty store, and then removes both.
 func (b *broker) with(work func() error) (err error) {
-	text, err := configuration(b.entrant, b.idleConnections)
-	if err != nil {
-		return err
-	}
 	if b.home, err = os.MkdirTemp(b.tools.out, "broker-"); err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(b.home)) }()
-	if err := os.WriteFile(filepath.Join(b.home, "activemq.xml"), text, 0o600); err != nil {
-		return err
-	}
 	if b.log, err = os.Create(b.logPath); err != nil {
 		return err
 	}
@@ -100,12 +103,13 @@ func (b *broker) with(work func() error) (err error) {
 	return work()
 }
 
-// start launches a process on the current store and returns when its port accepts connections.
-func (b *broker) start() (err error) {
-	if b.address, err = freeAddress(); err != nil {
+// start launches a process on the current store and returns when its ports accept connections.
+func (b *broker) start() error {
+	configuration := filepath.Join(b.home, "activemq.xml")
+	if err := b.configure(configuration); err != nil {
 		return err
 	}
-	line := b.tools.brokerCommand(b.entrant, filepath.Join(b.home, "activemq.xml"), filepath.Join(b.home, "data"), b.address)
+	line := b.tools.brokerCommand(b.entrant, configuration, filepath.Join(b.home, "data"))
 	command := exec.CommandContext(b.ctx, line[0], line[1:]...)
 	command.Stdout, command.Stderr = b.log, b.log
 	b.launched = time.Now()
@@ -117,8 +121,8 @@ func (b *broker) start() (err error) {
 	b.process, b.exited = command.Process, exited
 
 	for time.Since(b.launched) < patience {
-		if connection, err := net.Dial("tcp", b.address); err == nil {
-			return connection.Close()
+		if b.listening() {
+			return nil
 		}
 		select {
 		case <-exited:
@@ -148,10 +152,26 @@ func (b *broker) end(signal os.Signal) error {
 	}
 }
 
-func freeAddress() (string, error) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return "", err
+// freeAddresses holds each port until it has them all, so that they differ.
+func freeAddresses(protocols []protocol) (addresses map[protocol]string, err error) {
+	addresses = map[protocol]string{}
+	for _, scheme := range protocols {
+		listener, failure := net.Listen("tcp", "127.0.0.1:0")
+		if failure != nil {
+			return nil, failure
+		}
+		defer func() { err = errors.Join(err, listener.Close()) }()
+		addresses[scheme] = listener.Addr().String()
 	}
-	return listener.Addr().String(), listener.Close()
+	return addresses, nil
+}
+
+// listening reports whether every connector accepts connections.
+func (b *broker) listening() bool {
+	for _, address := range b.addresses {
+		if connection, err := net.Dial("tcp", address); err != nil || connection.Close() != nil {
+			return false
+		}
+	}
+	return true
 }

@@ -66,11 +66,13 @@ func measureAll(ctx context.Context, chosen options, tools toolchain, measured *
 	if err := tools.build(ctx, chosen); err != nil {
 		return err
 	}
-	load, err := startDriver(ctx, tools)
-	if err != nil {
-		return err
+	var load *driver
+	if slices.ContainsFunc(chosen.workloads, workload.needsJava) {
+		if load, err = startDriver(ctx, tools); err != nil {
+			return err
+		}
+		defer func() { err = errors.Join(err, load.stop()) }()
 	}
-	defer func() { err = errors.Join(err, load.stop()) }()
 	for i, entrant := range chosen.brokers {
 		// Godwit has no compiler to wait for, but the driver's must settle once, and again on other wire options.
 		warmUp := chosen.warmUp

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"strconv"
@@ -43,6 +44,31 @@ func parseCPUTime(stat string) (time.Duration, error) {
 		total += time.Duration(ticks) * clockTick
 	}
 	return total, nil
+}
+
+// cpuMeter notes the CPU time of a broker and its client, before a run and after it.
+type cpuMeter struct {
+	broker, client     *os.Process
+	ofBroker, ofClient []time.Duration
+}
+
+func (m *cpuMeter) mark() error {
+	ofBroker, err := cpuTime(m.broker)
+	if err != nil {
+		return err
+	}
+	ofClient, err := cpuTime(m.client)
+	m.ofBroker, m.ofClient = append(m.ofBroker, ofBroker), append(m.ofClient, ofClient)
+	return err
+}
+
+// throughput gives a sample of each of the throughputFigures.
+func (m *cpuMeter) throughput(messages, seconds float64) ([]float64, error) {
+	if messages == 0 {
+		return nil, errors.New("nothing was sent")
+	}
+	each := func(marks []time.Duration) float64 { return float64((marks[1] - marks[0]).Microseconds()) / messages }
+	return []float64{messages / seconds, each(m.ofBroker), each(m.ofClient)}, nil
 }
 
 // memoryMiB reads residentMemory or peakMemory.

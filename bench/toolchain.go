@@ -48,7 +48,10 @@ func (t toolchain) build(ctx context.Context, chosen options) error {
 	if slices.Contains(chosen.brokers, stock) || slices.Contains(chosen.brokers, tuned) {
 		steps = append(steps, []string{"mvn", "-B", "-q", "-f", "interop/activemq/pom.xml", "package"})
 	}
-	for _, step := range append(steps, []string{"mvn", "-B", "-q", "-f", "bench/driver/pom.xml", "package"}) {
+	if slices.ContainsFunc(chosen.workloads, workload.needsJava) {
+		steps = append(steps, []string{"mvn", "-B", "-q", "-f", "bench/driver/pom.xml", "package"})
+	}
+	for _, step := range steps {
 		line := strings.Join(step, " ")
 		log.Println(line)
 		command := exec.CommandContext(ctx, step[0], step[1:]...)
@@ -74,15 +77,15 @@ func (t toolchain) prepareOut() error {
 	return nil
 }
 
-// brokerCommand is the command line that serves a configuration file on an address.
-func (t toolchain) brokerCommand(entrant contestant, configuration, data, address string) []string {
+// brokerCommand is the command line that serves a configuration file.
+func (t toolchain) brokerCommand(entrant contestant, configuration, data string) []string {
 	if entrant == godwit {
-		return []string{t.godwitBinary, "serve", "--config", configuration, "--data", data, "-D", "bench.address=" + address}
+		return []string{t.godwitBinary, "serve", "--config", configuration, "--data", data}
 	}
 	// The first three flags are those of the distribution's bin/setenv.
 	return []string{
 		"java", "-Xms64M", "-Xmx2G", "-XX:+ExitOnOutOfMemoryError",
-		"-Dactivemq.data=" + data, "-Dbench.address=" + address,
+		"-Dactivemq.data=" + data,
 		"-cp", filepath.Join(t.root, "interop", "activemq", "target", "lib", "*"), "godwit.activemq.Main", configuration,
 	}
 }

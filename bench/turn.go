@@ -22,8 +22,9 @@ type turn struct {
 func (t *turn) take(warmUp time.Duration) error {
 	shared := filter(t.workloads, func(w workload) bool { return w.once != nil })
 	if len(shared) > 0 {
+		t.broker.protocols = lightProtocols(shared)
 		err := t.broker.with(func() error {
-			log.Printf("%s: process %d on %s, warming for %v", t.broker.entrant, t.broker.process.Pid, t.broker.address, warmUp)
+			log.Printf("%s: process %d on %v, warming for %v", t.broker.entrant, t.broker.process.Pid, t.broker.addresses, warmUp)
 			if err := t.warm(shared, warmUp); err != nil {
 				return fmt.Errorf("warming up with %s: %w", t.current.name, err)
 			}
@@ -36,6 +37,7 @@ func (t *turn) take(warmUp time.Duration) error {
 	alone := filter(t.workloads, func(w workload) bool { return w.alone != nil && t.broker.entrant != tuned })
 	return t.each(alone, func() error {
 		log.Printf("%s %s", t.broker.entrant, t.current.name)
+		t.broker.protocols = t.current.protocols
 		return t.current.alone(t, func(figure int, sample float64) { log.Println(" ", t.record(figure, sample)) })
 	})
 }
@@ -84,5 +86,5 @@ func (t *turn) record(index int, sample float64) string {
 
 // drive sends the driver a command for the running broker and the current workload.
 func (t *turn) drive(command string, atMark func() error) (map[string]float64, error) {
-	return t.driver.do(fmt.Sprintf("%s url=tcp://%s name=%s size=%d", command, t.broker.address, t.current.name, t.BodyBytes), atMark)
+	return t.driver.do(fmt.Sprintf("%s url=tcp://%s name=%s size=%d", command, t.broker.addresses[openWire], t.current.name, t.BodyBytes), atMark)
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -10,6 +11,10 @@ import (
 type workload struct {
 	name    string
 	figures []figure
+	// protocols are those of its light clients. It has none if the Java driver makes the load, over OpenWire.
+	protocols []protocol
+	// durable is set if the light clients count on a confirmation meaning that the message is on disk.
+	durable bool
 	// Exactly one of the following is set. Each records a sample of every figure at least once.
 	//
 	// once makes one run against the warm broker that all such workloads share, and leaves its queues empty.
@@ -27,7 +32,12 @@ type figure struct {
 	overStock, overBest, ceiling float64
 }
 
-var workloads = []workload{
+// workloads are all that there are. Each light driver's file lists its own.
+var workloads = slices.Concat(
+	javaWorkloads,
+)
+
+var javaWorkloads = []workload{
 	flowing("persistent-1-1", "Persistent queue, 1 producer, 1 consumer", 1.7, 2.5,
 		flow{persistent: true, producers: 1, consumers: 1}),
 	flowing("persistent-16-4", "Persistent queue, 16 producers, 4 consumers", 2.2, 3,
@@ -68,16 +78,21 @@ const overBestRival = 2
 
 // flowing makes a throughput workload from its targets over stock ActiveMQ.
 func flowing(name, title string, rateTarget, cpuTarget float64, shape flow) workload {
+	return workload{name: name, once: shape.measure, figures: throughputFigures(title, rateTarget, cpuTarget)}
+}
+
+// throughputFigures are the rate, and the CPU that the broker and the client use for a message.
+func throughputFigures(title string, rateTarget, cpuTarget float64) []figure {
 	rate := figure{name: "rate", table: rateTable, title: title, overStock: rateTarget}
 	// A lower target over stock marks a row that the client or the disk limits.
 	if rateTarget > overBestRival {
 		rate.overBest = overBestRival
 	}
-	return workload{name: name, once: shape.measure, figures: []figure{
+	return []figure{
 		rate,
 		{name: "broker-cpu", table: brokerCPUTable, title: title, overStock: cpuTarget, overBest: overBestRival},
 		{name: "client-cpu", table: clientCPUTable, title: title},
-	}}
+	}
 }
 
 // flow is the shape of a load. Each producer and consumer has a connection of its own.
@@ -99,28 +114,28 @@ func (f flow) String() string {
 
 // measure returns messages a second, and the microseconds of CPU that the broker and the client used for each.
 func (f flow) measure(t *turn, duration time.Duration) ([]float64, error) {
-	var brokerCPU, clientCPU []time.Duration
-	figures, err := t.drive(fmt.Sprintf("flow %v milliseconds=%d", f, duration.Milliseconds()), func() error {
-		ofBroker, err := cpuTime(t.broker.process)
-		if err != nil {
-			return err
-		}
-		ofClient, err := cpuTime(t.driver.command.Process)
-		brokerCPU, clientCPU = append(brokerCPU, ofBroker), append(clientCPU, ofClient)
-		return err
-	})
+	meter := cpuMeter{broker: t.broker.process, client: t.driver.command.Process}
+	figures, err := t.drive(fmt.Sprintf("flow %v milliseconds=%d", f, duration.Milliseconds()), meter.mark)
 	if err != nil {
 		return nil, err
 	}
-	messages := figures["messages"]
-	if messages == 0 {
-		return nil, fmt.Errorf("nothing was sent in %v", duration)
-	}
-	each := func(marks []time.Duration) float64 { return float64((marks[1] - marks[0]).Microseconds()) / messages }
-	return []float64{messages / figures["seconds"], each(brokerCPU), each(clientCPU)}, nil
+	return meter.throughput(figures["messages"], figures["seconds"])
 }
 
 func requestAndReply(t *turn, duration time.Duration) ([]float64, error) {
 	figures, err := t.drive(fmt.Sprintf("reply milliseconds=%d", duration.Milliseconds()), nil)
 	return []float64{figures["p50"], figures["p99"]}, err
 }
+
+// lightProtocols lists the protocols that the light clients of some workloads speak.
+func lightProtocols(list []workload) []protocol {
+	var all []protocol
+	for _, w := range list {
+		all = append(all, w.protocols...)
+	}
+	slices.Sort(all)
+	return slices.Compact(all)
+}
+
+// needsJava reports whether the Java driver makes the load.
+func (w workload) needsJava() bool { return len(w.protocols) == 0 }

@@ -1,0 +1,270 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"os"
+	"sync"
+	"time"
+)
+
+// protocol is the scheme of a connector.
+type protocol string
+
+const (
+	openWire protocol = "tcp"
+	stomp    protocol = "stomp"
+	amqp     protocol = "amqp"
+	mqtt     protocol = "mqtt"
+)
+
+const (
+	// outstanding is how many durable sends may await their confirmation.
+	outstanding = 256
+	// A sender stays within this many messages, and bytes, of its receiver.
+	leadMessages = 10_000
+	leadBytes    = 64 << 20
+)
+
+// client is a light Go driver for one protocol. Its functions log in on a socket that the harness opens and closes.
+type client struct {
+	protocol protocol
+	sender   func(socket net.Conn, to target) (sender, error)
+	// receiver returns once the broker has confirmed the subscription.
+	receiver func(socket net.Conn, from target) (receiver, error)
+}
+
+// target says where messages go, and how.
+type target struct {
+	entrant contestant // for the brokers that spell addresses in their own way
+	name    string     // letters, digits and hyphens
+	topic   bool
+	// durable messages are persistent, and each is confirmed and acknowledged. Others are neither, if the protocol allows.
+	durable bool
+}
+
+// sender is used by one goroutine.
+type sender interface {
+	// send may leave the message in a buffer. It does not keep body.
+	send(body []byte) error
+	// flush writes what is in the buffer.
+	flush() error
+	// confirmations waits for the broker to confirm durable sends, and returns how many more it has: at least one.
+	confirmations() (int, error)
+}
+
+// receiver is used by one goroutine.
+type receiver interface {
+	// receive returns the next body, which is valid until the next call, and acknowledges it. It writes the
+	// acknowledgements that it has gathered before it waits.
+	receive() ([]byte, error)
+	// finish leaves nothing behind at the broker, and returns when the broker has taken all acknowledgements.
+	finish() error
+}
+
+// stream is a load of one light sender and one light receiver.
+type stream struct {
+	from, to       client
+	topic, durable bool
+}
+
+// streaming makes a throughput workload from its targets over stock ActiveMQ.
+func streaming(name, title string, rateTarget, cpuTarget float64, shape stream) workload {
+	return workload{
+		name: name, once: shape.measure, figures: throughputFigures(title, rateTarget, cpuTarget),
+		protocols: []protocol{shape.from.protocol, shape.to.protocol}, durable: shape.durable,
+	}
+}
+
+// measure returns messages a second, and the microseconds of CPU that the broker and this process used for each.
+func (s stream) measure(t *turn, duration time.Duration) ([]float64, error) {
+	ctx, cancel := context.WithTimeout(t.broker.ctx, duration+patience)
+	defer cancel()
+	where := target{entrant: t.broker.entrant, name: t.current.name, topic: s.topic, durable: s.durable}
+	in, err := open(ctx, t.broker.addresses[s.to.protocol], where, s.to.receiver)
+	if err != nil {
+		return nil, fmt.Errorf("opening the receiver: %w", err)
+	}
+	out, err := open(ctx, t.broker.addresses[s.from.protocol], where, s.from.sender)
+	if err != nil {
+		return nil, fmt.Errorf("opening the sender: %w", err)
+	}
+	samples, err := t.timed(func() (int, error) {
+		return newTransfer(t.BodyBytes, s.durable).run(ctx, cancel, out, in, duration)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return samples, in.finish()
+}
+
+// open logs in on a new socket, which ends with ctx.
+func open[T any](ctx context.Context, address string, where target, logIn func(net.Conn, target) (T, error)) (T, error) {
+	socket, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+	if err != nil {
+		var none T
+		return none, err
+	}
+	context.AfterFunc(ctx, func() { _ = socket.Close() }) // The driver may have closed it already.
+	return logIn(socket, where)
+}
+
+// timed runs a load made by this process, which returns how many messages it moved, and gives throughputFigures.
+func (t *turn) timed(load func() (int, error)) ([]float64, error) {
+	self, err := os.FindProcess(os.Getpid())
+	if err != nil {
+		return nil, err
+	}
+	meter := cpuMeter{broker: t.broker.process, client: self}
+	if err := meter.mark(); err != nil {
+		return nil, err
+	}
+	began := time.Now()
+	messages, err := load()
+	seconds := time.Since(began).Seconds()
+	if err = errors.Join(err, meter.mark()); err != nil {
+		return nil, err
+	}
+	return meter.throughput(float64(messages), seconds)
+}
+
+// bodies writes and checks bodies. Each is a number, and a stretch of fixed noise that the number selects.
+type bodies struct {
+	noise []byte
+	size  int
+}
+
+const (
+	stretches = 4096
+	// lastBit marks the number of a transfer's last message.
+	lastBit = 1 << 63
+)
+
+func newBodies(size int) bodies {
+	noise, random := make([]byte, size+stretches), rand.New(rand.NewPCG(1, 1))
+	for i := range noise {
+		noise[i] = byte(random.Uint32())
+	}
+	return bodies{noise: noise, size: size}
+}
+
+func (b bodies) stretch(number uint64) []byte {
+	return b.noise[number%stretches:][:b.size-minimumBodyBytes]
+}
+
+// write builds a body in buffer.
+func (b bodies) write(buffer []byte, number uint64) []byte {
+	return append(binary.BigEndian.AppendUint64(buffer[:0], number), b.stretch(number)...)
+}
+
+// check verifies that body is whole and has the given number, and reports whether it is the last.
+func (b bodies) check(body []byte, number uint64) (last bool, err error) {
+	if len(body) != b.size {
+		return false, fmt.Errorf("message %d has %d bytes, not %d", number, len(body), b.size)
+	}
+	got := binary.BigEndian.Uint64(body)
+	if got&^lastBit != number {
+		return false, fmt.Errorf("message %d arrived in place of %d", got&^lastBit, number)
+	}
+	if !bytes.Equal(body[minimumBodyBytes:], b.stretch(got)) {
+		return false, fmt.Errorf("message %d arrived damaged", number)
+	}
+	return got&lastBit != 0, nil
+}
+
+// transfer moves numbered messages from a sender to a receiver.
+type transfer struct {
+	bodies
+	durable bool
+	// batches holds a token for each batch that has been begun but not received, and so limits the sender's lead.
+	batches chan struct{}
+	batch   uint64
+}
+
+func newTransfer(size int, durable bool) *transfer {
+	const batchesAhead = 8
+	lead := min(leadMessages, leadBytes/size)
+	return &transfer{
+		bodies: newBodies(size), durable: durable,
+		batches: make(chan struct{}, batchesAhead), batch: uint64(max(lead/batchesAhead, 1)),
+	}
+}
+
+// run sends for a while, and returns the count once all have arrived. abort closes the sockets and ends ctx.
+func (x *transfer) run(ctx context.Context, abort func(), out sender, in receiver, duration time.Duration) (int, error) {
+	var sendErr error
+	var sending sync.WaitGroup
+	sending.Go(func() {
+		if sendErr = x.produce(ctx, out, time.Now().Add(duration)); sendErr != nil {
+			abort()
+		}
+	})
+	count, err := x.consume(in)
+	if err != nil {
+		abort()
+	}
+	sending.Wait()
+	return count, errors.Join(sendErr, err)
+}
+
+func (x *transfer) produce(ctx context.Context, out sender, until time.Time) error {
+	var body []byte
+	unconfirmed := 0
+	settle := func(limit int) error {
+		err := out.flush()
+		for err == nil && unconfirmed > limit {
+			var count int
+			count, err = out.confirmations()
+			unconfirmed -= count
+		}
+		return err
+	}
+	for number := uint64(0); number&lastBit == 0; {
+		if number%x.batch == 0 {
+			if err := out.flush(); err != nil {
+				return err
+			}
+			select {
+			case x.batches <- struct{}{}:
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+		}
+		if time.Now().After(until) {
+			number |= lastBit
+		}
+		body = x.write(body, number)
+		if err := out.send(body); err != nil {
+			return err
+		}
+		if number++; x.durable {
+			unconfirmed++
+		}
+		if unconfirmed == outstanding {
+			if err := settle(outstanding - 1); err != nil {
+				return err
+			}
+		}
+	}
+	return settle(0)
+}
+
+func (x *transfer) consume(in receiver) (int, error) {
+	for number := uint64(0); ; number++ {
+		body, err := in.receive()
+		if err != nil {
+			return 0, fmt.Errorf("receiving message %d: %w", number, err)
+		}
+		if last, err := x.check(body, number); last || err != nil {
+			return int(number + 1), err
+		}
+		if (number+1)%x.batch == 0 {
+			<-x.batches
+		}
+	}
+}
