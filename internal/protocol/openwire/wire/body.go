@@ -36,7 +36,7 @@ func (e *Envelope) body() (message.Body, error) {
 	case message.MapBody:
 		body.Map = c.readMap()
 	case message.StreamBody:
-		for c.at < len(content) {
+		for c.at < len(content) && c.another(maxValues) {
 			body.Stream = append(body.Stream, c.readValue(c.tag()))
 		}
 	case message.NoBody:

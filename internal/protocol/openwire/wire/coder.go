@@ -25,6 +25,14 @@ const (
 // maxDepth limits how deeply structures, maps and lists nest, because a stack overflow would end the process.
 const maxDepth = 32
 
+// An element may take one byte on the wire and dozens in memory, so their number is limited too.
+const (
+	// maxArrayElements is for all the arrays of a frame, which list the few brokers that something has passed.
+	maxArrayElements = 256
+	// maxValues is for all that a message's properties, or its body, hold.
+	maxValues = 1 << 18
+)
+
 // ErrMalformed is the cause of every error about a frame's content.
 var ErrMalformed = errors.New("malformed OpenWire frame")
 
@@ -35,6 +43,7 @@ type coder struct {
 	writing bool
 	version int32
 	depth   int
+	counted int // elements that have been read
 	err     error
 }
 
@@ -72,6 +81,14 @@ func (c *coder) enter() bool {
 }
 
 func (c *coder) leave() { c.depth-- }
+
+// another counts an element that is about to be read, and reports whether reading may go on.
+func (c *coder) another(limit int) bool {
+	if c.counted++; c.counted > limit {
+		c.fail("there are more than %d elements", limit)
+	}
+	return c.err == nil
+}
 
 // take returns the next n bytes, or nil if there are fewer.
 func (c *coder) take(n int) []byte {
@@ -148,6 +165,15 @@ func (c *coder) short(v []byte) []byte {
 	return c.raw(v, int(n))
 }
 
+// text reads the bytes of a string, which must still fit their length when they are written again in Java's form.
+func (c *coder) text() []byte {
+	b := c.short(nil)
+	if len(b) > math.MaxUint16/2 && len(toJava(fromJava(b))) > math.MaxUint16 {
+		c.fail("a string is longer than %d bytes in modified UTF-8", math.MaxUint16)
+	}
+	return b
+}
+
 // long codes bytes after a 32-bit length.
 func (c *coder) long(v []byte) []byte {
 	n := int32(len(v))
@@ -178,7 +204,7 @@ func (c *coder) string(v *string) {
 		c.short(toJava(*v))
 		return
 	}
-	b := c.short(nil)
+	b := c.text()
 	if isASCII(b) {
 		*v = asString(b)
 	} else if javaCanRead(b) {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/message"
 )
 
@@ -64,6 +65,9 @@ type Decoder struct {
 // The frame may be overwritten afterwards, with two exceptions: a *Send is valid only until the next call, though its
 // Message lasts, and a *MessageAck only while the frame is. With owned set the frame is taken over instead of copied.
 func (d *Decoder) Decode(frame []byte, owned bool, version int32, nowMillis int64) (Command, error) {
+	if len(frame) == 0 {
+		return nil, fmt.Errorf("%w: it is empty", ErrMalformed)
+	}
 	typ := frame[0]
 	if !owned && typ != typeMessageAck {
 		frame = bytes.Clone(frame)
@@ -122,9 +126,9 @@ func (e *Encoder) Append(data []byte, command Command, version int32) ([]byte, e
 	return framed, nil
 }
 
-// AppendSend appends the frame that sends a message of this package's Format.
-func (e *Encoder) AppendSend(data []byte, m *message.Message, head Base, version int32) ([]byte, error) {
+// AppendSend appends the frame that sends a message of this package's Format, in a transaction unless that is zero.
+func (e *Encoder) AppendSend(data []byte, m *message.Message, head Base, transaction info.Transaction, version int32) ([]byte, error) {
 	envelope := envelopeOf(m)
-	envelope.Base = head
+	envelope.Base, envelope.Transaction = head, transaction
 	return e.Append(data, envelope, version)
 }

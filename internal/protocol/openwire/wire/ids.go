@@ -175,7 +175,7 @@ func array[T any](c *coder, v *[]T, element func(*coder, *T)) {
 	if c.uint16(&n); n > math.MaxInt16 {
 		c.fail("an array has a negative length")
 	}
-	for i := 0; i < int(n) && c.err == nil; i++ {
+	for i := 0; i < int(n) && (c.writing || c.another(maxArrayElements)); i++ {
 		if !c.writing {
 			*v = append(*v, *new(T))
 		}

@@ -8,6 +8,9 @@ import (
 
 const magic = "ActiveMQ"
 
+// maxOptionBytes limits the options, which are decoded for anybody who connects. Java's take about 500 bytes.
+const maxOptionBytes = 8 << 10
+
 // WireFormatInfo is the first frame in each direction. Each side works out the terms from the two, without confirmation.
 type WireFormatInfo struct {
 	// Base is not on the wire.
@@ -69,7 +72,9 @@ func (v *WireFormatInfo) fields(c *coder) {
 	}
 	c.int32(&v.Version)
 	options, err := encodeMap(v.Options)
-	if c.bytes(&options); !c.writing {
+	if c.bytes(&options); len(options) > maxOptionBytes {
+		c.fail("the greeting has more than %d bytes of options", maxOptionBytes)
+	} else if !c.writing {
 		v.Options, err = decodeMap(options)
 	}
 	if c.err == nil {

@@ -25,12 +25,15 @@ func isASCII(b []byte) bool {
 	return true
 }
 
-// javaCanRead reports whether a Java client would accept b. One that would not loses its connection.
+// javaCanRead reports whether a Java client would accept b, and read in it what the broker does. One that would not
+// accept it loses its connection. Java also takes overlong forms, which could hide a character of a name.
 func javaCanRead(b []byte) bool {
 	owed := 0
-	for _, c := range b {
+	for i, c := range b {
 		switch continues := c&0xC0 == 0x80; {
-		case continues != (owed > 0), c >= 0xF0:
+		case continues != (owed > 0), c >= 0xF0, c == 0xC1:
+			return false
+		case continues && (b[i-1] == 0xC0 && c != 0x80 || b[i-1] == 0xE0 && c < 0xA0):
 			return false
 		case continues:
 			owed--

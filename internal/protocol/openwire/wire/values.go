@@ -95,10 +95,10 @@ func (c *coder) each(container byte, read func(name []byte, tag byte)) {
 	if !c.enter() {
 		return
 	}
-	for n := c.count(); n > 0 && c.err == nil; n-- {
+	for n := c.count(); n > 0 && c.another(maxValues); n-- {
 		var name []byte
 		if container == tagMap {
-			name = c.short(nil)
+			name = c.text()
 		}
 		read(name, c.tag())
 	}

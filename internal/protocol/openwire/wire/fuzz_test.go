@@ -1,0 +1,139 @@
+package wire
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"math"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/godwit-mq/godwit/internal/message"
+)
+
+func allocatedBy(work func()) uint64 {
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	work()
+	runtime.ReadMemStats(&after)
+	return after.TotalAlloc - before.TotalAlloc
+}
+
+// listOfNulls returns a map that costs a byte on the wire for each element.
+func listOfNulls(n int) []byte {
+	return must(encodeMap(message.Map{{Name: "list", Value: make([]any, n)}}))
+}
+
+func TestDecodingUsesLittleMoreMemoryThanTheFrame(t *testing.T) {
+	nulls := append([]byte{1, 0x7f, 0xff}, make([]byte, math.MaxInt16)...)
+	plain := frameOf(&BrokerInfo{}, NewestVersion)
+	const peersAt = 8
+	greeting := append(frameOf(&WireFormatInfo{}, NewestVersion)[:13], 1)
+	options := listOfNulls(60_000)
+	for name, frame := range map[string][]byte{
+		"null peers":        bytes.Join([][]byte{plain[:peersAt], nulls, plain[peersAt+1:]}, nil),
+		"a long path":       frameOf(&Envelope{Type: typeMessage, Header: header, BrokerPath: make([]string, math.MaxInt16)}, NewestVersion),
+		"a greeting's list": append(binary.BigEndian.AppendUint32(greeting, uint32(len(options))), options...),
+		"a property's list": frameOf(&Envelope{Type: typeMessage, Header: header, Properties: listOfNulls(1 << 20)}, NewestVersion),
+	} {
+		var err error
+		used := allocatedBy(func() { _, err = decode(frame, NewestVersion) })
+		if !errors.Is(err, ErrMalformed) || used > uint64(2*len(frame)+128<<10) {
+			t.Errorf("%s: %d bytes took %d: %v", name, len(frame), used, err)
+		}
+	}
+}
+
+// Java takes a bare NUL, but it is written back as two bytes. A message that could not be written again would end the
+// connection of each consumer that needs it rewritten.
+func TestStringsThatWouldOutgrowTheirFieldAreRefused(t *testing.T) {
+	long := strings.Repeat("x", math.MaxUint16)
+	inHeader := header
+	inHeader.CorrelationID = long
+	for _, e := range []*Envelope{{Header: inHeader}, {Header: header, Properties: must(encodeMap(message.Map{{Name: long}}))}} {
+		e.Type = typeMessage
+		frame := frameOf(e, NewestVersion)
+		checkMessage(t, must(Format.Parse(frame)))
+		if _, err := Format.Parse(bytes.Replace(frame, []byte("xx"), []byte("x\x00"), 1)); !errors.Is(err, ErrMalformed) {
+			t.Errorf("got %v", err)
+		}
+	}
+}
+
+// checkMessage does all that the broker may do with a message that it has accepted.
+func checkMessage(t *testing.T, m *message.Message) {
+	t.Helper()
+	properties := m.Properties()
+	for _, entry := range properties {
+		m.Property(entry.Name)
+	}
+	if body, err := m.Body(); err != nil && !errors.Is(err, ErrMalformed) {
+		t.Fatalf("the body %+v: %v", body, err)
+	}
+	if revised, err := m.Revise(m.Header, properties); err != nil || revised.Header != m.Header {
+		t.Fatalf("revising %+v: %v", m.Header, err)
+	}
+	for version := int32(OldestVersion); version <= NewestVersion; version++ {
+		for _, asCopy := range []bool{false, true} {
+			sent := &MessageDispatch{Consumer: someID, Destination: orders, Message: m, Copy: asCopy, BrokerSequence: 5}
+			command, err := decode(frameOf(sent, version), version)
+			if err != nil {
+				t.Fatalf("a dispatch in version %d: %v", version, err)
+			}
+			if got := command.(*MessageDispatch); got.BrokerSequence != 5 || got.Message.ID != m.ID || !asCopy && got.Message.Header != m.Header {
+				t.Fatalf("version %d changed %+v to %+v", version, m.Header, got.Message.Header)
+			}
+		}
+	}
+}
+
+func FuzzDecode(f *testing.F) {
+	for _, old := range []bool{false, true} {
+		for _, command := range samples(versionOf(old)) {
+			f.Add(frameOf(command, versionOf(old)), old)
+		}
+	}
+	f.Fuzz(func(t *testing.T, frame []byte, old bool) {
+		DecodeLead(append(make([]byte, PrefixBytes), frame...))
+		version := versionOf(old)
+		command, err := decode(frame, version)
+		if err != nil {
+			if !errors.Is(err, ErrMalformed) {
+				t.Fatal(err)
+			}
+			return
+		}
+		if send, ok := command.(*Send); ok {
+			checkMessage(t, send.Message)
+		}
+		first := frameOf(command, version)
+		if command, err = decode(first, version); err != nil || !bytes.Equal(frameOf(command, version), first) {
+			t.Fatalf("what was written does not read back: %v\n%x", err, first)
+		}
+	})
+}
+
+func versionOf(old bool) int32 {
+	if old {
+		return OldestVersion
+	}
+	return NewestVersion
+}
+
+func FuzzParse(f *testing.F) {
+	for _, body := range bodies {
+		body.Map = body.Map.Without("long string")
+		m := must(Format.Compose(message.Content{Header: header, Properties: everyKind.Without("long string"), Body: body}))
+		f.Add(m.Wire)
+		f.Add(deflated(envelopeOf(m)).Wire)
+		f.Add(must(Format.Compose(message.Content{Header: header, Subject: m})).Wire)
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		if m, err := Format.Parse(data); err == nil {
+			checkMessage(t, m)
+		} else if !errors.Is(err, ErrMalformed) {
+			t.Fatal(err)
+		}
+	})
+}
