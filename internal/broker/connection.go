@@ -46,9 +46,11 @@ type Connection struct {
 	broker    *Broker
 	info      info.Connection
 	principal *security.Principal
-	peer      Peer
-	pipeline  pipeline
-	closed    chan struct{}
+	// claimed is the name that the client gave, which a guest or certificate login does not check.
+	claimed  string
+	peer     Peer
+	pipeline pipeline
+	closed   chan struct{}
 
 	// These are guarded by the registry.
 	consumers   map[*Consumer]struct{}
@@ -81,7 +83,7 @@ func (b *Broker) Connect(t *queue.Turn, login Login, peer Peer) (*Connection, er
 			b.log.Warn("refused a login", "user", login.Credentials.User, "client", login.Address, "error", err)
 			return nil, fail(security.ErrDenied, "User name [%s] or password is invalid.", login.Credentials.User)
 		}
-		c.info.User = c.principal.Name
+		c.info.User, c.claimed = c.principal.Name, login.Credentials.User
 	}
 	for {
 		rival, err := b.admit(t, c, login.StealClientID)

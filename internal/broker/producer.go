@@ -108,7 +108,9 @@ func (c *Connection) accept(t *queue.Turn, m *message.Message) (_ *message.Messa
 	r := c.broker.rules.Load()
 	header := r.adjust(m.Header, t.Now())
 	if r.Security.PopulateUserID {
-		header.UserID = c.info.User
+		if header.UserID = c.claimed; c.claimed == "" || r.Security.UserIDIsPrincipal {
+			header.UserID = c.info.User
+		}
 	}
 	if header.Destination.IsComposite() {
 		_, err = c.writable(header.Destination)

@@ -75,6 +75,8 @@ type Security struct {
 	Authorizer    security.Authorizer
 	// PopulateUserID overwrites the JMSXUserID of each message with its sender's login.
 	PopulateUserID bool
+	// UserIDIsPrincipal has it use the name that the Authenticator gave the sender, even if the sender claims another.
+	UserIDIsPrincipal bool
 }
 
 // Plugins are the equivalents of ActiveMQ's broker plugins. Each is off if it is nil or zero.

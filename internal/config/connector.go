@@ -21,7 +21,7 @@ func (l *loader) connectorScope(*node) scope {
 	const noCluster = "Godwit does not tell clients about other brokers"
 	return scope{rules: []rule{
 		text("name", &c.Name, "Names it in the log."),
-		text("uri", &uri, "`tcp://` or `nio://`, a host, a port and options. The host `0.0.0.0` is every interface, and the port 0 a free one.").
+		text("uri", &uri, "`tcp://`, `nio://`, `ssl://` or `nio+ssl://`, a host, a port and options. The host `0.0.0.0` is every interface, and the port 0 a free one.").
 			then(func(at *node) error { return l.readURI(at, uri, c) }),
 		linkStealingRule(c),
 		only("autoStart", "true", "a connector cannot be started later"),
@@ -64,6 +64,8 @@ func (l *loader) readURI(at *node, uri string, c *server.Connector) error {
 	}
 	switch c.Scheme = strings.ToLower(scheme); c.Scheme {
 	case "tcp", "nio":
+	case "ssl", "nio+ssl":
+		c.Secure = true
 	case "vm":
 		l.ignore(at, "vm:// serves only clients within the broker's JVM")
 		return nil
@@ -89,8 +91,8 @@ func (l *loader) readURI(at *node, uri string, c *server.Connector) error {
 		}
 		options.members = append(options.members, &node{name: name, file: at.file, line: at.line, text: value, literal: true})
 	}
-	l.walk(options, scope{rules: uriRules(c)})
-	return nil
+	l.walk(options, scope{rules: append(uriRules(c), l.tlsRules(&c.TLS)...)})
+	return l.checkTLS(at, c)
 }
 
 // uriRules are the options of a connector's URI.

@@ -19,7 +19,7 @@ func FuzzLoad(f *testing.F) {
 		f.Add(xml)
 	}
 	path := files{}.write(f)
-	namesAFile := regexp.MustCompile(`SYSTEM|resource|location|Store=|\x00`)
+	namesAFile := regexp.MustCompile(`SYSTEM|resource|location|Store\b|crlPath|jaas|\x00`)
 	f.Fuzz(func(t *testing.T, xml string) {
 		if namesAFile.MatchString(xml) {
 			t.Skip("a made-up path could be any file of this machine")

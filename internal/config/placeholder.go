@@ -15,6 +15,8 @@ import (
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/godwit-mq/godwit/internal/security/jasypt"
 )
 
 // placeholders are the sources of ${name}.
@@ -25,6 +27,8 @@ type placeholders struct {
 	environmentFirst, noEnvironment bool
 	// missing is a properties file that should exist but does not. It might have set any placeholder.
 	missing string
+	// encryptor, unless it is nil, decrypts the values that are ENC(...).
+	encryptor *encryptor
 }
 
 // define sets the placeholders of the command line, and those that ActiveMQ's start script sets.
@@ -94,6 +98,11 @@ func (l *loader) placeholder(inside string, depth int) (string, error) {
 	}
 	value, found := l.lookUp(name)
 	switch {
+	case found && l.encryptor != nil && jasypt.IsEncrypted(value):
+		if value, err = l.encryptor.reveal(value); err != nil {
+			return "", fmt.Errorf("the value of ${%s}: %w", name, err)
+		}
+		return value, nil
 	case found:
 		// The value may be a password that only looks like a placeholder, so no part of it is quoted.
 		if value, err = l.expandWithin(value, depth); err != nil {
@@ -172,13 +181,13 @@ type configurer struct {
 
 // configurerRules are the top-level elements that are read before all others.
 func (l *loader) configurerRules() []rule {
-	return []rule{
+	return append([]rule{
 		element("org.springframework.beans.factory.config.PropertyPlaceholderConfigurer",
 			"Names properties files for placeholders. They take precedence over the environment.",
 			func(*node) scope { return l.configurerScope(false) }),
 		element("org.springframework.context.support.PropertySourcesPlaceholderConfigurer property-placeholder",
 			"The same, but the environment takes precedence.", func(*node) scope { return l.configurerScope(true) }),
-	}
+	}, l.jasyptConfigurerRules()...)
 }
 
 func (l *loader) configurerScope(environmentFirst bool) scope {

@@ -69,7 +69,8 @@ func referenceRoots() []section {
 	imports := group("import", "Reads another file.", importRules(new(string))...)
 	return []section{
 		{"beans", slices.Concat(l.topRules(), []rule{imports}, l.configurerRules())},
-		{"Options of a connector's URI", uriRules(newConnector())},
+		{"Options of a connector's URI", append(uriRules(newConnector()), l.tlsRules(&newConnector().TLS)...)},
+		{"login.config", l.loginModuleRules(nil)},
 		{"Any element", springRules()},
 	}
 }

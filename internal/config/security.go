@@ -1,18 +1,192 @@
 package config
 
+import (
+	"errors"
+	"strings"
+
+	"github.com/godwit-mq/godwit/internal/destination"
+	"github.com/godwit-mq/godwit/internal/security"
+)
+
+// The classes that the names in a list of holders can stand for.
+const (
+	groupPrincipal = "org.apache.activemq.jaas.GroupPrincipal"
+	userPrincipal  = "org.apache.activemq.jaas.UserPrincipal"
+)
+
 // securityRules are the security settings of the broker element.
 func (l *loader) securityRules() []rule {
 	return []rule{
-		refused("sslContext", "Godwit does not speak TLS; remove it, and end TLS at a proxy"),
-		only("useAuthenticatedPrincipalForJMSXUserID", "false", "Godwit does not check logins"),
+		oneOf("sslContext", element("sslContext", "The keys of the TLS connectors. See [security.md](security.md).", l.sslScope)),
+		flag("useAuthenticatedPrincipalForJMSXUserID", &l.Options.Broker.Security.UserIDIsPrincipal,
+			"Has `populateJMSXUserID` use the name that a guest or certificate login gives a client, not the one that it claims."),
 	}
 }
 
 // securityPluginRules are the plugins that check logins and rights.
 func (l *loader) securityPluginRules() []rule {
-	return []rule{
-		refused("simpleAuthenticationPlugin jaasAuthenticationPlugin jaasCertificateAuthenticationPlugin "+
-			"jaasDualAuthenticationPlugin authorizationPlugin",
-			"Godwit does not check logins or rights; remove it only if every client that can reach the broker is trusted"),
+	return append(l.jaasPluginRules(),
+		element("simpleAuthenticationPlugin", "Checks logins against a list of users.", l.usersScope),
+		element("authorizationPlugin", "Checks rights on destinations.", l.authorizationScope),
+	)
+}
+
+func (l *loader) setAuthenticator(authenticator security.Authenticator) error {
+	if l.Options.Broker.Security.Authenticator != nil {
+		return errors.New("ActiveMQ would ask only the last authentication plugin; keep one, or combine login modules in login.config")
 	}
+	l.Options.Broker.Security.Authenticator = authenticator
+	return nil
+}
+
+// commaList is a setting of names that commas separate.
+func commaList(names string, field *[]string, about string) rule {
+	return value(names, field, "list", func(text string) (list []string, _ error) {
+		for name := range strings.SplitSeq(text, ",") {
+			if name = strings.TrimSpace(name); name != "" {
+				list = append(list, name)
+			}
+		}
+		return list, nil
+	}, about).withDefault("")
+}
+
+func (l *loader) usersScope(*node) scope {
+	var users []security.User
+	var open bool
+	name, group := "anonymous", "anonymous"
+	listed := map[string]bool{}
+	return scope{rules: []rule{
+		listOf("users", userRule(func(user security.User) error {
+			if listed[user.Name] {
+				return errors.New("an earlier user has the same name; keep one of the two")
+			}
+			listed[user.Name], users = true, append(users, user)
+			return nil
+		})),
+		flag("anonymousAccessAllowed", &open, "Admits a client that gives neither a name nor a password."),
+		text("anonymousUser", &name, "The name of such a client."),
+		text("anonymousGroup", &group, "Its group."),
+	}, finish: func() error {
+		var anonymous *security.Principal
+		if open {
+			anonymous = &security.Principal{Name: name, Groups: []string{group}}
+		}
+		return l.setAuthenticator(security.NewUsers(users, anonymous))
+	}}
+}
+
+func userRule(add func(security.User) error) rule {
+	return element("authenticationUser", "A login.", func(*node) scope {
+		var user security.User
+		return scope{rules: []rule{
+			text("username", &user.Name, "Its name."),
+			value("password", &user.Password, "text", security.ParsePassword, "Its password, or a hash from `godwit hash-password`.").withDefault(""),
+			commaList("groups", &user.Groups, "Its groups."),
+		}, finish: func() error {
+			if user.Name == "" || user.Password == nil {
+				return errors.New("it needs a username and a password")
+			}
+			return add(user)
+		}}
+	})
+}
+
+func (l *loader) authorizationScope(at *node) scope {
+	settings := &l.Options.Broker.Security
+	return scope{rules: []rule{oneOf("map",
+		element("authorizationMap", "Rights that are listed in the file.", l.rightsScope),
+		element("cachedLDAPAuthorizationMap", "Rights in LDAP, on patterns.", l.ldapPatternsScope),
+		element("lDAPAuthorizationMap LDAPAuthorizationMap", "Rights in LDAP, with an entry for each destination.", l.ldapNamesScope),
+	)}, finish: func() error {
+		if settings.Authorizer == nil {
+			return errors.New("it needs a map")
+		}
+		l.later(at, func() error {
+			// A plugin that was refused has its own finding.
+			if settings.Authenticator == nil && len(l.Refused) == 0 {
+				return errors.New("nobody logs in, so nobody would have a right; add an authentication plugin")
+			}
+			return nil
+		})
+		return nil
+	}}
+}
+
+// rightsEntry is an entry of an authorizationMap. It is kept until the map ends, as its class defaults to the map's.
+type rightsEntry struct {
+	holders [security.Admin + 1][]string
+	class   string
+	addTo   func(*security.Rights, security.Grant)
+}
+
+func (e *rightsEntry) rules() []rule {
+	return []rule{
+		commaList("read", &e.holders[security.Read], "The groups that may consume and browse. `*` is everyone."),
+		commaList("write", &e.holders[security.Write], "The groups that may send."),
+		commaList("admin", &e.holders[security.Admin], "The groups that may create and destroy."),
+		groupClassRule(&e.class),
+	}
+}
+
+func groupClassRule(class *string) rule {
+	return choice("groupClass", class, []string{groupPrincipal, userPrincipal}, "Whether the lists name groups or users.")
+}
+
+func (e *rightsEntry) grant(mapClass string) (grant security.Grant) {
+	byUser := e.class == userPrincipal || e.class == "" && mapClass == userPrincipal
+	for right, names := range e.holders {
+		for _, name := range names {
+			if byUser && name != security.Everyone {
+				grant[right].Users = append(grant[right].Users, name)
+			} else {
+				grant[right].Groups = append(grant[right].Groups, name)
+			}
+		}
+	}
+	return grant
+}
+
+func (l *loader) rightsScope(*node) scope {
+	var entries []*rightsEntry
+	class := groupPrincipal
+	entry := func(patternNeeded bool) rule {
+		return element("authorizationEntry", "Rights on destinations. All the entries that match add up, with the default one.", func(at *node) scope {
+			var e rightsEntry
+			var pattern destination.Name
+			return scope{rules: append(patternRules(&pattern), e.rules()...), finish: func() (err error) {
+				patterns := []destination.Name{{Kind: destination.Queue, Path: ">"}, {Kind: destination.Topic, Path: ">"}}
+				if patternNeeded {
+					if patterns, err = pattern.Members(); err != nil {
+						return needPattern(pattern)
+					}
+				}
+				if patterns[0].Kind.IsTemporary() {
+					l.ignore(at, "it does nothing in ActiveMQ either; temporary destinations have tempDestinationAuthorizationEntry")
+				}
+				e.addTo = func(rights *security.Rights, grant security.Grant) {
+					for _, pattern := range patterns {
+						rights.Add(pattern, grant)
+					}
+				}
+				entries = append(entries, &e)
+				return nil
+			}}
+		})
+	}
+	temporary := rightsEntry{addTo: (*security.Rights).AddTemporary}
+	return scope{rules: []rule{
+		listOf("authorizationEntries entries", entry(true)),
+		oneOf("defaultEntry", entry(false)),
+		oneOf("tempDestinationAuthorizationEntry", marker("tempDestinationAuthorizationEntry",
+			"Rights on all temporary destinations. Without it they are open to everyone.",
+			func() { entries = append(entries, &temporary) }, temporary.rules()...)),
+		groupClassRule(&class),
+	}, finish: always(func() {
+		rights := new(security.Rights)
+		for _, e := range entries {
+			e.addTo(rights, e.grant(class))
+		}
+		l.Options.Broker.Security.Authorizer = rights
+	})}
 }

@@ -1,4 +1,10 @@
 // Package security decides who a client is and what it may do.
+//
+// It holds the contract that the broker calls, and the plain implementations: a table of users and a table of rights.
+// Both are built once and never changed, so a reload swaps them whole and a check takes no lock. The packages below it
+// add login.config (jaas), LDAP (directory), TLS (keystore) and encrypted settings (jasypt).
+//
+// Whatever is in doubt is refused, and no error quotes a password, a hash or a key.
 package security
 
 import (
@@ -14,6 +20,8 @@ var ErrDenied = errors.New("access denied")
 // Credentials are what a client presents.
 type Credentials struct {
 	User, Password string
+	// TLS is whether the client came over TLS.
+	TLS bool
 	// Certificates is the client's chain, its own first, if TLS has verified one.
 	Certificates []*x509.Certificate
 }

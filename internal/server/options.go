@@ -5,6 +5,7 @@ import (
 
 	"github.com/godwit-mq/godwit/internal/broker"
 	"github.com/godwit-mq/godwit/internal/protocol/openwire"
+	"github.com/godwit-mq/godwit/internal/security/keystore"
 	"github.com/godwit-mq/godwit/internal/transport"
 )
 
@@ -15,6 +16,8 @@ type Options struct {
 	DataDirectory string
 	Store         Store
 	Connectors    []Connector
+	// Keys are for the connectors that are Secure.
+	Keys *keystore.Keys
 	// Files are those that the options were read from, or would have been had they existed.
 	// Unless CheckPeriod is 0, that is how often Run looks whether one of them has changed.
 	Files       []string
@@ -44,4 +47,7 @@ type Connector struct {
 	Name, Scheme string
 	Listen       transport.Options
 	OpenWire     openwire.Options
+	// Secure speaks TLS, under that policy.
+	Secure bool
+	TLS    keystore.Policy
 }

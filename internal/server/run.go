@@ -80,7 +80,7 @@ func stamp(files []string, known map[string]fileStamp) map[string]fileStamp {
 func (s *Server) Reload(options Options) error {
 	running, settings := s.options.Broker, s.settings(options)
 	settings.Name, settings.ID = running.Name, running.ID
-	if err := s.broker.Reload(settings); err != nil {
+	if err := s.apply(settings, options.Keys); err != nil {
 		return err
 	}
 	for _, part := range []struct {

@@ -28,6 +28,7 @@ type Server struct {
 	urls      []string
 	// failed gets the error that has stopped the journal.
 	failed chan error
+	guard
 }
 
 // Start returns a server that is accepting clients.
@@ -43,10 +44,14 @@ func Start(options Options, log *slog.Logger) (*Server, error) {
 	if err != nil {
 		return nil, errors.Join(err, s.closeListeners(), parts.Store.Close())
 	}
+	if err := readRights(parts.Settings); err != nil {
+		log.Error("nothing is allowed until LDAP answers", "error", err)
+	}
 	parts.ConnectorURLs = s.urls
 	if s.broker, err = broker.New(parts); err != nil {
 		return nil, errors.Join(err, s.closeListeners())
 	}
+	s.follow(parts.Settings)
 	for i, connector := range options.Connectors {
 		connectorLog := log.With("connector", connector.Name)
 		s.listeners[i].Serve(func(conn *transport.Conn) { openwire.Serve(conn, s.broker, connector.OpenWire, connectorLog) })
@@ -65,8 +70,11 @@ func (s *Server) settings(options Options) broker.Settings {
 	return settings
 }
 
-func (s *Server) listen() error {
+func (s *Server) listen() (err error) {
 	for _, connector := range s.options.Connectors {
+		if connector.Listen.TLS, err = s.tlsOf(connector); err != nil {
+			return fmt.Errorf("%s: %w", connector.Name, err)
+		}
 		listener, err := transport.Listen(connector.Listen, s.log.With("connector", connector.Name))
 		if err != nil {
 			return fmt.Errorf("%s: %w", connector.Name, err)
@@ -102,5 +110,6 @@ func (s *Server) closeListeners() (err error) {
 
 // Close ends all connections, and then stops the broker. It returns the error that stopped the store, if one did.
 func (s *Server) Close() error {
+	s.stopFollowing()
 	return errors.Join(s.closeListeners(), s.broker.Close())
 }

@@ -57,6 +57,12 @@ func (c *Conn) Certificates() []*x509.Certificate {
 	return nil
 }
 
+// IsTLS reports whether the connection is encrypted.
+func (c *Conn) IsTLS() bool {
+	_, secure := c.socket.(*tls.Conn)
+	return secure
+}
+
 // Close closes the socket without blocking. The first reason given is the one that reading returns.
 func (c *Conn) Close(reason error) {
 	c.cancel(reason)
@@ -73,7 +79,7 @@ func (c *Conn) Done() <-chan struct{} { return c.ctx.Done() }
 
 // HungUp reports whether an error from reading only means that one side has gone away.
 func HungUp(err error) bool {
-	for _, usual := range []error{io.EOF, net.ErrClosed, context.Canceled, syscall.ECONNRESET, syscall.EPIPE, ErrStopping} {
+	for _, usual := range []error{io.EOF, io.ErrUnexpectedEOF, net.ErrClosed, context.Canceled, syscall.ECONNRESET, syscall.EPIPE, ErrStopping} {
 		if errors.Is(err, usual) {
 			return true
 		}

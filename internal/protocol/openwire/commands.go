@@ -56,7 +56,7 @@ func (l *link) handleConnected(c *broker.Connection, command wire.Command) error
 	t, head := &l.turn, *command.Head()
 	switch command := command.(type) {
 	case *wire.Send:
-		c.Send(t, command.Message, command.Transaction, l.whenSent(&command.Envelope, command.WindowBytes()))
+		l.send(c, command)
 	case *wire.MessageAck:
 		l.respondDurably(c, head, l.acknowledge(c, command))
 	case *wire.MessagePull:
@@ -107,7 +107,7 @@ func (l *link) connect(command *wire.ConnectionInfo) error {
 		return nil
 	}
 	login := broker.Login{Connection: command.Connection, StealClientID: l.options.AllowLinkStealing,
-		Credentials: security.Credentials{User: command.User, Password: command.Password, Certificates: l.Certificates()}}
+		Credentials: security.Credentials{User: command.User, Password: command.Password, TLS: l.IsTLS(), Certificates: l.Certificates()}}
 	login.Address = l.Address()
 	c, err := l.broker.Connect(t, login, l)
 	if l.respond(t, command.Base, err); err != nil {
@@ -136,7 +136,29 @@ func (l *link) disconnect(seen queue.Seen) {
 	}
 }
 
+// owns refuses an id that names another connection. With one, a client could pose as another in advisories, or have
+// that one's next message dropped as a duplicate.
+func (l *link) owns(id message.ClientID) error {
+	if id.Connection != l.connectionID {
+		return fmt.Errorf("%w: the id %s belongs to another connection", security.ErrDenied, id)
+	}
+	return nil
+}
+
+func (l *link) send(c *broker.Connection, command *wire.Send) {
+	done := l.whenSent(&command.Envelope, command.WindowBytes())
+	if err := l.owns(command.ID.Producer); err != nil {
+		c.Doom(command.Transaction, err)
+		done(&l.turn, err)
+		return
+	}
+	c.Send(&l.turn, command.Message, command.Transaction, done)
+}
+
 func (l *link) addProducer(c *broker.Connection, command *wire.ProducerInfo) error {
+	if err := l.owns(command.ID); err != nil {
+		return err
+	}
 	err := c.AddProducer(&l.turn, command.Producer)
 	if err == nil {
 		l.producers[command.ID] = producer{windowed: command.WindowBytes > 0}

@@ -1,0 +1,139 @@
+package config
+
+import (
+	"cmp"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"reflect"
+
+	"github.com/godwit-mq/godwit/internal/security/keystore"
+	"github.com/godwit-mq/godwit/internal/server"
+)
+
+// stores are the files of an sslContext, and their passwords.
+type stores struct {
+	keys, keysPassword, keyPassword string
+	trust, trustPassword            string
+	revoked                         string
+}
+
+// definedStores returns what Java takes from its system properties.
+func (l *loader) definedStores() stores {
+	// A relative path is in the working folder, as it is in a file: URL.
+	file := func(property string) string {
+		if l.defines[property] == "" {
+			return ""
+		}
+		return "file:" + l.defines[property]
+	}
+	return stores{
+		keys: file("javax.net.ssl.keyStore"), keysPassword: l.defines["javax.net.ssl.keyStorePassword"],
+		trust: file("javax.net.ssl.trustStore"), trustPassword: l.defines["javax.net.ssl.trustStorePassword"],
+	}
+}
+
+func (l *loader) sslScope(*node) scope {
+	var s stores
+	l.Options.Keys = new(keystore.Keys)
+	return scope{rules: []rule{
+		text("keyStore", &s.keys, "A JKS, PKCS12 or PEM file with the broker's key and certificate."),
+		text("keyStorePassword", &s.keysPassword, "Its password."),
+		text("keyStoreKeyPassword", &s.keyPassword, "The password of the key in a JKS file, if it differs."),
+		text("trustStore", &s.trust, "A file with the certificates that clients' own must be, or be issued by."),
+		text("trustStorePassword", &s.trustPassword, "Its password."),
+		text("crlPath", &s.revoked, "A file of revocation lists. Each issuer of a client's chain then needs a current one."),
+		ignored("keyStoreType trustStoreType", "the type is told by the file's content"),
+		ignored("keyStoreAlgorithm trustStoreAlgorithm secureRandomAlgorithm", "it picks one of Java's implementations"),
+	}, finish: func() error { return s.read(l) }}
+}
+
+// read sets the server's keys.
+func (s stores) read(l *loader) error {
+	keys := new(keystore.Keys)
+	l.Options.Keys = keys
+	var trustProblem error
+	keys.Trusted, trustProblem = s.trusted(l)
+	return cmp.Or(l.readStore("the key store", s.keys, func(data []byte) (err error) {
+		keys.Identities, err = keystore.Store{Data: data, Password: s.keysPassword, KeyPassword: s.keyPassword}.Identities()
+		return err
+	}), trustProblem, l.readStore("crlPath", s.revoked, func(data []byte) (err error) {
+		keys.Revoked, err = keystore.ParseRevocations(data)
+		return err
+	}))
+}
+
+// trusted returns nil if there is no trust store.
+func (s stores) trusted(l *loader) (pool *x509.CertPool, _ error) {
+	problem := l.readStore("the trust store", s.trust, func(data []byte) (err error) {
+		pool, err = keystore.Store{Data: data, Password: s.trustPassword}.Trusted()
+		return err
+	})
+	return pool, problem
+}
+
+// readStore parses the file that a resource names, unless that is empty.
+func (l *loader) readStore(what, resource string, parse func([]byte) error) error {
+	if resource == "" {
+		return nil
+	}
+	path, err := l.locate(resource, l.defines["activemq.conf"])
+	if err != nil {
+		return fmt.Errorf("%s: %w", what, err)
+	}
+	data, err := l.readFile(path)
+	if err != nil {
+		return fmt.Errorf("%s: %w", what, err)
+	}
+	if err := parse(data); err != nil {
+		return fmt.Errorf("%s %s: %w", what, path, err)
+	}
+	return nil
+}
+
+// tlsRules are the TLS options of a connector's URI.
+func (l *loader) tlsRules(policy *keystore.Policy) []rule {
+	// Leaving out what is not spoken only narrows the choice.
+	enabled := func(names string, field *[]uint16, lookUp func(string) (uint16, bool), about string) rule {
+		var listed []string
+		return commaList(names, &listed, about).then(func(at *node) error {
+			*field = []uint16{}
+			for _, name := range listed {
+				if id, spoken := lookUp(name); spoken {
+					*field = append(*field, id)
+				} else {
+					l.ignore(at, name+" is never offered, as it is weak or unknown")
+				}
+			}
+			return nil
+		})
+	}
+	return []rule{
+		flag("needClientAuth transport.needClientAuth", &policy.NeedCertificate, "Refuses a TLS client that has no trusted certificate."),
+		flag("wantClientAuth transport.wantClientAuth", &policy.WantCertificate, "Asks for a certificate, and checks it if one is shown."),
+		enabled("transport.enabledProtocols enabledProtocols", &policy.Versions, keystore.Version, "`TLSv1.2`, `TLSv1.3` or both."),
+		enabled("transport.enabledCipherSuites enabledCipherSuites", &policy.Suites, keystore.Suite, "The cipher suites, by their standard names."),
+		only("transport.verifyHostName verifyHostName", "false", "a client's certificate is not compared with its address"),
+	}
+}
+
+// checkTLS has a connector's TLS options checked against the keys, wherever in the file those are.
+func (l *loader) checkTLS(at *node, c *server.Connector) error {
+	if !c.Secure {
+		if !reflect.ValueOf(c.TLS).IsZero() {
+			return errors.New("it has options of TLS, which this scheme does not speak; use ssl://, or remove them")
+		}
+		return nil
+	}
+	l.later(at, func() error {
+		if l.Options.Keys == nil {
+			if err := l.definedStores().read(l); err != nil {
+				return err
+			}
+		} else if len(l.Refused) > 0 && l.Options.Keys.Identities == nil {
+			return nil // The key store has its own finding.
+		}
+		return c.TLS.Check(l.Options.Keys)
+	})
+	return nil
+}

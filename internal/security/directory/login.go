@@ -1,0 +1,105 @@
+package directory
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/godwit-mq/godwit/internal/security"
+	"github.com/godwit-mq/godwit/internal/security/jaas"
+)
+
+// Limits on logins.
+const (
+	loginTimeout = 10 * time.Second
+	maxLogins    = 32
+	maxRoles     = 10_000
+	maxNameBytes = 1024
+)
+
+// noAttributes asks a search for names alone.
+const noAttributes = "1.1"
+
+var logins = make(security.Gate, maxLogins)
+
+// Login is a login module that finds a user's entry, and binds as it with the client's password.
+type Login struct {
+	Server
+	// UserFilter has {0} for the name that the client gives.
+	UserBase, UserFilter string
+	UserSubtree          bool
+	// UserRoleAttribute, unless it is empty, is an attribute of the user's entry that lists groups.
+	UserRoleAttribute string
+	// RoleFilter has {0} for the user's entry and {1} for the name. Roles are searched only with a RoleAttribute.
+	RoleBase, RoleFilter, RoleAttribute string
+	RoleSubtree                         bool
+	// NestedFilter, unless it is empty, finds the roles that hold the role {0}.
+	NestedFilter string
+}
+
+// Authenticate implements security.Authenticator.
+func (l *Login) Authenticate(credentials security.Credentials) (*security.Principal, error) {
+	switch {
+	case credentials.User == "":
+		return nil, jaas.ErrAbstained
+	case credentials.Password == "":
+		// A server would take it for an anonymous bind, and accept it.
+		return nil, errors.New("the password is empty")
+	case len(credentials.User) > maxNameBytes || len(credentials.Password) > maxNameBytes:
+		return nil, fmt.Errorf("the name or the password is longer than %d bytes", maxNameBytes)
+	}
+	principal := &security.Principal{Name: credentials.User}
+	err := logins.Pass(func() error {
+		ctx, cancel := context.WithTimeout(context.Background(), loginTimeout)
+		defer cancel()
+		return l.with(ctx, func(c session) (err error) {
+			principal.Groups, err = l.logIn(c, credentials)
+			return err
+		})
+	})
+	if err != nil {
+		return nil, err
+	}
+	return principal, nil
+}
+
+func (l *Login) logIn(c session, credentials security.Credentials) (groups []string, _ error) {
+	users, err := c.search(c.absolute(l.UserBase), scopeOf(l.UserSubtree), fill(l.UserFilter, credentials.User),
+		cmp.Or(l.UserRoleAttribute, noAttributes))
+	if err != nil {
+		return nil, err
+	} else if len(users) != 1 {
+		return nil, fmt.Errorf("%d LDAP entries match the name", len(users))
+	}
+	if err := c.Bind(users[0].DN, credentials.Password); err != nil {
+		return nil, fmt.Errorf("bind as the user: %w", err)
+	}
+	if groups = users[0].GetEqualFoldAttributeValues(l.UserRoleAttribute); l.RoleAttribute == "" {
+		return groups, nil
+	}
+	if err := c.bindAsBroker(); err != nil {
+		return nil, err
+	}
+	seen := map[string]bool{}
+	for filters := []string{fill(l.RoleFilter, users[0].DN, credentials.User)}; len(filters) > 0; filters = filters[1:] {
+		roles, err := c.search(c.absolute(l.RoleBase), scopeOf(l.RoleSubtree), filters[0], l.RoleAttribute)
+		if err != nil {
+			return nil, err
+		}
+		for _, role := range roles {
+			if seen[role.DN] {
+				continue
+			}
+			seen[role.DN], groups = true, append(groups, role.GetEqualFoldAttributeValues(l.RoleAttribute)...)
+			if l.NestedFilter != "" {
+				filters = append(filters, fill(l.NestedFilter, role.DN))
+			}
+		}
+		if len(seen) > maxRoles {
+			return nil, fmt.Errorf("the user has more than %d roles", maxRoles)
+		}
+	}
+	return groups, nil
+}

@@ -1,0 +1,86 @@
+package server
+
+import (
+	"context"
+	"crypto/tls"
+	"fmt"
+	"sync"
+	"sync/atomic"
+
+	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/security/directory"
+	"github.com/godwit-mq/godwit/internal/security/keystore"
+)
+
+// guard is the part of a server's security that changes while it runs.
+type guard struct {
+	// keys are those of the next handshake.
+	keys atomic.Pointer[keystore.Keys]
+	// inForce are the broker's settings. Rights among them that come from LDAP are followed until unfollow is called.
+	inForce   broker.Settings
+	unfollow  context.CancelFunc
+	following sync.WaitGroup
+}
+
+// tlsOf returns nil for a plain connector.
+func (s *Server) tlsOf(connector Connector) (*tls.Config, error) {
+	if !connector.Secure {
+		return nil, nil
+	}
+	if err := connector.TLS.Check(s.options.Keys); err != nil {
+		return nil, err
+	}
+	s.keys.Store(s.options.Keys)
+	return connector.TLS.Config(s.keys.Load), nil
+}
+
+// readRights makes the first reading of rights that are kept in LDAP.
+func readRights(settings broker.Settings) (err error) {
+	if rights, ok := settings.Security.Authorizer.(*directory.Rights); ok {
+		_, err = rights.Read(context.Background())
+	}
+	return err
+}
+
+// follow notes the broker's settings, and keeps their rights up to date.
+func (s *Server) follow(settings broker.Settings) {
+	ctx, cancel := context.WithCancel(context.Background())
+	s.inForce, s.unfollow = settings, cancel
+	rights, ok := settings.Security.Authorizer.(*directory.Rights)
+	if !ok {
+		return
+	}
+	s.following.Go(func() {
+		rights.Follow(ctx, s.log, func() {
+			// The same settings again have the broker check its open consumers.
+			if err := s.broker.Reload(settings); err != nil {
+				s.log.Error("the new rights were not applied to open consumers", "error", err)
+			}
+		})
+	})
+}
+
+func (s *Server) stopFollowing() {
+	s.unfollow()
+	s.following.Wait()
+}
+
+// apply puts new settings and keys in force, or else changes nothing.
+func (s *Server) apply(settings broker.Settings, keys *keystore.Keys) error {
+	for _, connector := range s.options.Connectors {
+		if err := connector.TLS.Check(keys); connector.Secure && err != nil {
+			return fmt.Errorf("%s: %w", connector.Name, err)
+		}
+	}
+	if err := readRights(settings); err != nil {
+		return err
+	}
+	s.stopFollowing()
+	if err := s.broker.Reload(settings); err != nil {
+		s.follow(s.inForce)
+		return err
+	}
+	s.keys.Store(keys)
+	s.follow(settings)
+	return nil
+}
