@@ -9,8 +9,9 @@ import (
 const (
 	// congestedBytes is how much may wait in an outbox before dispatch to it pauses.
 	congestedBytes = 512 << 10
-	// maxItems is how many replies may wait before the reader pauses, which bounds a client that asks but does not read.
-	maxItems = 16 << 10
+	// maxItems and maxReplyBytes are how much may wait before the reader pauses, which bounds a client that asks but
+	// does not read.
+	maxItems, maxReplyBytes = 16 << 10, 1 << 20
 )
 
 // Encoder turns the items of an outbox into bytes. One goroutine at a time calls it, with no lock held.
@@ -26,11 +27,13 @@ type Outbox[T any] struct {
 	encoder   Encoder[T]
 	congested atomic.Bool
 
-	mu      sync.Mutex // guards what follows
-	items   []T
-	bytes   int
-	pusher  any
-	writing bool
+	mu    sync.Mutex // guards what follows
+	items []T
+	bytes int
+	// replyBytes is the part of bytes that Reply has added.
+	replyBytes int
+	pusher     any
+	writing    bool
 	// emptied, unless it is nil, is closed when writing ends.
 	emptied chan struct{}
 
@@ -57,6 +60,18 @@ func NewOutbox[T any](conn *Conn, encoder Encoder[T]) *Outbox[T] {
 func (o *Outbox[T]) Push(pusher any, item T, bytes int) (mustFlush bool) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
+	return o.push(pusher, item, bytes)
+}
+
+// Reply is Push for an item that no prefetch holds back, so that Throttle has to.
+func (o *Outbox[T]) Reply(pusher any, item T, bytes int) (mustFlush bool) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.replyBytes += bytes
+	return o.push(pusher, item, bytes)
+}
+
+func (o *Outbox[T]) push(pusher any, item T, bytes int) (mustFlush bool) {
 	o.items = append(o.items, item)
 	if o.bytes += bytes; o.bytes >= congestedBytes {
 		o.congested.Store(true)
@@ -85,7 +100,9 @@ func (o *Outbox[T]) Flush() {
 	}
 }
 
-func (o *Outbox[T]) takeItems() { o.batch, o.items, o.encoded, o.bytes = o.items, o.batch, 0, 0 }
+func (o *Outbox[T]) takeItems() {
+	o.batch, o.items, o.encoded, o.bytes, o.replyBytes = o.items, o.batch, 0, 0, 0
+}
 
 // stop ends the writing, unless more items have come: then it takes those.
 func (o *Outbox[T]) stop() bool {
@@ -176,11 +193,12 @@ func (o *Outbox[T]) Linger() {
 	}
 }
 
-// whenEmptied returns a channel that is closed when writing ends, or nil if fewer items wait than that.
+// whenEmptied returns a channel that is closed when writing ends, or nil if fewer items wait than that
+// and the replies among them are within their limit.
 func (o *Outbox[T]) whenEmptied(items int) <-chan struct{} {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if !o.writing || len(o.items) < items {
+	if !o.writing || len(o.items) < items && o.replyBytes < maxReplyBytes {
 		return nil
 	}
 	if o.emptied == nil {

@@ -38,8 +38,8 @@ func (c *consumer) Drained(t *queue.Turn) {
 func (c *consumer) Congested() bool { return c.link.outbox.Congested() }
 
 func (l *link) addConsumer(connection *broker.Connection, command *wire.ConsumerInfo) (err error) {
-	if l.consumers[command.ID] != nil {
-		return nil
+	if err := l.owns(command.ID); err != nil || l.consumers[command.ID] != nil {
+		return err
 	}
 	c := &consumer{link: l, id: command.ID, destination: command.Destination}
 	if c.core, err = connection.Subscribe(&l.turn, command.Consumer, c); err != nil {

@@ -17,13 +17,11 @@ import (
 const (
 	// strangerFrameBytes limits the frames of a client that has not logged in.
 	strangerFrameBytes = 64 << 10
-	// greetingTimeout is how long a client may take to send its first frame.
-	greetingTimeout = 30 * time.Second
 	// providerVersion tells clients which ActiveMQ's behaviour to expect.
 	providerVersion = "6.3.3"
 )
 
-var errNoGreeting = errors.New("the client sent no WireFormatInfo in time")
+var errStalled = errors.New("the client stalled before it had logged in")
 
 // link is one socket. It carries at most one broker connection at a time.
 type link struct {
@@ -39,9 +37,11 @@ type link struct {
 	encoding encoding
 
 	// The rest belongs to the reader.
-	turn     queue.Turn
-	decoder  wire.Decoder
-	greeting *time.Timer // nil once the client has greeted
+	turn    queue.Turn
+	decoder wire.Decoder
+	greeted bool
+	// deadline, unless it is nil, applies Options.StrangerTimeout.
+	deadline *time.Timer
 	// connection is nil until the client has logged in. Only the reader changes it.
 	connection   atomic.Pointer[broker.Connection]
 	connectionID string
@@ -57,8 +57,7 @@ func Serve(conn *transport.Conn, b *broker.Broker, options Options, log *slog.Lo
 	l.outbox = transport.NewOutbox(conn, l)
 	l.version.Store(wire.NewestVersion)
 	l.reportFailure = func(t *queue.Turn, err error) { l.respond(t, wire.Base{}, err) }
-	l.greeting = time.AfterFunc(greetingTimeout, func() { conn.Close(errNoGreeting) })
-	defer l.greeting.Stop()
+	defer l.liftDeadline()
 	defer l.turn.Finish()
 	defer l.disconnect(queue.Seen{All: true})
 
@@ -69,7 +68,7 @@ func Serve(conn *transport.Conn, b *broker.Broker, options Options, log *slog.Lo
 		return
 	}
 	log.Warn("closing an OpenWire connection", "client", conn.Address(), "reason", err)
-	if l.greeting == nil && !errors.Is(err, errRefused) {
+	if l.greeted && !errors.Is(err, errRefused) {
 		l.respond(&l.turn, wire.Base{}, err)
 	}
 	l.turn.Finish()
@@ -84,7 +83,7 @@ func (l *link) read() error {
 		switch {
 		case c != nil && errors.Is(err, wire.ErrTooLarge):
 			err = l.refuseLarge(c, size, err)
-		case err != nil && l.greeting != nil:
+		case err != nil && !l.greeted:
 			return fmt.Errorf("the client does not speak OpenWire; it sent %.24q", l.Buffered())
 		case err != nil:
 		case size <= len(l.Buffered()):
@@ -102,8 +101,20 @@ func (l *link) read() error {
 func (l *link) await(size int) error {
 	l.turn.Finish()
 	l.decoder.Release()
-	l.outbox.Throttle()
+	if l.deadline == nil && l.connection.Load() == nil {
+		l.deadline = time.AfterFunc(l.options.StrangerTimeout, func() { l.Close(errStalled) })
+	}
+	if l.outbox.Throttle(); l.greeted && len(l.Buffered()) == 0 {
+		l.liftDeadline()
+	}
 	return l.Fill(size)
+}
+
+func (l *link) liftDeadline() {
+	if l.deadline != nil {
+		l.deadline.Stop()
+		l.deadline = nil
+	}
 }
 
 // frameLimit leaves room for what the broker adds to a message, because its consumers apply the same limit.
@@ -142,11 +153,12 @@ func (l *link) refuseLarge(c *broker.Connection, size int, cause error) (err err
 }
 
 func (l *link) handleFrame(frame []byte, owned bool) error {
+	l.liftDeadline()
 	command, err := l.decoder.Decode(frame[wire.PrefixBytes:], owned, l.version.Load(), l.turn.Now())
 	if err != nil {
 		return err
 	}
-	if greeting, ok := command.(*wire.WireFormatInfo); ok != (l.greeting != nil) {
+	if greeting, ok := command.(*wire.WireFormatInfo); ok == l.greeted {
 		return fmt.Errorf("%w: WireFormatInfo must come first, and only once", wire.ErrMalformed)
 	} else if ok {
 		return l.greet(greeting)
@@ -158,9 +170,8 @@ func (l *link) greet(greeting *wire.WireFormatInfo) error {
 	if greeting.Version < wire.OldestVersion {
 		return fmt.Errorf("the client speaks OpenWire version %d, and %d is the oldest supported", greeting.Version, wire.OldestVersion)
 	}
-	l.greeting.Stop()
 	offer := greeting.Offer()
-	l.greeting, l.jakarta = nil, usesJakarta(offer.ProviderVersion)
+	l.greeted, l.jakarta = true, usesJakarta(offer.ProviderVersion)
 	l.version.Store(min(greeting.Version, wire.NewestVersion))
 	if silence := min(offer.MaxInactivity, l.options.MaxInactivity); silence > 0 {
 		// A client is checked on after each whole period, and writes only if it has not done so for a third of one.

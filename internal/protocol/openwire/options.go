@@ -11,11 +11,16 @@ type Options struct {
 	MaxInactivity time.Duration
 	// InitialDelay is how long after connecting that rule starts to apply.
 	InitialDelay time.Duration
+	// StrangerTimeout is how long a client that has not logged in may take to greet, to finish a frame or to read its
+	// replies. The login itself has no deadline, as Java sends it only when the connection is first used.
+	StrangerTimeout time.Duration
 	// AllowLinkStealing lets a client take its client id over from another connection, which is closed.
 	AllowLinkStealing bool
 }
 
 // DefaultOptions returns the options of a connector that sets none.
 func DefaultOptions() Options {
-	return Options{MaxFrameBytes: 100 << 20, MaxInactivity: 30 * time.Second, InitialDelay: 10 * time.Second}
+	return Options{
+		MaxFrameBytes: 100 << 20, MaxInactivity: 30 * time.Second, InitialDelay: 10 * time.Second, StrangerTimeout: 30 * time.Second,
+	}
 }

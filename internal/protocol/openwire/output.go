@@ -8,8 +8,8 @@ import (
 	"github.com/godwit-mq/godwit/internal/queue"
 )
 
-// replyBytes is about the size of a frame that carries no message.
-const replyBytes = 16
+// replyBytes is about the size of a frame that carries no message, and branchBytes of the id of an XA branch.
+const replyBytes, branchBytes = 16, 128
 
 // output is a frame that waits to be written: a command, a dispatch to a consumer, or else a plain response.
 type output struct {
@@ -33,7 +33,18 @@ func (l *link) enqueue(t *queue.Turn, item output, bytes int) {
 }
 
 func (l *link) push(t *queue.Turn, command wire.Command) {
-	l.enqueue(t, output{command: command}, replyBytes)
+	bytes := replyBytes
+	switch command := command.(type) {
+	case *wire.ExceptionResponse:
+		bytes += len(command.Exception.Message)
+	case *wire.ConnectionError:
+		bytes += len(command.Exception.Message)
+	case *wire.DataArrayResponse:
+		bytes += branchBytes * len(command.Transactions)
+	}
+	if l.outbox.Reply(t, output{command: command}, bytes) {
+		t.Flush(l.outbox)
+	}
 }
 
 // respond answers a command if it wants that. A failure is reported either way.
