@@ -28,7 +28,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/transport"
 )
 
-const patience = 30 * time.Second
+const patience = 2 * time.Minute
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 

@@ -20,9 +20,9 @@ const (
 	typeTextMessage = 28
 )
 
-// envelope returns a send from the connection, as changed.
-func envelope(connection string, change func(*wire.Envelope)) *wire.Envelope {
-	producer := message.ClientID{Connection: connection, Session: 1, Value: 1}
+// envelope returns a send from the connection "raw", as changed.
+func envelope(change func(*wire.Envelope)) *wire.Envelope {
+	producer := message.ClientID{Connection: "raw", Session: 1, Value: 1}
 	e := &wire.Envelope{Type: typeTextMessage, Producer: producer, Header: text("q", "").Header}
 	e.ID = message.ID{Producer: producer, Sequence: 1}
 	change(e)
@@ -32,15 +32,15 @@ func envelope(connection string, change func(*wire.Envelope)) *wire.Envelope {
 func TestAMalformedFrameEndsOnlyItsConnectionAndSaysWhy(t *testing.T) {
 	f := start(t)
 	bystander := f.logIn("bystander")
-	send := func(change func(*wire.Envelope)) []byte { return f.frame(envelope("raw", change)) }
+	send := func(change func(*wire.Envelope)) []byte { return f.frame(envelope(change)) }
 	// patched puts other bytes in the place of a body of "body" with its length.
 	patched := func(with string) []byte {
 		return bytes.Replace(send(func(e *wire.Envelope) { e.Content = []byte("body") }), []byte("\x00\x00\x00\x04body"), []byte(with), 1)
 	}
-	deep := envelope("raw", func(*wire.Envelope) {})
+	deep := envelope(func(*wire.Envelope) {})
 	shallow := f.frame(deep)
 	for range 20 {
-		deep = envelope("raw", func(e *wire.Envelope) { e.Subject = deep })
+		deep = envelope(func(e *wire.Envelope) { e.Subject = deep })
 	}
 	// The encoder refuses to nest so far, so the innermost message is replaced by as many again.
 	nested := bytes.Replace(f.frame(deep), shallow[wire.PrefixBytes:], f.frame(deep)[wire.PrefixBytes:], 1)
@@ -80,7 +80,7 @@ func TestBeforeTheLoginOnlyTheHandshakeIsTaken(t *testing.T) {
 	f := start(t)
 	id := message.ClientID{Connection: "raw"}
 	for _, command := range []wire.Command{
-		envelope("raw", func(*wire.Envelope) {}),
+		envelope(func(*wire.Envelope) {}),
 		&wire.ConsumerInfo{Consumer: info.Consumer{ID: id, Destination: named("q"), Prefetch: 1}},
 		&wire.DestinationInfo{Destination: info.Destination{Name: named("q"), Removed: true}},
 		&wire.TransactionInfo{Base: asking, Operation: wire.Recover},
@@ -141,7 +141,7 @@ func TestABodyThatInflatesTooFarMatchesNoSelectorAndHarmsNobody(t *testing.T) {
 	conn := f.logIn("user")
 	consumer, err := conn.Subscribe(info.Consumer{Destination: named("topic://t"), Prefetch: 10, Selector: "XPATH '/a'"})
 	f.must(err)
-	f.logInRaw("raw").ask(envelope("raw", func(e *wire.Envelope) {
+	f.logInRaw("raw").ask(envelope(func(e *wire.Envelope) {
 		e.Destination, e.Content, e.Compressed = named("topic://t"), bomb.Bytes(), true
 	}))
 	f.must(conn.Send(text("topic://t", "<a>next</a>")))

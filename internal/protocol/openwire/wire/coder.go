@@ -204,12 +204,12 @@ func (c *coder) string(v *string) {
 		c.short(toJava(*v))
 		return
 	}
-	b := c.text()
-	if isASCII(b) {
+	switch b := c.text(); {
+	case isASCII(b):
 		*v = asString(b)
-	} else if javaCanRead(b) {
+	case javaCanRead(b):
 		*v = fromJava(b)
-	} else {
+	default:
 		c.fail("a string is not modified UTF-8")
 	}
 }

@@ -29,7 +29,7 @@ func TestDecodingUsesLittleMoreMemoryThanTheFrame(t *testing.T) {
 	nulls := append([]byte{1, 0x7f, 0xff}, make([]byte, math.MaxInt16)...)
 	plain := frameOf(&BrokerInfo{}, NewestVersion)
 	const peersAt = 8
-	greeting := append(frameOf(&WireFormatInfo{}, NewestVersion)[:13], 1)
+	greeting := []byte("\x01ActiveMQ\x00\x00\x00\x0c\x01")
 	options := listOfNulls(60_000)
 	for name, frame := range map[string][]byte{
 		"null peers":        bytes.Join([][]byte{plain[:peersAt], nulls, plain[peersAt+1:]}, nil),

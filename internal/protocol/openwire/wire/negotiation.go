@@ -12,7 +12,7 @@ const magic = "ActiveMQ"
 const maxOptionBytes = 8 << 10
 
 // WireFormatInfo is the first frame in each direction. Each side works out the terms from the two, without confirmation.
-type WireFormatInfo struct {
+type WireFormatInfo struct { //nolint:revive // It is the protocol's name for the command.
 	// Base is not on the wire.
 	Base
 	Version int32
