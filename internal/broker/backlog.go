@@ -24,6 +24,8 @@ type backlog struct {
 	expected atomic.Int64
 	// sweptAt belongs to the housekeeping.
 	sweptAt int64
+	// holders, which the registry guards, are the backlogs of the sessions that hold this one.
+	holders []store.BacklogID
 
 	// The rest is guarded by the sequencer.
 	definition       definition
@@ -92,12 +94,13 @@ func (bl *backlog) staysInMemory(policy *Policy) bool {
 	}
 }
 
-// rank is the place in the backlog that a message's priority earns it.
+// rank is the place in the backlog that a message's priority earns it. Without priorities it is that of the default
+// one, so that a change of the policy does not let new messages pass the backlog.
 func (bl *backlog) rank(m *message.Message) uint8 {
 	if bl.policy.Load().Prioritized {
 		return message.MaxPriority - m.Priority
 	}
-	return 0
+	return message.MaxPriority - message.DefaultPriority
 }
 
 // whereIs returns the destination that a dispatched message was in.

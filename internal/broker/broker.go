@@ -67,8 +67,10 @@ type Broker struct {
 	store     Store
 	spool     spool
 	loader    *queue.Loader
+	cached    *usage.Meter
 	scheduler scheduler
 	branches  branches
+	unburied  unburied
 	// sequencer makes sequence numbers rise in the order in which the stores get them.
 	sequencer    sync.Mutex
 	lastSequence uint64
@@ -93,10 +95,10 @@ type Broker struct {
 
 // New starts a broker on what its store holds.
 func New(options Options) (*Broker, error) {
-	started := "ID:" + rand.Text()
+	started, cached := "ID:"+rand.Text(), usage.NewMeter(cacheBytes, nil)
 	b := &Broker{
 		options: options, id: cmp.Or(options.Settings.ID, started), log: options.Logger, store: options.Store,
-		ownID: message.ClientID{Connection: started}, loader: queue.NewLoader(cacheBytes), stopping: make(chan struct{}),
+		ownID: message.ClientID{Connection: started}, cached: cached, loader: queue.NewLoader(cached), stopping: make(chan struct{}),
 		memory: usage.NewMeter(0, nil), uncommitted: usage.NewMeter(0, nil), retained: usage.NewMeter(0, nil),
 		unwritten: usage.NewMeter(unwrittenBytes, nil), parked: usage.NewMeter(allParkedBytes, nil),
 		retainedByDefault: usage.NewMeter(defaultRetainedBytes, nil),
@@ -131,6 +133,9 @@ func (b *Broker) Name() string { return b.options.Settings.Name }
 // ID returns the broker's id.
 func (b *Broker) ID() string { return b.id }
 
+// Format returns the format of the broker's own messages, for protocols that have none.
+func (b *Broker) Format() message.Format { return b.options.Formats[0] }
+
 // URL returns the address of the broker's first connector.
 func (b *Broker) URL() string {
 	if len(b.options.ConnectorURLs) == 0 {
@@ -159,8 +164,8 @@ func (b *Broker) start(task func()) {
 }
 
 // after runs work when the delay has passed, unless the broker has stopped by then.
-func (b *Broker) after(delay time.Duration, work func(*queue.Turn)) {
-	time.AfterFunc(delay, func() { b.start(func() { queue.InTurn(work) }) })
+func (b *Broker) after(delay time.Duration, work func(*queue.Turn)) *time.Timer {
+	return time.AfterFunc(delay, func() { b.start(func() { queue.InTurn(work) }) })
 }
 
 // nextID returns an id for a message of the broker's own, which no earlier run has used.

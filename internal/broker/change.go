@@ -32,6 +32,8 @@ type change struct {
 	// after is deferred if the change succeeds.
 	after []func(*queue.Turn)
 	done  Done
+	// numbered runs under the sequencer, once the parcels have their numbers. undo runs if the store refuses the change.
+	numbered, undo []func()
 
 	stored, spooled store.Batch
 	targets         []store.Target
@@ -76,7 +78,7 @@ func (ch *change) recycle() {
 	*ch = change{
 		parcels: ch.parcels[:0], targets: ch.targets[:0],
 		stored:  store.Batch{Adds: emptied(ch.stored.Adds), Removes: ch.stored.Removes[:0]},
-		routing: routing{matched: emptied(ch.matched[:cap(ch.matched)]), published: emptied(ch.published)},
+		routing: routing{matched: emptied(ch.matched), published: emptied(ch.published), foremost: ch.foremost},
 	}
 	changes.Put(ch)
 }
@@ -119,6 +121,9 @@ func (ch *change) commit(done Done) {
 	for i := range ch.parcels {
 		b.lastSequence++
 		ch.write(&ch.parcels[i], b.lastSequence)
+	}
+	for _, step := range ch.numbered {
+		step()
 	}
 	toStore, toSpool := ch.sync || !isEmpty(&ch.stored), !isEmpty(&ch.spooled)
 	if ch.awaited = 1; toStore && toSpool {
@@ -163,6 +168,8 @@ func (ch *change) writeDefinitions() {
 // write adds a parcel to the batches of the homes that it has.
 func (ch *change) write(p *parcel, sequence uint64) {
 	p.sequence, p.add = sequence, -1
+	// A message that is not stored counts too, as it may have to wait behind one that is.
+	ch.bytes += p.message.Size()
 	for _, put := range p.puts {
 		put.backlog.expected.Add(1)
 	}
@@ -178,7 +185,6 @@ func (ch *change) write(p *parcel, sequence uint64) {
 func (ch *change) add(batch *store.Batch, p *parcel, targets []store.Target, origin message.ID) {
 	m := p.message
 	batch.Adds = append(batch.Adds, store.Add{Sequence: p.sequence, Format: m.Format.Code(), Payload: m.Wire, Targets: targets, Origin: origin})
-	ch.bytes += m.Size()
 }
 
 // targetsOf lists the backlogs that keep the parcel in a home, and defines what the home has to know of them first.
@@ -207,6 +213,9 @@ func (ch *change) targetsOf(p *parcel, home queue.Home) []store.Target {
 func (ch *change) apply(t *queue.Turn) {
 	b, err := ch.broker, ch.stored.Err
 	b.unwritten.Add(-ch.bytes)
+	for i := len(ch.undo) - 1; i >= 0 && err != nil; i-- {
+		ch.undo[i]()
+	}
 	if ch.spooled.Err != nil {
 		b.spool.refused(b.log, ch.spooled.Err)
 	}

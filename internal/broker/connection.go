@@ -56,6 +56,7 @@ type Connection struct {
 	consumers   map[*Consumer]struct{}
 	producers   map[message.ClientID]info.Producer
 	temporaries map[*target]struct{}
+	session     *Session // nil unless the protocol has opened one
 
 	transactions map[info.Transaction]*transaction
 	// forgetAt is the number of transactions at which those that have ended are next looked for.
@@ -87,8 +88,11 @@ func (b *Broker) Connect(t *queue.Turn, login Login, peer Peer) (*Connection, er
 	}
 	for {
 		rival, err := b.admit(t, c, login.StealClientID)
-		if err != nil || rival == nil {
-			return c, err
+		if err != nil {
+			return nil, err
+		}
+		if rival == nil {
+			return c, nil
 		}
 		rival.peer.Close(ErrTakenOver)
 		select {
@@ -144,6 +148,9 @@ func (c *Connection) Close(t *queue.Turn, seen queue.Seen) {
 	}
 	for d := range c.temporaries {
 		b.remove(t, d)
+	}
+	if c.session != nil {
+		c.session.leave(t, &c.pipeline)
 	}
 	delete(b.connections, c.info.ID)
 	delete(b.clientIDs, c.info.ClientID)

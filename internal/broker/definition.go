@@ -20,6 +20,8 @@ const (
 	kindDurable   = "durable"
 	kindBranch    = "branch"
 	kindScheduler = "scheduler"
+	kindRetained  = "retained"
+	kindSession   = "session"
 )
 
 // definition is what the store keeps about a backlog, as JSON. What clients have named is kept as bytes, because it need
@@ -39,8 +41,14 @@ type definition struct {
 	Selector     []byte `json:"selector,omitempty"`
 	NoLocal      bool   `json:"noLocal,omitempty"`
 	// User and Groups decide which topics a wildcard subscription collects from while it is offline.
-	User   string   `json:"user,omitempty"`
-	Groups []string `json:"groups,omitempty"`
+	User     string         `json:"user,omitempty"`
+	Groups   []string       `json:"groups,omitempty"`
+	Matching storedMatching `json:"matching,omitzero"`
+
+	// Held is set for a queue or subscription that lasts only while one of Holders, the backlogs of sessions, does.
+	Held    bool              `json:"held,omitempty"`
+	Holders []store.BacklogID `json:"holders,omitempty"`
+	Session *storedSession    `json:"session,omitempty"`
 
 	// Format, Global and Branch identify a prepared transaction. Acks lists, as backlog and key, what it has consumed.
 	Format int32       `json:"format,omitempty"`
@@ -66,7 +74,7 @@ func (d definition) principal() *security.Principal {
 func (b *Broker) restore(t *queue.Turn, contents store.Contents) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	var branches []*storedBacklog
+	var branches, sessions []*storedBacklog
 	// A transaction is restored last, as it refers to the backlogs that it has consumed from.
 	for _, id := range slices.Sorted(maps.Keys(contents.Backlogs)) {
 		stored := &storedBacklog{id: id, keys: contents.Backlogs[id].Keys}
@@ -82,6 +90,10 @@ func (b *Broker) restore(t *queue.Turn, contents store.Contents) error {
 			err = b.restoreDurable(t, stored)
 		case kind == kindScheduler:
 			b.scheduler.restore(b, stored)
+		case kind == kindRetained:
+			err = b.restoreRetained(stored)
+		case kind == kindSession && stored.definition.Session != nil:
+			sessions = append(sessions, stored)
 		case kind == kindBranch:
 			branches = append(branches, stored)
 		default:
@@ -95,6 +107,9 @@ func (b *Broker) restore(t *queue.Turn, contents store.Contents) error {
 		if err := b.restoreBranch(stored); err != nil {
 			return fmt.Errorf("read a prepared transaction: %w", err)
 		}
+	}
+	if err := b.restoreSessions(t, sessions); err != nil {
+		return fmt.Errorf("read the will of a session: %w", err)
 	}
 	return nil
 }

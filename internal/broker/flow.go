@@ -13,7 +13,7 @@ import (
 
 // work is a send or a commit, which a limit may hold up.
 type work struct {
-	// message is set for a send, and build for anything else.
+	// message is set for a send, and build for anything but a plain one.
 	message *message.Message
 	build   func(*change) error
 	done    Done
@@ -45,7 +45,7 @@ func (c *Connection) perform(t *queue.Turn, key laneKey, w work) {
 func (c *Connection) attempt(t *queue.Turn, w work) *limit {
 	b := c.broker
 	err := b.transact(t, &c.pipeline, w.done, func(ch *change) error {
-		if ch.sender = c; w.message != nil {
+		if ch.sender = c; w.build == nil {
 			return ch.send(w.message)
 		}
 		return w.build(ch)

@@ -104,6 +104,9 @@ func (b *Broker) tidy(t *queue.Turn) {
 	b.mu.RLock()
 	defer b.mu.RUnlock()
 	for _, d := range b.destinations {
+		if d.topic != nil {
+			b.forgetRetained(t, d, discardExpired)
+		}
 		if d.topic != nil && d.policy.Recovery.Age > 0 {
 			d.retained.current(d.policy.Recovery, t.Now())
 		}
@@ -136,7 +139,7 @@ func (b *Broker) collect(t *queue.Turn) {
 // and no subscription.
 func (d *target) isEmpty() bool {
 	if d.topic != nil {
-		return len(d.subscribers) == 0
+		return len(d.subscribers) == 0 && d.last.get() == nil
 	}
 	return d.backlog.expected.Load() == 0 && d.counters().Size.Load() == 0
 }

@@ -26,11 +26,13 @@ type registry struct {
 	// generation changes whenever a routing plan may have become wrong.
 	generation uint64
 	backlogs   map[store.BacklogID]*backlog
-	// subscribers has the topic subscribers that name a pattern or an advisory topic, and watchers the queue consumers
-	// that name a pattern.
+	// subscribers has the topic subscribers that name a pattern, a composite or an advisory topic, and watchers the
+	// queue consumers that name a pattern.
 	subscribers destination.Tree[*subscriber]
 	watchers    destination.Tree[*Consumer]
 	durables    map[durableKey]*subscriber
+	sessions    map[string]*Session // by client id
+	retainer    retainer
 
 	connections, clientIDs map[string]*Connection
 	producerCounts         map[destination.Name]int
@@ -69,6 +71,7 @@ type topic struct {
 	index       selector.Index[*subscriber]
 	totals      queue.Counters
 	retained    retention
+	last        retainedSlot
 }
 
 func (d *target) apply(r *rules) {
@@ -197,6 +200,7 @@ func (b *Broker) remove(t *queue.Turn, d *target) {
 		b.drop(t, d.backlog)
 	} else {
 		d.retained.clear()
+		b.forgetRetained(t, d, discardWithDestination)
 		for s := range d.subscribers {
 			if delete(s.topics, d); s.durable() && s.exact {
 				b.unsubscribe(t, s)

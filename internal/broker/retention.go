@@ -83,10 +83,7 @@ func (c *Consumer) replayRetained(t *queue.Turn) {
 	b, s := c.connection.broker, c.subscriber
 	var replay []publication
 	for d := range s.topics {
-		if !c.info.Retroactive && !d.policy.AlwaysRetroactive {
-			continue
-		}
-		for _, m := range d.retained.current(d.policy.Recovery, t.Now()) {
+		for _, m := range c.pastOf(d, t.Now()) {
 			if !m.ExpiredAt(t.Now()) && s.filter.Selector.Matches(selector.Candidate{Message: m, Destination: d.name}) {
 				replay = append(replay, publication{d, m})
 			}

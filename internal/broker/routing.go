@@ -31,7 +31,8 @@ type routing struct {
 	entered map[*target]bool
 	kept    bool
 
-	matched   []*subscriber // scratch space
+	matched   []*subscriber          // scratch space
+	foremost  map[string]*subscriber // scratch space
 	published []publication
 }
 
@@ -196,8 +197,11 @@ func (ch *change) Keep(d *target, via *route.VirtualTopic) (err error) {
 
 // publish takes a message to a topic's subscribers.
 func (ch *change) publish(d *target, m *message.Message) error {
+	if err := ch.retainIfAsked(d, m); err != nil {
+		return err
+	}
 	ch.published = append(ch.published, publication{d, m})
-	ch.matched = d.index.Match(selector.Candidate{Message: m, Destination: d.name}, ch.matched[:0])
+	ch.matched = ch.withoutOutranked(d.index.Match(selector.Candidate{Message: m, Destination: d.name}, ch.matched[:0]))
 	switch n := len(ch.matched); d.policy.TopicOrder {
 	case AnyOrder:
 	case RoundRobin:

@@ -41,6 +41,8 @@ type subscriber struct {
 	noLocal   bool
 	priority  int8
 	principal *security.Principal
+	clientID  string
+	matching  info.Matching
 	// comparesMessages is set if eviction has to look at the waiting messages.
 	comparesMessages bool
 	pendingLimit     int
@@ -80,6 +82,7 @@ func (c *Consumer) openTopics(t *queue.Turn, options queue.ConsumerOptions) erro
 		s = c.newSubscriber(t, key)
 	}
 	s.consumers++
+	s.rematch(t, c.info.Matching)
 	s.shared, s.priority, s.filter.NotFrom = c.info.Sharing.Shared, c.info.Priority, c.filter.NotFrom
 	c.subscriber, c.queue = s, queue.NewConsumer(t, options)
 	s.backlog.queue.Attach(t, c.queue, queue.Filter{})
@@ -112,7 +115,7 @@ func (c *Connection) mayManage(s *subscriber) bool {
 func (c *Consumer) newSubscriber(t *queue.Turn, key durableKey) *subscriber {
 	b := c.connection.broker
 	s := &subscriber{key: key, names: c.info.Destination, members: c.members, filter: c.filter, noLocal: c.info.NoLocal,
-		principal: c.connection.principal, id: c.info.ID.String(), pendingLimit: -1}
+		principal: c.connection.principal, id: c.info.ID.String(), pendingLimit: -1, clientID: c.info.ClientID, matching: c.info.Matching}
 	var options queue.Options
 	if !s.durable() {
 		options.Forgetful = !c.policy.Advise.Consumed && !c.info.Releases && !c.info.Sharing.Shared
@@ -154,7 +157,7 @@ func (b *Broker) subscribe(s *subscriber, options queue.Options, stored *storedB
 	var described definition
 	if s.durable() {
 		described = definition{Kind: kindDurable, Name: []byte(s.names.Path), ClientID: []byte(s.key.clientID),
-			Subscription: []byte(s.key.name), Selector: []byte(s.filter.Selector.String()), NoLocal: s.noLocal}
+			Subscription: []byte(s.key.name), Selector: []byte(s.filter.Selector.String()), NoLocal: s.noLocal, Matching: storedMatching(s.matching)}
 		if s.principal != nil {
 			described.User, described.Groups = s.principal.Name, s.principal.Groups
 		}
@@ -166,7 +169,7 @@ func (b *Broker) subscribe(s *subscriber, options queue.Options, stored *storedB
 		s.bindIfAllowed(d)
 	}
 	for _, name := range s.members {
-		if isPattern(name) || isAdvisory(name) {
+		if isAdvisory(name) || !s.exact && !name.Kind.IsTemporary() {
 			b.subscribers.Add(name, s)
 		}
 	}
@@ -175,7 +178,7 @@ func (b *Broker) subscribe(s *subscriber, options queue.Options, stored *storedB
 // mayRead reports whether the subscriber gets the messages of a topic that its names match.
 // Its right to the names themselves was checked when it subscribed.
 func (s *subscriber) mayRead(name destination.Name) bool {
-	return s.exact || s.backlog.broker.allows(s.principal, security.Read, name)
+	return s.exact || !s.skips(name) && s.backlog.broker.allows(s.principal, security.Read, name)
 }
 
 func (s *subscriber) bindIfAllowed(d *target) {
@@ -246,6 +249,7 @@ func (b *Broker) restoreDurable(t *queue.Turn, stored *storedBacklog) (err error
 		key:   durableKey{clientID: string(described.ClientID), name: string(described.Subscription)},
 		names: destination.Name{Kind: destination.Topic, Path: string(described.Name)}, noLocal: described.NoLocal,
 		principal: described.principal(), offlineSince: t.Now(), pendingLimit: -1,
+		clientID: string(described.ClientID), matching: info.Matching(described.Matching),
 	}
 	if s.members, err = readable(s.names); err != nil {
 		return err

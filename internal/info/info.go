@@ -45,6 +45,19 @@ type Consumer struct {
 	// Releases is set if the client may hand a message back, so that even a plain topic subscription has to keep
 	// its messages until they are acknowledged.
 	Releases bool
+	// NoDefaultRecovery limits what Retroactive brings to retained messages and what a recovery policy keeps, and has
+	// no policy make the consumer retroactive.
+	NoDefaultRecovery bool
+	Matching          Matching
+}
+
+// Matching narrows the messages that a topic subscription takes.
+type Matching struct {
+	// Precedence, unless it is 0, has the subscription take a message only if no other of its client's subscriptions
+	// with a precedence does: the highest gets it.
+	Precedence int8
+	// SkipReserved keeps its wildcards from matching advisory topics, and those that start with "$".
+	SkipReserved bool
 }
 
 // Sharing describes a named topic subscription whose consumers divide its messages between them.

@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -22,6 +23,9 @@ var (
 // Conn is a client's socket. One goroutine reads it; anybody may close it.
 type Conn struct {
 	socket net.Conn
+	// stream is what is read and written: the socket, or else web.
+	stream io.ReadWriter
+	web    *webStream
 	// raw is nil unless the socket is plain TCP on a system where it can be used without blocking.
 	raw    syscall.RawConn
 	ctx    context.Context // ends with the connection, and holds the reason
@@ -39,7 +43,7 @@ type Conn struct {
 
 // NewConn takes over a socket.
 func NewConn(socket net.Conn) *Conn {
-	c := &Conn{socket: socket, raw: rawConn(socket)}
+	c := &Conn{socket: socket, stream: socket, raw: rawConn(socket)}
 	c.ctx, c.cancel = context.WithCancelCause(context.Background())
 	return c
 }
@@ -119,12 +123,14 @@ type Heartbeat struct {
 	MaxSilence time.Duration
 	// Grace is added to MaxSilence at first.
 	Grace time.Duration
+	// Checks is how often silence is looked for within MaxSilence, which one such step may exceed. 0 means 3.
+	Checks int
 }
 
 // Watch applies the rule until the connection closes. It is called at most once.
 func (c *Conn) Watch(rule Heartbeat) {
 	const checksPerSilence, shortestTick = 3, 10 * time.Millisecond
-	tick := rule.MaxSilence / checksPerSilence
+	tick := rule.MaxSilence / time.Duration(cmp.Or(rule.Checks, checksPerSilence))
 	if half := rule.Interval / 2; half > 0 && (tick == 0 || half < tick) {
 		tick = half
 	}
