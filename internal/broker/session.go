@@ -57,8 +57,8 @@ type storedSession struct {
 
 // Resumption tells what a session was before it was opened.
 type Resumption struct {
-	// Present is set if it existed.
-	Present bool
+	// Present is set if it goes on, and Replaced if it has ended for a new one.
+	Present, Replaced bool
 	// InterruptedAt, unless it is 0, is when the broker restarted after a crash that ended the last connection.
 	InterruptedAt int64
 }
@@ -80,7 +80,7 @@ func (c *Connection) OpenSession(t *queue.Turn, fresh bool, terms Terms) (_ *Ses
 	}
 	if s != nil && fresh {
 		s.end(t, &c.pipeline)
-		s = nil
+		s, was.Replaced = nil, true
 	}
 	if s == nil {
 		s = b.addSession(c.info.ClientID, &backlog{broker: b, id: b.nextBacklogID()})

@@ -24,6 +24,5 @@ type Options struct {
 
 // DefaultOptions returns the settings of a connector whose URI has no options.
 func DefaultOptions() Options {
-	const largestPacket = 256 << 20
-	return Options{MaxFrameSize: largestPacket, ConnectTimeout: 30 * time.Second, AllowLinkStealing: true}
+	return Options{MaxFrameSize: 100 << 20, ConnectTimeout: 30 * time.Second, AllowLinkStealing: true}
 }

@@ -1,0 +1,324 @@
+package mqtt
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/info"
+	"github.com/godwit-mq/godwit/internal/protocol/mqtt/wire"
+	"github.com/godwit-mq/godwit/internal/queue"
+)
+
+const (
+	// waitingBytes is how much may wait for the pump before dispatch pauses.
+	waitingBytes = 256 << 10
+	// flyingBytes is how much a durable session may hold of unacknowledged messages before the next one waits.
+	flyingBytes = 16 << 20
+)
+
+// arrival is a message that a subscription has been given.
+type arrival struct {
+	from *subscription
+	queue.Dispatch
+}
+
+// arrivals takes messages under the broker's locks, and keeps them for the pump.
+type arrivals struct {
+	pump func(*queue.Turn)
+	// load counts the messages that have arrived and are not finished with, and bytes measures those not yet sent.
+	load, bytes atomic.Int64
+	// starved is set if a consumer has been told to wait.
+	starved atomic.Bool
+
+	mu        sync.Mutex // guards what follows
+	list      []arrival
+	scheduled bool
+}
+
+// outbound is what is on its way to the client, in order: resends, then waiting.
+type outbound struct {
+	resends []*flight
+	waiting []arrival
+	flights map[uint16]*flight
+	// heldBytes measures the payloads of flights, and launched numbers them.
+	heldBytes, launched int
+	// storing counts the flights that wait for their note. Only others of their kind may follow them meanwhile.
+	storing int
+	// The next so many messages from before interruptedAt may have been sent before a crash.
+	doubtful      int
+	interruptedAt int64
+	delivered     lastName
+}
+
+// flight is a message of QoS 1 or 2 that has a packet identifier. Until the client has it, it is either in flight at
+// the broker, under sequence, or in a note; in a session that is not durable, one of QoS 2 is in neither.
+type flight struct {
+	// packet keeps only its identifier and QoS, unless it may have to be sent again.
+	packet   wire.Publish
+	from     *subscription // nil if an earlier connection began it
+	sequence uint64        // 0 once the broker has been acknowledged
+	note     *broker.Note
+	order    int
+	// awaits is the packet that the client owes, or 0 while it is the broker's turn.
+	awaits   wire.Type
+	released bool
+}
+
+// Deliver implements queue.Sink.
+func (s *subscription) Deliver(t *queue.Turn, d queue.Dispatch) {
+	a := &s.link.arrivals
+	s.load.Add(1)
+	a.load.Add(1)
+	a.bytes.Add(d.Message.Size())
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.list = append(a.list, arrival{s, d})
+	a.scheduleLocked(t)
+}
+
+// Drained implements queue.Sink. An MQTT consumer neither pulls nor browses.
+func (*subscription) Drained(*queue.Turn) {}
+
+// Congested implements queue.Sink. It looks again after setting starved, so that it cannot miss the pump that makes room.
+func (s *subscription) Congested() bool {
+	if !s.full() {
+		return false
+	}
+	s.link.arrivals.starved.Store(true)
+	return s.full()
+}
+
+func (s *subscription) full() bool {
+	l := s.link
+	return s.load.Load() >= s.limit.Load() || l.arrivals.bytes.Load() >= waitingBytes || l.outbox.Congested() ||
+		s.acknowledged.Load() && l.arrivals.load.Load() >= int64(l.window)
+}
+
+// schedule has the pump run once, when the turn finishes.
+func (a *arrivals) schedule(t *queue.Turn) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.scheduleLocked(t)
+}
+
+func (a *arrivals) scheduleLocked(t *queue.Turn) {
+	if !a.scheduled {
+		a.scheduled = true
+		t.Defer(a.pump)
+	}
+}
+
+// drainTo appends the arrivals to waiting.
+func (a *arrivals) drainTo(waiting []arrival) []arrival {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.scheduled = false; len(waiting) == 0 {
+		waiting, a.list = a.list, waiting
+		return waiting
+	}
+	waiting, a.list = append(waiting, a.list...), nil
+	return waiting
+}
+
+// pump sends what the window has room for, and lets dispatch go on if it was held up.
+func (l *link) pump(t *queue.Turn) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.waiting = l.arrivals.drainTo(l.waiting); l.ended || !l.accepted.Load() {
+		return
+	}
+	for len(l.resends) > 0 && len(l.flights)-len(l.resends) < l.window {
+		f := l.resends[0]
+		l.resends = l.resends[1:]
+		l.transmit(t, f)
+	}
+	sent := 0
+	for len(l.resends) == 0 && sent < len(l.waiting) && l.send(t, &l.waiting[sent]) {
+		l.arrivals.bytes.Add(-l.waiting[sent].Message.Size())
+		sent++
+	}
+	l.waiting = slices.Delete(l.waiting, 0, sent)
+	if l.arrivals.starved.Swap(false) {
+		l.connection.Resume(t)
+	}
+}
+
+// send reports whether it has dealt with an arrival, or else it has to wait.
+func (l *link) send(t *queue.Turn, a *arrival) bool {
+	s := a.from
+	if s.core == nil || s.NoLocal && a.Message.ID.Producer.Value == l.producer.Value {
+		l.finish(t, &flight{from: s, sequence: a.Sequence})
+		return true
+	}
+	packet, err := l.packetFor(t, s, &a.Dispatch)
+	noted := l.durable && packet.QoS == wire.ExactlyOnce
+	switch {
+	case err != nil:
+		l.warnOnce("cannot convert a message for an MQTT client", err)
+		// Rejecting may wait for the disk, which the pump must not: the store's own goroutine may be running it.
+		core, span := s.core, queue.One(queue.Mark{Sequence: a.Sequence})
+		cause := "java.lang.Throwable: Unreadable body: " + err.Error()
+		go queue.InTurn(func(t *queue.Turn) { core.Reject(t, span, cause) })
+		l.finish(t, &flight{from: s})
+	case !l.fits(&packet):
+		l.finish(t, &flight{from: s, sequence: a.Sequence})
+	case l.storing > 0 && !noted:
+		return false
+	case packet.QoS == wire.AtMostOnce:
+		l.pushPublish(t, &packet)
+		l.finish(t, &flight{from: s, sequence: a.Sequence})
+	case len(l.flights) >= l.window || l.heldBytes >= flyingBytes:
+		return false
+	default:
+		l.launch(t, &flight{packet: packet, from: s, sequence: a.Sequence}, a.Message.InTime)
+	}
+	return true
+}
+
+// fits reports whether the client takes a packet of that size. If not, the specification has it count as delivered.
+func (l *link) fits(p *wire.Publish) bool {
+	size := p.Size(l.version)
+	if size > l.maxPacketBytes {
+		l.warnOnce("dropped a message for an MQTT client", fmt.Errorf("it has %d bytes, and the client takes %d", size, l.maxPacketBytes))
+	}
+	return size <= l.maxPacketBytes
+}
+
+// launch gives a message its identifier. That follows from the broker's number for it, so that one of QoS 1, which
+// needs no note, as a rule gets the same after a crash.
+func (l *link) launch(t *queue.Turn, f *flight, inTime int64) {
+	p := &f.packet
+	for p.ID = uint16(f.sequence%math.MaxUint16) + 1; l.flights[p.ID] != nil; {
+		p.ID = p.ID%math.MaxUint16 + 1
+	}
+	if l.doubtful > 0 && p.QoS == wire.AtLeastOnce {
+		l.doubtful, p.Duplicate = l.doubtful-1, inTime <= l.interruptedAt
+	}
+	l.enlist(f)
+	switch {
+	case p.QoS == wire.AtLeastOnce:
+	case l.durable:
+		l.storing++
+		l.connection.Amend(t, f.shelve(), l.whenStored(func(t *queue.Turn) {
+			l.storing--
+			l.transmit(t, f)
+			l.arrivals.schedule(t)
+		}))
+		return
+	default:
+		f.settle(t) // No other member of a shared subscription may get it now.
+	}
+	l.transmit(t, f)
+}
+
+func (l *link) enlist(f *flight) {
+	l.launched++
+	l.heldBytes, f.order = l.heldBytes+len(f.packet.Payload), l.launched
+	put(&l.flights, f.packet.ID, f)
+}
+
+// resend takes up a flight of an earlier connection.
+func (l *link) resend(f *flight) {
+	l.enlist(f)
+	l.arrivals.load.Add(1)
+	l.resends = append(l.resends, f)
+}
+
+// transmit sends the packet that a flight is due.
+func (l *link) transmit(t *queue.Turn, f *flight) {
+	switch {
+	case f.released:
+		f.awaits = wire.TypePubComp
+		l.pushAck(t, wire.TypePubRel, f.packet.ID)
+	case f.from == nil && !l.fits(&f.packet):
+		l.finish(t, f)
+	default:
+		f.awaits = answers[f.packet.QoS]
+		if l.pushPublish(t, &f.packet); !l.durable {
+			l.lighten(f)
+		}
+	}
+}
+
+// lighten lets go of a message that will not be sent again.
+func (l *link) lighten(f *flight) {
+	l.heldBytes -= len(f.packet.Payload)
+	f.packet.Payload, f.packet.Properties = nil, nil
+}
+
+// shelve returns the amendment that moves a message from its subscription into a note.
+func (f *flight) shelve() broker.Amendment {
+	f.note = new(broker.Note)
+	mark := queue.Mark{Sequence: f.sequence}
+	f.sequence = 0
+	return broker.Amendment{Add: f.note, Data: noteOf(&f.packet), Consumer: f.from.core, Mark: mark}
+}
+
+// settle acknowledges the message to the broker, if it is still in flight there.
+func (f *flight) settle(t *queue.Turn) {
+	if f.sequence != 0 && f.from.core != nil {
+		_ = f.from.core.Acknowledge(t, queue.One(queue.Mark{Sequence: f.sequence}), info.Transaction{}) // Only a transaction can fail it.
+	}
+	f.sequence = 0
+}
+
+// finish ends a flight, or stands for one that a message never needed.
+func (l *link) finish(t *queue.Turn, f *flight) {
+	if f.settle(t); f.note != nil {
+		l.amend(t, broker.Amendment{Remove: f.note})
+	}
+	if f.from != nil {
+		f.from.load.Add(-1)
+	}
+	l.arrivals.load.Add(-1)
+	l.lighten(f)
+	delete(l.flights, f.packet.ID)
+}
+
+// acknowledged takes a PUBACK, PUBREC or PUBCOMP. One that is not due is left from before a reconnection, or a repeat.
+func (l *link) acknowledged(t *queue.Turn, ack *wire.Ack) {
+	f := l.flights[ack.ID]
+	switch received := ack.Type == wire.TypePubRec && !ack.Reason.Failed(); {
+	case received && f == nil:
+		l.push(t, &wire.Ack{Type: wire.TypePubRel, ID: ack.ID, Reason: wire.UnknownPacketID})
+	case received && f.awaits == wire.TypePubComp:
+		l.transmit(t, f)
+	case f == nil || f.awaits != ack.Type:
+	case received && l.durable:
+		shelved := f.note
+		f.note, f.awaits, f.released = new(broker.Note), 0, true
+		l.lighten(f)
+		l.connection.Amend(t, broker.Amendment{Add: f.note, Data: noteOf(&wire.Ack{Type: wire.TypePubRel, ID: ack.ID}), Remove: shelved},
+			l.whenStored(func(t *queue.Turn) { l.transmit(t, f) }))
+	case received:
+		f.released = true
+		l.transmit(t, f)
+	default:
+		l.finish(t, f)
+		l.arrivals.schedule(t)
+	}
+}
+
+// detach takes the unacknowledged messages of some subscriptions out of them, so that they can be sent again, in order
+// and under the same identifiers, whatever becomes of those.
+func (l *link) detach(t *queue.Turn, chosen func(*subscription) bool) {
+	var flights []*flight
+	for _, f := range l.flights {
+		if f.sequence != 0 && chosen(f.from) {
+			flights = append(flights, f)
+		}
+	}
+	slices.SortFunc(flights, func(a, b *flight) int { return cmp.Compare(a.order, b.order) })
+	for _, f := range flights {
+		if l.durable {
+			l.amend(t, f.shelve())
+		} else {
+			f.settle(t)
+		}
+	}
+}

@@ -1,0 +1,264 @@
+// Package mqtt serves clients of MQTT 3.1, 3.1.1 and 5: it turns the packets of package wire into calls on the broker.
+//
+// Each filter is a consumer, of a durable subscription if it has to collect while the client is away. The broker keeps
+// the session and the will. What is MQTT's own, the filters and the state of each exchange, is in the session's notes,
+// so nothing of a client stays in this package once its connection has ended.
+//
+// Invariant: in a session that lingers, no packet of a QoS 2 exchange is sent before the state that it reveals is
+// durable. A message moves from its subscription into a note, or arrives together with a note, in one change.
+//
+// The broker calls back under its locks, so those calls only take note, and defer the rest to when link.mu can be held.
+// Lock order: link.mu, the broker's locks, link.arrivals, the outbox.
+package mqtt
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/destination"
+	"github.com/godwit-mq/godwit/internal/info"
+	"github.com/godwit-mq/godwit/internal/message"
+	"github.com/godwit-mq/godwit/internal/protocol/mqtt/wire"
+	"github.com/godwit-mq/godwit/internal/queue"
+	"github.com/godwit-mq/godwit/internal/security"
+	"github.com/godwit-mq/godwit/internal/transport"
+)
+
+// connectBytes limits the packet of a client that has not logged in. It has room for the largest will.
+const connectBytes = 128 << 10
+
+var (
+	errDisconnected = errors.New("the client has disconnected")
+	errNoConnect    = errors.New("the client sent no CONNECT in time")
+)
+
+// link is one socket, and the session while the client is connected.
+type link struct {
+	*transport.Conn
+	broker  *broker.Broker
+	options Options
+	log     *slog.Logger
+	outbox  *transport.Outbox[output]
+	writer  writer
+	// refusing and closing let only the first reason to end the connection count.
+	refusing, closing sync.Once
+	// accepted is set once the agreement is, and CONNACK has been queued.
+	accepted atomic.Bool
+	agreement
+
+	// These belong to the reader.
+	turn      queue.Turn
+	decoder   wire.Decoder
+	lastID    message.ID
+	published lastName
+	aliases   map[uint16]string
+	// warned is set once the log has told of a refused message.
+	warned atomic.Bool
+	// sentUnconfirmed is the broker.Done of messages with QoS 0.
+	sentUnconfirmed broker.Done
+
+	arrivals arrivals
+
+	mu            sync.Mutex // guards what follows, and the subscriptions and flights
+	ended         bool
+	subscriptions map[string]*subscription // by filter
+	consumers     int64
+	received      map[uint16]*receipt
+	outbound
+}
+
+// agreement is what CONNECT settles. It does not change once anybody but the reader can see it.
+type agreement struct {
+	version    wire.Version
+	clientID   string
+	producer   message.ClientID
+	connection *broker.Connection
+	session    *broker.Session
+	// linger is how long the session outlasts the connection. With durable set, it keeps notes and subscriptions.
+	linger  time.Duration
+	durable bool
+	// window is how many messages may await acknowledgement, and maxPacketBytes what the client takes.
+	window, maxPacketBytes int
+	wantsReasons           bool
+}
+
+// Serve speaks MQTT on a connection until it ends.
+func Serve(conn *transport.Conn, b *broker.Broker, options Options, log *slog.Logger) {
+	l := &link{Conn: conn, broker: b, options: options, log: log}
+	l.outbox, l.arrivals.pump = transport.NewOutbox(conn, l), l.pump
+	l.sentUnconfirmed = func(t *queue.Turn, err error) { l.confirm(t, wire.Ack{}, err) }
+	defer l.turn.Finish()
+	defer l.end()
+	err := l.connect()
+	for err == nil {
+		var packet any
+		if packet, err = l.next(options.MaxFrameSize); err == nil {
+			err = l.handle(packet)
+		}
+	}
+	if l.end(); transport.HungUp(err) {
+		return
+	}
+	if !errors.Is(err, errDisconnected) {
+		l.refuse(&l.turn, err)
+	}
+	l.turn.Finish()
+	l.outbox.Linger()
+	l.HangUp()
+}
+
+// next returns the next packet. It finishes the turn before it waits.
+func (l *link) next(limit int64) (any, error) {
+	for {
+		buffered := l.Buffered()
+		if l.decoder.Version == 0 && len(buffered) > 0 && wire.Type(buffered[0]>>4) != wire.TypeConnect {
+			return nil, fmt.Errorf("the client does not speak MQTT, or did not begin with CONNECT; it sent %.24q", buffered)
+		}
+		size, err := wire.PacketBytes(buffered, limit)
+		if err != nil {
+			return nil, err
+		}
+		if size <= len(buffered) {
+			packet, _ := l.Take(size)
+			return l.decoder.Decode(packet)
+		}
+		l.turn.Finish()
+		l.decoder.Release()
+		l.outbox.Throttle()
+		if err := l.Fill(size); err != nil {
+			return nil, err
+		}
+	}
+}
+
+func (l *link) handle(packet any) error {
+	switch p := packet.(type) {
+	case *wire.Publish:
+		return l.publish(p)
+	case *wire.Ack:
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		if p.Type == wire.TypePubRel {
+			l.release(&l.turn, p.ID)
+		} else {
+			l.acknowledged(&l.turn, p)
+		}
+	case *wire.Subscribe:
+		l.subscribe(p)
+	case *wire.Unsubscribe:
+		l.unsubscribe(p)
+	case wire.Ping:
+		l.push(&l.turn, p)
+	case *wire.Disconnect:
+		return l.disconnect(p)
+	}
+	return nil
+}
+
+// locked makes a broker.Done that runs work under l.mu, unless the connection has ended by then.
+func (l *link) locked(work broker.Done) broker.Done {
+	return func(t *queue.Turn, err error) {
+		t.Defer(func(t *queue.Turn) {
+			l.mu.Lock()
+			defer l.mu.Unlock()
+			if !l.ended {
+				work(t, err)
+			}
+		})
+	}
+}
+
+// whenStored is like locked, but ends the connection if the store fails: the client then takes up the last stored state.
+func (l *link) whenStored(work func(*queue.Turn)) broker.Done {
+	return l.locked(func(t *queue.Turn, err error) {
+		if err != nil {
+			l.Close(err)
+		} else {
+			work(t)
+		}
+	})
+}
+
+// end hands the session back to the broker. Ending twice is harmless.
+func (l *link) end() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.ended || l.connection == nil {
+		return
+	}
+	if l.ended = true; l.durable && l.linger != 0 {
+		// Another member of a shared subscription can have its messages at once.
+		l.detach(&l.turn, func(s *subscription) bool { return !s.consumer.Sharing.Shared })
+	}
+	l.connection.Close(&l.turn, queue.Seen{All: true})
+}
+
+// refuse says in the log, and to a client of version 5, why its connection ends.
+func (l *link) refuse(t *queue.Turn, cause error) {
+	l.refusing.Do(func() {
+		if !l.accepted.Load() {
+			l.log.Warn("refused an MQTT connection", "client", l.Address(), "reason", cause)
+			return
+		}
+		l.log.Warn("closing an MQTT connection", "client", l.Address(), "clientId", l.clientID, "reason", cause)
+		l.push(t, &wire.Disconnect{Reason: reasonFor(cause), Properties: l.explain(cause)})
+	})
+}
+
+// Close implements broker.Peer. The socket stays open for a moment, so that the client can be told why.
+func (l *link) Close(reason error) {
+	l.closing.Do(func() {
+		var t queue.Turn
+		l.refuse(&t, reason)
+		go func() {
+			t.Finish()
+			l.outbox.Linger()
+			l.Conn.Close(reason)
+		}()
+	})
+}
+
+// ConsumerClosed implements broker.Peer. MQTT cannot tell of the end of one subscription.
+func (l *link) ConsumerClosed(_ *queue.Turn, consumer info.Consumer) {
+	l.Close(wire.Errorf(wire.AdministrativeAction, "the broker has closed the subscription to %s", consumer.Destination))
+}
+
+func reasonFor(err error) wire.Reason {
+	if refusal, ok := errors.AsType[*wire.Error](err); ok {
+		return refusal.Reason
+	}
+	switch {
+	case err == nil:
+		return wire.Success
+	case errors.Is(err, security.ErrDenied):
+		return wire.NotAuthorized
+	case errors.Is(err, broker.ErrLimit):
+		return wire.QuotaExceeded
+	case errors.Is(err, broker.ErrTakenOver):
+		return wire.TakenOver
+	case errors.Is(err, broker.ErrClientID):
+		return wire.InvalidClientID
+	case errors.Is(err, destination.ErrInvalid):
+		return wire.InvalidTopic
+	default:
+		return wire.Unspecified
+	}
+}
+
+// explain returns the reason string for an error, if the client takes one of that size.
+func (l *link) explain(err error) wire.Properties {
+	const longest, otherBytes = 1024, 16
+	if err == nil || !l.wantsReasons {
+		return nil
+	}
+	text := err.Error()
+	if text = asText(text[:min(len(text), longest)]); len(text)+otherBytes > l.maxPacketBytes {
+		return nil
+	}
+	return wire.Properties{{ID: wire.ReasonString, Text: text}}
+}

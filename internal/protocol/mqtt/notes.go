@@ -1,0 +1,72 @@
+package mqtt
+
+import (
+	"cmp"
+	"errors"
+
+	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/destination"
+	"github.com/godwit-mq/godwit/internal/info"
+	"github.com/godwit-mq/godwit/internal/protocol/mqtt/wire"
+	"github.com/godwit-mq/godwit/internal/queue"
+)
+
+// noteVersion is the first byte of a note. The rest is a packet of MQTT 5:
+//
+//	SUBSCRIBE  a filter, with a user property whose name is its durable subscription's, and whose value its destination
+//	PUBLISH    a message that the client has not acknowledged
+//	PUBREL     a message of QoS 2 that the client has received, and not completed
+//	PUBREC     a message of QoS 2 that the client has sent, and not released
+const noteVersion = 1
+
+var errUnknownNote = errors.New("it is not of a kind or a version that this Godwit reads")
+
+func noteOf(packet wire.Appender) []byte { return packet.Append([]byte{noteVersion}, wire.V5) }
+
+func (s *subscription) noted() []byte {
+	properties := wire.Properties{{ID: wire.UserProperty, Name: s.consumer.Subscription, Text: s.consumer.Destination.String()}}
+	if s.identifier != 0 {
+		properties = append(properties, wire.Property{ID: wire.SubscriptionID, Number: s.identifier})
+	}
+	return noteOf(&wire.Subscribe{ID: 1, Properties: properties, Subscriptions: []wire.Subscription{s.Subscription}})
+}
+
+// amend changes the notes where no packet has to wait for that.
+func (l *link) amend(t *queue.Turn, a broker.Amendment) {
+	l.connection.Amend(t, a, func(_ *queue.Turn, err error) {
+		if err != nil {
+			l.Close(err)
+		}
+	})
+}
+
+// recall takes in a note of the session that is being resumed.
+func (l *link) recall(note *broker.Note, data []byte) {
+	var packet any
+	var err error
+	if len(data) > 0 && data[0] == noteVersion {
+		decoder := wire.Decoder{Version: wire.V5}
+		packet, err = decoder.Decode(data[1:])
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	switch p := packet.(type) {
+	case *wire.Subscribe:
+		backing, _ := p.Properties.Get(wire.UserProperty)
+		put(&l.subscriptions, p.Subscriptions[0].Filter, &subscription{
+			Subscription: p.Subscriptions[0], link: l, identifier: p.Properties.Number(wire.SubscriptionID, 0), note: note,
+			consumer: info.Consumer{Subscription: backing.Name, Destination: destination.Parse(backing.Text, destination.Topic)},
+		})
+	case *wire.Publish:
+		p.Duplicate = true
+		l.resend(&flight{packet: *p, note: note})
+	case *wire.Ack:
+		if p.Type == wire.TypePubRec {
+			put(&l.received, p.ID, &receipt{note: note, taken: true})
+		} else {
+			l.resend(&flight{packet: wire.Publish{ID: p.ID}, note: note, released: true})
+		}
+	default:
+		l.log.Error("cannot read a note of an MQTT session", "clientId", l.clientID, "error", cmp.Or(err, errUnknownNote))
+	}
+}

@@ -1,0 +1,97 @@
+package mqtt
+
+import (
+	"slices"
+
+	"github.com/godwit-mq/godwit/internal/protocol/mqtt/wire"
+	"github.com/godwit-mq/godwit/internal/queue"
+)
+
+// replyBytes is about the size of a packet that carries no message.
+const replyBytes = 16
+
+// output is a packet that waits to be written: packet, a plain acknowledgement, or else publish.
+type output struct {
+	packet  wire.Appender
+	publish wire.Publish
+	ack     wire.Type
+	ackID   uint16
+}
+
+// writer belongs to whoever is writing.
+type writer struct {
+	aliases    map[string]uint32
+	maxAliases int
+	// finished is set after DISCONNECT, which nothing may follow.
+	finished bool
+}
+
+func (l *link) enqueue(t *queue.Turn, item output, bytes int) {
+	if l.outbox.Push(t, item, bytes) {
+		t.Flush(l.outbox)
+	}
+}
+
+func (l *link) push(t *queue.Turn, packet wire.Appender) {
+	bytes := replyBytes
+	if answer, ok := packet.(*wire.SubAck); ok {
+		bytes += len(answer.Reasons)
+	}
+	if l.outbox.Reply(t, output{packet: packet}, bytes) {
+		t.Flush(l.outbox)
+	}
+}
+
+func (l *link) pushAck(t *queue.Turn, kind wire.Type, id uint16) {
+	l.enqueue(t, output{ack: kind, ackID: id}, replyBytes)
+}
+
+func (l *link) pushPublish(t *queue.Turn, p *wire.Publish) {
+	const heldBytes = 512 // the rest of the message that the payload points into
+	l.enqueue(t, output{publish: *p}, heldBytes+len(p.Payload))
+}
+
+// Encode implements transport.Encoder.
+func (l *link) Encode(data []byte, item *output) []byte {
+	switch {
+	case l.writer.finished:
+		return data
+	case item.packet != nil:
+		_, l.writer.finished = item.packet.(*wire.Disconnect)
+		return item.packet.Append(data, l.version)
+	case item.ack != 0:
+		ack := wire.Ack{Type: item.ack, ID: item.ackID}
+		return ack.Append(data, l.version)
+	case l.writer.maxAliases > 0:
+		l.abbreviate(&item.publish)
+	}
+	return item.publish.Append(data, l.version)
+}
+
+// abbreviate gives an alias to each of the first topics that a client is sent.
+func (l *link) abbreviate(p *wire.Publish) {
+	const mostAddedBytes = 5
+	w := &l.writer
+	alias, known := w.aliases[p.Topic]
+	switch {
+	case !known && len(w.aliases) == w.maxAliases || p.Size(l.version)+mostAddedBytes > l.maxPacketBytes:
+		return
+	case known:
+		p.Topic = ""
+	default:
+		alias = uint32(len(w.aliases) + 1)
+		put(&w.aliases, p.Topic, alias)
+	}
+	p.Properties = append(slices.Clip(p.Properties), wire.Property{ID: wire.TopicAlias, Number: alias})
+}
+
+// Relieved implements transport.Encoder.
+func (l *link) Relieved() { queue.InTurn(l.pump) }
+
+// put sets an entry of a map that is made on first use, as most clients need few of their maps.
+func put[K comparable, V any](m *map[K]V, key K, value V) {
+	if *m == nil {
+		*m = map[K]V{}
+	}
+	(*m)[key] = value
+}

@@ -1,0 +1,211 @@
+package mqtt
+
+import (
+	"cmp"
+	"strings"
+	"sync/atomic"
+
+	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/destination"
+	"github.com/godwit-mq/godwit/internal/info"
+	"github.com/godwit-mq/godwit/internal/message"
+	"github.com/godwit-mq/godwit/internal/protocol/mqtt/wire"
+	"github.com/godwit-mq/godwit/internal/queue"
+)
+
+// subscription is a filter, and the link's end of the consumer that serves it.
+type subscription struct {
+	wire.Subscription
+	link       *link
+	identifier uint32
+	consumer   info.Consumer
+	// core is nil while the consumer is not open, and note unless the session is durable.
+	core *broker.Consumer
+	note *broker.Note
+
+	// load counts the messages that it has been given and is not finished with. limit is how many there may be, and
+	// 0 until the client has been told of the subscription.
+	load, limit atomic.Int32
+	// acknowledged is set if its QoS lets messages take up the window.
+	acknowledged atomic.Bool
+}
+
+// collects reports whether the subscription outlasts its consumer.
+func (s *subscription) collects() bool {
+	return s.consumer.Subscription != "" || s.consumer.Destination.Kind == destination.Queue
+}
+
+// matching gives a client one copy of a message that several of its filters match, at the highest QoS. A filter with an
+// option that shows in the message, or drops it, has its own copy.
+func (s *subscription) matching() info.Matching {
+	topics, shared, _ := wire.SplitFilter(s.Filter)
+	matching := info.Matching{SkipReserved: topics[0] == '+' || topics[0] == '#'}
+	if !shared && s.identifier == 0 && !s.NoLocal && !s.RetainAsPublished {
+		matching.Precedence = int8(s.QoS) + 1
+	}
+	return matching
+}
+
+func (l *link) subscribe(request *wire.Subscribe) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	answer := &wire.SubAck{Type: wire.TypeSubAck, ID: request.ID}
+	var granted []*subscription
+	for _, wanted := range request.Subscriptions {
+		s, err := l.grant(&l.turn, wanted, request.Properties.Number(wire.SubscriptionID, 0))
+		if err == nil {
+			granted, answer.Reasons = append(granted, s), append(answer.Reasons, wire.Reason(wanted.QoS))
+			continue
+		}
+		l.log.Warn("refused an MQTT subscription", "clientId", l.clientID, "filter", wanted.Filter, "reason", err)
+		reason := reasonFor(err)
+		if reason == wire.InvalidTopic {
+			reason = wire.InvalidFilter
+		}
+		answer.Reasons = append(answer.Reasons, reason)
+	}
+	l.whenDurable(func(t *queue.Turn) {
+		l.push(t, answer)
+		for _, s := range granted {
+			s.start(t)
+		}
+	})
+}
+
+// whenDurable runs work, under l.mu, once the session's changes so far would survive a crash.
+func (l *link) whenDurable(work func(*queue.Turn)) {
+	if l.durable {
+		l.connection.Sync(&l.turn, l.whenStored(work))
+	} else {
+		work(&l.turn)
+	}
+}
+
+// grant makes a subscription, or changes the options of one without interrupting it.
+func (l *link) grant(t *queue.Turn, wanted wire.Subscription, identifier uint32) (*subscription, error) {
+	filter, shared, _ := wire.SplitFilter(wanted.Filter)
+	topics, err := l.options.destinationOf(filter)
+	if err != nil {
+		return nil, err
+	}
+	old := l.subscriptions[wanted.Filter]
+	s := &subscription{Subscription: wanted, link: l, identifier: identifier, consumer: l.consumerFor(wanted, topics, shared)}
+	retained := !shared && (wanted.RetainHandling == wire.RetainedAlways || wanted.RetainHandling == wire.RetainedIfNew && old == nil)
+	if old != nil && old.core != nil && (old.collects() || !s.collects()) {
+		s, old.Subscription, old.identifier = old, wanted, identifier
+		s.limit.Store(0)
+		s.core.Rematch(t, s.matching())
+	} else {
+		if old != nil && old.collects() {
+			s.consumer = old.consumer
+		}
+		// A new subscription to topics gets the retained messages as it is made, so that none can be repeated or overtaken.
+		atOnce := retained && old == nil && s.consumer.Destination.Kind == destination.Topic
+		if err := s.open(t, atOnce); err != nil {
+			return nil, err
+		}
+		if retained = retained && !atOnce; old != nil {
+			s.note = old.note
+			old.close(t)
+		}
+		put(&l.subscriptions, wanted.Filter, s)
+	}
+	if retained {
+		s.core.Recall(t, topics)
+	}
+	if l.durable {
+		replaced := s.note
+		s.note = new(broker.Note)
+		l.amend(t, broker.Amendment{Add: s.note, Data: s.noted(), Remove: replaced})
+	}
+	return s, nil
+}
+
+// consumerFor chooses what backs a filter, and names it as ActiveMQ does.
+func (l *link) consumerFor(wanted wire.Subscription, topics destination.Name, shared bool) info.Consumer {
+	switch {
+	case shared:
+		return info.Consumer{Destination: topics, Subscription: wanted.Filter}
+	case !l.durable || wanted.QoS == wire.AtMostOnce:
+		return info.Consumer{Destination: topics}
+	case l.options.VirtualTopics && strings.HasPrefix(topics.Path, virtualPrefix):
+		return info.Consumer{Destination: queueFor(l.clientID, wanted.QoS, topics)}
+	default:
+		return info.Consumer{Destination: topics, Subscription: qosNames[wanted.QoS] + ":" + wanted.Filter}
+	}
+}
+
+// open opens the consumer, which gets nothing before start is called.
+func (s *subscription) open(t *queue.Turn, retained bool) (err error) {
+	l, c := s.link, &s.consumer
+	_, shared, _ := wire.SplitFilter(s.Filter)
+	l.consumers++
+	c.ID = message.ClientID{Connection: l.producer.Connection, Session: l.producer.Session, Value: l.consumers}
+	c.Retroactive, c.NoDefaultRecovery = retained, true
+	c.Sharing, c.Matching = info.Sharing{Shared: shared, Global: shared}, s.matching()
+	c.Prefetch = cmp.Or(l.options.Prefetch, broker.UsualPrefetch(*c))
+	if s.core, err = l.connection.Subscribe(t, *c, s); err != nil {
+		return err
+	}
+	if s.core.Info().Prefetch == 0 {
+		s.core.SetPrefetch(t, 1) // A policy wants consumers to pull, which an MQTT client cannot.
+	}
+	if s.collects() {
+		l.session.Hold(t, s.core)
+	}
+	return nil
+}
+
+func (s *subscription) start(t *queue.Turn) {
+	if s.core != nil {
+		s.acknowledged.Store(s.QoS > wire.AtMostOnce)
+		s.limit.Store(max(s.core.Info().Prefetch, 1))
+		s.link.arrivals.schedule(t)
+	}
+}
+
+// close closes the consumer. What the client has been sent stays in the session, to be completed.
+func (s *subscription) close(t *queue.Turn) {
+	if s.core != nil {
+		s.link.detach(t, func(other *subscription) bool { return other == s })
+		s.core.Close(t, queue.Seen{})
+		s.core = nil
+	}
+}
+
+func (l *link) unsubscribe(request *wire.Unsubscribe) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	t, answer := &l.turn, &wire.SubAck{Type: wire.TypeUnsubAck, ID: request.ID}
+	for _, filter := range request.Filters {
+		s := l.subscriptions[filter]
+		if s == nil {
+			answer.Reasons = append(answer.Reasons, wire.NoSubscriptionExisted)
+			continue
+		}
+		answer.Reasons = append(answer.Reasons, wire.Success)
+		delete(l.subscriptions, filter)
+		if s.close(t); s.collects() {
+			l.session.Release(t, s.consumer)
+		}
+		if s.note != nil {
+			l.amend(t, broker.Amendment{Remove: s.note})
+		}
+	}
+	l.whenDurable(func(t *queue.Turn) { l.push(t, answer) })
+}
+
+// resume takes up a session whose notes have been read.
+func (l *link) resume(t *queue.Turn, was broker.Resumption) {
+	if was.InterruptedAt != 0 {
+		l.interruptedAt, l.doubtful = was.InterruptedAt, l.window
+	}
+	for _, s := range l.subscriptions {
+		if err := s.open(t, false); err != nil {
+			// It stays in the session with what it has collected, for the right to read may come back.
+			l.log.Warn("cannot resume an MQTT subscription", "clientId", l.clientID, "filter", s.Filter, "reason", err)
+		}
+		s.start(t)
+	}
+	l.arrivals.schedule(t)
+}
