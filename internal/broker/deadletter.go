@@ -7,6 +7,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/godwit-mq/godwit/internal/destination"
@@ -52,8 +53,7 @@ func (b *Broker) bury(t *queue.Turn, d *queue.Delivery, why death) {
 	c := corpse{death: why, delivery: d, backlog: backlogOf(d)}
 	retry := func(_ *queue.Turn, err error) {
 		if err != nil {
-			b.log.Warn("cannot dead-letter a message yet", "destination", c.backlog.describe(), "error", err)
-			b.after(burialRetry, func(t *queue.Turn) { b.bury(t, d, why) })
+			b.buryLater(d, why, err)
 		}
 	}
 	var err error
@@ -79,6 +79,43 @@ func (b *Broker) bury(t *queue.Turn, d *queue.Delivery, why death) {
 		ch.settles, ch.force = []*queue.Delivery{d}, true
 		return build(ch)
 	}))
+}
+
+// unburied has the messages that wait for another attempt. There may be as many as the store holds, so they share one
+// timer and one line in the log, and their bodies are not kept.
+type unburied struct {
+	mu     sync.Mutex // guards deaths
+	deaths []pendingDeath
+}
+
+type pendingDeath struct {
+	death
+	delivery *queue.Delivery
+}
+
+func (b *Broker) buryLater(d *queue.Delivery, why death, cause error) {
+	d.Shed()
+	u := &b.unburied
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if u.deaths = append(u.deaths, pendingDeath{why, d}); len(u.deaths) == 1 {
+		b.log.Warn("cannot dead-letter messages yet", "destination", backlogOf(d).describe(), "error", cause)
+		b.after(burialRetry, b.retryBurials)
+	}
+}
+
+func (b *Broker) retryBurials(t *queue.Turn) {
+	u := &b.unburied
+	u.mu.Lock()
+	deaths := u.deaths
+	u.deaths = nil
+	u.mu.Unlock()
+	for _, pending := range deaths {
+		if b.await(t, b.unwritten, nil); b.isStopping() {
+			return
+		}
+		b.bury(t, pending.delivery, pending.death)
+	}
 }
 
 // fateOf returns what builds the change that moves the message on, or nil if it is dropped.

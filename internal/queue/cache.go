@@ -30,9 +30,9 @@ type Loader struct {
 	running sync.WaitGroup
 }
 
-// NewLoader returns a loader whose queues cache about cacheBytes between them.
-func NewLoader(cacheBytes int64) *Loader {
-	return &Loader{cached: usage.NewMeter(cacheBytes, nil), reads: make(chan struct{}, concurrentReads), closed: make(chan struct{})}
+// NewLoader returns a loader whose queues charge their caches to a meter, and keep them to about its limit.
+func NewLoader(cached *usage.Meter) *Loader {
+	return &Loader{cached: cached, reads: make(chan struct{}, concurrentReads), closed: make(chan struct{})}
 }
 
 // Go runs work that reads from disk, a few at a time. After Close it does nothing.
@@ -127,7 +127,7 @@ type page struct {
 	err     error
 }
 
-// nextPage lists the first ready keys of a set that are not in memory and share a home.
+// nextPage lists the first ready keys of a set that are not in memory, and have the same home as the very first.
 func (q *Queue) nextPage(set *store.Keys) (p page) {
 	for keys, seen := set.Iterator(), 0; keys.HasNext() && seen < pageKeys; seen++ {
 		key := keys.Next()
@@ -137,7 +137,7 @@ func (q *Queue) nextPage(set *store.Keys) (p page) {
 		if home := q.homeOf(key); len(p.keys) == 0 {
 			p.home = home
 		} else if home != p.home {
-			break
+			continue
 		}
 		p.keys = append(p.keys, key)
 	}

@@ -35,6 +35,8 @@ type Delivery struct {
 	redeliveries int32
 	home         Home
 	state        state
+	// passed is set once See has dealt with this delivery and all before it.
+	passed bool
 }
 
 // newDelivery describes a message that is about to leave the backlog. e may be nil.
@@ -89,6 +91,13 @@ func (d *Delivery) Stored() bool { return d.home == InStore && !d.queue.browsing
 
 // Resident reports whether Dispatch returns without reading from disk.
 func (d *Delivery) Resident() bool { return d.entry != nil || d.home == InMemory }
+
+// Shed lets go of a claimed message that can be read again.
+func (d *Delivery) Shed() {
+	if d.entry != nil && d.entry.Meter == nil {
+		d.entry = nil
+	}
+}
 
 // Dispatch returns the message and where it is. It may read from disk.
 func (d *Delivery) Dispatch() (Dispatch, error) {

@@ -105,8 +105,8 @@ func (f *inFlight) find(mark Mark) (found *Delivery) {
 	return first
 }
 
-// resolve returns the ends of a span and its length, which is 0 if the span is not in flight.
-func (f *inFlight) resolve(span Span) (first, last *Delivery, length int) {
+// resolve returns the ends of a span, its length, which is 0 if the span is not in flight, and how much of it is unclaimed.
+func (f *inFlight) resolve(span Span) (first, last *Delivery, length, unclaimed int) {
 	last = f.find(span.Last)
 	switch {
 	case span.First.Sequence == 0:
@@ -117,11 +117,14 @@ func (f *inFlight) resolve(span Span) (first, last *Delivery, length int) {
 		first = f.find(span.First)
 	}
 	for d := first; d != nil && last != nil; d = d.next {
-		if length++; d == last {
-			return first, last, length
+		if length++; d.state != claimed {
+			unclaimed++
+		}
+		if d == last {
+			return first, last, length, unclaimed
 		}
 	}
-	return nil, last, 0
+	return nil, last, 0, 0
 }
 
 // See notes that the application has been given the messages up to last, so that they no longer fill the prefetch.
@@ -129,8 +132,10 @@ func (f *inFlight) resolve(span Span) (first, last *Delivery, length int) {
 func (c *Consumer) See(t *Turn, last Mark) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for d := c.find(last); d != nil && d.state == sent; d = d.previous {
-		c.setState(d, seen)
+	for d := c.find(last); d != nil && !d.passed; d = d.previous {
+		if d.passed = true; d.state == sent {
+			c.setState(d, seen)
+		}
 	}
 	c.health.LastAck = t.Now()
 	c.freed(t)
@@ -138,21 +143,21 @@ func (c *Consumer) See(t *Turn, last Mark) {
 
 // Claim reserves the messages of a span and appends them to into; the caller must settle, unclaim or return each.
 // It reports whether the span was just as the client said. A span that holds more than the client knows of yields
-// nothing, as the application cannot have seen all of it.
+// nothing, as the application cannot have seen all of it. The client may count those that are claimed already, or not.
 func (c *Consumer) Claim(t *Turn, span Span, into []*Delivery) (deliveries []*Delivery, exact bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	first, last, length := c.resolve(span)
+	first, last, length, unclaimed := c.resolve(span)
 	if last != nil && last.queue.options.Forgetful {
 		// Nothing can be lost here, and a message left behind would narrow the prefetch for good.
 		if span.Count = 0; length == 0 {
-			first, _, length = c.resolve(Span{Last: span.Last})
+			first, _, length, unclaimed = c.resolve(Span{Last: span.Last})
 		}
 	}
 	if span.First.Sequence == 0 {
 		span.Count = 0
 	}
-	if length == 0 || span.Count != 0 && length > span.Count {
+	if length == 0 || span.Count != 0 && unclaimed > span.Count {
 		return into, false
 	}
 	for d, left := first, length; left > 0; d, left = d.next, left-1 {
@@ -163,7 +168,7 @@ func (c *Consumer) Claim(t *Turn, span Span, into []*Delivery) (deliveries []*De
 	}
 	c.health.LastAck = t.Now()
 	c.freed(t)
-	return into, span.Count == 0 || length == span.Count
+	return into, span.Count <= length
 }
 
 // Seen tells which of a closing consumer's messages its application was given, beyond those that See has noted.

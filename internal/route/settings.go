@@ -105,9 +105,10 @@ func (r *Router) Plain(name destination.Name) bool {
 	return !r.mirrors(name) && len(r.virtual.Covering(name))+len(r.composites.Covering(name)) == 0
 }
 
+// mirrors leaves out a queue that is named by a pattern, which would be fed by its own mirror.
 func (r *Router) mirrors(name destination.Name) bool {
 	mirror := r.settings.Mirror
-	return mirror != nil && (name.Kind == destination.Queue || name.Kind == destination.TempQueue && mirror.Temporary)
+	return mirror != nil && !name.IsPattern() && (name.Kind == destination.Queue || name.Kind == destination.TempQueue && mirror.Temporary)
 }
 
 // MirrorOf returns the topic that mirrors a queue, or the zero name.

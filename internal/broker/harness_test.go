@@ -1,0 +1,425 @@
+package broker
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+
+	"go.uber.org/goleak"
+
+	"github.com/godwit-mq/godwit/internal/destination"
+	"github.com/godwit-mq/godwit/internal/info"
+	"github.com/godwit-mq/godwit/internal/message"
+	"github.com/godwit-mq/godwit/internal/protocol/openwire/wire"
+	"github.com/godwit-mq/godwit/internal/queue"
+	"github.com/godwit-mq/godwit/internal/store/journal"
+	"github.com/godwit-mq/godwit/internal/store/memory"
+	"github.com/godwit-mq/godwit/internal/usage"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+var (
+	silent        = slog.New(slog.DiscardHandler)
+	noTransaction info.Transaction
+	errUnanswered = errors.New("no answer yet")
+)
+
+const deadLetterQueue = "ActiveMQ.DLQ"
+
+func named(text string) destination.Name { return destination.Parse(text, destination.Queue) }
+
+func must(tb testing.TB, err error) {
+	tb.Helper()
+	if err != nil {
+		tb.Fatal(err)
+	}
+}
+
+func wantError(tb testing.TB, err, want error) {
+	tb.Helper()
+	if !errors.Is(err, want) {
+		tb.Fatalf("got the error %v, want %v", err, want)
+	}
+}
+
+func same[T comparable](tb testing.TB, what string, got, want T) {
+	tb.Helper()
+	if got != want {
+		tb.Fatalf("%s: got %v, want %v", what, got, want)
+	}
+}
+
+func sameList[T comparable](tb testing.TB, what string, got []T, want ...T) {
+	tb.Helper()
+	if !slices.Equal(got, want) {
+		tb.Fatalf("%s: got %v, want %v", what, got, want)
+	}
+}
+
+// upTo returns the numbers from 1 to last.
+func upTo(last int) (numbers []int64) {
+	for n := range int64(last) {
+		numbers = append(numbers, n+1)
+	}
+	return numbers
+}
+
+// rig is a broker with its clients. Most tests run it in a synctest bubble, where time passes only when all is at rest.
+type rig struct {
+	*Broker
+	tb        testing.TB
+	settings  Settings
+	disk      *disk
+	openStore func() Store
+	openSpool func() (Store, error)
+	// numbers gives each message of a test its own number, which is the sequence in its id.
+	numbers atomic.Int64
+	clients []*client
+}
+
+func newRig(tb testing.TB) *rig {
+	r := &rig{tb: tb, settings: DefaultSettings(), disk: new(disk)}
+	r.openStore = func() Store { return r.disk }
+	r.openSpool = func() (Store, error) { return memory.New(memory.Options{}), nil }
+	return r
+}
+
+// scenario runs a test in a bubble, on a broker that has been started after prepare, unless that is nil.
+func scenario(t *testing.T, prepare func(*rig), test func(*testing.T, *rig)) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t)
+		if prepare != nil {
+			prepare(r)
+		}
+		r.start()
+		test(t, r)
+	})
+}
+
+func (r *rig) useJournal() {
+	directory := r.tb.TempDir()
+	r.openStore = func() Store {
+		opened, err := journal.Open(journal.Options{Directory: directory, SegmentBytes: 4 << 20, NoSync: true, Logger: silent})
+		must(r.tb, err)
+		return opened
+	}
+}
+
+func (r *rig) start() {
+	var err error
+	r.Broker, err = New(Options{Settings: r.settings, Store: r.openStore(), OpenSpool: r.openSpool,
+		Formats: []message.Format{wire.Format}, Logger: silent})
+	must(r.tb, err)
+	r.tb.Cleanup(r.stop)
+}
+
+func (r *rig) stop() {
+	if r.Broker == nil {
+		return
+	}
+	for _, c := range r.clients {
+		c.disconnect()
+	}
+	err := r.Close()
+	r.Broker, r.clients = nil, nil
+	must(r.tb, err)
+}
+
+func (r *rig) restart() {
+	r.stop()
+	r.start()
+}
+
+func (r *rig) reload() { must(r.tb, r.Reload(r.settings)) }
+
+// setPolicy gives the destinations that a pattern matches an edited default policy.
+func (r *rig) setPolicy(pattern string, edit func(*Policy)) {
+	entry := PolicyEntry{Pattern: named(pattern), Policy: DefaultPolicy()}
+	edit(&entry.Policy)
+	r.settings.Policies = append(slices.DeleteFunc(slices.Clone(r.settings.Policies),
+		func(old PolicyEntry) bool { return old.Pattern == entry.Pattern }), entry)
+}
+
+func (r *rig) size(name string) int64 { return r.Figures(named(name)).Size }
+
+// heldBytes returns the meters that are not at zero, but for those of what topics retain.
+func (r *rig) heldBytes() map[string]int64 {
+	held := map[string]int64{}
+	for name, meter := range map[string]*usage.Meter{
+		"memory": r.memory, "uncommitted": r.uncommitted, "unwritten": r.unwritten, "parked": r.parked, "cached": r.cached,
+	} {
+		if meter.Used() != 0 {
+			held[name] = meter.Used()
+		}
+	}
+	if r.spool.usage() != 0 {
+		held["spool"] = r.spool.usage()
+	}
+	return held
+}
+
+func (r *rig) wantNothingHeld() {
+	r.tb.Helper()
+	if held := r.heldBytes(); len(held) > 0 {
+		r.tb.Fatalf("bytes are still held: %v", held)
+	}
+}
+
+// trait edits a message that is being made.
+type trait func(*message.Content)
+
+func transient(c *message.Content) { c.Persistent = false }
+
+func with(name string, value any) trait {
+	return func(c *message.Content) { c.Properties = c.Properties.With(name, value) }
+}
+
+func sized(bytes int) trait {
+	return func(c *message.Content) { c.Body = message.Body{Kind: message.BytesBody, Bytes: make([]byte, bytes)} }
+}
+
+func inGroup(id string) trait         { return func(c *message.Content) { c.GroupID = id } }
+func ofPriority(priority uint8) trait { return func(c *message.Content) { c.Priority = priority } }
+func expiringAt(millis int64) trait   { return func(c *message.Content) { c.Expiration = millis } }
+
+// message makes the next message, which is persistent unless a trait says otherwise.
+func (r *rig) message(to string, traits ...trait) *message.Message {
+	content := message.Content{Header: message.Header{
+		ID:          message.ID{Producer: message.ClientID{Connection: "ID:producer"}, Sequence: r.numbers.Add(1)},
+		Destination: named(to), Priority: message.DefaultPriority, Persistent: true,
+	}}
+	for _, edit := range traits {
+		edit(&content)
+	}
+	m, err := wire.Format.Compose(content)
+	must(r.tb, err)
+	return m
+}
+
+// browse lists the numbers of a queue's messages.
+func (r *rig) browse(name string) []int64 {
+	c := r.connect("browser")
+	defer c.disconnect()
+	browser := c.subscribe(info.Consumer{Destination: named(name), Browser: true, Prefetch: 1 << 30})
+	same(r.tb, "ends of browsing", browser.drains.Load(), 1)
+	return numbersOf(browser.take())
+}
+
+// client is a connection and its peer.
+type client struct {
+	*Connection
+	rig             *rig
+	turn            queue.Turn
+	ended           chan struct{}
+	end             sync.Once
+	reason          error
+	closedConsumers atomic.Int64
+}
+
+type peerOf struct{ *client }
+
+func (p peerOf) Close(reason error) {
+	p.end.Do(func() {
+		p.reason = reason
+		close(p.ended)
+	})
+}
+
+func (p peerOf) Done() <-chan struct{}                     { return p.ended }
+func (p peerOf) ConsumerClosed(*queue.Turn, info.Consumer) { p.closedConsumers.Add(1) }
+
+func (r *rig) login(login Login) (c *client, err error) {
+	c = &client{rig: r, ended: make(chan struct{})}
+	c.Connection, err = r.Connect(&c.turn, login, peerOf{c})
+	c.turn.Finish()
+	return c, err
+}
+
+func loginOf(id, clientID string) Login {
+	login := Login{Connection: info.Connection{ID: id, ClientID: clientID}}
+	login.Credentials.User = clientID
+	return login
+}
+
+func (r *rig) connect(name string) *client {
+	c, err := r.login(loginOf("ID:"+name, name))
+	must(r.tb, err)
+	r.clients = append(r.clients, c)
+	return c
+}
+
+func (c *client) disconnect() {
+	if (peerOf{c}).Close(nil); c.Connection != nil {
+		c.Close(&c.turn, queue.Seen{All: true})
+		c.turn.Finish()
+		c.Connection = nil
+	}
+}
+
+// rest finishes the client's turn, and waits until the broker has done all that it can.
+func (c *client) rest() {
+	c.turn.Finish()
+	synctest.Wait()
+}
+
+// answer is the outcome of a request.
+type answer struct{ outcome atomic.Pointer[error] }
+
+func (a *answer) done(_ *queue.Turn, err error) {
+	if a.outcome.Swap(&err) != nil {
+		panic("a request was answered twice")
+	}
+}
+
+func (a *answer) err() error {
+	if outcome := a.outcome.Load(); outcome != nil {
+		return *outcome
+	}
+	return errUnanswered
+}
+
+// post sends without waiting.
+func (c *client) post(m *message.Message, id info.Transaction) *answer {
+	a := new(answer)
+	c.Send(&c.turn, m, id, a.done)
+	c.turn.Finish()
+	return a
+}
+
+func (c *client) try(m *message.Message) error {
+	a := c.post(m, noTransaction)
+	c.rest()
+	return a.err()
+}
+
+// send sends so many messages, which have to be confirmed.
+func (c *client) send(count int, to string, traits ...trait) {
+	c.rig.tb.Helper()
+	answers := make([]*answer, count)
+	for i := range answers {
+		answers[i] = c.post(c.rig.message(to, traits...), noTransaction)
+	}
+	c.rest()
+	for _, a := range answers {
+		must(c.rig.tb, a.err())
+	}
+}
+
+func (c *client) begin(xa bool) info.Transaction {
+	id := info.Transaction{Connection: c.info.ID, Local: transactionNumbers.Add(1)}
+	if xa {
+		id = info.Transaction{XA: true, Global: fmt.Sprint(id.Local)}
+	}
+	must(c.rig.tb, c.Begin(id))
+	return id
+}
+
+var transactionNumbers atomic.Int64
+
+// step is what Commit, CommitPrepared and Rollback have in common.
+type step func(*Connection, *queue.Turn, info.Transaction, Done)
+
+var (
+	commit         step = (*Connection).Commit
+	commitPrepared step = (*Connection).CommitPrepared
+	rollback       step = (*Connection).Rollback
+)
+
+func prepare(c *Connection, t *queue.Turn, id info.Transaction, done Done) {
+	if c.Prepare(t, id, done) {
+		done(t, nil)
+	}
+}
+
+func (c *client) do(request step, id info.Transaction) error {
+	var a answer
+	request(c.Connection, &c.turn, id, a.done)
+	c.rest()
+	return a.err()
+}
+
+// receiver is a consumer and its sink.
+type receiver struct {
+	*Consumer
+	client    *client
+	congested atomic.Bool
+	drains    atomic.Int64
+
+	mu  sync.Mutex // guards got
+	got []queue.Dispatch
+}
+
+func (r *receiver) Deliver(_ *queue.Turn, d queue.Dispatch) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.got = append(r.got, d)
+}
+
+func (r *receiver) Drained(*queue.Turn) { r.drains.Add(1) }
+func (r *receiver) Congested() bool     { return r.congested.Load() }
+
+func (c *client) open(described info.Consumer) *receiver {
+	r := &receiver{client: c}
+	var err error
+	r.Consumer, err = c.Subscribe(&c.turn, described, r)
+	must(c.rig.tb, err)
+	c.turn.Finish()
+	return r
+}
+
+func (c *client) subscribe(described info.Consumer) *receiver {
+	defer c.rest()
+	return c.open(described)
+}
+
+func (c *client) consume(from string, prefetch int32) *receiver {
+	return c.subscribe(info.Consumer{Destination: named(from), Prefetch: prefetch})
+}
+
+// take returns what has come since the last call.
+func (r *receiver) take() (got []queue.Dispatch) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	got, r.got = r.got, nil
+	return got
+}
+
+// drain acknowledges messages for as long as they come, and returns their numbers.
+func (r *receiver) drain() (numbers []int64) {
+	for got := r.take(); len(got) > 0; got = r.take() {
+		numbers = append(numbers, numbersOf(got)...)
+		r.acknowledge(noTransaction, got...)
+	}
+	return numbers
+}
+
+func (r *receiver) acknowledge(id info.Transaction, got ...queue.Dispatch) {
+	must(r.client.rig.tb, r.Acknowledge(&r.client.turn, spanOf(got...), id))
+	r.client.rest()
+}
+
+func (r *receiver) leave() {
+	r.Close(&r.client.turn, queue.Seen{})
+	r.client.rest()
+}
+
+func markOf(d queue.Dispatch) queue.Mark {
+	return queue.Mark{Sequence: d.Sequence, Check: d.Message.ID.Sequence, Destination: d.Destination}
+}
+
+func spanOf(got ...queue.Dispatch) queue.Span {
+	return queue.Span{First: markOf(got[0]), Last: markOf(got[len(got)-1]), Count: len(got)}
+}
+
+func numbersOf(got []queue.Dispatch) (numbers []int64) {
+	for _, d := range got {
+		numbers = append(numbers, d.Message.ID.Sequence)
+	}
+	return numbers
+}
