@@ -7,9 +7,6 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
-	"time"
-
-	cron "github.com/netresearch/go-cron"
 
 	"github.com/godwit-mq/godwit/internal/message"
 )
@@ -124,25 +121,6 @@ func (j Job) Fire(nowMillis int64) (deliver bool, next []Job) {
 		j.Due = nowMillis + j.Period
 	}
 	return true, []Job{j}
-}
-
-var cronParser = cron.MustNewParser(cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.DowOrDom)
-
-// nextTick returns the first time after the given one that a cron entry names, in the broker's time zone.
-func nextTick(entry string, afterMillis int64) (int64, error) {
-	const maxCronBytes = 1024
-	if len(entry) > maxCronBytes {
-		return 0, fmt.Errorf("%w: %s is longer than %d bytes", ErrInvalid, CronProperty, maxCronBytes)
-	}
-	ticks, err := cronParser.Parse(entry)
-	if err != nil {
-		return 0, fmt.Errorf("%w: %s %q: %w", ErrInvalid, CronProperty, entry, err)
-	}
-	next := ticks.Next(time.UnixMilli(afterMillis))
-	if next.IsZero() {
-		return 0, fmt.Errorf("%w: %s %q names no time to come", ErrInvalid, CronProperty, entry)
-	}
-	return next.UnixMilli(), nil
 }
 
 // stateProperty holds a stored job. Its value is a list whose first element is the version of the list's layout.
