@@ -15,7 +15,9 @@ import (
 
 // Limits on hashed passwords. Each step of the cost doubles the time of a check.
 const (
-	MinCost, DefaultCost, MaxCost = bcrypt.MinCost, bcrypt.DefaultCost, 14
+	MinCost     = bcrypt.MinCost
+	DefaultCost = bcrypt.DefaultCost
+	MaxCost     = 14
 	// MaxHashedBytes is as much of a password as bcrypt reads.
 	MaxHashedBytes = 72
 )

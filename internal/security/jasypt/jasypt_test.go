@@ -1,0 +1,50 @@
+package jasypt
+
+import "testing"
+
+const plain = "grüne Tür ${x}"
+
+// vectors were made by Jasypt 1.9.3 with the password "master key".
+var vectors = []struct {
+	algorithm  string
+	iterations int
+	randomIV   bool
+	value      string
+}{
+	{"PBEWithMD5AndDES", 1000, false, "ENC(dBT4u603ClwkCV1EjD11PXM+KNU07ZDz2/HFtqoQXZI=)"},
+	{"PBEWithMD5AndDES", 1000, true, "ENC(09va8GoLO29TwvF3TiH9tPWEdP8/ENsO+rUj/5AJVscr34cyxbYaSg==)"},
+	{"PBEWithMD5AndDES", 7, false, "ENC(uSffeiKqwpthAEgmJ4rNkNVE2QmnKDFptYF7A9Xvn4g=)"},
+	{"PBEWithMD5AndTripleDES", 1000, false, "ENC(qOM5X2KdAMQEyMAb+CHVHIuveCWAV+lsKVroR1jzjwE=)"},
+	{"PBEWITHHMACSHA1ANDAES_128", 1000, true, "ENC(3ZVeQ79o8BtdMC3EzavU8WOaNgjC4kPydMvQ35lTJKknmTzTvMGlr+bnz+p/hwi4+Af6XK19PQed8lfU5JP4TQ==)"},
+	{"PBEWithHmacSHA224AndAES_256", 1000, true, "ENC(NsK479kSR2l1ZHc+1gFznb6YZWyFBnuuIz1REQn4e2HdbHyh9cx4rLXWCtyW8nkA3Yna/RH/P+ODwtHiT/FvfQ==)"},
+	{"PBEWithHmacSHA256AndAES_256", 1000, true, "ENC(zLPSg6GpZ/K8+mgTByPwGWNiiyLLuluHv/PXpaa8arMFBVT/l6Y5stUKxyKFDunQXAQGiJB0z29LjmG/LNBhGg==)"},
+	{"PBEWithHmacSHA384AndAES_128", 1000, true, "ENC(UniLIAnB3UgAwVbCpqyxRrZTiCKIOsYx/Tgf5UG/nmjQbDXHHSMOFzWbHhvg9/R8aeA4Ibm1W4Ct1zEL/Ej9mQ==)"},
+	{"PBEWITHHMACSHA512ANDAES_256", 2000, true, "ENC(B0g0vUO9ZGcGl235dcFQmkLLE1CuHiX6ehaoC2irxihIZLLNUQqkI7ZWGmejHlhwk5m0yvbdi0gL6qvlL6PQ5w==)"},
+}
+
+func TestJasyptsValuesDecryptWithOnlyTheirPassword(t *testing.T) {
+	for _, v := range vectors {
+		key := Key{"master key", v.algorithm, v.iterations, v.randomIV}
+		if got, err := key.Decrypt(" " + v.value + " "); got != plain || err != nil {
+			t.Errorf("%s: %q, %v", v.algorithm, got, err)
+		}
+		key.Password = "another key"
+		if got, err := key.Decrypt(v.value); err == nil {
+			t.Errorf("%s: a wrong password gave %q", v.algorithm, got)
+		}
+	}
+}
+
+func FuzzDecrypt(f *testing.F) {
+	for _, v := range vectors {
+		f.Add(v.algorithm, v.randomIV, v.value)
+	}
+	f.Add(DefaultAlgorithm, false, "ENC()")
+	f.Add("RC2", false, "plain")
+	f.Fuzz(func(t *testing.T, algorithm string, randomIV bool, value string) {
+		got, err := Key{"master key", algorithm, 1, randomIV}.Decrypt(value)
+		if !IsEncrypted(value) && (got != value || err != nil) || err != nil && got != "" {
+			t.Errorf("got %q, %v", got, err)
+		}
+	})
+}
