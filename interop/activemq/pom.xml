@@ -21,6 +21,22 @@
       <version>${activemq.version}</version>
     </dependency>
     <dependency>
+      <groupId>org.apache.activemq</groupId>
+      <artifactId>activemq-jaas</artifactId>
+      <version>6.3.1</version>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.activemq</groupId>
+      <artifactId>activemq-runtime-config</artifactId>
+      <version>6.3.1</version>
+    </dependency>
+    <dependency>
+      <!-- runtimeConfigurationPlugin reads the file with it. -->
+      <groupId>org.glassfish.jaxb</groupId>
+      <artifactId>jaxb-runtime</artifactId>
+      <version>4.0.9</version>
+    </dependency>
+    <dependency>
       <!-- Wire versions 9 to 11. -->
       <groupId>org.apache.activemq</groupId>
       <artifactId>activemq-openwire-legacy</artifactId>

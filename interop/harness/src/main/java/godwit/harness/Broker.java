@@ -1,5 +1,6 @@
 package godwit.harness;
 
+import static java.nio.file.StandardCopyOption.ATOMIC_MOVE;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 import static org.junit.jupiter.api.Assertions.fail;
@@ -42,7 +43,7 @@ public final class Broker {
             ports.put(connector, freePort());
         }
         home = Files.createTempDirectory("godwit-interop-");
-        Files.writeString(Files.createDirectory(home.resolve("conf")).resolve("activemq.xml"), config.xml(ports));
+        writeConfig();
         Path logs = Files.createDirectories(Path.of(Product.property("interop.logs")));
         log = Files.createTempFile(logs, name + "-", ".log");
         Runtime.getRuntime().addShutdownHook(new Thread(this::discard));
@@ -83,6 +84,26 @@ public final class Broker {
         for (int port : ports.values()) {
             Await.until("the broker accepts connections; see " + log, () -> accepts(port));
         }
+    }
+
+    /** Writes the broker's Config again, after the test has changed it. No file is ever seen half written. */
+    public void writeConfig() throws IOException {
+        Path conf = Files.createDirectories(home.resolve("conf"));
+        Path draft = home.resolve("draft");
+        for (Map.Entry<String, byte[]> file : config.files().entrySet()) {
+            Files.move(Files.write(draft, file.getValue()), conf.resolve(file.getKey()), ATOMIC_MOVE);
+        }
+        Files.move(Files.writeString(draft, config.xml(ports)), conf.resolve("activemq.xml"), ATOMIC_MOVE);
+    }
+
+    /** Sends SIGHUP, which has Godwit read its configuration again and would stop ActiveMQ. */
+    public void hangUp() throws Exception {
+        assertEquals(0, new ProcessBuilder("sh", "-c", "kill -HUP " + process.pid()).start().waitFor());
+    }
+
+    /** What the broker has printed so far. */
+    public String output() throws IOException {
+        return Files.readString(log);
     }
 
     /** Sends SIGTERM and checks that the broker stops cleanly. */

@@ -11,6 +11,7 @@ public final class Config {
     /** Children of the broker element by name, as ActiveMQ's schema has wanted them in alphabetical order. */
     private final Map<String, String> elements = new TreeMap<>();
     private final Map<String, Connector> connectors = new LinkedHashMap<>();
+    private final Map<String, byte[]> files = new LinkedHashMap<>();
 
     private record Connector(String scheme, String query) {
     }
@@ -51,6 +52,16 @@ public final class Config {
     public Config connector(String name, String scheme, String query) {
         connectors.put(name, new Connector(scheme, query));
         return this;
+    }
+
+    /** Adds or replaces a file beside activemq.xml, in the folder ${activemq.conf}. */
+    public Config file(String name, byte[] contents) {
+        files.put(name, contents);
+        return this;
+    }
+
+    Map<String, byte[]> files() {
+        return files;
     }
 
     Iterable<String> connectorNames() {

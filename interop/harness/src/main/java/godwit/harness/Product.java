@@ -27,6 +27,8 @@ public enum Product {
             case GODWIT -> List.of(program, "serve", "--config", config.toString(), "--data", data.toString());
             case ACTIVEMQ -> List.of(Path.of(property("java.home"), "bin", "java").toString(),
                 "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xmx1g", "-cp", program + "/*",
+                "-Djava.security.auth.login.config=" + config.resolveSibling("login.config"),
+                "-Dactivemq.conf=" + config.getParent(),
                 "-Dactivemq.data=" + data, "godwit.activemq.Main", config.toString());
         };
     }
