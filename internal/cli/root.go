@@ -20,7 +20,7 @@ func Main() int {
 	defer stop()
 	context.AfterFunc(ctx, stop)
 	if err := rootCommand().ExecuteContext(ctx); err != nil {
-		return 1
+		return exitStatus(err)
 	}
 	return 0
 }
@@ -34,6 +34,9 @@ func rootCommand() *cobra.Command {
 		serveCommand(),
 		checkCommand(),
 		repairCommand(),
+		hashPasswordCommand(),
+		sendCommand(),
+		receiveCommand(),
 	)
 	return root
 }

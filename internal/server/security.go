@@ -22,10 +22,10 @@ type guard struct {
 	following sync.WaitGroup
 }
 
-// tlsOf returns nil for a plain connector.
+// tlsOf returns the TLS settings of a connector's listener.
 func (s *Server) tlsOf(connector Connector) (*tls.Config, error) {
 	if !connector.Secure {
-		return nil, nil
+		return connector.Listen.TLS, nil
 	}
 	if err := connector.TLS.Check(s.options.Keys); err != nil {
 		return nil, err
