@@ -19,6 +19,8 @@ import (
 // burialRetry is how long a message waits when it could not be moved, as on a full disk. It stays stored meanwhile.
 const burialRetry = 5 * time.Second
 
+var errDiskBehind = errors.New("too much is waiting to be written")
+
 // death is why a message leaves its backlog unconsumed.
 type death struct {
 	reason discardReason
@@ -73,6 +75,12 @@ func (b *Broker) bury(t *queue.Turn, d *queue.Delivery, why death) {
 	if build == nil {
 		b.discard(t, d, why.reason)
 		b.adviseDeath(t, &c, false)
+		return
+	}
+	// A queue finds expired messages as fast as it can read, and its caller must not wait.
+	const farBehindPercent = 400
+	if b.unwritten.Above(farBehindPercent) {
+		retry(t, errDiskBehind)
 		return
 	}
 	retry(t, b.transact(t, &b.own, retry, func(ch *change) error {

@@ -191,3 +191,20 @@ func TestExpiredMessagesThatCannotBeMovedStayOutOfMemory(t *testing.T) {
 		same(t, "size", r.size("q"), 64)
 	})
 }
+
+func TestAnExpiredBacklogIsNotDeadLetteredFasterThanTheDiskWrites(t *testing.T) {
+	scenario(t, nil, func(t *testing.T, r *rig) {
+		c := r.connect("ann")
+		c.send(200, "q", sized(4000), expiringAt(time.Now().Add(time.Second).UnixMilli()))
+		time.Sleep(2 * time.Second)
+		r.unwritten.SetLimit(20_000)
+		r.disk.set(func(d *disk) { d.stalled = true })
+		c.consume("q", 1)
+		if waiting := r.unwritten.Used(); waiting > 100_000 {
+			t.Fatalf("%d bytes wait for the disk", waiting)
+		}
+		r.disk.set(func(d *disk) { d.stalled = false })
+		time.Sleep(2 * burialRetry)
+		same(t, "dead letters", r.size(deadLetterQueue), 200)
+	})
+}

@@ -53,6 +53,9 @@ type ConsumerOptions struct {
 // Consumer takes messages from any number of queues, within one prefetch.
 type Consumer struct {
 	options ConsumerOptions
+	// feeding is held, before any other lock, while subscriptions are woken. Otherwise a pull could give up on a
+	// subscription that another goroutine is just about to wake.
+	feeding sync.Mutex
 
 	mu            sync.Mutex // guards all that follows, and the state and links of its deliveries
 	subscriptions map[*subscription]struct{}
@@ -191,6 +194,8 @@ func (c *Consumer) freed(t *Turn) {
 
 // feed wakes the starved subscriptions in turn, while the consumer has room.
 func (c *Consumer) feed(t *Turn) {
+	c.feeding.Lock()
+	defer c.feeding.Unlock()
 	for {
 		c.mu.Lock()
 		if len(c.starved) == 0 || !c.ready() {
