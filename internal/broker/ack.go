@@ -32,6 +32,13 @@ func (c *Consumer) Acknowledge(t *queue.Turn, span queue.Span, id info.Transacti
 	return nil
 }
 
+// Release hands the messages of a span back, for any consumer to get. With failed set they count as redelivered.
+// It never blocks, and any goroutine may call it.
+func (c *Consumer) Release(t *queue.Turn, span queue.Span, failed bool) {
+	deliveries, _ := c.queue.Claim(t, span, nil)
+	queue.Return(t, deliveries, failed)
+}
+
 // Reject gives up on the messages of a span, which are dead-lettered or tried again later.
 func (c *Consumer) Reject(t *queue.Turn, span queue.Span, cause string) {
 	c.giveUp(t, span, death{reason: discardPoisoned, cause: cause})

@@ -38,6 +38,25 @@ type Login struct {
 	Credentials security.Credentials
 	// StealClientID closes another connection with the same client id, where otherwise this one would be refused.
 	StealClientID bool
+
+	principal *security.Principal
+}
+
+// Authenticate checks the login's credentials, unless it has done so already. It may block. Connect calls it, so it is
+// only for a protocol that has to answer before it knows the client id.
+func (b *Broker) Authenticate(t *queue.Turn, login *Login) error {
+	t.Finish()
+	authenticator := b.rules.Load().Security.Authenticator
+	if authenticator == nil || login.principal != nil {
+		return nil
+	}
+	principal, err := authenticator.Authenticate(login.Credentials)
+	if err != nil {
+		b.log.Warn("refused a login", "user", login.Credentials.User, "client", login.Address, "error", err)
+		return fail(security.ErrDenied, "User name [%s] or password is invalid.", login.Credentials.User)
+	}
+	login.principal = principal
+	return nil
 }
 
 // Connection is a client that has logged in. Its methods, and those of its consumers, are for one goroutine at a time,
@@ -78,12 +97,10 @@ func (b *Broker) Connect(t *queue.Turn, login Login, peer Peer) (*Connection, er
 	if c.info.ID == "" || c.info.ClientID == "" {
 		return nil, fail(ErrClientID, "No clientID specified for connection request")
 	}
-	if t.Finish(); b.rules.Load().Security.Authenticator != nil {
-		var err error
-		if c.principal, err = b.rules.Load().Security.Authenticator.Authenticate(login.Credentials); err != nil {
-			b.log.Warn("refused a login", "user", login.Credentials.User, "client", login.Address, "error", err)
-			return nil, fail(security.ErrDenied, "User name [%s] or password is invalid.", login.Credentials.User)
-		}
+	if err := b.Authenticate(t, &login); err != nil {
+		return nil, err
+	}
+	if c.principal = login.principal; c.principal != nil {
 		c.info.User, c.claimed = c.principal.Name, login.Credentials.User
 	}
 	for {

@@ -27,6 +27,8 @@ const (
 // Body is a decoded body.
 type Body struct {
 	Kind BodyKind
+	// Withheld leaves only the kind, so that a text is null and not empty.
+	Withheld bool
 	// Bytes holds UTF-8 for a text, the bytes themselves, or a serialised Java object, which is never decoded.
 	Bytes  []byte
 	Map    Map

@@ -7,6 +7,8 @@ package message
 
 import (
 	"fmt"
+	"strconv"
+	"strings"
 	"sync/atomic"
 
 	"github.com/godwit-mq/godwit/internal/destination"
@@ -36,12 +38,23 @@ type ID struct {
 	Sequence int64
 }
 
-// String gives the JMSMessageID.
-func (id ID) String() string { return fmt.Sprintf("%s:%d", id.Producer, id.Sequence) }
+// String gives the id as ActiveMQ prints it.
+func (id ID) String() string { return string(id.Append(make([]byte, 0, 96))) }
+
+// Append appends the JMSMessageID to text.
+func (id ID) Append(text []byte) []byte {
+	text = append(text, id.Producer.Connection...)
+	for _, number := range [...]int64{id.Producer.Session, id.Producer.Value, id.Sequence} {
+		text = strconv.AppendInt(append(text, ':'), number, 10)
+	}
+	return text
+}
 
 // Header holds the JMS headers. Times are milliseconds since 1970; 0 means none.
 type Header struct {
-	ID                  ID
+	ID ID
+	// Label, unless it is empty, is the sender's own id for the message. It is only for showing: it need not be unique.
+	Label               string
 	Destination         destination.Name
 	OriginalDestination destination.Name
 	ReplyTo             destination.Name
@@ -58,6 +71,14 @@ type Header struct {
 	Redeliveries int32
 	Priority     uint8
 	Persistent   bool
+}
+
+// MessageID gives the JMSMessageID.
+func (h *Header) MessageID() string {
+	if h.Label == "" {
+		return h.ID.String()
+	}
+	return "ID:" + strings.TrimPrefix(h.Label, "ID:")
 }
 
 // ExpiredAt reports whether the message's time to live has passed.

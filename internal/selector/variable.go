@@ -46,7 +46,7 @@ var headers = map[string]func(Candidate) message.Value{
 		if c.Message.ID == (message.ID{}) {
 			return unknown
 		}
-		return stringValue(c.Message.ID.String())
+		return stringValue(c.Message.MessageID())
 	},
 	"JMSXUserID": func(c Candidate) message.Value {
 		if c.Message.UserID == "" {

@@ -81,6 +81,10 @@ func (l *link) Encode(data []byte, item *output) []byte {
 	switch d := &item.dispatch; {
 	case command != nil:
 	case item.consumer != nil:
+		if err := convert(d); err != nil {
+			l.Close(err)
+			return data
+		}
 		e.dispatch = wire.MessageDispatch{
 			Consumer: item.consumer.id, Destination: d.Destination, Redeliveries: d.Redeliveries, Message: d.Message,
 			Copy: d.Message != nil && d.Destination != d.Message.Destination, BrokerSequence: int64(d.Sequence),
@@ -96,6 +100,15 @@ func (l *link) Encode(data []byte, item *output) []byte {
 		l.Close(err)
 	}
 	return data
+}
+
+// convert brings a message from another protocol into OpenWire's format. Each protocol refuses at the send what that
+// format cannot hold.
+func convert(d *queue.Dispatch) (err error) {
+	if d.Message != nil {
+		d.Message, err = d.Message.In(wire.Format)
+	}
+	return err
 }
 
 // Relieved implements transport.Encoder.

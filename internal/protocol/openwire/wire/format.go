@@ -63,7 +63,7 @@ func (format) Revise(m *message.Message, header message.Header, properties messa
 }
 
 func (format) Compose(content message.Content) (*message.Message, error) {
-	e := Envelope{Header: content.Header, Producer: content.ID.Producer}
+	e := Envelope{Header: content.Header, Producer: content.ID.Producer, TextID: content.Label}
 	var err error
 	if e.Subject, err = subjectOf(content.Subject); err != nil {
 		return nil, err
@@ -103,7 +103,11 @@ func subjectOf(subject any) (Command, error) {
 	case info.ProducerClosed:
 		return &RemoveInfo{What: RemoveProducer, ID: message.ClientID(s)}, nil
 	case *message.Message:
-		return envelopeOf(s), nil
+		own, err := s.In(Format)
+		if err != nil {
+			return nil, err
+		}
+		return envelopeOf(own), nil
 	default:
 		return nil, fmt.Errorf("an advisory cannot be about a %T", subject)
 	}

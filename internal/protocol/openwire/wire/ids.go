@@ -2,7 +2,6 @@ package wire
 
 import (
 	"math"
-	"strings"
 
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/info"
@@ -60,22 +59,9 @@ func (c *coder) destination(v *destination.Name) {
 		return
 	}
 	v.Kind = destination.Queue + destination.Kind(typ-typeQueue)
-	if c.string(&v.Path); !c.writing && !javaCanName(v.Path) {
+	if c.string(&v.Path); !c.writing && !v.Portable() {
 		c.fail("the destination name %.80q is blank or has options", v.Path)
 	}
-}
-
-// javaCanName reports whether a Java client could make a destination of this name. Clients strip options before they
-// send a name, and try to parse any that they receive.
-func javaCanName(path string) bool {
-	blank := func(r rune) bool { return r <= ' ' }
-	for member := range strings.SplitSeq(path, ",") {
-		member = strings.TrimFunc(member, blank)
-		if member != "" && destination.Parse(member, destination.Queue).Path == "" {
-			return false
-		}
-	}
-	return strings.TrimFunc(path, blank) != "" && !strings.Contains(path, "?")
 }
 
 func (c *coder) connectionID(v *string) {

@@ -1,0 +1,196 @@
+// Package amqp serves AMQP 1.0 clients: it turns the performatives of package wire into calls on the broker.
+//
+// A connection has two sides. The reader owns the sessions and the links, and calls the broker. The writer, which is
+// whichever goroutine empties the outbox, numbers the deliveries, converts their messages and keeps within the client's
+// session windows. They share only atomic counters and each session's unsettled deliveries.
+//
+// The broker answers on the client's own channel and handle numbers. A client may use a number again as soon as it has
+// given it up, so the reader never lets an answer to an attach, a detach or an end fall behind the next request.
+package amqp
+
+import (
+	"errors"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+
+	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/info"
+	"github.com/godwit-mq/godwit/internal/message"
+	"github.com/godwit-mq/godwit/internal/protocol/amqp/wire"
+	"github.com/godwit-mq/godwit/internal/queue"
+	"github.com/godwit-mq/godwit/internal/transport"
+)
+
+// What one connection may hold.
+const (
+	strangerFrameBytes = 64 << 10
+	lastChannel        = 1<<15 - 1
+	maxLinks           = 100_000
+)
+
+// errClosed is why reading stops when the client has said goodbye.
+var errClosed = errors.New("the client has closed the connection")
+
+// connection is one socket.
+type connection struct {
+	*transport.Conn
+	broker  *broker.Broker
+	options Options
+	log     *slog.Logger
+	outbox  *transport.Outbox[output]
+	id      string
+	// core is nil until the client has logged in. It and frameBytes are set before anything that needs them is queued.
+	core atomic.Pointer[broker.Connection]
+	// frameBytes is the size of the largest frame to write.
+	frameBytes int
+	// consumers has each *outbound under its message.ClientID.
+	consumers sync.Map
+	writer    writer
+
+	// The rest belongs to the reader.
+	turn       queue.Turn
+	decoder    wire.Decoder
+	frameLimit uint32
+	// opened is set once the broker has sent its open, after which it can say why it closes.
+	opened       bool
+	sessions     map[uint16]*session
+	transactions map[uint64]*transaction
+	links        int
+	// partialBytes is the size of the messages that have begun to arrive.
+	partialBytes int64
+	// numbered is the last number given to a link or a transaction.
+	numbered int64
+}
+
+// Serve speaks AMQP on a connection until it ends.
+func Serve(conn *transport.Conn, b *broker.Broker, options Options, log *slog.Logger) {
+	c := &connection{
+		Conn: conn, broker: b, options: options, log: log, frameLimit: strangerFrameBytes,
+		sessions: map[uint16]*session{}, transactions: map[uint64]*transaction{},
+	}
+	c.outbox = transport.NewOutbox(conn, c)
+	err := c.logIn()
+	for err == nil {
+		var frame wire.Frame
+		if frame, err = c.read(); err == nil {
+			err = c.handle(&frame)
+		}
+	}
+	c.disconnect(err)
+	if errors.Is(err, errClosed) {
+		c.push(&c.turn, 0, new(wire.Close))
+	} else if !transport.HungUp(err) {
+		if log.Warn("closing an AMQP connection", "client", conn.Address(), "reason", err); c.opened {
+			c.push(&c.turn, 0, &wire.Close{Error: condition(err)})
+		}
+	}
+	c.turn.Finish()
+	c.outbox.Linger()
+}
+
+// disconnect gives back all that the client holds. Unless it said goodbye, its application may have seen all of that.
+func (c *connection) disconnect(reason error) {
+	core := c.core.Load()
+	if core == nil {
+		return
+	}
+	orderly := errors.Is(reason, errClosed)
+	for _, s := range c.sessions {
+		s.stopDeliveries(!orderly && !errors.Is(reason, transport.ErrStopping))
+	}
+	if core.Close(&c.turn, queue.Seen{All: !orderly}); orderly {
+		_ = c.sync() // The client is leaving, and what was not stored comes again.
+	}
+}
+
+// read returns the next frame that has a body. It finishes the turn before it waits.
+func (c *connection) read() (wire.Frame, error) {
+	for {
+		size, err := wire.FrameBytes(c.Buffered(), c.frameLimit)
+		if err == nil && size > len(c.Buffered()) {
+			err = c.await(size)
+		} else if err == nil {
+			data, _ := c.Take(size)
+			if frame, err := c.decoder.Decode(data); err != nil || frame.Body != nil {
+				return frame, err
+			}
+		}
+		if err != nil {
+			return wire.Frame{}, err
+		}
+	}
+}
+
+func (c *connection) await(size int) error {
+	c.turn.Finish()
+	c.decoder.Release()
+	c.outbox.Throttle()
+	return c.Fill(size)
+}
+
+// sync waits until all that the client has done is durable.
+func (c *connection) sync() error {
+	synced := make(chan error, 1)
+	c.core.Load().Sync(&c.turn, func(_ *queue.Turn, err error) { synced <- err })
+	c.turn.Finish()
+	select {
+	case err := <-synced:
+		return err
+	case <-c.Done():
+		return errClosed
+	}
+}
+
+func (c *connection) number() int64 {
+	c.numbered++
+	return c.numbered
+}
+
+// handle carries out a frame. It returns an error only if the connection has to end.
+func (c *connection) handle(frame *wire.Frame) error {
+	s := c.sessions[frame.Channel]
+	switch body := frame.Body.(type) {
+	case *wire.Close:
+		return errClosed
+	case *wire.Begin:
+		if s != nil || frame.Channel > lastChannel {
+			return refuse(notAllowed, "channel %d is in use, or above %d", frame.Channel, lastChannel)
+		}
+		c.begin(frame.Channel, body)
+		return nil
+	}
+	if s == nil {
+		return refuse(notAllowed, "channel %d has no session", frame.Channel)
+	}
+	switch body := frame.Body.(type) {
+	case *wire.Transfer:
+		return s.transfer(body, frame.Payload)
+	case *wire.Disposition:
+		s.dispose(body)
+		return nil
+	case *wire.Flow:
+		return s.flow(body)
+	case *wire.Attach:
+		return s.attach(body)
+	case *wire.Detach:
+		return s.detach(body)
+	case *wire.End:
+		s.end()
+		return nil
+	default:
+		return refuse(notAllowed, "an open connection takes no %T", body)
+	}
+}
+
+// ConsumerClosed implements broker.Peer.
+func (c *connection) ConsumerClosed(t *queue.Turn, closed info.Consumer) {
+	found, _ := c.consumers.Load(closed.ID)
+	if o, ok := found.(*outbound); ok {
+		o.fail(t, refuse(detachForced, "the broker has closed the consumer of %s", closed.Destination))
+	}
+}
+
+func (c *connection) newID(s *session) message.ClientID {
+	return message.ClientID{Connection: c.id, Session: int64(s.channel), Value: c.number()}
+}

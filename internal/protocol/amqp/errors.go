@@ -1,0 +1,77 @@
+package amqp
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/destination"
+	"github.com/godwit-mq/godwit/internal/message"
+	"github.com/godwit-mq/godwit/internal/protocol/amqp/wire"
+	"github.com/godwit-mq/godwit/internal/schedule"
+	"github.com/godwit-mq/godwit/internal/security"
+	"github.com/godwit-mq/godwit/internal/selector"
+)
+
+// The error conditions that the adapter raises itself.
+const (
+	invalidField     = "amqp:invalid-field"
+	notAllowed       = "amqp:not-allowed"
+	notImplemented   = "amqp:not-implemented"
+	limitExceeded    = "amqp:resource-limit-exceeded"
+	handleInUse      = "amqp:session:handle-in-use"
+	unattachedHandle = "amqp:session:unattached-handle"
+	detachForced     = "amqp:link:detach-forced"
+	creditExceeded   = "amqp:link:transfer-limit-exceeded"
+	sizeExceeded     = "amqp:link:message-size-exceeded"
+	unknownID        = "amqp:transaction:unknown-id"
+)
+
+// conditions gives the condition for each kind of failure; the first that fits applies.
+var conditions = []struct {
+	kind      error
+	condition string
+}{
+	{broker.ErrRolledBack, "amqp:transaction:rollback"},
+	{broker.ErrUnknownTransaction, unknownID},
+	{security.ErrDenied, "amqp:unauthorized-access"},
+	{broker.ErrLimit, limitExceeded},
+	{broker.ErrClientID, invalidField},
+	{broker.ErrNoDestination, "amqp:not-found"},
+	{broker.ErrNoSubscription, "amqp:not-found"},
+	{broker.ErrInUse, "amqp:resource-locked"},
+	{destination.ErrInvalid, invalidField},
+	{selector.ErrInvalid, invalidField},
+	{schedule.ErrInvalid, invalidField},
+	{wire.ErrUnportable, invalidField},
+	{wire.ErrMalformed, "amqp:decode-error"},
+	{wire.ErrFraming, "amqp:connection:framing-error"},
+}
+
+func refuse(condition, format string, arguments ...any) error {
+	return &wire.Error{Condition: condition, Description: fmt.Sprintf(format, arguments...)}
+}
+
+// condition returns an error as a client gets it, short enough for the smallest frame.
+func condition(err error) *wire.Error {
+	const maxDescriptionBytes = 300
+	if err == nil {
+		return nil
+	}
+	told := wire.Error{Condition: "amqp:internal-error", Description: err.Error()}
+	if own, ok := errors.AsType[*wire.Error](err); ok {
+		told = *own
+	}
+	for _, candidate := range conditions {
+		if errors.Is(err, candidate.kind) {
+			told.Condition, told.Description = candidate.condition, err.Error()
+			break
+		}
+	}
+	if errors.Is(err, broker.ErrClientID) {
+		told.Info = message.Map{{Name: "invalid-field", Value: wire.Symbol("container-id")}}
+	}
+	told.Description = strings.ToValidUTF8(told.Description[:min(len(told.Description), maxDescriptionBytes)], "")
+	return &told
+}

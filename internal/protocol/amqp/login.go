@@ -1,0 +1,169 @@
+package amqp
+
+import (
+	"cmp"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/destination"
+	"github.com/godwit-mq/godwit/internal/message"
+	"github.com/godwit-mq/godwit/internal/protocol/amqp/wire"
+	"github.com/godwit-mq/godwit/internal/queue"
+	"github.com/godwit-mq/godwit/internal/security"
+	"github.com/godwit-mq/godwit/internal/transport"
+)
+
+var (
+	errNoLogin = errors.New("the client did not log in in time")
+	errNoSASL  = errors.New("the client skipped SASL, which takes wireFormat.allowNonSaslConnections=true")
+)
+
+// logIn leads the client through the greetings, SASL and open.
+func (c *connection) logIn() error {
+	if c.options.ConnectTimeout > 0 {
+		defer time.AfterFunc(c.options.ConnectTimeout, func() { c.Close(errNoLogin) }).Stop()
+	}
+	greeting, err := c.readGreeting()
+	var login broker.Login
+	login.Address, login.StealClientID = c.Address(), c.options.AllowLinkStealing
+	login.Credentials = security.Credentials{TLS: c.IsTLS(), Certificates: c.Certificates()}
+	if greeting != wire.Greeting || !c.options.AllowNonSASL {
+		if greeting == wire.Greeting {
+			err = errNoSASL
+		}
+		if !transport.HungUp(err) {
+			c.greet(wire.SASLGreeting)
+		}
+		if err == nil {
+			err = c.authenticate(&login)
+		}
+		if err == nil {
+			greeting, err = c.readGreeting()
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if c.greet(wire.Greeting); greeting != wire.Greeting {
+		return errors.New("the client began SASL a second time")
+	}
+	open, err := expect[*wire.Open](c)
+	if err != nil {
+		return err
+	}
+	return c.open(open, login)
+}
+
+func (c *connection) readGreeting() (string, error) {
+	for {
+		sent := string(c.Buffered()[:min(len(c.Buffered()), len(wire.Greeting))])
+		if !strings.HasPrefix(wire.Greeting, sent) && !strings.HasPrefix(wire.SASLGreeting, sent) {
+			return "", fmt.Errorf("the client does not speak AMQP 1.0; it sent %.24q", c.Buffered())
+		}
+		if len(sent) == len(wire.Greeting) {
+			c.Take(len(sent))
+			return sent, nil
+		}
+		if err := c.await(len(wire.Greeting)); err != nil {
+			return "", err
+		}
+	}
+}
+
+// expect reads a frame that can be of only one type.
+func expect[T wire.Performative](c *connection) (T, error) {
+	frame, err := c.read()
+	body, ok := frame.Body.(T)
+	if err == nil && !ok {
+		err = fmt.Errorf("the client sent a %T where a %T belongs", frame.Body, body)
+	}
+	return body, err
+}
+
+func (c *connection) authenticate(login *broker.Login) error {
+	offered := []string{"PLAIN", "ANONYMOUS"}
+	if len(login.Credentials.Certificates) > 0 {
+		offered = append(offered, "EXTERNAL")
+	}
+	c.push(&c.turn, 0, &wire.SASLMechanisms{Names: offered})
+	chosen, err := expect[*wire.SASLInit](c)
+	if err != nil {
+		return err
+	}
+	if !slices.Contains(offered, chosen.Mechanism) {
+		err = fmt.Errorf("the client chose the SASL mechanism %.40q, which is not among %s", chosen.Mechanism, offered)
+	} else if chosen.Mechanism == "PLAIN" {
+		err = c.readPassword(chosen.Response, login)
+	}
+	if err == nil {
+		err = c.broker.Authenticate(&c.turn, login)
+	}
+	outcome := &wire.SASLOutcome{Code: wire.SASLAdmitted}
+	if err != nil {
+		outcome.Code = wire.SASLRefused
+	}
+	c.push(&c.turn, 0, outcome)
+	return err
+}
+
+// readPassword takes the response of the mechanism PLAIN, and asks for it if the client has not sent it yet.
+func (c *connection) readPassword(response []byte, login *broker.Login) error {
+	if len(response) == 0 {
+		c.push(&c.turn, 0, &wire.SASLChallenge{Challenge: []byte{}})
+		answer, err := expect[*wire.SASLResponse](c)
+		if err != nil {
+			return err
+		}
+		response = answer.Response
+	}
+	fields := strings.SplitN(strings.ToValidUTF8(string(response), "\uFFFD"), "\x00", 3)
+	if len(fields) != 3 || len(response) > maxNameBytes {
+		return errors.New("the client's SASL PLAIN response is not a user name and a password")
+	}
+	login.User, login.Credentials.User, login.Credentials.Password = fields[1], fields[1], fields[2]
+	return nil
+}
+
+// open answers the client's open. A refusal too starts with an open, which says that a close follows.
+func (c *connection) open(theirs *wire.Open, login broker.Login) error {
+	c.id, c.frameLimit = "ID:"+rand.Text(), uint32(c.options.MaxAMQPFrameSize)
+	c.frameBytes = int(max(min(theirs.MaxFrameSize, c.frameLimit), wire.MinFrameBytes))
+	login.ID, login.ClientID = c.id, cmp.Or(theirs.ContainerID, c.id)
+	ours := &wire.Open{
+		ContainerID: c.broker.Name(), MaxFrameSize: c.frameLimit, ChannelMax: lastChannel,
+		// The specification advises asking for twice as many signs of life as are needed.
+		IdleTimeoutMillis: uint32(min(c.options.IdleTimeout.Milliseconds()/2, math.MaxInt32)),
+		Offered:           []string{"ANONYMOUS-RELAY", "DELAYED_DELIVERY", "SHARED-SUBS"},
+		Properties: message.Map{
+			{Name: "product", Value: "Godwit"},
+			{Name: "queue-prefix", Value: destination.Name{Kind: destination.Queue}.String()},
+			{Name: "topic-prefix", Value: destination.Name{Kind: destination.Topic}.String()},
+		},
+	}
+	core, err := c.connect(login)
+	if err != nil {
+		ours.Properties = ours.Properties.With("amqp:connection-establishment-failed", true)
+	} else {
+		c.core.Store(core)
+		c.Watch(transport.Heartbeat{
+			Interval: time.Duration(theirs.IdleTimeoutMillis) * time.Millisecond / 2, MaxSilence: c.options.IdleTimeout,
+			Beat: func() { queue.InTurn(func(t *queue.Turn) { c.push(t, 0, nil) }) },
+		})
+	}
+	c.opened = true
+	c.push(&c.turn, 0, ours)
+	return err
+}
+
+func (c *connection) connect(login broker.Login) (*broker.Connection, error) {
+	if len(login.ClientID) > maxNameBytes {
+		return nil, refuse(invalidField, "a container id may be at most %d bytes long", maxNameBytes)
+	}
+	return c.broker.Connect(&c.turn, login, c)
+}
