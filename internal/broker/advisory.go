@@ -83,12 +83,12 @@ func (b *Broker) advise(t *queue.Turn, only *subscriber, topic string, subject a
 	})
 }
 
-func (b *Broker) publishAdvisory(t *queue.Turn, only *subscriber, name destination.Name, make func() (*message.Message, error)) {
+func (b *Broker) publishAdvisory(t *queue.Turn, only *subscriber, name destination.Name, compose func() (*message.Message, error)) {
 	listeners := b.listeners(only, name)
 	if len(listeners) == 0 {
 		return
 	}
-	m, err := make()
+	m, err := compose()
 	if err != nil {
 		b.log.Warn("cannot make an advisory", "topic", name, "error", err)
 		return
