@@ -62,3 +62,11 @@ func (m *Message) Body() (Body, error) { return m.Format.Body(m) }
 func (m *Message) Revise(header Header, properties Map) (*Message, error) {
 	return m.Format.Revise(m, header, properties)
 }
+
+// Subject returns the Content.Subject of an advisory, or nil. Only the broker's own format has to keep one.
+func (m *Message) Subject() any {
+	if format, ok := m.Format.(interface{ Subject(*Message) any }); ok {
+		return format.Subject(m)
+	}
+	return nil
+}

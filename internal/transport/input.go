@@ -92,14 +92,14 @@ func (c *Conn) read() error {
 		return c.readRaw()
 	}
 	if c.buffer != nil {
-		n, err := c.socket.Read(c.buffer[c.end:])
+		n, err := c.stream.Read(c.buffer[c.end:])
 		return c.grow(n, err)
 	}
 	if c.probe == nil {
 		const probeBytes = 2 << 10
 		c.probe = make([]byte, probeBytes)
 	}
-	n, err := c.socket.Read(c.probe)
+	n, err := c.stream.Read(c.probe)
 	c.borrow()
 	return c.grow(copy(c.buffer, c.probe[:n]), err)
 }

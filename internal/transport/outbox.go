@@ -130,7 +130,10 @@ func (o *Outbox[T]) stop() bool {
 
 // writeBatch encodes and writes the batch a buffer at a time, and reports whether it got to the end.
 func (o *Outbox[T]) writeBatch(write func()) bool {
-	const fillBytes = bufferBytes - 4<<10
+	fillBytes := bufferBytes - 4<<10
+	if o.conn.IsFramed() {
+		fillBytes = 1
+	}
 	for o.data != nil || o.encoded < len(o.batch) {
 		if o.data == nil {
 			o.data, o.written = borrow()[:0], 0
@@ -153,7 +156,7 @@ func (o *Outbox[T]) tryWrite() {
 }
 
 func (o *Outbox[T]) write() {
-	if _, err := o.conn.socket.Write(o.data[o.written:]); err != nil {
+	if _, err := o.conn.stream.Write(o.data[o.written:]); err != nil {
 		o.conn.Close(err)
 	}
 	o.written = len(o.data)

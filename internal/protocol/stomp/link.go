@@ -1,0 +1,247 @@
+package stomp
+
+import (
+	"cmp"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/destination"
+	"github.com/godwit-mq/godwit/internal/info"
+	"github.com/godwit-mq/godwit/internal/message"
+	"github.com/godwit-mq/godwit/internal/protocol/stomp/wire"
+	"github.com/godwit-mq/godwit/internal/queue"
+	"github.com/godwit-mq/godwit/internal/security"
+	"github.com/godwit-mq/godwit/internal/transport"
+)
+
+const (
+	// strangerFrameBytes limits the frames of a client that has not logged in.
+	strangerFrameBytes = 32 << 10
+	// server tells clients which ActiveMQ's behaviour to expect.
+	server = "ActiveMQ/6.3.3"
+	// session is that of all ids, as with ActiveMQ.
+	session = -1
+)
+
+// Reasons to stop reading.
+var (
+	errDisconnected = errors.New("the client has disconnected")
+	errNoLogin      = errors.New("the client did not log in within transport.connectAttemptTimeout")
+	errNoVersion    = errors.New("the supported versions are 1.0, 1.1 and 1.2")
+)
+
+// link is one socket, and the broker connection on it.
+type link struct {
+	*transport.Conn
+	broker  *broker.Broker
+	options Options
+	log     *slog.Logger
+	outbox  *transport.Outbox[output]
+
+	// These are settled by the login, before anything that depends on them is queued.
+	id         string
+	version    wire.Version
+	connection *broker.Connection
+
+	// aliases has the client's own name for each of its temporary destinations.
+	aliases sync.Map
+	// unanswered counts the sends and commits that are under way, and one for the reader. answered is closed at 0.
+	unanswered atomic.Int64
+	answered   chan struct{}
+	// reportFailure is the broker.Done of sends that want no receipt.
+	reportFailure broker.Done
+
+	// The rest belongs to the reader.
+	turn   queue.Turn
+	reader wire.Reader
+	// receipt is what the frame under way asks to be answered with. It is empty if there is none.
+	receipt string
+	// stopTimeout is called when the client has logged in.
+	stopTimeout func() bool
+	closed      bool
+	// lastNumber numbers subscriptions, transactions and temporary destinations, and lastSequence messages.
+	lastNumber, lastSequence int64
+	subscriptions            map[subscriptionKey]*subscription
+	numbered                 map[int64]*subscription
+	transactions             map[string]*transaction
+	temporaries              map[string]destination.Name
+}
+
+// Serve speaks STOMP on a connection until it ends.
+func Serve(conn *transport.Conn, b *broker.Broker, options Options, log *slog.Logger) {
+	l := &link{Conn: conn, broker: b, options: options, log: log, stopTimeout: conn.CloseAfter(options.ConnectTimeout, errNoLogin)}
+	l.outbox = transport.NewOutbox(conn, l)
+	l.reader = wire.Reader{MaxFrameBytes: min(options.MaxFrameBytes, strangerFrameBytes), MaxBodyBytes: options.MaxBodyBytes}
+	defer l.stopTimeout()
+	defer l.turn.Finish()
+	defer l.close()
+
+	err := l.read()
+	if transport.HungUp(err) {
+		return
+	}
+	if l.close(); !errors.Is(err, errDisconnected) {
+		log.Warn("closing a STOMP connection", "client", conn.Address(), "reason", err)
+		l.answer(&l.turn, l.receipt, err)
+	}
+	l.turn.Finish()
+	l.outbox.Linger()
+	l.HangUp()
+}
+
+// read handles all frames that have arrived, finishes the turn, and waits for more.
+func (l *link) read() error {
+	for {
+		if l.connection == nil {
+			if other := transport.Recognise(l.Buffered()); other != transport.Unknown && other != transport.STOMP {
+				return fmt.Errorf("the client speaks %s, not STOMP", other)
+			}
+		}
+		// A NUL before the login may be the start of another protocol.
+		if n := wire.Padding(l.Buffered()); n > 0 && (l.connection != nil || l.Buffered()[0] != 0) {
+			l.Take(n)
+		}
+		l.receipt = ""
+		frame, size, err := l.reader.Read(l.Buffered())
+		switch {
+		case err != nil && l.connection == nil:
+			return fmt.Errorf("the client does not speak STOMP: %w", err)
+		case err != nil:
+		case frame != nil:
+			l.Take(size)
+			err = l.handle(frame)
+		default:
+			l.turn.Finish()
+			l.reader.Release()
+			l.outbox.Throttle()
+			err = l.Fill(size)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// handle carries out a frame. It returns an error only if the link has to end.
+func (l *link) handle(f *wire.Frame) (err error) {
+	l.receipt = strings.Clone(f.Get("receipt"))
+	greeting := f.Command == "CONNECT" || f.Command == "STOMP"
+	switch {
+	case l.connection == nil && greeting:
+		return l.connect(f)
+	case l.connection == nil:
+		return errors.New("not connected: send CONNECT first")
+	}
+	switch f.Command {
+	case "SEND":
+		err = l.send(f)
+	case "ACK", "NACK":
+		err = l.acknowledge(f)
+	case "SUBSCRIBE":
+		err = l.subscribe(f)
+	case "UNSUBSCRIBE":
+		err = l.unsubscribe(f)
+	case "BEGIN":
+		err = l.begin(f)
+	case "COMMIT", "ABORT":
+		err = l.complete(f)
+	case "CONNECT", "STOMP":
+		err = errors.New("already connected")
+	case "DISCONNECT":
+		return l.disconnect()
+	default:
+		return fmt.Errorf("unknown STOMP action: %.40s", f.Command)
+	}
+	if err != nil {
+		l.answer(&l.turn, l.receipt, err)
+	}
+	return nil
+}
+
+func (l *link) connect(f *wire.Frame) (err error) {
+	version, agreed := f.Version()
+	if !agreed {
+		return errNoVersion
+	}
+	beat := l.options.DefaultHeartBeat
+	if text, found := f.Lookup("heart-beat"); found {
+		if beat, err = ParseHeartBeat(text); err != nil {
+			return err
+		}
+	}
+	l.id, l.version = "ID:"+rand.Text(), version
+	login := broker.Login{
+		Connection:    info.Connection{ID: l.id, ClientID: cmp.Or(f.Get("client-id"), l.id), User: f.Get("login"), Address: l.Address()},
+		Credentials:   security.Credentials{User: f.Get("login"), Password: f.Get("passcode"), TLS: l.IsTLS(), Certificates: l.Certificates()},
+		StealClientID: l.options.AllowLinkStealing,
+	}
+	c, err := l.broker.Connect(&l.turn, login, l)
+	if err != nil {
+		return err
+	}
+	l.stopTimeout()
+	l.connection, l.reader.Version, l.reader.MaxFrameBytes = c, version, l.options.MaxFrameBytes
+	l.subscriptions, l.numbered = map[subscriptionKey]*subscription{}, map[int64]*subscription{}
+	l.transactions, l.temporaries = map[string]*transaction{}, map[string]destination.Name{}
+	l.answered, l.reportFailure = make(chan struct{}), l.whenDone("")
+	l.unanswered.Store(1)
+
+	headers := []wire.Header{
+		{Name: "version", Value: version.String()}, {Name: "server", Value: server}, {Name: "session", Value: login.ClientID},
+		{Name: "heart-beat", Value: HeartBeat{Sends: beat.Wants, Wants: beat.Sends}.String()},
+	}
+	if request := cmp.Or(f.Get("request-id"), l.receipt); request != "" {
+		headers = append(headers, wire.Header{Name: "response-id", Value: request}, wire.Header{Name: "receipt-id", Value: request})
+	}
+	l.reply(&l.turn, output{frame: &wire.Frame{Command: "CONNECTED", Headers: headers}}, replyBytes)
+	l.watch(beat)
+	return c.AddProducer(&l.turn, info.Producer{ID: l.producer()})
+}
+
+func (l *link) producer() message.ClientID {
+	return message.ClientID{Connection: l.id, Session: session, Value: 1}
+}
+
+func (l *link) nextNumber() int64 {
+	l.lastNumber++
+	return l.lastNumber
+}
+
+// disconnect gives the receipt only when all that the client has sent is safe, even what a limit holds up.
+func (l *link) disconnect() error {
+	if l.close(); l.receipt == "" {
+		return errDisconnected
+	}
+	// The reader's own count stands for this.
+	l.connection.Sync(&l.turn, l.reportFailure)
+	l.turn.Finish()
+	select {
+	case <-l.answered:
+		l.answer(&l.turn, l.receipt, nil)
+	case <-l.Done():
+	}
+	return errDisconnected
+}
+
+// close ends the broker connection, if there is one.
+func (l *link) close() {
+	if l.connection == nil || l.closed {
+		return
+	}
+	l.closed = true
+	for _, s := range l.subscriptions {
+		s.close(&l.turn)
+	}
+	l.connection.Close(&l.turn, queue.Seen{All: true})
+}
+
+// ConsumerClosed implements broker.Peer.
+func (l *link) ConsumerClosed(t *queue.Turn, closed info.Consumer) {
+	l.answer(t, "", fmt.Errorf("the broker has closed the subscription to %s", closed.Destination))
+}

@@ -1,0 +1,108 @@
+package stomp
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/protocol/stomp/wire"
+	"github.com/godwit-mq/godwit/internal/queue"
+)
+
+// replyBytes is about the size of a frame that carries no message.
+const replyBytes = 32
+
+// output waits to be written: a frame, a dispatch to a subscription, a receipt, or else a heart-beat.
+type output struct {
+	frame        *wire.Frame
+	subscription *subscription
+	dispatch     queue.Dispatch
+	// order counts the subscription's messages.
+	order   uint64
+	receipt string
+}
+
+func (l *link) reply(t *queue.Turn, item output, bytes int) {
+	if l.outbox.Reply(t, item, bytes) {
+		t.Flush(l.outbox)
+	}
+}
+
+// answer gives a receipt, unless that is empty. A failure is reported either way.
+func (l *link) answer(t *queue.Turn, receipt string, err error) {
+	if err == nil {
+		if receipt != "" {
+			l.reply(t, output{receipt: receipt}, replyBytes+len(receipt))
+		}
+		return
+	}
+	text := brief(err)
+	headers := []wire.Header{{Name: "message", Value: text}, {Name: "content-type", Value: "text/plain"}}
+	if receipt != "" {
+		headers = append(headers, wire.Header{Name: "receipt-id", Value: receipt})
+	}
+	if errors.Is(err, errNoVersion) {
+		headers = append(headers, wire.Header{Name: "version", Value: "1.0,1.1,1.2"})
+	}
+	l.reply(t, output{frame: &wire.Frame{Command: "ERROR", Headers: headers, Body: []byte(text)}}, replyBytes+2*len(text)+len(receipt))
+}
+
+var oneLine = strings.NewReplacer("\n", " ", "\x00", "?")
+
+// brief returns an error's text as one short line. It may quote a client's input.
+func brief(err error) string {
+	return oneLine.Replace(strings.ToValidUTF8(fmt.Sprintf("%.500s", err), "?"))
+}
+
+// whenDone returns what answers a request that has been counted as unanswered.
+func (l *link) whenDone(receipt string) broker.Done {
+	return func(t *queue.Turn, err error) {
+		if l.answer(t, receipt, err); l.unanswered.Add(-1) == 0 {
+			close(l.answered)
+		}
+	}
+}
+
+// pending counts the frame under way as unanswered, and returns what answers it.
+func (l *link) pending() broker.Done {
+	if l.unanswered.Add(1); l.receipt == "" {
+		return l.reportFailure
+	}
+	return l.whenDone(l.receipt)
+}
+
+// confirmDurably gives the receipt of the frame under way once it, and all before it, would survive a crash.
+func (l *link) confirmDurably() {
+	if l.receipt != "" {
+		l.connection.Sync(&l.turn, l.pending())
+	}
+}
+
+// Encode implements transport.Encoder.
+func (l *link) Encode(data []byte, item *output) []byte {
+	switch {
+	case item.subscription != nil:
+		data = item.subscription.appendMessage(data, item)
+	case item.receipt != "":
+		w := wire.Begin(data, l.version, "RECEIPT")
+		w.Joined("receipt-id", item.receipt)
+		data = w.End(nil)
+	case item.frame != nil:
+		data = item.frame.Append(data, l.version)
+	default:
+		return append(data, '\n')
+	}
+	if l.IsFramed() {
+		return data
+	}
+	// Clients that read by the line need one more to see the frame's end.
+	return append(data, '\n')
+}
+
+// Relieved implements transport.Encoder.
+func (l *link) Relieved() {
+	if l.connection != nil {
+		queue.InTurn(l.connection.Resume)
+	}
+}
