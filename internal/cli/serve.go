@@ -23,7 +23,8 @@ func serveCommand() *cobra.Command {
 		Use:   "serve",
 		Short: "Run the broker",
 		Long: "Run the broker until SIGTERM or SIGINT. SIGHUP reads the configuration again.\n" +
-			"Without --config it is named localhost, stores under ./data and listens on 127.0.0.1:61616.",
+			"Without --config it is named localhost, stores under ./data and listens on 127.0.0.1:\n" +
+			"61616 (any protocol), 5672 (AMQP), 61613 (STOMP), 1883 (MQTT) and 61614 (WebSocket).",
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			options := &slog.HandlerOptions{Level: level}

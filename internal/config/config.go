@@ -115,10 +115,15 @@ func Load(source Source) Result {
 
 // builtIn is the broker that runs without a file.
 func builtIn() *node {
-	connector := &node{name: "transportConnector", members: []*node{
-		{name: "name", text: "openwire"}, {name: "uri", text: "tcp://127.0.0.1:61616"},
-	}}
-	return &node{name: "broker", members: []*node{{name: "transportConnectors", members: []*node{connector}}}}
+	connectors := &node{name: "transportConnectors"}
+	for _, c := range []struct{ name, uri string }{
+		{"openwire", "auto://127.0.0.1:61616"}, {"amqp", "amqp://127.0.0.1:5672"}, {"stomp", "stomp://127.0.0.1:61613"},
+		{"mqtt", "mqtt://127.0.0.1:1883"}, {"ws", "ws://127.0.0.1:61614"},
+	} {
+		members := []*node{{name: "name", text: c.name}, {name: "uri", text: c.uri}}
+		connectors.members = append(connectors.members, &node{name: "transportConnector", members: members})
+	}
+	return &node{name: "broker", members: []*node{connectors}}
 }
 
 func inOrder(findings []Finding) []Finding {

@@ -84,9 +84,13 @@ func TestWithoutAFileOnlyLoopbackIsServed(t *testing.T) {
 	folder := t.TempDir()
 	t.Chdir(folder)
 	options := accepted(t, Load(Source{}))
-	want := newConnector()
-	want.Name, want.Scheme, want.Listen.Address = "openwire", "tcp", "127.0.0.1:61616"
-	expectEqual(t, options.Connectors, []server.Connector{*want})
+	var urls []string
+	for _, c := range options.Connectors {
+		urls = append(urls, c.Scheme+"://"+c.Listen.Address)
+	}
+	expectEqual(t, urls, []string{
+		"auto://127.0.0.1:61616", "amqp://127.0.0.1:5672", "stomp://127.0.0.1:61613", "mqtt://127.0.0.1:1883", "ws://127.0.0.1:61614",
+	})
 	expectEqual(t, options.Broker.Name, "localhost")
 	expectEqual(t, options.Store.Journal, filepath.Join(folder, "data/localhost/godwit/journal"))
 }

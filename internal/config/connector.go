@@ -7,13 +7,14 @@ import (
 	"math"
 	"net"
 	"net/url"
+	"regexp"
+	"slices"
 	"strings"
 
-	"github.com/godwit-mq/godwit/internal/protocol/openwire"
 	"github.com/godwit-mq/godwit/internal/server"
 )
 
-func newConnector() *server.Connector { return &server.Connector{OpenWire: openwire.DefaultOptions()} }
+func newConnector() *server.Connector { return new(server.DefaultConnector()) }
 
 func (l *loader) connectorScope(*node) scope {
 	c := newConnector()
@@ -21,7 +22,7 @@ func (l *loader) connectorScope(*node) scope {
 	const noCluster = "Godwit does not tell clients about other brokers"
 	return scope{rules: []rule{
 		text("name", &c.Name, "Names it in the log."),
-		text("uri", &uri, "`tcp://`, `nio://`, `ssl://` or `nio+ssl://`, a host, a port and options. The host `0.0.0.0` is every interface, and the port 0 a free one.").
+		text("uri", &uri, "One of the schemes in [connectors.md](connectors.md), a host, a port and options. The host `0.0.0.0` is every interface, and the port 0 a free one.").
 			then(func(at *node) error { return l.readURI(at, uri, c) }),
 		linkStealingRule(c),
 		only("autoStart", "true", "a connector cannot be started later"),
@@ -52,8 +53,15 @@ func (l *loader) connectorScope(*node) scope {
 }
 
 func linkStealingRule(c *server.Connector) rule {
-	return flag("allowLinkStealing", &c.OpenWire.AllowLinkStealing, "Lets a client take its client id over from another connection.")
+	var on bool
+	return flag("allowLinkStealing", &on, "Lets a client take its client id over from another connection. Unless it is set, only MQTT clients may.").
+		withDefault("").then(func(*node) error {
+		c.OpenWire.AllowLinkStealing, c.STOMP.AllowLinkStealing, c.AMQP.AllowLinkStealing, c.MQTT.AllowLinkStealing = on, on, on, on
+		return nil
+	})
 }
+
+var servedSchemes = regexp.MustCompile(`^(tcp|nio|ssl|nio\+ssl|wss?|(stomp|amqp|mqtt|auto)(\+nio)?(\+ssl)?)$`)
 
 // readURI sets a connector's scheme, address and options. It leaves the address empty if there is no port to open.
 func (l *loader) readURI(at *node, uri string, c *server.Connector) error {
@@ -62,15 +70,14 @@ func (l *loader) readURI(at *node, uri string, c *server.Connector) error {
 	if !found {
 		return errors.New("write it as tcp://HOST:PORT")
 	}
-	switch c.Scheme = strings.ToLower(scheme); c.Scheme {
-	case "tcp", "nio":
-	case "ssl", "nio+ssl":
-		c.Secure = true
-	case "vm":
+	switch c.Scheme = strings.ToLower(scheme); {
+	case servedSchemes.MatchString(c.Scheme):
+		c.Secure = strings.HasSuffix(c.Scheme, "ssl") || c.Scheme == "wss"
+	case c.Scheme == "vm":
 		l.ignore(at, "vm:// serves only clients within the broker's JVM")
 		return nil
 	default:
-		return fmt.Errorf("%s:// is not served; remove the connector, and have its clients use OpenWire over tcp://", scheme)
+		return fmt.Errorf("%s:// is not served; remove the connector, and have its clients use tcp://, stomp://, amqp://, mqtt:// or ws://", scheme)
 	}
 	host, port, err := net.SplitHostPort(strings.TrimSuffix(address, "/"))
 	if err != nil || strings.ContainsAny(host, "@/ ") {
@@ -91,35 +98,36 @@ func (l *loader) readURI(at *node, uri string, c *server.Connector) error {
 		}
 		options.members = append(options.members, &node{name: name, file: at.file, line: at.line, text: value, literal: true})
 	}
-	l.walk(options, scope{rules: append(uriRules(c), l.tlsRules(&c.TLS)...)})
+	slices.SortStableFunc(options.members, generalFirst)
+	l.walk(options, scope{rules: slices.Concat(schemeRules(c), uriRules(c), l.tlsRules(&c.TLS))})
 	return l.checkTLS(at, c)
 }
 
-// uriRules are the options of a connector's URI.
+// uriRules are the options of every connector's URI.
 func uriRules(c *server.Connector) []rule {
-	framesLimited := true
-	needLimit := func(*node) error {
-		if !framesLimited || c.OpenWire.MaxFrameBytes == 0 {
-			return errors.New("frames always have a limit; set wireFormat.maxFrameSize to the largest that clients may send")
-		}
-		return nil
-	}
 	return append([]rule{
 		count("maximumConnections", &c.Listen.MaxConnections, "How many connections may be open at once; 0 is any number."),
-		size("wireFormat.maxFrameSize", &c.OpenWire.MaxFrameBytes, "The largest frame that a client may send.").then(needLimit),
-		flag("wireFormat.maxFrameSizeEnabled", &framesLimited, "Only `true` is accepted.").then(needLimit),
+		linkStealingRule(c),
+		only("wireFormat.maxFrameSizeEnabled", "true", "frames always have a limit, which wireFormat.maxFrameSize sets"),
+		only("transport.useKeepAlive useKeepAlive", "true", "keep-alives are sent as agreed with each client"),
+		only("transport.useInactivityMonitor useInactivityMonitor", "true", "silent clients are dropped as agreed with each; for OpenWire, wireFormat.maxInactivityDuration=0 stops that"),
+	}, ignoredURIRules()...)
+}
+
+func openWireRules(c *server.Connector) []rule {
+	return []rule{
+		frameLimit("wireFormat.maxFrameSize", &c.OpenWire.MaxFrameBytes, "The largest frame that a client may send."),
 		millis("wireFormat.maxInactivityDuration maxInactivityDuration", &c.OpenWire.MaxInactivity,
 			"How long either side may stay silent, unless the client wants less; 0 is for ever."),
 		millis("wireFormat.maxInactivityDurationInitalDelay maxInactivityDurationInitalDelay", &c.OpenWire.InitialDelay,
 			"How long after connecting that starts to apply."),
-		linkStealingRule(c),
-		only("transport.useKeepAlive useKeepAlive", "true", "keep-alives are sent unless wireFormat.maxInactivityDuration is 0"),
-		only("transport.useInactivityMonitor useInactivityMonitor", "true", "wireFormat.maxInactivityDuration=0 switches the monitor off"),
 		only("wireFormat.sizePrefixDisabled", "false", "frames always carry their size"),
 		refused("wireFormat.version minmumWireFormatVersion transport.minmumWireFormatVersion", "the version is agreed with each client; remove it"),
 		refused("transport.soTimeout soTimeout transport.soWriteTimeout soWriteTimeout transport.connectAttemptTimeout",
 			"dead connections are found by wireFormat.maxInactivityDuration; set that instead"),
-	}, ignoredURIRules()...)
+		ignored("wireFormat.cacheEnabled wireFormat.cacheSize wireFormat.tightEncodingEnabled wireFormat.stackTraceEnabled "+
+			"wireFormat.tcpNoDelayEnabled wireFormat.includePlatformDetails", "it tunes the encoding, which is agreed with each client"),
+	}
 }
 
 func ignoredURIRules() []rule {
@@ -132,8 +140,6 @@ func ignoredURIRules() []rule {
 	}
 	return []rule{
 		ignored(strings.Join(socket, " "), "it tunes Java's sockets"),
-		ignored("wireFormat.cacheEnabled wireFormat.cacheSize wireFormat.tightEncodingEnabled wireFormat.stackTraceEnabled "+
-			"wireFormat.tcpNoDelayEnabled wireFormat.includePlatformDetails", "it tunes the encoding, which is agreed with each client"),
 		ignored("trace transport.trace logWriterName startLogging dynamicManagement jmxPort", "it sets up ActiveMQ's log of commands"),
 		ignored("daemon transport.daemon transport.threadName", jvmOnly),
 		ignored("wireformat.maxFrameSize maxFrameSize", "it does nothing in ActiveMQ either; the option is spelt wireFormat.maxFrameSize"),

@@ -70,6 +70,12 @@ func referenceRoots() []section {
 	return []section{
 		{"beans", slices.Concat(l.topRules(), []rule{imports}, l.configurerRules())},
 		{"Options of a connector's URI", append(uriRules(newConnector()), l.tlsRules(&newConnector().TLS)...)},
+		{"OpenWire options", openWireRules(newConnector())},
+		{"STOMP options", stompRules(&newConnector().STOMP)},
+		{"AMQP options", amqpRules(&newConnector().AMQP)},
+		{"MQTT options", mqttRules(&newConnector().MQTT)},
+		{"WebSocket options", webRules(newConnector())},
+		{"Auto options", autoRules(newConnector())},
 		{"login.config", l.loginModuleRules(nil)},
 		{"Any element", springRules()},
 	}

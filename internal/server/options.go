@@ -4,9 +4,7 @@ import (
 	"time"
 
 	"github.com/godwit-mq/godwit/internal/broker"
-	"github.com/godwit-mq/godwit/internal/protocol/openwire"
 	"github.com/godwit-mq/godwit/internal/security/keystore"
-	"github.com/godwit-mq/godwit/internal/transport"
 )
 
 // Options describe a whole server.
@@ -39,15 +37,4 @@ type Store struct {
 	NoSync       bool
 	// Wipe deletes the journal at each start.
 	Wipe bool
-}
-
-// Connector is a port, and how it is served.
-type Connector struct {
-	// Name is for the log, and Scheme for the URL that clients are told.
-	Name, Scheme string
-	Listen       transport.Options
-	OpenWire     openwire.Options
-	// Secure speaks TLS, under that policy.
-	Secure bool
-	TLS    keystore.Policy
 }

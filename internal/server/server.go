@@ -13,7 +13,7 @@ import (
 
 	"github.com/godwit-mq/godwit/internal/broker"
 	"github.com/godwit-mq/godwit/internal/message"
-	"github.com/godwit-mq/godwit/internal/protocol/openwire"
+	amqpwire "github.com/godwit-mq/godwit/internal/protocol/amqp/wire"
 	"github.com/godwit-mq/godwit/internal/protocol/openwire/wire"
 	"github.com/godwit-mq/godwit/internal/transport"
 )
@@ -35,7 +35,7 @@ type Server struct {
 func Start(options Options, log *slog.Logger) (*Server, error) {
 	s := &Server{options: options, log: log, failed: make(chan error, 1)}
 	parts := broker.Options{
-		Settings: s.settings(options), Formats: []message.Format{wire.Format}, Logger: log, DataDirectory: options.DataDirectory,
+		Settings: s.settings(options), Formats: []message.Format{wire.Format, amqpwire.Format}, Logger: log, DataDirectory: options.DataDirectory,
 	}
 	if err := s.openStores(&parts); err != nil {
 		return nil, err
@@ -54,7 +54,7 @@ func Start(options Options, log *slog.Logger) (*Server, error) {
 	s.follow(parts.Settings)
 	for i, connector := range options.Connectors {
 		connectorLog := log.With("connector", connector.Name)
-		s.listeners[i].Serve(func(conn *transport.Conn) { openwire.Serve(conn, s.broker, connector.OpenWire, connectorLog) })
+		s.listeners[i].Serve(func(conn *transport.Conn) { connector.serve(conn, s.broker, connectorLog) })
 		connectorLog.Info("listening", "url", s.urls[i])
 	}
 	log.Info("the broker has started", "name", options.Broker.Name)
