@@ -35,6 +35,8 @@ type figure struct {
 // workloads are all that there are. Each light driver's file lists its own.
 var workloads = slices.Concat(
 	javaWorkloads,
+	amqpWorkloads,
+	stompWorkloads,
 )
 
 var javaWorkloads = []workload{

@@ -25,7 +25,7 @@ const (
 
 // fixture is a server on loopback, with one connector that speaks STOMP.
 type fixture struct {
-	*testing.T
+	testing.TB
 	options server.Options
 	server  *server.Server
 	stop    func()
@@ -33,10 +33,14 @@ type fixture struct {
 
 func start(t *testing.T, changes ...func(*server.Options)) *fixture {
 	t.Parallel()
+	return launch(t, changes...)
+}
+
+func launch(t testing.TB, changes ...func(*server.Options)) *fixture {
 	connector := server.DefaultConnector()
 	connector.Scheme, connector.Listen.Address = "stomp", "127.0.0.1:0"
 	folder := t.TempDir()
-	f := &fixture{T: t, options: server.Options{
+	f := &fixture{TB: t, options: server.Options{
 		Broker: broker.DefaultSettings(), Connectors: []server.Connector{connector},
 		Store: server.Store{Journal: filepath.Join(folder, "journal"), Spool: filepath.Join(folder, "spool"), SegmentBytes: 1 << 20, NoSync: true},
 	}}
