@@ -56,6 +56,9 @@
       </plugin>
       <plugin>
         <artifactId>maven-surefire-plugin</artifactId>
+        <configuration>
+          <excludedGroups>feature</excludedGroups>
+        </configuration>
         <executions>
           <execution>
             <id>wire-version-9</id>

@@ -25,5 +25,11 @@
       <artifactId>activemq-openwire-legacy</artifactId>
       <version>${activemq.version}</version>
     </dependency>
+    <dependency>
+      <!-- The client checks an XPATH selector with a class from here. -->
+      <groupId>org.apache.activemq</groupId>
+      <artifactId>activemq-broker</artifactId>
+      <version>${activemq.version}</version>
+    </dependency>
   </dependencies>
 </project>

@@ -91,7 +91,12 @@ abstract class JmsFixture {
     }
 
     final Broker broker() throws Exception {
-        return ownBroker != null ? ownBroker : Broker.shared();
+        return ownBroker != null ? ownBroker : commonBroker();
+    }
+
+    /** The broker of the tests that ask for none of their own. */
+    Broker commonBroker() throws Exception {
+        return Broker.shared();
     }
 
     /** Kills the test's own broker under its open connections and starts it again. */
