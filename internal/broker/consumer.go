@@ -70,7 +70,6 @@ func (c *Connection) Subscribe(t *queue.Turn, described info.Consumer, sink queu
 func (c *Connection) newConsumer(described info.Consumer) (*Consumer, error) {
 	r := c.broker.rules.Load()
 	described.Destination, described.ClientID = r.canonical(described.Destination), c.info.ClientID
-	described.Prefetch = max(described.Prefetch, 0)
 	members, err := readable(described.Destination)
 	if err != nil {
 		return nil, err
@@ -82,9 +81,7 @@ func (c *Connection) newConsumer(described info.Consumer) (*Consumer, error) {
 	if described.NoLocal {
 		consumer.filter.NotFrom = c.info.ID
 	}
-	if usual, wanted := ClientPrefetch.of(described), consumer.policy.Prefetch.of(described); described.Prefetch == usual {
-		consumer.info.Prefetch = wanted
-	}
+	consumer.info.Prefetch = consumer.policy.Prefetch.grant(described, described.Prefetch)
 	return consumer, nil
 }
 
@@ -96,6 +93,17 @@ func readable(names destination.Name) ([]destination.Name, error) {
 		err = fail(destination.ErrInvalid, "A consumer of %s has only destinations of the other kind to read", names)
 	}
 	return members, err
+}
+
+// grant returns the prefetch of a consumer that asks for one.
+func (p Prefetch) grant(consumer info.Consumer, asked int32) int32 {
+	// The Java client has this second default for a durable subscriber that acknowledges automatically.
+	const optimisedDurable = 1000
+	usual, wanted := ClientPrefetch.of(consumer), p.of(consumer)
+	if asked == usual || asked == optimisedDurable && consumer.Subscription != "" && wanted != usual {
+		return wanted
+	}
+	return max(asked, 0)
 }
 
 func (p Prefetch) of(consumer info.Consumer) int32 {
@@ -180,10 +188,7 @@ func (c *Consumer) Info() info.Consumer { return c.info }
 
 // SetPrefetch changes the prefetch, and returns the one that its policy gave it.
 func (c *Consumer) SetPrefetch(t *queue.Turn, prefetch int32) int32 {
-	if prefetch == ClientPrefetch.of(c.info) {
-		prefetch = c.policy.Prefetch.of(c.info)
-	}
-	prefetch = max(prefetch, 0)
+	prefetch = c.policy.Prefetch.grant(c.info, prefetch)
 	c.queue.SetPrefetch(t, int(prefetch))
 	return prefetch
 }
