@@ -21,7 +21,8 @@ func (b *Broker) adviseMessage(t *queue.Turn, topic string, where destination.Na
 			return redirect(m, where)
 		}
 		body, _ := m.Body() // Only its kind is wanted, which is known even if it cannot be read.
-		return m.Format.Compose(message.Content{Header: headerIn(m, where), Properties: m.Properties(), Body: message.Body{Kind: body.Kind}})
+		return m.Format.Compose(message.Content{Header: headerIn(m, where), Properties: m.Properties(),
+			Body: message.Body{Kind: body.Kind, Withheld: true}})
 	}
 	b.mu.RLock()
 	defer b.mu.RUnlock()

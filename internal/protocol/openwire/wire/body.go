@@ -66,7 +66,9 @@ func (e *Envelope) inflated() ([]byte, error) {
 }
 
 func (e *Envelope) setBody(body message.Body) error {
-	e.Type = bodyTypes[body.Kind]
+	if e.Type = bodyTypes[body.Kind]; body.Withheld {
+		return nil
+	}
 	c := coder{writing: true}
 	switch body.Kind {
 	case message.TextBody:
