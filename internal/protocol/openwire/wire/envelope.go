@@ -24,6 +24,9 @@ const (
 	markPropertiesStart
 	markPropertiesEnd
 	markOutTime // preceded by the in time, and followed by the first-of-group flag
+	// The content's marks are 0 if it is compressed.
+	markContentStart
+	markContentEnd
 )
 
 // Envelope is a message with all the fields that it has on the wire.
@@ -80,6 +83,7 @@ func (e *Envelope) fields(c *coder) {
 	c.int64(&e.Timestamp)
 	c.string(&e.Header.Type)
 	c.bytes(&e.Content)
+	contentEnd := c.position()
 	c.bytes(&e.Properties)
 	e.marks[markPropertiesStart], e.marks[markPropertiesEnd] = c.position()-uint32(len(e.Properties)), c.position()
 	if !c.writing {
@@ -87,7 +91,9 @@ func (e *Envelope) fields(c *coder) {
 	}
 	c.subject(&e.Subject)
 	c.consumerID(&e.TargetConsumer)
-	c.bool(&e.Compressed)
+	if c.bool(&e.Compressed); !e.Compressed {
+		e.marks[markContentStart], e.marks[markContentEnd] = contentEnd-uint32(len(e.Content)), contentEnd
+	}
 	c.int32(&e.Redeliveries)
 	array(c, &e.BrokerPath, (*coder).brokerID)
 	c.int64(&e.Arrival)

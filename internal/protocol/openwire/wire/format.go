@@ -48,7 +48,13 @@ func (format) Properties(m *message.Message) message.Map {
 	return properties
 }
 
-func (format) Body(m *message.Message) (message.Body, error) { return envelopeOf(m).body() }
+func (format) Body(m *message.Message) (message.Body, error) {
+	start, end := m.Marks[markContentStart], m.Marks[markContentEnd]
+	if end == 0 {
+		return envelopeOf(m).body()
+	}
+	return (&Envelope{Type: m.Wire[0], Content: m.Wire[start:end:end]}).body()
+}
 
 func (format) Revise(m *message.Message, header message.Header, properties message.Map) (*message.Message, error) {
 	e := envelopeOf(m)
