@@ -113,7 +113,7 @@ func TestEachSTOMPFrameIsOneWebSocketMessage(t *testing.T) {
 		t.Errorf("the subprotocol is %q", conn.Subprotocol())
 	}
 	for _, part := range []string{
-		"CONN", "", "ECT\n\n\x00SUBSCRIBE\ndestination:a\n\n\x00SEND\ndestination:a\n\ntext\x00SEND\ndestination:a\n\n\xff\x00",
+		"CONNECT", "", "\n\n\x00SUBSCRIBE\ndestination:a\n\n\x00SEND\ndestination:a\n\ntext\x00SEND\ndestination:a\n\n\xff\x00",
 	} {
 		must(t, conn.Write(p.ctx, websocket.MessageBinary, []byte(part)))
 	}

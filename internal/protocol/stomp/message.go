@@ -12,6 +12,14 @@ import (
 // idBytes is room for a usual message id.
 const idBytes = 96
 
+// appendID appends the message-id, which is the sender's own label if it gave one.
+func appendID(text []byte, m *message.Message) []byte {
+	if m.Label != "" {
+		return append(text, m.MessageID()...)
+	}
+	return m.ID.Append(text)
+}
+
 // appendMessage writes a MESSAGE frame. A dispatch without a message ends a browse.
 func (s *subscription) appendMessage(data []byte, item *output) []byte {
 	l, d, m := s.link, &item.dispatch, item.dispatch.Message
@@ -26,7 +34,7 @@ func (s *subscription) appendMessage(data []byte, item *output) []byte {
 		return w.End(nil)
 	}
 	var room [idBytes]byte
-	w.Bytes("message-id", m.ID.Append(room[:0]))
+	w.Bytes("message-id", appendID(room[:0], m))
 	if l.version == wire.V12 && s.mode != ackAuto {
 		w.Bytes("ack", strconv.AppendUint(append(strconv.AppendInt(room[:0], s.number, 10), '-'), item.order, 10))
 	}

@@ -105,7 +105,7 @@ func (s *subscription) push(t *queue.Turn, d queue.Dispatch) {
 		}
 		if s.mode != ackAuto && s.link.version < wire.V12 {
 			var room [idBytes]byte
-			u.key = maphash.Bytes(idSeed, d.Message.ID.Append(room[:0]))
+			u.key = maphash.Bytes(idSeed, appendID(room[:0], d.Message))
 		}
 		if s.unacked = append(s.unacked, u); s.mode == ackAuto && len(s.unacked) == 1 {
 			t.Defer(s.settleLater)

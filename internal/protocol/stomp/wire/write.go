@@ -47,11 +47,11 @@ func (w *Writer) Header(name, value string) {
 
 // Joined adds a header whose name needs no escapes, and whose value is made of parts.
 func (w *Writer) Joined(name string, parts ...string) {
-	data := append(append(w.data, name...), ':')
+	w.data = append(append(w.data, name...), ':')
 	for _, part := range parts {
-		data = escape(data, part, valueEscapes[w.version])
+		w.data = escape(w.data, part, valueEscapes[w.version])
 	}
-	w.data = append(data, '\n')
+	w.data = append(w.data, '\n')
 }
 
 // Bytes adds a header whose name needs no escapes.
