@@ -87,6 +87,7 @@ func Serve(conn *transport.Conn, b *broker.Broker, options Options, log *slog.Lo
 	}
 	c.turn.Finish()
 	c.outbox.Linger()
+	c.HangUp()
 }
 
 // disconnect gives back all that the client holds. Unless it said goodbye, its application may have seen all of that.

@@ -54,7 +54,7 @@ func TestLargeMessagesCrossManyFrames(t *testing.T) {
 func TestAnOversizedMessageIsRejectedAndTheLinkGoesOn(t *testing.T) {
 	f := start(t, func(s setup) { s.AMQP.MaxFrameSize = 100 })
 	p := f.peer(wireOpen, 10)
-	p.attachSender(0, terminus("q"))
+	p.attachSender(0, toQueue)
 	p.transfer(first(0, true), text(strings.Repeat("x", 200))[:90])
 	p.transfer(first(0, false), text(strings.Repeat("x", 200))[90:])
 	p.expectRejection("amqp:link:message-size-exceeded")

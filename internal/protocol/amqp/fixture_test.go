@@ -102,10 +102,16 @@ func (f *fixture) refused(err error, condition client.ErrCond) {
 }
 
 func (f *fixture) dial(options client.ConnOptions) (*client.Conn, error) {
+	_, address, _ := strings.Cut(f.server.URLs()[0], "://")
+	if options.TLSConfig != nil {
+		address = "amqps://" + address
+	} else {
+		address = "amqp://" + address
+	}
 	if options.SASLType == nil {
 		options.SASLType = client.SASLTypeAnonymous()
 	}
-	conn, err := client.Dial(f.ctx, f.server.URLs()[0], &options)
+	conn, err := client.Dial(f.ctx, address, &options)
 	if err == nil {
 		f.Cleanup(func() { _ = conn.Close() }) // The test may have had it closed.
 	}
@@ -299,12 +305,12 @@ func (p *peer) expectHangUp() {
 	}
 }
 
-// attachSender opens a link and returns its credit.
-func (p *peer) attachSender(handle uint32, target wire.Terminus) uint32 {
+// attachSender opens a link and waits for its credit.
+func (p *peer) attachSender(handle uint32, target wire.Terminus) {
 	p.Helper()
 	p.put(&wire.Attach{Name: "sender", Handle: handle, SenderSettles: wire.SettleMixed, Target: &target})
 	get[*wire.Attach](p)
-	return get[*wire.Flow](p).Credit.Value
+	get[*wire.Flow](p)
 }
 
 func (p *peer) attachReceiver(handle uint32, address string) {

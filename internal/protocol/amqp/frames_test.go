@@ -11,9 +11,10 @@ import (
 	"github.com/godwit-mq/godwit/internal/protocol/amqp/wire"
 )
 
-var wireOpen = wire.Open{MaxFrameSize: wire.MinFrameBytes}
-
-func terminus(address string) wire.Terminus { return wire.Terminus{Address: address} }
+var (
+	wireOpen = wire.Open{MaxFrameSize: wire.MinFrameBytes}
+	toQueue  = wire.Terminus{Address: "q"}
+)
 
 func first(id uint32, more bool) wire.Transfer {
 	return wire.Transfer{DeliveryID: wire.Some(id), Tag: []byte{byte(id)}, More: more}
@@ -136,7 +137,7 @@ func TestABlockedSenderGetsNoCreditWhileItsConnectionCarriesOn(t *testing.T) {
 	const window = 4
 	f := start(t, func(s setup) { s.AMQP.ProducerCredit, s.Broker.Limits.MemoryBytes = window, 1 })
 	p := f.peer(wireOpen, 100)
-	p.attachSender(0, terminus("q"))
+	p.attachSender(0, toQueue)
 	p.transfer(first(0, false), text("0"))
 	p.expectAccepted(0)
 	for id := range uint32(window - 1) {
@@ -165,7 +166,7 @@ func TestABlockedSenderGetsNoCreditWhileItsConnectionCarriesOn(t *testing.T) {
 func TestAbortedAndMalformedMessagesGoNowhere(t *testing.T) {
 	f := start(t)
 	p := f.peer(wireOpen, 100)
-	p.attachSender(0, terminus("q"))
+	p.attachSender(0, toQueue)
 	p.transfer(first(0, true), text("aborted")[:6])
 	p.transfer(wire.Transfer{Aborted: true}, "")
 	p.transfer(first(1, false), text("cut short")[:6])
@@ -227,7 +228,7 @@ func TestARefusedSendRollsItsTransactionBack(t *testing.T) {
 	f := start(t)
 	p := f.peer(wireOpen, 100)
 	p.attachSender(9, wire.Terminus{Coordinator: true})
-	p.attachSender(0, terminus("q"))
+	p.attachSender(0, toQueue)
 	tx := wire.State{Transaction: p.control(0, declare).Transaction}
 	p.transfer(wire.Transfer{DeliveryID: wire.Some(1), State: tx}, text("good"))
 	p.expectAccepted(1)

@@ -26,9 +26,7 @@ var (
 
 // logIn leads the client through the greetings, SASL and open.
 func (c *connection) logIn() error {
-	if c.options.ConnectTimeout > 0 {
-		defer time.AfterFunc(c.options.ConnectTimeout, func() { c.Close(errNoLogin) }).Stop()
-	}
+	defer c.CloseAfter(c.options.ConnectTimeout, errNoLogin)()
 	greeting, err := c.readGreeting()
 	var login broker.Login
 	login.Address, login.StealClientID = c.Address(), c.options.AllowLinkStealing
@@ -63,7 +61,7 @@ func (c *connection) logIn() error {
 func (c *connection) readGreeting() (string, error) {
 	for {
 		sent := string(c.Buffered()[:min(len(c.Buffered()), len(wire.Greeting))])
-		if !strings.HasPrefix(wire.Greeting, sent) && !strings.HasPrefix(wire.SASLGreeting, sent) {
+		if sent != wire.Greeting[:len(sent)] && sent != wire.SASLGreeting[:len(sent)] {
 			return "", fmt.Errorf("the client does not speak AMQP 1.0; it sent %.24q", c.Buffered())
 		}
 		if len(sent) == len(wire.Greeting) {

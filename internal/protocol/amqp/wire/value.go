@@ -122,10 +122,12 @@ func bigEndian(data []byte) (n uint64) {
 // split takes the first value off data, without looking inside it. It returns nil for both if there is none.
 func split(data []byte) (first value, rest []byte) {
 	rest = data
-	for owed, ok := 1, true; owed > 0; owed-- {
+	for owed := 1; owed > 0; owed-- {
 		if len(rest) == 0 {
 			return nil, nil
-		} else if rest[0] == codeDescribed {
+		}
+		var ok bool
+		if rest[0] == codeDescribed {
 			owed, rest = owed+2, rest[1:]
 		} else if _, rest, ok = cut(rest[0], rest[1:]); !ok {
 			return nil, nil
@@ -298,6 +300,9 @@ func checkArray(count uint64, elements []byte, depth int) error {
 		if err := checkElements(1, elements[1:len(elements)-len(rest)-1], depth); err != nil {
 			return err
 		}
+	}
+	if widths[code>>4] == 0 {
+		count = min(count, 1) // They are all the same.
 	}
 	for ; count > 0; count-- {
 		payload, next, ok := cut(code, rest)
