@@ -9,7 +9,9 @@
 
   <!-- The activemq folder is not a module: like Godwit, it is built by the run script when it is the broker. -->
   <modules>
+    <module>camel</module>
     <module>harness</module>
+    <module>amqp</module>
     <module>jms</module>
     <module>jms-javax</module>
     <module>joram</module>
