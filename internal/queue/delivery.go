@@ -35,6 +35,7 @@ type Delivery struct {
 	redeliveries int32
 	home         Home
 	state        state
+	indexed      bool
 	// passed is set once See has dealt with this delivery and all before it.
 	passed bool
 }

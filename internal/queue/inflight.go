@@ -11,7 +11,10 @@ import (
 type inFlight struct {
 	oldest, newest *Delivery
 	// bySequence has the oldest delivery of each message. Copies of it from other queues hang off that as twins.
+	// Most acknowledgements name the oldest of all, so it is filled only when one does not: it lacks the deliveries
+	// from unindexed on.
 	bySequence map[uint64]*Delivery
+	unindexed  *Delivery
 	// count is the length of the list, and unseen how many of them the application has not been given.
 	count, unseen int
 }
@@ -24,7 +27,13 @@ func (f *inFlight) add(d *Delivery) {
 	}
 	f.newest = d
 	f.count++
-	f.unseen++
+	if f.unseen++; f.unindexed == nil {
+		f.unindexed = d
+	}
+}
+
+func (f *inFlight) index(d *Delivery) {
+	d.indexed = true
 	twin := f.bySequence[d.sequence()]
 	if twin == nil {
 		put(&f.bySequence, d.sequence(), d)
@@ -49,6 +58,15 @@ func (f *inFlight) remove(d *Delivery) {
 	} else {
 		f.newest = d.previous
 	}
+	if d.indexed {
+		f.unindex(d)
+	} else if f.unindexed == d {
+		f.unindexed = d.next
+	}
+	d.previous, d.next, d.twin = nil, nil, nil
+}
+
+func (f *inFlight) unindex(d *Delivery) {
 	switch twin := f.bySequence[d.sequence()]; {
 	case twin != d:
 		for twin.twin != d {
@@ -60,7 +78,6 @@ func (f *inFlight) remove(d *Delivery) {
 	default:
 		delete(f.bySequence, d.sequence())
 	}
-	d.previous, d.next, d.twin = nil, nil, nil
 }
 
 func (f *inFlight) setState(d *Delivery, state state) {
@@ -92,17 +109,32 @@ type Span struct {
 func One(mark Mark) Span { return Span{First: mark, Last: mark, Count: 1} }
 
 // find returns the oldest delivery that the mark names. Claimed ones are the last choice.
-func (f *inFlight) find(mark Mark) (found *Delivery) {
+func (f *inFlight) find(mark Mark) *Delivery {
+	if d := f.oldest; d != nil && mark.names(d) && mark.prefers(d) {
+		return d
+	}
+	for ; f.unindexed != nil; f.unindexed = f.unindexed.next {
+		f.index(f.unindexed)
+	}
 	first := f.bySequence[mark.Sequence]
-	if first == nil || mark.Check != 0 && mark.Check != first.check {
+	if first == nil || !mark.names(first) {
 		return nil
 	}
 	for d := first; d != nil && first.twin != nil; d = d.twin {
-		if d.state != claimed && (mark.Destination.IsZero() || mark.Destination == d.queue.options.Name) {
+		if mark.prefers(d) {
 			return d
 		}
 	}
 	return first
+}
+
+func (m Mark) names(d *Delivery) bool {
+	return m.Sequence == d.sequence() && (m.Check == 0 || m.Check == d.check)
+}
+
+func (m Mark) prefers(d *Delivery) bool {
+	name := d.queue.options.Name
+	return d.state != claimed && (m.Destination.IsZero() || name.IsZero() || m.Destination == name)
 }
 
 // resolve returns the ends of a span, its length, which is 0 if the span is not in flight, and how much of it is unclaimed.
