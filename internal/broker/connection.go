@@ -149,11 +149,13 @@ func (c *Connection) user() string {
 	return c.principal.Name
 }
 
-// Close rolls back the connection's open transactions, and closes all that it has opened.
+// Close rolls back the open transactions that no other connection has joined, and closes all that this one has opened.
 func (c *Connection) Close(t *queue.Turn, seen queue.Seen) {
 	b := c.broker
 	for _, tx := range c.transactions {
-		tx.abandon(t)
+		if tx.countMember(-1) == 0 {
+			tx.abandon(t)
+		}
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()

@@ -31,6 +31,12 @@ type transaction struct {
 
 	mu    sync.Mutex // guards what follows, while the state is active: several connections can share an XA branch
 	state transactionState
+	// settled is closed when the state is no longer busy. It is nil unless somebody waits for that.
+	settled chan struct{}
+	// members counts the open connections that have begun the transaction.
+	members int
+	// held has the ids of an XA branch's sends, which a member repeats after a failover.
+	held  map[message.ID]struct{}
 	sends []*message.Message
 	acks  []*queue.Delivery
 	after []func(*queue.Turn)
@@ -41,7 +47,7 @@ type transaction struct {
 	backlog *backlog
 }
 
-// Begin starts a transaction. Beginning one again is harmless.
+// Begin starts a transaction, or joins an XA branch. Beginning one again is harmless.
 func (c *Connection) Begin(id info.Transaction) error {
 	if c.transactions[id] != nil && !id.XA {
 		return nil
@@ -51,11 +57,23 @@ func (c *Connection) Begin(id info.Transaction) error {
 		return fail(ErrLimit, "a transaction needs an id, and a connection may have at most %d open", maxPerConnection)
 	}
 	tx := &transaction{broker: c.broker, id: id}
-	if !id.XA || c.broker.branches.add(tx) {
+	if id.XA {
+		tx = c.broker.branches.add(tx)
+	}
+	if c.transactions[id] != tx {
 		c.transactions[id] = tx
+		tx.countMember(1)
 	}
 	c.traceTransaction("began a transaction", id)
 	return nil
+}
+
+// countMember returns how many members the transaction has afterwards.
+func (tx *transaction) countMember(sign int) int {
+	tx.mu.Lock()
+	defer tx.mu.Unlock()
+	tx.members += sign
+	return tx.members
 }
 
 // forgetEnded drops, now and then, the connection's branches that another connection has finished.
@@ -102,7 +120,10 @@ func (tx *transaction) move(from, to transactionState) bool {
 	if tx.state != from {
 		return false
 	}
-	tx.state = to
+	if tx.state = to; tx.settled != nil {
+		close(tx.settled)
+		tx.settled = nil
+	}
 	return true
 }
 
@@ -118,9 +139,10 @@ func (c *Connection) sendInTransaction(t *queue.Turn, m *message.Message, id inf
 	}
 	tx.mu.Lock()
 	defer tx.mu.Unlock()
+	_, repeated := tx.held[m.ID]
 	switch {
-	case tx.state != active:
-		return nil // A failover client is repeating what has been prepared.
+	case tx.state != active || repeated:
+		return nil // A failover client is repeating what the branch has already.
 	case tx.failure != nil:
 		return refusal
 	case refusal != nil:
@@ -137,7 +159,12 @@ func (c *Connection) sendInTransaction(t *queue.Turn, m *message.Message, id inf
 
 func (tx *transaction) hold(m *message.Message) {
 	tx.sends, tx.bytes = append(tx.sends, m), tx.bytes+m.Size()
-	tx.broker.uncommitted.Add(m.Size())
+	if tx.broker.uncommitted.Add(m.Size()); tx.id.XA {
+		if tx.held == nil {
+			tx.held = map[message.ID]struct{}{}
+		}
+		tx.held[m.ID] = struct{}{}
+	}
 }
 
 // checkSend finds what would make a message fail at commit, and makes its destinations while the sender is known.
@@ -275,8 +302,8 @@ func (tx *transaction) end(t *queue.Turn, committed bool) {
 		queue.Unclaim(t, tx.acks)
 	}
 	tx.broker.uncommitted.Add(-tx.bytes)
-	tx.sends, tx.acks, tx.after = nil, nil, nil
-	if tx.move(busy, ended); tx.id.XA {
+	if tx.sends, tx.acks, tx.after = nil, nil, nil; tx.id.XA {
 		tx.broker.branches.remove(tx.id)
 	}
+	tx.move(busy, ended)
 }

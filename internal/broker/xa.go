@@ -2,6 +2,7 @@ package broker
 
 import (
 	"sync"
+	"time"
 
 	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/message"
@@ -18,18 +19,18 @@ type branches struct {
 	byID map[info.Transaction]*transaction
 }
 
-// add reports whether the branch is new.
-func (x *branches) add(tx *transaction) bool {
+// add returns the branch that has the id of tx: tx itself, if there was none.
+func (x *branches) add(tx *transaction) *transaction {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	if x.byID[tx.id] != nil {
-		return false
+	if known := x.byID[tx.id]; known != nil {
+		return known
 	}
 	if x.byID == nil {
 		x.byID = map[info.Transaction]*transaction{}
 	}
 	x.byID[tx.id] = tx
-	return true
+	return tx
 }
 
 func (x *branches) get(id info.Transaction) *transaction {
@@ -42,6 +43,35 @@ func (x *branches) remove(id info.Transaction) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	delete(x.byID, id)
+}
+
+// AwaitBranch pauses while a prepare, commit or rollback of a branch is under way. A failover client replays these
+// without waiting for answers, and each has to see the outcome of the one before. The pause is bounded, because the
+// branch may be waiting for room that only this connection's acknowledgements can make.
+func (c *Connection) AwaitBranch(t *queue.Turn, id info.Transaction) {
+	const patience = 10 * time.Second
+	tx := c.broker.branches.get(id)
+	if tx == nil {
+		return
+	}
+	if settled := tx.whenSettled(); settled != nil {
+		t.Finish()
+		select {
+		case <-settled:
+		case <-c.peer.Done():
+		case <-time.After(patience):
+		}
+	}
+}
+
+// whenSettled returns a channel that is closed when the transaction is no longer busy, or nil if it is not busy.
+func (tx *transaction) whenSettled() <-chan struct{} {
+	tx.mu.Lock()
+	defer tx.mu.Unlock()
+	if tx.state == busy && tx.settled == nil {
+		tx.settled = make(chan struct{})
+	}
+	return tx.settled
 }
 
 // Recover lists the prepared branches.

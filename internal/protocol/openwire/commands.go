@@ -34,6 +34,7 @@ func (l *link) handle(command wire.Command) error {
 		return errShutdown
 	case *wire.ConnectionControl, *wire.ControlCommand, *wire.FlushCommand:
 		l.respond(t, head, nil)
+	case *wire.Response: // Java's failover transport replays its own marker for each unanswered request of a transaction.
 	case *wire.ConnectionInfo:
 		return l.connect(command)
 	case *wire.BrokerInfo:
@@ -215,6 +216,7 @@ func (l *link) transact(c *broker.Connection, command *wire.TransactionInfo) {
 	t, head, id := &l.turn, command.Base, command.Transaction
 	done := l.responder(head)
 	if id.XA {
+		c.AwaitBranch(t, id)
 		done = func(t *queue.Turn, err error) { l.respond(t, head, asXA(err)) }
 	}
 	response := wire.Response{Correlation: head.CommandID}

@@ -4,6 +4,7 @@ import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
+import godwit.harness.Await;
 import godwit.harness.Config;
 import jakarta.jms.MessageConsumer;
 import jakarta.jms.XASession;
@@ -12,6 +13,9 @@ import java.util.Arrays;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
+import java.util.concurrent.Future;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.atomic.AtomicInteger;
 import javax.transaction.xa.XAException;
 import javax.transaction.xa.XAResource;
 import javax.transaction.xa.Xid;
@@ -178,5 +182,35 @@ class XaTest extends JmsFixture {
         assertEquals(Set.of(), inDoubt());
         assertEquals(List.of("commit"), browse(sender(), otherQueue, null));
         assertEquals(List.of(), browse(sender(), queue, null));
+    }
+
+    /** The client replays a branch up to its unanswered prepare or commit, without waiting in between. */
+    @Test
+    void failoverClientCompletesEveryBranchOnceThroughCrashes() throws Exception {
+        useBroker(new Config());
+        var factory = new ActiveMQXAConnectionFactory("failover:(" + url() + ")?maxReconnectDelay=100");
+        XASession session = closeAfterwards(factory.createXAConnection()).createXASession();
+        AtomicInteger committed = new AtomicInteger();
+        AtomicBoolean running = new AtomicBoolean(true);
+        Future<Integer> load = inBackground(() -> {
+            XAResource resource = session.getXAResource();
+            for (; running.get(); committed.incrementAndGet()) {
+                String body = committed.toString();
+                resource.start(xid(body), XAResource.TMNOFLAGS);
+                send(session, queue, body);
+                resource.end(xid(body), XAResource.TMSUCCESS);
+                resource.prepare(xid(body));
+                resource.commit(xid(body), false);
+            }
+            return committed.get();
+        });
+        for (int crashes = 0; crashes < 6; crashes++) {
+            int target = committed.get() + 20;
+            Await.until("branches are committed", () -> committed.get() >= target || load.isDone());
+            crash();
+        }
+        running.set(false);
+        expectQueue(queue, numbers(0, resultOf(load)));
+        assertEquals(0, resource().recover(XAResource.TMSTARTRSCAN).length);
     }
 }
