@@ -103,6 +103,8 @@ type Span struct {
 	First, Last Mark
 	// Count, unless it is 0, is how many the client believes that to be.
 	Count int
+	// Trailing has a span with a zero First hold only the Count messages that end at Last.
+	Trailing bool
 }
 
 // One returns the span of a single message.
@@ -141,6 +143,11 @@ func (m Mark) prefers(d *Delivery) bool {
 func (f *inFlight) resolve(span Span) (first, last *Delivery, length, unclaimed int) {
 	last = f.find(span.Last)
 	switch {
+	case span.First.Sequence == 0 && span.Trailing:
+		first = last
+		for left := span.Count - 1; left > 0 && first != nil && first.previous != nil; left-- {
+			first = first.previous
+		}
 	case span.First.Sequence == 0:
 		first = f.oldest
 	case span.Count == 1 && span.First.Sequence == span.Last.Sequence:

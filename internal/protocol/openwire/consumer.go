@@ -90,6 +90,8 @@ func (l *link) acknowledge(connection *broker.Connection, ack *wire.MessageAck) 
 		First: queue.Mark{Sequence: uint64(ack.First.BrokerSequence), Check: ack.First.Sequence},
 		Last:  queue.Mark{Sequence: uint64(ack.Last.BrokerSequence), Check: ack.Last.Sequence, Destination: ack.Destination},
 		Count: int(max(ack.Count, 0)),
+		// Client 5.11 names no first of its expired messages, though older ones may still be unacknowledged.
+		Trailing: ack.Kind == wire.AckExpired,
 	}
 	switch ack.Kind {
 	case wire.AckStandard:
