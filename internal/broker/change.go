@@ -108,7 +108,6 @@ func (ch *change) addHidden(bl *backlog, m *message.Message, origin message.ID, 
 
 // commit numbers the messages and hands the change to the stores. The caller must not touch it afterwards.
 func (ch *change) commit(done Done) {
-	b, t := ch.broker, ch.turn
 	ch.done = done
 	ch.retain()
 	for _, d := range ch.settles {
@@ -116,7 +115,16 @@ func (ch *change) commit(done Done) {
 			ch.stored.Removes = append(ch.stored.Removes, store.Ref{Backlog: backlogOf(d).id, Key: d.Key()})
 		}
 	}
+	if !ch.handToStores() {
+		ch.pipeline.arrive(ch.turn, ch)
+	}
+}
+
+// handToStores reports whether a store has the change, and so will complete it.
+func (ch *change) handToStores() bool {
+	b := ch.broker
 	b.sequencer.Lock()
+	defer b.sequencer.Unlock()
 	ch.writeDefinitions()
 	for i := range ch.parcels {
 		b.lastSequence++
@@ -138,10 +146,7 @@ func (ch *change) commit(done Done) {
 	if toSpool {
 		b.spool.get().Append(&ch.spooled)
 	}
-	b.sequencer.Unlock()
-	if !toStore && !toSpool {
-		ch.pipeline.arrive(t, ch)
-	}
+	return toStore || toSpool
 }
 
 func isEmpty(batch *store.Batch) bool {
@@ -219,13 +224,22 @@ func (ch *change) apply(t *queue.Turn) {
 	if ch.spooled.Err != nil {
 		b.spool.refused(b.log, ch.spooled.Err)
 	}
+	var duplicates map[message.ID]bool
 	for i := range ch.parcels {
 		p := &ch.parcels[i]
 		duplicate := err == nil && p.add >= 0 && ch.stored.Adds[p.add].Duplicate
 		if duplicate {
-			b.discards[discardDuplicate].Add(1)
+			if b.discards[discardDuplicate].Add(1); duplicates == nil {
+				duplicates = map[message.ID]bool{}
+			}
+			duplicates[p.message.ID] = true
 		}
 		ch.deliver(t, p, err == nil && !duplicate)
+	}
+	for _, p := range ch.published {
+		if p.ticket != 0 {
+			p.topic.retained.settle(p, err == nil && !duplicates[p.message.ID], b.meterOf(p.recovery), t.Now())
+		}
 	}
 	if err == nil {
 		for _, d := range ch.settles {

@@ -63,6 +63,21 @@ func (d definition) encode(id store.BacklogID) store.Definition {
 	return store.Definition{Backlog: id, Data: data}
 }
 
+// NameBacklog tells an operator what a stored definition is of.
+func NameBacklog(data []byte) string {
+	var d definition
+	switch err := json.Unmarshal(data, &d); {
+	case err != nil:
+		return "an unknown backlog"
+	case d.Kind == kindQueue:
+		return fmt.Sprintf("the queue %q", d.Name)
+	case d.Kind == kindDurable:
+		return fmt.Sprintf("the subscription %q of client %q", d.Subscription, d.ClientID)
+	default:
+		return "the " + d.Kind + " backlog"
+	}
+}
+
 func (d definition) principal() *security.Principal {
 	if d.User == "" && d.Groups == nil {
 		return nil

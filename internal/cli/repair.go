@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/godwit-mq/godwit/internal/broker"
 	"github.com/godwit-mq/godwit/internal/config"
 	"github.com/godwit-mq/godwit/internal/store/journal"
 )
@@ -28,7 +29,7 @@ func repairCommand() *cobra.Command {
 			if err != nil {
 				return fmt.Errorf("repair %s: %w", directory, err)
 			}
-			_, err = fmt.Fprintf(command.OutOrStdout(), "Checked %s\n%s\n", directory, strings.TrimSpace(report.String()))
+			_, err = fmt.Fprintf(command.OutOrStdout(), "Checked %s\n%s\n", directory, strings.TrimSpace(report.Describe(broker.NameBacklog)))
 			return err
 		},
 	}

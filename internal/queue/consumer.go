@@ -209,10 +209,14 @@ func (c *Consumer) feed(t *Turn) {
 			c.starved = c.starved[1:]
 		}
 		c.mu.Unlock()
-		s.queue.mu.Lock()
-		s.queue.wake(t, s)
-		s.queue.mu.Unlock()
+		s.wake(t)
 	}
+}
+
+func (s *subscription) wake(t *Turn) {
+	s.queue.mu.Lock()
+	defer s.queue.mu.Unlock()
+	s.queue.wake(t, s)
 }
 
 // Resume goes on with dispatch after the sink was congested.

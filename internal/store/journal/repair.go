@@ -44,8 +44,8 @@ type Report struct {
 	Messages uint64
 }
 
-// String describes the report for an operator, in lines.
-func (r Report) String() string {
+// Describe gives the report for an operator, in lines. name tells what a backlog is from its definition.
+func (r Report) Describe(name func(definition []byte) string) string {
 	var lines []string
 	say := func(format string, values ...any) { lines = append(lines, fmt.Sprintf(format, values...)) }
 	if len(r.Damage) == 0 {
@@ -68,7 +68,7 @@ func (r Report) String() string {
 		if loss.Definition == nil {
 			say("Lost: backlog %d, with %d messages.", loss.Backlog, loss.Keys.GetCardinality())
 		} else {
-			say("Lost: %d messages of backlog %d.", loss.Keys.GetCardinality(), loss.Backlog)
+			say("Lost from %s: %d messages.", name(loss.Definition), loss.Keys.GetCardinality())
 		}
 	}
 	if len(r.Rebuilt) > 0 {
@@ -98,7 +98,7 @@ func repair(files fileSystem) (Report, error) {
 		return Report{}, err
 	}
 	if isNew(sizes) {
-		return Report{}, errors.New("the directory holds no journal")
+		return Report{}, errors.New("the directory holds no journal; for a data folder, use --data")
 	}
 	s := &salvage{disk: newDisk(files, DefaultSegmentBytes, sizes), sizes: sizes, lost: make(map[store.BacklogID]*store.Keys)}
 	if err := s.loadCheckpoint(); err != nil {
