@@ -15,7 +15,7 @@ linters:
       rules:
         leaves:
           list-mode: lax
-          files: ["**/internal/{destination,info,message,selector,security,usage}/**", "!$test"]
+          files: ["**/internal/{destination,indexed,info,message,selector,security,usage}/**", "!$test"]
           deny: [{pkg: github.com/godwit-mq/godwit, desc: imports point downwards only}]
           allow:
             - github.com/godwit-mq/godwit/internal/destination
@@ -41,6 +41,7 @@ linters:
           deny: [{pkg: github.com/godwit-mq/godwit, desc: imports point downwards only}]
           allow:
             - github.com/godwit-mq/godwit/internal/destination
+            - github.com/godwit-mq/godwit/internal/indexed
             - github.com/godwit-mq/godwit/internal/message
             - github.com/godwit-mq/godwit/internal/selector
             - github.com/godwit-mq/godwit/internal/store$

@@ -12,7 +12,7 @@ import (
 func (q *Queue) next(v *view) *subscription {
 	s := v.owner
 	switch {
-	case q.gate != nil || q.closed:
+	case q.heldBack() || q.closed:
 		return nil
 	case s == nil && q.exclusive != nil && q.exclusive.view == v:
 		s = q.exclusive
@@ -29,13 +29,13 @@ func (q *Queue) next(v *view) *subscription {
 func (q *Queue) handOver(t *Turn, views []*view, key store.Key, e *Entry) bool {
 	if g := q.groupOf(e); g != nil {
 		s := g.owner
-		return q.gate == nil && s.takesGroupNow() && s.view.candidates.IsEmpty() && slices.Contains(views, s.view) &&
+		return !q.heldBack() && s.takesGroupNow() && s.view.candidates.IsEmpty() && slices.Contains(views, s.view) &&
 			q.offer(t, s, key, e)
 	}
 	for {
 		var best *subscription
 		for _, v := range views {
-			if s := q.next(v); s != nil && v.candidates.IsEmpty() && (best == nil || s.before(best)) {
+			if s := q.next(v); s != nil && v.candidates.IsEmpty() && (best == nil || s.Before(best)) {
 				best = s
 			}
 		}

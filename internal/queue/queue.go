@@ -87,7 +87,8 @@ type Queue struct {
 	groups        map[string]*group
 	groupLimit    int
 	ticks         uint64      // orders subscriptions by their turn
-	gate          *time.Timer // set while dispatch is held back
+	gate          *time.Timer // set while dispatch waits for more consumers
+	paused        bool
 }
 
 // New returns a queue without consumers.

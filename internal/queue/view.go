@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/godwit-mq/godwit/internal/indexed"
 	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/selector"
 	"github.com/godwit-mq/godwit/internal/store"
@@ -31,7 +32,8 @@ type view struct {
 	// candidates has every ready key that may match, and perhaps keys that are ready no more.
 	candidates store.Keys
 	members    int
-	hungry     turnOrder
+	// hungry has the subscription to serve next on top.
+	hungry indexed.Heap[*subscription]
 	// owner is set if the view holds the messages that wait for the owner of their group.
 	owner   *subscription
 	loading bool
@@ -56,35 +58,15 @@ type subscription struct {
 
 func (s *subscription) hungry() bool { return s.place >= 0 }
 
-func (s *subscription) before(other *subscription) bool {
+// SetPlace implements indexed.Item.
+func (s *subscription) SetPlace(index int) { s.place = index }
+
+// Before implements indexed.Item.
+func (s *subscription) Before(other *subscription) bool {
 	if s.priority != other.priority {
 		return s.priority > other.priority
 	}
 	return s.turn < other.turn
-}
-
-// turnOrder is a heap whose top is the subscription to serve next.
-type turnOrder []*subscription
-
-func (h turnOrder) Len() int           { return len(h) }
-func (h turnOrder) Less(i, j int) bool { return h[i].before(h[j]) }
-
-func (h turnOrder) Swap(i, j int) {
-	h[i], h[j] = h[j], h[i]
-	h[i].place, h[j].place = i, j
-}
-
-func (h *turnOrder) Push(x any) {
-	if s, ok := x.(*subscription); ok {
-		s.place, *h = len(*h), append(*h, s)
-	}
-}
-
-func (h *turnOrder) Pop() any {
-	last := len(*h) - 1
-	s := (*h)[last]
-	s.place, (*h)[last], *h = -1, nil, (*h)[:last]
-	return s
 }
 
 // Attach lets a consumer take messages from the queue, until either is closed.
@@ -218,6 +200,23 @@ func (q *Queue) stopGate() {
 		q.gate = nil
 	}
 }
+
+// Pause holds dispatch back until Resume, for messages that are still on their way and belong in front.
+func (q *Queue) Pause() {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.paused = true
+}
+
+// Resume undoes Pause.
+func (q *Queue) Resume(t *Turn) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.paused = false
+	q.pumpAll(t)
+}
+
+func (q *Queue) heldBack() bool { return q.gate != nil || q.paused }
 
 // wake notes that a consumer may have room, and serves it.
 func (q *Queue) wake(t *Turn, s *subscription) {

@@ -6,6 +6,8 @@ import (
 	"hash/maphash"
 	"math"
 	"slices"
+
+	"github.com/godwit-mq/godwit/internal/indexed"
 )
 
 // Slot is a job's place in a timetable.
@@ -27,12 +29,18 @@ func NewSlot(key uint64, job Job) *Slot {
 	return &Slot{Key: key, Due: job.Due, id: maphash.String(seed, job.ID)}
 }
 
+// Before implements indexed.Item.
+func (s *Slot) Before(other *Slot) bool { return compare(s, other) < 0 }
+
+// SetPlace implements indexed.Item.
+func (s *Slot) SetPlace(index int) { s.index = index }
+
 func compare(a, b *Slot) int { return cmp.Or(cmp.Compare(a.Due, b.Due), cmp.Compare(a.Key, b.Key)) }
 
 // Timetable orders jobs by time, and those of one time by key. The zero value is empty.
 // It is not safe for concurrent use.
 type Timetable struct {
-	slots slots
+	slots indexed.Heap[*Slot]
 	byID  map[uint64]*Slot
 }
 
@@ -94,28 +102,4 @@ func (t *Timetable) Between(startMillis, endMillis int64) []*Slot {
 	found := slices.DeleteFunc(slices.Clone(t.slots), func(s *Slot) bool { return s.Due < startMillis || s.Due > endMillis })
 	slices.SortFunc(found, compare)
 	return found
-}
-
-// slots is a heap.
-type slots []*Slot
-
-func (h slots) Len() int           { return len(h) }
-func (h slots) Less(i, j int) bool { return compare(h[i], h[j]) < 0 }
-
-func (h slots) Swap(i, j int) {
-	h[i], h[j] = h[j], h[i]
-	h[i].index, h[j].index = i, j
-}
-
-func (h *slots) Push(x any) {
-	if slot, ok := x.(*Slot); ok {
-		slot.index, *h = len(*h), append(*h, slot)
-	}
-}
-
-func (h *slots) Pop() any {
-	last := len(*h) - 1
-	slot := (*h)[last]
-	(*h)[last], *h = nil, (*h)[:last]
-	return slot
 }
