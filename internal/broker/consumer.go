@@ -97,13 +97,14 @@ func readable(names destination.Name) ([]destination.Name, error) {
 
 // grant returns the prefetch of a consumer that asks for one.
 func (p Prefetch) grant(consumer info.Consumer, asked int32) int32 {
-	// The Java client has this second default for a durable subscriber that acknowledges automatically.
-	const optimisedDurable = 1000
-	usual, wanted := ClientPrefetch.of(consumer), p.of(consumer)
-	if asked == usual || asked == optimisedDurable && consumer.Subscription != "" && wanted != usual {
-		return wanted
+	switch {
+	case asked == ClientPrefetch.of(consumer):
+		return p.of(consumer)
+	case asked == ClientPrefetch.AutoDurable && consumer.Subscription != "" && consumer.Destination.Kind.IsTopic():
+		return p.AutoDurable
+	default:
+		return max(asked, 0)
 	}
-	return max(asked, 0)
 }
 
 func (p Prefetch) of(consumer info.Consumer) int32 {
@@ -132,7 +133,11 @@ func (c *Consumer) prepare(t *queue.Turn, name destination.Name) error {
 	if isAdvisory(name) || isPattern(name) && (c.info.Browser || b.rules.Load().router.Feeder(name) == nil) {
 		return nil
 	}
-	_, err := b.ensure(t, name, c.connection)
+	fresh := b.destinations[name] == nil
+	d, err := b.ensure(t, name, c.connection)
+	if err == nil && fresh {
+		c.replayToQueue(t, d)
+	}
 	return err
 }
 
@@ -166,8 +171,13 @@ func (c *Consumer) openQueues(t *queue.Turn, options queue.ConsumerOptions) {
 }
 
 func (c *Consumer) attachIfAllowed(t *queue.Turn, d *target) {
+	b := c.connection.broker
+	// A virtual topic's queue that is named by a narrower pattern has copies of what the consumer's own queue has.
+	if d.name.IsPattern() && !slices.Contains(c.members, d.name) && b.rules.Load().router.Feeder(d.name) != nil {
+		return
+	}
 	if !c.connection.mayNotRead(d.name) {
-		c.connection.broker.remember(t, d, c.filter.Selector)
+		b.remember(t, d, c.filter.Selector)
 		d.backlog.queue.Attach(t, c.queue, c.filter)
 	}
 }

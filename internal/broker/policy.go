@@ -71,10 +71,14 @@ func DefaultPolicy() Policy {
 }
 
 // Prefetch has a prefetch for each kind of consumer.
-type Prefetch struct{ Queue, Browser, Topic, Durable int32 }
+type Prefetch struct {
+	Queue, Browser, Topic, Durable int32
+	// AutoDurable is for a durable subscriber that acknowledges automatically, for which Java has a second default.
+	AutoDurable int32
+}
 
 // ClientPrefetch has the defaults of ActiveMQ's clients.
-var ClientPrefetch = Prefetch{Queue: 1000, Browser: 500, Topic: 32767, Durable: 100}
+var ClientPrefetch = Prefetch{Queue: 1000, Browser: 500, Topic: 32767, Durable: 100, AutoDurable: 1000}
 
 // Cursors has a flag for each kind of backlog.
 type Cursors struct{ Queue, Subscriber, Durable bool }

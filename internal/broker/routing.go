@@ -40,6 +40,9 @@ type routing struct {
 type publication struct {
 	topic   *target
 	message *message.Message
+	// recovery is the topic's policy at the time. ticket, unless it is 0, is the message's place among its pending ones.
+	recovery *Recovery
+	ticket   uint64
 }
 
 // transact builds a change and commits it, all under one lock of the registry. If building fails, it returns the error
@@ -200,7 +203,7 @@ func (ch *change) publish(d *target, m *message.Message) error {
 	if err := ch.retainIfAsked(d, m); err != nil {
 		return err
 	}
-	ch.published = append(ch.published, publication{d, m})
+	ch.published = append(ch.published, publication{topic: d, message: m, recovery: &d.policy.Recovery})
 	ch.matched = ch.withoutOutranked(d.index.Match(selector.Candidate{Message: m, Destination: d.name}, ch.matched[:0]))
 	switch n := len(ch.matched); d.policy.TopicOrder {
 	case AnyOrder:

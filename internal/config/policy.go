@@ -75,7 +75,10 @@ func dispatchRules(p *broker.Policy) []rule {
 		count("queuePrefetch", &p.Prefetch.Queue, "The prefetch of a queue consumer that has the client's default."),
 		count("queueBrowserPrefetch", &p.Prefetch.Browser, "The same for a browser."),
 		count("topicPrefetch", &p.Prefetch.Topic, "The same for a topic subscriber."),
-		count("durableTopicPrefetch", &p.Prefetch.Durable, "The same for a durable subscriber."),
+		count("durableTopicPrefetch", &p.Prefetch.Durable, "The same for a durable subscriber.").then(func(*node) error {
+			p.Prefetch.AutoDurable = p.Prefetch.Durable
+			return nil
+		}),
 		inverse("usePrefetchExtension", &p.StrictPrefetch, "Stops counting a message against the prefetch once the application has it."),
 		oneOf("dispatchPolicy",
 			order("simpleDispatchPolicy", broker.AnyOrder, "Serves a topic's subscribers in any order."),

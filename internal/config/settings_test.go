@@ -80,7 +80,7 @@ func TestPoliciesAreHonoured(t *testing.T) {
 		Dispatch: queue.Policy{
 			StrictOrder: true, IgnoreConsumerPriority: true, AllExclusive: true, ConsumersBeforeDispatch: 2, TimeBeforeDispatch: 3 * ms,
 		},
-		TopicOrder: broker.StrictOrder, Prioritized: true, Prefetch: broker.Prefetch{Queue: 4, Browser: 5, Topic: 6, Durable: 7},
+		TopicOrder: broker.StrictOrder, Prioritized: true, Prefetch: broker.Prefetch{Queue: 4, Browser: 5, Topic: 6, Durable: 7, AutoDurable: 7},
 		StrictPrefetch: true, MemoryBytes: 8 << 10, SpoolPercent: 9, StorePercent: 10, InMemory: broker.Cursors{Queue: true, Durable: true},
 		FailWhenFull: new(false), FailAfter: new(11 * ms), MaxDestinations: 12, ExpirePeriod: 13 * ms, Collect: true, CollectAfter: 14 * ms,
 		DeadLetters: broker.DeadLetters{

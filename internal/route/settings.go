@@ -47,6 +47,14 @@ func (v *VirtualTopic) queues(topic string) destination.Name {
 	return destination.Name{Kind: destination.Queue, Path: v.Prefix + topic + v.Postfix}
 }
 
+// Topics returns the name or pattern of the topics that feed a queue, of which v is the Feeder.
+func (v *VirtualTopic) Topics(queue destination.Name) destination.Name {
+	before, after := strings.Split(v.Prefix, "."), strings.Split(v.Postfix, ".")
+	elements := strings.Split(queue.Path, ".")[len(before)-1:]
+	path := strings.Join(elements[:max(len(elements)-len(after)+1, 1)], ".")
+	return destination.Name{Kind: destination.Topic, Path: strings.TrimSuffix(strings.TrimPrefix(path, before[len(before)-1]), after[0])}
+}
+
 // Composite forwards the messages of the destinations that Name matches.
 type Composite struct {
 	Name      destination.Name
