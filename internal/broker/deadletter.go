@@ -178,6 +178,9 @@ func (c *corpse) deadLetterDestination() destination.Name {
 	}
 	// A client id may hold what would make a composite of the name, or options.
 	name := destination.Name{Kind: destination.Queue, Path: naming.Prefix + plainName.Replace(path) + naming.Suffix}
+	if len(name.Path) > destination.MaxNameBytes {
+		return DefaultDeadLetters().Shared
+	}
 	if naming.Topic {
 		name.Kind = destination.Topic
 	}
