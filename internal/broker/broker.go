@@ -25,6 +25,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/usage"
 )
 
+// These apply to a broker with ample memory. Limits.Scale lowers them for one with less.
 const (
 	// cacheBytes is the memory that queues share for messages that are also on disk.
 	cacheBytes = 32 << 20
@@ -95,13 +96,12 @@ type Broker struct {
 
 // New starts a broker on what its store holds.
 func New(options Options) (*Broker, error) {
-	started, cached := "ID:"+rand.Text(), usage.NewMeter(cacheBytes, nil)
+	started, cached := "ID:"+rand.Text(), usage.NewMeter(0, nil)
 	b := &Broker{
 		options: options, id: cmp.Or(options.Settings.ID, started), log: options.Logger, store: options.Store,
 		ownID: message.ClientID{Connection: started}, cached: cached, loader: queue.NewLoader(cached), stopping: make(chan struct{}),
 		memory: usage.NewMeter(0, nil), uncommitted: usage.NewMeter(0, nil), retained: usage.NewMeter(0, nil),
-		unwritten: usage.NewMeter(unwrittenBytes, nil), parked: usage.NewMeter(allParkedBytes, nil),
-		retainedByDefault: usage.NewMeter(defaultRetainedBytes, nil),
+		unwritten: usage.NewMeter(0, nil), parked: usage.NewMeter(0, nil), retainedByDefault: usage.NewMeter(0, nil),
 		registry: registry{
 			destinations: map[destination.Name]*target{}, durables: map[durableKey]*subscriber{},
 			connections: map[string]*Connection{}, clientIDs: map[string]*Connection{},

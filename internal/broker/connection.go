@@ -90,7 +90,7 @@ type Connection struct {
 // Connect logs a client in. It may block.
 func (b *Broker) Connect(t *queue.Turn, login Login, peer Peer) (*Connection, error) {
 	c := &Connection{
-		broker: b, info: login.Connection, peer: peer, closed: make(chan struct{}), parked: usage.NewMeter(parkedBytes, b.parked),
+		broker: b, info: login.Connection, peer: peer, closed: make(chan struct{}), parked: usage.NewMeter(0, b.parked),
 		consumers: map[*Consumer]struct{}{}, producers: map[message.ClientID]info.Producer{},
 		temporaries: map[*target]struct{}{}, transactions: map[info.Transaction]*transaction{},
 	}
@@ -136,6 +136,7 @@ func (b *Broker) admit(t *queue.Turn, c *Connection, steal bool) (rival *Connect
 		return nil, fail(ErrClientID, "Broker: %s - Client: %s already connected from %s", b.Name(), c.info.ClientID, rival.info.Address)
 	}
 	b.connections[c.info.ID], b.clientIDs[c.info.ClientID] = c, c
+	c.limitParked()
 	b.trace(b.rules.Load().Plugins.Logging.Connections, "added a connection", "connection", c.info)
 	b.advise(t, nil, connectionTopic, c.info, nil)
 	return nil, nil

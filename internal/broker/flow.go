@@ -84,6 +84,12 @@ func (c *Connection) park(key laneKey, w work, open bool) bool {
 	return true
 }
 
+// limitParked follows the memory limit. The least that it allows still holds a producer's usual window, so that such a
+// producer never stops its connection from being read. The registry is locked.
+func (c *Connection) limitParked() {
+	c.parked.SetLimit(c.broker.rules.Load().Limits.Scale(parkedBytes, 4<<20))
+}
+
 func (c *Connection) countParked(w work, sign int64) {
 	if c.parkedWorks.Add(sign); w.message != nil {
 		c.parked.Add(sign * w.message.Size())

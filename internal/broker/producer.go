@@ -108,8 +108,8 @@ func (c *Connection) accept(t *queue.Turn, m *message.Message) (_ *message.Messa
 	r := c.broker.rules.Load()
 	header := r.adjust(m.Header, t.Now())
 	if r.Security.PopulateUserID {
-		if header.UserID = c.claimed; c.claimed == "" || r.Security.UserIDIsPrincipal {
-			header.UserID = c.info.User
+		if header.UserID = c.info.User; c.claimed != "" && r.Security.UserIDIsClaimed {
+			header.UserID = c.claimed
 		}
 	}
 	if header.Destination.IsComposite() {

@@ -87,6 +87,13 @@ func (b *Broker) setRules(settings Settings) error {
 	b.memory.SetLimit(r.Limits.MemoryBytes)
 	b.uncommitted.SetLimit(r.Limits.MemoryBytes)
 	b.retained.SetLimit(r.Limits.MemoryBytes / retainedShare)
+	b.retainedByDefault.SetLimit(r.Limits.Scale(defaultRetainedBytes, 256<<10))
+	b.cached.SetLimit(r.Limits.Scale(cacheBytes, 1<<20))
+	b.unwritten.SetLimit(r.Limits.Scale(unwrittenBytes, 1<<20))
+	b.parked.SetLimit(r.Limits.Scale(allParkedBytes, 8<<20))
+	for _, c := range b.connections {
+		c.limitParked()
+	}
 	return nil
 }
 

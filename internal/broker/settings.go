@@ -61,6 +61,16 @@ type Limits struct {
 	WhenFull  WhenFull
 }
 
+// Scale lowers an allowance of memory beside MemoryBytes in step with that limit, once it is under 512 MiB,
+// but not below least.
+func (l Limits) Scale(ample, least int64) int64 {
+	const ampleMemoryBytes = 512 << 20
+	if l.MemoryBytes == 0 {
+		return ample
+	}
+	return max(ample*min(l.MemoryBytes, ampleMemoryBytes)/ampleMemoryBytes, least)
+}
+
 // WhenFull is what happens to a send that meets a limit. By default it waits for as long as it takes.
 type WhenFull struct {
 	// Fail refuses it at once. Otherwise FailAfter, unless it is 0, refuses it after so long.
@@ -75,8 +85,8 @@ type Security struct {
 	Authorizer    security.Authorizer
 	// PopulateUserID overwrites the JMSXUserID of each message with its sender's login.
 	PopulateUserID bool
-	// UserIDIsPrincipal has it use the name that the Authenticator gave the sender, even if the sender claims another.
-	UserIDIsPrincipal bool
+	// UserIDIsClaimed has it use the name that the sender gave, even if the Authenticator did not check that.
+	UserIDIsClaimed bool
 }
 
 // Plugins are the equivalents of ActiveMQ's broker plugins. Each is off if it is nil or zero.

@@ -2,19 +2,44 @@ package cli
 
 import (
 	"os"
+	"runtime"
 	"runtime/debug"
+
+	"github.com/godwit-mq/godwit/internal/broker"
 )
+
+const (
+	collectorPercent = 33
+	// ballastBytes is for a broker with ample memory. It comes in pieces, so that some can be given up.
+	ballastBytes, ballastPieceBytes = 96 << 20, 12 << 20
+)
+
+// ballast gives the fixed part of the heap's growth between collections. It is never touched, so it takes no memory.
+type ballast [ballastBytes / ballastPieceBytes][]byte
 
 // paceCollector lets the heap grow between collections by 32 MiB and a third of what is live, unless GOGC is set.
 // Go's default of doubling suits a broker at neither end: a tiny heap would be collected for each few thousand messages,
 // and a full one would take twice its memory limit.
 //
-// The ballast gives the fixed part. It is never touched, so it takes no memory; the caller keeps it alive.
-func paceCollector() (ballast []byte) {
-	const percent, ballastBytes = 33, 96 << 20
+// It has to be called before anything has been collected, as Go touches memory that it uses again. The caller keeps
+// the ballast alive.
+func paceCollector() *ballast {
+	b := new(ballast)
 	if os.Getenv("GOGC") != "" {
-		return nil
+		return b
 	}
-	debug.SetGCPercent(percent)
-	return make([]byte, ballastBytes)
+	debug.SetGCPercent(-1)
+	defer debug.SetGCPercent(collectorPercent)
+	for i := range b {
+		b[i] = make([]byte, ballastPieceBytes)
+	}
+	return b
+}
+
+// shrink lowers the 32 MiB in step with a small memory limit, to 4 MiB at least.
+func (b *ballast) shrink(limits broker.Limits) {
+	if spare := b[limits.Scale(ballastBytes, ballastPieceBytes)/ballastPieceBytes:]; len(spare) > 0 {
+		clear(spare)
+		runtime.GC() // The next collection was planned with the whole ballast.
+	}
 }

@@ -33,11 +33,18 @@ func serveCommand() *cobra.Command {
 				handler = slog.NewJSONHandler(command.ErrOrStderr(), options)
 			}
 			log := slog.New(handler)
-			defer runtime.KeepAlive(paceCollector())
+			heap := paceCollector()
+			defer runtime.KeepAlive(heap)
 			hangUps := make(chan os.Signal, 1)
 			signal.Notify(hangUps, syscall.SIGHUP)
 			defer signal.Stop(hangUps)
-			err := server.Run(command.Context(), func() (server.Options, error) { return load(source, log) }, hangUps, log)
+			err := server.Run(command.Context(), func() (server.Options, error) {
+				options, err := load(source, log)
+				if err == nil {
+					heap.shrink(options.Broker.Limits)
+				}
+				return options, err
+			}, hangUps, log)
 			if err != nil {
 				command.SilenceErrors = true
 				log.Error("the broker cannot run", "error", err)

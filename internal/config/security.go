@@ -18,7 +18,7 @@ const (
 func (l *loader) securityRules() []rule {
 	return []rule{
 		oneOf("sslContext", element("sslContext", "The keys of the TLS connectors. See [security.md](security.md).", l.sslScope)),
-		flag("useAuthenticatedPrincipalForJMSXUserID", &l.Options.Broker.Security.UserIDIsPrincipal,
+		inverse("useAuthenticatedPrincipalForJMSXUserID", &l.Options.Broker.Security.UserIDIsClaimed,
 			"Has `populateJMSXUserID` use the name that a guest or certificate login gives a client, not the one that it claims."),
 	}
 }
