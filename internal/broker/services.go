@@ -9,7 +9,6 @@ import (
 	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/queue"
 	"github.com/godwit-mq/godwit/internal/schedule"
-	"github.com/godwit-mq/godwit/internal/security"
 	"github.com/godwit-mq/godwit/internal/store"
 )
 
@@ -111,8 +110,10 @@ func (c *Connection) eachJob(slots []*schedule.Slot, visit func(*schedule.Slot, 
 
 func (c *Connection) mayReadAll(names destination.Name) bool {
 	members, _ := names.Members() // They were checked when the message was sent.
+	c.broker.mu.RLock()
+	defer c.broker.mu.RUnlock()
 	for _, name := range members {
-		if c.authorize(security.Read, name) != nil {
+		if d := c.broker.destinations[name]; c.mayNotRead(name) || d != nil && d.owner != nil && d.owner != c {
 			return false
 		}
 	}
