@@ -12,6 +12,9 @@ func UsualPrefetch(consumer info.Consumer) int32 { return ClientPrefetch.of(cons
 // Resume goes on with dispatch after the consumer's sink alone was congested. Any goroutine may call it.
 func (c *Consumer) Resume(t *queue.Turn) { c.queue.Resume(t) }
 
+// ChecksLogins reports whether there is an authentication plugin.
+func (b *Broker) ChecksLogins() bool { return b.rules.Load().Security.Authenticator != nil }
+
 // IsOpen reports whether a client that shows no name, password or certificate is let in. It may block.
 func (b *Broker) IsOpen(overTLS bool) bool {
 	authenticator := b.rules.Load().Security.Authenticator

@@ -36,6 +36,8 @@ type Conn struct {
 	reads   atomic.Uint64
 	wrote   atomic.Bool
 	writers sync.WaitGroup
+	// yieldsFrom, unless it is nil, is when the connection starts to make way on a port that is full.
+	yieldsFrom atomic.Pointer[time.Time]
 
 	mu    sync.Mutex // guards watch, and orders the start of writers before Close
 	watch *time.Timer
@@ -77,6 +79,12 @@ func (c *Conn) Close(reason error) {
 	}
 	_ = socket.Close() // Nothing can be done about it, and closing twice is usual.
 }
+
+// YieldAfter lets a new client take the connection's place, once the delay has passed, if the port is full.
+func (c *Conn) YieldAfter(delay time.Duration) { c.yieldsFrom.Store(new(time.Now().Add(delay))) }
+
+// Stay undoes YieldAfter.
+func (c *Conn) Stay() { c.yieldsFrom.Store(nil) }
 
 // Done is closed with the connection.
 func (c *Conn) Done() <-chan struct{} { return c.ctx.Done() }

@@ -16,11 +16,14 @@ import (
 	"time"
 )
 
+var errDisplaced = errors.New("the port has its maximumConnections, and this client had not logged in")
+
 // Options describe a listening port.
 type Options struct {
 	// Address is a host and a port. Port 0 picks a free one.
 	Address string
-	// MaxConnections, unless it is 0, is how many may be open at once. Further ones are closed as they come.
+	// MaxConnections, unless it is 0, is how many may be open at once. Further ones are closed as they come,
+	// unless an open one yields.
 	MaxConnections int
 	// TLS, unless it is nil, is spoken on every connection.
 	TLS *tls.Config
@@ -81,7 +84,7 @@ func (l *Listener) Serve(handle func(*Conn)) {
 func (l *Listener) admit(conn *Conn) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	full := l.options.MaxConnections > 0 && len(l.open) >= l.options.MaxConnections
+	full := l.options.MaxConnections > 0 && len(l.open) >= l.options.MaxConnections && !l.makeWay()
 	if full && !l.refused {
 		l.log.Warn("refusing connections", "limit", "maximumConnections", "value", l.options.MaxConnections)
 	}
@@ -90,6 +93,22 @@ func (l *Listener) admit(conn *Conn) bool {
 	}
 	l.open[conn] = struct{}{}
 	return true
+}
+
+// makeWay closes the connection that has been ready to yield for longest, and reports whether there was one.
+func (l *Listener) makeWay() bool {
+	var oldest *Conn
+	since := time.Now()
+	for conn := range l.open {
+		if from := conn.yieldsFrom.Load(); from != nil && from.Before(since) {
+			oldest, since = conn, *from
+		}
+	}
+	if oldest != nil {
+		oldest.Close(errDisplaced)
+		delete(l.open, oldest)
+	}
+	return oldest != nil
 }
 
 func (l *Listener) run(conn *Conn, handle func(*Conn)) {

@@ -115,6 +115,7 @@ func (l *link) connect(command *wire.ConnectionInfo) error {
 		l.awaitHangUp()
 		return fmt.Errorf("%w: %w", errRefused, err)
 	}
+	l.Stay()
 	l.connection.Store(c)
 	l.connectionID, l.consumers, l.producers = command.ID, map[message.ClientID]*consumer{}, map[message.ClientID]producer{}
 	return nil

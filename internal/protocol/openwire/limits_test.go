@@ -169,6 +169,42 @@ func TestMaximumConnectionsIsNamedInTheLog(t *testing.T) {
 	})
 }
 
+func TestAStrangerMakesWayOnAFullPortButAUserDoesNot(t *testing.T) {
+	f := start(t, func(_ *server.Options, c *server.Connector) {
+		c.Listen.MaxConnections, c.OpenWire.StrangerTimeout = 2, 500*time.Millisecond
+	})
+	first, stranger := f.logIn("first"), f.greet(wire.Offer{})
+	f.await("a user takes the stranger's place", func() bool {
+		_, err := f.dial(client.Options{User: "second"})
+		return err == nil
+	})
+	f.must(stranger.end())
+	f.awaitWarning("had not logged in")
+	if _, err := f.dial(client.Options{User: "third"}); err == nil {
+		t.Error("a third client got in")
+	}
+	f.expectEmpty(first, "q")
+}
+
+func TestKeepAlivesAndAcksGoOnWhileAProducerIsBlocked(t *testing.T) {
+	f := start(t, func(o *server.Options, c *server.Connector) {
+		o.Broker.DefaultPolicy.InMemory.Queue, o.Broker.DefaultPolicy.MemoryBytes = true, 1
+		c.OpenWire.MaxInactivity, c.OpenWire.InitialDelay = time.Second, 0
+	})
+	conn := f.logIn("user")
+	f.must(conn.Send(text("q", "first")))
+	blocked := conn.Pipeline(text("q", "second"))
+	f.awaitWarning("memoryLimit")
+	// Each of these is dropped after a second's silence. Neither side of the blocked connection would bear three.
+	for range 3 {
+		f.must(f.greet(wire.Offer{MaxInactivity: time.Hour}).end())
+	}
+	consumer := f.subscribe(conn, "q")
+	f.must(conn.Acknowledge(f.expect(consumer, "first")))
+	f.must(blocked.Wait())
+	f.expect(consumer, "second")
+}
+
 func TestARolledBackTransactionLeavesNoTrace(t *testing.T) {
 	f := start(t)
 	conn := f.logIn("user")

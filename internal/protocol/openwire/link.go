@@ -180,6 +180,9 @@ func (l *link) greet(greeting *wire.WireFormatInfo) error {
 			Beat: func() { queue.InTurn(func(t *queue.Turn) { l.push(t, new(wire.KeepAliveInfo)) }) },
 		})
 	}
+	if l.broker.ChecksLogins() {
+		l.YieldAfter(l.options.StrangerTimeout)
+	}
 	l.push(&l.turn, &wire.BrokerInfo{BrokerID: l.broker.ID(), Name: l.broker.Name(), URL: l.broker.URL()})
 	return nil
 }

@@ -13,6 +13,7 @@ type Options struct {
 	InitialDelay time.Duration
 	// StrangerTimeout is how long a client that has not logged in may take to greet, to finish a frame or to read its
 	// replies. The login itself has no deadline, as Java sends it only when the connection is first used.
+	// Where logins are checked, a client that has sent none for so long makes way for a new one if the port is full.
 	StrangerTimeout time.Duration
 	// AllowLinkStealing lets a client take its client id over from another connection, which is closed.
 	AllowLinkStealing bool
