@@ -46,6 +46,11 @@ func attachAMQP(socket net.Conn, where target, attach *wire.Attach) (*amqpLink, 
 		name.Kind = destination.Topic
 	}
 	attach.Name, attach.Source, attach.Target = "bench", &wire.Terminus{Address: name.String()}, &wire.Terminus{Address: name.String()}
+	if where.entrant == rabbitMQ {
+		// It spells addresses as STOMP does, and stores a queue only if the terminus is durable.
+		attach.Source = &wire.Terminus{Address: where.path(), Durable: 1}
+		attach.Target = attach.Source
+	}
 	if !where.durable {
 		attach.SenderSettles = wire.SettleAlways
 	}

@@ -1,33 +1,16 @@
 package main
 
 import (
-	"bytes"
 	"context"
-	_ "embed"
 	"errors"
 	"fmt"
 	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"syscall"
-	"text/template"
 	"time"
-)
-
-// contestant names a broker with its settings.
-type contestant string
-
-const (
-	stock  contestant = "stock"
-	tuned  contestant = "tuned"
-	godwit contestant = "godwit"
-)
-
-var (
-	rivals      = []contestant{stock, tuned}
-	contestants = []contestant{stock, tuned, godwit}
-	titles      = map[contestant]string{stock: "ActiveMQ stock", tuned: "ActiveMQ tuned", godwit: "Godwit"}
 )
 
 const (
@@ -37,26 +20,20 @@ const (
 	stockConnections = 1000
 )
 
-//go:embed activemq.xml.tmpl
-var configurationText string
-
-var configurationTemplate = template.Must(template.New("activemq.xml").Parse(configurationText))
-
-// configure chooses a free port for each connector, and writes the configuration file.
-func (b *broker) configure(path string) (err error) {
-	if b.addresses, err = freeAddresses(append([]protocol{openWire}, b.protocols...)); err != nil {
+// configure chooses a free port for each connector, and writes the configuration.
+func (b *broker) configure() (err error) {
+	p := products[b.entrant]
+	wanted := filter(p.speaks, func(scheme protocol) bool { return scheme == openWire || slices.Contains(b.protocols, scheme) })
+	if b.addresses, err = freeAddresses(wanted); err != nil {
 		return err
 	}
-	var text bytes.Buffer
-	err = configurationTemplate.Execute(&text, map[string]any{
-		"Tuned":              b.entrant == tuned,
-		"MaximumConnections": stockConnections + b.idleConnections,
-		"Addresses":          b.addresses,
+	byName := map[string]string{}
+	for scheme, address := range b.addresses {
+		byName[string(scheme)] = address
+	}
+	return p.writeFiles(b.home, map[string]any{
+		"Tuned": b.entrant == tuned, "MaximumConnections": stockConnections + max(b.idleConnections, crowdClients), "Addresses": byName,
 	})
-	if err != nil {
-		return err
-	}
-	return os.WriteFile(path, text.Bytes(), 0o600)
 }
 
 // broker starts and stops one contestant's process.
@@ -70,8 +47,9 @@ type broker struct {
 	protocols []protocol
 
 	// While with runs.
-	home string
-	log  *os.File
+	home        string
+	log         *os.File
+	environment []string
 
 	// Of the latest process.
 	process   *os.Process // nil once it has been waited for
@@ -94,6 +72,14 @@ func (b *broker) with(work func() error) (err error) {
 	if b.log, err = os.Create(b.logPath); err != nil {
 		return err
 	}
+	if b.environment = os.Environ(); products[b.entrant].needsNameServer {
+		variable, stop, failure := startNameServer(b.ctx)
+		if failure != nil {
+			return errors.Join(failure, b.log.Close())
+		}
+		defer func() { err = errors.Join(err, stop()) }()
+		b.environment = append(b.environment, variable)
+	}
 	defer func() { err = errors.Join(err, b.end(syscall.SIGTERM), b.log.Close()) }()
 	// What the last broker left unwritten must not be charged to this one's syncs.
 	syscall.Sync()
@@ -105,13 +91,12 @@ func (b *broker) with(work func() error) (err error) {
 
 // start launches a process on the current store and returns when its ports accept connections.
 func (b *broker) start() error {
-	configuration := filepath.Join(b.home, "activemq.xml")
-	if err := b.configure(configuration); err != nil {
+	if err := b.configure(); err != nil {
 		return err
 	}
-	line := b.tools.brokerCommand(b.entrant, configuration, filepath.Join(b.home, "data"))
+	line := products[b.entrant].command(b.tools, b.home)
 	command := exec.CommandContext(b.ctx, line[0], line[1:]...)
-	command.Stdout, command.Stderr = b.log, b.log
+	command.Stdout, command.Stderr, command.Env = b.log, b.log, b.environment
 	b.launched = time.Now()
 	if err := command.Start(); err != nil {
 		return err

@@ -76,12 +76,15 @@ func (d *driver) nextAnswer() bool {
 }
 
 // stop ends the driver, which holds nothing worth a clean exit. Any failure of its own has been reported by do.
-func (d *driver) stop() error {
-	if err := d.command.Process.Kill(); err != nil {
+func (d *driver) stop() error { return kill(d.command) }
+
+// kill ends a process and waits for it.
+func kill(command *exec.Cmd) error {
+	if err := command.Process.Kill(); err != nil {
 		return err
 	}
 	var killed *exec.ExitError
-	if err := d.command.Wait(); !errors.As(err, &killed) {
+	if err := command.Wait(); !errors.As(err, &killed) {
 		return err
 	}
 	return nil

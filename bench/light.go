@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"net"
 	"os"
@@ -46,6 +47,14 @@ type target struct {
 	topic   bool
 	// durable messages are persistent, and each is confirmed and acknowledged. Others are neither, if the protocol allows.
 	durable bool
+}
+
+// path spells the target as STOMP does.
+func (t target) path() string {
+	if t.topic {
+		return "/topic/" + t.name
+	}
+	return "/queue/" + t.name
 }
 
 // sender is used by one goroutine.
@@ -95,7 +104,9 @@ func (s stream) measure(t *turn, duration time.Duration) ([]float64, error) {
 		return nil, fmt.Errorf("opening the sender: %w", err)
 	}
 	samples, err := t.timed(func() (int, error) {
-		return newTransfer(t.BodyBytes, s.durable).run(ctx, cancel, out, in, duration)
+		x := newTransfer(t.BodyBytes, s.durable)
+		x.anyOrder = t.broker.entrant == artemis && s.to.protocol == mqtt // It does not keep their order.
+		return x.run(ctx, cancel, out, in, duration)
 	})
 	if err != nil {
 		return nil, err
@@ -181,6 +192,8 @@ func (b bodies) check(body []byte, number uint64) (last bool, err error) {
 type transfer struct {
 	bodies
 	durable bool
+	// anyOrder lets messages overtake each other. Each must still arrive once.
+	anyOrder bool
 	// batches holds a token for each batch that has been begun but not received, and so limits the sender's lead.
 	batches chan struct{}
 	batch   uint64
@@ -255,16 +268,34 @@ func (x *transfer) produce(ctx context.Context, out sender, until time.Time) err
 }
 
 func (x *transfer) consume(in receiver) (int, error) {
-	for number := uint64(0); ; number++ {
+	// All before next have arrived, and so have those in early.
+	next, total, early := uint64(0), uint64(math.MaxUint64), map[uint64]bool{}
+	for count := uint64(1); count <= total; count++ {
 		body, err := in.receive()
 		if err != nil {
-			return 0, fmt.Errorf("receiving message %d: %w", number, err)
+			return 0, fmt.Errorf("receiving message %d: %w", next, err)
 		}
-		if last, err := x.check(body, number); last || err != nil {
-			return int(number + 1), err
+		number := next
+		if x.anyOrder && len(body) == x.size && numberOf(body) > next && !early[numberOf(body)] {
+			number = numberOf(body)
 		}
-		if (number+1)%x.batch == 0 {
+		if last, err := x.check(body, number); err != nil {
+			return 0, err
+		} else if last {
+			total = number + 1
+		}
+		if number > next {
+			early[number] = true
+		} else {
+			for next++; early[next]; next++ {
+				delete(early, next)
+			}
+		}
+		if count%x.batch == 0 {
 			<-x.batches
 		}
 	}
+	return int(total), nil
 }
+
+func numberOf(body []byte) uint64 { return binary.BigEndian.Uint64(body) &^ lastBit }

@@ -69,3 +69,18 @@ func TestATransferFailsOnALostShortOrDamagedMessage(t *testing.T) {
 		}
 	}
 }
+
+func TestATransferInAnyOrderStillFailsOnARepeat(t *testing.T) {
+	content := newBodies(64)
+	for want, numbers := range map[bool][]uint64{true: {1, 0, 3 | lastBit, 2}, false: {1, 1, 0, 2 | lastBit}} {
+		between := &relay{ctx: t.Context(), passed: make(chan []byte, len(numbers))}
+		for _, number := range numbers {
+			between.passed <- content.write(nil, number)
+		}
+		x := newTransfer(content.size, true)
+		x.anyOrder = true
+		if count, err := x.consume(between); (err == nil && count == len(numbers)) != want {
+			t.Errorf("%v gave %d and %v", numbers, count, err)
+		}
+	}
+}

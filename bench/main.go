@@ -1,9 +1,9 @@
-// Command bench runs Godwit and ActiveMQ in turn under the same Java client, and prints Markdown tables that compare
+// Command bench runs Godwit and its rivals in turn under the same clients, and prints Markdown tables that compare
 // them. It needs Linux, a JDK and Maven; README.md describes the flags and the method.
 //
-// One broker runs at a time, in a process of its own, whose CPU and memory are read from /proc. One driver JVM makes
-// the load for all of them and checks every message, so a figure is recorded only for a run that delivered correctly.
-// workloads.go lists what is measured and the targets.
+// One broker runs at a time, in a process of its own, whose CPU and memory are read from /proc. One driver JVM, or
+// light clients in this process, make the load and check every message, so a figure is recorded only for a run that
+// delivered correctly. workloads.go lists what is measured and the targets, and products.go how each broker is run.
 package main
 
 import (
@@ -63,7 +63,7 @@ func run(chosen options) error {
 }
 
 func measureAll(ctx context.Context, chosen options, tools toolchain, measured *results) (err error) {
-	if err := tools.build(ctx, chosen); err != nil {
+	if err := errors.Join(allowAllFiles(), tools.build(ctx, chosen)); err != nil {
 		return err
 	}
 	var load *driver
@@ -74,6 +74,11 @@ func measureAll(ctx context.Context, chosen options, tools toolchain, measured *
 		defer func() { err = errors.Join(err, load.stop()) }()
 	}
 	for i, entrant := range chosen.brokers {
+		if note := products[entrant].absence(); note != "" {
+			log.Println(note)
+			measured.notes = append(measured.notes, note)
+			continue
+		}
 		// Godwit has no compiler to wait for, but the driver's must settle once, and again on other wire options.
 		warmUp := chosen.warmUp
 		if entrant == godwit && i > 0 {

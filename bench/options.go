@@ -43,7 +43,7 @@ func parseOptions(arguments []string, usage io.Writer) (options, error) {
 	var chosen options
 	flags := flag.NewFlagSet("bench", flag.ContinueOnError)
 	flags.SetOutput(usage)
-	brokers := flags.String("brokers", "stock,tuned,godwit", "the brokers to run, in order; empty with -merge to print saved results")
+	brokers := flags.String("brokers", "stock,tuned,artemis,rabbitmq,mosquitto,godwit", "the brokers to run, in order; empty with -merge to print saved results")
 	pattern := flags.String("workloads", "", "a `regexp` that chooses among "+workloadNames())
 	flags.DurationVar(&chosen.duration, "duration", 3*time.Second, "how long producers send in one run")
 	flags.DurationVar(&chosen.warmUp, "warmup", time.Minute, "load before measuring; Godwit gets a quarter if another broker has warmed the driver")

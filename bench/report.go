@@ -27,7 +27,7 @@ func report(measured *results, chosen []workload) string {
 	present := filter(contestants, func(c contestant) bool { return len(measured.Samples[c]) > 0 })
 	header := []string{"Workload"}
 	for _, entrant := range present {
-		header = append(header, titles[entrant])
+		header = append(header, products[entrant].title)
 	}
 	header = append(header, "Over stock", "Target", "Over best rival", "Rival target")
 
@@ -59,6 +59,9 @@ func (r *results) preamble() string {
 	if r.merged {
 		text += "Some figures were saved by earlier invocations, so the ratios include the machine's drift.\n"
 	}
+	for _, note := range r.notes {
+		text += note + "\n"
+	}
 	return text
 }
 
@@ -66,10 +69,16 @@ func (r *results) preamble() string {
 type row struct {
 	figure
 	samples map[contestant]samples
+	// durable is set if a broker that confirms what it has not stored is no rival here.
+	durable bool
+}
+
+func (r row) isUnequal(entrant contestant) bool {
+	return r.durable && products[entrant].volatile && len(r.samples[entrant]) > 0
 }
 
 func (r *results) row(w workload, f figure) row {
-	line := row{figure: f, samples: map[contestant]samples{}}
+	line := row{figure: f, samples: map[contestant]samples{}, durable: w.durable}
 	for entrant, figures := range r.Samples {
 		if values := figures[sampleKey(w, f)]; len(values) > 0 {
 			line.samples[entrant] = values
@@ -81,7 +90,11 @@ func (r *results) row(w workload, f figure) row {
 func (r row) cells(present []contestant) []string {
 	cells := []string{r.title}
 	for _, entrant := range present {
-		cells = append(cells, formatSamples(r.samples[entrant]))
+		cell := formatSamples(r.samples[entrant])
+		if r.isUnequal(entrant) {
+			cell += " (not durable)"
+		}
+		cells = append(cells, cell)
 	}
 	overStock, stockTarget := r.compare([]contestant{stock}, r.overStock)
 	if r.ceiling > 0 {
@@ -90,7 +103,7 @@ func (r row) cells(present []contestant) []string {
 			stockTarget += verdict(own.median() < r.ceiling)
 		}
 	}
-	overBest, bestTarget := r.compare(rivals, r.overBest)
+	overBest, bestTarget := r.compare(slices.DeleteFunc(slices.Clone(rivals), r.isUnequal), r.overBest)
 	return append(cells, overStock, stockTarget, overBest, bestTarget)
 }
 

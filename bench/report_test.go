@@ -38,7 +38,7 @@ func TestRowsJudgeGodwitAgainstStockAndTheBestRival(t *testing.T) {
 			[]string{"30.0", "", "0.0", "", "3×", "", ""},
 		},
 	} {
-		if got := (row{c.figure, c.samples}).cells(contestants)[1:]; !slices.Equal(got, c.want) {
+		if got := (row{figure: c.figure, samples: c.samples}).cells([]contestant{stock, tuned, godwit})[1:]; !slices.Equal(got, c.want) {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
 		}
 	}
@@ -69,6 +69,16 @@ func TestEveryFigureHasAKeyOfItsOwn(t *testing.T) {
 				t.Errorf("%s is used twice", key)
 			}
 			seen[key] = true
+		}
+	}
+}
+
+func TestABrokerThatStoresNothingIsMarkedAndNoRivalOnADurableRow(t *testing.T) {
+	line := row{figure: figure{table: rateTable}, samples: map[contestant]samples{artemis: {100}, mosquitto: {800}, godwit: {400}}}
+	for durable, want := range map[bool][]string{true: {"800 (not durable)", "", "", "4.00×", ""}, false: {"800", "", "", "0.50×", ""}} {
+		line.durable = durable
+		if got := line.cells([]contestant{mosquitto})[1:]; !slices.Equal(got, want) {
+			t.Errorf("got %q, want %q", got, want)
 		}
 	}
 }

@@ -17,6 +17,7 @@ type results struct {
 	Sizes   Sizes                             `json:"sizes"`
 	Samples map[contestant]map[string]samples `json:"samples"` // by sampleKey
 	merged  bool                              // some samples come from other invocations
+	notes   []string                          // about the brokers that were skipped
 }
 
 func newResults(sizes Sizes) *results {

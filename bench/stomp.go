@@ -39,12 +39,7 @@ func newStompLink(socket net.Conn, where target) (*stompLink, error) {
 	return l, l.request("CONNECT\naccept-version:1.2\nhost:/\n", "CONNECTED")
 }
 
-func stompDestination(where target) string {
-	if where.topic {
-		return "destination:/topic/" + where.name + "\n"
-	}
-	return "destination:/queue/" + where.name + "\n"
-}
+func stompDestination(where target) string { return "destination:" + where.path() + "\n" }
 
 func newStompSender(socket net.Conn, to target) (sender, error) {
 	l, err := newStompLink(socket, to)

@@ -45,11 +45,17 @@ func (t toolchain) build(ctx context.Context, chosen options) error {
 	if slices.Contains(chosen.brokers, godwit) && chosen.godwitBinary == "" {
 		steps = append(steps, []string{"env", "CGO_ENABLED=0", "go", "build", "-o", t.godwitBinary, "./cmd/godwit"})
 	}
-	if slices.Contains(chosen.brokers, stock) || slices.Contains(chosen.brokers, tuned) {
-		steps = append(steps, []string{"mvn", "-B", "-q", "-f", "interop/activemq/pom.xml", "package"})
+	var poms []string
+	for _, entrant := range chosen.brokers {
+		if pom := products[entrant].pom; pom != "" && !slices.Contains(poms, pom) && slices.ContainsFunc(chosen.workloads, entrant.takesPart) {
+			poms = append(poms, pom)
+		}
 	}
 	if slices.ContainsFunc(chosen.workloads, workload.needsJava) {
-		steps = append(steps, []string{"mvn", "-B", "-q", "-f", "bench/driver/pom.xml", "package"})
+		poms = append(poms, "bench/driver/pom.xml")
+	}
+	for _, pom := range poms {
+		steps = append(steps, []string{"mvn", "-B", "-q", "-f", pom, "package"})
 	}
 	for _, step := range steps {
 		line := strings.Join(step, " ")
@@ -77,17 +83,13 @@ func (t toolchain) prepareOut() error {
 	return nil
 }
 
-// brokerCommand is the command line that serves a configuration file.
-func (t toolchain) brokerCommand(entrant contestant, configuration, data string) []string {
-	if entrant == godwit {
-		return []string{t.godwitBinary, "serve", "--config", configuration, "--data", data}
+// allowAllFiles raises the limit of open files, so that the brokers inherit it. Go would do so for this process only.
+func allowAllFiles() error {
+	var limit syscall.Rlimit
+	if err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit); err != nil {
+		return err
 	}
-	// The first three flags are those of the distribution's bin/setenv.
-	return []string{
-		"java", "-Xms64M", "-Xmx2G", "-XX:+ExitOnOutOfMemoryError",
-		"-Dactivemq.data=" + data,
-		"-cp", filepath.Join(t.root, "interop", "activemq", "target", "lib", "*"), "godwit.activemq.Main", configuration,
-	}
+	return syscall.Setrlimit(syscall.RLIMIT_NOFILE, &limit)
 }
 
 func (t toolchain) driverCommand() ([]string, error) {

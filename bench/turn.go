@@ -20,7 +20,7 @@ type turn struct {
 }
 
 func (t *turn) take(warmUp time.Duration) error {
-	shared := filter(t.workloads, func(w workload) bool { return w.once != nil })
+	shared := filter(t.workloads, func(w workload) bool { return w.once != nil && t.broker.entrant.takesPart(w) })
 	if len(shared) > 0 {
 		t.broker.protocols = lightProtocols(shared)
 		err := t.broker.with(func() error {
@@ -34,7 +34,7 @@ func (t *turn) take(warmUp time.Duration) error {
 			return err
 		}
 	}
-	alone := filter(t.workloads, func(w workload) bool { return w.alone != nil && t.broker.entrant != tuned })
+	alone := filter(t.workloads, func(w workload) bool { return w.alone != nil && t.broker.entrant.takesPart(w) })
 	return t.each(alone, func() error {
 		log.Printf("%s %s", t.broker.entrant, t.current.name)
 		t.broker.protocols = t.current.protocols

@@ -19,7 +19,7 @@ type workload struct {
 	//
 	// once makes one run against the warm broker that all such workloads share, and leaves its queues empty.
 	once func(t *turn, duration time.Duration) ([]float64, error)
-	// alone makes all its runs on brokers of its own. Tuned ActiveMQ sits these out: its settings buy rate alone.
+	// alone makes all its runs on brokers of its own.
 	alone func(t *turn, record func(figure int, sample float64)) error
 }
 
@@ -37,6 +37,8 @@ var workloads = slices.Concat(
 	javaWorkloads,
 	amqpWorkloads,
 	stompWorkloads,
+	mqttWorkloads,
+	crossWorkloads,
 )
 
 var javaWorkloads = []workload{
