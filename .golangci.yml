@@ -7,7 +7,7 @@ linters:
     paths: [node_modules]
   settings:
     misspell:
-      ignore-rules: [orignal] # ActiveMQ's advisories spell it so.
+      ignore-rules: [orignal, mosquitto] # ActiveMQ's advisories spell the first so; the second is a broker.
     revive:
       enable-default-rules: true
     # Imports point downwards only: each rule lists the packages of this module that a layer may import.

@@ -53,7 +53,7 @@ type broker struct {
 
 	// Of the latest process.
 	process   *os.Process // nil once it has been waited for
-	exited    chan error
+	exited    chan *os.ProcessState
 	addresses map[protocol]string
 	launched  time.Time
 }
@@ -101,8 +101,11 @@ func (b *broker) start() error {
 	if err := command.Start(); err != nil {
 		return err
 	}
-	exited := make(chan error, 1)
-	go func() { exited <- command.Wait() }()
+	exited := make(chan *os.ProcessState, 1)
+	go func() {
+		_ = command.Wait() // The state tells all.
+		exited <- command.ProcessState
+	}()
 	b.process, b.exited = command.Process, exited
 
 	for time.Since(b.launched) < patience {
@@ -127,13 +130,13 @@ func (b *broker) end(signal os.Signal) error {
 	}
 	b.process = nil
 	if err := process.Signal(signal); err != nil {
-		return errors.Join(errors.New("the broker had already ended"), <-b.exited)
+		return fmt.Errorf("the broker had already ended: %v", <-b.exited)
 	}
 	select {
 	case <-b.exited:
 		return nil
 	case <-time.After(patience):
-		return errors.Join(fmt.Errorf("the broker did not stop within %v", patience), process.Kill(), <-b.exited)
+		return errors.Join(process.Kill(), fmt.Errorf("the broker did not stop within %v: %v", patience, <-b.exited))
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log"
 	"net"
+	"os"
 	"sync/atomic"
 	"time"
 
@@ -53,7 +54,8 @@ func crowd(t *turn, record func(int, float64)) error {
 				record(figure, sample)
 			}
 		}
-		return nil
+		// ActiveMQ takes minutes to close so many connections in good order.
+		return t.broker.end(os.Kill)
 	})
 }
 

@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	// RetainProperty, if true, makes a message its topic's retained one. With an empty body it leaves the topic none.
+	// RetainProperty makes a message its topic's retained one, if it is true. An empty body leaves the topic none.
 	RetainProperty = "ActiveMQ.Retain"
 	// RetainedProperty takes its place in the copy that later subscribers get.
 	RetainedProperty = "ActiveMQ.Retained"

@@ -12,6 +12,7 @@ import (
 
 	"github.com/godwit-mq/godwit/internal/broker"
 	"github.com/godwit-mq/godwit/internal/protocol/mqtt/mqtttest"
+	"github.com/godwit-mq/godwit/internal/store/memory"
 )
 
 func TestAMessageArrivesAtTheLowerOfTwoQualities(t *testing.T) {
@@ -289,4 +290,16 @@ func TestRetainedMessagesHaveALimit(t *testing.T) {
 	c.Publish(retained("a", large, 1), retained("a", large, 1))
 	f.equal("the reason", c.Offer(retained("b", large, 1)), byte(0x97))
 	c.Publish(retained("a", "", 1), retained("b", large, 1))
+}
+
+func TestWhatTheStoreRefusesLeavesTheRetainedMessageAndTheIdentifierAsTheyWere(t *testing.T) {
+	store := memory.New(memory.Options{LimitBytes: 5000})
+	f := start(t, func(f *fixture) { f.store = store })
+	c := f.connect("c", durable)
+	empty := store.Usage()
+	c.Publish(retained("a", "kept", 2))
+	f.equal("the reason", c.Offer(retained("a", strings.Repeat("x", 6000), 2)), byte(0x97))
+	f.subscriber("late", "a", 0).Expect("kept")
+	c.Publish(retained("a", "", 2))
+	f.equal("bytes left in the store", store.Usage(), empty)
 }

@@ -38,6 +38,8 @@ type fixture struct {
 	options  mqtt.Options
 	settings broker.Settings
 	folder   string
+	// store, unless it is nil, takes the place of a journal in the folder.
+	store broker.Store
 
 	broker         *broker.Broker
 	mqtt, openWire *transport.Listener
@@ -63,8 +65,12 @@ func start(t *testing.T, changes ...func(*fixture)) *fixture {
 
 func (f *fixture) open() {
 	log := slog.New(slog.NewTextHandler(f, &slog.HandlerOptions{Level: slog.LevelWarn}))
-	store, err := journal.Open(journal.Options{Directory: f.folder, SegmentBytes: 1 << 20, NoSync: true, Logger: log})
-	f.must(err)
+	store := f.store
+	if store == nil {
+		var err error
+		store, err = journal.Open(journal.Options{Directory: f.folder, SegmentBytes: 1 << 20, NoSync: true, Logger: log})
+		f.must(err)
+	}
 	b, err := broker.New(broker.Options{Settings: f.settings, Store: store, Formats: []message.Format{wire.Format}, Logger: log})
 	f.must(err)
 	listen := func(serve func(*transport.Conn)) *transport.Listener {
