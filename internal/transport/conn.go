@@ -31,6 +31,7 @@ type Conn struct {
 	ctx    context.Context // ends with the connection, and holds the reason
 	cancel context.CancelCauseFunc
 	input
+	trickle trickle
 
 	// reads is odd while the reader waits for bytes, and grows with each wait.
 	reads   atomic.Uint64

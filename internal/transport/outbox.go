@@ -142,6 +142,7 @@ func (o *Outbox[T]) writeBatch(write func()) bool {
 			}
 		}
 		o.conn.wrote.Store(true)
+		o.conn.trickle.answered.Store(true)
 		if write(); o.written < len(o.data) {
 			return false
 		}

@@ -4,6 +4,7 @@ import (
 	"io"
 	"net"
 	"syscall"
+	"time"
 	"unsafe"
 )
 
@@ -30,12 +31,24 @@ func transfer(call, fd uintptr, data []byte) (int, syscall.Errno) {
 	}
 }
 
+// pause sleeps without giving up the thread, which would otherwise wait in the poller and be woken by each packet.
+func pause() {
+	duration := syscall.NsecToTimespec(int64(gatherPause))
+	_, _, _ = syscall.RawSyscall(syscall.SYS_NANOSLEEP, uintptr(unsafe.Pointer(&duration)), 0, 0) // A signal only shortens it.
+}
+
 // readRaw holds a buffer only while there is something to read.
 func (c *Conn) readRaw() error {
 	if c.onReadable == nil {
 		c.onReadable = func(fd uintptr) bool {
 			c.borrow()
 			n, errno := transfer(syscall.SYS_READ, fd, c.buffer[c.end:])
+			if errno == syscall.EAGAIN && c.trickle.dry(time.Now()) {
+				pause()
+				if n, errno = transfer(syscall.SYS_READ, fd, c.buffer[c.end:]); errno == syscall.EAGAIN {
+					c.trickle.dry(time.Now())
+				}
+			}
 			switch errno {
 			case syscall.EAGAIN:
 				if c.end == 0 {
@@ -43,6 +56,7 @@ func (c *Conn) readRaw() error {
 				}
 				return false
 			case 0:
+				c.trickle.read(n, time.Now)
 				c.readErr = c.grow(n, io.EOF)
 			default:
 				c.readErr = errno
