@@ -45,11 +45,12 @@ func TestSilentClientsTimeOutAndProbesLeaveNoTrace(t *testing.T) {
 			o.Connectors[i].Auto.Timeout, o.Connectors[i].Web.Timeout = time.Millisecond, time.Millisecond
 		}
 	})
-	for _, p := range ports {
-		exchange(t, p, "")
+	for scheme, words := range map[string]string{
+		"auto": "protocolDetectionTimeOut", "auto+ssl": "protocolDetectionTimeOut", "ws": "WebSocket handshake", "wss": "WebSocket handshake",
+	} {
+		exchange(t, ports[scheme], "")
+		log.await(t, words)
 	}
-	log.await(t, "protocolDetectionTimeOut")
-	log.await(t, "WebSocket handshake")
 
 	t.Run("probes", func(t *testing.T) {
 		ports, log = serveSchemes(t, allSchemes, func(*Options) {})
