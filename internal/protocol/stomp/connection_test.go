@@ -63,6 +63,7 @@ func TestOrdinaryErrorsLeaveTheConnectionOpen(t *testing.T) {
 		parts := strings.Fields(frame)
 		f.refused(c.Try(parts[0], "", parts[1:]...), words)
 	}
+	f.refused(c.Try("SEND", "", orders+strings.Repeat("s", 4096)), "at most 4096 bytes")
 	c.Post("SEND", "still here", orders)
 	c.Expect("still here")
 }

@@ -68,13 +68,7 @@ func (l *link) resolveMember(text string) (destination.Name, error) {
 		}
 		name = destination.Name{Kind: destination.Queue, Path: text}
 	}
-	// Java clients read what follows a question mark as options, and fail on a name that is blank.
-	blank := strings.TrimFunc(destination.Parse(name.Path, name.Kind).Path, func(c rune) bool { return c <= ' ' }) == ""
-	if blank || len(name.Path) > destination.MaxNameBytes || strings.Contains(name.Path, "?") {
-		return name, fmt.Errorf("%w: %.80q is missing, is longer than %d bytes or has a question mark",
-			destination.ErrInvalid, text, destination.MaxNameBytes)
-	}
-	return name, nil
+	return name, name.Check()
 }
 
 func (l *link) temporary(alias string, kind destination.Kind) (destination.Name, error) {
