@@ -177,10 +177,10 @@ func (f format) Compose(content message.Content) (*message.Message, error) {
 	transformer, bodyBytes := JMS, len(body.Bytes)
 	var addBody func([]byte) []byte
 	if s, ok := unwrap(&content); ok {
-		// A client of another protocol has passed on what Native or Raw made.
+		// A client of another protocol has passed on what Native or Raw made. The user within is only its claim.
 		d, transformer, bodyBytes = newDraft(s), Native, 0
 		old := content.Header
-		old.Destination = destination.Name{}
+		old.Destination, old.UserID = destination.Name{}, ""
 		d.setHeader(&old, &content.Header)
 	} else {
 		d.setHeader(&message.Header{Priority: message.DefaultPriority}, &content.Header)

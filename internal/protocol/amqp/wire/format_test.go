@@ -257,3 +257,10 @@ func BenchmarkAccept(b *testing.B) {
 		must(wire.Accept(data, from))
 	}
 }
+
+func TestAWrappedMessageNamesTheUserWhoPassedItOn(t *testing.T) {
+	inner := accept(&client.Message{Value: "v", Properties: &client.MessageProperties{UserID: []byte("root")}}, wire.Native)
+	content := message.Content{Header: inner.Header, Properties: inner.Properties(), Body: must(inner.Body())}
+	content.UserID = "amy"
+	same(t, "amy", string(received(t, must(openwire.Format.Compose(content)), 0).Properties.UserID))
+}
