@@ -259,15 +259,17 @@ func TestProtocolErrorsCloseWithTheirCondition(t *testing.T) {
 func TestStrangersAreToldWhatIsSpoken(t *testing.T) {
 	f := start(t)
 	f.must(f.socket().socket.Close())
-	for sent, warning := range map[string]string{"AMQP\x00\x00\x09\x01": "does not speak AMQP 1.0", wire.Greeting: "allowNonSaslConnections"} {
+	for sent, warning := range map[string]string{
+		"AMQP\x00\x00\x09\x01": "does not speak AMQP 1.0", wire.Greeting: "allowNonSaslConnections", "STOMP\npasscode:secret\n\n\x00": "speaks STOMP",
+	} {
 		p := f.socket()
 		p.write([]byte(sent))
 		p.expectGreeting(wire.SASLGreeting)
 		p.expectHangUp()
 		f.awaitWarning(warning)
 	}
-	if f.logged("EOF") {
-		t.Error("a probe was logged")
+	if f.logged("EOF") || f.logged("secret") {
+		t.Error("a probe or a password was logged")
 	}
 }
 

@@ -62,7 +62,10 @@ func (c *connection) readGreeting() (string, error) {
 	for {
 		sent := string(c.Buffered()[:min(len(c.Buffered()), len(wire.Greeting))])
 		if sent != wire.Greeting[:len(sent)] && sent != wire.SASLGreeting[:len(sent)] {
-			return "", fmt.Errorf("the client does not speak AMQP 1.0; it sent %.24q", c.Buffered())
+			if other := transport.Recognise(c.Buffered()); other != transport.Unknown && other != transport.AMQP {
+				return "", fmt.Errorf("the client speaks %s, not AMQP", other)
+			}
+			return "", fmt.Errorf("the client does not speak AMQP 1.0; it sent %q", sent)
 		}
 		if len(sent) == len(wire.Greeting) {
 			c.Take(len(sent))
