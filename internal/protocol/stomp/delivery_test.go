@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/Azure/go-amqp"
+
 	"github.com/godwit-mq/godwit/internal/broker"
 	"github.com/godwit-mq/godwit/internal/server"
 )
@@ -169,5 +171,31 @@ func TestTheReceiptOfADisconnectWaitsForSendsThatALimitHolds(t *testing.T) {
 		if receiver.Expect(body); sender.Next().Get("receipt-id") != receipt {
 			t.Errorf("the receipt %q is out of turn", receipt)
 		}
+	}
+}
+
+func TestAnAckFindsItsMessageWhateverIdAnAMQPSenderGaveIt(t *testing.T) {
+	f := start(t, func(o *server.Options) { o.Connectors[0].Scheme = "auto" })
+	conn, err := amqp.Dial(t.Context(), strings.Replace(f.server.URLs()[0], "auto", "amqp", 1), &amqp.ConnOptions{SASLType: amqp.SASLTypeAnonymous()})
+	f.must(err)
+	defer func() { f.must(conn.Close()) }()
+	session, err := conn.NewSession(t.Context(), nil)
+	f.must(err)
+	sender, err := session.NewSender(t.Context(), "orders", nil)
+	f.must(err)
+	for _, version := range []string{"1.0", "1.1"} {
+		c := f.connect("accept-version:" + version)
+		c.Do("SUBSCRIBE", "", orders, "id:1", "ack:client-individual")
+		for i, id := range []string{"same", "same", "padded ", "two\nlines", "nul\x00", strings.Repeat("long", 4000)} {
+			body := strconv.Itoa(i)
+			f.must(sender.Send(t.Context(), &amqp.Message{Value: body, Properties: &amqp.MessageProperties{MessageID: id}}, nil))
+			if i == 0 {
+				c.Expect(body, "message-id:ID:same")
+			} else {
+				c.Do("ACK", "", naming(c.Expect(body))...)
+			}
+		}
+		c.Do("DISCONNECT", "")
+		f.expectLeft("0")
 	}
 }

@@ -3,6 +3,9 @@ package stomp
 import (
 	"bytes"
 	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/message"
@@ -12,12 +15,19 @@ import (
 // idBytes is room for a usual message id.
 const idBytes = 96
 
-// appendID appends the message-id, which is the sender's own label if it gave one.
-func appendID(text []byte, m *message.Message) []byte {
-	if m.Label != "" {
+// appendID appends the message-id, which is the sender's own label if it gave one, unless that is to be left out.
+func appendID(text []byte, m *message.Message, unlabelled bool) []byte {
+	if m.Label != "" && !unlabelled {
 		return append(text, m.MessageID()...)
 	}
 	return m.ID.Append(text)
+}
+
+// canEcho reports whether a client of any version gets a label intact, and can put it in a header of its own.
+func canEcho(label string) bool {
+	const maxLabelBytes = 1 << 10
+	return len(label) <= maxLabelBytes && utf8.ValidString(label) && strings.TrimSpace(label) == label &&
+		!strings.ContainsFunc(label, unicode.IsControl)
 }
 
 // appendMessage writes a MESSAGE frame. A dispatch without a message ends a browse.
@@ -34,7 +44,7 @@ func (s *subscription) appendMessage(data []byte, item *output) []byte {
 		return w.End(nil)
 	}
 	var room [idBytes]byte
-	w.Bytes("message-id", appendID(room[:0], m))
+	w.Bytes("message-id", appendID(room[:0], m, item.unlabelled))
 	if l.version == wire.V12 && s.mode != ackAuto {
 		w.Bytes("ack", strconv.AppendUint(append(strconv.AppendInt(room[:0], s.number, 10), '-'), item.order, 10))
 	}

@@ -19,8 +19,10 @@ type output struct {
 	subscription *subscription
 	dispatch     queue.Dispatch
 	// order counts the subscription's messages.
-	order   uint64
-	receipt string
+	order uint64
+	// unlabelled shows the broker's id in place of the sender's.
+	unlabelled bool
+	receipt    string
 }
 
 func (l *link) reply(t *queue.Turn, item output, bytes int) {

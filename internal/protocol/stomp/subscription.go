@@ -10,6 +10,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/broker"
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/info"
+	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/protocol/stomp/wire"
 	"github.com/godwit-mq/godwit/internal/queue"
 )
@@ -96,7 +97,7 @@ func (s *subscription) push(t *queue.Turn, d queue.Dispatch) {
 	if s.closed {
 		return // The core takes it back.
 	}
-	size := replyBytes
+	size, unlabelled := replyBytes, false
 	if s.lastOrder++; d.Message != nil {
 		size = int(d.Message.Size())
 		u := unacked{key: s.lastOrder, order: s.lastOrder, mark: queue.Mark{Sequence: d.Sequence}}
@@ -104,16 +105,30 @@ func (s *subscription) push(t *queue.Turn, d queue.Dispatch) {
 			u.mark.Destination = d.Destination
 		}
 		if s.mode != ackAuto && s.link.version < wire.V12 {
-			var room [idBytes]byte
-			u.key = maphash.Bytes(idSeed, appendID(room[:0], d.Message))
+			u.key, unlabelled = s.keyOf(d.Message)
 		}
 		if s.unacked = append(s.unacked, u); s.mode == ackAuto && len(s.unacked) == 1 {
 			t.Defer(s.settleLater)
 		}
 	}
-	if outbox := s.link.outbox; outbox.Push(t, output{subscription: s, dispatch: d, order: s.lastOrder}, size) {
+	if outbox := s.link.outbox; outbox.Push(t, output{subscription: s, dispatch: d, order: s.lastOrder, unlabelled: unlabelled}, size) {
 		t.Flush(outbox)
 	}
+}
+
+// keyOf returns the key of a message that is acknowledged by its id. A sender's label may be any text and need not be
+// unique, so it gives way to the broker's id where an ACK would miss the message or hit another.
+func (s *subscription) keyOf(m *message.Message) (key uint64, unlabelled bool) {
+	var room [idBytes]byte
+	key = maphash.Bytes(idSeed, appendID(room[:0], m, false))
+	if m.Label == "" || canEcho(m.Label) && s.index(key) < 0 {
+		return key, false
+	}
+	return maphash.Bytes(idSeed, appendID(room[:0], m, true)), true
+}
+
+func (s *subscription) index(key uint64) int {
+	return slices.IndexFunc(s.unacked, func(u unacked) bool { return u.key == key })
 }
 
 // settle acknowledges all that an auto subscription has been sent.
@@ -132,7 +147,7 @@ func (s *subscription) settle(t *queue.Turn) {
 func (s *subscription) take(key uint64, cumulative bool, into []unacked) []unacked {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	i := slices.IndexFunc(s.unacked, func(u unacked) bool { return u.key == key })
+	i := s.index(key)
 	switch {
 	case i < 0 || s.mode == ackAuto:
 	case cumulative:
