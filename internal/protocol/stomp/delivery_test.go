@@ -94,6 +94,19 @@ func TestAnAbortUndoesAcksAndNacksButResendsNothing(t *testing.T) {
 	f.expectLeft("c")
 }
 
+func TestACommitThatRollsBackUndoesItsNacks(t *testing.T) {
+	f := start(t)
+	f.send("a")
+	c := f.connect()
+	c.Do("SUBSCRIBE", "", orders, "id:1", "ack:client")
+	c.Do("BEGIN", "", "transaction:t")
+	c.Do("NACK", "", naming(c.Expect("a"), "transaction:t")...)
+	f.refused(c.Try("SEND", "", "transaction:t"), "destination")
+	f.refused(c.Try("COMMIT", "", "transaction:t"), "rolled back")
+	c.Do("DISCONNECT", "")
+	f.expectLeft("a")
+}
+
 func TestADurableSubscriptionSurvivesARestartUntilItIsDeleted(t *testing.T) {
 	const durable = "activemq.subscriptionName:d"
 	f := start(t)

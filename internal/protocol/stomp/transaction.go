@@ -82,6 +82,10 @@ func (l *link) complete(f *wire.Frame) error {
 		l.connection.Rollback(&l.turn, tx.id, answer)
 		return nil
 	}
+	if l.connection.IsDoomed(tx.id) {
+		restore(tx.nacked)
+		clear(tx.nacked)
+	}
 	for s, taken := range tx.nacked {
 		for _, u := range taken {
 			s.reject(&l.turn, u)
