@@ -46,8 +46,8 @@ func (c *Connection) Subscribe(t *queue.Turn, described info.Consumer, sink queu
 		Sink: sink, Owner: consumer, Prefetch: int(consumer.info.Prefetch), Priority: described.Priority,
 		Exclusive: described.Exclusive, StrictPrefetch: consumer.policy.StrictPrefetch,
 		Watched: b.rules.Load().watchDispatch && !described.Browser,
-		// A client refuses to answer to a temporary destination before it has heard of it.
-		Urgent: !slices.ContainsFunc(consumer.members, func(name destination.Name) bool { return !announcesTemporaries(name) }),
+		Urgent: described.TracksTemporaries &&
+			!slices.ContainsFunc(consumer.members, func(name destination.Name) bool { return !announcesTemporaries(name) }),
 	}
 	switch {
 	case described.Destination.Kind.IsTopic():

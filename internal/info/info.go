@@ -45,6 +45,9 @@ type Consumer struct {
 	// Releases is set if the client may hand a message back, so that even a plain topic subscription has to keep
 	// its messages until they are acknowledged.
 	Releases bool
+	// TracksTemporaries is set if the client refuses to answer to a temporary destination before it has heard of it.
+	// Such advisories then go out even to a congested connection, so the protocol has to hold them to the prefetch.
+	TracksTemporaries bool
 	// NoDefaultRecovery limits what Retroactive brings to retained messages and what a recovery policy keeps, and has
 	// no policy make the consumer retroactive.
 	NoDefaultRecovery bool

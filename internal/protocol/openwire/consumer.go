@@ -42,6 +42,7 @@ func (l *link) addConsumer(connection *broker.Connection, command *wire.Consumer
 		return err
 	}
 	c := &consumer{link: l, id: command.ID, destination: command.Destination}
+	command.TracksTemporaries = true
 	if c.core, err = connection.Subscribe(&l.turn, command.Consumer, c); err != nil {
 		return err
 	}
