@@ -34,9 +34,10 @@ type Conn struct {
 	trickle trickle
 
 	// reads is odd while the reader waits for bytes, and grows with each wait.
-	reads   atomic.Uint64
-	wrote   atomic.Bool
-	writers sync.WaitGroup
+	reads atomic.Uint64
+	// wrote is set when output begins, and sending while the socket has yet to take it.
+	wrote, sending atomic.Bool
+	writers        sync.WaitGroup
 	// yieldsFrom, unless it is nil, is when the connection starts to make way on a port that is full.
 	yieldsFrom atomic.Pointer[time.Time]
 
@@ -159,7 +160,8 @@ func (c *Conn) Watch(rule Heartbeat) {
 			c.Close(ErrSilent)
 			return
 		}
-		if !c.wrote.Swap(false) && rule.Interval > 0 {
+		// Beats would only pile up behind output that the client does not read.
+		if !c.wrote.Swap(false) && !c.sending.Load() && rule.Interval > 0 {
 			rule.Beat()
 		}
 		c.setWatch(time.AfterFunc(tick, check))

@@ -157,6 +157,8 @@ func (o *Outbox[T]) tryWrite() {
 }
 
 func (o *Outbox[T]) write() {
+	o.conn.sending.Store(true)
+	defer o.conn.sending.Store(false)
 	if _, err := o.conn.stream.Write(o.data[o.written:]); err != nil {
 		o.conn.Close(err)
 	}

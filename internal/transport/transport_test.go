@@ -181,6 +181,28 @@ func TestSilenceEndsAConnectionButNotWhileNobodyReadsIt(t *testing.T) {
 	})
 }
 
+func TestBeatsDoNotPileUpForAPeerThatDoesNotRead(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		socket, peer := net.Pipe()
+		conn := NewConn(socket)
+		defer conn.Close(nil)
+		outbox := NewOutbox(conn, new(padder))
+		var beats atomic.Int32
+		conn.Watch(Heartbeat{Interval: time.Second, Beat: func() {
+			beats.Add(1)
+			outbox.Reply(t, item{}, 1)
+			outbox.Flush()
+		}})
+		for want := range int32(2) {
+			if time.Sleep(time.Minute); beats.Load() != want+1 {
+				t.Fatalf("%d beats when %d were read", beats.Load(), want)
+			}
+			_, err := io.ReadFull(peer, make([]byte, binary.Size(item{})))
+			must(t, err)
+		}
+	})
+}
+
 func TestMaximumConnectionsRefusesUntilOneEndsEvenByAPanic(t *testing.T) {
 	dial := serve(t, Options{MaxConnections: 2}, func(conn *Conn) {
 		if _, err := conn.socket.Write([]byte{1}); err == nil && conn.Fill(1) == nil {
