@@ -106,6 +106,35 @@ func TestCreditIsExactAndDrainReturnsTheRest(t *testing.T) {
 	f.user().expectQueue("q", "a")
 }
 
+func TestPresettledReceiversThatComeAndGoGetEachMessageOnce(t *testing.T) {
+	const count = 10_000
+	f := start(t)
+	u := f.user()
+	sender, err := u.NewSender(u.ctx, "q", &client.SenderOptions{SettlementMode: client.SenderSettleModeSettled.Ptr()})
+	f.must(err)
+	for i := range count {
+		f.must(sender.Send(u.ctx, &client.Message{Value: fmt.Sprint(i)}, nil))
+	}
+	p := f.peer(wireOpen, 1<<20)
+	for next := 0; next < count; {
+		p.put(&wire.Attach{Name: "r", Receiver: true, SenderSettles: wire.SettleAlways, Source: &toQueue})
+		get[*wire.Attach](p)
+		p.put(credit(0, 0, count))
+		p.expectBody(fmt.Sprint(next))
+		p.put(&wire.Detach{})
+		for next++; ; next++ {
+			frame := p.frame()
+			if _, detached := frame.Body.(*wire.Detach); detached {
+				break
+			}
+			if !strings.HasSuffix(string(frame.Payload), text(fmt.Sprint(next))) {
+				t.Fatalf("expected %d, and got %q", next, frame.Payload)
+			}
+		}
+	}
+	u.expectQueue("q")
+}
+
 func TestTheSessionWindowHoldsFramesBack(t *testing.T) {
 	f := start(t)
 	long := strings.Repeat("x", 2*wire.MinFrameBytes)

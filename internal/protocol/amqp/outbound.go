@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 
 	"github.com/godwit-mq/godwit/internal/broker"
@@ -26,8 +27,11 @@ type outbound struct {
 	counted, limit atomic.Uint32
 	// draining is set while the client waits to hear that its credit is used up.
 	draining atomic.Bool
-	// stopped is set, under the session's mutex, when the consumer is about to close.
+	// stopped is set when the consumer is about to close.
 	stopped atomic.Bool
+	// transmitting is held while frames are written, and to set stopped, so that a presettled message is never both sent
+	// and given back. It is taken before the session's mutex and the core's locks.
+	transmitting sync.Mutex
 
 	// The rest belongs to the writer. sent is the delivery count as the client knows it, and waiting how many
 	// transmissions the session holds. A drain is reported after those, with the credit that it has left unused.
@@ -127,6 +131,7 @@ func (l *link) lookUp(theirs *wire.Attach) (info.Consumer, *wire.Terminus, error
 
 func (o *outbound) close(forGood bool) error {
 	o.stop()
+	o.forgetUnsettled()
 	o.consumer.Close(&o.turn, queue.Seen{})
 	o.consumers.Delete(o.clientID)
 	described := o.consumer.Info()
@@ -140,11 +145,16 @@ func (o *outbound) close(forGood bool) error {
 	return err
 }
 
-// stop forgets the link's unsettled deliveries, and has the writer drop those that it has not begun.
+// stop has the writer drop the link's deliveries that it has not finished.
 func (o *outbound) stop() {
+	o.transmitting.Lock()
+	defer o.transmitting.Unlock()
+	o.stopped.Store(true)
+}
+
+func (o *outbound) forgetUnsettled() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.stopped.Store(true)
 	for id, d := range o.unsettled {
 		if d.link == o {
 			delete(o.unsettled, id)

@@ -23,7 +23,7 @@ type session struct {
 	// stalled is set while transfers wait for that room.
 	stalled atomic.Bool
 
-	mu        sync.Mutex // guards unsettled, and the stopping of links
+	mu        sync.Mutex // guards unsettled
 	unsettled map[uint32]delivery
 
 	// handles belongs to the reader.

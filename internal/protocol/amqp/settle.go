@@ -129,7 +129,7 @@ func (s *session) stopDeliveries(lost bool) {
 	for _, e := range s.handles {
 		if o, ok := e.(*outbound); ok {
 			o.consumer.Grant(&s.turn, 0, queue.Forever)
-			o.stopped.Store(true)
+			o.stop()
 		}
 	}
 	for _, d := range s.find(nil, 0, ^uint32(0), true) {

@@ -76,12 +76,17 @@ func (s *session) release(data []byte) []byte {
 // transmit writes frames while the window is open, and reports whether the transmission is over.
 func (s *session) transmit(data []byte, x *transmission) (_ []byte, over bool) {
 	w, o := &s.writer, x.link
+	if o.presettled {
+		defer w.turn.Finish()
+	}
+	o.transmitting.Lock()
+	defer o.transmitting.Unlock()
 	for !o.detached && !o.stopped.Load() {
 		if int32(s.windowEnd.Load()-s.nextOutgoing) <= 0 {
 			return data, false
 		}
-		if !x.begun && !s.start(x) {
-			break
+		if !x.begun {
+			s.start(x)
 		}
 		binary.BigEndian.PutUint32(w.tag[:], x.id)
 		w.transfer = wire.Transfer{Handle: o.handle, DeliveryID: wire.Some(x.id), Tag: w.tag[:], Settled: o.presettled}
@@ -91,25 +96,20 @@ func (s *session) transmit(data []byte, x *transmission) (_ []byte, over bool) {
 		}
 		if o.presettled {
 			x.accept(&w.turn, info.Transaction{})
-			w.turn.Finish()
 		}
 		break
 	}
 	return data, true
 }
 
-// start numbers a delivery, and reports whether its link still wants it.
-func (s *session) start(x *transmission) bool {
+// start numbers a delivery.
+func (s *session) start(x *transmission) {
 	o := x.link
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if o.stopped.Load() {
-		return false
-	}
 	if x.id, x.begun = s.nextDelivery, true; !o.presettled {
 		s.unsettled[x.id] = x.delivery
 	}
 	s.nextDelivery++
 	o.sent++
-	return true
 }
