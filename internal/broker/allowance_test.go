@@ -1,6 +1,10 @@
 package broker
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/godwit-mq/godwit/internal/info"
+)
 
 func TestTheMemoryBesideTheLimitShrinksWithIt(t *testing.T) {
 	scenario(t, nil, func(t *testing.T, r *rig) {
@@ -31,5 +35,19 @@ func TestASenderIsPausedSoonerUnderASmallMemoryLimit(t *testing.T) {
 		<-finished
 		same(t, "taken before the pause", taken, 1+4)
 		sameList(t, "order", got, upTo(24)...)
+	})
+}
+
+func TestOnlyAClientThatTracksTemporariesHearsOfThemWhileItIsCongested(t *testing.T) {
+	scenario(t, nil, func(t *testing.T, r *rig) {
+		ann, described := r.connect("ann"), info.Consumer{Destination: named("topic://ActiveMQ.Advisory.TempQueue"), Prefetch: 10}
+		other := ann.subscribe(described)
+		described.TracksTemporaries = true
+		tracking := ann.subscribe(described)
+		other.congested.Store(true)
+		tracking.congested.Store(true)
+		must(t, ann.ChangeDestination(&ann.turn, info.Destination{Name: named("temp-queue://" + ann.info.ID + ":1"), Connection: ann.info.ID}))
+		ann.rest()
+		sameList(t, "advisories", []int{len(other.take()), len(tracking.take())}, 0, 1)
 	})
 }
