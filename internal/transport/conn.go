@@ -40,6 +40,7 @@ type Conn struct {
 	writers        sync.WaitGroup
 	// yieldsFrom, unless it is nil, is when the connection starts to make way on a port that is full.
 	yieldsFrom atomic.Pointer[time.Time]
+	farewell   atomic.Pointer[func(reason error)]
 
 	mu    sync.Mutex // guards watch, and orders the start of writers before Close
 	watch *time.Timer
@@ -80,6 +81,18 @@ func (c *Conn) Close(reason error) {
 		socket = secure.NetConn() // A TLS goodbye could block for seconds.
 	}
 	_ = socket.Close() // Nothing can be done about it, and closing twice is usual.
+}
+
+// OnDismissal has farewell take the place of Close when the client falls silent or the listener closes, so that the
+// protocol can say why. It must not block, and must see to it that Close follows soon.
+func (c *Conn) OnDismissal(farewell func(reason error)) { c.farewell.Store(&farewell) }
+
+func (c *Conn) dismiss(reason error) {
+	if farewell := c.farewell.Load(); farewell != nil {
+		(*farewell)(reason)
+	} else {
+		c.Close(reason)
+	}
 }
 
 // YieldAfter lets a new client take the connection's place, once the delay has passed, if the port is full.
@@ -157,7 +170,7 @@ func (c *Conn) Watch(rule Heartbeat) {
 			reads, silence = now, min(silence+tick, 0)
 		}
 		if rule.MaxSilence > 0 && silence >= rule.MaxSilence {
-			c.Close(ErrSilent)
+			c.dismiss(ErrSilent)
 			return
 		}
 		// Beats would only pile up behind output that the client does not read.

@@ -131,7 +131,7 @@ func (l *Listener) Close() error {
 	l.mu.Lock()
 	l.closed = true
 	for conn := range l.open {
-		conn.Close(ErrStopping)
+		conn.dismiss(ErrStopping)
 	}
 	l.mu.Unlock()
 	l.serving.Wait()

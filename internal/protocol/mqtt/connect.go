@@ -43,6 +43,9 @@ func (l *link) connect() error {
 	l.push(&l.turn, &wire.ConnAck{SessionPresent: was.Present, Properties: l.terms(request)})
 	l.accepted.Store(true)
 	l.resume(&l.turn, was)
+	if l.version == wire.V5 {
+		l.OnDismissal(l.Close)
+	}
 	const checks = 15
 	l.Watch(transport.Heartbeat{MaxSilence: l.keepAlive(request) * 3 / 2, Checks: checks})
 	return nil

@@ -107,3 +107,12 @@ func TestStrangersAreNamedInTheLogAndProbesAreNot(t *testing.T) {
 	f.awaitWarning("no CONNECT in time")
 	f.equal("lines in the log", strings.Count(f.warnings(), "\n"), 2)
 }
+
+func TestAShutdownIsToldToTheClientAndNotLogged(t *testing.T) {
+	f := start(t)
+	c := f.connect("c")
+	c.Ping()
+	f.restart()
+	f.expectDisconnect(c, 0x8B)
+	f.equal("the log", f.warnings(), "")
+}

@@ -205,7 +205,9 @@ func (l *link) refuse(t *queue.Turn, cause error) {
 			l.log.Warn("refused an MQTT connection", "client", l.Address(), "reason", cause)
 			return
 		}
-		l.log.Warn("closing an MQTT connection", "client", l.Address(), "clientId", l.clientID, "reason", cause)
+		if !errors.Is(cause, transport.ErrStopping) {
+			l.log.Warn("closing an MQTT connection", "client", l.Address(), "clientId", l.clientID, "reason", cause)
+		}
 		l.push(t, &wire.Disconnect{Reason: reasonFor(cause), Properties: l.explain(cause)})
 	})
 }
@@ -245,6 +247,10 @@ func reasonFor(err error) wire.Reason {
 		return wire.InvalidClientID
 	case errors.Is(err, destination.ErrInvalid):
 		return wire.InvalidTopic
+	case errors.Is(err, transport.ErrSilent):
+		return wire.KeepAliveTimeout
+	case errors.Is(err, transport.ErrStopping):
+		return wire.ShuttingDown
 	default:
 		return wire.Unspecified
 	}

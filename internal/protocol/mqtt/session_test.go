@@ -124,7 +124,7 @@ func TestAWillIsSentUnlessTheClientLeavesNormally(t *testing.T) {
 	watcher.Receive("asked for")
 	silent := leaving("silent", func(c *packets.Connect) { c.KeepAlive, c.WillRetain = 1, true })
 	watcher.Receive("silent")
-	silent.Rest()
+	f.expectDisconnect(silent, 0x8D)
 	f.equal("the retain flag", f.subscriber("late", "will", 1).Receive("silent").Retain, true)
 	replaced := leaving("replaced")
 	f.connect("c")

@@ -81,7 +81,9 @@ const (
 	InvalidClientID       Reason = 0x85
 	BadLogin              Reason = 0x86
 	NotAuthorized         Reason = 0x87
+	ShuttingDown          Reason = 0x8B
 	BadAuthMethod         Reason = 0x8C
+	KeepAliveTimeout      Reason = 0x8D
 	TakenOver             Reason = 0x8E
 	InvalidFilter         Reason = 0x8F
 	InvalidTopic          Reason = 0x90
