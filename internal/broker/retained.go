@@ -71,13 +71,18 @@ func (ch *change) retainIfAsked(d *target, m *message.Message) error {
 		return err
 	}
 	if len(body.Bytes)+len(body.Map)+len(body.Stream) == 0 {
-		ch.numbered = append(ch.numbered, func() { ch.swapRetained(&d.last, nil, nil) })
+		ch.clearRetained(d)
 		return nil
 	}
 	if m, err = m.Revise(headerIn(m, d.name), m.Properties().Without(RetainProperty).With(RetainedProperty, true)); err != nil {
 		return err
 	}
-	if err := ch.makeRoomToRetain(d, m); err != nil {
+	if err := ch.makeRoomToRetain(d, m); errors.Is(err, ErrLimit) && ch.force {
+		// A will cannot be refused, so it is only delivered. The message that it was to replace is out of date.
+		ch.broker.discards[discardAtLimit].Add(1)
+		ch.clearRetained(d)
+		return nil
+	} else if err != nil {
 		return err
 	}
 	i := len(ch.parcels)
@@ -86,11 +91,15 @@ func (ch *change) retainIfAsked(d *target, m *message.Message) error {
 	return nil
 }
 
+func (ch *change) clearRetained(d *target) {
+	ch.numbered = append(ch.numbered, func() { ch.swapRetained(&d.last, nil, nil) })
+}
+
 // makeRoomToRetain refuses a message where it would otherwise wait, since no consumer frees the room of a retained one.
 func (ch *change) makeRoomToRetain(d *target, m *message.Message) error {
 	b, r := ch.broker, &ch.broker.retainer
 	limit, growth := b.rules.Load().Limits.MemoryBytes/retainedShare, m.Size()-sizeOf(d.last.get())
-	if limit > 0 && growth > 0 && r.bytes.Load()+growth > limit && !ch.force {
+	if limit > 0 && growth > 0 && r.bytes.Load()+growth > limit {
 		return fail(ErrLimit, "cannot retain a message on %s: retained messages may take %d bytes, a quarter of memoryUsage", d.name, limit)
 	}
 	if r.backlog == nil {

@@ -303,3 +303,13 @@ func TestWhatTheStoreRefusesLeavesTheRetainedMessageAndTheIdentifierAsTheyWere(t
 	c.Publish(retained("a", "", 2))
 	f.equal("bytes left in the store", store.Usage(), empty)
 }
+
+func TestAWillCannotPassTheLimitOfRetainedMessages(t *testing.T) {
+	f := start(t, func(f *fixture) { f.settings.Limits.MemoryBytes = 40_000 })
+	large, watcher := strings.Repeat("x", 6000), f.subscriber("watcher", "will", 1)
+	f.publish(retained("a", large, 1), retained("will", "out of date", 1))
+	watcher.Receive("out of date")
+	f.connect("c", mqtttest.Will("will", large, 0), func(c *packets.Connect) { c.WillRetain = true }).Abort()
+	watcher.Receive(large)
+	f.expectNothing(f.subscriber("late", "will", 1), "will")
+}
