@@ -215,9 +215,12 @@ func (c *Connection) authorize(right security.Right, name destination.Name) erro
 	return nil
 }
 
-func (c *Connection) mayNotRead(name destination.Name) bool {
-	return !c.broker.allows(c.principal, security.Read, name)
+// MayRead implements queue.Reader. Any goroutine may call it.
+func (c *Connection) MayRead(name destination.Name) bool {
+	return c.broker.allows(c.principal, security.Read, name)
 }
+
+func (c *Connection) mayNotRead(name destination.Name) bool { return !c.MayRead(name) }
 
 func (b *Broker) allows(principal *security.Principal, right security.Right, name destination.Name) bool {
 	authorizer := b.rules.Load().Security.Authorizer

@@ -59,6 +59,8 @@ type storedSession struct {
 type Resumption struct {
 	// Present is set if it goes on, and Replaced if it has ended for a new one.
 	Present, Replaced bool
+	// Foreign is set if it goes on for another user, whose right to what the notes hold has not been checked.
+	Foreign bool
 	// InterruptedAt, unless it is 0, is when the broker restarted after a crash that ended the last connection.
 	InterruptedAt int64
 }
@@ -85,7 +87,7 @@ func (c *Connection) OpenSession(t *queue.Turn, fresh bool, terms Terms) (_ *Ses
 	if s == nil {
 		s = b.addSession(c.info.ClientID, &backlog{broker: b, id: b.nextBacklogID()})
 	} else {
-		was = Resumption{Present: true, InterruptedAt: s.interruptedAt}
+		was = Resumption{Present: true, Foreign: s.user != c.user(), InterruptedAt: s.interruptedAt}
 		s.stopTimer()
 	}
 	s.terms, s.user, s.connection, s.offlineSince, s.interruptedAt = terms, c.user(), c, 0, 0

@@ -85,7 +85,12 @@ func (c *Consumer) openTopics(t *queue.Turn, options queue.ConsumerOptions) erro
 	s.rematch(t, c.info.Matching)
 	s.shared, s.priority, s.filter.NotFrom = c.info.Sharing.Shared, c.info.Priority, c.filter.NotFrom
 	c.subscriber, c.queue = s, queue.NewConsumer(t, options)
-	s.backlog.queue.Attach(t, c.queue, queue.Filter{})
+	var filter queue.Filter
+	if !s.exact && !c.connection.owns(s) {
+		// It collects with its maker's rights, also from topics that mayManage cannot know of.
+		filter.Reader = c.connection
+	}
+	s.backlog.queue.Attach(t, c.queue, filter)
 	if fresh {
 		b.replayAdvisories(t, s)
 		c.replayRetained(t)
@@ -93,10 +98,15 @@ func (c *Consumer) openTopics(t *queue.Turn, options queue.ConsumerOptions) erro
 	return nil
 }
 
+// owns reports whether the connection's user made the subscription.
+func (c *Connection) owns(s *subscriber) bool {
+	return s.principal == c.principal || s.principal != nil && s.principal.Name == c.user()
+}
+
 // mayManage reports whether the connection may use or delete a subscription. If that is another user's, it must be able
 // to read all that the subscription collects: anybody can claim a client id.
 func (c *Connection) mayManage(s *subscriber) bool {
-	if s.principal != nil && s.principal.Name == c.user() {
+	if s.principal != nil && c.owns(s) {
 		return true
 	}
 	for d := range s.topics {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/indexed"
 	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/selector"
@@ -17,14 +18,26 @@ type Filter struct {
 	Selector *selector.Selector
 	// NotFrom, unless it is empty, is a connection whose messages are left out.
 	NotFrom string
+	// Reader, unless it is nil, takes only the messages of destinations that it may read.
+	Reader Reader
 }
 
-// Admits reports whether the message does not come from the connection that is left out.
+// Reader is a client with rights of its own. It is comparable, and is called under locks.
+type Reader interface {
+	MayRead(name destination.Name) bool
+}
+
+// Admits applies all of the filter but its selector.
 func (f Filter) Admits(m *message.Message) bool {
-	return f.NotFrom == "" || f.NotFrom != m.ID.Producer.Connection
+	return (f.NotFrom == "" || f.NotFrom != m.ID.Producer.Connection) && (f.Reader == nil || f.Reader.MayRead(m.Destination))
 }
 
-type viewKey struct{ selector, notFrom string }
+type viewKey struct {
+	selector, notFrom string
+	reader            Reader
+}
+
+func (f Filter) key() viewKey { return viewKey{f.Selector.String(), f.NotFrom, f.Reader} }
 
 // view is the backlog as the consumers with one filter see it.
 type view struct {
@@ -104,7 +117,7 @@ func (q *Queue) Attach(t *Turn, c *Consumer, filter Filter) {
 }
 
 func (q *Queue) viewOf(filter Filter) *view {
-	key := viewKey{filter.Selector.String(), filter.NotFrom}
+	key := filter.key()
 	v := q.views[key]
 	if v == nil {
 		v = &view{Filter: filter}
@@ -125,7 +138,7 @@ func (q *Queue) detach(t *Turn, s *subscription, returned []*Delivery) {
 		q.starve(s)
 		delete(q.subscriptions, s)
 		if s.view.members--; s.view.members == 0 {
-			delete(q.views, viewKey{s.view.Selector.String(), s.view.NotFrom})
+			delete(q.views, s.view.key())
 			q.index.Remove(s.view.Selector, s.view)
 		}
 		changed = q.releaseGroups(s)

@@ -129,6 +129,9 @@ func (l *link) open(request *wire.Connect) (was broker.Resumption, err error) {
 	if was.Present {
 		err = l.session.Notes(t, l.recall)
 	}
+	if was.Foreign {
+		l.forgetUnreadable(t)
+	}
 	// A new start also waits for the end of the session that it replaces.
 	if l.durable = was.Present || l.linger != 0; err == nil && (l.durable || terms.Will != nil || was.Replaced) {
 		stored := make(chan error, 1)

@@ -3,12 +3,14 @@ package mqtt
 import (
 	"cmp"
 	"errors"
+	"slices"
 
 	"github.com/godwit-mq/godwit/internal/broker"
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/protocol/mqtt/wire"
 	"github.com/godwit-mq/godwit/internal/queue"
+	"github.com/godwit-mq/godwit/internal/security"
 )
 
 // noteVersion is the first byte of a note. The rest is a packet of MQTT 5:
@@ -69,4 +71,19 @@ func (l *link) recall(note *broker.Note, data []byte) {
 	default:
 		l.log.Error("cannot read a note of an MQTT session", "clientId", l.clientID, "error", cmp.Or(err, errUnknownNote))
 	}
+}
+
+// forgetUnreadable drops the unacknowledged messages that the session's new user has no right to.
+func (l *link) forgetUnreadable(t *queue.Turn) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.resends = slices.DeleteFunc(l.resends, func(f *flight) bool {
+		name, err := l.options.destinationOf(f.packet.Topic)
+		if f.released || err == nil && l.connection.MayRead(name) {
+			return false
+		}
+		l.warnOnce("dropped a message of another user's MQTT session", security.ErrDenied)
+		l.finish(t, f)
+		return true
+	})
 }

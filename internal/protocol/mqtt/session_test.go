@@ -192,3 +192,28 @@ func TestLoginsAndRightsApply(t *testing.T) {
 	root.Publish(text("secret", "hidden", 1), text("open", "shown", 1))
 	guest.Expect("shown")
 }
+
+func TestAMemberOfASharedSubscriptionGetsOnlyWhatItMayRead(t *testing.T) {
+	f := start(t, guarded)
+	f.subscriber("root", "$share/g/#", 1, as("root"), durable).Leave()
+	guest := f.subscriber("guest", "$share/g/#", 1, as("guest"))
+	f.connect("sender", as("root")).Publish(text("secret", "hidden", 1), text("open", "shown", 1))
+	guest.Receive("shown")
+	f.connect("root", as("root"), durable).Receive("hidden")
+}
+
+func TestAnotherUsersSessionYieldsOnlyWhatMayBeRead(t *testing.T) {
+	f := start(t, guarded)
+	sender, root := f.connect("sender", as("root")), f.subscriber("c", "#", 1, as("root"), durable)
+	sender.Publish(text("secret", "unacknowledged", 1), text("open", "resent", 1))
+	root.Expect("unacknowledged")
+	root.Expect("resent")
+	root.Leave()
+	sender.Publish(text("secret", "waiting", 1), text("open", "shown", 1))
+	f.restart()
+	guest := f.connect("c", as("guest"), durable)
+	guest.Receive("resent")
+	guest.Receive("shown")
+	guest.Leave()
+	f.connect("c", as("root"), durable).Receive("waiting")
+}
