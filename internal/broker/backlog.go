@@ -82,6 +82,11 @@ func (b *Broker) logFailure(action string) Done {
 	}
 }
 
+// isEmpty reports whether the backlog has no message, not even one in flight or on its way to the disk.
+func (bl *backlog) isEmpty() bool {
+	return bl.expected.Load() == 0 && bl.queue.Counters.Size.Load() == 0
+}
+
 // staysInMemory reports whether all of the backlog's messages have to be in memory.
 func (bl *backlog) staysInMemory(policy *Policy) bool {
 	switch {

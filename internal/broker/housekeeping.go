@@ -141,7 +141,7 @@ func (d *target) isEmpty() bool {
 	if d.topic != nil {
 		return len(d.subscribers) == 0 && d.last.get() == nil
 	}
-	return d.backlog.expected.Load() == 0 && d.counters().Size.Load() == 0
+	return d.backlog.isEmpty()
 }
 
 // dropOffline deletes the durable subscriptions that have been offline for too long.

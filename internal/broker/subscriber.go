@@ -218,14 +218,19 @@ func (s *subscriber) rebind() {
 	}
 }
 
-// unsubscribe deletes a subscription with its backlog.
-func (b *Broker) unsubscribe(t *queue.Turn, s *subscriber) {
+// stop unbinds the subscriber from its topics, and from those to come.
+func (s *subscriber) stop() {
 	for d := range s.topics {
 		s.unbind(d)
 	}
 	for _, name := range s.members {
-		b.subscribers.Remove(name, s)
+		s.backlog.broker.subscribers.Remove(name, s)
 	}
+}
+
+// unsubscribe deletes a subscription with its backlog.
+func (b *Broker) unsubscribe(t *queue.Turn, s *subscriber) {
+	s.stop()
 	delete(b.durables, s.key)
 	b.drop(t, s.backlog)
 }

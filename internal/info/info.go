@@ -61,6 +61,8 @@ type Matching struct {
 	Precedence int8
 	// SkipReserved keeps its wildcards from matching advisory topics, and those that start with "$".
 	SkipReserved bool
+	// Retired has it take only the messages that it keeps another of its client's subscriptions from getting.
+	Retired bool
 }
 
 // Sharing describes a named topic subscription whose consumers divide its messages between them.

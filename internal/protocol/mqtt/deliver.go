@@ -143,6 +143,7 @@ func (l *link) pump(t *queue.Turn) {
 		sent++
 	}
 	l.waiting = slices.Delete(l.waiting, 0, sent)
+	l.removeEmptied(t)
 	if l.arrivals.starved.Swap(false) {
 		l.connection.Resume(t)
 	}
@@ -150,12 +151,15 @@ func (l *link) pump(t *queue.Turn) {
 
 // send reports whether it has dealt with an arrival, or else it has to wait.
 func (l *link) send(t *queue.Turn, a *arrival) bool {
-	s := a.from
-	if s.core == nil || s.NoLocal && a.Message.ID.Producer.Value == l.producer.Value {
+	s, owed := a.from, a.from
+	if s.retired && s.core != nil {
+		owed = l.heirOf(a.Destination)
+	}
+	if s.core == nil || owed == nil || s.NoLocal && a.Message.ID.Producer.Value == l.producer.Value {
 		l.finish(t, &flight{from: s, sequence: a.Sequence})
 		return true
 	}
-	packet, err := l.packetFor(t, s, &a.Dispatch)
+	packet, err := l.packetFor(t, owed, &a.Dispatch)
 	noted := l.durable && packet.QoS == wire.ExactlyOnce
 	switch {
 	case err != nil:

@@ -313,3 +313,41 @@ func TestAWillCannotPassTheLimitOfRetainedMessages(t *testing.T) {
 	watcher.Receive(large)
 	f.expectNothing(f.subscriber("late", "will", 1), "will")
 }
+
+func TestUnsubscribingKeepsWhatAnotherFilterMatchesInOrder(t *testing.T) {
+	f := start(t, func(f *fixture) { f.options.Prefetch = 1 })
+	for _, options := range [][]mqtttest.Option{nil, {durable}} {
+		c := f.subscriber("c", "a/#", 2, options...)
+		c.Subscribe("a/b", 1)
+		f.publish(text("a/b", "1", 1), text("a/c", "unwanted", 2), text("a/b", "2", 2))
+		first := c.Expect("1")
+		f.equal("unsubscribing", c.Unsubscribe("a/#"), byte(0))
+		f.equal("unsubscribing again", c.Unsubscribe("a/#"), byte(0x11))
+		f.publish(text("a/c", "unwanted", 2), text("a/b", "3", 2))
+		if options != nil {
+			f.restart()
+			c = f.connect("c", durable)
+			c.Expect("1")
+		}
+		c.Acknowledge(first)
+		f.equal("QoS", c.Receive("2").QoS, byte(1))
+		c.Receive("3")
+		f.await("the subscription has gone", func() bool { return f.broker.Figures(topic("a.b")).Consumers == 1 })
+		f.expectNothing(c, "a/b")
+		c.Leave()
+	}
+}
+
+func TestAFilterCanBeTakenUpAgainWhileItsMessagesWaitForAnother(t *testing.T) {
+	f := start(t, func(f *fixture) { f.options.Prefetch = 1 })
+	c := f.subscriber("c", "a/#", 1, durable)
+	c.Subscribe("a/b", 1)
+	f.publish(text("a/b", "1", 1), text("a/b", "2", 1))
+	first := c.Expect("1")
+	c.Unsubscribe("a/#")
+	f.publish(text("a/c", "unwanted", 1))
+	c.Subscribe("a/#", 1)
+	c.Acknowledge(first)
+	c.Receive("2")
+	f.expectNothing(c, "a/c")
+}

@@ -67,6 +67,7 @@ type link struct {
 	mu            sync.Mutex // guards what follows, and the subscriptions and flights
 	ended         bool
 	subscriptions map[string]*subscription // by filter
+	retired       []*subscription          // those of them that are to go once they are empty
 	consumers     int64
 	received      map[uint16]*receipt
 	outbound

@@ -15,11 +15,14 @@ import (
 
 // noteVersion is the first byte of a note. The rest is a packet of MQTT 5:
 //
-//	SUBSCRIBE  a filter, with a user property whose name is its durable subscription's, and whose value its destination
+//	SUBSCRIBE  a filter, with a user property whose name is its durable subscription's, and whose value its destination;
+//	           its identifier is subscribedID or retiredID
 //	PUBLISH    a message that the client has not acknowledged
 //	PUBREL     a message of QoS 2 that the client has received, and not completed
 //	PUBREC     a message of QoS 2 that the client has sent, and not released
 const noteVersion = 1
+
+const subscribedID, retiredID = 1, 2
 
 var errUnknownNote = errors.New("it is not of a kind or a version that this Godwit reads")
 
@@ -30,7 +33,11 @@ func (s *subscription) noted() []byte {
 	if s.identifier != 0 {
 		properties = append(properties, wire.Property{ID: wire.SubscriptionID, Number: s.identifier})
 	}
-	return noteOf(&wire.Subscribe{ID: 1, Properties: properties, Subscriptions: []wire.Subscription{s.Subscription}})
+	packet := &wire.Subscribe{ID: subscribedID, Properties: properties, Subscriptions: []wire.Subscription{s.Subscription}}
+	if s.retired {
+		packet.ID = retiredID
+	}
+	return noteOf(packet)
 }
 
 // amend changes the notes where no packet has to wait for that.
@@ -57,6 +64,7 @@ func (l *link) recall(note *broker.Note, data []byte) {
 		backing, _ := p.Properties.Get(wire.UserProperty)
 		put(&l.subscriptions, p.Subscriptions[0].Filter, &subscription{
 			Subscription: p.Subscriptions[0], link: l, identifier: p.Properties.Number(wire.SubscriptionID, 0), note: note,
+			retired:  p.ID == retiredID,
 			consumer: info.Consumer{Subscription: backing.Name, Destination: destination.Parse(backing.Text, destination.Topic)},
 		})
 	case *wire.Publish:

@@ -22,6 +22,8 @@ type subscription struct {
 	// core is nil while the consumer is not open, and note unless the session is durable.
 	core *broker.Consumer
 	note *broker.Note
+	// retired is set if the client has unsubscribed, but the backlog may still have the only copies for other filters.
+	retired bool
 
 	// load counts the messages that it has been given and is not finished with. limit is how many there may be, and
 	// 0 until the client has been told of the subscription.
@@ -39,7 +41,7 @@ func (s *subscription) collects() bool {
 // option that shows in the message, or drops it, has its own copy.
 func (s *subscription) matching() info.Matching {
 	topics, shared, _ := wire.SplitFilter(s.Filter)
-	matching := info.Matching{SkipReserved: topics[0] == '+' || topics[0] == '#'}
+	matching := info.Matching{SkipReserved: topics[0] == '+' || topics[0] == '#', Retired: s.retired}
 	if !shared && s.identifier == 0 && !s.NoLocal && !s.RetainAsPublished {
 		matching.Precedence = int8(s.QoS) + 1
 	}
@@ -90,9 +92,10 @@ func (l *link) grant(t *queue.Turn, wanted wire.Subscription, identifier uint32)
 	}
 	old := l.subscriptions[wanted.Filter]
 	s := &subscription{Subscription: wanted, link: l, identifier: identifier, consumer: l.consumerFor(wanted, topics, shared)}
-	retained := !shared && (wanted.RetainHandling == wire.RetainedAlways || wanted.RetainHandling == wire.RetainedIfNew && old == nil)
+	isNew := old == nil || old.retired
+	retained := !shared && (wanted.RetainHandling == wire.RetainedAlways || wanted.RetainHandling == wire.RetainedIfNew && isNew)
 	if old != nil && old.core != nil && (old.collects() || !s.collects()) {
-		s, old.Subscription, old.identifier = old, wanted, identifier
+		s, old.Subscription, old.identifier, old.retired = old, wanted, identifier, false
 		s.limit.Store(0)
 		s.core.Rematch(t, s.matching())
 	} else {
@@ -113,12 +116,17 @@ func (l *link) grant(t *queue.Turn, wanted wire.Subscription, identifier uint32)
 	if retained {
 		s.core.Recall(t, topics)
 	}
-	if l.durable {
+	s.save(t)
+	return s, nil
+}
+
+// save writes the subscription's note, if the session keeps any.
+func (s *subscription) save(t *queue.Turn) {
+	if s.link.durable {
 		replaced := s.note
 		s.note = new(broker.Note)
-		l.amend(t, broker.Amendment{Add: s.note, Data: s.noted(), Remove: replaced})
+		s.link.amend(t, broker.Amendment{Add: s.note, Data: s.noted(), Remove: replaced})
 	}
-	return s, nil
 }
 
 // consumerFor chooses what backs a filter, and names it as ActiveMQ does.
@@ -173,28 +181,6 @@ func (s *subscription) close(t *queue.Turn) {
 	}
 }
 
-func (l *link) unsubscribe(request *wire.Unsubscribe) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	t, answer := &l.turn, &wire.SubAck{Type: wire.TypeUnsubAck, ID: request.ID}
-	for _, filter := range request.Filters {
-		s := l.subscriptions[filter]
-		if s == nil {
-			answer.Reasons = append(answer.Reasons, wire.NoSubscriptionExisted)
-			continue
-		}
-		answer.Reasons = append(answer.Reasons, wire.Success)
-		delete(l.subscriptions, filter)
-		if s.close(t); s.collects() {
-			l.session.Release(t, s.consumer)
-		}
-		if s.note != nil {
-			l.amend(t, broker.Amendment{Remove: s.note})
-		}
-	}
-	l.whenDurable(func(t *queue.Turn) { l.push(t, answer) })
-}
-
 // resume takes up a session whose notes have been read.
 func (l *link) resume(t *queue.Turn, was broker.Resumption) {
 	if was.InterruptedAt != 0 {
@@ -205,7 +191,9 @@ func (l *link) resume(t *queue.Turn, was broker.Resumption) {
 			// It stays in the session with what it has collected, for the right to read may come back.
 			l.log.Warn("cannot resume an MQTT subscription", "clientId", l.clientID, "filter", s.Filter, "reason", err)
 		}
-		s.start(t)
+		if s.start(t); s.retired {
+			l.retired = append(l.retired, s)
+		}
 	}
 	l.arrivals.schedule(t)
 }
