@@ -137,6 +137,49 @@ linters:
             - github.com/godwit-mq/godwit/internal/schedule
             - github.com/godwit-mq/godwit/internal/transport
             - github.com/godwit-mq/godwit/internal/protocol/mqtt
+        rest:
+          list-mode: lax
+          files: ["**/internal/protocol/rest/**", "!$test"]
+          deny: [{pkg: github.com/godwit-mq/godwit, desc: imports point downwards only}]
+          allow:
+            - github.com/godwit-mq/godwit/internal/destination
+            - github.com/godwit-mq/godwit/internal/info
+            - github.com/godwit-mq/godwit/internal/message
+            - github.com/godwit-mq/godwit/internal/selector
+            - github.com/godwit-mq/godwit/internal/security
+            - github.com/godwit-mq/godwit/internal/usage
+            - github.com/godwit-mq/godwit/internal/broker
+            - github.com/godwit-mq/godwit/internal/queue
+            - github.com/godwit-mq/godwit/internal/route
+            - github.com/godwit-mq/godwit/internal/schedule
+            - github.com/godwit-mq/godwit/internal/protocol/rest
+        admin:
+          list-mode: lax
+          files: ["**/internal/admin/**", "!$test"]
+          deny: [{pkg: github.com/godwit-mq/godwit, desc: imports point downwards only}]
+          allow:
+            - github.com/godwit-mq/godwit/internal/destination
+            - github.com/godwit-mq/godwit/internal/info
+            - github.com/godwit-mq/godwit/internal/message
+            - github.com/godwit-mq/godwit/internal/selector
+            - github.com/godwit-mq/godwit/internal/security
+            - github.com/godwit-mq/godwit/internal/usage
+            - github.com/godwit-mq/godwit/internal/broker
+            - github.com/godwit-mq/godwit/internal/queue
+            - github.com/godwit-mq/godwit/internal/route
+            - github.com/godwit-mq/godwit/internal/schedule
+            - github.com/godwit-mq/godwit/internal/store$
+        web:
+          list-mode: lax
+          files: ["**/internal/web/**", "!$test"]
+          deny: [{pkg: github.com/godwit-mq/godwit, desc: imports point downwards only}]
+          allow:
+            - github.com/godwit-mq/godwit/internal/destination
+            - github.com/godwit-mq/godwit/internal/info
+            - github.com/godwit-mq/godwit/internal/message
+            - github.com/godwit-mq/godwit/internal/security
+            - github.com/godwit-mq/godwit/internal/admin
+            - github.com/godwit-mq/godwit/internal/web
         server:
           list-mode: lax
           files: ["**/internal/server/**", "!$test"]

@@ -11,6 +11,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/queue"
 	"github.com/godwit-mq/godwit/internal/schedule"
+	"github.com/godwit-mq/godwit/internal/store"
 	"github.com/godwit-mq/godwit/internal/store/journal"
 )
 
@@ -157,7 +158,7 @@ func (s *latenessSink) Deliver(_ *queue.Turn, d queue.Dispatch) {
 func BenchmarkSchedulerLateness(b *testing.B) {
 	const waiting, fired, spreadMillis = 1_000_000, 10_000, 2000
 	r, directory := newRig(b), b.TempDir()
-	r.openStore = func() Store {
+	r.openStore = func() store.Store {
 		opened, err := journal.Open(journal.Options{Directory: directory, Logger: silent})
 		must(b, err)
 		return opened

@@ -36,20 +36,13 @@ const (
 	parkedBytes, allParkedBytes = 16 << 20, 128 << 20
 )
 
-// Store is a store that knows its size.
-type Store interface {
-	store.Store
-	// Usage returns the bytes in use. It is cheap.
-	Usage() int64
-}
-
 // Options are the parts that a broker is made of.
 type Options struct {
 	Settings Settings
 	// Store has not been started. The broker closes it, also if New fails.
-	Store Store
+	Store store.Store
 	// OpenSpool, unless it is nil, is called when memory first runs short, for an empty store that need not be durable.
-	OpenSpool func() (Store, error)
+	OpenSpool func() (store.Store, error)
 	// Formats are those of all protocols. The broker writes its own messages in the first.
 	Formats []message.Format
 	Logger  *slog.Logger
@@ -65,7 +58,7 @@ type Broker struct {
 	log     *slog.Logger
 	rules   atomic.Pointer[rules]
 
-	store     Store
+	store     store.Store
 	spool     spool
 	loader    *queue.Loader
 	cached    *usage.Meter

@@ -17,6 +17,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/protocol/openwire/wire"
 	"github.com/godwit-mq/godwit/internal/queue"
+	"github.com/godwit-mq/godwit/internal/store"
 	"github.com/godwit-mq/godwit/internal/store/journal"
 	"github.com/godwit-mq/godwit/internal/store/memory"
 	"github.com/godwit-mq/godwit/internal/usage"
@@ -76,8 +77,8 @@ type rig struct {
 	tb        testing.TB
 	settings  Settings
 	disk      *disk
-	openStore func() Store
-	openSpool func() (Store, error)
+	openStore func() store.Store
+	openSpool func() (store.Store, error)
 	// numbers gives each message of a test its own number, which is the sequence in its id.
 	numbers atomic.Int64
 	clients []*client
@@ -85,8 +86,8 @@ type rig struct {
 
 func newRig(tb testing.TB) *rig {
 	r := &rig{tb: tb, settings: DefaultSettings(), disk: new(disk)}
-	r.openStore = func() Store { return r.disk }
-	r.openSpool = func() (Store, error) { return memory.New(memory.Options{}), nil }
+	r.openStore = func() store.Store { return r.disk }
+	r.openSpool = func() (store.Store, error) { return memory.New(memory.Options{}), nil }
 	return r
 }
 
@@ -104,7 +105,7 @@ func scenario(t *testing.T, prepare func(*rig), test func(*testing.T, *rig)) {
 
 func (r *rig) useJournal() {
 	directory := r.tb.TempDir()
-	r.openStore = func() Store {
+	r.openStore = func() store.Store {
 		opened, err := journal.Open(journal.Options{Directory: directory, SegmentBytes: 4 << 20, NoSync: true, Logger: silent})
 		must(r.tb, err)
 		return opened

@@ -7,6 +7,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/godwit-mq/godwit/internal/store"
 	"github.com/godwit-mq/godwit/internal/store/memory"
 )
 
@@ -121,9 +122,9 @@ func TestAParkedSendOutlivesItsConnectionButAParkedCommitDoesNot(t *testing.T) {
 }
 
 func TestMessagesStayInMemoryAndInOrderWhenTheSpoolFails(t *testing.T) {
-	for name, open := range map[string]func() (Store, error){
-		"cannot open": func() (Store, error) { return nil, errPowerCut },
-		"fills up":    func() (Store, error) { return memory.New(memory.Options{LimitBytes: 3000}), nil },
+	for name, open := range map[string]func() (store.Store, error){
+		"cannot open": func() (store.Store, error) { return nil, errPowerCut },
+		"fills up":    func() (store.Store, error) { return memory.New(memory.Options{LimitBytes: 3000}), nil },
 	} {
 		t.Run(name, func(t *testing.T) {
 			scenario(t, func(r *rig) { r.openSpool, r.settings.Limits.MemoryBytes = open, 20<<10 }, func(t *testing.T, r *rig) {

@@ -5,18 +5,20 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/godwit-mq/godwit/internal/store"
 )
 
 // spool keeps the non-persistent messages that do not fit in memory. Most brokers never need it, so it opens on first use.
 type spool struct {
 	mu    sync.Mutex // guards the opening
-	store atomic.Pointer[Store]
+	store atomic.Pointer[store.Store]
 	// retryAt is when the spool is tried again after it failed, in milliseconds since 1970.
 	retryAt atomic.Int64
 }
 
 // get returns the store of a spool that is known to be open.
-func (s *spool) get() Store { return *s.store.Load() }
+func (s *spool) get() store.Store { return *s.store.Load() }
 
 // openSpool reports whether the spool can take messages.
 func (b *Broker) openSpool() bool {

@@ -43,7 +43,7 @@ func runBroker(t *testing.T, changes ...func(*server.Options)) running {
 	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
 	t.Cleanup(cancel)
 	r := running{T: t, ctx: ctx}
-	s, err := server.Start(options, slog.New(slog.DiscardHandler))
+	s, err := server.Start(t.Context(), options, slog.New(slog.DiscardHandler))
 	r.must(err)
 	t.Cleanup(func() { r.must(s.Close()) })
 	r.url = s.URLs()[0]

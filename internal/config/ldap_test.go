@@ -111,7 +111,7 @@ func TestAServerFollowsLDAPUntilItIsReloadedOrClosed(t *testing.T) {
 		return options.Broker.Security.Authorizer.Allows(ann, security.Write, destination.Parse("a.b", destination.Queue))
 	}
 	first, second := load(), load()
-	s := securitytest.Must(server.Start(first, slog.New(slog.DiscardHandler)))
+	s := securitytest.Must(server.Start(t.Context(), first, slog.New(slog.DiscardHandler)))
 	expectEqual(t, mayWrite(first), true)
 	if err := slapd.Del(ldap.NewDelRequest("cn=write,cn=a.$,ou=queues,dc=test", nil)); err != nil {
 		t.Fatal(err)

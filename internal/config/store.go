@@ -44,7 +44,7 @@ func (s *storage) rules() []rule {
 
 func (s *storage) adapterRules() []rule {
 	store := &s.Options.Store
-	return []rule{
+	return slices.Concat([]rule{
 		element("kahaDB kahaDBPersistenceAdapter", "Godwit's journal.", func(*node) scope {
 			return scope{rules: slices.Concat(s.journalRules(), kahaDBRules(store))}
 		}),
@@ -60,11 +60,7 @@ func (s *storage) adapterRules() []rule {
 		}),
 		marker("memoryPersistenceAdapter", "Keeps messages in memory, within `memoryUsage`, and writes no file.",
 			func() { store.Memory = true }, ignored("createTransactionStore useExternalMessageReferences directory", noTuning)),
-		refused("jdbcPersistenceAdapter journalPersistenceAdapter journaledJDBC",
-			"Godwit does not store messages in a database; use <kahaDB>, which selects its journal"),
-		refused("mKahaDB", "Godwit keeps all destinations in one journal; use one <kahaDB>"),
-		refused("replicatedLevelDB replicatedStore", "Godwit does not replicate its store; use <kahaDB> on one broker"),
-	}
+	}, s.sqlRules(), s.shardedRules(), s.replicatedRules())
 }
 
 // journalRules are those that all of ActiveMQ's file stores have.

@@ -14,6 +14,7 @@ type Options struct {
 	DataDirectory string
 	Store         Store
 	Connectors    []Connector
+	HTTP          HTTP
 	// Keys are for the connectors that are Secure.
 	Keys *keystore.Keys
 	// Files are those that the options were read from, or would have been had they existed.
@@ -37,4 +38,6 @@ type Store struct {
 	NoSync       bool
 	// Wipe deletes the journal at each start.
 	Wipe bool
+	// Backend is nil for one journal that no other broker shares.
+	Backend Backend
 }

@@ -78,7 +78,7 @@ func serveSchemes(t *testing.T, schemes string, change func(*Options)) (map[stri
 		options.Connectors = append(options.Connectors, c)
 	}
 	change(&options)
-	s, err := Start(options, log.logger())
+	s, err := Start(t.Context(), options, log.logger())
 	must(t, err)
 	t.Cleanup(func() { must(t, s.Close()) })
 	ctx, cancel := context.WithTimeout(t.Context(), 2*patience)

@@ -9,34 +9,53 @@ import (
 	"os"
 	"reflect"
 	"time"
+
+	"github.com/godwit-mq/godwit/internal/store"
 )
 
-// Run serves the options that load returns until the context ends or the store fails. It loads them again when a signal
-// comes, or one of their files changes. Even with an error, load returns the Files that it looked at.
+// Run serves the options that load returns until the context ends or the store fails, and stands by whenever another
+// broker is the master. It loads the options again when a signal comes, or one of their files changes.
+// Even with an error, load returns the Files that it looked at.
 func Run(ctx context.Context, load func() (Options, error), reloads <-chan os.Signal, log *slog.Logger) error {
 	options, err := load()
 	if err != nil {
 		return err
 	}
 	watched := stamp(options.Files, nil)
-	s, err := Start(options, log)
+	s, err := standBy(options, log)
 	if err != nil {
 		return err
 	}
+	acquired := s.acquire(ctx)
 	for checkPeriod := options.CheckPeriod; ; {
 		var check <-chan time.Time
 		if checkPeriod > 0 {
 			check = time.After(checkPeriod)
 		}
+		// While the store is awaited, it is the wait that ends with the context.
+		done, stopped := ctx.Done(), s.stopped
+		if acquired != nil {
+			done, stopped = nil, nil
+		}
 		select {
-		case <-ctx.Done():
+		case lead := <-acquired:
+			if acquired, err = nil, lead(); err != nil && (ctx.Err() == nil || !errors.Is(err, ctx.Err())) {
+				return errors.Join(err, s.Close())
+			}
+			continue
+		case <-done:
 			log.Info("the broker is stopping")
 			return s.Close()
-		case failure := <-s.failed:
-			if err = s.Close(); !errors.Is(err, failure) {
-				err = errors.Join(failure, err)
+		case reason := <-stopped:
+			if err = s.stepDown(); !errors.Is(err, reason) {
+				err = errors.Join(reason, err)
 			}
-			return fmt.Errorf("the store has failed: %w", err)
+			if !errors.Is(reason, store.ErrDeposed) {
+				return errors.Join(fmt.Errorf("the store has failed: %w", err), s.Close())
+			}
+			log.Warn("the broker has closed its connectors, and stands by", "reason", reason)
+			acquired = s.acquire(ctx)
+			continue
 		case <-reloads:
 		case <-check:
 			if maps.Equal(watched, stamp(options.Files, nil)) {
@@ -55,6 +74,21 @@ func Run(ctx context.Context, load func() (Options, error), reloads <-chan os.Si
 		checkPeriod = options.CheckPeriod
 		log.Info("the configuration was reloaded")
 	}
+}
+
+// acquire waits for the store in the background. What it then sends starts the broker, or says why it cannot.
+func (s *Server) acquire(ctx context.Context) <-chan func() error {
+	result := make(chan func() error, 1)
+	go func() {
+		acquired, err := s.source.Acquire(ctx, s.stop)
+		result <- func() error {
+			if err != nil {
+				return err
+			}
+			return s.lead(acquired)
+		}
+	}()
+	return result
 }
 
 // fileStamp changes when a file does. It is zero for a file that cannot be seen.
@@ -94,6 +128,7 @@ func (s *Server) Reload(options Options) error {
 		// The limits themselves change at once, but the size of the files in which space comes back does not.
 		{"storeUsage", true, s.fitsSegments(s.options.Store.SegmentBytes, running.Limits.StoreBytes, settings.Limits.StoreBytes)},
 		{"tempUsage", true, s.fitsSegments(0, running.Limits.TempBytes, settings.Limits.TempBytes)},
+		{"the HTTP port", s.options.HTTP, options.HTTP},
 		{"transportConnectors", s.options.Connectors, options.Connectors},
 	} {
 		if !reflect.DeepEqual(part.running, part.wanted) {

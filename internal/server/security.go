@@ -27,10 +27,9 @@ func (s *Server) tlsOf(connector Connector) (*tls.Config, error) {
 	if !connector.Secure {
 		return connector.Listen.TLS, nil
 	}
-	if err := connector.TLS.Check(s.options.Keys); err != nil {
+	if err := connector.TLS.Check(s.keys.Load()); err != nil {
 		return nil, err
 	}
-	s.keys.Store(s.options.Keys)
 	return connector.TLS.Config(s.keys.Load), nil
 }
 
@@ -42,10 +41,10 @@ func readRights(settings broker.Settings) (err error) {
 	return err
 }
 
-// follow notes the broker's settings, and keeps their rights up to date.
+// follow keeps the rights in the broker's settings up to date.
 func (s *Server) follow(settings broker.Settings) {
 	ctx, cancel := context.WithCancel(context.Background())
-	s.inForce, s.unfollow = settings, cancel
+	s.unfollow = cancel
 	rights, ok := settings.Security.Authorizer.(*directory.Rights)
 	if !ok {
 		return
@@ -53,7 +52,7 @@ func (s *Server) follow(settings broker.Settings) {
 	s.following.Go(func() {
 		rights.Follow(ctx, s.log, func() {
 			// The same settings again have the broker check its open consumers.
-			if err := s.broker.Reload(settings); err != nil {
+			if err := s.broker.Load().Reload(settings); err != nil {
 				s.log.Error("the new rights were not applied to open consumers", "error", err)
 			}
 		})
@@ -75,12 +74,15 @@ func (s *Server) apply(settings broker.Settings, keys *keystore.Keys) error {
 	if err := readRights(settings); err != nil {
 		return err
 	}
-	s.stopFollowing()
-	if err := s.broker.Reload(settings); err != nil {
-		s.follow(s.inForce)
-		return err
+	if b := s.broker.Load(); b != nil {
+		s.stopFollowing()
+		if err := b.Reload(settings); err != nil {
+			s.follow(s.inForce)
+			return err
+		}
+		s.follow(settings)
 	}
+	s.inForce = settings
 	s.keys.Store(keys)
-	s.follow(settings)
 	return nil
 }

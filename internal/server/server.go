@@ -1,64 +1,118 @@
 // Package server assembles a store, a broker and its listeners, reloads their settings and stops them.
 //
-// The store is opened first, so a server that cannot have its journal never opens a port. The parts stop in the
+// The store is acquired first, so a server that is not its master never opens a connector. The parts stop in the
 // reverse order: no connection outlives the broker, and no write outlives the store.
 package server
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net"
 	"os"
+	"sync/atomic"
 
 	"github.com/godwit-mq/godwit/internal/broker"
 	"github.com/godwit-mq/godwit/internal/message"
 	amqpwire "github.com/godwit-mq/godwit/internal/protocol/amqp/wire"
 	"github.com/godwit-mq/godwit/internal/protocol/openwire/wire"
+	"github.com/godwit-mq/godwit/internal/store"
 	"github.com/godwit-mq/godwit/internal/transport"
 )
 
-// Server is a running broker.
+// formats are those that stored messages can have.
+var formats = []message.Format{wire.Format, amqpwire.Format}
+
+// Server is a broker that is the master of its store, or stands by to become it.
 type Server struct {
 	// options are those that it started with.
-	options   Options
-	log       *slog.Logger
-	broker    *broker.Broker
+	options Options
+	log     *slog.Logger
+	source  store.Source
+	site    site
+	// broker is nil on a standby, which has no listeners either.
+	broker    atomic.Pointer[broker.Broker]
 	listeners []*transport.Listener
 	urls      []string
-	// failed gets the error that has stopped the journal.
-	failed chan error
+	// stopped gets the reason for which the store confirms nothing more.
+	stopped chan error
 	guard
 }
 
-// Start returns a server that is accepting clients.
-func Start(options Options, log *slog.Logger) (*Server, error) {
-	s := &Server{options: options, log: log, failed: make(chan error, 1)}
-	parts := broker.Options{
-		Settings: s.settings(options), Formats: []message.Format{wire.Format, amqpwire.Format}, Logger: log, DataDirectory: options.DataDirectory,
-	}
-	if err := s.openStores(&parts); err != nil {
+// Start returns a server that is accepting clients. It waits while another broker is the master.
+func Start(ctx context.Context, options Options, log *slog.Logger) (*Server, error) {
+	s, err := standBy(options, log)
+	if err != nil {
 		return nil, err
 	}
-	err := s.listen()
+	acquired, err := s.source.Acquire(ctx, s.stop)
+	if err == nil {
+		err = s.lead(acquired)
+	}
 	if err != nil {
-		return nil, errors.Join(err, s.closeListeners(), parts.Store.Close())
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+// standBy returns a server that has only its HTTP port open.
+func standBy(options Options, log *slog.Logger) (_ *Server, err error) {
+	s := &Server{options: options, log: log, stopped: make(chan error, 1)}
+	s.keys.Store(options.Keys)
+	if s.inForce = s.settings(options); options.Store.Backend == nil {
+		s.source = sole{s}
+	} else if s.source, err = options.Store.Backend.open(s); err != nil {
+		return nil, err
+	}
+	if err := s.openSite(); err != nil {
+		return nil, errors.Join(err, s.source.Close())
+	}
+	return s, nil
+}
+
+func (s *Server) stop(reason error) { s.stopped <- reason }
+
+// lead starts the broker on a store, which it closes if it fails.
+func (s *Server) lead(acquired store.Store) error {
+	parts := broker.Options{
+		Settings: s.inForce, Store: acquired, Formats: formats, Logger: s.log, DataDirectory: s.options.DataDirectory,
+	}
+	err := s.prepareSpool(&parts)
+	if err == nil {
+		err = s.listen()
+	}
+	if err != nil {
+		return errors.Join(err, s.closeListeners(), acquired.Close())
 	}
 	if err := readRights(parts.Settings); err != nil {
-		log.Error("nothing is allowed until LDAP answers", "error", err)
+		s.log.Error("nothing is allowed until LDAP answers", "error", err)
 	}
 	parts.ConnectorURLs = s.urls
-	if s.broker, err = broker.New(parts); err != nil {
-		return nil, errors.Join(err, s.closeListeners())
+	b, err := broker.New(parts)
+	if err != nil {
+		return errors.Join(err, s.closeListeners())
 	}
+	s.broker.Store(b)
 	s.follow(parts.Settings)
-	for i, connector := range options.Connectors {
-		connectorLog := log.With("connector", connector.Name)
-		s.listeners[i].Serve(func(conn *transport.Conn) { connector.serve(conn, s.broker, connectorLog) })
+	for i, connector := range s.options.Connectors {
+		connectorLog := s.log.With("connector", connector.Name)
+		s.listeners[i].Serve(func(conn *transport.Conn) { connector.serve(conn, b, connectorLog) })
 		connectorLog.Info("listening", "url", s.urls[i])
 	}
-	log.Info("the broker has started", "name", options.Broker.Name)
-	return s, nil
+	s.log.Info("the broker has started", "name", s.options.Broker.Name)
+	return nil
+}
+
+// stepDown ends all connections, and then stops the broker. It returns the error that stopped the store, if one did.
+func (s *Server) stepDown() error {
+	if s.broker.Load() == nil {
+		return nil
+	}
+	s.stopFollowing()
+	b := s.broker.Swap(nil)
+	s.site.leave()
+	return errors.Join(s.closeListeners(), b.Close())
 }
 
 // settings returns what the broker is given. In the memory store, the memory limit is also the store's.
@@ -105,11 +159,11 @@ func (s *Server) closeListeners() (err error) {
 	for _, listener := range s.listeners {
 		err = errors.Join(err, listener.Close())
 	}
+	s.listeners, s.urls = nil, nil
 	return err
 }
 
-// Close ends all connections, and then stops the broker. It returns the error that stopped the store, if one did.
+// Close stops all parts. It returns the error that stopped the store, if one did.
 func (s *Server) Close() error {
-	s.stopFollowing()
-	return errors.Join(s.closeListeners(), s.broker.Close())
+	return errors.Join(s.stepDown(), s.site.close(), s.source.Close())
 }

@@ -90,7 +90,7 @@ func exists(path string) bool {
 
 // cycle starts a server and stops it.
 func cycle(options Options) error {
-	s, err := Start(options, slog.New(slog.DiscardHandler))
+	s, err := Start(context.Background(), options, slog.New(slog.DiscardHandler))
 	if err != nil {
 		return err
 	}
@@ -114,7 +114,7 @@ func greeted(t *testing.T, url string) net.Conn {
 
 func TestCloseEndsConnectionsAndFreesTheJournal(t *testing.T) {
 	options := testOptions(t)
-	s, err := Start(options, slog.New(slog.DiscardHandler))
+	s, err := Start(t.Context(), options, slog.New(slog.DiscardHandler))
 	must(t, err)
 	conn := greeted(t, s.URLs()[0])
 	inUse := filepath.Join(options.Store.Spool, "in-use")

@@ -2,6 +2,7 @@ package server
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -9,32 +10,46 @@ import (
 	"path/filepath"
 
 	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/store"
 	"github.com/godwit-mq/godwit/internal/store/journal"
 	"github.com/godwit-mq/godwit/internal/store/memory"
 )
 
-// openStores fills in the store and the spool. Neither is given a limit: the broker holds senders back by their Usage.
-func (s *Server) openStores(parts *broker.Options) error {
-	options, limits := s.options.Store, parts.Settings.Limits
-	if options.Memory {
+// Backend is the options of a kind of store.
+type Backend interface {
+	open(s *Server) (store.Source, error)
+}
+
+// sole is the source of a store that no other broker shares, and that is never waited for.
+type sole struct{ *Server }
+
+// Acquire gives the store no limit: the broker holds senders back by its Usage.
+func (s sole) Acquire(ctx context.Context, stopped func(error)) (store.Store, error) {
+	if s.options.Store.Memory {
 		s.log.Info("messages are kept in memory, and are lost when the broker stops")
-		parts.Store = memory.New(memory.Options{})
+		return memory.New(memory.Options{}), nil
+	}
+	opened, err := s.openJournal(ctx, s.options.Store, stopped)
+	if err != nil {
+		return nil, err
+	}
+	return opened, nil
+}
+
+func (s sole) Status() store.Status { return store.Status{Master: s.broker.Load() != nil} }
+
+func (sole) Close() error { return nil }
+
+// prepareSpool empties the spool. Only having the store shows that no other broker is using it.
+func (s *Server) prepareSpool(parts *broker.Options) error {
+	options, limits := s.options.Store, s.options.Broker.Limits
+	if options.Memory {
 		return nil
 	}
-	opened, err := s.openJournal(journal.Options{
-		Directory: options.Journal, SegmentBytes: segmentBytes(options.SegmentBytes, limits.StoreBytes),
-		NoSync: options.NoSync, Logger: s.log, OnFailure: func(err error) { s.failed <- err },
-	})
-	if err != nil {
-		return err
-	}
-	// Only the journal's lock shows that no other broker is using the spool.
 	if err := os.RemoveAll(options.Spool); err != nil {
-		return errors.Join(fmt.Errorf("empty the spool: %w", err), opened.Close())
+		return fmt.Errorf("empty the spool: %w", err)
 	}
-	s.log.Info("the journal is open", "directory", options.Journal, "sync", !options.NoSync)
-	parts.Store = opened
-	parts.OpenSpool = func() (broker.Store, error) {
+	parts.OpenSpool = func() (store.Store, error) {
 		spool, err := journal.Open(journal.Options{
 			Directory: options.Spool, SegmentBytes: segmentBytes(0, limits.TempBytes), NoSync: true, Logger: s.log,
 		})
@@ -46,20 +61,33 @@ func (s *Server) openStores(parts *broker.Options) error {
 	return nil
 }
 
-func (s *Server) openJournal(options journal.Options) (*journal.Journal, error) {
+// journalOptions are those of a journal with these settings, which calls stopped if it fails.
+func (s *Server) journalOptions(settings Store, stopped func(error)) journal.Options {
+	return journal.Options{
+		Directory: settings.Journal, SegmentBytes: segmentBytes(settings.SegmentBytes, s.options.Broker.Limits.StoreBytes),
+		NoSync: settings.NoSync, Logger: s.log, OnFailure: stopped,
+	}
+}
+
+func (s *Server) openJournal(ctx context.Context, settings Store, stopped func(error)) (*journal.Journal, error) {
+	options := s.journalOptions(settings, stopped)
 	entries, err := os.ReadDir(options.Directory)
 	switch {
 	case err != nil && !errors.Is(err, fs.ErrNotExist):
 	case len(entries) == 0:
-		err = s.options.Store.mayStartEmpty()
-	case s.options.Store.Wipe:
+		err = settings.mayStartEmpty()
+	case settings.Wipe:
 		s.log.Warn("deleting all messages", "setting", "deleteAllMessagesOnStartup")
 		err = wipe(options)
 	}
-	if err != nil {
+	if err = cmp.Or(err, ctx.Err()); err != nil {
 		return nil, err
 	}
-	return journal.Open(options)
+	opened, err := journal.Open(options)
+	if err == nil {
+		s.log.Info("the journal is open", "directory", options.Directory, "sync", !options.NoSync)
+	}
+	return opened, err
 }
 
 // wipe deletes a journal, also a damaged one, unless another process is using it.

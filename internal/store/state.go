@@ -77,6 +77,9 @@ func (s *State) Apply(batch *Batch) {
 	for _, id := range batch.Drops {
 		s.drop(id)
 	}
+	if batch.Census != nil {
+		*batch.Census = s.Contents()
+	}
 }
 
 // Remove takes a key out of a backlog, if it is there.

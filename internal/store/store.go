@@ -91,6 +91,9 @@ type Batch struct {
 	// Drops delete backlogs with all their keys.
 	Drops []BacklogID
 
+	// Census, unless it is nil, is set by the store to its contents just after this batch.
+	Census *Contents
+
 	// Owner is for the caller, to recognise the batch when it completes.
 	Owner any
 	// Err is the outcome, set by the store.
@@ -103,7 +106,7 @@ type Backlog struct {
 	Keys       *Keys
 }
 
-// Contents is what a store held when it started.
+// Contents is what a store held at one moment.
 type Contents struct {
 	Backlogs map[BacklogID]Backlog
 	// LastSequence and LastBacklog are the highest that were ever stored.
@@ -132,6 +135,9 @@ type Store interface {
 	// call. It skips a key that the store does not know, and may skip one that no backlog holds any more. It blocks
 	// while the disk is read.
 	Read(keys []Key, visit func(key Key, format byte, payload []byte) bool) error
+
+	// Usage returns the bytes in use. It is cheap.
+	Usage() int64
 
 	// Close completes what was appended, makes all removals durable and releases the store.
 	Close() error

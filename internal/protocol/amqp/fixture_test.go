@@ -61,7 +61,7 @@ func start(t *testing.T, changes ...func(setup)) *fixture {
 
 func (f *fixture) launch() {
 	var err error
-	f.server, err = server.Start(f.options, slog.New(slog.NewTextHandler(f, &slog.HandlerOptions{Level: slog.LevelWarn})))
+	f.server, err = server.Start(f.Context(), f.options, slog.New(slog.NewTextHandler(f, &slog.HandlerOptions{Level: slog.LevelWarn})))
 	f.must(err)
 }
 

@@ -20,6 +20,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/protocol/openwire/client"
 	"github.com/godwit-mq/godwit/internal/protocol/openwire/wire"
 	"github.com/godwit-mq/godwit/internal/security"
+	"github.com/godwit-mq/godwit/internal/store"
 	"github.com/godwit-mq/godwit/internal/store/journal"
 	"github.com/godwit-mq/godwit/internal/transport"
 )
@@ -39,7 +40,7 @@ type fixture struct {
 	settings broker.Settings
 	folder   string
 	// store, unless it is nil, takes the place of a journal in the folder.
-	store broker.Store
+	store store.Store
 
 	broker         *broker.Broker
 	mqtt, openWire *transport.Listener

@@ -74,7 +74,7 @@ func start(t *testing.T, changes ...func(*server.Options, *server.Connector)) *f
 	t.Cleanup(cancel)
 	f := &fixture{T: t, ctx: ctx}
 	var err error
-	f.server, err = server.Start(options, slog.New(slog.NewTextHandler(f, &slog.HandlerOptions{Level: slog.LevelWarn})))
+	f.server, err = server.Start(f.Context(), options, slog.New(slog.NewTextHandler(f, &slog.HandlerOptions{Level: slog.LevelWarn})))
 	f.must(err)
 	f.stop = sync.OnceFunc(func() { f.must(f.server.Close()) })
 	t.Cleanup(func() {

@@ -52,7 +52,7 @@ func launch(t testing.TB, changes ...func(*server.Options)) *fixture {
 }
 
 func (f *fixture) run() {
-	s, err := server.Start(f.options, slog.New(slog.DiscardHandler))
+	s, err := server.Start(f.Context(), f.options, slog.New(slog.DiscardHandler))
 	f.must(err)
 	f.server, f.stop = s, sync.OnceFunc(func() { f.must(s.Close()) })
 	f.Cleanup(f.stop)

@@ -36,6 +36,7 @@ func Run(t *testing.T, subject Subject) {
 		{"keeps a payload while any backlog holds it", 0, sharesPayloads},
 		{"keeps none of the caller's memory", 0, copiesInput},
 		{"recognises exactly the origins that it stored", 0, recognisesDuplicates},
+		{"takes a census in its turn", 0, takesCensus},
 		{"completes in order and may be called back", 0, completesInOrder},
 		{"completes all before Close and refuses all after", 0, closes},
 		{"stops at a sequence number that does not rise", 0, stopsAtOldSequence},
@@ -112,6 +113,17 @@ func recognisesDuplicates(t *testing.T, d *Driver) {
 		if d.IsDuplicate(origin) {
 			t.Errorf("%v was taken for a duplicate", origin)
 		}
+	}
+}
+
+func takesCensus(t *testing.T, d *Driver) {
+	removed, kept := d.Send("removed", 1), d.Send("kept", 1)
+	d.Remove(store.Ref{Backlog: 1, Key: removed})
+	var census store.Contents
+	d.Do(&store.Batch{Census: &census})
+	d.Send("later", 1)
+	if got := census.Backlogs[1].Keys.ToArray(); !slices.Equal(got, []store.Key{kept}) || len(census.Backlogs) != 2 {
+		t.Errorf("the census is %s", Describe(census))
 	}
 }
 

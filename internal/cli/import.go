@@ -1,0 +1,5 @@
+package cli
+
+import "github.com/spf13/cobra"
+
+func importCommand() *cobra.Command { return &cobra.Command{Use: "import", Hidden: true} }
