@@ -33,6 +33,7 @@ func (b *broker) configure() (err error) {
 	}
 	return p.writeFiles(b.home, map[string]any{
 		"Tuned": b.entrant == tuned, "MaximumConnections": stockConnections + max(b.idleConnections, crowdClients), "Addresses": byName,
+		"Keys": b.tools.keys, "Password": password,
 	})
 }
 

@@ -21,10 +21,11 @@ const (
 
 // Sizes are the settings that results must share to be compared.
 type Sizes struct {
-	BodyBytes     int `json:"bodyBytes"`
-	Connections   int `json:"connections"`
-	Backlog       int `json:"backlog"`
-	GodwitBacklog int `json:"godwitBacklog"`
+	BodyBytes     int  `json:"bodyBytes"`
+	Connections   int  `json:"connections"`
+	Backlog       int  `json:"backlog"`
+	GodwitBacklog int  `json:"godwitBacklog"`
+	Secure        bool `json:"secure"`
 }
 
 type options struct {
@@ -52,6 +53,7 @@ func parseOptions(arguments []string, usage io.Writer) (options, error) {
 	flags.IntVar(&chosen.Connections, "connections", 5000, "idle connections to hold")
 	flags.IntVar(&chosen.Backlog, "backlog", 1_000_000, "`messages` stored when a broker is killed")
 	flags.IntVar(&chosen.GodwitBacklog, "godwit-backlog", 10_000_000, "`messages` that Godwit goes on to store for its peak memory")
+	flags.BoolVar(&chosen.Secure, "secure", false, "use TLS, a login and authorization; for the OpenWire rows on stock, tuned and godwit")
 	flags.BoolVar(&chosen.merge, "merge", false, "show the latest saved results of the brokers that are not run")
 	flags.StringVar(&chosen.godwitBinary, "godwit", "", "a prebuilt Godwit `binary` to run, in place of building one")
 	flags.StringVar(&chosen.out, "out", "", "the `folder` for data, logs and results (default bench/out)")
@@ -85,6 +87,8 @@ func (o options) validate() error {
 		return fmt.Errorf("-size must be from %d to %d", minimumBodyBytes, maximumBodyBytes)
 	case o.duration < 100*time.Millisecond || o.duration > maximumDuration:
 		return fmt.Errorf("-duration must be from 100ms to %v", maximumDuration)
+	case o.Secure && (len(lightProtocols(o.workloads)) > 0 || slices.Contains(o.brokers, artemis)):
+		return errors.New("-secure needs -workloads and -brokers that leave only OpenWire rows on stock, tuned and godwit")
 	case o.warmUp < 0:
 		return errors.New("-warmup must not be negative")
 	case min(o.runs, o.Connections, o.Backlog) < 1:

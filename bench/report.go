@@ -56,6 +56,9 @@ func (r *results) preamble() string {
 	text := fmt.Sprintf("Bodies of %s bytes; %s idle connections; a backlog of %s messages, and of %s for Godwit's peak memory.\n",
 		count(r.Sizes.BodyBytes), count(r.Sizes.Connections), count(r.Sizes.Backlog), count(r.Sizes.GodwitBacklog))
 	text += "Each figure is a median, ± half the range of its runs. A ratio above 1 favours Godwit.\n"
+	if r.Sizes.Secure {
+		text += "Connections use TLS and a login, and destinations are authorized.\n"
+	}
 	if r.merged {
 		text += "Some figures were saved by earlier invocations, so the ratios include the machine's drift.\n"
 	}

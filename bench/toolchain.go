@@ -16,11 +16,16 @@ import (
 // tmpfsMagic is the file system type of tmpfs, from statfs(2).
 const tmpfsMagic = 0x01021994
 
+// password is that of the key store and of the login in a secure run.
+const password = "benchmark"
+
 // toolchain knows where the programs and the output are. Its paths are absolute, but for a prebuilt binary.
 type toolchain struct {
 	root         string
 	out          string
 	godwitBinary string
+	// keys is the key store of a secure run, and otherwise empty.
+	keys string
 }
 
 func locateTools(ctx context.Context, chosen options) (toolchain, error) {
@@ -33,7 +38,11 @@ func locateTools(ctx context.Context, chosen options) (toolchain, error) {
 	if err != nil {
 		return toolchain{}, err
 	}
-	return toolchain{root: root, out: out, godwitBinary: cmp.Or(chosen.godwitBinary, filepath.Join(out, "godwit"))}, nil
+	tools := toolchain{root: root, out: out, godwitBinary: cmp.Or(chosen.godwitBinary, filepath.Join(out, "godwit"))}
+	if chosen.Secure {
+		tools.keys = filepath.Join(out, "keys.p12")
+	}
+	return tools, nil
 }
 
 // build prepares the output folder and the programs that this run needs.
@@ -44,6 +53,11 @@ func (t toolchain) build(ctx context.Context, chosen options) error {
 	var steps [][]string
 	if slices.Contains(chosen.brokers, godwit) && chosen.godwitBinary == "" {
 		steps = append(steps, []string{"env", "CGO_ENABLED=0", "go", "build", "-o", t.godwitBinary, "./cmd/godwit"})
+	}
+	if chosen.Secure {
+		steps = append(steps, []string{"rm", "-f", t.keys}, []string{
+			"keytool", "-genkeypair", "-keyalg", "EC", "-dname", "CN=bench", "-ext", "san=ip:127.0.0.1", "-keystore", t.keys, "-storepass", password,
+		})
 	}
 	var poms []string
 	for _, entrant := range chosen.brokers {
@@ -102,6 +116,7 @@ func (t toolchain) driverCommand() ([]string, error) {
 	return []string{
 		"java", "-XX:+UseSerialGC", "-Xms3g", "-Xmx3g", "-Xmn512m", "-XX:+AlwaysPreTouch",
 		"-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
+		"-Djavax.net.ssl.trustStore=" + t.keys, "-Djavax.net.ssl.trustStorePassword=" + password,
 		"-cp", filepath.Join(target, "classes") + ":" + string(libraries), "godwit.bench.Driver",
 	}, nil
 }

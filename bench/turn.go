@@ -86,5 +86,9 @@ func (t *turn) record(index int, sample float64) string {
 
 // drive sends the driver a command for the running broker and the current workload.
 func (t *turn) drive(command string, atMark func() error) (map[string]float64, error) {
-	return t.driver.do(fmt.Sprintf("%s url=tcp://%s name=%s size=%d", command, t.broker.addresses[openWire], t.current.name, t.BodyBytes), atMark)
+	url := "tcp://" + t.broker.addresses[openWire]
+	if t.Secure {
+		url = "ssl://" + t.broker.addresses[openWire] + "?jms.userName=bench&jms.password=" + password
+	}
+	return t.driver.do(fmt.Sprintf("%s url=%s name=%s size=%d", command, url, t.current.name, t.BodyBytes), atMark)
 }
