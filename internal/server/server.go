@@ -18,6 +18,7 @@ import (
 	amqpwire "github.com/godwit-mq/godwit/internal/protocol/amqp/wire"
 	"github.com/godwit-mq/godwit/internal/protocol/openwire/wire"
 	"github.com/godwit-mq/godwit/internal/store"
+	"github.com/godwit-mq/godwit/internal/store/backup"
 	"github.com/godwit-mq/godwit/internal/transport"
 )
 
@@ -31,8 +32,9 @@ type Server struct {
 	log     *slog.Logger
 	source  store.Source
 	site    site
-	// broker is nil on a standby, which has no listeners either.
+	// broker and tap, its store, are nil on a standby, which has no listeners either.
 	broker    atomic.Pointer[broker.Broker]
+	tap       atomic.Pointer[backup.Tap]
 	listeners []*transport.Listener
 	urls      []string
 	// stopped gets the reason for which the store confirms nothing more.
@@ -56,13 +58,22 @@ func Start(ctx context.Context, options Options, log *slog.Logger) (*Server, err
 	return s, nil
 }
 
-// standBy returns a server that has only its HTTP port open.
-func standBy(options Options, log *slog.Logger) (_ *Server, err error) {
+// newServer returns a server that has opened nothing but the source of its store.
+func newServer(options Options, log *slog.Logger) (_ *Server, err error) {
 	s := &Server{options: options, log: log, stopped: make(chan error, 1)}
 	s.keys.Store(options.Keys)
 	if s.inForce = s.settings(options); options.Store.Backend == nil {
 		s.source = sole{s}
 	} else if s.source, err = options.Store.Backend.open(s); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+// standBy returns a server that has only its HTTP port open.
+func standBy(options Options, log *slog.Logger) (*Server, error) {
+	s, err := newServer(options, log)
+	if err != nil {
 		return nil, err
 	}
 	if err := s.openSite(); err != nil {
@@ -75,8 +86,9 @@ func (s *Server) stop(reason error) { s.stopped <- reason }
 
 // lead starts the broker on a store, which it closes if it fails.
 func (s *Server) lead(acquired store.Store) error {
+	tap := backup.NewTap(acquired)
 	parts := broker.Options{
-		Settings: s.inForce, Store: acquired, Formats: formats, Logger: s.log, DataDirectory: s.options.DataDirectory,
+		Settings: s.inForce, Store: tap, Formats: formats, Logger: s.log, DataDirectory: s.options.DataDirectory,
 	}
 	err := s.prepareSpool(&parts)
 	if err == nil {
@@ -91,8 +103,12 @@ func (s *Server) lead(acquired store.Store) error {
 	parts.ConnectorURLs = s.urls
 	b, err := broker.New(parts)
 	if err != nil {
+		if tap.Unfinished() {
+			err = backup.ErrUnfinished
+		}
 		return errors.Join(err, s.closeListeners())
 	}
+	s.tap.Store(tap)
 	s.broker.Store(b)
 	s.follow(parts.Settings)
 	for i, connector := range s.options.Connectors {
@@ -111,6 +127,7 @@ func (s *Server) stepDown() error {
 	}
 	s.stopFollowing()
 	b := s.broker.Swap(nil)
+	s.tap.Store(nil)
 	s.site.leave()
 	return errors.Join(s.closeListeners(), b.Close())
 }
