@@ -24,7 +24,7 @@ func serveCommand() *cobra.Command {
 		Short: "Run the broker",
 		Long: "Run the broker until SIGTERM or SIGINT. SIGHUP reads the configuration again.\n" +
 			"Without --config it is named localhost, stores under ./data and listens on 127.0.0.1:\n" +
-			"61616 (any protocol), 5672 (AMQP), 61613 (STOMP), 1883 (MQTT) and 61614 (WebSocket).",
+			"61616 (any protocol), 5672 (AMQP), 61613 (STOMP), 1883 (MQTT), 61614 (WebSocket) and 8161 (console).",
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			options := &slog.HandlerOptions{Level: level}
@@ -53,6 +53,9 @@ func serveCommand() *cobra.Command {
 		},
 	}
 	configFlags(command, &source)
+	command.Flags().StringVar(&source.HTTP, "http", "",
+		"the `address` of the console and the APIs: HOST:PORT, https://HOST:PORT or off\n"+
+			"(default: "+config.UsualHTTP+" without --config, or if the file imports jetty.xml)")
 	command.Flags().TextVar(&level, "log-level", slog.LevelInfo, "the lowest `level` that is logged: debug, info, warn or error")
 	command.Flags().BoolVar(&logJSON, "log-json", false, "log one JSON object a line")
 	return command

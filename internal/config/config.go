@@ -40,6 +40,8 @@ type Source struct {
 	File string
 	// Data, unless it is empty, is ${activemq.data}.
 	Data string
+	// HTTP, unless it is empty, is the address of the HTTP port, or "off".
+	HTTP string
 	// Defines are placeholders that take precedence over all others.
 	Defines map[string]string
 }
@@ -87,6 +89,8 @@ type loader struct {
 	beans map[string]*node
 	// checks run after the walk, for settings that depend on each other in any order.
 	checks []func()
+	// http is the address of the HTTP port, if the configuration asks for one.
+	http string
 	// What has been used of the limits.
 	bytes, files, settings int
 }
@@ -102,10 +106,12 @@ func Load(source Source) Result {
 	if err := l.define(source); err != nil {
 		l.refuse(whole, err)
 	} else if source.File == "" {
+		l.http = UsualHTTP
 		l.walk(builtIn(), l.brokerScope(whole))
 	} else {
 		l.readBeans(whole)
 	}
+	l.openHTTP(source)
 	for _, check := range l.checks {
 		check()
 	}

@@ -116,6 +116,7 @@ func (s *Server) lead(acquired store.Store) error {
 		s.listeners[i].Serve(func(conn *transport.Conn) { connector.serve(conn, b, connectorLog) })
 		connectorLog.Info("listening", "url", s.urls[i])
 	}
+	s.enterSite(b)
 	s.log.Info("the broker has started", "name", s.options.Broker.Name)
 	return nil
 }

@@ -1,14 +1,115 @@
 package server
 
+import (
+	"crypto/tls"
+	"fmt"
+	"net"
+
+	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/web"
+	"github.com/godwit-mq/godwit/internal/web/access"
+)
+
 // HTTP describes the port of the console and the APIs.
-type HTTP struct{}
+type HTTP struct {
+	// Address is HOST:PORT, or empty for no port.
+	Address string
+	// Secure speaks HTTPS, with the server's Keys.
+	Secure bool
+	// Without an AdminPassword, it is the one in PasswordFile, which is generated if need be.
+	AdminPassword, PasswordFile string
+	// ViewerPassword, unless it is empty, is that of the user who may only read.
+	ViewerPassword string
+}
 
-// site is the HTTP port, which is open on a standby too.
-type site struct{}
+// site is the HTTP port, which is open on a standby too. Its zero value is no port.
+type site struct {
+	port *web.Site
+	url  string
+	// standby is what is served without a broker.
+	standby  web.Parts
+	stopREST func()
+}
 
-func (s *Server) openSite() error { return nil }
+// HTTPURL returns where the HTTP port listens, or nothing if there is none.
+func (s *Server) HTTPURL() string { return s.site.url }
+
+func (s *Server) openSite() error {
+	options := s.options.HTTP
+	if options.Address == "" {
+		return nil
+	}
+	login := []any{"user", access.Admin}
+	if options.AdminPassword == "" {
+		var err error
+		if options.AdminPassword, err = access.EnsurePassword(options.PasswordFile); err != nil {
+			return fmt.Errorf("the HTTP port's password: %w; set %s, or give --http off", err, access.AdminVariable)
+		}
+		login = append(login, "passwordFile", options.PasswordFile)
+	}
+	listener, err := s.listenHTTP()
+	if err != nil {
+		return fmt.Errorf("the HTTP port: %w; choose another with --http HOST:PORT, or give --http off", err)
+	}
+	s.site.standby = web.Parts{Readiness: s.readiness, Log: s.log}
+	passwords := map[access.Role]string{access.Admin: options.AdminPassword, access.Viewer: options.ViewerPassword}
+	s.site.port = web.Open(listener, passwords, s.site.standby)
+	s.log.Info("the HTTP port is open", append([]any{"url", s.site.url}, login...)...)
+	if !options.Secure && !listener.Addr().(*net.TCPAddr).IP.IsLoopback() {
+		s.log.Warn("passwords reach the HTTP port unencrypted; give --http https://HOST:PORT, unless a proxy does that")
+	}
+	return nil
+}
+
+func (s *Server) listenHTTP() (net.Listener, error) {
+	secure, err := s.tlsOf(Connector{Secure: s.options.HTTP.Secure})
+	if err != nil {
+		return nil, err
+	}
+	listener, err := net.Listen("tcp", s.options.HTTP.Address)
+	if err != nil {
+		return nil, err
+	}
+	address, err := published(listener.Addr())
+	if err != nil {
+		address = listener.Addr().String()
+	}
+	if s.site.url = "http://" + address; secure != nil {
+		s.site.url, listener = "https://"+address, tls.NewListener(listener, secure)
+	}
+	return listener, nil
+}
+
+func (s *Server) readiness() web.Readiness {
+	status := s.source.Status()
+	if status.Master && s.broker.Load() != nil {
+		return web.Readiness{Role: "master", Lag: status.Lag}
+	}
+	return web.Readiness{Role: "standby", Lag: status.Lag}
+}
+
+// enterSite has the port serve a broker that has just started.
+func (s *Server) enterSite(b *broker.Broker) {
+	if s.site.port == nil {
+		return
+	}
+	parts := s.site.standby
+	parts.Master = true
+	parts.REST, s.site.stopREST = s.openREST(b)
+	s.site.port.Switch(parts)
+}
 
 // leave returns when no request uses the broker any more, which has just been taken away.
-func (*site) leave() {}
+func (s *site) leave() {
+	if s.port != nil {
+		s.port.Switch(s.standby)
+		s.stopREST()
+	}
+}
 
-func (*site) close() error { return nil }
+func (s *site) close() error {
+	if s.port == nil {
+		return nil
+	}
+	return s.port.Close()
+}

@@ -1,0 +1,11 @@
+package server
+
+import (
+	"net/http"
+
+	"github.com/godwit-mq/godwit/internal/broker"
+)
+
+// openREST returns the handler of /api/message, and what stops it. That is called after its last request has ended,
+// and before the broker closes.
+func (s *Server) openREST(*broker.Broker) (handler http.Handler, stop func()) { return nil, func() {} }

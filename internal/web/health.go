@@ -1,0 +1,43 @@
+package web
+
+import (
+	"encoding/json"
+	"net/http"
+)
+
+// Readiness is a broker's place among those that share a store. It is shown without a login, so it names no host.
+type Readiness struct {
+	// Role is master or standby.
+	Role string `json:"role"`
+	// Lag is how many entries of a replicated log this broker has yet to store.
+	Lag uint64 `json:"lag"`
+}
+
+// Problem is the body of an answer that refuses.
+type Problem struct {
+	Error string `json:"error"`
+}
+
+func mountHealth(mux *http.ServeMux, parts Parts) {
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
+		writeJSON(w, http.StatusOK, map[string]string{"status": "ok"})
+	})
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
+		status, readiness := http.StatusOK, parts.Readiness()
+		if readiness.Role != "master" {
+			status = http.StatusServiceUnavailable
+		}
+		writeJSON(w, status, readiness)
+	})
+}
+
+func writeJSON(w http.ResponseWriter, status int, value any) {
+	text, err := json.Marshal(value)
+	if err != nil {
+		writeJSON(w, http.StatusInternalServerError, Problem{err.Error()})
+		return
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_, _ = w.Write(append(text, '\n')) // A client that has gone cannot be told.
+}
