@@ -16,12 +16,34 @@ import (
 	"github.com/godwit-mq/godwit/internal/store"
 )
 
-// Subject is a kind of store. The tests run in a synctest bubble, so its timers cost no time.
+// Subject is a kind of store. Unless it has Settle, the tests run in a synctest bubble, so its timers cost no time.
 type Subject struct {
 	// Place makes somewhere new to keep a store, and returns a function that opens the store there.
 	Place func(t *testing.T, limitBytes int64) (open func() store.Store)
 	// Durable says that the store has its contents when it is opened again.
 	Durable bool
+	// Settle is for a store that cannot run in a bubble, such as one that uses sockets.
+	// It returns when the store has finished what it does in the background.
+	Settle func(t *testing.T, s store.Store)
+}
+
+func (s Subject) run(t *testing.T, name string, test func(*testing.T)) {
+	t.Run(name, func(t *testing.T) {
+		if s.Settle != nil {
+			test(t)
+		} else {
+			synctest.Test(t, test)
+		}
+	})
+}
+
+// rest lets a store work in the background: for so long, or until it has settled.
+func (s Subject) rest(t *testing.T, d *Driver, duration time.Duration) {
+	if s.Settle == nil {
+		time.Sleep(duration)
+	} else if duration > 0 {
+		s.Settle(t, d.Store)
+	}
 }
 
 // Run checks the whole contract.
@@ -33,28 +55,24 @@ func Run(t *testing.T, subject Subject) {
 		run        func(*testing.T, *Driver)
 	}{
 		{"reads in the order asked and skips unknown keys", 0, readsInOrder},
-		{"keeps a payload while any backlog holds it", 0, sharesPayloads},
+		{"keeps a payload while any backlog holds it", 0, subject.sharesPayloads},
 		{"keeps none of the caller's memory", 0, copiesInput},
 		{"recognises exactly the origins that it stored", 0, recognisesDuplicates},
 		{"takes a census in its turn", 0, takesCensus},
 		{"completes in order and may be called back", 0, completesInOrder},
 		{"completes all before Close and refuses all after", 0, closes},
 		{"stops at a sequence number that does not rise", 0, stopsAtOldSequence},
-		{"refuses only messages when full and recovers", limitBytes, refusesWhenFull},
+		{"refuses only messages when full and recovers", limitBytes, subject.refusesWhenFull},
 	} {
-		t.Run(test.name, func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) {
-				d := Drive(t, subject.Place(t, test.limitBytes)())
-				defer func() { t.Log("Close:", d.Close()) }()
-				d.Define(1, 2)
-				test.run(t, d)
-			})
+		subject.run(t, test.name, func(t *testing.T) {
+			d := Drive(t, subject.Place(t, test.limitBytes)())
+			defer func() { t.Log("Close:", d.Close()) }()
+			d.Define(1, 2)
+			test.run(t, d)
 		})
 	}
 	for seed := range uint64(4) {
-		t.Run(fmt.Sprint("matches the model with seed ", seed), func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) { matchesModel(t, subject, seed) })
-		})
+		subject.run(t, fmt.Sprint("matches the model with seed ", seed), func(t *testing.T) { matchesModel(t, subject, seed) })
 	}
 }
 
@@ -79,14 +97,14 @@ func readsInOrder(t *testing.T, d *Driver) {
 	}
 }
 
-func sharesPayloads(t *testing.T, d *Driver) {
+func (s Subject) sharesPayloads(t *testing.T, d *Driver) {
 	const undefined = 3
 	key := d.Send("shared", 1, 2, undefined)
 	for _, id := range []store.BacklogID{1, 1, undefined} {
 		d.Remove(store.Ref{Backlog: id, Key: key})
 	}
 	d.Do(&store.Batch{Defines: []store.Definition{{Backlog: 2, Data: []byte("redefined")}}, Drops: []store.BacklogID{1}})
-	time.Sleep(time.Minute)
+	s.rest(t, d, time.Minute)
 	expect(t, d.Payloads(key), "shared")
 }
 
@@ -173,7 +191,7 @@ func stopsAtOldSequence(t *testing.T, d *Driver) {
 	}
 }
 
-func refusesWhenFull(t *testing.T, d *Driver) {
+func (s Subject) refusesWhenFull(t *testing.T, d *Driver) {
 	payload := strings.Repeat("x", 1000)
 	d.IsDuplicate(Origin("a", 1))
 	keys := d.Fill(payload)
@@ -189,14 +207,14 @@ func refusesWhenFull(t *testing.T, d *Driver) {
 		t.Error("a full store did not recognise a resent message")
 	}
 	d.Define(3)
-	time.Sleep(time.Minute)
+	s.rest(t, d, time.Minute)
 	if got := len(d.Payloads(keys...)); got != len(keys) {
 		t.Errorf("read %d of %d messages", got, len(keys))
 	}
 	for _, key := range keys {
 		d.Remove(store.Ref{Backlog: 1, Key: key})
 	}
-	time.Sleep(time.Minute)
+	s.rest(t, d, time.Minute)
 	if d.IsDuplicate(Origin("a", 2)) {
 		t.Error("a refused message counted as stored")
 	}
@@ -221,7 +239,7 @@ func matchesModel(t *testing.T, subject Subject, seed uint64) {
 			}
 		}
 		d.Do(&store.Batch{})
-		time.Sleep(time.Duration(round%4) * 3 * time.Second)
+		subject.rest(t, d, time.Duration(round%4)*3*time.Second)
 		if err := workload.Model.CheckPayloads(d, want); err != nil {
 			t.Fatal(err)
 		}
