@@ -36,8 +36,9 @@ func (s *storage) rules() []rule {
 		folder("schedulerDirectory schedulerDirectoryFile", &s.scheduler,
 			"Is searched for ActiveMQ's scheduled messages. Godwit keeps its own in the journal."),
 		oneOf("persistenceAdapter", s.adapterRules()...),
-		refused("persistenceFactory jobSchedulerStore tempDataStore", "Godwit has one store for all messages; remove it"),
-		refused("ioExceptionHandler", "a full disk refuses sends, and any other failure of the store stops the broker; remove it"),
+		s.factoryRule(),
+		refused("jobSchedulerStore tempDataStore", "Godwit has one store for all messages; remove it"),
+		exceptionHandlerRule(),
 		ignored("storeOpenWireVersion", "the journal has its own format"),
 	}
 }
