@@ -15,6 +15,7 @@ const maxSpares = 2
 type disk struct {
 	fileSystem
 	segmentBytes int64
+	archive      archive
 	// reserveShort says, without the mutex, that the reserve is smaller than it should be.
 	reserveShort atomic.Bool
 	// ranOut is set when a change finds the disk full.
@@ -126,7 +127,7 @@ func (d *disk) retire(number uint64, size int64) error {
 	}
 	spare := numberedName(number, spareSuffix)
 	d.mutex.Lock()
-	keep := len(d.spares) < maxSpares && size >= d.segmentBytes/2 && size <= 2*d.segmentBytes &&
+	keep := !d.archive.enabled() && len(d.spares) < maxSpares && size >= d.segmentBytes/2 && size <= 2*d.segmentBytes &&
 		!d.reserveShort.Load() && d.Rename(segmentName(number), spare) == nil
 	if keep {
 		d.spares = append(d.spares, spare)

@@ -196,6 +196,9 @@ func (j *janitor) compact(g *segment, live *liveSet) error {
 	if room, err := j.disk.roomForMaintenance(); err != nil || room < int64(g.liveBytes) {
 		return err
 	}
+	if err := j.disk.archive.keep(g.number); err != nil {
+		return err
+	}
 	contents, err := rewriteSegment(j.disk, g.number, func(add func(body []byte) error) error {
 		entries, err := j.shelf.allEntries(g)
 		if err != nil {

@@ -39,6 +39,9 @@ const (
 type Options struct {
 	// Directory is created if need be.
 	Directory string
+	// ArchiveDirectory, if set, gets each segment before it is deleted or rewritten, and none is reused. It is created if
+	// need be, and may be on another file system. The journal never deletes anything from it.
+	ArchiveDirectory string
 	// SegmentBytes is the size at which a segment is sealed. Zero means DefaultSegmentBytes. Space is freed a segment at
 	// a time, so segments are kept to an eighth of LimitBytes.
 	SegmentBytes int64
@@ -90,6 +93,11 @@ func Open(options Options) (*Journal, error) {
 	if err := makeDirectory(options.Directory); err != nil {
 		return nil, inDirectory(options.Directory, err)
 	}
+	if options.ArchiveDirectory != "" {
+		if err := makeDirectory(options.ArchiveDirectory); err != nil {
+			return nil, fmt.Errorf("the journal's archive: %w", err)
+		}
+	}
 	files, err := lockDirectory(options.Directory)
 	if err != nil {
 		return nil, inDirectory(options.Directory, err)
@@ -114,6 +122,7 @@ func open(files fileSystem, options Options) (*Journal, error) {
 		return nil, err
 	}
 	d := newDisk(files, options.SegmentBytes, sizes)
+	d.archive = archive{options.Directory, options.ArchiveDirectory}
 	w := &writer{options: options, disk: d, shelf: &shelf{disk: d, logger: options.Logger}, inbox: newInbox()}
 	w.failure = &failure{notify: func(err error) {
 		options.Logger.Error("the journal has failed", "directory", options.Directory, "error", err)

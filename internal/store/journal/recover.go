@@ -212,7 +212,12 @@ func (r *recovery) tidy() error {
 	}
 	for name := range unneeded {
 		stem := strings.TrimSuffix(name, temporarySuffix)
-		_, isSegment := numberOf(stem, segmentSuffix)
+		number, isSegment := numberOf(stem, segmentSuffix)
+		if isSegment && stem == name && number < r.segment.number {
+			if err := r.disk.archive.keep(number); err != nil {
+				return err
+			}
+		}
 		_, isIndex := numberOf(stem, indexSuffix)
 		if isSegment || isIndex || stem != name && (stem == checkpointName || stem == definitionsName) {
 			if err := r.disk.Remove(name); err != nil {

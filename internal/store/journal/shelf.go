@@ -107,6 +107,9 @@ func (s *shelf) find(sequence uint64) *segment {
 
 // retire takes away a segment that nothing needs.
 func (s *shelf) retire(g *segment) error {
+	if err := s.disk.archive.keep(g.number); err != nil {
+		return err
+	}
 	g.mutex.Lock()
 	defer g.mutex.Unlock()
 	g.retired = true
