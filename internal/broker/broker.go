@@ -55,6 +55,7 @@ type Options struct {
 type Broker struct {
 	options Options
 	id      string
+	since   time.Time
 	log     *slog.Logger
 	rules   atomic.Pointer[rules]
 
@@ -91,7 +92,7 @@ type Broker struct {
 func New(options Options) (*Broker, error) {
 	started, cached := "ID:"+rand.Text(), usage.NewMeter(0, nil)
 	b := &Broker{
-		options: options, id: cmp.Or(options.Settings.ID, started), log: options.Logger, store: options.Store,
+		options: options, id: cmp.Or(options.Settings.ID, started), since: time.Now(), log: options.Logger, store: options.Store,
 		ownID: message.ClientID{Connection: started}, cached: cached, loader: queue.NewLoader(cached), stopping: make(chan struct{}),
 		memory: usage.NewMeter(0, nil), uncommitted: usage.NewMeter(0, nil), retained: usage.NewMeter(0, nil),
 		unwritten: usage.NewMeter(0, nil), parked: usage.NewMeter(0, nil), retainedByDefault: usage.NewMeter(0, nil),

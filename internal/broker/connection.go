@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/info"
@@ -70,6 +71,7 @@ type Connection struct {
 	peer     Peer
 	pipeline pipeline
 	closed   chan struct{}
+	since    time.Time
 
 	// These are guarded by the registry.
 	consumers   map[*Consumer]struct{}
@@ -90,7 +92,7 @@ type Connection struct {
 // Connect logs a client in. It may block.
 func (b *Broker) Connect(t *queue.Turn, login Login, peer Peer) (*Connection, error) {
 	c := &Connection{
-		broker: b, info: login.Connection, peer: peer, closed: make(chan struct{}), parked: usage.NewMeter(0, b.parked),
+		broker: b, info: login.Connection, peer: peer, since: time.Now(), closed: make(chan struct{}), parked: usage.NewMeter(0, b.parked),
 		consumers: map[*Consumer]struct{}{}, producers: map[message.ClientID]info.Producer{},
 		temporaries: map[*target]struct{}{}, transactions: map[info.Transaction]*transaction{},
 	}
@@ -136,6 +138,7 @@ func (b *Broker) admit(t *queue.Turn, c *Connection, steal bool) (rival *Connect
 		return nil, fail(ErrClientID, "Broker: %s - Client: %s already connected from %s", b.Name(), c.info.ClientID, rival.info.Address)
 	}
 	b.connections[c.info.ID], b.clientIDs[c.info.ClientID] = c, c
+	b.admitted++
 	c.limitParked()
 	b.trace(b.rules.Load().Plugins.Logging.Connections, "added a connection", "connection", c.info)
 	b.advise(t, nil, connectionTopic, c.info, nil)

@@ -16,6 +16,8 @@ var (
 	ErrRolledBack         = errors.New("transaction rolled back")
 	ErrUnknownTransaction = errors.New("unknown transaction")
 	ErrTransactionState   = errors.New("wrong transaction state")
+	ErrNotFound           = errors.New("not found")
+	ErrStopped            = errors.New("the broker is stopping")
 )
 
 // failure is an error of some kind whose text stands alone, as applications often match on ActiveMQ's wording.
@@ -42,10 +44,11 @@ const (
 	discardUnrouted
 	discardAtLimit
 	discardWithDestination
+	discardDeleted
 	discardReasons
 )
 
-var discardNames = [discardReasons]string{"expired", "evicted", "poisoned", "duplicate", "unrouted", "at_limit", "with_destination"}
+var discardNames = [discardReasons]string{"expired", "evicted", "poisoned", "duplicate", "unrouted", "at_limit", "with_destination", "deleted"}
 
 // Discards counts, by reason, the messages that were dropped since the broker started.
 func (b *Broker) Discards() map[string]int64 {

@@ -38,6 +38,9 @@ type registry struct {
 	producerCounts         map[destination.Name]int
 	// opened numbers the consumers, for replaying them in order.
 	opened uint64
+	// admitted counts the connections since the start, and retired what passed through destinations that have gone.
+	admitted int64
+	retired  Figures
 }
 
 // target is a queue or a topic that exists.
@@ -63,6 +66,8 @@ type target struct {
 	idleSince, idleEnqueued int64
 	// blockLogged is when the log last said that a limit holds its senders.
 	blockLogged atomic.Int64
+	// refusal is the limit that last had a send fail.
+	refusal atomic.Pointer[limit]
 }
 
 // topic binds a name to the backlogs of its subscribers.
@@ -191,6 +196,7 @@ func (b *Broker) matching(names destination.Name) (found []*target) {
 func (b *Broker) remove(t *queue.Turn, d *target) {
 	delete(b.destinations, d.name)
 	b.tree.Remove(d.name, d)
+	b.retired.addTraffic(d.counters())
 	if d.owner != nil {
 		delete(d.owner.temporaries, d)
 	} else {

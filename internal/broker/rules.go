@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/godwit-mq/godwit/internal/destination"
@@ -24,6 +25,9 @@ type rules struct {
 	watchDispatch bool
 	// sweepPeriod and abortPeriod are the shortest that any policy has, or 0.
 	sweepPeriod, abortPeriod time.Duration
+	// sharedDeadLetters and individualDeadLetters are the names that the policies give to dead-letter destinations.
+	sharedDeadLetters     []destination.Name
+	individualDeadLetters []DeadLetterName
 }
 
 func newRules(settings Settings) (*rules, error) {
@@ -64,10 +68,22 @@ func (r *rules) note(policy *Policy) {
 			*period = to
 		}
 	}
+	if individual := policy.DeadLetters.Individual; individual != nil {
+		r.individualDeadLetters = distinct(append(r.individualDeadLetters, individual.Queues, individual.Topics))
+	} else if !slices.Contains(r.sharedDeadLetters, policy.DeadLetters.Shared) {
+		r.sharedDeadLetters = append(r.sharedDeadLetters, policy.DeadLetters.Shared)
+	}
 	r.watchDispatch = r.watchDispatch || policy.Advise.Dispatched
 	if shorten(&r.sweepPeriod, policy.ExpirePeriod); policy.AbortSlow != nil {
 		shorten(&r.abortPeriod, policy.AbortSlow.CheckPeriod)
 	}
+}
+
+// namesDeadLetters reports whether some policy would give a dead-letter queue the name.
+func (r *rules) namesDeadLetters(name destination.Name) bool {
+	return slices.Contains(r.sharedDeadLetters, name) || slices.ContainsFunc(r.individualDeadLetters, func(n DeadLetterName) bool {
+		return !n.Topic && strings.HasPrefix(name.Path, n.Prefix) && strings.HasSuffix(name.Path, n.Suffix) && (n.Prefix != "" || n.Suffix != "")
+	})
 }
 
 // policy returns the policy of a destination or pattern.

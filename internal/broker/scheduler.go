@@ -74,6 +74,12 @@ func (s *scheduler) enter(slot *schedule.Slot) {
 	s.timetable.Add(slot)
 }
 
+func (s *scheduler) count() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.timetable.Len()
+}
+
 // schedule stores a job. The message is delivered with the properties.
 func (ch *change) schedule(m *message.Message, properties message.Map, job schedule.Job, origin message.ID) error {
 	b, s := ch.broker, &ch.broker.scheduler

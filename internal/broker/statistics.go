@@ -17,47 +17,6 @@ const (
 	withFirstTime   = "ActiveMQ.Statistics.Destination.Include.First.Message.Timestamp"
 )
 
-// Figures are the statistics of a destination, or the totals of several.
-type Figures struct {
-	// Size counts the messages that wait and those in flight.
-	Size, InFlight, Cached                  int64
-	Enqueued, Dispatched, Dequeued, Expired int64
-	EnqueuedBytes                           int64
-	Consumers, Producers                    int64
-	// The waits are from arrival to dispatch, in milliseconds.
-	TotalWait, ShortestWait, LongestWait int64
-}
-
-// Figures returns the totals of the existing destinations that a name, pattern or composite stands for.
-func (b *Broker) Figures(names destination.Name) Figures {
-	b.mu.RLock()
-	defer b.mu.RUnlock()
-	return b.figures(b.matching(names))
-}
-
-func (b *Broker) figures(targets []*target) (f Figures) {
-	for _, d := range targets {
-		c := d.counters()
-		if shortest := c.ShortestWait.Load(); c.Dispatched.Load() > 0 && (f.Dispatched == 0 || shortest < f.ShortestWait) {
-			f.ShortestWait = shortest
-		}
-		f.Size += c.Size.Load()
-		f.InFlight += c.InFlight.Load()
-		f.Enqueued += c.Enqueued.Load()
-		f.Dispatched += c.Dispatched.Load()
-		f.Dequeued += c.Dequeued.Load()
-		f.Expired += c.Expired.Load()
-		f.EnqueuedBytes += c.EnqueuedBytes.Load()
-		f.TotalWait += c.TotalWait.Load()
-		f.LongestWait = max(f.LongestWait, c.LongestWait.Load())
-		f.Consumers += int64(d.consumers())
-		if f.Producers += int64(b.producerCounts[d.name]); d.backlog != nil {
-			f.Cached += int64(d.backlog.queue.Cached())
-		}
-	}
-	return f
-}
-
 func (f Figures) entries() message.Map {
 	return message.Map{
 		{Name: "size", Value: f.Size}, {Name: "inflightCount", Value: f.InFlight}, {Name: "messagesCached", Value: f.Cached},

@@ -76,16 +76,22 @@ func (tx *transaction) whenSettled() <-chan struct{} {
 
 // Recover lists the prepared branches.
 func (c *Connection) Recover() []info.Transaction {
-	x := &c.broker.branches
-	x.mu.Lock()
-	defer x.mu.Unlock()
 	ids := []info.Transaction{}
-	for id, tx := range x.byID {
-		if tx.is(prepared) {
-			ids = append(ids, id)
-		}
+	for _, tx := range c.broker.branches.prepared() {
+		ids = append(ids, tx.id)
 	}
 	return ids
+}
+
+func (x *branches) prepared() (found []*transaction) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	for _, tx := range x.byID {
+		if tx.is(prepared) {
+			found = append(found, tx)
+		}
+	}
+	return found
 }
 
 // Prepare makes a branch durable. It reports whether the branch is read-only: then it is finished, and done is not called.

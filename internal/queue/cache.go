@@ -111,13 +111,6 @@ func (q *Queue) dropCache() {
 	q.chargeCache(-q.cacheBytes)
 }
 
-// Cached counts the waiting messages that are in memory.
-func (q *Queue) Cached() int {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	return len(q.pinned) + len(q.cache)
-}
-
 // page is some ready keys of one home, and what reading them gave.
 type page struct {
 	home Home

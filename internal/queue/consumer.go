@@ -81,6 +81,8 @@ type Health struct {
 	SlowCount int
 	// LastAck is the time of the last acknowledgement, or else of the consumer's creation.
 	LastAck int64
+	// HoldingSince is when it last went from having no message in flight to having one.
+	HoldingSince int64
 }
 
 // NewConsumer returns a consumer that is attached to nothing.
@@ -170,7 +172,9 @@ func (c *Consumer) take(t *Turn, s *subscription, key store.Key, e *Entry, dispa
 		d.entry = e
 		e.hold()
 	}
-	c.add(d)
+	if c.add(d); c.count == 1 {
+		c.health.HoldingSince = t.Now()
+	}
 	c.health.Dispatched++
 	wait := max(t.Now()-e.Message.InTime, 0)
 	q.count(func(counters *Counters) { counters.dispatch(wait) })

@@ -46,15 +46,22 @@ type Counters struct {
 	// Size counts the messages that wait and those in flight.
 	Size, InFlight                          atomic.Int64
 	Enqueued, Dispatched, Dequeued, Expired atomic.Int64
-	EnqueuedBytes                           atomic.Int64
+	// The sizes are those of the messages as their senders encoded them.
+	EnqueuedBytes, SmallestBytes, LargestBytes atomic.Int64
 	// The waits are from a message's arrival at the broker to its dispatch, in milliseconds.
 	TotalWait, ShortestWait, LongestWait atomic.Int64
 }
 
 // Arrive counts a new message.
 func (c *Counters) Arrive(m *message.Message) {
-	c.Enqueued.Add(1)
-	c.EnqueuedBytes.Add(int64(len(m.Wire)))
+	bytes := int64(len(m.Wire))
+	if c.Enqueued.Add(1) == 1 || bytes < c.SmallestBytes.Load() {
+		c.SmallestBytes.Store(bytes)
+	}
+	if bytes > c.LargestBytes.Load() {
+		c.LargestBytes.Store(bytes)
+	}
+	c.EnqueuedBytes.Add(bytes)
 }
 
 func (c *Counters) dispatch(waitMillis int64) {
@@ -73,7 +80,7 @@ func (c *Counters) dispatch(waitMillis int64) {
 // Reset zeroes the figures that only grow.
 func (c *Counters) Reset() {
 	for _, figure := range []*atomic.Int64{&c.Enqueued, &c.Dispatched, &c.Dequeued, &c.Expired, &c.EnqueuedBytes,
-		&c.TotalWait, &c.ShortestWait, &c.LongestWait} {
+		&c.SmallestBytes, &c.LargestBytes, &c.TotalWait, &c.ShortestWait, &c.LongestWait} {
 		figure.Store(0)
 	}
 }

@@ -89,6 +89,7 @@ type Queue struct {
 	ticks         uint64      // orders subscriptions by their turn
 	gate          *time.Timer // set while dispatch waits for more consumers
 	paused        bool
+	suspended     bool
 }
 
 // New returns a queue without consumers.

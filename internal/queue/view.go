@@ -229,7 +229,15 @@ func (q *Queue) Resume(t *Turn) {
 	q.pumpAll(t)
 }
 
-func (q *Queue) heldBack() bool { return q.gate != nil || q.paused }
+// Suspend stops dispatch or lets it go on, for an operator. It is independent of Pause.
+func (q *Queue) Suspend(t *Turn, suspended bool) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.suspended = suspended
+	q.pumpAll(t)
+}
+
+func (q *Queue) heldBack() bool { return q.gate != nil || q.paused || q.suspended }
 
 // wake notes that a consumer may have room, and serves it.
 func (q *Queue) wake(t *Turn, s *subscription) {

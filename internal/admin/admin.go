@@ -1,0 +1,144 @@
+// Package admin has every management operation, once. The console, the JSON API, the commands, Jolokia and the metrics
+// are views of it.
+//
+// Its methods are safe for concurrent use. Those that need the broker fail with ErrStandby while there is none.
+// Each that changes something takes who is acting, logs that, and returns once the change is durable. It checks no
+// rights: the caller has. In results, a destination is written with its prefix, as in "queue://orders".
+package admin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"time"
+
+	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/destination"
+	"github.com/godwit-mq/godwit/internal/schedule"
+	"github.com/godwit-mq/godwit/internal/selector"
+	"github.com/godwit-mq/godwit/internal/store"
+)
+
+// The kinds of failure, for errors.Is. Any other error is the context's, or a fault of the broker or its store.
+var (
+	ErrNotFound = errors.New("not found")
+	ErrInvalid  = errors.New("invalid request")
+	ErrStandby  = errors.New("this broker is not the master")
+	// ErrConflict refuses what the present state does not allow: something is in use, or a limit is reached.
+	ErrConflict = errors.New("conflict")
+)
+
+// Options are what an Admin manages.
+type Options struct {
+	// Broker returns the running broker, or nil on a standby.
+	Broker func() *broker.Broker
+	// Source may be nil, for a broker that shares its store with no other.
+	Source store.Source
+	// Backup writes a consistent copy of the store. It may be nil.
+	Backup func(context.Context, io.Writer) error
+	// Name is the broker's, for when it stands by.
+	Name, Version string
+	// Logger may be nil.
+	Logger *slog.Logger
+}
+
+// Admin manages one broker, through all its changes of role.
+type Admin struct {
+	options Options
+	log     *slog.Logger
+	since   time.Time
+	history history
+}
+
+// New returns an Admin, which samples the broker's history until it is closed.
+func New(options Options) *Admin {
+	a := &Admin{options: options, log: options.Logger, since: time.Now()}
+	if a.log == nil {
+		a.log = slog.New(slog.DiscardHandler)
+	}
+	a.history.start(options.Broker)
+	return a
+}
+
+// Close stops the sampling.
+func (a *Admin) Close() { a.history.stop() }
+
+func (a *Admin) broker() (*broker.Broker, error) {
+	if b := a.options.Broker(); b != nil {
+		return b, nil
+	}
+	if leader := a.status().Leader; leader != "" {
+		return nil, fmt.Errorf("%w: ask %s", ErrStandby, leader)
+	}
+	return nil, ErrStandby
+}
+
+func (a *Admin) status() store.Status {
+	if a.options.Source == nil {
+		return store.Status{}
+	}
+	return a.options.Source.Status()
+}
+
+// change carries out an operation and logs it. The details must hold no message's content.
+func (a *Admin) change(who, operation string, do func(*broker.Broker) error, details ...any) error {
+	b, err := a.broker()
+	if err == nil {
+		err = classify(do(b))
+	}
+	a.record(who, operation, err, details...)
+	return err
+}
+
+func (a *Admin) record(who, operation string, err error, details ...any) {
+	details = append([]any{"user", who, "operation", operation}, details...)
+	if err != nil {
+		a.log.Warn("an operator's request failed", append(details, "error", err)...)
+	} else {
+		a.log.Info("an operator made a change", details...)
+	}
+}
+
+// failure is an error of one of this package's kinds, whose text stands alone.
+type failure struct{ kind, cause error }
+
+func fail(kind error, format string, arguments ...any) error {
+	return &failure{kind, fmt.Errorf(format, arguments...)}
+}
+
+func (f *failure) Error() string   { return f.cause.Error() }
+func (f *failure) Unwrap() []error { return []error{f.kind, f.cause} }
+
+// classify gives an error of the core its kind.
+func classify(err error) error {
+	is := func(causes ...error) bool {
+		for _, cause := range causes {
+			if errors.Is(err, cause) {
+				return true
+			}
+		}
+		return false
+	}
+	switch {
+	case is(broker.ErrNoDestination, broker.ErrNoSubscription, broker.ErrUnknownTransaction, broker.ErrNotFound):
+		return &failure{ErrNotFound, err}
+	case is(destination.ErrInvalid, selector.ErrInvalid, schedule.ErrInvalid):
+		return &failure{ErrInvalid, err}
+	case is(broker.ErrInUse, broker.ErrLimit, broker.ErrTransactionState):
+		return &failure{ErrConflict, err}
+	case is(broker.ErrStopped, store.ErrClosed, store.ErrDeposed):
+		return &failure{ErrStandby, err}
+	}
+	return err
+}
+
+// timeOf converts milliseconds since 1970, of which 0 is none. JSON cannot hold every year that a client can name.
+func timeOf(millis int64) time.Time {
+	const lastMillis = 253402300799999 // the end of 9999
+	if millis <= 0 {
+		return time.Time{}
+	}
+	return time.UnixMilli(min(millis, lastMillis)).UTC()
+}

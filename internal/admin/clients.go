@@ -1,0 +1,144 @@
+package admin
+
+import (
+	"time"
+
+	"github.com/godwit-mq/godwit/internal/broker"
+)
+
+// Connection is a client that has logged in.
+type Connection struct {
+	ID        string    `json:"id"`
+	ClientID  string    `json:"clientId"`
+	User      string    `json:"user"`
+	Address   string    `json:"address"`
+	Protocol  string    `json:"protocol"`
+	Since     time.Time `json:"since"`
+	Consumers int       `json:"consumers"`
+	Producers int       `json:"producers"`
+	// Blocked is set while a limit holds some of its sends.
+	Blocked bool `json:"blocked"`
+}
+
+// Connections lists the connections, by id unless the query sorts them.
+func (a *Admin) Connections(q Query) (List[Connection], error) {
+	b, err := a.broker()
+	if err != nil {
+		return List[Connection]{}, err
+	}
+	return list(q, b.Connections(), func(s *broker.ConnectionState) Connection {
+		return Connection{ID: s.ID, ClientID: s.ClientID, User: s.User, Address: s.Address, Protocol: s.Protocol, Since: s.Since.UTC(),
+			Consumers: s.Consumers, Producers: s.Producers, Blocked: s.Parked > 0}
+	}, func(c *Connection, filter string) bool {
+		return q.admits(c.ID) && finds(filter, c.ID, c.ClientID, c.User, c.Address, c.Protocol)
+	}, func(c *Connection) string { return c.ID })
+}
+
+func (q *Query) admits(connection string) bool {
+	return q.Connection == "" || q.Connection == connection
+}
+
+// Consumer is a receiver, a subscriber or a browser that is online.
+type Consumer struct {
+	ID         string `json:"id"`
+	Connection string `json:"connection"`
+	ClientID   string `json:"clientId"`
+	User       string `json:"user"`
+	Address    string `json:"address"`
+	// Destination may be a pattern, a composite or an advisory topic.
+	Destination  string `json:"destination"`
+	Selector     string `json:"selector"`
+	Subscription string `json:"subscription"`
+	Prefetch     int    `json:"prefetch"`
+	Priority     int    `json:"priority"`
+	Exclusive    bool   `json:"exclusive"`
+	Browser      bool   `json:"browser"`
+	// Pending counts what waits in a topic subscriber's own backlog.
+	Pending    int64 `json:"pending"`
+	InFlight   int64 `json:"inFlight"`
+	Enqueued   int64 `json:"enqueued"`
+	Dispatched int64 `json:"dispatched"`
+	Dequeued   int64 `json:"dequeued"`
+	// Slow is set while its prefetch is full and more messages wait.
+	Slow bool `json:"slow"`
+	// LastAck is the time of its last acknowledgement, or else of its opening.
+	LastAck time.Time `json:"lastAck"`
+}
+
+// Consumers lists the consumers, by id unless the query sorts them.
+func (a *Admin) Consumers(q Query) (List[Consumer], error) {
+	b, err := a.broker()
+	if err != nil {
+		return List[Consumer]{}, err
+	}
+	return list(q, b.Consumers(q.Destination), func(s *broker.ConsumerState) Consumer {
+		return Consumer{
+			ID: s.ID.String(), Connection: s.Connection.ID, ClientID: s.Connection.ClientID, User: s.Connection.User, Address: s.Connection.Address,
+			Destination: s.Destination.String(), Selector: s.Selector, Subscription: s.Subscription, Prefetch: s.Health.Prefetch,
+			Priority: int(s.Priority), Exclusive: s.Exclusive, Browser: s.Browser, Pending: s.Pending, InFlight: int64(s.InFlight),
+			Enqueued: s.Enqueued, Dispatched: s.Dispatched, Dequeued: s.Dequeued, Slow: s.SlowSince != 0, LastAck: timeOf(s.LastAck),
+		}
+	}, func(c *Consumer, filter string) bool {
+		return q.admits(c.Connection) && finds(filter, c.ID, c.ClientID, c.User, c.Address, c.Destination, c.Subscription)
+	}, func(c *Consumer) string { return c.ID })
+}
+
+// Producer is a sender that its protocol has announced. STOMP and MQTT clients send without one.
+type Producer struct {
+	ID         string `json:"id"`
+	Connection string `json:"connection"`
+	ClientID   string `json:"clientId"`
+	User       string `json:"user"`
+	Address    string `json:"address"`
+	// Destination is empty if each message names its own.
+	Destination string `json:"destination"`
+	// Blocked is set while a limit holds its sends.
+	Blocked bool `json:"blocked"`
+}
+
+// Producers lists the producers, by id unless the query sorts them.
+func (a *Admin) Producers(q Query) (List[Producer], error) {
+	b, err := a.broker()
+	if err != nil {
+		return List[Producer]{}, err
+	}
+	return list(q, b.Producers(q.Destination), func(s *broker.ProducerState) Producer {
+		return Producer{ID: s.ID.String(), Connection: s.Connection.ID, ClientID: s.Connection.ClientID, User: s.Connection.User,
+			Address: s.Connection.Address, Destination: s.Destination.String(), Blocked: s.Blocked}
+	}, func(p *Producer, filter string) bool {
+		return q.admits(p.Connection) && finds(filter, p.ID, p.ClientID, p.User, p.Address, p.Destination)
+	}, func(p *Producer) string { return p.ID })
+}
+
+// Subscription is a durable subscription, online or not.
+type Subscription struct {
+	// ClientID is empty for one that all clients share.
+	ClientID    string `json:"clientId"`
+	Name        string `json:"name"`
+	Destination string `json:"destination"`
+	Selector    string `json:"selector"`
+	NoLocal     bool   `json:"noLocal"`
+	Shared      bool   `json:"shared"`
+	Active      bool   `json:"active"`
+	// OfflineSince is no earlier than the broker's start.
+	OfflineSince time.Time `json:"offlineSince,omitzero"`
+	Figures
+}
+
+// Subscriptions lists the durable subscriptions, by client id and name unless the query sorts them.
+func (a *Admin) Subscriptions(q Query) (List[Subscription], error) {
+	b, err := a.broker()
+	if err != nil {
+		return List[Subscription]{}, err
+	}
+	return list(q, b.Subscriptions(q.Destination), func(s *broker.SubscriptionState) Subscription {
+		described := Subscription{ClientID: s.ClientID, Name: s.Name, Destination: s.Topics.String(), Selector: s.Selector,
+			NoLocal: s.NoLocal, Shared: s.Shared, Active: s.Consumers > 0, Figures: figuresOf(&s.Figures)}
+		if !described.Active {
+			described.OfflineSince = timeOf(s.OfflineSince)
+		}
+		return described
+	}, func(s *Subscription, filter string) bool {
+		return finds(filter, s.ClientID, s.Name, s.Destination)
+	}, func(s *Subscription) string { return s.ClientID + "\x00" + s.Name })
+}

@@ -1,0 +1,91 @@
+package admin
+
+import (
+	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/destination"
+)
+
+// Figures are the statistics of a destination, or of the broker. Counts start at 0 when the broker does, Size aside.
+type Figures struct {
+	// Size counts the messages that wait and those in flight. A topic's is that of the subscriptions that name only it.
+	Size       int64 `json:"size"`
+	InFlight   int64 `json:"inFlight"`
+	Enqueued   int64 `json:"enqueued"`
+	Dispatched int64 `json:"dispatched"`
+	Dequeued   int64 `json:"dequeued"`
+	Expired    int64 `json:"expired"`
+	Consumers  int64 `json:"consumers"`
+	Producers  int64 `json:"producers"`
+
+	EnqueuedBytes       int64 `json:"enqueuedBytes"`
+	MinMessageBytes     int64 `json:"minMessageBytes"`
+	MaxMessageBytes     int64 `json:"maxMessageBytes"`
+	AverageMessageBytes int64 `json:"averageMessageBytes"`
+	// The waits are from arrival to dispatch: ActiveMQ's enqueue times.
+	MinWaitMillis     int64   `json:"minWaitMillis"`
+	MaxWaitMillis     int64   `json:"maxWaitMillis"`
+	AverageWaitMillis float64 `json:"averageWaitMillis"`
+}
+
+func figuresOf(f *broker.Figures) Figures {
+	return Figures{
+		Size: f.Size, InFlight: f.InFlight, Enqueued: f.Enqueued, Dispatched: f.Dispatched, Dequeued: f.Dequeued, Expired: f.Expired,
+		Consumers: f.Consumers, Producers: f.Producers, EnqueuedBytes: f.EnqueuedBytes,
+		MinMessageBytes: f.SmallestBytes, MaxMessageBytes: f.LargestBytes, AverageMessageBytes: f.EnqueuedBytes / max(f.Enqueued, 1),
+		MinWaitMillis: f.ShortestWait, MaxWaitMillis: f.LongestWait, AverageWaitMillis: float64(f.TotalWait) / float64(max(f.Dispatched, 1)),
+	}
+}
+
+// Destination is a queue or a topic. Advisory topics are not destinations.
+type Destination struct {
+	// Name has no prefix. Kind is "queue", "topic", "temp-queue" or "temp-topic".
+	Name string `json:"name"`
+	Kind string `json:"kind"`
+	Figures
+	// MemoryLimitBytes is its own limit, or else the broker's.
+	MemoryBytes      int64 `json:"memoryBytes"`
+	MemoryLimitBytes int64 `json:"memoryLimitBytes"`
+	MemoryPercent    int   `json:"memoryPercent"`
+	Paused           bool  `json:"paused"`
+	// DeadLetters is set for a queue that a dead-letter strategy names.
+	DeadLetters bool `json:"deadLetters"`
+}
+
+var kindNames = [...]string{
+	destination.Queue: "queue", destination.Topic: "topic", destination.TempQueue: "temp-queue", destination.TempTopic: "temp-topic",
+}
+
+// FullName returns the name by which the operations know the destination.
+func (d *Destination) FullName() destination.Name {
+	return destination.Parse(d.Kind+"://"+d.Name, destination.Queue)
+}
+
+func destinationOf(s *broker.DestinationState) Destination {
+	memory := usageOf(s.Memory)
+	return Destination{Name: s.Name.Path, Kind: kindNames[s.Name.Kind], Figures: figuresOf(&s.Figures), Paused: s.Paused,
+		MemoryBytes: memory.Bytes, MemoryLimitBytes: memory.LimitBytes, MemoryPercent: memory.Percent, DeadLetters: s.DeadLetters}
+}
+
+// Destinations lists queues and topics, by name unless the query sorts them.
+func (a *Admin) Destinations(q Query) (List[Destination], error) {
+	b, err := a.broker()
+	if err != nil {
+		return List[Destination]{}, err
+	}
+	return list(q, b.Destinations(), destinationOf, func(d *Destination, filter string) bool {
+		return (q.Kind == 0 || d.Kind == kindNames[q.Kind]) && (!q.DeadLetters || d.DeadLetters) && finds(filter, d.Name)
+	}, func(d *Destination) string { return d.Name + "\x00" + d.Kind })
+}
+
+// Destination describes one destination, at a cost that does not depend on how many there are.
+func (a *Admin) Destination(name destination.Name) (Destination, error) {
+	b, err := a.broker()
+	if err != nil {
+		return Destination{}, err
+	}
+	state, err := b.Destination(name)
+	if err != nil {
+		return Destination{}, classify(err)
+	}
+	return destinationOf(&state), nil
+}

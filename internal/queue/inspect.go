@@ -1,0 +1,99 @@
+package queue
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/godwit-mq/godwit/internal/store"
+)
+
+// Status is what a queue can tell in constant time.
+type Status struct {
+	// Cached counts the waiting messages that are in memory.
+	Cached, Consumers int
+	Suspended         bool
+}
+
+// Status returns the queue's status.
+func (q *Queue) Status() Status {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return Status{Cached: len(q.pinned) + len(q.cache), Consumers: len(q.subscriptions), Suspended: q.suspended}
+}
+
+// Inspection is the state of a queue's dispatch at one moment.
+type Inspection struct {
+	Policy Policy
+	// Waiting counts the messages that no consumer has, and Unwanted those of them that every consumer's filter has refused.
+	Waiting, Unwanted int64
+	// Detached counts the messages that have left the backlog but are with no attached consumer: in a transaction that
+	// has outlived its consumer, or on their way to another queue.
+	Detached int64
+	// Gated is set while dispatch waits for more consumers.
+	Suspended, Gated bool
+	// Takers are in the order of their coming.
+	Takers []Taker
+}
+
+// Taker is an attached consumer, as one queue sees it.
+type Taker struct {
+	Consumer *Consumer
+	Health
+	// Room is how many more messages it may be sent.
+	Room      int
+	Congested bool
+	// Sole is set for the exclusive consumer that is being served.
+	Sole bool
+	// Held counts its messages in flight from this queue, and Claimed those of them that are being acknowledged.
+	Held, Claimed int64
+	// Candidates counts the waiting messages that its filter may take.
+	Candidates int64
+	// Groups counts the message groups that it owns, and Grouped the messages that are known to wait for it because of that.
+	Groups  int
+	Grouped int64
+}
+
+// Inspect examines the queue. It reads no message.
+func (q *Queue) Inspect() Inspection {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	in := Inspection{Policy: q.policy, Waiting: int64(q.ready.GetCardinality()), Suspended: q.suspended, Gated: q.gate != nil}
+	in.Detached = q.Counters.Size.Load() - in.Waiting
+	var wanted store.Keys
+	want := func(keys *store.Keys) int64 {
+		wanted.Or(keys)
+		return int64(keys.AndCardinality(&q.ready))
+	}
+	candidates := map[*view]int64{}
+	for _, v := range q.views {
+		candidates[v] = want(&v.candidates)
+	}
+	subscriptions := make([]*subscription, 0, len(q.subscriptions))
+	for s := range q.subscriptions {
+		subscriptions = append(subscriptions, s)
+	}
+	slices.SortFunc(subscriptions, func(a, b *subscription) int { return cmp.Compare(a.joined, b.joined) })
+	for _, s := range subscriptions {
+		c := s.consumer
+		taker := Taker{Consumer: c, Health: c.Health(), Room: c.spareRoom(), Congested: c.congested(), Sole: q.exclusive == s,
+			Candidates: candidates[s.view], Groups: len(s.owned), Grouped: want(&s.withheld)}
+		if s.parked != nil {
+			taker.Grouped += want(&s.parked.candidates)
+		}
+		c.eachInFlight(q, func(d *Delivery) {
+			if taker.Held++; d.state == claimed {
+				taker.Claimed++
+			}
+		})
+		in.Detached -= taker.Held
+		in.Takers = append(in.Takers, taker)
+	}
+	in.Unwanted, in.Detached = in.Waiting-int64(wanted.AndCardinality(&q.ready)), max(in.Detached, 0)
+	return in
+}
+
+func (c *Consumer) congested() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return !c.options.Urgent && c.options.Sink.Congested()
+}
