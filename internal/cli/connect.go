@@ -47,21 +47,27 @@ func (r *remote) use(ctx context.Context, work func(*client.Conn) error) error {
 	return err
 }
 
-func (r *remote) options() (client.Options, error) {
-	options := client.Options{URL: r.url, User: r.user}
+func (r *remote) options() (options client.Options, err error) {
+	options = client.Options{URL: r.url, User: r.user}
 	if r.user != "" {
 		options.Password = os.Getenv(passwordVariable)
 	}
-	if r.authorities == "" {
-		return options, nil
+	options.TLS, err = trusting(r.authorities)
+	return options, err
+}
+
+// trusting returns TLS settings that trust the authorities in a PEM file. Without a file they are nil, for the system's.
+func trusting(file string) (*tls.Config, error) {
+	if file == "" {
+		return nil, nil
 	}
-	text, err := os.ReadFile(r.authorities)
+	text, err := os.ReadFile(file)
 	if err != nil {
-		return options, err
+		return nil, err
 	}
-	options.TLS = &tls.Config{RootCAs: x509.NewCertPool(), MinVersion: tls.VersionTLS12}
-	if !options.TLS.RootCAs.AppendCertsFromPEM(text) {
-		return options, fmt.Errorf("%s holds no PEM certificate", r.authorities)
+	settings := &tls.Config{RootCAs: x509.NewCertPool(), MinVersion: tls.VersionTLS12}
+	if !settings.RootCAs.AppendCertsFromPEM(text) {
+		return nil, fmt.Errorf("%s holds no PEM certificate", file)
 	}
-	return options, nil
+	return settings, nil
 }
