@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 
+	"github.com/godwit-mq/godwit/internal/admin"
 	"github.com/godwit-mq/godwit/internal/broker"
 	"github.com/godwit-mq/godwit/internal/web"
 	"github.com/godwit-mq/godwit/internal/web/access"
@@ -51,7 +52,9 @@ func (s *Server) openSite() error {
 	if err != nil {
 		return fmt.Errorf("the HTTP port: %w; choose another with --http HOST:PORT, or give --http off", err)
 	}
-	s.site.standby = web.Parts{Readiness: s.readiness, Log: s.log}
+	s.site.standby = web.Parts{Log: s.log, Admin: admin.New(admin.Options{
+		Broker: s.broker.Load, Source: s.source, Name: s.options.Broker.Name, Version: Version(), Logger: s.log,
+	})}
 	passwords := map[access.Role]string{access.Admin: options.AdminPassword, access.Viewer: options.ViewerPassword}
 	s.site.port = web.Open(listener, passwords, s.site.standby)
 	s.log.Info("the HTTP port is open", append([]any{"url", s.site.url}, login...)...)
@@ -80,14 +83,6 @@ func (s *Server) listenHTTP() (net.Listener, error) {
 	return listener, nil
 }
 
-func (s *Server) readiness() web.Readiness {
-	status := s.source.Status()
-	if status.Master && s.broker.Load() != nil {
-		return web.Readiness{Role: "master", Lag: status.Lag}
-	}
-	return web.Readiness{Role: "standby", Lag: status.Lag}
-}
-
 // enterSite has the port serve a broker that has just started.
 func (s *Server) enterSite(b *broker.Broker) {
 	if s.site.port == nil {
@@ -111,5 +106,6 @@ func (s *site) close() error {
 	if s.port == nil {
 		return nil
 	}
+	defer s.standby.Admin.Close()
 	return s.port.Close()
 }

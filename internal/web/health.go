@@ -3,6 +3,8 @@ package web
 import (
 	"encoding/json"
 	"net/http"
+
+	"github.com/godwit-mq/godwit/internal/admin"
 )
 
 // Readiness is a broker's place among those that share a store. It is shown without a login, so it names no host.
@@ -23,11 +25,11 @@ func mountHealth(mux *http.ServeMux, parts Parts) {
 		writeJSON(w, http.StatusOK, map[string]string{"status": "ok"})
 	})
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
-		status, readiness := http.StatusOK, parts.Readiness()
-		if readiness.Role != "master" {
-			status = http.StatusServiceUnavailable
+		status, role := http.StatusServiceUnavailable, admin.RoleStandby
+		if parts.Master && parts.Admin.Health().Ready {
+			status, role = http.StatusOK, admin.RoleMaster
 		}
-		writeJSON(w, status, readiness)
+		writeJSON(w, status, Readiness{role, parts.Admin.Cluster().Lag})
 	})
 }
 

@@ -16,6 +16,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/godwit-mq/godwit/internal/admin"
 	"github.com/godwit-mq/godwit/internal/web/access"
 )
 
@@ -38,13 +39,13 @@ const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; 
 
 // Parts are what the handlers of one term work with.
 type Parts struct {
+	// Admin is the same in every term.
+	Admin *admin.Admin
 	// Master is false on a standby, which has no broker.
 	Master bool
 	// REST serves /api/message. It is nil on a standby.
 	REST http.Handler
-	// Readiness can be called at any time.
-	Readiness func() Readiness
-	Log       *slog.Logger
+	Log  *slog.Logger
 
 	// term is set by the site.
 	term *term
