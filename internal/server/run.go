@@ -26,7 +26,17 @@ func Run(ctx context.Context, load func() (Options, error), reloads <-chan os.Si
 	if err != nil {
 		return err
 	}
-	acquired := s.acquire(ctx)
+	return s.run(ctx, s.acquire(ctx), load, reloads, watched)
+}
+
+// Run does what the function Run does for a server that Start has returned, and closes it.
+func (s *Server) Run(ctx context.Context, load func() (Options, error)) error {
+	return s.run(ctx, nil, load, nil, stamp(s.options.Files, nil))
+}
+
+func (s *Server) run(ctx context.Context, acquired <-chan func() error, load func() (Options, error), reloads <-chan os.Signal,
+	watched map[string]fileStamp) (err error) {
+	options, log := s.options, s.log
 	for checkPeriod := options.CheckPeriod; ; {
 		var check <-chan time.Time
 		if checkPeriod > 0 {

@@ -37,6 +37,7 @@ type Server struct {
 	tap       atomic.Pointer[backup.Tap]
 	listeners []*transport.Listener
 	urls      []string
+	locals    locals
 	// stopped gets the reason for which the store confirms nothing more.
 	stopped chan error
 	guard
@@ -110,6 +111,7 @@ func (s *Server) lead(acquired store.Store) error {
 	}
 	s.tap.Store(tap)
 	s.broker.Store(b)
+	s.locals.admit(b)
 	s.follow(parts.Settings)
 	for i, connector := range s.options.Connectors {
 		connectorLog := s.log.With("connector", connector.Name)
@@ -130,6 +132,7 @@ func (s *Server) stepDown() error {
 	b := s.broker.Swap(nil)
 	s.tap.Store(nil)
 	s.site.leave()
+	s.locals.dismiss()
 	return errors.Join(s.closeListeners(), b.Close())
 }
 
