@@ -1,0 +1,65 @@
+package broker
+
+import (
+	"testing"
+	"time"
+
+	"github.com/godwit-mq/godwit/internal/info"
+	"github.com/godwit-mq/godwit/internal/protocol/openwire/wire"
+	"github.com/godwit-mq/godwit/internal/schedule"
+	"github.com/godwit-mq/godwit/internal/store"
+)
+
+// importing stops the broker, and starts it again on what fill has imported.
+func (r *rig) importing(fill func(*Importer)) {
+	r.stop()
+	filling, open := Fill(r.openStore()), r.openStore
+	im, err := NewImporter(filling, r.settings, wire.Format)
+	must(r.tb, err)
+	fill(im)
+	_, err = im.Finish([]string{"print"})
+	must(r.tb, err)
+	r.openStore = func() store.Store { return filling }
+	r.start()
+	r.openStore = open
+}
+
+var fromQueue = []Debt{{}}
+
+func TestImportedQueuesKeepOrderAndRecogniseResends(t *testing.T) {
+	scenario(t, nil, func(t *testing.T, r *rig) {
+		r.setPolicy("ranked", func(p *Policy) { p.Prioritized = true })
+		low, high := r.message("plain", ofPriority(1)), r.message("plain", ofPriority(9))
+		r.importing(func(im *Importer) {
+			for _, name := range []string{"plain", "ranked"} {
+				must(t, im.Queue(name, nil))
+				must(t, im.Message(low, named(name), fromQueue))
+				must(t, im.Message(high, named(name), fromQueue))
+			}
+		})
+		must(t, r.connect("a").try(high))
+		r.connect("b").send(1, "plain")
+		r.restart()
+		sameList(t, "plain", r.browse("plain"), 1, 2, 3)
+		sameList(t, "ranked", r.browse("ranked"), 2, 1)
+	})
+}
+
+func TestImportedBranchesAndJobsComplete(t *testing.T) {
+	scenario(t, nil, func(t *testing.T, r *rig) {
+		id := info.Transaction{XA: true, Format: 1, Global: "g", Branch: "b"}
+		r.importing(func(im *Importer) {
+			must(t, im.Queue("q", nil))
+			must(t, im.Message(r.message("q"), named("q"), []Debt{{AckedBy: id}}))
+			must(t, im.Message(r.message("q"), named("q"), fromQueue))
+			im.PreparedSend(id, r.message("q"), named("q"))
+			must(t, im.Job(r.message("q"), schedule.Job{ID: "job", Due: time.Now().Add(time.Minute).UnixMilli()}))
+		})
+		c := r.connect("a")
+		sameList(t, "prepared", c.Recover(), id)
+		must(t, c.do((*Connection).CommitPrepared, id))
+		sameList(t, "after the commit", r.browse("q"), 2, 3)
+		time.Sleep(2 * time.Minute)
+		sameList(t, "after the job", r.browse("q"), 2, 3, 4)
+	})
+}

@@ -1,0 +1,248 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/destination"
+	"github.com/godwit-mq/godwit/internal/info"
+	"github.com/godwit-mq/godwit/internal/message"
+	"github.com/godwit-mq/godwit/internal/protocol/mqtt"
+	"github.com/godwit-mq/godwit/internal/protocol/openwire/wire"
+	"github.com/godwit-mq/godwit/internal/schedule"
+	"github.com/godwit-mq/godwit/internal/store"
+)
+
+const progressPeriod = 2 * time.Second
+
+// legacy is data that a stopped ActiveMQ has left: its folders, or its tables.
+type legacy interface {
+	// parts returns those that are present, and none if ActiveMQ has left nothing.
+	parts(ctx context.Context) ([]legacyPart, error)
+	// copyTo reads all parts.
+	copyTo(ctx context.Context, in *intake) error
+}
+
+// legacyPart is something that an operator could delete by itself.
+type legacyPart struct {
+	name string
+	// fingerprint changes when ActiveMQ uses the part, and not when that is copied or moved.
+	fingerprint string
+}
+
+// ImportOptions are those of an import on demand.
+type ImportOptions struct {
+	// SkipDamaged logs what cannot be read, and goes on.
+	SkipDamaged bool
+}
+
+// ImportReport says what an import on demand has done.
+type ImportReport struct {
+	// From names ActiveMQ's data. Before is set if an earlier import has brought that.
+	From   []string
+	Before bool
+	Counts []broker.ImportCount
+	// Skipped counts the damage that was logged.
+	Skipped int
+}
+
+// demand passes through a Backend's Acquire, in the context.
+type demand struct {
+	ImportOptions
+	ImportReport
+}
+
+type demandKey struct{}
+
+// Import does what a start does about ActiveMQ's data, and opens no port.
+func Import(ctx context.Context, options Options, how ImportOptions, log *slog.Logger) (ImportReport, error) {
+	switch {
+	case options.Store.Memory:
+		return ImportReport{}, errors.New("this broker keeps its messages in memory, so it has no store to import into")
+	case options.Store.Wipe:
+		return ImportReport{}, errors.New("this broker deletes all messages as it starts: remove deleteAllMessagesOnStartup")
+	}
+	s, err := newServer(options, log)
+	if err != nil {
+		return ImportReport{}, err
+	}
+	demanded := &demand{ImportOptions: how}
+	acquired, err := s.source.Acquire(context.WithValue(ctx, demandKey{}, demanded), s.stop)
+	if err == nil {
+		err = acquired.Close()
+	}
+	return demanded.ImportReport, errors.Join(err, s.source.Close())
+}
+
+// adopt is for a Backend's Acquire. It makes sure that a store, which has not been started, has what ActiveMQ has left:
+// it imports that into a new store, and refuses a store that lacks some of it. where names the store for an operator.
+// It returns the store for the broker, or else closes it.
+func (s *Server) adopt(ctx context.Context, acquired store.Store, where string, from legacy) (store.Store, error) {
+	parts, err := from.parts(ctx)
+	if err == nil && len(parts) > 0 && !s.options.Store.Wipe {
+		filling := broker.Fill(acquired)
+		acquired, err = filling, s.reconcile(ctx, filling, where, from, parts)
+	}
+	if err != nil {
+		return nil, errors.Join(err, acquired.Close())
+	}
+	return acquired, nil
+}
+
+func (s *Server) reconcile(ctx context.Context, filling *broker.Filling, where string, from legacy, parts []legacyPart) error {
+	demanded, onDemand := ctx.Value(demandKey{}).(*demand)
+	if !onDemand {
+		demanded = new(demand)
+	}
+	imported, vacant := filling.Imported()
+	for _, part := range parts {
+		if demanded.From = append(demanded.From, part.name); vacant || slices.Contains(imported, part.fingerprint) {
+			continue
+		}
+		problem := "has changed since it was imported"
+		if imported == nil {
+			problem = "was never imported"
+		}
+		return fmt.Errorf("ActiveMQ's data in %s %s, and Godwit has messages of its own. To go on with Godwit's, move ActiveMQ's data away. "+
+			"To start again from ActiveMQ's, move %s away", part.name, problem, where) //nolint:staticcheck // It starts with a name.
+	}
+	if demanded.Before = !vacant; demanded.Before {
+		return nil
+	}
+	if err := s.importFrom(ctx, filling, from, parts, demanded); err != nil {
+		return fmt.Errorf("import ActiveMQ's data: %w", err)
+	}
+	if !onDemand {
+		for _, count := range demanded.Counts {
+			s.log.Info("imported", "into", count.Name, "messages", count.Messages)
+		}
+	}
+	return nil
+}
+
+func (s *Server) importFrom(ctx context.Context, filling *broker.Filling, from legacy, parts []legacyPart, demanded *demand) (err error) {
+	if err := readRights(s.inForce); err != nil {
+		return err
+	}
+	started, in := time.Now(), &intake{ctx: ctx, log: s.log, demand: demanded}
+	s.log.Info("importing ActiveMQ's data", "from", demanded.From)
+	if in.importer, err = broker.NewImporter(filling, s.inForce, wire.Format); err != nil {
+		return err
+	}
+	stop := in.showProgress()
+	err = from.copyTo(ctx, in)
+	if stop(); err != nil {
+		return err
+	}
+	if now, err := from.parts(ctx); err != nil {
+		return err
+	} else if !slices.Equal(now, parts) {
+		return errors.New("it changed while it was read: stop ActiveMQ, and its standby too")
+	}
+	var fingerprints []string
+	for _, part := range parts {
+		fingerprints = append(fingerprints, part.fingerprint)
+	}
+	if demanded.Counts, err = in.importer.Finish(fingerprints); err == nil {
+		s.log.Info("the import is complete", "messages", in.messages.Load(), "took", time.Since(started).Round(time.Millisecond))
+	}
+	return err
+}
+
+// intake takes ActiveMQ's contents as its stores keep them. A frame is OpenWire with its prefix, in any version, and is
+// copied. After an error the import has failed.
+type intake struct {
+	ctx      context.Context
+	log      *slog.Logger
+	demand   *demand
+	importer *broker.Importer
+	// messages and bytes count what has been read.
+	messages, bytes atomic.Int64
+}
+
+func (in *intake) showProgress() (stop func()) {
+	stopping, ticker := make(chan struct{}), time.NewTicker(progressPeriod)
+	go func() {
+		defer ticker.Stop()
+		for {
+			select {
+			case <-stopping:
+				return
+			case <-ticker.C:
+				in.log.Info("importing", "messages", in.messages.Load(), "size", humanize.IBytes(uint64(in.bytes.Load())))
+			}
+		}
+	}()
+	return func() { stopping <- struct{}{} }
+}
+
+// damage reports something that cannot be read. It returns nil if the import is to go on without it.
+func (in *intake) damage(err error) error {
+	if !in.demand.SkipDamaged {
+		return fmt.Errorf("%w; restore ActiveMQ's data from a copy, or run godwit import --skip-damaged to go on without this", err)
+	}
+	in.demand.Skipped++
+	in.log.Warn("skipping what is damaged", "error", err)
+	return in.ctx.Err()
+}
+
+// check turns the importer's refusal of one thing into damage.
+func (in *intake) check(err error, format string, arguments ...any) error {
+	if errors.Is(err, broker.ErrUnimportable) || errors.Is(err, wire.ErrMalformed) {
+		return in.damage(fmt.Errorf(format+": %w", append(arguments, err)...))
+	}
+	return err
+}
+
+// queue and subscription come before their messages, and may come more than once.
+func (in *intake) queue(path string) error {
+	held := mqtt.Inherit(broker.SubscriptionName{}, destination.Name{Kind: destination.Queue, Path: path})
+	return in.check(in.importer.Queue(path, held), "the queue %q", path)
+}
+
+func (in *intake) subscription(s broker.ImportedSubscription) error {
+	return in.check(in.importer.Subscription(s, mqtt.Inherit(s.SubscriptionName, s.Topics)), "the subscription %q of client %q", s.Name, s.ClientID)
+}
+
+// take decodes a message, and hands it to use.
+func (in *intake) take(frame []byte, where fmt.Stringer, use func(*message.Message) error) error {
+	in.messages.Add(1)
+	in.bytes.Add(int64(len(frame)))
+	m, err := wire.DecodeStored(frame)
+	if err != nil {
+		return in.check(err, "a message in %s", where)
+	}
+	if err := use(m); err != nil {
+		return in.check(err, "the message %s in %s", m.ID, where)
+	}
+	return in.ctx.Err()
+}
+
+// message takes the next message of a queue, with one debt, or of a topic, with one for each subscription that awaits it.
+func (in *intake) message(frame []byte, from destination.Name, debts []broker.Debt) error {
+	return in.take(frame, &from, func(m *message.Message) error { return in.importer.Message(m, from, debts) })
+}
+
+// preparedSend takes the next message that a prepared branch has sent.
+func (in *intake) preparedSend(frame []byte, to destination.Name, id info.Transaction) error {
+	return in.take(frame, id, func(m *message.Message) error {
+		in.importer.PreparedSend(id, m, to)
+		return nil
+	})
+}
+
+func (in *intake) job(frame []byte, job schedule.Job) error {
+	return in.take(frame, jobName(job.ID), func(m *message.Message) error { return in.importer.Job(m, job) })
+}
+
+type jobName string
+
+func (n jobName) String() string { return "the scheduled job " + string(n) }
