@@ -1,0 +1,237 @@
+// Package rest serves ActiveMQ's REST messaging: POST sends a message, and GET or DELETE consumes one.
+//
+// A request is a broker connection of its own, so logins, rights and limits apply as they do to any client. Only a
+// consumer may outlive its request. It pulls each message, so one that nobody comes back for holds none of a queue's.
+package rest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync"
+
+	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/destination"
+	"github.com/godwit-mq/godwit/internal/info"
+	"github.com/godwit-mq/godwit/internal/queue"
+	"github.com/godwit-mq/godwit/internal/schedule"
+	"github.com/godwit-mq/godwit/internal/security"
+	"github.com/godwit-mq/godwit/internal/selector"
+	"github.com/godwit-mq/godwit/internal/usage"
+)
+
+// Path is where the service is found. What follows it names a destination.
+const Path = "/api/message"
+
+const (
+	maxBodyBytes = 16 << 20
+	// maxHeldBytes is for all requests under way. Each counts as its body and requestBytes.
+	maxHeldBytes, requestBytes = 256 << 20, 32 << 10
+	// loginHeader has the form of Authorization. It holds the broker's login, if that is not the same as the port's.
+	loginHeader = "Broker-Authorization"
+	// session is that of all ids, as there are no JMS sessions.
+	session = 1
+)
+
+var (
+	errRequest = errors.New("bad request")
+	errBusy    = fmt.Errorf("%w: the REST requests under way hold %d bytes", broker.ErrLimit, maxHeldBytes)
+	errClosed  = errors.New("the broker has closed the connection")
+)
+
+func badRequest(format string, arguments ...any) error {
+	return fmt.Errorf("%w: %s", errRequest, fmt.Sprintf(format, arguments...))
+}
+
+// Service is the REST interface of one broker.
+type Service struct {
+	broker *broker.Broker
+	held   *usage.Meter
+	// lifetime ends with Close, which waits for readers.
+	lifetime context.Context
+	end      context.CancelFunc
+	readers  sync.WaitGroup
+
+	mu   sync.Mutex // guards what follows
+	kept map[readerKey]*reader
+	idle []*producer
+}
+
+// New returns a service, which has to be closed before its broker.
+func New(b *broker.Broker) *Service {
+	s := &Service{broker: b, held: usage.NewMeter(maxHeldBytes, nil), kept: map[readerKey]*reader{}}
+	s.lifetime, s.end = context.WithCancel(context.Background())
+	return s
+}
+
+// Close closes the consumers that were kept. No request may be under way.
+func (s *Service) Close() {
+	s.end()
+	s.readers.Wait()
+}
+
+// request is an HTTP request that has been read.
+type request struct {
+	*http.Request
+	turn  queue.Turn
+	login broker.Login
+	// parameters are those of the query and of a form.
+	parameters url.Values
+	// payload is the body, unless that was a form.
+	payload []byte
+}
+
+// ServeHTTP answers a request whose sender may use the port. The broker checks logins and rights for itself.
+func (s *Service) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	body := &meteredReader{Reader: http.MaxBytesReader(w, r.Body, maxBodyBytes), meter: s.held}
+	body.count(requestBytes)
+	defer func() { s.held.Add(-body.bytes) }()
+	q := &request{Request: r, login: loginOf(r)}
+	defer q.turn.Finish()
+
+	w.Header().Set("Cache-Control", "no-cache, no-store, must-revalidate")
+	if r.Method != http.MethodPost && r.Method != http.MethodGet && r.Method != http.MethodDelete {
+		w.Header().Set("Allow", "GET, POST, DELETE")
+		http.Error(w, "POST sends a message, and GET or DELETE consumes one", http.StatusMethodNotAllowed)
+		return
+	}
+	if err := s.broker.Authenticate(&q.turn, &q.login); err != nil {
+		http.Error(w, err.Error()+" Give a login of the broker as "+loginHeader+": Basic ...", http.StatusForbidden)
+		return
+	}
+	err := q.read(body)
+	switch {
+	case err != nil:
+	case r.Method != http.MethodPost:
+		err = s.receive(w, q)
+	case q.parameters.Get("action") == "unsubscribe" && q.parameters.Has("clientId"):
+		s.unsubscribe(q.client())
+	default:
+		err = s.send(w, q)
+	}
+	if err != nil {
+		http.Error(w, fmt.Sprintf("%.500s", err), statusOf(err))
+	}
+}
+
+func statusOf(err error) int {
+	_, tooLarge := errors.AsType[*http.MaxBytesError](err)
+	switch {
+	case tooLarge:
+		return http.StatusRequestEntityTooLarge
+	case errors.Is(err, errRequest), errors.Is(err, destination.ErrInvalid), errors.Is(err, selector.ErrInvalid), errors.Is(err, schedule.ErrInvalid):
+		return http.StatusBadRequest
+	case errors.Is(err, security.ErrDenied):
+		return http.StatusForbidden
+	case errors.Is(err, broker.ErrNoDestination):
+		return http.StatusNotFound
+	case errors.Is(err, broker.ErrInUse):
+		return http.StatusConflict
+	case errors.Is(err, broker.ErrLimit), errors.Is(err, errClosed):
+		return http.StatusServiceUnavailable
+	default:
+		return http.StatusInternalServerError
+	}
+}
+
+func loginOf(r *http.Request) broker.Login {
+	user, password, _ := r.BasicAuth()
+	if own := r.Header.Values(loginHeader); own != nil {
+		user, password, _ = (&http.Request{Header: http.Header{"Authorization": own}}).BasicAuth()
+	}
+	login := broker.Login{
+		Connection:  info.Connection{User: user, Address: "http://" + r.RemoteAddr},
+		Credentials: security.Credentials{User: user, Password: password, TLS: r.TLS != nil},
+	}
+	if r.TLS != nil && len(r.TLS.VerifiedChains) > 0 {
+		login.Credentials.Certificates = r.TLS.PeerCertificates
+	}
+	return login
+}
+
+// meteredReader counts what is read against the limit of all requests.
+type meteredReader struct {
+	io.Reader
+	meter *usage.Meter
+	bytes int64
+}
+
+func (m *meteredReader) count(bytes int) {
+	m.bytes += int64(bytes)
+	m.meter.Add(int64(bytes))
+}
+
+func (m *meteredReader) Read(into []byte) (int, error) {
+	if m.meter.Full() {
+		return 0, errBusy
+	}
+	n, err := m.Reader.Read(into)
+	m.count(n)
+	return n, err
+}
+
+// read takes in the parameters and the body. Tools such as curl call any body a form, so one with no "=" is not.
+func (q *request) read(body io.Reader) (err error) {
+	if q.payload, err = io.ReadAll(body); err != nil {
+		return fmt.Errorf("reading a body of at most %d bytes: %w", maxBodyBytes, err)
+	}
+	encoded := q.URL.RawQuery
+	if strings.HasPrefix(strings.ToLower(q.Header.Get("Content-Type")), "application/x-www-form-urlencoded") {
+		if form := string(q.payload); strings.Contains(form, "=") {
+			encoded, q.payload = encoded+"&"+form, nil
+		}
+	}
+	// Go alone refuses a semicolon.
+	if q.parameters, err = url.ParseQuery(strings.ReplaceAll(encoded, ";", "%3B")); err != nil {
+		return badRequest("%v; give a body that is not a form its own Content-Type", err)
+	}
+	return nil
+}
+
+func (q *request) flag(name string) bool { return strings.EqualFold(q.parameters.Get(name), "true") }
+
+// destination is that of the parameter, or else of the path. It is a topic unless the request says otherwise.
+func (q *request) destination() (destination.Name, error) {
+	text := q.parameters.Get("destination")
+	if text == "" {
+		text = strings.ReplaceAll(strings.TrimPrefix(strings.TrimPrefix(q.URL.Path, Path), "/"), "/", ".")
+	}
+	if text == "" {
+		return destination.Name{}, badRequest("name a destination, as in %s/orders?type=queue", Path)
+	}
+	kind := destination.Topic
+	if q.parameters.Has("type") && !strings.EqualFold(q.parameters.Get("type"), "topic") {
+		kind = destination.Queue
+	}
+	if path, found := strings.CutPrefix(text, "channel://"); found {
+		text, kind = path, destination.Queue
+	}
+	name := destination.Parse(text, kind).Clone()
+	return name, name.Check()
+}
+
+// peer is the broker.Peer of a connection that lasts as long as a context.
+type peer struct {
+	context.Context
+	cancel context.CancelFunc
+}
+
+func newPeer(parent context.Context) (p peer) {
+	p.Context, p.cancel = context.WithCancel(parent)
+	return p
+}
+
+// Close implements broker.Peer.
+func (p peer) Close(error) { p.cancel() }
+
+// ConsumerClosed implements broker.Peer. A connection has no other consumer to stay open for.
+func (p peer) ConsumerClosed(*queue.Turn, info.Consumer) { p.cancel() }
+
+func (s *Service) connect(q *request, id string, p peer) (*broker.Connection, error) {
+	q.login.ID, q.login.ClientID = id, id
+	return s.broker.Connect(&q.turn, q.login, p)
+}

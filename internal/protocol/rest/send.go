@@ -1,0 +1,134 @@
+package rest
+
+import (
+	"crypto/rand"
+	"io"
+	"maps"
+	"math"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/godwit-mq/godwit/internal/destination"
+	"github.com/godwit-mq/godwit/internal/message"
+	"github.com/godwit-mq/godwit/internal/queue"
+)
+
+const defaultPriority = 5
+
+// producer numbers messages. Requests take turns with a few, because the store recognises the duplicates of a limited
+// number of producers, and a new one for each request would push out those of other clients.
+type producer struct {
+	id           message.ClientID
+	lastSequence int64
+}
+
+func (s *Service) takeProducer() *producer {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if last := len(s.idle) - 1; last >= 0 {
+		p := s.idle[last]
+		s.idle = s.idle[:last]
+		return p
+	}
+	return &producer{id: message.ClientID{Connection: "ID:" + rand.Text(), Session: session, Value: 1}}
+}
+
+func (s *Service) returnProducer(p *producer) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.idle = append(s.idle, p)
+}
+
+// send answers when the message is safe. It waits for as long as a limit holds the message up and the client stays.
+func (s *Service) send(w http.ResponseWriter, q *request) error {
+	content, err := q.content()
+	if err != nil {
+		return err
+	}
+	p := s.takeProducer()
+	defer s.returnProducer(p)
+	p.lastSequence++
+	content.ID = message.ID{Producer: p.id, Sequence: p.lastSequence}
+	m, err := s.broker.Format().Compose(content)
+	if err != nil {
+		return badRequest("%v", err)
+	}
+	client := newPeer(q.Context())
+	defer client.cancel()
+	c, err := s.connect(q, "ID:"+rand.Text(), client)
+	if err != nil {
+		return err
+	}
+	defer c.Close(&q.turn, queue.Seen{})
+	result := make(chan error, 1)
+	c.Offer(&q.turn, m, func(_ *queue.Turn, err error) { result <- err })
+	q.turn.Finish()
+	if err := <-result; err != nil {
+		if client.Err() != nil {
+			return errClosed
+		}
+		return err
+	}
+	w.Header()["messageID"] = []string{m.ID.String()}
+	w.Header().Set("Content-Type", "text/plain")
+	_, _ = io.WriteString(w, "Message sent") // A client that has left cannot be told.
+	return nil
+}
+
+// content returns the message that a POST describes, but for its id.
+func (q *request) content() (c message.Content, err error) {
+	now := q.turn.Now()
+	c.Header = message.Header{Priority: defaultPriority, Persistent: true, Timestamp: now, InTime: now}
+	if c.Destination, err = q.destination(); err != nil {
+		return c, err
+	}
+	c.Body = message.Body{Kind: message.TextBody, Bytes: q.payload, Withheld: len(q.payload) == 0}
+	for _, name := range slices.Sorted(maps.Keys(q.parameters)) {
+		if err := apply(&c, name, q.parameters.Get(name)); err != nil {
+			return c, badRequest("the parameter %.40q: %v", name, err)
+		}
+	}
+	// As bytes, a body that is not UTF-8 loses nothing.
+	if !utf8.Valid(c.Body.Bytes) {
+		c.Body.Kind = message.BytesBody
+	}
+	return c, nil
+}
+
+func apply(c *message.Content, name, value string) (err error) {
+	var n int64
+	switch name {
+	case "", "destination", "type", "JMSXUserID":
+	case "body":
+		c.Body.Bytes, c.Body.Withheld = []byte(value), false
+	case "JMSDeliveryMode":
+		c.Persistent = strings.EqualFold(strings.TrimSpace(value), "persistent")
+	case "JMSPriority":
+		n, err = strconv.ParseInt(value, 10, 32)
+		c.Priority = uint8(min(max(n, 0), message.MaxPriority))
+	case "JMSExpiration":
+		c.Expiration, err = strconv.ParseInt(value, 10, 64)
+	case "JMSTimeToLive":
+		if n, err = strconv.ParseInt(value, 10, 64); n > 0 {
+			c.Expiration = c.Timestamp + min(n, math.MaxInt64-c.Timestamp)
+		}
+	case "JMSCorrelationID":
+		c.CorrelationID = value
+	case "JMSType":
+		c.Type = value
+	case "JMSReplyTo":
+		c.ReplyTo = destination.Parse(value, destination.Queue)
+		err = c.ReplyTo.Check()
+	case "JMSXGroupID":
+		c.GroupID = value
+	case "JMSXGroupSeq":
+		n, err = strconv.ParseInt(value, 10, 32)
+		c.GroupSequence = int32(n)
+	default:
+		c.Properties = append(c.Properties, message.Entry{Name: name, Value: value})
+	}
+	return err
+}

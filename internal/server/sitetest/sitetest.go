@@ -1,0 +1,157 @@
+// Package sitetest runs a server on loopback, for tests of what its HTTP port serves.
+package sitetest
+
+import (
+	"context"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/url"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/destination"
+	"github.com/godwit-mq/godwit/internal/protocol/stomp/stomptest"
+	"github.com/godwit-mq/godwit/internal/server"
+)
+
+// Password is that of the users admin and viewer.
+const Password = "sesame"
+
+// Headers for Do.
+const (
+	AsViewer  = "Authorization:Basic dmlld2VyOnNlc2FtZQ=="
+	OtherSite = "Sec-Fetch-Site:cross-site"
+)
+
+// Site is a server with an HTTP port and a STOMP connector.
+type Site struct {
+	testing.TB
+	Server *server.Server
+	Client *http.Client
+	// Stop may be called before the test ends.
+	Stop func()
+}
+
+// Start returns a server that lasts as long as the test.
+func Start(t testing.TB, changes ...func(*server.Options)) *Site {
+	t.Helper()
+	connector := server.DefaultConnector()
+	connector.Scheme, connector.Listen.Address = "stomp", "127.0.0.1:0"
+	folder := t.TempDir()
+	options := server.Options{
+		Broker: broker.DefaultSettings(), Connectors: []server.Connector{connector},
+		Store: server.Store{Journal: filepath.Join(folder, "journal"), Spool: filepath.Join(folder, "spool"), SegmentBytes: 1 << 20, NoSync: true},
+		HTTP:  server.HTTP{Address: "127.0.0.1:0", AdminPassword: Password, ViewerPassword: Password},
+	}
+	for _, change := range changes {
+		change(&options)
+	}
+	s := &Site{TB: t, Client: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 64, DisableCompression: true}}}
+	var err error
+	s.Server, err = server.Start(t.Context(), options, slog.New(slog.DiscardHandler))
+	s.Must(err)
+	s.Stop = sync.OnceFunc(func() {
+		s.Must(s.Server.Close())
+		s.Client.CloseIdleConnections()
+	})
+	t.Cleanup(s.Stop)
+	return s
+}
+
+// WithQueues has the broker start with these queues.
+func WithQueues(paths ...string) func(*server.Options) {
+	return func(options *server.Options) {
+		for _, path := range paths {
+			options.Broker.Destinations = append(options.Broker.Destinations, destination.Name{Kind: destination.Queue, Path: path})
+		}
+	}
+}
+
+// Must ends the test if there is an error.
+func (s *Site) Must(err error) {
+	s.Helper()
+	if err != nil {
+		s.Fatal(err)
+	}
+}
+
+// Until polls a condition.
+func (s *Site) Until(what string, condition func() bool) {
+	s.Helper()
+	for deadline := time.Now().Add(time.Minute); !condition(); time.Sleep(2 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			s.Fatalf("gave up waiting until %s", what)
+		}
+	}
+}
+
+// STOMP returns a client of version 1.2 that has logged in.
+func (s *Site) STOMP(headers ...string) *stomptest.Client {
+	s.Helper()
+	_, address, _ := strings.Cut(s.Server.URLs()[0], "://")
+	socket, err := new(net.Dialer).DialContext(s.Context(), "tcp", address)
+	s.Must(err)
+	c := stomptest.New(s, socket)
+	if answer := c.Connect(append(headers, "accept-version:1.2")...); answer.Command != "CONNECTED" {
+		s.Fatalf("the login got %q", *answer)
+	}
+	return c
+}
+
+// Answer is a response that has been read.
+type Answer struct {
+	Status int
+	Header http.Header
+	Body   string
+}
+
+// Try makes a request such as "GET /metrics" as admin. A header is "name:value".
+func (s *Site) Try(ctx context.Context, request, body string, headers ...string) (Answer, error) {
+	method, path, _ := strings.Cut(request, " ")
+	r, err := http.NewRequestWithContext(ctx, method, s.Server.HTTPURL()+path, strings.NewReader(body))
+	if err != nil {
+		return Answer{}, err
+	}
+	r.SetBasicAuth("admin", Password)
+	for _, header := range headers {
+		name, value, _ := strings.Cut(header, ":")
+		r.Header.Set(name, value)
+	}
+	response, err := s.Client.Do(r)
+	if err != nil {
+		return Answer{}, err
+	}
+	defer func() { _ = response.Body.Close() }() // All of it has been read.
+	var text strings.Builder
+	_, err = io.Copy(&text, response.Body)
+	return Answer{response.StatusCode, response.Header, text.String()}, err
+}
+
+// Do is Try for a request that must be answered with the status.
+func (s *Site) Do(status int, request, body string, headers ...string) Answer {
+	s.Helper()
+	answer, err := s.Try(s.Context(), request, body, headers...)
+	if s.Must(err); answer.Status != status {
+		s.Fatalf("%.200s got %d %.500q, and not %d", request, answer.Status, answer.Body, status)
+	}
+	return answer
+}
+
+// Get returns the body of a page that must exist.
+func (s *Site) Get(path string, headers ...string) string {
+	s.Helper()
+	return s.Do(http.StatusOK, "GET "+path, "", headers...).Body
+}
+
+// Send sends a text to a queue, and returns its id. A parameter is "name=value".
+func (s *Site) Send(queue, text string, parameters ...string) string {
+	s.Helper()
+	query := strings.Join(append(parameters, "destination="+url.QueryEscape("queue://"+queue)), "&")
+	return s.Do(http.StatusOK, "POST /api/message?"+query, text).Header.Get("messageID")
+}
