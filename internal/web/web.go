@@ -70,6 +70,7 @@ func newTerm(parts Parts) *term {
 	parts.term = t
 	mux := http.NewServeMux()
 	mountHealth(mux, parts)
+	mountAPI(mux, parts)
 	mountMonitoring(mux, parts)
 	mountConsole(mux, parts)
 	t.handler = mux
