@@ -1,7 +1,191 @@
 package cli
 
-import "github.com/spf13/cobra"
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"log/slog"
+	"net/http"
+	"os"
+	"path/filepath"
+	"runtime"
+	"time"
 
-func backupCommand() *cobra.Command { return &cobra.Command{Use: "backup", Hidden: true} }
+	"github.com/dustin/go-humanize"
+	"github.com/schollz/progressbar/v3"
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
-func restoreCommand() *cobra.Command { return &cobra.Command{Use: "restore", Hidden: true} }
+	"github.com/godwit-mq/godwit/internal/config"
+	"github.com/godwit-mq/godwit/internal/server"
+	"github.com/godwit-mq/godwit/internal/store/backup"
+	"github.com/godwit-mq/godwit/internal/web"
+)
+
+func backupCommand() *cobra.Command {
+	var (
+		broker  api
+		replace bool
+	)
+	command := &cobra.Command{
+		Use:   "backup FILE",
+		Short: "Copy a running broker's messages to a file",
+		Long: "Write what a running broker has stored, as it was at one moment, while it goes on serving.\n" +
+			"The file gets its name only once it is whole, checked and synced. With - for FILE it goes to standard output.",
+		Args: cobra.ExactArgs(1),
+		RunE: func(command *cobra.Command, arguments []string) (err error) {
+			var summary backup.Summary
+			fetch := func(to io.Writer) error {
+				response, err := broker.open(command.Context(), http.MethodGet, web.BackupPath, nil)
+				if err != nil {
+					return err
+				}
+				if summary, err = verifyBackup(command, "Copying", io.TeeReader(response.Body, to)); errors.Is(err, io.ErrUnexpectedEOF) {
+					err = errors.New("the broker broke the backup off; its log says why")
+				}
+				return errors.Join(err, response.Body.Close())
+			}
+			report := command.OutOrStdout()
+			switch {
+			case arguments[0] != "-":
+				err = writeWhole(arguments[0], replace, fetch)
+			case showsOnScreen(report):
+				err = errors.New("a backup is not text; name a file, or redirect standard output")
+			default:
+				err, report = fetch(report), command.ErrOrStderr()
+			}
+			if err != nil {
+				return err
+			}
+			return printSummary(report, "Backed up", summary)
+		},
+	}
+	broker.addFlags(command)
+	command.Flags().BoolVar(&replace, "replace", false, "replace FILE if it exists")
+	return command
+}
+
+// writeWhole gives a file its name only when it is written and durable. Only its owner can read it.
+func writeWhole(path string, replace bool, write func(io.Writer) error) error {
+	switch status, err := os.Lstat(path); {
+	case errors.Is(err, fs.ErrNotExist):
+	case err != nil:
+		return err
+	case !status.Mode().IsRegular():
+		return fmt.Errorf("%s is not a plain file; name one, or - for standard output", path)
+	case !replace:
+		return fmt.Errorf("%s exists; name another file, or give --replace", path)
+	}
+	file, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".*.partial")
+	if err != nil {
+		return err
+	}
+	if err = write(file); err == nil {
+		err = file.Sync()
+	}
+	if err = errors.Join(err, file.Close()); err == nil {
+		err = os.Rename(file.Name(), path)
+	}
+	if err != nil {
+		return errors.Join(err, os.Remove(file.Name()))
+	}
+	if runtime.GOOS == "windows" {
+		return nil // A folder cannot be synced there.
+	}
+	folder, err := os.Open(filepath.Dir(path))
+	if err != nil {
+		return err
+	}
+	return errors.Join(folder.Sync(), folder.Close())
+}
+
+func restoreCommand() *cobra.Command {
+	var (
+		source    config.Source
+		checkOnly bool
+	)
+	command := &cobra.Command{
+		Use:   "restore FILE",
+		Short: "Fill a new store from a backup",
+		Long: "Check a backup, and then fill the store that the configuration names, which has to be new and not in use.\n" +
+			"Give the flags that serve gets, and run it as the broker's user. If it is interrupted, run it again.",
+		Args: cobra.ExactArgs(1),
+		RunE: func(command *cobra.Command, arguments []string) (err error) {
+			loaded := config.Load(source)
+			if err := loaded.Err(); err != nil {
+				return fmt.Errorf("%w; godwit check lists them", err)
+			}
+			if status, err := os.Stat(arguments[0]); arguments[0] == "-" || err == nil && !status.Mode().IsRegular() {
+				return errors.New("a backup is read twice, to check it first, so it has to be a plain file")
+			}
+			file, err := os.Open(arguments[0])
+			if err != nil {
+				return err
+			}
+			defer func() { err = errors.Join(err, file.Close()) }()
+			summary, err := verifyBackup(command, "Checking", file)
+			if err != nil {
+				return fmt.Errorf("%s: %w", file.Name(), err)
+			}
+			if checkOnly {
+				return printSummary(command.OutOrStdout(), "The backup is whole, with", summary)
+			}
+			if err := restore(command, loaded.Options, file, summary); err != nil {
+				return err
+			}
+			return printSummary(command.OutOrStdout(), "Restored", summary)
+		},
+	}
+	configFlags(command, &source)
+	command.Flags().BoolVar(&checkOnly, "check", false, "only check the backup")
+	return command
+}
+
+func restore(command *cobra.Command, options server.Options, file *os.File, summary backup.Summary) error {
+	if _, err := file.Seek(0, io.SeekStart); err != nil {
+		return err
+	}
+	progress, done := backupProgress(command, "Restoring")
+	defer done()
+	log := slog.New(slog.NewTextHandler(command.ErrOrStderr(), &slog.HandlerOptions{Level: slog.LevelWarn}))
+	return server.Restore(command.Context(), options, file, summary, progress, log)
+}
+
+func verifyBackup(command *cobra.Command, doing string, from io.Reader) (backup.Summary, error) {
+	progress, done := backupProgress(command, doing)
+	defer done()
+	return backup.Verify(command.Context(), from, progress)
+}
+
+func printSummary(to io.Writer, what string, summary backup.Summary) error {
+	noun := "messages"
+	if summary.Messages == 1 {
+		noun = "message"
+	}
+	_, err := fmt.Fprintln(to, what, humanize.Comma(int64(summary.Messages)), noun)
+	return err
+}
+
+// backupProgress draws a bar until done is called, if there is a terminal for it.
+func backupProgress(command *cobra.Command, doing string) (_ backup.Progress, done func()) {
+	if !showsOnScreen(command.ErrOrStderr()) {
+		return nil, func() {}
+	}
+	const period = 100 * time.Millisecond
+	bar := progressbar.NewOptions64(1, progressbar.OptionSetWriter(command.ErrOrStderr()), progressbar.OptionSetDescription(doing),
+		progressbar.OptionShowCount(), progressbar.OptionSetWidth(25))
+	drawn := time.Now()
+	// A bar that cannot be drawn is no reason to stop. One that is full would not go on when a further round comes.
+	return func(done, total uint64) {
+		if done < total && time.Since(drawn) >= period {
+			bar.ChangeMax64(int64(total))
+			_, drawn = bar.Set64(int64(done)), time.Now()
+		}
+	}, func() { _ = bar.Clear() }
+}
+
+func showsOnScreen(stream io.Writer) bool {
+	file, isFile := stream.(*os.File)
+	return isFile && term.IsTerminal(int(file.Fd()))
+}
