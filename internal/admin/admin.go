@@ -82,23 +82,25 @@ func (a *Admin) status() store.Status {
 	return a.options.Source.Status()
 }
 
-// change carries out an operation and logs it. The details must hold no message's content.
+// change carries out an operation and logs it. The details must hold no message's content. One that is an *int64 is
+// logged as the operation leaves it.
 func (a *Admin) change(who, operation string, do func(*broker.Broker) error, details ...any) error {
 	b, err := a.broker()
 	if err == nil {
 		err = classify(do(b))
 	}
-	a.record(who, operation, err, details...)
-	return err
-}
-
-func (a *Admin) record(who, operation string, err error, details ...any) {
 	details = append([]any{"user", who, "operation", operation}, details...)
+	for i, detail := range details {
+		if count, ok := detail.(*int64); ok {
+			details[i] = *count
+		}
+	}
 	if err != nil {
 		a.log.Warn("an operator's request failed", append(details, "error", err)...)
 	} else {
 		a.log.Info("an operator made a change", details...)
 	}
+	return err
 }
 
 // failure is an error of one of this package's kinds, whose text stands alone.
@@ -124,9 +126,9 @@ func classify(err error) error {
 	switch {
 	case is(broker.ErrNoDestination, broker.ErrNoSubscription, broker.ErrUnknownTransaction, broker.ErrNotFound):
 		return &failure{ErrNotFound, err}
-	case is(destination.ErrInvalid, selector.ErrInvalid, schedule.ErrInvalid):
+	case is(destination.ErrInvalid, selector.ErrInvalid, schedule.ErrInvalid, broker.ErrMalformed):
 		return &failure{ErrInvalid, err}
-	case is(broker.ErrInUse, broker.ErrLimit, broker.ErrTransactionState):
+	case is(broker.ErrInUse, broker.ErrLimit, broker.ErrTransactionState, broker.ErrUnwanted):
 		return &failure{ErrConflict, err}
 	case is(broker.ErrStopped, store.ErrClosed, store.ErrDeposed):
 		return &failure{ErrStandby, err}

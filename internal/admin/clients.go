@@ -142,3 +142,17 @@ func (a *Admin) Subscriptions(q Query) (List[Subscription], error) {
 		return finds(filter, s.ClientID, s.Name, s.Destination)
 	}, func(s *Subscription) string { return s.ClientID + "\x00" + s.Name })
 }
+
+// CloseConnection disconnects a client, which may well connect again.
+func (a *Admin) CloseConnection(who, id string) error {
+	return a.change(who, "close connection", func(b *broker.Broker) error { return b.Disconnect(id) }, "connection", id)
+}
+
+// DeleteSubscription deletes a durable subscription with its messages. It is ErrConflict while that is active.
+func (a *Admin) DeleteSubscription(who, clientID, name string) error {
+	var messages int64
+	return a.change(who, "delete subscription", func(b *broker.Broker) (err error) {
+		messages, err = b.DeleteSubscription(clientID, name)
+		return err
+	}, "clientId", clientID, "subscription", name, "messages", &messages)
+}

@@ -1,6 +1,16 @@
 package admin
 
-import "time"
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/message"
+	"github.com/godwit-mq/godwit/internal/queue"
+)
 
 // DeadLetters is the content of a dead-letter queue, in groups, the largest first.
 type DeadLetters struct {
@@ -28,3 +38,79 @@ type DeadLetterGroup struct {
 
 // Unknown is the Cause or Origin of messages that record none.
 const Unknown = "unknown"
+
+const maxGroups = 1000
+
+// DeadLetters reads a whole backlog, and groups its messages by cause and origin. Query.DeadLetters finds the queues to ask about.
+func (a *Admin) DeadLetters(ctx context.Context, from Backlog) (DeadLetters, error) {
+	const exampleBytes = 2 << 10
+	backlog, err := a.backlog(from)
+	if err != nil {
+		return DeadLetters{}, err
+	}
+	found, places := DeadLetters{Groups: []DeadLetterGroup{}}, map[[2]string]int{}
+	err = each(ctx, backlog, queue.Scope{InFlight: true}, func(l queue.Listed) bool {
+		m := l.Message
+		if found.Total++; m == nil {
+			found.Ungrouped++
+			return true
+		}
+		cause, origin, arrived := causeOf(m), originOf(m), timeOf(m.InTime)
+		i, known := places[[2]string{cause, origin}]
+		switch {
+		case !known && len(places) == maxGroups:
+			found.Ungrouped++
+			return true
+		case !known:
+			i, places[[2]string{cause, origin}] = len(places), len(places)
+			found.Groups = append(found.Groups, DeadLetterGroup{Cause: cause, Origin: origin, Oldest: arrived,
+				Example:   strings.Clone(cut(m.Property(broker.CauseProperty).String, exampleBytes)),
+				Retryable: backlog.CheckRetry(broker.OriginOf(m)) == nil})
+		}
+		g := &found.Groups[i]
+		if g.Count++; arrived.Before(g.Oldest) {
+			g.Oldest = arrived
+		}
+		if arrived.After(g.Newest) {
+			g.Newest = arrived
+		}
+		return true
+	})
+	slices.SortStableFunc(found.Groups, func(x, y DeadLetterGroup) int { return cmp.Compare(y.Count, x.Count) })
+	return found, err
+}
+
+func originOf(m *message.Message) string { return cmp.Or(broker.OriginOf(m).String(), Unknown) }
+
+func causeOf(m *message.Message) string {
+	return cmp.Or(generalize(m.Property(broker.CauseProperty).String), Unknown)
+}
+
+// generalize leaves of a cause what it shares with others of its kind: its first line, without the settings that Java's
+// client puts before the application's exception, and with "#" for each word that is a number or looks like an id.
+func generalize(cause string) string {
+	const readBytes, keptBytes, idDigits = 4 << 10, 300, 3
+	cause, _, _ = strings.Cut(cut(cause, readBytes), "\n")
+	if before, settings, ok := strings.Cut(cause, ":RedeliveryPolicy {"); ok {
+		_, after, _ := strings.Cut(settings, "}")
+		cause = before + after
+	}
+	isDigit := func(c byte) bool { return '0' <= c && c <= '9' }
+	inWord := func(c byte) bool { return isDigit(c) || c == '-' || c == '_' || 'a' <= c|0x20 && c|0x20 <= 'z' }
+	var general strings.Builder
+	for start, end := 0, 0; start < len(cause); start = end {
+		digits := 0
+		for ; end < len(cause) && inWord(cause[end]); end++ {
+			if isDigit(cause[end]) {
+				digits++
+			}
+		}
+		if end = max(end, start+1); isDigit(cause[start]) || digits >= idDigits || digits > 0 && strings.Contains(cause[start:end], "-") {
+			general.WriteByte('#')
+		} else {
+			general.WriteString(cause[start:end])
+		}
+	}
+	// A group is selected by this text, after a trip through JSON.
+	return strings.TrimSpace(cut(strings.ToValidUTF8(general.String(), "?"), keptBytes))
+}

@@ -89,3 +89,28 @@ func (a *Admin) Destination(name destination.Name) (Destination, error) {
 	}
 	return destinationOf(&state), nil
 }
+
+// CreateDestination makes a queue or a topic. One that exists already is left as it is.
+func (a *Admin) CreateDestination(who string, name destination.Name) error {
+	return a.change(who, "create destination", func(b *broker.Broker) error { return b.CreateDestination(name) }, "destination", name.String())
+}
+
+// DeleteDestination deletes a destination with its messages, and a topic with the durable subscriptions that name only it.
+// It is ErrConflict while there are consumers.
+func (a *Admin) DeleteDestination(who string, name destination.Name) error {
+	var messages int64
+	return a.change(who, "delete destination", func(b *broker.Broker) (err error) {
+		messages, err = b.DeleteDestination(name)
+		return err
+	}, "destination", name.String(), "messages", &messages)
+}
+
+// Pause stops a queue's dispatch until Resume, even across a restart. Sending and browsing go on.
+func (a *Admin) Pause(who string, name destination.Name) error {
+	return a.change(who, "pause", func(b *broker.Broker) error { return b.SetPaused(name, true) }, "destination", name.String())
+}
+
+// Resume undoes Pause.
+func (a *Admin) Resume(who string, name destination.Name) error {
+	return a.change(who, "resume", func(b *broker.Broker) error { return b.SetPaused(name, false) }, "destination", name.String())
+}

@@ -1,5 +1,11 @@
 package admin
 
+import (
+	"cmp"
+	"context"
+	"slices"
+)
+
 // Disk tells what holds the store's space.
 type Disk struct {
 	Store Usage `json:"store"`
@@ -20,4 +26,25 @@ type Holder struct {
 	// Bytes comes from a sample of the messages if Estimated is set.
 	Bytes     int64 `json:"bytes"`
 	Estimated bool  `json:"estimated"`
+}
+
+// Disk works out what holds the store's space. It reads a bounded sample, so it is for a click and not for a poll.
+func (a *Admin) Disk(ctx context.Context) (Disk, error) {
+	b, err := a.broker()
+	if err != nil {
+		return Disk{}, err
+	}
+	footprints, err := b.Footprints(ctx)
+	if err != nil {
+		return Disk{}, classify(err)
+	}
+	disk := Disk{Store: usageOf(b.Resources().Store), Holders: make([]Holder, len(footprints))}
+	for i, f := range footprints {
+		disk.Holders[i] = Holder{Kind: f.Kind, Destination: f.Destination.String(), ClientID: f.ClientID, Subscription: f.Subscription,
+			Messages: f.Messages, Bytes: f.Bytes, Estimated: f.Estimated}
+	}
+	slices.SortFunc(disk.Holders, func(x, y Holder) int {
+		return cmp.Or(cmp.Compare(y.Bytes, x.Bytes), cmp.Compare(x.Destination, y.Destination), cmp.Compare(x.ClientID, y.ClientID))
+	})
+	return disk, nil
 }

@@ -1,7 +1,20 @@
 package admin
 
 import (
+	"bytes"
+	"cmp"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
 	"time"
+	"unicode/utf8"
+
+	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/message"
+	"github.com/godwit-mq/godwit/internal/queue"
 )
 
 // Limits on how much of a message is shown.
@@ -67,4 +80,158 @@ type Body struct {
 	// Bytes is the length of the whole text or data, and 0 for a map or stream. Truncated is set if some has been left out.
 	Bytes     int  `json:"bytes"`
 	Truncated bool `json:"truncated"`
+}
+
+// messageOf describes a message that a scan has found.
+func messageOf(l queue.Listed, bodyBytes int) Message {
+	described := Message{Properties: []Property{}, Body: Body{Kind: bodyKinds[message.NoBody]}}
+	if l.Message != nil {
+		described = describe(l.Message, l.Message.Properties(), bodyBytes)
+		described.Destination, described.Redeliveries = l.Destination.String(), described.Redeliveries+l.Redeliveries
+		if l.Destination != l.Message.Destination {
+			described.OriginalDestination = cmp.Or(described.OriginalDestination, l.Message.Destination.String())
+		}
+	} else {
+		described.Error = l.Err.Error()
+	}
+	if described.Key = strconv.FormatUint(l.Key, 10); l.Consumer != nil {
+		described.InFlight, described.Consumer = true, broker.DescribeConsumer(l.Consumer).ID.String()
+	}
+	return described
+}
+
+func describe(m *message.Message, properties message.Map, bodyBytes int) Message {
+	const leastValueBytes = 4 << 10
+	described := Message{
+		ID: m.MessageID(), Destination: m.Destination.String(), OriginalDestination: m.OriginalDestination.String(), ReplyTo: m.ReplyTo.String(),
+		CorrelationID: m.CorrelationID, Type: m.Type, GroupID: m.GroupID, GroupSequence: m.GroupSequence, UserID: m.UserID,
+		Timestamp: timeOf(m.Timestamp), Expiration: timeOf(m.Expiration), Arrived: timeOf(m.InTime), Redeliveries: m.Redeliveries,
+		Priority: int(m.Priority), Persistent: m.Persistent, Bytes: len(m.Wire), Properties: make([]Property, len(properties)),
+	}
+	for i, entry := range properties {
+		described.Properties[i] = propertyOf(entry, max(bodyBytes, leastValueBytes))
+	}
+	body, err := m.Body()
+	if described.Body = bodyOf(body, bodyBytes); err != nil {
+		described.Error = "cannot decode the body: " + err.Error()
+	}
+	return described
+}
+
+var bodyKinds = [...]string{
+	message.NoBody: "none", message.TextBody: "text", message.BytesBody: "bytes",
+	message.MapBody: "map", message.StreamBody: "stream", message.ObjectBody: "object",
+}
+
+func bodyOf(body message.Body, limit int) Body {
+	shown := Body{Kind: bodyKinds[body.Kind], Bytes: len(body.Bytes), Truncated: len(body.Bytes) > limit}
+	// One byte more shows whether the cut is inside a character.
+	start := body.Bytes[:min(len(body.Bytes), limit+1)]
+	switch body.Kind {
+	case message.NoBody:
+	case message.TextBody:
+		shown.Text = strings.ToValidUTF8(cut(string(start), limit), "\uFFFD")
+	case message.BytesBody, message.ObjectBody:
+		shown.Data = bytes.Clone(start[:min(len(start), limit)])
+		if text := cut(string(start), limit); body.Kind == message.BytesBody && utf8.ValidString(text) && !strings.Contains(text, "\x00") {
+			shown.Text = text
+		}
+	case message.MapBody:
+		shown.Text, shown.Truncated = jsonOf(body.Map, limit)
+	case message.StreamBody:
+		shown.Text, shown.Truncated = jsonOf(body.Stream, limit)
+	}
+	return shown
+}
+
+// cut shortens a text to at most limit bytes, between characters.
+func cut(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	for least := max(limit-utf8.UTFMax, 0); limit > least && !utf8.RuneStart(text[limit]); {
+		limit--
+	}
+	return text[:limit]
+}
+
+func propertyOf(entry message.Entry, limit int) Property {
+	kind, text := textOf(entry.Value, limit+1)
+	if len(text) > limit {
+		text = cut(text, limit) + "…"
+	}
+	return Property{Name: entry.Name, Type: kind, Value: text}
+}
+
+// textOf returns the type of a value, and at least the first limit bytes of its text.
+func textOf(value any, limit int) (kind, text string) {
+	switch v := value.(type) {
+	case string:
+		return "string", v
+	case message.Char:
+		return "char", string(rune(v))
+	case []byte:
+		return "bytes", base64.StdEncoding.EncodeToString(v[:min(len(v), limit)])
+	case message.Map:
+		return "map", string(appendJSON(nil, v, limit))
+	case []any:
+		return "list", string(appendJSON(nil, v, limit))
+	case bool:
+		kind = "boolean"
+	case int8:
+		kind = "byte"
+	case int16:
+		kind = "short"
+	case int32:
+		kind = "int"
+	case int64:
+		kind = "long"
+	case float32:
+		kind = "float"
+	case float64:
+		kind = "double"
+	default:
+		return "null", ""
+	}
+	return kind, fmt.Sprint(value)
+}
+
+func jsonOf(value any, limit int) (text string, truncated bool) {
+	text = string(appendJSON(nil, value, limit))
+	return cut(text, limit), len(text) > limit
+}
+
+// appendJSON writes a value with its entries in order. It may leave out what comes after the first limit bytes.
+func appendJSON(out []byte, value any, limit int) []byte {
+	separate := func(i int) bool {
+		if i > 0 {
+			out = append(out, ", "...)
+		}
+		return len(out) <= limit
+	}
+	switch v := value.(type) {
+	case message.Map:
+		out = append(out, '{')
+		for i := 0; i < len(v) && separate(i); i++ {
+			out = appendJSON(append(appendJSON(out, v[i].Name, limit), ": "...), v[i].Value, limit)
+		}
+		return append(out, '}')
+	case []any:
+		out = append(out, '[')
+		for i := 0; i < len(v) && separate(i); i++ {
+			out = appendJSON(out, v[i], limit)
+		}
+		return append(out, ']')
+	case nil:
+		return append(out, "null"...)
+	}
+	_, text := textOf(value, limit)
+	if v := message.ValueOf(value); v.Kind != message.String && v.Kind != message.Opaque && !math.IsNaN(v.Float) && !math.IsInf(v.Float, 0) {
+		return append(out, text...)
+	}
+	quoted := bytes.NewBuffer(out)
+	encoder := json.NewEncoder(quoted)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(cut(text, limit+utf8.UTFMax)) // A string always encodes.
+	return bytes.TrimSuffix(quoted.Bytes(), []byte("\n"))
 }

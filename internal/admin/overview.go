@@ -56,11 +56,7 @@ type Usage struct {
 }
 
 func usageOf(u broker.Usage) Usage {
-	described := Usage{Bytes: u.Bytes, LimitBytes: u.LimitBytes}
-	if u.LimitBytes > 0 {
-		described.Percent = int(u.Bytes * 100 / u.LimitBytes)
-	}
-	return described
+	return Usage{Bytes: u.Bytes, LimitBytes: u.LimitBytes, Percent: u.Percent()}
 }
 
 // Cluster is the broker's place among those that share its store.

@@ -1,5 +1,19 @@
 package admin
 
+import (
+	"cmp"
+	"encoding/base64"
+	"errors"
+	"strconv"
+	"time"
+	"unicode/utf16"
+
+	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/destination"
+	"github.com/godwit-mq/godwit/internal/message"
+	"github.com/godwit-mq/godwit/internal/schedule"
+)
+
 // Draft is a message to send.
 type Draft struct {
 	// Text is the body of a text message. If Data is not nil, the message is of those bytes instead.
@@ -16,4 +30,95 @@ type Draft struct {
 	ReplyTo          string `json:"replyTo,omitempty"`
 	Type             string `json:"type,omitempty"`
 	GroupID          string `json:"groupId,omitempty"`
+}
+
+// Send sends a message, and returns its id. At a limit it fails with ErrConflict instead of waiting.
+func (a *Admin) Send(who string, to destination.Name, draft Draft) (id string, err error) {
+	err = a.change(who, "send", func(b *broker.Broker) error {
+		content, err := draft.content(to)
+		if err != nil {
+			return err
+		}
+		m, err := b.Inject(content, who)
+		if err == nil {
+			id = m.MessageID()
+		}
+		return err
+	}, "destination", to.String())
+	return id, err
+}
+
+func (d *Draft) content(to destination.Name) (c message.Content, err error) {
+	const maxMillis = 1 << 45 // over a thousand years
+	priority := *cmp.Or(d.Priority, new(message.DefaultPriority))
+	switch {
+	case priority < 0 || priority > message.MaxPriority:
+		return c, fail(ErrInvalid, "a priority is from 0 to %d", message.MaxPriority)
+	case min(d.TimeToLiveMillis, d.DelayMillis) < 0 || max(d.TimeToLiveMillis, d.DelayMillis) > maxMillis:
+		return c, fail(ErrInvalid, "a time to live or a delay is from 0 to %d milliseconds", int64(maxMillis))
+	case d.Text != "" && d.Data != nil:
+		return c, fail(ErrInvalid, "a message has either text or data")
+	case len(d.Text)+len(d.Data) > MaxBodyBytes:
+		return c, fail(ErrInvalid, "a body may have at most %s", bytesText(MaxBodyBytes))
+	}
+	c.Header = message.Header{Destination: to, Priority: uint8(priority), Persistent: !d.NonPersistent, Timestamp: time.Now().UnixMilli(),
+		CorrelationID: d.CorrelationID, Type: d.Type, GroupID: d.GroupID}
+	if d.TimeToLiveMillis > 0 {
+		c.Expiration = c.Timestamp + d.TimeToLiveMillis
+	}
+	if c.Body = (message.Body{Kind: message.BytesBody, Bytes: d.Data}); d.Data == nil {
+		c.Body = message.Body{Kind: message.TextBody, Bytes: []byte(d.Text)}
+	}
+	named := map[string]bool{}
+	for _, p := range d.Properties {
+		value, err := p.value()
+		if err != nil || p.Name == "" || named[p.Name] {
+			return c, fail(ErrInvalid, "the property %.80q needs a name of its own, and a value of its type: "+
+				"string, boolean, byte, short, int, long, float, double, char or bytes", p.Name)
+		}
+		c.Properties, named[p.Name] = append(c.Properties, message.Entry{Name: p.Name, Value: value}), true
+	}
+	if d.DelayMillis > 0 {
+		c.Properties = c.Properties.With(schedule.DelayProperty, d.DelayMillis)
+	}
+	if d.ReplyTo != "" {
+		c.ReplyTo = destination.Parse(d.ReplyTo, destination.Queue)
+		err = c.ReplyTo.Check()
+	}
+	return c, err
+}
+
+// value undoes textOf.
+func (p Property) value() (any, error) {
+	switch p.Type {
+	case "", "string":
+		return p.Value, nil
+	case "boolean":
+		return strconv.ParseBool(p.Value)
+	case "byte":
+		return parseInteger[int8](p.Value, 8)
+	case "short":
+		return parseInteger[int16](p.Value, 16)
+	case "int":
+		return parseInteger[int32](p.Value, 32)
+	case "long":
+		return parseInteger[int64](p.Value, 64)
+	case "float":
+		number, err := strconv.ParseFloat(p.Value, 32)
+		return float32(number), err
+	case "double":
+		return strconv.ParseFloat(p.Value, 64)
+	case "bytes":
+		return base64.StdEncoding.DecodeString(p.Value)
+	case "char":
+		if units := utf16.Encode([]rune(p.Value)); len(units) == 1 {
+			return message.Char(units[0]), nil
+		}
+	}
+	return nil, errors.ErrUnsupported
+}
+
+func parseInteger[T int8 | int16 | int32 | int64](text string, bits int) (any, error) {
+	number, err := strconv.ParseInt(text, 10, bits)
+	return T(number), err
 }

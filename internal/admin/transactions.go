@@ -1,5 +1,14 @@
 package admin
 
+import (
+	"fmt"
+	"slices"
+
+	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/destination"
+	"github.com/godwit-mq/godwit/internal/info"
+)
+
 // Transaction is a prepared XA branch, which waits for its transaction manager.
 type Transaction struct {
 	// ID is the format, the global id and the branch id, joined by colons. The last two are in hexadecimal.
@@ -8,4 +17,52 @@ type Transaction struct {
 	Sends        int      `json:"sends"`
 	Acks         int      `json:"acks"`
 	Destinations []string `json:"destinations"`
+}
+
+func branchID(id info.Transaction) string {
+	return fmt.Sprintf("%d:%x:%x", id.Format, id.Global, id.Branch)
+}
+
+// Transactions lists the prepared XA branches, by id unless the query sorts them.
+func (a *Admin) Transactions(q Query) (List[Transaction], error) {
+	b, err := a.broker()
+	if err != nil {
+		return List[Transaction]{}, err
+	}
+	return list(q, b.Branches(), func(s *broker.BranchState) Transaction {
+		tx := Transaction{ID: branchID(s.ID), Destinations: []string{}}
+		sum := func(counts map[destination.Name]int) (total int) {
+			for name, count := range counts {
+				tx.Destinations, total = append(tx.Destinations, name.String()), total+count
+			}
+			return total
+		}
+		tx.Sends, tx.Acks = sum(s.Sends), sum(s.Acks)
+		slices.Sort(tx.Destinations)
+		tx.Destinations = slices.Compact(tx.Destinations)
+		return tx
+	}, func(tx *Transaction, filter string) bool {
+		return finds(filter, tx.ID) || finds(filter, tx.Destinations...)
+	}, func(tx *Transaction) string { return tx.ID })
+}
+
+// CommitTransaction commits a prepared branch in place of its transaction manager.
+func (a *Admin) CommitTransaction(who, id string) error {
+	return a.resolve(who, "commit transaction", id, true)
+}
+
+// RollBackTransaction rolls back a prepared branch in place of its transaction manager.
+func (a *Admin) RollBackTransaction(who, id string) error {
+	return a.resolve(who, "roll back transaction", id, false)
+}
+
+func (a *Admin) resolve(who, operation, id string, commit bool) error {
+	return a.change(who, operation, func(b *broker.Broker) error {
+		for _, branch := range b.Branches() {
+			if branchID(branch.ID) == id {
+				return b.ResolveBranch(branch.ID, commit)
+			}
+		}
+		return fail(ErrNotFound, "there is no prepared transaction %.300q", id)
+	}, "transaction", id)
 }

@@ -1,5 +1,13 @@
 package admin
 
+import (
+	"context"
+
+	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/destination"
+	"github.com/godwit-mq/godwit/internal/queue"
+)
+
 // Selection chooses among the messages that wait in a backlog when an operation starts. Those in flight are left alone.
 // A message has to meet every condition that is set. With none set, All has to be.
 type Selection struct {
@@ -24,4 +32,136 @@ type Progress struct {
 	// Skipped counts the selected messages that stay where they are, and Reason says why the first does.
 	Skipped int64  `json:"skipped"`
 	Reason  string `json:"reason,omitempty"`
+}
+
+// A step of an operation is one change to the store, of at most so many messages and bytes. It ends anyway after
+// maxScanned messages, so that progress is reported.
+const stepMessages, stepBytes = 1024, 4 << 20
+
+// Move takes messages to another destination, with their ids. Whenever the broker is killed, each is in just one of the two.
+func (a *Admin) Move(ctx context.Context, who string, from Backlog, which Selection, to destination.Name, report func(Progress)) (Progress, error) {
+	return a.run(ctx, who, from, which, report, operation{name: "move", details: []any{"to", to.String()},
+		step: func(bl broker.Backlog, listed []queue.Listed) (int, error) { return bl.Forward(listed, to, true) }})
+}
+
+// Copy sends copies of messages to a destination, with their ids.
+func (a *Admin) Copy(ctx context.Context, who string, from Backlog, which Selection, to destination.Name, report func(Progress)) (Progress, error) {
+	return a.run(ctx, who, from, which, report, operation{name: "copy", details: []any{"to", to.String()},
+		step: func(bl broker.Backlog, listed []queue.Listed) (int, error) { return bl.Forward(listed, to, false) }})
+}
+
+// Delete drops messages.
+func (a *Admin) Delete(ctx context.Context, who string, from Backlog, which Selection, report func(Progress)) (Progress, error) {
+	return a.run(ctx, who, from, which, report, operation{name: "delete", step: broker.Backlog.Delete, blind: true})
+}
+
+// Purge drops all the messages that wait.
+func (a *Admin) Purge(ctx context.Context, who string, from Backlog, report func(Progress)) (Progress, error) {
+	return a.run(ctx, who, from, Selection{All: true}, report, operation{name: "purge", step: broker.Backlog.Delete, blind: true})
+}
+
+// Retry moves each dead letter back to the queue or durable subscription that is recorded on it, and to no other.
+// One that has nowhere to go is skipped.
+func (a *Admin) Retry(ctx context.Context, who string, from Backlog, which Selection, report func(Progress)) (Progress, error) {
+	return a.run(ctx, who, from, which, report, operation{name: "retry", step: broker.Backlog.Retry,
+		check: func(bl broker.Backlog, l queue.Listed) error { return bl.CheckRetry(broker.OriginOf(l.Message)) }})
+}
+
+// operation is what is done with selected messages.
+type operation struct {
+	name    string
+	details []any
+	// step returns how many of the messages it has dealt with. Given none, it checks its arguments.
+	step func(broker.Backlog, []queue.Listed) (int, error)
+	// check, unless it is nil, tells why a message has to be skipped.
+	check func(broker.Backlog, queue.Listed) error
+	// blind is set if step needs only keys.
+	blind bool
+}
+
+func (a *Admin) run(ctx context.Context, who string, from Backlog, which Selection, report func(Progress), op operation) (Progress, error) {
+	r := run{operation: op, limit: which.Limit, report: report}
+	// A selector is left out of the log, as it quotes what messages hold.
+	details := append([]any{"from", from.String()}, op.details...)
+	details = append(details, "all", which.All, "done", &r.Done, "skipped", &r.Skipped)
+	err := a.change(who, op.name, func(b *broker.Broker) (err error) {
+		if r.filter, err = newFilter(which); err != nil {
+			return err
+		}
+		if !which.All && !r.byContent() && r.ids == nil || which.Limit < 0 {
+			return fail(ErrInvalid, "choose messages by id, by selector or all, with a limit that is not negative")
+		}
+		if r.from, err = from.in(b); err != nil {
+			return err
+		}
+		if err = r.all(ctx); err == nil && r.ids != nil && r.Done+r.Skipped == 0 {
+			return fail(ErrNotFound, "no such message waits in %s; one that is in flight cannot be changed", from)
+		}
+		return err
+	}, details...)
+	return r.Progress, err
+}
+
+// run is an operation under way.
+type run struct {
+	operation
+	*filter
+	Progress
+	from   broker.Backlog
+	limit  int64
+	report func(Progress)
+	// pending are the messages of the next step.
+	pending []queue.Listed
+	bytes   int64
+}
+
+func (r *run) all(ctx context.Context) (err error) {
+	if _, err = r.step(r.from, nil); err != nil {
+		return err
+	}
+	r.Total = r.from.Size()
+	scanErr := each(ctx, r.from, queue.Scope{Only: r.keys, KeysOnly: r.blind && !r.needsMessages()}, func(l queue.Listed) bool {
+		if r.Scanned++; r.selects(l) {
+			r.add(l)
+		}
+		if len(r.pending) == stepMessages || r.bytes >= stepBytes || r.Scanned%maxScanned == 0 || r.reaches(len(r.pending)) {
+			err = r.flush()
+		}
+		return err == nil && !r.reaches(0) && !r.exhausted()
+	})
+	switch {
+	case err != nil:
+		return err
+	case scanErr != nil:
+		return scanErr
+	}
+	return r.flush()
+}
+
+// reaches reports whether so many more messages would reach the limit.
+func (r *run) reaches(more int) bool { return r.limit > 0 && r.Done+int64(more) >= r.limit }
+
+func (r *run) add(l queue.Listed) {
+	var obstacle error
+	if !r.blind {
+		obstacle = l.Err
+	}
+	if obstacle == nil && r.check != nil {
+		obstacle = r.check(r.from, l)
+	}
+	if obstacle == nil {
+		r.pending, r.bytes = append(r.pending, l), r.bytes+sizeOf(l.Message)
+	} else if r.Skipped++; r.Reason == "" {
+		r.Reason = obstacle.Error()
+	}
+}
+
+func (r *run) flush() error {
+	done, err := r.step(r.from, r.pending)
+	clear(r.pending)
+	r.pending, r.bytes, r.Done = r.pending[:0], 0, r.Done+int64(done)
+	if err == nil && r.report != nil {
+		r.report(r.Progress)
+	}
+	return err
 }

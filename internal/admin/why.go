@@ -1,5 +1,16 @@
 package admin
 
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/destination"
+)
+
 // Explanation says why the messages of a destination are not moving.
 type Explanation struct {
 	Destination string `json:"destination"`
@@ -19,3 +30,147 @@ type Finding struct {
 	Text     string `json:"text"`
 	Remedy   string `json:"remedy"`
 }
+
+// Why explains why the messages of a queue or topic are not moving. It reads none of them.
+func (a *Admin) Why(ctx context.Context, name destination.Name) (Explanation, error) {
+	b, err := a.broker()
+	if err != nil {
+		return Explanation{}, err
+	}
+	d, err := b.Diagnose(name)
+	if err != nil {
+		return Explanation{}, classify(err)
+	}
+	e := Explanation{Destination: d.Name.String(), Findings: []Finding{}}
+	for _, backlog := range d.Backlogs {
+		e.explainBacklog(backlog)
+	}
+	e.explainLimits(d.Blocks)
+	e.explainBranches(d.Name, b.Branches())
+	e.explainJobs(ctx, b, d.Name)
+	e.explainAbsence(&d)
+	blocking := slices.DeleteFunc(slices.Clone(e.Findings), func(f Finding) bool { return !f.Blocking })
+	e.Stuck, e.Findings = len(blocking) > 0, append(blocking, slices.DeleteFunc(e.Findings, func(f Finding) bool { return f.Blocking })...)
+	e.Summary = summarize(&d, e.Stuck)
+	return e, ctx.Err()
+}
+
+func (e *Explanation) add(code string, blocking bool, remedy, format string, arguments ...any) {
+	e.Findings = append(e.Findings, Finding{Code: code, Blocking: blocking, Text: fmt.Sprintf(format, arguments...), Remedy: remedy})
+}
+
+func summarize(d *broker.Diagnosis, stuck bool) string {
+	text := fmt.Sprintf("%s has %s, %d of them in flight, and %s.", d.Name, count(d.Size, "message"), d.InFlight, count(d.Consumers, "consumer"))
+	if d.Name.Kind.IsTopic() {
+		text = fmt.Sprintf("%s has %s, %d of them with messages, and %s.",
+			d.Name, count(d.Subscribers, "subscription"), len(d.Backlogs)+d.Omitted, count(d.Consumers, "consumer"))
+	}
+	if d.Omitted > 0 {
+		text += fmt.Sprintf(" Only the %d fullest were examined.", len(d.Backlogs))
+	}
+	if !stuck {
+		text += " Nothing is stuck."
+	}
+	return text
+}
+
+var limitRemedies = map[string]string{
+	"memoryLimit": "Consume or purge its messages, or raise memoryLimit in its policyEntry.",
+	"memoryUsage": "Consume or purge the destinations that hold the memory, or raise memoryUsage.",
+	"storeUsage":  "See which destination holds the disk, and consume or purge that; or raise storeUsage.",
+	"tempUsage":   "Consume the non-persistent messages that have been spooled to disk, or raise tempUsage.",
+}
+
+func (e *Explanation) explainLimits(blocks []broker.Block) {
+	for _, block := range blocks {
+		effect := "Sends are being refused."
+		if block.Waiting > 0 {
+			effect = fmt.Sprintf("Producers are held, with %s waiting.", count(block.Waiting, "send"))
+		}
+		e.add("limit", true, limitRemedies[block.Setting], "%s has met %s: %s are in use, and the limit is %s. %s",
+			block.Destination, block.Setting, bytesText(block.Bytes), bytesText(block.LimitBytes), effect)
+	}
+}
+
+const resolveRemedy = "Let the transaction manager recover. If it is gone for good, commit or roll back the branches by hand."
+
+func (e *Explanation) explainBranches(name destination.Name, branches []broker.BranchState) {
+	var ids []string
+	sends := 0
+	for _, branch := range branches {
+		if n := branch.Sends[name]; n > 0 {
+			ids, sends = append(ids, branchID(branch.ID)), sends+n
+		}
+	}
+	if sends > 0 {
+		e.add("prepared-transaction", true, resolveRemedy, "%s will arrive only with the commit of %s: %s.",
+			count(sends, "message"), count(len(ids), "prepared XA transaction"), some(ids))
+	}
+}
+
+func (e *Explanation) explainJobs(ctx context.Context, b *broker.Broker, name destination.Name) {
+	var jobs, bytes, first int64
+	examined := 0
+	for j := range b.Jobs(ctx, 0, 0, maxScanned) {
+		if examined++; j.Message != nil && j.Message.Destination == name {
+			if jobs++; jobs == 1 {
+				first = j.Due
+			}
+		}
+		if bytes += sizeOf(j.Message); bytes >= maxPageBytes {
+			break
+		}
+	}
+	if jobs == 0 {
+		return
+	}
+	amount := count(jobs, "message")
+	if examined < b.JobCount() {
+		amount = "at least " + amount
+	}
+	if wait := time.Until(timeOf(first)); wait > -patience {
+		e.add("scheduled", false, "Wait, or remove the scheduled jobs.", "The scheduler has %s for it. The next is due in %s.", amount, durationText(wait))
+	} else {
+		e.add("scheduled", true, "Turn schedulerSupport on if it is off.", "The scheduler has %s for it. The first was due %s ago.", amount, durationText(-wait))
+	}
+}
+
+// explainAbsence tells where the messages of an empty destination may be.
+func (e *Explanation) explainAbsence(d *broker.Diagnosis) {
+	switch {
+	case d.Size > 0 || len(d.Backlogs) > 0 && d.Name.Kind.IsTopic():
+		return
+	case d.Routed:
+		e.add("routed", false, "Ask about those destinations too.", "A virtual destination or a mirror takes what is sent here to other destinations.")
+	case d.Name.Kind.IsTopic() && d.Subscribers == 0:
+		e.add("no-subscriber", false, "Subscribe before publishing, use a durable subscription, or send to a queue.",
+			"Nobody subscribes, and a topic keeps no backlog for those who come later. It has had %s since the broker started.", count(d.Enqueued, "message"))
+	}
+	if d.Expired > 0 {
+		e.add("expired", false, "Look in the dead-letter queue. Check the time to live, and the producers' clocks.",
+			"%s expired here since the broker started.", count(d.Expired, "message"))
+	}
+	if d.UncommittedBytes > 0 {
+		e.add("open-transaction", false, "Check that transacted producers commit.",
+			"Open transactions hold %s of sends, which may be for any destination, and arrive only when they commit.", bytesText(d.UncommittedBytes))
+	}
+}
+
+func count[N int | int64](n N, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// some lists the first few of the distinct texts.
+func some(texts []string) string {
+	const few = 3
+	slices.Sort(texts)
+	if texts = slices.Compact(texts); len(texts) > few {
+		return fmt.Sprintf("%s and %d more", strings.Join(texts[:few], ", "), len(texts)-few)
+	}
+	return strings.Join(texts, ", ")
+}
+
+func durationText(d time.Duration) string { return max(d, 0).Round(time.Second).String() }

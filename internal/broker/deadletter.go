@@ -191,7 +191,7 @@ var plainName = strings.NewReplacer(",", "_", "?", "_")
 
 func (ch *change) deadLetter(c *corpse, to destination.Name) error {
 	m, strategy := c.dispatch.Message, &c.policy.DeadLetters
-	header, properties := m.Header, m.Properties()
+	header, properties := m.Header, c.backlog.stamp(m.Properties())
 	header.Destination, header.OriginalDestination = to, c.where
 	header.Persistent, header.Expiration, header.Redeliveries = true, 0, 0
 	if strategy.TimeToLive > 0 {
@@ -203,7 +203,7 @@ func (ch *change) deadLetter(c *corpse, to destination.Name) error {
 		properties = properties.With("originalDeliveryMode", "NON_PERSISTENT")
 	}
 	if c.cause != "" {
-		properties = properties.With("dlqDeliveryFailureCause", c.cause)
+		properties = properties.With(CauseProperty, c.cause)
 	}
 	letter, err := m.Revise(header, properties)
 	if err != nil {
@@ -211,8 +211,7 @@ func (ch *change) deadLetter(c *corpse, to destination.Name) error {
 	}
 	var origin message.ID
 	if strategy.Once {
-		origin = m.ID
-		origin.Producer.Connection = to.String() + " " + m.ID.Producer.Connection
+		origin = deathID(m, to)
 	}
 	b := ch.broker
 	ch.after = append(ch.after, func(t *queue.Turn) {

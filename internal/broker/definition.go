@@ -33,6 +33,8 @@ type definition struct {
 	Name []byte `json:"name,omitempty"`
 	// MayExpire is set once a message with a time to live has been stored.
 	MayExpire bool `json:"mayExpire,omitempty"`
+	// Paused is set for a queue whose dispatch an operator has stopped.
+	Paused bool `json:"paused,omitempty"`
 	// Remembered has the selectors that a queue remembers.
 	Remembered [][]byte `json:"remembered,omitempty"`
 
@@ -100,6 +102,7 @@ func (b *Broker) restore(t *queue.Turn, contents store.Contents) error {
 			err = fmt.Errorf("its version is %d, and this Godwit reads only %d", stored.definition.Version, definitionVersion)
 		case kind == kindQueue:
 			d := b.register(destination.Name{Kind: destination.Queue, Path: string(stored.definition.Name)}, stored)
+			d.backlog.queue.Suspend(t, stored.definition.Paused)
 			err = d.recall(stored.definition.Remembered)
 		case kind == kindDurable:
 			err = b.restoreDurable(t, stored)

@@ -17,6 +17,8 @@ var (
 	ErrUnknownTransaction = errors.New("unknown transaction")
 	ErrTransactionState   = errors.New("wrong transaction state")
 	ErrNotFound           = errors.New("not found")
+	ErrMalformed          = errors.New("malformed message")
+	ErrUnwanted           = errors.New("nobody would get the message")
 	ErrStopped            = errors.New("the broker is stopping")
 )
 

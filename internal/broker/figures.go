@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/godwit-mq/godwit/internal/destination"
@@ -66,6 +67,14 @@ func (f *Figures) addTraffic(c *queue.Counters) {
 // Usage is how much of a resource is in use. A limit of 0 is none.
 type Usage struct{ Bytes, LimitBytes int64 }
 
+// Percent is 0 without a limit.
+func (u Usage) Percent() int {
+	if u.LimitBytes == 0 {
+		return 0
+	}
+	return int(u.Bytes * 100 / u.LimitBytes)
+}
+
 // Resources are the broker's usages.
 type Resources struct{ Memory, Store, Temp Usage }
 
@@ -91,8 +100,9 @@ type Summary struct {
 func (b *Broker) Summary() Summary {
 	s := Summary{
 		Since: b.since, DataDirectory: b.options.DataDirectory, ConnectorURLs: b.options.ConnectorURLs,
-		Resources: b.Resources(), Jobs: b.scheduler.count(), Branches: len(b.branches.prepared()),
+		Resources: b.Resources(), Jobs: b.scheduler.count(),
 	}
+	b.branches.eachPrepared(func(*transaction) { s.Branches++ })
 	b.mu.RLock()
 	s.Figures, s.Connections, s.Admitted = b.retired, int64(len(b.connections)), b.admitted
 	for _, c := range b.connections {
@@ -174,11 +184,12 @@ func (b *Broker) existing(name destination.Name) (*target, error) {
 	return nil, fail(ErrNoDestination, "%s does not exist", name)
 }
 
+func (b *Broker) memoryOf(d *target) Usage {
+	return Usage{d.memory.Used(), cmp.Or(d.memory.Limit(), b.memory.Limit())}
+}
+
 func (b *Broker) stateOf(d *target) DestinationState {
-	s := DestinationState{Name: d.name, Memory: Usage{d.memory.Used(), d.memory.Limit()}}
-	if s.Memory.LimitBytes == 0 {
-		s.Memory.LimitBytes = b.memory.Limit()
-	}
+	s := DestinationState{Name: d.name, Memory: b.memoryOf(d)}
 	s.add(d.counters())
 	if s.Producers = int64(b.producerCounts[d.name]); d.backlog != nil {
 		status := d.backlog.queue.Status()

@@ -19,8 +19,9 @@ type work struct {
 	done    Done
 	// abandon, unless it is nil, ends the wait when it is closed.
 	abandon <-chan struct{}
-	// parkedAt is when it began to wait.
+	// parkedAt is when it began to wait, and limit what it last had to wait for, once it is first in its lane.
 	parkedAt time.Time
+	limit    *limit
 }
 
 // laneKey names what waits in order: a connection's sends to one destination, or one transaction. Other lanes go past.
@@ -28,6 +29,9 @@ type laneKey struct {
 	destination destination.Name
 	transaction info.Transaction
 }
+
+// quietMillis is how long senders have to go unhindered before a limit that holds them is reported again.
+const quietMillis = 30_000
 
 var errAbandoned = errors.New("the connection closed while its request waited for a limit")
 
@@ -58,6 +62,9 @@ func (c *Connection) attempt(t *queue.Turn, w work) *limit {
 		when := b.whenFull(l.policy)
 		if !when.Fail && (when.FailAfter == 0 || w.parkedAt.IsZero() || time.Since(w.parkedAt) < when.FailAfter) {
 			return l
+		}
+		if l.target != nil {
+			l.target.refusal.Store(l)
 		}
 	}
 	w.done(t, err)
@@ -105,6 +112,9 @@ func (c *Connection) runLane(key laneKey) {
 		c.lanesMu.Unlock()
 		c.broker.await(&t, c.broker.unwritten, nil)
 		for l := c.attempt(&t, w); l != nil; l = c.attempt(&t, w) {
+			c.lanesMu.Lock()
+			c.lanes[key][0].limit = l
+			c.lanesMu.Unlock()
 			if t.Finish(); !c.broker.awaitLimit(l, w) {
 				w.done(&t, errAbandoned)
 				break
@@ -174,12 +184,11 @@ func (b *Broker) await(t *queue.Turn, meter *usage.Meter, abandon <-chan struct{
 // reportLimit says in the log, and in advisories, which limit holds a destination's senders: once, until they have
 // gone unhindered for a while. m may be nil.
 func (b *Broker) reportLimit(t *queue.Turn, c *Connection, l *limit, m *message.Message) {
-	const quiet = 30_000
 	logged := &b.scheduler.blockLogged
 	if l.target != nil {
 		logged = &l.target.blockLogged
 	}
-	if t.Now()-logged.Swap(t.Now()) < quiet {
+	if t.Now()-logged.Swap(t.Now()) < quietMillis {
 		return
 	}
 	b.log.Warn("a limit holds up senders", "limit", l.setting, "bytes", l.bytes, "destination", l.destination,

@@ -206,8 +206,7 @@ func (b *Broker) fireDue() {
 }
 
 func (b *Broker) postpone(t *queue.Turn, j storedJob, cause error) {
-	const quiet = 30_000
-	if t.Now()-b.scheduler.blockLogged.Swap(t.Now()) > quiet {
+	if t.Now()-b.scheduler.blockLogged.Swap(t.Now()) > quietMillis {
 		b.log.Warn("postponing scheduled messages", "destination", j.message.Destination, "error", cause)
 	}
 	j.Due = t.Now() + postponeMillis

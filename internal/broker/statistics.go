@@ -1,7 +1,6 @@
 package broker
 
 import (
-	"cmp"
 	"net/url"
 	"strings"
 
@@ -29,12 +28,10 @@ func (f Figures) entries() message.Map {
 	}
 }
 
-func usageEntries(name string, used, limit int64) message.Map {
-	var percent int32
-	if limit > 0 {
-		percent = int32(used * 100 / limit)
+func usageEntries(name string, u Usage) message.Map {
+	return message.Map{
+		{Name: name + "Usage", Value: u.Bytes}, {Name: name + "Limit", Value: u.LimitBytes}, {Name: name + "PercentUsage", Value: int32(u.Percent())},
 	}
-	return message.Map{{Name: name + "Usage", Value: used}, {Name: name + "Limit", Value: limit}, {Name: name + "PercentUsage", Value: percent}}
 }
 
 // answerStatistics sends the map messages of ActiveMQ's statistics plugin.
@@ -81,7 +78,7 @@ func (c *Connection) destinationStatistics(names destination.Name, withFirst boo
 	targets := b.matching(names)
 	for _, d := range targets {
 		entries := b.figures([]*target{d}).entries().With("destinationName", d.name.String())
-		replies = append(replies, append(entries, usageEntries("memory", d.memory.Used(), cmp.Or(d.memory.Limit(), b.memory.Limit()))...))
+		replies = append(replies, append(entries, usageEntries("memory", b.memoryOf(d))...))
 	}
 	b.mu.RUnlock()
 	for i, d := range targets {
@@ -97,17 +94,16 @@ func (c *Connection) destinationStatistics(names destination.Name, withFirst boo
 func (b *Broker) brokerStatistics(reset bool) message.Map {
 	b.mu.RLock()
 	defer b.mu.RUnlock()
-	var targets []*target
-	for _, d := range b.destinations {
-		if targets = append(targets, d); reset {
+	targets, resources := b.allTargets(), b.Resources()
+	for _, d := range targets {
+		if reset {
 			d.counters().Reset()
 		}
 	}
-	limits := b.rules.Load().Limits
 	entries := b.figures(targets).entries().With("dataDirectory", b.options.DataDirectory).With("vm", "vm://"+b.Name())
-	entries = append(entries, usageEntries("memory", b.memory.Used(), limits.MemoryBytes)...)
-	entries = append(entries, usageEntries("store", b.store.Usage(), limits.StoreBytes)...)
-	entries = append(entries, usageEntries("temp", b.spool.usage(), limits.TempBytes)...)
+	entries = append(entries, usageEntries("memory", resources.Memory)...)
+	entries = append(entries, usageEntries("store", resources.Store)...)
+	entries = append(entries, usageEntries("temp", resources.Temp)...)
 	for name, scheme := range map[string]string{"openwire": "tcp", "ssl": "ssl", "stomp": "stomp", "stomp+ssl": "stomp+ssl"} {
 		entries = entries.With(name, "")
 		for _, connector := range b.options.ConnectorURLs {

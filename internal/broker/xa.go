@@ -4,6 +4,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/queue"
@@ -77,21 +78,20 @@ func (tx *transaction) whenSettled() <-chan struct{} {
 // Recover lists the prepared branches.
 func (c *Connection) Recover() []info.Transaction {
 	ids := []info.Transaction{}
-	for _, tx := range c.broker.branches.prepared() {
-		ids = append(ids, tx.id)
-	}
+	c.broker.branches.eachPrepared(func(tx *transaction) { ids = append(ids, tx.id) })
 	return ids
 }
 
-func (x *branches) prepared() (found []*transaction) {
+// eachPrepared visits the prepared branches, each while it is locked.
+func (x *branches) eachPrepared(visit func(*transaction)) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	for _, tx := range x.byID {
-		if tx.is(prepared) {
-			found = append(found, tx)
+		if tx.mu.Lock(); tx.state == prepared {
+			visit(tx)
 		}
+		tx.mu.Unlock()
 	}
-	return found
 }
 
 // Prepare makes a branch durable. It reports whether the branch is read-only: then it is finished, and done is not called.
@@ -163,8 +163,13 @@ func (c *Connection) CommitPrepared(t *queue.Turn, id info.Transaction, done Don
 	}
 }
 
-// resolve commits or rolls back a prepared branch. If that fails, the branch stays prepared.
 func (c *Connection) resolve(t *queue.Turn, tx *transaction, commit bool, done Done) {
+	c.throttle(t)
+	tx.resolve(t, &c.pipeline, commit, done)
+}
+
+// resolve commits or rolls back a prepared branch. If that fails, the branch stays prepared.
+func (tx *transaction) resolve(t *queue.Turn, p *pipeline, commit bool, done Done) {
 	if !tx.move(prepared, busy) {
 		done(t, fail(ErrTransactionState, "Transaction '%s' is not prepared, or is being completed.", tx.id))
 		return
@@ -177,8 +182,7 @@ func (c *Connection) resolve(t *queue.Turn, tx *transaction, commit bool, done D
 		}
 		done(t, err)
 	}
-	c.throttle(t)
-	err := c.broker.transact(t, &c.pipeline, finish, func(ch *change) error {
+	err := tx.broker.transact(t, p, finish, func(ch *change) error {
 		if ch.drops, ch.force = tx.backlog, true; commit {
 			return tx.build(ch)
 		}
@@ -206,5 +210,38 @@ func (b *Broker) restoreBranch(stored *storedBacklog) error {
 	return b.read(b.store, stored.keys.ToArray(), func(_ store.Key, m *message.Message) bool {
 		tx.hold(m)
 		return true
+	})
+}
+
+// BranchState describes a prepared branch, by how many messages it has sent to each destination and consumed from each.
+type BranchState struct {
+	ID          info.Transaction
+	Sends, Acks map[destination.Name]int
+}
+
+// Branches describes the prepared branches, in no order.
+func (b *Broker) Branches() (states []BranchState) {
+	b.branches.eachPrepared(func(tx *transaction) {
+		state := BranchState{tx.id, map[destination.Name]int{}, map[destination.Name]int{}}
+		for _, m := range tx.sends {
+			state.Sends[m.Destination]++
+		}
+		for _, d := range tx.acks {
+			state.Acks[backlogOf(d).describe()]++
+		}
+		states = append(states, state)
+	})
+	return states
+}
+
+// ResolveBranch commits or rolls back a prepared branch for an operator, and waits until that is durable.
+func (b *Broker) ResolveBranch(id info.Transaction, commit bool) error {
+	tx := b.branches.get(id)
+	if tx == nil {
+		return fail(ErrUnknownTransaction, "there is no prepared transaction %s", id)
+	}
+	return b.attend(func(t *queue.Turn, done Done) error {
+		tx.resolve(t, new(pipeline), commit, done)
+		return nil
 	})
 }

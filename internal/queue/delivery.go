@@ -65,11 +65,17 @@ func (q *Queue) claim(key store.Key, e *Entry) *Delivery {
 func (q *Queue) Reserve(key store.Key) *Delivery {
 	q.mu.Lock()
 	defer q.mu.Unlock()
+	return q.reserve(key)
+}
+
+func (q *Queue) reserve(key store.Key) *Delivery {
 	if !q.ready.Contains(key) {
 		return nil
 	}
-	d := q.claim(key, nil)
-	d.expiration = 1 // not known, so a sweep should look
+	d := q.claim(key, q.lookUp(key))
+	if d.entry == nil {
+		d.expiration = 1 // not known, so a sweep should look
+	}
 	q.forget(key)
 	return d
 }

@@ -103,3 +103,30 @@ func (t *Timetable) Between(startMillis, endMillis int64) []*Slot {
 	slices.SortFunc(found, compare)
 	return found
 }
+
+// From lists, in order, the first slots that do not come before one with a due time and a key.
+func (t *Timetable) From(dueMillis int64, key uint64, limit int) (found []*Slot) {
+	first, last := &Slot{Due: dueMillis, Key: key}, &Slot{Due: math.MaxInt64}
+	trim := func() {
+		if slices.SortFunc(found, compare); len(found) >= limit {
+			found, last = found[:limit], found[limit-1]
+		}
+	}
+	// All that is below a slot in the heap comes after it, so the walk turns back at one that is too late.
+	var walk func(i int)
+	walk = func(i int) {
+		if i >= len(t.slots) || last.Before(t.slots[i]) {
+			return
+		}
+		if !t.slots[i].Before(first) {
+			if found = append(found, t.slots[i]); len(found) == 2*limit {
+				trim()
+			}
+		}
+		walk(2*i + 1)
+		walk(2*i + 2)
+	}
+	walk(0)
+	trim()
+	return found
+}

@@ -1,0 +1,151 @@
+package admin
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/queue"
+)
+
+// patience is how long a consumer may go without acknowledging before it counts as stuck.
+const patience = 10 * time.Second
+
+// explainBacklog adds the findings about one backlog's dispatch.
+func (e *Explanation) explainBacklog(d broker.BacklogDiagnosis) {
+	first, waiting := len(e.Findings), count(d.Waiting, "message")
+	switch s := d.Subscription; {
+	case d.Suspended:
+		e.add("paused", d.Waiting > 0, "Resume the queue.", "An operator has paused the queue, which has %s waiting.", waiting)
+	case len(d.Takers) > 0:
+	case s == nil:
+		e.add("no-consumer", d.Waiting > 0, "Start a consumer, and check that it names this queue exactly.", "The queue has no consumer, and %s waiting.", waiting)
+	case d.Waiting > 0:
+		e.add("offline-subscriber", true, "Start the subscriber with that client id and name, or delete the subscription if it is not wanted.",
+			"It has been offline for %s, and has %s waiting.", durationText(time.Since(timeOf(s.OfflineSince))), waiting)
+	}
+	if d.Gated {
+		const usualWait = time.Second
+		wanted := ""
+		if n := d.Policy.ConsumersBeforeDispatch; n > 0 {
+			wanted = fmt.Sprintf(", or once it has %s; it has %d", count(n, "consumer"), len(d.Takers))
+		}
+		e.add("dispatch-delay", d.Waiting > 0, "Wait, start more consumers, or lower consumersBeforeDispatchStarts and timeBeforeDispatchStarts.",
+			"Dispatch starts %s after the first consumer came%s.", cmp.Or(d.Policy.TimeBeforeDispatch, usualWait), wanted)
+	}
+	if len(d.Takers) > 0 {
+		e.explainSelectors(d)
+		e.explainConsumers(d)
+	}
+	e.explainTransactions(d)
+	if s := d.Subscription; s != nil {
+		subject := "A subscription that is not durable: "
+		if s.Durable {
+			subject = fmt.Sprintf("Subscription %q of client %q: ", s.Name, s.ClientID)
+		}
+		for i := first; i < len(e.Findings); i++ {
+			e.Findings[i].Text = subject + e.Findings[i].Text
+		}
+	}
+}
+
+func (e *Explanation) explainSelectors(d broker.BacklogDiagnosis) {
+	const shownBytes = 200
+	if d.Unwanted == 0 {
+		return
+	}
+	var filters []string
+	for _, t := range d.Takers {
+		switch c := broker.DescribeConsumer(t.Consumer); {
+		case c.Selector != "" && d.Subscription == nil:
+			filters = append(filters, fmt.Sprintf("%q", cut(c.Selector, shownBytes)))
+		case c.NoLocal:
+			filters = append(filters, "noLocal")
+		default:
+			filters = append(filters, "the rights of its user")
+		}
+	}
+	e.add("selector", true, "Compare the selectors with the messages' properties and their types, start a consumer that takes them, or move them.",
+		"No consumer selects %d of the %s waiting. They select by %s.", d.Unwanted, count(d.Waiting, "message"), some(filters))
+}
+
+func (e *Explanation) explainConsumers(d broker.BacklogDiagnosis) {
+	served := d.Takers
+	if i := slices.IndexFunc(served, func(t queue.Taker) bool { return t.Sole }); i >= 0 {
+		if served = served[i : i+1]; len(d.Takers) > 1 {
+			sole := served[0]
+			e.add("exclusive", d.Waiting > d.Unwanted && (!moving(sole) || sole.Candidates == 0), "Close the exclusive consumer so that another takes over, or make it faster.",
+				"The exclusive consumer %s is the only one served, and leaves %s idle, with %s waiting.",
+				nameOf(sole), count(len(d.Takers)-1, "other"), count(d.Waiting, "message"))
+		}
+	}
+	// report adds one finding for all the consumers to which it applies. It is about the one that has been silent longest.
+	report := func(code, remedy string, applies func(queue.Taker) bool, text func(queue.Taker) string) {
+		takers := slices.DeleteFunc(slices.Clone(served), func(t queue.Taker) bool { return !applies(t) })
+		if len(takers) == 0 {
+			return
+		}
+		t, others := slices.MaxFunc(takers, func(a, b queue.Taker) int { return cmp.Compare(activeAt(b), activeAt(a)) }), ""
+		if len(takers) > 1 {
+			others = fmt.Sprintf(" The same goes for %s.", count(len(takers)-1, "other consumer"))
+		}
+		e.add(code, !moving(t), remedy, "Consumer %s %s. %s%s", nameOf(t), text(t), lastAck(t), others)
+	}
+	wanted := func(t queue.Taker) bool { return t.Candidates+t.Grouped > 0 }
+	full := func(t queue.Taker) bool { return wanted(t) && t.Room == 0 && t.Prefetch > 0 }
+	report("group-owner", "Make that consumer faster, close it so that its groups move, or spread the messages over more groups.",
+		func(t queue.Taker) bool { return t.Grouped > 0 },
+		func(t queue.Taker) string {
+			return fmt.Sprintf("owns %s, and no other may take the %s waiting for it", count(t.Groups, "message group"), count(t.Grouped, "message"))
+		})
+	report("prefetch-full", "Check that it has started its connection, is not hung, and acknowledges or commits. If it is only slow, add consumers.",
+		full, func(t queue.Taker) string {
+			return fmt.Sprintf("has filled its prefetch of %d, with %s unacknowledged", t.Prefetch, count(t.InFlight, "message"))
+		})
+	report("not-pulling", "Check that the application calls receive, or gives the link credit.",
+		func(t queue.Taker) bool { return wanted(t) && t.Room == 0 && t.Prefetch == 0 },
+		func(queue.Taker) string { return "has no prefetch, and is not asking for a message" })
+	report("congested", "Check the client's process and the network to it, or close the connection.",
+		func(t queue.Taker) bool { return wanted(t) && t.Room > 0 && t.Congested },
+		func(queue.Taker) string { return "is not taking what the broker writes to its connection" })
+	report("unacknowledged", "Check that it has started its connection, is not hung, and acknowledges. Closing it gives the messages to others.",
+		func(t queue.Taker) bool { return t.Held > t.Claimed && !full(t) && silent(t) },
+		func(t queue.Taker) string {
+			return fmt.Sprintf("holds %s unacknowledged", count(t.Held-t.Claimed, "message"))
+		})
+}
+
+func (e *Explanation) explainTransactions(d broker.BacklogDiagnosis) {
+	claimed, stuck := d.Detached-d.Prepared, false
+	for _, t := range d.Takers {
+		claimed, stuck = claimed+t.Claimed, stuck || t.Claimed > 0 && silent(t)
+	}
+	if d.Prepared > 0 {
+		e.add("prepared-transaction", true, resolveRemedy, "Prepared XA transactions have consumed %s, and await their outcome.", count(d.Prepared, "message"))
+	}
+	if claimed > 0 {
+		e.add("open-transaction", stuck, "Check that transacted consumers commit. Closing a connection rolls its transactions back.",
+			"Open transactions, or moves that are under way, hold %s.", count(claimed, "message"))
+	}
+}
+
+// activeAt is the time since which a consumer could have acknowledged something and has not.
+func activeAt(t queue.Taker) int64 { return max(t.LastAck, t.HoldingSince) }
+
+func silent(t queue.Taker) bool { return time.Since(timeOf(activeAt(t))) >= patience }
+
+func moving(t queue.Taker) bool { return t.Dequeued > 0 && time.Since(timeOf(t.LastAck)) < patience }
+
+func lastAck(t queue.Taker) string {
+	if t.Dequeued == 0 {
+		return "It has not finished a message yet."
+	}
+	return fmt.Sprintf("It last acknowledged %s ago.", durationText(time.Since(timeOf(t.LastAck))))
+}
+
+func nameOf(t queue.Taker) string {
+	c := broker.DescribeConsumer(t.Consumer)
+	return fmt.Sprintf("%q of client %q", c.ID.String(), c.ClientID)
+}

@@ -1,0 +1,4 @@
+package mqtt
+
+// Protocol tells operators what the client speaks.
+func (*link) Protocol() string { return "MQTT" }

@@ -1,0 +1,4 @@
+package stomp
+
+// Protocol tells operators what the client speaks.
+func (*link) Protocol() string { return "STOMP" }
