@@ -53,7 +53,7 @@ func (s *Server) openSite() error {
 		return fmt.Errorf("the HTTP port: %w; choose another with --http HOST:PORT, or give --http off", err)
 	}
 	s.site.standby = web.Parts{Log: s.log, Admin: admin.New(admin.Options{
-		Broker: s.broker.Load, Source: s.source, Name: s.options.Broker.Name, Version: Version(), Logger: s.log,
+		Broker: s.broker.Load, Source: s.source, Backup: s.Backup, Name: s.options.Broker.Name, Version: Version(), Logger: s.log,
 	})}
 	passwords := map[access.Role]string{access.Admin: options.AdminPassword, access.Viewer: options.ViewerPassword}
 	s.site.port = web.Open(listener, passwords, s.site.standby)
