@@ -1,6 +1,13 @@
 package web
 
-import "net/http"
+import (
+	"net/http"
+
+	"github.com/godwit-mq/godwit/internal/web/console"
+)
 
 // mountConsole adds the console's pages for one term.
-func mountConsole(*http.ServeMux, Parts) {}
+func mountConsole(mux *http.ServeMux, parts Parts) {
+	mux.Handle(console.Prefix, console.New(console.Options{Admin: parts.Admin, Go: parts.Go, Explain: explain, Log: parts.Log}))
+	mux.HandleFunc("GET /{$}", console.Enter)
+}

@@ -1,4 +1,9 @@
 import js from '@eslint/js';
 import globals from 'globals';
 
-export default [js.configs.recommended, { languageOptions: { globals: globals.node } }];
+// The paths are from the root of the repository, where the lint script runs this.
+export default [
+  js.configs.recommended,
+  { files: ['interop/**/*.js'], languageOptions: { globals: globals.node } },
+  { files: ['internal/**/*.js'], languageOptions: { globals: globals.browser, sourceType: 'script' } },
+];

@@ -1,6 +1,6 @@
 // The broker under test as a child process, on free loopback ports.
 import assert from 'node:assert/strict';
-import { spawn } from 'node:child_process';
+import { execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdtemp, readFile, rm, writeFile } from 'node:fs/promises';
 import { connect, createServer } from 'node:net';
@@ -12,6 +12,7 @@ import { fileURLToPath } from 'node:url';
 export const HOST = '127.0.0.1';
 /** How many milliseconds a test waits for what must happen. */
 export const PATIENCE = 30_000;
+export const PASSWORD = 'for the tests';
 
 /** @param {string} name */
 const inInterop = (name) => fileURLToPath(new URL(`../${name}`, import.meta.url));
@@ -35,6 +36,18 @@ export async function until(what, condition) {
     assert.ok(Date.now() < deadline, `gave up waiting until ${what}`);
     await sleep(10);
   }
+}
+
+/**
+ * Starts the installed Chromium, headless. It can reach nothing but this machine.
+ * @param {string} alias a further name for this machine
+ */
+export async function launchChromium(alias = 'localhost') {
+  const { chromium } = await import('playwright-core');
+  return chromium.launch({
+    executablePath: process.env.CHROMIUM ?? execFileSync('which', ['chromium'], { encoding: 'utf8' }).trim(),
+    args: ['--no-proxy-server', `--host-resolver-rules=MAP ${alias} ${HOST}, MAP * ~NOTFOUND, EXCLUDE ${HOST}`],
+  });
 }
 
 /** @param {string[]} names */
@@ -72,9 +85,11 @@ export class Broker {
    * Starts a broker, which the caller discards.
    * @param {Record<string, string>} connectors names, and schemes with their options, such as "ws?maximumConnections=5"
    * @param {string} elements further children of the broker element, such as plugins
+   * @param {{http?: boolean}} options whether to open Godwit's HTTP port, as ports.http, with PASSWORD for both users
    */
-  static async launch(connectors, elements = '') {
-    const broker = new Broker(await mkdtemp(join(tmpdir(), 'godwit-interop-')), await freePorts(Object.keys(connectors)));
+  static async launch(connectors, elements = '', { http = false } = {}) {
+    const ports = await freePorts([...Object.keys(connectors), ...(http ? ['http'] : [])]);
+    const broker = new Broker(await mkdtemp(join(tmpdir(), 'godwit-interop-')), ports);
     const xml = Object.entries(connectors).map(([name, connector]) => {
       const uri = connector.replace(/^[^?]*/, `$&://${HOST}:${broker.ports[name]}`).replaceAll('&', '&amp;');
       return `<transportConnector name="${name}" uri="${uri}"/>`;
@@ -88,7 +103,12 @@ export class Broker {
 
   /** Starts the process and waits until every connector accepts. */
   async start() {
-    const child = spawn(inInterop('serve'), [join(this.home, 'activemq.xml'), join(this.home, 'data')]);
+    const [config, data] = [join(this.home, 'activemq.xml'), join(this.home, 'data')];
+    const child = this.ports.http
+      ? spawn(`${process.env.INTEROP_PROGRAM}`, ['serve', '--config', config, '--data', data, '--http', `${HOST}:${this.ports.http}`], {
+        env: { ...process.env, GODWIT_ADMIN_PASSWORD: PASSWORD, GODWIT_VIEWER_PASSWORD: PASSWORD },
+      })
+      : spawn(inInterop('serve'), [config, data]);
     this.#process = child;
     for (const output of [child.stdout, child.stderr]) {
       output.on('data', (text) => (this.log += text));

@@ -1,12 +1,10 @@
 // STOMP with stomp.js, in a real browser over WebSocket.
 import assert from 'node:assert/strict';
-import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
 import { readFile } from 'node:fs/promises';
 import { createServer } from 'node:http';
 import { after, before, describe, it } from 'node:test';
-import { chromium } from 'playwright-core';
-import { Broker, HOST, PATIENCE, differs } from './harness.js';
+import { Broker, HOST, PATIENCE, differs, launchChromium } from './harness.js';
 
 /* global window */
 
@@ -74,10 +72,7 @@ describe('stomp.js in Chromium', { skip: differs(false, true) && 'the ActiveMQ o
   before(async () => {
     await once(site.listen(0, HOST), 'listening');
     broker = await Broker.launch({ ws: 'ws', listed: `ws?websocket.allowedOrigins=${origin(FOREIGN)}` });
-    browser = await chromium.launch({
-      executablePath: process.env.CHROMIUM ?? execFileSync('which', ['chromium'], { encoding: 'utf8' }).trim(),
-      args: ['--no-proxy-server', `--host-resolver-rules=MAP ${FOREIGN} ${HOST}, MAP * ~NOTFOUND, EXCLUDE ${HOST}`],
-    });
+    browser = await launchChromium(FOREIGN);
   });
 
   after(async () => {

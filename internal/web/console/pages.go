@@ -1,0 +1,132 @@
+package console
+
+import (
+	"cmp"
+	"net/http"
+	"time"
+
+	"github.com/godwit-mq/godwit/internal/admin"
+	"github.com/godwit-mq/godwit/internal/destination"
+)
+
+func (c *Console) overview(v *view) error {
+	overview := c.admin.Overview()
+	v.Data["Overview"] = overview
+	if !v.Master() {
+		return nil
+	}
+	deepest, err := c.admin.Destinations(admin.Query{Sort: "size", Descending: true, Limit: excerptSize})
+	if err != nil {
+		return err
+	}
+	v.Data["Destinations"] = deepest
+	return c.loadCharts(v, destination.Name{}, rateChart, depthChart, memoryChart, diskChart)
+}
+
+func (c *Console) loadCharts(v *view, name destination.Name, kinds ...func() chart) error {
+	history, err := c.admin.History(name, time.Time{})
+	var charts []chart
+	for _, kind := range kinds {
+		charts = append(charts, kind().draw(history.Samples))
+	}
+	v.Data["Charts"], v.Data["Now"] = charts, admin.Sample{}
+	if n := len(history.Samples); n > 0 {
+		v.Data["Now"] = history.Samples[n-1]
+	}
+	return err
+}
+
+func (c *Console) destinations(v *view) error {
+	kind := destination.Parse(v.Get("kind")+"://", 0).Kind
+	return list(v, "Destinations", admin.Query{Kind: kind}, c.admin.Destinations)
+}
+
+func (c *Console) loadDestination(v *view) error {
+	d, err := c.admin.Destination(v.named("name"))
+	v.Data["Destination"] = &d
+	return err
+}
+
+func (c *Console) destination(v *view) (err error) {
+	name := v.named("name")
+	v.Title = name.Path
+	if err := c.loadDestination(v); err != nil {
+		return err
+	}
+	if v.Data["Why"], err = c.admin.Why(v.request.Context(), name); err != nil {
+		return err
+	}
+	q := admin.Query{Destination: name, Limit: excerptSize}
+	if v.Data["Subscriptions"] = nil; name.Kind == destination.Topic {
+		if v.Data["Subscriptions"], err = c.admin.Subscriptions(q); err != nil {
+			return err
+		}
+	}
+	if err := c.loadClients(v, q); err != nil {
+		return err
+	}
+	return c.loadCharts(v, name, rateChart, depthChart)
+}
+
+func (c *Console) loadClients(v *view, q admin.Query) (err error) {
+	if v.Data["Consumers"], err = c.admin.Consumers(q); err == nil {
+		v.Data["Producers"], err = c.admin.Producers(q)
+	}
+	return err
+}
+
+func (c *Console) connections(v *view) error {
+	return list(v, "Connections", admin.Query{}, c.admin.Connections)
+}
+
+func (c *Console) connection(v *view) error {
+	q := admin.Query{Connection: v.Get("connection"), Limit: excerptSize}
+	found, err := c.admin.Connections(q)
+	if err != nil {
+		return err
+	}
+	if q.Connection == "" || found.Total == 0 {
+		return refusal{http.StatusNotFound, "this connection has closed"}
+	}
+	v.Title, v.Data["Connection"] = cmp.Or(found.Items[0].ClientID, q.Connection), found.Items[0]
+	return c.loadClients(v, q)
+}
+
+func (c *Console) consumers(v *view) error {
+	return list(v, "Consumers", admin.Query{}, c.admin.Consumers)
+}
+
+func (c *Console) producers(v *view) error {
+	return list(v, "Producers", admin.Query{}, c.admin.Producers)
+}
+
+func (c *Console) subscriptions(v *view) error {
+	return list(v, "Subscriptions", admin.Query{}, c.admin.Subscriptions)
+}
+
+func (c *Console) transactions(v *view) error {
+	return list(v, "Transactions", admin.Query{}, c.admin.Transactions)
+}
+
+func (c *Console) disk(v *view) error {
+	disk, err := c.admin.Disk(v.request.Context())
+	v.Data["Disk"], v.Data["Holders"] = disk, disk.Holders[:min(len(disk.Holders), pageSize)]
+	return err
+}
+
+// groupedUnasked is the size up to which the deepest dead-letter queue is read without having been chosen.
+const groupedUnasked = 100_000
+
+func (c *Console) deadLetters(v *view) error {
+	queues, err := c.admin.Destinations(admin.Query{DeadLetters: true, Sort: "size", Descending: true, Limit: pageSize})
+	if err != nil {
+		return err
+	}
+	if v.Get("name") == "" && queues.Total > 0 && queues.Items[0].Size <= groupedUnasked {
+		v.query.Set("name", queues.Items[0].FullName().String())
+	}
+	if v.Data["Destinations"], v.Data["Letters"] = queues, nil; v.Get("name") != "" {
+		v.Data["Letters"], err = c.admin.DeadLetters(v.request.Context(), v.backlog())
+	}
+	return err
+}

@@ -1,0 +1,134 @@
+package console
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"html/template"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/godwit-mq/godwit/internal/admin"
+)
+
+const (
+	maxRunning = 8
+	keptTasks  = 50
+	// quickTime is how long a request waits for its task, so that a short one is shown with its result.
+	quickTime = 500 * time.Millisecond
+)
+
+// task is work on many messages. It goes on when its page is closed, and ends with the broker's term as master.
+type task struct {
+	ID, User, Subject, To string
+	Action                action
+	Which                 admin.Selection
+	// Backlog is the address of the messages that it works on.
+	Backlog template.URL
+	Started time.Time
+	cancel  context.CancelFunc
+
+	admin.Progress
+	Ended bool
+	Err   error
+}
+
+// Stopped tells whether it was cut short on request.
+func (t task) Stopped() bool { return errors.Is(t.Err, context.Canceled) }
+
+type tasks struct {
+	background func(func(context.Context))
+
+	mu  sync.Mutex // guards all, and the state of each
+	all []*task    // the newest first
+}
+
+// start returns a channel that is closed when the work has ended.
+func (s *tasks) start(t *task, work func(context.Context, func(admin.Progress)) (admin.Progress, error)) (<-chan struct{}, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	running, ended := 0, 0
+	s.all = slices.DeleteFunc(s.all, func(other *task) bool {
+		if !other.Ended {
+			running++
+			return false
+		}
+		ended++
+		return ended >= keptTasks
+	})
+	if running >= maxRunning {
+		return nil, refusal{http.StatusConflict, count(running, "task") + " are running; wait for one, or stop it"}
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	t.cancel, s.all = cancel, slices.Insert(s.all, 0, t)
+	s.background(func(term context.Context) {
+		defer cancel()
+		defer context.AfterFunc(term, cancel)()
+		progress, err := work(ctx, func(progress admin.Progress) {
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			t.Progress = progress
+		})
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		t.Progress, t.Ended, t.Err = progress, true, err
+	})
+	return ctx.Done(), nil
+}
+
+func (s *tasks) stop(id string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, t := range s.all {
+		if t.ID == id {
+			t.cancel()
+		}
+	}
+}
+
+// find returns the state of the task with an id, or of all if that is empty.
+func (s *tasks) find(id string) (found []task) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, t := range s.all {
+		if id == "" || t.ID == id {
+			found = append(found, *t)
+		}
+	}
+	return found
+}
+
+// startTask returns the address of the task's progress, or its error if it has failed at once and changed nothing.
+func (c *Console) startTask(v *view, a action) (template.URL, error) {
+	which, err := v.selection()
+	if err != nil {
+		return "", err
+	}
+	o := order{who: v.User.String(), from: v.backlog(), which: which, to: v.named("to")}
+	t := &task{ID: rand.Text(), User: v.User.Name, Subject: v.Subject(), To: o.to.String(), Action: a, Which: which,
+		Backlog: v.Of("messages"), Started: time.Now()}
+	ended, err := c.tasks.start(t, func(ctx context.Context, report func(admin.Progress)) (admin.Progress, error) {
+		o.report = report
+		return a.work(ctx, c.admin, o)
+	})
+	if err != nil {
+		return "", err
+	}
+	select {
+	case <-ended:
+	case <-time.After(quickTime):
+	}
+	for _, now := range c.tasks.find(t.ID) {
+		if now.Done == 0 {
+			err = now.Err
+		}
+	}
+	return link("tasks", "id", t.ID), err
+}
+
+func (c *Console) listTasks(v *view) error {
+	v.Data["Tasks"] = c.tasks.find(v.Get("id"))
+	return nil
+}

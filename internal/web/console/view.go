@@ -1,0 +1,159 @@
+package console
+
+import (
+	"cmp"
+	"html/template"
+	"maps"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+
+	"github.com/godwit-mq/godwit/internal/admin"
+	"github.com/godwit-mq/godwit/internal/destination"
+	"github.com/godwit-mq/godwit/internal/web/access"
+)
+
+// pageSize is how many rows a table has, and excerptSize how many where it is not the page's subject.
+const (
+	pageSize    = 50
+	excerptSize = 8
+)
+
+// view is one request, and what its template is given.
+type view struct {
+	request *http.Request
+	query   url.Values
+
+	Page, Title, Section string
+	Live                 bool
+	// Root leads from the request's path to the console's.
+	Root   string
+	Broker string
+	Health admin.Health
+	User   access.User
+	// Problem is shown above the page's content.
+	Problem string
+	// Listing is the page's own table, if it has one that can be filtered and sorted.
+	Listing *listing
+	Data    map[string]any
+}
+
+func (c *Console) newView(r *http.Request) *view {
+	return &view{
+		request: r, query: r.URL.Query(), Page: cmp.Or(strings.TrimPrefix(r.URL.Path, Prefix), "overview"),
+		Root:   strings.Repeat("../", max(strings.Count(r.URL.EscapedPath(), "/")-strings.Count(Prefix, "/"), 0)),
+		Broker: c.admin.Name(), Health: c.admin.Health(), User: access.UserOf(r), Data: map[string]any{},
+	}
+}
+
+// Get returns a parameter of the address, or a field of the form.
+func (v *view) Get(name string) string { return v.query.Get(name) }
+
+// Master is false on a standby.
+func (v *view) Master() bool { return v.Health.Role == admin.RoleMaster }
+
+// CanAct tells whether to show the controls that change something.
+func (v *view) CanAct() bool { return v.User.Role == access.Admin && v.Master() }
+
+// Notice says what the request before this one has done.
+func (v *view) Notice() string { return actions[v.Get("done")].notice }
+
+// With returns this page's address with some parameters changed.
+func (v *view) With(pairs ...any) template.URL { return v.As(v.Page, pairs...) }
+
+// As is With for another page.
+func (v *view) As(page string, pairs ...any) template.URL {
+	return linkWith(page, maps.Clone(v.query), append([]any{"done", ""}, pairs...))
+}
+
+// Of returns the address of another page about the same destination or subscription.
+func (v *view) Of(page string, pairs ...any) template.URL {
+	return link(page, append([]any{"name", v.Get("name"), "client", v.Get("client"), "subscription", v.Get("subscription")}, pairs...)...)
+}
+
+// named returns the destination in a parameter, which is zero if that is empty.
+func (v *view) named(parameter string) destination.Name {
+	if v.Get(parameter) == "" {
+		return destination.Name{}
+	}
+	return destination.Parse(v.Get(parameter), destination.Queue)
+}
+
+func (v *view) backlog() admin.Backlog {
+	return admin.Backlog{Queue: v.named("name"), ClientID: v.Get("client"), Subscription: v.Get("subscription")}
+}
+
+// Subject names the destination or subscription that the page is about.
+func (v *view) Subject() string {
+	if v.Get("client") != "" {
+		return v.Get("subscription") + " of " + v.Get("client")
+	}
+	return cmp.Or(v.named("name").Path, v.Get("subscription"))
+}
+
+// listing is the part of a table that is shown.
+type listing struct {
+	admin.Query
+	Total int
+}
+
+// list loads the page's own table into its Data. If the rows asked for have gone, it shows the last that are left.
+func list[T any](v *view, key string, q admin.Query, fetch func(admin.Query) (admin.List[T], error)) error {
+	offset, _ := strconv.Atoi(v.Get("offset")) // Anything else is the start.
+	q.Filter, q.Offset, q.Limit = strings.TrimSpace(v.Get("filter")), max(offset, 0), pageSize
+	q.Destination, q.Connection = v.named("name"), v.Get("connection")
+	q.Sort, q.Descending = strings.CutPrefix(v.Get("sort"), "-")
+	found, err := fetch(q)
+	if err == nil && q.Offset > 0 && q.Offset >= found.Total {
+		q.Offset = max(found.Total-1, 0) / pageSize * pageSize
+		found, err = fetch(q)
+	}
+	v.Listing, v.Data[key] = &listing{q, found.Total}, found
+	return err
+}
+
+func (l *listing) First() int    { return l.Offset + 1 }
+func (l *listing) Last() int     { return min(l.Offset+pageSize, l.Total) }
+func (l *listing) Previous() int { return max(l.Offset-pageSize, 0) }
+
+// column is the heading of a table's column. It has a Link if the table can be sorted.
+type column struct {
+	Label, Class, Order string
+	Link                template.URL
+}
+
+// Column takes the JSON name of the field. A number sorts with the largest first, at the first click.
+func (v *view) Column(field, label, class string) column {
+	c := column{Label: label, Class: class}
+	if v.Listing == nil {
+		return c
+	}
+	descending := strings.Contains(class, "number")
+	if v.Listing.Sort == field {
+		if c.Order, descending = "ascending", !v.Listing.Descending; v.Listing.Descending {
+			c.Order = "descending"
+		}
+	}
+	if descending {
+		field = "-" + field
+	}
+	c.Link = v.With("sort", field, "offset", "")
+	return c
+}
+
+// entry is a line of the menu.
+type entry struct{ Page, Label string }
+
+// Menu lists the pages that have something to show.
+func (v *view) Menu() []entry {
+	menu := []entry{
+		{"overview", "Overview"}, {"destinations", "Destinations"}, {"dead-letters", "Dead letters"}, {"subscriptions", "Subscriptions"},
+		{"connections", "Connections"}, {"consumers", "Consumers"}, {"producers", "Producers"}, {"jobs", "Scheduled"},
+		{"transactions", "Transactions"}, {"disk", "Disk"}, {"tasks", "Tasks"},
+	}
+	if !v.Master() {
+		return menu[:1]
+	}
+	return menu
+}

@@ -1,0 +1,137 @@
+// The web console, in headless Chromium.
+import assert from 'node:assert/strict';
+import { once } from 'node:events';
+import { it } from 'node:test';
+import rhea from 'rhea';
+import { Broker, HOST, PASSWORD, PATIENCE, differs, launchChromium, until } from './harness.js';
+
+/* global document, getComputedStyle */
+
+const QUEUE = '../a b/<i>é😀';
+const MARKUP = '<img src=x onerror="document.title = 1">';
+
+it('runs a broker from the console', { skip: differs(false, true) && "the console is Godwit's own", timeout: 6 * PATIENCE }, async (t) => {
+  const broker = await Broker.launch({ amqp: 'amqp' }, '', { http: true });
+  t.after(() => broker.discard());
+  const browser = await launchChromium();
+  t.after(() => browser.close());
+  const page = await browser.newPage({ httpCredentials: { username: 'admin', password: PASSWORD }, colorScheme: 'dark' });
+  page.setDefaultTimeout(PATIENCE);
+  // The page's clock is the test's, which so need not wait for each update.
+  await page.clock.install();
+  /** @type {string[]} */
+  const complaints = [];
+  page.on('pageerror', (error) => complaints.push(error.message));
+  page.on('console', (message) => message.type() === 'error' && complaints.push(message.text()));
+
+  const connection = rhea.create_container().connect({ host: HOST, port: broker.ports.amqp, username: 'anonymous', reconnect: false });
+  connection.on('disconnected', () => {});
+  const sender = connection.open_sender({ target: {} });
+  await once(sender, 'sendable');
+  /** @type {(to: string, body: string, region?: string) => Promise<unknown>} */
+  const send = (to, body, region = 'eu') => {
+    sender.send({ to, body, durable: true, application_properties: { region } });
+    return once(sender, 'accepted');
+  };
+
+  const { keyboard } = page;
+  const focused = () => page.evaluate(() => document.activeElement?.textContent?.trim());
+  /** @param {string} text */
+  const shows = (text) => until(`the page shows ${text}`, async () => {
+    await page.clock.fastForward(2000);
+    return (await page.locator('body').innerText()).includes(text);
+  });
+  const enter = () => Promise.all([page.waitForEvent('load'), keyboard.press('Enter')]);
+  /**
+   * Tabs to a link or a button of the page's content, and presses it.
+   * @param {string} label
+   */
+  async function choose(label) {
+    const wanted = page.locator('main :is(a, button):focus', { hasText: label });
+    for (let tabs = 0; !(await wanted.count()); tabs++) {
+      assert.ok(tabs < 60, `the keyboard does not reach ${label}`);
+      await keyboard.press('Tab');
+    }
+    await enter();
+  }
+
+  await t.test('draws live charts', async () => {
+    await send(QUEUE, MARKUP);
+    await send(QUEUE, 'second', 'us');
+    await page.goto(`http://${HOST}:${broker.ports.http}/`);
+    await shows(QUEUE);
+    await until('there are lines', async () => {
+      await page.clock.fastForward(2000);
+      return (await page.locator('.chart .line').count()) === 7;
+    });
+  });
+
+  await t.test('keeps the focus and what is typed while rows change places', async () => {
+    await choose('1 queue and');
+    await keyboard.press('/');
+    await keyboard.type('half typ');
+    await send('other', 'one');
+    await shows('other');
+    await keyboard.type('ed');
+    assert.equal(await page.getByRole('searchbox').inputValue(), 'half typed');
+    await keyboard.press('Tab');
+    await keyboard.type('jj');
+    assert.equal(await focused(), 'other');
+    await send('other', 'two');
+    await send('other', 'three');
+    await until('the deeper queue is first', async () => {
+      await page.clock.fastForward(2000);
+      return (await page.locator('tbody a').allTextContents()).join() === `other,${QUEUE}`;
+    });
+    assert.equal(await focused(), 'other');
+  });
+
+  await t.test('explains, searches and moves by keyboard', async () => {
+    await keyboard.press('j');
+    await enter();
+    await shows('Why messages are not moving');
+    await choose('Messages');
+    await keyboard.press('/');
+    await keyboard.type("region = 'eu'");
+    await enter();
+    assert.deepEqual(await page.locator('td.clip').allTextContents(), [MARKUP]);
+    await page.getByLabel('Tick all').press('Space');
+    await page.getByRole('button', { name: 'Move' }).focus();
+    await enter();
+    await page.locator('input:focus').waitFor();
+    await keyboard.type('parked');
+    await enter();
+    await shows('1 message moved');
+    await choose('queue://parked');
+    await choose('Messages');
+    await keyboard.press('j');
+    await enter();
+    assert.equal(await page.locator('pre').textContent(), MARKUP);
+  });
+
+  await t.test('asks before it destroys', async () => {
+    await choose('Delete');
+    await until('the safe answer has the focus', async () => (await focused()) === 'Cancel');
+    await keyboard.press('Shift+Tab');
+    await enter();
+    await shows('1 message deleted');
+  });
+
+  await t.test('fits a narrow screen, in dark and in light', async () => {
+    const background = () => page.evaluate(() => getComputedStyle(document.body).backgroundColor);
+    const dark = await background();
+    await page.getByRole('button', { name: 'Theme' }).click();
+    await page.setViewportSize({ width: 360, height: 640 });
+    for (const address of ['destinations', 'messages?name=other', 'destination?name=other', './']) {
+      await page.goto(new URL(address, page.url()).href);
+      assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 360, address);
+      assert.notEqual(await background(), dark);
+    }
+  });
+
+  await t.test('breaks no rule of its content policy, and says when the broker is gone', async () => {
+    assert.deepEqual(complaints, []);
+    await broker.kill();
+    await shows('This page is out of date');
+  });
+});
