@@ -116,7 +116,7 @@ func TestNoBrokerStartsOnHalfARestoreWhichCanBeFinished(t *testing.T) {
 	inBubble(t, godwit.Options{}, func(t *testing.T, c client) {
 		durable := godwit.ConsumerOptions{Durable: "d"}
 		must(t, c.subscribe("topic://t", durable).Close())
-		large := string(make([]byte, 3<<20))
+		large := make([]byte, 3<<20)
 		c.send("topic://t", large, large, "last")
 		must(t, c.Send(t.Context(), "q", godwit.Message{Body: "scheduled", Properties: map[string]any{"AMQ_SCHEDULED_DELAY": 90_000}}))
 		var stream bytes.Buffer
@@ -133,9 +133,12 @@ func TestNoBrokerStartsOnHalfARestoreWhichCanBeFinished(t *testing.T) {
 
 		c = connect(t, start(t, options), godwit.Login{ClientID: "test"})
 		subscription, queue := c.subscribe("topic://t", durable), c.subscribe("q", godwit.ConsumerOptions{})
-		for _, body := range []string{large, large, "last"} {
-			c.expect(subscription, body, 0)
+		for range 2 {
+			if got := c.receive(subscription).Body.([]byte); !bytes.Equal(got, large) {
+				t.Errorf("got %d bytes", len(got))
+			}
 		}
+		c.expect(subscription, "last", 0)
 		c.expectNothing(queue)
 		c.expect(queue, "scheduled", 0)
 	})

@@ -277,7 +277,7 @@ func TestSendsThatALimitHoldsLetTheirConnectionConsume(t *testing.T) {
 	for _, prefetch := range []string{"0", "1000"} {
 		inBubble(t, withPolicy(t, `memoryLimit="1 mb" queuePrefetch="`+prefetch+`"`), func(t *testing.T, c client) {
 			const senders = 12
-			large := godwit.Message{Body: strings.Repeat("x", 2<<20), NonPersistent: true}
+			large := godwit.Message{Body: make([]byte, 2<<20), NonPersistent: true}
 			var sending sync.WaitGroup
 			for range senders {
 				sending.Go(func() { wantError(t, c.Send(t.Context(), "q", large), nil) })

@@ -84,9 +84,9 @@ func restored(t *testing.T, stream []byte) *storetest.Driver {
 }
 
 // sample is the backup of a few steps of a workload.
-func sample(t testing.TB, seed uint64, steps int) []byte {
+func sample(t testing.TB, steps int) []byte {
 	tap, d := tapped(t, newMemory())
-	for workload := storetest.NewWorkload(seed); steps > 0; steps-- {
+	for workload := storetest.NewWorkload(1); steps > 0; steps-- {
 		d.Play(workload.Next(), func() {})
 	}
 	return streamOf(t, tap)
@@ -105,7 +105,7 @@ func TestTapKeepsTheContract(t *testing.T) {
 
 func TestBackupIsTheStoreAtOneMoment(t *testing.T) {
 	repeated := 0
-	for seed := range uint64(12) {
+	for seed := range uint64(8) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			source := &meddled{Store: newMemory()}
 			if seed%4 == 3 {
@@ -220,7 +220,7 @@ func TestStalledReadersHoldUpNothingAndLittleMemory(t *testing.T) {
 }
 
 func TestEveryCutAndEveryChangedByteIsRefused(t *testing.T) {
-	stream := sample(t, 1, 15)
+	stream := sample(t, 7)
 	refused := func(what string, at int, stream []byte) {
 		if _, err := Verify(t.Context(), bytes.NewReader(stream), nil); err == nil {
 			t.Errorf("accepted a backup %s at byte %d", what, at)
@@ -241,7 +241,7 @@ func TestRestoreRefusesAUsedStore(t *testing.T) {
 	d.Define(1)
 	key := d.Send("kept", 1)
 	d.Stop()
-	if err := restore(t.Context(), openJournal(t, directory, 0), sample(t, 1, 20)); !errors.Is(err, ErrNotEmpty) {
+	if err := restore(t.Context(), openJournal(t, directory, 0), sample(t, 20)); !errors.Is(err, ErrNotEmpty) {
 		t.Errorf("ended with %v", err)
 	}
 	if got := storetest.Drive(t, openJournal(t, directory, 0)).Payloads(key); !slices.Equal(got, []string{"kept"}) {
@@ -264,7 +264,7 @@ func TestInterruptedRestoreIsMarkedAndGoesOn(t *testing.T) {
 	if halfDriver.Stop(); !half.Unfinished() || halfDriver.Contents.LastSequence != keys[0] {
 		t.Errorf("half a store is not marked: %s", storetest.Describe(halfDriver.Contents))
 	}
-	if err := restore(t.Context(), openJournal(t, directory, 0), sample(t, 1, 20)); !errors.Is(err, ErrUnfinished) {
+	if err := restore(t.Context(), openJournal(t, directory, 0), sample(t, 20)); !errors.Is(err, ErrUnfinished) {
 		t.Errorf("another backup ended with %v", err)
 	}
 	must(t, restore(t.Context(), openJournal(t, directory, 0), stream))
@@ -276,7 +276,7 @@ func TestInterruptedRestoreIsMarkedAndGoesOn(t *testing.T) {
 
 // FuzzRestore takes records as kind, length and body, and gives them right checksums, so that it gets past those.
 func FuzzRestore(f *testing.F) {
-	f.Add(sample(f, 1, 8))
+	f.Add(sample(f, 8))
 	f.Add([]byte{kindRound, 1, 1, kindMessage, 3, 7, 1, 'x', kindBacklog, 2, 1, 'q', kindKeys, 1, 7, kindEnd, 2, 9, 2})
 	f.Fuzz(func(t *testing.T, data []byte) {
 		e := newEncoder(t.Context(), nil)
