@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bytes"
+	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -11,6 +12,8 @@ import (
 	"testing"
 
 	"github.com/godwit-mq/godwit"
+	"github.com/godwit-mq/godwit/internal/config"
+	"github.com/godwit-mq/godwit/internal/server"
 	"github.com/godwit-mq/godwit/internal/web/access"
 )
 
@@ -72,6 +75,14 @@ func TestBackupAndRestoreLeaveNothingHalfDone(t *testing.T) {
 			t.Errorf("%v: %v\n%s", c.arguments, err, output)
 		}
 	}
+	options := config.Load(config.Source{Data: in("new"), HTTP: "127.0.0.1:0"}).Options
+	options.Connectors = nil
+	restored, err := server.Start(t.Context(), options, slog.New(slog.DiscardHandler))
+	check(err)
+	if output, err := execute(t, "backup", in("whole"), "--replace", "--http", restored.HTTPURL()); output != "Backed up 1 message\n" {
+		t.Errorf("from a real port: %v\n%s", err, output)
+	}
+	check(restored.Close())
 	for _, pattern := range []string{"unused", "*.partial"} {
 		if left, err := filepath.Glob(in(pattern)); err != nil || len(left) > 0 {
 			t.Errorf("left behind: %v %v", left, err)
