@@ -15,7 +15,6 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/godwit-mq/godwit/internal/config"
 	"github.com/godwit-mq/godwit/internal/server"
@@ -24,46 +23,38 @@ import (
 )
 
 func backupCommand() *cobra.Command {
-	var (
-		broker  api
-		replace bool
-	)
-	command := &cobra.Command{
-		Use:   "backup FILE",
-		Short: "Copy a running broker's messages to a file",
-		Long: "Write what a running broker has stored, as it was at one moment, while it goes on serving.\n" +
-			"The file gets its name only once it is whole, checked and synced. With - for FILE it goes to standard output.",
-		Args: cobra.ExactArgs(1),
-		RunE: func(command *cobra.Command, arguments []string) (err error) {
-			var summary backup.Summary
-			fetch := func(to io.Writer) error {
-				response, err := broker.open(command.Context(), http.MethodGet, web.BackupPath, nil)
-				if err != nil {
-					return err
-				}
-				if summary, err = verifyBackup(command, "Copying", io.TeeReader(response.Body, to)); errors.Is(err, io.ErrUnexpectedEOF) {
-					err = errors.New("the broker broke the backup off; its log says why")
-				}
-				return errors.Join(err, response.Body.Close())
-			}
-			report := command.OutOrStdout()
-			switch {
-			case arguments[0] != "-":
-				err = writeWhole(arguments[0], replace, fetch)
-			case showsOnScreen(report):
-				err = errors.New("a backup is not text; name a file, or redirect standard output")
-			default:
-				err, report = fetch(report), command.ErrOrStderr()
-			}
+	var replace bool
+	o := operate("backup FILE", "Copy a running broker's messages to a file", cobra.ExactArgs(1), func(o *operator, arguments []string) (err error) {
+		var summary backup.Summary
+		fetch := func(to io.Writer) error {
+			response, err := o.broker.open(o.Context(), http.MethodGet, web.BackupPath, nil)
 			if err != nil {
 				return err
 			}
-			return printSummary(report, "Backed up", summary)
-		},
-	}
-	broker.addFlags(command)
-	command.Flags().BoolVar(&replace, "replace", false, "replace FILE if it exists")
-	return command
+			if summary, err = verifyBackup(o.Command, "Copying", io.TeeReader(response.Body, to)); errors.Is(err, io.ErrUnexpectedEOF) {
+				err = errors.New("the broker broke the backup off; its log says why")
+			}
+			return errors.Join(err, response.Body.Close())
+		}
+		switch {
+		case arguments[0] != "-":
+			err = writeWhole(arguments[0], replace, fetch)
+		case isTerminal(o.OutOrStdout()):
+			err = errors.New("a backup is not text; name a file, or redirect standard output")
+		default:
+			err = fetch(o.OutOrStdout())
+			o.SetOut(o.ErrOrStderr())
+		}
+		if err != nil {
+			return err
+		}
+		return o.print(map[string]uint64{"messages": summary.Messages}, func(s *sheet) { s.line("Backed up %s", messagesIn(summary)) })
+	})
+	o.Long = "Write what a running broker has stored, as it was at one moment, while it goes on serving.\n" +
+		"The file gets its name only once it is whole, checked and synced. With - for FILE it goes to standard output."
+	o.ValidArgsFunction = nil
+	o.Flags().BoolVar(&replace, "replace", false, "replace FILE if it exists")
+	return o.Command
 }
 
 // writeWhole gives a file its name only when it is written and durable. Only its owner can read it.
@@ -128,13 +119,14 @@ func restoreCommand() *cobra.Command {
 			if err != nil {
 				return fmt.Errorf("%s: %w", file.Name(), err)
 			}
-			if checkOnly {
-				return printSummary(command.OutOrStdout(), "The backup is whole, with", summary)
+			outcome := "The backup is whole, with"
+			if !checkOnly {
+				outcome, err = "Restored", restore(command, loaded.Options, file, summary)
 			}
-			if err := restore(command, loaded.Options, file, summary); err != nil {
-				return err
+			if err == nil {
+				_, err = fmt.Fprintln(command.OutOrStdout(), outcome, messagesIn(summary))
 			}
-			return printSummary(command.OutOrStdout(), "Restored", summary)
+			return err
 		},
 	}
 	configFlags(command, &source)
@@ -158,18 +150,16 @@ func verifyBackup(command *cobra.Command, doing string, from io.Reader) (backup.
 	return backup.Verify(command.Context(), from, progress)
 }
 
-func printSummary(to io.Writer, what string, summary backup.Summary) error {
-	noun := "messages"
+func messagesIn(summary backup.Summary) string {
 	if summary.Messages == 1 {
-		noun = "message"
+		return "1 message"
 	}
-	_, err := fmt.Fprintln(to, what, humanize.Comma(int64(summary.Messages)), noun)
-	return err
+	return humanize.Comma(int64(summary.Messages)) + " messages"
 }
 
 // backupProgress draws a bar until done is called, if there is a terminal for it.
 func backupProgress(command *cobra.Command, doing string) (_ backup.Progress, done func()) {
-	if !showsOnScreen(command.ErrOrStderr()) {
+	if !isTerminal(command.ErrOrStderr()) {
 		return nil, func() {}
 	}
 	const period = 100 * time.Millisecond
@@ -183,9 +173,4 @@ func backupProgress(command *cobra.Command, doing string) (_ backup.Progress, do
 			_, drawn = bar.Set64(int64(done)), time.Now()
 		}
 	}, func() { _ = bar.Clear() }
-}
-
-func showsOnScreen(stream io.Writer) bool {
-	file, isFile := stream.(*os.File)
-	return isFile && term.IsTerminal(int(file.Fd()))
 }
