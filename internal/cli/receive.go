@@ -18,13 +18,13 @@ import (
 	"github.com/godwit-mq/godwit/internal/protocol/openwire/client"
 )
 
-// exitTooFew is the exit status for errTooFew, which scripts want to tell from a failure.
+// exitTooFew is the exit status for errTooFew and errSkipped, which scripts want to tell from a failure.
 const exitTooFew = 2
 
 var errTooFew = errors.New("too few messages")
 
 func exitStatus(err error) int {
-	if errors.Is(err, errTooFew) {
+	if errors.Is(err, errTooFew) || errors.Is(err, errSkipped) {
 		return exitTooFew
 	}
 	return 1

@@ -14,6 +14,8 @@ import (
 	"github.com/godwit-mq/godwit/internal/web"
 )
 
+var errSkipped = errors.New("skipped")
+
 // choosing adds the flags that say which messages a command is for. None is chosen by default.
 func (o *operator) choosing(which *admin.Selection) *operator {
 	o.Flags().StringArrayVar(&which.IDs, "id", nil, "the message with this `id`; may be repeated")
@@ -53,28 +55,22 @@ func (o *operator) follow(path string, input any, verb, where string) error {
 	case last.Error != "":
 		return errors.New(printable(last.Error))
 	case last.Skipped > 0:
-		return fmt.Errorf("%w: skipped %s: %s", errTooFew, cellText(last.Skipped), printable(last.Reason))
+		return fmt.Errorf("%w %s; the first because %s", errSkipped, counted(last.Skipped, "message"), printable(last.Reason))
 	}
 	return err
 }
 
 // watch reads steps up to the last, and shows them on a terminal.
 func (o *operator) watch(stream io.Reader) (last web.Step, _ error) {
-	width := 0
-	draw := func(line string) {
-		if isTerminal(o.ErrOrStderr()) {
-			o.PrintErrf("\r%-*s\r", width, line)
-			width = len(line)
-		}
-	}
-	defer draw("")
+	draw, erase := backupProgress(o.Command, "Messages")
+	defer erase()
 	for steps := json.NewDecoder(stream); !last.Finished; {
 		if err := steps.Decode(&last); err != nil {
 			return last, err
 		}
-		const bar = 20
-		percent := min(max(last.Scanned*100/max(last.Total, 1), 0), 100)
-		draw(fmt.Sprintf("[%-*s] %3d%%  %s done", bar, strings.Repeat("#", int(percent)*bar/100), percent, cellText(last.Done)))
+		if draw != nil {
+			draw(uint64(last.Scanned), uint64(last.Total))
+		}
 	}
 	return last, nil
 }

@@ -1,12 +1,16 @@
 package server
 
 import (
+	"context"
 	"crypto/tls"
+	"errors"
 	"fmt"
+	"io"
 	"net"
 
 	"github.com/godwit-mq/godwit/internal/admin"
 	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/store/backup"
 	"github.com/godwit-mq/godwit/internal/web"
 	"github.com/godwit-mq/godwit/internal/web/access"
 )
@@ -53,7 +57,7 @@ func (s *Server) openSite() error {
 		return fmt.Errorf("the HTTP port: %w; choose another with --http HOST:PORT, or give --http off", err)
 	}
 	s.site.standby = web.Parts{Log: s.log, Admin: admin.New(admin.Options{
-		Broker: s.broker.Load, Source: s.source, Backup: s.Backup, Name: s.options.Broker.Name, Version: Version(), Logger: s.log,
+		Broker: s.broker.Load, Source: s.source, Backup: s.backupForAdmin, Name: s.options.Broker.Name, Version: Version(), Logger: s.log,
 	})}
 	passwords := map[access.Role]string{access.Admin: options.AdminPassword, access.Viewer: options.ViewerPassword}
 	s.site.port = web.Open(listener, passwords, s.site.standby)
@@ -81,6 +85,18 @@ func (s *Server) listenHTTP() (net.Listener, error) {
 		s.site.url, listener = "https://"+address, tls.NewListener(listener, secure)
 	}
 	return listener, nil
+}
+
+// backupForAdmin gives the refusals of Backup the kinds that the API answers by.
+func (s *Server) backupForAdmin(ctx context.Context, to io.Writer) error {
+	switch err := s.Backup(ctx, to); {
+	case errors.Is(err, ErrStandby):
+		return admin.ErrStandby
+	case errors.Is(err, backup.ErrBusy):
+		return fmt.Errorf("%w: %w", admin.ErrConflict, err)
+	default:
+		return err
+	}
 }
 
 // enterSite has the port serve a broker that has just started.

@@ -165,23 +165,25 @@ func mountAPI(mux *http.ServeMux, parts Parts) {
 			w.Header().Set("Allow", route.method)
 			writeJSON(w, http.StatusMethodNotAllowed, Problem{"this operation needs a " + route.method})
 		default:
-			if err := route.guarded(w, r); err != nil {
-				status, text := explain(err)
-				writeJSON(w, status, Problem{text})
-			}
+			route.answer(w, r)
 		}
 	}
 	mux.HandleFunc("GET "+APIPrefix+"/", serve)
 	mux.HandleFunc("POST "+APIPrefix+"/", serve)
 }
 
-func (route route) guarded(w http.ResponseWriter, r *http.Request) error {
+func (route route) answer(w http.ResponseWriter, r *http.Request) {
+	var err error
 	if route.acts {
-		if err := access.Act(r); err != nil {
-			return err
-		}
+		err = access.Act(r)
 	}
-	return route.serve(w, r)
+	if err == nil {
+		err = route.serve(w, r)
+	}
+	if err != nil {
+		status, text := explain(err)
+		writeJSON(w, status, Problem{text})
+	}
 }
 
 // explain returns the status and the text that an error is answered with.
