@@ -21,12 +21,12 @@ func NewCompleter(completed func([]*Batch)) *Completer {
 	return c
 }
 
-// Complete queues a batch whose Err is set, and returns at once.
-func (c *Completer) Complete(batch *Batch) {
+// Complete queues batches whose Err is set, and returns at once.
+func (c *Completer) Complete(batches ...*Batch) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	c.waiting = append(c.waiting, batch)
-	if !c.running {
+	c.waiting = append(c.waiting, batches...)
+	if !c.running && len(batches) > 0 {
 		c.running = true
 		go c.run()
 	}

@@ -95,13 +95,15 @@ func (s *State) Defined(id BacklogID) bool { return s.backlogs[id] != nil }
 // Audit returns the record of origins, which changes with the state.
 func (s *State) Audit() *Audit { return s.audit }
 
+// Last returns the contents without their backlogs.
+func (s *State) Last() Contents {
+	return Contents{LastSequence: s.lastSequence, LastBacklog: s.lastBacklog}
+}
+
 // Contents returns a copy that shares nothing with the state.
 func (s *State) Contents() Contents {
-	contents := Contents{
-		Backlogs:     make(map[BacklogID]Backlog, len(s.backlogs)),
-		LastSequence: s.lastSequence,
-		LastBacklog:  s.lastBacklog,
-	}
+	contents := s.Last()
+	contents.Backlogs = make(map[BacklogID]Backlog, len(s.backlogs))
 	for id, held := range s.backlogs {
 		contents.Backlogs[id] = Backlog{Definition: bytes.Clone(held.definition), Keys: held.copyKeys()}
 	}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/store"
+	"github.com/godwit-mq/godwit/internal/store/journal/simulated"
 	"github.com/godwit-mq/godwit/internal/store/storetest"
 )
 
@@ -22,7 +23,7 @@ var crashSeeds = flag.Int("crash-seeds", 6, "how many workloads the power-cut te
 
 // crash is a disk that must recover to the state after some number of steps, from confirmed to issued.
 type crash struct {
-	disk              *simulatedDisk
+	disk              *simulated.Disk
 	confirmed, issued int
 	story             string
 }
@@ -61,7 +62,7 @@ func simulatedOptions(segmentBytes int64) Options {
 }
 
 func (c *crashTest) run() error {
-	crashes, err := c.live(crash{disk: newSimulatedDisk()}, len(c.steps), true)
+	crashes, err := c.live(crash{disk: simulated.New()}, len(c.steps), true)
 	for _, first := range crashes {
 		if err != nil {
 			break
@@ -84,17 +85,17 @@ func (c *crashTest) live(from crash, count int, interrupted bool) (crashes []cra
 	confirmed.Store(int64(from.confirmed))
 	issued.Store(int64(from.issued))
 	d := from.disk
-	d.deaf = c.deaf
+	d.Deaf = c.deaf
 	if interrupted {
 		random := rand.New(rand.NewPCG(c.random.Uint64(), 0))
-		d.before = func(operation, name string) error {
+		d.Before = func(operation, name string) error {
 			c.seen[operation+" "+strings.Map(withoutDigits, name)]++
-			if _, to, _ := strings.Cut(name, " "); strings.HasSuffix(to, segmentSuffix) && d.names[to] != nil {
+			if _, to, _ := strings.Cut(name, " "); strings.HasSuffix(to, segmentSuffix) && d.Names[to] != nil {
 				c.seen["compaction"]++
 			}
-			left, kind := d.afterPowerCut(random), "power cut"
+			left, kind := d.AfterPowerCut(random), "power cut"
 			if random.IntN(5) == 0 {
-				left, kind = d.afterKill(), "kill"
+				left, kind = d.AfterKill(), "kill"
 			}
 			story := fmt.Sprintf("%s%s before %s %s; ", from.story, kind, operation, name)
 			crashes = append(crashes, crash{left, int(confirmed.Load()), int(issued.Load()), story})
@@ -119,8 +120,8 @@ func (c *crashTest) live(from crash, count int, interrupted bool) (crashes []cra
 	if err = errors.Join(err, j.Close()); err != nil {
 		return nil, fmt.Errorf("%s%w", from.story, err)
 	}
-	if d.openFiles != 0 {
-		return nil, fmt.Errorf("%s%d files were left open", from.story, d.openFiles)
+	if d.OpenFiles != 0 {
+		return nil, fmt.Errorf("%s%d files were left open", from.story, d.OpenFiles)
 	}
 	return crashes, nil
 }

@@ -13,15 +13,16 @@ import (
 	"time"
 
 	"github.com/godwit-mq/godwit/internal/store"
+	"github.com/godwit-mq/godwit/internal/store/journal/simulated"
 	"github.com/godwit-mq/godwit/internal/store/storetest"
 )
 
 // spoil flips a bit in the first place where a segment has text, and returns that place.
-func (d *simulatedDisk) spoil(t *testing.T, text string) (name string, offset int64) {
+func spoil(t *testing.T, d *simulated.Disk, text string) (name string, offset int64) {
 	t.Helper()
-	for name, node := range d.names {
-		if at := bytes.Index(node.data, []byte(text)); at >= 0 && strings.HasSuffix(name, segmentSuffix) {
-			node.data[at] ^= 1
+	for name, node := range d.Names {
+		if at := bytes.Index(node.Data, []byte(text)); at >= 0 && strings.HasSuffix(name, segmentSuffix) {
+			node.Data[at] ^= 1
 			return name, int64(at)
 		}
 	}
@@ -39,21 +40,21 @@ func expectDamage(t *testing.T, err error, name string) (offset int64) {
 }
 
 // expectRefusal checks that the journal does not open, for damage to the named file, and changes no file.
-func expectRefusal(t *testing.T, d *simulatedDisk, name string) (offset int64) {
+func expectRefusal(t *testing.T, d *simulated.Disk, name string) (offset int64) {
 	t.Helper()
-	d.before = func(operation, name string) error {
+	d.Before = func(operation, name string) error {
 		if !strings.HasPrefix(operation, "sync") {
 			t.Errorf("%s %s in a damaged journal", operation, name)
 		}
 		return nil
 	}
-	defer func() { d.before = nil }()
+	defer func() { d.Before = nil }()
 	_, err := open(d, simulatedOptions(8<<10))
 	return expectDamage(t, err, name)
 }
 
 // mend repairs a disk, checks that a second repair finds nothing, and starts the journal.
-func mend(t *testing.T, d *simulatedDisk) (Report, *rig) {
+func mend(t *testing.T, d *simulated.Disk) (Report, *rig) {
 	t.Helper()
 	report, err := repair(d)
 	if err != nil {
@@ -90,7 +91,7 @@ func TestTornTailIsCutOffAndNeverComesBack(t *testing.T) {
 	simulate(t, options, func(t *testing.T, r *rig) {
 		keys := r.sendMany(4, 1)
 		d := r.kill()
-		d.spoil(t, label(keys[1]))
+		spoil(t, d, label(keys[1]))
 		// The same message again ends exactly where the intact groups behind the torn one began.
 		r = start(t, d, options)
 		r.expectKeys(1, keys[:1])
@@ -110,7 +111,7 @@ func TestDamageToConfirmedDataStopsTheStart(t *testing.T) {
 				keys := r.sendMany(3, 1)
 				after(r)
 				d := r.kill()
-				name, offset := d.spoil(t, label(keys[2]))
+				name, offset := spoil(t, d, label(keys[2]))
 				if named := expectRefusal(t, d, name); named > offset || named < offset-100 {
 					t.Errorf("named offset %d for damage at %d", named, offset)
 				}
@@ -124,8 +125,8 @@ func TestReadNamesADamagedMessageAndRepairLosesOnlyThat(t *testing.T) {
 		keys := r.sendMany(30, 1)
 		r.rest()
 		d := r.kill()
-		name, _ := d.spoil(t, label(keys[3]))
-		damaged := bytes.Clone(d.names[name].data)
+		name, _ := spoil(t, d, label(keys[3]))
+		damaged := bytes.Clone(d.Names[name].Data)
 		r = start(t, d, simulatedOptions(8<<10))
 		expectDamage(t, r.Read(keys, func(store.Key, byte, []byte) bool { return true }), name)
 		// Rewriting the segment would run into the damage, which must not stop the journal.
@@ -137,7 +138,7 @@ func TestReadNamesADamagedMessageAndRepairLosesOnlyThat(t *testing.T) {
 		report, r := mend(t, d)
 		expectLost(t, report, keys[3])
 		r.expectKeys(1, slices.Concat(keys[2:3], keys[7:]))
-		if len(report.KeptAside) != 1 || !bytes.Equal(d.names[report.KeptAside[0]].data, damaged) || len(report.Unidentified) > 0 {
+		if len(report.KeptAside) != 1 || !bytes.Equal(d.Names[report.KeptAside[0]].Data, damaged) || len(report.Unidentified) > 0 {
 			t.Errorf("reported\n%v", report)
 		}
 	})
@@ -153,7 +154,7 @@ func TestRepairAppliesNoHalfOfABatch(t *testing.T) {
 			})
 			keys = append(keys, r.sendMany(2, 1)...)
 			d := r.kill()
-			d.spoil(t, spoiled)
+			spoil(t, d, spoiled)
 			report, r := mend(t, d)
 			r.expectKeys(1, keys)
 			r.expectKeys(2, nil)
@@ -176,9 +177,9 @@ func TestMissingSegmentIsNamed(t *testing.T) {
 		keys := r.sendMany(28, 1)
 		whole := r.kill()
 		for number := uint64(1); number <= 4; number++ {
-			d := whole.afterKill()
-			gone := d.names[segmentName(number)].data
-			delete(d.names, segmentName(number))
+			d := whole.AfterKill()
+			gone := d.Names[segmentName(number)].Data
+			delete(d.Names, segmentName(number))
 			expectRefusal(t, d, segmentName(number))
 			report, r := mend(t, d)
 			r.expectKeys(1, slices.DeleteFunc(slices.Clone(keys), func(key store.Key) bool { return bytes.Contains(gone, []byte(label(key))) }))
@@ -194,14 +195,14 @@ func TestLostOrDamagedIndexIsRebuilt(t *testing.T) {
 		keys := r.sendMany(40, 1)
 		r.rest()
 		whole := r.kill()
-		d := whole.afterKill()
-		delete(d.names, indexName(1))
-		d.names[indexName(2)].data[fileHeaderBytes+50] ^= 1
-		d.names[indexName(3)].data = d.names[indexName(3)].data[:fileHeaderBytes+5]
-		d.names[indexName(4)].data = bytes.Clone(d.names[indexName(5)].data)
+		d := whole.AfterKill()
+		delete(d.Names, indexName(1))
+		d.Names[indexName(2)].Data[fileHeaderBytes+50] ^= 1
+		d.Names[indexName(3)].Data = d.Names[indexName(3)].Data[:fileHeaderBytes+5]
+		d.Names[indexName(4)].Data = bytes.Clone(d.Names[indexName(5)].Data)
 		start(t, d, simulatedOptions(8<<10)).expectKeys(1, keys)
 		for number := uint64(1); number <= 4; number++ {
-			if name := indexName(number); !bytes.Equal(d.names[name].data, whole.names[name].data) {
+			if name := indexName(number); !bytes.Equal(d.Names[name].Data, whole.Names[name].Data) {
 				t.Errorf("%s was not restored", name)
 			}
 		}
@@ -217,7 +218,7 @@ func TestRepairDoesWithoutTheCheckpoint(t *testing.T) {
 		r.consume(2, keys[28:])
 		r.Stop()
 		d := r.kill()
-		delete(d.names, checkpointName)
+		delete(d.Names, checkpointName)
 		expectRefusal(t, d, checkpointName)
 		report, r := mend(t, d)
 		r.expectKeys(2, keys[:28])
@@ -231,7 +232,7 @@ func TestAnotherVersionIsNeitherOpenedNorRepaired(t *testing.T) {
 	simulate(t, simulatedOptions(8<<10), func(t *testing.T, r *rig) {
 		for _, name := range []string{checkpointName, segmentName(1)} {
 			d := r.kill()
-			header := d.names[name].data
+			header := d.Names[name].Data
 			header[7]++
 			little.PutUint32(header[20:], crc32.Checksum(header[:20], castagnoli))
 			_, openErr := open(d, simulatedOptions(8<<10))
@@ -243,8 +244,8 @@ func TestAnotherVersionIsNeitherOpenedNorRepaired(t *testing.T) {
 }
 
 // playedDisk returns a closed journal that has been through a workload.
-func playedDisk(t *testing.T, seed uint64) (*simulatedDisk, *storetest.Model) {
-	r, workload := start(t, newSimulatedDisk(), simulatedOptions(4<<10)), storetest.NewWorkload(seed)
+func playedDisk(t *testing.T, seed uint64) (*simulated.Disk, *storetest.Model) {
+	r, workload := start(t, simulated.New(), simulatedOptions(4<<10)), storetest.NewWorkload(seed)
 	for range 200 {
 		r.Play(workload.Next(), func() {})
 		synctest.Wait()
@@ -257,11 +258,11 @@ func TestNoBitFlipGoesUnnoticedOrCostsMoreThanItsMessage(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		whole, model := playedDisk(t, 7)
 		want, random := model.Contents(), rand.New(rand.NewPCG(7, 7))
-		for _, name := range slices.Sorted(maps.Keys(whole.names)) {
-			for offset := 0; offset < len(whole.names[name].data) && name != reserveName; offset += 1 + random.IntN(5+offset/8) {
-				d := whole.afterKill()
-				d.names[name].data[offset] ^= 1 << random.IntN(8)
-				if j, err := open(d.afterKill(), simulatedOptions(4<<10)); err != nil {
+		for _, name := range slices.Sorted(maps.Keys(whole.Names)) {
+			for offset := 0; offset < len(whole.Names[name].Data) && name != reserveName; offset += 1 + random.IntN(5+offset/8) {
+				d := whole.AfterKill()
+				d.Names[name].Data[offset] ^= 1 << random.IntN(8)
+				if j, err := open(d.AfterKill(), simulatedOptions(4<<10)); err != nil {
 					expectDamage(t, err, name)
 				} else if r := drive(t, j); storetest.Describe(r.Contents) != storetest.Describe(want) {
 					t.Fatalf("%s at %d: opened with other contents", name, offset)
@@ -310,14 +311,14 @@ func TestInterruptedRepairCanBeRunAgain(t *testing.T) {
 	simulate(t, simulatedOptions(8<<10), func(t *testing.T, r *rig) {
 		keys := r.sendMany(29, 1)
 		d, random := r.kill(), rand.New(rand.NewPCG(1, 1))
-		d.spoil(t, label(keys[2]))
-		d.spoil(t, label(keys[26]))
-		for _, node := range d.names {
-			node.durable, node.changes = bytes.Clone(node.data), nil
+		spoil(t, d, label(keys[2]))
+		spoil(t, d, label(keys[26]))
+		for _, node := range d.Names {
+			node.Settle()
 		}
-		var crashes []*simulatedDisk
-		d.before = func(string, string) error {
-			crashes = append(crashes, d.afterPowerCut(random), d.afterKill())
+		var crashes []*simulated.Disk
+		d.Before = func(string, string) error {
+			crashes = append(crashes, d.AfterPowerCut(random), d.AfterKill())
 			return nil
 		}
 		if _, err := repair(d); err != nil {

@@ -12,6 +12,8 @@ import (
 var (
 	ErrLocked  = errors.New("another process has locked the directory")
 	ErrVersion = errors.New("a file was written by another version of Godwit")
+	ErrReplica = errors.New("the directory is one copy of a replicated store; to have it filled again from the others, empty it; " +
+		"to take it out of its group for good, delete the file `" + identityName + "` in it")
 )
 
 // DamageError names confirmed data that is missing or has changed.

@@ -3,40 +3,20 @@ package journal
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"syscall"
 
 	"github.com/gofrs/flock"
+
+	"github.com/godwit-mq/godwit/internal/store/journal/folder"
 )
 
-// fileSystem is one flat directory. A file's contents and size are durable after its Sync, and names after
-// SyncDirectory. Until then a power cut may keep any part of the changes.
-type fileSystem interface {
-	Open(name string) (file, error)
-	// Create makes an empty file, or empties one.
-	Create(name string) (file, error)
-	Rename(from, to string) error
-	Remove(name string) error
-	// List returns the size of each file.
-	List() (map[string]int64, error)
-	SyncDirectory() error
-	FreeBytes() (int64, error)
-	Close() error
-}
-
-type file interface {
-	io.ReaderAt
-	io.WriterAt
-	io.Closer
-	Size() (int64, error)
-	Truncate(size int64) error
-	// Allocate claims disk space for a range at the end of the file.
-	Allocate(offset, length int64) error
-	Sync() error
-}
+type (
+	fileSystem = folder.Folder
+	file       = folder.File
+)
 
 // directory is the real fileSystem. It goes through os.Root, whose files can be renamed while open on Windows too.
 type directory struct {

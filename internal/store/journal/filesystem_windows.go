@@ -3,6 +3,7 @@ package journal
 import (
 	"errors"
 	"os"
+	"syscall"
 
 	"golang.org/x/sys/windows"
 )
@@ -29,5 +30,5 @@ func freeBytes(path string) (int64, error) {
 const errNoSpace = windows.ERROR_DISK_FULL
 
 func outOfSpace(err error) bool {
-	return errors.Is(err, errNoSpace) || errors.Is(err, windows.ERROR_HANDLE_DISK_FULL)
+	return errors.Is(err, errNoSpace) || errors.Is(err, windows.ERROR_HANDLE_DISK_FULL) || errors.Is(err, syscall.ENOSPC)
 }

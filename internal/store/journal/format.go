@@ -31,6 +31,7 @@ const (
 	reserveName     = "reserve"
 	checkpointName  = "checkpoint"
 	definitionsName = "definitions"
+	identityName    = "replica"
 	segmentSuffix   = ".log"
 	indexSuffix     = ".index"
 	spareSuffix     = ".spare"
@@ -52,6 +53,7 @@ const (
 	segmentFile    fileKind = 'L'
 	indexFile      fileKind = 'I'
 	checkpointFile fileKind = 'C'
+	identityFile   fileKind = 'R'
 )
 
 type recordKind byte
@@ -69,6 +71,9 @@ const (
 	kindAudit
 	kindFences
 	kindPage
+	kindNote
+	kindApplied
+	kindIdentity
 )
 
 // Flags mark the ends of a batch, so that Repair can tell a whole one inside a damaged group.

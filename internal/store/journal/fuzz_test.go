@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/godwit-mq/godwit/internal/store"
+	"github.com/godwit-mq/godwit/internal/store/journal/simulated"
 	"github.com/godwit-mq/godwit/internal/store/storetest"
 )
 
@@ -76,12 +77,12 @@ func FuzzSegment(f *testing.F) {
 	addSeeds(f, fuzzedSegment(func(e *encoder) { e.batch(seedBatch(), 0, nil) }), fuzzedHeader.salt)
 	f.Fuzz(func(t *testing.T, input []byte) {
 		for _, data := range [][]byte{input, fuzzedSegment(func(e *encoder) { fuzzedRecords(e, input) })} {
-			d := newSimulatedDisk()
+			d := simulated.New()
 			if err := startSegment(newDisk(d, 1<<10, nil), 1, new(checkpoint)); err != nil {
 				t.Fatal(err)
 			}
-			d.names[segmentName(1)].data = bytes.Clone(data)
-			if j, err := open(d.afterKill(), simulatedOptions(1<<10)); err == nil {
+			d.Names[segmentName(1)].Data = bytes.Clone(data)
+			if j, err := open(d.AfterKill(), simulatedOptions(1<<10)); err == nil {
 				drive(t, j).Stop()
 			}
 			if _, err := repair(d); err == nil {
@@ -94,7 +95,7 @@ func FuzzSegment(f *testing.F) {
 func FuzzCheckpoint(f *testing.F) {
 	state := store.NewState(store.Contents{}, new(store.Audit))
 	state.Apply(seedBatch())
-	seed := checkpoint{position{2, 24}, state.Contents(), []summary{{1, 3, 1, 50}}, encodeAudit(state.Audit())}
+	seed := checkpoint{position: position{2, 24}, contents: state.Contents(), segments: []summary{{1, 3, 1, 50}}, audit: encodeAudit(state.Audit())}
 	rest, err := seed.encodeRest()
 	if err != nil {
 		f.Fatal(err)
@@ -126,7 +127,10 @@ func FuzzIndex(f *testing.F) {
 		e := encoder{data: fileHeader{indexFile, 1, fuzzedHeader.salt}.encode(), salt: fuzzedHeader.salt}
 		fuzzedRecords(&e, input)
 		for _, data := range [][]byte{input, e.data} {
-			x, err := readIndex(&simulatedFile{disk: newSimulatedDisk(), node: &inode{data: data}}, fuzzedHeader)
+			d := simulated.New()
+			d.Names["index"] = &simulated.Inode{Data: data}
+			opened, _ := d.Open("index")
+			x, err := readIndex(opened, fuzzedHeader)
 			if err != nil {
 				continue
 			}

@@ -35,10 +35,14 @@ type inbox struct {
 	// late holds the batches that came after Close, until the writer has completed the others and set completer.
 	late      []*store.Batch
 	completer *store.Completer
+	// refusal is what they end with.
+	refusal error
+	// notify, if set, is called under the mutex in place of waking a waiter.
+	notify func()
 }
 
 func newInbox() *inbox {
-	in := new(inbox)
+	in := &inbox{refusal: store.ErrClosed}
 	in.arrived.L = &in.mutex
 	return in
 }
@@ -47,7 +51,7 @@ func (in *inbox) append(batch *store.Batch) {
 	in.mutex.Lock()
 	defer in.mutex.Unlock()
 	if in.gathered.closing {
-		batch.Err = store.ErrClosed
+		batch.Err = in.refusal
 		in.late = append(in.late, batch)
 		in.completeLate()
 		return
@@ -92,10 +96,21 @@ func (in *inbox) signal(change func(*work)) {
 }
 
 func (in *inbox) wake() {
-	if !in.ready {
-		in.ready = true
+	if in.ready {
+		return
+	}
+	if in.ready = true; in.notify != nil {
+		in.notify()
+	} else {
 		in.arrived.Signal()
 	}
+}
+
+// hasWork reports whether exchange would return at once.
+func (in *inbox) hasWork() bool {
+	in.mutex.Lock()
+	defer in.mutex.Unlock()
+	return in.ready
 }
 
 // exchange waits for work, and gathers the next in the memory of done.
@@ -129,9 +144,7 @@ func (in *inbox) finish(completer *store.Completer) {
 
 func (in *inbox) completeLate() {
 	if in.completer != nil {
-		for _, batch := range in.late {
-			in.completer.Complete(batch)
-		}
+		in.completer.Complete(in.late...)
 		in.late = nil
 	}
 }

@@ -54,6 +54,11 @@ func encodeIndex(segment fileHeader, entries []entry) []byte {
 	return e.data
 }
 
+func (d *disk) writeIndex(segment fileHeader, entries []entry) error {
+	data := encodeIndex(segment, entries)
+	return d.writeFile(indexName(segment.number), func(target file) error { return d.write(target, data, 0) })
+}
+
 // index is an open index file, with its fences and the page that was read last.
 type index struct {
 	file        file

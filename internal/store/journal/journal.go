@@ -15,6 +15,8 @@
 //   - A group that cannot be read is damage if a later group, segment or checkpoint proves that it was synced.
 //     Otherwise it is a torn tail, and is cut off before anything else is written.
 //
+// A Log is the same files as one replica's Raft log: log.go says how.
+//
 // format.go, segment.go, batch.go, index.go and checkpoint.go draw the files.
 package journal
 
@@ -26,6 +28,7 @@ import (
 	"sync"
 
 	"github.com/godwit-mq/godwit/internal/store"
+	"github.com/godwit-mq/godwit/internal/store/journal/folder"
 )
 
 // The default size of a segment, and the range that Options allow.
@@ -55,6 +58,8 @@ type Options struct {
 	// OnFailure, if set, is called once, when a failed write or sync has stopped the journal. It must neither block nor
 	// call Close.
 	OnFailure func(error)
+	// Folder, if set, stands in for the directory, which then only names it.
+	Folder folder.Folder
 }
 
 func (o Options) withDefaults() (Options, error) {
@@ -85,20 +90,14 @@ type Journal struct {
 
 // Open locks a directory and recovers the journal in it, or starts one. If confirmed data is damaged, it fails with a
 // DamageError and changes nothing.
-func Open(options Options) (*Journal, error) {
+func Open(options Options) (*Journal, error) { return openWith(options, open) }
+
+func openWith[T any](options Options, open func(fileSystem, Options) (*T, error)) (*T, error) {
 	options, err := options.withDefaults()
 	if err != nil {
 		return nil, err
 	}
-	if err := makeDirectory(options.Directory); err != nil {
-		return nil, inDirectory(options.Directory, err)
-	}
-	if options.ArchiveDirectory != "" {
-		if err := makeDirectory(options.ArchiveDirectory); err != nil {
-			return nil, fmt.Errorf("the journal's archive: %w", err)
-		}
-	}
-	files, err := lockDirectory(options.Directory)
+	files, err := options.folder()
 	if err != nil {
 		return nil, inDirectory(options.Directory, err)
 	}
@@ -107,6 +106,21 @@ func Open(options Options) (*Journal, error) {
 		return nil, inDirectory(options.Directory, errors.Join(err, files.Close()))
 	}
 	return opened, nil
+}
+
+func (o Options) folder() (fileSystem, error) {
+	if o.Folder != nil {
+		return o.Folder, nil
+	}
+	if o.ArchiveDirectory != "" {
+		if err := makeDirectory(o.ArchiveDirectory); err != nil {
+			return nil, err
+		}
+	}
+	if err := makeDirectory(o.Directory); err != nil {
+		return nil, err
+	}
+	return lockDirectory(o.Directory)
 }
 
 func inDirectory(path string, err error) error {
@@ -121,6 +135,19 @@ func open(files fileSystem, options Options) (*Journal, error) {
 	if err != nil {
 		return nil, err
 	}
+	if _, replicated := sizes[identityName]; replicated {
+		return nil, ErrReplica
+	}
+	w := newWriter(files, options, sizes)
+	if err := (&recovery{writer: w, sizes: sizes}).run(); err != nil {
+		return nil, err
+	}
+	j := &Journal{writer: w}
+	j.close = sync.OnceValue(j.stop)
+	return j, nil
+}
+
+func newWriter(files fileSystem, options Options, sizes map[string]int64) *writer {
 	d := newDisk(files, options.SegmentBytes, sizes)
 	d.archive = archive{options.Directory, options.ArchiveDirectory}
 	w := &writer{options: options, disk: d, shelf: &shelf{disk: d, logger: options.Logger}, inbox: newInbox()}
@@ -134,12 +161,7 @@ func open(files fileSystem, options Options) (*Journal, error) {
 		disk: d, shelf: w.shelf, inbox: w.inbox, failure: w.failure, logger: options.Logger,
 		checkpointer: checkpointer{disk: d}, called: make(chan struct{}, 1),
 	}
-	if err := (&recovery{writer: w, sizes: sizes}).run(); err != nil {
-		return nil, err
-	}
-	j := &Journal{writer: w}
-	j.close = sync.OnceValue(j.stop)
-	return j, nil
+	return w
 }
 
 // Start implements store.Store.

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/godwit-mq/godwit/internal/store"
+	"github.com/godwit-mq/godwit/internal/store/journal/simulated"
 	"github.com/godwit-mq/godwit/internal/store/storetest"
 )
 
@@ -21,11 +22,11 @@ var kilobyte = strings.Repeat("x", 1000)
 type rig struct {
 	*storetest.Driver
 	t       *testing.T
-	disk    *simulatedDisk
+	disk    *simulated.Disk
 	journal *Journal
 }
 
-func start(t *testing.T, disk *simulatedDisk, options Options) *rig {
+func start(t *testing.T, disk *simulated.Disk, options Options) *rig {
 	t.Helper()
 	j, err := open(disk, options)
 	if err != nil {
@@ -48,7 +49,7 @@ func drive(t *testing.T, j *Journal) *rig {
 // simulate runs a test in a synctest bubble, on a new journal with backlogs 1 and 2.
 func simulate(t *testing.T, options Options, test func(*testing.T, *rig)) {
 	synctest.Test(t, func(t *testing.T) {
-		r := start(t, newSimulatedDisk(), options)
+		r := start(t, simulated.New(), options)
 		r.Define(1, 2)
 		test(t, r)
 	})
@@ -58,20 +59,20 @@ func simulate(t *testing.T, options Options, test func(*testing.T, *rig)) {
 func (r *rig) rest() { time.Sleep(time.Minute) }
 
 // kill returns what a new process would find, were this one killed now.
-func (r *rig) kill() *simulatedDisk {
+func (r *rig) kill() *simulated.Disk {
 	synctest.Wait()
-	return locked(r.disk, r.disk.afterKill)
+	return simulated.Locked(r.disk, r.disk.AfterKill)
 }
 
 func (r *rig) count(operation string) int {
 	synctest.Wait()
-	return locked(r.disk, func() int { return r.disk.counts[operation] })
+	return simulated.Locked(r.disk, func() int { return r.disk.Counts[operation] })
 }
 
 func (r *rig) intercept(before func(operation, name string) error) {
-	r.disk.mutex.Lock()
-	defer r.disk.mutex.Unlock()
-	r.disk.before = before
+	r.disk.Mutex.Lock()
+	defer r.disk.Mutex.Unlock()
+	r.disk.Before = before
 }
 
 // sendMany sends messages of a kilobyte that start with their key.
@@ -292,11 +293,11 @@ func TestReadCoalescesAndStopsEarly(t *testing.T) {
 		if reads = r.count("read") - reads; reads > 30 {
 			t.Errorf("made %d reads", reads)
 		}
-		before := r.disk.bytesRead
+		before := r.disk.BytesRead
 		if err := r.Read(keys, func(store.Key, byte, []byte) bool { return false }); err != nil {
 			t.Fatal(err)
 		}
-		if read := r.disk.bytesRead - before; read > firstReadBytes+pageBytes {
+		if read := r.disk.BytesRead - before; read > firstReadBytes+pageBytes {
 			t.Errorf("read %d bytes for one message", read)
 		}
 	})
@@ -307,7 +308,7 @@ func TestOpenFilesAreBounded(t *testing.T) {
 		keys := r.sendMany(10*maxOpenSegments, 1)
 		r.rest()
 		r.expectIntact(keys)
-		if count := r.disk.openFiles; count > 2*maxOpenSegments+1 {
+		if count := r.disk.OpenFiles; count > 2*maxOpenSegments+1 {
 			t.Errorf("%d files are open", count)
 		}
 	})

@@ -82,7 +82,7 @@ func (w *writer) settle() error {
 	if err := w.sync(); err != nil || !w.unproven {
 		return err
 	}
-	return w.writeGroup(false)
+	return w.writeGroup(group{}, false)
 }
 
 // snapshot gives the janitor a copy of the state. A checkpoint vouches for all of the log before it, so that is synced.
@@ -93,14 +93,19 @@ func (w *writer) snapshot(wanted effort) error {
 	if w.pace.starved && wanted != checkpointOnly {
 		wanted = pressed
 	}
-	w.janitor.post(&snapshot{
-		checkpoint: checkpoint{
-			position: position{w.segment.number, w.synced},
-			contents: w.state.Contents(),
-			audit:    encodeAudit(w.state.Audit()),
-		},
-		effort: wanted,
-	})
+	w.janitor.post(&snapshot{checkpoint: w.capture(), effort: wanted})
 	w.pace.effort, w.pace.ticks, w.pace.loggedBytes, w.pace.starved = wanted, 0, 0, false
 	return nil
+}
+
+// capture returns the state, with the position in the synced log at which it holds.
+func (w *writer) capture() checkpoint {
+	c := checkpoint{
+		position: position{w.segment.number, w.synced}, contents: w.state.Contents(), audit: encodeAudit(w.state.Audit()),
+		applied: w.applied, note: w.note,
+	}
+	if len(w.tail) > 0 {
+		c.position.offset = w.tail[0].offset
+	}
+	return c
 }

@@ -5,8 +5,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-
-	"github.com/godwit-mq/godwit/internal/store"
 )
 
 // recovery brings a directory back to the state of its last intact group. It changes nothing in a damaged one.
@@ -14,7 +12,9 @@ type recovery struct {
 	*writer
 	sizes      map[string]int64
 	checkpoint *checkpoint
-	batch      store.Batch
+	// replica leaves the entries that are not known to be committed in the tail. Otherwise all that is written counts.
+	replica bool
+	commit  uint64
 }
 
 func segmentNumbers(sizes map[string]int64) (numbers []uint64) {
@@ -65,6 +65,9 @@ func (r *recovery) run() (err error) {
 	if err := r.loadCheckpoint(); err != nil {
 		return err
 	}
+	if r.replica {
+		r.applied, r.note = r.checkpoint.applied, r.checkpoint.note
+	}
 	for number := r.checkpoint.position.segment; r.file == nil; number++ {
 		if err := r.replay(number); err != nil {
 			return err
@@ -100,6 +103,11 @@ func (r *recovery) loadCheckpoint() error {
 		return &DamageError{checkpointName, found.damage[0].Offset, "the checkpoint is damaged or cut off"}
 	}
 	r.checkpoint = &found.checkpoint
+	if r.replica {
+		if err := r.finishInstalling(); err != nil {
+			return err
+		}
+	}
 	r.janitor.checkpointed = found.position
 	r.janitor.checkpointBytes.Store(int64(len(data)))
 	for _, known := range found.segments {
@@ -120,18 +128,20 @@ func (r *recovery) replay(number uint64) error {
 	if err != nil {
 		return err
 	}
+	apply := r.apply
+	if r.replica {
+		apply, reader.onGroup = r.extendTail, func(g group) error { return r.recoverEntry(number, g) }
+	}
 	contents, err := reader.scan(func(offset int64, change record) error {
 		if (position{number, offset}).before(r.checkpoint.position) {
 			return nil
 		}
 		r.pace.loggedBytes += change.size()
-		reset(&r.batch)
-		if err := decodeChange(change, &r.batch); err != nil {
-			return err
-		}
-		r.state.Apply(&r.batch)
-		return nil
+		return apply(change)
 	})
+	if err == nil && r.replica {
+		err = r.settleTail(&contents)
+	}
 	if err == nil && !contents.sealed {
 		if err = r.checkTail(reader, contents.end); err == nil {
 			r.adopt(r.shelf.add(number), reader.file, reader.header.salt, contents, contents.end)
@@ -219,7 +229,7 @@ func (r *recovery) tidy() error {
 			}
 		}
 		_, isIndex := numberOf(stem, indexSuffix)
-		if isSegment || isIndex || stem != name && (stem == checkpointName || stem == definitionsName) {
+		if isSegment || isIndex || stem != name && (stem == checkpointName || stem == definitionsName || stem == identityName) {
 			if err := r.disk.Remove(name); err != nil {
 				return err
 			}

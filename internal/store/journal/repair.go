@@ -97,6 +97,9 @@ func repair(files fileSystem) (Report, error) {
 	if err != nil {
 		return Report{}, err
 	}
+	if _, replicated := sizes[identityName]; replicated {
+		return Report{}, ErrReplica
+	}
 	if isNew(sizes) {
 		return Report{}, errors.New("the directory holds no journal; for a data folder, use --data")
 	}

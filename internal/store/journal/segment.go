@@ -9,20 +9,20 @@ import (
 
 // A segment is a run of groups, each the bytes of one write: a group record, and then the records of whole batches.
 //
-//	group  | segment number 8 | salt 4 | offset 4 | size 4 | synced 4 | Raft term 8 | Raft index 8 |
+//	group  | segment number 8 | salt 4 | offset 4 | size 4 | synced 4 | Raft term 8 | Raft index 8 | Raft commit 8 |
 //
 // Synced is how much of the segment was known to be durable when the group was written. It is the proof that tells
 // damage from a torn write. The last group of a full segment holds only a seal record.
 const (
-	groupBodyBytes   = 40
+	groupBodyBytes   = 48
 	groupHeaderBytes = recordHeaderBytes + groupBodyBytes
 	scanWindowBytes  = 256 << 10
 )
 
 type group struct {
 	offset, size, synced int64
-	// term and index are zero in a journal that is not replicated.
-	term, index uint64
+	// These are zero unless the group is an Entry. commit is how much of the log was known to be committed.
+	term, index, commit uint64
 }
 
 // beginGroup empties the buffer but for the room that endGroup needs.
@@ -38,7 +38,9 @@ func (e *encoder) endGroup(number uint64, g group) {
 	for _, field := range [...]uint32{e.salt, uint32(g.offset), uint32(len(e.data)), uint32(g.synced)} {
 		head.data = little.AppendUint32(head.data, field)
 	}
-	head.data = little.AppendUint64(little.AppendUint64(head.data, g.term), g.index)
+	for _, field := range [...]uint64{g.term, g.index, g.commit} {
+		head.data = little.AppendUint64(head.data, field)
+	}
 	head.finish(start)
 }
 
@@ -49,8 +51,9 @@ func decodeGroup(data []byte, header fileHeader, offset int64) (group, bool) {
 		return group{}, false
 	}
 	field := func(at int) int64 { return int64(little.Uint32(found.body[at:])) }
-	g := group{field(12), field(16), field(20), little.Uint64(found.body[24:]), little.Uint64(found.body[32:])}
-	return g, little.Uint64(found.body) == header.number && g.offset == offset && g.size >= groupHeaderBytes
+	wide := func(at int) uint64 { return little.Uint64(found.body[at:]) }
+	g := group{field(12), field(16), field(20), wide(24), wide(32), wide(40)}
+	return g, wide(0) == header.number && g.offset == offset && g.size >= groupHeaderBytes
 }
 
 // startsGroup reports whether a group starts at offset in the whole of a segment.
@@ -75,6 +78,8 @@ type segmentReader struct {
 	file   file
 	header fileHeader
 	size   int64
+	// onGroup, if set, is told by scan of each intact group, before its records are visited.
+	onGroup func(group) error
 
 	window       []byte
 	windowOffset int64
@@ -128,24 +133,24 @@ func (r *segmentReader) read(offset, length int64) ([]byte, error) {
 	return r.window[offset-r.windowOffset:][:length], nil
 }
 
-// group appends the records of the group at offset to records, and returns its size: zero unless all of it is intact.
-func (r *segmentReader) group(offset int64, records []record) ([]record, int64, error) {
+// group appends the records of the group at offset to records, and returns it: zero unless all of it is intact.
+func (r *segmentReader) group(offset int64, records []record) ([]record, group, error) {
 	data, err := r.read(offset, groupHeaderBytes)
 	g, ok := decodeGroup(data, r.header, offset)
 	if !ok || offset+g.size > r.size {
-		return records, 0, err
+		return records, group{}, err
 	}
 	if data, err = r.read(offset, g.size); err != nil {
-		return records, 0, err
+		return records, group{}, err
 	}
 	for data = data[groupHeaderBytes:]; len(data) > 0; {
 		found, ok := decodeRecord(data, r.header.salt)
 		if !ok {
-			return records, 0, nil
+			return records, group{}, nil
 		}
 		records, data = append(records, found), data[found.size():]
 	}
-	return records, g.size, nil
+	return records, g, nil
 }
 
 // scanned describes the unbroken run of intact groups that a segment starts with.
@@ -153,6 +158,8 @@ type scanned struct {
 	end     int64
 	sealed  bool
 	entries []entry
+	// header is set only by rewriteSegment.
+	header fileHeader
 }
 
 // scan visits the records of that run, all but the seal.
@@ -160,10 +167,15 @@ func (r *segmentReader) scan(visit func(offset int64, change record) error) (sca
 	result := scanned{end: fileHeaderBytes}
 	var records []record
 	for !result.sealed {
-		var size int64
+		var g group
 		var err error
-		if records, size, err = r.group(result.end, records[:0]); size == 0 {
+		if records, g, err = r.group(result.end, records[:0]); g.size == 0 {
 			return result, err
+		}
+		if r.onGroup != nil {
+			if err := r.onGroup(g); err != nil {
+				return result, &DamageError{segmentName(r.header.number), g.offset, err.Error()}
+			}
 		}
 		offset := result.end + groupHeaderBytes
 		for _, found := range records {
@@ -177,7 +189,7 @@ func (r *segmentReader) scan(visit func(offset int64, change record) error) (sca
 			}
 			offset += found.size()
 		}
-		result.end += size
+		result.end += g.size
 	}
 	return result, nil
 }
@@ -211,7 +223,7 @@ func (r *segmentReader) provenSynced(offset int64) (int64, error) {
 func rewriteSegment(d *disk, number uint64, fill func(add func(body []byte) error) error) (result scanned, err error) {
 	header := newSegmentHeader(number)
 	err = d.writeTemporary(segmentName(number), func(target file) error {
-		result = scanned{end: fileHeaderBytes, sealed: true}
+		result = scanned{end: fileHeaderBytes, sealed: true, header: header}
 		e := encoder{salt: header.salt}
 		e.beginGroup()
 		flush := func() error {

@@ -94,6 +94,18 @@ func (s *shelf) list() []*segment {
 	return slices.Clone(s.segments)
 }
 
+// sealed describes the sealed segments, as a checkpoint does before they are measured.
+func (s *shelf) sealed() (summaries []summary) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	for _, g := range s.segments {
+		if g.sealed {
+			summaries = append(summaries, summary{number: g.number, lastSequence: g.lastSequence})
+		}
+	}
+	return summaries
+}
+
 // find returns the only segment that can hold sequence, or nil.
 func (s *shelf) find(sequence uint64) *segment {
 	s.mutex.Lock()
@@ -277,8 +289,7 @@ func (s *shelf) saveIndex(g *segment) error {
 	if err := errors.Join(g.closeIndex(), s.openFile(g)); err != nil {
 		return err
 	}
-	data := encodeIndex(g.reader.header, view.entries)
-	if err := s.disk.writeFile(indexName(g.number), func(target file) error { return s.disk.write(target, data, 0) }); err != nil {
+	if err := s.disk.writeIndex(g.reader.header, view.entries); err != nil {
 		return err
 	}
 	s.publish(g, scanned{end: view.size, sealed: true})

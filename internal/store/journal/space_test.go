@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/godwit-mq/godwit/internal/store"
+	"github.com/godwit-mq/godwit/internal/store/journal/simulated"
 )
 
 // churn sends and consumes messages, and returns the one in each hundred that it leaves in backlog 2.
@@ -33,7 +34,7 @@ func TestLingeringMessagesPinNoSpace(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if used := locked(r.disk, r.disk.used) - sizes[reserveName]; used > int64(len(lingering))*1500 {
+		if used := simulated.Locked(r.disk, r.disk.Used) - sizes[reserveName]; used > int64(len(lingering))*1500 {
 			t.Errorf("%d messages take %d bytes: %v", len(lingering), used, sizes)
 		}
 		r.expectIntact(lingering)
@@ -123,9 +124,9 @@ func TestReadersAreUndisturbedByReclaiming(t *testing.T) {
 
 // crowd leaves the disk only so many free bytes, as another program might.
 func (r *rig) crowd(free int64) {
-	r.disk.mutex.Lock()
-	defer r.disk.mutex.Unlock()
-	r.disk.capacity = r.disk.used() + free
+	r.disk.Mutex.Lock()
+	defer r.disk.Mutex.Unlock()
+	r.disk.Capacity = r.disk.Used() + free
 }
 
 func TestFullDiskRefusesSendsWhileConsumingFreesIt(t *testing.T) {
@@ -168,7 +169,7 @@ func TestDiskThatFillsBetweenTheCheckAndTheWriteFailsNothing(t *testing.T) {
 		var once sync.Once
 		r.intercept(func(operation, _ string) error {
 			if operation == "write" {
-				once.Do(func() { r.disk.capacity = r.disk.used() })
+				once.Do(func() { r.disk.Capacity = r.disk.Used() })
 			}
 			return nil
 		})

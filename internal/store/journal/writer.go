@@ -36,6 +36,7 @@ type writer struct {
 	state     *store.State
 	completed func([]*store.Batch)
 	pace      pace
+	progress
 
 	// The segment in use. Its groups end at written.end and are durable up to synced. The file has allocated bytes.
 	segment   *segment
@@ -119,38 +120,44 @@ func (w *writer) segmentIsFull() bool {
 
 // encode adds a batch to the group and applies it, or refuses it. The state runs ahead of the disk, so that a duplicate
 // is found within a group too; that is safe because a group that fails is the last.
-func (w *writer) encode(batch *store.Batch) error {
-	messages, payloadBytes, err := w.state.Screen(batch)
-	if err != nil {
-		return err
+func (w *writer) encode(batch *store.Batch) (err error) {
+	if w.entries, err = w.encodeInto(&w.group, w.entries, w.state, batch); err == nil {
+		w.state.Apply(batch)
 	}
-	const usualOverheadBytes = 128
-	start := len(w.group.data)
-	w.group.data = slices.Grow(w.group.data, int(payloadBytes)+messages*usualOverheadBytes)
-	entries := w.group.batch(batch, w.written.end, w.entries)
-	if size := len(w.group.data) - start; size > maxEncodedBatchBytes {
-		err = fmt.Errorf("%w: one batch takes %d bytes, and the limit is %d", store.ErrFull, size, maxEncodedBatchBytes)
-	} else if messages > 0 {
-		err = w.admit()
-	}
-	if err != nil {
-		w.group.data = w.group.data[:start]
-		w.pace.starved = true
-		w.wind()
-		return err
-	}
-	w.entries = entries
-	w.state.Apply(batch)
-	return nil
+	return err
 }
 
-// admit decides whether there is space for the group, now that it has more messages.
-func (w *writer) admit() error {
-	if limit := w.options.LimitBytes; limit > 0 && w.shelf.usage.Load()+int64(len(w.group.data)) > limit {
+// encodeInto screens a batch and adds it to what will be the next group, if there is space for that.
+func (w *writer) encodeInto(into *encoder, entries []entry, state *store.State, batch *store.Batch) ([]entry, error) {
+	messages, payloadBytes, err := state.Screen(batch)
+	if err != nil {
+		return entries, err
+	}
+	const usualOverheadBytes = 128
+	start := len(into.data)
+	into.data = slices.Grow(into.data, int(payloadBytes)+messages*usualOverheadBytes)
+	more := into.batch(batch, w.written.end, entries)
+	if size := len(into.data) - start; size > maxEncodedBatchBytes {
+		err = fmt.Errorf("%w: one batch takes %d bytes, and the limit is %d", store.ErrFull, size, maxEncodedBatchBytes)
+	} else if messages > 0 {
+		err = w.admit(int64(len(into.data)))
+	}
+	if err != nil {
+		into.data = into.data[:start]
+		w.pace.starved = true
+		w.wind()
+		return entries, err
+	}
+	return more, nil
+}
+
+// admit decides whether there is space for a group of this size, now that it has more messages.
+func (w *writer) admit(size int64) error {
+	if limit := w.options.LimitBytes; limit > 0 && w.shelf.usage.Load()+size > limit {
 		return fmt.Errorf("%w: the journal has reached its storeUsage limit of %d bytes", store.ErrFull, limit)
 	}
 	for {
-		if fits, err := w.fits(w.groupEnd()); fits || err != nil {
+		if fits, err := w.fits(w.written.end + size); fits || err != nil {
 			return err
 		}
 		if discarded, err := w.disk.discardSpares(); err != nil {
@@ -178,11 +185,7 @@ func (w *writer) fits(end int64) (ok bool, err error) {
 // commit writes the group, syncs it if batches wait for that, and completes them.
 func (w *writer) commit(batches []*store.Batch) {
 	w.attempt(func() error { return w.flush(len(batches) > 0 && !w.options.NoSync) })
-	if cap(w.group.data) > 2*maxGroupBytes {
-		w.group.data = nil
-	}
-	w.group.beginGroup()
-	w.roomMeasured = false
+	w.resetGroup()
 	if err := w.failure.get(); err != nil {
 		for _, batch := range batches {
 			batch.Err = err
@@ -196,12 +199,20 @@ func (w *writer) commit(batches []*store.Batch) {
 	}
 }
 
+func (w *writer) resetGroup() {
+	if cap(w.group.data) > 2*maxGroupBytes {
+		w.group.data = nil
+	}
+	w.group.beginGroup()
+	w.roomMeasured = false
+}
+
 func (w *writer) flush(durable bool) error {
 	if !w.group.groupIsEmpty() {
 		w.pace.noteChange(int64(len(w.group.data)))
 		w.wind()
 		w.unsynced = true
-		if err := w.writeGroup(durable); err != nil {
+		if err := w.writeGroup(group{}, durable); err != nil {
 			return err
 		}
 	}
@@ -211,9 +222,10 @@ func (w *writer) flush(durable bool) error {
 	return nil
 }
 
-// writeGroup writes the group in the making and begins the next.
-func (w *writer) writeGroup(pad bool) error {
-	w.group.endGroup(w.segment.number, group{offset: w.written.end, synced: w.synced})
+// writeGroup writes the group in the making and begins the next. g has only what Raft says of it.
+func (w *writer) writeGroup(g group, pad bool) error {
+	g.offset, g.synced = w.written.end, w.synced
+	w.group.endGroup(w.segment.number, g)
 	end := w.groupEnd()
 	if pad && end > w.allocated && len(w.group.data) <= maxPaddedGroupBytes {
 		padded := max(end, min((end/paddingBytes+1)*paddingBytes, w.options.SegmentBytes))
@@ -271,7 +283,7 @@ func (w *writer) roll(wanted effort) error {
 func (w *writer) seal() error {
 	w.group.record(kindSeal, nil)
 	w.unsynced = true
-	if err := w.writeGroup(false); err != nil {
+	if err := w.writeGroup(group{}, false); err != nil {
 		return err
 	}
 	if err := w.file.Truncate(w.written.end); err != nil {

@@ -1,0 +1,123 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"slices"
+
+	"github.com/godwit-mq/godwit/internal/security/keystore"
+	"github.com/godwit-mq/godwit/internal/store"
+	"github.com/godwit-mq/godwit/internal/store/journal"
+	"github.com/godwit-mq/godwit/internal/store/replicated"
+)
+
+// Replicated is a Backend whose journal is one of several copies. Addresses are a host and a port.
+type Replicated struct {
+	// Bind is where the other replicas connect. Hostname, unless it is empty, is the host by which they know it.
+	Bind, Hostname string
+	// Peers found the group, unless they are found through ZooKeeper.
+	Peers     []string
+	ZooKeeper *replicated.ZooKeeper
+	Secret    string
+	// Secure has the replicas check each other's certificates, under PeerPolicy.
+	Secure bool
+	// Elsewhere are the folders in which this broker may have kept a journal before it was replicated.
+	Elsewhere []string
+}
+
+// PeerPolicy is what replicas ask of each other's TLS.
+var PeerPolicy = keystore.Policy{NeedCertificate: true, Versions: []uint16{tls.VersionTLS13}}
+
+func (r *Replicated) open(s *Server) (_ store.Source, err error) {
+	if err := r.prepare(s); err != nil {
+		return nil, err
+	}
+	options := replicated.Options{Journal: s.journalOptions(s.options.Store, nil), Peers: r.Peers, ZooKeeper: r.ZooKeeper}
+	if r.Secret != "" {
+		if options.Key, err = replicated.KeyOf(r.Secret); err != nil {
+			return nil, err
+		}
+	} else {
+		s.log.Warn("the replicas share no secret, so whoever can register in ZooKeeper can become one", "setting", "securityToken")
+	}
+	if r.Secure {
+		if err := PeerPolicy.Check(s.keys.Load()); err != nil {
+			return nil, err
+		}
+		options.ServerTLS = PeerPolicy.Config(s.keys.Load)
+		options.ClientTLS = func(host string) *tls.Config {
+			// The listening side's settings have the keys of this moment, and the check for revocation.
+			config, _ := options.ServerTLS.GetConfigForClient(nil)
+			config.RootCAs, config.ServerName = config.ClientCAs, host
+			return config
+		}
+	}
+	if options.Listener, err = net.Listen("tcp", r.Bind); err != nil {
+		return nil, fmt.Errorf("listen for the other replicas: %w", err)
+	}
+	if options.Address, err = r.address(options.Listener.Addr()); err != nil {
+		return nil, errors.Join(err, options.Listener.Close())
+	}
+	node, err := replicated.Open(options)
+	if err != nil {
+		return nil, err
+	}
+	s.log.Info("the replica is open", "directory", options.Journal.Directory, "address", options.Address)
+	return node, nil
+}
+
+// prepare treats a folder that is not yet a replica's as any journal's is, so that no older messages are passed over.
+func (r *Replicated) prepare(s *Server) error {
+	own := s.options.Store.Journal
+	if journal.IsReplica(own) {
+		return nil
+	}
+	if entries, _ := os.ReadDir(own); len(entries) == 0 {
+		for _, folder := range r.Elsewhere {
+			if entries, _ := os.ReadDir(folder); len(entries) > 0 {
+				return fmt.Errorf("%s holds a journal that the replicated store would pass over: "+
+					"move it to %s to start the group with its messages, or move it away", folder, own)
+			}
+		}
+	}
+	plain, err := s.openJournal(context.Background(), s.options.Store, nil)
+	if err != nil {
+		return err
+	}
+	return plain.Close()
+}
+
+// address returns the one by which the others know this replica.
+func (r *Replicated) address(bound net.Addr) (string, error) {
+	host, _, _ := net.SplitHostPort(r.Bind)
+	_, port, _ := net.SplitHostPort(bound.String())
+	switch {
+	case r.Hostname != "" || !net.ParseIP(host).IsUnspecified():
+		return net.JoinHostPort(cmp.Or(r.Hostname, host), port), nil
+	case r.ZooKeeper != nil:
+		address, err := published(bound)
+		if err == nil {
+			address, _, err = replicated.ParseAddress(address)
+		}
+		return address, err
+	}
+	local := slices.DeleteFunc(slices.Clone(r.Peers), func(peer string) bool {
+		host, given, _ := net.SplitHostPort(peer)
+		return given != port || !isLocal(host)
+	})
+	if len(local) != 1 {
+		return "", fmt.Errorf("%d of the peers are port %s of this machine; set hostname to the name that this broker has among them", len(local), port)
+	}
+	return local[0], nil
+}
+
+// isLocal reports whether a host is this machine.
+func isLocal(host string) bool {
+	listener, err := net.Listen("tcp", net.JoinHostPort(host, "0"))
+	return err == nil && listener.Close() == nil
+}

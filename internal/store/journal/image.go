@@ -1,0 +1,169 @@
+package journal
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+
+	"github.com/godwit-mq/godwit/internal/store"
+)
+
+// Image is a Log's state at one entry, for a replica that is too far behind for the entries themselves.
+//
+// That replica keeps its sealed segments, and needs only the live messages that are newer than they are. Nothing is
+// pinned while those are read: a message that has left the disk meanwhile was removed by a committed entry.
+type Image struct{ checkpoint checkpoint }
+
+// Image returns the state at the applied entry. Any goroutine can use it.
+func (l *Log) Image() *Image { return &Image{l.writer.capture()} }
+
+// Encode returns all of the image but its messages.
+func (i *Image) Encode() ([]byte, error) {
+	rest, err := i.checkpoint.encodeRest()
+	return i.checkpoint.frame(i.checkpoint.encodeDefinitions(), rest), err
+}
+
+// Messages yields the keys by which to read the live messages above a sequence number, in order and a few at a time.
+func (i *Image) Messages(after uint64) iter.Seq[[]store.Key] {
+	return func(yield func([]store.Key) bool) {
+		live := newLiveSet(i.checkpoint.contents)
+		var sequences store.Keys
+		for _, rank := range live.ranks {
+			keys := live.keys.Iterator()
+			keys.AdvanceIfNeeded(store.KeyOf(rank, store.SequenceOf(after)+1))
+			for keys.HasNext() && keys.PeekNext() < store.KeyOf(rank, 0)+1<<60 {
+				sequences.Add(store.SequenceOf(keys.Next()))
+			}
+		}
+		some := make([]store.Key, 1024)
+		for all := sequences.ManyIterator(); ; {
+			if count := all.NextMany(some); count == 0 || !yield(some[:count]) {
+				return
+			}
+		}
+	}
+}
+
+// Incoming is an image on its way into a Log. Its segments have temporary names until a checkpoint lists them.
+type Incoming struct {
+	// After is the sequence number above which it needs the messages.
+	After uint64
+
+	disk       *disk
+	checkpoint checkpoint
+	// first and next bound the numbers of the segments that it has begun.
+	first, next uint64
+}
+
+// Expect prepares for an image, or returns nil if another is under way. The caller then calls Install or Abandon.
+func (l *Log) Expect() *Incoming {
+	if l.incoming != nil {
+		return nil
+	}
+	w := l.writer
+	l.incoming = &Incoming{disk: w.disk, first: w.segment.number + 1, next: w.segment.number + 1}
+	for _, known := range w.shelf.sealed() {
+		l.incoming.After = known.lastSequence
+	}
+	return l.incoming
+}
+
+// Receive writes an encoded image, and the records that next returns until io.EOF. It can run on any goroutine.
+func (in *Incoming) Receive(image []byte, next func() ([]byte, error)) (applied Mark, note []byte, err error) {
+	found, err := decodeCheckpoint("image", image)
+	if err != nil {
+		return Mark{}, nil, err
+	}
+	if _, err := decodeAudit(found.audit); err != nil || len(found.damage) > 0 || len(found.segments) > 0 {
+		return Mark{}, nil, errMalformed
+	}
+	in.checkpoint = found.checkpoint
+	for last := in.After; err == nil; {
+		last, err = in.receiveSegment(last, next)
+	}
+	if !errors.Is(err, io.EOF) {
+		return Mark{}, nil, err
+	}
+	in.checkpoint.position = position{in.next, fileHeaderBytes}
+	in.next++
+	header := newSegmentHeader(in.checkpoint.position.segment)
+	err = in.disk.writeTemporary(segmentName(header.number), func(target file) error { return in.disk.write(target, header.encode(), 0) })
+	if err != nil {
+		return Mark{}, nil, err
+	}
+	return found.applied, found.note, in.disk.SyncDirectory()
+}
+
+// receiveSegment fills one segment with the messages after a sequence number, and returns the last of them.
+func (in *Incoming) receiveSegment(last uint64, next func() ([]byte, error)) (uint64, error) {
+	body, ended := next()
+	if ended != nil {
+		return last, ended
+	}
+	number := in.next
+	in.next++
+	contents, err := rewriteSegment(in.disk, number, func(add func(body []byte) error) error {
+		for size, count := int64(0), 1; ; count++ {
+			sequence := sequenceIn(body)
+			if sequence <= last || sequence > in.checkpoint.contents.LastSequence {
+				return fmt.Errorf("message %d of an image cannot follow %d", sequence, last)
+			}
+			last, size = sequence, size+recordHeaderBytes+int64(len(body))
+			if err := add(body); err != nil || size >= in.disk.segmentBytes || count >= maxSegmentEntries {
+				return err
+			}
+			if body, ended = next(); errors.Is(ended, io.EOF) {
+				return nil
+			} else if ended != nil {
+				return ended
+			}
+		}
+	})
+	if err != nil {
+		return last, err
+	}
+	in.checkpoint.segments = append(in.checkpoint.segments, summary{number: number, lastSequence: last})
+	if err := in.disk.writeIndex(contents.header, contents.entries); err != nil {
+		return last, err
+	}
+	return last, ended
+}
+
+// Install replaces the log with the image that was received, all at once and durably.
+func (l *Log) Install() error {
+	in := l.incoming
+	l.incoming = nil
+	return l.reload(&in.checkpoint, func(*disk) error { return nil })
+}
+
+// Abandon removes what was received, unless it has been installed.
+func (l *Log) Abandon(in *Incoming) (err error) {
+	if l.incoming != in {
+		return nil
+	}
+	l.incoming = nil
+	for number := in.first; number < in.next; number++ {
+		err = errors.Join(err, in.disk.removeIfPresent(segmentName(number)+temporarySuffix), in.disk.removeIfPresent(indexName(number)))
+	}
+	return err
+}
+
+// finishInstalling gives their names to the segments of an image, once it is the checkpoint.
+func (r *recovery) finishInstalling() error {
+	renamed := false
+	for _, known := range append([]summary{{number: r.checkpoint.position.segment}}, r.checkpoint.segments...) {
+		name := segmentName(known.number)
+		if size, staged := r.sizes[name+temporarySuffix]; staged && !r.has(name) {
+			if err := r.disk.rename(name+temporarySuffix, name); err != nil {
+				return err
+			}
+			delete(r.sizes, name+temporarySuffix)
+			r.sizes[name], renamed = size, true
+		}
+	}
+	if renamed {
+		return r.disk.SyncDirectory()
+	}
+	return nil
+}

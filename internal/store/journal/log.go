@@ -1,0 +1,317 @@
+package journal
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/godwit-mq/godwit/internal/store"
+)
+
+// Log is a journal that is one replica's Raft log. Each entry is a group, so a body is written once. Beyond those of a
+// Journal, its invariants are:
+//
+//   - Only committed entries are applied, indexed and checkpointed. The others are the tail, which can be cut off.
+//   - A segment is sealed only while the tail is empty, so the tail is always in the segment in use.
+//   - An entry's group says how much was committed, so no entry outlives the knowledge that came with it.
+//
+// One goroutine calls its methods, except where they say otherwise. After any error it only answers Close.
+type Log struct {
+	files   fileSystem
+	options Options
+	// writer is nil while the log is damaged.
+	writer  *writer
+	shelf   atomic.Pointer[shelf]
+	janitor sync.WaitGroup
+
+	identity Identity
+	damage   error
+	seed     bool
+	// incoming has taken the numbers of the next segments.
+	incoming *Incoming
+}
+
+// Mark names an entry.
+type Mark struct{ Term, Index uint64 }
+
+// Entry is one write of a Log.
+type Entry struct {
+	Mark
+	// Data is that of a Proposal, or empty. In a Note it is the caller's own, and the log remembers the latest.
+	Data []byte
+	Note bool
+}
+
+// OpenLog locks a directory and recovers the replica or the plain journal in it, or starts an empty one. It ignores
+// NoSync. A damaged replica opens, and reports its Damage.
+func OpenLog(options Options) (*Log, error) {
+	return openWith(options, func(files fileSystem, options Options) (*Log, error) {
+		l := &Log{files: files, options: options}
+		return l, l.load()
+	})
+}
+
+func (l *Log) load() error {
+	sizes, err := l.files.List()
+	if err != nil {
+		return err
+	}
+	r := &recovery{writer: newWriter(l.files, l.options, sizes), sizes: sizes}
+	if r.replica = r.has(identityName); r.replica && isNew(sizes) {
+		err = missing(checkpointName)
+	} else if r.replica {
+		l.identity, err = readIdentity(r.disk)
+	}
+	if err == nil {
+		err = r.run()
+	}
+	if l.damage = nil; r.replica && isDamage(err) {
+		l.damage = inDirectory(l.options.Directory, err)
+		return nil
+	} else if err != nil {
+		return err
+	}
+	contents := r.state.Last()
+	l.seed = !r.replica && (contents.LastSequence > 0 || contents.LastBacklog > 0 || r.checkpoint.applied != Mark{})
+	l.writer = r.writer
+	l.shelf.Store(r.shelf)
+	r.group.beginGroup()
+	r.wind()
+	l.janitor.Go(r.janitor.run)
+	return nil
+}
+
+func (l *Log) loadIntact() error {
+	if err := l.load(); err != nil {
+		return err
+	}
+	return l.damage
+}
+
+// unload stops the janitor, and closes the files of the log.
+func (l *Log) unload() error {
+	w := l.writer
+	if w == nil {
+		return nil
+	}
+	l.writer = nil
+	w.pace.timer.Stop()
+	close(w.janitor.called)
+	l.janitor.Wait()
+	return errors.Join(w.failure.get(), w.file.Close(), w.shelf.close())
+}
+
+// reload makes a checkpoint the log's whole past, and recovers from it. Its segments follow those that are sealed now.
+func (l *Log) reload(c *checkpoint, then func(*disk) error) error {
+	w := l.writer
+	if err := l.unload(); err != nil {
+		return err
+	}
+	c.segments = append(w.shelf.sealed(), c.segments...)
+	if _, err := w.janitor.checkpointer.write(c); err != nil {
+		return err
+	}
+	if err := then(w.disk); err != nil {
+		return err
+	}
+	return l.loadIntact()
+}
+
+// Damage returns why the replica could not be recovered. Unless it is nil, only Discard and Close can be called.
+func (l *Log) Damage() error { return l.damage }
+
+// Discard empties a damaged replica. The new identity is stored first, since part of a log must not vote as the whole.
+func (l *Log) Discard(identity Identity) error {
+	sizes, err := l.files.List()
+	if err != nil {
+		return err
+	}
+	d := newDisk(l.files, l.options.SegmentBytes, sizes)
+	if err := writeIdentity(d, identity); err != nil {
+		return err
+	}
+	for name := range sizes {
+		_, isSegment := numberOf(name, segmentSuffix)
+		if isSegment || name == checkpointName || name == definitionsName {
+			err = errors.Join(err, l.files.Remove(name))
+		}
+	}
+	if err = cmp.Or(err, l.files.SyncDirectory()); err != nil {
+		return err
+	}
+	if err := startSegment(d, 1, new(checkpoint)); err != nil {
+		return err
+	}
+	return l.loadIntact()
+}
+
+// IsSeed reports whether the directory has a plain journal with contents. It stays one until Found is called.
+func (l *Log) IsSeed() bool { return l.seed }
+
+// Found makes the present contents the outcome of a first entry, which is a note.
+func (l *Log) Found(identity Identity, note []byte) error {
+	c := l.writer.capture()
+	c.applied, c.note = Mark{1, 1}, note
+	return l.reload(&c, func(d *disk) error { return writeIdentity(d, identity) })
+}
+
+// Identity returns what was last saved, or zero.
+func (l *Log) Identity() Identity { return l.identity }
+
+// SaveIdentity is durable when it returns. It must not be called on a seed.
+func (l *Log) SaveIdentity(identity Identity) error {
+	l.identity = identity
+	return writeIdentity(l.writer.disk, identity)
+}
+
+// Applied returns the last entry that is part of the contents, and the data of the latest note up to there.
+func (l *Log) Applied() (Mark, []byte) { return l.writer.applied, l.writer.note }
+
+// Last returns the last entry that is stored.
+func (l *Log) Last() Mark { return l.writer.last() }
+
+// Tail returns the entries after the applied one.
+func (l *Log) Tail() (entries []Entry) {
+	for _, held := range l.writer.tail {
+		entries = append(entries, held.Entry)
+	}
+	return entries
+}
+
+// Contents returns a copy of what the applied entries amount to.
+func (l *Log) Contents() store.Contents { return l.writer.state.Contents() }
+
+// Append writes and syncs entries, in place of any that the tail has from the first one's index on. It keeps their
+// Data. commit is the highest index that is known to be committed.
+func (l *Log) Append(entries []Entry, commit uint64) error {
+	w := l.writer
+	w.attempt(func() error {
+		if err := w.cutTail(entries[0].Index); err != nil {
+			return err
+		}
+		for i, added := range entries {
+			if err := w.writeEntry(added, commit, i == len(entries)-1); err != nil {
+				return err
+			}
+		}
+		return w.sync()
+	})
+	w.resetGroup()
+	w.pace.noteChange(0)
+	w.wind()
+	return w.failure.get()
+}
+
+// Commit applies the tail up to an index.
+func (l *Log) Commit(index uint64) error {
+	w := l.writer
+	w.attempt(func() error {
+		return w.applyTail(index, func(held *heldEntry) {
+			w.indexEntry(held)
+			w.pace.noteChange(groupHeaderBytes + int64(len(held.Data)))
+		})
+	})
+	w.written.entries = w.entries
+	w.shelf.publish(w.segment, w.written)
+	w.wind()
+	if w.segmentIsFull() {
+		l.roll(routine)
+	}
+	return w.failure.get()
+}
+
+func (l *Log) roll(wanted effort) {
+	if w := l.writer; len(w.tail) == 0 && l.incoming == nil {
+		w.attempt(func() error { return w.roll(wanted) })
+	}
+}
+
+// Maintain does the housekeeping that is due. It is to be called several times a second.
+func (l *Log) Maintain() error {
+	w := l.writer
+	if w.inbox.hasWork() {
+		taken := w.inbox.exchange(work{})
+		if taken.seal == w.segment.number {
+			l.roll(taken.sealEffort)
+		}
+		if taken.tick {
+			w.attempt(w.tick)
+		}
+	}
+	return w.failure.get()
+}
+
+// Read is as store.Store's, but also gives each message as its record, which Incoming and DecodeMessage take. Any
+// goroutine can call it.
+func (l *Log) Read(keys []store.Key, visit func(key store.Key, record []byte, message *store.Add) bool) error {
+	loaded := l.shelf.Load()
+	if loaded == nil {
+		return store.ErrClosed
+	}
+	return inDirectory(l.options.Directory, loaded.read(keys, visit))
+}
+
+// DecodeMessage returns the message in a record from Read. It points into the record.
+func DecodeMessage(record []byte) (*store.Add, error) {
+	message := new(store.Add)
+	return message, decodeMessage(record, message)
+}
+
+// Usage is as a Journal's. Any goroutine can call it.
+func (l *Log) Usage() int64 { return l.shelf.Load().usage.Load() }
+
+// Close leaves a checkpoint and unlocks the directory. It returns the error that stopped the log, if one did.
+func (l *Log) Close() error {
+	if w := l.writer; w != nil {
+		// The checkpoint does not vouch for the tail, so a group has to.
+		w.attempt(w.settle)
+		w.attempt(w.file.Sync)
+		w.attempt(func() error { return w.snapshot(checkpointOnly) })
+	}
+	return inDirectory(l.options.Directory, errors.Join(l.unload(), l.files.Close()))
+}
+
+// cutTail removes the entries from an index on, durably, so that none of their groups can follow a new one.
+func (w *writer) cutTail(index uint64) error {
+	if index <= w.applied.Index {
+		return fmt.Errorf("entry %d is committed, and cannot be replaced", index)
+	}
+	kept := index - w.applied.Index - 1
+	if kept >= uint64(len(w.tail)) {
+		return nil
+	}
+	end := w.tail[kept].offset
+	w.tail = slices.Delete(w.tail, int(kept), len(w.tail))
+	if err := w.file.Truncate(end); err != nil {
+		return err
+	}
+	w.written.end, w.allocated, w.unsynced = end, end, true
+	return w.sync()
+}
+
+func (w *writer) writeEntry(added Entry, commit uint64, pad bool) error {
+	if last := w.last(); added.Index != last.Index+1 {
+		return fmt.Errorf("entry %d cannot follow %d", added.Index, last.Index)
+	}
+	if added.Note {
+		w.group.record(kindNote, added.Data)
+	} else if err := w.group.resalt(added.Data); err != nil {
+		return fmt.Errorf("entry %d: %w", added.Index, err)
+	}
+	w.tail, w.unsynced = append(w.tail, heldEntry{added, w.written.end}), true
+	return w.writeGroup(group{term: added.Term, index: added.Index, commit: min(commit, added.Index)}, pad)
+}
+
+// indexEntry lets the messages of an entry in the segment in use be found.
+func (w *writer) indexEntry(held *heldEntry) {
+	offset := held.offset + groupHeaderBytes
+	for change := range held.records {
+		if change.kind == kindMessage {
+			w.entries = append(w.entries, entry{sequenceIn(change.body), uint32(offset), uint32(change.size())})
+		}
+		offset += change.size()
+	}
+}

@@ -1,0 +1,89 @@
+package replicated
+
+import (
+	"errors"
+
+	"go.etcd.io/raft/v3"
+	pb "go.etcd.io/raft/v3/raftpb"
+
+	"github.com/godwit-mq/godwit/internal/store/journal"
+)
+
+// maxCacheBytes bounds the applied entries that a leader keeps for a follower that is behind. Otherwise a node keeps a
+// quarter of it. A follower that needs older entries gets an image.
+const maxCacheBytes = 64 << 20
+
+// cache is the end of the log, as Raft reads it.
+type cache struct {
+	*raft.MemoryStorage
+	core *core
+	// sizes are those of the applied entries that it has, which follow the entry at start. bytes is their sum.
+	start uint64
+	sizes []int
+	bytes int
+}
+
+func (c *cache) reset() (err error) {
+	*c = cache{MemoryStorage: raft.NewMemoryStorage(), core: c.core}
+	if applied, _ := c.core.log.Applied(); applied.Index > 0 {
+		c.start, err = applied.Index, c.ApplySnapshot(snapshotOf(applied, c.core.roster))
+	}
+	var tail []*pb.Entry
+	for _, held := range c.core.log.Tail() {
+		tail = append(tail, newEntry(held))
+	}
+	return errors.Join(err, c.Append(tail))
+}
+
+func newEntry(e journal.Entry) *pb.Entry {
+	kind := pb.EntryNormal
+	if e.Note {
+		kind = pb.EntryConfChange
+	}
+	return &pb.Entry{Term: &e.Term, Index: &e.Index, Type: &kind, Data: e.Data}
+}
+
+func snapshotOf(applied journal.Mark, r roster) *pb.Snapshot {
+	state := new(pb.ConfState)
+	for _, m := range r.Members {
+		if m.Voter {
+			state.Voters = append(state.Voters, m.ID)
+		} else {
+			state.Learners = append(state.Learners, m.ID)
+		}
+	}
+	return &pb.Snapshot{Metadata: &pb.SnapshotMetadata{Term: &applied.Term, Index: &applied.Index, ConfState: state}}
+}
+
+// Snapshot only describes the applied state. The image is taken when the message is sent.
+func (c *cache) Snapshot() (*pb.Snapshot, error) {
+	applied, _ := c.core.log.Applied()
+	return snapshotOf(applied, c.core.roster), nil
+}
+
+func (c *cache) noteApplied(e *pb.Entry) {
+	const overheadBytes = 256
+	size := len(e.GetData()) + overheadBytes
+	c.sizes, c.bytes = append(c.sizes, size), c.bytes+size
+}
+
+func (c *cache) trim() {
+	limit := c.core.options.cacheBytes
+	if c.bytes <= limit/4 {
+		return
+	}
+	start, unneeded := c.start, c.start+uint64(len(c.sizes))
+	if c.core.reign != nil {
+		for id, progress := range c.core.raft.Status().Progress {
+			if c.core.hears(member{ID: id}) {
+				unneeded = min(unneeded, max(progress.Match, progress.PendingSnapshot))
+			}
+		}
+	}
+	for c.bytes > limit || c.bytes > limit/4 && c.start < unneeded {
+		c.start, c.bytes, c.sizes = c.start+1, c.bytes-c.sizes[0], c.sizes[1:]
+	}
+	if c.start > start {
+		c.core.fail(c.Compact(c.start))
+	}
+}

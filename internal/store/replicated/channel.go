@@ -1,0 +1,255 @@
+package replicated
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"crypto/ed25519"
+	"crypto/hmac"
+	"crypto/pbkdf2"
+	"crypto/rand"
+	"crypto/sha256"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"sync"
+	"time"
+)
+
+// Every connection between nodes is TLS 1.3, if only under a certificate made up for the occasion. Inside it the caller,
+// and then the one called, shows that it has the key:
+//
+//	greeting  | version 1 | purpose 1 | HMAC-SHA256 of the side's name and of keying material from this TLS session 32 |
+//
+// A proof is worthless in any other session, so it can be neither replayed nor relayed. Each side's profile follows.
+const (
+	protocolVersion = 1
+	greetingBytes   = 2 + sha256.Size
+)
+
+type purpose byte
+
+const (
+	forMessages purpose = iota + 1
+	forImage
+	forBorrowing
+)
+
+const (
+	// silenceLimit ends a handshake, or a link on which nothing moves. Transfers wait for disks, and get longer.
+	silenceLimit         = 3 * time.Second
+	transferSilenceLimit = time.Minute
+	socketBufferBytes    = 128 << 10
+)
+
+var errStranger = errors.New("the replicas do not accept each other; give all the same secret, and the same kind of TLS")
+
+// KeyOf turns a secret into a key, slowly, so that whoever poses as a node cannot try many secrets against a proof.
+func KeyOf(secret string) ([]byte, error) {
+	return pbkdf2.Key(sha256.New, secret, []byte("godwit replicated store"), 200_000, sha256.Size)
+}
+
+// newCertificate returns one that nobody vouches for, and its fingerprint.
+func newCertificate() (tls.Certificate, string, error) {
+	public, private, err := ed25519.GenerateKey(nil)
+	if err != nil {
+		return tls.Certificate{}, "", err
+	}
+	template := new(x509.Certificate)
+	raw, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
+	return tls.Certificate{Certificate: [][]byte{raw}, PrivateKey: private}, fingerprintOf(raw), err
+}
+
+func fingerprintOf(certificate []byte) string {
+	sum := sha256.Sum256(certificate)
+	return hex.EncodeToString(sum[:])
+}
+
+// socket is a connection beneath TLS. Once it is open, it gathers TLS records into fewer system calls, and times out
+// only when nothing moves.
+type socket struct {
+	net.Conn
+	in    *bufio.Reader
+	mutex sync.Mutex // guards out, to which TLS writes its alerts while it reads
+	out   *bufio.Writer
+}
+
+func (s *socket) open(limit time.Duration) {
+	s.in = bufio.NewReaderSize(watched{s.Conn, limit}, socketBufferBytes)
+	s.out = bufio.NewWriterSize(watched{s.Conn, limit}, socketBufferBytes)
+}
+
+func (s *socket) Read(data []byte) (int, error) {
+	if s.in == nil {
+		return s.Conn.Read(data)
+	}
+	return s.in.Read(data)
+}
+
+func (s *socket) Write(data []byte) (int, error) {
+	if s.out == nil {
+		return s.Conn.Write(data)
+	}
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	return s.out.Write(data)
+}
+
+// watched gives each read and write its own deadline. One that cannot be set means a closed connection, which they report.
+type watched struct {
+	net.Conn
+	limit time.Duration
+}
+
+func (w watched) Read(data []byte) (int, error) {
+	_ = w.SetReadDeadline(time.Now().Add(w.limit))
+	return w.Conn.Read(data)
+}
+
+func (w watched) Write(data []byte) (int, error) {
+	_ = w.SetWriteDeadline(time.Now().Add(w.limit))
+	return w.Conn.Write(data)
+}
+
+// channel is a connection to a node that has proved itself. One goroutine may read while another writes.
+type channel struct {
+	purpose purpose
+	// peer is the other's profile when the connection was made.
+	peer profile
+	in   io.Reader
+	out  frameWriter
+
+	socket *socket
+	// close can be called more than once, from any goroutine.
+	close func()
+}
+
+func (c *channel) flush() error {
+	if err := c.out.Flush(); err != nil {
+		return err
+	}
+	c.socket.mutex.Lock()
+	defer c.socket.mutex.Unlock()
+	return c.socket.out.Flush()
+}
+
+// newChannel closes the connection when the context ends.
+func newChannel(ctx context.Context, conn net.Conn) *channel {
+	closeConn := func() { _ = conn.Close() } // Whatever mattered has been answered.
+	stop := context.AfterFunc(ctx, closeConn)
+	_ = conn.SetDeadline(time.Now().Add(silenceLimit))
+	return &channel{socket: &socket{Conn: conn}, close: func() {
+		stop()
+		closeConn()
+	}}
+}
+
+func (c *channel) open(session *tls.Conn) {
+	limit := transferSilenceLimit
+	if c.purpose == forMessages {
+		limit = silenceLimit
+	}
+	c.socket.open(limit)
+	c.in, c.out = session, frameWriter{bufio.NewWriterSize(session, 16<<10)}
+}
+
+// call opens a channel to the node at an address.
+func (n *network) call(ctx context.Context, address string, wanted purpose) (_ *channel, err error) {
+	dialing, cancel := context.WithTimeout(ctx, silenceLimit)
+	defer cancel()
+	conn, err := n.dial(dialing, address)
+	if err != nil {
+		return nil, err
+	}
+	c := newChannel(ctx, conn)
+	defer func() {
+		if err != nil {
+			c.close()
+		}
+	}()
+	config := n.anonymous
+	if n.options.ClientTLS != nil {
+		host, _, _ := net.SplitHostPort(address)
+		config = n.options.ClientTLS(host)
+	}
+	session := tls.Client(c.socket, config)
+	if err := n.greet(session, "caller", wanted); err != nil {
+		return nil, err
+	}
+	if c.purpose, err = n.checkGreeting(session, "called"); errors.Is(err, io.EOF) {
+		return nil, errStranger
+	} else if err != nil {
+		return nil, err
+	}
+	c.open(session)
+	if err := cmp.Or(c.out.profile(n.self.Load()), c.flush()); err != nil {
+		return nil, err
+	}
+	if c.peer, err = readProfile(c.in); err == nil && c.peer.Address != address {
+		err = fmt.Errorf("it calls itself %s; all replicas must use the same name for it", c.peer.Address)
+	} else if err == nil && c.peer.ID == n.self.Load().ID {
+		err = errors.New("its directory is a copy of this one; empty it")
+	}
+	return c, err
+}
+
+// answer completes a channel that another node has opened. A stranger is told nothing.
+func (n *network) answer(c *channel) (err error) {
+	session := tls.Server(c.socket, cmp.Or(n.options.ServerTLS, n.anonymous))
+	if c.purpose, err = n.checkGreeting(session, "caller"); err != nil {
+		return err
+	}
+	if err := n.greet(session, "called", c.purpose); err != nil {
+		return err
+	}
+	c.open(session)
+	if c.peer, err = readProfile(c.in); err != nil {
+		return err
+	}
+	return cmp.Or(c.out.profile(n.self.Load()), c.flush())
+}
+
+// proof completes the TLS handshake, and returns what one side of the session has to show.
+func (n *network) proof(session *tls.Conn, side string) ([]byte, error) {
+	if err := session.Handshake(); err != nil {
+		return nil, err
+	}
+	state := session.ConnectionState()
+	if n.options.Key == nil && (len(state.PeerCertificates) == 0 || !n.registry.vouchesFor(fingerprintOf(state.PeerCertificates[0].Raw))) {
+		return nil, errors.New("it is not registered in ZooKeeper")
+	}
+	material, err := state.ExportKeyingMaterial("EXPORTER-godwit-replica", nil, sha256.Size)
+	mac := hmac.New(sha256.New, n.options.Key)
+	mac.Write(append([]byte(side), material...))
+	return mac.Sum(nil), err
+}
+
+func (n *network) greet(session *tls.Conn, side string, wanted purpose) error {
+	proof, err := n.proof(session, side)
+	if err == nil {
+		_, err = session.Write(append([]byte{protocolVersion, byte(wanted)}, proof...))
+	}
+	return err
+}
+
+func (n *network) checkGreeting(session *tls.Conn, side string) (purpose, error) {
+	proof, err := n.proof(session, side)
+	if err != nil {
+		return 0, err
+	}
+	var greeting [greetingBytes]byte
+	if _, err := io.ReadFull(session, greeting[:]); err != nil {
+		return 0, err
+	}
+	if !hmac.Equal(greeting[2:], proof) {
+		return 0, errStranger
+	}
+	if greeting[0] != protocolVersion {
+		return 0, fmt.Errorf("%w: one speaks version %d of their protocol, and the other %d", errStranger, greeting[0], protocolVersion)
+	}
+	return purpose(greeting[1]), nil
+}

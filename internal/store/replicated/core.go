@@ -1,0 +1,329 @@
+package replicated
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"math/rand/v2"
+	"time"
+
+	"go.etcd.io/raft/v3"
+	pb "go.etcd.io/raft/v3/raftpb"
+
+	"github.com/godwit-mq/godwit/internal/store/journal"
+)
+
+// A follower stands for election after between one and two times electionTicks of silence. A leader that has not heard
+// a majority for electionTicks ends its tenure.
+const (
+	tickPeriod     = 50 * time.Millisecond
+	heartbeatTicks = 2
+	electionTicks  = 16
+)
+
+const (
+	maxAppendBytes      = 4 << 20
+	maxInflightMessages = 256
+	maxInflightBytes    = 32 << 20
+	maxQueuedMessages   = 4 * maxInflightMessages
+)
+
+// core is the part of a Node that one goroutine owns.
+type core struct {
+	*Node
+	// raft is nil while the replica is damaged.
+	raft     *raft.RawNode
+	cache    *cache
+	identity journal.Identity
+	// roster is as of the applied entry. It is zero until the node has a group's contents.
+	roster  roster
+	failure error
+
+	ticks int
+	// patience is how many ticks are left out, unless the awaited entry is applied first.
+	patience int
+	awaited  uint64
+	// campaignAt is the tick at which to stand, once the leader is known to be gone.
+	campaignAt int
+	// leaveAt, unless it is zero, is the tick at which the node stops at the latest.
+	leaveAt int
+
+	leader uint64
+	// leaderCommit is the highest index that a leader has said to be committed.
+	leaderCommit uint64
+	// reign is nil unless this node is the leader.
+	reign *reign
+	// wanted is the tenure that the broker waits for, and tenure the one under way.
+	wanted, tenure *tenure
+	// invited counts the calls of AddMember for each address.
+	invited map[string]int
+	// stopReceiving ends the latest transfer of an image to this node.
+	stopReceiving func()
+	// waiting is what was last logged of a standby's Status.
+	waiting string
+}
+
+// reign is what a leader knows during its term.
+type reign struct {
+	term uint64
+	// heard is the tick of each follower's latest answer.
+	heard map[uint64]int
+	// changing says that a new roster has been proposed.
+	changing bool
+	// caughtUp is what was applied at the last tick. A learner that has as much can vote.
+	caughtUp uint64
+	// ctx ends with the reign.
+	ctx    context.Context
+	cancel context.CancelFunc
+}
+
+// fail ignores nil, and every error after the first.
+func (c *core) fail(err error) { c.failure = cmp.Or(c.failure, err) }
+
+func (c *core) newIdentity() journal.Identity {
+	identity := journal.Identity{ID: 1 + rand.Uint64N(1<<62), Term: c.identity.Term}
+	// With ZooKeeper a node may come back on any port.
+	if c.options.ZooKeeper == nil {
+		identity.Home = c.options.Address
+	}
+	return identity
+}
+
+func (c *core) start() error {
+	c.identity = c.log.Identity()
+	switch fresh, damage := c.newIdentity(), c.log.Damage(); {
+	case damage != nil && len(c.options.Peers) == 1:
+		return damage
+	case damage != nil:
+		c.logger.Error("this replica is damaged; it will be replaced by a copy once the others have a leader", "error", damage)
+		c.identity = fresh
+	case c.log.IsSeed():
+		c.identity = fresh
+	case c.identity.ID == 0:
+		c.saveIdentity(fresh)
+	case c.identity.Home != fresh.Home && c.identity.Home != "" && fresh.Home != "":
+		// The directory may be a copy, whose original still votes.
+		c.logger.Warn("this replica was made for another address, and counts as a new member", "address", c.identity.Home)
+		c.saveIdentity(fresh)
+	}
+	if c.log.Damage() == nil {
+		c.startRaft()
+	}
+	if c.failure == nil {
+		c.publish()
+	}
+	return c.failure
+}
+
+func (c *core) saveIdentity(identity journal.Identity) {
+	c.identity = identity
+	c.fail(c.log.SaveIdentity(identity))
+}
+
+// startRaft starts from what the log has, as a follower.
+func (c *core) startRaft() {
+	c.abdicate()
+	if c.fail(c.loadLog()); c.failure != nil {
+		return
+	}
+	applied, _ := c.log.Applied()
+	term := max(c.identity.Term, c.log.Last().Term)
+	c.fail(c.cache.SetHardState(&pb.HardState{Term: &term, Vote: new(c.identity.Vote), Commit: &applied.Index}))
+	var err error
+	c.raft, err = raft.NewRawNode(&raft.Config{
+		ID: c.identity.ID, Storage: c.cache, ElectionTick: electionTicks, HeartbeatTick: heartbeatTicks,
+		MaxSizePerMsg: maxAppendBytes, MaxInflightMsgs: maxInflightMessages, MaxInflightBytes: maxInflightBytes,
+		PreVote: true, CheckQuorum: true, DisableProposalForwarding: true, StepDownOnRemoval: true,
+		Logger: &raft.DefaultLogger{Logger: slog.NewLogLogger(c.logger.Handler(), slog.LevelDebug)},
+	})
+	c.fail(err)
+	if c.leader = raft.None; c.roster.quorum(func(m member) bool { return m.ID == c.identity.ID }) {
+		c.campaignAt = c.ticks + 1
+	}
+}
+
+// loadLog takes the roster and the cache from a log that has just been recovered.
+func (c *core) loadLog() (err error) {
+	if c.cache == nil {
+		c.cache = &cache{core: c}
+	}
+	if _, note := c.log.Applied(); note != nil {
+		c.roster, err = decodeRoster(note)
+	}
+	return errors.Join(err, c.cache.reset())
+}
+
+func (c *core) run() error {
+	ticker := time.NewTicker(tickPeriod)
+	defer ticker.Stop()
+	for c.failure == nil && !c.hasLeft() {
+		select {
+		case <-ticker.C:
+			c.tick()
+		case arrived := <-c.inbound:
+			c.receive(arrived)
+			for range len(c.inbound) {
+				c.receive(<-c.inbound)
+			}
+		case call := <-c.calls:
+			call(c)
+		case <-c.woken:
+		}
+		c.advance()
+	}
+	c.reported.Store(c.tenure != nil)
+	c.endTenure(cmp.Or(c.failure, errStopped))
+	c.abdicate()
+	// The others must not go on counting on a node that has failed.
+	c.network.cancel()
+	return c.failure
+}
+
+// advance does all that Raft and the tenure have to do.
+func (c *core) advance() {
+	for c.failure == nil && c.raft != nil {
+		if c.raft.HasReady() {
+			c.handle(c.raft.Ready())
+		} else if !c.serve() {
+			return
+		}
+	}
+}
+
+func (c *core) tick() {
+	if c.raft == nil {
+		c.replaceDamaged()
+	} else if c.fail(c.log.Maintain()); c.failure == nil {
+		c.tickRaft()
+	}
+	if c.failure == nil {
+		c.publish()
+	}
+}
+
+func (c *core) tickRaft() {
+	if applied, _ := c.log.Applied(); c.patience > 0 && applied.Index < c.awaited {
+		c.patience--
+		return
+	}
+	c.ticks++
+	c.raft.Tick()
+	if c.ticks == c.campaignAt && c.leader == raft.None {
+		c.fail(c.raft.Campaign())
+	}
+	c.cache.trim()
+	switch {
+	case c.reign != nil && c.leaveAt != 0:
+		c.handOver()
+	case c.reign != nil:
+		c.reconcile()
+	case c.roster.Group == 0:
+		c.considerFounding()
+	}
+}
+
+// accepts reports whether a message is meant for this node as it is now.
+func (c *core) accepts(arrived envelope) bool {
+	return c.failure == nil && c.raft != nil && !c.log.IsSeed() && arrived.GetTo() == c.identity.ID &&
+		(arrived.group == c.roster.Group || arrived.group == 0 || c.roster.Group == 0)
+}
+
+func (c *core) receive(arrived envelope) {
+	if !c.accepts(arrived) {
+		return
+	}
+	switch m := arrived.Message; m.GetType() {
+	case msgPatience:
+		if m.GetFrom() == c.leader && c.leaveAt == 0 {
+			c.patience, c.awaited = int(min(m.GetCommit(), maxPatienceTicks)), m.GetIndex()
+		}
+		return
+	case pb.MsgHeartbeat:
+		// A heartbeat commits only what this node has acknowledged.
+		if m.GetCommit() > c.log.Last().Index {
+			c.logger.Error("this replica has lost entries that it had acknowledged, and counts as a new member")
+			c.saveIdentity(c.newIdentity())
+			c.startRaft()
+			return
+		}
+		c.leaderCommit = max(c.leaderCommit, m.GetIndex())
+	case pb.MsgAppResp, pb.MsgHeartbeatResp:
+		if c.reign != nil && m.GetTerm() == c.reign.term {
+			c.reign.heard[m.GetFrom()] = c.ticks
+		}
+	default:
+	}
+	// Raft refuses only the answers of nodes that are no longer members.
+	_ = c.raft.Step(arrived.Message)
+}
+
+// hears reports whether a member has lately answered this node, which is the leader.
+func (c *core) hears(m member) bool {
+	tick, ever := c.reign.heard[m.ID]
+	return m.ID == c.identity.ID || ever && c.ticks-tick < electionTicks
+}
+
+// noteGone is told of a node whose port is closed. If that was the leader, the others need not wait out its silence.
+// They stand one after another, so as not to split the vote.
+func (c *core) noteGone(id uint64) {
+	if c.raft == nil || id != c.leader || c.reign != nil {
+		return
+	}
+	const ticksApart = 3
+	c.patience, c.campaignAt = 0, c.ticks+1
+	for _, m := range c.roster.Members {
+		if m.Voter && m.ID != id && m.ID < c.identity.ID {
+			c.campaignAt += ticksApart
+		}
+	}
+	c.fail(c.raft.ForgetLeader())
+}
+
+// noteLeader follows Raft's idea of who leads.
+func (c *core) noteLeader() {
+	status := c.raft.BasicStatus()
+	leads := status.RaftState == raft.StateLeader
+	if c.leader = status.Lead; c.reign != nil && (!leads || c.reign.term != status.GetTerm()) {
+		c.abdicate()
+	}
+	if leads && c.reign == nil {
+		c.reign = &reign{term: status.GetTerm(), heard: map[uint64]int{}}
+		c.reign.ctx, c.reign.cancel = context.WithCancel(c.network.ctx)
+	}
+}
+
+func (c *core) abdicate() {
+	if c.reign != nil {
+		c.reign.cancel()
+		c.reign, c.patience = nil, 0
+		c.endTenure(errOutvoted)
+	}
+}
+
+func (c *core) leave() {
+	if c.patience, c.leaveAt = 0, -1; c.reign != nil {
+		c.leaveAt = c.ticks + 2*electionTicks
+		c.handOver()
+	}
+}
+
+// hasLeft reports whether the node is to stop now. A leader stays to vote for its successor.
+func (c *core) hasLeft() bool {
+	return c.leaveAt != 0 && (c.ticks >= c.leaveAt || c.reign == nil && c.leader != raft.None)
+}
+
+func (c *core) handOver() {
+	var successor, most uint64
+	progress := c.raft.Status().Progress
+	for _, m := range c.roster.Members {
+		if m.Voter && m.ID != c.identity.ID && c.hears(m) && c.network.linkTo(m.ID) != nil && progress[m.ID].Match > most {
+			successor, most = m.ID, progress[m.ID].Match
+		}
+	}
+	if successor == raft.None {
+		c.leaveAt = -1
+	} else {
+		c.raft.TransferLeader(successor)
+	}
+}

@@ -1,0 +1,107 @@
+package replicated
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"sync/atomic"
+	"syscall"
+	"time"
+)
+
+const (
+	// profilePeriod is how often each end of a link shows that it is there.
+	profilePeriod  = 250 * time.Millisecond
+	minRedialDelay = 10 * time.Millisecond
+	maxRedialDelay = 200 * time.Millisecond
+)
+
+var errNotCalled = errors.New("it has not been called yet")
+
+// link carries messages to the node at one address, and calls it again whenever the connection ends.
+type link struct {
+	address string
+	queue   chan envelope
+	state   atomic.Pointer[linkState]
+	cancel  context.CancelFunc
+}
+
+// linkState has the latest profile that came, and err unless the link is open.
+type linkState struct {
+	peer profile
+	err  error
+}
+
+// send drops a message for which there is no room. Raft sends again what matters.
+func (l *link) send(m envelope) (queued bool) {
+	select {
+	case l.queue <- m:
+		return true
+	default:
+		return false
+	}
+}
+
+func (n *network) startLink(address string) *link {
+	ctx, cancel := context.WithCancel(n.ctx)
+	l := &link{address: address, queue: make(chan envelope, maxQueuedMessages), cancel: cancel}
+	l.state.Store(&linkState{err: errNotCalled})
+	n.goroutines.Go(func() {
+		for delay := minRedialDelay; ctx.Err() == nil; delay = min(2*delay, maxRedialDelay) {
+			c, err := n.call(ctx, address, forMessages)
+			if err == nil {
+				delay, err = minRedialDelay, l.carry(c)
+				if ctx.Err() == nil {
+					n.logger.Warn("the link to a replica is lost", "address", address, "reason", err)
+				}
+			}
+			peer := l.state.Load().peer
+			l.state.Store(&linkState{peer, err})
+			for len(l.queue) > 0 {
+				<-l.queue
+			}
+			if peer.ID != 0 && errors.Is(err, syscall.ECONNREFUSED) {
+				n.do(func(c *core) { c.noteGone(peer.ID) })
+			}
+			pause(ctx, delay)
+		}
+	})
+	return l
+}
+
+// carry writes messages and reads profiles until either fails.
+func (l *link) carry(c *channel) (err error) {
+	l.state.Store(&linkState{peer: c.peer})
+	var readErr error
+	read := make(chan struct{})
+	go func() {
+		defer close(read)
+		defer c.close()
+		for readErr == nil {
+			var peer profile
+			if peer, readErr = readProfile(c.in); readErr == nil {
+				l.state.Store(&linkState{peer: peer})
+			}
+		}
+	}()
+	ticker := time.NewTicker(profilePeriod)
+	defer ticker.Stop()
+	for err = c.out.frame(noneFrame, nil); err == nil; {
+		if len(l.queue) == 0 {
+			if err = c.flush(); err != nil {
+				break
+			}
+		}
+		select {
+		case m := <-l.queue:
+			err = c.out.message(m)
+		case <-ticker.C:
+			err = c.out.frame(noneFrame, nil)
+		case <-read:
+			return readErr
+		}
+	}
+	c.close()
+	<-read
+	return cmp.Or(err, readErr)
+}

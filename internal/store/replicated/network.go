@@ -1,0 +1,223 @@
+package replicated
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"maps"
+	"net"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	pb "go.etcd.io/raft/v3/raftpb"
+)
+
+// maxHandshakes bounds the callers that have yet to prove themselves. Any more are turned away.
+const maxHandshakes = 64
+
+// network keeps a link to each node that matters, and serves those that call.
+type network struct {
+	*Node
+	dial        func(ctx context.Context, address string) (net.Conn, error)
+	anonymous   *tls.Config
+	fingerprint string
+	// registry is nil without ZooKeeper.
+	registry *registry
+
+	ctx        context.Context
+	cancel     context.CancelFunc
+	goroutines sync.WaitGroup
+
+	// The core publishes these. It never changes what they point to.
+	self   atomic.Pointer[profile]
+	roster atomic.Pointer[roster]
+	links  atomic.Pointer[map[string]*link]
+
+	mutex sync.Mutex // guards callers
+	// callers counts the links from each address. They get one back, so that a node can answer a leader it has not heard of.
+	callers map[string]int
+}
+
+func newNetwork(node *Node) (*network, error) {
+	options := node.options
+	if len(options.Key) == 0 && (options.Key != nil || options.ZooKeeper == nil || options.ServerTLS != nil) {
+		return nil, errors.New("replicas need a secret")
+	}
+	certificate, fingerprint, err := newCertificate()
+	if err != nil {
+		return nil, err
+	}
+	n := &network{Node: node, dial: options.Dial, fingerprint: fingerprint, callers: map[string]int{}, anonymous: &tls.Config{
+		MinVersion: tls.VersionTLS13, Certificates: []tls.Certificate{certificate}, ClientAuth: tls.RequestClientCert,
+		SessionTicketsDisabled: true, DynamicRecordSizingDisabled: true,
+		// The greeting is what proves the other side.
+		InsecureSkipVerify: true,
+	}}
+	if n.dial == nil {
+		n.dial = func(ctx context.Context, address string) (net.Conn, error) {
+			return new(net.Dialer).DialContext(ctx, "tcp", address)
+		}
+	}
+	if options.ZooKeeper != nil {
+		n.registry = &registry{ZooKeeper: *options.ZooKeeper, logger: node.logger}
+	}
+	n.links.Store(new(map[string]*link))
+	n.ctx, n.cancel = context.WithCancel(context.Background())
+	return n, nil
+}
+
+func (n *network) start() {
+	context.AfterFunc(n.ctx, func() { _ = n.options.Listener.Close() })
+	n.goroutines.Go(n.accept)
+	if n.registry != nil {
+		n.goroutines.Go(func() { n.registry.run(n.ctx, n.options.Address, n.fingerprint) })
+	}
+}
+
+func (n *network) stop() {
+	n.cancel()
+	n.goroutines.Wait()
+}
+
+// peers returns, in order, the addresses that are configured or registered.
+func (n *network) peers() []string {
+	if n.registry != nil {
+		return n.registry.addresses()
+	}
+	return n.options.Peers
+}
+
+// publish takes the core's view. Links are kept to the wanted addresses and to callers, and to no others.
+func (n *network) publish(self profile, members roster, wanted []string) {
+	n.self.Store(&self)
+	n.roster.Store(&members)
+	n.mutex.Lock()
+	wanted = slices.AppendSeq(wanted, maps.Keys(n.callers))
+	n.mutex.Unlock()
+	before, links := *n.links.Load(), map[string]*link{}
+	for _, address := range wanted {
+		if address != self.Address && links[address] == nil {
+			if links[address] = before[address]; links[address] == nil {
+				links[address] = n.startLink(address)
+			}
+		}
+	}
+	for address, l := range before {
+		if links[address] == nil {
+			l.cancel()
+		}
+	}
+	n.links.Store(&links)
+}
+
+// linkTo returns the link that is open to the node with an id, or nil. If two nodes claim it, neither counts.
+func (n *network) linkTo(id uint64) (found *link) {
+	for _, l := range *n.links.Load() {
+		if state := l.state.Load(); state.err == nil && state.peer.ID == id {
+			if found != nil {
+				return nil
+			}
+			found = l
+		}
+	}
+	return found
+}
+
+// profileAt returns that of the node at an address, or why there is no link to it.
+func (n *network) profileAt(address string) (profile, error) {
+	l := (*n.links.Load())[address]
+	if l == nil {
+		return profile{}, errNotCalled
+	}
+	state := l.state.Load()
+	return state.peer, state.err
+}
+
+// profiles returns those of all nodes to which a link is open, by address.
+func (n *network) profiles() (profiles []profile) {
+	for _, address := range slices.Sorted(maps.Keys(*n.links.Load())) {
+		if p, err := n.profileAt(address); err == nil {
+			profiles = append(profiles, p)
+		}
+	}
+	return profiles
+}
+
+func (n *network) accept() {
+	handshakes := make(chan struct{}, maxHandshakes)
+	for n.ctx.Err() == nil {
+		conn, err := n.options.Listener.Accept()
+		if err != nil {
+			pause(n.ctx, 100*time.Millisecond)
+			continue
+		}
+		c := newChannel(n.ctx, conn)
+		select {
+		case handshakes <- struct{}{}:
+		default:
+			c.close()
+			continue
+		}
+		n.goroutines.Go(func() {
+			defer c.close()
+			err := n.answer(c)
+			if <-handshakes; err == nil {
+				err = n.attend(c)
+			}
+			n.logger.Debug("a connection to the replica has ended", "from", conn.RemoteAddr(), "reason", err)
+		})
+	}
+}
+
+func (n *network) attend(c *channel) error {
+	switch c.purpose {
+	case forMessages:
+		return n.listen(c)
+	case forImage:
+		return n.receiveImage(c)
+	case forBorrowing:
+		return n.lend(c)
+	}
+	return errMalformed
+}
+
+func (n *network) countCaller(address string, change int) {
+	n.mutex.Lock()
+	defer n.mutex.Unlock()
+	if n.callers[address] += change; n.callers[address] == 0 {
+		delete(n.callers, address)
+	}
+}
+
+// listen is the far end of a link: it passes messages to the core, and sends this node's profile back.
+func (n *network) listen(c *channel) error {
+	ctx, cancel := context.WithCancel(n.ctx)
+	defer cancel()
+	n.goroutines.Go(func() {
+		for pause(ctx, profilePeriod) && c.out.profile(n.self.Load()) == nil && c.flush() == nil {
+		}
+		c.close()
+	})
+	n.countCaller(c.peer.Address, 1)
+	defer n.countCaller(c.peer.Address, -1)
+	for {
+		kind, body, err := readFrame(c.in, maxFrameBytes)
+		if err != nil {
+			return err
+		}
+		if kind == noneFrame {
+			continue
+		}
+		arrived, err := decodeMessage(body)
+		if err != nil || kind != messageFrame || arrived.GetType() == pb.MsgSnap {
+			return errMalformed
+		}
+		select {
+		case n.inbound <- arrived:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}

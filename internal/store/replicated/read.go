@@ -1,0 +1,58 @@
+package replicated
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/godwit-mq/godwit/internal/store"
+	"github.com/godwit-mq/godwit/internal/store/journal"
+)
+
+type visitor = func(key store.Key, record []byte, message *store.Add) bool
+
+// read is the log's Read, but takes damaged messages from the other members. Otherwise the broker would give them up, and
+// so have the good copies removed too. It goes on after a message that none has intact if lost returns nil.
+func (n *Node) read(ctx context.Context, keys []store.Key, visit visitor, lost func(damage error) error) error {
+	rest, more := keys, true
+	track := func(key store.Key, record []byte, message *store.Add) bool {
+		rest, more = rest[slices.Index(rest, key)+1:], visit(key, record, message)
+		return more
+	}
+	err := n.log.Read(keys, track)
+	if !errors.Is(err, store.ErrDamaged) {
+		return err
+	}
+	n.reportDamage.Do(func() {
+		n.logger.Error("this replica has damaged messages, and reads them from the others; to mend it, stop it and empty its directory", "error", err)
+	})
+	others := borrower{n.network, map[string]*channel{}}
+	defer others.close()
+	for i, keys := 0, rest; i < len(keys) && more; i++ {
+		rest = keys[i : i+1]
+		damage := n.log.Read(rest, track)
+		if !errors.Is(damage, store.ErrDamaged) {
+			if damage != nil {
+				return damage
+			}
+			continue
+		}
+		record, err := others.borrow(ctx, keys[i])
+		if err != nil {
+			return fmt.Errorf("a message is damaged here, and a replica that may have it does not answer: %w", err)
+		}
+		if record == nil {
+			if err := lost(damage); err != nil {
+				return err
+			}
+			continue
+		}
+		message, err := journal.DecodeMessage(record)
+		if err != nil || message.Sequence != store.SequenceOf(keys[i]) {
+			return errMalformed
+		}
+		more = visit(keys[i], record, message)
+	}
+	return nil
+}

@@ -1,0 +1,180 @@
+// Package replicated is a store that several brokers keep on their own disks, with Raft.
+//
+// Each node's journal is its Raft log. The leader proposes all the batches that have gathered as one entry, syncs it
+// while the followers do, and completes the batches when a majority has it. Followers apply each committed entry, so a
+// new leader has nothing to load. One goroutine owns Raft and the log; the others reach it through channels.
+//
+// The invariants:
+//
+//   - A node's id is drawn with its directory, and is given up with any part of its log. So a node that has lost data
+//     is a stranger to Raft: its votes and acknowledgements are not forgotten, but never come again. The leader puts it
+//     in the old one's place, as a learner until it has caught up.
+//   - A group is founded only when all its first members answer, and no node in sight belongs to one.
+//   - Nothing is replaced by a copy but what a leader has committed. A plain journal is never replaced.
+//   - The broker has the store, for a tenure, only while its node leads, has applied all of its log and hears a majority.
+package replicated
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"log/slog"
+	"net"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/godwit-mq/godwit/internal/store"
+	"github.com/godwit-mq/godwit/internal/store/journal"
+)
+
+// MaxMembers is the size of the largest group.
+const MaxMembers = 7
+
+// Options configure a Node.
+type Options struct {
+	// Journal is this node's own. Its NoSync and OnFailure do not apply.
+	Journal journal.Options
+	// Listener is where the others connect. The node closes it, even if Open fails.
+	Listener net.Listener
+	// Address is the host and port by which they know this node.
+	Address string
+	// Peers are the addresses with which a group is founded, Address among them. From then on the group has its own list.
+	Peers []string
+	// ZooKeeper, unless it is nil, stands in for Peers.
+	ZooKeeper *ZooKeeper
+	// Key comes from KeyOf. Only with ZooKeeper can it be nil, and the nodes then trust all that are registered there.
+	Key []byte
+	// ServerTLS and ClientTLS, if set, have the nodes check each other's certificates as well as the Key.
+	ServerTLS *tls.Config
+	ClientTLS func(host string) *tls.Config
+	// Dial defaults to TCP.
+	Dial func(ctx context.Context, address string) (net.Conn, error)
+
+	// cacheBytes replaces maxCacheBytes.
+	cacheBytes int
+}
+
+// Node is one replica. It implements store.Source and store.Group.
+type Node struct {
+	options Options
+	logger  *slog.Logger
+	log     *journal.Log
+	network *network
+
+	// These lead to the goroutine that runs core. done is closed when that has ended.
+	inbound chan envelope
+	calls   chan func(*core)
+	woken   chan struct{}
+	done    chan struct{}
+	err     error
+	// reported says that the broker has been told of err.
+	reported atomic.Bool
+
+	status       atomic.Pointer[store.Status]
+	close        func() error
+	reportDamage sync.Once
+}
+
+// Open recovers a replica, or starts an empty one, which takes part in its group from now on.
+func Open(options Options) (*Node, error) {
+	options.Peers = slices.Sorted(slices.Values(options.Peers))
+	options.cacheBytes = cmp.Or(options.cacheBytes, maxCacheBytes)
+	n := &Node{
+		options: options, logger: cmp.Or(options.Journal.Logger, slog.Default()),
+		inbound: make(chan envelope, maxQueuedMessages), calls: make(chan func(*core)),
+		woken: make(chan struct{}, 1), done: make(chan struct{}),
+	}
+	var err error
+	if n.network, err = newNetwork(n); err == nil {
+		options.Journal.OnFailure = nil
+		n.log, err = journal.OpenLog(options.Journal)
+	}
+	if err != nil {
+		return nil, errors.Join(err, options.Listener.Close())
+	}
+	c := &core{Node: n, invited: map[string]int{}}
+	if err := c.start(); err != nil {
+		return nil, errors.Join(err, options.Listener.Close(), n.log.Close())
+	}
+	n.network.start()
+	go func() {
+		defer close(n.done)
+		n.err = c.run()
+	}()
+	n.close = sync.OnceValue(func() error {
+		n.do((*core).leave)
+		<-n.done
+		n.network.stop()
+		if err := n.log.Close(); n.err == nil || !n.reported.Load() {
+			return cmp.Or(err, n.err)
+		}
+		return nil
+	})
+	return n, nil
+}
+
+// do runs a call on the core's goroutine and waits for it, unless that has ended.
+func (n *Node) do(call func(*core)) (ran bool) {
+	finished := make(chan struct{})
+	select {
+	case n.calls <- func(c *core) { call(c); close(finished) }:
+		<-finished
+		return true
+	case <-n.done:
+		return false
+	}
+}
+
+func (n *Node) wake() {
+	select {
+	case n.woken <- struct{}{}:
+	default:
+	}
+}
+
+// ended returns why the core's goroutine has.
+func (n *Node) ended() error { return cmp.Or(n.err, store.ErrClosed) }
+
+// Acquire implements store.Source.
+func (n *Node) Acquire(ctx context.Context, stopped func(error)) (store.Store, error) {
+	t := &tenure{node: n, stopped: stopped, begun: make(chan struct{}), ended: make(chan struct{})}
+	n.do(func(c *core) { c.wanted = t })
+	select {
+	case <-t.begun:
+		return t, nil
+	case <-n.done:
+		n.reported.Store(true)
+		return nil, n.ended()
+	case <-ctx.Done():
+	}
+	n.do(func(c *core) { c.wanted = nil })
+	select {
+	case <-t.begun:
+		return t, nil
+	default:
+		return nil, ctx.Err()
+	}
+}
+
+// Status implements store.Source.
+func (n *Node) Status() store.Status {
+	status := *n.status.Load()
+	status.Members = slices.Clone(status.Members)
+	return status
+}
+
+// Close implements store.Source. A leader first hands over to the follower that has the most of its log.
+func (n *Node) Close() error { return n.close() }
+
+// pause waits for a time, and reports whether the context has lasted.
+func pause(ctx context.Context, duration time.Duration) bool {
+	select {
+	case <-time.After(duration):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

@@ -1,0 +1,119 @@
+package replicated
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/godwit-mq/godwit/internal/store"
+)
+
+// standing is what a node's directory holds.
+type standing string
+
+const (
+	blank   standing = "blank"
+	seed    standing = "seed"
+	joined  standing = "joined"
+	damaged standing = "damaged"
+)
+
+// profile is what a node tells its peers of itself, several times a second.
+type profile struct {
+	Address  string   `json:"address"`
+	ID       uint64   `json:"id"`
+	Group    uint64   `json:"group"`
+	Standing standing `json:"standing"`
+	// Peers are those that it would found a group with.
+	Peers []string `json:"peers"`
+	// Leading says that it is a leader that hears a majority.
+	Leading bool `json:"leading"`
+}
+
+func (c *core) profile() profile {
+	p := profile{Address: c.options.Address, ID: c.identity.ID, Group: c.roster.Group, Standing: blank, Peers: c.network.peers()}
+	switch {
+	case c.raft == nil:
+		p.Standing = damaged
+	case c.log.IsSeed():
+		p.Standing = seed
+	case c.roster.Group != 0:
+		p.Standing, p.Leading = joined, c.reign != nil && c.roster.quorum(c.hears)
+	}
+	return p
+}
+
+// publish tells the other goroutines how things stand, and whom to keep links to.
+func (c *core) publish() {
+	status := store.Status{Master: c.tenure != nil}
+	if leader, known := c.roster.withID(c.leader); known {
+		status.Leader = leader.Address
+	} else if l := c.network.linkTo(c.leader); l != nil {
+		status.Leader = l.address
+	}
+	if c.raft != nil {
+		status.Lag = c.leaderCommit - min(c.leaderCommit, c.log.Last().Index)
+		status.Members = c.members(status.Lag)
+	}
+	if !status.Master {
+		status.Waiting = c.awaits(status.Leader)
+	}
+	// The log is spared the steps of an election.
+	const firstTick, ticksApart = 20, 100
+	if status.Waiting != c.waiting && c.ticks%ticksApart == firstTick {
+		if c.waiting = status.Waiting; c.waiting != "" {
+			c.logger.Info("this replica stands by", "awaits", c.waiting)
+		}
+	}
+	c.status.Store(&status)
+	wanted := slices.AppendSeq(slices.Clone(c.network.peers()), maps.Keys(c.invited))
+	for _, m := range c.roster.Members {
+		wanted = append(wanted, m.Address)
+	}
+	c.network.publish(c.profile(), c.roster, wanted)
+}
+
+func (c *core) members(lag uint64) (members []store.Member) {
+	status := c.raft.Status()
+	for _, m := range c.roster.Members {
+		described := store.Member{Address: m.Address, Self: m.ID == c.identity.ID, Voting: m.Voter}
+		if commit := status.GetCommit(); described.Self {
+			described.Reachable, described.Lag = true, lag
+		} else if c.reign != nil {
+			described.Reachable, described.Lag = c.hears(m), commit-min(commit, status.Progress[m.ID].Match)
+		}
+		members = append(members, described)
+	}
+	slices.SortFunc(members, func(a, b store.Member) int { return cmp.Compare(a.Address, b.Address) })
+	return members
+}
+
+// awaits says what a standby is waiting for.
+func (c *core) awaits(leader string) string {
+	switch self, listed := c.roster.withID(c.identity.ID); {
+	case c.raft == nil:
+		return "the other replicas to elect a leader, since this one is damaged"
+	case c.roster.Group == 0:
+		_, waiting := c.founders()
+		return waiting
+	case !listed:
+		return "a leader to add this replica, which is not a member"
+	case !self.Voter:
+		return "this replica to catch up"
+	case leader != "" && c.reign == nil:
+		return "the leader, " + leader + ", to stop"
+	}
+	problems := []string{"a majority of the replicas to agree on a leader"}
+	for _, m := range c.roster.Members {
+		if m.ID == c.identity.ID || c.network.linkTo(m.ID) != nil {
+			continue
+		}
+		if _, err := c.network.profileAt(m.Address); err != nil {
+			problems = append(problems, m.Address+": "+err.Error())
+		} else {
+			problems = append(problems, m.Address+" has lost its data, and cannot vote")
+		}
+	}
+	return strings.Join(problems, "; ")
+}

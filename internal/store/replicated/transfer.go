@@ -1,0 +1,216 @@
+package replicated
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"time"
+
+	"go.etcd.io/raft/v3"
+	pb "go.etcd.io/raft/v3/raftpb"
+
+	"github.com/godwit-mq/godwit/internal/store"
+	"github.com/godwit-mq/godwit/internal/store/journal"
+)
+
+// imageRetryDelay follows a transfer that has failed.
+const imageRetryDelay = 500 * time.Millisecond
+
+// An image has a channel of its own, so that heartbeats pass it:
+//
+//	leader    the message
+//	follower  the sequence number above which it needs the stored messages
+//	leader    the image, each of those messages, and none
+//	follower  none, when it has installed them
+
+// offerImage sends the applied state in the background, in place of Raft's snapshot, and tells Raft how that went.
+func (c *core) offerImage(m *pb.Message) {
+	to, during := m.GetTo(), c.reign
+	l := c.network.linkTo(to)
+	if l == nil || during == nil {
+		c.raft.ReportSnapshot(to, raft.SnapshotFailure)
+		return
+	}
+	offer, image := envelope{m, c.roster.Group}, c.log.Image()
+	c.network.goroutines.Go(func() {
+		outcome := raft.SnapshotFinish
+		if err := c.network.sendImage(during.ctx, l.address, offer, image); err != nil && during.ctx.Err() == nil {
+			c.logger.Warn("a replica could not be sent a copy", "address", l.address, "error", err)
+			outcome = raft.SnapshotFailure
+			pause(during.ctx, imageRetryDelay)
+		}
+		c.do(func(c *core) {
+			if c.reign == during {
+				c.raft.ReportSnapshot(to, outcome)
+			}
+		})
+	})
+}
+
+func (n *network) sendImage(ctx context.Context, address string, offer envelope, image *journal.Image) error {
+	c, err := n.call(ctx, address, forImage)
+	if err != nil {
+		return err
+	}
+	defer c.close()
+	// The link notices sooner than the transfer would that the follower is out of reach.
+	watching, stop := context.WithCancel(ctx)
+	defer stop()
+	n.goroutines.Go(func() {
+		for pause(watching, profilePeriod) && n.linkTo(offer.GetTo()) != nil {
+		}
+		c.close()
+	})
+	if err := cmp.Or(c.out.message(offer), c.flush()); err != nil {
+		return err
+	}
+	after, err := readNumber(c.in)
+	if err != nil {
+		return err
+	}
+	encoded, err := image.Encode()
+	if err = cmp.Or(err, c.out.frame(dataFrame, encoded)); err != nil {
+		return err
+	}
+	for keys := range image.Messages(after) {
+		var sendErr error
+		err := n.read(ctx, keys, func(_ store.Key, record []byte, _ *store.Add) bool {
+			sendErr = c.out.frame(dataFrame, record)
+			return sendErr == nil
+		}, func(damage error) error {
+			n.logger.Error("a copy goes without a message that no replica has intact", "address", address, "error", damage)
+			return nil
+		})
+		if err = cmp.Or(err, sendErr); err != nil {
+			return err
+		}
+	}
+	if err := cmp.Or(c.out.frame(noneFrame, nil), c.flush()); err != nil {
+		return err
+	}
+	_, err = expectFrame(c.in, noneFrame, 0)
+	return err
+}
+
+func (n *network) receiveImage(c *channel) error {
+	body, err := expectFrame(c.in, messageFrame, messageHeaderBytes)
+	if err != nil {
+		return err
+	}
+	offer, err := decodeMessage(body)
+	if err != nil || offer.GetType() != pb.MsgSnap {
+		return errMalformed
+	}
+	var incoming *journal.Incoming
+	n.do(func(core *core) {
+		// A transfer that hangs must not keep out its own repetition, or the next leader's.
+		if core.accepts(offer) {
+			if incoming = core.log.Expect(); incoming == nil {
+				core.stopReceiving()
+			} else {
+				core.stopReceiving = c.close
+			}
+		}
+	})
+	if incoming == nil {
+		return errors.New("the replica is not ready for a copy")
+	}
+	defer n.do(func(core *core) { core.fail(core.log.Abandon(incoming)) })
+	n.logger.Info("this replica is behind, and takes a copy from the leader", "leader", c.peer.Address)
+	if offer.Snapshot, err = stageImage(c, incoming); err != nil {
+		n.logger.Warn("the copy from the leader has failed", "error", err)
+		return err
+	}
+	n.do(func(core *core) {
+		core.receive(offer)
+		core.advance()
+	})
+	return cmp.Or(c.out.frame(noneFrame, nil), c.flush())
+}
+
+func stageImage(c *channel, incoming *journal.Incoming) (*pb.Snapshot, error) {
+	if err := cmp.Or(c.out.number(incoming.After), c.flush()); err != nil {
+		return nil, err
+	}
+	image, err := expectFrame(c.in, dataFrame, maxFrameBytes)
+	if err != nil {
+		return nil, err
+	}
+	applied, note, err := incoming.Receive(image, func() ([]byte, error) { return readData(c.in) })
+	if err != nil {
+		return nil, err
+	}
+	members, err := decodeRoster(note)
+	return snapshotOf(applied, members), err
+}
+
+// lend answers each key that a member sends with that message's record, or with none if it is not intact here.
+func (n *network) lend(c *channel) error {
+	for {
+		key, err := readNumber(c.in)
+		if err != nil {
+			return err
+		}
+		kind, record := noneFrame, []byte(nil)
+		if self := n.self.Load(); self.Standing == joined && self.Group == c.peer.Group {
+			err = n.log.Read([]store.Key{key}, func(_ store.Key, found []byte, _ *store.Add) bool {
+				kind, record = dataFrame, append(record, found...)
+				return true
+			})
+		}
+		if err != nil && !errors.Is(err, store.ErrDamaged) {
+			return err
+		}
+		if err := cmp.Or(c.out.frame(kind, record), c.flush()); err != nil {
+			return err
+		}
+	}
+}
+
+// borrower asks the other members for messages, over channels that it keeps until it is closed.
+type borrower struct {
+	*network
+	channels map[string]*channel
+}
+
+func (b *borrower) close() {
+	for _, c := range b.channels {
+		c.close()
+	}
+}
+
+// borrow returns nil and no error only if every member says that it lacks the message.
+func (b *borrower) borrow(ctx context.Context, key store.Key) (_ []byte, problem error) {
+	for _, m := range b.roster.Load().Members {
+		if m.Address == b.options.Address {
+			continue
+		}
+		record, err := b.ask(ctx, m.Address, key)
+		if err == nil {
+			return record, nil
+		} else if !errors.Is(err, io.EOF) {
+			problem = err
+		}
+	}
+	return nil, problem
+}
+
+// ask returns io.EOF if the node lacks the message.
+func (b *borrower) ask(ctx context.Context, address string, key store.Key) ([]byte, error) {
+	_, err := b.profileAt(address)
+	if err == nil && b.channels[address] == nil {
+		var c *channel
+		if c, err = b.call(ctx, address, forBorrowing); err == nil {
+			b.channels[address] = c
+		}
+	}
+	c := b.channels[address]
+	if err == nil {
+		err = cmp.Or(c.out.number(key), c.flush())
+	}
+	if err != nil {
+		return nil, cutShort(err)
+	}
+	return readData(c.in)
+}
