@@ -225,6 +225,9 @@ func newPeer(parent context.Context) (p peer) {
 	return p
 }
 
+// Protocol tells operators what the client speaks.
+func (peer) Protocol() string { return "REST" }
+
 // Close implements broker.Peer.
 func (p peer) Close(error) { p.cancel() }
 

@@ -9,10 +9,10 @@ import (
 	"net/http"
 	"net/url"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/godwit-mq/godwit/internal/broker"
 	"github.com/godwit-mq/godwit/internal/destination"
@@ -81,16 +81,6 @@ func (s *Site) Must(err error) {
 	}
 }
 
-// Until polls a condition.
-func (s *Site) Until(what string, condition func() bool) {
-	s.Helper()
-	for deadline := time.Now().Add(time.Minute); !condition(); time.Sleep(2 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			s.Fatalf("gave up waiting until %s", what)
-		}
-	}
-}
-
 // STOMP returns a client of version 1.2 that has logged in.
 func (s *Site) STOMP(headers ...string) *stomptest.Client {
 	s.Helper()
@@ -154,4 +144,13 @@ func (s *Site) Send(queue, text string, parameters ...string) string {
 	s.Helper()
 	query := strings.Join(append(parameters, "destination="+url.QueryEscape("queue://"+queue)), "&")
 	return s.Do(http.StatusOK, "POST /api/message?"+query, text).Header.Get("messageID")
+}
+
+// WithManyQueues has the broker start with so many queues.
+func WithManyQueues(count int) func(*server.Options) {
+	paths := make([]string, count)
+	for i := range paths {
+		paths[i] = "orders.region-" + strconv.Itoa(i)
+	}
+	return WithQueues(paths...)
 }

@@ -1,0 +1,194 @@
+// Package metrics answers Prometheus's scrapes, with the figures that admin has at that moment.
+//
+// It writes the text format itself. Prometheus's client library would build, check and sort an object for each sample,
+// of which each destination has many, and would add to the start-up and idle memory of a broker that is never scraped.
+package metrics
+
+import (
+	"bufio"
+	"cmp"
+	"compress/gzip"
+	"io"
+	"maps"
+	"net/http"
+	"runtime"
+	runtimemetrics "runtime/metrics"
+	"slices"
+	"strings"
+
+	"github.com/godwit-mq/godwit/internal/admin"
+	"github.com/godwit-mq/godwit/internal/web/mbean"
+)
+
+// Handler serves /metrics, on a standby too.
+func Handler(a *admin.Admin) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		s := gather(a)
+		w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
+		// An error in writing means that the client has gone.
+		var out io.Writer = w
+		if strings.Contains(r.Header.Get("Accept-Encoding"), "gzip") {
+			w.Header().Set("Content-Encoding", "gzip")
+			compressed, _ := gzip.NewWriterLevel(w, gzip.BestSpeed)
+			defer func() { _ = compressed.Close() }()
+			out = compressed
+		}
+		_ = s.write(out)
+	})
+}
+
+// scrape is what is known of a broker at one moment.
+type scrape struct {
+	admin.Overview
+	destinations  []admin.Destination
+	subscriptions []admin.Subscription
+	connections   []admin.Connection
+}
+
+func gather(a *admin.Admin) *scrape {
+	destinations, first := a.Destinations(admin.Query{})
+	subscriptions, second := a.Subscriptions(admin.Query{})
+	connections, third := a.Connections(admin.Query{})
+	s := &scrape{a.Overview(), destinations.Items, subscriptions.Items, connections.Items}
+	if cmp.Or(first, second, third) != nil { // Only a standby refuses these queries.
+		s.Role = admin.RoleStandby
+	}
+	return s
+}
+
+func (s *scrape) write(w io.Writer) error {
+	e := &exposition{Writer: bufio.NewWriterSize(w, 64<<10)}
+	s.writeProcess(e)
+	s.writeCluster(e)
+	// A standby leaves out what it does not know, as a 0 would be taken for the truth.
+	if s.Role == admin.RoleMaster {
+		s.writeBroker(e)
+		s.writeLimits(e)
+		s.writeSubscriptions(e)
+		s.writeDestinations(e, "queue")
+		s.writeDestinations(e, "topic")
+	}
+	return e.Flush()
+}
+
+func flag(set bool) float64 {
+	if set {
+		return 1
+	}
+	return 0
+}
+
+func (s *scrape) writeProcess(e *exposition) {
+	e.begin("godwit_info", gauge, "The broker's name and version.")
+	e.sample(labels("broker", s.Name, "version", s.Version), 1)
+	e.single("godwit_start_time_seconds", gauge, "When the broker became the master, or a standby started.", float64(s.Started.Unix()))
+	memory := []runtimemetrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
+	runtimemetrics.Read(memory)
+	e.single("godwit_process_memory_bytes", gauge, "Memory that the process has taken and not given back.",
+		float64(memory[0].Value.Uint64()-memory[1].Value.Uint64()))
+	e.single("go_goroutines", gauge, "Goroutines that exist.", float64(runtime.NumGoroutine()))
+}
+
+func (s *scrape) writeCluster(e *exposition) {
+	master := s.Role == admin.RoleMaster
+	e.single("godwit_master", gauge, "1 on the master, and 0 on a standby.", flag(master))
+	e.single("godwit_replication_lag_entries", gauge, "Entries of a replicated log that this broker has yet to store.", float64(s.Cluster.Lag))
+	if !master {
+		return
+	}
+	e.begin("godwit_member_lag_entries", gauge, "Entries of the replicated log that a member has yet to store.")
+	for _, m := range s.Cluster.Members {
+		e.sample(labels("member", m.Address), float64(m.Lag))
+	}
+	e.begin("godwit_member_reachable", gauge, "1 if the master hears from a member.")
+	for _, m := range s.Cluster.Members {
+		e.sample(labels("member", m.Address), flag(m.Reachable || m.Self))
+	}
+}
+
+func (s *scrape) writeBroker(e *exposition) {
+	for _, figure := range mbean.Broker {
+		switch value := figure.Read(&s.Overview); figure.Metric {
+		case "":
+		case "activemq_connections_total", "activemq_enqueue_total", "activemq_dequeue_total":
+			e.single(figure.Metric, counter, figure.Help, value)
+		default:
+			if strings.HasSuffix(figure.Metric, "_ratio") {
+				value /= 100
+			}
+			e.single(figure.Metric, gauge, figure.Help, value)
+		}
+	}
+	e.single("godwit_scheduled_jobs", gauge, "Scheduled jobs that wait.", float64(s.Jobs))
+	e.single("godwit_prepared_transactions", gauge, "XA branches that are prepared and undecided.", float64(s.Transactions))
+	e.begin("godwit_discarded_messages_total", counter, "Messages that were dropped.")
+	for _, reason := range slices.Sorted(maps.Keys(s.Discards)) {
+		e.sample(labels("reason", reason), float64(s.Discards[reason]))
+	}
+}
+
+func (s *scrape) writeLimits(e *exposition) {
+	var blocked float64
+	for i := range s.connections {
+		blocked += flag(s.connections[i].Blocked)
+	}
+	e.single("godwit_blocked_producers", gauge, "Connections whose sends a limit is holding up.", blocked)
+	resources, usages := [...]string{"memory", "store", "temp"}, [...]admin.Usage{s.Memory, s.Store, s.Temp}
+	e.begin("godwit_usage_bytes", gauge, "How much of a resource is in use.")
+	for i, usage := range usages {
+		e.sample(labels("resource", resources[i]), float64(usage.Bytes))
+	}
+	e.begin("godwit_limit_bytes", gauge, "How much of a resource may be used, if it has a limit.")
+	for i, usage := range usages {
+		if usage.LimitBytes > 0 {
+			e.sample(labels("resource", resources[i]), float64(usage.LimitBytes))
+		}
+	}
+}
+
+func (s *scrape) writeSubscriptions(e *exposition) {
+	names := make([]string, len(s.subscriptions))
+	e.begin("godwit_subscription_messages", gauge, "Messages of a durable subscription that wait or are in flight.")
+	for i := range s.subscriptions {
+		one := &s.subscriptions[i]
+		names[i] = labels("client_id", one.ClientID, "subscription", one.Name, "destination", strings.TrimPrefix(one.Destination, "topic://"))
+		e.sample(names[i], float64(one.Size))
+	}
+	e.begin("godwit_subscription_active", gauge, "1 while a durable subscription has a consumer.")
+	for i, name := range names {
+		e.sample(name, flag(s.subscriptions[i].Active))
+	}
+}
+
+func (s *scrape) writeDestinations(e *exposition, kind string) {
+	type row struct {
+		*admin.Destination
+		labels string
+	}
+	var rows []row
+	for i := range s.destinations {
+		if d := &s.destinations[i]; d.Kind == kind {
+			rows = append(rows, row{d, labels("destination", d.Name)})
+		}
+	}
+	for _, figure := range mbean.Destination {
+		// Called a counter, a metric would have "_total" put on its name by some readers.
+		e.begin("activemq_"+kind+"_"+figure.Metric, untyped, figure.Help)
+		for _, r := range rows {
+			e.sample(r.labels, figure.Read(r.Destination))
+		}
+	}
+	if kind != "queue" {
+		return
+	}
+	e.begin("activemq_queue_paused", untyped, "1 while dispatch is paused.")
+	for _, r := range rows {
+		e.sample(r.labels, flag(r.Paused))
+	}
+	e.begin("godwit_dead_letters", gauge, "Messages in a dead-letter queue.")
+	for _, r := range rows {
+		if r.DeadLetters {
+			e.sample(r.labels, float64(r.Size))
+		}
+	}
+}
