@@ -193,6 +193,7 @@ func (b *Broker) stateOf(d *target) DestinationState {
 	s.add(d.counters())
 	if s.Producers = int64(b.producerCounts[d.name]); d.backlog != nil {
 		status := d.backlog.queue.Status()
+		s.Size, s.InFlight = status.Size, status.Size-status.Waiting
 		s.Cached, s.Consumers, s.Paused = int64(status.Cached), int64(status.Consumers), status.Suspended
 		s.DeadLetters = b.rules.Load().namesDeadLetters(d.name)
 		return s

@@ -123,7 +123,7 @@ func (b *Broker) collect(t *queue.Turn) {
 			continue
 		}
 		switch enqueued := d.counters().Enqueued.Load(); {
-		case !d.isEmpty() || d.consumers() > 0 || b.producerCounts[name] > 0:
+		case !d.isEmpty() || d.consumers() > 0 || b.producerCounts[name] > 0 || d.backlog != nil && d.backlog.queue.Status().Suspended:
 			d.idleSince = 0
 		case d.idleSince == 0 || d.idleEnqueued != enqueued:
 			d.idleSince, d.idleEnqueued = t.Now(), enqueued

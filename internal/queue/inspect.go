@@ -7,8 +7,10 @@ import (
 	"github.com/godwit-mq/godwit/internal/store"
 )
 
-// Status is what a queue can tell in constant time.
+// Status is what a queue can tell without going through its messages or consumers.
 type Status struct {
+	// Size counts all messages, and Waiting those that neither a consumer nor a transaction has.
+	Size, Waiting int64
 	// Cached counts the waiting messages that are in memory.
 	Cached, Consumers int
 	Suspended         bool
@@ -18,7 +20,8 @@ type Status struct {
 func (q *Queue) Status() Status {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	return Status{Cached: len(q.pinned) + len(q.cache), Consumers: len(q.subscriptions), Suspended: q.suspended}
+	return Status{Size: q.Counters.Size.Load(), Waiting: int64(q.ready.GetCardinality()),
+		Cached: len(q.pinned) + len(q.cache), Consumers: len(q.subscriptions), Suspended: q.suspended}
 }
 
 // Inspection is the state of a queue's dispatch at one moment.
