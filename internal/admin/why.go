@@ -50,7 +50,7 @@ func (a *Admin) Why(ctx context.Context, name destination.Name) (Explanation, er
 	e.explainJobs(ctx, b, d.Name)
 	e.explainAbsence(&d)
 	blocking := slices.DeleteFunc(slices.Clone(e.Findings), func(f Finding) bool { return !f.Blocking })
-	e.Stuck, e.Findings = len(blocking) > 0, append(blocking, slices.DeleteFunc(e.Findings, func(f Finding) bool { return f.Blocking })...)
+	e.Stuck, e.Findings = len(blocking) > 0, slices.Concat(blocking, slices.DeleteFunc(e.Findings, func(f Finding) bool { return f.Blocking }))
 	e.Summary = summarize(&d, e.Stuck)
 	return e, ctx.Err()
 }
