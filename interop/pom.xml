@@ -15,6 +15,7 @@
     <module>jms</module>
     <module>jms-javax</module>
     <module>joram</module>
+    <module>moving</module>
     <module>mqtt</module>
     <module>spring</module>
   </modules>

@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"slices"
@@ -73,20 +74,23 @@ func (f *Filling) Start(completed func([]*store.Batch)) store.Contents {
 	return contents
 }
 
-// Imported returns the fingerprints of a finished import, if there was one. vacant is set if an import would destroy
-// nothing: the store has no backlog, or only what an unfinished import has left.
-func (f *Filling) Imported() (fingerprints []string, vacant bool) {
+// Imported returns the fingerprints of a finished import, or reports that the store has what an unfinished one has left.
+func (f *Filling) Imported() (fingerprints []string, unfinished bool) {
 	for _, held := range f.contents.Backlogs {
+		// There may be a million definitions, and this is a part of each start.
 		var record importRecord
-		if json.Unmarshal(held.Definition, &record) != nil {
+		if !bytes.Contains(held.Definition, []byte("import")) || json.Unmarshal(held.Definition, &record) != nil {
 			continue
 		}
 		if record.Kind == kindUnfinishedImport || record.Imported != nil {
 			return record.Imported, record.Imported == nil
 		}
 	}
-	return nil, len(f.contents.Backlogs) == 0
+	return nil, false
 }
+
+// IsEmpty reports whether the store has no backlog.
+func (f *Filling) IsEmpty() bool { return len(f.contents.Backlogs) == 0 }
 
 func (f *Filling) define(described definition) store.BacklogID {
 	f.lastBacklog++

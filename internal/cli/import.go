@@ -1,5 +1,73 @@
 package cli
 
-import "github.com/spf13/cobra"
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"strconv"
+	"strings"
+	"unicode"
 
-func importCommand() *cobra.Command { return &cobra.Command{Use: "import", Hidden: true} }
+	"github.com/spf13/cobra"
+
+	"github.com/godwit-mq/godwit/internal/config"
+	"github.com/godwit-mq/godwit/internal/server"
+)
+
+func importCommand() *cobra.Command {
+	var (
+		source config.Source
+		how    server.ImportOptions
+	)
+	command := &cobra.Command{
+		Use:   "import [FOLDER]...",
+		Short: "Import a stopped ActiveMQ's messages, without serving",
+		Long: "Copy a stopped ActiveMQ's queues, durable subscriptions, prepared transactions and scheduled jobs into\n" +
+			"Godwit's store, as serve does at its first start. ActiveMQ's files are only read. Give the flags that serve gets.\n" +
+			"If the data is not where the configuration says, name the KahaDB or mKahaDB folder, and the scheduler's.",
+		RunE: func(command *cobra.Command, folders []string) error {
+			loaded := config.Load(source)
+			if err := loaded.Err(); err != nil {
+				return fmt.Errorf("%w; godwit check lists them", err)
+			}
+			for _, folder := range folders {
+				if _, err := os.Stat(folder); err != nil {
+					return err
+				}
+				loaded.Options.Store.Foreign = folders
+			}
+			report, err := server.Import(command.Context(), loaded.Options, how, slog.New(slog.NewTextHandler(command.ErrOrStderr(), nil)))
+			if err == nil && len(report.From) == 0 {
+				err = errors.New("there is no data of ActiveMQ's in " + cmp.Or(strings.Join(loaded.Options.Store.Foreign, ", "), "the store"))
+			}
+			if err == nil {
+				_, err = fmt.Fprint(command.OutOrStdout(), describeImport(report))
+			}
+			return err
+		},
+	}
+	configFlags(command, &source)
+	command.Flags().BoolVar(&how.SkipDamaged, "skip-damaged", false, "log what cannot be read, and import the rest")
+	return command
+}
+
+func describeImport(report server.ImportReport) string {
+	from := strings.Join(report.From, ", ")
+	if report.Before {
+		return "Nothing to do: already imported from " + from + "\n"
+	}
+	text, total := fmt.Appendf(nil, "%10s  %s\n", "MESSAGES", "IN"), int64(0)
+	for _, count := range report.Counts {
+		name := count.Name
+		if strings.ContainsFunc(name, func(r rune) bool { return !unicode.IsPrint(r) }) {
+			name = strconv.Quote(name)
+		}
+		text, total = fmt.Appendf(text, "%10d  %s\n", count.Messages, name), total+count.Messages
+	}
+	if text = fmt.Appendf(text, "%10d  in all, from %s\n", total, from); report.Skipped > 0 {
+		text = fmt.Appendf(text, "Damage was skipped in %d places, which the log names.\n", report.Skipped)
+	}
+	return string(text)
+}

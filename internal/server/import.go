@@ -86,33 +86,40 @@ func Import(ctx context.Context, options Options, how ImportOptions, log *slog.L
 // it imports that into a new store, and refuses a store that lacks some of it. where names the store for an operator.
 // It returns the store for the broker, or else closes it.
 func (s *Server) adopt(ctx context.Context, acquired store.Store, where string, from legacy) (store.Store, error) {
-	parts, err := from.parts(ctx)
-	if err == nil && len(parts) > 0 && !s.options.Store.Wipe {
-		filling := broker.Fill(acquired)
-		acquired, err = filling, s.reconcile(ctx, filling, where, from, parts)
+	if s.options.Store.Wipe {
+		return acquired, nil
 	}
-	if err != nil {
-		return nil, errors.Join(err, acquired.Close())
+	filling := broker.Fill(acquired)
+	if err := s.reconcile(ctx, filling, where, from); err != nil {
+		return nil, errors.Join(err, filling.Close())
 	}
-	return acquired, nil
+	return filling, nil
 }
 
-func (s *Server) reconcile(ctx context.Context, filling *broker.Filling, where string, from legacy, parts []legacyPart) error {
+func (s *Server) reconcile(ctx context.Context, filling *broker.Filling, where string, from legacy) error {
+	imported, unfinished := filling.Imported()
+	parts, err := from.parts(ctx)
+	if err == nil && len(parts) == 0 && unfinished {
+		return fmt.Errorf("an import did not finish, and ActiveMQ's data has gone: put that back, or move %s away to start empty", where)
+	}
+	if err != nil || len(parts) == 0 {
+		return err
+	}
 	demanded, onDemand := ctx.Value(demandKey{}).(*demand)
 	if !onDemand {
 		demanded = new(demand)
 	}
-	imported, vacant := filling.Imported()
+	vacant := unfinished || filling.IsEmpty()
 	for _, part := range parts {
-		if demanded.From = append(demanded.From, part.name); vacant || slices.Contains(imported, part.fingerprint) {
+		if demanded.From = slices.Compact(append(demanded.From, part.name)); vacant || slices.Contains(imported, part.fingerprint) {
 			continue
 		}
 		problem := "has changed since it was imported"
 		if imported == nil {
 			problem = "was never imported"
 		}
-		return fmt.Errorf("ActiveMQ's data in %s %s, and Godwit has messages of its own. To go on with Godwit's, move ActiveMQ's data away. "+
-			"To start again from ActiveMQ's, move %s away", part.name, problem, where) //nolint:staticcheck // It starts with a name.
+		return fmt.Errorf("the data of ActiveMQ in %s %s, and Godwit's store is not empty: to go on with Godwit's messages, "+
+			"move ActiveMQ's data away; to start again from ActiveMQ's, move %s away", part.name, problem, where)
 	}
 	if demanded.Before = !vacant; demanded.Before {
 		return nil

@@ -146,7 +146,7 @@ func TestAPortInUseLeavesNothingOpen(t *testing.T) {
 }
 
 func TestItNeverStartsEmptyBesideActiveMQsData(t *testing.T) {
-	for _, file := range []string{"db-7.log", "scheduleDB.data", "kr-store/state", "0000000000000000.log"} {
+	for _, file := range []string{"kr-store/state", "0000000000000000.log"} {
 		options := testOptions(t)
 		touch(t, filepath.Join(options.Store.Foreign[0], file), "theirs")
 		if err := cycle(options); err == nil || !strings.Contains(err.Error(), "move the folder away") || exists(options.Store.Journal) {

@@ -29,11 +29,7 @@ func (s sole) Acquire(ctx context.Context, stopped func(error)) (store.Store, er
 		s.log.Info("messages are kept in memory, and are lost when the broker stops")
 		return memory.New(memory.Options{}), nil
 	}
-	opened, err := s.openJournal(ctx, s.options.Store, stopped)
-	if err != nil {
-		return nil, err
-	}
-	return opened, nil
+	return s.adoptJournal(ctx, s.options.Store, stopped)
 }
 
 func (s sole) Status() store.Status { return store.Status{Master: s.broker.Load() != nil} }
@@ -69,13 +65,37 @@ func (s *Server) journalOptions(settings Store, stopped func(error)) journal.Opt
 	}
 }
 
+// openJournal returns a journal that has what ActiveMQ has left in the Foreign folders, and has not been started.
+// A journal that is only a part of a store has no such folders: it is that store that goes through adopt.
 func (s *Server) openJournal(ctx context.Context, settings Store, stopped func(error)) (*journal.Journal, error) {
+	parts, err := folders(settings.Foreign).parts(ctx)
+	if err == nil && len(parts) > 0 {
+		var adopted store.Store
+		if adopted, err = s.adoptJournal(ctx, settings, nil); err == nil {
+			err = adopted.Close()
+		}
+	}
+	if err != nil && !settings.Wipe {
+		return nil, err
+	}
+	return s.recoverJournal(ctx, settings, stopped)
+}
+
+func (s *Server) adoptJournal(ctx context.Context, settings Store, stopped func(error)) (store.Store, error) {
+	opened, err := s.recoverJournal(ctx, settings, stopped)
+	if err != nil {
+		return nil, err
+	}
+	return s.adopt(ctx, opened, settings.Journal, folders(settings.Foreign))
+}
+
+func (s *Server) recoverJournal(ctx context.Context, settings Store, stopped func(error)) (*journal.Journal, error) {
 	options := s.journalOptions(settings, stopped)
 	entries, err := os.ReadDir(options.Directory)
 	switch {
 	case err != nil && !errors.Is(err, fs.ErrNotExist):
 	case len(entries) == 0:
-		err = settings.mayStartEmpty()
+		err = settings.mayBeMade(ctx)
 	case settings.Wipe:
 		s.log.Warn("deleting all messages", "setting", "deleteAllMessagesOnStartup")
 		err = wipe(options)
@@ -117,43 +137,19 @@ func (s *Server) fitsSegments(wanted, sizedFor, limit int64) bool {
 	return s.options.Store.Memory || segmentBytes(wanted, sizedFor) <= segmentBytes(wanted, limit)
 }
 
-// mayStartEmpty refuses a new journal that would hide ActiveMQ's messages, or lie outside the volume meant for it.
-func (s Store) mayStartEmpty() error {
+// mayBeMade refuses a new journal if ActiveMQ's data cannot be imported now, or if it would lie outside the volume meant
+// for it. A volume that is mounted read-only is meant only for the import.
+func (s Store) mayBeMade(ctx context.Context) error {
 	if s.Wipe {
 		return nil
 	}
-	for _, folder := range s.Foreign {
-		file, err := foreignFile(folder)
-		if err != nil {
-			return fmt.Errorf("look for ActiveMQ's data: %w", err)
-		}
-		if file != "" {
-			return fmt.Errorf("%s holds ActiveMQ's data (%s), which Godwit cannot import: "+
-				"drain it with ActiveMQ and move the folder away, or give Godwit another folder", folder, file)
-		}
+	parts, err := folders(s.Foreign).parts(ctx)
+	if err != nil || s.Volume == "" || !isMountPoint(s.Volume) || isMountPoint(filepath.Dir(s.Journal)) || isReadOnly(s.Volume) {
+		return err
 	}
-	if s.Volume != "" && isMountPoint(s.Volume) && !isMountPoint(filepath.Dir(s.Journal)) {
-		return fmt.Errorf("%s is on a volume of its own, which the journal %s would be outside: "+
-			"set the store's directory to a folder within the volume", s.Volume, s.Journal)
+	remedy := "set the store's directory to a folder within the volume"
+	if len(parts) > 0 {
+		remedy += ", and move ActiveMQ's files into that folder"
 	}
-	return nil
-}
-
-// foreignFile returns the name of a file in the folder that only a store of ActiveMQ's has, if there is one.
-func foreignFile(folder string) (string, error) {
-	entries, err := os.ReadDir(folder)
-	if errors.Is(err, fs.ErrNotExist) {
-		return "", nil
-	} else if err != nil {
-		return "", err
-	}
-	// KahaDB, the scheduler's store, mKahaDB, the AMQ store and LevelDB.
-	for _, pattern := range []string{"db-*.log", "db.data", "scheduleDB.data", "txStore", "kr-store", "*.index", "0000*.log"} {
-		for _, entry := range entries {
-			if matches, err := filepath.Match(pattern, entry.Name()); matches || err != nil {
-				return entry.Name(), err
-			}
-		}
-	}
-	return "", nil
+	return fmt.Errorf("%s is on a volume of its own, which the journal %s would be outside: %s", s.Volume, s.Journal, remedy)
 }
