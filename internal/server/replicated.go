@@ -9,6 +9,7 @@ import (
 	"net"
 	"os"
 	"slices"
+	"sync/atomic"
 
 	"github.com/godwit-mq/godwit/internal/security/keystore"
 	"github.com/godwit-mq/godwit/internal/store"
@@ -33,10 +34,65 @@ type Replicated struct {
 // PeerPolicy is what replicas ask of each other's TLS.
 var PeerPolicy = keystore.Policy{NeedCertificate: true, Versions: []uint16{tls.VersionTLS13}}
 
-func (r *Replicated) open(s *Server) (_ store.Source, err error) {
-	if err := r.prepare(s); err != nil {
-		return nil, err
+// replica is a node that is opened when the store is first wanted, since that may take an import.
+type replica struct {
+	*Replicated
+	server *Server
+	node   atomic.Pointer[replicated.Node]
+}
+
+func (r *Replicated) open(s *Server) (store.Source, error) {
+	return &replica{Replicated: r, server: s}, nil
+}
+
+func (r *replica) Acquire(ctx context.Context, stopped func(error)) (store.Store, error) {
+	s := r.server
+	// An import on demand makes the journal that is to seed the group.
+	if ctx.Value(demandKey{}) != nil {
+		return sole{s}.Acquire(ctx, stopped)
 	}
+	if r.node.Load() == nil {
+		if err := r.prepare(ctx, s); err != nil {
+			return nil, err
+		}
+		node, err := r.openNode(s)
+		if err != nil {
+			return nil, err
+		}
+		r.node.Store(node)
+	}
+	return r.node.Load().Acquire(ctx, stopped)
+}
+
+func (r *replica) Status() store.Status {
+	if node := r.node.Load(); node != nil {
+		return node.Status()
+	}
+	return store.Status{Waiting: "its journal to open"}
+}
+
+func (r *replica) AddMember(ctx context.Context, address string) error {
+	if node := r.node.Load(); node != nil {
+		return node.AddMember(ctx, address)
+	}
+	return ErrStandby
+}
+
+func (r *replica) RemoveMember(ctx context.Context, address string) error {
+	if node := r.node.Load(); node != nil {
+		return node.RemoveMember(ctx, address)
+	}
+	return ErrStandby
+}
+
+func (r *replica) Close() error {
+	if node := r.node.Load(); node != nil {
+		return node.Close()
+	}
+	return nil
+}
+
+func (r *Replicated) openNode(s *Server) (_ *replicated.Node, err error) {
 	options := replicated.Options{Journal: s.journalOptions(s.options.Store, nil), Peers: r.Peers, ZooKeeper: r.ZooKeeper}
 	if r.Secret != "" {
 		if options.Key, err = replicated.KeyOf(r.Secret); err != nil {
@@ -72,7 +128,7 @@ func (r *Replicated) open(s *Server) (_ store.Source, err error) {
 }
 
 // prepare treats a folder that is not yet a replica's as any journal's is, so that no older messages are passed over.
-func (r *Replicated) prepare(s *Server) error {
+func (r *Replicated) prepare(ctx context.Context, s *Server) error {
 	own := s.options.Store.Journal
 	if journal.IsReplica(own) {
 		return nil
@@ -85,7 +141,7 @@ func (r *Replicated) prepare(s *Server) error {
 			}
 		}
 	}
-	plain, err := s.openJournal(context.Background(), s.options.Store, nil)
+	plain, err := s.openJournal(ctx, s.options.Store, nil)
 	if err != nil {
 		return err
 	}

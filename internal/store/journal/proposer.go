@@ -17,7 +17,7 @@ type Proposal struct {
 }
 
 // Proposer gathers batches for the leader's log, as a Journal does for its writer. Any goroutine can call Append, Remove
-// and Close; the rest is for the log's own.
+// and Close, and at last Finish; the rest is for the log's own.
 type Proposer struct {
 	writer *writer
 	inbox  *inbox

@@ -242,6 +242,7 @@ func (c *cluster) acquire(ctx context.Context, m *machine, node *Node) error {
 			c.tenures <- s
 			select {
 			case <-ended:
+				time.Sleep(time.Millisecond) // A server ends its connections now.
 			case <-ctx.Done():
 			}
 		}

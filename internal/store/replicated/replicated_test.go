@@ -127,13 +127,18 @@ func TestALeaderThatIsCutOffConfirmsNothingAndComesBackAsAStandby(t *testing.T) 
 			d, s := c.filled(3)
 			c.isolate(s.machine, cut[0], cut[1])
 			start := time.Now()
-			for range 2 {
-				if err := d.Try(&store.Batch{Defines: []store.Definition{{Backlog: 2}}}); !errors.Is(err, store.ErrDeposed) {
-					c.Fatalf("a batch ended with %v", err)
-				}
-			}
+			outcome := make(chan error, 1)
+			go func() { outcome <- d.Try(&store.Batch{Defines: []store.Definition{{Backlog: 2}}}) }()
 			if err := <-s.stopped; !errors.Is(err, store.ErrDeposed) || time.Since(start) > time.Second || s.machine.node.Status().Master {
 				c.Errorf("stopped after %v with %v", time.Since(start), err)
+			}
+			if synctest.Wait(); len(outcome) > 0 {
+				c.Error("a batch ended before the broker could end its connections")
+			}
+			for _, err := range []error{d.Try(&store.Batch{}), <-outcome} {
+				if !errors.Is(err, store.ErrDeposed) {
+					c.Fatalf("a batch ended with %v", err)
+				}
 			}
 			d, next := c.expectAll(3)
 			fill(d, 3)

@@ -1,7 +1,10 @@
 package replicated
 
 import (
+	"errors"
 	"fmt"
+	"sync"
+	"time"
 
 	pb "go.etcd.io/raft/v3/raftpb"
 
@@ -16,6 +19,10 @@ const (
 	maxPatienceTicks = maxFrameBytes / bytesPerTick
 )
 
+// deposedGrace is how long a deposed broker has to end its connections before its batches fail. A client that loses its
+// connection sends again, to the next leader and with the same id. One that is told of an error does not.
+const deposedGrace = time.Second
+
 var (
 	errOutvoted = fmt.Errorf("%w: its replica has lost the lead", store.ErrDeposed)
 	errCutOff   = fmt.Errorf("%w: a majority of the replicas has not answered for %v", store.ErrDeposed, electionTicks*tickPeriod)
@@ -29,9 +36,11 @@ var (
 type tenure struct {
 	node    *Node
 	stopped func(error)
-	// The core sets the fields of the next group before it closes begun, and err before it closes ended.
+	// The core sets the fields of the next group before it closes begun, and err and finish before it closes ended.
 	begun, ended chan struct{}
 	err          error
+	// finish fails the batches that are left. It can be called more than once.
+	finish func()
 
 	proposer  *journal.Proposer
 	completer *store.Completer
@@ -70,6 +79,7 @@ func (t *tenure) Usage() int64 { return t.node.log.Usage() }
 func (t *tenure) Close() error {
 	t.proposer.Close()
 	<-t.ended
+	t.finish()
 	t.completer.Wait()
 	return t.err
 }
@@ -153,6 +163,11 @@ func (c *core) endTenure(cause error) {
 	if cause != nil {
 		t.stopped(cause)
 	}
-	t.proposer.Finish(t.proposal.Batches, cause, t.completer)
+	t.finish = sync.OnceFunc(func() { t.proposer.Finish(t.proposal.Batches, cause, t.completer) })
+	if errors.Is(cause, store.ErrDeposed) {
+		time.AfterFunc(deposedGrace, t.finish)
+	} else {
+		t.finish()
+	}
 	close(t.ended)
 }
