@@ -67,7 +67,9 @@ it('runs a broker from the console', { skip: differs(false, true) && "the consol
   });
 
   await t.test('keeps the focus and what is typed while rows change places', async () => {
-    await choose('1 queue and');
+    await Promise.all([page.waitForEvent('load'), keyboard.press('/')]);
+    await page.locator('input:focus').waitFor();
+    await choose('Messages');
     await keyboard.press('/');
     await keyboard.type('half typ');
     await send('other', 'one');

@@ -42,7 +42,7 @@ type order struct {
 	report func(admin.Progress)
 }
 
-const inFlightStay = " Those that consumers have not yet acknowledged are left alone."
+const inFlightStay = " Any that are in flight to a consumer are left alone."
 
 var target = field{"to", "To", "orders, or topic://prices"}
 

@@ -156,6 +156,7 @@ func TestSendsAndExplains(t *testing.T) {
 	if file := message.follow("Download"); file.source != "{\"a\":\n1}" || !strings.HasPrefix(file.Header.Get("Content-Disposition"), "attachment") {
 		t.Errorf("downloaded %q with %v", file.source, file.Header)
 	}
+	b.open("").shows("Not moving queue://orders")
 	queue.follow("Status").shows("Why messages are not moving", "no consumer").press("Pause").shows("paused").press("Resume").shows("was resumed")
 
 	form.press("Send", "name", "orders", "body", "later", "delay", "1h")

@@ -17,6 +17,7 @@ import (
 func functions() template.FuncMap {
 	return template.FuncMap{
 		"link": link, "number": number, "brief": brief, "size": size, "count": count, "relative": relative, "sentence": sentence,
+		"words":  strings.NewReplacer("_", " ").Replace,
 		"millis": func(n any) string { return duration(time.Duration(toFloat(n) * float64(time.Millisecond))) },
 		"moment": func(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05 MST") },
 		// concrete tells whether a name can have a page of its own.
@@ -69,10 +70,13 @@ func scaled(value, step float64, units ...string) string {
 
 // duration keeps the two largest units, as in "3 h 20 min".
 func duration(d time.Duration) string {
+	if d >= time.Second && d < time.Minute {
+		return brief(d.Seconds()) + " s"
+	}
 	units := []struct {
 		length time.Duration
 		name   string
-	}{{24 * time.Hour, "d"}, {time.Hour, "h"}, {time.Minute, "min"}, {time.Second, "s"}, {time.Millisecond, "ms"}}
+	}{{24 * time.Hour, "d"}, {time.Hour, "h"}, {time.Minute, "min"}, {time.Second, "s"}}
 	for i, unit := range units[:len(units)-1] {
 		if d < unit.length {
 			continue

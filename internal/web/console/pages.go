@@ -2,6 +2,8 @@ package console
 
 import (
 	"cmp"
+	"context"
+	"maps"
 	"net/http"
 	"time"
 
@@ -19,8 +21,31 @@ func (c *Console) overview(v *view) error {
 	if err != nil {
 		return err
 	}
-	v.Data["Destinations"] = deepest
+	maps.DeleteFunc(overview.Discards, func(_ string, n int64) bool { return n == 0 })
+	v.Data["Destinations"], v.Data["Stuck"] = deepest, c.stuck(v.request.Context(), deepest.Items)
 	return c.loadCharts(v, destination.Name{}, rateChart, depthChart, memoryChart, diskChart)
+}
+
+// The overview names at most mostStuck destinations that are stuck, and examines no further one after examinationTime.
+const (
+	mostStuck       = 3
+	examinationTime = 200 * time.Millisecond
+)
+
+// stuck explains those of the destinations whose messages are not moving. Dead letters are not meant to.
+func (c *Console) stuck(ctx context.Context, destinations []admin.Destination) (found []admin.Explanation) {
+	start := time.Now()
+	for _, d := range destinations {
+		if d.Size == 0 || d.DeadLetters || len(found) == mostStuck || time.Since(start) > examinationTime {
+			continue
+		}
+		// Asking has it sampled, so that its own page opens with charts. Either call fails if it has just been deleted.
+		_, _ = c.admin.History(d.FullName(), start)
+		if why, err := c.admin.Why(ctx, d.FullName()); err == nil && why.Stuck {
+			found = append(found, why)
+		}
+	}
+	return found
 }
 
 func (c *Console) loadCharts(v *view, name destination.Name, kinds ...func() chart) error {

@@ -107,7 +107,9 @@ document.addEventListener('keydown', (event) => {
   if (typing || event.ctrlKey || event.metaKey || event.altKey) return;
   if (event.key === '/') {
     event.preventDefault();
-    /** @type {HTMLElement | null} */ (document.querySelector('main [type=search]') ?? document.querySelector('[type=search]'))?.focus();
+    const search = document.querySelector('[type=search]');
+    if (search instanceof HTMLElement) search.focus();
+    else location.assign('destinations#filter');
   } else if (event.key === 'j' || event.key === 'k') {
     const rows = [...document.querySelectorAll('tbody tr')].filter((row) => row.querySelector('a'));
     const current = rows.findIndex((row) => row.contains(document.activeElement));
