@@ -17,8 +17,6 @@ it('runs a broker from the console', { skip: differs(false, true) && "the consol
   t.after(() => browser.close());
   const page = await browser.newPage({ httpCredentials: { username: 'admin', password: PASSWORD }, colorScheme: 'dark' });
   page.setDefaultTimeout(PATIENCE);
-  // The page's clock is the test's, which so need not wait for each update.
-  await page.clock.install();
   /** @type {string[]} */
   const complaints = [];
   page.on('pageerror', (error) => complaints.push(error.message));
@@ -37,10 +35,7 @@ it('runs a broker from the console', { skip: differs(false, true) && "the consol
   const { keyboard } = page;
   const focused = () => page.evaluate(() => document.activeElement?.textContent?.trim());
   /** @param {string} text */
-  const shows = (text) => until(`the page shows ${text}`, async () => {
-    await page.clock.fastForward(2000);
-    return (await page.locator('body').innerText()).includes(text);
-  });
+  const shows = (text) => page.getByText(text).first().waitFor();
   const enter = () => Promise.all([page.waitForEvent('load'), keyboard.press('Enter')]);
   /**
    * Tabs to a link or a button of the page's content, and presses it.
@@ -60,10 +55,7 @@ it('runs a broker from the console', { skip: differs(false, true) && "the consol
     await send(QUEUE, 'second', 'us');
     await page.goto(`http://${HOST}:${broker.ports.http}/`);
     await shows(QUEUE);
-    await until('there are lines', async () => {
-      await page.clock.fastForward(2000);
-      return (await page.locator('.chart .line').count()) === 7;
-    });
+    await until('there are lines', async () => (await page.locator('.chart .line').count()) === 7);
   });
 
   await t.test('keeps the focus and what is typed while rows change places', async () => {
@@ -81,10 +73,7 @@ it('runs a broker from the console', { skip: differs(false, true) && "the consol
     assert.equal(await focused(), 'other');
     await send('other', 'two');
     await send('other', 'three');
-    await until('the deeper queue is first', async () => {
-      await page.clock.fastForward(2000);
-      return (await page.locator('tbody a').allTextContents()).join() === `other,${QUEUE}`;
-    });
+    await until('the deeper queue is first', async () => (await page.locator('tbody a').allTextContents()).join() === `other,${QUEUE}`);
     assert.equal(await focused(), 'other');
   });
 

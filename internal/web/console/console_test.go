@@ -2,18 +2,11 @@ package console_test
 
 import (
 	"fmt"
-	"net"
 	"net/http"
 	"net/url"
 	"slices"
 	"strings"
 	"testing"
-
-	"github.com/godwit-mq/godwit/internal/admin"
-	"github.com/godwit-mq/godwit/internal/broker"
-	"github.com/godwit-mq/godwit/internal/store"
-	"github.com/godwit-mq/godwit/internal/web"
-	"github.com/godwit-mq/godwit/internal/web/access"
 )
 
 // markup would leave any element or attribute that it was put into as it is.
@@ -139,7 +132,12 @@ func TestActsOnlyOnWhatWasChosenAndConfirmed(t *testing.T) {
 
 	matching := list.press("Search", "selector", "n IN ('1', '4')")
 	question = matching.press("Move", "scope", "all").shows("All that match n IN")
-	question.press("Move", "to", "no?").is(http.StatusBadRequest).press("Move", "to", "to").finish("2 messages moved")
+	if refused := question.press("Move", "to", "no?"); refused.StatusCode == http.StatusBadRequest {
+		question = refused.shows("question mark")
+	} else { // The machine is so busy that the task had not yet failed.
+		b.await("tasks", "question mark")
+	}
+	question.press("Move", "to", "to").finish("2 messages moved")
 	b.open("messages?name=from").lists("#3;#5;").follow("ID:").press("Copy").press("Copy", "to", "to").finish("1 message copied")
 	b.open("messages?name=to").lists("#1;#4;#3;").follow("Purge").press("Purge").finish("3 messages deleted")
 	b.open("messages?name=to").shows("No messages").follow("Delete queue").press("Delete").shows("The destination was deleted")
@@ -192,25 +190,6 @@ func TestFaultyAddressesGetAPageWithTheMenu(t *testing.T) {
 	} {
 		b.open(address).is(status).follow("Overview").is(http.StatusOK).shows("Deepest destinations")
 	}
-}
-
-// follower is a replica that is not the leader.
-type follower struct{ store.Source }
-
-func (follower) Status() store.Status {
-	return store.Status{Leader: "tcp://a:1", Lag: 1234, Members: []store.Member{{Address: "tcp://a:1"}, {Address: "tcp://b:1", Self: true}}}
-}
-
-func TestAStandbyShowsItsRoleAndLag(t *testing.T) {
-	a := admin.New(admin.Options{Broker: func() *broker.Broker { return nil }, Source: follower{}})
-	defer a.Close()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
-	site := web.Open(listener, map[access.Role]string{access.Admin: password}, web.Parts{Admin: a, Log: errorLog(t)})
-	defer func() { must(t, site.Close()) }()
-	b := browser{tb: t, site: "http://" + listener.Addr().String(), user: "admin"}
-	crawl(b, func(p page) { p.is(http.StatusOK).shows("Standing by", "1,234 log records", "tcp://b:1 this broker") })
-	b.open("destinations").is(http.StatusServiceUnavailable).shows("ask tcp://a:1")
 }
 
 func BenchmarkPagesAt10000Destinations(b *testing.B) {

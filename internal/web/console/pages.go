@@ -36,13 +36,16 @@ const (
 func (c *Console) stuck(ctx context.Context, destinations []admin.Destination) (found []admin.Explanation) {
 	start := time.Now()
 	for _, d := range destinations {
-		if d.Size == 0 || d.DeadLetters || len(found) == mostStuck || time.Since(start) > examinationTime {
+		if d.Size == 0 || d.DeadLetters {
 			continue
 		}
 		// Asking has it sampled, so that its own page opens with charts. Either call fails if it has just been deleted.
 		_, _ = c.admin.History(d.FullName(), start)
 		if why, err := c.admin.Why(ctx, d.FullName()); err == nil && why.Stuck {
 			found = append(found, why)
+		}
+		if len(found) == mostStuck || time.Since(start) > examinationTime {
+			break
 		}
 	}
 	return found

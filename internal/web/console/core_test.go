@@ -1,0 +1,126 @@
+package console_test
+
+import (
+	"context"
+	"net"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/godwit-mq/godwit/internal/admin"
+	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/destination"
+	"github.com/godwit-mq/godwit/internal/info"
+	"github.com/godwit-mq/godwit/internal/message"
+	"github.com/godwit-mq/godwit/internal/protocol/openwire/wire"
+	"github.com/godwit-mq/godwit/internal/queue"
+	"github.com/godwit-mq/godwit/internal/store"
+	"github.com/godwit-mq/godwit/internal/store/memory"
+	"github.com/godwit-mq/godwit/internal/web"
+	"github.com/godwit-mq/godwit/internal/web/access"
+)
+
+// These tests use the core without a server, for states that a STOMP client cannot bring about.
+
+func newCore(t *testing.T) *broker.Broker {
+	core, err := broker.New(broker.Options{
+		Settings: broker.DefaultSettings(), Store: memory.New(memory.Options{}), Formats: []message.Format{wire.Format}, Logger: errorLog(t),
+	})
+	must(t, err)
+	t.Cleanup(func() { must(t, core.Close()) })
+	return core
+}
+
+// serve returns the administrator of a core, or of a standby if that is nil.
+func serve(t *testing.T, core *broker.Broker, source store.Source) browser {
+	a := admin.New(admin.Options{Broker: func() *broker.Broker { return core }, Source: source})
+	t.Cleanup(a.Close)
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	must(t, err)
+	site := web.Open(listener, map[access.Role]string{access.Admin: password, access.Viewer: password}, web.Parts{Admin: a, Log: errorLog(t)})
+	t.Cleanup(func() { must(t, site.Close()) })
+	return browser{tb: t, site: "http://" + listener.Addr().String(), user: "admin"}
+}
+
+// group is the replicas of a store, whose leader is the first.
+type group struct {
+	store.Source
+	mu      sync.Mutex
+	members []store.Member
+}
+
+func (g *group) Status() store.Status {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return store.Status{Leader: g.members[0].Address, Lag: 1234, Members: slices.Clone(g.members)}
+}
+
+func (g *group) AddMember(_ context.Context, address string) error {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.members = append(g.members, store.Member{Address: address, Lag: 7})
+	return nil
+}
+
+func (g *group) RemoveMember(_ context.Context, address string) error {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.members = slices.DeleteFunc(g.members, func(m store.Member) bool { return m.Address == address })
+	return nil
+}
+
+func TestAStandbyShowsItsRoleAndLag(t *testing.T) {
+	b := serve(t, nil, &group{members: []store.Member{{Address: "tcp://a:1"}, {Address: "tcp://b:1", Self: true}}})
+	crawl(b, func(p page) { p.is(http.StatusOK).shows("Standing by", "1,234 log records", "tcp://b:1 this broker") })
+	b.open("destinations").is(http.StatusServiceUnavailable).shows("ask tcp://a:1")
+}
+
+func TestChangesTheReplicas(t *testing.T) {
+	b := serve(t, newCore(t), &group{members: []store.Member{{Address: "tcp://a:1", Self: true, Voting: true}}})
+	b.open("").follow("Add a replica").press("Add", "id", "tcp://b:1").shows("tcp://b:1 unreachable not voting 7").
+		follow("Remove").shows("tcp://a:1").press("Remove").shows("Mastertcp://b:1")
+	if b.user = "viewer"; strings.Contains(b.open("").source, "confirm") {
+		t.Error("a viewer is offered to change the replicas")
+	}
+}
+
+// quiet is a client that the broker has no cause to tell anything.
+type quiet struct{ broker.Peer }
+
+func (quiet) Done() <-chan struct{} { return nil }
+
+func prepare(t *testing.T, core *broker.Broker, branch string, body []byte) {
+	id := info.Transaction{XA: true, Global: "g", Branch: branch}
+	m, err := wire.Format.Compose(message.Content{Body: message.Body{Kind: message.BytesBody, Bytes: body}, Header: message.Header{
+		ID: message.ID{Producer: message.ClientID{Connection: "ID:" + branch}}, Destination: destination.Parse("xa", destination.Queue), Persistent: true,
+	}})
+	must(t, err)
+	answers := make(chan error, 2)
+	answer := func(_ *queue.Turn, err error) { answers <- err }
+	queue.InTurn(func(turn *queue.Turn) {
+		c, err := core.Connect(turn, broker.Login{Connection: info.Connection{ID: branch, ClientID: branch}}, quiet{})
+		must(t, err)
+		defer c.Close(turn, queue.Seen{})
+		must(t, c.Begin(id))
+		c.Send(turn, m, id, answer)
+		c.Prepare(turn, id, answer)
+		turn.Finish()
+		must(t, <-answers)
+		must(t, <-answers)
+	})
+}
+
+func TestResolvesPreparedTransactionsAndDumpsBytes(t *testing.T) {
+	core := newCore(t)
+	prepare(t, core, "a", []byte{0xff, 0, 'a'})
+	prepare(t, core, "b", nil)
+	b := serve(t, core, nil)
+	b.open("transactions").shows("1 to 2 of 2").follow("Commit").shows("0:67:61").press("Commit").
+		follow("Roll back").press("Roll").shows("No transaction is in doubt")
+	file := b.open("messages?name=xa").lists("bytes, 3 B").follow("ID:a").shows("00000000 ff 00 61 |..a|").follow("Download")
+	if file.source != "\xff\x00a" {
+		t.Errorf("downloaded %q", file.source)
+	}
+}
