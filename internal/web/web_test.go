@@ -28,7 +28,8 @@ func TestEveryOperationHasARoute(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	used := map[string]bool{"Close": true}
+	// First is Browse for views that cannot page.
+	used := map[string]bool{"Close": true, "First": true}
 	for node := range ast.Preorder(file) {
 		if method, ok := node.(*ast.SelectorExpr); ok && fmt.Sprint(method.X) == "a" {
 			used[method.Sel.Name] = true
