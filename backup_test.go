@@ -8,6 +8,10 @@ import (
 	"io"
 	"log/slog"
 	"math/rand/v2"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
 	"sync"
 	"testing"
 	"testing/iotest"
@@ -23,12 +27,12 @@ func (c client) backUp(to io.Writer) {
 	must(c.t, c.broker.Backup(c.t.Context(), to))
 }
 
-// restore checks the stream, and then fills a folder from the reader.
-func restore(t *testing.T, folder string, stream []byte, from io.Reader) (backup.Summary, error) {
+// restore checks the stream, and then fills a store from the reader.
+func restore(t *testing.T, into godwit.Options, stream []byte, from io.Reader) (backup.Summary, error) {
 	t.Helper()
 	summary, err := backup.Verify(t.Context(), bytes.NewReader(stream), nil)
 	must(t, err)
-	options := config.Load(config.Source{Data: folder}).Options
+	options := config.Load(config.Source{File: into.Config, Data: into.Data, Defines: into.Defines}).Options
 	return summary, server.Restore(t.Context(), options, from, summary, nil, slog.New(slog.DiscardHandler))
 }
 
@@ -94,12 +98,12 @@ func TestBackupHasEachMessageOnceWhileTransactionsMoveThem(t *testing.T) {
 			movers.Wait()
 
 			for _, stream := range streams {
-				folder := t.TempDir()
-				summary, err := restore(t, folder, stream.Bytes(), bytes.NewReader(stream.Bytes()))
+				into := godwit.Options{Data: t.TempDir()}
+				summary, err := restore(t, into, stream.Bytes(), bytes.NewReader(stream.Bytes()))
 				if must(t, err); summary.Messages != messages {
 					t.Fatalf("the backup has %d messages", summary.Messages)
 				}
-				c := connect(t, start(t, godwit.Options{Data: folder}), godwit.Login{})
+				c := connect(t, start(t, into), godwit.Login{})
 				all, found := c.subscribe("q.*", godwit.ConsumerOptions{AutoAck: true}), map[byte]bool{}
 				for range messages {
 					found[c.receive(all).Body.([]byte)[0]] = true
@@ -124,11 +128,11 @@ func TestNoBrokerStartsOnHalfARestoreWhichCanBeFinished(t *testing.T) {
 
 		options := godwit.Options{Data: t.TempDir()}
 		failing := io.MultiReader(bytes.NewReader(stream.Bytes()[:stream.Len()-1]), iotest.ErrReader(io.ErrNoProgress))
-		_, err := restore(t, options.Data, stream.Bytes(), failing)
+		_, err := restore(t, options, stream.Bytes(), failing)
 		wantError(t, err, io.ErrNoProgress)
 		_, err = godwit.Start(t.Context(), options)
 		wantError(t, err, backup.ErrUnfinished)
-		_, err = restore(t, options.Data, stream.Bytes(), bytes.NewReader(stream.Bytes()))
+		_, err = restore(t, options, stream.Bytes(), bytes.NewReader(stream.Bytes()))
 		must(t, err)
 
 		c = connect(t, start(t, options), godwit.Login{ClientID: "test"})
@@ -142,4 +146,56 @@ func TestNoBrokerStartsOnHalfARestoreWhichCanBeFinished(t *testing.T) {
 		c.expectNothing(queue)
 		c.expect(queue, "scheduled", 0)
 	})
+}
+
+func TestGroupOfReplicasIsFoundedOnARestore(t *testing.T) {
+	c := connect(t, start(t, godwit.Options{}), godwit.Login{})
+	c.send("q", "kept")
+	var stream bytes.Buffer
+	c.backUp(&stream)
+
+	file := filepath.Join(t.TempDir(), "activemq.xml")
+	must(t, os.WriteFile(file, []byte(`<broker><persistenceAdapter>
+		<replicatedStore bind="${bind}" peers="${peers}" secret="secret"/></persistenceAdapter></broker>`), 0o600))
+	peers, ports := make([]string, 3), make([]net.Listener, 3)
+	for i := range peers {
+		port, err := net.Listen("tcp", "127.0.0.1:0")
+		must(t, err)
+		peers[i], ports[i] = "tcp://"+port.Addr().String(), port
+	}
+	var replicas []godwit.Options
+	for _, peer := range peers {
+		replicas = append(replicas, godwit.Options{Config: file, Data: t.TempDir(), Defines: map[string]string{"bind": peer, "peers": strings.Join(peers, ",")}})
+	}
+	_, err := restore(t, replicas[1], stream.Bytes(), bytes.NewReader(stream.Bytes()))
+	must(t, err)
+
+	ctx, stop := context.WithCancel(c.soon())
+	var standbys sync.WaitGroup
+	defer standbys.Wait()
+	defer stop()
+	leaders := make(chan *godwit.Broker, len(replicas))
+	for i, replica := range replicas {
+		must(t, ports[i].Close())
+		standbys.Go(func() {
+			b, err := godwit.Start(ctx, replica)
+			if leaders <- b; err != nil {
+				wantError(t, err, context.Canceled)
+				return
+			}
+			<-ctx.Done()
+			t.Log("Close:", b.Close())
+		})
+	}
+	leader := <-leaders
+	if leader == nil {
+		t.FailNow()
+	}
+	c = connect(t, leader, godwit.Login{})
+	c.expect(c.subscribe("q", godwit.ConsumerOptions{}), "kept", 0)
+	stream.Reset()
+	c.backUp(&stream)
+	if summary, err := restore(t, replicas[0], stream.Bytes(), bytes.NewReader(stream.Bytes())); err == nil || summary.Messages != 1 {
+		t.Errorf("a backup of %d messages was restored into a replica with the error %v", summary.Messages, err)
+	}
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/godwit-mq/godwit/internal/store/backup"
+	"github.com/godwit-mq/godwit/internal/store/journal"
 )
 
 // ErrStandby refuses what only the master can do.
@@ -39,6 +40,10 @@ func Restore(ctx context.Context, options Options, from io.Reader, summary backu
 	}
 	// The backup is to be all that the store holds, whatever ActiveMQ has left beside it.
 	options.Store.Foreign = nil
+	// One replica alone can confirm nothing, but a group is founded on the plain journal that one of its members has.
+	if _, replicated := options.Store.Backend.(*Replicated); replicated {
+		options.Store.Backend = nil
+	}
 	s, err := newServer(options, log)
 	if err != nil {
 		return err
@@ -48,6 +53,8 @@ func Restore(ctx context.Context, options Options, from io.Reader, summary backu
 	acquired, err := s.source.Acquire(wait, s.stop)
 	if err == nil {
 		err = errors.Join(backup.Restore(ctx, acquired, from, summary, progress), acquired.Close())
+	} else if errors.Is(err, journal.ErrReplica) {
+		err = fmt.Errorf("%s is one copy of a replicated store; stop all replicas, move their folders away, and restore on one", options.Store.Journal)
 	} else if errors.Is(wait.Err(), context.DeadlineExceeded) {
 		err = fmt.Errorf("the store is in use or out of reach (%s); stop the brokers that share it", cmp.Or(s.source.Status().Waiting, err.Error()))
 	}
