@@ -36,12 +36,15 @@ class Broker:
 
     Each connector is a name and a scheme with its options, such as "mqtt?transport.defaultKeepAlive=1000".
     The elements are further children of the broker element, such as plugins.
+    With an HTTP password it also opens the port "http", which only Godwit has here.
     """
 
-    def __init__(self, home: Path, connectors: Mapping[str, str], elements: str = "") -> None:
+    def __init__(self, home: Path, connectors: Mapping[str, str], elements: str = "", http_password: str = "") -> None:
+        self._http_password = http_password
+        names = [*connectors, "http"] if http_password else connectors
         with ExitStack() as held:
             self.ports: dict[str, int] = {
-                name: held.enter_context(socket.create_server((HOST, 0))).getsockname()[1] for name in connectors
+                name: held.enter_context(socket.create_server((HOST, 0))).getsockname()[1] for name in names
             }
         xml = ""
         for name, connector in connectors.items():
@@ -62,9 +65,13 @@ class Broker:
 
     def start(self) -> None:
         """Starts the process and waits until every connector accepts."""
+        command: list[Path | str] = [INTEROP / "serve", self.home / "activemq.xml", self.home / "data"]
+        environment = dict(os.environ)
+        if self._http_password:
+            command += ["--http", f"{HOST}:{self.ports['http']}"]
+            environment["GODWIT_ADMIN_PASSWORD"] = self._http_password
         with self.log.open("ab") as log:
-            command = [INTEROP / "serve", self.home / "activemq.xml", self.home / "data"]
-            self._process = subprocess.Popen(command, stdout=log, stderr=log)
+            self._process = subprocess.Popen(command, stdout=log, stderr=log, env=environment)
         try:
             until(f"the broker accepts connections; see {self.log}", self._accepts)
         except BaseException:

@@ -118,9 +118,8 @@ func (s *Site) Try(ctx context.Context, request, body string, headers ...string)
 		return Answer{}, err
 	}
 	defer func() { _ = response.Body.Close() }() // All of it has been read.
-	var text strings.Builder
-	_, err = io.Copy(&text, response.Body)
-	return Answer{response.StatusCode, response.Header, text.String()}, err
+	text, err := io.ReadAll(response.Body)
+	return Answer{response.StatusCode, response.Header, string(text)}, err
 }
 
 // Do is Try for a request that must be answered with the status.
