@@ -46,6 +46,7 @@ func expectStatus(t *testing.T, s *Service, method, query, body string, status i
 func TestKeptConsumersAreLimitedAndExpire(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := open(t)
+		s.places = 8
 		after := func(wait time.Duration, consumers int) {
 			t.Helper()
 			time.Sleep(wait)
@@ -55,13 +56,13 @@ func TestKeptConsumersAreLimitedAndExpire(t *testing.T) {
 			}
 		}
 		expectStatus(t, s, "GET", "", "", http.StatusNoContent)
-		for i := range maxKept - 1 {
+		for i := range s.places - 1 {
 			expectStatus(t, s, "GET", "clientId="+strconv.Itoa(i), "", http.StatusNoContent)
 		}
 		expectStatus(t, s, "GET", "clientId=more", "", http.StatusServiceUnavailable)
 		expectStatus(t, s, "GET", "clientId=more&oneShot=true", "", http.StatusNoContent)
 		expectStatus(t, s, "GET", "", "", http.StatusNoContent)
-		after(keepUnclaimedFor, maxKept-1)
+		after(keepUnclaimedFor, s.places-1)
 		expectStatus(t, s, "GET", "clientId=0", "", http.StatusNoContent)
 		after(keepFor-time.Second, 1)
 		after(time.Second, 0)

@@ -127,7 +127,7 @@ func (q *request) readTimeout() (time.Duration, error) {
 func (s *Service) isCrowded() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return len(s.kept) >= maxKept/2
+	return len(s.kept) >= s.places/2
 }
 
 // acquire returns the client's reader, or a new one, for the sole use of the caller.
@@ -160,7 +160,7 @@ func (s *Service) find(key readerKey, keep bool) (r *reader, fresh bool, err err
 	if r = s.kept[key]; r != nil {
 		return r, false, nil
 	}
-	if keep && len(s.kept) >= maxKept {
+	if keep && len(s.kept) >= s.places {
 		return nil, false, errTooMany
 	}
 	r = &reader{peer: newPeer(s.lifetime), pulled: make(chan queue.Dispatch, 1), closed: make(chan struct{}), inUse: make(chan struct{}, 1)}

@@ -13,6 +13,7 @@ import (
 	"net/url"
 	"strings"
 	"sync"
+	"unicode/utf8"
 
 	"github.com/godwit-mq/godwit/internal/broker"
 	"github.com/godwit-mq/godwit/internal/destination"
@@ -51,6 +52,8 @@ func badRequest(format string, arguments ...any) error {
 type Service struct {
 	broker *broker.Broker
 	held   *usage.Meter
+	// places is how many readers may be kept.
+	places int
 	// lifetime ends with Close, which waits for readers.
 	lifetime context.Context
 	end      context.CancelFunc
@@ -63,7 +66,7 @@ type Service struct {
 
 // New returns a service, which has to be closed before its broker.
 func New(b *broker.Broker) *Service {
-	s := &Service{broker: b, held: usage.NewMeter(maxHeldBytes, nil), kept: map[readerKey]*reader{}}
+	s := &Service{broker: b, held: usage.NewMeter(maxHeldBytes, nil), places: maxKept, kept: map[readerKey]*reader{}}
 	s.lifetime, s.end = context.WithCancel(context.Background())
 	return s
 }
@@ -200,8 +203,8 @@ func (q *request) destination() (destination.Name, error) {
 	if text == "" {
 		text = strings.ReplaceAll(strings.TrimPrefix(strings.TrimPrefix(q.URL.Path, Path), "/"), "/", ".")
 	}
-	if text == "" {
-		return destination.Name{}, badRequest("name a destination, as in %s/orders?type=queue", Path)
+	if text == "" || !utf8.ValidString(text) {
+		return destination.Name{}, badRequest("name a destination in UTF-8, as in %s/orders?type=queue", Path)
 	}
 	kind := destination.Topic
 	if q.parameters.Has("type") && !strings.EqualFold(q.parameters.Get("type"), "topic") {

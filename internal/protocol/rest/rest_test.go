@@ -111,6 +111,8 @@ func TestBadRequestsTakeNothing(t *testing.T) {
 	f := start(t)
 	f.Send("orders", "kept")
 	f.Do(http.StatusBadRequest, "POST /api/message", "x")
+	f.Do(http.StatusBadRequest, "GET /api/message/%FF", "")
+	f.Do(http.StatusBadRequest, "POST"+orders+"&colour=%FF", "x")
 	f.Do(http.StatusBadRequest, "POST"+orders+"&JMSPriority=high", "x")
 	f.Do(http.StatusBadRequest, "POST"+orders+"&AMQ_SCHEDULED_CRON=never", "x")
 	f.Do(http.StatusBadRequest, "POST"+orders, "body=100%", form)

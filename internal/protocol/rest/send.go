@@ -2,6 +2,7 @@ package rest
 
 import (
 	"crypto/rand"
+	"errors"
 	"io"
 	"maps"
 	"math"
@@ -99,6 +100,9 @@ func (q *request) content() (c message.Content, err error) {
 }
 
 func apply(c *message.Content, name, value string) (err error) {
+	if !utf8.ValidString(name) || name != "body" && !utf8.ValidString(value) {
+		return errors.New("it is not UTF-8")
+	}
 	var n int64
 	switch name {
 	case "", "destination", "type", "JMSXUserID":

@@ -8,11 +8,12 @@ import (
 	"bufio"
 	"cmp"
 	"compress/gzip"
+	"fmt"
 	"io"
 	"maps"
 	"net/http"
+	"os"
 	"runtime"
-	runtimemetrics "runtime/metrics"
 	"slices"
 	"strings"
 
@@ -82,10 +83,12 @@ func (s *scrape) writeProcess(e *exposition) {
 	e.begin("godwit_info", gauge, "The broker's name and version.")
 	e.sample(labels("broker", s.Name, "version", s.Version), 1)
 	e.single("godwit_start_time_seconds", gauge, "When the broker became the master, or a standby started.", float64(s.Started.Unix()))
-	memory := []runtimemetrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
-	runtimemetrics.Read(memory)
-	e.single("godwit_process_memory_bytes", gauge, "Memory that the process has taken and not given back.",
-		float64(memory[0].Value.Uint64()-memory[1].Value.Uint64()))
+	e.begin("process_resident_memory_bytes", gauge, "The process's memory that is in RAM, on Linux.")
+	var mappedPages, residentPages int
+	statm, _ := os.ReadFile("/proc/self/statm") // Without it there is nothing to scan.
+	if _, err := fmt.Sscan(string(statm), &mappedPages, &residentPages); err == nil {
+		e.sample("", float64(residentPages)*float64(os.Getpagesize()))
+	}
 	e.single("go_goroutines", gauge, "Goroutines that exist.", float64(runtime.NumGoroutine()))
 }
 

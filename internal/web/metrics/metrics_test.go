@@ -88,7 +88,7 @@ func TestTheDashboardAndTheManualNameOnlyMetricsThatExist(t *testing.T) {
 	for _, file := range []string{"../../../packaging/grafana.json", "../../../docs/monitoring.md"} {
 		text, err := os.ReadFile(file)
 		s.Must(err)
-		names := regexp.MustCompile(`\b(activemq|godwit)_[a-z_]*[a-z]\b`).FindAllString(string(text), -1)
+		names := regexp.MustCompile(`\b(activemq|godwit|process|go)_[a-z_]*[a-z]\b`).FindAllString(string(text), -1)
 		if len(names) == 0 || strings.HasSuffix(file, ".json") && !json.Valid(text) {
 			t.Errorf("%s is broken", file)
 		}
