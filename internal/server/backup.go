@@ -51,11 +51,12 @@ func Restore(ctx context.Context, options Options, from io.Reader, summary backu
 	wait, cancel := context.WithTimeout(ctx, restorePatience)
 	defer cancel()
 	acquired, err := s.source.Acquire(wait, s.stop)
-	if err == nil {
+	switch {
+	case err == nil:
 		err = errors.Join(backup.Restore(ctx, acquired, from, summary, progress), acquired.Close())
-	} else if errors.Is(err, journal.ErrReplica) {
+	case errors.Is(err, journal.ErrReplica):
 		err = fmt.Errorf("%s is one copy of a replicated store; stop all replicas, move their folders away, and restore on one", options.Store.Journal)
-	} else if errors.Is(wait.Err(), context.DeadlineExceeded) {
+	case errors.Is(wait.Err(), context.DeadlineExceeded):
 		err = fmt.Errorf("the store is in use or out of reach (%s); stop the brokers that share it", cmp.Or(s.source.Status().Waiting, err.Error()))
 	}
 	return errors.Join(err, s.source.Close())
