@@ -49,6 +49,8 @@ func elementOf(class string) string {
 		return "kahaDB"
 	case "JDBCPersistenceAdapter":
 		return "jdbcPersistenceAdapter"
+	case "JDBCIOExceptionHandler":
+		return "jDBCIOExceptionHandler"
 	case "DiscardingDeadLetterStrategy":
 		return "discarding"
 	case "SpringSslContext":

@@ -1,0 +1,185 @@
+package sql
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"database/sql"
+	"database/sql/driver"
+	"errors"
+	"fmt"
+	"net"
+	"strings"
+	"time"
+)
+
+// dialect is what differs between the products.
+type dialect interface {
+	// connect opens a session that takes writes. The server ends it once it has been idle for so long.
+	connect(ctx context.Context, database Database, address string, idle time.Duration) (driver.Conn, error)
+	driver() driver.Driver
+	// bind rewrites a statement whose parameters are question marks.
+	bind(statement string) string
+	// recordsTable returns the statements that make the records table, and storeOptions ends that of the store table.
+	recordsTable(name string) []string
+	storeOptions() string
+	insert(table string, rows []row) (statement string, arguments []any)
+	// among returns what follows a column to say that it is one of the numbers.
+	among(numbers []int64) (condition string, arguments []any)
+	// now is an expression for the database's time, in milliseconds since 1970.
+	now() string
+	// sessionLock returns queries for one boolean, which try to take the lock that belongs to a table and give it up.
+	sessionLock(table string) (take, release string)
+	// durable is a query for whether a commit is on disk when it is answered, and setting is what decides that.
+	durable() (query, setting string)
+	classify(err error) fault
+}
+
+// fault is the kind of an error from a database.
+type fault uint8
+
+const (
+	passing fault = iota
+	noSuchTable
+	rowLocked
+	// misconfigured is a refusal that only a person can cure, such as of a password.
+	misconfigured
+)
+
+const (
+	recordColumns         = "kind, number, part, tag, size, data"
+	defaultConnectTimeout = 10 * time.Second
+)
+
+var errReadOnly = errors.New("the database is read-only")
+
+// database is a pool of connections, and the names of the tables there.
+type database struct {
+	dialect
+	pool           *sql.DB
+	state, records string
+	// names writes out {store}, {records} and {now} in a statement.
+	names *strings.Replacer
+}
+
+// session is a pool, a connection or a transaction.
+type session interface {
+	ExecContext(ctx context.Context, statement string, arguments ...any) (sql.Result, error)
+	QueryContext(ctx context.Context, query string, arguments ...any) (*sql.Rows, error)
+	QueryRowContext(ctx context.Context, query string, arguments ...any) *sql.Row
+}
+
+func openDatabase(options Options) *database {
+	const maxConnections = 8
+	d := &database{dialect: postgreSQL{}}
+	if options.Database.Product == MySQL {
+		d.dialect = mySQL{}
+	}
+	d.state, d.records = options.Tables.Own()
+	d.names = strings.NewReplacer("{store}", d.state, "{records}", d.records, "{now}", d.now())
+	d.pool = sql.OpenDB(connector{d.dialect, options.Database, options.Locker.Tenure})
+	d.pool.SetMaxOpenConns(maxConnections)
+	d.pool.SetMaxIdleConns(maxConnections)
+	d.pool.SetConnMaxIdleTime(options.Locker.Tenure / 2)
+	return d
+}
+
+func (d *database) text(statement string) string { return d.bind(d.names.Replace(statement)) }
+
+func (d *database) exec(ctx context.Context, on session, statement string, arguments ...any) error {
+	_, err := on.ExecContext(ctx, d.text(statement), arguments...)
+	return err
+}
+
+// update changes the store table's row, and fails with otherwise if that does not match the statement's condition.
+func (d *database) update(ctx context.Context, on session, otherwise error, statement string, arguments ...any) error {
+	result, err := on.ExecContext(ctx, d.text(statement), arguments...)
+	if err != nil {
+		return err
+	}
+	if rows, err := result.RowsAffected(); err != nil || rows != 1 {
+		return cmp.Or(err, otherwise)
+	}
+	return nil
+}
+
+func (d *database) one(ctx context.Context, on session, query string, arguments ...any) *sql.Row {
+	return on.QueryRowContext(ctx, d.text(query), arguments...)
+}
+
+// each scans a query's rows into the fields, and calls visit after each.
+func (d *database) each(ctx context.Context, on session, query string, arguments, fields []any, visit func() error) error {
+	rows, err := on.QueryContext(ctx, d.text(query), arguments...)
+	if err != nil {
+		return err
+	}
+	for err == nil && rows.Next() {
+		if err = rows.Scan(fields...); err == nil {
+			err = visit()
+		}
+	}
+	return cmp.Or(err, rows.Err(), rows.Close())
+}
+
+// transact commits what work does on a connection, unless work fails.
+func transact(ctx context.Context, conn *sql.Conn, work func() error) error {
+	// A sql.Tx would roll back and close the connection behind its user's back when the context ends.
+	_, err := conn.ExecContext(ctx, "BEGIN")
+	if err == nil {
+		err = work()
+	}
+	if err == nil {
+		_, err = conn.ExecContext(ctx, "COMMIT")
+	}
+	if err != nil {
+		discard(conn)
+	}
+	return err
+}
+
+// inTransaction is transact on a connection from the pool.
+func (d *database) inTransaction(ctx context.Context, work func(session) error) error {
+	conn, err := d.pool.Conn(ctx)
+	if err == nil {
+		err = transact(ctx, conn, func() error { return work(conn) })
+	}
+	if err != nil {
+		return err
+	}
+	return conn.Close()
+}
+
+// discard ends a session, and with it its transaction and its locks.
+func discard(conn *sql.Conn) {
+	_ = conn.Raw(func(any) error { return driver.ErrBadConn }) // The error is what makes the pool close it.
+}
+
+// connector gives a pool its connections.
+type connector struct {
+	dialect
+	database Database
+	idle     time.Duration
+}
+
+func (c connector) Driver() driver.Driver { return c.driver() }
+
+func (c connector) Connect(ctx context.Context) (_ driver.Conn, problems error) {
+	for _, address := range c.database.Addresses {
+		attempt, cancel := context.WithTimeout(ctx, cmp.Or(c.database.ConnectTimeout, defaultConnectTimeout))
+		conn, err := c.connect(attempt, c.database, address, c.idle)
+		if cancel(); err == nil {
+			return conn, nil
+		}
+		problems = errors.Join(problems, fmt.Errorf("connect to %s: %w", address, err))
+	}
+	return nil, problems
+}
+
+// tlsFor returns nil if the database is reached without TLS.
+func (d Database) tlsFor(address string) *tls.Config {
+	config := d.TLS.Clone()
+	if config != nil {
+		config.ServerName, _, _ = net.SplitHostPort(address)
+	}
+	return config
+}

@@ -1,0 +1,223 @@
+package sql
+
+import (
+	"encoding/binary"
+	"errors"
+	"hash/crc32"
+
+	"github.com/godwit-mq/godwit/internal/message"
+	"github.com/godwit-mq/godwit/internal/store"
+)
+
+// formatVersion covers the tables, and the data of changes and checkpoints. Those end with their CRC-32. Numbers in them
+// are varints, and texts and sets of keys follow their lengths.
+//
+//	change      any number of steps, and then stepTotal
+//	  stepDefine | backlog | definition
+//	  stepAdd    | sequence | producer | its sequence | count × (backlog, rank)
+//	  stepRemove | backlog | key
+//	  stepDrop   | backlog
+//	  stepTotal  | added bytes
+//	checkpoint  added bytes | last sequence | last backlog | unheld messages | count × bit of the counts |
+//	            count × (backlog, definition, keys) | any number × (producer, count × (first, last - first))
+const formatVersion = 1
+
+const (
+	stepDefine = iota + 1
+	stepAdd
+	stepRemove
+	stepDrop
+	stepTotal
+)
+
+var errMalformed = errors.New("it is malformed")
+
+type encoder struct{ data []byte }
+
+func (e *encoder) numbers(numbers ...uint64) {
+	for _, number := range numbers {
+		e.data = binary.AppendUvarint(e.data, number)
+	}
+}
+
+func (e *encoder) bytes(data []byte) {
+	e.numbers(uint64(len(data)))
+	e.data = append(e.data, data...)
+}
+
+func (e *encoder) keys(keys *store.Keys) {
+	keys.RunOptimize()
+	data, _ := keys.ToBytes() // It writes to memory.
+	e.bytes(data)
+}
+
+func (e *encoder) producer(id message.ClientID) {
+	e.bytes([]byte(id.Connection))
+	e.numbers(uint64(id.Session), uint64(id.Value))
+}
+
+func (e *encoder) remove(ref store.Ref) { e.numbers(stepRemove, uint64(ref.Backlog), ref.Key) }
+
+func (e *encoder) batch(batch *store.Batch) {
+	for _, definition := range batch.Defines {
+		e.numbers(stepDefine, uint64(definition.Backlog))
+		e.bytes(definition.Data)
+	}
+	for i := range batch.Adds {
+		if add := &batch.Adds[i]; !add.Duplicate {
+			e.numbers(stepAdd, add.Sequence)
+			e.producer(add.Origin.Producer)
+			e.numbers(uint64(add.Origin.Sequence), uint64(len(add.Targets)))
+			for _, target := range add.Targets {
+				e.numbers(uint64(target.Backlog), uint64(target.Rank))
+			}
+		}
+	}
+	for _, ref := range batch.Removes {
+		e.remove(ref)
+	}
+	for _, id := range batch.Drops {
+		e.numbers(stepDrop, uint64(id))
+	}
+}
+
+func (e *encoder) sealed() []byte {
+	return binary.LittleEndian.AppendUint32(e.data, crc32.ChecksumIEEE(e.data))
+}
+
+// checkpoint encodes the ledger, with the messages that are still to be deleted.
+func (l *ledger) checkpoint(unheld *store.Keys) []byte {
+	var e encoder
+	contents := l.Contents()
+	e.numbers(uint64(l.addedBytes), contents.LastSequence, uint64(contents.LastBacklog))
+	e.keys(unheld)
+	e.numbers(uint64(len(l.counts)))
+	for _, bit := range l.counts {
+		e.keys(bit.Clone())
+	}
+	e.numbers(uint64(len(contents.Backlogs)))
+	for id, backlog := range contents.Backlogs {
+		e.numbers(uint64(id))
+		e.bytes(backlog.Definition)
+		e.keys(backlog.Keys)
+	}
+	for id, ranges := range l.Audit().All() {
+		e.producer(id)
+		e.numbers(uint64(len(ranges)))
+		for _, sequences := range ranges {
+			e.numbers(uint64(sequences.First), uint64(sequences.Last-sequences.First))
+		}
+	}
+	return e.sealed()
+}
+
+// decoder returns zeros once it has met an error.
+type decoder struct {
+	data []byte
+	err  error
+}
+
+func unseal(data []byte) *decoder {
+	end := len(data) - crc32.Size
+	if end < 0 || binary.LittleEndian.Uint32(data[end:]) != crc32.ChecksumIEEE(data[:end]) {
+		return &decoder{err: errors.New("its checksum is wrong")}
+	}
+	return &decoder{data: data[:end]}
+}
+
+func (d *decoder) require(holds bool) bool {
+	if !holds && d.err == nil {
+		d.data, d.err = nil, errMalformed
+	}
+	return holds
+}
+
+func (d *decoder) number() uint64 {
+	number, size := binary.Uvarint(d.data)
+	if d.require(size > 0) {
+		d.data = d.data[size:]
+	}
+	return number
+}
+
+// count reads a number of things that take at least a byte each.
+func (d *decoder) count() int {
+	if count := d.number(); d.require(count <= uint64(len(d.data))) {
+		return int(count)
+	}
+	return 0
+}
+
+func (d *decoder) bytes() (data []byte) {
+	size := d.count()
+	data, d.data = d.data[:size], d.data[size:]
+	return data
+}
+
+func (d *decoder) keys() *store.Keys {
+	data, keys := d.bytes(), new(store.Keys)
+	// The library allocates for as many parts as the first field declares.
+	if d.require(len(data) >= 8 && binary.LittleEndian.Uint64(data) <= uint64(len(data)) && keys.UnmarshalBinary(data) == nil && keys.Validate() == nil) {
+		return keys
+	}
+	return new(store.Keys)
+}
+
+func (d *decoder) backlog() store.BacklogID { return store.BacklogID(d.number()) }
+
+func (d *decoder) producer() message.ClientID {
+	return message.ClientID{Connection: string(d.bytes()), Session: int64(d.number()), Value: int64(d.number())}
+}
+
+// replay applies a change.
+func (l *ledger) replay(d *decoder) error {
+	for len(d.data) > 0 {
+		var batch store.Batch
+		switch d.number() {
+		case stepDefine:
+			batch.Defines = []store.Definition{{Backlog: d.backlog(), Data: d.bytes()}}
+		case stepAdd:
+			add := store.Add{Sequence: d.number(), Origin: message.ID{Producer: d.producer(), Sequence: int64(d.number())}}
+			for range d.count() {
+				add.Targets = append(add.Targets, store.Target{Backlog: d.backlog(), Rank: uint8(d.number())})
+			}
+			batch.Adds = []store.Add{add}
+		case stepRemove:
+			l.Remove(store.Ref{Backlog: d.backlog(), Key: d.number()})
+		case stepDrop:
+			batch.Drops = []store.BacklogID{d.backlog()}
+		case stepTotal:
+			l.addedBytes = int64(d.number())
+		default:
+			d.require(false)
+		}
+		l.Apply(&batch)
+	}
+	return d.err
+}
+
+// load fills a new ledger from a checkpoint.
+func (l *ledger) load(d *decoder) error {
+	l.addedBytes = int64(d.number())
+	contents := store.Contents{LastSequence: d.number(), LastBacklog: d.backlog(), Backlogs: map[store.BacklogID]store.Backlog{}}
+	l.unheld = d.keys()
+	for bits := d.count(); bits > 0 && d.err == nil; bits-- {
+		l.counts = append(l.counts, d.keys())
+	}
+	for backlogs := d.count(); backlogs > 0 && d.err == nil; backlogs-- {
+		id := d.backlog()
+		contents.Backlogs[id] = store.Backlog{Definition: append([]byte(nil), d.bytes()...), Keys: d.keys()}
+	}
+	audit := new(store.Audit)
+	for len(d.data) > 0 {
+		id := d.producer()
+		for range d.count() {
+			first := int64(d.number())
+			if last := first + int64(d.number()); d.require(first <= last) {
+				audit.AddRange(id, store.Range{First: first, Last: last})
+			}
+		}
+	}
+	l.restore(contents, audit)
+	return d.err
+}

@@ -1,0 +1,68 @@
+package sql
+
+import (
+	"encoding/base64"
+	"testing"
+
+	"github.com/godwit-mq/godwit/internal/store"
+	"github.com/godwit-mq/godwit/internal/store/storetest"
+)
+
+// Tidied reports whether the janitor has nothing left to do.
+func (s *Store) Tidied() bool {
+	s.chores.Lock()
+	defer s.chores.Unlock()
+	return s.unheld.IsEmpty() && s.checkpoint == nil
+}
+
+func played(steps int) (*ledger, *encoder, *storetest.Model) {
+	l, change, workload := newLedger(), new(encoder), storetest.NewWorkload(3)
+	for range steps {
+		batch := workload.Next().Batch
+		l.Apply(&batch)
+		change.batch(&batch)
+	}
+	return l, change, workload.Model
+}
+
+func TestChangesAndACheckpointGiveTheSameLedger(t *testing.T) {
+	original, change, model := played(3000)
+	replayed, loaded := newLedger(), newLedger()
+	if err := replayed.replay(unseal(change.sealed())); err != nil {
+		t.Fatal(err)
+	}
+	checkpoint := original.checkpoint(original.unheld.Clone())
+	if err := loaded.load(unseal(checkpoint)); err != nil {
+		t.Fatal(err)
+	}
+	want, held := model.Contents(), map[uint64]bool{}
+	for _, backlog := range want.Backlogs {
+		for _, key := range backlog.Keys.ToArray() {
+			held[store.SequenceOf(key)] = true
+		}
+	}
+	for _, l := range []*ledger{replayed, loaded} {
+		if storetest.Describe(l.Contents()) != storetest.Describe(want) || !l.unheld.Equals(original.unheld) {
+			t.Error("the ledger differs")
+		}
+		for sequence := range want.LastSequence + 1 {
+			if l.holds(sequence) != held[sequence] {
+				t.Fatalf("message %d is held: %t", sequence, l.holds(sequence))
+			}
+		}
+	}
+	if checkpoint[0]++; newLedger().load(unseal(checkpoint)) == nil {
+		t.Error("a changed checkpoint was accepted")
+	}
+}
+
+func FuzzDecoders(f *testing.F) {
+	l, change, _ := played(30)
+	f.Add(change.data)
+	f.Add(unseal(l.checkpoint(l.unheld)).data)
+	f.Fuzz(func(_ *testing.T, data []byte) {
+		_ = newLedger().replay(&decoder{data: data})
+		_ = newLedger().load(&decoder{data: data})
+		decodeXID(base64.StdEncoding.EncodeToString(data))
+	})
+}

@@ -1,0 +1,147 @@
+package sql
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/godwit-mq/godwit/internal/store"
+)
+
+const (
+	// sweepDelay lets messages gather, to be deleted together.
+	sweepDelay = 100 * time.Millisecond
+	// sweepMessages is below the length of a list at which MariaDB gives up the index.
+	sweepMessages = 960
+	// choreTimeout is for a connection that has gone silent.
+	choreTimeout = 5 * time.Minute
+)
+
+// janitor is the work of the goroutine that deletes what is no longer needed.
+type janitor struct {
+	work chan struct{}
+
+	chores sync.Mutex // guards the fields below
+	// unheld are the messages whose last removal has been committed, and whose rows may still be there.
+	unheld *store.Keys
+	// checkpoint is nil unless one is waiting to be written.
+	checkpoint []row
+}
+
+// handOver gives the janitor what follows from the committed changes. It is called by the writer.
+func (s *Store) handOver() {
+	s.chores.Lock()
+	defer s.chores.Unlock()
+	if !s.ledger.unheld.IsEmpty() {
+		s.unheld.Or(s.ledger.unheld)
+		s.ledger.unheld = new(store.Keys)
+		signal(s.work)
+	}
+	if s.checkpoint == nil && s.changeBytes > max(minChangeBytes, 2*s.checkpointBytes) {
+		data := s.ledger.checkpoint(s.unheld.Clone())
+		s.checkpoint, s.changeBytes, s.checkpointBytes = appendRecord(nil, kindCheckpoint, s.head, 0, data), 0, len(data)
+		signal(s.work)
+	}
+}
+
+func (s *Store) tidy() {
+	for failures := 0; ; {
+		select {
+		case <-s.work:
+		case <-s.ctx.Done():
+		}
+		if sleep(s.ctx, sweepDelay) != nil {
+			return
+		}
+		var err error
+		for more := true; more && err == nil; {
+			more, err = s.doChores()
+		}
+		if err == nil {
+			failures = 0
+			continue
+		}
+		if failures++; failures == 10 && s.ctx.Err() == nil {
+			s.log.Warn("consumed messages cannot be deleted from the database for now", "error", err)
+		}
+		signal(s.work)
+	}
+}
+
+// doChores reports whether it is worth another round at once.
+func (s *Store) doChores() (more bool, err error) {
+	ctx, cancel := context.WithTimeout(s.ctx, choreTimeout)
+	defer cancel()
+	sequences := make([]uint64, sweepMessages)
+	s.chores.Lock()
+	checkpoint := s.checkpoint
+	sequences = sequences[:s.unheld.ManyIterator().NextMany(sequences)]
+	s.chores.Unlock()
+	if len(sequences) > 0 {
+		if err = s.inTransaction(ctx, func(tx session) error { return s.sweep(ctx, tx, sequences) }); err != nil {
+			return false, err
+		}
+	}
+	if checkpoint != nil {
+		err = s.inTransaction(ctx, func(tx session) error { return s.replaceChanges(ctx, tx, checkpoint) })
+	}
+	s.chores.Lock()
+	defer s.chores.Unlock()
+	for _, sequence := range sequences {
+		s.unheld.Remove(sequence)
+	}
+	if checkpoint != nil && err == nil {
+		s.checkpoint = nil
+	}
+	return len(sequences) == sweepMessages, err
+}
+
+// sweep deletes messages, and adds what they cost to the total in the store table.
+func (s *Store) sweep(ctx context.Context, tx session, sequences []uint64) error {
+	lowest, highest := int64(sequences[0]), int64(sequences[len(sequences)-1])
+	condition, arguments := "BETWEEN ? AND ?", []any{lowest, highest}
+	if highest-lowest >= int64(len(sequences)) {
+		condition, arguments = s.among(numbersOf(sequences))
+	}
+	rows := " FROM {records} WHERE kind = 3 AND number " + condition
+	var before, count, bytes int64
+	err := s.one(ctx, tx, "SELECT (SELECT swept FROM {store} WHERE id = 1), COUNT(*), COALESCE(SUM(size), 0)"+rows+" AND part = 0", arguments...).
+		Scan(&before, &count, &bytes)
+	if err == nil {
+		err = s.exec(ctx, tx, "DELETE"+rows, arguments...)
+	}
+	after := before + bytes + count*rowBytes
+	if err == nil {
+		err = s.update(ctx, tx, errors.New("the store table has changed"),
+			"UPDATE {store} SET swept = ? WHERE id = 1 AND term = ? AND swept = ?", after, s.term, before)
+	}
+	if err == nil {
+		s.sweptBytes.Store(after)
+	}
+	return err
+}
+
+// replaceChanges keeps the takeovers, and the checkpoint's own change, from which the numbers go on.
+func (s *Store) replaceChanges(ctx context.Context, tx session, checkpoint []row) error {
+	number := checkpoint[0].number
+	err := s.exec(ctx, tx, "DELETE FROM {records} WHERE kind = 1 AND number <= ?", number)
+	if err == nil {
+		err = s.insertAll(ctx, tx, checkpoint, func() {})
+	}
+	if err == nil {
+		err = s.exec(ctx, tx, "DELETE FROM {records} WHERE kind = 2 AND number < ? AND tag = 0", number)
+	}
+	if err == nil {
+		err = s.update(ctx, tx, errOvertaken, "UPDATE {store} SET term = term WHERE id = 1 AND term = ?", s.term)
+	}
+	return err
+}
+
+func numbersOf(keys []store.Key) []int64 {
+	numbers := make([]int64, len(keys))
+	for i, key := range keys {
+		numbers[i] = int64(store.SequenceOf(key))
+	}
+	return numbers
+}

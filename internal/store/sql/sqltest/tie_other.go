@@ -1,0 +1,7 @@
+//go:build unix && !linux
+
+package sqltest
+
+import "syscall"
+
+func tieToTest(*syscall.SysProcAttr) {}

@@ -1,0 +1,262 @@
+package sql
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/godwit-mq/godwit/internal/store"
+)
+
+const (
+	// removalDelay is how long lone removals wait for a batch whose commit they can share.
+	removalDelay = 10 * time.Millisecond
+	retryDelay   = 100 * time.Millisecond
+	// minChangeBytes of changes are kept before a checkpoint replaces them.
+	minChangeBytes = 1 << 20
+)
+
+// writer belongs to the goroutine that commits, and keeps the lock alive.
+type writer struct {
+	wake chan struct{}
+	// conn is nil while the database is away. With the database locker, its session holds the lock.
+	conn *sql.Conn
+	// head is the number of the last change that is known to be committed.
+	head int64
+	// changeBytes have been written since the last checkpoint, which had checkpointBytes.
+	changeBytes, checkpointBytes int
+	ledger                       *ledger
+}
+
+func (s *Store) write() {
+	keepAlive := time.NewTicker(atMost(min(time.Second, s.options.Locker.Tenure/4), s.options.Locker.KeepAlive))
+	defer keepAlive.Stop()
+	var (
+		g       group
+		spare   []entry
+		delayed <-chan time.Time
+	)
+	for {
+		due := false
+		select {
+		case <-s.wake:
+		case <-delayed:
+			due = true
+		case <-keepAlive.C:
+			_ = s.persist(s.renew) // A failure has stopped the store.
+			continue
+		}
+		s.mutex.Lock()
+		entries := s.inbox
+		if s.closing && len(entries) == 0 {
+			s.late = store.NewCompleter(s.completed)
+			s.mutex.Unlock()
+			s.release()
+			return
+		}
+		if due = due || s.awaited || s.closing; due {
+			s.inbox, s.awaited, delayed = spare, false, nil
+		} else if delayed == nil && len(entries) > 0 {
+			delayed = time.After(removalDelay)
+		}
+		if s.closing {
+			signal(s.wake)
+		}
+		s.mutex.Unlock()
+		if due {
+			s.commit(&g, entries)
+			clear(entries)
+			spare = entries[:0]
+		}
+	}
+}
+
+// group is what goes into one transaction.
+type group struct {
+	batches []*store.Batch
+	change  encoder
+	rows    []row
+}
+
+func (s *Store) commit(g *group, entries []entry) {
+	s.gather(g, entries)
+	err := context.Cause(s.ctx)
+	if err == nil && len(g.change.data) > 0 {
+		g.change.numbers(stepTotal, uint64(s.ledger.addedBytes))
+		// The change goes first, so that a master that has been replaced gets no further.
+		g.rows = slices.Insert(g.rows, 0, appendRecord(nil, kindChange, s.head+1, tagChange, g.change.sealed())...)
+		if err = s.persist(s.inserter(g.rows)); err == nil {
+			s.changeBytes += rowBytes + len(g.change.data)
+			s.addedBytes.Store(s.ledger.addedBytes)
+			s.handOver()
+		}
+	}
+	for _, batch := range g.batches {
+		if batch.Err == nil {
+			batch.Err = err
+		}
+	}
+	if len(g.batches) > 0 {
+		s.completed(g.batches)
+	}
+	clear(g.batches)
+	clear(g.rows)
+	if g.batches, g.rows, g.change.data = g.batches[:0], g.rows[:0], g.change.data[:0]; cap(g.change.data) > statementBytes {
+		*g = group{}
+	}
+}
+
+// gather applies the entries to the ledger, which is then ahead of the database until they are committed.
+func (s *Store) gather(g *group, entries []entry) {
+	for _, e := range entries {
+		if e.batch == nil {
+			s.ledger.Remove(e.ref)
+			g.change.remove(e.ref)
+			continue
+		}
+		if g.batches = append(g.batches, e.batch); e.batch.Err == nil {
+			e.batch.Err = s.screen(e.batch)
+		}
+		if e.batch.Err != nil {
+			continue
+		}
+		s.ledger.Apply(e.batch)
+		g.change.batch(e.batch)
+		for i := range e.batch.Adds {
+			if add := &e.batch.Adds[i]; !add.Duplicate && s.ledger.holds(add.Sequence) {
+				g.rows = appendRecord(g.rows, kindMessage, int64(add.Sequence), add.Format, add.Payload)
+				s.ledger.addedBytes += int64(rowBytes + len(add.Payload))
+			}
+		}
+	}
+}
+
+func (s *Store) screen(batch *store.Batch) error {
+	count, payloadBytes, err := s.ledger.Screen(batch)
+	if err != nil && !errors.Is(err, store.ErrFull) {
+		s.stop(err)
+	}
+	used := s.ledger.addedBytes - s.sweptBytes.Load()
+	if limit := s.options.LimitBytes; count > 0 && limit > 0 && used+payloadBytes+int64(count)*rowBytes > limit {
+		return fmt.Errorf("%w: it has reached its limit of %d bytes", store.ErrFull, limit)
+	}
+	return err
+}
+
+// inserter returns the work of committing the next change, which does nothing once that is known to have happened.
+func (s *Store) inserter(rows []row) func() error {
+	number, furthest := s.head+1, 0
+	return func() (err error) {
+		switch statements := 0; {
+		case s.head == number:
+		case fitting(rows) == len(rows):
+			err = s.insertAll(s.ctx, s.conn, rows, func() {})
+		default:
+			err = transact(s.ctx, s.conn, func() error {
+				return s.insertAll(s.ctx, s.conn, rows, func() {
+					if statements++; statements > furthest {
+						furthest = statements
+						s.watchdog.Reset(s.options.Locker.Tenure)
+					}
+				})
+			})
+		}
+		if err == nil {
+			s.head = number
+		}
+		return err
+	}
+}
+
+// persist repeats work, each time on a new connection, until it succeeds or the store stops.
+func (s *Store) persist(work func() error) error {
+	for failures := 0; s.ctx.Err() == nil; failures++ {
+		var err error
+		if s.conn == nil {
+			err = s.reconnect()
+		}
+		if err == nil {
+			err = work()
+		}
+		if err == nil {
+			if s.watchdog.Reset(s.options.Locker.Tenure); failures > 1 {
+				s.log.Info("the database takes writes again")
+			}
+			return nil
+		}
+		if s.disconnect(); errors.Is(err, store.ErrDeposed) {
+			s.stop(err)
+		} else if failures > 0 && s.ctx.Err() == nil {
+			if failures == 1 {
+				s.log.Warn("the database cannot be written, and sends wait for it", "error", err, "atMost", s.options.Locker.Tenure)
+			}
+			_ = sleep(s.ctx, retryDelay) // The loop ends with the context.
+		}
+	}
+	return context.Cause(s.ctx)
+}
+
+func (s *Store) disconnect() {
+	if s.conn != nil {
+		discard(s.conn)
+		s.conn = nil
+	}
+}
+
+// reconnect also finds out whether the change that was under way has been committed. If that is still undecided, the
+// primary key keeps a second attempt from storing it twice.
+func (s *Store) reconnect() (err error) {
+	if s.conn, err = s.pool.Conn(s.ctx); err != nil {
+		return err
+	}
+	head, err := s.check(s.ctx)
+	if err == nil && !s.options.Locker.Lease {
+		err = s.lockSession(s.ctx, s.conn)
+	}
+	if err == nil {
+		s.head = head
+	}
+	return err
+}
+
+// check returns the number of the last change, if the database is as this master left it.
+func (s *Store) check(ctx context.Context) (head int64, err error) {
+	var term int64
+	var holder string
+	err = s.one(ctx, s.conn, "SELECT term, holder, "+last(kindChange)+" FROM {store} WHERE id = 1").Scan(&term, &holder, &head)
+	switch {
+	case err != nil:
+	case term < s.term || term == s.term && head < s.head:
+		err = fmt.Errorf("%w: the database has lost transactions that it had confirmed, as a replica that lags would", store.ErrDeposed)
+	case term > s.term:
+		err = fmt.Errorf("%w: %s has taken over", store.ErrDeposed, holder)
+	}
+	return head, err
+}
+
+var errOvertaken = fmt.Errorf("%w: another broker has taken over", store.ErrDeposed)
+
+// renew gives a sign of life.
+func (s *Store) renew() error {
+	if !s.options.Locker.Lease {
+		_, err := s.check(s.ctx)
+		return err
+	}
+	return s.update(s.ctx, s.conn, errOvertaken, "UPDATE {store} SET expires = {now} + ? WHERE id = 1 AND term = ?",
+		s.options.Locker.Tenure.Milliseconds(), s.term)
+}
+
+// release ends the term, so that a standby need not wait for the lock to lapse.
+func (s *Store) release() {
+	if s.ctx.Err() == nil && s.conn != nil {
+		if err := s.resign(s.ctx, s.conn, s.term, s.options.Locker); err != nil {
+			s.log.Warn("the lock was not given up, and will lapse", "error", err)
+		}
+	}
+	s.stop(store.ErrClosed)
+	s.watchdog.Stop()
+	s.disconnect()
+}
