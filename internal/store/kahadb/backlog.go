@@ -15,7 +15,6 @@ type digest [2]uint64
 // backlogs are the queues and topics of a folder, and its open transactions.
 type backlogs struct {
 	*reading
-	version      int32
 	seeds        [2]maphash.Seed
 	byName       map[Destination]*backlog
 	transactions map[transactionID]*transaction
@@ -205,6 +204,9 @@ func (bl *backlog) resubscribe(key string, frame []byte, retroactive bool, at lo
 	case frame == nil:
 		delete(bl.byKey, key)
 		bl.readers = slices.DeleteFunc(bl.readers, func(r *reader) bool { return r == known })
+	case known != nil && known.since == location{} && !retroactive:
+		// An old index does not tell where it was made, and an old cleanup repeats nothing: so it is made here.
+		known.added.Clear()
 	case known == nil:
 		others, r := bl.readers, bl.subscribe(key)
 		if r.frame, r.since = bytes.Clone(frame), at; !retroactive {

@@ -19,6 +19,9 @@ import (
 // "?" marks a location that follows a byte which says whether it is there.
 const oldestIndex, newestIndex = 4, 7
 
+// keepsLaterLogs is the version from which cleanup is known to spare the logs from the last command on.
+const keepsLaterLogs = 7
+
 // sequences is a set of ascending ranges, each with its first and last member.
 type sequences [][2]int64
 

@@ -83,6 +83,8 @@ type reading struct {
 	journal *journal
 	// pages is nil if there is no index.
 	pages *pageFile
+	// version is that of db.data.
+	version int32
 	// The index has all commands up to indexed. The replay starts at from, and last is where it has got to.
 	from, indexed, last location
 

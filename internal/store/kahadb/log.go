@@ -23,8 +23,8 @@ const (
 	endOfLog        = "-qMa4"
 )
 
-// How much is read ahead in a scan, and at one record: the next one of its queue may be near, or not.
-const scanBytes, recordBytes = 1 << 20, 8 << 10
+// How much is read ahead in a scan, and among records that are wanted and no more than nearBytes apart.
+const scanBytes, runBytes, nearBytes = 1 << 20, 32 << 10, 1 << 10
 
 // location is where a record starts. The zero value precedes all others.
 type location struct{ log, offset int32 }
@@ -54,6 +54,8 @@ type journal struct {
 	opened int32
 	// flaws has an entry for each log that has been scanned.
 	flaws map[int32][]flaw
+	// These are of the record that was last asked for.
+	lastEnd, lastLength int64
 }
 
 func newJournal(folder Folder) *journal { return &journal{folder: folder, flaws: map[int32][]flaw{}} }
@@ -179,15 +181,21 @@ func (j *journal) uncheckedRecord(at location) ([]byte, error) {
 	if err := j.open(at.log); err != nil {
 		return nil, err
 	}
-	head, err := j.file.read(int64(at.offset), recordHeadBytes, recordBytes)
+	// Where queues are interleaved, reading far ahead is wasted. A record is likely to be much like the last.
+	start, ahead := int64(at.offset), min(j.lastLength+nearBytes, runBytes)
+	if start >= j.lastEnd && start < j.lastEnd+nearBytes {
+		ahead = runBytes
+	}
+	head, err := j.file.read(start, recordHeadBytes, ahead)
 	if err != nil {
 		return nil, err
 	}
 	length := recordLength(head)
-	if length == 0 || int64(at.offset)+length > j.file.size {
+	if length == 0 || start+length > j.file.size {
 		return nil, damaged("there is no record in %s", at)
 	}
-	record, err := j.file.read(int64(at.offset), length, recordBytes)
+	j.lastEnd, j.lastLength = start+length, length
+	record, err := j.file.read(start, length, ahead)
 	if err != nil {
 		return nil, err
 	}

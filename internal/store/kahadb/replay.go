@@ -114,6 +114,9 @@ func (r *reading) checkComplete() error {
 		}
 		return nil
 	}
+	if r.folder.HoldsMessages() && r.version < keepsLaterLogs {
+		return nil
+	}
 	first, found := slices.BinarySearch(r.folder.logs, r.indexed.log)
 	if later := r.folder.logs[first:]; !found || int(later[len(later)-1]-later[0]) >= len(later) {
 		return r.damage(damaged("%s or a later log is missing", logName(r.indexed.log)))
