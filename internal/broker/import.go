@@ -192,10 +192,8 @@ func (im *Importer) addHidden(bl *imported, m *message.Message) error {
 // Message adds the next message of a queue or topic. The queue, or the subscriptions, must have been made.
 // ActiveMQ may apply a subscription's selector only as it dispatches, so that is applied here.
 func (im *Importer) Message(m *message.Message, in destination.Name, debts []Debt) (err error) {
-	if in.Kind.IsTopic() && m.Destination != in {
-		if m, err = redirect(m, in); err != nil {
-			return fmt.Errorf("%w: %w", ErrUnimportable, err)
-		}
+	if m, err = im.asRouted(m, in); err != nil {
+		return fmt.Errorf("%w: %w", ErrUnimportable, err)
 	}
 	var targets []store.Target
 	for _, debt := range debts {
@@ -221,6 +219,20 @@ func (im *Importer) Message(m *message.Message, in destination.Name, debts []Deb
 		im.filling.add(m, targets)
 	}
 	return cmp.Or(im.filling.flushIfFull(), err)
+}
+
+// asRouted returns a message as Godwit's routing would have stored it. The copy in a subscription names its topic.
+// That in a session's queue still names the virtual topic, where ActiveMQ has written the queue.
+func (im *Importer) asRouted(m *message.Message, in destination.Name) (*message.Message, error) {
+	switch bl := im.queues[in]; {
+	case in.Kind.IsTopic() && m.Destination != in:
+		return redirect(m, in)
+	case bl != nil && bl.definition.Held && m.OriginalDestination.Kind == destination.Topic:
+		header := m.Header
+		header.Destination, header.OriginalDestination = m.OriginalDestination, destination.Name{}
+		return m.Revise(header, m.Properties())
+	}
+	return m, nil
 }
 
 // Branch makes a prepared branch, unless it has been made.

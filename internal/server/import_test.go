@@ -136,6 +136,33 @@ func TestAnImportedMQTTSubscriptionIsASession(t *testing.T) {
 	}
 }
 
+func TestAnImportedMQTTQueueIsASession(t *testing.T) {
+	const queue = "Consumer.dev:EXACTLY_ONCE.VirtualTopic.home.>"
+	options := beside(t, "6.3.3")
+	options.Store.Foreign, options.Connectors[0].MQTT.VirtualTopics = []string{t.TempDir()}, true
+	kahadbtest.WriteQueue(t, options.Store.Foreign[0], queue, 1, func(n int) []byte {
+		return frameOf(t, n, queue, topicNamed("VirtualTopic.home.door"), []byte("open"))
+	})
+	c := mqtttest.Connect(t, moveTo(t, options).address, "dev", mqtttest.Lingering(60))
+	if p := c.Receive("open"); p.Topic != "home/door" || p.QoS != 2 {
+		t.Errorf("got %v", p)
+	}
+}
+
+func frameOf(tb testing.TB, n int, queue string, original destination.Name, body []byte) []byte {
+	m, err := wire.Format.Compose(message.Content{
+		Header: message.Header{
+			ID:          message.ID{Producer: message.ClientID{Connection: "ID:old"}, Sequence: int64(n)},
+			Destination: destination.Parse(queue, destination.Queue), OriginalDestination: original, Persistent: true,
+		},
+		Body: message.Body{Kind: message.BytesBody, Bytes: body},
+	})
+	if err != nil {
+		tb.Fatal(err)
+	}
+	return kahadbtest.Frame(m.Wire)
+}
+
 func TestAnImportedWildcardSubscriptionCollectsUnderAuthorization(t *testing.T) {
 	options, rights := beside(t, "6.3.3"), new(security.Rights)
 	ann := security.Holders{Users: []string{"ann"}}
@@ -213,15 +240,7 @@ func BenchmarkImport(b *testing.B) {
 	if folder == "" {
 		folder = b.TempDir()
 		kahadbtest.WriteQueue(b, folder, "q", 300_000, func(n int) []byte {
-			id := message.ID{Producer: message.ClientID{Connection: "ID:old"}, Sequence: int64(n)}
-			m, err := wire.Format.Compose(message.Content{
-				Header: message.Header{ID: id, Destination: destination.Parse("q", destination.Queue)},
-				Body:   message.Body{Kind: message.BytesBody, Bytes: make([]byte, 1024)},
-			})
-			if err != nil {
-				b.Fatal(err)
-			}
-			return kahadbtest.Frame(m.Wire)
+			return frameOf(b, n, "q", destination.Name{}, make([]byte, 1024))
 		})
 	}
 	var messages int64
