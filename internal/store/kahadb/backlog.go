@@ -122,11 +122,12 @@ func (b *backlogs) track(c *command, at location) {
 		if isNew {
 			op.in = b.ensure(c.kind, c.name).Destination
 		}
-		if !inTransaction {
+		switch {
+		case !inTransaction:
 			b.apply(op, at)
-		} else if tx != nil {
+		case tx != nil:
 			tx.operations = append(tx.operations, op)
-		} else {
+		default:
 			b.transactions[c.transaction] = &transaction{operations: []operation{op}}
 		}
 	case typePrepare:

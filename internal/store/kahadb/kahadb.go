@@ -139,6 +139,9 @@ func (r *reading) read(outcomes *decisions) (err error) {
 	if err = backlogs.report(*outcomes); err == nil {
 		err = r.reportJobs(jobs)
 	}
+	if err == nil {
+		r.remarkOnOldFlaws()
+	}
 	return err
 }
 

@@ -147,8 +147,11 @@ func TestDamageIsNamedAndTheRestIsRead(t *testing.T) {
 	must(t, os.Remove(filepath.Join(paths[1], "db-1.log")))
 	want["orders"] = strings.Replace(want["orders"], "order 4, ", "", 1)
 	delete(want, "scheduler")
-	expect(t, paths, want, "in queue://orders is lost: KahaDB is damaged: db-1.log from byte", "the logs end before db-1.log",
+	c := expect(t, paths, want, "in queue://orders is lost: KahaDB is damaged: db-1.log from byte", "the logs end before db-1.log",
 		"is lost: KahaDB is damaged: db-1.log is missing", "the scheduled job")
+	if len(c.remarks) != 2 {
+		t.Errorf("got the remarks %q", c.remarks)
+	}
 }
 
 func TestADamagedIndexIsRefusedWithARemedy(t *testing.T) {
@@ -267,11 +270,16 @@ func FuzzRead(f *testing.F) {
 		if strings.HasSuffix(name, ".log") {
 			at = int(page) % max(len(bytes.TrimRight(original, "\x00")), 1)
 		}
-		patched := bytes.Clone(original)
-		copy(patched[at:], patch)
-		must(t, os.WriteFile(name, patched, 0o600))
-		_, err := read(t, filepath.Dir(name))
-		if must(t, os.WriteFile(name, original, 0o600)); err != nil && !errors.Is(err, ErrDamaged) {
+		patch = patch[:min(len(patch), len(original)-at)]
+		overwrite := func(data []byte) {
+			file, err := os.OpenFile(name, os.O_WRONLY, 0)
+			must(t, err)
+			_, err = file.WriteAt(data, int64(at))
+			must(t, errors.Join(err, file.Close()))
+		}
+		overwrite(patch)
+		defer overwrite(original[at:][:len(patch)])
+		if _, err := read(t, filepath.Dir(name)); err != nil && !errors.Is(err, ErrDamaged) {
 			t.Fatal(err)
 		}
 	})

@@ -71,7 +71,7 @@ func (r *reading) replay(apply func(*command, location)) error {
 			apply(&c, at)
 			return nil
 		}, func(f flaw) {
-			if (s.place == s.log || copied) && (f.log > r.from.log || f.end > int64(r.from.offset)) {
+			if (s.place == s.log || copied) && r.replays(f) {
 				flaws = append(flaws, f)
 			}
 		})
@@ -91,6 +91,21 @@ func (r *reading) replay(apply func(*command, location)) error {
 
 // never is where the replay of a journal without commands starts.
 var never = location{log: math.MaxInt32}
+
+func (r *reading) replays(f flaw) bool {
+	return f.log > r.from.log || f.log == r.from.log && f.end > int64(r.from.offset)
+}
+
+// remarkOnOldFlaws names those that the replay did not meet. A message that one of them has cost is damage of its own.
+func (r *reading) remarkOnOldFlaws() {
+	for _, log := range r.folder.logs {
+		for _, f := range r.journal.flaws[log] {
+			if !r.replays(f) {
+				r.visitor.Remark(fmt.Sprintf("%s: %s cannot be read, and nothing waits in it unless that was named", r.folder.Path, f))
+			}
+		}
+	}
+}
 
 func (r *reading) stoppedCleanly() bool { return r.pages != nil && r.pages.clean }
 
