@@ -22,7 +22,7 @@ import (
 func managed(t *testing.T, changes ...func(*server.Options)) *servertest.Server {
 	s := servertest.Start(t, changes...)
 	t.Setenv(addressVariable, s.HTTPURL())
-	t.Setenv(access.AdminVariable, servertest.AdminPassword)
+	t.Setenv(access.AdminVariable, servertest.Password)
 	t.Setenv(access.ViewerVariable, "")
 	return s
 }
@@ -194,7 +194,7 @@ func TestTheCommandsFindTheirLogin(t *testing.T) {
 	t.Setenv(access.AdminVariable, "")
 	expectOutput(t, "destinations create q --data "+data, 0, "exists")
 	expectOutput(t, "status --data "+other, 1, "give its data folder")
-	t.Setenv(access.ViewerVariable, servertest.ViewerPassword)
+	t.Setenv(access.ViewerVariable, servertest.Password)
 	expectOutput(t, "status --data "+other, 0, "master")
 	expectOutput(t, "pause q --data "+other, 1, "may only read")
 	if err := os.WriteFile(access.PasswordFile(other), []byte("stale"), 0o600); err != nil {

@@ -93,8 +93,8 @@ func (e exchange) method() string {
 
 func (e exchange) run(t *testing.T, s *servertest.Server) servertest.Answer {
 	t.Helper()
-	answer := s.Do(s.Request(e.method(), web.APIPrefix+e.target, e.body))
-	if answer.Status != e.status || !strings.Contains(answer.Body, e.holds) {
+	answer := s.Do(e.status, e.method()+" "+web.APIPrefix+e.target, e.body)
+	if !strings.Contains(answer.Body, e.holds) {
 		t.Errorf("%s %.200s: %d %.500s", e.target, e.body, answer.Status, answer.Body)
 	}
 	return answer
@@ -108,7 +108,7 @@ func TestEveryOperationWorksAsItIsDescribed(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	d := parse[description](t, s.Get(web.APIPrefix+"/openapi.json").Body)
+	d := parse[description](t, s.Get(web.APIPrefix+"/openapi.json"))
 	untried := maps.Clone(d.Paths)
 	try := func(exchanges ...exchange) (last string) {
 		t.Helper()
@@ -213,16 +213,14 @@ func TestBadInputIsRefusedAndLosesNothing(t *testing.T) {
 
 func TestOnlyAdminActsAndOnlyHealthNeedsNoLogin(t *testing.T) {
 	s := servertest.Start(t)
-	for path, operations := range parse[description](t, s.Get(web.APIPrefix+"/openapi.json").Body).Paths {
+	for path, operations := range parse[description](t, s.Get(web.APIPrefix+"/openapi.json")).Paths {
 		for method := range operations {
-			status := func(change func(*http.Request)) int {
-				request := s.Request(strings.ToUpper(method), web.APIPrefix+path, "")
-				change(request)
-				return s.Do(request).Status
+			status := func(header string) int {
+				answer, err := s.Try(t.Context(), strings.ToUpper(method)+" "+web.APIPrefix+path, "", header)
+				s.Must(err)
+				return answer.Status
 			}
-			viewer := status(func(r *http.Request) { r.SetBasicAuth("viewer", servertest.ViewerPassword) })
-			image := status(func(r *http.Request) { r.Header.Set("User-Agent", "Mozilla/5.0") })
-			nobody := status(func(r *http.Request) { r.Header.Del("Authorization") })
+			viewer, image, nobody := status(servertest.AsViewer), status("User-Agent:Mozilla/5.0"), status(servertest.AsNobody)
 			acts := method == "post" || path == web.BackupPath
 			if (viewer == http.StatusForbidden) != acts || image != viewer || nobody != http.StatusUnauthorized {
 				t.Errorf("%s: %d for the viewer, %d for another site, %d for nobody", path, viewer, image, nobody)
@@ -230,9 +228,7 @@ func TestOnlyAdminActsAndOnlyHealthNeedsNoLogin(t *testing.T) {
 		}
 	}
 	for path, want := range map[string]int{"/healthz": 200, "/readyz": 200, "/": 401, "/metrics": 401, "/healthz/../api/v1/overview": 401} {
-		request := s.Request(http.MethodGet, path, "")
-		request.Header.Del("Authorization")
-		if answer := s.Do(request); answer.Status != want || !strings.Contains(answer.Header.Get("Content-Security-Policy"), "default-src 'none'") {
+		if answer := s.Do(want, "GET "+path, "", servertest.AsNobody); !strings.Contains(answer.Header.Get("Content-Security-Policy"), "default-src 'none'") {
 			t.Errorf("%s: %+v", path, answer)
 		}
 	}

@@ -18,7 +18,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/security"
 	"github.com/godwit-mq/godwit/internal/server"
-	"github.com/godwit-mq/godwit/internal/server/sitetest"
+	"github.com/godwit-mq/godwit/internal/server/servertest"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -29,15 +29,15 @@ const (
 	form   = "Content-Type:application/x-www-form-urlencoded"
 )
 
-type fixture struct{ *sitetest.Site }
+type fixture struct{ *servertest.Server }
 
 func start(t *testing.T, changes ...func(*server.Options)) fixture {
 	t.Parallel()
-	return fixture{sitetest.Start(t, changes...)}
+	return fixture{servertest.Start(t, changes...)}
 }
 
 // expect consumes a message with the body and the headers.
-func (f fixture) expect(request, body string, headers ...string) sitetest.Answer {
+func (f fixture) expect(request, body string, headers ...string) servertest.Answer {
 	f.Helper()
 	answer := f.Do(http.StatusOK, request, "")
 	if answer.Body != body {
@@ -83,13 +83,13 @@ func TestAFormBecomesAMessage(t *testing.T) {
 
 func TestEveryKindOfBodyComesBack(t *testing.T) {
 	f := start(t)
-	id := f.Send("orders", "é", "colour=red", "JMSCorrelationID=c")
+	id := f.Post("orders", "é", "colour=red", "JMSCorrelationID=c")
 	f.expect("GET"+orders, "é", "id:"+id, "destination:queue://orders", "colour:red", "JMSCorrelationID:c", "Content-Type:text/plain; charset=utf-8")
-	f.Send("orders", `<?xml version="1.0"?><a/>`)
+	f.Post("orders", `<?xml version="1.0"?><a/>`)
 	f.expect("DELETE"+orders, "<a/>", "Content-Type:application/xml; charset=utf-8", "Content-Disposition:attachment", "X-Content-Type-Options:nosniff")
-	f.Send("orders", "\xff\x00")
+	f.Post("orders", "\xff\x00")
 	f.expect("GET"+orders, "\xff\x00", "Content-Type:application/octet-stream")
-	f.Send("orders", "")
+	f.Post("orders", "")
 	f.expect("GET"+orders+"&json=true", "", "Content-Type:application/json")
 	f.STOMP().Do("SEND", `<map><entry><string>n</string><double>NaN</double></entry><entry><string>i</string><int>1</int></entry></map>`,
 		"destination:/queue/orders", "transformation:jms-map-xml")
@@ -99,7 +99,7 @@ func TestEveryKindOfBodyComesBack(t *testing.T) {
 
 func TestPropertiesCannotSteerTheResponse(t *testing.T) {
 	f := start(t)
-	f.Send("orders", "x", "Set-Cookie=a", "content-type=text/html", "Refresh=0", "id=1", "a%0D%0Ab=c%0D%0Ad:%C3%A9", "trace-id=7")
+	f.Post("orders", "x", "Set-Cookie=a", "content-type=text/html", "Refresh=0", "id=1", "a%0D%0Ab=c%0D%0Ad:%C3%A9", "trace-id=7")
 	answer := f.expect("GET"+orders, "x", "Set-Cookie:", "property-Set-Cookie:a", "Content-Type:text/plain; charset=utf-8", "Refresh:",
 		"property-id:1", "a%0D%0Ab:c%0D%0Ad:%C3%A9", "trace-id:7")
 	if !strings.Contains(answer.Header.Get("Cache-Control"), "no-store") {
@@ -109,7 +109,7 @@ func TestPropertiesCannotSteerTheResponse(t *testing.T) {
 
 func TestBadRequestsTakeNothing(t *testing.T) {
 	f := start(t)
-	f.Send("orders", "kept")
+	f.Post("orders", "kept")
 	f.Do(http.StatusBadRequest, "POST /api/message", "x")
 	f.Do(http.StatusBadRequest, "GET /api/message/%FF", "")
 	f.Do(http.StatusBadRequest, "POST"+orders+"&colour=%FF", "x")
@@ -120,8 +120,8 @@ func TestBadRequestsTakeNothing(t *testing.T) {
 	f.Do(http.StatusBadRequest, "GET"+orders+"&clientId=c", "", "selector:a =")
 	f.Do(http.StatusMethodNotAllowed, "HEAD"+orders, "")
 	for _, method := range []string{"GET", "DELETE", "POST"} {
-		f.Do(http.StatusForbidden, method+orders, "", sitetest.OtherSite)
-		f.Do(http.StatusForbidden, method+orders, "", sitetest.AsViewer)
+		f.Do(http.StatusForbidden, method+orders, "", servertest.OtherSite)
+		f.Do(http.StatusForbidden, method+orders, "", servertest.AsViewer)
 	}
 	f.expect("GET"+orders+"&clientId=c", "kept", "JMSRedelivered:")
 	f.expectNone("GET" + orders)
@@ -131,7 +131,7 @@ func TestAKeptConsumerHoldsNoMessagesAndKeepsItsSelector(t *testing.T) {
 	f := start(t)
 	f.expectNone("GET"+orders+"&clientId=c", "selector:n = '2'")
 	for _, n := range []string{"1", "2", "3", "4"} {
-		f.Send("orders", n, "n="+n)
+		f.Post("orders", n, "n="+n)
 	}
 	f.expect("GET"+orders+"&clientId=c", "2")
 	f.expect("GET"+orders, "1")
@@ -173,7 +173,7 @@ func TestAReadWaitsAloneAndEndsWithTheBroker(t *testing.T) {
 	}
 	read("GET"+orders+"&clientId=c", http.StatusOK)
 	f.Do(http.StatusConflict, "GET"+orders+"&clientId=c", "")
-	f.Send("orders", "late")
+	f.Post("orders", "late")
 	reads.Wait()
 	read("GET"+orders, http.StatusServiceUnavailable)
 	f.Stop()
@@ -182,8 +182,8 @@ func TestAReadWaitsAloneAndEndsWithTheBroker(t *testing.T) {
 func TestAMessageStaysUnlessItsResponseIsWritten(t *testing.T) {
 	f := start(t)
 	large := strings.Repeat("x", 15<<20) // More than a socket's buffers hold.
-	f.Send("orders", large, "JMSDeliveryMode=no")
-	socket, err := new(net.Dialer).DialContext(t.Context(), "tcp", strings.TrimPrefix(f.Server.HTTPURL(), "http://"))
+	f.Post("orders", large, "JMSDeliveryMode=no")
+	socket, err := new(net.Dialer).DialContext(t.Context(), "tcp", strings.TrimPrefix(f.HTTPURL(), "http://"))
 	f.Must(err)
 	_, err = fmt.Fprintf(socket, "GET%s HTTP/1.1\r\nHost: h\r\nAuthorization: %s\r\n\r\n", orders, basic("admin"))
 	f.Must(err)
@@ -200,7 +200,7 @@ func TestALimitHoldsASendUntilItsClientLeaves(t *testing.T) {
 		options.Broker.Policies = []broker.PolicyEntry{{Pattern: destination.Parse(">", destination.Queue), Policy: policy}}
 	})
 	blocked := f.watch("FULL.Queue.orders")
-	f.Send("orders", "first")
+	f.Post("orders", "first")
 	ctx, leave := context.WithCancel(t.Context())
 	go func() { _, _ = f.Try(ctx, "POST"+orders, "given up") }() // It ends with the context.
 	blocked()
@@ -211,17 +211,17 @@ func TestALimitHoldsASendUntilItsClientLeaves(t *testing.T) {
 		continue
 	}
 	f.expect("GET"+orders, "first")
-	f.Send("orders", "next")
+	f.Post("orders", "next")
 	f.expect("GET"+orders, "next")
 }
 
 func basic(user string) string {
-	return "Basic " + base64.StdEncoding.EncodeToString([]byte(user+":"+sitetest.Password))
+	return "Basic " + base64.StdEncoding.EncodeToString([]byte(user+":"+servertest.Password))
 }
 
 func TestTheBrokersLoginsAndRightsApply(t *testing.T) {
 	f := start(t, func(options *server.Options) {
-		password, _ := security.ParsePassword(sitetest.Password)
+		password, _ := security.ParsePassword(servertest.Password)
 		ann, rights := security.Holders{Users: []string{"ann"}}, new(security.Rights)
 		rights.Add(destination.Parse(">", destination.Topic), security.Grant{ann, ann, ann})
 		users := []security.User{{Principal: security.Principal{Name: "ann"}, Password: password}, {Principal: security.Principal{Name: "admin"}, Password: password}}
@@ -240,17 +240,17 @@ func TestTheBrokersLoginsAndRightsApply(t *testing.T) {
 }
 
 func BenchmarkSend(b *testing.B) {
-	s, body := sitetest.Start(b), strings.Repeat("x", 1024)
+	s, body := servertest.Start(b), strings.Repeat("x", 1024)
 	b.ReportAllocs()
 	for b.Loop() {
-		s.Send("orders", body)
+		s.Post("orders", body)
 	}
 }
 
 func BenchmarkReceive(b *testing.B) {
 	for name, client := range map[string]string{"once": "", "kept": "&clientId=c"} {
 		b.Run(name, func(b *testing.B) {
-			s, body := sitetest.Start(b), strings.Repeat("x", 1024)
+			s, body := servertest.Start(b), strings.Repeat("x", 1024)
 			c := s.STOMP()
 			for range b.N {
 				c.Post("SEND", body, "destination:/queue/orders", "persistent:true")

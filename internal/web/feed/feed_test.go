@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/godwit-mq/godwit/internal/server/sitetest"
+	"github.com/godwit-mq/godwit/internal/server/servertest"
 )
 
 const orders = "/admin/queueBrowse/eu/orders"
@@ -17,16 +17,16 @@ type message struct {
 	Properties []string `xml:"properties>property"`
 }
 
-func list(s *sitetest.Site, query string) []message {
+func list(s *servertest.Server, query string) []message {
 	s.Helper()
 	var document struct {
 		Messages []message `xml:"message"`
 	}
-	s.Must(xml.Unmarshal([]byte(s.Get(orders+query, sitetest.AsViewer)), &document))
+	s.Must(xml.Unmarshal([]byte(s.Get(orders+query, servertest.AsViewer)), &document))
 	return document.Messages
 }
 
-func fill(s *sitetest.Site, count int, body string) {
+func fill(s *servertest.Server, count int, body string) {
 	c := s.STOMP()
 	for range count {
 		c.Post("SEND", body, "destination:/queue/eu.orders", "persistent:true")
@@ -35,11 +35,11 @@ func fill(s *sitetest.Site, count int, body string) {
 }
 
 func TestTheViewsShowMessagesAsText(t *testing.T) {
-	s := sitetest.Start(t)
+	s := servertest.Start(t)
 	if got := list(s, ""); got != nil || strings.Contains(s.Get("/admin/xml/queues.jsp"), "orders") {
 		t.Errorf("a queue that does not exist has %v, or was made", got)
 	}
-	id := s.Send("eu.orders", "<b>]]>\x00", "colour=red")
+	id := s.Post("eu.orders", "<b>]]>\x00", "colour=red")
 	if got := list(s, ""); len(got) != 1 || got[0].ID != id || got[0].Text != "" {
 		t.Errorf("the simple view has %v", got)
 	}
@@ -60,9 +60,9 @@ func TestTheViewsShowMessagesAsText(t *testing.T) {
 }
 
 func TestAViewIsBoundedButItsSelectorSeesTheWholeQueue(t *testing.T) {
-	s := sitetest.Start(t)
+	s := servertest.Start(t)
 	fill(s, 10_500, "x")
-	s.Send("eu.orders", "last", "colour=red")
+	s.Post("eu.orders", "last", "colour=red")
 	for query, count := range map[string]int{"": 400, "?maxMessages=3": 3, "?maxMessages=99999": 1000, "?selector=colour%3D'red'": 1} {
 		if got := len(list(s, query)); got != count {
 			t.Errorf("%q has %d messages, and not %d", query, got, count)
@@ -71,7 +71,7 @@ func TestAViewIsBoundedButItsSelectorSeesTheWholeQueue(t *testing.T) {
 }
 
 func BenchmarkFeedOfABacklogOf100000(b *testing.B) {
-	s := sitetest.Start(b)
+	s := servertest.Start(b)
 	fill(s, 100_000, strings.Repeat("x", 1024))
 	b.ReportAllocs()
 	for b.Loop() {

@@ -13,7 +13,7 @@ import (
 
 	"github.com/godwit-mq/godwit/internal/admin"
 	"github.com/godwit-mq/godwit/internal/broker"
-	"github.com/godwit-mq/godwit/internal/server/sitetest"
+	"github.com/godwit-mq/godwit/internal/server/servertest"
 	"github.com/godwit-mq/godwit/internal/web/jolokia"
 )
 
@@ -33,11 +33,11 @@ type response struct {
 	Request   map[string]any
 }
 
-type fixture struct{ *sitetest.Site }
+type fixture struct{ *servertest.Server }
 
 func start(t *testing.T, queues ...string) fixture {
 	t.Parallel()
-	return fixture{sitetest.Start(t, sitetest.WithQueues(append(queues, "orders")...))}
+	return fixture{servertest.Start(t, servertest.WithQueues(append(queues, "orders")...))}
 }
 
 // ask takes a path, or a request in JSON.
@@ -70,12 +70,12 @@ func (f fixture) expectFailure(request string, status int, class string) {
 
 func TestKEDAReadsAQueuesSize(t *testing.T) {
 	f := start(t)
-	f.Send("orders", "x")
+	f.Post("orders", "x")
 	var r struct {
 		Value, Status int
 		Timestamp     int64
 	}
-	body := f.Get("/api/jolokia/read/"+orders+"/QueueSize", sitetest.AsViewer, "Content-Type:application/json", "Origin:http://broker.example:8161")
+	body := f.Get("/api/jolokia/read/"+orders+"/QueueSize", servertest.AsViewer, "Content-Type:application/json", "Origin:http://broker.example:8161")
 	if f.Must(json.Unmarshal([]byte(body), &r)); r.Value != 1 || r.Status != 200 || r.Timestamp == 0 {
 		t.Errorf("it got %s", body)
 	}
@@ -83,7 +83,7 @@ func TestKEDAReadsAQueuesSize(t *testing.T) {
 
 func TestReadsOfOneOrManyAttributesAndBeans(t *testing.T) {
 	f := start(t, "a/b!", "x:y", "k=v", "amb:1", "amb'1")
-	f.Send("orders", "x")
+	f.Post("orders", "x")
 	f.expect("read/"+orders+"/QueueSize,Name/", `{"QueueSize": 1, "Name": "orders"}`)
 	f.expect(`{"type": "READ", "mbean": "`+canonical+`", "attribute": ["QueueSize"]}`, `{"QueueSize": 1}`)
 	f.expect("read/"+queue+"ord%3Fr*/QueueSize", `{"`+canonical+`": {"QueueSize": 1}}`)
@@ -129,7 +129,7 @@ func TestABulkHasAllThatTelegrafAndMetricbeatRead(t *testing.T) {
 	body, err := json.Marshal(requests)
 	f.Must(err)
 	var answers []response
-	f.Must(json.Unmarshal([]byte(f.Do(http.StatusOK, "POST /api/jolokia/read", string(body), sitetest.AsViewer).Body), &answers))
+	f.Must(json.Unmarshal([]byte(f.Do(http.StatusOK, "POST /api/jolokia/read", string(body), servertest.AsViewer).Body), &answers))
 	if len(answers) != 3 || answers[0].Status != 404 {
 		t.Fatalf("the answers are %+v", answers)
 	}
@@ -200,8 +200,8 @@ func TestOperationsOnDestinationsAndSubscriptions(t *testing.T) {
 
 func TestOnlyAdminActsAndNotFromAnotherSite(t *testing.T) {
 	f := start(t)
-	f.Send("orders", "x")
-	for _, header := range []string{sitetest.AsViewer, sitetest.OtherSite, "Origin:http://other.example"} {
+	f.Post("orders", "x")
+	for _, header := range []string{servertest.AsViewer, servertest.OtherSite, "Origin:http://other.example"} {
 		f.Do(http.StatusForbidden, "GET /api/jolokia/exec/"+orders+"/purge", "", header)
 		f.Do(http.StatusForbidden, "GET /api/jolokia?p=/EXEC/"+orders+"/purge", "", header)
 		bulk := f.Do(http.StatusOK, "POST /api/jolokia/", `[{"type": "exec", "mbean": "`+orders+`", "operation": "purge"}]`, header).Body
@@ -225,7 +225,7 @@ func TestAStandbyIsASlave(t *testing.T) {
 }
 
 func BenchmarkReadAmong10000Queues(bench *testing.B) {
-	s := sitetest.Start(bench, sitetest.WithManyQueues(10_000))
+	s := servertest.Start(bench, servertest.WithManyQueues(10_000))
 	for name, which := range map[string]string{"one": "orders.region-7", "all": "*"} {
 		bench.Run(name, func(bench *testing.B) {
 			bench.ReportAllocs()
@@ -245,7 +245,7 @@ func FuzzRequest(f *testing.F) {
 	} {
 		f.Add(seed)
 	}
-	s := sitetest.Start(f, sitetest.WithQueues("orders"))
+	s := servertest.Start(f, servertest.WithQueues("orders"))
 	f.Fuzz(func(t *testing.T, text string) {
 		for request, body := range map[string]string{"GET /api/jolokia?p=" + url.QueryEscape(fmt.Sprintf("%.2000s", text)): "", "POST /api/jolokia": text} {
 			answer, err := s.Try(t.Context(), request, body)

@@ -5,12 +5,12 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/godwit-mq/godwit/internal/server/sitetest"
+	"github.com/godwit-mq/godwit/internal/server/servertest"
 )
 
 func TestTheListingsHaveActiveMQsForm(t *testing.T) {
-	s := sitetest.Start(t)
-	s.Send(`a/<"b`, "x")
+	s := servertest.Start(t)
+	s.Post(`a/<"b`, "x")
 	c := s.STOMP("client-id:c")
 	c.Do("SUBSCRIBE", "", "id:1", "destination:/topic/prices", "activemq.subscriptionName:away", "activemq.selector:n IS NULL")
 	c.Do("UNSUBSCRIBE", "", "id:1")
@@ -26,7 +26,7 @@ func TestTheListingsHaveActiveMQsForm(t *testing.T) {
 			`<subscriber clientId="c" subscriptionName="here" connectionId="ID:\w+" destinationName="prices" selector="" active="yes">` +
 			`<stats pendingQueueSize="0" dispatchedQueueSize="1" dispatchedCounter="1" enqueueCounter="1" dequeueCounter="0"></stats></subscriber></subscribers>`,
 	} {
-		got := regexp.MustCompile(`\n *`).ReplaceAllString(s.Get("/admin/xml/"+page+".jsp", sitetest.AsViewer), "")
+		got := regexp.MustCompile(`\n *`).ReplaceAllString(s.Get("/admin/xml/"+page+".jsp", servertest.AsViewer), "")
 		if !regexp.MustCompile(want + "$").MatchString(got) {
 			t.Errorf("%s is %s", page, got)
 		}
@@ -37,7 +37,7 @@ func TestTheListingsHaveActiveMQsForm(t *testing.T) {
 }
 
 func BenchmarkListingOf10000Queues(b *testing.B) {
-	s := sitetest.Start(b, sitetest.WithManyQueues(10_000))
+	s := servertest.Start(b, servertest.WithManyQueues(10_000))
 	b.ReportAllocs()
 	for b.Loop() {
 		s.Get("/admin/xml/queues.jsp")

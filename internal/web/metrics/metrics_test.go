@@ -14,7 +14,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/admin"
 	"github.com/godwit-mq/godwit/internal/broker"
 	"github.com/godwit-mq/godwit/internal/server"
-	"github.com/godwit-mq/godwit/internal/server/sitetest"
+	"github.com/godwit-mq/godwit/internal/server/servertest"
 	"github.com/godwit-mq/godwit/internal/store"
 	"github.com/godwit-mq/godwit/internal/web/metrics"
 )
@@ -29,9 +29,9 @@ func expectLines(t *testing.T, scrape string, lines ...string) {
 }
 
 func TestAScrapeHasTheNamesOfJMXExporter(t *testing.T) {
-	s := sitetest.Start(t, sitetest.WithQueues(`a"b\c`, "line\nbreak", "\xff", "\xfe", "é"))
+	s := servertest.Start(t, servertest.WithQueues(`a"b\c`, "line\nbreak", "\xff", "\xfe", "é"))
 	for range 3 {
-		s.Send("orders", "x")
+		s.Post("orders", "x")
 	}
 	s.Get("/api/message/orders?type=queue")
 	c := s.STOMP("client-id:c")
@@ -40,7 +40,7 @@ func TestAScrapeHasTheNamesOfJMXExporter(t *testing.T) {
 	c.Do("SEND", "x", "destination:/topic/prices", "persistent:true")
 	s.Do(http.StatusNoContent, "GET /api/message/idle?type=queue&clientId=r&readTimeout=0", "")
 
-	compressed, err := gzip.NewReader(strings.NewReader(s.Get("/metrics", sitetest.AsViewer, "Accept-Encoding:gzip")))
+	compressed, err := gzip.NewReader(strings.NewReader(s.Get("/metrics", servertest.AsViewer, "Accept-Encoding:gzip")))
 	s.Must(err)
 	scrape, err := io.ReadAll(compressed)
 	s.Must(err)
@@ -56,7 +56,7 @@ func TestAScrapeHasTheNamesOfJMXExporter(t *testing.T) {
 }
 
 func TestABlockedProducerIsCounted(t *testing.T) {
-	s := sitetest.Start(t, func(options *server.Options) {
+	s := servertest.Start(t, func(options *server.Options) {
 		policy := &options.Broker.DefaultPolicy
 		policy.MemoryBytes, policy.InMemory.Queue = 1, true
 	})
@@ -83,7 +83,7 @@ func TestAStandbyHasItsRoleAndLagAndNoFigures(t *testing.T) {
 }
 
 func TestTheDashboardAndTheManualNameOnlyMetricsThatExist(t *testing.T) {
-	s := sitetest.Start(t)
+	s := servertest.Start(t)
 	scrape := s.Get("/metrics")
 	for _, file := range []string{"../../../packaging/grafana.json", "../../../docs/monitoring.md"} {
 		text, err := os.ReadFile(file)
@@ -101,7 +101,7 @@ func TestTheDashboardAndTheManualNameOnlyMetricsThatExist(t *testing.T) {
 }
 
 func BenchmarkScrapeOf10000Queues(b *testing.B) {
-	s := sitetest.Start(b, sitetest.WithManyQueues(10_000))
+	s := servertest.Start(b, servertest.WithManyQueues(10_000))
 	for _, encoding := range []string{"identity", "gzip"} {
 		b.Run(encoding, func(b *testing.B) {
 			b.ReportAllocs()
