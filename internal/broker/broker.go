@@ -46,9 +46,10 @@ type Options struct {
 	// Formats are those of all protocols. The broker writes its own messages in the first.
 	Formats []message.Format
 	Logger  *slog.Logger
-	// DataDirectory and ConnectorURLs, of which the first is the broker's own, are only reported to clients.
+	// DataDirectory, ConnectorURLs and URL are only reported to clients. Without a URL, the first connector's is the broker's.
 	DataDirectory string
 	ConnectorURLs []string
+	URL           string
 }
 
 // Broker routes, stores and dispatches messages.
@@ -135,7 +136,7 @@ func (b *Broker) URL() string {
 	if len(b.options.ConnectorURLs) == 0 {
 		return "vm://" + b.Name()
 	}
-	return b.options.ConnectorURLs[0]
+	return cmp.Or(b.options.URL, b.options.ConnectorURLs[0])
 }
 
 // Close stops the broker and its stores. Its connections must have been closed.

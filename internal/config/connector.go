@@ -16,30 +16,28 @@ import (
 
 func newConnector() *server.Connector { return new(server.DefaultConnector()) }
 
-func (l *loader) connectorScope(*node) scope {
+func (l *loader) connectorScope(at *node) scope {
 	c := newConnector()
 	var uri string
-	const noCluster = "Godwit does not tell clients about other brokers"
-	return scope{rules: []rule{
+	return scope{rules: append([]rule{
 		text("name", &c.Name, "Names it in the log."),
 		text("uri", &uri, "One of the schemes in [connectors.md](connectors.md), a host, a port and options. The host `0.0.0.0` is every interface, and the port 0 a free one.").
 			then(func(at *node) error { return l.readURI(at, uri, c) }),
 		linkStealingRule(c),
 		only("autoStart", "true", "a connector cannot be started later"),
-		only("updateClusterClients", "false", noCluster),
-		only("rebalanceClusterClients", "false", noCluster),
-		only("updateClusterClientsOnRemove", "false", noCluster),
-		refused("discoveryUri discoveryAgent", "Godwit does not announce itself; remove it, and give clients the broker's address"),
 		refused("maximumProducersAllowedPerConnection maximumConsumersAllowedPerConnection", "this limit cannot be set; remove it"),
 		refused("messageAuthorizationPolicy", noJavaCode),
-		ignored("updateClusterFilter publishedAddressPolicy auditNetworkProducers", noNetworks),
+		ignored("auditNetworkProducers", "repeats from other brokers are always dropped"),
 		ignored("disableAsyncDispatch enableStatusMonitor taskRunnerFactory", noTuning),
 		ignored("warnOnRemoteClose displayStackTrace", "it changes only ActiveMQ's log"),
-	}, finish: func() error {
+	}, l.publicityRules(&c.Publicity)...), finish: func() error {
 		if uri == "" {
 			return errors.New("it needs a uri")
 		} else if c.Listen.Address == "" {
 			return nil
+		} else if c.Cluster.Update && !c.SpeaksOpenWire() {
+			l.ignore(cmp.Or(at.member("updateClusterClients"), at), "only OpenWire clients can be told about other brokers")
+			c.Cluster.Update = false
 		}
 		c.Name = cmp.Or(c.Name, c.Scheme+"://"+c.Listen.Address)
 		for _, other := range l.Options.Connectors {
@@ -87,20 +85,30 @@ func (l *loader) readURI(at *node, uri string, c *server.Connector) error {
 		return fmt.Errorf("the port: %w", err)
 	}
 	c.Listen.Address = net.JoinHostPort(host, strings.TrimSpace(port))
+	options, err := queryOptions(at, query)
+	if err != nil {
+		return err
+	}
+	slices.SortStableFunc(options.members, generalFirst)
+	l.walk(options, scope{rules: slices.Concat(schemeRules(c), uriRules(c), l.tlsRules(&c.TLS))})
+	return l.checkTLS(at, c)
+}
+
+// queryOptions returns an element that holds the options of a URI.
+func queryOptions(at *node, query string) (*node, error) {
 	options := &node{name: "the URI", file: at.file, line: at.line}
 	for option := range strings.SplitSeq(query, "&") {
 		if option = strings.TrimSpace(option); option == "" {
 			continue
 		}
-		name, value, _ := strings.Cut(option, "=")
-		if value, err = url.QueryUnescape(value); err != nil {
-			return fmt.Errorf("the option %s has a %% that starts no escape; write it as %%25", name)
+		name, escaped, _ := strings.Cut(option, "=")
+		value, err := url.QueryUnescape(escaped)
+		if err != nil {
+			return nil, fmt.Errorf("the option %s has a %% that starts no escape; write it as %%25", name)
 		}
 		options.members = append(options.members, &node{name: name, file: at.file, line: at.line, text: value, literal: true})
 	}
-	slices.SortStableFunc(options.members, generalFirst)
-	l.walk(options, scope{rules: slices.Concat(schemeRules(c), uriRules(c), l.tlsRules(&c.TLS))})
-	return l.checkTLS(at, c)
+	return options, nil
 }
 
 // uriRules are the options of every connector's URI.

@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/godwit-mq/godwit/internal/network/discovery"
 )
 
 var update = flags.Bool("update", false, "write docs/settings.md")
@@ -76,6 +78,7 @@ func referenceRoots() []section {
 		{"MQTT options", mqttRules(&newConnector().MQTT)},
 		{"WebSocket options", webRules(newConnector())},
 		{"Auto options", autoRules(newConnector())},
+		{"Multicast options", multicastRules(new(discovery.DefaultOptions()))},
 		{"login.config", l.loginModuleRules(nil)},
 		{"Any element", springRules()},
 	}

@@ -24,6 +24,7 @@ type Connector struct {
 	// Secure speaks TLS, under that policy.
 	Secure bool
 	TLS    keystore.Policy
+	Publicity
 
 	// Each protocol's options apply wherever the connector speaks it.
 	OpenWire openwire.Options

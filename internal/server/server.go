@@ -37,6 +37,7 @@ type Server struct {
 	tap       atomic.Pointer[backup.Tap]
 	listeners []*transport.Listener
 	urls      []string
+	publicity publicity
 	locals    locals
 	// stopped gets the reason for which the store confirms nothing more.
 	stopped chan error
@@ -101,7 +102,7 @@ func (s *Server) lead(acquired store.Store) error {
 	if err := readRights(parts.Settings); err != nil {
 		s.log.Error("nothing is allowed until LDAP answers", "error", err)
 	}
-	parts.ConnectorURLs = s.urls
+	parts.ConnectorURLs, parts.URL = s.urls, s.publish()
 	b, err := broker.New(parts)
 	if err != nil {
 		if tap.Unfinished() {
@@ -115,9 +116,11 @@ func (s *Server) lead(acquired store.Store) error {
 	s.follow(parts.Settings)
 	for i, connector := range s.options.Connectors {
 		connectorLog := s.log.With("connector", connector.Name)
+		connector.OpenWire.Cluster = s.publicity.clusters[i]
 		s.listeners[i].Serve(func(conn *transport.Conn) { connector.serve(conn, b, connectorLog) })
 		connectorLog.Info("listening", "url", s.urls[i])
 	}
+	s.announce()
 	s.enterSite(b)
 	s.log.Info("the broker has started", "name", s.options.Broker.Name)
 	return nil
@@ -128,6 +131,7 @@ func (s *Server) stepDown() error {
 	if s.broker.Load() == nil {
 		return nil
 	}
+	s.publicity.withdraw()
 	s.stopFollowing()
 	b := s.broker.Swap(nil)
 	s.tap.Store(nil)

@@ -117,6 +117,7 @@ func (l *link) connect(command *wire.ConnectionInfo) error {
 	}
 	l.Stay()
 	l.connection.Store(c)
+	l.options.Cluster.admit(l, command)
 	l.connectionID, l.consumers, l.producers = command.ID, map[message.ClientID]*consumer{}, map[message.ClientID]producer{}
 	return nil
 }
@@ -133,6 +134,7 @@ func (l *link) awaitHangUp() {
 
 func (l *link) disconnect(seen queue.Seen) {
 	if c := l.connection.Swap(nil); c != nil {
+		l.options.Cluster.dismiss(l)
 		c.Close(&l.turn, seen)
 		l.consumers, l.producers = nil, nil
 	}

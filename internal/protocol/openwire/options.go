@@ -17,6 +17,8 @@ type Options struct {
 	StrangerTimeout time.Duration
 	// AllowLinkStealing lets a client take its client id over from another connection, which is closed.
 	AllowLinkStealing bool
+	// Cluster may be nil.
+	Cluster *Cluster
 }
 
 // DefaultOptions returns the options of a connector that sets none.
