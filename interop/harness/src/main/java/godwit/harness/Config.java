@@ -13,7 +13,7 @@ public final class Config {
     private final Map<String, Connector> connectors = new LinkedHashMap<>();
     private final Map<String, byte[]> files = new LinkedHashMap<>();
 
-    private record Connector(String scheme, String query) {
+    private record Connector(String scheme, String query, String attributes) {
     }
 
     /** Makes the default configuration. */
@@ -50,7 +50,12 @@ public final class Config {
 
     /** Adds or replaces a connector on a free loopback port. The query is its URI options, or empty. */
     public Config connector(String name, String scheme, String query) {
-        connectors.put(name, new Connector(scheme, query));
+        return connector(name, scheme, query, "");
+    }
+
+    /** The same, with further attributes of the transportConnector element as XML. */
+    public Config connector(String name, String scheme, String query, String further) {
+        connectors.put(name, new Connector(scheme, query, further));
         return this;
     }
 
@@ -76,8 +81,8 @@ public final class Config {
         Map<String, String> children = new TreeMap<>(elements);
         connectors.forEach((name, connector) -> {
             String query = connector.query().isEmpty() ? "" : "?" + connector.query().replace("&", "&amp;");
-            children.merge("transportConnectors", "<transportConnector name='%s' uri='%s%s'/>"
-                .formatted(name, url(name, ports.get(name)), query), String::concat);
+            children.merge("transportConnectors", "<transportConnector name='%s' uri='%s%s' %s/>"
+                .formatted(name, url(name, ports.get(name)), query, connector.attributes()), String::concat);
         });
         return """
             <beans xmlns="http://www.springframework.org/schema/beans"
