@@ -153,6 +153,20 @@ linters:
             - github.com/godwit-mq/godwit/internal/route
             - github.com/godwit-mq/godwit/internal/schedule
             - github.com/godwit-mq/godwit/internal/protocol/rest
+        network:
+          list-mode: lax
+          files: ["**/internal/network/**", "!$test"]
+          deny: [{pkg: github.com/godwit-mq/godwit, desc: imports point downwards only}]
+          allow:
+            - github.com/godwit-mq/godwit/internal/destination
+            - github.com/godwit-mq/godwit/internal/info
+            - github.com/godwit-mq/godwit/internal/message
+            - github.com/godwit-mq/godwit/internal/security
+            - github.com/godwit-mq/godwit/internal/broker
+            - github.com/godwit-mq/godwit/internal/queue
+            - github.com/godwit-mq/godwit/internal/transport
+            - github.com/godwit-mq/godwit/internal/protocol/openwire
+            - github.com/godwit-mq/godwit/internal/network
         admin:
           list-mode: lax
           files: ["**/internal/admin/**", "!$test"]

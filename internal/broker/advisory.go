@@ -102,7 +102,7 @@ func (b *Broker) publishAdvisory(t *queue.Turn, only *subscriber, name destinati
 }
 
 func (b *Broker) announceDestination(t *queue.Turn, only *subscriber, d *target, removed bool) {
-	subject := info.Destination{Name: d.name, Removed: removed}
+	subject := info.Destination{Name: d.name, Removed: removed, Path: d.path}
 	if d.owner != nil {
 		subject.Connection = d.owner.info.ID
 	}

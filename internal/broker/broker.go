@@ -70,7 +70,9 @@ type Broker struct {
 	// sequencer makes sequence numbers rise in the order in which the stores get them.
 	sequencer    sync.Mutex
 	lastSequence uint64
-	lastBacklog  atomic.Uint64
+	// arrivals, which it guards too, remembers the messages from bridges that were not stored.
+	arrivals    store.Audit
+	lastBacklog atomic.Uint64
 	// strict orders the changes to topics with StrictOrder. Advisories have a pipeline apart from the broker's other
 	// changes, so that they never wait for the disk.
 	strict, advisories, own pipeline

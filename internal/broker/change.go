@@ -50,6 +50,8 @@ type parcel struct {
 	onStored func(store.Key)
 	sequence uint64
 	add      int // its index in the stored batch, or -1
+	// repeated is set if a bridge has sent it before, and it is not stored.
+	repeated bool
 }
 
 type put struct {
@@ -129,6 +131,9 @@ func (ch *change) handToStores() bool {
 	for i := range ch.parcels {
 		b.lastSequence++
 		ch.write(&ch.parcels[i], b.lastSequence)
+	}
+	if ch.sender != nil && ch.sender.isBridge() {
+		ch.auditUnstored()
 	}
 	for _, step := range ch.numbered {
 		step()
@@ -227,7 +232,7 @@ func (ch *change) apply(t *queue.Turn) {
 	var duplicates map[message.ID]bool
 	for i := range ch.parcels {
 		p := &ch.parcels[i]
-		duplicate := err == nil && p.add >= 0 && ch.stored.Adds[p.add].Duplicate
+		duplicate := err == nil && (p.repeated || p.add >= 0 && ch.stored.Adds[p.add].Duplicate)
 		if duplicate {
 			if b.discards[discardDuplicate].Add(1); duplicates == nil {
 				duplicates = map[message.ID]bool{}

@@ -39,6 +39,8 @@ type Login struct {
 	Credentials security.Credentials
 	// StealClientID closes another connection with the same client id, where otherwise this one would be refused.
 	StealClientID bool
+	// Bridge is the id of the other broker, if the client is a bridge to one.
+	Bridge string
 
 	principal *security.Principal
 }
@@ -67,7 +69,9 @@ type Connection struct {
 	info      info.Connection
 	principal *security.Principal
 	// claimed is the name that the client gave, which a guest or certificate login does not check.
-	claimed  string
+	claimed string
+	// bridge is Login.Bridge.
+	bridge   string
 	peer     Peer
 	pipeline pipeline
 	closed   chan struct{}
@@ -92,8 +96,8 @@ type Connection struct {
 // Connect logs a client in. It may block.
 func (b *Broker) Connect(t *queue.Turn, login Login, peer Peer) (*Connection, error) {
 	c := &Connection{
-		broker: b, info: login.Connection, peer: peer, since: time.Now(), closed: make(chan struct{}), parked: usage.NewMeter(0, b.parked),
-		consumers: map[*Consumer]struct{}{}, producers: map[message.ClientID]info.Producer{},
+		broker: b, info: login.Connection, bridge: login.Bridge, peer: peer, since: time.Now(), closed: make(chan struct{}),
+		parked: usage.NewMeter(0, b.parked), consumers: map[*Consumer]struct{}{}, producers: map[message.ClientID]info.Producer{},
 		temporaries: map[*target]struct{}{}, transactions: map[info.Transaction]*transaction{},
 	}
 	if c.info.ID == "" || c.info.ClientID == "" {
@@ -132,7 +136,7 @@ func (b *Broker) admit(t *queue.Turn, c *Connection, steal bool) (rival *Connect
 	}
 	switch {
 	case rival == nil:
-	case (steal || rival.info.ID == c.info.ID) && rival.user() == c.user():
+	case (steal || rival.info.ID == c.info.ID || c.isBridge() && rival.bridge == c.bridge) && rival.user() == c.user():
 		return rival, nil
 	default:
 		return nil, fail(ErrClientID, "Broker: %s - Client: %s already connected from %s", b.Name(), c.info.ClientID, rival.info.Address)

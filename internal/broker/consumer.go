@@ -6,6 +6,7 @@ import (
 
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/info"
+	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/queue"
 	"github.com/godwit-mq/godwit/internal/security"
 	"github.com/godwit-mq/godwit/internal/selector"
@@ -22,16 +23,22 @@ type Consumer struct {
 	subscriber *subscriber // nil for queues
 	opened     uint64
 	slowness   slowness
+	way        *Way // nil unless it is a bridge's
 }
 
 // Subscribe opens a consumer. Dispatch may begin before it returns. A durable subscription is durable once a following
 // Sync is done.
 func (c *Connection) Subscribe(t *queue.Turn, described info.Consumer, sink queue.Sink) (*Consumer, error) {
+	described.Path, described.Origin = "", message.ClientID{}
 	consumer, err := c.newConsumer(described)
 	if err != nil {
 		return nil, err
 	}
-	b := c.broker
+	return c.open(t, consumer, sink)
+}
+
+func (c *Connection) open(t *queue.Turn, consumer *Consumer, sink queue.Sink) (_ *Consumer, err error) {
+	b, described := c.broker, &consumer.info
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if len(c.consumers) >= maxPerConnection {
@@ -176,7 +183,7 @@ func (c *Consumer) attachIfAllowed(t *queue.Turn, d *target) {
 	if d.name.IsPattern() && !slices.Contains(c.members, d.name) && b.rules.Load().router.Feeder(d.name) != nil {
 		return
 	}
-	if !c.connection.mayNotRead(d.name) {
+	if !c.connection.mayNotRead(d.name) && (c.way == nil || c.way.Permits(d.name)) {
 		b.remember(t, d, c.filter.Selector)
 		d.backlog.queue.Attach(t, c.queue, c.filter)
 	}
@@ -222,7 +229,9 @@ func (c *Consumer) close(t *queue.Turn, seen queue.Seen) {
 	}
 	delete(c.connection.consumers, c)
 	seen.Below = c.subscriber != nil
-	c.queue.Close(t, seen)
+	if c.queue.Close(t, seen); c.way != nil && c.subscriber != nil {
+		c.subscriber.matching = info.Matching{}
+	}
 	if s := c.subscriber; s == nil {
 		for _, name := range c.members {
 			b.watchers.Remove(name, c)

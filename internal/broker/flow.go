@@ -48,6 +48,14 @@ func (c *Connection) perform(t *queue.Turn, key laneKey, w work) {
 // attempt returns the limit that the work has to wait for, or nil if it is done with.
 func (c *Connection) attempt(t *queue.Turn, w work) *limit {
 	b := c.broker
+	if c.isBridge() {
+		select {
+		case <-w.abandon: // It must not pass an earlier send that was given up.
+			w.done(t, errAbandoned)
+			return nil
+		default:
+		}
+	}
 	err := b.transact(t, &c.pipeline, w.done, func(ch *change) error {
 		if ch.sender = c; w.build == nil {
 			return ch.send(w.message)
@@ -60,7 +68,7 @@ func (c *Connection) attempt(t *queue.Turn, w work) *limit {
 	if l, ok := errors.AsType[*limit](err); ok {
 		b.reportLimit(t, c, l, w.message)
 		when := b.whenFull(l.policy)
-		if !when.Fail && (when.FailAfter == 0 || w.parkedAt.IsZero() || time.Since(w.parkedAt) < when.FailAfter) {
+		if c.isBridge() || !when.Fail && (when.FailAfter == 0 || w.parkedAt.IsZero() || time.Since(w.parkedAt) < when.FailAfter) {
 			return l
 		}
 		if l.target != nil {
@@ -94,7 +102,11 @@ func (c *Connection) park(key laneKey, w work, open bool) bool {
 // limitParked follows the memory limit. The least that it allows still holds a producer's usual window, so that such a
 // producer never stops its connection from being read. The registry is locked.
 func (c *Connection) limitParked() {
-	c.parked.SetLimit(c.broker.rules.Load().Limits.Scale(parkedBytes, 4<<20))
+	limit := c.broker.rules.Load().Limits.Scale(parkedBytes, 4<<20)
+	if c.isBridge() { // It carries the sends of many clients.
+		limit = max(limit, c.broker.parked.Limit()/2)
+	}
+	c.parked.SetLimit(limit)
 }
 
 func (c *Connection) countParked(w work, sign int64) {
@@ -115,7 +127,7 @@ func (c *Connection) runLane(key laneKey) {
 			c.lanesMu.Lock()
 			c.lanes[key][0].limit = l
 			c.lanesMu.Unlock()
-			if t.Finish(); !c.broker.awaitLimit(l, w) {
+			if t.Finish(); !c.broker.awaitLimit(l, w, c.isBridge()) {
 				w.done(&t, errAbandoned)
 				break
 			}
@@ -133,7 +145,8 @@ func (c *Connection) runLane(key laneKey) {
 }
 
 // awaitLimit returns when the work is worth another attempt, or false if it has to be given up.
-func (b *Broker) awaitLimit(l *limit, w work) bool {
+// Patient work does not fail after a time.
+func (b *Broker) awaitLimit(l *limit, w work, patient bool) bool {
 	// A store does not tell when it has freed space. A reload may lift the limit, hence the attempt now and then.
 	const poll, retry = 25 * time.Millisecond, time.Second
 	var room <-chan struct{}
@@ -141,7 +154,7 @@ func (b *Broker) awaitLimit(l *limit, w work) bool {
 		room = l.meter.Room()
 	}
 	until := time.Now().Add(retry)
-	if after := b.whenFull(l.policy).FailAfter; after > 0 && w.parkedAt.Add(after).Before(until) {
+	if after := b.whenFull(l.policy).FailAfter; after > 0 && !patient && w.parkedAt.Add(after).Before(until) {
 		until = w.parkedAt.Add(after)
 	}
 	for l.used() >= l.bytes && time.Now().Before(until) {

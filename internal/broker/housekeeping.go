@@ -178,7 +178,7 @@ func (b *Broker) abortSlow(t *queue.Turn) {
 		policy := b.rules.Load().policy(c.members[0]).AbortSlow
 		switch {
 		case policy == nil || isAdvisory(c.members[0]) || !due(&c.slowness.checkedAt, policy.CheckPeriod, t.Now()):
-		case !c.tooSlow(policy, t.Now()):
+		case c.way != nil && policy.SpareBridges || !c.tooSlow(policy, t.Now()):
 		case policy.Connection:
 			c.connection.peer.Close(errSlow)
 		default:

@@ -45,7 +45,7 @@ func (r *rules) adjust(header message.Header, nowMillis int64) message.Header {
 	if persistent := r.Plugins.ForcePersistent; persistent != nil {
 		header.Persistent = *persistent
 	}
-	if stamps := r.Plugins.Timestamps; stamps != nil && header.Timestamp > 0 {
+	if stamps := r.Plugins.Timestamps; stamps != nil && header.Timestamp > 0 && (header.Path == "" || stamps.Bridged) {
 		life := stamps.DefaultTimeToLive.Milliseconds()
 		if header.Expiration > 0 {
 			life = header.Expiration - header.Timestamp

@@ -172,12 +172,14 @@ type AbortSlow struct {
 	CheckPeriod time.Duration
 	// Connection closes the consumer's whole connection.
 	Connection bool
+	// SpareBridges leaves the consumers of bridges alone.
+	SpareBridges bool
 }
 
 // DefaultAbortSlow returns ActiveMQ's defaults.
 func DefaultAbortSlow() AbortSlow {
 	const period = 30 * time.Second
-	return AbortSlow{MaxSilence: period, IgnoreIdle: true, MaxDuration: period, CheckPeriod: period}
+	return AbortSlow{MaxSilence: period, IgnoreIdle: true, MaxDuration: period, CheckPeriod: period, SpareBridges: true}
 }
 
 // Advise turns on the advisories that are off by default.

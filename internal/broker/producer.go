@@ -98,6 +98,8 @@ func (c *Connection) Send(t *queue.Turn, m *message.Message, id info.Transaction
 		done(t, c.sendInTransaction(t, m, id, err))
 	case err != nil:
 		done(t, err)
+	case c.isBridge(): // It sends again what it has no answer to.
+		c.perform(t, laneKey{destination: m.Destination}, work{message: m, done: done, abandon: c.peer.Done()})
 	default:
 		c.perform(t, laneKey{destination: m.Destination}, work{message: m, done: done})
 	}
@@ -107,7 +109,8 @@ func (c *Connection) Send(t *queue.Turn, m *message.Message, id info.Transaction
 func (c *Connection) accept(t *queue.Turn, m *message.Message) (_ *message.Message, err error) {
 	r := c.broker.rules.Load()
 	header := r.adjust(m.Header, t.Now())
-	if r.Security.PopulateUserID {
+	// Any client can claim to be a bridge, so only one that administers the destination may name another sender.
+	if r.Security.PopulateUserID && (!c.isBridge() || header.UserID == "" || !c.broker.allows(c.principal, security.Admin, header.Destination)) {
 		if header.UserID = c.info.User; c.claimed != "" && r.Security.UserIDIsClaimed {
 			header.UserID = c.claimed
 		}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/info"
+	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/queue"
 	"github.com/godwit-mq/godwit/internal/route"
 	"github.com/godwit-mq/godwit/internal/security"
@@ -50,6 +51,8 @@ type target struct {
 	memory *usage.Meter
 	// owner is the connection of a temporary destination.
 	owner *Connection
+	// path is set if that is a bridge, which mirrors it.
+	path message.Path
 
 	// backlog is set for a queue, and topic for a topic.
 	backlog *backlog
@@ -118,6 +121,10 @@ func (b *Broker) ensure(t *queue.Turn, name destination.Name, by *Connection) (*
 }
 
 func (b *Broker) create(t *queue.Turn, name destination.Name, by *Connection) (*target, error) {
+	return b.createAt(t, name, by, "")
+}
+
+func (b *Broker) createAt(t *queue.Turn, name destination.Name, by *Connection, path message.Path) (*target, error) {
 	if err := b.mayCreate(name, by); err != nil {
 		return nil, err
 	}
@@ -126,7 +133,7 @@ func (b *Broker) create(t *queue.Turn, name destination.Name, by *Connection) (*
 		b.define(t, d.backlog, nil)
 	}
 	if name.Kind.IsTemporary() {
-		d.owner = by
+		d.owner, d.path = by, path
 		by.temporaries[d] = struct{}{}
 	}
 	b.trace(b.rules.Load().Plugins.Logging.Internal, "added a destination", "destination", name)
@@ -234,6 +241,9 @@ func (c *Connection) ChangeDestination(t *queue.Turn, request info.Destination) 
 		case !c.mayName(name):
 			err = fail(security.ErrDenied, "The name of a temporary destination must start with its connection's id: %s", name)
 		case b.destinations[name] == nil:
+			_, err = b.create(t, name.Clone(), c)
+		case b.destinations[name].owner.isBridge(): // The client has failed over from the broker that it was mirrored from.
+			b.remove(t, b.destinations[name])
 			_, err = b.create(t, name.Clone(), c)
 		}
 	}

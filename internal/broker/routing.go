@@ -75,6 +75,10 @@ func (b *Broker) tryTransact(t *queue.Turn, p *pipeline, write bool, done Done, 
 
 // send adds a client's message to the change. The store is to recognise it if it is sent again.
 func (ch *change) send(m *message.Message) error {
+	origin := m.ID
+	if ch.sender != nil && ch.sender.isBridge() {
+		origin = ch.sender.arrivalID(m)
+	}
 	if r := ch.broker.rules.Load(); r.Scheduler && schedule.Wanted(m) {
 		job, err := schedule.Parse(m, ch.turn.Now(), r.MaxSchedulerRepeats)
 		if err == nil && ch.sender != nil {
@@ -84,9 +88,9 @@ func (ch *change) send(m *message.Message) error {
 		if err != nil {
 			return err
 		}
-		return ch.schedule(m, m.Properties(), job, m.ID)
+		return ch.schedule(m, m.Properties(), job, origin)
 	}
-	return ch.route(m, m.ID)
+	return ch.route(m, origin)
 }
 
 // route takes a message to all backlogs that its destination leads to.
@@ -169,7 +173,11 @@ func (p planner) Overlapping(pattern destination.Name) (names []destination.Name
 
 // Enter implements route.Visitor.
 func (ch *change) Enter(d *target, via *route.VirtualTopic) bool {
-	if ch.entered[d] || via != nil && via.SelectorAware && !d.selects(ch.parcels[ch.current].message) {
+	m := ch.parcels[ch.current].message
+	if ch.entered[d] || via != nil && via.SelectorAware && !d.selects(m) {
+		return false
+	}
+	if via != nil && m.Path != "" && slices.Contains(ch.broker.rules.Load().LocalVirtualTopics, *via) {
 		return false
 	}
 	if ch.entered != nil {

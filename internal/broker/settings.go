@@ -32,6 +32,8 @@ type Settings struct {
 	Limits        Limits
 	Plugins       Plugins
 	Security      Security
+	// LocalVirtualTopics are those of Routes that do not copy what has come over a bridge.
+	LocalVirtualTopics []route.VirtualTopic
 
 	// CollectPeriod is how often inactive destinations are looked for; 0 is never.
 	CollectPeriod time.Duration
@@ -109,6 +111,8 @@ type Timestamps struct {
 	DefaultTimeToLive, MaxTimeToLive time.Duration
 	// FutureOnly leaves a message alone if it would expire sooner.
 	FutureOnly bool
+	// Bridged also stamps the messages that come over a bridge.
+	Bridged bool
 }
 
 // Logging chooses the events that are logged.

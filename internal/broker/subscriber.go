@@ -85,6 +85,9 @@ func (c *Consumer) openTopics(t *queue.Turn, options queue.ConsumerOptions) erro
 	s.rematch(t, c.info.Matching)
 	s.shared, s.priority, s.filter.NotFrom = c.info.Sharing.Shared, c.info.Priority, c.filter.NotFrom
 	c.subscriber, c.queue = s, queue.NewConsumer(t, options)
+	if s.filter.Crossing = c.filter.Crossing; c.way != nil {
+		c.share(false)
+	}
 	var filter queue.Filter
 	if !s.exact && !c.connection.owns(s) {
 		// It collects with its maker's rights, also from topics that mayManage cannot know of.
@@ -143,7 +146,8 @@ func (c *Consumer) newSubscriber(t *queue.Turn, key durableKey) *subscriber {
 // pendingLimit returns the lower of the policy's limit and the consumer's own, or -1 if there is neither.
 func (c *Consumer) pendingLimit() int {
 	limit := -1
-	if pending := c.policy.PendingLimit; pending != nil {
+	// A bridge that missed an advisory would never learn of that demand.
+	if pending := c.policy.PendingLimit; pending != nil && (!c.connection.isBridge() || !isAdvisory(c.members[0])) {
 		limit = cmp.Or(int(pending.PrefetchRate*float64(c.info.Prefetch)), pending.Messages)
 	}
 	if own := int(c.info.PendingLimit); own > 0 && (limit < 0 || own < limit) {

@@ -15,7 +15,7 @@ const (
 	jvmOnly    = "it concerns only the JVM"
 	noJMX      = "Godwit has no JMX"
 	noTuning   = "it tunes a mechanism that Godwit does not have"
-	noNetworks = "it applies only to networks of brokers, which Godwit does not join"
+	noNetworks = "Godwit's networks of brokers have no use for it"
 	noJavaCode = "it needs Java code, which cannot run in Godwit; remove it"
 	noStandby  = "Godwit cannot run as master and slave; remove it, and run one broker on each store"
 )
@@ -55,7 +55,7 @@ func (l *loader) brokerScope(at *node) scope {
 		listOf("transportConnectors", element("transportConnector", "A port that clients connect to.", l.connectorScope)),
 		oneOf("destinationPolicy", l.policyMapRule()),
 		group("plugins", "", l.pluginRules()...),
-	}, storage.rules(), l.usageRules(storage), l.routeRules(at), l.securityRules(), fixedBrokerRules(), javaBrokerRules())}
+	}, storage.rules(), l.usageRules(storage), l.routeRules(at), l.securityRules(), l.networkRules(), fixedBrokerRules(), javaBrokerRules())}
 }
 
 func parseBrokerName(text string) (string, error) {
@@ -83,13 +83,9 @@ func fixedBrokerRules() []rule {
 		refused("maxInflatedDataSize", "the limit on decompressed bodies cannot be changed; remove it"),
 		refused("masterConnectorURI", noStandby),
 		refused("transportConnectorURIs", "write each URI as a <transportConnector> within <transportConnectors>"),
-		refused("networkConnectorURIs", "Godwit does not join networks of brokers; remove it"),
-		listOf("networkConnectors", refused("networkConnector multicastNetworkConnector ldapNetworkConnector",
-			"Godwit does not join networks of brokers; remove it, and connect the clients to one broker")),
 		listOf("jmsBridgeConnectors", refused("jmsQueueConnector jmsTopicConnector",
 			"Godwit does not bridge to other JMS providers; run the bridge as a client application")),
 		listOf("proxyConnectors", refused("proxyConnector", "Godwit does not proxy connections; use a TCP proxy")),
-		ignored("networkConnectorStartAsync monitorConnectionSplits", noNetworks),
 		ignored("shutdownOnMasterFailure shutdownOnSlaveFailure waitForSlaveTimeout", "it applies only to a master and its slave"),
 		ignored("timeBeforePurgeTempDestinations", "it applies only with cacheTempDestinations"),
 		ignored("enableMessageExpirationOnActiveDurableSubs", "expired messages leave every subscription, active or not"),

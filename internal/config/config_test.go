@@ -134,7 +134,7 @@ func TestEveryProblemIsReportedAtItsLine(t *testing.T) {
 		brokerName="${no.such.name}">
 		<plugins><bean class="com.example.AuditPlugin"/></plugins>
 		<plugins/>
-		<networkConnectors><networkConnector uri="static:(tcp://b:1)"/></networkConnectors>
+		<networkConnectors><networkConnector uri="tcp://b:1"/></networkConnectors>
 		<persistenceAdapter><kahaDB/>
 			<memoryPersistenceAdapter/></persistenceAdapter>
 		<destinationPolicy><policyMap><policyEntries>
@@ -148,7 +148,7 @@ func TestEveryProblemIsReportedAtItsLine(t *testing.T) {
 	<broker/></beans>`)
 	expectFindings(t, result.Refused,
 		`2 perssitent: .*did you mean persistent\?`, `3 advisorySupport: "maybe"`, `4 brokerName: .*-D no.such.name=VALUE`,
-		`5 com.example.AuditPlugin: a Java class`, `6 plugins: .*on line 5`, `7 networkConnector`,
+		`5 com.example.AuditPlugin: a Java class`, `6 plugins: .*on line 5`, `7 uri: write it as static`,
 		`9 memoryPersistenceAdapter: .*already has kahaDB`, `11 policyEntry: it applies to nothing`, `12 topic: .*already names`,
 		`12 memoryLimit: "1.5 gb" is not a size`, `14 systemUsage: .*not text`, `15 ref: .*"nothing"`, `17 camelContext`, `18 broker`)
 }

@@ -57,8 +57,22 @@ func policyRules(p *broker.Policy) []rule {
 		ignored("messageGroupMapFactory messageGroupMapFactoryType", "each message group is tracked exactly"),
 		ignored("blockedProducerWarningInterval", "the log says once which limit holds a producer"),
 		ignored("useTopicSubscriptionInflightStats advancedMessageStatisticsEnabled", noJMX),
-		ignored("networkBridgeFilterFactory gcWithNetworkConsumers advancedNetworkStatisticsEnabled", noNetworks),
+		oneOf("networkBridgeFilterFactory", replayRules(&p.Dispatch.Replay)...),
+		ignored("gcWithNetworkConsumers", "a destination is kept for as long as another broker has a consumer of it"),
+		ignored("advancedNetworkStatisticsEnabled", "each bridge counts its messages"),
 	})
+}
+
+func replayRules(r *queue.Replay) []rule {
+	return []rule{
+		group("conditionalNetworkBridgeFilterFactory", "Says when a queue's message may go back to a broker that it has been to.",
+			flag("replayWhenNoConsumers", &r.Allowed, "Lets it go back while the queue has no consumer here."),
+			millis("replayDelay", &r.Delay, "How long it must have been here."),
+			flag("selectorAware", &r.SelectorAware, "Counts only the consumers whose selector matches it."),
+			only("rateLimit", "0", "a bridge is held back only by its prefetchSize"),
+			ignored("rateDuration", "it applies only with rateLimit")),
+		group("defaultNetworkBridgeFilterFactory", "Never lets it go back, as is the default."),
+	}
 }
 
 func dispatchRules(p *broker.Policy) []rule {
@@ -85,7 +99,7 @@ func dispatchRules(p *broker.Policy) []rule {
 			order("roundRobinDispatchPolicy", broker.RoundRobin, "Serves another subscriber first each time."),
 			order("priorityDispatchPolicy", broker.ByPriority, "Serves subscribers of higher priority first."),
 			order("strictOrderDispatchPolicy", broker.StrictOrder, "Gives all subscribers the messages of all producers in the same order."),
-			refused("priorityNetworkDispatchPolicy", "Godwit does not join networks of brokers; remove it"),
+			ignored("priorityNetworkDispatchPolicy", "bridges serve a topic's subscriber by the shortest way anyway"),
 			refused("clientIdFilterDispatchPolicy", "Godwit does not address subscribers by client id; give each a selector"),
 		),
 	}
@@ -151,7 +165,7 @@ func abortRule(p *broker.Policy, name string, byAcks bool, about string) rule {
 			limit("maxSlowCount", &abort.MaxCount, "How often it may be slow; -1 is any number of times.").withDefault("-1"),
 			period("checkPeriod", &abort.CheckPeriod, "How often consumers are checked."),
 			flag("abortConnection", &abort.Connection, "Closes its whole connection."),
-			ignored("ignoreNetworkConsumers", noNetworks),
+			flag("ignoreNetworkConsumers", &abort.SpareBridges, "Spares the consumers of bridges."),
 			ignored("name", noJMX),
 		}
 		if byAcks {

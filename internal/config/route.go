@@ -88,6 +88,7 @@ func (r *routing) refuseLoop(at *node, routes route.Settings) {
 
 func (r *routing) virtualTopicScope(*node) scope {
 	v := route.VirtualTopic{Name: ">", Prefix: route.DefaultConsumerPrefix}
+	var local bool
 	return scope{rules: []rule{
 		text("name", &v.Name, "The topics, with wildcards."),
 		text("prefix", &v.Prefix, "Goes before the topic's name, to make the pattern of its queues."),
@@ -96,7 +97,7 @@ func (r *routing) virtualTopicScope(*node) scope {
 		flag("dropOnResourceLimit", &v.DropOnResourceLimit, "Leaves out a full queue, instead of holding or refusing the send."),
 		inverse("setOriginalDestination", &v.KeepDestination, "Gives a copy its queue as the destination, and the topic as the original one."),
 		ignored("concurrentSend transactedSend", "all copies are always stored in one atomic write"),
-		ignored("local", noNetworks),
+		flag("local", &local, "Copies only what was published at this broker, and not what has come over a bridge."),
 	}, finish: func() error {
 		for _, path := range []string{v.Name, v.Prefix + v.Name + v.Postfix} {
 			name := destination.Name{Kind: destination.Topic, Path: path}
@@ -106,7 +107,9 @@ func (r *routing) virtualTopicScope(*node) scope {
 				return errors.New("it takes one name or pattern; write a virtualTopic for each")
 			}
 		}
-		r.declared.VirtualTopics = append(r.declared.VirtualTopics, v)
+		if r.declared.VirtualTopics = append(r.declared.VirtualTopics, v); local {
+			r.Options.Broker.LocalVirtualTopics = append(r.Options.Broker.LocalVirtualTopics, v)
+		}
 		return nil
 	}}
 }

@@ -61,7 +61,7 @@ const everyPolicy = `<destinationPolicy><policyMap><policyEntries>
 		<pendingMessageLimitStrategy><prefetchRatePendingMessageLimitStrategy multiplier="2.5"/></pendingMessageLimitStrategy>
 		<messageEvictionStrategy><uniquePropertyMessageEvictionStrategy propertyName="stock"/></messageEvictionStrategy>
 		<slowConsumerStrategy><abortSlowAckConsumerStrategy maxTimeSinceLastAck="16" ignoreIdleConsumers="false" maxSlowDuration="-1"
-			maxSlowCount="17" checkPeriod="18" abortConnection="true"/></slowConsumerStrategy>
+			maxSlowCount="17" checkPeriod="18" ignoreNetworkConsumers="false" abortConnection="true"/></slowConsumerStrategy>
 	</policyEntry>
 	<policyEntry tempTopic="true"/>
 	</policyEntries><defaultEntry><policyEntry>

@@ -52,6 +52,9 @@ type Consumer struct {
 	// no policy make the consumer retroactive.
 	NoDefaultRecovery bool
 	Matching          Matching
+	// Path is empty unless the consumer is a bridge's. It then stands for Origin, at the first broker of the path.
+	Path   message.Path
+	Origin message.ClientID
 }
 
 // Matching narrows the messages that a topic subscription takes.
@@ -79,6 +82,8 @@ type Destination struct {
 	Name       destination.Name
 	Connection string
 	Removed    bool
+	// Path is empty unless a bridge has made it, for a temporary destination at the first broker of the path.
+	Path message.Path
 }
 
 // ConnectionClosed is the id of a connection that has ended.

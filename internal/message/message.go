@@ -62,6 +62,7 @@ type Header struct {
 	Type                string
 	GroupID             string
 	UserID              string
+	Path                Path
 	Timestamp           int64
 	Expiration          int64
 	// InTime is when the message reached the broker.

@@ -87,7 +87,7 @@ func (q *Queue) consider(t *Turn, v *view, s *subscription, key store.Key, e *En
 	switch {
 	case q.expired(t, e):
 		q.withdraw(t, key, e, Expired)
-	case !v.Admits(e.Message) || !v.Selector.Matches(candidate):
+	case !q.admits(v, e.Message) || !v.Selector.Matches(candidate):
 		if len(q.views) == 1 {
 			q.uncache(key)
 		}

@@ -41,6 +41,7 @@ type Policy struct {
 	// Dispatch starts once there are ConsumersBeforeDispatch consumers, or TimeBeforeDispatch after the first came.
 	ConsumersBeforeDispatch int
 	TimeBeforeDispatch      time.Duration
+	Replay                  Replay
 }
 
 // Options describe a queue for its whole life.
@@ -90,6 +91,7 @@ type Queue struct {
 	gate          *time.Timer // set while dispatch waits for more consumers
 	paused        bool
 	suspended     bool
+	replayDue     bool // set while a timer waits for Replay.Delay
 }
 
 // New returns a queue without consumers.

@@ -20,6 +20,8 @@ type Filter struct {
 	NotFrom string
 	// Reader, unless it is nil, takes only the messages of destinations that it may read.
 	Reader Reader
+	// Crossing is set for the consumer of a bridge.
+	Crossing *Crossing
 }
 
 // Reader is a client with rights of its own. It is comparable, and is called under locks.
@@ -29,15 +31,17 @@ type Reader interface {
 
 // Admits applies all of the filter but its selector.
 func (f Filter) Admits(m *message.Message) bool {
-	return (f.NotFrom == "" || f.NotFrom != m.ID.Producer.Connection) && (f.Reader == nil || f.Reader.MayRead(m.Destination))
+	return (f.NotFrom == "" || f.NotFrom != m.ID.Producer.Connection) && (f.Reader == nil || f.Reader.MayRead(m.Destination)) &&
+		(f.Crossing == nil || f.Crossing.Admits(m))
 }
 
 type viewKey struct {
 	selector, notFrom string
 	reader            Reader
+	crossing          *Crossing
 }
 
-func (f Filter) key() viewKey { return viewKey{f.Selector.String(), f.NotFrom, f.Reader} }
+func (f Filter) key() viewKey { return viewKey{f.Selector.String(), f.NotFrom, f.Reader, f.Crossing} }
 
 // view is the backlog as the consumers with one filter see it.
 type view struct {
@@ -142,6 +146,9 @@ func (q *Queue) detach(t *Turn, s *subscription, returned []*Delivery) {
 			q.index.Remove(s.view.Selector, s.view)
 		}
 		changed = q.releaseGroups(s)
+		if q.policy.Replay.Allowed && s.view.members == 0 && s.view.Crossing == nil {
+			changed = q.offerForReplay() || changed
+		}
 		if s.exclusive {
 			q.exclusives--
 		}
@@ -174,7 +181,7 @@ func (q *Queue) successor() (next *subscription) {
 // matching returns the views that take the message. The slice is valid until the next call.
 func (q *Queue) matching(m *message.Message) []*view {
 	q.matched = q.index.Match(selector.Candidate{Message: m, Destination: q.options.Name}, q.matched[:0])
-	return slices.DeleteFunc(q.matched, func(v *view) bool { return !v.Admits(m) })
+	return slices.DeleteFunc(q.matched, func(v *view) bool { return !q.admits(v, m) })
 }
 
 // offerAgain makes keys candidates of every view.

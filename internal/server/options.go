@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/network"
 	"github.com/godwit-mq/godwit/internal/security/keystore"
 )
 
@@ -14,6 +15,7 @@ type Options struct {
 	DataDirectory string
 	Store         Store
 	Connectors    []Connector
+	Networks      []network.Connector
 	HTTP          HTTP
 	// Keys are for the connectors that are Secure.
 	Keys *keystore.Keys

@@ -140,6 +140,7 @@ func (s *Server) Reload(options Options) error {
 		{"tempUsage", true, s.fitsSegments(0, running.Limits.TempBytes, settings.Limits.TempBytes)},
 		{"the HTTP port", s.options.HTTP, options.HTTP},
 		{"transportConnectors", s.options.Connectors, options.Connectors},
+		{"networkConnectors", s.options.Networks, options.Networks},
 	} {
 		if !reflect.DeepEqual(part.running, part.wanted) {
 			s.log.Warn("a change needs a restart", "setting", part.setting)

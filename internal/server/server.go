@@ -15,6 +15,7 @@ import (
 
 	"github.com/godwit-mq/godwit/internal/broker"
 	"github.com/godwit-mq/godwit/internal/message"
+	"github.com/godwit-mq/godwit/internal/network"
 	amqpwire "github.com/godwit-mq/godwit/internal/protocol/amqp/wire"
 	"github.com/godwit-mq/godwit/internal/protocol/openwire/wire"
 	"github.com/godwit-mq/godwit/internal/store"
@@ -32,9 +33,10 @@ type Server struct {
 	log     *slog.Logger
 	source  store.Source
 	site    site
-	// broker and tap, its store, are nil on a standby, which has no listeners either.
+	// broker, tap, which is its store, and network are nil on a standby, which has no listeners either.
 	broker    atomic.Pointer[broker.Broker]
 	tap       atomic.Pointer[backup.Tap]
+	network   atomic.Pointer[network.Network]
 	listeners []*transport.Listener
 	urls      []string
 	publicity publicity
@@ -114,7 +116,9 @@ func (s *Server) lead(acquired store.Store) error {
 	s.broker.Store(b)
 	s.locals.admit(b)
 	s.follow(parts.Settings)
+	bridges := s.joinNetwork(b)
 	for i, connector := range s.options.Connectors {
+		connector.OpenWire.Accept = bridges.Accept
 		connectorLog := s.log.With("connector", connector.Name)
 		connector.OpenWire.Cluster = s.publicity.clusters[i]
 		s.listeners[i].Serve(func(conn *transport.Conn) { connector.serve(conn, b, connectorLog) })
@@ -137,7 +141,9 @@ func (s *Server) stepDown() error {
 	s.tap.Store(nil)
 	s.site.leave()
 	s.locals.dismiss()
-	return errors.Join(s.closeListeners(), b.Close())
+	err := s.closeListeners()
+	s.network.Swap(nil).Close()
+	return errors.Join(err, b.Close())
 }
 
 // settings returns what the broker is given. In the memory store, the memory limit is also the store's.

@@ -15,7 +15,7 @@ import (
 
 // Reasons to stop reading.
 var (
-	errShutdown = errors.New("the client has shut down")
+	errShutdown = errors.New("the other end has shut down")
 	errRefused  = errors.New("the client was refused")
 )
 
@@ -36,9 +36,9 @@ func (l *link) handle(command wire.Command) error {
 		l.respond(t, head, nil)
 	case *wire.Response: // Java's failover transport replays its own marker for each unanswered request of a transaction.
 	case *wire.ConnectionInfo:
-		return l.connect(command)
+		return l.connect(command, l.loginOf(command))
 	case *wire.BrokerInfo:
-		return errors.New("the client is a network bridge, and this broker joins no network")
+		return l.accept(command)
 	default:
 		if c := l.connection.Load(); c != nil {
 			return l.handleConnected(c, command)
@@ -98,7 +98,14 @@ func (l *link) handleConnected(c *broker.Connection, command wire.Command) error
 	return nil
 }
 
-func (l *link) connect(command *wire.ConnectionInfo) error {
+func (l *link) loginOf(command *wire.ConnectionInfo) broker.Login {
+	login := broker.Login{Connection: command.Connection, StealClientID: l.options.AllowLinkStealing,
+		Credentials: security.Credentials{User: command.User, Password: command.Password, TLS: l.IsTLS(), Certificates: l.Certificates()}}
+	login.Address = l.Address()
+	return login
+}
+
+func (l *link) connect(command *wire.ConnectionInfo, login broker.Login) error {
 	t := &l.turn
 	if l.connection.Load() != nil {
 		if command.ID != l.connectionID {
@@ -107,9 +114,6 @@ func (l *link) connect(command *wire.ConnectionInfo) error {
 		l.respond(t, command.Base, nil)
 		return nil
 	}
-	login := broker.Login{Connection: command.Connection, StealClientID: l.options.AllowLinkStealing,
-		Credentials: security.Credentials{User: command.User, Password: command.Password, TLS: l.IsTLS(), Certificates: l.Certificates()}}
-	login.Address = l.Address()
 	c, err := l.broker.Connect(t, login, l)
 	if l.respond(t, command.Base, err); err != nil {
 		l.awaitHangUp()

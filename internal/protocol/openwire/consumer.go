@@ -41,6 +41,9 @@ func (l *link) addConsumer(connection *broker.Connection, command *wire.Consumer
 	if err := l.owns(command.ID); err != nil || l.consumers[command.ID] != nil {
 		return err
 	}
+	if command.Filtered {
+		return fmt.Errorf("%w: a consumer may not have the filter of a network bridge", wire.ErrMalformed)
+	}
 	c := &consumer{link: l, id: command.ID, destination: command.Destination}
 	command.TracksTemporaries = true
 	if c.core, err = connection.Subscribe(&l.turn, command.Consumer, c); err != nil {

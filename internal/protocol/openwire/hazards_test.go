@@ -93,7 +93,7 @@ func TestBeforeTheLoginOnlyTheHandshakeIsTaken(t *testing.T) {
 	s := f.greet(wire.Offer{})
 	s.ask(&wire.ControlCommand{Text: "shutdown"})
 	s.write(f.frame(&wire.BrokerInfo{Network: true, Duplex: true}))
-	f.refused(s.end(), "joins no network")
+	f.refused(s.end(), "no valid broker id")
 
 	s = f.greet(wire.Offer{})
 	s.write([]byte("\x00\x01\x00\x01"))

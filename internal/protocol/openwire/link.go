@@ -32,9 +32,10 @@ type link struct {
 	outbox  *transport.Outbox[output]
 
 	// version and jakarta are settled by the greeting, before anything that depends on them is queued.
-	version  atomic.Int32
-	jakarta  bool
-	encoding encoding
+	version        atomic.Int32
+	jakarta        bool
+	peerFrameBytes int64
+	encoding       encoding
 
 	// The rest belongs to the reader.
 	turn    queue.Turn
@@ -49,37 +50,60 @@ type link struct {
 	producers    map[message.ClientID]producer
 	// reportFailure is the broker.Done of commands that want no response.
 	reportFailure broker.Done
+	// bridge is nil unless the other end is a broker. dialled is set if this end has opened the socket.
+	bridge  Bridge
+	dialled bool
+	// forwarder, unless it is nil, is the connection whose consumers feed the bridge.
+	forwarder atomic.Pointer[broker.Connection]
 }
 
 // Serve speaks OpenWire on a connection until it ends.
 func Serve(conn *transport.Conn, b *broker.Broker, options Options, log *slog.Logger) {
+	l := newLink(conn, b, options, log)
+	if err := l.run(); l.bridge == nil && !errors.Is(err, errShutdown) && !transport.HungUp(err) {
+		log.Warn("closing an OpenWire connection", "client", conn.Address(), "reason", err)
+	}
+}
+
+func newLink(conn *transport.Conn, b *broker.Broker, options Options, log *slog.Logger) *link {
 	l := &link{Conn: conn, broker: b, options: options, log: log}
 	l.outbox = transport.NewOutbox(conn, l)
 	l.version.Store(wire.NewestVersion)
 	l.reportFailure = func(t *queue.Turn, err error) { l.respond(t, wire.Base{}, err) }
+	return l
+}
+
+// run returns why the link has ended.
+func (l *link) run() (err error) {
 	defer l.liftDeadline()
 	defer l.turn.Finish()
 	defer l.disconnect(queue.Seen{All: true})
+	defer func() {
+		if l.bridge != nil {
+			l.Close(err)
+			l.bridge.End(&l.turn, err)
+		}
+	}()
 
+	options := &l.options
 	l.push(&l.turn, wire.Offer{MaxInactivity: options.MaxInactivity, InitialDelay: options.InitialDelay,
 		MaxFrameBytes: options.MaxFrameBytes, Provider: "ActiveMQ", ProviderVersion: providerVersion}.Info())
-	err := l.read()
-	if errors.Is(err, errShutdown) || transport.HungUp(err) {
-		return
+	if err = l.read(); errors.Is(err, errShutdown) || transport.HungUp(err) {
+		return err
 	}
-	log.Warn("closing an OpenWire connection", "client", conn.Address(), "reason", err)
 	if l.greeted && !errors.Is(err, errRefused) {
 		l.respond(&l.turn, wire.Base{}, err)
 	}
 	l.turn.Finish()
 	l.outbox.Linger()
+	return err
 }
 
 // read handles all frames that have arrived, finishes the turn, and waits for more.
 func (l *link) read() error {
 	for {
 		c := l.connection.Load()
-		size, err := wire.FrameBytes(l.Buffered(), l.frameLimit(c != nil))
+		size, err := wire.FrameBytes(l.Buffered(), l.frameLimit(c != nil || l.dialled))
 		switch {
 		case c != nil && errors.Is(err, wire.ErrTooLarge):
 			err = l.refuseLarge(c, size, err)
@@ -101,7 +125,7 @@ func (l *link) read() error {
 func (l *link) await(size int) error {
 	l.turn.Finish()
 	l.decoder.Release()
-	if l.deadline == nil && l.connection.Load() == nil {
+	if l.deadline == nil && l.connection.Load() == nil && !l.dialled {
 		l.deadline = time.AfterFunc(l.options.StrangerTimeout, func() { l.Close(errStalled) })
 	}
 	if l.outbox.Throttle(); l.greeted && len(l.Buffered()) == 0 {
@@ -117,13 +141,16 @@ func (l *link) liftDeadline() {
 	}
 }
 
-// frameLimit leaves room for what the broker adds to a message, because its consumers apply the same limit.
 func (l *link) frameLimit(loggedIn bool) int64 {
-	const addedBytes = 2 << 10
-	limit := l.options.MaxFrameBytes
 	if !loggedIn {
-		return min(limit, strangerFrameBytes)
+		return min(l.options.MaxFrameBytes, strangerFrameBytes)
 	}
+	return lessHeadroom(l.options.MaxFrameBytes)
+}
+
+// lessHeadroom leaves room for what a broker adds to a message, because its consumers apply the same limit.
+func lessHeadroom(limit int64) int64 {
+	const addedBytes = 2 << 10
 	return limit - min(addedBytes, limit/32)
 }
 
@@ -163,6 +190,11 @@ func (l *link) handleFrame(frame []byte, owned bool) error {
 	} else if ok {
 		return l.greet(greeting)
 	}
+	if l.bridge != nil {
+		if handled, err := l.bridge.Handle(&l.turn, command); handled || err != nil {
+			return err
+		}
+	}
 	return l.handle(command)
 }
 
@@ -171,7 +203,7 @@ func (l *link) greet(greeting *wire.WireFormatInfo) error {
 		return fmt.Errorf("the client speaks OpenWire version %d, and %d is the oldest supported", greeting.Version, wire.OldestVersion)
 	}
 	offer := greeting.Offer()
-	l.greeted, l.jakarta = true, usesJakarta(offer.ProviderVersion)
+	l.greeted, l.jakarta, l.peerFrameBytes = true, usesJakarta(offer.ProviderVersion), offer.MaxFrameBytes
 	l.version.Store(min(greeting.Version, wire.NewestVersion))
 	if silence := min(offer.MaxInactivity, l.options.MaxInactivity); silence > 0 {
 		// A client is checked on after each whole period, and writes only if it has not done so for a third of one.
@@ -179,6 +211,9 @@ func (l *link) greet(greeting *wire.WireFormatInfo) error {
 			Interval: silence * 2 / 3, MaxSilence: silence, Grace: min(offer.InitialDelay, l.options.InitialDelay),
 			Beat: func() { queue.InTurn(func(t *queue.Turn) { l.push(t, new(wire.KeepAliveInfo)) }) },
 		})
+	}
+	if l.dialled {
+		return nil
 	}
 	if l.broker.ChecksLogins() {
 		l.YieldAfter(l.options.StrangerTimeout)

@@ -1,7 +1,11 @@
 // Package openwire serves ActiveMQ's own clients: it turns the commands of package wire into calls on the broker.
 package openwire
 
-import "time"
+import (
+	"time"
+
+	"github.com/godwit-mq/godwit/internal/protocol/openwire/wire"
+)
 
 // Options are the wireFormat options of a connector.
 type Options struct {
@@ -17,6 +21,8 @@ type Options struct {
 	StrangerTimeout time.Duration
 	// AllowLinkStealing lets a client take its client id over from another connection, which is closed.
 	AllowLinkStealing bool
+	// Accept returns the bridge for a client that has introduced itself as a broker. If it is nil, those are refused.
+	Accept func(Link, *wire.BrokerInfo) (Bridge, error)
 	// Cluster may be nil.
 	Cluster *Cluster
 }

@@ -24,6 +24,7 @@ type encoding struct {
 	encoder  wire.Encoder
 	dispatch wire.MessageDispatch
 	response wire.Response
+	forward  wire.Forward
 }
 
 func (l *link) enqueue(t *queue.Turn, item output, bytes int) {
@@ -80,6 +81,9 @@ func (l *link) Encode(data []byte, item *output) []byte {
 	e, command := &l.encoding, item.command
 	switch d := &item.dispatch; {
 	case command != nil:
+		if forward, ok := command.(*Forward); ok {
+			return l.encodeForward(data, forward)
+		}
 	case item.consumer != nil:
 		if err := convert(d); err != nil {
 			l.Close(err)
@@ -114,6 +118,9 @@ func convert(d *queue.Dispatch) (err error) {
 // Relieved implements transport.Encoder.
 func (l *link) Relieved() {
 	if c := l.connection.Load(); c != nil {
+		queue.InTurn(c.Resume)
+	}
+	if c := l.forwarder.Load(); c != nil {
 		queue.InTurn(c.Resume)
 	}
 }

@@ -33,6 +33,7 @@ const (
 	typeExceptionResponse      = 31
 	typeDataArrayResponse      = 33
 	typeIntegerResponse        = 34
+	typeBrokerSubscriptionInfo = 92
 )
 
 // Command is the content of a frame.
@@ -88,7 +89,7 @@ var makers = [...]func() Command{
 	typeMessagePull: maker[MessagePull], typeMessageDispatch: maker[MessageDispatch],
 	typeMessageAck: maker[MessageAck], typeResponse: maker[Response],
 	typeExceptionResponse: maker[ExceptionResponse], typeDataArrayResponse: maker[DataArrayResponse],
-	typeIntegerResponse: maker[IntegerResponse],
+	typeIntegerResponse: maker[IntegerResponse], typeBrokerSubscriptionInfo: maker[BrokerSubscriptionInfo],
 }
 
 // BrokerInfo introduces a broker.
@@ -167,9 +168,9 @@ func (v *SessionInfo) fields(c *coder) {
 type ConsumerInfo struct {
 	Base
 	info.Consumer
-	DispatchAsync, Network, OptimizedAcknowledge, NoRangeAcks bool
-	BrokerPath                                                []string
-	NetworkPath                                               []message.ClientID
+	DispatchAsync, OptimizedAcknowledge, NoRangeAcks bool
+	// Filtered is set on reading if the consumer has the filter of a bridge, which means something only where it was made.
+	Filtered bool
 }
 
 func (*ConsumerInfo) code() byte { return typeConsumerInfo }
@@ -193,14 +194,14 @@ func (v *ConsumerInfo) fields(c *coder) {
 	priority := byte(v.Priority)
 	c.byte(&priority)
 	v.Priority = int8(priority)
-	array(c, &v.BrokerPath, (*coder).brokerID)
-	if c.expect(typeBridgeFilter, false) {
-		c.fail("a consumer has the filter of a network bridge, and this broker joins no network")
+	if c.path(&v.Path); c.expect(typeBridgeFilter, false) {
+		v.Filtered = true
+		c.skipBridgeFilter()
 	}
-	c.bool(&v.Network)
+	c.present(v.Path != "") // whether it is a bridge's
 	c.bool(&v.OptimizedAcknowledge)
 	c.bool(&v.NoRangeAcks)
-	array(c, &v.NetworkPath, (*coder).consumerID)
+	c.origin(&v.Origin)
 }
 
 // ProducerInfo opens a producer.
@@ -258,7 +259,6 @@ type DestinationInfo struct {
 	Base
 	info.Destination
 	TimeoutMillis int64
-	BrokerPath    []string
 }
 
 func (*DestinationInfo) code() byte { return typeDestinationInfo }
@@ -269,7 +269,7 @@ func (v *DestinationInfo) fields(c *coder) {
 	c.destination(&v.Name)
 	c.bool(&v.Removed)
 	c.int64(&v.TimeoutMillis)
-	array(c, &v.BrokerPath, (*coder).brokerID)
+	c.path(&v.Path)
 }
 
 // RemoveSubscriptionInfo deletes a durable subscription.

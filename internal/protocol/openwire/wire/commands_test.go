@@ -50,11 +50,12 @@ func decode(frame []byte, version int32) (Command, error) {
 // samples has every command, with every field that the version carries set.
 func samples(version int32) []Command {
 	base, path, failure := Base{CommandID: 7, ResponseRequired: true}, []string{"a", "b"}, Exception{"java.io.IOException", "why"}
+	hops := message.Path("a").Then("b")
 	response := Response{Base: base, Correlation: 8}
 	id := MessageID{ID: header.ID, BrokerSequence: 9}
 	consumer := info.Consumer{
 		ID: someID, Destination: orders, Selector: "a = 'é'", Subscription: "s", Prefetch: 10, PendingLimit: 11, Priority: -12,
-		Browser: true, NoLocal: true, Exclusive: true, Retroactive: true,
+		Browser: true, NoLocal: true, Exclusive: true, Retroactive: true, Path: hops, Origin: someID,
 	}
 	if version >= 10 {
 		id.Text, consumer.ClientID = "text", "client"
@@ -64,10 +65,11 @@ func samples(version int32) []Command {
 		&BrokerInfo{base, "id", "tcp://a:1", "name", []BrokerInfo{{BrokerID: "peer"}}, true, false, true, false, true, 14, "upload", "k=v"},
 		&ConnectionInfo{base, info.Connection{ID: "c", ClientID: "i", User: "u", Address: "a"}, "secret", path, true, false, true, false, true},
 		&SessionInfo{base, message.ClientID{Connection: "c", Session: -1}},
-		&ConsumerInfo{base, consumer, true, false, true, false, path, []message.ClientID{someID}},
+		&ConsumerInfo{base, consumer, true, false, true, false},
+		&BrokerSubscriptionInfo{base, "id", "name", []info.Consumer{consumer, consumer}},
 		&ProducerInfo{base, info.Producer{ID: someID, Destination: replies}, path, true, 15},
 		&TransactionInfo{base, "c", localTx, CommitOnePhase}, &TransactionInfo{base, "c", branch, Prepare},
-		&DestinationInfo{base, info.Destination{Name: replies, Connection: "c", Removed: true}, 16, path},
+		&DestinationInfo{base, info.Destination{Name: replies, Connection: "c", Removed: true, Path: hops}, 16},
 		&RemoveSubscriptionInfo{base, info.Unsubscribed{Connection: "c", ClientID: "i", Subscription: "s"}},
 		&RemoveInfo{base, RemoveConnection, message.ClientID{Connection: "c"}, UnknownDelivered},
 		&RemoveInfo{base, RemoveSession, message.ClientID{Connection: "c", Session: 1}, NothingDelivered},
@@ -85,11 +87,11 @@ func samples(version int32) []Command {
 		e := &Envelope{
 			Base: base, Header: header, Type: typ, Producer: someID, TargetConsumer: someID, Transaction: localTx,
 			OriginalTransaction: branch, TextID: id.Text, BrokerSequence: 22, Content: []byte{23},
-			Properties: must(encodeMap(everyKind[:10])), Subject: &ConsumerInfo{Consumer: consumer}, BrokerPath: path, Cluster: path,
+			Properties: must(encodeMap(everyKind[:10])), Subject: &ConsumerInfo{Consumer: consumer}, Cluster: path,
 			Arrival: 24, OutTimeMillis: 25, Compressed: true, Droppable: true, FirstOfGroup: version >= 10,
 		}
 		e.OriginalDestination, e.ReplyTo, e.CorrelationID, e.Header.Type, e.GroupID, e.UserID = orders, replies, "c", "t", "g", "u"
-		e.Timestamp, e.Expiration, e.GroupSequence, e.Redeliveries = 26, 27, 28, 29
+		e.Timestamp, e.Expiration, e.GroupSequence, e.Redeliveries, e.Path = 26, 27, 28, 29, hops
 		if typ == typeBlobMessage {
 			e.BlobURL, e.BlobMIMEType, e.BlobDeletedByBroker = "url", "type", true
 		}

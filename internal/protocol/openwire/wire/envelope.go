@@ -40,7 +40,7 @@ type Envelope struct {
 	BrokerSequence                   int64
 	Content, Properties              []byte
 	Subject                          Command
-	BrokerPath, Cluster              []string
+	Cluster                          []string
 	Arrival                          int64
 	OutTimeMillis                    int64
 	Compressed, Bridged, Droppable   bool
@@ -95,7 +95,7 @@ func (e *Envelope) fields(c *coder) {
 		e.marks[markContentStart], e.marks[markContentEnd] = contentEnd-uint32(len(e.Content)), contentEnd
 	}
 	c.int32(&e.Redeliveries)
-	array(c, &e.BrokerPath, (*coder).brokerID)
+	c.path(&e.Path)
 	c.int64(&e.Arrival)
 	c.string(&e.UserID)
 	c.bool(&e.Bridged)

@@ -33,7 +33,7 @@ func TestDecodingUsesLittleMoreMemoryThanTheFrame(t *testing.T) {
 	options := listOfNulls(60_000)
 	for name, frame := range map[string][]byte{
 		"null peers":        bytes.Join([][]byte{plain[:peersAt], nulls, plain[peersAt+1:]}, nil),
-		"a long path":       frameOf(&Envelope{Type: typeMessage, Header: header, BrokerPath: make([]string, math.MaxInt16)}, NewestVersion),
+		"a long path":       frameOf(&Envelope{Type: typeMessage, Header: header, Cluster: make([]string, math.MaxInt16)}, NewestVersion),
 		"a greeting's list": append(binary.BigEndian.AppendUint32(greeting, uint32(len(options))), options...),
 		"a property's list": frameOf(&Envelope{Type: typeMessage, Header: header, Properties: listOfNulls(1 << 20)}, NewestVersion),
 	} {

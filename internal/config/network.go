@@ -1,0 +1,281 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/godwit-mq/godwit/internal/destination"
+	"github.com/godwit-mq/godwit/internal/network"
+)
+
+func (l *loader) networkRules() []rule {
+	return []rule{
+		listOf("networkConnectors",
+			element("networkConnector", "Bridges to other brokers; see [networks.md](networks.md).", l.networkScope),
+			refused("multicastNetworkConnector ldapNetworkConnector", "write a <networkConnector> with a static: or multicast: uri")),
+		refused("networkConnectorURIs", "write each URI as a <networkConnector> within <networkConnectors>"),
+		ignored("networkConnectorStartAsync", "bridges always start in the background"),
+		ignored("monitorConnectionSplits", "a client's consumers end with its connection, and the bridges' with them"),
+	}
+}
+
+func (l *loader) networkScope(*node) scope {
+	c := new(network.DefaultConnector())
+	var uri string
+	ttl, messageTTL, consumerTTL := 1, (*int)(nil), (*int)(nil)
+	hops := func(names string, field *int, about string) rule {
+		return between(names, field, -1, math.MaxInt32, about)
+	}
+	return scope{rules: slices.Concat([]rule{
+		text("name", &c.Name, "Names it. Two connectors to one broker need different names."),
+		text("uri", &uri, "`static:(URL,URL)` for a bridge to each broker, `masterslave:(URL,URL)` for one to whichever answers, or `multicast://default`.").
+			then(func(at *node) error { return l.readNetworkURI(at, strings.TrimSpace(uri), c) }),
+		text("userName", &c.User, "The bridge's login, at this broker and at the other."),
+		text("password", &c.Password, "Its password."),
+		text("remoteUserName", &c.RemoteUser, "The login at the other broker, if it differs."),
+		text("remotePassword", &c.RemotePassword, "Its password."),
+		hops("networkTTL", &ttl, "How many bridges a message, and the news of a consumer, may cross; -1 is any number."),
+		optional(hops, "messageTTL", &messageTTL, "The same for messages only."),
+		optional(hops, "consumerTTL", &consumerTTL, "The same for consumers only."),
+	}, termsRules(&c.Terms), fixedNetworkRules()), finish: func() error {
+		if c.MessageTTL, c.ConsumerTTL = ttl, ttl; messageTTL != nil {
+			c.MessageTTL = *messageTTL
+		}
+		if consumerTTL != nil {
+			c.ConsumerTTL = *consumerTTL
+		}
+		switch {
+		case uri == "":
+			return errors.New("it needs a uri")
+		case c.StaticOnly && slices.ContainsFunc(c.Static, func(e network.Entry) bool { return e.Kind.IsTemporary() }):
+			return errors.New("a static bridge cannot carry temporary destinations; remove staticBridge, or reply through a queue")
+		case slices.ContainsFunc(l.Options.Networks, func(other network.Connector) bool {
+			return other.Name == c.Name && sharePeer(&other, c)
+		}):
+			return fmt.Errorf("another connector named %s leads to the same broker; give each its own name", c.Name)
+		}
+		l.Options.Networks = append(l.Options.Networks, *c)
+		return nil
+	}}
+}
+
+func sharePeer(a, b *network.Connector) bool {
+	for _, address := range slices.Concat(a.Peers...) {
+		if slices.ContainsFunc(slices.Concat(b.Peers...), func(other network.Address) bool { return other.String() == address.String() }) {
+			return true
+		}
+	}
+	return false
+}
+
+func termsRules(t *network.Terms) []rule {
+	return []rule{
+		flag("duplex", &t.Duplex, "Has the other broker forward to this one too, on the same socket and terms."),
+		between("prefetchSize", &t.Prefetch, 1, math.MaxInt32, "How many messages of each subscription may be unconfirmed."),
+		count("advisoryPrefetchSize", &t.AdvisoryPrefetch, "The prefetch of the other broker's advisories; 0 is `prefetchSize`."),
+		entriesRule("dynamicallyIncludedDestinations", &t.Included, "If any is listed, only these are forwarded on demand."),
+		entriesRule("staticallyIncludedDestinations", &t.Static, "Forwarded without demand."),
+		entriesRule("excludedDestinations", &t.Excluded, "Never forwarded."),
+		flag("staticBridge", &t.StaticOnly, "Forwards only the static destinations, and asks for no advisories."),
+		text("destinationFilter", &t.Filter, "The advisory topics that tell of demand, after `ActiveMQ.Advisory.Consumer.`."),
+		flag("bridgeTempDestinations", &t.Temporaries, "Mirrors the other broker's temporary destinations, so that replies reach them."),
+		flag("useVirtualDestSubs", &t.VirtualDemand, "Heeds the demand that the other broker announces for its virtual destinations."),
+		flag("conduitSubscriptions", &t.Conduit, "Has the consumers of a destination share one subscription, without their selectors."),
+		flag("conduitNetworkQueueSubscriptions", &t.ConduitBridges, "Does so too for a queue's consumers beyond the other broker."),
+		flag("decreaseNetworkConsumerPriority", &t.DecreasePriority, "Prefers local consumers, and then the nearest."),
+		between("consumerPriorityBase", &t.PriorityBase, math.MinInt8, math.MaxInt8, "The priority of the other broker's own consumers then."),
+		flag("suppressDuplicateQueueSubscriptions", &t.SuppressQueues, "Serves a queue's consumer by the shortest way only."),
+		flag("suppressDuplicateTopicSubscriptions", &t.SuppressTopics, "The same for a topic."),
+		flag("dynamicOnly", &t.DynamicOnly, "Forwards what a durable subscription has collected only once its subscriber connects."),
+		flag("syncDurableSubs", &t.SyncDurables, "Compares durable subscriptions with the other broker when the bridge starts."),
+		text("clientIdToken", &t.Separator, "Joins the parts of the bridge's client ids."),
+	}
+}
+
+func fixedNetworkRules() []rule {
+	return []rule{
+		only("autoStart", "true", "a connector cannot be started later"),
+		only("advisoryForFailedForward", "false", "a message that cannot be forwarded is logged, and kept or dead-lettered"),
+		refused("connectionFilter bridgeFactory discoveryAgent", noJavaCode),
+		refused("sslContext", "a bridge uses the broker's own <sslContext>; move the keys there"),
+		refused("durableDestinations", "stored subscriptions are found by themselves; remove it"),
+		ignored("alwaysSyncSend", "every message is confirmed, and many are under way at once"),
+		ignored("checkDuplicateMessagesOnDuplex", "a message that a bridge sends again is always recognised"),
+		ignored("useCompression", "messages cross as their senders wrote them"),
+		ignored("brokerName brokerURL localUri useBrokerNamesAsIdSeed", "a bridge goes by its broker's name and first connector"),
+		ignored("dispatchAsync advisoryAckPercentage", noTuning),
+		ignored("gcDestinationViews gcSweepTime objectName", noJMX),
+	}
+}
+
+func entriesRule(names string, entries *[]network.Entry, about string) rule {
+	of := func(names string, kind destination.Kind) rule {
+		return element(names, about, func(*node) scope {
+			var name string
+			return scope{rules: []rule{text("physicalName name constructor-arg", &name, "Its name, with wildcards.")}, finish: func() error {
+				parsed, err := network.ParseEntry(name, kind)
+				*entries = append(*entries, parsed...)
+				return err
+			}}
+		})
+	}
+	temporary := []rule{of("tempQueue", destination.TempQueue), of("tempTopic", destination.TempTopic)}
+	if names == "excludedDestinations" {
+		temporary = []rule{ignored("tempQueue tempTopic", "it does nothing in ActiveMQ either; set bridgeTempDestinations")}
+	}
+	return listOf(names, append([]rule{of("queue", destination.Queue), of("topic", destination.Topic)}, temporary...)...)
+}
+
+// readNetworkURI sets a connector's peers.
+func (l *loader) readNetworkURI(at *node, uri string, c *network.Connector) error {
+	scheme, _, _ := strings.Cut(uri, ":")
+	switch scheme = strings.ToLower(scheme); scheme {
+	case "multicast":
+		return l.readMulticastURI(at, uri, c)
+	case "static", "masterslave":
+	default:
+		return errors.New("write it as static:(tcp://HOST:PORT), masterslave:(tcp://HOST:PORT,tcp://HOST:PORT) or multicast://default")
+	}
+	members, query, err := splitComposite(uri)
+	if err != nil {
+		return err
+	}
+	for _, member := range members {
+		addresses, err := l.readPeer(at, member)
+		if err != nil {
+			return err
+		}
+		c.Peers = append(c.Peers, addresses)
+	}
+	if scheme == "masterslave" {
+		c.Peers = [][]network.Address{slices.Concat(c.Peers...)}
+	}
+	return l.walkQuery(at, query, append(backoffRules(&c.Backoff), ignoredFailoverRule("")))
+}
+
+// readMulticastURI sets a connector's Discovery.
+func (l *loader) readMulticastURI(*node, string, *network.Connector) error {
+	return errors.New("Godwit does not discover brokers; list them as static:(tcp://HOST:PORT,tcp://HOST:PORT)") //nolint:staticcheck // It starts with a name.
+}
+
+func backoffRules(b *network.Backoff) []rule {
+	exponential := true
+	return []rule{
+		period("initialReconnectDelay", &b.Initial, "The first pause before a peer is dialled again."),
+		period("maxReconnectDelay", &b.Max, "The longest pause."),
+		factor("backOffMultiplier", &b.Multiplier, "Each pause is the last times this.").then(func(*node) error {
+			if b.Multiplier = max(b.Multiplier, 1); !exponential {
+				b.Multiplier = 1
+			}
+			return nil
+		}),
+		flag("useExponentialBackOff", &exponential, "With `false`, all pauses are the first.").then(func(*node) error {
+			if !exponential {
+				b.Multiplier = 1
+			}
+			return nil
+		}),
+		millis("minConnectTime", &b.Stable, "How long a bridge must have lasted for the pauses to start again."),
+		limit("maxReconnectAttempts", &b.MaxAttempts, "How often a peer is dialled again in vain before it is given up; 0 is for ever."),
+	}
+}
+
+func ignoredFailoverRule(more string) rule {
+	return ignored("randomize priorityBackup backup timeout startupMaxReconnectAttempts updateURIsSupported warnAfterReconnectAttempts "+more,
+		"a bridge tries its addresses in turn, with the pauses that the connector's URI sets")
+}
+
+// readPeer reads a broker's URL, or a failover: list of those that stand in for each other.
+func (l *loader) readPeer(at *node, uri string) (addresses []network.Address, err error) {
+	members := []string{uri}
+	if strings.HasPrefix(strings.ToLower(uri), "failover:") {
+		var query string
+		if members, query, err = splitComposite(uri); err == nil {
+			err = l.walkQuery(at, query, []rule{ignoredFailoverRule(
+				"maxReconnectAttempts initialReconnectDelay maxReconnectDelay useExponentialBackOff backOffMultiplier reconnectDelayExponent")})
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	for _, member := range members {
+		location, query, _ := strings.Cut(member, "?")
+		address, err := network.ParseAddress(location)
+		if err == nil {
+			err = l.walkQuery(at, query, peerRules(&address))
+		}
+		if err != nil {
+			return nil, err
+		}
+		addresses = append(addresses, address)
+	}
+	return addresses, nil
+}
+
+func peerRules(a *network.Address) []rule {
+	c := newConnector()
+	rules := openWireRules(c)
+	for i, r := range rules {
+		if r.set != nil {
+			rules[i] = r.then(func(*node) error {
+				a.OpenWire = c.OpenWire
+				return nil
+			})
+		}
+	}
+	return slices.Concat(rules, []rule{
+		inverse("verifyHostName socket.verifyHostName", &a.AnyName, "Requires the peer's certificate to name its host."),
+		period("connectionTimeout", &a.Timeout, "How long connecting may take."),
+		only("useKeepAlive useInactivityMonitor", "true", "a silent peer is dropped as agreed with it; wireFormat.maxInactivityDuration=0 stops that"),
+	}, ignoredURIRules())
+}
+
+// splitComposite takes apart SCHEME:(URI,URI)?QUERY. The brackets may be left out.
+func splitComposite(uri string) (members []string, query string, _ error) {
+	_, rest, _ := strings.Cut(uri, ":")
+	if rest = strings.TrimPrefix(strings.TrimSpace(rest), "//"); !strings.HasPrefix(rest, "(") {
+		rest = "(" + rest + ")"
+	}
+	depth, start := 0, 1
+	for i, c := range rest {
+		switch c {
+		case '(':
+			depth++
+		case ')':
+			depth--
+		}
+		if c == ',' && depth == 1 || depth == 0 {
+			members, start = append(members, strings.TrimSpace(rest[start:i])), i+1
+		}
+		if depth > 0 {
+			continue
+		}
+		query, found := strings.CutPrefix(rest[start:], "?")
+		if found || query == "" {
+			return members, query, nil
+		}
+		break
+	}
+	return nil, "", errors.New("its brackets do not match; write it as static:(URL,URL)?OPTION=VALUE")
+}
+
+// walkQuery applies rules to the options of a URI.
+func (l *loader) walkQuery(at *node, query string, rules []rule) (err error) {
+	options := &node{name: "the URI", file: at.file, line: at.line}
+	for option := range strings.SplitSeq(query, "&") {
+		if option = strings.TrimSpace(option); option == "" {
+			continue
+		}
+		name, value, _ := strings.Cut(option, "=")
+		if value, err = url.QueryUnescape(value); err != nil {
+			return fmt.Errorf("the option %s has a %% that starts no escape; write it as %%25", name)
+		}
+		options.members = append(options.members, &node{name: name, file: at.file, line: at.line, text: value, literal: true})
+	}
+	l.walk(options, scope{rules: rules})
+	return nil
+}

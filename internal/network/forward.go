@@ -1,0 +1,264 @@
+package network
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/godwit-mq/godwit/internal/destination"
+	"github.com/godwit-mq/godwit/internal/info"
+	"github.com/godwit-mq/godwit/internal/protocol/openwire"
+	"github.com/godwit-mq/godwit/internal/protocol/openwire/wire"
+	"github.com/godwit-mq/godwit/internal/queue"
+)
+
+const (
+	// windowBytes is how much of one subscription may be unconfirmed. A peer holds that for a destination which is
+	// full, and has to go on reading.
+	windowBytes = 2 << 20
+	// doubtPeriod is how long the messages that a bridge had no answer to wait for the next bridge to the same peer.
+	doubtPeriod = 20 * time.Second
+	// retryPeriod is how long a message waits after the peer has refused it.
+	retryPeriod = time.Second
+)
+
+// flight is a message that the peer has not confirmed.
+type flight struct {
+	openwire.Forward
+	mark  queue.Mark
+	order uint64
+	// from is the subscription that has it in flight. If that is nil, an earlier bridge has withheld it.
+	from     *subscription
+	withheld *queue.Delivery
+	refused  bool
+}
+
+// flights are a bridge's messages under way.
+type flights struct {
+	// opening is held while a subscription has no consumer yet.
+	opening sync.Mutex
+
+	flightsMu   sync.Mutex // guards what follows, and keeps the order of writing
+	unconfirmed map[int32]*flight
+	launched    uint64
+	// retries wait for retry.
+	retries []*flight
+	retry   *time.Timer
+}
+
+// Deliver implements queue.Sink.
+func (s *subscription) Deliver(t *queue.Turn, d queue.Dispatch) {
+	b := s.bridge
+	f := &flight{from: s, mark: queue.Mark{Sequence: d.Sequence, Destination: d.Destination}}
+	f.Message, f.Destination, f.Redeliveries = d.Message, d.Destination, d.Redeliveries
+	s.flying.Add(1)
+	s.flyingBytes.Add(d.Message.Size())
+	if s.key.name.Kind.IsTopic() && (!b.way.Admits(d.Message) || !b.way.Permits(d.Destination)) {
+		t.Defer(f.land)
+		return
+	}
+	if d.Destination.Kind != s.key.name.Kind { // A virtual topic's queue may show its messages as the topic's.
+		f.Destination = s.key.name
+	}
+	b.launch(t, f)
+}
+
+// Drained implements queue.Sink.
+func (*subscription) Drained(*queue.Turn) {}
+
+// Congested implements queue.Sink. Nothing passes a refused message, unless it may be for another destination.
+func (s *subscription) Congested() bool {
+	return s.bridge.Congested() || s.flyingBytes.Load() >= windowBytes || s.refusals.Load() > 0 && !s.key.name.IsPattern()
+}
+
+func (b *bridge) launch(t *queue.Turn, f *flight) {
+	b.flightsMu.Lock()
+	defer b.flightsMu.Unlock()
+	b.launchLocked(t, f)
+}
+
+func (b *bridge) launchLocked(t *queue.Turn, f *flight) {
+	if b.unconfirmed == nil {
+		return // The bridge has ended, and the message goes back when its consumer closes.
+	}
+	b.launched++
+	f.order, f.Base = b.launched, wire.Base{CommandID: int32(b.launched), ResponseRequired: true}
+	f.Producer, f.Broker, f.Failure = b.idOf(1), b.network.broker.ID(), b
+	b.unconfirmed[f.CommandID] = f
+	b.Forward(t, &f.Forward)
+}
+
+// answered returns the flight that a response is for, or nil.
+func (b *bridge) answered(commandID int32) *flight {
+	b.flightsMu.Lock()
+	defer b.flightsMu.Unlock()
+	f := b.unconfirmed[commandID]
+	delete(b.unconfirmed, commandID)
+	return f
+}
+
+func (b *bridge) confirmed(t *queue.Turn, commandID int32) {
+	if f := b.answered(commandID); f != nil {
+		f.land(t)
+		b.forwarded.Add(1)
+	}
+}
+
+// land removes the message from this broker.
+func (f *flight) land(t *queue.Turn) {
+	if f.from == nil {
+		f.withheld.Discard(t)
+		return
+	}
+	_ = f.from.core().Acknowledge(t, queue.One(f.mark), info.Transaction{}) // Only a transaction can fail.
+	f.end(t)
+}
+
+// end makes room for the subscription's next message.
+func (f *flight) end(t *queue.Turn) {
+	s := f.from
+	s.flyingBytes.Add(-f.Message.Size())
+	if s.flying.Add(-1); f.refused {
+		s.refusals.Add(-1)
+	}
+	s.core().Resume(t)
+	s.closeIfRetired(t)
+}
+
+func (s *subscription) closeIfRetired(t *queue.Turn) {
+	if s.retired.Load() {
+		t.Defer(func(t *queue.Turn) { s.bridge.network.update(func() { s.bridge.closeIfDone(t, s) }) })
+	}
+}
+
+// Unsendable implements openwire.Forward.Failure.
+func (b *bridge) Unsendable(t *queue.Turn, commandID int32, cause error) {
+	if f := b.answered(commandID); f != nil {
+		b.network.fail(b.route, fmt.Errorf("cannot forward a message of %s: %w", f.Destination, cause))
+		f.giveUp(t, "java.io.IOException: "+cause.Error())
+	}
+}
+
+// giveUp dead-letters the message.
+func (f *flight) giveUp(t *queue.Turn, cause string) {
+	if f.from == nil {
+		queue.Return(t, []*queue.Delivery{f.withheld}, false)
+		return
+	}
+	f.from.core().Reject(t, queue.One(f.mark), cause)
+	f.end(t)
+}
+
+// refused keeps a message for another attempt, as the peer may be given the rights or the space that it lacks.
+func (b *bridge) refused(t *queue.Turn, commandID int32, exception wire.Exception) {
+	f := b.answered(commandID)
+	if f == nil {
+		return
+	}
+	if f.Destination.Kind.IsTemporary() && strings.HasSuffix(exception.Class, "DoesNotExistException") {
+		f.land(t) // It would have gone with its destination a moment later.
+		return
+	}
+	b.network.fail(b.route, fmt.Errorf("the peer has refused a message of %s: %w", f.Destination, exception))
+	if f.from == nil {
+		f.giveUp(t, "")
+		return
+	}
+	b.flightsMu.Lock()
+	defer b.flightsMu.Unlock()
+	if !f.refused {
+		f.refused = true
+		f.from.refusals.Add(1)
+	}
+	if b.retries = append(b.retries, f); b.retry == nil {
+		b.retry = time.AfterFunc(retryPeriod, func() { queue.InTurn(b.relaunch) })
+	}
+	f.from.closeIfRetired(t)
+}
+
+func (b *bridge) relaunch(t *queue.Turn) {
+	b.flightsMu.Lock()
+	defer b.flightsMu.Unlock()
+	for _, f := range b.retries {
+		b.launchLocked(t, f.again())
+	}
+	b.retries, b.retry = nil, nil
+}
+
+// again returns a copy for another attempt, as a writer may still be reading the last.
+func (f *flight) again() *flight { return new(*f) }
+
+// dropRefused forgets the refused messages of a subscription that closes.
+func (b *bridge) dropRefused(s *subscription) {
+	b.flightsMu.Lock()
+	defer b.flightsMu.Unlock()
+	b.retries = slices.DeleteFunc(b.retries, func(f *flight) bool { return f.from == s })
+}
+
+// doubt has the messages of queues that a peer may or may not have got. Only that peer can recognise them, so they are
+// kept from other consumers for a while.
+type doubt struct {
+	flights []*flight
+	timer   *time.Timer
+}
+
+// leaveInDoubt ends the forwarding. The network is locked.
+func (b *bridge) leaveInDoubt(t *queue.Turn) {
+	b.flightsMu.Lock()
+	unanswered := slices.SortedFunc(maps.Values(b.unconfirmed), func(x, y *flight) int { return cmp.Compare(x.order, y.order) })
+	if b.unconfirmed, b.retries = nil, nil; b.retry != nil {
+		b.retry.Stop()
+	}
+	b.flightsMu.Unlock()
+	n, d, key := b.network, new(doubt), b.localClientID()
+	for _, f := range unanswered {
+		if f = f.again(); f.from != nil && f.Destination.Kind == destination.Queue && !f.refused {
+			f.from, f.withheld = nil, f.from.consumer.Withhold(t, f.mark)
+		}
+		if f.withheld != nil {
+			d.flights = append(d.flights, f)
+		}
+	}
+	if d.flights == nil {
+		return
+	}
+	n.doubts[key] = d
+	d.timer = time.AfterFunc(doubtPeriod, func() { queue.InTurn(func(t *queue.Turn) { n.abandonDoubt(t, key, d) }) })
+}
+
+func (n *Network) abandonDoubt(t *queue.Turn, key string, d *doubt) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.doubts[key] != d {
+		return
+	}
+	delete(n.doubts, key)
+	deliveries := make([]*queue.Delivery, len(d.flights))
+	for i, f := range d.flights {
+		deliveries[i] = f.withheld
+	}
+	queue.Return(t, deliveries, true)
+}
+
+// resolveDoubt sends again what the last bridge to the peer had no answer to. The network is locked.
+func (b *bridge) resolveDoubt(t *queue.Turn) {
+	key := b.localClientID()
+	d := b.network.doubts[key]
+	if d == nil {
+		return
+	}
+	d.timer.Stop()
+	delete(b.network.doubts, key)
+	for _, f := range d.flights {
+		// Anybody can claim the peer's name.
+		if b.local.MayRead(f.Destination) {
+			b.launch(t, f)
+		} else {
+			queue.Return(t, []*queue.Delivery{f.withheld}, true)
+		}
+	}
+}

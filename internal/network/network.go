@@ -1,0 +1,227 @@
+// Package network joins brokers with bridges, as ActiveMQ's network connectors do, and with the same commands.
+//
+// A bridge moves messages one way. It subscribes to its peer's advisories, opens a local consumer for the demand that
+// they tell of, sends on what that gets, and acknowledges each message once the peer has confirmed it. Its consumers
+// are announced in turn, with the path that leads to the real one, which is how demand spreads. To the peer it is a
+// client that may send other people's messages. With Duplex the peer runs a bridge of its own on the same socket.
+//
+// Neither messages nor demand return to a broker on their path, so rings do not loop. A message that is sent again is
+// recognised by the broker that receives it.
+//
+// Lock order: Network, the broker's locks, flights.
+package network
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/protocol/openwire"
+	"github.com/godwit-mq/godwit/internal/protocol/openwire/wire"
+	"github.com/godwit-mq/godwit/internal/transport"
+)
+
+// maxDiscovered bounds the peers that one connector takes from its Discovery.
+const maxDiscovered = 1024
+
+var (
+	errUnreadableTerms = errors.New("the peer's networkProperties cannot be read")
+	errSelf            = errors.New("the peer has this broker's own id")
+)
+
+// Options are what a network needs beside its broker.
+type Options struct {
+	Connectors []Connector
+	// TLS returns the settings for the next connection to a secure address.
+	TLS    func(host string, verifyName bool) *tls.Config
+	Logger *slog.Logger
+}
+
+// Network has the bridges of a broker: those that it dials, and those that it accepts.
+type Network struct {
+	broker  *broker.Broker
+	options Options
+	stop    context.CancelFunc
+	tasks   sync.WaitGroup
+
+	mu sync.Mutex // guards what follows, the routes, and the demand of all bridges
+	// routes are in the order of their making.
+	routes   []*route
+	rivals   map[rivalry][]*demand
+	doubts   map[string]*doubt // by the client id of the bridge that left them
+	watchers []func()
+}
+
+// Start dials the connectors' peers, and goes on doing so until Close.
+func Start(b *broker.Broker, options Options) *Network {
+	ctx, stop := context.WithCancel(context.Background())
+	n := &Network{broker: b, options: options, stop: stop, rivals: map[rivalry][]*demand{}, doubts: map[string]*doubt{}}
+	for i := range options.Connectors {
+		c := &options.Connectors[i]
+		for _, addresses := range c.Peers {
+			n.maintain(ctx, c, addresses)
+		}
+		if c.Discovery != nil {
+			n.tasks.Go(func() { n.discover(ctx, c) })
+		}
+	}
+	return n
+}
+
+// Close ends the bridges that were dialled. Those that were accepted must have ended with their listeners.
+func (n *Network) Close() {
+	n.stop()
+	n.tasks.Wait()
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for _, d := range n.doubts {
+		d.timer.Stop()
+	}
+	clear(n.doubts)
+}
+
+// Accept is openwire.Options.Accept.
+func (n *Network) Accept(link openwire.Link, peer *wire.BrokerInfo) (openwire.Bridge, error) {
+	terms, err := decodeTerms(peer.NetworkProperties)
+	if terms.Duplex = peer.Duplex; err == nil && !peer.Network {
+		err = errors.New("the client says that it is a broker, but not that it is a bridge")
+	}
+	b := n.newBridge(link, &route{terms: &terms, lists: terms.lists(), address: link.Address()})
+	if err = cmp.Or(err, b.meet(peer)); err != nil {
+		return nil, err
+	}
+	return b, nil
+}
+
+func (n *Network) discover(ctx context.Context, c *Connector) {
+	for {
+		found := map[string]context.CancelFunc{}
+		err := c.Discovery.Watch(ctx, func(url string, present bool) {
+			if forget := found[url]; forget != nil && !present {
+				forget()
+				delete(found, url)
+			} else if address, err := ParseAddress(url); forget == nil && present && err == nil && len(found) < maxDiscovered {
+				var whilePresent context.Context
+				whilePresent, found[url] = context.WithCancel(ctx)
+				n.maintain(whilePresent, c, []Address{address})
+			}
+		})
+		for _, forget := range found {
+			forget()
+		}
+		if ctx.Err() == nil {
+			n.options.Logger.Warn("cannot discover brokers", "networkConnector", c.Name, "error", err)
+		}
+		if !pause(ctx, c.Backoff.Max) {
+			return
+		}
+	}
+}
+
+// maintain keeps a bridge to one of the addresses until the context ends.
+func (n *Network) maintain(ctx context.Context, c *Connector, addresses []Address) {
+	r := &route{connector: c, terms: &c.Terms, lists: c.lists(), address: addresses[0].String(), since: time.Now()}
+	n.update(func() { n.routes = append(n.routes, r) })
+	n.tasks.Go(func() {
+		defer n.update(func() { n.forget(r) })
+		if !n.redial(ctx, r, addresses) {
+			n.update(func() { r.state = Abandoned })
+			<-ctx.Done()
+		}
+	})
+}
+
+// redial reports whether it was the context that ended the attempts.
+func (n *Network) redial(ctx context.Context, r *route, addresses []Address) bool {
+	backoff := r.connector.Backoff
+	for delay, failures := backoff.Initial, 0; ; {
+		var others int
+		for _, address := range addresses {
+			lasted, err := n.dial(ctx, r, address)
+			if ctx.Err() != nil {
+				return true
+			}
+			n.fail(r, fmt.Errorf("%s: %w", address, err))
+			if !errors.Is(err, errSelf) {
+				others++
+			}
+			if lasted > 0 && lasted >= backoff.Stable {
+				delay, failures = backoff.Initial, -1
+			}
+		}
+		if failures++; others == 0 || backoff.MaxAttempts > 0 && failures > backoff.MaxAttempts {
+			return false
+		}
+		if !pause(ctx, delay) {
+			return true
+		}
+		delay = time.Duration(min(float64(delay)*backoff.Multiplier, float64(max(backoff.Max, backoff.Initial))))
+	}
+}
+
+// dial runs one bridge, and returns for how long it was up and why it has ended.
+func (n *Network) dial(ctx context.Context, r *route, address Address) (lasted time.Duration, err error) {
+	dialer := &net.Dialer{Timeout: address.Timeout}
+	open := dialer.DialContext
+	if address.Secure {
+		open = (&tls.Dialer{NetDialer: dialer, Config: n.options.TLS(address.Host, !address.AnyName)}).DialContext
+	}
+	socket, err := open(ctx, "tcp", net.JoinHostPort(address.Host, address.Port))
+	if err != nil {
+		return 0, err
+	}
+	conn := transport.NewConn(socket)
+	defer context.AfterFunc(ctx, func() { conn.Close(transport.ErrStopping) })()
+	n.update(func() { r.address = address.String() })
+	var b *bridge
+	err = openwire.Dial(conn, n.broker, address.OpenWire, n.options.Logger, func(link openwire.Link) openwire.Bridge {
+		b = n.newBridge(link, r)
+		b.stopTimeout = conn.CloseAfter(address.Timeout, errors.New("the peer has not introduced itself in time"))
+		return b
+	})
+	if b.stopTimeout(); !b.since.IsZero() {
+		lasted = time.Since(b.since)
+	}
+	return lasted, err
+}
+
+// fail records an error, and logs it unless it is the same as the last.
+func (n *Network) fail(r *route, err error) {
+	n.update(func() { n.failLocked(r, err) })
+}
+
+func (n *Network) failLocked(r *route, err error) {
+	if text := err.Error(); text != r.lastError {
+		r.lastError = text
+		n.options.Logger.Warn("a bridge has a problem", "networkConnector", r.terms.Name, "peer", r.peer.Name, "error", err)
+	}
+	r.lastErrorAt = time.Now()
+}
+
+func (n *Network) forget(r *route) {
+	n.routes = slices.DeleteFunc(n.routes, func(other *route) bool { return other == r })
+}
+
+func (n *Network) update(change func()) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	change()
+}
+
+// pause waits, and reports whether the context still lasts.
+func pause(ctx context.Context, delay time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(delay):
+		return true
+	}
+}

@@ -1,0 +1,150 @@
+package network
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/godwit-mq/godwit/internal/destination"
+	"github.com/godwit-mq/godwit/internal/protocol/openwire"
+)
+
+// Connector is ActiveMQ's networkConnector. Start from DefaultConnector.
+type Connector struct {
+	Terms
+	// Peers has an element for each bridge: the addresses at which its peer may be, of which one answers at a time.
+	Peers [][]Address
+	// Discovery, unless it is nil, finds more peers.
+	Discovery Discovery
+	Backoff   Backoff
+	// RemoteUser and RemotePassword are the login at the peer, if that is not the one in Terms.
+	RemoteUser, RemotePassword string
+}
+
+// Discovery finds brokers.
+type Discovery interface {
+	// Watch reports the URL of each broker that comes or goes, from one goroutine at a time, until the context ends.
+	// It is called anew for each time that the broker is the master, and after a pause if it fails.
+	Watch(ctx context.Context, report func(url string, present bool)) error
+}
+
+// Terms say what crosses a bridge. The broker that dials sends them to the other, which obeys them if they are Duplex.
+type Terms struct {
+	Name string
+	// User and Password are the login at both brokers.
+	User, Password string
+	Duplex         bool
+	// MessageTTL and ConsumerTTL are how many bridges a message, and the news of a consumer, may cross; -1 is any number.
+	MessageTTL, ConsumerTTL int
+	// Prefetch is how many messages of each subscription may be unconfirmed. AdvisoryPrefetch is 0 for the same.
+	Prefetch, AdvisoryPrefetch int32
+
+	// Excluded wins over the others. Unless Included is empty, only it and Static cross. Static needs no demand.
+	Included, Static, Excluded []Entry
+	// StaticOnly asks the peer for no demand at all.
+	StaticOnly bool
+	// Filter, unless it is empty, names the advisory topics that tell of demand.
+	Filter string
+	// Temporaries mirrors the peer's temporary destinations.
+	Temporaries bool
+	// VirtualDemand also heeds the demand that the peer announces for its virtual destinations.
+	VirtualDemand bool
+
+	// Conduit has the consumers of a destination share one subscription, without their selectors.
+	// For a queue, those of further bridges do so only with ConduitBridges.
+	Conduit, ConduitBridges bool
+	// DecreasePriority gives subscriptions PriorityBase, and less the farther their consumers are.
+	DecreasePriority bool
+	PriorityBase     int
+	// SuppressQueues and SuppressTopics serve a consumer that several bridges lead to by the shortest way only.
+	SuppressQueues, SuppressTopics bool
+	// DynamicOnly opens a durable subscription only when a durable subscriber connects to the peer.
+	DynamicOnly bool
+	// SyncDurables compares durable subscriptions with the peer when the bridge starts.
+	SyncDurables bool
+	// Separator joins the parts of the bridge's client ids.
+	Separator string
+}
+
+// Entry is a name or a pattern in one of the lists of Terms.
+type Entry struct {
+	destination.Name
+	// ForceDurable collects a topic's messages while the bridge is down, also for subscribers that are not durable.
+	ForceDurable bool
+}
+
+// ParseEntry reads a name, which may end in ?forceDurable=true. Without a prefix it is of the given kind.
+func ParseEntry(text string, kind destination.Kind) (entries []Entry, err error) {
+	text, option, _ := strings.Cut(strings.TrimSpace(text), "?")
+	if option != "" && option != "forceDurable=true" && option != "forceDurable=false" {
+		return nil, errors.New("the only option of a destination here is ?forceDurable=true")
+	}
+	members, err := destination.Parse(text, kind).Members()
+	for _, name := range members {
+		entries = append(entries, Entry{name, option == "forceDurable=true"})
+	}
+	return entries, err
+}
+
+// Backoff spaces out the attempts to reach a peer.
+type Backoff struct {
+	// The first pause is Initial. Each further one is the last times Multiplier, up to Max.
+	Initial, Max time.Duration
+	Multiplier   float64
+	// Stable is how long a bridge must have lasted for the pauses to start again from Initial.
+	Stable time.Duration
+	// MaxAttempts, unless it is 0, gives a peer up after so many failures in a row.
+	MaxAttempts int
+}
+
+// DefaultConnector returns ActiveMQ's defaults, without a peer.
+func DefaultConnector() Connector {
+	return Connector{
+		Terms: Terms{
+			Name: "NC", MessageTTL: 1, ConsumerTTL: 1, Prefetch: 1000, Temporaries: true, Conduit: true, DecreasePriority: true,
+			PriorityBase: -5, SuppressTopics: true, Separator: "_",
+		},
+		Backoff: Backoff{Initial: time.Second, Max: 30 * time.Second, Multiplier: 2, Stable: 5 * time.Second},
+	}
+}
+
+// Address is where a peer listens.
+type Address struct {
+	Host, Port string
+	// Secure speaks TLS. AnyName accepts a trusted certificate that does not name the host.
+	Secure, AnyName bool
+	OpenWire        openwire.Options
+	// Timeout is how long connecting may take, and then the greeting.
+	Timeout time.Duration
+}
+
+// ParseAddress reads a URL such as tcp://HOST:PORT. It passes over any options.
+func ParseAddress(text string) (Address, error) {
+	u, err := url.Parse(strings.TrimSpace(text))
+	if err != nil || u.User != nil || u.Hostname() == "" || len(u.Path) > 1 {
+		return Address{}, errors.New("write a broker's address as tcp://HOST:PORT or ssl://HOST:PORT")
+	}
+	if port, err := strconv.ParseUint(u.Port(), 10, 16); err != nil || port == 0 {
+		return Address{}, fmt.Errorf("%s needs a port from 1 to 65535", u.Hostname())
+	}
+	switch scheme := strings.ToLower(u.Scheme); scheme {
+	case "tcp", "nio", "auto", "auto+nio", "ssl", "nio+ssl", "auto+ssl", "auto+nio+ssl":
+		return Address{Host: u.Hostname(), Port: u.Port(), Secure: strings.HasSuffix(scheme, "ssl"),
+			OpenWire: openwire.DefaultOptions(), Timeout: 30 * time.Second}, nil
+	default:
+		return Address{}, fmt.Errorf("a bridge cannot use %s://; use tcp:// or ssl://", scheme)
+	}
+}
+
+// String gives the URL.
+func (a Address) String() string {
+	if a.Secure {
+		return "ssl://" + net.JoinHostPort(a.Host, a.Port)
+	}
+	return "tcp://" + net.JoinHostPort(a.Host, a.Port)
+}

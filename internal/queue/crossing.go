@@ -1,0 +1,74 @@
+package queue
+
+import (
+	"time"
+
+	"github.com/godwit-mq/godwit/internal/message"
+	"github.com/godwit-mq/godwit/internal/selector"
+)
+
+// Crossing is the way to another broker, for the consumers of one bridge.
+type Crossing struct {
+	// Peer is that broker's id.
+	Peer string
+	// MaxHops is how many bridges a message may cross in all. A negative number is any.
+	MaxHops int
+}
+
+// Admits reports whether a message has hops left, and has not been to the peer.
+func (c *Crossing) Admits(m *message.Message) bool {
+	return m.Path.Within(c.MaxHops) && !m.Path.Contains(c.Peer)
+}
+
+// Replay lets a message go back to a broker that it has been to, if the queue has only the consumers of bridges.
+type Replay struct {
+	Allowed bool
+	// Delay is how long the message must have been here.
+	Delay time.Duration
+	// SelectorAware counts only the consumers whose selector matches the message.
+	SelectorAware bool
+}
+
+// admits applies all of a view's filter but its selector.
+func (q *Queue) admits(v *view, m *message.Message) bool {
+	return v.Admits(m) || v.Crossing != nil && q.replays(v.Crossing, m)
+}
+
+func (q *Queue) replays(crossing *Crossing, m *message.Message) bool {
+	replay := q.policy.Replay
+	if !replay.Allowed || !m.Path.Contains(crossing.Peer) || !m.Path.Within(-1) {
+		return false
+	}
+	for _, v := range q.views {
+		if v.Crossing == nil && (!replay.SelectorAware || v.Selector.Matches(selector.Candidate{Message: m, Destination: q.options.Name})) {
+			return false
+		}
+	}
+	if time.Since(time.UnixMilli(m.InTime)) >= replay.Delay {
+		return true
+	}
+	if !q.replayDue {
+		q.replayDue = true
+		time.AfterFunc(replay.Delay, func() { InTurn(q.replayLater) })
+	}
+	return false
+}
+
+func (q *Queue) replayLater(t *Turn) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.replayDue = false; q.offerForReplay() {
+		q.pumpAll(t)
+	}
+}
+
+// offerForReplay has the views of bridges look at the whole backlog again, and reports whether there are any.
+func (q *Queue) offerForReplay() (offered bool) {
+	for _, v := range q.views {
+		if v.Crossing != nil {
+			v.candidates.Or(&q.ready)
+			offered = true
+		}
+	}
+	return offered
+}
