@@ -2,6 +2,7 @@ package broker
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -22,6 +23,7 @@ const (
 	kindScheduler = "scheduler"
 	kindRetained  = "retained"
 	kindSession   = "session"
+	kindImport    = "import"
 )
 
 // definition is what the store keeps about a backlog, as JSON. What clients have named is kept as bytes, because it need
@@ -57,6 +59,9 @@ type definition struct {
 	Global []byte      `json:"global,omitempty"`
 	Branch []byte      `json:"branch,omitempty"`
 	Acks   [][2]uint64 `json:"acks,omitempty"`
+
+	// Imported has the fingerprints of what an import has read, once that has finished. Its backlog holds no message.
+	Imported []string `json:"imported,omitempty"`
 }
 
 func (d definition) encode(id store.BacklogID) store.Definition {
@@ -114,6 +119,9 @@ func (b *Broker) restore(t *queue.Turn, contents store.Contents) error {
 			sessions = append(sessions, stored)
 		case kind == kindBranch:
 			branches = append(branches, stored)
+		case kind == kindImport && len(stored.definition.Imported) == 0:
+			err = errors.New("it marks an import that did not finish")
+		case kind == kindImport:
 		default:
 			err = fmt.Errorf("its kind %q is unknown", kind)
 		}

@@ -12,28 +12,12 @@ import (
 	"github.com/godwit-mq/godwit/internal/store"
 )
 
-// kindUnfinishedImport is the kind of a backlog that exists while an import does. No broker starts on it.
-const kindUnfinishedImport = "unfinished import"
-
 const (
 	// A batch of an import ends at so many parts or bytes, and so many batches may await the store.
 	fillParts, fillBytes, fillBatches = 4096, 2 << 20, 4
 	// auditDepth is how many of a producer's last ids are handed to the store's audit. It is ActiveMQ's default depth.
 	auditDepth = 2048
 )
-
-// importRecord is the scheduler's definition after an import. A broker writes that definition only if there is none,
-// so the fingerprints last as long as the store does, and go into its backups.
-type importRecord struct {
-	definition
-	Imported []string `json:"imported"`
-}
-
-func (r importRecord) encode(id store.BacklogID) store.Definition {
-	r.Version = definitionVersion
-	data, _ := json.Marshal(r) //nolint:errchkjson // It has no field that can fail.
-	return store.Definition{Backlog: id, Data: data}
-}
 
 // Filling is a store that has been started for an Importer. It can be started once more, by a broker.
 type Filling struct {
@@ -78,12 +62,9 @@ func (f *Filling) Start(completed func([]*store.Batch)) store.Contents {
 func (f *Filling) Imported() (fingerprints []string, unfinished bool) {
 	for _, held := range f.contents.Backlogs {
 		// There may be a million definitions, and this is a part of each start.
-		var record importRecord
-		if !bytes.Contains(held.Definition, []byte("import")) || json.Unmarshal(held.Definition, &record) != nil {
-			continue
-		}
-		if record.Kind == kindUnfinishedImport || record.Imported != nil {
-			return record.Imported, record.Imported == nil
+		var d definition
+		if bytes.Contains(held.Definition, []byte(kindImport)) && json.Unmarshal(held.Definition, &d) == nil && d.Kind == kindImport {
+			return d.Imported, len(d.Imported) == 0
 		}
 	}
 	return nil, false
@@ -148,11 +129,11 @@ func (f *Filling) await(remaining int) (err error) {
 	return err
 }
 
-// finish replaces the marker by the record, but only once the store is known to have refused nothing before.
-func (f *Filling) finish(marker store.BacklogID, record store.Definition) error {
+// finish stores the record, but only once the store is known to have refused nothing before.
+func (f *Filling) finish(record store.Definition) error {
 	if err := cmp.Or(f.flush(), f.await(0)); err != nil {
 		return err
 	}
-	f.batch = &store.Batch{Defines: []store.Definition{record}, Drops: []store.BacklogID{marker}, Census: &f.contents}
+	f.batch = &store.Batch{Defines: []store.Definition{record}, Census: &f.contents}
 	return cmp.Or(f.flush(), f.await(0))
 }

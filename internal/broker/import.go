@@ -61,7 +61,8 @@ type Importer struct {
 	filling *Filling
 	rules   *rules
 	format  message.Format
-	marker  store.BacklogID
+	// record is the backlog that gets the fingerprints.
+	record store.BacklogID
 
 	all           []*imported
 	queues        map[destination.Name]*imported
@@ -100,8 +101,7 @@ func NewImporter(filling *Filling, settings Settings, format message.Format) (*I
 		sessions: map[string]*imported{}, branches: map[info.Transaction]*imported{},
 	}
 	filling.batch.Drops = slices.Collect(maps.Keys(filling.contents.Backlogs))
-	im.marker = filling.define(definition{Kind: kindUnfinishedImport})
-	im.scheduler = im.add("scheduled jobs", definition{Kind: kindScheduler}, &Policy{})
+	im.record = filling.define(definition{Kind: kindImport})
 	return im, filling.flush()
 }
 
@@ -290,11 +290,13 @@ func (im *Importer) Job(m *message.Message, job schedule.Job) error {
 	if err != nil {
 		return fmt.Errorf("%w: %w", ErrUnimportable, err)
 	}
-	im.audit.Add(m.ID)
+	if im.audit.Add(m.ID); im.scheduler == nil {
+		im.scheduler = im.add("scheduled jobs", definition{Kind: kindScheduler}, nil)
+	}
 	return im.addHidden(im.scheduler, stored)
 }
 
-// Finish makes the import count. The store keeps the fingerprints, for Filling.Imported.
+// Finish makes the import count. The store keeps the fingerprints, at least one, for Filling.Imported.
 func (im *Importer) Finish(fingerprints []string) (counts []ImportCount, err error) {
 	f := im.filling
 	for _, bl := range im.all {
@@ -305,7 +307,7 @@ func (im *Importer) Finish(fingerprints []string) (counts []ImportCount, err err
 		if err := f.flushIfFull(); err != nil {
 			return nil, err
 		}
-		if bl.Name != "" && (bl != im.scheduler || bl.Messages > 0) {
+		if bl.Name != "" {
 			counts = append(counts, bl.ImportCount)
 		}
 	}
@@ -313,5 +315,5 @@ func (im *Importer) Finish(fingerprints []string) (counts []ImportCount, err err
 		return nil, err
 	}
 	slices.SortFunc(counts, func(a, b ImportCount) int { return cmp.Compare(a.Name, b.Name) })
-	return counts, f.finish(im.marker, importRecord{im.scheduler.definition, fingerprints}.encode(im.scheduler.id))
+	return counts, f.finish(definition{Kind: kindImport, Imported: fingerprints}.encode(im.record))
 }

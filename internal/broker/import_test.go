@@ -24,6 +24,22 @@ func (r *rig) importing(fill func(*Importer)) {
 	r.openStore = open
 }
 
+// The record is a stored format, and a broker that has run on it leaves it as it is.
+func TestAnImportIsRecordedInABacklogOfItsOwn(t *testing.T) {
+	scenario(t, nil, func(t *testing.T, r *rig) {
+		r.importing(func(*Importer) {})
+		r.stop()
+		filling := Fill(r.openStore())
+		var stored []string
+		for _, held := range filling.contents.Backlogs {
+			stored = append(stored, string(held.Definition))
+		}
+		sameList(t, "definitions", stored, `{"version":1,"kind":"import","imported":["print"]}`)
+		must(t, filling.Close())
+		r.start()
+	})
+}
+
 var fromQueue = []Debt{{}}
 
 func TestImportedQueuesKeepOrderAndRecogniseResends(t *testing.T) {
