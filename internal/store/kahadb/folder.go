@@ -92,12 +92,13 @@ func search(found []Folder, path, within string) ([]Folder, error) {
 }
 
 // Fingerprint changes whenever ActiveMQ runs on the folder, and stays the same in a copy of it. It is quick to take:
-// each start and stop rewrites the header of the index. Without an index, it is the last logs that show a start.
+// each start and stop rewrites the header of the index, and each checkpoint its first page. Without an index, it is the
+// last logs that show a start.
 func (f Folder) Fingerprint() (string, error) {
 	const lastLogs = 3 // The one in use may be followed by a compacted and a preallocated one.
 	sum := sha256.New()
 	if f.index != "" {
-		if err := copyFile(sum, filepath.Join(f.Path, f.index), pageFileHeaderBytes); err != nil {
+		if err := copyFile(sum, filepath.Join(f.Path, f.index), pageFileHeaderBytes+usualPageBytes); err != nil {
 			return "", err
 		}
 	}

@@ -163,10 +163,9 @@ func TestADamagedIndexIsRefusedWithARemedy(t *testing.T) {
 }
 
 func TestAnUnfinishedWriteOfPagesIsRedone(t *testing.T) {
-	const pageBytes = 4096
 	paths := kahadbtest.Unpack(t, "6.3.3-killed", t.TempDir())
 	edit(t, filepath.Join(paths[0], messageIndex), func(data []byte) []byte {
-		page, redo := data[pageFileHeaderBytes:][:pageBytes], make([]byte, pageFileHeaderBytes+8)
+		page, redo := data[pageFileHeaderBytes:][:usualPageBytes], make([]byte, pageFileHeaderBytes+8)
 		binary.BigEndian.PutUint64(redo[8:], uint64(adler32.Checksum(page)))
 		binary.BigEndian.PutUint32(redo[16:], 1)
 		must(t, os.WriteFile(filepath.Join(paths[0], "db.redo"), append(redo, page...), 0o600))
@@ -233,9 +232,14 @@ func TestAFingerprintFollowsContentsOnly(t *testing.T) {
 	if !slices.Equal(prints(first), prints(append(second, second[0]))) {
 		t.Error("a copy has other fingerprints")
 	}
-	for _, file := range []string{"txStore/db-1.log", "queue#3a#2f#2forders/db.data"} {
+	// Two copies of a running broker's folder differ in neither the header nor the size of a log, but in the last command.
+	const lastCommand = pageFileHeaderBytes + pageHeadBytes + 20
+	for file, at := range map[string]int{"txStore/db-1.log": 0, "queue#3a#2f#2forders/db.data": 0, "../localhost/scheduler/scheduleDB.data": lastCommand} {
 		before := prints(second)
-		edit(t, filepath.Join(second[0], file), func(data []byte) []byte { return append([]byte{1}, data[1:]...) })
+		edit(t, filepath.Join(second[0], file), func(data []byte) []byte {
+			data[at]++
+			return data
+		})
 		if slices.Equal(before, prints(second)) {
 			t.Errorf("a change to %s does not show", file)
 		}

@@ -22,6 +22,7 @@ const (
 	pageFileHeaderBytes = 4096
 	pageHeadBytes       = 21
 	pagePart, pageEnd   = 1, 2
+	usualPageBytes      = 4096
 	maxPageBytes        = 1 << 20
 	// maxTreeDepth is beyond that of any real tree.
 	maxTreeDepth = 64
