@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"os"
 	"strconv"
 	"strings"
 	"unicode"
@@ -32,12 +31,7 @@ func importCommand() *cobra.Command {
 			if err := loaded.Err(); err != nil {
 				return fmt.Errorf("%w; godwit check lists them", err)
 			}
-			for _, folder := range folders {
-				if _, err := os.Stat(folder); err != nil {
-					return err
-				}
-				loaded.Options.Store.Foreign = folders
-			}
+			how.Folders = folders
 			report, err := server.Import(command.Context(), loaded.Options, how, slog.New(slog.NewTextHandler(command.ErrOrStderr(), nil)))
 			if err == nil && len(report.From) == 0 {
 				err = errors.New("there is no data of ActiveMQ's in " + cmp.Or(strings.Join(loaded.Options.Store.Foreign, ", "), "the store"))

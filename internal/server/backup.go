@@ -38,17 +38,12 @@ func Restore(ctx context.Context, options Options, from io.Reader, summary backu
 	case options.Store.Wipe:
 		return errors.New("deleteAllMessagesOnStartup would delete what is restored; take it out of the configuration")
 	}
-	// The backup is to be all that the store holds, whatever ActiveMQ has left beside it.
 	options.Store.Foreign = nil
-	// One replica alone can confirm nothing, but a group is founded on the plain journal that one of its members has.
-	if _, replicated := options.Store.Backend.(*Replicated); replicated {
-		options.Store.Backend = nil
-	}
 	s, err := newServer(options, log)
 	if err != nil {
 		return err
 	}
-	wait, cancel := context.WithTimeout(ctx, restorePatience)
+	wait, cancel := context.WithTimeout(context.WithValue(ctx, demandKey{}, &demand{restoring: true}), restorePatience)
 	defer cancel()
 	acquired, err := s.source.Acquire(wait, s.stop)
 	switch {

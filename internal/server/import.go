@@ -38,10 +38,25 @@ type legacyPart struct {
 	fingerprint string
 }
 
+// wiped is a legacy under deleteAllMessagesOnStartup. It counts as imported, so that it does not return once that is unset.
+type wiped struct{ legacy }
+
+func (w wiped) parts(ctx context.Context) ([]legacyPart, error) {
+	parts, _ := w.legacy.parts(ctx) // What cannot be imported cannot return either.
+	return parts, nil
+}
+
+func (wiped) copyTo(_ context.Context, in *intake) error {
+	in.log.Warn("leaving out all of ActiveMQ's messages", "setting", "deleteAllMessagesOnStartup")
+	return nil
+}
+
 // ImportOptions are those of an import on demand.
 type ImportOptions struct {
 	// SkipDamaged logs what cannot be read, and goes on.
 	SkipDamaged bool
+	// Folders, unless it is empty, takes the place of the store's Foreign ones. Each has to hold something.
+	Folders []string
 }
 
 // ImportReport says what an import on demand has done.
@@ -54,10 +69,12 @@ type ImportReport struct {
 	Skipped int
 }
 
-// demand passes through a Backend's Acquire, in the context.
+// demand passes through a Backend's Acquire, in the context, when the store is wanted by a command and not by a broker.
 type demand struct {
 	ImportOptions
 	ImportReport
+	// restoring leaves the store as it is: a backup is to be all that it holds, whatever ActiveMQ has left beside it.
+	restoring bool
 }
 
 type demandKey struct{}
@@ -69,6 +86,14 @@ func Import(ctx context.Context, options Options, how ImportOptions, log *slog.L
 		return ImportReport{}, errors.New("this broker keeps its messages in memory, so it has no store to import into")
 	case options.Store.Wipe:
 		return ImportReport{}, errors.New("this broker deletes all messages as it starts: remove deleteAllMessagesOnStartup")
+	}
+	for _, folder := range how.Folders {
+		if parts, err := (folders{folder}).parts(ctx); err != nil {
+			return ImportReport{}, err
+		} else if len(parts) == 0 {
+			return ImportReport{}, fmt.Errorf("there is no data of ActiveMQ's in %s: name the folder that has its db-*.log files", folder)
+		}
+		options.Store.Foreign = how.Folders
 	}
 	s, err := newServer(options, log)
 	if err != nil {
@@ -86,8 +111,11 @@ func Import(ctx context.Context, options Options, how ImportOptions, log *slog.L
 // it imports that into a new store, and refuses a store that lacks some of it. where names the store for an operator.
 // It returns the store for the broker, or else closes it.
 func (s *Server) adopt(ctx context.Context, acquired store.Store, where string, from legacy) (store.Store, error) {
-	if s.options.Store.Wipe {
+	if demanded, ok := ctx.Value(demandKey{}).(*demand); ok && demanded.restoring {
 		return acquired, nil
+	}
+	if s.options.Store.Wipe {
+		from = wiped{from}
 	}
 	filling := broker.Fill(acquired)
 	if err := s.reconcile(ctx, filling, where, from); err != nil {
@@ -114,7 +142,7 @@ func (s *Server) reconcile(ctx context.Context, filling *broker.Filling, where s
 		if demanded.From = slices.Compact(append(demanded.From, part.name)); vacant || slices.Contains(imported, part.fingerprint) {
 			continue
 		}
-		problem := "has changed since it was imported"
+		problem := "has changed since it was imported, or was left out then"
 		if imported == nil {
 			problem = "was never imported"
 		}

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"log/slog"
@@ -19,6 +20,9 @@ import (
 	"github.com/godwit-mq/godwit/internal/protocol/openwire/client"
 	"github.com/godwit-mq/godwit/internal/protocol/openwire/wire"
 	"github.com/godwit-mq/godwit/internal/security"
+	"github.com/godwit-mq/godwit/internal/store"
+	"github.com/godwit-mq/godwit/internal/store/backup"
+	"github.com/godwit-mq/godwit/internal/store/journal"
 	"github.com/godwit-mq/godwit/internal/store/kahadb/kahadbtest"
 )
 
@@ -220,6 +224,58 @@ func TestDamageStopsAnImportUnlessItIsSkipped(t *testing.T) {
 		t.Fatalf("got %+v and %v", report, err)
 	}
 	moveTo(t, options).expect("orders", info.Consumer{}, "order 3", "order 5", "order 6", "order 7", "order 8")
+}
+
+func TestANamedFolderHasToHoldSomething(t *testing.T) {
+	options := beside(t, "6.3.3")
+	named := ImportOptions{Folders: []string{options.Store.Foreign[0], filepath.Dir(options.Store.Foreign[1])}}
+	_, err := Import(t.Context(), options, named, slog.New(slog.DiscardHandler))
+	wantRefusal(t, err, "there is no data of ActiveMQ's in "+named.Folders[1])
+}
+
+func TestWipedMessagesAreNotImportedAgain(t *testing.T) {
+	options := beside(t, "6.3.3")
+	for _, options.Store.Wipe = range []bool{false, true, false} {
+		must(t, cycle(options))
+	}
+	moveTo(t, options).expect("orders", info.Consumer{})
+}
+
+// besideTables is a Backend which, as a database does, finds ActiveMQ's data without the Foreign folders.
+type besideTables struct {
+	sole
+	tables legacy
+}
+
+func (b besideTables) open(s *Server) (store.Source, error) {
+	return besideTables{sole{s}, b.tables}, nil
+}
+
+func (b besideTables) Acquire(ctx context.Context, _ func(error)) (store.Store, error) {
+	opened, err := journal.Open(b.journalOptions(b.options.Store, nil))
+	if err != nil {
+		return nil, err
+	}
+	return b.adopt(ctx, opened, "the tables", b.tables)
+}
+
+func TestABackupOfAnImportIsRestoredWithOrWithoutActiveMQsData(t *testing.T) {
+	original, log := beside(t, "6.3.3"), slog.New(slog.DiscardHandler)
+	s, err := Start(t.Context(), original, log)
+	must(t, err)
+	var stream bytes.Buffer
+	must(t, errors.Join(s.Backup(t.Context(), &stream), s.Close()))
+	summary, err := backup.Verify(t.Context(), bytes.NewReader(stream.Bytes()), nil)
+	must(t, err)
+	for _, left := range []folders{nil, original.Store.Foreign} {
+		options := original
+		options.Store = testOptions(t).Store
+		options.Store.Backend = besideTables{tables: left}
+		must(t, Restore(t.Context(), options, bytes.NewReader(stream.Bytes()), summary, nil, log))
+		m := moveTo(t, options)
+		m.expect("ranked", info.Consumer{}, "priority 9", "priority 8", "priority 4", "priority 1")
+		m.expect("xa.in", info.Consumer{}, "left")
+	}
 }
 
 func TestOpenJournalImportsToo(t *testing.T) {
