@@ -3,10 +3,6 @@ package admin
 import (
 	"bytes"
 	"cmp"
-	"encoding/base64"
-	"encoding/json"
-	"fmt"
-	"math"
 	"strconv"
 	"strings"
 	"time"
@@ -137,9 +133,9 @@ func bodyOf(body message.Body, limit int) Body {
 			shown.Text = text
 		}
 	case message.MapBody:
-		shown.Text, shown.Truncated = jsonOf(body.Map, limit)
+		shown.Text, shown.Truncated = textOf(body.Map, limit)
 	case message.StreamBody:
-		shown.Text, shown.Truncated = jsonOf(body.Stream, limit)
+		shown.Text, shown.Truncated = textOf(body.Stream, limit)
 	}
 	return shown
 }
@@ -156,82 +152,14 @@ func cut(text string, limit int) string {
 }
 
 func propertyOf(entry message.Entry, limit int) Property {
-	kind, text := textOf(entry.Value, limit+1)
-	if len(text) > limit {
-		text = cut(text, limit) + "…"
+	text, truncated := textOf(entry.Value, limit)
+	if truncated {
+		text += "…"
 	}
-	return Property{Name: entry.Name, Type: kind, Value: text}
+	return Property{Name: entry.Name, Type: message.TypeOf(entry.Value), Value: text}
 }
 
-// textOf returns the type of a value, and at least the first limit bytes of its text.
-func textOf(value any, limit int) (kind, text string) {
-	switch v := value.(type) {
-	case string:
-		return "string", v
-	case message.Char:
-		return "char", string(rune(v))
-	case []byte:
-		return "bytes", base64.StdEncoding.EncodeToString(v[:min(len(v), limit)])
-	case message.Map:
-		return "map", string(appendJSON(nil, v, limit))
-	case []any:
-		return "list", string(appendJSON(nil, v, limit))
-	case bool:
-		kind = "boolean"
-	case int8:
-		kind = "byte"
-	case int16:
-		kind = "short"
-	case int32:
-		kind = "int"
-	case int64:
-		kind = "long"
-	case float32:
-		kind = "float"
-	case float64:
-		kind = "double"
-	default:
-		return "null", ""
-	}
-	return kind, fmt.Sprint(value)
-}
-
-func jsonOf(value any, limit int) (text string, truncated bool) {
-	text = string(appendJSON(nil, value, limit))
+func textOf(value any, limit int) (text string, truncated bool) {
+	text = message.StartOfText(value, limit+1)
 	return cut(text, limit), len(text) > limit
-}
-
-// appendJSON writes a value with its entries in order. It may leave out what comes after the first limit bytes.
-func appendJSON(out []byte, value any, limit int) []byte {
-	separate := func(i int) bool {
-		if i > 0 {
-			out = append(out, ", "...)
-		}
-		return len(out) <= limit
-	}
-	switch v := value.(type) {
-	case message.Map:
-		out = append(out, '{')
-		for i := 0; i < len(v) && separate(i); i++ {
-			out = appendJSON(append(appendJSON(out, v[i].Name, limit), ": "...), v[i].Value, limit)
-		}
-		return append(out, '}')
-	case []any:
-		out = append(out, '[')
-		for i := 0; i < len(v) && separate(i); i++ {
-			out = appendJSON(out, v[i], limit)
-		}
-		return append(out, ']')
-	case nil:
-		return append(out, "null"...)
-	}
-	_, text := textOf(value, limit)
-	if v := message.ValueOf(value); v.Kind != message.String && v.Kind != message.Opaque && !math.IsNaN(v.Float) && !math.IsInf(v.Float, 0) {
-		return append(out, text...)
-	}
-	quoted := bytes.NewBuffer(out)
-	encoder := json.NewEncoder(quoted)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(cut(text, limit+utf8.UTFMax)) // A string always encodes.
-	return bytes.TrimSuffix(quoted.Bytes(), []byte("\n"))
 }

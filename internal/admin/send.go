@@ -2,11 +2,7 @@ package admin
 
 import (
 	"cmp"
-	"encoding/base64"
-	"errors"
-	"strconv"
 	"time"
-	"unicode/utf16"
 
 	"github.com/godwit-mq/godwit/internal/broker"
 	"github.com/godwit-mq/godwit/internal/destination"
@@ -71,10 +67,9 @@ func (d *Draft) content(to destination.Name) (c message.Content, err error) {
 	}
 	named := map[string]bool{}
 	for _, p := range d.Properties {
-		value, err := p.value()
+		value, err := message.ParseText(cmp.Or(p.Type, "string"), p.Value)
 		if err != nil || p.Name == "" || named[p.Name] {
-			return c, fail(ErrInvalid, "the property %.80q needs a name of its own, and a value of its type: "+
-				"string, boolean, byte, short, int, long, float, double, char or bytes", p.Name)
+			return c, fail(ErrInvalid, "the property %.80q needs a name of its own, and a value of its type: %s", p.Name, message.ParsedTypes)
 		}
 		c.Properties, named[p.Name] = append(c.Properties, message.Entry{Name: p.Name, Value: value}), true
 	}
@@ -86,39 +81,4 @@ func (d *Draft) content(to destination.Name) (c message.Content, err error) {
 		err = c.ReplyTo.Check()
 	}
 	return c, err
-}
-
-// value undoes textOf.
-func (p Property) value() (any, error) {
-	switch p.Type {
-	case "", "string":
-		return p.Value, nil
-	case "boolean":
-		return strconv.ParseBool(p.Value)
-	case "byte":
-		return parseInteger[int8](p.Value, 8)
-	case "short":
-		return parseInteger[int16](p.Value, 16)
-	case "int":
-		return parseInteger[int32](p.Value, 32)
-	case "long":
-		return parseInteger[int64](p.Value, 64)
-	case "float":
-		number, err := strconv.ParseFloat(p.Value, 32)
-		return float32(number), err
-	case "double":
-		return strconv.ParseFloat(p.Value, 64)
-	case "bytes":
-		return base64.StdEncoding.DecodeString(p.Value)
-	case "char":
-		if units := utf16.Encode([]rune(p.Value)); len(units) == 1 {
-			return message.Char(units[0]), nil
-		}
-	}
-	return nil, errors.ErrUnsupported
-}
-
-func parseInteger[T int8 | int16 | int32 | int64](text string, bits int) (any, error) {
-	number, err := strconv.ParseInt(text, 10, bits)
-	return T(number), err
 }

@@ -1,11 +1,11 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"strconv"
 	"strings"
 	"unicode/utf8"
 
@@ -50,7 +50,7 @@ func sendCommand() *cobra.Command {
 	}
 	broker.addFlags(command)
 	command.Flags().BoolVar(&nonPersistent, "non-persistent", false, "let the broker lose the message when it stops")
-	command.Flags().FuncP("property", "p", "set a property as `name=text`, or as name:TYPE=value for int, long, double or boolean; may be repeated",
+	command.Flags().FuncP("property", "p", "set a property as `name=text`, or as name:TYPE=value for a type such as int, long, double or boolean; may be repeated",
 		func(text string) error {
 			name, value, err := parseProperty(text)
 			content.Properties = content.Properties.With(name, value)
@@ -92,21 +92,6 @@ func parseProperty(text string) (name string, value any, err error) {
 	if !found || name == "" {
 		return "", nil, errors.New("write it as name=text or name:TYPE=value")
 	}
-	switch kind {
-	case "":
-		value = text
-	case "int":
-		var n int64
-		n, err = strconv.ParseInt(text, 10, 32)
-		value = int32(n)
-	case "long":
-		value, err = strconv.ParseInt(text, 10, 64)
-	case "double":
-		value, err = strconv.ParseFloat(text, 64)
-	case "boolean":
-		value, err = strconv.ParseBool(text)
-	default:
-		err = fmt.Errorf("the type %q is not int, long, double or boolean", kind)
-	}
+	value, err = message.ParseText(cmp.Or(kind, "string"), text)
 	return name, value, err
 }

@@ -95,7 +95,7 @@ func FuzzPost(f *testing.F) {
 		}
 		render(c.Body)
 		for _, p := range c.Properties {
-			if name, value := headerName(p.Name), headerValue(text(p.Value)); !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
+			if name, value := headerName(p.Name), headerValue(message.Text(p.Value)); !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
 				t.Fatalf("%q: %q is not a header", name, value)
 			}
 		}

@@ -3,10 +3,7 @@ package rest
 import (
 	"bytes"
 	"cmp"
-	"encoding/base64"
-	"encoding/json"
 	"fmt"
-	"math"
 	"net/http"
 	"slices"
 	"strconv"
@@ -23,7 +20,7 @@ func writeMessage(w http.ResponseWriter, q *request, d queue.Dispatch, body mess
 	h, m := w.Header(), d.Message
 	for _, p := range m.Properties() {
 		if p.Value != nil && p.Name != "JMSXUserID" {
-			h[headerName(p.Name)] = []string{headerValue(text(p.Value))}
+			h[headerName(p.Name)] = []string{headerValue(message.Text(p.Value))}
 		}
 	}
 	set := func(name, value string) {
@@ -36,7 +33,10 @@ func writeMessage(w http.ResponseWriter, q *request, d queue.Dispatch, body mess
 	set("JMSCorrelationID", m.CorrelationID)
 	set("JMSReplyTo", m.ReplyTo.String())
 	set("JMSType", m.Type)
-	set("JMSXGroupID", m.GroupID)
+	if set("JMSXGroupID", m.GroupID); m.GroupID != "" {
+		set("JMSXGroupSeq", fmt.Sprint(m.GroupSequence))
+	}
+	set("JMSXDeliveryCount", fmt.Sprint(d.Redeliveries+1))
 	set("JMSXUserID", m.UserID)
 	if d.Redeliveries > 0 {
 		set("JMSRedelivered", "true")
@@ -68,9 +68,9 @@ func render(body message.Body) (payload []byte, contentType string) {
 	case message.ObjectBody:
 		return body.Bytes, "application/x-java-serialized-object"
 	case message.MapBody:
-		return []byte(text(body.Map)), "application/json"
+		return []byte(message.Text(body.Map)), "application/json"
 	case message.StreamBody:
-		return []byte(text(body.Stream)), "application/json"
+		return []byte(message.Text(body.Stream)), "application/json"
 	}
 	if !bytes.HasPrefix(body.Bytes, []byte("<")) {
 		return body.Bytes, "text/plain; charset=utf-8"
@@ -79,42 +79,6 @@ func render(body message.Body) (payload []byte, contentType string) {
 		return rest, "application/xml; charset=utf-8"
 	}
 	return body.Bytes, "application/xml; charset=utf-8"
-}
-
-// text gives a string as it is, and any other value in JSON.
-func text(value any) string {
-	value = plain(value)
-	if s, isString := value.(string); isString {
-		return s
-	}
-	encoded, _ := json.Marshal(value) // All that is plain can be encoded.
-	return string(encoded)
-}
-
-// plain returns the value of an entry in the types that JSON has.
-func plain(value any) any {
-	switch v := value.(type) {
-	case message.Char:
-		return string(rune(v))
-	case []byte:
-		return base64.StdEncoding.EncodeToString(v)
-	case message.Map:
-		members := make(map[string]any, len(v))
-		for _, entry := range v {
-			members[entry.Name] = plain(entry.Value)
-		}
-		return members
-	case []any:
-		items := make([]any, len(v))
-		for i, item := range v {
-			items[i] = plain(item)
-		}
-		return items
-	}
-	if n := message.ValueOf(value).Float; math.IsNaN(n) || math.IsInf(n, 0) {
-		return fmt.Sprint(n)
-	}
-	return value
 }
 
 // A property must not pass for a header that a client, a browser or a proxy acts on.

@@ -93,8 +93,15 @@ func TestEveryKindOfBodyComesBack(t *testing.T) {
 	f.expect("GET"+orders+"&json=true", "", "Content-Type:application/json")
 	f.STOMP().Do("SEND", `<map><entry><string>n</string><double>NaN</double></entry><entry><string>i</string><int>1</int></entry></map>`,
 		"destination:/queue/orders", "transformation:jms-map-xml")
-	f.expect("GET"+orders, `{"i":1,"n":"NaN"}`, "Content-Type:application/json")
+	f.expect("GET"+orders, `{"n": "NaN", "i": 1}`, "Content-Type:application/json")
 	f.expectNone("GET" + orders)
+}
+
+func TestHeadersReadAsActiveMQWritesThem(t *testing.T) {
+	f := start(t)
+	f.Do(http.StatusOK, "POST /api/v1/messages/send",
+		`{"destination": "orders", "text": "x", "groupId": "g", "properties": [{"name": "price", "type": "double", "value": "2"}]}`)
+	f.expect("GET"+orders, "x", "price:2.0", "JMSXGroupID:g", "JMSXGroupSeq:0", "JMSXDeliveryCount:1")
 }
 
 func TestPropertiesCannotSteerTheResponse(t *testing.T) {
@@ -190,7 +197,7 @@ func TestAMessageStaysUnlessItsResponseIsWritten(t *testing.T) {
 	_, err = socket.Read(make([]byte, 1))
 	f.Must(err)
 	f.Must(socket.Close())
-	f.expect("GET"+orders, large, "JMSRedelivered:true")
+	f.expect("GET"+orders, large, "JMSRedelivered:true", "JMSXDeliveryCount:2")
 }
 
 func TestALimitHoldsASendUntilItsClientLeaves(t *testing.T) {

@@ -84,7 +84,7 @@ func (l *link) writeHeaders(w *wire.Writer, h *message.Header, properties messag
 		switch p.Name {
 		case "", "destination", "subscription", "message-id", "ack", "redelivered", "original-destination", "content-length", "JMSXUserID":
 		default:
-			w.Header(p.Name, wire.Text(p.Value))
+			w.Header(p.Name, message.Text(p.Value))
 		}
 	}
 	number := func(name string, value int64) {

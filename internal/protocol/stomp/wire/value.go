@@ -1,56 +1,19 @@
 package wire
 
 import (
-	"encoding/base64"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
-	"strconv"
 	"strings"
-	"unicode/utf16"
 
 	"github.com/godwit-mq/godwit/internal/message"
 )
 
-// Text gives the value of a property as a header: as Java prints it, with bytes in base64, and maps and lists in JSON.
-func Text(value any) string {
-	if text, ok := value.(string); ok {
-		return text
-	}
-	switch e := ElementOf(value); e.name {
-	case "null":
-		return e.name
-	case "map", "list":
-		return string(e.JSON())
-	default:
-		return e.text
-	}
-}
-
 // ElementOf describes the value of a message.Entry.
 func ElementOf(value any) Element {
 	switch v := value.(type) {
-	case string:
-		return Element{name: "string", text: v}
-	case bool:
-		return Element{name: "boolean", text: strconv.FormatBool(v), bare: true}
-	case int8:
-		return whole("byte", int64(v))
-	case int16:
-		return whole("short", int64(v))
-	case int32:
-		return whole("int", int64(v))
-	case int64:
-		return whole("long", v)
-	case float32:
-		return fraction("float", float64(v), 32)
-	case float64:
-		return fraction("double", v, 64)
-	case message.Char:
-		return Element{name: "char", text: string(rune(v))}
 	case []byte:
-		return Element{name: "byte-array", text: base64.StdEncoding.EncodeToString(v)}
+		return Element{name: "byte-array", text: message.Text(v)}
 	case message.Map:
 		e := Element{name: "map"}
 		for _, entry := range v {
@@ -63,33 +26,10 @@ func ElementOf(value any) Element {
 			e.children = append(e.children, ElementOf(item))
 		}
 		return e
-	default:
+	case nil:
 		return Element{name: "null"}
 	}
-}
-
-func whole(name string, n int64) Element {
-	return Element{name: name, text: strconv.FormatInt(n, 10), bare: true}
-}
-
-// fraction writes a number as Java does: 1.0, 1.5E10, Infinity.
-func fraction(name string, n float64, bits int) Element {
-	if math.IsNaN(n) || math.IsInf(n, 0) {
-		return Element{name: name, text: strings.NewReplacer("+", "", "Inf", "Infinity").Replace(fmt.Sprint(n))}
-	}
-	format := byte('f')
-	if size := math.Abs(n); n != 0 && (size < 1e-3 || size >= 1e7) {
-		format = 'E'
-	}
-	text, exponent, scaled := strings.Cut(strconv.FormatFloat(n, format, -1, bits), "E")
-	if !strings.Contains(text, ".") {
-		text += ".0"
-	}
-	if scaled {
-		power, _ := strconv.Atoi(exponent) // FormatFloat wrote it.
-		text += "E" + strconv.Itoa(power)
-	}
-	return Element{name: name, text: text, bare: true}
+	return Element{name: message.TypeOf(value), text: message.Text(value), bare: message.IsBare(value)}
 }
 
 // ParseMap reads the body of a frame whose transformation is jms-map-json or jms-map-xml.
@@ -115,33 +55,12 @@ func (e Element) value() (any, error) {
 	switch text := strings.TrimSpace(e.text); e.name {
 	case "null":
 		return nil, nil
-	case "string":
-		return e.text, nil
-	case "boolean":
-		return strconv.ParseBool(text)
-	case "byte":
-		n, err := strconv.ParseInt(text, 10, 8)
-		return int8(n), err
-	case "short":
-		n, err := strconv.ParseInt(text, 10, 16)
-		return int16(n), err
-	case "int":
-		n, err := strconv.ParseInt(text, 10, 32)
-		return int32(n), err
-	case "long":
-		return strconv.ParseInt(text, 10, 64)
-	case "float":
-		n, err := strconv.ParseFloat(text, 32)
-		return float32(n), err
-	case "double":
-		return strconv.ParseFloat(text, 64)
-	case "char":
-		if units := utf16.Encode([]rune(e.text)); len(units) == 1 {
-			return message.Char(units[0]), nil
-		}
-		return nil, fmt.Errorf("%.40q is not one char", e.text)
+	case "string", "char":
+		return message.ParseText(e.name, e.text)
+	case "boolean", "byte", "short", "int", "long", "float", "double":
+		return message.ParseText(e.name, text)
 	case "byte-array":
-		return base64.StdEncoding.DecodeString(strings.Join(strings.Fields(text), ""))
+		return message.ParseText("bytes", strings.Join(strings.Fields(text), ""))
 	case "map", "linked-hash-map":
 		return e.entries()
 	case "list":

@@ -122,14 +122,6 @@ func TestDocumentsThatAreNoMapsAreRefused(t *testing.T) {
 	}
 }
 
-func TestNumbersReadAsJavaPrintsThem(t *testing.T) {
-	for want, value := range map[string]any{"1.0": 1.0, "1.0E7": 1e7, "-1.5E-4": -1.5e-4, "0.1": float32(0.1), "Infinity": math.Inf(1), "null": nil} {
-		if got := Text(value); got != want {
-			t.Errorf("%v reads %s, not %s", value, got, want)
-		}
-	}
-}
-
 func FuzzAMapThatWasReadCanBeWrittenAndReadAgain(f *testing.F) {
 	f.Add(ElementOf(everyKind).JSON(), true)
 	f.Add(ElementOf(everyKind).XML(), false)
