@@ -103,9 +103,9 @@ type exchange struct {
 	ctx   context.Context
 	query url.Values
 	who   string
-	// forbidden, unless it is nil, is why it may not call operations.
+	// forbidden, unless it is nil, is why it may not change anything.
 	forbidden error
-	// known is shared by the requests of a bulk, until one of them calls an operation.
+	// known is shared by the requests of a bulk, until one of them changes something.
 	known snapshot
 }
 
@@ -257,9 +257,15 @@ func (x *exchange) values(b *bean, names []string) object {
 	return values
 }
 
+// readingOperations change nothing, so whoever may read may call them.
+var readingOperations = []string{"browse", "browseQueue", "getMessage", "healthStatus"}
+
 func (x *exchange) exec(r *request) (any, error) {
-	if x.forbidden != nil {
-		return nil, x.forbidden
+	if name, _, _ := strings.Cut(r.Operation, "("); !slices.Contains(readingOperations, name) {
+		if x.forbidden != nil {
+			return nil, x.forbidden
+		}
+		defer func() { x.known = snapshot{} }()
 	}
 	beans, pattern, err := x.findSome(r.MBean)
 	switch {
@@ -272,6 +278,5 @@ func (x *exchange) exec(r *request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer func() { x.known = snapshot{} }()
 	return op.run(&call{x, beans[0], arguments})
 }

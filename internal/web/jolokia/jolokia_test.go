@@ -213,6 +213,17 @@ func TestOnlyAdminActsAndNotFromAnotherSite(t *testing.T) {
 	f.expect("read/"+orders+"/QueueSize", "1")
 }
 
+func TestAViewerMayCallWhatOnlyReads(t *testing.T) {
+	f := start(t)
+	id := f.Post("orders", "secret")
+	f.expect("exec/"+b+",service=Health/healthStatus", `"Good"`, servertest.AsViewer)
+	for _, call := range []string{orders + "/browse()", orders + "/getMessage/" + id, b + "/browseQueue/orders"} {
+		if body := f.Get("/api/jolokia/exec/"+call, servertest.AsViewer); !strings.Contains(body, `"Text":"secret"`) {
+			t.Errorf("%s got %s", call, body)
+		}
+	}
+}
+
 func TestAStandbyIsASlave(t *testing.T) {
 	a := admin.New(admin.Options{Broker: func() *broker.Broker { return nil }, Name: "localhost"})
 	defer a.Close()
