@@ -47,7 +47,7 @@ func (a *Admin) Why(ctx context.Context, name destination.Name) (Explanation, er
 	}
 	e.explainLimits(d.Blocks)
 	e.explainBranches(d.Name, b.Branches())
-	e.explainJobs(ctx, b, d.Name)
+	e.explainJobs(ctx, b, &d)
 	e.explainAbsence(&d)
 	blocking := slices.DeleteFunc(slices.Clone(e.Findings), func(f Finding) bool { return !f.Blocking })
 	e.Stuck, e.Findings = len(blocking) > 0, slices.Concat(blocking, slices.DeleteFunc(e.Findings, func(f Finding) bool { return f.Blocking }))
@@ -108,24 +108,32 @@ func (e *Explanation) explainBranches(name destination.Name, branches []broker.B
 	}
 }
 
-func (e *Explanation) explainJobs(ctx context.Context, b *broker.Broker, name destination.Name) {
+// Only a job's message tells where it goes, and the console asks every few seconds. So few jobs are read.
+const whyJobs, whyJobBytes = 256, 4 << 20
+
+func (e *Explanation) explainJobs(ctx context.Context, b *broker.Broker, d *broker.Diagnosis) {
 	var jobs, bytes, first int64
 	examined := 0
-	for j := range b.Jobs(ctx, 0, 0, maxScanned) {
-		if examined++; j.Message != nil && j.Message.Destination == name {
+	for j := range b.Jobs(ctx, 0, 0, whyJobs) {
+		if examined++; j.Message != nil && j.Message.Destination == d.Name {
 			if jobs++; jobs == 1 {
 				first = j.Due
 			}
 		}
-		if bytes += sizeOf(j.Message); bytes >= maxPageBytes {
+		if bytes += sizeOf(j.Message); bytes >= whyJobBytes {
 			break
 		}
 	}
+	total := b.JobCount()
 	if jobs == 0 {
+		if examined < total && d.Size == 0 {
+			e.add("scheduled", false, "List the scheduled jobs to see where the rest go.",
+				"The scheduler has %s. None of the next %d is for it, and the rest were not examined.", count(total, "message"), examined)
+		}
 		return
 	}
 	amount := count(jobs, "message")
-	if examined < b.JobCount() {
+	if examined < total {
 		amount = "at least " + amount
 	}
 	if wait := time.Until(timeOf(first)); wait > -patience {

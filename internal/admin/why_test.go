@@ -98,6 +98,11 @@ func TestWhyNamesWhatHoldsMessagesUp(t *testing.T) {
 			c.send(2, "q", with("AMQ_SCHEDULED_DELAY", int64(90_000)))
 			c.send(1, "other", with("AMQ_SCHEDULED_DELAY", int64(10_000)))
 		}, codes: "scheduled", text: "The scheduler has 2 messages for it. The next is due in 1m30s."},
+		{name: "scheduled behind many others", act: func(_ *rig, c *client) {
+			c.consume("q", 10)
+			c.send(whyJobs, "other", with("AMQ_SCHEDULED_DELAY", int64(10_000)))
+			c.send(1, "q", with("AMQ_SCHEDULED_DELAY", int64(90_000)))
+		}, codes: "scheduled", text: "257 messages. None of the next 256 is for it"},
 		{name: "open transaction that has consumed", act: func(_ *rig, c *client) {
 			c.send(2, "q")
 			c.consume("q", 10).acknowledge(c.begin("x"))
