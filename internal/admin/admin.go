@@ -36,6 +36,8 @@ type Options struct {
 	Broker func() *broker.Broker
 	// Source may be nil, for a broker that shares its store with no other.
 	Source store.Source
+	// CheckMember refuses what is not the address of a replica. It may be nil.
+	CheckMember func(address string) error
 	// Backup writes a consistent copy of the store. It may be nil.
 	Backup func(context.Context, io.Writer) error
 	// Name is the broker's, for when it stands by.

@@ -2,6 +2,7 @@ package admin
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"time"
@@ -128,13 +129,20 @@ func (a *Admin) RemoveMember(ctx context.Context, who, address string) error {
 func (a *Admin) changeGroup(ctx context.Context, who, operation, address string, do func(store.Group, context.Context, string) error) error {
 	return a.change(who, operation, func(*broker.Broker) error {
 		group, ok := a.options.Source.(store.Group)
-		switch {
-		case !ok:
+		if !ok {
 			return fail(ErrConflict, "only a replicatedStore has members")
-		case address == "":
-			return fail(ErrInvalid, "a member needs an address, such as tcp://host:61619")
 		}
-		return do(group, ctx, address)
+		if check := a.options.CheckMember; check != nil {
+			if err := check(address); err != nil {
+				return &failure{ErrInvalid, err}
+			}
+		}
+		err := classify(do(group, ctx, address))
+		if err != nil && ctx.Err() == nil && !errors.Is(err, ErrStandby) {
+			// The rest are the group's refusals, such as of a member that does not answer.
+			return &failure{ErrConflict, err}
+		}
+		return err
 	}, "address", address)
 }
 

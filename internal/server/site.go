@@ -11,6 +11,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/admin"
 	"github.com/godwit-mq/godwit/internal/broker"
 	"github.com/godwit-mq/godwit/internal/store/backup"
+	"github.com/godwit-mq/godwit/internal/store/replicated"
 	"github.com/godwit-mq/godwit/internal/web"
 	"github.com/godwit-mq/godwit/internal/web/access"
 )
@@ -58,6 +59,10 @@ func (s *Server) openSite() error {
 	}
 	s.site.standby = web.Parts{Log: s.log, Admin: admin.New(admin.Options{
 		Broker: s.broker.Load, Source: s.source, Backup: s.backupForAdmin, Name: s.options.Broker.Name, Version: Version(), Logger: s.log,
+		CheckMember: func(address string) error {
+			_, _, err := replicated.ParseAddress(address)
+			return err
+		},
 	})}
 	passwords := map[access.Role]string{access.Admin: options.AdminPassword, access.Viewer: options.ViewerPassword}
 	s.site.port = web.Open(listener, passwords, s.site.standby)
