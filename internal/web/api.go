@@ -22,7 +22,7 @@ const APIPrefix = "/api/v1"
 // ProgressType is what a client accepts to be told of a long operation's progress, a Step a line.
 const ProgressType = "application/x-ndjson"
 
-// BackupPath follows APIPrefix, and answers a GET with a backup. If that fails midway, the answer is cut short.
+// BackupPath is where a GET under APIPrefix is answered with a backup. If that fails midway, the answer is cut short.
 const BackupPath = "/backup"
 
 // progressPeriod is the least time between two Steps.

@@ -13,6 +13,8 @@ import (
 	"github.com/godwit-mq/godwit/internal/web/metrics"
 )
 
+const restPath = "/api/message"
+
 // mountMonitoring adds, for one term, what monitoring tools and ActiveMQ's HTTP clients ask for.
 func mountMonitoring(mux *http.ServeMux, parts Parts) {
 	a := parts.Admin
@@ -28,7 +30,7 @@ func mountMonitoring(mux *http.ServeMux, parts Parts) {
 		}
 	}
 	for _, below := range []string{"", "/"} {
-		mux.HandleFunc("/api/message"+below, messaging)
+		mux.HandleFunc(restPath+below, messaging)
 		mux.Handle(jolokia.Path+below, jolokia.Handler(a))
 	}
 	mux.HandleFunc("GET "+feed.Path, func(w http.ResponseWriter, r *http.Request) {

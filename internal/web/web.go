@@ -8,10 +8,12 @@ package web
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -23,6 +25,10 @@ import (
 // Limits on clients.
 const (
 	maxConnections = 4096
+	// Each role has so many requests served at once, since one may hold a listing or a page of bodies in memory.
+	// Others wait for up to placeTimeout.
+	maxServed      = 16
+	placeTimeout   = 10 * time.Second
 	maxHeaderBytes = 64 << 10
 	maxBodyBytes   = 16 << 20
 	headerTimeout  = 10 * time.Second
@@ -85,8 +91,10 @@ func (t *term) close() {
 
 // Site is an open HTTP port.
 type Site struct {
-	server      http.Server
-	logins      *access.Logins
+	server http.Server
+	logins *access.Logins
+	// places has an element for each request of a role that is being served.
+	places      map[access.Role]chan struct{}
 	connections atomic.Int64
 	accepting   sync.WaitGroup
 
@@ -98,7 +106,10 @@ type connectionKey struct{}
 
 // Open serves the parts on a listener, which it then owns.
 func Open(listener net.Listener, passwords map[access.Role]string, parts Parts) *Site {
-	s := &Site{logins: access.NewLogins(passwords, parts.Log), term: newTerm(parts)}
+	s := &Site{logins: access.NewLogins(passwords, parts.Log), places: map[access.Role]chan struct{}{}, term: newTerm(parts)}
+	for role := range passwords {
+		s.places[role] = make(chan struct{}, maxServed)
+	}
 	s.server = http.Server{
 		Handler: http.HandlerFunc(s.serve), ErrorLog: slog.NewLogLogger(parts.Log.Handler(), slog.LevelWarn),
 		ReadHeaderTimeout: headerTimeout, ReadTimeout: transferTimeout, WriteTimeout: transferTimeout, IdleTimeout: idleTimeout,
@@ -164,6 +175,13 @@ func (s *Site) serve(w http.ResponseWriter, r *http.Request) {
 			return
 		}
 		r = access.With(r, user)
+		// REST has a limit of its own, and its requests wait for messages.
+		if places := s.places[user.Role]; !strings.HasPrefix(r.URL.Path, restPath) {
+			if !takePlace(w, r, places) {
+				return
+			}
+			defer func() { <-places }()
+		}
 	}
 	t := s.join()
 	if t == nil {
@@ -180,6 +198,18 @@ func (s *Site) serve(w http.ResponseWriter, r *http.Request) {
 	r = r.WithContext(ctx)
 	r.Body = http.MaxBytesReader(w, r.Body, maxBodyBytes)
 	t.handler.ServeHTTP(steadyWriter{w}, r)
+}
+
+// takePlace answers the request itself if it gets none.
+func takePlace(w http.ResponseWriter, r *http.Request, places chan<- struct{}) bool {
+	select {
+	case places <- struct{}{}:
+		return true
+	case <-r.Context().Done():
+	case <-time.After(placeTimeout):
+	}
+	writeJSON(w, http.StatusServiceUnavailable, Problem{fmt.Sprintf("%d requests of this user are under way; try again", maxServed)})
+	return false
 }
 
 // protect sets the headers that every answer has, unless its handler knows better.

@@ -15,8 +15,11 @@ import (
 	"net/http/httptest"
 	"reflect"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/godwit-mq/godwit/internal/admin"
 	"github.com/godwit-mq/godwit/internal/broker"
@@ -82,6 +85,37 @@ func TestATermOutlastsItsRequestsButNoClientCanProlongIt(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestOneRolesRequestsAreBoundedAndHoldUpNoOthers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		site := &Site{
+			logins: access.NewLogins(map[access.Role]string{access.Admin: "p", access.Viewer: "p"}, nil), term: &term{life: t.Context(), patience: t.Context()},
+			places: map[access.Role]chan struct{}{access.Admin: make(chan struct{}, maxServed), access.Viewer: make(chan struct{}, maxServed)},
+		}
+		site.term.handler = http.HandlerFunc(func(http.ResponseWriter, *http.Request) { time.Sleep(time.Hour) })
+		status := func(user, path string) int {
+			w, r := httptest.NewRecorder(), httptest.NewRequestWithContext(t.Context(), http.MethodGet, path, nil)
+			r.SetBasicAuth(user, "p")
+			site.serve(w, r)
+			return w.Code
+		}
+		for _, c := range []struct {
+			user, path string
+			want       int
+		}{{"admin", "/metrics", 503}, {"admin", restPath, 200}, {"admin", "/healthz", 200}, {"viewer", "/metrics", 200}} {
+			var crowd sync.WaitGroup
+			for range maxServed {
+				crowd.Go(func() { status("admin", "/metrics") })
+			}
+			if synctest.Wait(); status(c.user, c.path) != c.want {
+				t.Errorf("%s did not get %d for %s", c.user, c.want, c.path)
+			}
+			if crowd.Wait(); status(c.user, c.path) != http.StatusOK {
+				t.Errorf("%s is still refused %s", c.user, c.path)
+			}
+		}
+	})
 }
 
 // ask returns the answer of a route to admin, and the error with which reading it ended.
