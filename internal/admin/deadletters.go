@@ -28,9 +28,9 @@ type DeadLetterGroup struct {
 	// Origin is the destination recorded on the messages, followed by the durable subscription if there is one.
 	// Cause and Origin are Unknown if nothing is recorded.
 	Origin string `json:"origin"`
-	// Retryable is set if Retry has somewhere to return them to.
-	Retryable bool  `json:"retryable"`
-	Count     int64 `json:"count"`
+	// Obstacle, unless it is empty, is why Retry would skip them.
+	Obstacle string `json:"obstacle,omitempty"`
+	Count    int64  `json:"count"`
 	// Oldest and Newest are when the messages reached the broker.
 	Oldest time.Time `json:"oldest,omitzero"`
 	Newest time.Time `json:"newest,omitzero"`
@@ -64,8 +64,10 @@ func (a *Admin) DeadLetters(ctx context.Context, from Backlog) (DeadLetters, err
 		case !known:
 			i, places[[2]string{cause, origin}] = len(places), len(places)
 			found.Groups = append(found.Groups, DeadLetterGroup{Cause: cause, Origin: origin, Oldest: arrived,
-				Example:   strings.Clone(cut(m.Property(broker.CauseProperty).String, exampleBytes)),
-				Retryable: backlog.CheckRetry(broker.OriginOf(m)) == nil})
+				Example: strings.Clone(cut(m.Property(broker.CauseProperty).String, exampleBytes))})
+			if err := backlog.CheckRetry(broker.OriginOf(m)); err != nil {
+				found.Groups[i].Obstacle = err.Error()
+			}
 		}
 		g := &found.Groups[i]
 		if g.Count++; arrived.Before(g.Oldest) {

@@ -225,7 +225,9 @@ func TestDeadLettersAreGroupedByCauseAndOrigin(t *testing.T) {
 		c.send(2, "b", func(m *message.Content) { m.Expiration = m.ID.Sequence })
 		c.send(1, dlq.Queue.Path)
 		groups := value(r.DeadLetters(t.Context(), dlq)).Groups
-		sameList(t, "groups", mapped(groups, func(g DeadLetterGroup) string { return fmt.Sprint(g.Count, g.Retryable, " ", g.Origin, " ", g.Cause) }),
+		sameList(t, "groups", mapped(groups, func(g DeadLetterGroup) string {
+			return fmt.Sprint(g.Count, g.Obstacle == "", " ", g.Origin, " ", g.Cause)
+		}),
 			"3 true queue://a java.lang.Throwable: Delivery[#] exceeds redelivery policy limit, cause:com.shop.S3Exception: no order # for #",
 			"2 true queue://b java.lang.Throwable: Message Expired. Expiration:#",
 			"1 false unknown unknown")

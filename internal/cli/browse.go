@@ -224,10 +224,10 @@ func deadLettersCommand() *operator {
 func showDeadLetters(s *sheet, queue string, letters admin.DeadLetters) {
 	s.line("%s holds %s.", queue, counted(letters.Total, "message"))
 	if len(letters.Groups) > 0 {
-		s.header("COUNT,ORIGIN,NEWEST,CAUSE")
+		s.header("COUNT,ORIGIN,NEWEST,CAUSE,NOTES")
 	}
 	for _, group := range letters.Groups {
-		s.row(group.Count, group.Origin, group.Newest, group.Cause)
+		s.row(group.Count, group.Origin, group.Newest, group.Cause, when(group.Obstacle != "", "cannot be retried: "+group.Obstacle))
 	}
 	if letters.Ungrouped > 0 {
 		s.line("… and %s in further groups.", cellText(letters.Ungrouped))

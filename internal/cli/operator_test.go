@@ -110,7 +110,7 @@ func TestAnOperatorsDay(t *testing.T) {
 		{"move orders other --id " + first, 0, "^Moved 1 message from queue://orders to queue://other.$"},
 		{"copy orders other --all --json", 0, `^{[^{]*"done":2,[^{]*}$`},
 		{"dead-letters", 0, "^No dead letters"},
-		{"dead-letters orders", 0, "holds 2 messages.* 2 unknown"},
+		{"dead-letters orders", 0, "holds 2 messages.* 2 unknown .* cannot be retried: it records no"},
 		{"retry orders --all", 2, "Retried 0 .* skipped 2 messages"},
 		{"delete other --yes --id " + first, 0, "Deleted 1 message"},
 		{"purge other --yes", 0, "Purged 2 messages"},

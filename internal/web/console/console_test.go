@@ -170,6 +170,7 @@ func TestRetriesAGroupOfDeadLetters(t *testing.T) {
 	b.await("dead-letters", "3 messages").follow("Retry").shows("from queue://a").press("Retry").finish("2 messages retried")
 	b.open("messages?name=a").lists("12")
 	b.open("messages?name=ActiveMQ.DLQ").lists("3")
+	b.open("dead-letters?name=a").shows("Cannot be retried: it records no original destination")
 }
 
 func TestRemovesASubscriptionAndAConnection(t *testing.T) {
