@@ -10,7 +10,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
+	"github.com/godwit-mq/godwit/internal/network"
 	"github.com/godwit-mq/godwit/internal/network/discovery"
 	"github.com/godwit-mq/godwit/internal/server"
 )
@@ -123,11 +125,24 @@ func (l *loader) readMulticast(at *node, uri string, further ...rule) (discovery
 		}
 	}
 	options.Address = netip.AddrPortFrom(ip, uint16(number))
-	given, err := queryOptions(at, query)
-	if err == nil {
-		l.walk(given, scope{rules: slices.Concat(multicastRules(&options), further)})
-	}
+	err = l.walkQuery(at, query, slices.Concat(multicastRules(&options), further))
 	return options, err
+}
+
+// readMulticastURI sets a connector's Discovery. As in ActiveMQ, its pauses are all five seconds unless the URI says otherwise.
+func (l *loader) readMulticastURI(at *node, uri string, c *network.Connector) error {
+	c.Backoff.Initial = 5 * time.Second
+	rules, chosen := backoffRules(&c.Backoff), false
+	growth := &rules[find(rules, "useExponentialBackOff")]
+	*growth = growth.then(func(*node) error {
+		chosen = true
+		return nil
+	})
+	options, err := l.readMulticast(at, uri, rules...)
+	if c.Discovery = (discovery.Agent{Options: options}); !chosen {
+		c.Backoff.Multiplier = 1
+	}
+	return err
 }
 
 func multicastRules(o *discovery.Options) []rule {

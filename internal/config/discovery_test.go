@@ -66,3 +66,12 @@ func TestWhatCannotBePublishedIsRefused(t *testing.T) {
 		expectFindings(t, loadPublicity(t, "", "<publishedAddressPolicy><publishedAddressPolicy>"+policy+"</publishedAddressPolicy></publishedAddressPolicy>").Refused, "1 "+want)
 	}
 }
+
+func TestAMulticastNetworkConnectorHasAnAgentAndItsOwnPauses(t *testing.T) {
+	for query, want := range map[string][2]float64{"": {5, 1}, "&amp;useExponentialBackOff=true&amp;initialReconnectDelay=2000": {2, 2}} {
+		c := accepted(t, loadXML(t, `<broker persistent="false"><networkConnectors><networkConnector uri="multicast://default?group=g`+query+
+			`"/></networkConnectors></broker>`)).Networks[0]
+		expectEqual(t, c.Discovery.(discovery.Agent).Group, "g")
+		expectEqual(t, [2]float64{c.Backoff.Initial.Seconds(), c.Backoff.Multiplier}, want)
+	}
+}

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"net/url"
 	"slices"
 	"strings"
 
@@ -157,11 +156,6 @@ func (l *loader) readNetworkURI(at *node, uri string, c *network.Connector) erro
 	return l.walkQuery(at, query, append(backoffRules(&c.Backoff), ignoredFailoverRule("")))
 }
 
-// readMulticastURI sets a connector's Discovery.
-func (l *loader) readMulticastURI(*node, string, *network.Connector) error {
-	return errors.New("Godwit does not discover brokers; list them as static:(tcp://HOST:PORT,tcp://HOST:PORT)") //nolint:staticcheck // It starts with a name.
-}
-
 func backoffRules(b *network.Backoff) []rule {
 	exponential := true
 	return []rule{
@@ -264,18 +258,10 @@ func splitComposite(uri string) (members []string, query string, _ error) {
 }
 
 // walkQuery applies rules to the options of a URI.
-func (l *loader) walkQuery(at *node, query string, rules []rule) (err error) {
-	options := &node{name: "the URI", file: at.file, line: at.line}
-	for option := range strings.SplitSeq(query, "&") {
-		if option = strings.TrimSpace(option); option == "" {
-			continue
-		}
-		name, value, _ := strings.Cut(option, "=")
-		if value, err = url.QueryUnescape(value); err != nil {
-			return fmt.Errorf("the option %s has a %% that starts no escape; write it as %%25", name)
-		}
-		options.members = append(options.members, &node{name: name, file: at.file, line: at.line, text: value, literal: true})
+func (l *loader) walkQuery(at *node, query string, rules []rule) error {
+	options, err := queryOptions(at, query)
+	if err == nil {
+		l.walk(options, scope{rules: rules})
 	}
-	l.walk(options, scope{rules: rules})
-	return nil
+	return err
 }

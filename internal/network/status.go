@@ -82,22 +82,31 @@ type Demand struct {
 }
 
 // Status describes the bridges: each that is dialled, whatever its state, and each that has been accepted and is up.
-func (n *Network) Status() []Status {
+func (n *Network) Status() []Status { return n.describe((*route).status) }
+
+// Summaries is Status without the Demand, and so costs the same however many destinations cross.
+func (n *Network) Summaries() []Status { return n.describe((*route).summary) }
+
+func (n *Network) describe(one func(*route) Status) []Status {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	all := make([]Status, len(n.routes))
 	for i, r := range n.routes {
-		all[i] = r.status()
+		all[i] = one(r)
 	}
 	return all
 }
 
-func (r *route) status() Status {
-	status := Status{
+func (r *route) summary() Status {
+	return Status{
 		Connector: r.terms.Name, Peer: r.peer, Address: r.address, Dialled: r.dialled(), Forwards: r.forwards(), Receives: r.receives(),
 		State: r.state, Since: r.since, LastError: r.lastError, LastErrorAt: r.lastErrorAt,
 		Forwarded: r.forwarded.Load(), Received: r.received.Load(),
 	}
+}
+
+func (r *route) status() Status {
+	status := r.summary()
 	if r.bridge == nil {
 		return status
 	}
@@ -172,6 +181,7 @@ const (
 
 // Hindrance is why one bridge does not take a destination's messages.
 type Hindrance struct {
+	// Bridge has no Demand.
 	Bridge Status
 	Cause  Cause
 	// MessageTTL and ConsumerTTL are the bridge's.
@@ -184,7 +194,7 @@ func (n *Network) Explain(name destination.Name, m *message.Message) (found []Hi
 	defer n.mu.Unlock()
 	for _, r := range n.routes {
 		if cause := cmp.Or(r.lists.bar(name), n.hindrance(r, name, m)); cause != 0 && r.forwards() {
-			found = append(found, Hindrance{r.status(), cause, r.terms.MessageTTL, r.terms.ConsumerTTL})
+			found = append(found, Hindrance{r.summary(), cause, r.terms.MessageTTL, r.terms.ConsumerTTL})
 		}
 	}
 	return found

@@ -11,7 +11,7 @@ import (
 func (s *Server) Network() *network.Network { return s.network.Load() }
 
 func (s *Server) joinNetwork(b *broker.Broker) *network.Network {
-	n := network.Start(b, network.Options{Connectors: s.options.Networks, Logger: s.log,
+	n := network.Start(b, network.Options{Connectors: s.networkConnectors(), Logger: s.log,
 		TLS: func(host string, verifyName bool) *tls.Config { return s.keys.Load().DialConfig(host, verifyName) }})
 	s.network.Store(n)
 	return n

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/godwit-mq/godwit/internal/network"
 	"github.com/godwit-mq/godwit/internal/network/discovery"
 	"github.com/godwit-mq/godwit/internal/protocol/openwire"
 )
@@ -67,7 +68,53 @@ func (s *Server) announce() {
 		if c.Discovery != nil {
 			p.running.Go(func() { discovery.Announce(ctx, *c.Discovery, p.urls[i], s.log.With("connector", c.Name)) })
 		}
+		if cluster := p.clusters[i]; cluster != nil {
+			p.running.Go(func() {
+				updateClients(ctx, s.Network(), discovery.NewRoster(p.urls[i], c.Cluster.RosterOptions), cluster)
+			})
+		}
 	}
+}
+
+// updateClients keeps a cluster's list in step with the bridges, until the context ends.
+func updateClients(ctx context.Context, bridges *network.Network, roster *discovery.Roster, cluster *openwire.Cluster) {
+	changed := make(chan struct{}, 1)
+	bridges.OnChange(func() {
+		select {
+		case changed <- struct{}{}:
+		default:
+		}
+	})
+	for {
+		var peers []discovery.Broker
+		for _, peer := range bridges.Peers() {
+			peers = append(peers, discovery.Broker{Name: peer.Name, URL: peer.URL})
+		}
+		cluster.Update(roster.Update(peers))
+		select {
+		case <-ctx.Done():
+			return
+		case <-changed:
+		}
+	}
+}
+
+// networkConnectors returns those of the options, with their multicast agents made ready.
+func (s *Server) networkConnectors() []network.Connector {
+	connectors := slices.Clone(s.options.Networks)
+	for i, c := range connectors {
+		if agent, ok := c.Discovery.(discovery.Agent); ok {
+			agent.Own, agent.Log = s.publicity.urls, s.log.With("networkConnector", c.Name)
+			agent.InUse = func(url string) bool {
+				bridges := s.Network()
+				return bridges != nil && slices.ContainsFunc(bridges.Summaries(), func(b network.Status) bool {
+					return b.State == network.Up && b.Connector == c.Name && b.Address == url
+				})
+			}
+			connectors[i].Discovery = agent
+		}
+	}
+	return connectors
 }
 
 // withdraw returns when the connectors have been announced as closed.

@@ -2,12 +2,16 @@ package server
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"log/slog"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/godwit-mq/godwit/internal/network"
 	"github.com/godwit-mq/godwit/internal/network/discovery"
 	"github.com/godwit-mq/godwit/internal/network/discovery/discoverytest"
 	"github.com/godwit-mq/godwit/internal/security/securitytest"
@@ -67,7 +71,10 @@ func TestOnlyAMasterAnnouncesItsConnector(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer listening.Wait()
 	defer cancel()
-	listening.Go(func() { discovery.Listen(ctx, patient, log, func(urls []string) { heard.Store(fmt.Sprint(urls)) }) })
+	listening.Go(func() {
+		_ = discovery.Agent{Options: patient, InUse: func(string) bool { return false }, Log: log}.
+			Watch(ctx, func(url string, present bool) { heard.Store(fmt.Sprint(url, present)) })
+	})
 
 	options := testOptions(t)
 	options.Connectors[0].Discovery = &multicast
@@ -75,9 +82,44 @@ func TestOnlyAMasterAnnouncesItsConnector(t *testing.T) {
 	must(t, err)
 	for range 2 {
 		must(t, (<-s.acquire(ctx))())
-		securitytest.Await(t, "the port that the system chose is announced", func() bool { return heard.Load() == fmt.Sprint(s.URLs()) })
+		url := s.URLs()[0]
+		securitytest.Await(t, "the port that the system chose is announced", func() bool { return heard.Load() == fmt.Sprint(url, true) })
 		must(t, s.stepDown())
-		securitytest.Await(t, "it is withdrawn", func() bool { return heard.Load() == "[]" })
+		securitytest.Await(t, "it is withdrawn", func() bool { return heard.Load() == fmt.Sprint(url, false) })
 	}
 	must(t, s.Close())
+}
+
+func TestBrokersOfAGroupBridgeToEachOtherAndNotToThemselves(t *testing.T) {
+	if !discoverytest.Isolated(t) {
+		return
+	}
+	multicast := discovery.DefaultOptions()
+	multicast.KeepAlive = 50 * time.Millisecond
+	start := func(name string) *Server {
+		options, bridges := testOptions(t), network.DefaultConnector()
+		bridges.Discovery = discovery.Agent{Options: multicast}
+		options.Broker.Name, options.Connectors[0].Discovery, options.Networks = name, &multicast, []network.Connector{bridges}
+		s, err := Start(t.Context(), options, slog.New(slog.NewTextHandler(t.Output(), nil)))
+		must(t, err)
+		return s
+	}
+	expect := func(s *Server, want ...string) {
+		t.Helper()
+		securitytest.Await(t, fmt.Sprint("it dials only ", want), func() bool {
+			var dialled []string
+			for _, bridge := range s.Network().Status() {
+				if bridge.Dialled {
+					dialled = append(dialled, bridge.Peer.Name+" "+bridge.State.String())
+				}
+			}
+			return slices.Equal(slices.Sorted(slices.Values(dialled)), want)
+		})
+	}
+	a, b, c := start("a"), start("b"), start("c")
+	expect(a, "b up", "c up")
+	expect(c, "a up", "b up")
+	must(t, b.Close())
+	expect(a, "c up")
+	must(t, errors.Join(a.Close(), c.Close()))
 }

@@ -3,6 +3,7 @@ package discovery
 import (
 	"fmt"
 	"log/slog"
+	"maps"
 	"net/url"
 	"slices"
 	"strings"
@@ -75,16 +76,24 @@ func FuzzDecode(f *testing.F) {
 
 // script drives a listener without a socket or a clock.
 type script struct {
-	listener
-	now     time.Time
-	reports [][]string
-	logged  strings.Builder
+	*listener
+	now            time.Time
+	known, bridged map[string]bool
+	logged         strings.Builder
 }
 
-func newScript() *script {
-	s := new(script)
-	s.listener = listener{options: DefaultOptions(), heard: map[string]time.Time{}, log: slog.New(slog.NewTextHandler(&s.logged, nil)),
-		report: func(urls []string) { s.reports = append(s.reports, urls) }}
+func newScript(t *testing.T) *script {
+	s := &script{now: time.Unix(1, 0), known: map[string]bool{}, bridged: map[string]bool{}}
+	agent := Agent{Options: DefaultOptions(), Own: []string{"nio://own:1?a=b"}, InUse: func(url string) bool { return s.bridged[url] },
+		Log: slog.New(slog.NewTextHandler(&s.logged, nil))}
+	s.listener = agent.listener(func(url string, present bool) {
+		if s.known[url] == present {
+			t.Errorf("%s was reported as %t twice", url, present)
+		}
+		if s.known[url] = true; !present {
+			delete(s.known, url)
+		}
+	})
 	return s
 }
 
@@ -92,36 +101,44 @@ func (s *script) say(url string, alive bool) {
 	s.hear(announcement{url, alive}.encode("default"), s.now)
 }
 
-func (s *script) wait(d time.Duration) {
+func (s *script) wait(d time.Duration) (known string) {
 	s.now = s.now.Add(d)
 	s.review(s.now)
+	return strings.Join(slices.Sorted(maps.Keys(s.known)), " ")
 }
 
-func TestAPeerIsForgottenWhenItSaysSoOrMissesTenAnnouncements(t *testing.T) {
-	s := newScript()
-	for _, url := range []string{"tcp://c:1", "tcp://b:1", "nio://b:1", "tcp://a:1"} {
+func TestAPeerWithoutABridgeIsForgottenWhenItSaysSoOrMissesTenAnnouncements(t *testing.T) {
+	s := newScript(t)
+	expect := func(after time.Duration, want string) {
+		t.Helper()
+		if got := s.wait(after); got != want {
+			t.Errorf("it knows %s, and not %s", got, want)
+		}
+	}
+	for _, url := range []string{"tcp://a:1", "tcp://b:1", "nio://b:1", "tcp://c:1", "tcp://d:1", "tcp://brief:1", "tcp://own:1"} {
 		s.say(url, true)
 	}
-	s.wait(5 * time.Second)
+	s.say("tcp://brief:1", false)
+	expect(5*time.Second, "tcp://a:1 tcp://b:1 tcp://c:1 tcp://d:1")
+	s.bridged["tcp://d:1"] = true
 	s.say("tcp://a:1", true)
 	s.say("tcp://c:1", false)
-	s.wait(0)
-	s.wait(time.Second)
-	s.wait(time.Second)
-	if got := fmt.Sprint(s.reports); got != "[[tcp://a:1 tcp://b:1 tcp://c:1] [tcp://a:1 tcp://b:1] [tcp://a:1]]" {
-		t.Error(got)
-	}
+	s.say("tcp://d:1", false)
+	expect(0, "tcp://a:1 tcp://b:1 tcp://d:1")
+	expect(time.Second, "tcp://a:1 tcp://d:1")
+	clear(s.bridged)
+	expect(0, "tcp://a:1")
 }
 
 func TestAFloodDisplacesNoKnownPeerAndIsLoggedOnce(t *testing.T) {
-	s := newScript()
+	s := newScript(t)
 	for round := range 20 {
 		s.say("tcp://known:1", true)
 		for i := range 10 * MaxPeers {
-			s.say(fmt.Sprintf("tcp://flood%d:%d", round, i+1), true)
+			s.say(fmt.Sprintf("tcp://flood%d:%d", round, i+1), i%3 > 0)
 		}
-		if s.wait(time.Second); len(s.heard) > MaxPeers || !slices.Contains(s.reported, "tcp://known:1") {
-			t.Fatalf("after %d rounds it knows %v", round, s.reported)
+		if known := s.wait(time.Second); len(s.peers) > MaxPeers || !s.known["tcp://known:1"] {
+			t.Fatalf("after %d rounds it knows %s", round, known)
 		}
 	}
 	if strings.Count(s.logged.String(), "\n") != 1 {

@@ -5,10 +5,8 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"maps"
 	"net"
 	"os"
-	"slices"
 	"time"
 
 	"golang.org/x/net/ipv4"
@@ -22,31 +20,54 @@ const (
 	reportPeriod  = 100 * time.Millisecond
 )
 
-// Listen follows the group's announcements until the context ends. Whenever the set of open connectors has changed,
-// it calls report with the Endpoint of each, in order.
-func Listen(ctx context.Context, options Options, log *slog.Logger, report func(urls []string)) {
-	log = log.With("multicast", options.Address, "group", options.Group)
-	l := listener{options: options, log: log, report: report, heard: map[string]time.Time{}}
-	persist(ctx, log, "cannot listen for other brokers", func() error { return l.listen(ctx) })
+// Agent finds the peers of a multicast: network connector. The configuration sets its Options, and the server the rest.
+type Agent struct {
+	Options
+	// Own are the URLs of this broker's connectors.
+	Own []string
+	// InUse reports whether a bridge to an Endpoint is up. Such a peer is kept, as announcements can be lost or forged.
+	InUse func(url string) bool
+	Log   *slog.Logger
+}
+
+// Watch reports the Endpoint of each other broker's connector that comes or goes, until the context ends.
+func (a Agent) Watch(ctx context.Context, report func(url string, present bool)) error {
+	l := a.listener(report)
+	persist(ctx, l.Log, "cannot listen for other brokers", func() error { return l.listen(ctx) })
+	return ctx.Err()
 }
 
 type listener struct {
-	options Options
-	log     *slog.Logger
-	report  func([]string)
-	// heard has the time of each connector's last announcement.
-	heard    map[string]time.Time
-	reported []string
+	Agent
+	report func(url string, present bool)
+	own    map[string]bool
+	peers  map[string]peer
 	// overflowed is set once the log has said that there are too many.
 	overflowed bool
 }
 
+type peer struct {
+	// heard is the time of its last announcement, or zero if that said that it has closed.
+	heard    time.Time
+	reported bool
+}
+
+func (a Agent) listener(report func(string, bool)) *listener {
+	l := &listener{Agent: a, report: report, own: map[string]bool{}, peers: map[string]peer{}}
+	l.Log = a.Log.With("multicast", a.Address, "group", a.Group)
+	for _, url := range a.Own {
+		endpoint, _ := Endpoint(url)
+		l.own[endpoint] = true
+	}
+	return l
+}
+
 func (l *listener) listen(ctx context.Context) error {
-	on, err := findInterface(cmp.Or(l.options.JoinInterface, l.options.Interface))
+	on, err := findInterface(cmp.Or(l.JoinInterface, l.Interface))
 	if err != nil {
 		return err
 	}
-	group := net.UDPAddrFromAddrPort(l.options.Address)
+	group := net.UDPAddrFromAddrPort(l.Address)
 	socket, err := net.ListenMulticastUDP("udp4", on, group)
 	if err != nil {
 		return err
@@ -72,24 +93,30 @@ func (l *listener) listen(ctx context.Context) error {
 }
 
 func (l *listener) hear(datagram []byte, now time.Time) {
-	a, ok := decode(datagram, l.options.Group)
-	switch _, known := l.heard[a.url]; {
-	case !ok:
+	a, ok := decode(datagram, l.Group)
+	switch p, known := l.peers[a.url]; {
+	case !ok || l.own[a.url] || !a.alive && !known:
 	case !a.alive:
-		delete(l.heard, a.url)
-	case known || len(l.heard) < MaxPeers:
-		l.heard[a.url] = now
+		l.peers[a.url] = peer{reported: p.reported}
+	case known || len(l.peers) < MaxPeers:
+		l.peers[a.url] = peer{now, p.reported}
 	case !l.overflowed:
 		l.overflowed = true
-		l.log.Warn("too many brokers announce themselves, and further ones are ignored; split them into groups", "limit", MaxPeers)
+		l.Log.Warn("too many brokers announce themselves, and further ones are ignored; split them into groups", "limit", MaxPeers)
 	}
 }
 
-// review forgets the connectors that have fallen silent, and reports any change.
+// review reports the peers that are new, and forgets those that have closed or fallen silent.
 func (l *listener) review(now time.Time) {
-	maps.DeleteFunc(l.heard, func(_ string, at time.Time) bool { return now.Sub(at)/missesAllowed > l.options.KeepAlive })
-	if urls := slices.Sorted(maps.Keys(l.heard)); !slices.Equal(urls, l.reported) {
-		l.reported = urls
-		l.report(slices.Clone(urls))
+	for url, p := range l.peers {
+		switch gone := p.heard.IsZero() || now.Sub(p.heard)/missesAllowed > l.KeepAlive; {
+		case !gone && !p.reported:
+			l.peers[url] = peer{p.heard, true}
+			l.report(url, true)
+		case gone && !l.InUse(url):
+			if delete(l.peers, url); p.reported {
+				l.report(url, false)
+			}
+		}
 	}
 }

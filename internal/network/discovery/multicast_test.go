@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"maps"
 	"net"
 	"slices"
 	"strings"
@@ -40,9 +41,13 @@ func TestAListenerHearsOnlyItsOwnGroupsMulticast(t *testing.T) {
 	listening := DefaultOptions()
 	listening.KeepAlive, listening.JoinInterface = time.Hour, "lo" // So only "dead" can end a peer.
 	background(t, func(ctx context.Context, log *slog.Logger) {
-		Listen(ctx, listening, log, func(urls []string) {
-			if latest.Store(fmt.Sprint(urls)); slices.ContainsFunc(urls, func(url string) bool { return strings.Contains(url, "stranger") }) {
-				t.Errorf("it heard %v", urls)
+		known := map[string]bool{}
+		_ = Agent{Options: listening, InUse: func(string) bool { return false }, Log: log}.Watch(ctx, func(url string, present bool) {
+			if known[url] = true; !present {
+				delete(known, url)
+			}
+			if latest.Store(fmt.Sprint(slices.Sorted(maps.Keys(known)))); strings.Contains(url, "stranger") {
+				t.Errorf("it heard %s", url)
 			}
 		})
 	})
