@@ -244,6 +244,23 @@ func (l *Log) Maintain() error {
 	return w.failure.get()
 }
 
+// IsFull reports whether the disk is about to have no space for messages. Append then draws on the reserve.
+func (l *Log) IsFull() bool {
+	w := l.writer
+	w.roomMeasured = false
+	err := w.findRoom(w.disk.marginBytes())
+	if !errors.Is(err, store.ErrFull) {
+		w.failure.set(err)
+		return false
+	}
+	w.pace.starved = true
+	w.wind()
+	return true
+}
+
+// Refuse has a Proposer end the batches that add messages with an error, until it is called with nil.
+func (l *Log) Refuse(full error) { l.writer.refusal = full }
+
 // Read is as store.Store's, but also gives each message as its record, which Incoming and DecodeMessage take. Any
 // goroutine can call it.
 func (l *Log) Read(keys []store.Key, visit func(key store.Key, record []byte, message *store.Add) bool) error {

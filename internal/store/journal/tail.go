@@ -17,6 +17,8 @@ type progress struct {
 	applied Mark
 	note    []byte
 	tail    []heldEntry
+	// refusal, unless it is nil, is what batches with messages end with.
+	refusal error
 	// batch is what the record in hand decodes to.
 	batch store.Batch
 }

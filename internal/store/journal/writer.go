@@ -156,6 +156,14 @@ func (w *writer) admit(size int64) error {
 	if limit := w.options.LimitBytes; limit > 0 && w.shelf.usage.Load()+size > limit {
 		return fmt.Errorf("%w: the journal has reached its storeUsage limit of %d bytes", store.ErrFull, limit)
 	}
+	if w.refusal != nil {
+		return w.refusal
+	}
+	return w.findRoom(size)
+}
+
+// findRoom fails unless the disk has space for so many more bytes of messages.
+func (w *writer) findRoom(size int64) error {
 	for {
 		if fits, err := w.fits(w.written.end + size); fits || err != nil {
 			return err

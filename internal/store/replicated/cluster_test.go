@@ -269,18 +269,25 @@ func (m *machine) shutDown() error {
 	return m.node.Close()
 }
 
-// crash kills a machine's process, or cuts its power, before one of the next few changes to its disk.
+// crash kills a machine's process, or cuts its power, before one of the next few changes to its disk. A power cut
+// that comes at once loses all that is not synced.
 func (c *cluster) crash(m *machine, power bool, changes int) {
 	if m.node == nil {
 		return
 	}
 	var left *simulated.Disk
 	disk, random, crashed := m.disk, rand.New(rand.NewPCG(c.random.Uint64(), 0)), make(chan struct{})
+	worst := changes == 0
 	now := func() {
 		if left != nil {
 			return
 		}
-		if left = disk.AfterKill(); power {
+		switch {
+		case !power:
+			left = disk.AfterKill()
+		case worst:
+			left = disk.AfterWorstPowerCut()
+		default:
 			left = disk.AfterPowerCut(random)
 		}
 		m.listener.die(!power)

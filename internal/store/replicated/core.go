@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"math/rand/v2"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"go.etcd.io/raft/v3"
 	pb "go.etcd.io/raft/v3/raftpb"
 
+	"github.com/godwit-mq/godwit/internal/store"
 	"github.com/godwit-mq/godwit/internal/store/journal"
 )
 
@@ -39,6 +41,8 @@ type core struct {
 	// roster is as of the applied entry. It is zero until the node has a group's contents.
 	roster  roster
 	failure error
+	// full is what the log last said of its disk.
+	full bool
 
 	ticks int
 	// patience is how many ticks are left out, unless the awaited entry is applied first.
@@ -213,6 +217,7 @@ func (c *core) tickRaft() {
 		c.fail(c.raft.Campaign())
 	}
 	c.cache.trim()
+	c.watchSpace()
 	switch {
 	case c.reign != nil && c.leaveAt != 0:
 		c.handOver()
@@ -221,6 +226,21 @@ func (c *core) tickRaft() {
 	case c.roster.Group == 0:
 		c.considerFounding()
 	}
+}
+
+// watchSpace refuses messages before a follower that the majority needs runs out of space, and stops.
+func (c *core) watchSpace() {
+	if c.ticks%heartbeatTicks == 0 {
+		c.full = c.log.IsFull()
+	}
+	var refusal error
+	if c.reign != nil && !c.roster.quorum(func(m member) bool {
+		p, _ := c.network.profileAt(m.Address)
+		return c.hears(m) && !p.Full
+	}) && c.roster.quorum(c.hears) {
+		refusal = fmt.Errorf("%w: no majority of the replicas has space left on its disks", store.ErrFull)
+	}
+	c.log.Refuse(refusal)
 }
 
 // accepts reports whether a message is meant for this node as it is now.

@@ -407,3 +407,33 @@ func TestALargeEntryOnASlowNetworkCausesNoElection(t *testing.T) {
 		}
 	})
 }
+
+func TestFullFollowersRefuseSendsUntilConsumersHaveMadeRoom(t *testing.T) {
+	scenario(t, func(c *cluster, _ []*machine) {
+		d, s := c.filled(1)
+		for _, m := range c.others(s.machine) {
+			simulated.Locked(m.disk, func() int64 { m.disk.Capacity = 64 << 10; return 0 })
+		}
+		for range 2 {
+			var sent store.Batch
+			for {
+				batch := &store.Batch{Adds: []store.Add{d.Message(body(0), 1)}}
+				if err := d.Try(batch); errors.Is(err, store.ErrFull) {
+					break
+				} else if err != nil {
+					c.Fatal(err)
+				}
+				sent.Removes = append(sent.Removes, store.Ref{Backlog: 1, Key: batch.Adds[0].Sequence})
+				time.Sleep(tickPeriod)
+			}
+			if len(sent.Removes) < 50 {
+				c.Fatalf("only %d were taken", len(sent.Removes))
+			}
+			d.Do(&sent)
+			time.Sleep(10 * time.Second)
+		}
+		if !c.whole() {
+			c.Error("a follower has stopped")
+		}
+	})
+}

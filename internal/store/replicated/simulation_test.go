@@ -172,33 +172,37 @@ func (s *simulation) fault() {
 	if master != nil && s.random.IntN(2) == 0 {
 		victim = master
 	}
-	switch choice := s.random.IntN(20); {
-	case choice < 4:
-		s.crash(victim, choice%2 == 0, s.random.IntN(12))
-	case choice < 5:
+	switch choice := s.random.IntN(22); {
+	case choice < 3:
+		// All lose their power, and the last leader is the last to come back.
+		s.restore()
+		master = s.master()
 		for _, m := range s.machines {
 			s.crash(m, true, 0)
 		}
-	case choice < 6:
+		s.start(s.others(master)...)
+	case choice < 7:
+		s.crash(victim, choice%2 == 0, s.random.IntN(12))
+	case choice < 8:
 		s.stop(victim)
-	case choice < 9:
-		s.isolate(victim, choice != 6, choice != 7)
-	case choice < 10:
-		s.cut(victim, s.machines[s.random.IntN(len(s.machines))], true, true)
+	case choice < 11:
+		s.isolate(victim, choice != 8, choice != 9)
 	case choice < 12:
+		s.cut(victim, s.machines[s.random.IntN(len(s.machines))], true, true)
+	case choice < 14:
 		s.restore()
 		s.wipe(victim)
 		s.start(victim)
 		time.Sleep(time.Duration(s.random.IntN(400)) * time.Millisecond)
 		s.crash(victim, true, s.random.IntN(40))
-	case choice < 13:
+	case choice < 15:
 		s.restore()
 		s.stop(s.machines[0])
 		s.damage(s.machines[0])
-	case choice < 15:
+	case choice < 17:
 		s.restore()
 		s.changeMembers(victim)
-	case choice < 17:
+	case choice < 19:
 		// A node that comes back may need an image, and loses its power while it takes that.
 		s.start(victim)
 		s.crash(victim, true, s.random.IntN(40))

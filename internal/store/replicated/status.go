@@ -29,6 +29,8 @@ type profile struct {
 	Peers []string `json:"peers"`
 	// Leading says that it is a leader that hears a majority.
 	Leading bool `json:"leading"`
+	// Full says that its disk has no space for more messages.
+	Full bool `json:"full"`
 }
 
 func (c *core) profile() profile {
@@ -39,7 +41,7 @@ func (c *core) profile() profile {
 	case c.log.IsSeed():
 		p.Standing = seed
 	case c.roster.Group != 0:
-		p.Standing, p.Leading = joined, c.reign != nil && c.roster.quorum(c.hears)
+		p.Standing, p.Leading, p.Full = joined, c.reign != nil && c.roster.quorum(c.hears), c.full
 	}
 	return p
 }

@@ -110,6 +110,16 @@ func (d *Disk) AfterPowerCut(random *rand.Rand) *Disk {
 	return left
 }
 
+// AfterWorstPowerCut returns only what is durable. It needs the mutex.
+func (d *Disk) AfterWorstPowerCut() *Disk {
+	left := New()
+	for name, node := range d.durableNames {
+		left.Names[name] = &Inode{Data: bytes.Clone(node.durable), durable: bytes.Clone(node.durable)}
+	}
+	left.durableNames = maps.Clone(left.Names)
+	return left
+}
+
 // AfterKill returns the disk as the next process would find it: with all changes, the unsynced still unsynced. It needs
 // the mutex.
 func (d *Disk) AfterKill() *Disk {
