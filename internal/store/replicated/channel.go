@@ -137,6 +137,16 @@ func (c *channel) flush() error {
 	return c.socket.out.Flush()
 }
 
+// keepWhile runs a check a few times a second, and closes the channel when that fails or the context ends.
+func (c *channel) keepWhile(ctx context.Context, check func() bool) {
+	defer c.close()
+	for pause(ctx, profilePeriod) {
+		if !check() {
+			return
+		}
+	}
+}
+
 // newChannel closes the connection when the context ends.
 func newChannel(ctx context.Context, conn net.Conn) *channel {
 	closeConn := func() { _ = conn.Close() } // Whatever mattered has been answered.

@@ -260,8 +260,7 @@ func (c *core) receive(arrived envelope) {
 		}
 		return
 	case pb.MsgHeartbeat:
-		// A heartbeat commits only what this node has acknowledged.
-		if m.GetCommit() > c.log.Last().Index {
+		if m.GetTerm() >= c.raft.BasicStatus().GetTerm() && m.GetRejectHint() > c.log.Last().Index {
 			c.logger.Error("this replica has lost entries that it had acknowledged, and counts as a new member")
 			c.saveIdentity(c.newIdentity())
 			c.startRaft()
@@ -270,6 +269,10 @@ func (c *core) receive(arrived envelope) {
 		c.leaderCommit = max(c.leaderCommit, m.GetIndex())
 	case pb.MsgAppResp, pb.MsgHeartbeatResp:
 		if c.reign != nil && m.GetTerm() == c.reign.term {
+			// Raft would offer the same entries without end to a node that has lost some. A heartbeat will tell that node.
+			if m.GetReject() && m.GetRejectHint() < c.raft.Status().Progress[m.GetFrom()].Match {
+				return
+			}
 			c.reign.heard[m.GetFrom()] = c.ticks
 		}
 	default:

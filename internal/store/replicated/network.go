@@ -196,9 +196,7 @@ func (n *network) listen(c *channel) error {
 	ctx, cancel := context.WithCancel(n.ctx)
 	defer cancel()
 	n.goroutines.Go(func() {
-		for pause(ctx, profilePeriod) && c.out.profile(n.self.Load()) == nil && c.flush() == nil {
-		}
-		c.close()
+		c.keepWhile(ctx, func() bool { return c.out.profile(n.self.Load()) == nil && c.flush() == nil })
 	})
 	n.countCaller(c.peer.Address, 1)
 	defer n.countCaller(c.peer.Address, -1)

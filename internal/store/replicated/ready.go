@@ -91,8 +91,12 @@ func (c *core) send(m *pb.Message) {
 		c.offerImage(m)
 		return
 	case pb.MsgHeartbeat:
-		// Raft has no use for a heartbeat's index. It tells a follower how far behind it is.
-		m.Index = new(c.raft.BasicStatus().GetCommit())
+		// Raft has no use for these. They tell a follower how far behind it is, and what it has acknowledged.
+		status := c.raft.Status()
+		m.Index, m.RejectHint = new(status.GetCommit()), new(status.Progress[m.GetTo()].Match)
+		if status.GetTerm() != m.GetTerm() {
+			return
+		}
 	default:
 	}
 	if l := c.network.linkTo(m.GetTo()); (l == nil || !l.send(envelope{m, c.roster.Group})) && c.reign != nil {

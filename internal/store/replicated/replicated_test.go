@@ -326,11 +326,12 @@ func TestAnOldOrBorrowedDirectoryRejoinsAsANewMember(t *testing.T) {
 			c.stop(m)
 			m.disk = copied
 			c.start(m)
+			fill(d, 5)
 			time.Sleep(time.Second)
 			if c.makeLeader(m); !strings.Contains(c.log.text(), "counts as a new member") {
 				c.Error("it kept its id")
 			}
-			c.expectAll(10)
+			c.expectAll(15)
 		})
 	}
 }

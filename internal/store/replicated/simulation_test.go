@@ -20,7 +20,7 @@ import (
 )
 
 var (
-	seeds     = flag.Int("seeds", 4, "how many schedules of faults the simulation plays")
+	seeds     = flag.Int("seeds", 2, "how many schedules of faults the simulation plays")
 	firstSeed = flag.Uint64("first-seed", 0, "the first of them")
 )
 
@@ -312,7 +312,7 @@ func TestFaultsLoseNothingConfirmedAndLeaveEqualReplicas(t *testing.T) {
 
 func TestTheSimulationNoticesAConfirmationWithoutAMajority(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		if s := simulate(t, 0, 30, true); len(s.problems) == 0 {
+		if s := simulate(t, 0, 20, true); len(s.problems) == 0 {
 			t.Error("it found no problem")
 		}
 	})

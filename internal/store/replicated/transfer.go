@@ -58,9 +58,7 @@ func (n *network) sendImage(ctx context.Context, address string, offer envelope,
 	watching, stop := context.WithCancel(ctx)
 	defer stop()
 	n.goroutines.Go(func() {
-		for pause(watching, profilePeriod) && n.linkTo(offer.GetTo()) != nil {
-		}
-		c.close()
+		c.keepWhile(watching, func() bool { return n.linkTo(offer.GetTo()) != nil })
 	})
 	if err := cmp.Or(c.out.message(offer), c.flush()); err != nil {
 		return err
