@@ -72,7 +72,7 @@ func (a *Admin) broker() (*broker.Broker, error) {
 		return b, nil
 	}
 	if leader := a.status().Leader; leader != "" {
-		return nil, fmt.Errorf("%w: ask %s", ErrStandby, leader)
+		return nil, fmt.Errorf("%w: use the HTTP port of the broker known as %s", ErrStandby, leader)
 	}
 	return nil, ErrStandby
 }

@@ -254,6 +254,29 @@ func (g *group) AddMember(_ context.Context, address string) error {
 
 func (g *group) RemoveMember(context.Context, string) error { return store.ErrDeposed }
 
+// resigning is a group whose master learns that it has removed itself after a while, if it still listens.
+type resigning struct {
+	group
+	endRole func()
+	after   time.Duration
+}
+
+func (g *resigning) RemoveMember(ctx context.Context, _ string) error {
+	g.endRole()
+	time.Sleep(g.after)
+	return ctx.Err()
+}
+
+func TestAMasterThatRemovesItselfSaysSo(t *testing.T) {
+	scenario(t, nil, func(t *testing.T, r *rig, _ *client) {
+		for after, want := range map[time.Duration]error{100 * time.Millisecond: nil, time.Second: context.Canceled} {
+			ctx, cancel := context.WithCancel(t.Context())
+			r.options.Source = &resigning{endRole: cancel, after: after}
+			same(t, "the outcome", r.RemoveMember(ctx, operator, "tcp://a:1"), want)
+		}
+	})
+}
+
 func TestAStandbyTellsItsRoleAndRefusesTheRest(t *testing.T) {
 	scenario(t, func(s *broker.Settings) { s.Limits.StoreBytes = 1 }, func(t *testing.T, r *rig, _ *client) {
 		wantError(t, r.AddMember(t.Context(), operator, "tcp://b:1"), ErrConflict)

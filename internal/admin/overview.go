@@ -137,7 +137,12 @@ func (a *Admin) changeGroup(ctx context.Context, who, operation, address string,
 				return &failure{ErrInvalid, err}
 			}
 		}
-		err := classify(do(group, ctx, address))
+		// A master that removes itself loses its role, which ends the context, just before it hears of its success.
+		const lastWord = 500 * time.Millisecond
+		patient, cancel := context.WithCancel(context.WithoutCancel(ctx))
+		defer cancel()
+		defer context.AfterFunc(ctx, func() { time.AfterFunc(lastWord, cancel) })()
+		err := classify(do(group, patient, address))
 		if err != nil && ctx.Err() == nil && !errors.Is(err, ErrStandby) {
 			// The rest are the group's refusals, such as of a member that does not answer.
 			return &failure{ErrConflict, err}
@@ -171,7 +176,7 @@ func (a *Admin) Health() Health {
 	if b == nil {
 		problem := "This broker is standing by."
 		if waiting := a.status().Waiting; waiting != "" {
-			problem = fmt.Sprintf("This broker is standing by: %s.", waiting)
+			problem = fmt.Sprintf("This broker is standing by, and waits for %s.", waiting)
 		}
 		return Health{Role: RoleStandby, Problems: []string{problem}}
 	}

@@ -54,7 +54,7 @@ type group struct {
 func (g *group) Status() store.Status {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	return store.Status{Leader: g.members[0].Address, Lag: 1234, Members: slices.Clone(g.members)}
+	return store.Status{Leader: g.members[0].Address, Waiting: "the leader to stop", Lag: 1234, Members: slices.Clone(g.members)}
 }
 
 func (g *group) AddMember(_ context.Context, address string) error {
@@ -74,7 +74,8 @@ func (g *group) RemoveMember(_ context.Context, address string) error {
 func TestAStandbyShowsItsRoleAndLag(t *testing.T) {
 	b := serve(t, nil, &group{members: []store.Member{{Address: "tcp://a:1"}, {Address: "tcp://b:1", Self: true}}})
 	crawl(b, func(p page) { p.is(http.StatusOK).shows("Standing by", "1,234 log records", "tcp://b:1 this broker") })
-	b.open("destinations").is(http.StatusServiceUnavailable).shows("ask tcp://a:1")
+	b.open("destinations").is(http.StatusServiceUnavailable).shows("known as tcp://a:1")
+	b.open("").shows("It is waiting for the leader to stop.")
 }
 
 func TestChangesTheReplicas(t *testing.T) {
