@@ -27,15 +27,22 @@ func must(tb testing.TB, err error) {
 }
 
 // contents is a Visitor that lists the texts of the messages under each queue, subscription and so on.
+// Without lists it skips them.
 type contents struct {
 	lists           map[string]string
 	damage, remarks []string
 }
 
 func (c *contents) add(list string, frame []byte, suffix string) error {
+	if c.lists == nil {
+		return nil
+	}
 	text := string(frame)
 	if m, err := wire.DecodeStored(frame); err == nil {
-		body, _ := m.Body() // A fuzzed one may have none.
+		body, err := m.Body()
+		if err != nil {
+			return err
+		}
 		text = string(body.Bytes)
 	}
 	c.lists[list] = strings.Trim(c.lists[list]+", "+text+suffix, ", ")
@@ -246,6 +253,43 @@ func TestAFingerprintFollowsContentsOnly(t *testing.T) {
 	}
 }
 
+// FuzzReplay replays records, each after a varint that gives its length. It needs no file, and so runs far more often
+// than FuzzRead.
+func FuzzReplay(f *testing.F) {
+	for _, sample := range []string{"5.8.0-killed", "6.3.3"} {
+		found, err := Find(kahadbtest.Unpack(f, sample, f.TempDir()))
+		must(f, err)
+		for _, folder := range found {
+			var seed []byte
+			j := newJournal(folder)
+			must(f, j.scan(1, func(_ location, record []byte) error {
+				if seed = append(binary.AppendUvarint(seed, uint64(len(record))), record...); len(seed) > 1000 {
+					f.Add(seed)
+					seed = nil
+				}
+				return nil
+			}, func(flaw) {}))
+			f.Add(seed)
+			must(f, j.file.close())
+		}
+	}
+	f.Fuzz(func(t *testing.T, records []byte) {
+		r := &reading{ctx: t.Context(), visitor: new(contents), journal: newJournal(Folder{})}
+		backlogs, jobs := newBacklogs(r), timetable{}
+		var c command
+		for in := (input{data: records}); len(in.data) > 0; {
+			if r.last = (location{1, r.last.offset + 1}); c.parse(in.delimited(), r.last) == nil {
+				jobs.apply(&c, r.last)
+				backlogs.track(&c, r.last)
+			}
+		}
+		// There is no log, so all that waits is reported as lost.
+		if err := errors.Join(backlogs.report(nil), r.reportJobs(jobs)); err != nil && !errors.Is(err, ErrDamaged) {
+			t.Fatal(err)
+		}
+	})
+}
+
 // FuzzRead overwrites a part of one file of a sample. The older one has no checksums to shield the parser.
 func FuzzRead(f *testing.F) {
 	files, folder := map[string][]byte{}, f.TempDir()
@@ -254,6 +298,8 @@ func FuzzRead(f *testing.F) {
 		paths = append(paths, kahadbtest.Unpack(f, sample, filepath.Join(folder, sample))...)
 	}
 	for _, path := range paths {
+		// Its checksum would take most of the time. The scheduler's is small, and has the same form.
+		must(f, os.RemoveAll(filepath.Join(path, "db.redo")))
 		names, err := filepath.Glob(filepath.Join(path, "*.*"))
 		must(f, err)
 		for _, name := range names {
@@ -283,7 +329,9 @@ func FuzzRead(f *testing.F) {
 		}
 		overwrite(patch)
 		defer overwrite(original[at:][:len(patch)])
-		if _, err := read(t, filepath.Dir(name)); err != nil && !errors.Is(err, ErrDamaged) {
+		found, err := Find([]string{filepath.Dir(name)})
+		must(t, err)
+		if err := Read(t.Context(), found, new(contents)); err != nil && !errors.Is(err, ErrDamaged) {
 			t.Fatal(err)
 		}
 	})
