@@ -31,7 +31,8 @@ type ImportedSubscription struct {
 	// Topics may be a pattern or a composite.
 	Topics   destination.Name
 	Selector string
-	NoLocal  bool
+	// NoLocal is nil if ActiveMQ has not stored it.
+	NoLocal *bool
 }
 
 // Holding ties an imported queue or subscription to the session of a client id, which lingers for ever.
@@ -142,7 +143,7 @@ func (im *Importer) Subscription(s ImportedSubscription, held *Holding) error {
 	}
 	described := definition{
 		Kind: kindDurable, Name: []byte(s.Topics.Path), ClientID: []byte(s.ClientID), Subscription: []byte(s.Name),
-		Selector: []byte(filter.String()), NoLocal: s.NoLocal,
+		Selector: []byte(filter.String()), NoLocal: s.NoLocal != nil && *s.NoLocal, NoLocalUnknown: s.NoLocal == nil,
 	}
 	// A wildcard subscription collects with its maker's rights, and ActiveMQ has not noted who that was.
 	// It gets the rights of those who could have made it.

@@ -35,6 +35,8 @@ type subscriber struct {
 	key     durableKey
 	names   destination.Name
 	members []destination.Name
+	// noLocalUnknown is the definition's.
+	noLocalUnknown bool
 	// exact is set if it names one topic and no more.
 	exact     bool
 	filter    queue.Filter
@@ -66,7 +68,8 @@ func (c *Consumer) openTopics(t *queue.Turn, options queue.ConsumerOptions) erro
 		return fail(destination.ErrInvalid, "A durable or shared subscription cannot be made on the temporary topic %s", c.members[0])
 	}
 	s := b.durables[key]
-	changed := s != nil && (s.names != c.info.Destination || s.filter.Selector.String() != c.filter.Selector.String() || s.noLocal != c.info.NoLocal)
+	changed := s != nil && (s.names != c.info.Destination || s.filter.Selector.String() != c.filter.Selector.String() ||
+		s.noLocal != c.info.NoLocal && !s.noLocalUnknown)
 	if s != nil && s.consumers > 0 && (changed || !s.shared || !c.info.Sharing.Shared) {
 		return fail(ErrInUse, "Durable consumer is in use for client: %s and subscriptionName: %s", key.clientID, key.name)
 	}
@@ -83,7 +86,7 @@ func (c *Consumer) openTopics(t *queue.Turn, options queue.ConsumerOptions) erro
 	}
 	s.consumers++
 	s.rematch(t, c.info.Matching)
-	s.shared, s.priority, s.filter.NotFrom = c.info.Sharing.Shared, c.info.Priority, c.filter.NotFrom
+	s.shared, s.priority, s.noLocal, s.filter.NotFrom = c.info.Sharing.Shared, c.info.Priority, c.info.NoLocal, c.filter.NotFrom
 	c.subscriber, c.queue = s, queue.NewConsumer(t, options)
 	if s.filter.Crossing = c.filter.Crossing; c.way != nil {
 		c.share(false)
@@ -268,7 +271,7 @@ func (b *Broker) restoreDurable(t *queue.Turn, stored *storedBacklog) (err error
 		key:   durableKey{clientID: string(described.ClientID), name: string(described.Subscription)},
 		names: destination.Name{Kind: destination.Topic, Path: string(described.Name)}, noLocal: described.NoLocal,
 		principal: described.principal(), offlineSince: t.Now(), pendingLimit: -1,
-		clientID: string(described.ClientID), matching: info.Matching(described.Matching),
+		clientID: string(described.ClientID), matching: info.Matching(described.Matching), noLocalUnknown: described.NoLocalUnknown,
 	}
 	if s.members, err = readable(s.names); err != nil {
 		return err

@@ -115,10 +115,10 @@ func TestImportedDataIsServed(t *testing.T) {
 			m.expect("topic://prices.eu", info.Consumer{Subscription: "all"}, "eu 2", "eu 3", "eu 4", "new")
 			m.expect("topic://prices.eu", info.Consumer{Subscription: "large", Selector: "n > 2"}, "eu 3", "eu 4", "new")
 			m.expect("topic://prices.>", info.Consumer{Subscription: "wild"}, "eu 1", "eu 2", "eu 3", "eu 4", "us 1", "new")
-			m.send("topic://quiet", "kept", message.ID{})
-			if isOld {
-				m.expect("topic://quiet", info.Consumer{Subscription: "idle"}, "kept") // It did not store noLocal.
-			}
+			other := m
+			other.Conn = m.dial(client.Options{})
+			other.send("topic://quiet", "kept", message.ID{})
+			m.expect("topic://quiet", info.Consumer{Subscription: "idle", NoLocal: true}, "kept") // An old one has not stored noLocal.
 
 			m.expect("xa.in", plain, "left")
 			m.expect("xa.out", plain)

@@ -42,8 +42,9 @@ func DecodeStored(frame []byte) (*message.Message, error) {
 type StoredSubscription struct {
 	ClientID, Name, Selector string
 	// Topics is what the client subscribed to, which may be a pattern or a composite.
-	Topics  destination.Name
-	NoLocal bool
+	Topics destination.Name
+	// NoLocal is nil before version 11.
+	NoLocal *bool
 }
 
 // DecodeStoredSubscription reads a SubscriptionInfo that ActiveMQ has stored, in any version from 3 on.
@@ -64,7 +65,8 @@ func DecodeStoredSubscription(frame []byte) (s StoredSubscription, err error) {
 		s.Topics = topic
 	}
 	if c.at < len(c.data) {
-		c.bool(&s.NoLocal)
+		s.NoLocal = new(bool)
+		c.bool(s.NoLocal)
 	}
 	return s, c.finish()
 }
