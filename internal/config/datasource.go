@@ -128,12 +128,14 @@ func (d *dataSource) optionRules() []rule {
 		count("connectTimeout", &d.connectTimeout, "In seconds for PostgreSQL, and otherwise in milliseconds.").withDefault("10 s"),
 		refused("options sessionVariables", "Godwit prepares its sessions itself; remove it, and name a schema with currentSchema"),
 		refused("socketFactory socketFactoryArg authenticationPluginClassName credentialType sslhostnameverifier sslpasswordcallback", noJavaCode),
+		only("allowPublicKeyRetrieval", "true", "without TLS, MySQL's key is always taken from the server"),
+		only("gssEncMode", "disable", "Godwit does not speak Kerberos"),
 		refused("createDatabaseIfNotExist", "Godwit creates tables only; create the database, and remove it"),
 		ignored("targetServerType loadBalanceHosts hostRecheckSeconds failOverReadOnly autoReconnect autoReconnectForPools maxReconnects "+
 			"secondsBeforeRetryMaster queriesBeforeRetryMaster retriesAllDown", "Godwit connects, whenever it has to, to the first host that takes writes"),
 		ignored("socketTimeout loginTimeout tcpKeepAlive tcpNoDelay cancelSignalTimeout", "a master waits for the database as long as its lock lasts"),
 		ignored("relaxAutoCommit useUnicode characterEncoding characterSetResults connectionCollation serverTimezone connectionTimeZone timezone "+
-			"useTimezone useLegacyDatetimeCode useJDBCCompliantTimezoneShift zeroDateTimeBehavior allowPublicKeyRetrieval allowMultiQueries "+
+			"useTimezone useLegacyDatetimeCode useJDBCCompliantTimezoneShift zeroDateTimeBehavior allowMultiQueries "+
 			"rewriteBatchedStatements reWriteBatchedInserts cachePrepStmts prepStmtCacheSize prepStmtCacheSqlLimit useServerPrepStmts "+
 			"useLocalSessionState useLocalTransactionState cacheResultSetMetadata cacheServerConfiguration elideSetAutoCommits maintainTimeStats "+
 			"useCompression useCursorFetch nullCatalogMeansCurrent tinyInt1isBit permitMysqlScheme prepareThreshold preparedStatementCache* "+

@@ -49,6 +49,7 @@ const (
 const (
 	recordColumns         = "kind, number, part, tag, size, data"
 	defaultConnectTimeout = 10 * time.Second
+	maxConnections        = 8
 )
 
 var errReadOnly = errors.New("the database is read-only")
@@ -70,7 +71,6 @@ type session interface {
 }
 
 func openDatabase(options Options) *database {
-	const maxConnections = 8
 	d := &database{dialect: postgreSQL{}}
 	if options.Database.Product == MySQL {
 		d.dialect = mySQL{}
@@ -82,6 +82,12 @@ func openDatabase(options Options) *database {
 	d.pool.SetMaxIdleConns(maxConnections)
 	d.pool.SetConnMaxIdleTime(options.Locker.Tenure / 2)
 	return d
+}
+
+// forgetIdle closes the connections that are not in use.
+func (d *database) forgetIdle() {
+	d.pool.SetMaxIdleConns(0)
+	d.pool.SetMaxIdleConns(maxConnections)
 }
 
 func (d *database) text(statement string) string { return d.bind(d.names.Replace(statement)) }

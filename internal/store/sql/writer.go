@@ -209,6 +209,8 @@ func (s *Store) disconnect() {
 // reconnect also finds out whether the change that was under way has been committed. If that is still undecided, the
 // primary key keeps a second attempt from storing it twice.
 func (s *Store) reconnect() (err error) {
+	// The others have gone the same way, or lead to a server that has been replaced.
+	s.forgetIdle()
 	if s.conn, err = s.pool.Conn(s.ctx); err != nil {
 		return err
 	}

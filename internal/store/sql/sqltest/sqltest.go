@@ -21,7 +21,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/godwit-mq/godwit/internal/security/securitytest"
+	"github.com/godwit-mq/godwit/internal/security/securitytest" //nolint:depguard // Only tests import this package.
 	"github.com/godwit-mq/godwit/internal/store/sql"
 )
 
@@ -118,7 +118,8 @@ func (s *Server) install(t testing.TB) (err error) {
 	if err != nil {
 		return err
 	}
-	data, setup := s.path("data"), []string{}
+	var setup []string
+	data := s.path("data")
 	if s.Product == sql.PostgreSQL {
 		setup = []string{"-D", data, "-U", User, "--pwfile", s.path("password"), "-A", "scram-sha-256", "-E", "UTF8", "--no-locale", "--no-sync"}
 		s.arguments = []string{programs[1], "-D", data, "-h", "127.0.0.1", "-p", port, "-k", "", "--ssl=on",
