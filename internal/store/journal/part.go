@@ -1,0 +1,38 @@
+package journal
+
+import (
+	"slices"
+
+	"github.com/godwit-mq/godwit/internal/store"
+)
+
+// What a journal does as one part of a larger store, or in a directory that brokers share.
+
+// Audit returns the record of origins. It may be read only until Start.
+func (j *Journal) Audit() *store.Audit { return j.writer.state.Audit() }
+
+// StartSyncing is Start, except that the batches which vital picks are synced even with NoSync.
+func (j *Journal) StartSyncing(completed func([]*store.Batch), vital func(*store.Batch) bool) store.Contents {
+	w := j.writer
+	if !w.options.NoSync {
+		return j.Start(completed)
+	}
+	return j.Start(func(batches []*store.Batch) {
+		// Only the writer's own goroutine completes a batch without an error.
+		if slices.ContainsFunc(batches, func(batch *store.Batch) bool { return batch.Err == nil && vital(batch) }) {
+			w.attempt(w.sync)
+			if err := w.failure.get(); err != nil {
+				for _, batch := range batches {
+					batch.Err = err
+				}
+			}
+		}
+		completed(batches)
+	})
+}
+
+// Room returns how much the disk has free for messages.
+func (j *Journal) Room() (int64, error) { return j.writer.disk.roomForMessages() }
+
+// Abandon stops the journal as a failed write does, so that not even Close writes to a directory that is now another's.
+func (j *Journal) Abandon(cause error) { j.writer.failure.set(cause) }

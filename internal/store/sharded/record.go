@@ -1,0 +1,90 @@
+package sharded
+
+import (
+	"bytes"
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/godwit-mq/godwit/internal/store"
+)
+
+// recordID is the backlog whose definition is a shard's record. No broker gives it out, and none can read it, so none
+// serves a shard as if it were a whole store.
+const recordID store.BacklogID = 0
+
+// recordPrefix has the version of the format. A record in encoding/gob follows it.
+const recordPrefix = "one of several journals, format 1\n"
+
+// record is what a shard holds beside its backlogs. Only the main shard's has more than Round.
+type record struct {
+	// Round numbers the last round of several parts that the shard has stored.
+	Round uint64
+	// Shards lists the others. LastSequence and LastBacklog cover those that have been deleted.
+	Shards       []string
+	LastSequence uint64
+	LastBacklog  store.BacklogID
+	// Parts are the others' parts of that round. The payloads of their messages are in Payloads, by sequence number.
+	Parts    map[string]part
+	Payloads map[uint64][]byte
+}
+
+type part struct {
+	// First says that the shard was made for this round.
+	First   bool
+	Defines []store.Definition
+	Adds    []store.Add
+	Removes []store.Ref
+	Drops   []store.BacklogID
+}
+
+func (r *record) include(parts map[*shard]*store.Batch, founded []*shard) {
+	r.Parts, r.Payloads = map[string]part{}, map[uint64][]byte{}
+	for home, batch := range parts {
+		adds := slices.Clone(batch.Adds)
+		for i := range adds {
+			r.Payloads[adds[i].Sequence], adds[i].Payload = adds[i].Payload, nil
+		}
+		r.Parts[home.name] = part{slices.Contains(founded, home), batch.Defines, adds, batch.Removes, batch.Drops}
+	}
+}
+
+// batch returns a part as its shard is to store it. After a repair, that may have some of the messages already.
+func (r *record) batch(p part, lastSequence uint64) *store.Batch {
+	batch := &store.Batch{Defines: p.Defines, Removes: p.Removes, Drops: p.Drops}
+	for _, add := range p.Adds {
+		if add.Payload = r.Payloads[add.Sequence]; add.Sequence > lastSequence {
+			batch.Adds = append(batch.Adds, add)
+		}
+	}
+	return batch
+}
+
+func (r record) encode() store.Definition {
+	data := bytes.NewBufferString(recordPrefix)
+	_ = gob.NewEncoder(data).Encode(r) // Neither its fields nor the buffer can fail.
+	return store.Definition{Backlog: recordID, Data: data.Bytes()}
+}
+
+// recordIn returns the zero record for a shard that has none.
+func recordIn(contents store.Contents) (r record, _ error) {
+	held, found := contents.Backlogs[recordID]
+	if !found {
+		return r, nil
+	}
+	data, known := bytes.CutPrefix(held.Definition, []byte(recordPrefix))
+	if !known {
+		return r, errors.New("it was written by another version of Godwit")
+	}
+	if err := gob.NewDecoder(bytes.NewReader(data)).Decode(&r); err != nil {
+		return r, fmt.Errorf("read its record: %w", err)
+	}
+	return r, nil
+}
+
+// Shards returns those that the contents of a main shard list.
+func Shards(main store.Contents) ([]string, error) {
+	r, err := recordIn(main)
+	return r.Shards, err
+}

@@ -1,0 +1,187 @@
+package sharded
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/godwit-mq/godwit/internal/store"
+)
+
+// Open opens all shards, and completes the round that a crash has interrupted. A plain journal can serve as the main shard.
+func Open(options Options) (*Store, error) {
+	s := &Store{
+		options: options, homes: map[store.BacklogID]*shard{},
+		offered: store.NewState(store.Contents{}, new(store.Audit)), stored: store.NewState(store.Contents{}, new(store.Audit)),
+	}
+	s.changed.L, s.close = &s.mutex, sync.OnceValue(s.stop)
+	s.shards.Store(new([]*shard))
+	for _, step := range []func() error{s.recover, s.rehome, s.retire} {
+		if err := step(); err != nil {
+			return nil, errors.Join(err, s.Close())
+		}
+	}
+	return s, nil
+}
+
+func isFull(err error) bool { return errors.Is(err, store.ErrFull) }
+
+func isPart(batch *store.Batch) bool {
+	_, is := batch.Owner.(partStored)
+	return is
+}
+
+func isNew(contents store.Contents) bool {
+	return len(contents.Backlogs) == 0 && contents.LastBacklog == 0 && contents.LastSequence == 0
+}
+
+// open adds a shard to the store, and learns the origins that it knows.
+func (s *Store) open(name string) (*shard, store.Contents, error) {
+	opened, limitBytes, err := s.options.Open(name)
+	if err != nil {
+		return nil, store.Contents{}, err
+	}
+	for producer, ranges := range opened.Audit().All() {
+		for _, each := range ranges {
+			s.offered.Audit().AddRange(producer, each)
+			s.stored.Audit().AddRange(producer, each)
+		}
+	}
+	h := &shard{Journal: opened, name: name, limitBytes: limitBytes}
+	contents := opened.StartSyncing(func(batches []*store.Batch) { s.arrive(h, batches) }, isPart)
+	shards := append(slices.Clip(s.all()), h)
+	s.shards.Store(&shards)
+	return h, contents, nil
+}
+
+func (s *Store) recover() error {
+	main, contents, err := s.open(Main)
+	if err != nil {
+		return err
+	}
+	last, err := recordIn(contents)
+	if err != nil {
+		return fmt.Errorf("%s: %w", describe(Main), err)
+	}
+	held, mainIsNew := map[*shard]store.Contents{main: contents}, isNew(contents)
+	s.ledger = record{Round: last.Round, LastSequence: last.LastSequence, LastBacklog: last.LastBacklog}
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(last.Shards, s.options.Found)))) {
+		h, contents, err := s.open(name)
+		if err != nil {
+			return err
+		}
+		if mainIsNew && !isNew(contents) {
+			return fmt.Errorf("%s is empty, but %s is not: put the first back, or move the second away too", describe(Main), describe(name))
+		}
+		if held[h], err = s.catchUp(h, contents, &last); err != nil {
+			return fmt.Errorf("%s: %w", describe(name), err)
+		}
+		s.ledger.Shards = append(s.ledger.Shards, name)
+	}
+	if err := s.findHomes(held); err != nil {
+		return err
+	}
+	if s.contents, err = s.census(); err != nil {
+		return err
+	}
+	s.offered = store.NewState(store.Contents{LastSequence: s.contents.LastSequence}, s.offered.Audit())
+	s.stored = store.NewState(store.Contents{LastSequence: s.contents.LastSequence}, s.stored.Audit())
+	if slices.Equal(slices.Sorted(slices.Values(last.Shards)), s.ledger.Shards) {
+		return nil
+	}
+	return s.writeLedger()
+}
+
+// catchUp gives a shard its part of the last round if it lacks that, and returns its contents.
+func (s *Store) catchUp(h *shard, contents store.Contents, last *record) (store.Contents, error) {
+	own, err := recordIn(contents)
+	if err != nil {
+		return contents, err
+	}
+	s.ledger.Round = max(s.ledger.Round, own.Round)
+	p, involved := last.Parts[h.name]
+	switch {
+	case isNew(contents) && !p.First && slices.Contains(last.Shards, h.name):
+		return contents, errors.New("its files are missing; mount its disk or put them back, or restore a backup into a new store")
+	case isNew(contents) && !involved: // A crash came between its making and its listing.
+	case !involved || own.Round >= last.Round:
+		return contents, nil
+	}
+	batch := last.batch(p, contents.LastSequence)
+	batch.Census = new(store.Contents)
+	for _, add := range batch.Adds {
+		s.offered.Audit().Add(add.Origin)
+		s.stored.Audit().Add(add.Origin)
+	}
+	parts := map[*shard]*store.Batch{h: batch}
+	mark(parts, last.Round)
+	err = write(parts)
+	return *batch.Census, err
+}
+
+// findHomes prefers the copy with messages if a backlog is in two shards, as it can be when a repair has undone its move.
+func (s *Store) findHomes(held map[*shard]store.Contents) error {
+	for _, h := range s.all() {
+		for id, backlog := range held[h].Backlogs {
+			switch other := s.homes[id]; {
+			case id == recordID:
+			case other == nil || held[other].Backlogs[id].Keys.IsEmpty():
+				s.homes[id] = h
+			case !backlog.Keys.IsEmpty():
+				return fmt.Errorf("%s and %s are not parts of one store; move the stranger away", describe(other.name), describe(h.name))
+			}
+		}
+	}
+	return nil
+}
+
+// rehome moves the empty backlogs that are not where they belong.
+func (s *Store) rehome() error {
+	r := s.newRound()
+	for _, id := range slices.Sorted(maps.Keys(s.contents.Backlogs)) {
+		backlog := s.contents.Backlogs[id]
+		if !backlog.Keys.IsEmpty() {
+			continue
+		}
+		definition := store.Definition{Backlog: id, Data: backlog.Definition}
+		home, err := r.place(definition)
+		if err != nil {
+			return err
+		}
+		if home != s.homes[id] {
+			r.drop(id)
+			s.homes[id], r.part(home).Defines = home, append(r.part(home).Defines, definition)
+		}
+	}
+	return r.commit()
+}
+
+// retire deletes the shards that have no backlog.
+func (s *Store) retire() error {
+	used := map[*shard]bool{s.all()[0]: true}
+	for _, home := range s.homes {
+		used[home] = true
+	}
+	if s.options.Delete == nil || len(used) == len(s.all()) {
+		return nil
+	}
+	var kept, unused []*shard
+	s.ledger.Shards, s.ledger.LastSequence, s.ledger.LastBacklog = nil, s.contents.LastSequence, s.contents.LastBacklog
+	for _, h := range s.all() {
+		if !used[h] {
+			unused = append(unused, h)
+		} else if kept = append(kept, h); h.name != Main {
+			s.ledger.Shards = append(s.ledger.Shards, h.name)
+		}
+	}
+	err := s.writeLedger()
+	s.shards.Store(&kept)
+	for _, h := range unused {
+		if err = errors.Join(err, h.Close()); err == nil {
+			err = s.options.Delete(h.name)
+		}
+	}
+	return err
+}

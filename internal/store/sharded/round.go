@@ -1,0 +1,338 @@
+package sharded
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/godwit-mq/godwit/internal/store"
+)
+
+const (
+	// roundBytes ends a round. Its last batch may take it further, to maxRoundBytes.
+	roundBytes    = 4 << 20
+	maxRoundBytes = store.MaxBatchBytes / 2
+	// spareBytes must be free beside a round's messages, for what else the journals write meanwhile.
+	spareBytes = 1 << 20
+	// keptRecordBytes is the most that a record may have and still be left in place, and so in checkpoints, after its round.
+	keptRecordBytes = 256 << 10
+)
+
+// partStored is the Owner of a part, and gets its outcome.
+type partStored chan error
+
+// round is batches whose outcomes are decided, merged into one part for each shard.
+type round struct {
+	*Store
+	parts map[*shard]*store.Batch
+	// sizes has the bytes of each part's messages, and bytes their sum. rooms has the free space of the disks so far asked.
+	sizes, rooms map[*shard]int64
+	bytes        int64
+	// founded are the shards that the main one does not list yet.
+	founded []*shard
+}
+
+func (s *Store) newRound() *round {
+	return &round{Store: s, parts: map[*shard]*store.Batch{}, sizes: map[*shard]int64{}, rooms: map[*shard]int64{}}
+}
+
+// runRounds works until nothing waits.
+func (s *Store) runRounds() {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	for len(s.waiting) > 0 {
+		for s.direct > 0 {
+			s.changed.Wait()
+		}
+		calls := s.waiting
+		taken := len(calls)
+		if s.failure == nil {
+			var err error
+			s.mutex.Unlock()
+			taken, err = s.newRound().run(calls)
+			s.mutex.Lock()
+			s.fail(err)
+		}
+		for _, c := range calls[:taken] {
+			if c.batch != nil {
+				s.tickets.push(ticket{batch: c.batch})
+			}
+		}
+		s.waiting = slices.Delete(s.waiting, 0, taken)
+		s.deliver()
+		s.resume()
+	}
+	s.rounds = false
+	s.changed.Broadcast()
+}
+
+// resume hands on what waits, unless another round is sure to follow, which can then take it all.
+func (s *Store) resume() {
+	if slices.ContainsFunc(s.waiting, func(c call) bool { return c.batch != nil && s.soleHome(c.batch) == nil }) {
+		return
+	}
+	for i, c := range s.waiting {
+		if c.batch == nil {
+			s.removeDirect(c.ref)
+		} else if c.batch.Err != nil || !s.sendDirect(c.batch) {
+			s.waiting = slices.Delete(s.waiting, 0, i)
+			return
+		}
+	}
+	s.waiting = slices.Delete(s.waiting, 0, len(s.waiting))
+}
+
+// run stores the first calls, and returns how many.
+func (r *round) run(calls []call) (taken int, err error) {
+	var census *store.Contents
+	for ; taken < len(calls) && r.bytes < roundBytes && census == nil && err == nil; taken++ {
+		if c := calls[taken]; c.batch == nil {
+			r.remove(c.ref)
+		} else if c.batch.Err == nil {
+			if err = r.take(c.batch); c.batch.Err == nil {
+				census = c.batch.Census
+			}
+		}
+	}
+	if err == nil {
+		err = r.commit()
+	}
+	if err == nil && census != nil {
+		*census, err = r.census()
+	}
+	return taken, err
+}
+
+func (r *round) part(of *shard) *store.Batch {
+	if r.parts[of] == nil {
+		r.parts[of] = new(store.Batch)
+	}
+	return r.parts[of]
+}
+
+// take adds a batch to the parts, or sets its Err to refuse it. The error that it returns stops the store.
+func (r *round) take(batch *store.Batch) error {
+	if payloads := sizeOf(batch.Adds); payloads > maxRoundBytes {
+		batch.Err = fmt.Errorf("%w: one batch holds %d bytes, and the limit across stores is %d", store.ErrFull, payloads, maxRoundBytes)
+		return nil
+	}
+	if _, _, err := r.stored.Screen(batch); err != nil {
+		return err
+	}
+	newHomes := map[store.BacklogID]*shard{}
+	for _, definition := range batch.Defines {
+		if r.homes[definition.Backlog] == nil {
+			home, err := r.place(definition)
+			if err != nil {
+				return err
+			}
+			newHomes[definition.Backlog] = home
+		}
+	}
+	adds := r.split(batch.Adds, newHomes)
+	if err := r.admit(batch, adds); err != nil || batch.Err != nil {
+		return err
+	}
+	r.stored.Apply(&store.Batch{Adds: batch.Adds})
+	r.offered.Apply(&store.Batch{Adds: batch.Adds})
+	maps.Copy(r.homes, newHomes)
+	for _, definition := range batch.Defines {
+		part := r.part(r.homes[definition.Backlog])
+		part.Defines = append(part.Defines, definition)
+	}
+	for home, added := range adds {
+		part, bytes := r.part(home), sizeOf(added)
+		part.Adds = append(part.Adds, added...)
+		r.sizes[home] += bytes
+		r.bytes += bytes
+	}
+	for _, ref := range batch.Removes {
+		r.remove(ref)
+	}
+	for _, id := range batch.Drops {
+		r.drop(id)
+	}
+	return nil
+}
+
+func (r *round) remove(ref store.Ref) {
+	if home := r.homes[ref.Backlog]; home != nil {
+		part := r.part(home)
+		part.Removes = append(part.Removes, ref)
+	}
+}
+
+func (r *round) drop(id store.BacklogID) {
+	if home := r.homes[id]; home != nil {
+		part := r.part(home)
+		part.Drops = append(part.Drops, id)
+		delete(r.homes, id)
+	}
+}
+
+// place returns the shard in which a backlog belongs, and makes it if need be.
+func (r *round) place(definition store.Definition) (*shard, error) {
+	name, shards := r.options.Place(definition), r.all()
+	if i := slices.IndexFunc(shards, func(h *shard) bool { return h.name == name }); i >= 0 {
+		return shards[i], nil
+	} else if len(shards) >= MaxShards {
+		return shards[0], nil
+	}
+	founded, contents, err := r.open(name)
+	if err != nil {
+		return nil, err
+	}
+	if delete(contents.Backlogs, recordID); len(contents.Backlogs) > 0 || contents.LastSequence > r.stored.Last().LastSequence {
+		return nil, fmt.Errorf("the journal %s is not a part of this store; move it away", name)
+	}
+	r.founded = append(r.founded, founded)
+	r.part(founded)
+	return founded, nil
+}
+
+// split gives each shard the new messages for its backlogs. The main one remembers those that are for none.
+func (r *round) split(adds []store.Add, newHomes map[store.BacklogID]*shard) map[*shard][]store.Add {
+	split := map[*shard][]store.Add{}
+	for _, add := range adds {
+		if add.Duplicate {
+			continue
+		}
+		targets, placed := add.Targets, false
+		add.Targets = nil
+		for _, target := range targets {
+			home := cmp.Or(r.homes[target.Backlog], newHomes[target.Backlog])
+			if home == nil {
+				continue
+			}
+			own := split[home]
+			if len(own) == 0 || own[len(own)-1].Sequence != add.Sequence {
+				own = append(own, add)
+			}
+			own[len(own)-1].Targets = append(own[len(own)-1].Targets, target)
+			split[home], placed = own, true
+		}
+		if main := r.all()[0]; !placed {
+			split[main] = append(split[main], add)
+		}
+	}
+	return split
+}
+
+// admit sets a batch's Err unless its messages are within the limits, and would fit even if all shards shared one disk.
+func (r *round) admit(batch *store.Batch, adds map[*shard][]store.Add) error {
+	if len(adds) == 0 {
+		return nil
+	}
+	total := r.bytes
+	for home, added := range adds {
+		bytes := sizeOf(added)
+		if total += bytes; !home.admits(r.sizes[home], bytes) {
+			batch.Err = fmt.Errorf("%w: %s has reached its storeUsage limit of %d bytes", store.ErrFull, describe(home.name), home.limitBytes)
+			return nil
+		}
+	}
+	for _, each := range append(slices.Collect(maps.Keys(adds)), r.all()[0]) {
+		if _, asked := r.rooms[each]; !asked {
+			room, err := each.Room()
+			if err != nil {
+				return err
+			}
+			r.rooms[each] = room
+		}
+		// The messages are written to the record too.
+		if r.rooms[each] < 2*total+spareBytes {
+			batch.Err = fmt.Errorf("%w: the disk that holds %s has no space left", store.ErrFull, describe(each.name))
+		}
+	}
+	return nil
+}
+
+func describe(name string) string {
+	if name == Main {
+		return "the main journal"
+	}
+	return "the journal " + name
+}
+
+// commit makes the parts durable, with all lone removals before them.
+func (r *round) commit() error {
+	main, together := r.all()[0], len(r.parts) > 1 || len(r.founded) > 0
+	var recordBytes int
+	if together {
+		r.ledger.Round++
+		for _, founded := range r.founded {
+			r.ledger.Shards = append(r.ledger.Shards, founded.name)
+		}
+		own, committed := r.part(main), r.ledger
+		delete(r.parts, main)
+		committed.include(r.parts, r.founded)
+		definition := committed.encode()
+		own.Defines, recordBytes = append(own.Defines, definition), len(definition.Data)
+		if err := write(map[*shard]*store.Batch{main: own}); err != nil {
+			return err
+		}
+		mark(r.parts, r.ledger.Round)
+	}
+	for _, each := range r.unsynced {
+		if each.unsynced && (each != main || !together) {
+			r.part(each)
+		}
+		each.unsynced = false
+	}
+	r.unsynced = r.unsynced[:0]
+	if err := write(r.parts); err != nil || recordBytes <= keptRecordBytes {
+		return err
+	}
+	return r.writeLedger()
+}
+
+func (s *Store) writeLedger() error {
+	return write(map[*shard]*store.Batch{s.all()[0]: {Defines: []store.Definition{s.ledger.encode()}}})
+}
+
+// mark has each part say which round it is of.
+func mark(parts map[*shard]*store.Batch, number uint64) {
+	definition := record{Round: number}.encode()
+	for _, part := range parts {
+		part.Defines = append(part.Defines, definition)
+	}
+}
+
+// write stores parts side by side, in shards that have nothing else under way.
+func write(parts map[*shard]*store.Batch) (err error) {
+	stored := make(partStored, len(parts))
+	for home, part := range parts {
+		part.Owner = stored
+		home.Append(part)
+	}
+	for range parts {
+		err = cmp.Or(err, <-stored)
+	}
+	if isFull(err) {
+		//nolint:errorlint // It must not pass for a refusal, after which a store goes on.
+		return fmt.Errorf("a change across stores is half written (%v); free some space, and start the broker again to complete it", err)
+	}
+	return err
+}
+
+// census returns the contents of all shards, which have nothing under way.
+func (s *Store) census() (store.Contents, error) {
+	parts := map[*shard]*store.Batch{}
+	for _, each := range s.all() {
+		parts[each] = &store.Batch{Census: new(store.Contents)}
+	}
+	all := store.Contents{Backlogs: map[store.BacklogID]store.Backlog{}, LastSequence: s.ledger.LastSequence, LastBacklog: s.ledger.LastBacklog}
+	if err := write(parts); err != nil {
+		return all, err
+	}
+	for each, part := range parts {
+		all.LastSequence, all.LastBacklog = max(all.LastSequence, part.Census.LastSequence), max(all.LastBacklog, part.Census.LastBacklog)
+		for id, backlog := range part.Census.Backlogs {
+			if s.homes[id] == each {
+				all.Backlogs[id] = backlog
+			}
+		}
+	}
+	return all, nil
+}

@@ -1,0 +1,376 @@
+// Package sharded is one store over several journals, the shards. Each backlog lives in one of them, its home.
+//
+// A batch that only adds and removes messages in one shard goes straight to that journal. Any other waits for a round.
+// A round starts when no batch is under way, and takes all that have gathered. It decides their outcomes, and merges
+// them into one part for each shard. If there are several parts, it first stores them all in the main shard's record,
+// and then each in its own shard, with the round's number. Recovery stores the parts that a shard's number shows it lacks.
+//
+// The invariants:
+//
+//   - A round is whole or absent after any crash: it is committed once the main shard's record is durable.
+//   - A round's parts are synced, whatever a shard's setting, before anything later is handed to any shard.
+//   - Nothing refuses a committed part: limits and free space are checked before the record is written.
+//   - Batches complete in order, so all before a confirmed one are durable. Of the unconfirmed ones, a crash keeps the
+//     first few of each shard.
+//
+// One promise is narrower than the contract's: a batch that adds messages makes durable only its own shard's earlier
+// calls of Remove, so that a send does not wait for another disk's sync.
+package sharded
+
+import (
+	"errors"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/godwit-mq/godwit/internal/store"
+	"github.com/godwit-mq/godwit/internal/store/journal"
+)
+
+// Main names the shard that always exists, and that lists the others.
+const Main = ""
+
+// MaxShards limits the open journals. Backlogs that would need one more go to Main.
+const MaxShards = 1024
+
+// Options configure a Store. Its functions are called one at a time.
+type Options struct {
+	// Place names the shard for a backlog. One that lives elsewhere moves there when it is empty as the store opens.
+	Place func(store.Definition) string
+	// Open opens or makes a shard's journal, which has no limit of its own. A limit of zero is none.
+	Open func(name string) (_ *journal.Journal, limitBytes int64, _ error)
+	// Found are shards that exist. They are opened even if the main shard has lost its list.
+	Found []string
+	// Delete, if set, is called as the store opens, for each shard without backlogs. That is closed by then.
+	Delete func(name string) error
+	// OnFailure, if set, is called once, when the store has stopped. It must neither block nor call Close.
+	OnFailure func(error)
+}
+
+type shard struct {
+	*journal.Journal
+	name       string
+	limitBytes int64
+
+	// The store's mutex guards the rest.
+
+	// tickets are those of the direct batches that the journal has, in order, and bytes is their size.
+	tickets fifo[uint64]
+	bytes   int64
+	// unsynced says that the last thing that the journal was given is a lone removal.
+	unsynced bool
+}
+
+// ticket is a batch that awaits so many shards, or only its turn.
+type ticket struct {
+	batch   *store.Batch
+	awaited int
+}
+
+// call is a batch, or else a lone removal.
+type call struct {
+	batch *store.Batch
+	ref   store.Ref
+}
+
+// Store implements store.Store.
+type Store struct {
+	options   Options
+	contents  store.Contents
+	completed func([]*store.Batch)
+	close     func() error
+	// shards is replaced and never changed. Its first is Main. lastRead is the index of the one that Read tries first.
+	shards   atomic.Pointer[[]*shard]
+	lastRead atomic.Int32
+
+	// mutex guards the fields below. While a round is under way, it alone uses homes, offered, stored and ledger.
+	mutex sync.Mutex
+	// changed is signalled when the last direct batch has ended, and when rounds or delivering is cleared.
+	changed sync.Cond
+	homes   map[store.BacklogID]*shard
+	// These states have no backlogs. stored has the messages that are confirmed, and offered all that ever may have been.
+	offered, stored *store.State
+	ledger          record
+	// direct counts what the shards have outside a round. unsynced lists shards that may be so.
+	direct   int
+	unsynced []*shard
+	// waiting is for the next round. rounds says that a goroutine is running them.
+	waiting []call
+	rounds  bool
+	// tickets are numbered from firstTicket. delivering says that a goroutine is completing them.
+	tickets     fifo[ticket]
+	firstTicket uint64
+	delivering  bool
+	delivered   []*store.Batch
+	failure     error
+	closed      bool
+}
+
+// Start implements store.Store.
+func (s *Store) Start(completed func([]*store.Batch)) store.Contents {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	contents := s.contents
+	s.completed, s.contents = completed, store.Contents{}
+	return contents
+}
+
+// Append implements store.Store.
+func (s *Store) Append(batch *store.Batch) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	switch {
+	case s.closed:
+		batch.Err = store.ErrClosed
+	case !s.rounds && s.sendDirect(batch):
+		return
+	default:
+		batch.Err = nil
+	}
+	if s.waiting = append(s.waiting, call{batch: batch}); !s.rounds {
+		s.rounds = true
+		go s.runRounds()
+	}
+}
+
+// Remove implements store.Store.
+func (s *Store) Remove(ref store.Ref) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	switch {
+	case s.closed:
+	case s.rounds:
+		s.waiting = append(s.waiting, call{ref: ref})
+	default:
+		s.removeDirect(ref)
+	}
+}
+
+func (s *Store) removeDirect(ref store.Ref) {
+	home := s.homes[ref.Backlog]
+	if home == nil || s.failure != nil {
+		return
+	}
+	if home.Remove(ref); !home.unsynced && !slices.Contains(s.unsynced, home) {
+		s.unsynced = append(s.unsynced, home)
+	}
+	home.unsynced = true
+}
+
+// sendDirect hands a batch to its shard, unless it needs a round.
+func (s *Store) sendDirect(batch *store.Batch) bool {
+	home := s.soleHome(batch)
+	if home == nil || s.failure != nil {
+		return false
+	}
+	bytes := sizeOf(batch.Adds)
+	if messages, _, err := s.offered.Screen(batch); err != nil || messages < len(batch.Adds) || !home.admits(home.bytes, bytes) {
+		return false
+	}
+	s.offered.Apply(&store.Batch{Adds: batch.Adds})
+	home.bytes += bytes
+	s.tickets.push(ticket{batch: batch})
+	s.hand(home, batch)
+	if len(batch.Adds) == 0 {
+		for _, other := range s.unsynced {
+			if other.unsynced {
+				s.hand(other, new(store.Batch))
+			}
+		}
+		s.unsynced = s.unsynced[:0]
+	}
+	return true
+}
+
+// soleHome returns nil unless a batch is only of messages, and those of one shard.
+func (s *Store) soleHome(batch *store.Batch) (home *shard) {
+	if len(batch.Defines)+len(batch.Drops) > 0 || batch.Census != nil {
+		return nil
+	}
+	differs := func(id store.BacklogID) bool {
+		if home == nil {
+			home = s.homes[id]
+			return home == nil
+		}
+		return s.homes[id] != home
+	}
+	for i := range batch.Adds {
+		if slices.ContainsFunc(batch.Adds[i].Targets, func(target store.Target) bool { return differs(target.Backlog) }) {
+			return nil
+		}
+	}
+	if slices.ContainsFunc(batch.Removes, func(ref store.Ref) bool { return differs(ref.Backlog) }) {
+		return nil
+	}
+	if home == nil {
+		return s.all()[0]
+	}
+	return home
+}
+
+// hand gives a shard a batch that the last ticket awaits.
+func (s *Store) hand(to *shard, batch *store.Batch) {
+	last := s.tickets.size() - 1
+	s.tickets.at(last).awaited++
+	s.direct++
+	to.tickets.push(s.firstTicket + uint64(last))
+	to.unsynced = false
+	to.Append(batch)
+}
+
+// admits reports whether more bytes are within the limit, beside those that Usage does not count yet.
+func (h *shard) admits(pending, more int64) bool {
+	return more == 0 || h.limitBytes == 0 || h.Usage()+pending+more <= h.limitBytes
+}
+
+// sizeOf estimates what messages take in a journal.
+func sizeOf(adds []store.Add) (bytes int64) {
+	const recordBytes, targetBytes = 64, 11
+	for i := range adds {
+		bytes += int64(recordBytes + len(adds[i].Payload) + len(adds[i].Origin.Producer.Connection) + targetBytes*len(adds[i].Targets))
+	}
+	return bytes
+}
+
+// arrive takes the batches that a shard has completed: either a round's part, or direct ones.
+func (s *Store) arrive(from *shard, batches []*store.Batch) {
+	if stored, ok := batches[0].Owner.(partStored); ok {
+		stored <- batches[0].Err
+		return
+	}
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	for _, batch := range batches {
+		from.bytes -= sizeOf(batch.Adds)
+		if batch.Err == nil {
+			s.stored.Apply(&store.Batch{Adds: batch.Adds})
+		} else if !errors.Is(batch.Err, store.ErrFull) {
+			s.fail(batch.Err)
+		}
+		s.tickets.at(int(from.tickets.pop()-s.firstTicket)).awaited--
+	}
+	if s.direct -= len(batches); s.direct == 0 && s.rounds {
+		s.changed.Broadcast()
+	}
+	s.deliver()
+}
+
+// deliver completes the batches whose turn has come, unless another goroutine is doing so. It lets go of the mutex meanwhile.
+func (s *Store) deliver() {
+	for !s.delivering {
+		batches := s.delivered[:0]
+		for ; s.tickets.size() > 0 && s.tickets.at(0).awaited == 0; s.firstTicket++ {
+			batch := s.tickets.pop().batch
+			if batches = append(batches, batch); s.failure != nil {
+				batch.Err = s.failure
+			}
+		}
+		if len(batches) == 0 {
+			if s.closed {
+				s.changed.Broadcast()
+			}
+			return
+		}
+		s.delivering = true
+		s.mutex.Unlock()
+		s.completed(batches)
+		clear(batches)
+		s.mutex.Lock()
+		s.delivering, s.delivered = false, batches
+	}
+}
+
+// fail ignores nil, and every error after the first.
+func (s *Store) fail(err error) {
+	if err == nil || s.failure != nil {
+		return
+	}
+	if s.failure = err; s.options.OnFailure != nil {
+		s.options.OnFailure(err)
+	}
+}
+
+func (s *Store) all() []*shard { return *s.shards.Load() }
+
+// Read implements store.Store. A key does not name its backlog, so the shards are asked in turn for the first key, and
+// the one that has it is read until it lacks one.
+func (s *Store) Read(keys []store.Key, visit func(key store.Key, format byte, payload []byte) bool) error {
+	shards, wanted := s.all(), true
+	next := func(key store.Key, format byte, payload []byte) bool {
+		if key != keys[0] {
+			return false
+		}
+		keys, wanted = keys[1:], visit(key, format, payload)
+		return wanted
+	}
+	for wanted && len(keys) > 0 {
+		var err error
+		before, first := len(keys), int(s.lastRead.Load())
+		for i := 0; i < len(shards) && len(keys) == before; i++ {
+			at := (first + i) % len(shards)
+			if err = errors.Join(err, shards[at].Read(keys[:1], next)); len(keys) == before {
+				continue
+			}
+			if s.lastRead.Store(int32(at)); wanted {
+				// Damage that matters is met again, when its key is the first.
+				_ = shards[at].Read(keys, next)
+			}
+		}
+		if len(keys) == before {
+			if err != nil {
+				return err
+			}
+			keys = keys[1:]
+		}
+	}
+	return nil
+}
+
+// Usage implements store.Store.
+func (s *Store) Usage() (bytes int64) {
+	for _, each := range s.all() {
+		bytes += each.Usage()
+	}
+	return bytes
+}
+
+// Close implements store.Store. It returns the error that stopped the store, if one did.
+func (s *Store) Close() error { return s.close() }
+
+func (s *Store) stop() error {
+	s.mutex.Lock()
+	for s.closed = true; s.rounds || s.delivering || s.tickets.size() > 0; {
+		s.changed.Wait()
+	}
+	failure := s.failure
+	s.mutex.Unlock()
+	shards := s.all()
+	errs := make([]error, len(shards))
+	var closing sync.WaitGroup
+	for i, each := range shards {
+		closing.Go(func() { errs[i] = each.Close() })
+	}
+	closing.Wait()
+	if err := errors.Join(errs...); failure == nil || errors.Is(err, failure) {
+		return err
+	}
+	return errors.Join(append(errs, failure)...)
+}
+
+// fifo is a queue that allocates only to grow.
+type fifo[T any] struct {
+	items []T
+	head  int
+}
+
+func (f *fifo[T]) size() int   { return len(f.items) - f.head }
+func (f *fifo[T]) at(i int) *T { return &f.items[f.head+i] }
+func (f *fifo[T]) push(item T) { f.items = append(f.items, item) }
+
+func (f *fifo[T]) pop() (item T) {
+	item = f.items[f.head]
+	if f.head++; f.head >= f.size() {
+		f.items, f.head = slices.Delete(f.items, 0, f.head), 0
+	}
+	return item
+}

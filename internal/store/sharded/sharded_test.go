@@ -1,0 +1,331 @@
+package sharded
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"log/slog"
+	"maps"
+	"math/rand/v2"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/godwit-mq/godwit/internal/store"
+	"github.com/godwit-mq/godwit/internal/store/journal"
+	"github.com/godwit-mq/godwit/internal/store/journal/simulated"
+	"github.com/godwit-mq/godwit/internal/store/storetest"
+)
+
+var crashSeeds = flag.Int("crash-seeds", 2, "how many workloads the power-cut test plays")
+
+// machine has a disk for each shard.
+type machine map[string]*simulated.Disk
+
+var names = []string{Main, "a", "b"}
+
+func newMachine() machine {
+	return machine{Main: simulated.New(), "a": simulated.New(), "b": simulated.New()}
+}
+
+func byID(definition store.Definition) string { return names[definition.Backlog%3] }
+
+// options never has the shard named lazy sync by itself.
+func (m machine) options(place func(store.Definition) string, limitBytes int64, lazy string) Options {
+	return Options{Place: place, Open: func(name string) (*journal.Journal, int64, error) {
+		opened, err := journal.Open(journal.Options{
+			Directory: "shard " + name, Folder: m[name], SegmentBytes: 4096, NoSync: name == lazy && lazy != Main, Logger: slog.New(slog.DiscardHandler),
+		})
+		return opened, limitBytes, err
+	}}
+}
+
+func mustOpen(t testing.TB, options Options) *Store {
+	t.Helper()
+	s, err := Open(options)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return s
+}
+
+func TestContract(t *testing.T) {
+	storetest.Run(t, storetest.Subject{Durable: true, Place: func(t *testing.T, limitBytes int64) func() store.Store {
+		place := byID
+		if limitBytes > 0 {
+			place = func(store.Definition) string { return "a" } // The suite has one limit for all its backlogs.
+		}
+		options := newMachine().options(place, limitBytes, "b")
+		return func() store.Store { return mustOpen(t, options) }
+	}})
+}
+
+// crash must recover to a state from the steps confirmed to the steps issued.
+type crash struct {
+	machine
+	confirmed, issued int
+}
+
+// cutPower takes a crash of all disks before each change to any.
+func (m machine) cutPower(random *rand.Rand, steps func() (confirmed, issued int)) (taken func() []crash) {
+	var mutex sync.Mutex
+	var crashes []crash
+	// All disks are locked in one order, so the one that is about to change is let go first.
+	for _, disk := range m {
+		disk.Before = func(string, string) error {
+			disk.Mutex.Unlock()
+			mutex.Lock()
+			defer mutex.Unlock()
+			for _, name := range names {
+				m[name].Mutex.Lock()
+			}
+			left := crash{machine: machine{}}
+			left.confirmed, left.issued = steps()
+			for _, name := range names {
+				if left.machine[name] = m[name].AfterPowerCut(random); m[name] != disk {
+					m[name].Mutex.Unlock()
+				}
+			}
+			crashes = append(crashes, left)
+			return nil
+		}
+	}
+	return func() []crash { return crashes }
+}
+
+// history has what each shard holds after each number of steps.
+type history struct {
+	steps  []storetest.Step
+	states []map[string]string
+	model  *storetest.Model
+}
+
+func byShard(contents store.Contents) map[string]string {
+	described := map[string]string{}
+	for _, name := range names {
+		own := maps.Clone(contents.Backlogs)
+		maps.DeleteFunc(own, func(id store.BacklogID, _ store.Backlog) bool { return byID(store.Definition{Backlog: id}) != name })
+		described[name] = storetest.Describe(store.Contents{Backlogs: own})
+	}
+	return described
+}
+
+// newHistory has no lone removals, which a crash may undo out of turn.
+func newHistory(seed uint64) *history {
+	workload := storetest.NewWorkload(seed)
+	h := &history{model: workload.Model, states: []map[string]string{byShard(workload.Model.Contents())}}
+	for range 150 {
+		h.steps = append(h.steps, storetest.Step{Batch: workload.Next().Batch})
+		h.states = append(h.states, byShard(workload.Model.Contents()))
+	}
+	return h
+}
+
+// allows reports whether each shard is as it was after some step, with no step that changed several shards torn between them.
+func (h *history) allows(got map[string]string, from, to int) bool {
+	seen := map[string]bool{}
+	for at := from; at <= to; at++ {
+		changed := 0
+		for _, name := range names {
+			if at > from && h.states[at][name] != h.states[at-1][name] {
+				changed++
+			}
+		}
+		if changed > 1 {
+			clear(seen)
+		}
+		for _, name := range names {
+			if got[name] == h.states[at][name] {
+				seen[name] = true
+			}
+		}
+		if len(seen) == len(names) {
+			return true
+		}
+	}
+	return false
+}
+
+func (h *history) check(t *testing.T, c crash) error {
+	s, err := Open(c.options(byID, 0, Main))
+	if err != nil {
+		return err
+	}
+	d := storetest.Drive(t, s)
+	defer d.Stop()
+	if !h.allows(byShard(d.Contents), c.confirmed, c.issued) {
+		return fmt.Errorf("between steps %d and %d, recovered\n%s", c.confirmed, c.issued, storetest.Describe(d.Contents))
+	}
+	return h.model.CheckPayloads(d, d.Contents)
+}
+
+func cutPowerThroughout(t *testing.T, seed uint64, deaf string) (err error) {
+	h, m, random := newHistory(seed), newMachine(), rand.New(rand.NewPCG(seed, 1))
+	m["a"].Deaf = deaf
+	var confirmed, issued atomic.Int64
+	crashes := m.cutPower(rand.New(rand.NewPCG(seed, 2)), func() (int, int) { return int(confirmed.Load()), int(issued.Load()) })
+	d := storetest.Drive(t, mustOpen(t, m.options(byID, 0, Main)))
+	for i, step := range h.steps {
+		issued.Store(int64(i + 1))
+		if d.Play(step, func() { confirmed.Store(int64(i + 1)) }); random.IntN(3) == 0 {
+			time.Sleep(100 * time.Millisecond)
+		}
+	}
+	d.Stop()
+	for i, c := range crashes() {
+		again := func() []crash { return nil }
+		if i%20 == 0 { // Some recoveries are interrupted in their turn.
+			again = c.cutPower(random, func() (int, int) { return c.confirmed, c.issued })
+		}
+		err = h.check(t, c)
+		for _, second := range again() {
+			err = errors.Join(err, h.check(t, second))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	t.Log(len(crashes()), "crashes")
+	return nil
+}
+
+func TestPowerCutAtEveryChangeTearsNoBatchAndLosesNoneConfirmed(t *testing.T) {
+	for seed := range uint64(*crashSeeds) {
+		synctest.Test(t, func(t *testing.T) {
+			if err := cutPowerThroughout(t, seed, ""); err != nil {
+				t.Fatalf("seed %d: %v", seed, err)
+			}
+		})
+	}
+}
+
+func TestPowerCutTestFailsWhenOneDiskDoesNotSync(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		if cutPowerThroughout(t, 0, "sync") == nil {
+			t.Error("nothing was lost")
+		}
+	})
+}
+
+func TestAShardThatNeverSyncsKeepsItsSideOfATransaction(t *testing.T) {
+	m := newMachine()
+	d := storetest.Drive(t, mustOpen(t, m.options(byID, 0, "b")))
+	d.Define(1, 2, 3)
+	key := d.Send("both", 1, 2)
+	d.Send("replaces the record", 1, 3)
+	for seed := range uint64(20) {
+		left := machine{}
+		for name, disk := range m {
+			left[name] = simulated.Locked(disk, func() *simulated.Disk { return disk.AfterPowerCut(rand.New(rand.NewPCG(seed, 0))) })
+		}
+		after := storetest.Drive(t, mustOpen(t, left.options(byID, 0, "b")))
+		if after.Stop(); !after.Contents.Backlogs[2].Keys.Contains(key) {
+			t.Fatalf("seed %d: recovered %s", seed, storetest.Describe(after.Contents))
+		}
+	}
+	d.Stop()
+}
+
+func TestABacklogMovesOnlyOnceItIsEmpty(t *testing.T) {
+	m := newMachine()
+	var deleted []string
+	reopen := func(name string) (*Store, *storetest.Driver) {
+		options := m.options(func(store.Definition) string { return name }, 0, Main)
+		options.Delete = func(name string) error {
+			deleted = append(deleted, name)
+			return nil
+		}
+		s := mustOpen(t, options)
+		return s, storetest.Drive(t, s)
+	}
+	_, d := reopen("a")
+	d.Define(1, 2)
+	key := d.Send("kept", 1)
+	d.Stop()
+	s, d := reopen("b")
+	if got := d.Payloads(key); !slices.Equal(got, []string{"kept"}) || s.homes[1].name != "a" || s.homes[2].name != "b" || deleted != nil {
+		t.Errorf("read %q from %q, and deleted %q", got, s.homes[1].name, deleted)
+	}
+	d.Remove(store.Ref{Backlog: 1, Key: key})
+	d.Stop()
+	for range 2 {
+		s, d = reopen("b")
+		if d.Stop(); s.homes[1].name != "b" || !slices.Equal(deleted, []string{"a"}) || d.Contents.LastSequence != key {
+			t.Errorf("deleted %q, and has %s", deleted, storetest.Describe(d.Contents))
+		}
+	}
+}
+
+func TestAMissingJournalStopsTheStart(t *testing.T) {
+	for lost, words := range map[string]string{"a": "files are missing", Main: "main journal is empty"} {
+		m := newMachine()
+		options := m.options(byID, 0, Main)
+		d := storetest.Drive(t, mustOpen(t, options))
+		d.Define(1, 2)
+		d.Send("both", 1, 2)
+		d.Stop()
+		m[lost], options.Found = simulated.New(), []string{"b"}
+		if _, err := Open(options); err == nil || !strings.Contains(err.Error(), words) {
+			t.Errorf("without %q: %v", lost, err)
+		}
+	}
+}
+
+func TestAFullDiskRefusesAWholeTransactionButNoAcknowledgement(t *testing.T) {
+	m := newMachine()
+	d := storetest.Drive(t, mustOpen(t, m.options(byID, 0, Main)))
+	defer d.Stop()
+	d.Define(1, 2)
+	key := d.Send("both", 1, 2)
+	simulated.Locked(m["b"], func() bool { m["b"].Capacity = m["b"].Used() + 8192; return true })
+	if err := d.Try(&store.Batch{Adds: []store.Add{d.Message(strings.Repeat("x", 20_000), 1, 2)}}); !errors.Is(err, store.ErrFull) {
+		t.Errorf("ended with %v", err)
+	}
+	var census store.Contents
+	d.Do(&store.Batch{Removes: []store.Ref{{Backlog: 1, Key: key}, {Backlog: 2, Key: key}}, Census: &census})
+	if !census.Backlogs[1].Keys.IsEmpty() || !census.Backlogs[2].Keys.IsEmpty() {
+		t.Error(storetest.Describe(census))
+	}
+}
+
+// BenchmarkAppend has 64 sends under way, without syncs where they can be left out, so that the store's own work shows.
+func BenchmarkAppend(b *testing.B) {
+	for _, kind := range []string{"plain journal", "one shard", "two shards"} {
+		b.Run(kind, func(b *testing.B) {
+			folder := b.TempDir()
+			open := func(name string) (*journal.Journal, int64, error) {
+				opened, err := journal.Open(journal.Options{Directory: filepath.Join(folder, "j"+name), NoSync: true})
+				return opened, 0, err
+			}
+			var s store.Store = mustOpen(b, Options{Place: byID, Open: open})
+			if kind == "plain journal" {
+				plain, _, err := open("plain")
+				if err = errors.Join(err, s.Close()); err != nil {
+					b.Fatal(err)
+				}
+				s = plain
+			}
+			d, free := storetest.Drive(b, s), make(chan *store.Batch, 64)
+			defer d.Stop()
+			d.Define(1, 2)
+			for range cap(free) {
+				batch := &store.Batch{Adds: []store.Add{d.Message(strings.Repeat("x", 1024), 1)}}
+				if batch.Owner = func() { free <- batch }; kind == "two shards" {
+					batch.Adds[0].Targets = append(batch.Adds[0].Targets, store.Target{Backlog: 2})
+				}
+				free <- batch
+			}
+			b.ReportAllocs()
+			for n := int64(1); b.Loop(); n++ {
+				batch := <-free
+				batch.Adds[0].Sequence, batch.Adds[0].Origin = uint64(n), storetest.Origin("producer", n)
+				d.Append(batch)
+			}
+		})
+	}
+}
