@@ -40,6 +40,7 @@ func TestASecondBrokerOnTheSameDataIsRefused(t *testing.T) {
 	s := newSite(t, "1mb", "")
 	s.start()
 	s.finish(s.remote("send", "q", "kept"), 0)
+	s.useAdapter(`<kahaDB directory="${activemq.data}/kahadb"><locker><shared-file-locker failIfLocked="true"/></locker></kahaDB>`)
 	if output := s.finish(s.local("serve"), 1); !strings.Contains(output, "locked") {
 		t.Error(output)
 	}

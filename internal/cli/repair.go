@@ -9,6 +9,7 @@ import (
 
 	"github.com/godwit-mq/godwit/internal/broker"
 	"github.com/godwit-mq/godwit/internal/config"
+	"github.com/godwit-mq/godwit/internal/server"
 	"github.com/godwit-mq/godwit/internal/store/journal"
 )
 
@@ -17,19 +18,21 @@ func repairCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "repair [JOURNAL]",
 		Short: "Save what is intact in a damaged journal",
-		Long: "Check every record of a stopped broker's journal. If any is damaged, copy the damaged files aside,\n" +
-			"keep all that is intact and list what was lost. Name the journal's folder, or give the flags that serve gets.",
+		Long: "Check every record of a stopped broker's journals. If any is damaged, copy the damaged files aside,\n" +
+			"keep all that is intact and list what was lost. Name one journal's folder, or give the flags that serve gets.",
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, arguments []string) error {
-			directory, err := journalToRepair(source, arguments)
-			if err != nil {
+			settings, err := storeToRepair(source, arguments)
+			if err == nil {
+				err = repair(command, settings.Journal)
+			}
+			if err != nil || len(arguments) > 0 {
 				return err
 			}
-			report, err := journal.Repair(directory)
-			if err != nil {
-				return fmt.Errorf("repair %s: %w", directory, err)
+			others, err := server.OtherJournals(settings)
+			for _, directory := range others {
+				err = errors.Join(err, repair(command, directory))
 			}
-			_, err = fmt.Fprintf(command.OutOrStdout(), "Checked %s\n%s\n", directory, strings.TrimSpace(report.Describe(broker.NameBacklog)))
 			return err
 		},
 	}
@@ -37,19 +40,28 @@ func repairCommand() *cobra.Command {
 	return command
 }
 
-func journalToRepair(source config.Source, arguments []string) (string, error) {
+func repair(command *cobra.Command, directory string) error {
+	report, err := journal.Repair(directory)
+	if err != nil {
+		return fmt.Errorf("repair %s: %w", directory, err)
+	}
+	_, err = fmt.Fprintf(command.OutOrStdout(), "Checked %s\n%s\n", directory, strings.TrimSpace(report.Describe(broker.NameBacklog)))
+	return err
+}
+
+func storeToRepair(source config.Source, arguments []string) (server.Store, error) {
 	if len(arguments) > 0 {
 		if source.File != "" || source.Data != "" {
-			return "", errors.New("name the journal's folder or give --config and --data, but not both")
+			return server.Store{}, errors.New("name the journal's folder or give --config and --data, but not both")
 		}
-		return arguments[0], nil
+		return server.Store{Journal: arguments[0]}, nil
 	}
 	loaded := config.Load(source)
 	if err := loaded.Err(); err != nil {
-		return "", fmt.Errorf("%w; godwit check lists them", err)
+		return server.Store{}, fmt.Errorf("%w; godwit check lists them", err)
 	}
 	if loaded.Options.Store.Memory {
-		return "", errors.New("this broker keeps its messages in memory, so it has no journal")
+		return server.Store{}, errors.New("this broker keeps its messages in memory, so it has no journal")
 	}
-	return loaded.Options.Store.Journal, nil
+	return loaded.Options.Store, nil
 }

@@ -216,6 +216,9 @@ func TestTheJournalHasAFolderOfItsOwn(t *testing.T) {
 		`<memoryPersistenceAdapter/>`: {Memory: true},
 	} {
 		xml := `<broker brokerName="b" dataDirectory="/data"><persistenceAdapter>` + adapter + "</persistenceAdapter></broker>"
+		if !want.Memory {
+			want.Backend = server.Disk{}
+		}
 		expectEqual(t, accepted(t, loadXML(t, xml)).Store, want)
 	}
 	expectEqual(t, accepted(t, loadXML(t, `<broker persistent="false"><persistenceAdapter><kahaDB/></persistenceAdapter></broker>`)).Store,

@@ -11,11 +11,16 @@ import (
 	"github.com/godwit-mq/godwit/internal/server"
 )
 
+const alwaysChecked = "every record has a checksum, and damage stops the start until godwit repair is run"
+
 // storage gathers what the file says about folders, in whatever order it says it.
 type storage struct {
 	*loader
 	// The folders that the file names, each empty if it does not.
 	data, adapter, scheduler, temporary string
+	// disk is the backend unless the file names another. isSplit says that it is an mKahaDB.
+	disk    server.Disk
+	isSplit bool
 }
 
 func (l *loader) newStorage() *storage { return &storage{loader: l} }
@@ -47,7 +52,7 @@ func (s *storage) adapterRules() []rule {
 	store := &s.Options.Store
 	return slices.Concat([]rule{
 		element("kahaDB kahaDBPersistenceAdapter", "Godwit's journal.", func(*node) scope {
-			return scope{rules: slices.Concat(s.journalRules(), kahaDBRules(store))}
+			return scope{rules: slices.Concat(s.journalRules(), kahaDBRules(&store.NoSync))}
 		}),
 		element("amqPersistenceAdapter levelDB", "Godwit's journal, by the names of older stores.", func(*node) scope {
 			return scope{rules: append(s.journalRules(),
@@ -66,34 +71,37 @@ func (s *storage) adapterRules() []rule {
 
 // journalRules are those that all of ActiveMQ's file stores have.
 func (s *storage) journalRules() []rule {
+	return slices.Concat([]rule{s.directoryRule()}, fileRules(&s.Options.Store.SegmentBytes, &s.disk.Archive), s.lockRules())
+}
+
+func (s *storage) directoryRule() rule {
+	return folder("directory", &s.adapter, "ActiveMQ's folder. Godwit keeps its files beside it, in the same name with `.godwit` added.")
+}
+
+func fileRules(segmentBytes *int64, archive *server.Archive) []rule {
 	return []rule{
-		folder("directory", &s.adapter, "ActiveMQ's folder. Godwit keeps its files beside it, in the same name with `.godwit` added."),
-		size("journalMaxFileLength maxFileLength logSize", &s.Options.Store.SegmentBytes,
+		size("journalMaxFileLength maxFileLength logSize", segmentBytes,
 			"The size of a journal file, kept between 1 KiB and 1 GiB and to an eighth of `storeUsage`.").withDefault("64 MiB"),
-		only("archiveDataLogs", "false", "journal files are reused, not archived"),
-		only("useLock", "true", "the journal is always locked"),
-		refused("locker", noStandby),
-		ignored("directoryArchive", "it applies only with archiveDataLogs"),
-		ignored("lockKeepAlivePeriod databaseLockedWaitDelay", "the journal's lock lasts as long as the process, and is never waited for"),
+		flag("archiveDataLogs", &archive.On, "Keeps each journal file that is no longer needed. Godwit never deletes these."),
+		folder("directoryArchive", &archive.Folder, "Where they are kept, in place of `archive` in Godwit's folder."),
 		ignored("checkpointInterval cleanupInterval indexCacheSize", noTuning),
 	}
 }
 
-func kahaDBRules(store *server.Store) []rule {
+func kahaDBRules(noSync *bool) []rule {
 	strategy := "always"
 	return []rule{
 		choice("journalDiskSyncStrategy", &strategy, []string{"always", "periodic", "never"},
 			"Unless it is `always`, a send is confirmed before it is synced, and a power cut may lose the last few seconds.").
 			then(func(*node) error {
-				store.NoSync = strategy != "always"
+				*noSync = strategy != "always"
 				return nil
 			}),
-		inverse("enableJournalDiskSyncs", &store.NoSync, "`false` is the strategy `never`."),
+		inverse("enableJournalDiskSyncs", noSync, "`false` is the strategy `never`."),
 		only("purgeRecoveredXATransactionStrategy", "NEVER", "a prepared transaction waits for its transaction manager"),
 		only("purgeRecoveredXATransactions", "false", "a prepared transaction waits for its transaction manager"),
 		refused("transactionIdTransformer dataFileFactory", noJavaCode),
-		ignored("checksumJournalFiles checkForCorruptJournalFiles ignoreMissingJournalfiles",
-			"every record has a checksum, and damage stops the start until godwit repair is run"),
+		ignored("checksumJournalFiles checkForCorruptJournalFiles ignoreMissingJournalfiles", alwaysChecked),
 		ignored("maxFailoverProducersToTrack failoverProducersAuditDepth", "the journal's audit of duplicates has fixed limits"),
 		ignored("journalDiskSyncInterval journalMaxWriteBatchSize preallocationScope preallocationStrategy maxAsyncJobs "+
 			"concurrentStoreAndDispatchQueues concurrentStoreAndDispatchTopics cleanupOnStop enableSubscriptionStatistics "+
@@ -116,6 +124,12 @@ func (s *storage) settle() {
 	own := filepath.Join(s.Options.DataDirectory, name)
 	home := filepath.Join(own, "godwit")
 	store.Foreign = []string{cmp.Or(s.adapter, filepath.Join(own, "KahaDB")), cmp.Or(s.scheduler, filepath.Join(own, "scheduler"))}
+	if s.isSplit && s.adapter == "" {
+		store.Foreign = append(store.Foreign, filepath.Join(s.Options.DataDirectory, "mKahaDB"), filepath.Join("activemq-data", "mKahaDB"))
+	}
+	if store.Backend == nil {
+		store.Backend = s.disk
+	}
 	switch s.adapter {
 	case "":
 		// A data folder that ActiveMQ's own sample configuration has filled, and the defaults of its older stores.

@@ -90,7 +90,10 @@ func (s *Server) adoptJournal(ctx context.Context, settings Store, stopped func(
 }
 
 func (s *Server) recoverJournal(ctx context.Context, settings Store, stopped func(error)) (*journal.Journal, error) {
-	options := s.journalOptions(settings, stopped)
+	return s.recoverWith(ctx, settings, s.journalOptions(settings, stopped))
+}
+
+func (s *Server) recoverWith(ctx context.Context, settings Store, options journal.Options) (*journal.Journal, error) {
 	entries, err := os.ReadDir(options.Directory)
 	switch {
 	case err != nil && !errors.Is(err, fs.ErrNotExist):

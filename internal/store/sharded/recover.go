@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/godwit-mq/godwit/internal/store"
+	"github.com/godwit-mq/godwit/internal/store/journal"
 )
 
 // Open opens all shards, and completes the round that a crash has interrupted. A plain journal can serve as the main shard.
@@ -26,8 +27,6 @@ func Open(options Options) (*Store, error) {
 	return s, nil
 }
 
-func isFull(err error) bool { return errors.Is(err, store.ErrFull) }
-
 func isPart(batch *store.Batch) bool {
 	_, is := batch.Owner.(partStored)
 	return is
@@ -37,12 +36,17 @@ func isNew(contents store.Contents) bool {
 	return len(contents.Backlogs) == 0 && contents.LastBacklog == 0 && contents.LastSequence == 0
 }
 
-// open adds a shard to the store, and learns the origins that it knows.
 func (s *Store) open(name string) (*shard, store.Contents, error) {
 	opened, limitBytes, err := s.options.Open(name)
 	if err != nil {
 		return nil, store.Contents{}, err
 	}
+	h, contents := s.add(name, opened, limitBytes)
+	return h, contents, nil
+}
+
+// add starts a journal as a shard, and learns the origins that it knows.
+func (s *Store) add(name string, opened *journal.Journal, limitBytes int64) (*shard, store.Contents) {
 	for producer, ranges := range opened.Audit().All() {
 		for _, each := range ranges {
 			s.offered.Audit().AddRange(producer, each)
@@ -53,7 +57,7 @@ func (s *Store) open(name string) (*shard, store.Contents, error) {
 	contents := opened.StartSyncing(func(batches []*store.Batch) { s.arrive(h, batches) }, isPart)
 	shards := append(slices.Clip(s.all()), h)
 	s.shards.Store(&shards)
-	return h, contents, nil
+	return h, contents
 }
 
 func (s *Store) recover() error {

@@ -2,11 +2,14 @@ package sharded
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"log/slog"
 	"maps"
 	"slices"
 
 	"github.com/godwit-mq/godwit/internal/store"
+	"github.com/godwit-mq/godwit/internal/store/journal"
 )
 
 const (
@@ -176,19 +179,34 @@ func (r *round) place(definition store.Definition) (*shard, error) {
 	name, shards := r.options.Place(definition), r.all()
 	if i := slices.IndexFunc(shards, func(h *shard) bool { return h.name == name }); i >= 0 {
 		return shards[i], nil
-	} else if len(shards) >= MaxShards {
-		return shards[0], nil
 	}
-	founded, contents, err := r.open(name)
+	opened, limitBytes, err := r.found(name)
 	if err != nil {
-		return nil, err
+		cmp.Or(r.options.Logger, slog.Default()).Warn("a destination stays out of its own journal", "journal", name, "reason", err)
+		return cmp.Or(r.homes[definition.Backlog], shards[0]), nil
 	}
+	founded, contents := r.add(name, opened, limitBytes)
 	if delete(contents.Backlogs, recordID); len(contents.Backlogs) > 0 || contents.LastSequence > r.stored.Last().LastSequence {
 		return nil, fmt.Errorf("the journal %s is not a part of this store; move it away", name)
 	}
 	r.founded = append(r.founded, founded)
 	r.part(founded)
 	return founded, nil
+}
+
+// found opens one more journal, if that is sure to have space for its first part.
+func (s *Store) found(name string) (*journal.Journal, int64, error) {
+	if len(s.all()) >= MaxShards {
+		return nil, 0, fmt.Errorf("there are %d journals already", MaxShards)
+	}
+	opened, limitBytes, err := s.options.Open(name)
+	if err != nil {
+		return nil, 0, err
+	}
+	if room, err := opened.Room(); err != nil || room < spareBytes {
+		return nil, 0, errors.Join(cmp.Or(err, errors.New("its disk has no space left")), opened.Close())
+	}
+	return opened, limitBytes, nil
 }
 
 // split gives each shard the new messages for its backlogs. The main one remembers those that are for none.
@@ -309,7 +327,7 @@ func write(parts map[*shard]*store.Batch) (err error) {
 	for range parts {
 		err = cmp.Or(err, <-stored)
 	}
-	if isFull(err) {
+	if errors.Is(err, store.ErrFull) {
 		//nolint:errorlint // It must not pass for a refusal, after which a store goes on.
 		return fmt.Errorf("a change across stores is half written (%v); free some space, and start the broker again to complete it", err)
 	}

@@ -19,6 +19,7 @@ package sharded
 
 import (
 	"errors"
+	"log/slog"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -30,7 +31,7 @@ import (
 // Main names the shard that always exists, and that lists the others.
 const Main = ""
 
-// MaxShards limits the open journals. Backlogs that would need one more go to Main.
+// MaxShards limits the open journals. A backlog whose shard would be one more, or cannot be made, goes to Main.
 const MaxShards = 1024
 
 // Options configure a Store. Its functions are called one at a time.
@@ -43,6 +44,8 @@ type Options struct {
 	Found []string
 	// Delete, if set, is called as the store opens, for each shard without backlogs. That is closed by then.
 	Delete func(name string) error
+	// Logger defaults to slog.Default.
+	Logger *slog.Logger
 	// OnFailure, if set, is called once, when the store has stopped. It must neither block nor call Close.
 	OnFailure func(error)
 }

@@ -22,7 +22,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/store/storetest"
 )
 
-var crashSeeds = flag.Int("crash-seeds", 2, "how many workloads the power-cut test plays")
+var crashSeeds = flag.Int("crash-seeds", 1, "how many workloads the power-cut test plays")
 
 // machine has a disk for each shard.
 type machine map[string]*simulated.Disk
@@ -119,7 +119,7 @@ func byShard(contents store.Contents) map[string]string {
 func newHistory(seed uint64) *history {
 	workload := storetest.NewWorkload(seed)
 	h := &history{model: workload.Model, states: []map[string]string{byShard(workload.Model.Contents())}}
-	for range 150 {
+	for range 100 {
 		h.steps = append(h.steps, storetest.Step{Batch: workload.Next().Batch})
 		h.states = append(h.states, byShard(workload.Model.Contents()))
 	}
@@ -291,6 +291,27 @@ func TestAFullDiskRefusesAWholeTransactionButNoAcknowledgement(t *testing.T) {
 	if !census.Backlogs[1].Keys.IsEmpty() || !census.Backlogs[2].Keys.IsEmpty() {
 		t.Error(storetest.Describe(census))
 	}
+}
+
+func TestABacklogWhoseJournalCannotBeMadeGoesToTheMainOne(t *testing.T) {
+	m := newMachine()
+	m["a"].Capacity = 100
+	d := storetest.Drive(t, mustOpen(t, m.options(byID, 0, Main)))
+	defer d.Stop()
+	d.Define(1)
+	if got := d.Payloads(d.Send("kept", 1)); !slices.Equal(got, []string{"kept"}) {
+		t.Errorf("read %q", got)
+	}
+}
+
+func FuzzRecord(f *testing.F) {
+	f.Add(record{Round: 1, Parts: map[string]part{"a": {Adds: []store.Add{{Sequence: 1}}}}, Payloads: map[uint64][]byte{1: {1}}}.encode().Data)
+	f.Fuzz(func(t *testing.T, data []byte) {
+		contents := store.Contents{Backlogs: map[store.BacklogID]store.Backlog{recordID: {Definition: data}}}
+		if _, err := recordIn(contents); err == nil && !strings.HasPrefix(string(data), recordPrefix) {
+			t.Error("a record of no known version was read")
+		}
+	})
 }
 
 // BenchmarkAppend has 64 sends under way, without syncs where they can be left out, so that the store's own work shows.

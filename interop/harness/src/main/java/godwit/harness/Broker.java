@@ -56,6 +56,13 @@ public final class Broker {
         return broker;
     }
 
+    /** Starts a broker that is to stand by, which the caller discards. */
+    public static Broker launchStandby(String name, Config config) throws Exception {
+        Broker broker = new Broker(name, config);
+        broker.spawn();
+        return broker;
+    }
+
     /** The broker for tests that need no setting and no restart. It has the connectors "tcp" and "nio". */
     public static synchronized Broker shared() throws Exception {
         if (shared == null) {
@@ -76,14 +83,24 @@ public final class Broker {
 
     /** Starts the process and waits until every connector accepts. */
     public void start() throws Exception {
+        spawn();
+        for (int port : ports.values()) {
+            Await.until("the broker accepts connections; see " + log, () -> accepts(port));
+        }
+    }
+
+    /** Whether the connector named "tcp" accepts. */
+    public boolean isListening() throws IOException {
+        return accepts(ports.get("tcp"));
+    }
+
+    /** Starts the process without waiting. */
+    public void spawn() throws IOException {
         Path file = home.resolve("conf/activemq.xml");
         process = new ProcessBuilder(Product.UNDER_TEST.command(file, home.resolve("data")))
             .redirectErrorStream(true)
             .redirectOutput(ProcessBuilder.Redirect.appendTo(log.toFile()))
             .start();
-        for (int port : ports.values()) {
-            Await.until("the broker accepts connections; see " + log, () -> accepts(port));
-        }
     }
 
     /** Writes the broker's Config again, after the test has changed it. No file is ever seen half written. */
