@@ -128,6 +128,8 @@ func (s *storage) settle() {
 		store.Foreign = append(store.Foreign, filepath.Join(s.Options.DataDirectory, "mKahaDB"), filepath.Join("activemq-data", "mKahaDB"))
 	}
 	if store.Backend == nil {
+		// Without a file, a second broker on the same data is a mistake and not a standby.
+		s.disk.Locker.FailIfLocked = s.disk.Locker.FailIfLocked || s.files == 0
 		store.Backend = s.disk
 	}
 	switch s.adapter {

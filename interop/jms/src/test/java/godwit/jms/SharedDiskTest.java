@@ -27,8 +27,8 @@ class SharedDiskTest extends JmsFixture {
 
     @Test
     void everySendIsStoredOnceAndInOrder(@TempDir Path shared) throws Exception {
-        Config config = new Config()
-            .element("persistenceAdapter", "<kahaDB directory='" + shared.resolve("kahadb") + "'>" + LOCKER + "</kahaDB>");
+        Config config = new Config().element("persistenceAdapter",
+            "<kahaDB directory='" + shared.resolve("kahadb") + "'>" + LOCKER + "</kahaDB>");
         useBroker(config);
         Broker other = Broker.launchStandby("SharedDiskTest.standby", config);
         try {

@@ -16,7 +16,8 @@ class LockTest {
     @Test
     void activeMqGetsTheLockOnlyAfterTheMaster(@TempDir Path data) throws Exception {
         Path folder = data.resolve("kahadb");
-        Broker master = Broker.launch("lock", new Config().element("persistenceAdapter", "<kahaDB directory='" + folder + "'/>"));
+        Broker master = Broker.launch("lock",
+            new Config().element("persistenceAdapter", "<kahaDB directory='" + folder + "'/>"));
         String refusal = assertThrows(IOException.class, () -> lock(folder)).getMessage();
         assertTrue(refusal.contains("could not be locked"), refusal);
         master.discard();
