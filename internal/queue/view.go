@@ -160,7 +160,10 @@ func (q *Queue) detach(t *Turn, s *subscription, returned []*Delivery) {
 		q.pumpAll(t)
 	}
 	if len(q.subscriptions) == 0 {
-		q.dropCache()
+		// The cache stays until Tidy, for clients that open a consumer for each message. No one tidies a browser's.
+		if q.browsing {
+			q.dropCache()
+		}
 		q.stopGate()
 	}
 }
