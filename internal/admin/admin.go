@@ -16,6 +16,7 @@ import (
 
 	"github.com/godwit-mq/godwit/internal/broker"
 	"github.com/godwit-mq/godwit/internal/destination"
+	"github.com/godwit-mq/godwit/internal/network"
 	"github.com/godwit-mq/godwit/internal/schedule"
 	"github.com/godwit-mq/godwit/internal/selector"
 	"github.com/godwit-mq/godwit/internal/store"
@@ -34,6 +35,8 @@ var (
 type Options struct {
 	// Broker returns the running broker, or nil on a standby.
 	Broker func() *broker.Broker
+	// Network returns its bridges, or nil on a standby. It may itself be nil.
+	Network func() *network.Network
 	// Source may be nil, for a broker that shares its store with no other.
 	Source store.Source
 	// CheckMember refuses what is not the address of a replica. It may be nil.
@@ -52,6 +55,7 @@ type Admin struct {
 	log     *slog.Logger
 	since   time.Time
 	history history
+	traffic traffic
 }
 
 // New returns an Admin, which samples the broker's history until it is closed.
@@ -60,7 +64,7 @@ func New(options Options) *Admin {
 	if a.log == nil {
 		a.log = slog.New(slog.DiscardHandler)
 	}
-	a.history.start(options.Broker)
+	a.history.start(options.Broker, func() { a.traffic.sample(a.network()) })
 	return a
 }
 

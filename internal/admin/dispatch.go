@@ -61,11 +61,15 @@ func (e *Explanation) explainSelectors(d broker.BacklogDiagnosis) {
 		switch c := broker.DescribeConsumer(t.Consumer); {
 		case c.Selector != "" && d.Subscription == nil:
 			filters = append(filters, fmt.Sprintf("%q", cut(c.Selector, shownBytes)))
+		case isBridge(t): // explainBridges says why it declines.
 		case c.NoLocal:
 			filters = append(filters, "noLocal")
 		default:
 			filters = append(filters, "the rights of its user")
 		}
+	}
+	if len(filters) == 0 {
+		return
 	}
 	e.add("selector", true, "Compare the selectors with the messages' properties and their types, start a consumer that takes them, or move them.",
 		"No consumer selects %d of the %s waiting. They select by %s.", d.Unwanted, count(d.Waiting, "message"), some(filters))

@@ -78,11 +78,13 @@ type series struct {
 	lastAt, askedAt time.Time
 }
 
-func (h *history) start(current func() *broker.Broker) {
+// start also has sampleMore called for each sample.
+func (h *history) start(current func() *broker.Broker, sampleMore func()) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.watched, h.whole.lastAt = map[destination.Name]*series{}, time.Now()
 	h.timer = time.AfterFunc(samplePeriod, func() {
+		sampleMore()
 		b := current()
 		h.mu.Lock()
 		defer h.mu.Unlock()

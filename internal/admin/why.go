@@ -31,7 +31,7 @@ type Finding struct {
 	Remedy   string `json:"remedy"`
 }
 
-// Why explains why the messages of a queue or topic are not moving. It reads none of them.
+// Why explains why the messages of a queue or topic are not moving. It reads only a few, and only of a queue with bridges.
 func (a *Admin) Why(ctx context.Context, name destination.Name) (Explanation, error) {
 	b, err := a.broker()
 	if err != nil {
@@ -42,6 +42,7 @@ func (a *Admin) Why(ctx context.Context, name destination.Name) (Explanation, er
 		return Explanation{}, classify(err)
 	}
 	e := Explanation{Destination: d.Name.String(), Findings: []Finding{}}
+	e.explainBridges(ctx, b, a.network(), &d)
 	for _, backlog := range d.Backlogs {
 		e.explainBacklog(backlog)
 	}

@@ -58,7 +58,8 @@ func (s *Server) openSite() error {
 		return fmt.Errorf("the HTTP port: %w; choose another with --http HOST:PORT, or give --http off", err)
 	}
 	s.site.standby = web.Parts{Log: s.log, Admin: admin.New(admin.Options{
-		Broker: s.broker.Load, Source: s.source, Backup: s.backupForAdmin, Name: s.options.Broker.Name, Version: Version(), Logger: s.log,
+		Broker: s.broker.Load, Network: s.Network, Source: s.source, Backup: s.backupForAdmin,
+		Name: s.options.Broker.Name, Version: Version(), Logger: s.log,
 		CheckMember: func(address string) error {
 			_, _, err := replicated.ParseAddress(address)
 			return err

@@ -156,6 +156,7 @@ func TestEveryOperationWorksAsItIsDescribed(t *testing.T) {
 		{"/destinations/resume", `{"destination":"q"}`, 200, "{}"},
 		{"/destinations/show?destination=q", "", 200, `"paused":false`},
 		{"/connections?filter=shop", "", 200, `"total":1`},
+		{"/bridges", "", 200, `"total":0`},
 		{"/consumers?destination=topic://prices", "", 200, `"subscription":"feed"`},
 		{"/producers?connection=none", "", 200, `"total":0`},
 		{"/subscriptions", "", 200, `"active":true`},

@@ -71,6 +71,8 @@ func clientRoutes(a *admin.Admin) []route {
 			func(_ call, in Listing) (admin.List[admin.Connection], error) { return a.Connections(in.query()) }),
 		changing("/connections/close", "Disconnect a client",
 			func(c call, in Item) error { return a.CloseConnection(c.who, in.ID) }),
+		reading("/bridges", "List the bridges to and from other brokers",
+			func(_ call, in Listing) (admin.List[admin.Bridge], error) { return a.Bridges(in.query()) }),
 		reading("/consumers", "List consumers",
 			func(_ call, in ClientListing) (admin.List[admin.Consumer], error) { return a.Consumers(in.query()) }),
 		reading("/producers", "List producers",

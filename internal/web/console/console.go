@@ -81,6 +81,7 @@ var pages = map[string]page{
 	"consumers":     {"Consumers", "consumers", true, (*Console).consumers},
 	"producers":     {"Producers", "producers", true, (*Console).producers},
 	"subscriptions": {"Durable subscriptions", "subscriptions", true, (*Console).subscriptions},
+	"network":       {"Network", "network", true, (*Console).network},
 	"jobs":          {"Scheduled jobs", "jobs", false, (*Console).jobs},
 	"transactions":  {"Prepared transactions", "transactions", true, (*Console).transactions},
 	"disk":          {"Disk", "disk", false, (*Console).disk},

@@ -149,8 +149,8 @@ type entry struct{ Page, Label string }
 func (v *view) Menu() []entry {
 	menu := []entry{
 		{"overview", "Overview"}, {"destinations", "Destinations"}, {"dead-letters", "Dead letters"}, {"subscriptions", "Subscriptions"},
-		{"connections", "Connections"}, {"consumers", "Consumers"}, {"producers", "Producers"}, {"jobs", "Scheduled"},
-		{"transactions", "Transactions"}, {"disk", "Disk"}, {"tasks", "Tasks"},
+		{"connections", "Connections"}, {"consumers", "Consumers"}, {"producers", "Producers"}, {"network", "Network"},
+		{"jobs", "Scheduled"}, {"transactions", "Transactions"}, {"disk", "Disk"}, {"tasks", "Tasks"},
 	}
 	if !v.Master() {
 		return menu[:1]

@@ -44,14 +44,16 @@ type scrape struct {
 	destinations  []admin.Destination
 	subscriptions []admin.Subscription
 	connections   []admin.Connection
+	bridges       []admin.Bridge
 }
 
 func gather(a *admin.Admin) *scrape {
 	destinations, first := a.Destinations(admin.Query{})
 	subscriptions, second := a.Subscriptions(admin.Query{})
 	connections, third := a.Connections(admin.Query{})
-	s := &scrape{a.Overview(), destinations.Items, subscriptions.Items, connections.Items}
-	if cmp.Or(first, second, third) != nil { // Only a standby refuses these queries.
+	bridges, fourth := a.Bridges(admin.Query{})
+	s := &scrape{a.Overview(), destinations.Items, subscriptions.Items, connections.Items, bridges.Items}
+	if cmp.Or(first, second, third, fourth) != nil { // Only a standby refuses these queries.
 		s.Role = admin.RoleStandby
 	}
 	return s
@@ -66,6 +68,7 @@ func (s *scrape) write(w io.Writer) error {
 		s.writeBroker(e)
 		s.writeLimits(e)
 		s.writeSubscriptions(e)
+		s.writeBridges(e)
 		s.writeDestinations(e, "queue")
 		s.writeDestinations(e, "topic")
 	}
