@@ -270,7 +270,7 @@ func (c *core) receive(arrived envelope) {
 	case pb.MsgAppResp, pb.MsgHeartbeatResp:
 		if c.reign != nil && m.GetTerm() == c.reign.term {
 			// Raft would offer the same entries without end to a node that has lost some. A heartbeat will tell that node.
-			if m.GetReject() && m.GetRejectHint() < c.raft.Status().Progress[m.GetFrom()].Match {
+			if m.GetReject() && min(m.GetRejectHint()+1, m.GetIndex()) <= c.raft.Status().Progress[m.GetFrom()].Match {
 				return
 			}
 			c.reign.heard[m.GetFrom()] = c.ticks

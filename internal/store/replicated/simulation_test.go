@@ -291,6 +291,12 @@ func simulate(t *testing.T, seed uint64, faults int, forgetful bool) *simulation
 	for range faults {
 		s.fault()
 		time.Sleep(time.Duration(s.random.IntN(2000)) * time.Millisecond)
+		s.mutex.Lock()
+		failed := len(s.problems) > 0
+		if s.mutex.Unlock(); failed {
+			s.stop(s.machines...)
+			return s
+		}
 	}
 	s.finish()
 	return s
@@ -312,7 +318,7 @@ func TestFaultsLoseNothingConfirmedAndLeaveEqualReplicas(t *testing.T) {
 
 func TestTheSimulationNoticesAConfirmationWithoutAMajority(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		if s := simulate(t, 0, 20, true); len(s.problems) == 0 {
+		if s := simulate(t, 0, 60, true); len(s.problems) == 0 {
 			t.Error("it found no problem")
 		}
 	})
