@@ -33,7 +33,7 @@ func (b *broker) configure() (err error) {
 	}
 	return p.writeFiles(b.home, map[string]any{
 		"Tuned": b.entrant == tuned, "MaximumConnections": stockConnections + max(b.idleConnections, crowdClients), "Addresses": byName,
-		"Keys": b.tools.keys, "Password": password,
+		"Keys": b.tools.keys, "Password": password, "Peer": b.peer,
 	})
 }
 
@@ -46,6 +46,8 @@ type broker struct {
 	logPath         string
 	// protocols are those that the next process opens a connector for, beside OpenWire.
 	protocols []protocol
+	// peer, unless it is empty, is the URL of a broker that it forwards to.
+	peer string
 
 	// While with runs.
 	home        string

@@ -97,6 +97,9 @@ func (p product) absence() string {
 // takesPart reports whether a contestant runs a workload. Only stock ActiveMQ is started afresh beside Godwit for the
 // Java driver: tuning buys rate alone, and the others' figures would not be of the same configuration.
 func (c contestant) takesPart(w workload) bool {
+	if w.bridged {
+		return c == stock || c == tuned || c == godwit
+	}
 	needed := w.protocols
 	if w.needsJava() {
 		needed = []protocol{openWire}

@@ -15,6 +15,8 @@ type workload struct {
 	protocols []protocol
 	// durable is set if the light clients count on a confirmation meaning that the message is on disk.
 	durable bool
+	// bridged is set if it needs two brokers that read activemq.xml.
+	bridged bool
 	// Exactly one of the following is set. Each records a sample of every figure at least once.
 	//
 	// once makes one run against the warm broker that all such workloads share, and leaves its queues empty.
@@ -39,6 +41,7 @@ var workloads = slices.Concat(
 	stompWorkloads,
 	mqttWorkloads,
 	crossWorkloads,
+	bridgeWorkloads,
 )
 
 var javaWorkloads = []workload{

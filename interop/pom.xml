@@ -17,6 +17,8 @@
     <module>joram</module>
     <module>moving</module>
     <module>mqtt</module>
+    <module>network</module>
+    <module>network-javax</module>
     <module>spring</module>
   </modules>
 

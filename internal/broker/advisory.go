@@ -107,12 +107,16 @@ func (b *Broker) announceDestination(t *queue.Turn, only *subscriber, d *target,
 		subject.Connection = d.owner.info.ID
 	}
 	b.advise(t, only, kindNames[d.name.Kind], subject, nil)
+	if only == nil {
+		b.announceVirtualQueue(t, nil, d, removed)
+	}
 }
 
 func (b *Broker) announceConsumer(t *queue.Turn, only *subscriber, names destination.Name, subject any) {
 	if isAdvisory(names) {
 		return
 	}
+	b.announceVirtual(t, only, names, subject)
 	b.advise(t, only, consumerTopics+about(names, false), subject, func() message.Map {
 		count := 0
 		for _, d := range b.matching(names) {
@@ -162,7 +166,12 @@ func (b *Broker) replayAdvisories(t *queue.Turn, s *subscriber) {
 			}
 		}
 	}
-	if names(consumerTopics) {
+	if names(virtualTopics) {
+		for _, d := range b.destinations {
+			b.announceVirtualQueue(t, s, d, false)
+		}
+	}
+	if names(consumerTopics) || names(virtualTopics) {
 		for _, c := range b.allConsumers() {
 			b.announceConsumer(t, s, c.info.Destination, c.info)
 		}

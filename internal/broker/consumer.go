@@ -56,6 +56,7 @@ func (c *Connection) open(t *queue.Turn, consumer *Consumer, sink queue.Sink) (_
 		Urgent: described.TracksTemporaries &&
 			!slices.ContainsFunc(consumer.members, func(name destination.Name) bool { return !announcesTemporaries(name) }),
 	}
+	options.Pacer, _ = sink.(queue.Pacer)
 	switch {
 	case described.Destination.Kind.IsTopic():
 		err = consumer.openTopics(t, options)

@@ -32,6 +32,9 @@ type Settings struct {
 	Limits        Limits
 	Plugins       Plugins
 	Security      Security
+	// VirtualDemand announces the consumers of what virtual destinations feed as consumers of those.
+	// VirtualDemandOfQueues counts each queue as such a consumer.
+	VirtualDemand, VirtualDemandOfQueues bool
 	// LocalVirtualTopics are those of Routes that do not copy what has come over a bridge.
 	LocalVirtualTopics []route.VirtualTopic
 

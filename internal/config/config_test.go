@@ -153,13 +153,6 @@ func TestEveryProblemIsReportedAtItsLine(t *testing.T) {
 		`12 memoryLimit: "1.5 gb" is not a size`, `14 systemUsage: .*not text`, `15 ref: .*"nothing"`, `17 camelContext`, `18 broker`)
 }
 
-func TestAdvisoriesOfVirtualConsumersAreRefused(t *testing.T) {
-	for _, name := range []string{"useVirtualDestSubs", "useVirtualDestSubsOnCreation"} {
-		accepted(t, loadXML(t, "<broker "+name+`="false"/>`))
-		expectFindings(t, loadXML(t, "<broker "+name+`="true"/>`).Refused, "1 "+name+": .*does not announce")
-	}
-}
-
 func TestFilesThatAreNoConfigurationAreRefused(t *testing.T) {
 	for xml, want := range map[string]string{
 		"":                                 "0 XML: .*exactly one element",

@@ -74,7 +74,7 @@ func sharePeer(a, b *network.Connector) bool {
 func termsRules(t *network.Terms) []rule {
 	return []rule{
 		flag("duplex", &t.Duplex, "Has the other broker forward to this one too, on the same socket and terms."),
-		between("prefetchSize", &t.Prefetch, 1, math.MaxInt32, "How many messages of each subscription may be unconfirmed."),
+		between("prefetchSize", &t.Prefetch, 1, math.MaxInt32, "How many messages of each destination may be unconfirmed."),
 		count("advisoryPrefetchSize", &t.AdvisoryPrefetch, "The prefetch of the other broker's advisories; 0 is `prefetchSize`."),
 		entriesRule("dynamicallyIncludedDestinations", &t.Included, "If any is listed, only these are forwarded on demand."),
 		entriesRule("staticallyIncludedDestinations", &t.Static, "Forwarded without demand."),

@@ -9,8 +9,6 @@ import (
 	"github.com/godwit-mq/godwit/internal/selector"
 )
 
-const noVirtualAdvisories = "Godwit does not announce the consumers of virtual destinations"
-
 // routing gathers the routes. As in ActiveMQ, <destinationInterceptors> replaces those that the broker's flags ask for.
 type routing struct {
 	*loader
@@ -39,8 +37,8 @@ func (l *loader) routeRules(at *node) []rule {
 	return []rule{
 		flag("useVirtualTopics", &virtualTopics, "Without `destinationInterceptors`, has `VirtualTopic.>` feed the queues `Consumer.*.VirtualTopic.>`."),
 		flag("useMirroredQueues", &mirrors, "Without `destinationInterceptors`, mirrors each queue to `VirtualTopic.Mirror.` and its name."),
-		only("useVirtualDestSubs", "false", noVirtualAdvisories),
-		only("useVirtualDestSubsOnCreation", "false", noVirtualAdvisories),
+		flag("useVirtualDestSubs", &l.Options.Broker.VirtualDemand, "Tells bridges that a virtual destination is wanted while what it feeds has a consumer."),
+		flag("useVirtualDestSubsOnCreation", &l.Options.Broker.VirtualDemandOfQueues, "With that, also while a queue that it feeds exists."),
 		flag("useTempMirroredQueues", &temporaryMirrors, "Mirrors temporary queues too."),
 		element("destinationInterceptors", "", func(*node) scope {
 			intercepted = true

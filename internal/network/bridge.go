@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/protocol/openwire"
@@ -34,6 +35,8 @@ type bridge struct {
 	// local is the connection whose consumers it forwards from, or nil.
 	local *broker.Connection
 	way   broker.Way
+	// listed waits for the bridge to be up: ActiveMQ 5 sends it before it logs in.
+	listed *wire.BrokerSubscriptionInfo
 	// unacknowledged counts the peer's advisories.
 	unacknowledged int32
 
@@ -41,11 +44,13 @@ type bridge struct {
 	flights
 }
 
-func (n *Network) newBridge(link openwire.Link, r *route) *bridge {
+// newBridge returns one that has to be up within the timeout.
+func (n *Network) newBridge(link openwire.Link, r *route, timeout time.Duration) *bridge {
 	return &bridge{
 		Link: link, network: n, route: r, id: "ID:bridge-" + rand.Text(),
+		stopTimeout: link.CloseAfter(timeout, errors.New("the peer has not introduced itself in time")),
 		demandState: demandState{demands: map[demandKey][]*demand{}, subscriptions: map[subscriptionKey]*subscription{}},
-		flights:     flights{unconfirmed: map[int32]*flight{}},
+		flights:     flights{unconfirmed: map[int32]*flight{}, windows: map[destination.Name]*window{}},
 	}
 }
 
@@ -89,8 +94,8 @@ func (b *bridge) Handle(t *queue.Turn, command wire.Command) (handled bool, err 
 			err = b.advised(t, command.Message, command.BrokerSequence)
 		}
 	case *wire.BrokerSubscriptionInfo:
-		if b.local != nil && b.terms.SyncDurables && !b.terms.DynamicOnly {
-			b.network.update(func() { b.synchronise(t, command.Subscriptions) })
+		if b.listed = command; b.local != nil {
+			b.network.update(func() { b.synchronise(t) })
 		}
 	case *wire.ConnectionError:
 		err = fmt.Errorf("the peer says: %w", command.Exception)
@@ -114,7 +119,6 @@ func (b *bridge) Handle(t *queue.Turn, command wire.Command) (handled bool, err 
 
 // introduce answers the greeting of a peer that was dialled.
 func (b *bridge) introduce(t *queue.Turn, peer *wire.BrokerInfo) error {
-	b.stopTimeout()
 	if err := b.meet(peer); err != nil {
 		return err
 	}
@@ -171,7 +175,7 @@ func (b *bridge) connect(t *queue.Turn, login broker.Login) (err error) {
 // response, which older brokers do not give on a duplex bridge: a refusal comes as an error of the connection.
 func (b *bridge) start(t *queue.Turn, terms *Terms) {
 	n := b.network
-	if b.forwards() {
+	if b.stopTimeout(); b.forwards() {
 		login := info.Connection{ID: b.id, ClientID: b.clientID(n.broker.Name(), "outbound"), User: terms.User}
 		b.Post(t, &wire.ConnectionInfo{Connection: login, Password: terms.Password})
 		b.Post(t, &wire.SessionInfo{ID: b.idOf(0)})
@@ -193,6 +197,7 @@ func (b *bridge) start(t *queue.Turn, terms *Terms) {
 		if b.forwards() {
 			b.resolveDoubt(t)
 			b.openStanding(t)
+			b.synchronise(t)
 		}
 	})
 	n.options.Logger.Info("a bridge is up", "networkConnector", terms.Name, "peer", b.other.Name, "address", b.Address(),
@@ -203,7 +208,7 @@ func (b *bridge) start(t *queue.Turn, terms *Terms) {
 // End implements openwire.Bridge.
 func (b *bridge) End(t *queue.Turn, reason error) {
 	n, up := b.network, !b.since.IsZero()
-	if up {
+	if b.stopTimeout(); up {
 		n.update(func() {
 			b.leaveInDoubt(t)
 			b.closeDemand(t)
@@ -251,7 +256,7 @@ func (b *bridge) receive(t *queue.Turn, send *wire.Send) (handled bool, err erro
 }
 
 func (b *bridge) advisoryPrefetch() int32 {
-	return cmp.Or(b.terms.AdvisoryPrefetch, b.terms.Prefetch, 1)
+	return cmp.Or(b.terms.AdvisoryPrefetch, b.terms.Prefetch)
 }
 
 // advised follows one of the peer's advisories.

@@ -230,6 +230,33 @@ func TestVirtualTopicsFeedQueuesAcrossABridge(t *testing.T) {
 	}
 }
 
+func TestAVirtualDestinationIsWantedForWhatItFeeds(t *testing.T) {
+	t.Parallel()
+	for _, onCreation := range []bool{false, true} {
+		a, b := pair(t)
+		a.dials(b, `useVirtualDestSubs="true"`, list("dynamicallyIncluded", "topic://VirtualTopic.>", "queue://all"))
+		b.elements = `<destinationInterceptors><virtualDestinationInterceptor><virtualDestinations><virtualTopic name="VirtualTopic.>"/>
+			<compositeQueue name="all"><forwardTo><queue physicalName="part"/></forwardTo></compositeQueue>
+			</virtualDestinations></virtualDestinationInterceptor></destinationInterceptors>`
+		b.change = func(o *server.Options) { o.Broker.VirtualDemand, o.Broker.VirtualDemandOfQueues = true, onCreation }
+		start(b)
+		early := b.user().subscribe("Consumer.X.VirtualTopic.T")
+		start(a)
+		late := b.user().subscribe("part")
+		for source, r := range map[string]receiver{"topic://VirtualTopic.T": early, "all": late} {
+			a.awaitDemand(source, 1)
+			a.user().send(source, 0, 5)
+			r.expect(0, 5)
+			if r.close(); !onCreation {
+				a.awaitDemand(source, 0)
+			}
+		}
+		if a.user().send("all", 5, 6); onCreation {
+			b.await("it has come", func(s network.Status) bool { return s.Received == 11 })
+		}
+	}
+}
+
 func TestDurableSubscriptionsCollectWhileAllIsDownAndEndWithTheirSubscriber(t *testing.T) {
 	t.Parallel()
 	for _, attributes := range []string{"", `dynamicOnly="true"`} {

@@ -52,8 +52,12 @@ func (b *bridge) listDurables(t *queue.Turn) {
 
 // synchronise follows the peer's list of its durable subscriptions. ActiveMQ lists only those of the included
 // destinations, so only for those does a missing one mean that it has gone. The network is locked.
-func (b *bridge) synchronise(t *queue.Turn, durables []info.Consumer) {
-	for _, c := range durables {
+func (b *bridge) synchronise(t *queue.Turn) {
+	listed := b.listed
+	if b.listed = nil; listed == nil || !b.terms.SyncDurables || b.terms.DynamicOnly {
+		return
+	}
+	for _, c := range listed.Subscriptions {
 		// A bridge's subscription that is closed has no path, though its subscribers are at least one broker farther.
 		tooFar := strings.HasPrefix(c.Subscription, durablePrefix) && b.terms.ConsumerTTL == 1
 		if key := keyOf(c); c.Subscription != "" && b.demands[key] == nil && !tooFar && !b.collectsFor(c, b.network.broker.Name()) {

@@ -225,7 +225,7 @@ func TestAFullDestinationHoldsUpNoOtherAndLosesNothing(t *testing.T) {
 	t.Parallel()
 	const count = 150
 	a, b := pair(t)
-	a.dials(b, "", list("staticallyIncluded", "queue://full"))
+	a.dials(b, "", list("staticallyIncluded", "queue://>"))
 	b.policy(`<policyEntry queue="full" memoryLimit="128kb" sendFailIfNoSpace="true">
 		<pendingQueuePolicy><vmQueueCursor/></pendingQueuePolicy></policyEntry>`)
 	start(b, a)

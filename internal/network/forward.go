@@ -17,9 +17,6 @@ import (
 )
 
 const (
-	// windowBytes is how much of one subscription may be unconfirmed. A peer holds that for a destination which is
-	// full, and has to go on reading.
-	windowBytes = 2 << 20
 	// doubtPeriod is how long the messages that a bridge had no answer to wait for the next bridge to the same peer.
 	doubtPeriod = 20 * time.Second
 	// retryPeriod is how long a message waits after the peer has refused it.
@@ -29,8 +26,9 @@ const (
 // flight is a message that the peer has not confirmed.
 type flight struct {
 	openwire.Forward
-	mark  queue.Mark
-	order uint64
+	mark   queue.Mark
+	order  uint64
+	window destination.Name
 	// from is the subscription that has it in flight. If that is nil, an earlier bridge has withheld it.
 	from     *subscription
 	withheld *queue.Delivery
@@ -45,6 +43,7 @@ type flights struct {
 	flightsMu   sync.Mutex // guards what follows, and keeps the order of writing
 	unconfirmed map[int32]*flight
 	launched    uint64
+	windows     map[destination.Name]*window
 	// retries wait for retry.
 	retries []*flight
 	retry   *time.Timer
@@ -56,13 +55,15 @@ func (s *subscription) Deliver(t *queue.Turn, d queue.Dispatch) {
 	f := &flight{from: s, mark: queue.Mark{Sequence: d.Sequence, Destination: d.Destination}}
 	f.Message, f.Destination, f.Redeliveries = d.Message, d.Destination, d.Redeliveries
 	s.flying.Add(1)
-	s.flyingBytes.Add(d.Message.Size())
 	if s.key.name.Kind.IsTopic() && (!b.way.Admits(d.Message) || !b.way.Permits(d.Destination)) {
-		t.Defer(f.land)
+		t.Defer(f.acknowledge)
 		return
 	}
 	if d.Destination.Kind != s.key.name.Kind { // A virtual topic's queue may show its messages as the topic's.
 		f.Destination = s.key.name
+	}
+	if f.window = f.Destination; s.key.name.Kind.IsTopic() {
+		f.window = s.key.name
 	}
 	b.launch(t, f)
 }
@@ -70,14 +71,13 @@ func (s *subscription) Deliver(t *queue.Turn, d queue.Dispatch) {
 // Drained implements queue.Sink.
 func (*subscription) Drained(*queue.Turn) {}
 
-// Congested implements queue.Sink. Nothing passes a refused message, unless it may be for another destination.
-func (s *subscription) Congested() bool {
-	return s.bridge.Congested() || s.flyingBytes.Load() >= windowBytes || s.refusals.Load() > 0 && !s.key.name.IsPattern()
-}
+// Congested implements queue.Sink.
+func (s *subscription) Congested() bool { return s.bridge.Congested() }
 
 func (b *bridge) launch(t *queue.Turn, f *flight) {
 	b.flightsMu.Lock()
 	defer b.flightsMu.Unlock()
+	b.enter(f)
 	b.launchLocked(t, f)
 }
 
@@ -103,13 +103,14 @@ func (b *bridge) answered(commandID int32) *flight {
 
 func (b *bridge) confirmed(t *queue.Turn, commandID int32) {
 	if f := b.answered(commandID); f != nil {
-		f.land(t)
+		f.acknowledge(t)
+		b.leave(t, f)
 		b.forwarded.Add(1)
 	}
 }
 
-// land removes the message from this broker.
-func (f *flight) land(t *queue.Turn) {
+// acknowledge removes the message from this broker.
+func (f *flight) acknowledge(t *queue.Turn) {
 	if f.from == nil {
 		f.withheld.Discard(t)
 		return
@@ -118,14 +119,12 @@ func (f *flight) land(t *queue.Turn) {
 	f.end(t)
 }
 
-// end makes room for the subscription's next message.
+// end takes the flight off its subscription's counts.
 func (f *flight) end(t *queue.Turn) {
 	s := f.from
-	s.flyingBytes.Add(-f.Message.Size())
 	if s.flying.Add(-1); f.refused {
 		s.refusals.Add(-1)
 	}
-	s.core().Resume(t)
 	s.closeIfRetired(t)
 }
 
@@ -140,10 +139,11 @@ func (b *bridge) Unsendable(t *queue.Turn, commandID int32, cause error) {
 	if f := b.answered(commandID); f != nil {
 		b.network.fail(b.route, fmt.Errorf("cannot forward a message of %s: %w", f.Destination, cause))
 		f.giveUp(t, "java.io.IOException: "+cause.Error())
+		b.leave(t, f)
 	}
 }
 
-// giveUp dead-letters the message.
+// giveUp dead-letters the message. One that was withheld goes back to its queue, to be tried in the usual way.
 func (f *flight) giveUp(t *queue.Turn, cause string) {
 	if f.from == nil {
 		queue.Return(t, []*queue.Delivery{f.withheld}, false)
@@ -160,12 +160,14 @@ func (b *bridge) refused(t *queue.Turn, commandID int32, exception wire.Exceptio
 		return
 	}
 	if f.Destination.Kind.IsTemporary() && strings.HasSuffix(exception.Class, "DoesNotExistException") {
-		f.land(t) // It would have gone with its destination a moment later.
+		f.acknowledge(t) // It would have gone with its destination a moment later.
+		b.leave(t, f)
 		return
 	}
 	b.network.fail(b.route, fmt.Errorf("the peer has refused a message of %s: %w", f.Destination, exception))
 	if f.from == nil {
 		f.giveUp(t, "")
+		b.leave(t, f)
 		return
 	}
 	b.flightsMu.Lock()
@@ -173,6 +175,7 @@ func (b *bridge) refused(t *queue.Turn, commandID int32, exception wire.Exceptio
 	if !f.refused {
 		f.refused = true
 		f.from.refusals.Add(1)
+		b.windows[f.window].refusals++
 	}
 	if b.retries = append(b.retries, f); b.retry == nil {
 		b.retry = time.AfterFunc(retryPeriod, func() { queue.InTurn(b.relaunch) })
@@ -193,10 +196,15 @@ func (b *bridge) relaunch(t *queue.Turn) {
 func (f *flight) again() *flight { return new(*f) }
 
 // dropRefused forgets the refused messages of a subscription that closes.
-func (b *bridge) dropRefused(s *subscription) {
+func (b *bridge) dropRefused(t *queue.Turn, s *subscription) {
 	b.flightsMu.Lock()
 	defer b.flightsMu.Unlock()
-	b.retries = slices.DeleteFunc(b.retries, func(f *flight) bool { return f.from == s })
+	b.retries = slices.DeleteFunc(b.retries, func(f *flight) bool {
+		if f.from == s {
+			t.Defer(func(t *queue.Turn) { b.leave(t, f) })
+		}
+		return f.from == s
+	})
 }
 
 // doubt has the messages of queues that a peer may or may not have got. Only that peer can recognise them, so they are

@@ -29,6 +29,9 @@ import (
 	"github.com/godwit-mq/godwit/internal/transport"
 )
 
+// greetingTimeout is how long a peer may take to introduce itself, unless its Address says otherwise.
+const greetingTimeout = 30 * time.Second
+
 // maxDiscovered bounds the peers that one connector takes from its Discovery.
 const maxDiscovered = 1024
 
@@ -94,8 +97,9 @@ func (n *Network) Accept(link openwire.Link, peer *wire.BrokerInfo) (openwire.Br
 	if terms.Duplex = peer.Duplex; err == nil && !peer.Network {
 		err = errors.New("the client says that it is a broker, but not that it is a bridge")
 	}
-	b := n.newBridge(link, &route{terms: &terms, lists: terms.lists(), address: link.Address()})
+	b := n.newBridge(link, &route{terms: &terms, lists: terms.lists(), address: link.Address()}, greetingTimeout)
 	if err = cmp.Or(err, b.meet(peer)); err != nil {
+		b.stopTimeout()
 		return nil, err
 	}
 	return b, nil
@@ -183,11 +187,10 @@ func (n *Network) dial(ctx context.Context, r *route, address Address) (lasted t
 	n.update(func() { r.address = address.String() })
 	var b *bridge
 	err = openwire.Dial(conn, n.broker, address.OpenWire, n.options.Logger, func(link openwire.Link) openwire.Bridge {
-		b = n.newBridge(link, r)
-		b.stopTimeout = conn.CloseAfter(address.Timeout, errors.New("the peer has not introduced itself in time"))
+		b = n.newBridge(link, r, address.Timeout)
 		return b
 	})
-	if b.stopTimeout(); !b.since.IsZero() {
+	if !b.since.IsZero() {
 		lasted = time.Since(b.since)
 	}
 	return lasted, err

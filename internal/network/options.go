@@ -41,7 +41,7 @@ type Terms struct {
 	Duplex         bool
 	// MessageTTL and ConsumerTTL are how many bridges a message, and the news of a consumer, may cross; -1 is any number.
 	MessageTTL, ConsumerTTL int
-	// Prefetch is how many messages of each subscription may be unconfirmed. AdvisoryPrefetch is 0 for the same.
+	// Prefetch is how many messages of each destination may be unconfirmed. AdvisoryPrefetch is 0 for the same.
 	Prefetch, AdvisoryPrefetch int32
 
 	// Excluded wins over the others. Unless Included is empty, only it and Static cross. Static needs no demand.
@@ -135,7 +135,7 @@ func ParseAddress(text string) (Address, error) {
 	switch scheme := strings.ToLower(u.Scheme); scheme {
 	case "tcp", "nio", "auto", "auto+nio", "ssl", "nio+ssl", "auto+ssl", "auto+nio+ssl":
 		return Address{Host: u.Hostname(), Port: u.Port(), Secure: strings.HasSuffix(scheme, "ssl"),
-			OpenWire: openwire.DefaultOptions(), Timeout: 30 * time.Second}, nil
+			OpenWire: openwire.DefaultOptions(), Timeout: greetingTimeout}, nil
 	default:
 		return Address{}, fmt.Errorf("a bridge cannot use %s://; use tcp:// or ssl://", scheme)
 	}

@@ -215,19 +215,17 @@ func (n *Network) hindrance(r *route, name destination.Name, m *message.Message)
 	case !beenThere && !path.Within(r.terms.MessageTTL):
 		return OutOfHops
 	}
-	cause := NoDemand
 	for key, s := range r.bridge.subscriptions {
-		switch {
-		case key.name != name && (!key.name.IsPattern() || !key.name.Matches(name)) || s.retired.Load():
-		case s.refusals.Load() > 0:
-			cause = Refused
-		case s.flyingBytes.Load() >= windowBytes || s.flying.Load() >= int64(r.terms.Prefetch):
-			cause = Unanswered
-		case beenThere:
-			return AwaitsReplay
-		default:
-			return 0
+		if key.name != name && (!key.name.IsPattern() || !key.name.Matches(name)) || s.retired.Load() {
+			continue
 		}
+		if beenThere {
+			return AwaitsReplay
+		}
+		if name.Kind.IsTopic() {
+			name = key.name
+		}
+		return r.bridge.obstacle(name)
 	}
-	return cause
+	return NoDemand
 }

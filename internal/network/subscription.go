@@ -32,8 +32,8 @@ type subscription struct {
 	lead    *demand
 
 	retired atomic.Bool
-	// flying counts the messages that the peer has not confirmed, with their bytes, and refusals those that it has refused.
-	flying, flyingBytes, refusals atomic.Int64
+	// flying counts the messages that the peer has not confirmed, and refusals those among them that it has refused.
+	flying, refusals atomic.Int64
 }
 
 func (b *bridge) nextConsumerID() message.ClientID {
@@ -73,6 +73,9 @@ func (b *bridge) serve(t *queue.Turn, d *demand) bool {
 func (b *bridge) subscribe(t *queue.Turn, key subscriptionKey, d *demand) (_ *subscription, err error) {
 	described := d.wanted
 	described.ID, described.Prefetch = b.nextConsumerID(), b.terms.Prefetch
+	if key.name.Kind == destination.Queue && key.name.IsPattern() {
+		described.Prefetch = min(described.Prefetch, math.MaxInt32/patternWindows) * patternWindows
+	}
 	if key.only.Connection == "" || b.terms.Conduit {
 		described.Selector = ""
 	}
@@ -150,7 +153,7 @@ func (b *bridge) closeIfDone(t *queue.Turn, s *subscription) {
 
 func (b *bridge) close(t *queue.Turn, s *subscription) {
 	delete(b.subscriptions, s.key)
-	b.dropRefused(s)
+	b.dropRefused(t, s)
 	if s.consumer.Close(t, queue.Seen{}); s.key.durable {
 		b.unsubscribe(t, s.key.name)
 	}

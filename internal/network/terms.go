@@ -101,6 +101,7 @@ func decodeTerms(text string) (Terms, error) {
 			return t, fmt.Errorf("%w: %s", errUnreadableTerms, name)
 		}
 	}
+	t.Prefetch = max(t.Prefetch, 1)
 	return t, nil
 }
 

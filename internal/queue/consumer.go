@@ -32,9 +32,17 @@ type Sink interface {
 	Congested() bool
 }
 
+// Pacer holds back the messages of one queue, while a consumer's others go on. It is called under locks.
+type Pacer interface {
+	// HasRoom is given Options.Name. After false, that queue waits until Consumer.Resume is called.
+	HasRoom(queue destination.Name) bool
+}
+
 // ConsumerOptions describe a consumer.
 type ConsumerOptions struct {
 	Sink Sink
+	// Pacer may be nil.
+	Pacer Pacer
 	// Owner is for the host, to recognise the consumer in an Event.
 	Owner     any
 	Prefetch  int
@@ -60,7 +68,9 @@ type Consumer struct {
 	mu            sync.Mutex // guards all that follows, and the state and links of its deliveries
 	subscriptions map[*subscription]struct{}
 	// starved lists the subscriptions that found the consumer full, which wait to be told that it has room.
-	starved  []*subscription
+	starved []*subscription
+	// paced lists those that the Pacer holds back.
+	paced    []*subscription
 	prefetch int
 	// credit allows deliveries beyond the prefetch. grants counts its changes, so that a stale timer can tell.
 	credit    int
@@ -145,7 +155,11 @@ func (c *Consumer) wants(t *Turn, s *subscription) bool {
 
 func (c *Consumer) wantsLocked(t *Turn, s *subscription) bool {
 	if c.ready() {
-		return true
+		if c.options.Pacer == nil || c.options.Pacer.HasRoom(s.queue.options.Name) {
+			return true
+		}
+		c.paced = append(c.paced, s)
+		return false
 	}
 	c.starved = append(c.starved, s)
 	if c.prefetch > 0 && c.room() == 0 && c.health.SlowSince == 0 && !s.queue.browsing {
@@ -223,8 +237,15 @@ func (s *subscription) wake(t *Turn) {
 	s.queue.wake(t, s)
 }
 
-// Resume goes on with dispatch after the sink was congested.
-func (c *Consumer) Resume(t *Turn) { t.refill(c) }
+// Resume goes on with dispatch after the sink was congested, or the Pacer had no room.
+func (c *Consumer) Resume(t *Turn) {
+	if c.options.Pacer != nil {
+		c.mu.Lock()
+		c.starved, c.paced = append(c.starved, c.paced...), nil
+		c.mu.Unlock()
+	}
+	t.refill(c)
+}
 
 // SetPrefetch changes the prefetch.
 func (c *Consumer) SetPrefetch(t *Turn, prefetch int) {
@@ -316,7 +337,7 @@ func (c *Consumer) Close(t *Turn, seen Seen) {
 		returned[d.queue] = append(returned[d.queue], d)
 	}
 	subscriptions := c.subscriptions
-	c.subscriptions, c.starved = nil, nil
+	c.subscriptions, c.starved, c.paced = nil, nil, nil
 	c.mu.Unlock()
 	for s := range subscriptions {
 		s.queue.detach(t, s, returned[s.queue])

@@ -17,6 +17,8 @@ import (
 const (
 	// strangerFrameBytes limits the frames of a client that has not logged in.
 	strangerFrameBytes = 64 << 10
+	// strangeBrokerFrameBytes is for a broker, which may list its durable subscriptions before it logs in.
+	strangeBrokerFrameBytes = 1 << 20
 	// providerVersion tells clients which ActiveMQ's behaviour to expect.
 	providerVersion = "6.3.3"
 )
@@ -142,7 +144,9 @@ func (l *link) liftDeadline() {
 }
 
 func (l *link) frameLimit(loggedIn bool) int64 {
-	if !loggedIn {
+	if !loggedIn && l.bridge != nil {
+		return min(l.options.MaxFrameBytes, strangeBrokerFrameBytes)
+	} else if !loggedIn {
 		return min(l.options.MaxFrameBytes, strangerFrameBytes)
 	}
 	return lessHeadroom(l.options.MaxFrameBytes)

@@ -1,0 +1,90 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"strings"
+	"time"
+
+	"github.com/godwit-mq/godwit/internal/network/networktest"
+)
+
+var bridgeWorkloads = []workload{
+	bridging("bridge", "Persistent backlog over a bridge", 0),
+	bridging("bridge-delayed", "Persistent backlog over a bridge, 20 ms each way", 20*time.Millisecond),
+}
+
+func bridging(name, title string, delay time.Duration) workload {
+	const target = 3
+	return workload{
+		name: name, protocols: []protocol{stomp}, durable: true, bridged: true,
+		figures: []figure{{name: "rate", table: rateTable, title: title, overStock: target}},
+		alone:   func(t *turn, record func(int, float64)) error { return bridged(t, delay, record) },
+	}
+}
+
+// bridged starts the turn's broker, and a second that forwards to it over a link with the delay.
+func bridged(t *turn, delay time.Duration, record func(figure int, sample float64)) error {
+	far, near := t.broker, new(*t.broker)
+	near.logPath = strings.TrimSuffix(far.logPath, ".log") + "-near.log"
+	return far.with(func() error {
+		if near.peer = "tcp://" + far.addresses[openWire]; delay > 0 {
+			link, err := networktest.NewProxy(delay)
+			if err != nil {
+				return err
+			}
+			link.Switch(far.addresses[openWire])
+			near.peer = link.URL()
+			return errors.Join(near.with(func() error { return forwardRuns(t, near, record) }), link.Close())
+		}
+		return near.with(func() error { return forwardRuns(t, near, record) })
+	})
+}
+
+func forwardRuns(t *turn, near *broker, record func(figure int, sample float64)) error {
+	warmUp := t.warmUp
+	if t.broker.entrant == godwit {
+		warmUp /= 4
+	}
+	for began, runs := time.Now(), 0; runs < t.runs; {
+		warm := time.Since(began) >= warmUp
+		rate, err := forward(t, near)
+		if err != nil {
+			return err
+		}
+		if warm {
+			record(0, rate)
+			runs++
+		}
+	}
+	return nil
+}
+
+// forward fills a queue at the near broker, and returns the messages a second that a consumer at the far one then gets.
+func forward(t *turn, near *broker) (float64, error) {
+	ctx, cancel := context.WithTimeout(near.ctx, t.duration+patience)
+	defer cancel()
+	// A new queue for each run, as the last one's demand may not have ended yet.
+	where := target{entrant: near.entrant, name: fmt.Sprint(t.current.name, "-", time.Now().UnixMilli()), durable: true}
+	out, err := open(ctx, near.addresses[stomp], where, stompClient.sender)
+	if err != nil {
+		return 0, err
+	}
+	x := newTransfer(t.BodyBytes, true)
+	x.batches = make(chan struct{}, math.MaxInt32) // The sender may be any way ahead.
+	if err := x.produce(ctx, out, time.Now().Add(t.duration)); err != nil {
+		return 0, err
+	}
+	began := time.Now()
+	in, err := open(ctx, t.broker.addresses[stomp], where, stompClient.receiver)
+	if err != nil {
+		return 0, err
+	}
+	count, err := x.consume(in)
+	if err != nil {
+		return 0, err
+	}
+	return float64(count) / time.Since(began).Seconds(), in.finish()
+}

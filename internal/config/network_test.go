@@ -1,0 +1,51 @@
+package config
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/godwit-mq/godwit/internal/network"
+)
+
+func withConnector(attributes string) string {
+	return "<broker><networkConnectors><networkConnector " + attributes + "/></networkConnectors></broker>"
+}
+
+func TestNetworkURIsNameTheirPeers(t *testing.T) {
+	for uri, want := range map[string]string{
+		"static:(tcp://a:1, ssl://b:2?verifyHostName=false)":   "[[tcp://a:1] [ssl://b:2]]",
+		"static://(nio://[::1]:1)?useExponentialBackOff=false": "[[tcp://[::1]:1]]",
+		"static:tcp://a:1": "[[tcp://a:1]]",
+		"masterslave:(tcp://a:1,tcp://b:2)?randomize=false":                              "[[tcp://a:1 tcp://b:2]]",
+		"static:(failover:(tcp://a:1,tcp://b:2)?maxReconnectAttempts=0,tcp://c:3)":       "[[tcp://a:1 tcp://b:2] [tcp://c:3]]",
+		"static:(tcp://a:1?wireFormat.maxInactivityDuration=5&amp;connectionTimeout=10)": "[[tcp://a:1]]",
+	} {
+		expectEqual(t, fmt.Sprint(accepted(t, loadXML(t, withConnector(`uri="`+uri+`"`))).Networks[0].Peers), want)
+	}
+	for uri, problem := range map[string]string{
+		"static:(tcp://a:1": "brackets", "static:(tcp://a:1))": "brackets", "static:()": "write a broker's address", "static:(tcp://a)": "needs a port",
+		"static:(http://a:1)": "cannot use http", "static:(tcp://u:secret@a:1)": "write a broker's address", "static:(tcp://a:1)?x=1": "no such setting",
+	} {
+		expectFindings(t, loadXML(t, withConnector(`uri="`+uri+`"`)).Refused, "1 .*"+problem)
+	}
+}
+
+func TestNetworkConnectorSettingsAreHonoured(t *testing.T) {
+	got := accepted(t, loadXML(t, withConnector(`name="n" messageTTL="-1" networkTTL="3" duplex="true" userName="u" password="p"
+		uri="static:(tcp://a:1?wireFormat.maxInactivityDuration=5)?initialReconnectDelay=6&amp;useExponentialBackOff=false&amp;backOffMultiplier=3"`))).Networks[0]
+	want := network.DefaultConnector()
+	want.Name, want.MessageTTL, want.ConsumerTTL, want.Duplex, want.User, want.Password = "n", -1, 3, true, "u", "p"
+	want.Backoff.Initial, want.Backoff.Multiplier = 6*ms, 1
+	expectEqual(t, got.Terms, want.Terms)
+	expectEqual(t, got.Backoff, want.Backoff)
+	expectEqual(t, got.Peers[0][0].OpenWire.MaxInactivity, 5*ms)
+}
+
+func FuzzCompositeURI(f *testing.F) {
+	f.Add("static:(failover:(tcp://a:1,tcp://b:2)?x=1,tcp://c:3)?y=2")
+	f.Fuzz(func(t *testing.T, uri string) {
+		if members, _, err := splitComposite(uri); err == nil && len(members) == 0 {
+			t.Errorf("%q has no member", uri)
+		}
+	})
+}

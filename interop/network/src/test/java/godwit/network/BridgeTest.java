@@ -1,0 +1,252 @@
+package godwit.network;
+
+import static org.junit.jupiter.api.Assertions.assertEquals;
+
+import godwit.harness.Await;
+import godwit.harness.Broker;
+import godwit.harness.Config;
+import jakarta.jms.JMSException;
+import jakarta.jms.Message;
+import jakarta.jms.MessageConsumer;
+import jakarta.jms.TemporaryQueue;
+import java.util.ArrayDeque;
+import java.util.Deque;
+import java.util.List;
+import org.apache.activemq.broker.BrokerPlugin;
+import org.apache.activemq.broker.BrokerService;
+import org.apache.activemq.broker.region.RegionBroker;
+import org.apache.activemq.broker.region.TopicRegion;
+import org.apache.activemq.command.ActiveMQDestination;
+import org.apache.activemq.command.ActiveMQQueue;
+import org.apache.activemq.command.ActiveMQTopic;
+import org.apache.activemq.network.NetworkConnector;
+import org.apache.activemq.security.AuthenticationUser;
+import org.apache.activemq.security.SimpleAuthenticationPlugin;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.EnumSource;
+
+/** Networks of the broker under test and real ActiveMQ. Every broker asks for a login. */
+class BridgeTest {
+    private static final String QUICKLY = ")?initialReconnectDelay=50&maxReconnectDelay=200";
+
+    private final Deque<AutoCloseable> opened = new ArrayDeque<>();
+
+    /** Who dials. */
+    enum Shape { BOTH_ONE_WAY, OURS_DUPLEX, THEIRS_DUPLEX }
+
+    @AfterEach
+    void closeAll() throws Exception {
+        while (!opened.isEmpty()) {
+            opened.pop().close();
+        }
+    }
+
+    private BrokerService peer(String name) throws Exception {
+        BrokerService peer = new BrokerService();
+        peer.setBrokerName(name);
+        peer.setPersistent(false);
+        peer.setUseJmx(false);
+        peer.setUseShutdownHook(false);
+        peer.setPlugins(new BrokerPlugin[] {
+            new SimpleAuthenticationPlugin(List.of(new AuthenticationUser(Node.USER, Node.PASSWORD, "all")))});
+        peer.addConnector("tcp://127.0.0.1:0");
+        peer.start();
+        opened.push(peer::stop);
+        return peer;
+    }
+
+    private static String url(BrokerService peer) throws Exception {
+        return "tcp://127.0.0.1:" + peer.getTransportConnectors().get(0).getConnectUri().getPort();
+    }
+
+    private Broker ours(String connectors) throws Exception {
+        Config config = new Config().element("plugins", """
+            <simpleAuthenticationPlugin><users>
+              <authenticationUser username='%s' password='%s' groups='all'/>
+            </users></simpleAuthenticationPlugin>""".formatted(Node.USER, Node.PASSWORD));
+        if (!connectors.isEmpty()) {
+            config.element("networkConnectors", connectors);
+        }
+        Broker broker = Broker.launch("bridge", config);
+        opened.push(broker::discard);
+        return broker;
+    }
+
+    private static String connector(BrokerService to, String attributes, String children) throws Exception {
+        return "<networkConnector uri='static:(%s' userName='%s' password='%s' %s>%s</networkConnector>"
+            .formatted(url(to) + QUICKLY.replace("&", "&amp;"), Node.USER, Node.PASSWORD, attributes, children);
+    }
+
+    /** Returns a connector that has not been started. */
+    private static NetworkConnector connector(BrokerService from, Broker to, boolean duplex) throws Exception {
+        NetworkConnector connector = from.addNetworkConnector("static:(" + to.url() + QUICKLY);
+        connector.setBrokerName(from.getBrokerName());
+        connector.setUserName(Node.USER);
+        connector.setPassword(Node.PASSWORD);
+        connector.setDuplex(duplex);
+        return connector;
+    }
+
+    private Node client(String url) throws JMSException {
+        Node node = new Node(url);
+        opened.push(node);
+        return node;
+    }
+
+    @ParameterizedTest
+    @EnumSource
+    void everyKindOfMessageCrossesBothWays(Shape shape) throws Exception {
+        BrokerService peer = peer("peer");
+        Broker broker = ours(shape == Shape.THEIRS_DUPLEX ? ""
+            : connector(peer, "duplex='" + (shape == Shape.OURS_DUPLEX) + "' prefetchSize='8'", ""));
+        if (shape != Shape.OURS_DUPLEX) {
+            NetworkConnector connector = connector(peer, broker, shape == Shape.THEIRS_DUPLEX);
+            connector.setPrefetchSize(8);
+            connector.start();
+        }
+        Node here = client(broker.url());
+        Node there = client(url(peer));
+        crosses("out", here, there);
+        crosses("in", there, here);
+    }
+
+    /** The prefetch is smaller than the number of advisories, so those have to be acknowledged too. */
+    private static void crosses(String name, Node from, Node to) throws JMSException {
+        for (int i = 0; i < 12; i++) {
+            to.session.createConsumer(new ActiveMQQueue(name + ".idle" + i)).close();
+        }
+        ActiveMQQueue queue = new ActiveMQQueue(name);
+        from.send(queue, 0, 30);
+        MessageConsumer consumer = to.session.createConsumer(queue);
+        Node.expect(consumer, 0, 30);
+
+        ActiveMQTopic topic = new ActiveMQTopic(name);
+        MessageConsumer first = to.session.createConsumer(topic);
+        MessageConsumer second = to.session.createConsumer(topic);
+        from.awaitDemand(topic);
+        from.send(topic, 0, 10);
+        Node.expect(first, 0, 10);
+        Node.expect(second, 0, 10);
+
+        ActiveMQTopic durable = new ActiveMQTopic(name + ".durable");
+        to.session.createDurableSubscriber(durable, name).close();
+        from.awaitDemand(durable);
+        from.send(durable, 0, 10);
+        Node.expect(to.session.createDurableSubscriber(durable, name), 0, 10);
+
+        ActiveMQQueue virtual = new ActiveMQQueue("Consumer.A.VirtualTopic." + name);
+        MessageConsumer copies = to.session.createConsumer(virtual);
+        from.awaitDemand(virtual);
+        from.send(new ActiveMQTopic("VirtualTopic." + name), 0, 10);
+        Node.expect(copies, 0, 10);
+
+        TemporaryQueue replies = from.session.createTemporaryQueue();
+        MessageConsumer answers = from.session.createConsumer(replies);
+        to.awaitDemand((ActiveMQDestination) replies);
+        Message request = from.session.createTextMessage("request");
+        request.setJMSReplyTo(replies);
+        from.session.createProducer(queue).send(request);
+        Message received = Node.receive(consumer);
+        assertEquals(request.getJMSMessageID(), received.getJMSMessageID());
+        to.send(received.getJMSReplyTo(), 0, 1);
+        Node.expect(answers, 0, 1);
+    }
+
+    @Test
+    void aMixedLineCarriesMessagesAndRepliesOverTwoHops() throws Exception {
+        BrokerService west = peer("west");
+        BrokerService east = peer("east");
+        Broker middle = ours(connector(east, "name='toEast' duplex='true' networkTTL='2'", ""));
+        NetworkConnector connector = connector(west, middle, true);
+        connector.setNetworkTTL(2);
+        connector.start();
+        Node left = client(url(west));
+        Node right = client(url(east));
+        crosses("eastwards", left, right);
+        crosses("westwards", right, left);
+    }
+
+    @Test
+    void activeMqCarriesMessagesBetweenTwoOfOurs() throws Exception {
+        BrokerService middle = peer("middle");
+        Broker west = ours(connector(middle, "duplex='true' networkTTL='2'", ""));
+        Config config = new Config().attribute("brokerName", "east");
+        Broker east = Broker.launch("east", config);
+        opened.push(east::discard);
+        NetworkConnector connector = connector(middle, east, true);
+        connector.setNetworkTTL(2);
+        connector.start();
+        Node left = client(west.url());
+        Node right = client(east.url());
+        crosses("eastwards", left, right);
+        crosses("westwards", right, left);
+    }
+
+    @Test
+    void aDurableSubscriberMissesNothingThroughACrash() throws Exception {
+        BrokerService peer = peer("peer");
+        Broker broker = ours("");
+        NetworkConnector connector = connector(peer, broker, true);
+        connector.start();
+        ActiveMQTopic topic = new ActiveMQTopic("prices");
+        Node there = client(url(peer));
+        MessageConsumer subscriber = there.session.createDurableSubscriber(topic, "s");
+        try (Node here = new Node(broker.url())) {
+            here.awaitDemand(topic);
+            subscriber.close();
+            connector.stop();
+            here.send(topic, 0, 20);
+        }
+        broker.crashAndRestart();
+        connector(peer, broker, true).start();
+        Node.expect(there.session.createDurableSubscriber(topic, "s"), 0, 20);
+    }
+
+    @Test
+    void durableSubscriptionsThatAreOfflineAreSynchronisedBothWays() throws Exception {
+        BrokerService peer = peer("peer");
+        Broker broker = ours("");
+        ActiveMQTopic in = new ActiveMQTopic("synced.in");
+        ActiveMQTopic out = new ActiveMQTopic("synced.out");
+        Node here = client(broker.url());
+        Node there = client(url(peer));
+        here.session.createDurableSubscriber(in, "s").close();
+        there.session.createDurableSubscriber(out, "s").close();
+        NetworkConnector connector = connector(peer, broker, true);
+        connector.setSyncDurableSubs(true);
+        connector.addDynamicallyIncludedDestination(new ActiveMQTopic("synced.>"));
+        connector.start();
+        here.awaitDemand(out);
+        there.awaitDemand(in);
+        here.send(out, 0, 5);
+        there.send(in, 0, 5);
+        MessageConsumer subscriber = here.session.createDurableSubscriber(in, "s");
+        Node.expect(subscriber, 0, 5);
+        Node.expect(there.session.createDurableSubscriber(out, "s"), 0, 5);
+
+        subscriber.close();
+        here.session.unsubscribe("s");
+        TopicRegion topics = (TopicRegion) ((RegionBroker) peer.getRegionBroker()).getTopicRegion();
+        Await.until("the peer has only its client's subscription", () -> topics.getDurableSubscriptions().size() == 1);
+    }
+
+    @Test
+    void thePeerObeysTheListsOfADuplexBridge() throws Exception {
+        BrokerService peer = peer("peer");
+        Broker broker = ours(connector(peer, "duplex='true'", """
+            <dynamicallyIncludedDestinations><queue physicalName='shared.>'/></dynamicallyIncludedDestinations>
+            <excludedDestinations><queue physicalName='shared.not'/></excludedDestinations>"""));
+        Node here = client(broker.url());
+        Node there = client(url(peer));
+        for (String name : List.of("shared.not", "private", "shared.yes")) {
+            there.send(new ActiveMQQueue(name), 0, 3);
+        }
+        here.session.createConsumer(new ActiveMQQueue("shared.not"));
+        here.session.createConsumer(new ActiveMQQueue("private"));
+        Node.expect(here.session.createConsumer(new ActiveMQQueue("shared.yes")), 0, 3);
+        Node.expect(there.session.createConsumer(new ActiveMQQueue("shared.not")), 0, 3);
+        Node.expect(there.session.createConsumer(new ActiveMQQueue("private")), 0, 3);
+    }
+}
