@@ -112,6 +112,13 @@ func (c *Connection) Mirror(t *queue.Turn, name destination.Name, path message.P
 	return nil
 }
 
+// HasTemporary reports whether a temporary destination exists here, be it a client's or a mirror.
+func (b *Broker) HasTemporary(name destination.Name) bool {
+	b.mu.RLock()
+	defer b.mu.RUnlock()
+	return b.destinations[name] != nil
+}
+
 // Unmirror undoes Mirror, unless the destination has been taken over.
 func (c *Connection) Unmirror(t *queue.Turn, name destination.Name) {
 	b := c.broker

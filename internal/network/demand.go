@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/info"
@@ -41,6 +42,8 @@ type demand struct {
 	wanted info.Consumer
 	// served is nil while a rival is served in its place, or if the broker has refused it.
 	served *subscription
+	// hearsay is set if the path is longer than it says.
+	hearsay bool
 }
 
 // rivalry is what demands share if several bridges lead to one consumer, or to one temporary destination.
@@ -61,7 +64,7 @@ func (d *demand) rivalry() (rivalry, bool) {
 
 // distance orders demands by how good a way they are.
 func (d *demand) distance() int {
-	if d.key.kept {
+	if d.key.kept || d.hearsay {
 		return math.MaxInt
 	}
 	return d.wanted.Path.Hops()
@@ -83,13 +86,30 @@ func (b *bridge) follow(t *queue.Turn, subject any) error {
 		if s.Removed && s.Name.Kind.IsTemporary() {
 			b.replace(t, demandKey{name: s.Name}, nil)
 		} else if s.Name.Kind.IsTemporary() && !s.Name.IsComposite() {
-			b.want(t, demandKey{name: s.Name}, info.Consumer{Destination: s.Name, Path: s.Path})
+			b.mirror(t, s)
 		}
 	}
 	if len(b.demands) > maxDemands {
 		return fmt.Errorf("the peer has told of more than %d consumers", maxDemands)
 	}
 	return nil
+}
+
+// mirror records a temporary destination of the peer. ActiveMQ announces its own mirrors without their path, and only
+// the connection tells them from the real ones. Such a one may be the echo of what this broker has, so it counts only
+// if it is news.
+func (b *bridge) mirror(t *queue.Turn, announced info.Destination) {
+	name := announced.Name
+	hearsay := announced.Path == "" && !strings.HasPrefix(name.Path, announced.Connection+":")
+	if hearsay && b.network.broker.HasTemporary(name) {
+		return
+	}
+	key := demandKey{name: name}
+	demands := b.demandsOf(key, info.Consumer{Destination: name, Path: announced.Path})
+	for _, d := range demands {
+		d.hearsay = hearsay
+	}
+	b.replace(t, key, demands)
 }
 
 func keyOf(c info.Consumer) demandKey {
@@ -99,9 +119,13 @@ func keyOf(c info.Consumer) demandKey {
 	return demandKey{consumer: c.ID}
 }
 
-// want records a consumer of the peer, as far as the terms allow, in place of what the key stood for.
+// want records a consumer of the peer, in place of what the key stood for.
 func (b *bridge) want(t *queue.Turn, key demandKey, c info.Consumer) {
-	var demands []*demand
+	b.replace(t, key, b.demandsOf(key, c))
+}
+
+// demandsOf returns what the terms allow of a consumer. The TTL is for what the peer tells, not for what stands here.
+func (b *bridge) demandsOf(key demandKey, c info.Consumer) (demands []*demand) {
 	members, _ := c.Destination.Members() // An invalid name has none.
 	heard := key.name == c.Destination && !key.name.Kind.IsTemporary() ||
 		c.Path.Within(b.terms.ConsumerTTL) && !c.Path.Contains(b.network.broker.ID())
@@ -119,7 +143,7 @@ func (b *bridge) want(t *queue.Turn, key demandKey, c info.Consumer) {
 		}
 		demands = append(demands, &demand{bridge: b, key: key, wanted: wanted})
 	}
-	b.replace(t, key, demands)
+	return demands
 }
 
 // replace sets the demands of a key. The new ones come first, so that a subscription which they share stays.

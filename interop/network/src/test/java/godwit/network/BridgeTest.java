@@ -12,13 +12,16 @@ import jakarta.jms.TemporaryQueue;
 import java.util.ArrayDeque;
 import java.util.Deque;
 import java.util.List;
+import org.apache.activemq.advisory.AdvisorySupport;
 import org.apache.activemq.broker.BrokerPlugin;
 import org.apache.activemq.broker.BrokerService;
 import org.apache.activemq.broker.region.RegionBroker;
 import org.apache.activemq.broker.region.TopicRegion;
 import org.apache.activemq.command.ActiveMQDestination;
+import org.apache.activemq.command.ActiveMQMessage;
 import org.apache.activemq.command.ActiveMQQueue;
 import org.apache.activemq.command.ActiveMQTopic;
+import org.apache.activemq.command.DestinationInfo;
 import org.apache.activemq.network.NetworkConnector;
 import org.apache.activemq.security.AuthenticationUser;
 import org.apache.activemq.security.SimpleAuthenticationPlugin;
@@ -48,6 +51,7 @@ class BridgeTest {
         peer.setBrokerName(name);
         peer.setPersistent(false);
         peer.setUseJmx(false);
+        peer.setUseVirtualDestSubs(true);
         peer.setUseShutdownHook(false);
         peer.setPlugins(new BrokerPlugin[] {
             new SimpleAuthenticationPlugin(List.of(new AuthenticationUser(Node.USER, Node.PASSWORD, "all")))});
@@ -62,7 +66,7 @@ class BridgeTest {
     }
 
     private Broker ours(String connectors) throws Exception {
-        Config config = new Config().element("plugins", """
+        Config config = new Config().attribute("useVirtualDestSubs", "true").element("plugins", """
             <simpleAuthenticationPlugin><users>
               <authenticationUser username='%s' password='%s' groups='all'/>
             </users></simpleAuthenticationPlugin>""".formatted(Node.USER, Node.PASSWORD));
@@ -152,6 +156,14 @@ class BridgeTest {
         assertEquals(request.getJMSMessageID(), received.getJMSMessageID());
         to.send(received.getJMSReplyTo(), 0, 1);
         Node.expect(answers, 0, 1);
+
+        MessageConsumer news = to.session.createConsumer(AdvisorySupport.TEMP_QUEUE_ADVISORY_TOPIC);
+        answers.close();
+        replies.delete();
+        DestinationInfo change;
+        do {
+            change = (DestinationInfo) ((ActiveMQMessage) Node.receive(news)).getDataStructure();
+        } while (!change.isRemoveOperation() || !change.getDestination().equals(replies));
     }
 
     @Test
@@ -230,6 +242,23 @@ class BridgeTest {
         here.session.unsubscribe("s");
         TopicRegion topics = (TopicRegion) ((RegionBroker) peer.getRegionBroker()).getTopicRegion();
         Await.until("the peer has only its client's subscription", () -> topics.getDurableSubscriptions().size() == 1);
+    }
+
+    @Test
+    void aVirtualTopicIsWantedForItsQueuesBothWays() throws Exception {
+        BrokerService peer = peer("peer");
+        Broker broker = ours(connector(peer, "duplex='true' useVirtualDestSubs='true'", """
+            <dynamicallyIncludedDestinations><topic physicalName='VirtualTopic.>'/>
+            </dynamicallyIncludedDestinations>"""));
+        List<Node> nodes = List.of(client(broker.url()), client(url(peer)));
+        for (int i = 0; i < 2; i++) {
+            MessageConsumer copies =
+                nodes.get(i).session.createConsumer(new ActiveMQQueue("Consumer.A.VirtualTopic.T" + i));
+            ActiveMQTopic topic = new ActiveMQTopic("VirtualTopic.T" + i);
+            nodes.get(1 - i).awaitDemand(topic);
+            nodes.get(1 - i).send(topic, 0, 5);
+            Node.expect(copies, 0, 5);
+        }
     }
 
     @Test
