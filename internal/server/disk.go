@@ -91,6 +91,7 @@ func (t *turns) Acquire(ctx context.Context, stopped func(error)) (store.Store, 
 	locks := !t.Locker.Off && len(t.settings.Foreign) > 0 && ctx.Value(demandKey{}) == nil
 	for {
 		held := &tenure{turns: t, stopped: stopped, ended: make(chan struct{})}
+		held.close = sync.OnceValue(held.end)
 		err := held.begin(ctx, locks)
 		if err == nil {
 			// Both settings are about the start of the process.
@@ -123,6 +124,7 @@ type tenure struct {
 	lock     *dirlock.Lock
 	stopped  func(error)
 	stopping sync.Once
+	close    func() error
 	ended    chan struct{}
 	watching sync.WaitGroup
 	// lost is set by the watcher.
@@ -187,8 +189,10 @@ func (t *tenure) watch() {
 	}
 }
 
-// Close gives up the lock last. Once that is lost, it writes nothing more, not even a checkpoint.
-func (t *tenure) Close() error {
+func (t *tenure) Close() error { return t.close() }
+
+// end gives up the lock last. Once that is lost, it writes nothing more, not even a checkpoint.
+func (t *tenure) end() error {
 	if t.lock == nil {
 		return t.Store.Close()
 	}
