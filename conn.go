@@ -101,10 +101,11 @@ func (c *Conn) do(work func(*queue.Turn) error) error {
 	return work(&c.turn)
 }
 
-// request is do for work that the broker answers later, and that holds about so many bytes until then.
+// request is do for work that the broker answers later, and that holds about so many bytes until then. Work that holds
+// none goes past the sends that wait, since they may be waiting for a commit.
 // Work that returns an error has not been handed to the broker.
 func (c *Conn) request(ctx context.Context, bytes int64, work func(*queue.Turn, broker.Done) error) error {
-	bytes = min(max(bytes, 1), unansweredBytes)
+	bytes = min(bytes, unansweredBytes)
 	if err := c.reserve(ctx, bytes); err != nil {
 		return err
 	}
@@ -127,7 +128,7 @@ func (c *Conn) request(ctx context.Context, bytes int64, work func(*queue.Turn, 
 }
 
 func (c *Conn) reserve(ctx context.Context, bytes int64) error {
-	if ctx.Err() == nil && c.unanswered.TryAcquire(bytes) {
+	if ctx.Err() == nil && (bytes == 0 || c.unanswered.TryAcquire(bytes)) {
 		return nil
 	}
 	either, cancel := context.WithCancel(ctx)

@@ -285,12 +285,48 @@ func TestSendsThatALimitHoldsLetTheirConnectionConsume(t *testing.T) {
 			synctest.Wait()
 			wantError(t, c.Send(c.soon(), "q", large), context.DeadlineExceeded)
 			consumer := c.subscribe("q", godwit.ConsumerOptions{})
-			for range senders {
+			for range senders / 2 {
 				must(t, c.receive(consumer).Ack())
+				tx := c.begin()
+				must(t, tx.Ack(c.receive(consumer)))
+				must(t, tx.Commit(c.soon()))
 			}
 			sending.Wait()
 		})
 	}
+}
+
+func TestAHugeSendThatIsHeldLetsItsConnectionCommit(t *testing.T) {
+	inBubble(t, withPolicy(t, `memoryLimit="1 mb"`), func(t *testing.T, c client) {
+		huge := godwit.Message{Body: make([]byte, 40<<20), NonPersistent: true}
+		var sending sync.WaitGroup
+		for range 2 {
+			sending.Go(func() { wantError(t, c.Send(t.Context(), "q", huge), nil) })
+		}
+		synctest.Wait()
+		tx := c.begin()
+		must(t, tx.Ack(c.receive(c.subscribe("q", godwit.ConsumerOptions{}))))
+		must(t, tx.Commit(c.soon()))
+		sending.Wait()
+	})
+}
+
+func TestATransactionOutgrowsThePrefetchAndOutlivesItsConsumer(t *testing.T) {
+	inBubble(t, godwit.Options{}, func(t *testing.T, c client) {
+		c.send("q", "a", "b", "c")
+		for redeliveries := range 2 {
+			tx, consumer := c.begin(), c.subscribe("q", godwit.ConsumerOptions{Prefetch: 1})
+			for _, body := range []string{"a", "b", "c"} {
+				must(t, tx.Ack(c.expect(consumer, body, redeliveries)))
+			}
+			if must(t, consumer.Close()); redeliveries == 0 {
+				must(t, tx.Rollback())
+			} else {
+				must(t, tx.Commit(t.Context()))
+			}
+		}
+		c.expectNothing(c.subscribe("q", godwit.ConsumerOptions{}))
+	})
 }
 
 func TestClosingTheBrokerEndsWhatWaits(t *testing.T) {

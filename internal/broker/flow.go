@@ -174,12 +174,14 @@ func (b *Broker) awaitLimit(l *limit, w work, patient bool) bool {
 // throttle pauses a connection's reader while too much waits for the disk, or too many of its sends are parked.
 // Only a client that sends without waiting for answers can get so far ahead.
 func (c *Connection) throttle(t *queue.Turn) {
-	c.broker.await(t, c.broker.unwritten, c.peer.Done())
-	if c.parkedWorks.Load() > 0 {
+	if c.awaitDisk(t); c.parkedWorks.Load() > 0 {
 		c.broker.await(t, c.parked, c.peer.Done())
 		c.broker.await(t, c.broker.parked, c.peer.Done())
 	}
 }
+
+// awaitDisk is all that pauses the end of a transaction, whose acknowledgements may be what parked sends wait for.
+func (c *Connection) awaitDisk(t *queue.Turn) { c.broker.await(t, c.broker.unwritten, c.peer.Done()) }
 
 // await blocks while a meter is full. It finishes the turn first.
 func (b *Broker) await(t *queue.Turn, meter *usage.Meter, abandon <-chan struct{}) {

@@ -254,7 +254,7 @@ func (c *Connection) Commit(t *queue.Turn, id info.Transaction, done Done) {
 		done(t, err)
 		return
 	}
-	c.throttle(t)
+	c.awaitDisk(t)
 	c.perform(t, laneKey{transaction: id}, work{build: tx.build, abandon: c.peer.Done(), done: func(t *queue.Turn, err error) {
 		if err != nil {
 			err = tx.rollBackFor(t, err)

@@ -116,7 +116,7 @@ func (c *Connection) Prepare(t *queue.Turn, id info.Transaction, done Done) (rea
 		tx.end(t, true)
 		return true
 	}
-	c.throttle(t)
+	c.awaitDisk(t)
 	c.perform(t, laneKey{transaction: id}, work{build: tx.buildPrepare, abandon: c.peer.Done(), done: func(t *queue.Turn, err error) {
 		if err != nil {
 			err = tx.rollBackFor(t, err)
@@ -164,7 +164,7 @@ func (c *Connection) CommitPrepared(t *queue.Turn, id info.Transaction, done Don
 }
 
 func (c *Connection) resolve(t *queue.Turn, tx *transaction, commit bool, done Done) {
-	c.throttle(t)
+	c.awaitDisk(t)
 	tx.resolve(t, &c.pipeline, commit, done)
 }
 
