@@ -223,6 +223,9 @@ func TestTheJournalHasAFolderOfItsOwn(t *testing.T) {
 	}
 	expectEqual(t, accepted(t, loadXML(t, `<broker persistent="false"><persistenceAdapter><kahaDB/></persistenceAdapter></broker>`)).Store,
 		server.Store{Memory: true})
+	// Without a dataDirectory, ActiveMQ has kept its jobs below its working directory.
+	left := accepted(t, loadXML(t, `<broker name="a"><persistenceAdapter><kahaDB directory="/k"/></persistenceAdapter></broker>`)).Store.Foreign
+	expectEqual(t, left[len(left)-1], "activemq-data/a/scheduler")
 	a, b := accepted(t, loadXML(t, `<broker name="a" tmpDataDirectory="/t"/>`)), accepted(t, loadXML(t, `<broker name="b" tmpDataDirectory="/t"/>`))
 	if a.Store.Spool == b.Store.Spool || !strings.HasPrefix(a.Store.Spool, "/t/") {
 		t.Errorf("two brokers spool to %s and %s", a.Store.Spool, b.Store.Spool)

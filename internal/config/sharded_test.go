@@ -26,7 +26,7 @@ func TestFiltersAndLockersAreRead(t *testing.T) {
 			Archive: server.Archive{On: true},
 		}, {PerDestination: true}},
 	})
-	expectEqual(t, []string{store.Foreign[0], store.Foreign[2]}, []string{"/m", "/fast"})
+	expectEqual(t, []string{store.Foreign[0], store.Foreign[len(store.Foreign)-1]}, []string{"/m", "/fast"})
 }
 
 func TestBadFiltersAndLockersAreRefused(t *testing.T) {

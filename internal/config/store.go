@@ -31,7 +31,7 @@ func (s *storage) rules() []rule {
 	return []rule{
 		folder("dataDirectory dataDirectoryFile", &s.data, "Holds the journal, unless the store names a `directory`.").
 			withDefault("${activemq.data}"),
-		flag("persistent", &persistent, "With `false`, messages are kept in memory and no file is written.").withDefault("true").
+		flag("persistent", &persistent, "With `false`, messages are kept in memory only.").withDefault("true").
 			then(func(*node) error {
 				store.Memory = store.Memory || !persistent
 				return nil
@@ -64,7 +64,7 @@ func (s *storage) adapterRules() []rule {
 					"logCompression paranoidChecks verifyChecksums flushDelay asyncBufferSize", noTuning),
 			)}
 		}),
-		marker("memoryPersistenceAdapter", "Keeps messages in memory, within `memoryUsage`, and writes no file.",
+		marker("memoryPersistenceAdapter", "Keeps messages in memory, within `memoryUsage`.",
 			func() { store.Memory = true }, ignored("createTransactionStore useExternalMessageReferences directory", noTuning)),
 	}, s.sqlRules(), s.shardedRules(), s.replicatedRules())
 }
@@ -144,6 +144,9 @@ func (s *storage) settle() {
 		home = filepath.Join(s.adapter, "godwit")
 	default:
 		home, store.Volume = s.adapter+".godwit", s.adapter
+	}
+	if s.data == "" && s.scheduler == "" {
+		store.Foreign = append(store.Foreign, filepath.Join("activemq-data", name, "scheduler"))
 	}
 	store.Journal, store.Spool = filepath.Join(home, "journal"), filepath.Join(home, "spool")
 	if s.temporary != "" {
