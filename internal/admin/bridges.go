@@ -60,13 +60,14 @@ func (b Bridge) Up() bool { return b.State == network.Up.String() }
 func (b Bridge) Name() string { return cmp.Or(b.Peer, b.Address) }
 
 // Bridges lists those that this broker dials, in any state, and those from other brokers that are up.
+// It leaves out one that has turned out to lead to this broker itself.
 func (a *Admin) Bridges(q Query) (List[Bridge], error) {
 	if _, err := a.broker(); err != nil {
 		return List[Bridge]{}, err
 	}
 	var states []network.Status
 	if n := a.network(); n != nil {
-		states = n.Status()
+		states = slices.DeleteFunc(n.Status(), network.Status.LeadsHome)
 	}
 	return list(q, states, a.describeBridge,
 		func(b *Bridge, filter string) bool { return finds(filter, b.Peer, b.Connector, b.Address) },

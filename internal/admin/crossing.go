@@ -45,6 +45,7 @@ func (e *Explanation) explainBridges(ctx context.Context, b *broker.Broker, n *n
 			c.found = append(c.found, n.Explain(d.Name, m)...)
 		}
 	}
+	c.found = slices.DeleteFunc(c.found, func(h network.Hindrance) bool { return h.Bridge.LeadsHome() })
 	first := len(e.Findings)
 	e.explainPaths(&c)
 	e.explainLists(&c)

@@ -80,6 +80,28 @@ func TestBridgesAndWhatTheyHoldBackAreShown(t *testing.T) {
 	awaitPage(t, middle, "/admin/network", `(?s)<svg.*/s out.*>&lt;last&gt;</text>.*/s in.*>connecting</text>.*Forwarded to &lt;last&gt;.*queue://far`)
 }
 
+func TestABridgeThatLeadsToThisBrokerItselfIsNoFault(t *testing.T) {
+	sameID := func(o *server.Options) { o.Broker.ID = "one" }
+	twin := servertest.Start(t, sameID)
+	s := managed(t, sameID, networked("twin", bridgeTo(t, "mesh", twin.OpenWireURL(), func(*network.Connector) {})))
+	s.Send("orders", "waits")
+	awaitPage(t, s, web.APIPrefix+"/bridges", `"total":0`)
+	expectOutput(t, "why orders", 0, `consumers\. Blocked: The queue has no consumer[^:]*$`)
+}
+
+func TestWhyTellsWhyATopicDoesNotCross(t *testing.T) {
+	topic := func(name string) destination.Name { return destination.Parse(name, destination.Topic) }
+	peer := servertest.Start(t, networked("peer"))
+	s := managed(t, networked("own", bridgeTo(t, "some", peer.OpenWireURL(), func(c *network.Connector) {
+		c.Included = []network.Entry{{Name: topic("prices")}}
+	})))
+	s.Send("topic://prices", "x")
+	s.Send("topic://news", "x")
+	awaitPage(t, s, web.APIPrefix+"/bridges", `"state":"up"`)
+	expectOutput(t, "why topic://prices", 0, `Nothing is stuck\. Note: No consumer is known at "peer"`)
+	expectOutput(t, "why topic://news", 0, `Nothing is stuck\. Note: It is not forwarded to "peer": .* includes only other destinations`)
+}
+
 func TestWhyNamesTheLackOfReplay(t *testing.T) {
 	hub := managed(t, networked("hub"))
 	spoke := servertest.Start(t, networked("spoke", bridgeTo(t, "both", hub.OpenWireURL(), func(c *network.Connector) {

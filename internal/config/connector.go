@@ -35,7 +35,8 @@ func (l *loader) connectorScope(at *node) scope {
 			return errors.New("it needs a uri")
 		} else if c.Listen.Address == "" {
 			return nil
-		} else if c.Cluster.Update && !c.SpeaksOpenWire() {
+		}
+		if c.Cluster.Update && !c.SpeaksOpenWire() {
 			l.ignore(cmp.Or(at.member("updateClusterClients"), at), "only OpenWire clients can be told about other brokers")
 			c.Cluster.Update = false
 		}
