@@ -178,6 +178,7 @@ linters:
             - github.com/godwit-mq/godwit/internal/selector
             - github.com/godwit-mq/godwit/internal/security
             - github.com/godwit-mq/godwit/internal/usage
+            - github.com/godwit-mq/godwit/internal/network$
             - github.com/godwit-mq/godwit/internal/broker
             - github.com/godwit-mq/godwit/internal/queue
             - github.com/godwit-mq/godwit/internal/route
