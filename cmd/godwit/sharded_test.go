@@ -44,14 +44,26 @@ func TestAnMKahaDBIsImportedAndRepaired(t *testing.T) {
 	s.wantWords(s.finish(s.remote("receive", "xa.in", "--count", "1"), 0), "left\n")
 }
 
-func TestFiltersHaveTheirOwnFolderAndLimitAndCanBeRemoved(t *testing.T) {
+func TestAFiltersOwnDirectoryIsImported(t *testing.T) {
+	s := newSite(t, "", "")
+	s.useFilters(`<filteredKahaDB queue="orders"><persistenceAdapter><kahaDB directory="${activemq.data}/disk2" journalMaxFileLength="64kb"/>
+		</persistenceAdapter></filteredKahaDB>`)
+	kahadbtest.Unpack(t, "6.3.3-multi-killed", s.path("data"))
+	const orders = "queue#3a#2f#2forders"
+	s.must(os.Mkdir(s.path("data/disk2"), 0o700))
+	s.must(os.Rename(s.path("data/kahadb/"+orders), s.path("data/disk2/"+orders)))
+	s.wantWords(s.finish(s.local("import"), 0), " 6  queue://orders\n", " 4  queue://ranked\n")
+	s.start()
+	s.wantWords(s.finish(s.remote("receive", "orders", "--count", "2"), 0), "order 3\norder 4\n")
+}
+
+func TestFiltersHaveTheirOwnFolderAndCanBeRemoved(t *testing.T) {
 	s := newSite(t, "", "")
 	s.useFilters(perDestination + `<filteredKahaDB queue="small.>"><usage><storeUsage limit="16kb"/></usage>
 		<persistenceAdapter><kahaDB directory="${activemq.data}/disk2" enableJournalDiskSyncs="false"/></persistenceAdapter></filteredKahaDB>`)
 	s.start()
 	large := strings.Repeat("x", 20_000)
 	s.finish(s.remote("send", "small.a,other", "kept"), 0)
-	s.wantWords(s.finish(s.remote("send", "small.a,other", large), 1), "queue-small", "storeUsage limit of 16384 bytes")
 	s.finish(s.remote("send", "large", large), 0)
 	s.stop(syscall.SIGKILL)
 

@@ -4,6 +4,7 @@ package main
 
 import (
 	"bytes"
+	"crypto/x509"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -36,6 +37,7 @@ func TestTheJDBCStore(t *testing.T) {
 		{"an import waits for ActiveMQ to stop and survives a kill", importsWhole},
 		{"it imports the scheduler's folder too", importsJobsBesideTables},
 		{"it checks the database's certificate", checksCertificates},
+		{"it shows its own certificate", showsItsCertificate},
 	} {
 		t.Run(test.name, func(t *testing.T) { sqltest.Each(t, test.run) })
 	}
@@ -282,4 +284,28 @@ func checksCertificates(t *testing.T, server *sqltest.Server) {
 	}
 	byName := strings.NewReplacer("127.0.0.1", "localhost", "disable", "verify-full").Replace(url)
 	newSQLSite(t, byName+option+server.Authority, "").expectDatabaseRefusal("certificate")
+}
+
+func showsItsCertificate(t *testing.T, server *sqltest.Server) {
+	certified := func(options string) *site {
+		s := newSQLSite(t, strings.Replace(server.NewDatabase(t).URL, "disable", "verify-full", 1)+options, "")
+		text, err := os.ReadFile(s.path("activemq.xml"))
+		s.must(err)
+		s.must(os.WriteFile(s.path("activemq.xml"), bytes.Replace(text, []byte(`"`+sqltest.User+`"`), []byte(`"`+sqltest.CertifiedUser+`"`), 1), 0o600))
+		return s
+	}
+	folder := t.TempDir()
+	key, err := x509.MarshalPKCS8PrivateKey(server.Client.Key)
+	for name, data := range map[string]string{"/key.pk8": string(key), "/client.crt": server.Client.CertificatePEM(), "/both.pem": server.Client.PEM()} {
+		err = errors.Join(err, os.WriteFile(folder+name, []byte(data), 0o600))
+	}
+	trust, own := "&sslrootcert="+server.Authority, "&sslkey="+folder+"/key.pk8&sslcert="+folder+"/client.crt"
+	if server.Name == "mariadb" {
+		trust, own = "&serverSslCert="+server.Authority, "&keyStore="+folder+"/both.pem"
+	}
+	s := certified(trust + own)
+	s.must(err)
+	certified(trust).expectDatabaseRefusal("28000")
+	s.start()
+	s.must(s.connect("sender").Send(numbered("orders", 1)))
 }

@@ -41,6 +41,8 @@ type Options struct {
 	Settings Settings
 	// Store has not been started. The broker closes it, also if New fails.
 	Store store.Store
+	// ShareOf, unless it is nil, returns the part of the store that limits a backlog, or nil. It must not block.
+	ShareOf func(store.BacklogID) *store.Share
 	// OpenSpool, unless it is nil, is called when memory first runs short, for an empty store that need not be durable.
 	OpenSpool func() (store.Store, error)
 	// Formats are those of all protocols. The broker writes its own messages in the first.

@@ -42,7 +42,7 @@ func (ch *change) place(d *target, bl *backlog, m *message.Message) (home queue.
 	var reached limit
 	switch inMemory := bl.staysInMemory(policy); {
 	case m.Persistent && bl.durable:
-		home, reached = queue.InStore, b.storeLimit(policy)
+		home, reached = queue.InStore, bl.storeLimit(policy)
 		if !inMemory {
 			meter = nil
 		}
@@ -73,11 +73,26 @@ func (ch *change) refusal(reached limit, d *target, m *message.Message, policy *
 }
 
 func (b *Broker) storeLimit(policy *Policy) limit {
-	bytes := int64(float64(b.rules.Load().Limits.StoreBytes) * float64(policy.StorePercent) / 100)
-	if bytes > 0 && b.store.Usage() >= bytes {
+	if bytes := policy.storeBytes(b.rules.Load().Limits.StoreBytes); bytes > 0 && b.store.Usage() >= bytes {
 		return limit{setting: "storeUsage", bytes: bytes, used: b.store.Usage}
 	}
 	return limit{}
+}
+
+// storeLimit returns that of the backlog's share of the store if it is reached, and otherwise the broker's.
+func (bl *backlog) storeLimit(policy *Policy) limit {
+	if shareOf := bl.broker.options.ShareOf; shareOf != nil {
+		if share := shareOf(bl.id); share != nil {
+			if bytes := policy.storeBytes(share.LimitBytes); bytes > 0 && share.Usage() >= bytes {
+				return limit{setting: "storeUsage", bytes: bytes, used: share.Usage}
+			}
+		}
+	}
+	return bl.broker.storeLimit(policy)
+}
+
+func (p *Policy) storeBytes(limitBytes int64) int64 {
+	return int64(float64(limitBytes) * float64(p.StorePercent) / 100)
 }
 
 func (b *Broker) shortOfMemory(meter *usage.Meter, policy *Policy) bool {

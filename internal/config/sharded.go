@@ -38,7 +38,7 @@ func (s *storage) filterScope(*node) scope {
 		destinationName("topic", &f.Pattern, destination.Topic, "The topics. A filter with neither takes all that the others leave."),
 		destinationRule(&f.Pattern, "What it applies to."),
 		flag("perDestination", &f.PerDestination, "Gives each destination that matches a journal of its own."),
-		oneOf("usage", s.diskRule("storeUsage", &f.LimitBytes, disk, "Bounds each of the filter's journals. A send that meets it fails.")),
+		oneOf("usage", s.diskRule("storeUsage", &f.LimitBytes, disk, "Bounds each of the filter's journals, and holds senders back.")),
 		oneOf("persistenceAdapter", group("kahaDB kahaDBPersistenceAdapter", "The settings of the filter's journals.", slices.Concat(
 			fileRules(&f.SegmentBytes, &f.Archive), kahaDBRules(&f.NoSync), []rule{
 				folder("directory", &f.Directory, "Holds them, in the folder `godwit`, in place of mKahaDB's own."),

@@ -120,6 +120,8 @@ func (t *turns) Acquire(ctx context.Context, stopped func(error)) (store.Store, 
 type tenure struct {
 	store.Store
 	turns *turns
+	// shareOf is nil for a single journal.
+	shareOf func(store.BacklogID) *store.Share
 	// lock is nil if the folder is not locked.
 	lock     *dirlock.Lock
 	stopped  func(error)
@@ -127,8 +129,6 @@ type tenure struct {
 	close    func() error
 	ended    chan struct{}
 	watching sync.WaitGroup
-	// lost is set by the watcher.
-	lost error
 
 	mutex    sync.Mutex // guards journals
 	journals []*journal.Journal
@@ -160,11 +160,8 @@ func (t *tenure) takeLock() (err error) {
 	switch t.lock, err = dirlock.Take(settings.Foreign[0]); {
 	case errors.Is(err, dirlock.ErrActiveMQ):
 		return fmt.Errorf("%w: stop ActiveMQ first, and its standby too", err)
-	case errors.Is(err, dirlock.ErrReadOnly) && t.turns.Locker.Required:
-		return fmt.Errorf("%w: let this broker's user write to it, or remove the locker", err)
 	case errors.Is(err, dirlock.ErrReadOnly):
-		t.turns.server.log.Warn("only brokers that share the journal's folder are kept out, and ActiveMQ is not", "reason", err)
-		return nil
+		return t.turns.goUnlocked(err)
 	case err != nil:
 		return err
 	}
@@ -172,13 +169,26 @@ func (t *tenure) takeLock() (err error) {
 	return settings.checkPairing()
 }
 
+// goUnlocked allows a folder that cannot be locked only if the journal's own lock stops all who share that folder.
+// Otherwise each of them would import its messages, and serve them from a journal of its own.
+func (t *turns) goUnlocked(reason error) error {
+	switch {
+	case t.Locker.Required:
+		return fmt.Errorf("%w: let this broker's user write to it, or remove the locker", reason)
+	case t.settings.mayBeSharedApart():
+		return fmt.Errorf("%w, so a broker on another machine could serve the same messages: let this broker's user write to it; "+
+			`or run godwit import, and take the folder away; or set useLock="false" if there is no other broker`, reason)
+	}
+	t.server.log.Warn("other Godwit brokers are kept out of the store, but ActiveMQ is not", "reason", reason)
+	return nil
+}
+
 func (t *tenure) watch() {
 	ticker := time.NewTicker(cmp.Or(t.turns.Locker.KeepAlive, DefaultLockKeepAlive))
 	defer ticker.Stop()
 	for {
 		if err := t.lock.Check(); err != nil {
-			t.lost = fmt.Errorf("%w: it has lost its lock: %w", store.ErrDeposed, err)
-			t.stop(t.lost)
+			t.abandon(fmt.Errorf("%w: it has lost its lock: %w", store.ErrDeposed, err))
 			return
 		}
 		select {
@@ -189,21 +199,25 @@ func (t *tenure) watch() {
 	}
 }
 
+// abandon stops all writing at once, as the journals may already be another broker's.
+func (t *tenure) abandon(reason error) {
+	t.stop(reason)
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	for _, each := range t.journals {
+		each.Abandon(reason)
+	}
+}
+
 func (t *tenure) Close() error { return t.close() }
 
-// end gives up the lock last. Once that is lost, it writes nothing more, not even a checkpoint.
+// end gives up the lock last.
 func (t *tenure) end() error {
 	if t.lock == nil {
 		return t.Store.Close()
 	}
 	close(t.ended)
-	if t.watching.Wait(); t.lost != nil {
-		t.mutex.Lock()
-		for _, each := range t.journals {
-			each.Abandon(t.lost)
-		}
-		t.mutex.Unlock()
-	}
+	t.watching.Wait()
 	return errors.Join(t.Store.Close(), t.lock.Close())
 }
 
@@ -224,15 +238,22 @@ func (s Store) checkPairing() error {
 	return err
 }
 
-// pair writes the pairing files, unless whoever shares one of the two folders must be sharing the other.
-func (s Store) pair() error {
+// mayBeSharedApart reports whether machines could share ActiveMQ's folder, and not Godwit's.
+func (s Store) mayBeSharedApart() bool {
+	if _, err := os.Lstat(s.Foreign[0]); errors.Is(err, fs.ErrNotExist) {
+		return false
+	}
 	leadsElsewhere := func(folder string) bool {
 		status, err := os.Lstat(folder)
-		return err != nil || !status.IsDir() || isMountPoint(folder)
+		return !errors.Is(err, fs.ErrNotExist) && (err != nil || !status.IsDir() || isMountPoint(folder))
 	}
+	return leadsElsewhere(s.home()) || filepath.Dir(s.home()) != s.Foreign[0] && leadsElsewhere(s.Foreign[0])
+}
+
+// pair writes the pairing files, if they are needed and missing.
+func (s Store) pair() error {
 	shared := filepath.Join(s.Foreign[0], pairingFile)
-	if status, err := os.Stat(shared); err == nil && status.Size() > 0 ||
-		!leadsElsewhere(s.home()) && (filepath.Dir(s.home()) == s.Foreign[0] || !leadsElsewhere(s.Foreign[0])) {
+	if status, err := os.Stat(shared); err == nil && status.Size() > 0 || !s.mayBeSharedApart() {
 		return nil
 	}
 	id := []byte("1 " + rand.Text() + "\n")

@@ -90,9 +90,13 @@ func (s *Server) stop(reason error) { s.stopped <- reason }
 
 // lead starts the broker on a store, which it closes if it fails.
 func (s *Server) lead(acquired store.Store) error {
-	tap := backup.NewTap(acquired)
+	guarded := &cutoff{Store: acquired}
+	tap := backup.NewTap(guarded)
 	parts := broker.Options{
 		Settings: s.inForce, Store: tap, Formats: formats, Logger: s.log, DataDirectory: s.options.DataDirectory,
+	}
+	if held, onDisk := acquired.(*tenure); onDisk {
+		parts.ShareOf = held.shareOf
 	}
 	err := s.prepareSpool(&parts)
 	if err == nil {
@@ -105,6 +109,7 @@ func (s *Server) lead(acquired store.Store) error {
 		s.log.Error("nothing is allowed until LDAP answers", "error", err)
 	}
 	parts.ConnectorURLs, parts.URL = s.urls, s.publish()
+	guarded.listeners = s.listeners
 	b, err := broker.New(parts)
 	if err != nil {
 		if tap.Unfinished() {

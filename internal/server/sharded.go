@@ -154,7 +154,7 @@ func (t *tenure) openStore(ctx context.Context) (store.Store, error) {
 		return nil, errors.Join(err, main.Close())
 	}
 	split, err := sharded.Open(sharded.Options{
-		Place: d.placer(), Found: found, Delete: remove, Logger: s.log, OnFailure: t.stop,
+		Place: d.placer(), Found: found, Delete: remove, Logger: s.log, OnFailure: t.stop, Lenient: true,
 		Open: func(shard string) (*journal.Journal, int64, error) {
 			if shard == sharded.Main {
 				return main, 0, nil
@@ -165,6 +165,7 @@ func (t *tenure) openStore(ctx context.Context) (store.Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the store in %s: %w", settings.home(), err)
 	}
+	t.shareOf = split.ShareOf
 	return s.adopt(ctx, split, settings.home(), folders(settings.Foreign))
 }
 

@@ -2,13 +2,53 @@ package server
 
 import (
 	"bytes"
+	"context"
 	"log/slog"
 	"os"
+	"strings"
 	"testing"
 
+	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/info"
+	"github.com/godwit-mq/godwit/internal/message"
+	"github.com/godwit-mq/godwit/internal/protocol/openwire/client"
 	"github.com/godwit-mq/godwit/internal/store/backup"
 )
+
+func TestAFiltersLimitHoldsBackItsOwnSendersUntilThereIsRoom(t *testing.T) {
+	options := testOptions(t)
+	options.Store.Backend = Disk{Filters: []*Filter{{Pattern: destination.Parse("small", destination.Queue), LimitBytes: 16 << 10}}}
+	log := new(record)
+	s, err := Start(t.Context(), options, log.logger())
+	must(t, err)
+	defer s.Close()
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	defer cancel()
+	m := mover{T: t, ctx: ctx, address: strings.TrimPrefix(s.URLs()[0], "tcp://")}
+	m.Conn = m.dial(client.Options{})
+	const count = 40
+	body, sender, sent := strings.Repeat("x", 1000), m.dial(client.Options{}), make(chan error, 1)
+	go func() {
+		var err error
+		for i := 0; i < count && err == nil; i++ {
+			err = sender.Send(message.Content{
+				Header: message.Header{Destination: destination.Parse("small", destination.Queue), Persistent: true},
+				Body:   message.Body{Kind: message.TextBody, Bytes: []byte(body)},
+			})
+		}
+		sent <- err
+	}()
+	log.await(t, "limit=storeUsage bytes=16384")
+	m.send("other", body, message.ID{})
+	consumer, err := m.Subscribe(info.Consumer{Destination: destination.Parse("small", destination.Queue), Prefetch: 1})
+	must(t, err)
+	for range count {
+		d, err := consumer.Receive(ctx)
+		must(t, err)
+		must(t, m.Acknowledge(d))
+	}
+	must(t, <-sent)
+}
 
 func TestSeveralJournalsAreBackedUpRestoredAndWiped(t *testing.T) {
 	log := slog.New(slog.DiscardHandler)

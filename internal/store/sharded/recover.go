@@ -54,6 +54,9 @@ func (s *Store) add(name string, opened *journal.Journal, limitBytes int64) (*sh
 		}
 	}
 	h := &shard{Journal: opened, name: name, limitBytes: limitBytes}
+	if s.options.Lenient && limitBytes > 0 {
+		h.limitBytes, h.share = 0, &store.Share{Usage: opened.Usage, LimitBytes: limitBytes}
+	}
 	contents := opened.StartSyncing(func(batches []*store.Batch) { s.arrive(h, batches) }, isPart)
 	shards := append(slices.Clip(s.all()), h)
 	s.shards.Store(&shards)
@@ -92,7 +95,7 @@ func (s *Store) recover() error {
 	}
 	s.offered = store.NewState(store.Contents{LastSequence: s.contents.LastSequence}, s.offered.Audit())
 	s.stored = store.NewState(store.Contents{LastSequence: s.contents.LastSequence}, s.stored.Audit())
-	if slices.Equal(slices.Sorted(slices.Values(last.Shards)), s.ledger.Shards) {
+	if len(last.Parts) == 0 && slices.Equal(slices.Sorted(slices.Values(last.Shards)), s.ledger.Shards) {
 		return nil
 	}
 	return s.writeLedger()
@@ -132,7 +135,7 @@ func (s *Store) findHomes(held map[*shard]store.Contents) error {
 			switch other := s.homes[id]; {
 			case id == recordID:
 			case other == nil || held[other].Backlogs[id].Keys.IsEmpty():
-				s.homes[id] = h
+				s.settle(id, h)
 			case !backlog.Keys.IsEmpty():
 				return fmt.Errorf("%s and %s are not parts of one store; move the stranger away", describe(other.name), describe(h.name))
 			}
@@ -156,7 +159,8 @@ func (s *Store) rehome() error {
 		}
 		if home != s.homes[id] {
 			r.drop(id)
-			s.homes[id], r.part(home).Defines = home, append(r.part(home).Defines, definition)
+			s.settle(id, home)
+			r.part(home).Defines = append(r.part(home).Defines, definition)
 		}
 	}
 	return r.commit()

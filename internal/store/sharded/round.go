@@ -139,7 +139,9 @@ func (r *round) take(batch *store.Batch) error {
 	}
 	r.stored.Apply(&store.Batch{Adds: batch.Adds})
 	r.offered.Apply(&store.Batch{Adds: batch.Adds})
-	maps.Copy(r.homes, newHomes)
+	for id, home := range newHomes {
+		r.settle(id, home)
+	}
 	for _, definition := range batch.Defines {
 		part := r.part(r.homes[definition.Backlog])
 		part.Defines = append(part.Defines, definition)
@@ -171,6 +173,7 @@ func (r *round) drop(id store.BacklogID) {
 		part := r.part(home)
 		part.Drops = append(part.Drops, id)
 		delete(r.homes, id)
+		r.shares.Delete(id)
 	}
 }
 
@@ -299,7 +302,8 @@ func (r *round) commit() error {
 		each.unsynced = false
 	}
 	r.unsynced = r.unsynced[:0]
-	if err := write(r.parts); err != nil || recordBytes <= keptRecordBytes {
+	// While the record says that a shard is being made, recovery takes the loss of its files for a crash, and makes it again.
+	if err := write(r.parts); err != nil || recordBytes <= keptRecordBytes && len(r.founded) == 0 {
 		return err
 	}
 	return r.writeLedger()

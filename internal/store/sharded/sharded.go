@@ -40,6 +40,8 @@ type Options struct {
 	Place func(store.Definition) string
 	// Open opens or makes a shard's journal, which has no limit of its own. A limit of zero is none.
 	Open func(name string) (_ *journal.Journal, limitBytes int64, _ error)
+	// Lenient refuses nothing for a limit. It is then for the caller to hold messages back, by ShareOf.
+	Lenient bool
 	// Found are shards that exist. They are opened even if the main shard has lost its list.
 	Found []string
 	// Delete, if set, is called as the store opens, for each shard without backlogs. That is closed by then.
@@ -54,6 +56,8 @@ type shard struct {
 	*journal.Journal
 	name       string
 	limitBytes int64
+	// share has the limit instead, if there is one and the store is lenient.
+	share *store.Share
 
 	// The store's mutex guards the rest.
 
@@ -85,6 +89,8 @@ type Store struct {
 	// shards is replaced and never changed. Its first is Main. lastRead is the index of the one that Read tries first.
 	shards   atomic.Pointer[[]*shard]
 	lastRead atomic.Int32
+	// shares has the share of each backlog's home.
+	shares sync.Map
 
 	// mutex guards the fields below. While a round is under way, it alone uses homes, offered, stored and ledger.
 	mutex sync.Mutex
@@ -335,6 +341,19 @@ func (s *Store) Usage() (bytes int64) {
 		bytes += each.Usage()
 	}
 	return bytes
+}
+
+// settle gives a backlog its home.
+func (s *Store) settle(id store.BacklogID, home *shard) {
+	s.homes[id] = home
+	s.shares.Store(id, home.share)
+}
+
+// ShareOf returns nil unless the store is lenient, and the backlog lives in a shard with a limit. It takes no lock.
+func (s *Store) ShareOf(id store.BacklogID) *store.Share {
+	found, _ := s.shares.Load(id)
+	share, _ := found.(*store.Share)
+	return share
 }
 
 // Close implements store.Store. It returns the error that stopped the store, if one did.

@@ -7,7 +7,9 @@ import (
 	"log/slog"
 	"maps"
 	"math/rand/v2"
+	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -16,6 +18,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/store"
 	"github.com/godwit-mq/godwit/internal/store/journal"
 	"github.com/godwit-mq/godwit/internal/store/journal/simulated"
@@ -43,6 +46,14 @@ func (m machine) options(place func(store.Definition) string, limitBytes int64, 
 		})
 		return opened, limitBytes, err
 	}}
+}
+
+func (m machine) afterPowerCut(seed uint64) machine {
+	left := machine{}
+	for name, disk := range m {
+		left[name] = simulated.Locked(disk, func() *simulated.Disk { return disk.AfterPowerCut(rand.New(rand.NewPCG(seed, 0))) })
+	}
+	return left
 }
 
 func mustOpen(t testing.TB, options Options) *Store {
@@ -219,11 +230,7 @@ func TestAShardThatNeverSyncsKeepsItsSideOfATransaction(t *testing.T) {
 	key := d.Send("both", 1, 2)
 	d.Send("replaces the record", 1, 3)
 	for seed := range uint64(20) {
-		left := machine{}
-		for name, disk := range m {
-			left[name] = simulated.Locked(disk, func() *simulated.Disk { return disk.AfterPowerCut(rand.New(rand.NewPCG(seed, 0))) })
-		}
-		after := storetest.Drive(t, mustOpen(t, left.options(byID, 0, "b")))
+		after := storetest.Drive(t, mustOpen(t, m.afterPowerCut(seed).options(byID, 0, "b")))
 		if after.Stop(); !after.Contents.Backlogs[2].Keys.Contains(key) {
 			t.Fatalf("seed %d: recovered %s", seed, storetest.Describe(after.Contents))
 		}
@@ -276,6 +283,36 @@ func TestAMissingJournalStopsTheStart(t *testing.T) {
 	}
 }
 
+func TestAJournalThatGoesMissingRightAfterItsMakingStopsTheStart(t *testing.T) {
+	m := newMachine()
+	options := m.options(byID, 0, Main)
+	d := storetest.Drive(t, mustOpen(t, options))
+	d.Define(1)
+	d.Send("confirmed", 1)
+	d.Stop()
+	m["a"] = simulated.New()
+	if _, err := Open(options); err == nil || !strings.Contains(err.Error(), "files are missing") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestABatchWithoutMessagesMakesTheRemovalsOfAllShardsDurable(t *testing.T) {
+	for _, last := range []*store.Batch{{}, {Removes: []store.Ref{{Backlog: 2, Key: 9}}}, {Census: new(store.Contents)}} {
+		m := newMachine()
+		d := storetest.Drive(t, mustOpen(t, m.options(byID, 0, Main)))
+		d.Define(1, 2)
+		d.Remove(store.Ref{Backlog: 1, Key: d.Send("consumed", 1)})
+		d.Do(last)
+		for seed := range uint64(10) {
+			after := storetest.Drive(t, mustOpen(t, m.afterPowerCut(seed).options(byID, 0, Main)))
+			if after.Stop(); !after.Contents.Backlogs[1].Keys.IsEmpty() {
+				t.Fatalf("after %+v, seed %d recovered %s", last, seed, storetest.Describe(after.Contents))
+			}
+		}
+		d.Stop()
+	}
+}
+
 func TestAFullDiskRefusesAWholeTransactionButNoAcknowledgement(t *testing.T) {
 	m := newMachine()
 	d := storetest.Drive(t, mustOpen(t, m.options(byID, 0, Main)))
@@ -301,6 +338,23 @@ func TestABacklogWhoseJournalCannotBeMadeGoesToTheMainOne(t *testing.T) {
 	d.Define(1)
 	if got := d.Payloads(d.Send("kept", 1)); !slices.Equal(got, []string{"kept"}) {
 		t.Errorf("read %q", got)
+	}
+}
+
+// The encoding goes by the names of fields, also those of other packages, and would skip one that has been renamed.
+func TestARecordOfFormat1IsReadWhole(t *testing.T) {
+	want := record{Round: 1, Shards: []string{"a"}, LastSequence: 2, LastBacklog: 3, Payloads: map[uint64][]byte{4: {5}}, Parts: map[string]part{"a": {
+		First: true, Defines: []store.Definition{{Backlog: 6, Data: []byte{7}}}, Removes: []store.Ref{{Backlog: 8, Key: 9}}, Drops: []store.BacklogID{10},
+		Adds: []store.Add{{Sequence: 4, Format: 11, Targets: []store.Target{{Backlog: 6, Rank: 1}},
+			Origin: message.ID{Producer: message.ClientID{Connection: "c", Session: 12, Value: 13}, Sequence: 14}}},
+	}}}
+	data, err := os.ReadFile("testdata/record-1")
+	if err != nil {
+		t.Fatal(err)
+	}
+	got, err := recordIn(store.Contents{Backlogs: map[store.BacklogID]store.Backlog{recordID: {Definition: data}}})
+	if err != nil || !reflect.DeepEqual(got, want) {
+		t.Errorf("got %+v and %v", got, err)
 	}
 }
 

@@ -31,6 +31,9 @@ const (
 	Password = "s3cret&word"
 )
 
+// CertifiedUser has the same Password, and is let in only with a certificate.
+const CertifiedUser = "certified"
+
 const patience = 2 * time.Minute
 
 // Server is one database server.
@@ -40,6 +43,8 @@ type Server struct {
 	Address string
 	// Authority is the PEM file of the issuer of the server's certificate, which is for 127.0.0.1.
 	Authority string
+	// Client is an identity that the server trusts.
+	Client *securitytest.Identity
 
 	once      sync.Once
 	err       error
@@ -123,18 +128,22 @@ func (s *Server) install(t testing.TB) (err error) {
 	if s.Product == sql.PostgreSQL {
 		setup = []string{"-D", data, "-U", User, "--pwfile", s.path("password"), "-A", "scram-sha-256", "-E", "UTF8", "--no-locale", "--no-sync"}
 		s.arguments = []string{programs[1], "-D", data, "-h", "127.0.0.1", "-p", port, "-k", "", "--ssl=on",
-			"--ssl_cert_file=" + s.path("server.pem"), "--ssl_key_file=" + s.path("server.pem")}
+			"--ssl_cert_file=" + s.path("server.pem"), "--ssl_key_file=" + s.path("server.pem"), "--ssl_ca_file=" + s.Authority,
+			"--hba_file=" + s.path("hba.conf")}
 	} else {
 		common := []string{"--no-defaults", "--datadir=" + data, "--tmpdir=" + s.folder, "--innodb-log-file-size=32M"}
 		setup = append(slices.Clone(common), "--skip-test-db", "--skip-name-resolve")
 		s.arguments = slices.Concat(programs[1:], common, []string{"--bind-address=127.0.0.1", "--port=" + port, "--skip-name-resolve",
 			"--socket=" + s.path("socket"), "--init-file=" + s.path("init.sql"), "--character-set-server=utf8mb4",
-			"--ssl-cert=" + s.path("server.pem"), "--ssl-key=" + s.path("server.pem")})
+			"--ssl-cert=" + s.path("server.pem"), "--ssl-key=" + s.path("server.pem"), "--ssl-ca=" + s.Authority})
 	}
 	if output, err := s.command(programs[0], setup...).CombinedOutput(); err != nil {
 		return fmt.Errorf("%s: %w\n%s", programs[0], err, output)
 	}
-	return s.start()
+	if err := s.start(); err != nil || s.Product != sql.PostgreSQL {
+		return err
+	}
+	return s.administer("CREATE ROLE " + CertifiedUser + " SUPERUSER LOGIN PASSWORD '" + Password + "'")
 }
 
 func (s *Server) path(name string) string { return filepath.Join(s.folder, name) }
@@ -155,10 +164,12 @@ func (s *Server) prepare(t testing.TB) (port string, err error) {
 		s.owner = &syscall.Credential{Uid: uint32(uid), Gid: uint32(gid)}
 	}
 	authority := securitytest.NewIdentity(t, "authority", nil)
-	s.Authority = s.path("authority.pem")
+	s.Authority, s.Client = s.path("authority.pem"), securitytest.NewIdentity(t, CertifiedUser, authority)
+	const grant, hosts = "GRANT ALL ON *.* TO %s@'127.0.0.1' IDENTIFIED BY '%s'", "%s all %s 127.0.0.1/32 scram-sha-256"
 	for name, contents := range map[string][]byte{
 		"password":      []byte(Password),
-		"init.sql":      fmt.Appendf(nil, "GRANT ALL ON *.* TO %s@'127.0.0.1' IDENTIFIED BY '%s';\n", User, Password),
+		"init.sql":      fmt.Appendf(nil, grant+";\n"+grant+" REQUIRE X509;\n", User, Password, CertifiedUser, Password),
+		"hba.conf":      fmt.Appendf(nil, hosts+"\n"+hosts+" clientcert=verify-full\n", "host", User, "hostssl", CertifiedUser),
 		"authority.pem": []byte(authority.CertificatePEM()),
 		"server.pem":    []byte(securitytest.NewIdentity(t, "database", authority).PEM()),
 	} {

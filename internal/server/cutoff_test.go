@@ -1,0 +1,55 @@
+package server
+
+import (
+	"context"
+	"log/slog"
+	"strings"
+	"testing"
+
+	"github.com/godwit-mq/godwit/internal/destination"
+	"github.com/godwit-mq/godwit/internal/message"
+	"github.com/godwit-mq/godwit/internal/protocol/openwire/client"
+	"github.com/godwit-mq/godwit/internal/store"
+	"github.com/godwit-mq/godwit/internal/store/memory"
+)
+
+// failing is a backend, its source and its store, which ends each batch of messages with an error.
+// It never says that it has stopped, so the server does not close the connections for that reason.
+type failing struct {
+	store.Store
+	err error
+}
+
+func (f failing) open(*Server) (store.Source, error)                        { return f, nil }
+func (f failing) Acquire(context.Context, func(error)) (store.Store, error) { return f, nil }
+func (failing) Status() store.Status                                        { return store.Status{} }
+func (failing) Close() error                                                { return nil }
+
+func (f failing) Start(completed func([]*store.Batch)) store.Contents {
+	return f.Store.Start(func(batches []*store.Batch) {
+		for _, batch := range batches {
+			if len(batch.Adds) > 0 {
+				batch.Err = f.err
+			}
+		}
+		completed(batches)
+	})
+}
+
+func TestASendInDoubtGetsNoAnswer(t *testing.T) {
+	for outcome, answered := range map[error]bool{store.ErrFull: true, store.ErrDeposed: false} {
+		options, held := testOptions(t), memory.New(memory.Options{})
+		options.Store.Backend = failing{held, outcome}
+		s, err := Start(t.Context(), options, slog.New(slog.DiscardHandler))
+		must(t, err)
+		conn, err := client.Dial(t.Context(), client.Options{URL: s.URLs()[0]})
+		must(t, err)
+		err = conn.Send(message.Content{Header: message.Header{Destination: destination.Parse("q", destination.Queue), Persistent: true}})
+		if err == nil || strings.Contains(err.Error(), outcome.Error()) != answered {
+			t.Errorf("after %q, the client got %v", outcome, err)
+		}
+		conn.Abort()
+		must(t, s.Close())
+		must(t, held.Close())
+	}
+}
