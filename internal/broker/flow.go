@@ -180,7 +180,8 @@ func (c *Connection) throttle(t *queue.Turn) {
 	}
 }
 
-// awaitDisk is all that pauses the end of a transaction, whose acknowledgements may be what parked sends wait for.
+// awaitDisk is all that pauses a transaction, whose acknowledgements may be what parked sends wait for.
+// Its own sends are bounded by Broker.uncommitted.
 func (c *Connection) awaitDisk(t *queue.Turn) { c.broker.await(t, c.broker.unwritten, c.peer.Done()) }
 
 // await blocks while a meter is full. It finishes the turn first.

@@ -89,7 +89,11 @@ func (c *Connection) mayWrite(name destination.Name) error {
 // Send takes a message, as part of a transaction unless that is zero. A persistent message is confirmed once it is
 // durable. Send may pause while too much of what the connection has sent is still waiting.
 func (c *Connection) Send(t *queue.Turn, m *message.Message, id info.Transaction, done Done) {
-	c.throttle(t)
+	if id.IsZero() {
+		c.throttle(t)
+	} else {
+		c.awaitDisk(t)
+	}
 	m, err := c.accept(t, m)
 	switch {
 	case err == nil && c.broker.rules.Load().isService(m.Destination):
