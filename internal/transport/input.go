@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"cmp"
 	"context"
 	"sync"
 )
@@ -43,10 +44,13 @@ func (c *Conn) Fill(want int) error {
 	c.reads.Add(1)
 	err := c.read()
 	c.reads.Add(1)
-	if err != nil && c.ctx.Err() != nil {
-		return context.Cause(c.ctx)
+	if err == nil {
+		return nil
 	}
-	return err
+	if c.end == 0 { // Clients that leave together would each hold a buffer while they wait their turn to be closed.
+		c.giveBack()
+	}
+	return cmp.Or(context.Cause(c.ctx), err)
 }
 
 func (in *input) makeRoom(want int) {
