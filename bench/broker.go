@@ -33,7 +33,7 @@ func (b *broker) configure() (err error) {
 	}
 	return p.writeFiles(b.home, map[string]any{
 		"Tuned": b.entrant == tuned, "MaximumConnections": stockConnections + max(b.idleConnections, crowdClients), "Addresses": byName,
-		"Keys": b.tools.keys, "Password": password, "Peer": b.peer,
+		"Keys": b.tools.keys, "Password": password, "Peer": b.peer, "Replicated": b.entrant == replicas,
 	})
 }
 
@@ -82,6 +82,13 @@ func (b *broker) with(work func() error) (err error) {
 		}
 		defer func() { err = errors.Join(err, stop()) }()
 		b.environment = append(b.environment, variable)
+	}
+	if b.entrant == replicas {
+		stop, failure := b.startFollowers()
+		if failure != nil {
+			return errors.Join(failure, b.log.Close())
+		}
+		defer func() { err = errors.Join(err, stop()) }()
 	}
 	defer func() { err = errors.Join(err, b.end(syscall.SIGTERM), b.log.Close()) }()
 	// What the last broker left unwritten must not be charged to this one's syncs.

@@ -81,7 +81,7 @@ func measureAll(ctx context.Context, chosen options, tools toolchain, measured *
 		}
 		// Godwit has no compiler to wait for, but the driver's must settle once, and again on other wire options.
 		warmUp := chosen.warmUp
-		if entrant == godwit && i > 0 {
+		if (entrant == godwit || entrant == replicas) && i > 0 {
 			warmUp /= 4
 		}
 		current := &turn{options: chosen, driver: load, results: measured, broker: newBroker(ctx, entrant, tools, chosen)}

@@ -28,7 +28,7 @@ const (
 
 var (
 	rivals      = []contestant{stock, tuned, artemis, rabbitMQ, mosquitto}
-	contestants = append(slices.Clone(rivals), godwit)
+	contestants = append(slices.Clone(rivals), godwit, replicas)
 )
 
 // product says how a contestant is run.
@@ -58,9 +58,10 @@ var (
 	activeMQFiles = map[string]string{"activemq.xml": "activemq.xml.tmpl"}
 
 	products = map[contestant]product{
-		stock:  activeMQ("ActiveMQ stock"),
-		tuned:  activeMQ("ActiveMQ tuned"),
-		godwit: {title: "Godwit", speaks: allProtocols, files: activeMQFiles, command: godwitCommand},
+		stock:    activeMQ("ActiveMQ stock"),
+		tuned:    activeMQ("ActiveMQ tuned"),
+		godwit:   {title: "Godwit", speaks: allProtocols, files: activeMQFiles, command: godwitCommand},
+		replicas: {title: "Godwit, 3 replicas", speaks: allProtocols, files: activeMQFiles, command: godwitCommand},
 		artemis: {
 			title: "Artemis", speaks: allProtocols, pom: "bench/artemis/pom.xml",
 			files: map[string]string{"etc/broker.xml": "artemis.xml.tmpl"}, command: artemisCommand,
@@ -97,6 +98,9 @@ func (p product) absence() string {
 // takesPart reports whether a contestant runs a workload. Only stock ActiveMQ is started afresh beside Godwit for the
 // Java driver: tuning buys rate alone, and the others' figures would not be of the same configuration.
 func (c contestant) takesPart(w workload) bool {
+	if c == replicas {
+		return slices.Contains(replicaRows, w.name)
+	}
 	if w.bridged {
 		return c == stock || c == tuned || c == godwit
 	}

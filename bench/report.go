@@ -48,7 +48,7 @@ func report(measured *results, chosen []workload) string {
 	if text == "" {
 		return ""
 	}
-	return measured.preamble() + text
+	return measured.preamble() + text + measured.replicaTable(chosen)
 }
 
 func (r *results) preamble() string {

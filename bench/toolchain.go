@@ -51,7 +51,7 @@ func (t toolchain) build(ctx context.Context, chosen options) error {
 		return err
 	}
 	var steps [][]string
-	if slices.Contains(chosen.brokers, godwit) && chosen.godwitBinary == "" {
+	if (slices.Contains(chosen.brokers, godwit) || slices.Contains(chosen.brokers, replicas)) && chosen.godwitBinary == "" {
 		steps = append(steps, []string{"env", "CGO_ENABLED=0", "go", "build", "-o", t.godwitBinary, "./cmd/godwit"})
 	}
 	if chosen.Secure {

@@ -1,0 +1,22 @@
+package main
+
+import (
+	"strings"
+	"testing"
+)
+
+func TestReplicasAreComparedWithOneNode(t *testing.T) {
+	rows := filter(workloads, replicas.takesPart)
+	if len(rows) != len(replicaRows) {
+		t.Fatalf("they run %d rows", len(rows))
+	}
+	measured := newResults(Sizes{})
+	measured.add(replicas, "stomp-persistent/rate", 40)
+	if text := measured.replicaTable(rows); text != "" {
+		t.Errorf("without one node's rate: %s", text)
+	}
+	measured.add(godwit, "stomp-persistent/rate", 100)
+	if text := report(measured, rows); !strings.Contains(text, "0.40 | a third met") {
+		t.Error(text)
+	}
+}
