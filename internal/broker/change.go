@@ -19,6 +19,7 @@ type change struct {
 	broker   *Broker
 	turn     *queue.Turn // valid until commit
 	pipeline *pipeline
+	peer     Peer // nil unless a client has asked for the change
 	routing
 
 	parcels []parcel
@@ -64,7 +65,9 @@ var changes = sync.Pool{New: func() any { return new(change) }}
 
 func (b *Broker) newChange(t *queue.Turn, p *pipeline) *change {
 	ch, _ := changes.Get().(*change)
-	ch.broker, ch.turn, ch.pipeline = b, t, p
+	if ch.broker, ch.turn, ch.pipeline = b, t, p; p != nil {
+		ch.peer = p.peer
+	}
 	return ch
 }
 
@@ -255,6 +258,9 @@ func (ch *change) apply(t *queue.Turn) {
 		}
 	} else if errors.Is(err, store.ErrFull) {
 		err = fail(ErrLimit, "The message was not stored: %v", err)
+	} else if ch.peer != nil {
+		// The store may have the change. A client that is told of an error gives up; one that loses its connection asks the next master.
+		ch.peer.Close(err)
 	}
 	if ch.done != nil {
 		ch.done(t, err)
@@ -282,6 +288,9 @@ func (ch *change) deliver(t *queue.Turn, p *parcel, accepted bool) {
 
 // pipeline applies changes in the order of their commits, whichever stores each had to wait for.
 type pipeline struct {
+	// peer is nil unless the pipeline is a connection's.
+	peer Peer
+
 	mu      sync.Mutex // guards changes, and is held while one is applied
 	changes []*change
 }

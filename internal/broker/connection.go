@@ -98,7 +98,7 @@ func (b *Broker) Connect(t *queue.Turn, login Login, peer Peer) (*Connection, er
 	c := &Connection{
 		broker: b, info: login.Connection, bridge: login.Bridge, peer: peer, since: time.Now(), closed: make(chan struct{}),
 		parked: usage.NewMeter(0, b.parked), consumers: map[*Consumer]struct{}{}, producers: map[message.ClientID]info.Producer{},
-		temporaries: map[*target]struct{}{}, transactions: map[info.Transaction]*transaction{},
+		temporaries: map[*target]struct{}{}, transactions: map[info.Transaction]*transaction{}, pipeline: pipeline{peer: peer},
 	}
 	if c.info.ID == "" || c.info.ClientID == "" {
 		return nil, fail(ErrClientID, "No clientID specified for connection request")

@@ -6,7 +6,7 @@ import (
 )
 
 // ErrDeposed is the cause with which a store stops because its broker may no longer be the master.
-// A batch that ends with it may or may not have been stored.
+// A batch that ends with it may or may not have been stored, so the broker ends its client's connection in place of an answer.
 var ErrDeposed = errors.New("this broker is no longer the master")
 
 // Source hands a store to one broker at a time, the master, while the others stand by.
