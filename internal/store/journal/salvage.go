@@ -199,8 +199,8 @@ func (s *salvage) readRecords(number uint64) (sealed, last bool, err error) {
 		sealed = found.kind == kindSeal
 		if sealed || found.kind == kindGroup && startsGroup(data, header, at) {
 			batches.discard()
-		} else if batches.take(position{number, at}, found) != nil {
-			s.note(number, at, found.size())
+		} else {
+			batches.takeOrNote(position{number, at}, found)
 		}
 		offset = at + found.size()
 	}
@@ -217,6 +217,13 @@ type assembly struct {
 }
 
 func (a *assembly) interrupt() { a.broken = a.open }
+
+// takeOrNote counts a malformed record as damage.
+func (a *assembly) takeOrNote(at position, change record) {
+	if a.take(at, change) != nil {
+		a.note(at.segment, at.offset, change.size())
+	}
+}
 
 func (a *assembly) take(at position, change record) error {
 	if change.flags&flagFirst != 0 {
