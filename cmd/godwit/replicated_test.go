@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net"
 	"os"
 	"os/exec"
@@ -15,6 +16,9 @@ import (
 	"sync"
 	"syscall"
 	"testing"
+	"time"
+
+	"github.com/go-zookeeper/zk"
 
 	"github.com/godwit-mq/godwit/internal/protocol/openwire/client"
 )
@@ -201,6 +205,17 @@ func TestReplicatedLevelDBNeedsZooKeeperOnlyToFindItsPeers(t *testing.T) {
 		address, _, _ = strings.Cut(address, "}")
 		return address != "" && strings.Contains(s.log(), `"address":`+address+`,"voting":true`)
 	}
+	// The path is opened to all, as brokers without a password would have left it.
+	const path = "/activemq/leveldb-stores.godwit"
+	group.send(orders, 1)
+	owner, _, err := zk.Connect([]string{zooKeeper}, time.Minute, zk.WithLogger(slog.NewLogLogger(slog.DiscardHandler, slog.LevelDebug)))
+	group[0].must(err)
+	defer owner.Close()
+	group[0].await("the path is open", func() bool {
+		loginErr := owner.AddAuth("digest", []byte("godwit:password"))
+		_, err := owner.SetACL(path, zk.WorldACL(zk.PermAll), -1)
+		return loginErr == nil && err == nil
+	})
 	// Each comes back on another port: the first with its disk, the second without.
 	for round, comeBack := range []func(*site){(*site).standBy, (*site).refill} {
 		leader := group.send(orders, 100*int64(round+1))
@@ -208,6 +223,10 @@ func TestReplicatedLevelDBNeedsZooKeeperOnlyToFindItsPeers(t *testing.T) {
 		comeBack(leader)
 		leader.await("it votes again", func() bool { return votes(leader) })
 	}
+	group[0].await("the password keeps others out again", func() bool {
+		rights, _, err := owner.GetACL(path)
+		return err == nil && len(rights) == 1 && rights[0].Scheme == "digest"
+	})
 	stopZooKeeper()
 	leader := group.send(orders, 300)
 	leader.stop(syscall.SIGTERM)

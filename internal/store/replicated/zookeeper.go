@@ -75,6 +75,10 @@ func (r *registry) session(ctx context.Context, name string) error {
 			return err
 		}
 		rights = zk.AuthACL(zk.PermAll)
+		// The path may be from a time without a password.
+		if _, err := conn.SetACL(r.Path, rights, -1); err != nil && !errors.Is(err, zk.ErrNoNode) {
+			return err
+		}
 	}
 	for {
 		children, _, changed, err := conn.ChildrenW(r.Path)
