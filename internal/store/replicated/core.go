@@ -16,12 +16,13 @@ import (
 	"github.com/godwit-mq/godwit/internal/store/journal"
 )
 
-// A follower stands for election after between one and two times electionTicks of silence. A leader that has not heard
-// a majority for electionTicks ends its tenure.
+// Followers give up their leader after electionTicks of silence, and stand for election ticksApart. Raft's own random
+// timeout runs only from then on. A leader that has not heard a majority for electionTicks ends its tenure.
 const (
 	tickPeriod     = 50 * time.Millisecond
 	heartbeatTicks = 2
 	electionTicks  = 16
+	ticksApart     = 3
 )
 
 const (
@@ -48,8 +49,11 @@ type core struct {
 	// patience is how many ticks are left out, unless the awaited entry is applied first.
 	patience int
 	awaited  uint64
-	// campaignAt is the tick at which to stand, once the leader is known to be gone.
-	campaignAt int
+	// leaderHeard is the tick at which the leader last showed that it leads.
+	leaderHeard int
+	// campaignAt is the tick at which to stand, unless there is a leader by then or campaignTerm is over.
+	campaignAt   int
+	campaignTerm uint64
 	// leaveAt, unless it is zero, is the tick at which the node stops at the latest.
 	leaveAt int
 
@@ -142,8 +146,8 @@ func (c *core) startRaft() {
 		Logger: &raft.DefaultLogger{Logger: slog.NewLogLogger(c.logger.Handler(), slog.LevelDebug)},
 	})
 	c.fail(err)
-	if c.leader = raft.None; c.roster.quorum(func(m member) bool { return m.ID == c.identity.ID }) {
-		c.campaignAt = c.ticks + 1
+	if c.leader = raft.None; err == nil && c.roster.quorum(func(m member) bool { return m.ID == c.identity.ID }) {
+		c.standIn(1)
 	}
 }
 
@@ -212,10 +216,7 @@ func (c *core) tickRaft() {
 		return
 	}
 	c.ticks++
-	c.raft.Tick()
-	if c.ticks == c.campaignAt && c.leader == raft.None {
-		c.fail(c.raft.Campaign())
-	}
+	c.tickElection()
 	c.cache.trim()
 	c.watchSpace()
 	switch {
@@ -259,7 +260,10 @@ func (c *core) receive(arrived envelope) {
 			c.patience, c.awaited = int(min(m.GetCommit(), maxPatienceTicks)), m.GetIndex()
 		}
 		return
+	case pb.MsgApp:
+		c.hearLeader(m)
 	case pb.MsgHeartbeat:
+		c.hearLeader(m)
 		if m.GetTerm() >= c.raft.BasicStatus().GetTerm() && m.GetRejectHint() > c.log.Last().Index {
 			c.logger.Error("this replica has lost entries that it had acknowledged, and counts as a new member")
 			c.saveIdentity(c.newIdentity())
@@ -287,27 +291,14 @@ func (c *core) hears(m member) bool {
 	return m.ID == c.identity.ID || ever && c.ticks-tick < electionTicks
 }
 
-// noteGone is told of a node whose port is closed. If that was the leader, the others need not wait out its silence.
-// They stand one after another, so as not to split the vote.
-func (c *core) noteGone(id uint64) {
-	if c.raft == nil || id != c.leader || c.reign != nil {
-		return
-	}
-	const ticksApart = 3
-	c.patience, c.campaignAt = 0, c.ticks+1
-	for _, m := range c.roster.Members {
-		if m.Voter && m.ID != id && m.ID < c.identity.ID {
-			c.campaignAt += ticksApart
-		}
-	}
-	c.fail(c.raft.ForgetLeader())
-}
-
 // noteLeader follows Raft's idea of who leads.
 func (c *core) noteLeader() {
 	status := c.raft.BasicStatus()
 	leads := status.RaftState == raft.StateLeader
-	if c.leader = status.Lead; c.reign != nil && (!leads || c.reign.term != status.GetTerm()) {
+	if c.leader != status.Lead {
+		c.leader, c.leaderHeard = status.Lead, c.ticks
+	}
+	if c.reign != nil && (!leads || c.reign.term != status.GetTerm()) {
 		c.abdicate()
 	}
 	if leads && c.reign == nil {

@@ -67,8 +67,9 @@ func (c *core) considerFounding() {
 	c.logger.Info("founding a group of replicas", "members", len(founders), "seeded", c.log.IsSeed())
 	note, err := proto.Marshal(founded.change())
 	if c.fail(cmp.Or(err, c.log.Found(c.identity, note))); c.failure == nil {
-		c.startRaft()
-		c.campaignAt = c.ticks + 1
+		if c.startRaft(); c.failure == nil {
+			c.standIn(1)
+		}
 	}
 }
 

@@ -50,7 +50,7 @@ func (n *network) startLink(address string) *link {
 		for delay := minRedialDelay; ctx.Err() == nil; delay = min(2*delay, maxRedialDelay) {
 			c, err := n.call(ctx, address, forMessages)
 			if err == nil {
-				delay, err = minRedialDelay, l.carry(c)
+				delay, err = minRedialDelay, l.carry(c, n.noteRival)
 				if ctx.Err() == nil {
 					n.logger.Warn("the link to a replica is lost", "address", address, "reason", err)
 				}
@@ -70,7 +70,7 @@ func (n *network) startLink(address string) *link {
 }
 
 // carry writes messages and reads profiles until either fails.
-func (l *link) carry(c *channel) (err error) {
+func (l *link) carry(c *channel, heard func(profile)) (err error) {
 	l.state.Store(&linkState{peer: c.peer})
 	var readErr error
 	read := make(chan struct{})
@@ -81,6 +81,7 @@ func (l *link) carry(c *channel) (err error) {
 			var peer profile
 			if peer, readErr = readProfile(c.in); readErr == nil {
 				l.state.Store(&linkState{peer: peer})
+				heard(peer)
 			}
 		}
 	}()

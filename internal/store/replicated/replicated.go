@@ -73,6 +73,8 @@ type Node struct {
 	// reported says that the broker has been told of err.
 	reported atomic.Bool
 
+	// serving is the tenure under way, until it is told to stop.
+	serving      atomic.Pointer[tenure]
 	status       atomic.Pointer[store.Status]
 	close        func() error
 	reportDamage sync.Once
@@ -162,7 +164,7 @@ func (n *Node) Acquire(ctx context.Context, stopped func(error)) (store.Store, e
 // Status implements store.Source.
 func (n *Node) Status() store.Status {
 	status := *n.status.Load()
-	status.Members = slices.Clone(status.Members)
+	status.Master, status.Members = n.serving.Load() != nil, slices.Clone(status.Members)
 	return status
 }
 

@@ -105,8 +105,7 @@ func TestANewLeaderServesSoonAfterAnyEndOfTheOld(t *testing.T) {
 	}{
 		"clean stop": {func(c *cluster, m *machine) { c.stop(m) }, 100 * time.Millisecond},
 		"kill":       {func(c *cluster, m *machine) { c.crash(m, false, 0) }, 400 * time.Millisecond},
-		// One split vote is allowed for, since the timeouts are drawn by Raft and not from a seed.
-		"power cut": {func(c *cluster, m *machine) { c.crash(m, true, 0) }, 5 * time.Second},
+		"power cut":  {func(c *cluster, m *machine) { c.crash(m, true, 0) }, 1500 * time.Millisecond},
 	} {
 		t.Run(name, func(t *testing.T) {
 			scenario(t, func(c *cluster, _ []*machine) {
@@ -132,9 +131,6 @@ func TestALeaderThatIsCutOffConfirmsNothingAndComesBackAsAStandby(t *testing.T) 
 			if err := <-s.stopped; !errors.Is(err, store.ErrDeposed) || time.Since(start) > time.Second || s.machine.node.Status().Master {
 				c.Errorf("stopped after %v with %v", time.Since(start), err)
 			}
-			if synctest.Wait(); len(outcome) > 0 {
-				c.Error("a batch ended before the broker could end its connections")
-			}
 			for _, err := range []error{d.Try(&store.Batch{}), <-outcome} {
 				if !errors.Is(err, store.ErrDeposed) {
 					c.Fatalf("a batch ended with %v", err)
@@ -148,6 +144,24 @@ func TestALeaderThatIsCutOffConfirmsNothingAndComesBackAsAStandby(t *testing.T) 
 			c.expectAll(6)
 		})
 	}
+}
+
+func TestALeaderThatHangsIsDeposedWhileItHangs(t *testing.T) {
+	scenario(t, func(c *cluster, _ []*machine) {
+		_, s := c.filled(3)
+		release := make(chan struct{})
+		go s.machine.node.do(func(*core) { <-release })
+		time.Sleep(2 * time.Second)
+		deposed := len(s.stopped) > 0 && errors.Is(<-s.stopped, store.ErrDeposed) && !s.machine.node.Status().Master
+		if close(release); !deposed {
+			c.Fatal("it is the master beside the next")
+		}
+		d, next := c.expectAll(3)
+		fill(d, 3)
+		c.await("the old leader follows", func() bool { return s.machine.node.Status().Leader == next.machine.address })
+		c.makeLeader(s.machine)
+		c.expectAll(6)
+	})
 }
 
 func TestAFollowerThatIsFarBehindTakesOnlyWhatItLacks(t *testing.T) {

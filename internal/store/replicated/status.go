@@ -28,7 +28,8 @@ type profile struct {
 	// Peers are those that it would found a group with.
 	Peers []string `json:"peers"`
 	// Leading says that it is a leader that hears a majority.
-	Leading bool `json:"leading"`
+	Leading bool   `json:"leading"`
+	Term    uint64 `json:"term"`
 	// Full says that its disk has no space for more messages.
 	Full bool `json:"full"`
 }
@@ -42,13 +43,14 @@ func (c *core) profile() profile {
 		p.Standing = seed
 	case c.roster.Group != 0:
 		p.Standing, p.Leading, p.Full = joined, c.reign != nil && c.roster.quorum(c.hears), c.full
+		p.Term = c.identity.Term
 	}
 	return p
 }
 
 // publish tells the other goroutines how things stand, and whom to keep links to.
 func (c *core) publish() {
-	status := store.Status{Master: c.tenure != nil}
+	var status store.Status
 	if leader, known := c.roster.withID(c.leader); known {
 		status.Leader = leader.Address
 	} else if l := c.network.linkTo(c.leader); l != nil {
@@ -58,12 +60,12 @@ func (c *core) publish() {
 		status.Lag = c.leaderCommit - min(c.leaderCommit, c.log.Last().Index)
 		status.Members = c.members(status.Lag)
 	}
-	if !status.Master {
+	if c.tenure == nil {
 		status.Waiting = c.awaits(status.Leader)
 	}
 	// The log is spared the steps of an election.
-	const firstTick, ticksApart = 20, 100
-	if status.Waiting != c.waiting && c.ticks%ticksApart == firstTick {
+	const firstTick, logTicks = 20, 100
+	if status.Waiting != c.waiting && c.ticks%logTicks == firstTick {
 		if c.waiting = status.Waiting; c.waiting != "" {
 			c.logger.Info("this replica stands by", "awaits", c.waiting)
 		}

@@ -1,10 +1,8 @@
 package replicated
 
 import (
-	"errors"
 	"fmt"
 	"sync"
-	"time"
 
 	pb "go.etcd.io/raft/v3/raftpb"
 
@@ -19,10 +17,6 @@ const (
 	maxPatienceTicks = maxFrameBytes / bytesPerTick
 )
 
-// deposedGrace is how long a deposed broker has to end its connections before its batches fail. A client that loses its
-// connection sends again, to the next leader and with the same id. One that is told of an error does not.
-const deposedGrace = time.Second
-
 var (
 	errOutvoted = fmt.Errorf("%w: its replica has lost the lead", store.ErrDeposed)
 	errCutOff   = fmt.Errorf("%w: a majority of the replicas has not answered for %v", store.ErrDeposed, electionTicks*tickPeriod)
@@ -34,17 +28,17 @@ var (
 // One entry is under way at a time, and the next gathers meanwhile. So each entry tells the followers that all before
 // it is committed, which lets them seal a segment.
 type tenure struct {
-	node    *Node
-	stopped func(error)
-	// The core sets the fields of the next group before it closes begun, and err and finish before it closes ended.
+	node     *Node
+	stopped  func(error)
+	stopping sync.Once
+	// The core sets the fields of the next group before it closes begun, and err before it closes ended.
 	begun, ended chan struct{}
 	err          error
-	// finish fails the batches that are left. It can be called more than once.
-	finish func()
 
-	proposer  *journal.Proposer
-	completer *store.Completer
-	contents  store.Contents
+	group, term uint64
+	proposer    *journal.Proposer
+	completer   *store.Completer
+	contents    store.Contents
 
 	completed func([]*store.Batch)
 
@@ -79,7 +73,6 @@ func (t *tenure) Usage() int64 { return t.node.log.Usage() }
 func (t *tenure) Close() error {
 	t.proposer.Close()
 	<-t.ended
-	t.finish()
 	t.completer.Wait()
 	return t.err
 }
@@ -126,7 +119,9 @@ func (c *core) beginTenure() {
 		return
 	}
 	t.contents, t.completer = c.log.Contents(), store.NewCompleter(func(batches []*store.Batch) { t.completed(batches) })
+	t.group, t.term = c.roster.Group, c.reign.term
 	c.wanted, c.tenure = nil, t
+	c.serving.Store(t)
 	c.publish()
 	close(t.begun)
 }
@@ -157,17 +152,24 @@ func (c *core) endTenure(cause error) {
 		return
 	}
 	c.tenure, t.err = nil, cause
-	status := c.Status()
-	status.Master = false
-	c.status.Store(&status)
-	if cause != nil {
-		t.stopped(cause)
-	}
-	t.finish = sync.OnceFunc(func() { t.proposer.Finish(t.proposal.Batches, cause, t.completer) })
-	if errors.Is(cause, store.ErrDeposed) {
-		time.AfterFunc(deposedGrace, t.finish)
-	} else {
-		t.finish()
-	}
+	t.stop(cause)
+	t.proposer.Finish(t.proposal.Batches, cause, t.completer)
 	close(t.ended)
+}
+
+// stop tells the broker of the first cause, unless that is nil. Any goroutine can call it.
+func (t *tenure) stop(cause error) {
+	t.stopping.Do(func() {
+		if t.node.serving.Store(nil); cause != nil {
+			t.stopped(cause)
+		}
+	})
+}
+
+// noteRival deposes the broker if another node leads in a later term. It does without the core, which a hung disk may
+// be holding up: the broker would keep its clients waiting for as long, beside the new master.
+func (n *Node) noteRival(p profile) {
+	if t := n.serving.Load(); t != nil && p.Leading && p.Group == t.group && p.Term > t.term {
+		t.stop(errOutvoted)
+	}
 }
