@@ -1,6 +1,7 @@
 package server
 
 import (
+	"bytes"
 	"context"
 	"crypto/tls"
 	"net"
@@ -8,18 +9,23 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/security/keystore"
 	"github.com/godwit-mq/godwit/internal/security/securitytest"
 	"github.com/godwit-mq/godwit/internal/store"
+	"github.com/godwit-mq/godwit/internal/store/backup"
 	"github.com/godwit-mq/godwit/internal/store/journal"
 )
 
 var _ store.Group = (*replica)(nil)
 
-// unusedAddresses returns some that were free a moment ago.
-func unusedAddresses(t *testing.T, count int) (addresses []string) {
+// unusedAddresses returns some that were free a moment ago, on a loopback host if the system has that one.
+func unusedAddresses(t *testing.T, host string, count int) (addresses []string) {
 	for range count {
-		listener, err := net.Listen("tcp", "127.0.0.1:0")
+		listener, err := net.Listen("tcp", host+":0")
+		if err != nil {
+			listener, err = net.Listen("tcp", "127.0.0.1:0")
+		}
 		must(t, err)
 		defer func() { must(t, listener.Close()) }()
 		addresses = append(addresses, listener.Addr().String())
@@ -29,7 +35,7 @@ func unusedAddresses(t *testing.T, count int) (addresses []string) {
 
 func TestReplicasOverTLSAcceptOnlyCertificatesThatTheyTrust(t *testing.T) {
 	authority := securitytest.NewIdentity(t, "authority", nil)
-	peers := unusedAddresses(t, 2)
+	peers := unusedAddresses(t, "127.0.0.1", 2)
 	start := func(address string, issuer *securitytest.Identity) (_ store.Source, stop func()) {
 		options := testOptions(t)
 		options.Store.Backend = &Replicated{Bind: address, Peers: peers, Secret: "secret", Secure: true}
@@ -76,6 +82,26 @@ func TestAReplicaNeverStartsEmptyBesideOlderMessages(t *testing.T) {
 	}
 	if journal.IsReplica(options.Store.Journal) {
 		t.Error("a replica was made")
+	}
+}
+
+func TestARestoredJournalFoundsAGroupAndAReplicaRefusesARestore(t *testing.T) {
+	original, log := beside(t, "6.3.3-multi-killed"), new(record).logger()
+	s, err := Start(t.Context(), original, log)
+	must(t, err)
+	var copied bytes.Buffer
+	must(t, s.Backup(t.Context(), &copied))
+	must(t, s.Close())
+	summary, err := backup.Verify(t.Context(), bytes.NewReader(copied.Bytes()), nil)
+	must(t, err)
+
+	options, peers := testOptions(t), unusedAddresses(t, "127.0.0.6", 1)
+	options.Connectors, options.Store.Backend = original.Connectors, &Replicated{Bind: peers[0], Peers: peers, Secret: "secret"}
+	restore := func() error { return Restore(t.Context(), options, bytes.NewReader(copied.Bytes()), summary, nil, log) }
+	must(t, restore())
+	t.Run("restored", func(t *testing.T) { moveTo(t, options).expect("xa.in", info.Consumer{}, "left") })
+	if err := restore(); err == nil || !strings.Contains(err.Error(), "one copy of a replicated store") {
+		t.Errorf("a restore into a replica ended with %v", err)
 	}
 }
 
