@@ -193,7 +193,7 @@ func (b *bridge) start(t *queue.Turn, terms *Terms) {
 		if !b.dialled() {
 			n.routes = append(n.routes, b.route)
 		}
-		b.route.bridge, b.peer, b.state, b.route.since = b, b.other, Up, b.since
+		b.bridge, b.peer, b.state, b.route.since = b, b.other, Up, b.since
 		if b.forwards() {
 			b.resolveDoubt(t)
 			b.openStanding(t)
@@ -212,7 +212,7 @@ func (b *bridge) End(t *queue.Turn, reason error) {
 		n.update(func() {
 			b.leaveInDoubt(t)
 			b.closeDemand(t)
-			if b.route.bridge, b.state, b.route.since = nil, Connecting, time.Now(); !b.dialled() {
+			if b.bridge, b.state, b.route.since = nil, Connecting, time.Now(); !b.dialled() {
 				n.forget(b.route)
 			}
 		})

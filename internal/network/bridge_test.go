@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/Azure/go-amqp"
+
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/message"
@@ -67,10 +69,15 @@ func TestMessagesOfOtherProtocolsAndOfTheSchedulerCross(t *testing.T) {
 	_, err = socket.Write([]byte("CONNECT\n\n\x00SEND\ndestination:/queue/q\npersistent:true\n\n0\x00"))
 	must(t, err)
 	far.expect(0, 1)
-	a.user().send("q", 1, 2, func(c *message.Content) {
+	conn := securitytest.Must(amqp.Dial(t.Context(), "amqp://"+a.address, &amqp.ConnOptions{SASLType: amqp.SASLTypeAnonymous()}))
+	defer func() { must(t, conn.Close()) }()
+	sender := securitytest.Must(securitytest.Must(conn.NewSession(t.Context(), nil)).NewSender(t.Context(), "q", nil))
+	must(t, sender.Send(t.Context(), &amqp.Message{Header: &amqp.MessageHeader{Durable: true}, Value: "1"}, nil))
+	far.expect(1, 2)
+	a.user().send("q", 2, 3, func(c *message.Content) {
 		c.Properties = message.Map{{Name: schedule.DelayProperty, Value: int64(10)}}
 	})
-	far.expect(1, 2)
+	far.expect(2, 3)
 }
 
 func TestLocalConsumersComeFirstUnlessPriorityIsKept(t *testing.T) {

@@ -44,8 +44,12 @@ func (c *coder) skipBridgeFilter() {
 	}
 }
 
-// SubscriptionsVersion is the first that has BrokerSubscriptionInfo, and MaxSubscriptions how many that can list.
-const SubscriptionsVersion, MaxSubscriptions = 12, math.MaxInt16
+const (
+	// SubscriptionsVersion is the first that has BrokerSubscriptionInfo.
+	SubscriptionsVersion = 12
+	// MaxSubscriptions is how many that can list.
+	MaxSubscriptions = math.MaxInt16
+)
 
 // BrokerSubscriptionInfo lists a broker's durable subscriptions.
 type BrokerSubscriptionInfo struct {

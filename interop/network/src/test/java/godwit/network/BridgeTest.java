@@ -217,6 +217,23 @@ class BridgeTest {
     }
 
     @Test
+    void aReceiverThatIsKilledMidStreamHasEachMessageOnce() throws Exception {
+        BrokerService peer = peer("peer");
+        Broker broker = ours("");
+        ActiveMQQueue queue = new ActiveMQQueue("stream");
+        Node there = client(url(peer));
+        there.send(queue, 0, 1500);
+        NetworkConnector connector = connector(peer, broker, false);
+        connector.addStaticallyIncludedDestination(queue);
+        connector.start();
+        Await.until("some have crossed",
+            () -> peer.getDestination(queue).getDestinationStatistics().getDequeues().getCount() > 0);
+        broker.crashAndRestart();
+        there.send(queue, 1500, 1501);
+        Node.expect(client(broker.url()).session.createConsumer(queue), 0, 1501);
+    }
+
+    @Test
     void durableSubscriptionsThatAreOfflineAreSynchronisedBothWays() throws Exception {
         BrokerService peer = peer("peer");
         Broker broker = ours("");
