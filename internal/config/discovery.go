@@ -138,11 +138,18 @@ func (l *loader) readMulticastURI(at *node, uri string, c *network.Connector) er
 		chosen = true
 		return nil
 	})
-	options, err := l.readMulticast(at, uri, rules...)
-	if c.Discovery = (discovery.Agent{Options: options}); !chosen {
+	var agent discovery.Agent
+	options, err := l.readMulticast(at, uri, append(rules, requireTLSRule(&agent))...)
+	agent.Options = options
+	if c.Discovery = agent; !chosen {
 		c.Backoff.Multiplier = 1
 	}
 	return err
+}
+
+func requireTLSRule(a *discovery.Agent) rule {
+	return optional(flag, "requireTLS", &a.RequireTLS,
+		"Has a `networkConnector` dial only brokers that announce `ssl://`. Unless it is set, it does so if all of this broker's OpenWire connectors use TLS.")
 }
 
 func multicastRules(o *discovery.Options) []rule {

@@ -75,3 +75,10 @@ func TestAMulticastNetworkConnectorHasAnAgentAndItsOwnPauses(t *testing.T) {
 		expectEqual(t, [2]float64{c.Backoff.Initial.Seconds(), c.Backoff.Multiplier}, want)
 	}
 }
+
+func TestAMulticastNetworkConnectorMayRequireTLS(t *testing.T) {
+	for query, want := range map[string]*bool{"": nil, "?requireTLS=true": new(true), "?requireTLS=false": new(false)} {
+		c := accepted(t, loadXML(t, withConnector(`uri="multicast://default`+query+`"`))).Networks[0]
+		expectEqual(t, c.Discovery.(discovery.Agent).RequireTLS, want)
+	}
+}

@@ -78,7 +78,7 @@ func referenceRoots() []section {
 		{"MQTT options", mqttRules(&newConnector().MQTT)},
 		{"WebSocket options", webRules(newConnector())},
 		{"Auto options", autoRules(newConnector())},
-		{"Multicast options", multicastRules(new(discovery.DefaultOptions()))},
+		{"Multicast options", append(multicastRules(new(discovery.DefaultOptions())), requireTLSRule(new(discovery.Agent)))},
 		{"login.config", l.loginModuleRules(nil)},
 		{"Any element", springRules()},
 	}

@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -14,6 +15,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/network"
 	"github.com/godwit-mq/godwit/internal/network/discovery"
 	"github.com/godwit-mq/godwit/internal/network/discovery/discoverytest"
+	"github.com/godwit-mq/godwit/internal/security/keystore"
 	"github.com/godwit-mq/godwit/internal/security/securitytest"
 )
 
@@ -96,10 +98,15 @@ func TestBrokersOfAGroupBridgeToEachOtherAndNotToThemselves(t *testing.T) {
 	}
 	multicast := discovery.DefaultOptions()
 	multicast.KeepAlive = 50 * time.Millisecond
-	start := func(name string) *Server {
+	authority := securitytest.NewIdentity(t, "authority", nil)
+	start := func(name string, secure bool) *Server {
 		options, bridges := testOptions(t), network.DefaultConnector()
 		bridges.Discovery = discovery.Agent{Options: multicast}
 		options.Broker.Name, options.Connectors[0].Discovery, options.Networks = name, &multicast, []network.Connector{bridges}
+		options.Keys = &keystore.Keys{Identities: []tls.Certificate{*securitytest.NewIdentity(t, name, authority).TLS()}, Trusted: authority.Pool()}
+		if secure {
+			options.Connectors[0].Scheme, options.Connectors[0].Secure = "ssl", true
+		}
 		s, err := Start(t.Context(), options, slog.New(slog.NewTextHandler(t.Output(), nil)))
 		must(t, err)
 		return s
@@ -116,9 +123,9 @@ func TestBrokersOfAGroupBridgeToEachOtherAndNotToThemselves(t *testing.T) {
 			return slices.Equal(slices.Sorted(slices.Values(dialled)), want)
 		})
 	}
-	a, b, c := start("a"), start("b"), start("c")
+	a, b, c := start("a", false), start("b", true), start("c", true)
 	expect(a, "b up", "c up")
-	expect(c, "a up", "b up")
+	expect(c, "b up") // It has only TLS itself, and so dials nothing else.
 	must(t, b.Close())
 	expect(a, "c up")
 	must(t, errors.Join(a.Close(), c.Close()))

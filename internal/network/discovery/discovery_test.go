@@ -167,3 +167,30 @@ func TestBrokersThatHaveGoneMakeWayInAFullRoster(t *testing.T) {
 		}
 	}
 }
+
+func TestAnAnnouncementCannotTalkAConnectorOutOfTLS(t *testing.T) {
+	const secure, both = "ssl://b:1", "ssl://b:1 tcp://a:1"
+	for _, test := range []struct {
+		own      []string
+		required *bool
+		want     string
+	}{
+		{nil, nil, both},
+		{[]string{"ssl://own:1", "nio://own:2"}, nil, both},
+		{[]string{"nio+ssl://own:1", "stomp://own:2"}, nil, secure},
+		{[]string{"ssl://own:1"}, new(false), both},
+		{[]string{"tcp://own:1"}, new(true), secure},
+	} {
+		s := newScript(t)
+		s.Own, s.RequireTLS = test.own, test.required
+		s.listener = s.Agent.listener(s.report)
+		for range 2 {
+			s.say("tcp://a:1", true)
+			s.say(secure, true)
+		}
+		got, warnings := s.wait(0), strings.Count(s.logged.String(), "requireTLS=false")
+		if got != test.want || (warnings == 1) != (got == secure) {
+			t.Errorf("%+v knows %s, and has warned %d times", test, got, warnings)
+		}
+	}
+}

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net"
 	"os"
+	"strings"
 	"time"
 
 	"golang.org/x/net/ipv4"
@@ -20,9 +21,11 @@ const (
 	reportPeriod  = 100 * time.Millisecond
 )
 
-// Agent finds the peers of a multicast: network connector. The configuration sets its Options, and the server the rest.
+// Agent finds the peers of a multicast: network connector. The configuration sets its Options and RequireTLS, and the server the rest.
 type Agent struct {
 	Options
+	// RequireTLS passes over the connectors that do not speak it. If it is nil, that is done when all that are Own do.
+	RequireTLS *bool
 	// Own are the URLs of this broker's connectors.
 	Own []string
 	// InUse reports whether a bridge to an Endpoint is up. Such a peer is kept, as announcements can be lost or forged.
@@ -39,11 +42,12 @@ func (a Agent) Watch(ctx context.Context, report func(url string, present bool))
 
 type listener struct {
 	Agent
-	report func(url string, present bool)
-	own    map[string]bool
-	peers  map[string]peer
-	// overflowed is set once the log has said that there are too many.
-	overflowed bool
+	report  func(url string, present bool)
+	own     map[string]bool
+	peers   map[string]peer
+	onlyTLS bool
+	// overflowed is set once the log has said that there are too many, and declined once it has named one without TLS.
+	overflowed, declined bool
 }
 
 type peer struct {
@@ -55,12 +59,19 @@ type peer struct {
 func (a Agent) listener(report func(string, bool)) *listener {
 	l := &listener{Agent: a, report: report, own: map[string]bool{}, peers: map[string]peer{}}
 	l.Log = a.Log.With("multicast", a.Address, "group", a.Group)
+	var plain bool
 	for _, url := range a.Own {
-		endpoint, _ := Endpoint(url)
-		l.own[endpoint] = true
+		if endpoint, ok := Endpoint(url); ok {
+			l.own[endpoint], plain = true, plain || !isSecure(endpoint)
+		}
+	}
+	if l.onlyTLS = len(l.own) > 0 && !plain; a.RequireTLS != nil {
+		l.onlyTLS = *a.RequireTLS
 	}
 	return l
 }
+
+func isSecure(endpoint string) bool { return strings.HasPrefix(endpoint, "ssl://") }
 
 func (l *listener) listen(ctx context.Context) error {
 	on, err := findInterface(cmp.Or(l.JoinInterface, l.Interface))
@@ -96,6 +107,11 @@ func (l *listener) hear(datagram []byte, now time.Time) {
 	a, ok := decode(datagram, l.Group)
 	switch p, known := l.peers[a.url]; {
 	case !ok || l.own[a.url] || !a.alive && !known:
+	case l.onlyTLS && !isSecure(a.url):
+		if !l.declined {
+			l.declined = true
+			l.Log.Warn("brokers that announce a port without TLS are ignored; requireTLS=false in the uri allows them", "first", a.url)
+		}
 	case !a.alive:
 		l.peers[a.url] = peer{reported: p.reported}
 	case known || len(l.peers) < MaxPeers:
