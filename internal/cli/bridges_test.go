@@ -5,7 +5,9 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/godwit-mq/godwit/internal/broker"
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/network"
@@ -110,4 +112,44 @@ func TestWhyNamesTheLackOfReplay(t *testing.T) {
 	spoke.Send("orders", "stranded")
 	awaitPage(t, hub, web.APIPrefix+"/destinations/why?destination=orders", `"no-replay","blocking":true`)
 	expectOutput(t, "why orders", 0, `Blocked: Messages have come through "spoke".*replayWhenNoConsumers`)
+}
+
+func TestWhyTellsOfAPeerThatIsFullOrRefuses(t *testing.T) {
+	full := broker.DefaultPolicy()
+	full.MemoryBytes, full.InMemory.Queue = 1, true
+	few := broker.DefaultPolicy()
+	few.MaxDestinations = 1
+	peer := servertest.Start(t, networked("peer"), servertest.WithQueues("few.one"), func(o *server.Options) {
+		o.Broker.Policies = []broker.PolicyEntry{{Pattern: queueNamed("full"), Policy: full}, {Pattern: queueNamed("few.>"), Policy: few}}
+	})
+	s := managed(t, networked("own", bridgeTo(t, "push", peer.OpenWireURL(), func(c *network.Connector) {
+		c.Prefetch, c.Static = 1, []network.Entry{{Name: queueNamed("full")}, {Name: queueNamed("few.two")}}
+	})))
+	s.Send("full", "one", "two", "three")
+	s.Send("few.two", "one")
+	awaitPage(t, s, web.APIPrefix+"/destinations/why?destination=full", `"peer-busy","blocking":false`)
+	awaitPage(t, s, web.APIPrefix+"/destinations/why?destination=few.two", `"peer-refuses","blocking":true`)
+	expectOutput(t, "why few.two", 0, `Blocked: Its messages are refused by "peer"\. The last error was .*maxDestinations`)
+}
+
+func TestWhyTellsOfTheReplayDelay(t *testing.T) {
+	patient := broker.DefaultPolicy()
+	patient.Dispatch.Replay.Allowed, patient.Dispatch.Replay.Delay = true, time.Hour
+	hub := managed(t, networked("hub"), func(o *server.Options) {
+		o.Broker.Policies = []broker.PolicyEntry{{Pattern: queueNamed(">"), Policy: patient}}
+	})
+	spoke := servertest.Start(t, networked("spoke", bridgeTo(t, "both", hub.OpenWireURL(), func(c *network.Connector) {
+		c.Duplex, c.Static = true, []network.Entry{{Name: queueNamed("orders")}}
+	})))
+	spoke.Send("orders", "waits")
+	awaitPage(t, hub, web.APIPrefix+"/destinations/why?destination=orders", `"replay-delay","blocking":false`)
+}
+
+func TestWhyAdmitsThatItHasNotFoundWhatABridgeDeclines(t *testing.T) {
+	peer := servertest.Start(t, networked("peer"))
+	s := managed(t, networked("own", bridgeTo(t, "picky", peer.OpenWireURL(), func(c *network.Connector) { c.Conduit = false })))
+	_, err := peer.Connect("").Subscribe(info.Consumer{Destination: queueNamed("orders"), Selector: "colour = 'red'", Prefetch: 1})
+	peer.Must(err)
+	s.Send("orders", "colourless")
+	awaitPage(t, s, web.APIPrefix+"/destinations/why?destination=orders", `"not-forwarded","blocking":true`)
 }

@@ -89,6 +89,10 @@ func (b *bridge) follow(t *queue.Turn, subject any) error {
 			b.mirror(t, s)
 		}
 	}
+	return b.checkDemands()
+}
+
+func (b *bridge) checkDemands() error {
 	if len(b.demands) > maxDemands {
 		return fmt.Errorf("the peer has told of more than %d consumers", maxDemands)
 	}

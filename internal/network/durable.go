@@ -63,6 +63,10 @@ func (b *bridge) synchronise(t *queue.Turn) {
 		if key := keyOf(c); c.Subscription != "" && b.demands[key] == nil && !tooFar && !b.collectsFor(c, b.network.broker.Name()) {
 			b.want(t, key, c)
 		}
+		if err := b.checkDemands(); err != nil {
+			b.Close(err)
+			return
+		}
 	}
 	for key := range b.demands {
 		// Consumers that are forced to be durable may not have been told of yet.

@@ -244,6 +244,8 @@ func TestAFullDestinationHoldsUpNoOtherAndLosesNothing(t *testing.T) {
 type group struct {
 	replicas []*node
 	leaders  chan *node
+	// reserved keeps the replicas' ports from other tests until they start.
+	reserved []net.Listener
 }
 
 func newGroup(t *testing.T, name string) *group {
@@ -251,7 +253,7 @@ func newGroup(t *testing.T, name string) *group {
 	var peers []string
 	for range g.replicas {
 		listener := securitytest.Must(net.Listen("tcp", "127.0.0.1:0"))
-		defer func() { must(t, listener.Close()) }()
+		g.reserved = append(g.reserved, listener)
 		peers = append(peers, "tcp://"+listener.Addr().String())
 	}
 	for i, n := range g.replicas {
@@ -264,13 +266,16 @@ func newGroup(t *testing.T, name string) *group {
 func (g *group) start(t *testing.T) {
 	ctx, cancel := context.WithCancel(context.Background())
 	var waiting sync.WaitGroup
-	for _, n := range g.replicas {
+	for i, n := range g.replicas {
 		options := n.options()
 		waiting.Go(func() {
+			_ = g.reserved[i].Close() // If the port stays taken, the start fails.
 			if s, err := server.Start(ctx, options, n.logger()); err == nil {
 				n.Server = s
 				n.listensAt(s.URLs()[0])
 				g.leaders <- n
+			} else if ctx.Err() == nil {
+				t.Error(err)
 			}
 		})
 	}
