@@ -16,6 +16,7 @@ import (
 const (
 	advisoryPrefix  = "ActiveMQ.Advisory."
 	connectionTopic = "Connection"
+	bridgeTopic     = "NetworkBridge"
 	consumerTopics  = "Consumer."
 	producerTopics  = "Producer."
 )
@@ -164,6 +165,11 @@ func (b *Broker) replayAdvisories(t *queue.Turn, s *subscriber) {
 			for _, producer := range c.producers {
 				b.announceProducer(t, s, producer, producer)
 			}
+		}
+	}
+	if names(bridgeTopic) {
+		for _, c := range b.connections {
+			c.announceBridge(t, s, true)
 		}
 	}
 	if names(virtualTopics) {

@@ -30,6 +30,33 @@ func (b *Broker) Replay(name destination.Name) queue.Replay {
 
 func (c *Connection) isBridge() bool { return c.bridge != "" }
 
+// AdministersQueues reports whether the login may make and delete any queue. Any goroutine may call it.
+func (c *Connection) AdministersQueues() bool {
+	return c.broker.allows(c.principal, security.Admin, destination.Name{Kind: destination.Queue, Path: ">"})
+}
+
+// AnnounceBridge publishes that the connection forwards to another broker, until it closes.
+func (c *Connection) AnnounceBridge(t *queue.Turn, bridge info.Bridge) {
+	c.broker.mu.Lock()
+	defer c.broker.mu.Unlock()
+	c.announced = &bridge
+	c.announceBridge(t, nil, true)
+}
+
+// announceBridge does nothing before AnnounceBridge. The registry is locked.
+func (c *Connection) announceBridge(t *queue.Turn, only *subscriber, started bool) {
+	if c.announced == nil {
+		return
+	}
+	c.broker.advise(t, only, bridgeTopic, *c.announced, func() message.Map {
+		properties := message.Map{{Name: "started", Value: started}}
+		if started {
+			properties = properties.With("createdByDuplex", c.announced.Accepted).With("remoteIp", c.info.Address)
+		}
+		return properties
+	})
+}
+
 // Forward opens a consumer on behalf of those that described.Path leads to. Of a connection's consumers that match a
 // topic's message only one gets it, and a durable one if there is any.
 //

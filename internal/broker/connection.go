@@ -81,7 +81,8 @@ type Connection struct {
 	consumers   map[*Consumer]struct{}
 	producers   map[message.ClientID]info.Producer
 	temporaries map[*target]struct{}
-	session     *Session // nil unless the protocol has opened one
+	session     *Session     // nil unless the protocol has opened one
+	announced   *info.Bridge // nil before AnnounceBridge
 
 	transactions map[info.Transaction]*transaction
 	// forgetAt is the number of transactions at which those that have ended are next looked for.
@@ -179,6 +180,7 @@ func (c *Connection) Close(t *queue.Turn, seen queue.Seen) {
 	if c.session != nil {
 		c.session.leave(t, &c.pipeline)
 	}
+	c.announceBridge(t, nil, false)
 	delete(b.connections, c.info.ID)
 	delete(b.clientIDs, c.info.ClientID)
 	b.trace(b.rules.Load().Plugins.Logging.Connections, "removed a connection", "connection", c.info)

@@ -86,6 +86,12 @@ type Destination struct {
 	Path message.Path
 }
 
+// Bridge describes the broker that a bridge forwards to. Accepted is set if that one has dialled.
+type Bridge struct {
+	ID, Name, URL string
+	Accepted      bool
+}
+
 // ConnectionClosed is the id of a connection that has ended.
 type ConnectionClosed string
 

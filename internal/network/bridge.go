@@ -195,6 +195,7 @@ func (b *bridge) start(t *queue.Turn, terms *Terms) {
 		}
 		b.bridge, b.peer, b.state, b.route.since = b, b.other, Up, b.since
 		if b.forwards() {
+			b.local.AnnounceBridge(t, info.Bridge{ID: b.other.ID, Name: b.other.Name, URL: b.other.URL, Accepted: !b.dialled()})
 			b.resolveDoubt(t)
 			b.openStanding(t)
 			b.synchronise(t)

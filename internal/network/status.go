@@ -129,16 +129,22 @@ func (r *route) status() Status {
 	return status
 }
 
-// Peers lists the brokers to which a bridge is up, each once.
-func (n *Network) Peers() (peers []Peer) {
+// Peers lists the brokers to which a bridge is up. Clients give their passwords to the brokers that they are told of,
+// and any client can call itself one. So a peer is trusted only if it was dialled, or its login administers all queues.
+func (n *Network) Peers() (trusted, others []Peer) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	for _, r := range n.routes {
-		if r.state == Up && !slices.ContainsFunc(peers, func(p Peer) bool { return p.ID == r.peer.ID }) {
-			peers = append(peers, r.peer)
+		if r.state != Up {
+			continue
+		}
+		if c := r.bridge.Connection(); r.dialled() || c != nil && c.AdministersQueues() {
+			trusted = append(trusted, r.peer)
+		} else {
+			others = append(others, r.peer)
 		}
 	}
-	return peers
+	return trusted, slices.DeleteFunc(others, func(p Peer) bool { return slices.Contains(trusted, p) })
 }
 
 // OnChange has changed called, with no lock held, whenever a bridge has come up or gone down. It must not block.

@@ -70,24 +70,31 @@ func (s *Server) announce() {
 		}
 		if cluster := p.clusters[i]; cluster != nil {
 			p.running.Go(func() {
-				updateClients(ctx, s.Network(), discovery.NewRoster(p.urls[i], c.Cluster.RosterOptions), cluster)
+				s.updateClients(ctx, discovery.NewRoster(p.urls[i], c.Cluster.RosterOptions), cluster)
 			})
 		}
 	}
 }
 
 // updateClients keeps a cluster's list in step with the bridges, until the context ends.
-func updateClients(ctx context.Context, bridges *network.Network, roster *discovery.Roster, cluster *openwire.Cluster) {
-	changed := make(chan struct{}, 1)
+func (s *Server) updateClients(ctx context.Context, roster *discovery.Roster, cluster *openwire.Cluster) {
+	bridges, changed := s.Network(), make(chan struct{}, 1)
 	bridges.OnChange(func() {
 		select {
 		case changed <- struct{}{}:
 		default:
 		}
 	})
-	for {
+	for logged := []network.Peer(nil); ; {
+		trusted, others := bridges.Peers()
+		for _, peer := range others {
+			if !slices.Contains(logged, peer) {
+				s.log.Warn("clients are not told of a broker, because its bridge's login lacks admin on the queue >", "peer", peer.Name)
+			}
+		}
+		logged = others
 		var peers []discovery.Broker
-		for _, peer := range bridges.Peers() {
+		for _, peer := range trusted {
 			peers = append(peers, discovery.Broker{Name: peer.Name, URL: peer.URL})
 		}
 		cluster.Update(roster.Update(peers))

@@ -100,6 +100,8 @@ func subjectOf(subject any) (Command, error) {
 		return &ProducerInfo{Producer: s}, nil
 	case info.Destination:
 		return &DestinationInfo{Destination: s}, nil
+	case info.Bridge:
+		return &BrokerInfo{BrokerID: s.ID, Name: s.Name, URL: s.URL, Duplex: s.Accepted, Network: s.Accepted}, nil
 	case info.Unsubscribed:
 		return &RemoveSubscriptionInfo{Unsubscribed: s}, nil
 	case info.ConnectionClosed:

@@ -16,6 +16,8 @@ func (format) Subject(m *message.Message) any {
 		return s.Producer
 	case *DestinationInfo:
 		return s.Destination
+	case *BrokerInfo:
+		return info.Bridge{ID: s.BrokerID, Name: s.Name, URL: s.URL, Accepted: s.Duplex}
 	case *RemoveSubscriptionInfo:
 		return s.Unsubscribed
 	case *RemoveInfo:

@@ -36,6 +36,9 @@ func AdvisoryOf(subject any) Element {
 			operation = 1
 		}
 		return object("DestinationInfo", connectionID("connectionId", s.Connection), named("destination", s.Name), field("operationType", operation))
+	case info.Bridge:
+		return object("BrokerInfo", object("brokerId", field("value", s.ID)), field("brokerURL", s.URL), field("brokerName", s.Name),
+			field("duplexConnection", s.Accepted))
 	case info.Unsubscribed:
 		return object("RemoveSubscriptionInfo", connectionID("connectionId", s.Connection), field("clientId", s.ClientID),
 			field("subscriptionName", s.Subscription))
