@@ -111,9 +111,9 @@ func (c *core) start() error {
 	case c.identity.ID == 0:
 		c.saveIdentity(fresh)
 	case c.identity.Home != fresh.Home && c.identity.Home != "" && fresh.Home != "":
-		// The directory may be a copy, whose original still votes.
+		// The directory may be a copy, whose original still votes. Or the address is a slip, which can be put right until a leader calls.
 		c.logger.Warn("this replica was made for another address, and counts as a new member", "address", c.identity.Home)
-		c.saveIdentity(fresh)
+		c.identity = fresh
 	}
 	if c.log.Damage() == nil {
 		c.startRaft()
@@ -253,6 +253,9 @@ func (c *core) accepts(arrived envelope) bool {
 func (c *core) receive(arrived envelope) {
 	if !c.accepts(arrived) {
 		return
+	}
+	if c.identity != c.log.Identity() {
+		c.saveIdentity(c.identity)
 	}
 	switch m := arrived.Message; m.GetType() {
 	case msgPatience:

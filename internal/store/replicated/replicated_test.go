@@ -350,6 +350,23 @@ func TestAnOldOrBorrowedDirectoryRejoinsAsANewMember(t *testing.T) {
 	}
 }
 
+func TestAGroupOutlastsAStartAtTheWrongAddresses(t *testing.T) {
+	scenario(t, func(c *cluster, peers []*machine) {
+		c.filled(5)
+		swap := func() {
+			for _, m := range peers {
+				c.crash(m, false, 0)
+			}
+			peers[0].disk, peers[1].disk = peers[1].disk, peers[0].disk
+			c.start(peers...)
+		}
+		swap()
+		c.expectNoLeader(peers[0], "not a member")
+		swap()
+		c.expectAll(5)
+	})
+}
+
 func TestMembersComeAndGoWhileTheLeaderServes(t *testing.T) {
 	scenario(t, func(c *cluster, _ []*machine) {
 		d, s := c.filled(50)
