@@ -53,3 +53,39 @@ func TestASendInDoubtGetsNoAnswer(t *testing.T) {
 		must(t, held.Close())
 	}
 }
+
+// deposedAtFirst is a backend and its source, whose first store is lost before a broker has started on it.
+type deposedAtFirst struct {
+	failing
+	terms int
+}
+
+func (d *deposedAtFirst) open(*Server) (store.Source, error) { return d, nil }
+
+func (d *deposedAtFirst) Acquire(_ context.Context, stopped func(error)) (store.Store, error) {
+	if d.terms++; d.terms > 1 {
+		return memory.New(memory.Options{}), nil
+	}
+	stopped(store.ErrDeposed)
+	return lost{}, nil
+}
+
+type lost struct{ store.Store }
+
+func (lost) Start(func([]*store.Batch)) store.Contents {
+	return store.Contents{Backlogs: map[store.BacklogID]store.Backlog{1: {Definition: []byte("unreadable"), Keys: new(store.Keys)}}}
+}
+
+func (lost) Close() error { return store.ErrDeposed }
+
+func TestAMasterThatIsDeposedAsItStartsStandsBy(t *testing.T) {
+	options, log, ended := testOptions(t), new(record), make(chan error, 1)
+	options.Store.Backend = new(deposedAtFirst)
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	go func() { ended <- Run(ctx, func() (Options, error) { return options, nil }, nil, log.logger()) }()
+	log.await(t, "stands by")
+	log.await(t, "the broker has started")
+	cancel()
+	must(t, <-ended)
+}

@@ -49,7 +49,10 @@ func (s *Server) run(ctx context.Context, acquired <-chan func() error, load fun
 		}
 		select {
 		case lead := <-acquired:
-			if acquired, err = nil, lead(); err != nil && (ctx.Err() == nil || !errors.Is(err, ctx.Err())) {
+			acquired, err = nil, lead()
+			// A master that is deposed while it starts stands by like any other.
+			deposed := errors.Is(err, store.ErrDeposed) && len(s.stopped) > 0
+			if err != nil && !deposed && (ctx.Err() == nil || !errors.Is(err, ctx.Err())) {
 				return errors.Join(err, s.Close())
 			}
 			continue

@@ -1,6 +1,7 @@
 package sql
 
 import (
+	"context"
 	"encoding/base64"
 	"testing"
 
@@ -65,4 +66,10 @@ func FuzzDecoders(f *testing.F) {
 		_ = newLedger().load(&decoder{data: data})
 		decodeXID(base64.StdEncoding.EncodeToString(data))
 	})
+}
+
+// CheckpointAt writes an empty checkpoint as the janitor would.
+func (s *Store) CheckpointAt(ctx context.Context, number int64) error {
+	rows := appendRecord(nil, kindCheckpoint, number, 0, newLedger().checkpoint(new(store.Keys)))
+	return s.inTransaction(ctx, func(tx session) error { return s.replaceChanges(ctx, tx, rows) })
 }

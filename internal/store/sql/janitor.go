@@ -133,7 +133,8 @@ func (s *Store) replaceChanges(ctx context.Context, tx session, checkpoint []row
 		err = s.exec(ctx, tx, "DELETE FROM {records} WHERE kind = 2 AND number < ? AND tag = 0", number)
 	}
 	if err == nil {
-		err = s.update(ctx, tx, errOvertaken, "UPDATE {store} SET term = term WHERE id = 1 AND term = ?", s.term)
+		// A replica that has taken over may lack the last changes, and their messages.
+		err = s.update(ctx, tx, errOvertaken, "UPDATE {store} SET term = term WHERE id = 1 AND term = ? AND "+last(kindChange)+" >= ?", s.term, number)
 	}
 	return err
 }

@@ -334,6 +334,20 @@ func TestAMasterStepsDownWhenTheDatabaseIsSilentOrHasLostCommits(t *testing.T) {
 	})
 }
 
+func TestACheckpointDoesNotRunAheadOfADatabaseThatHasLostCommits(t *testing.T) {
+	sqltest.Each(t, func(t *testing.T, server *sqltest.Server) {
+		database := server.NewDatabase(t)
+		d := newBroker(t, database.Database).lead()
+		d.Define(1)
+		d.Send("kept", 1)
+		if err := d.Store.(*sql.Store).CheckpointAt(t.Context(), 4); !errors.Is(err, store.ErrDeposed) {
+			t.Errorf("a checkpoint after the last change ended with %v", err)
+		}
+		d.Stop()
+		expectPayloads(t, newBroker(t, database.Database).lead(), "kept")
+	})
+}
+
 func TestWhatCannotBeUsedIsRefusedAndLeftAlone(t *testing.T) {
 	sqltest.Each(t, func(t *testing.T, server *sqltest.Server) {
 		database := server.NewDatabase(t)
