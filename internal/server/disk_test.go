@@ -45,7 +45,7 @@ func TestAMasterThatHasLostItsLockStopsWritingBeforeItIsClosed(t *testing.T) {
 	acquired, err := s.source.Acquire(t.Context(), s.stop)
 	must(t, err)
 	d := storetest.Drive(t, acquired)
-	defer d.Close()
+	t.Cleanup(func() { _ = d.Close() }) // It ends with the loss of the lock.
 	must(t, os.Remove(filepath.Join(options.Store.Foreign[0], "lock")))
 	securitytest.Await(t, "batches fail", func() bool { return errors.Is(d.Try(&store.Batch{}), store.ErrDeposed) })
 }

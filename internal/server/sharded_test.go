@@ -21,7 +21,7 @@ func TestAFiltersLimitHoldsBackItsOwnSendersUntilThereIsRoom(t *testing.T) {
 	log := new(record)
 	s, err := Start(t.Context(), options, log.logger())
 	must(t, err)
-	defer s.Close()
+	t.Cleanup(func() { must(t, s.Close()) })
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	defer cancel()
 	m := mover{T: t, ctx: ctx, address: strings.TrimPrefix(s.URLs()[0], "tcp://")}
