@@ -90,8 +90,7 @@ func (s *Server) stop(reason error) { s.stopped <- reason }
 
 // lead starts the broker on a store, which it closes if it fails.
 func (s *Server) lead(acquired store.Store) error {
-	guarded := &cutoff{Store: acquired}
-	tap := backup.NewTap(guarded)
+	tap := backup.NewTap(acquired)
 	parts := broker.Options{
 		Settings: s.inForce, Store: tap, Formats: formats, Logger: s.log, DataDirectory: s.options.DataDirectory,
 	}
@@ -109,7 +108,6 @@ func (s *Server) lead(acquired store.Store) error {
 		s.log.Error("nothing is allowed until LDAP answers", "error", err)
 	}
 	parts.ConnectorURLs, parts.URL = s.urls, s.publish()
-	guarded.listeners = s.listeners
 	b, err := broker.New(parts)
 	if err != nil {
 		if tap.Unfinished() {
