@@ -15,7 +15,6 @@ const (
 	jvmOnly    = "it concerns only the JVM"
 	noJMX      = "Godwit has no JMX"
 	noTuning   = "it tunes a mechanism that Godwit does not have"
-	noNetworks = "Godwit's networks of brokers have no use for it"
 	noJavaCode = "it needs Java code, which cannot run in Godwit; remove it"
 	noStandby  = "Godwit cannot run as master and slave; remove it, and run one broker on each store"
 )

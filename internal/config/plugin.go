@@ -29,7 +29,7 @@ func (l *loader) pluginRules() []rule {
 			millis("zeroExpirationOverride", &timestamps.DefaultTimeToLive, "The time to live of a message that has none."),
 			millis("ttlCeiling", &timestamps.MaxTimeToLive, "The longest time to live; 0 is any."),
 			flag("futureOnly", &timestamps.FutureOnly, "Leaves a message alone if it would expire sooner."),
-			ignored("processNetworkMessages", noNetworks)),
+			flag("processNetworkMessages", &timestamps.Bridged, "Also stamps the messages that come over a bridge.")),
 		marker("virtualSelectorCacheBrokerPlugin", "Has selector-aware virtual topics feed a queue while its consumers are away.",
 			func() { p.SelectorCache = &cache },
 			flag("singleSelectorPerDestination", &cache.Single, "Remembers only the newest selector of each queue."),

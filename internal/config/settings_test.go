@@ -141,7 +141,7 @@ func TestBadSelectorsPatternsAndLoopsAreRefusedAtTheirLines(t *testing.T) {
 }
 
 const everyPlugin = `<plugins><runtimeConfigurationPlugin checkPeriod="1"/><statisticsBrokerPlugin/><forcePersistencyModeBrokerPlugin/>
-	<destinationPathSeparatorPlugin/><timeStampingBrokerPlugin zeroExpirationOverride="2" ttlCeiling="3" futureOnly="true"/>
+	<destinationPathSeparatorPlugin/><timeStampingBrokerPlugin zeroExpirationOverride="2" ttlCeiling="3" futureOnly="true" processNetworkMessages="true"/>
 	<loggingBrokerPlugin logSessionEvents="false" logProducerEvents="true"/>
 	<discardingDLQBrokerPlugin dropAll="false" dropTemporaryTopics="false" dropOnly="A\..* B|C" reportInterval="4"/>
 	<virtualSelectorCacheBrokerPlugin singleSelectorPerDestination="true"/>
@@ -157,7 +157,7 @@ func TestPluginsAreHonoured(t *testing.T) {
 	expectEqual(t, got.CheckPeriod, ms)
 	expectEqual(t, got.Broker.Plugins, broker.Plugins{
 		Statistics: true, ForcePersistent: new(false), PathSeparator: "/", SelectorCache: &broker.SelectorCache{Single: true},
-		Timestamps: &broker.Timestamps{DefaultTimeToLive: 2 * ms, MaxTimeToLive: 3 * ms, FutureOnly: true},
+		Timestamps: &broker.Timestamps{DefaultTimeToLive: 2 * ms, MaxTimeToLive: 3 * ms, FutureOnly: true, Bridged: true},
 		Logging:    broker.Logging{Connections: true, Producers: true},
 		DiscardDead: &broker.DiscardDead{
 			TemporaryQueues: true, ReportEvery: 4, Only: []*regexp.Regexp{regexp.MustCompile(`^(?:A\..*)$`), regexp.MustCompile(`^(?:B|C)$`)},
@@ -226,6 +226,8 @@ func TestTheJournalHasAFolderOfItsOwn(t *testing.T) {
 	// Without a dataDirectory, ActiveMQ has kept its jobs below its working directory.
 	left := accepted(t, loadXML(t, `<broker name="a"><persistenceAdapter><kahaDB directory="/k"/></persistenceAdapter></broker>`)).Store.Foreign
 	expectEqual(t, left[len(left)-1], "activemq-data/a/scheduler")
+	left = accepted(t, loadXML(t, `<broker name="a:b" dataDirectory="/d"><persistenceAdapter><kahaDB/></persistenceAdapter></broker>`)).Store.Foreign
+	expectEqual(t, []string{left[1], left[len(left)-1]}, []string{"/d/a:b/scheduler", "KahaDB"})
 	a, b := accepted(t, loadXML(t, `<broker name="a" tmpDataDirectory="/t"/>`)), accepted(t, loadXML(t, `<broker name="b" tmpDataDirectory="/t"/>`))
 	if a.Store.Spool == b.Store.Spool || !strings.HasPrefix(a.Store.Spool, "/t/") {
 		t.Errorf("two brokers spool to %s and %s", a.Store.Spool, b.Store.Spool)

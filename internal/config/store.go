@@ -18,6 +18,8 @@ type storage struct {
 	*loader
 	// The folders that the file names, each empty if it does not.
 	data, adapter, scheduler, temporary string
+	// isKahaDB is set if the file has that element, whose default folder is not that of a broker without one.
+	isKahaDB bool
 	// disk is the backend unless the file names another. isSplit says that it is an mKahaDB.
 	disk    server.Disk
 	isSplit bool
@@ -52,6 +54,7 @@ func (s *storage) adapterRules() []rule {
 	store := &s.Options.Store
 	return slices.Concat([]rule{
 		element("kahaDB kahaDBPersistenceAdapter", "Godwit's journal.", func(*node) scope {
+			s.isKahaDB = true
 			return scope{rules: slices.Concat(s.journalRules(), kahaDBRules(&store.NoSync))}
 		}),
 		element("amqPersistenceAdapter levelDB", "Godwit's journal, by the names of older stores.", func(*node) scope {
@@ -120,9 +123,9 @@ func (s *storage) settle() {
 		*store = server.Store{Memory: true}
 		return
 	}
-	name := strings.ReplaceAll(s.Options.Broker.Name, ":", "_")
+	name := s.Options.Broker.Name
 	own := filepath.Join(s.Options.DataDirectory, name)
-	home := filepath.Join(own, "godwit")
+	home := filepath.Join(s.Options.DataDirectory, strings.ReplaceAll(name, ":", "_"), "godwit")
 	store.Foreign = []string{cmp.Or(s.adapter, filepath.Join(own, "KahaDB")), cmp.Or(s.scheduler, filepath.Join(own, "scheduler"))}
 	if s.isSplit && s.adapter == "" {
 		store.Foreign = append(store.Foreign, filepath.Join(s.Options.DataDirectory, "mKahaDB"), filepath.Join("activemq-data", "mKahaDB"))
@@ -138,6 +141,9 @@ func (s *storage) settle() {
 		store.Foreign = append(store.Foreign, filepath.Join(s.Options.DataDirectory, "kahadb"), own, filepath.Join(own, "LevelDB"))
 		if s.data == "" {
 			store.Foreign = append(store.Foreign, filepath.Join("activemq-data", name, "KahaDB"))
+		}
+		if s.isKahaDB {
+			store.Foreign = append(store.Foreign, "KahaDB")
 		}
 	case s.Options.DataDirectory, s.defines["activemq.data"]:
 		// A sibling would be outside the data folder.
