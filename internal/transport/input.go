@@ -1,7 +1,6 @@
 package transport
 
 import (
-	"cmp"
 	"context"
 	"sync"
 )
@@ -44,13 +43,21 @@ func (c *Conn) Fill(want int) error {
 	c.reads.Add(1)
 	err := c.read()
 	c.reads.Add(1)
-	if err == nil {
-		return nil
+	if err != nil {
+		return c.endInput(err)
 	}
+	return nil
+}
+
+// endInput returns why reading has failed. It is apart from Fill, whose frame is on the stack of every idle connection.
+func (c *Conn) endInput(err error) error {
 	if c.end == 0 { // Clients that leave together would each hold a buffer while they wait their turn to be closed.
 		c.giveBack()
 	}
-	return cmp.Or(context.Cause(c.ctx), err)
+	if c.ctx.Err() != nil {
+		return context.Cause(c.ctx)
+	}
+	return err
 }
 
 func (in *input) makeRoom(want int) {
