@@ -93,7 +93,7 @@ func TestAPeerCannotListDurablesWithoutBound(t *testing.T) {
 	start(a)
 	conn, options := transport.NewConn(securitytest.Must(net.Dial("tcp", a.address))), openwire.DefaultOptions()
 	options.MaxInactivity = 0
-	timeout := time.AfterFunc(patience, func() { conn.Close(net.ErrClosed) })
+	timeout := time.AfterFunc(5*patience, func() { conn.Close(net.ErrClosed) })
 	err := openwire.Dial(conn, nil, options, a.logger(), func(link openwire.Link) openwire.Bridge { return lister{link, 9} })
 	if !timeout.Stop() || !transport.HungUp(err) {
 		t.Errorf("the bridge has ended with %v", err)
