@@ -306,6 +306,7 @@ func TestAHugeSendThatIsHeldLetsItsConnectionCommit(t *testing.T) {
 		synctest.Wait()
 		tx := c.begin()
 		must(t, tx.Ack(c.receive(c.subscribe("q", godwit.ConsumerOptions{}))))
+		must(t, tx.Send(c.soon(), "replies", godwit.Message{}))
 		must(t, tx.Commit(c.soon()))
 		sending.Wait()
 	})

@@ -39,7 +39,7 @@ func (tx *Tx) Send(ctx context.Context, to string, m Message) error {
 	if err != nil {
 		return tx.doom(err)
 	}
-	return tx.doom(c.request(ctx, composed.Size(), func(t *queue.Turn, done broker.Done) error {
+	return tx.doom(c.request(ctx, 0, func(t *queue.Turn, done broker.Done) error {
 		if tx.ended {
 			return errEnded
 		}
