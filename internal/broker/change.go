@@ -249,16 +249,17 @@ func (ch *change) apply(t *queue.Turn) {
 			p.topic.retained.settle(p, err == nil && !duplicates[p.message.ID], b.meterOf(p.recovery), t.Now())
 		}
 	}
-	if err == nil {
+	switch {
+	case err == nil:
 		for _, d := range ch.settles {
 			d.Settle(t)
 		}
 		for _, work := range ch.after {
 			t.Defer(work)
 		}
-	} else if errors.Is(err, store.ErrFull) {
+	case errors.Is(err, store.ErrFull):
 		err = fail(ErrLimit, "The message was not stored: %v", err)
-	} else if ch.peer != nil {
+	case ch.peer != nil:
 		// The store may have the change. A client that is told of an error gives up; one that loses its connection asks the next master.
 		ch.peer.Close(err)
 	}

@@ -148,7 +148,7 @@ func (s *salvage) readSegment(number uint64) (data []byte, header fileHeader, he
 	if header, err = decodeFileHeader(data, segmentFile); errors.Is(err, ErrVersion) {
 		return nil, header, false, err
 	} else if err != nil || header.number != number {
-		return data, guessHeader(data, number), false, nil
+		return data, guessHeader(data, number), false, nil //nolint:nilerr // A damaged header is what is being salvaged.
 	}
 	return data, header, true, nil
 }
@@ -199,8 +199,8 @@ func (s *salvage) readRecords(number uint64) (sealed, last bool, err error) {
 		sealed = found.kind == kindSeal
 		if sealed || found.kind == kindGroup && startsGroup(data, header, at) {
 			batches.discard()
-		} else {
-			batches.takeOrNote(position{number, at}, found)
+		} else if batches.take(position{number, at}, found) != nil {
+			s.note(number, at, found.size())
 		}
 		offset = at + found.size()
 	}
@@ -217,13 +217,6 @@ type assembly struct {
 }
 
 func (a *assembly) interrupt() { a.broken = a.open }
-
-// takeOrNote counts a malformed record as damage.
-func (a *assembly) takeOrNote(at position, change record) {
-	if a.take(at, change) != nil {
-		a.note(at.segment, at.offset, change.size())
-	}
-}
 
 func (a *assembly) take(at position, change record) error {
 	if change.flags&flagFirst != 0 {
