@@ -79,9 +79,9 @@ func measureAll(ctx context.Context, chosen options, tools toolchain, measured *
 			measured.notes = append(measured.notes, note)
 			continue
 		}
-		// Godwit has no compiler to wait for, but the driver's must settle once, and again on other wire options.
+		// Only a JVM has a compiler to wait for, but the driver's must settle once, and again on other wire options.
 		warmUp := chosen.warmUp
-		if (entrant == godwit || entrant == replicas) && i > 0 {
+		if products[entrant].pom == "" && i > 0 {
 			warmUp /= 4
 		}
 		current := &turn{options: chosen, driver: load, results: measured, broker: newBroker(ctx, entrant, tools, chosen)}

@@ -47,7 +47,7 @@ func parseOptions(arguments []string, usage io.Writer) (options, error) {
 	brokers := flags.String("brokers", "stock,tuned,artemis,rabbitmq,mosquitto,godwit", "the brokers to run, in order; empty with -merge to print saved results")
 	pattern := flags.String("workloads", "", "a `regexp` that chooses among "+workloadNames())
 	flags.DurationVar(&chosen.duration, "duration", 3*time.Second, "how long producers send in one run")
-	flags.DurationVar(&chosen.warmUp, "warmup", time.Minute, "load before measuring; Godwit gets a quarter if another broker has warmed the driver")
+	flags.DurationVar(&chosen.warmUp, "warmup", time.Minute, "load before measuring; a broker without a JVM gets a quarter if another has warmed the driver")
 	flags.IntVar(&chosen.runs, "runs", 3, "runs of each workload")
 	flags.IntVar(&chosen.BodyBytes, "size", 1024, "`bytes` in a body")
 	flags.IntVar(&chosen.Connections, "connections", 5000, "idle connections to hold")
