@@ -16,24 +16,35 @@ const (
 	MaxAuditBytes     = 16 << 20
 )
 
+// A bridge may get only some of a producer's messages, each of which is then a range, and after a crash its broker sends
+// again all whose acknowledgement was not yet written. So such a producer may have MaxBridgedRanges. What those have
+// beyond MaxAuditRanges is a surplus with a limit of its own, which takes no room from others.
+const (
+	MaxBridgedRanges = 1 << 15
+	MaxAuditSurplus  = 1 << 18
+)
+
 // Range is the sequence numbers from First to Last, both included.
 type Range struct{ First, Last int64 }
 
 // Audit remembers the ids of stored messages. It keeps exact ranges and no high-water mark, because a producer's
 // messages can be refused, rolled back or overtaken: it may forget an id, but never claims one that it was not given.
+// It takes a producer whose connection has a NUL for one behind a bridge, as the broker names those so.
 // It ignores the zero id. The zero Audit is empty and ready for use. It is not safe for concurrent use.
 type Audit struct {
 	producers      map[message.ClientID]*producer
 	oldest, newest *producer
 	// found spares Add the hashing that Contains has just done.
 	found *producer
-	bytes int
+	// bytes leaves out the surplus, which is counted in ranges.
+	bytes, surplus int
 }
 
 type producer struct {
 	id message.ClientID
 	// ranges ascend, and neither touch nor overlap.
 	ranges       []Range
+	maxRanges    int
 	older, newer *producer
 }
 
@@ -62,7 +73,10 @@ func (a *Audit) AddRange(id message.ClientID, sequences Range) {
 			a.producers = make(map[message.ClientID]*producer)
 		}
 		id.Connection = strings.Clone(id.Connection)
-		known = &producer{id: id}
+		known = &producer{id: id, maxRanges: MaxAuditRanges}
+		if strings.Contains(id.Connection, "\x00") {
+			known.maxRanges = MaxBridgedRanges
+		}
 		a.producers[id] = known
 	} else {
 		a.unlink(known)
@@ -73,6 +87,19 @@ func (a *Audit) AddRange(id message.ClientID, sequences Range) {
 		delete(a.producers, a.oldest.id)
 		a.unlink(a.oldest)
 		a.found = nil
+	}
+	if a.surplus > MaxAuditSurplus {
+		a.halveSurplus()
+	}
+}
+
+// halveSurplus takes from all alike, so that producers which have stopped soon leave the room to those which go on.
+func (a *Audit) halveSurplus() {
+	for known := a.oldest; known != nil; known = known.newer {
+		if forgotten := (known.surplus() + 1) / 2; forgotten > 0 {
+			known.ranges = slices.Clone(known.ranges[forgotten:])
+			a.surplus -= forgotten
+		}
 	}
 }
 
@@ -101,6 +128,7 @@ func (a *Audit) link(p *producer) {
 	}
 	a.newest = p
 	a.bytes += p.size()
+	a.surplus += p.surplus()
 }
 
 func (a *Audit) unlink(p *producer) {
@@ -115,12 +143,15 @@ func (a *Audit) unlink(p *producer) {
 		a.newest = p.older
 	}
 	a.bytes -= p.size()
+	a.surplus -= p.surplus()
 }
 
 func (p *producer) size() int {
 	const overheadBytes, rangeBytes = 144, 16
-	return overheadBytes + len(p.id.Connection) + rangeBytes*len(p.ranges)
+	return overheadBytes + len(p.id.Connection) + rangeBytes*min(len(p.ranges), MaxAuditRanges)
 }
+
+func (p *producer) surplus() int { return max(len(p.ranges)-MaxAuditRanges, 0) }
 
 // search returns the position of the first range that ends at or after sequence.
 func (p *producer) search(sequence int64) int {
@@ -139,8 +170,11 @@ func (p *producer) insert(added Range) {
 	for ; to < len(p.ranges) && (p.ranges[to].First <= added.Last || p.ranges[to].First-1 == added.Last); to++ {
 		added = Range{min(added.First, p.ranges[to].First), max(added.Last, p.ranges[to].Last)}
 	}
+	if to == 0 && len(p.ranges) == p.maxRanges {
+		return // It would be the lowest, and so be forgotten at once.
+	}
 	p.ranges = slices.Replace(p.ranges, from, to, added)
-	if len(p.ranges) > MaxAuditRanges {
+	if len(p.ranges) > p.maxRanges {
 		p.ranges = p.ranges[1:]
 	}
 	// The limit on bytes counts ranges in use, so the room of those that have merged must go back.

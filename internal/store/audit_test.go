@@ -2,8 +2,10 @@ package store_test
 
 import (
 	"fmt"
+	"maps"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 	"unsafe"
@@ -35,13 +37,48 @@ func TestAuditIsAnExactSet(t *testing.T) {
 	}
 }
 
-func TestAuditForgetsTheLowestRanges(t *testing.T) {
-	var audit store.Audit
-	for i := range int64(store.MaxAuditRanges + 1) {
-		audit.Add(storetest.Origin("a", 2*i))
+// addEven gives a producer so many ranges.
+func addEven(audit *store.Audit, connection string, count int64) {
+	for i := range count {
+		audit.Add(storetest.Origin(connection, 2*i))
 	}
-	if audit.Contains(storetest.Origin("a", 0)) || audit.Contains(storetest.Origin("a", 1)) || !audit.Contains(storetest.Origin("a", 2)) {
-		t.Error("the audit did not forget just its first range")
+}
+
+func TestAuditForgetsTheLowestRanges(t *testing.T) {
+	for name, limit := range map[string]int64{"a": store.MaxAuditRanges, "bridged\x00a": store.MaxBridgedRanges} {
+		var audit store.Audit
+		addEven(&audit, name, limit+1)
+		audit.Add(storetest.Origin(name, 0))
+		if audit.Contains(storetest.Origin(name, 0)) || audit.Contains(storetest.Origin(name, 1)) || !audit.Contains(storetest.Origin(name, 2)) {
+			t.Errorf("the audit did not forget just the first range of %q", name)
+		}
+	}
+}
+
+func TestAuditBoundsItsSurplusAndForgetsNoProducerForIt(t *testing.T) {
+	const bridged = store.MaxAuditBytes/(16*store.MaxBridgedRanges) + 1
+	var audit, rebuilt store.Audit
+	addEven(&audit, "client", store.MaxAuditRanges)
+	for i := range bridged {
+		name := fmt.Sprint("bridged\x00", i)
+		if addEven(&audit, name, store.MaxBridgedRanges); !audit.Contains(storetest.Origin(name, store.MaxBridgedRanges)) {
+			t.Fatalf("producer %d has lost its upper half to those that have stopped", i)
+		}
+	}
+	producers, surplus := 0, 0
+	for id, ranges := range audit.All() {
+		if producers, surplus = producers+1, surplus+len(ranges)-store.MaxAuditRanges; len(ranges) < store.MaxAuditRanges {
+			t.Errorf("%q has only %d ranges", id.Connection, len(ranges))
+		}
+		for _, each := range ranges {
+			rebuilt.AddRange(id, each)
+		}
+	}
+	if producers != bridged+1 || surplus > store.MaxAuditSurplus {
+		t.Errorf("%d producers have a surplus of %d", producers, surplus)
+	}
+	if !maps.EqualFunc(maps.Collect(audit.All()), maps.Collect(rebuilt.All()), slices.Equal) {
+		t.Error("its ranges do not make an equal audit")
 	}
 }
 
