@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/Azure/go-amqp"
+	paho "github.com/eclipse/paho.mqtt.golang"
 
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/info"
@@ -78,6 +79,26 @@ func TestMessagesOfOtherProtocolsAndOfTheSchedulerCross(t *testing.T) {
 		c.Properties = message.Map{{Name: schedule.DelayProperty, Value: int64(10)}}
 	})
 	far.expect(2, 3)
+}
+
+func TestMessagesOfAnMQTTClientCrossAtEachQoSAndAreNotTakenForRepeats(t *testing.T) {
+	t.Parallel()
+	a, b := pair(t)
+	a.dials(b, "")
+	start(b, a)
+	far := b.user().subscribe("topic://t.x")
+	a.awaitDemand("topic://t.x", 1)
+	finish := func(token paho.Token) {
+		token.Wait()
+		must(t, token.Error())
+	}
+	for number := range 6 {
+		sender := paho.NewClient(paho.NewClientOptions().AddBroker("tcp://" + a.address).SetClientID("sensor").SetAutoReconnect(false))
+		finish(sender.Connect())
+		finish(sender.Publish("t/x", byte(number/2), false, fmt.Sprint(number)))
+		far.expect(number, number+1)
+		sender.Disconnect(1000)
+	}
 }
 
 func TestLocalConsumersComeFirstUnlessPriorityIsKept(t *testing.T) {
@@ -291,6 +312,34 @@ func TestDurableSubscriptionsCollectWhileAllIsDownAndEndWithTheirSubscriber(t *t
 		must(t, back.Request(&wire.RemoveSubscriptionInfo{Unsubscribed: info.Unsubscribed{ClientID: "c", Subscription: "s"}}))
 		a.awaitDemand("topic://t", 0)
 	}
+}
+
+func TestWithDynamicOnlyNothingCrossesUntilASubscriberConnects(t *testing.T) {
+	t.Parallel()
+	a, b := pair(t)
+	a.dials(b, `dynamicOnly="true" syncDurableSubs="true"`)
+	start(b)
+	subscriber := b.connect(client.Options{ClientID: "c"})
+	subscriber.subscribe("topic://t", durable).close()
+	expectNoDemand := func(marker string) {
+		b.user().subscribe(marker)
+		a.awaitDemand(marker, 1)
+		a.awaitDemand("topic://t", 0)
+	}
+	start(a)
+	expectNoDemand("first")
+	a.user().send("topic://t", 0, 5)
+	r := subscriber.subscribe("topic://t", durable)
+	a.awaitDemand("topic://t", 1)
+	a.user().send("topic://t", 5, 10)
+	r.expect(5, 10)
+	r.close()
+
+	b.reconnect()
+	expectNoDemand("second")
+	a.user().send("topic://t", 10, 20)
+	a.expectCause("topic://t", nil, network.NoDemand)
+	subscriber.subscribe("topic://t", durable).expect(10, 20)
 }
 
 func TestSynchronisationFindsDurablesThatCameOrWentUnheard(t *testing.T) {

@@ -16,6 +16,9 @@ import (
 // maxDemands bounds the consumers that one peer may tell of.
 const maxDemands = 1 << 18
 
+// maxRivals bounds the ways to one consumer that are compared, and so the time of an election. Any more are all served.
+const maxRivals = 64
+
 // demandState is guarded by the network, as is all in this file.
 type demandState struct {
 	demands       map[demandKey][]*demand
@@ -157,7 +160,7 @@ func (b *bridge) replace(t *queue.Turn, key demandKey, demands []*demand) {
 		delete(b.demands, key)
 	}
 	for _, d := range demands {
-		if r, exclusive := d.rivalry(); exclusive {
+		if r, exclusive := d.rivalry(); exclusive && len(n.rivals[r]) < maxRivals {
 			n.rivals[r] = append(n.rivals[r], d)
 			n.elect(t, r)
 		} else {

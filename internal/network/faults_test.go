@@ -3,6 +3,7 @@ package network_test
 import (
 	"bufio"
 	"context"
+	"crypto/tls"
 	"fmt"
 	"io"
 	"log/slog"
@@ -12,12 +13,17 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
+	"time"
 
+	"github.com/godwit-mq/godwit/internal/admin"
+	"github.com/godwit-mq/godwit/internal/broker"
 	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/network"
 	"github.com/godwit-mq/godwit/internal/protocol/openwire/client"
 	"github.com/godwit-mq/godwit/internal/security/securitytest"
 	"github.com/godwit-mq/godwit/internal/server"
+	"github.com/godwit-mq/godwit/internal/store"
 )
 
 const folderVariable = "NETWORK_TEST_BROKER"
@@ -106,6 +112,71 @@ func TestASenderThatRestartsUnderANewIDRepeatsNothing(t *testing.T) {
 	start(a)
 	a.user().send("q", 100, 101)
 	b.user().subscribe("q").expect(100, 101)
+}
+
+func TestNothingRepeatsWhereABridgeGetsOnlySomeOfAProducersMessages(t *testing.T) {
+	t.Parallel()
+	const count = store.MaxAuditRanges + 200
+	a, b := pair(t)
+	a.dials(b, fmt.Sprintf(`prefetchSize="%d"`, count))
+	start(b, a)
+	far, sender := b.user().subscribe("q"), a.user()
+	a.awaitDemand("q", 1)
+	b.door.Deafen()
+	for number := range count {
+		sender.Pipeline(numbered("stays", number))
+		sender.send("q", number, number+1)
+	}
+	far.expect(0, count)
+	far.close()
+	a.stop()
+	b.restart()
+	start(a)
+	a.user().send("q", count, count+1)
+	b.user().subscribe("q").expect(count, count+1)
+}
+
+func TestASecondCopyOfAMessageIsDroppedByThePeerAndCounted(t *testing.T) {
+	t.Parallel()
+	a, b := pair(t)
+	a.dials(b, "")
+	start(b, a)
+	here, there := a.Join(), b.Join()
+	defer here.Leave()
+	defer there.Leave()
+	operator := admin.New(admin.Options{Broker: func() *broker.Broker { return here.Broker }})
+	defer operator.Close()
+	a.user().send("source", 0, 1)
+	for range 2 {
+		_, err := operator.Copy(t.Context(), "operator", admin.Backlog{Queue: named("source")}, admin.Selection{All: true}, named("q"), nil)
+		must(t, err)
+	}
+	a.user().send("q", 1, 2)
+	b.user().subscribe("q").expect(0, 2)
+	if dropped := there.Broker.Discards()["duplicate"]; dropped != 1 {
+		t.Errorf("the peer has counted %d duplicates", dropped)
+	}
+}
+
+func TestThePausesBetweenAttemptsGrowUpToTheirLimit(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		c := network.DefaultConnector()
+		// No socket is opened for a port that cannot exist.
+		c.Peers, c.Backoff.MaxAttempts = [][]network.Address{{{Host: "127.0.0.1", Port: "65536", Secure: true}}}, 7
+		var pauses []time.Duration
+		last := time.Now()
+		n := network.Start(nil, network.Options{Connectors: []network.Connector{c}, Logger: slog.New(slog.DiscardHandler),
+			TLS: func(string, bool) *tls.Config {
+				pauses, last = append(pauses, time.Since(last)), time.Now()
+				return nil
+			}})
+		time.Sleep(time.Hour)
+		state := n.Status()[0].State
+		if n.Close(); fmt.Sprint(pauses) != "[0s 1s 2s 4s 8s 16s 30s 30s]" || state != network.Abandoned {
+			t.Errorf("it is %s after pauses of %v", state, pauses)
+		}
+	})
 }
 
 func TestALineKeepsEveryMessageInOrderWhileItsMiddleIsKilled(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net"
 	"slices"
+	"sync"
 	"testing"
 	"time"
 
@@ -63,22 +64,24 @@ func TestBridgesAreAnnouncedWhereTheyForward(t *testing.T) {
 	expect(atA, "b", true, false)
 }
 
-// lister is a peer that sends one list of new durable subscriptions after another.
+// lister is a peer that sends one list of new durable subscriptions after another, all with one origin.
 type lister struct {
 	openwire.Link
-	lists int
+	lists  int
+	wanted string
 }
 
 func (l lister) Handle(t *queue.Turn, command wire.Command) (bool, error) {
 	if _, greeted := command.(*wire.BrokerInfo); !greeted {
 		return true, nil
 	}
-	l.Post(t, &wire.BrokerInfo{BrokerID: "lister", Name: "lister", Network: true, Duplex: true, NetworkProperties: "syncDurableSubs=true"})
+	l.Post(t, &wire.BrokerInfo{BrokerID: "lister", Name: "lister", Network: true, Duplex: true,
+		NetworkProperties: "syncDurableSubs=true\nsuppressDuplicateQueueSubscriptions=true"})
 	l.Post(t, &wire.ConnectionInfo{Connection: info.Connection{ID: "c", ClientID: "c"}})
 	for list := range l.lists {
 		durables := make([]info.Consumer, wire.MaxSubscriptions)
 		for i := range durables {
-			durables[i] = info.Consumer{ID: message.ClientID{Connection: "c"}, Destination: named("topic://t"), Subscription: fmt.Sprint(list, " ", i)}
+			durables[i] = info.Consumer{ID: message.ClientID{Connection: "c"}, Destination: named(l.wanted), Subscription: fmt.Sprint(list, " ", i)}
 		}
 		l.Post(t, &wire.BrokerSubscriptionInfo{BrokerID: "lister", Subscriptions: durables})
 	}
@@ -94,8 +97,26 @@ func TestAPeerCannotListDurablesWithoutBound(t *testing.T) {
 	conn, options := transport.NewConn(securitytest.Must(net.Dial("tcp", a.address))), openwire.DefaultOptions()
 	options.MaxInactivity = 0
 	timeout := time.AfterFunc(5*patience, func() { conn.Close(net.ErrClosed) })
-	err := openwire.Dial(conn, nil, options, a.logger(), func(link openwire.Link) openwire.Bridge { return lister{link, 9} })
+	err := openwire.Dial(conn, nil, options, a.logger(), func(link openwire.Link) openwire.Bridge { return lister{link, 9, "topic://t"} })
 	if !timeout.Stop() || !transport.HungUp(err) {
 		t.Errorf("the bridge has ended with %v", err)
+	}
+}
+
+func TestOnlySoManyWaysToOneConsumerAreCompared(t *testing.T) {
+	t.Parallel()
+	const compared = 64
+	a := nodes(t, 1)[0]
+	start(a)
+	conn := transport.NewConn(securitytest.Must(net.Dial("tcp", a.address)))
+	var peer sync.WaitGroup
+	defer peer.Wait()
+	defer conn.Close(net.ErrClosed)
+	peer.Go(func() {
+		t.Log(openwire.Dial(conn, nil, openwire.DefaultOptions(), a.logger(), func(link openwire.Link) openwire.Bridge { return lister{link, 1, "q"} }))
+	})
+	a.awaitDemand("q", 1)
+	if _, sum := a.demand("q"); sum.Consumers != 1+wire.MaxSubscriptions-compared {
+		t.Errorf("%d are served", sum.Consumers)
 	}
 }
