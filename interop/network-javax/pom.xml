@@ -7,7 +7,7 @@
     <version>0</version>
   </parent>
   <artifactId>network-javax</artifactId>
-  <description>The sources of ../network, with ActiveMQ 5 as the peer.</description>
+  <description>The BridgeTest of ../network, with ActiveMQ 5 as the peer.</description>
 
   <dependencies>
     <dependency>
@@ -43,7 +43,7 @@
               <target>
                 <delete dir="${project.build.testSourceDirectory}"/>
                 <copy todir="${project.build.testSourceDirectory}" encoding="UTF-8" preservelastmodified="true">
-                  <fileset dir="${project.basedir}/../network/src/test/java"/>
+                  <fileset dir="${project.basedir}/../network/src/test/java" excludes="**/TopologyTest.java,**/MqttSenderTest.java"/>
                   <filterchain>
                     <replacestring from="jakarta.jms" to="javax.jms"/>
                   </filterchain>

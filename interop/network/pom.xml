@@ -25,5 +25,10 @@
       <artifactId>activemq-jaas</artifactId>
       <version>6.3.1</version>
     </dependency>
+    <dependency>
+      <groupId>org.fusesource.mqtt-client</groupId>
+      <artifactId>mqtt-client</artifactId>
+      <version>1.16</version>
+    </dependency>
   </dependencies>
 </project>

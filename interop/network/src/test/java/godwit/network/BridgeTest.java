@@ -1,6 +1,8 @@
 package godwit.network;
 
 import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertFalse;
+import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import godwit.harness.Await;
 import godwit.harness.Broker;
@@ -9,11 +11,8 @@ import jakarta.jms.JMSException;
 import jakarta.jms.Message;
 import jakarta.jms.MessageConsumer;
 import jakarta.jms.TemporaryQueue;
-import java.util.ArrayDeque;
-import java.util.Deque;
 import java.util.List;
 import org.apache.activemq.advisory.AdvisorySupport;
-import org.apache.activemq.broker.BrokerPlugin;
 import org.apache.activemq.broker.BrokerService;
 import org.apache.activemq.broker.region.RegionBroker;
 import org.apache.activemq.broker.region.TopicRegion;
@@ -23,90 +22,23 @@ import org.apache.activemq.command.ActiveMQQueue;
 import org.apache.activemq.command.ActiveMQTopic;
 import org.apache.activemq.command.DestinationInfo;
 import org.apache.activemq.network.NetworkConnector;
-import org.apache.activemq.security.AuthenticationUser;
-import org.apache.activemq.security.SimpleAuthenticationPlugin;
-import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 
-/** Networks of the broker under test and real ActiveMQ. Every broker asks for a login. */
-class BridgeTest {
-    private static final String QUICKLY = ")?initialReconnectDelay=50&maxReconnectDelay=200";
-
-    private final Deque<AutoCloseable> opened = new ArrayDeque<>();
-
+/** Pairs and short lines of the broker under test and real ActiveMQ. */
+class BridgeTest extends NetworkFixture {
     /** Who dials. */
     enum Shape { BOTH_ONE_WAY, OURS_DUPLEX, THEIRS_DUPLEX }
-
-    @AfterEach
-    void closeAll() throws Exception {
-        while (!opened.isEmpty()) {
-            opened.pop().close();
-        }
-    }
-
-    private BrokerService peer(String name) throws Exception {
-        BrokerService peer = new BrokerService();
-        peer.setBrokerName(name);
-        peer.setPersistent(false);
-        peer.setUseJmx(false);
-        peer.setUseVirtualDestSubs(true);
-        peer.setUseShutdownHook(false);
-        peer.setPlugins(new BrokerPlugin[] {
-            new SimpleAuthenticationPlugin(List.of(new AuthenticationUser(Node.USER, Node.PASSWORD, "all")))});
-        peer.addConnector("tcp://127.0.0.1:0");
-        peer.start();
-        opened.push(peer::stop);
-        return peer;
-    }
-
-    private static String url(BrokerService peer) throws Exception {
-        return "tcp://127.0.0.1:" + peer.getTransportConnectors().get(0).getConnectUri().getPort();
-    }
-
-    private Broker ours(String connectors) throws Exception {
-        Config config = new Config().attribute("useVirtualDestSubs", "true").element("plugins", """
-            <simpleAuthenticationPlugin><users>
-              <authenticationUser username='%s' password='%s' groups='all'/>
-            </users></simpleAuthenticationPlugin>""".formatted(Node.USER, Node.PASSWORD));
-        if (!connectors.isEmpty()) {
-            config.element("networkConnectors", connectors);
-        }
-        Broker broker = Broker.launch("bridge", config);
-        opened.push(broker::discard);
-        return broker;
-    }
-
-    private static String connector(BrokerService to, String attributes, String children) throws Exception {
-        return "<networkConnector uri='static:(%s' userName='%s' password='%s' %s>%s</networkConnector>"
-            .formatted(url(to) + QUICKLY.replace("&", "&amp;"), Node.USER, Node.PASSWORD, attributes, children);
-    }
-
-    /** Returns a connector that has not been started. */
-    private static NetworkConnector connector(BrokerService from, Broker to, boolean duplex) throws Exception {
-        NetworkConnector connector = from.addNetworkConnector("static:(" + to.url() + QUICKLY);
-        connector.setBrokerName(from.getBrokerName());
-        connector.setUserName(Node.USER);
-        connector.setPassword(Node.PASSWORD);
-        connector.setDuplex(duplex);
-        return connector;
-    }
-
-    private Node client(String url) throws JMSException {
-        Node node = new Node(url);
-        opened.push(node);
-        return node;
-    }
 
     @ParameterizedTest
     @EnumSource
     void everyKindOfMessageCrossesBothWays(Shape shape) throws Exception {
         BrokerService peer = peer("peer");
         Broker broker = ours(shape == Shape.THEIRS_DUPLEX ? ""
-            : connector(peer, "duplex='" + (shape == Shape.OURS_DUPLEX) + "' prefetchSize='8'", ""));
+            : connector(url(peer), "duplex='" + (shape == Shape.OURS_DUPLEX) + "' prefetchSize='8'", ""));
         if (shape != Shape.OURS_DUPLEX) {
-            NetworkConnector connector = connector(peer, broker, shape == Shape.THEIRS_DUPLEX);
+            NetworkConnector connector = connector(peer, broker.url(), shape == Shape.THEIRS_DUPLEX);
             connector.setPrefetchSize(8);
             connector.start();
         }
@@ -167,11 +99,23 @@ class BridgeTest {
     }
 
     @Test
+    void aBridgeIsAnnouncedAsItStartsAndStops() throws Exception {
+        BrokerService peer = peer("peer");
+        Broker broker = ours(connector(url(peer), "", ""));
+        MessageConsumer news = client(broker.url()).bridgeAdvisories();
+        assertFalse(Node.awaitBridge(news, "peer", true).getBooleanProperty("createdByDuplex"));
+        connector(peer("dialler"), broker.url(), true).start();
+        assertTrue(Node.awaitBridge(news, "dialler", true).getBooleanProperty("createdByDuplex"));
+        peer.stop();
+        Node.awaitBridge(news, "peer", false);
+    }
+
+    @Test
     void aMixedLineCarriesMessagesAndRepliesOverTwoHops() throws Exception {
         BrokerService west = peer("west");
         BrokerService east = peer("east");
-        Broker middle = ours(connector(east, "name='toEast' duplex='true' networkTTL='2'", ""));
-        NetworkConnector connector = connector(west, middle, true);
+        Broker middle = ours(connector(url(east), "name='toEast' duplex='true' networkTTL='2'", ""));
+        NetworkConnector connector = connector(west, middle.url(), true);
         connector.setNetworkTTL(2);
         connector.start();
         Node left = client(url(west));
@@ -183,11 +127,11 @@ class BridgeTest {
     @Test
     void activeMqCarriesMessagesBetweenTwoOfOurs() throws Exception {
         BrokerService middle = peer("middle");
-        Broker west = ours(connector(middle, "duplex='true' networkTTL='2'", ""));
+        Broker west = ours(connector(url(middle), "duplex='true' networkTTL='2'", ""));
         Config config = new Config().attribute("brokerName", "east");
         Broker east = Broker.launch("east", config);
         opened.push(east::discard);
-        NetworkConnector connector = connector(middle, east, true);
+        NetworkConnector connector = connector(middle, east.url(), true);
         connector.setNetworkTTL(2);
         connector.start();
         Node left = client(west.url());
@@ -200,7 +144,7 @@ class BridgeTest {
     void aDurableSubscriberMissesNothingThroughACrash() throws Exception {
         BrokerService peer = peer("peer");
         Broker broker = ours("");
-        NetworkConnector connector = connector(peer, broker, true);
+        NetworkConnector connector = connector(peer, broker.url(), true);
         connector.start();
         ActiveMQTopic topic = new ActiveMQTopic("prices");
         Node there = client(url(peer));
@@ -212,7 +156,7 @@ class BridgeTest {
             here.send(topic, 0, 20);
         }
         broker.crashAndRestart();
-        connector(peer, broker, true).start();
+        connector(peer, broker.url(), true).start();
         Node.expect(there.session.createDurableSubscriber(topic, "s"), 0, 20);
     }
 
@@ -223,7 +167,7 @@ class BridgeTest {
         ActiveMQQueue queue = new ActiveMQQueue("stream");
         Node there = client(url(peer));
         there.send(queue, 0, 1500);
-        NetworkConnector connector = connector(peer, broker, false);
+        NetworkConnector connector = connector(peer, broker.url(), false);
         connector.addStaticallyIncludedDestination(queue);
         connector.start();
         Await.until("some have crossed",
@@ -243,7 +187,7 @@ class BridgeTest {
         Node there = client(url(peer));
         here.session.createDurableSubscriber(in, "s").close();
         there.session.createDurableSubscriber(out, "s").close();
-        NetworkConnector connector = connector(peer, broker, true);
+        NetworkConnector connector = connector(peer, broker.url(), true);
         connector.setSyncDurableSubs(true);
         connector.addDynamicallyIncludedDestination(new ActiveMQTopic("synced.>"));
         connector.start();
@@ -264,7 +208,7 @@ class BridgeTest {
     @Test
     void aVirtualTopicIsWantedForItsQueuesBothWays() throws Exception {
         BrokerService peer = peer("peer");
-        Broker broker = ours(connector(peer, "duplex='true' useVirtualDestSubs='true'", """
+        Broker broker = ours(connector(url(peer), "duplex='true' useVirtualDestSubs='true'", """
             <dynamicallyIncludedDestinations><topic physicalName='VirtualTopic.>'/>
             </dynamicallyIncludedDestinations>"""));
         List<Node> nodes = List.of(client(broker.url()), client(url(peer)));
@@ -281,7 +225,7 @@ class BridgeTest {
     @Test
     void thePeerObeysTheListsOfADuplexBridge() throws Exception {
         BrokerService peer = peer("peer");
-        Broker broker = ours(connector(peer, "duplex='true'", """
+        Broker broker = ours(connector(url(peer), "duplex='true'", """
             <dynamicallyIncludedDestinations><queue physicalName='shared.>'/></dynamicallyIncludedDestinations>
             <excludedDestinations><queue physicalName='shared.not'/></excludedDestinations>"""));
         Node here = client(broker.url());

@@ -16,6 +16,7 @@ import org.apache.activemq.ActiveMQConnectionFactory;
 import org.apache.activemq.advisory.AdvisorySupport;
 import org.apache.activemq.command.ActiveMQDestination;
 import org.apache.activemq.command.ActiveMQMessage;
+import org.apache.activemq.command.BrokerInfo;
 import org.apache.activemq.command.ConsumerInfo;
 
 /** A client of one broker of a network. */
@@ -52,6 +53,21 @@ final class Node implements AutoCloseable {
                 && consumer.isNetworkSubscription();
         }
         advisories.close();
+    }
+
+    MessageConsumer bridgeAdvisories() throws JMSException {
+        return session.createConsumer(AdvisorySupport.getNetworkBridgeAdvisoryTopic());
+    }
+
+    /** Returns the next advisory that says that the bridge to a peer has started, or has stopped. */
+    static Message awaitBridge(MessageConsumer advisories, String peer, boolean started) throws JMSException {
+        while (true) {
+            ActiveMQMessage advisory = (ActiveMQMessage) receive(advisories);
+            if (peer.equals(((BrokerInfo) advisory.getDataStructure()).getBrokerName())
+                && advisory.getBooleanProperty("started") == started) {
+                return advisory;
+            }
+        }
     }
 
     static Message receive(MessageConsumer consumer) throws JMSException {
