@@ -1,0 +1,132 @@
+package chaos
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+)
+
+var (
+	faults    = flag.Int("faults", len(deck), "how many faults strike")
+	seed      = flag.Uint64("seed", 1, "the seed of their schedule")
+	nodes     = flag.Int("nodes", 3, "how many brokers there are: 3 or 5")
+	planted   = flag.Bool("planted", false, "check that a bug which is planted in the broker is caught")
+	failovers = flag.Int("failovers", 0, "how many failovers of each kind are timed")
+)
+
+// run plays a schedule under load, and returns what is wrong with the history.
+func run(t *testing.T, binary string, count int) Findings {
+	w := newWorkload(newGroup(t, binary, `journalMaxFileLength="256kb"`))
+	stop := w.start()
+	w.restore()
+	struck := w.play(*seed, count)
+	w.awaitWhole()
+	stop()
+	history := w.conclude()
+	t.Cleanup(func() {
+		if t.Failed() {
+			text, err := json.Marshal(history)
+			must(t, errors.Join(err, os.WriteFile(filepath.Join(w.folder, "history.json"), text, 0o600)))
+		}
+	})
+
+	confirmed, unanswered, terms := map[Kind]int{}, map[Kind]int{}, map[uint64]bool{}
+	for _, o := range history.Operations {
+		if o.Confirmed {
+			confirmed[o.Kind]++
+			terms[o.Term] = true
+		} else {
+			unanswered[o.Kind]++
+		}
+	}
+	t.Logf("seed %d, %d nodes, %v, %d faults: %v", *seed, *nodes, w.now().Round(time.Second), count, struck)
+	t.Logf("confirmed %v in %d terms, unanswered %v, %d messages in the end", confirmed, len(terms), unanswered, len(history.Final))
+	t.Logf("%d copies taken, %d damaged replicas replaced, %d read damaged messages from others",
+		w.logged("takes a copy"), w.logged("deleting this damaged replica"), w.logged("has damaged messages"))
+	return history.Check()
+}
+
+func TestFaultsLoseRepeatReorderAndInventNothing(t *testing.T) {
+	if *nodes != 3 && *nodes != 5 {
+		t.Fatal("-nodes is 3 or 5")
+	}
+	if binary := isolate(t); binary != "" {
+		for verdict, cases := range run(t, binary, *faults) {
+			t.Errorf("%s, %d times:\n%s", verdict, len(cases), strings.Join(cases[:min(len(cases), 10)], "\n"))
+		}
+	}
+}
+
+func TestALeaderThatConfirmsWithoutAMajorityIsCaught(t *testing.T) {
+	if !*planted {
+		t.Skip("this test needs -planted")
+	}
+	const line = "c.store(ready.Entries)"
+	const bug = line + "; if t := c.tenure; t != nil && t.proposal.Census == nil { t.completer.Complete(t.proposal.Batches...); t.proposal.Batches = nil }"
+	original, err := filepath.Abs("../internal/store/replicated/ready.go")
+	must(t, err)
+	source, err := os.ReadFile(original)
+	if must(t, err); strings.Count(string(source), line) != 1 {
+		t.Fatalf("%s no longer has one %s", original, line)
+	}
+	changed, overlay := filepath.Join(t.TempDir(), "ready.go"), filepath.Join(t.TempDir(), "overlay.json")
+	must(t, os.WriteFile(changed, []byte(strings.Replace(string(source), line, bug, 1)), 0o600))
+	must(t, os.WriteFile(overlay, fmt.Appendf(nil, `{"Replace": {%q: %q}}`, original, changed), 0o600))
+	if binary := isolate(t, "-overlay", overlay); binary != "" {
+		found := run(t, binary, max(*faults, 3*len(deck)))
+		for verdict, cases := range found {
+			t.Logf("%s, %d times, such as: %s", verdict, len(cases), cases[0])
+		}
+		if len(found[Lost]) == 0 {
+			t.Error("no message was found to be lost")
+		}
+	}
+}
+
+// The time runs from the fault until another broker has confirmed a send, to a client that keeps trying the others.
+func TestFailoverTime(t *testing.T) {
+	if *failovers == 0 {
+		t.Skip("this test needs -failovers")
+	}
+	binary := isolate(t)
+	if binary == "" {
+		return
+	}
+	w, probe := newWorkload(newGroup(t, binary, "")), Label{Producer: "probe"}
+	confirm := func(brokers []*node) {
+		ctx, cancel := context.WithTimeout(t.Context(), patience)
+		defer cancel()
+		probe.Number++
+		if !w.failover(ctx, probe.Producer, brokers, patience, func(s *session) error {
+			_, err := s.send(probe)
+			return err
+		}) {
+			t.Fatal("no broker confirms")
+		}
+	}
+	for _, f := range []fault{kill, isolation} {
+		var times []time.Duration
+		for range *failovers {
+			// The links are given time to settle, and the fault comes anywhere between two heartbeats.
+			time.Sleep(time.Second + rand.N(time.Second))
+			confirm(w.nodes)
+			leader, began := w.leader(), time.Now()
+			f.strike(w.group, leader, nil)
+			confirm(w.except(leader))
+			times = append(times, time.Since(began).Round(time.Millisecond))
+			w.heal()
+			w.awaitWhole()
+		}
+		slices.Sort(times)
+		t.Logf("%s: median %v, worst %v of %v", f.name, times[len(times)/2], slices.Max(times), times)
+	}
+}
