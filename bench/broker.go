@@ -33,7 +33,7 @@ func (b *broker) configure() (err error) {
 	}
 	return p.writeFiles(b.home, map[string]any{
 		"Tuned": b.entrant == tuned, "MaximumConnections": stockConnections + max(b.idleConnections, crowdClients), "Addresses": byName,
-		"Keys": b.tools.keys, "Password": password, "Peer": b.peer, "Replicated": b.entrant == replicas,
+		"Keys": b.tools.keys, "Password": password, "Peer": b.peer, "Replicated": b.entrant == replicas, "JDBC": b.jdbc,
 	})
 }
 
@@ -44,6 +44,7 @@ type broker struct {
 	tools           toolchain
 	idleConnections int
 	logPath         string
+	jdbc            string // empty for a store on disk
 	// protocols are those that the next process opens a connector for, beside OpenWire.
 	protocols []protocol
 	// peer, unless it is empty, is the URL of a broker that it forwards to.
@@ -63,7 +64,7 @@ type broker struct {
 
 func newBroker(ctx context.Context, entrant contestant, tools toolchain, chosen options) *broker {
 	logPath := filepath.Join(tools.out, string(entrant)+".log")
-	return &broker{ctx: ctx, entrant: entrant, tools: tools, idleConnections: chosen.Connections, logPath: logPath}
+	return &broker{ctx: ctx, entrant: entrant, tools: tools, idleConnections: chosen.Connections, logPath: logPath, jdbc: chosen.JDBC}
 }
 
 // with runs work against a new process on an empty store, and then removes both.

@@ -21,11 +21,12 @@ const (
 
 // Sizes are the settings that results must share to be compared.
 type Sizes struct {
-	BodyBytes     int  `json:"bodyBytes"`
-	Connections   int  `json:"connections"`
-	Backlog       int  `json:"backlog"`
-	GodwitBacklog int  `json:"godwitBacklog"`
-	Secure        bool `json:"secure"`
+	BodyBytes     int    `json:"bodyBytes"`
+	Connections   int    `json:"connections"`
+	Backlog       int    `json:"backlog"`
+	GodwitBacklog int    `json:"godwitBacklog"`
+	Secure        bool   `json:"secure"`
+	JDBC          string `json:"jdbc"`
 }
 
 type options struct {
@@ -54,6 +55,7 @@ func parseOptions(arguments []string, usage io.Writer) (options, error) {
 	flags.IntVar(&chosen.Backlog, "backlog", 1_000_000, "`messages` stored when a broker is killed")
 	flags.IntVar(&chosen.GodwitBacklog, "godwit-backlog", 10_000_000, "`messages` that Godwit goes on to store for its peak memory")
 	flags.BoolVar(&chosen.Secure, "secure", false, "use TLS, a login and authorization; for the OpenWire rows on stock, tuned and godwit")
+	flags.StringVar(&chosen.JDBC, "jdbc", "", "store in the database at this JDBC `URL`, deleting the messages there; for stock and godwit")
 	flags.BoolVar(&chosen.merge, "merge", false, "show the latest saved results of the brokers that are not run")
 	flags.StringVar(&chosen.godwitBinary, "godwit", "", "a prebuilt Godwit `binary` to run, in place of building one")
 	flags.StringVar(&chosen.out, "out", "", "the `folder` for data, logs and results (default bench/out)")
@@ -89,6 +91,9 @@ func (o options) validate() error {
 		return fmt.Errorf("-duration must be from 100ms to %v", maximumDuration)
 	case o.Secure && (len(lightProtocols(o.workloads)) > 0 || slices.Contains(o.brokers, artemis)):
 		return errors.New("-secure needs -workloads and -brokers that leave only OpenWire rows on stock, tuned and godwit")
+	case o.JDBC != "" && (slices.ContainsFunc(o.workloads, func(w workload) bool { return w.alone != nil }) ||
+		slices.ContainsFunc(o.brokers, func(c contestant) bool { return c != stock && c != godwit })):
+		return errors.New("-jdbc needs -workloads and -brokers that leave only rows of one running broker, on stock and godwit")
 	case o.warmUp < 0:
 		return errors.New("-warmup must not be negative")
 	case min(o.runs, o.Connections, o.Backlog) < 1:

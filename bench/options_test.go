@@ -23,7 +23,7 @@ func TestFlagsChooseBrokersAndWorkloads(t *testing.T) {
 func TestBadFlagsAreNamed(t *testing.T) {
 	for _, argument := range []string{
 		"-brokers=rabbit", "-brokers=", "-workloads=(", "-workloads=nothing", "-size=7", "-duration=0s",
-		"-warmup=-1s", "-runs=0", "-godwit-backlog=5", "-secure", "extra",
+		"-warmup=-1s", "-runs=0", "-godwit-backlog=5", "-secure", "-jdbc=x", "extra",
 	} {
 		name, _, _ := strings.Cut(argument, "=")
 		if _, err := parseOptions([]string{argument}, io.Discard); err == nil || !strings.Contains(err.Error(), name) {

@@ -59,6 +59,9 @@ func (r *results) preamble() string {
 	if r.Sizes.Secure {
 		text += "Connections use TLS and a login, and destinations are authorized.\n"
 	}
+	if r.Sizes.JDBC != "" {
+		text += "Messages are stored in a database, whose CPU is not counted.\n"
+	}
 	if r.merged {
 		text += "Some figures were saved by earlier invocations, so the ratios include the machine's drift.\n"
 	}
