@@ -172,7 +172,9 @@ func TestSelectorsAndBrowsing(t *testing.T) {
 	}
 	_, err := u.NewReceiver(u.ctx, "q", selecting("size >"))
 	u.refused(err, client.ErrCondInvalidField)
-	u.accept(u.receiver("q", *selecting("size > 2 AND JMSType = 'box'")), "40000")
+	r := u.receiver("q", *selecting("size > 2 AND JMSType = 'box'"))
+	u.accept(r, "40000")
+	u.must(r.Close(u.ctx)) // Its answer shows that the broker has had the outcome. Until then a browser sees the message.
 
 	p := u.peer(wireOpen, 10)
 	p.attachBrowser("q")
