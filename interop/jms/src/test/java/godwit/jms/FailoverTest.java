@@ -2,6 +2,7 @@ package godwit.jms;
 
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
+import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import godwit.harness.Await;
 import godwit.harness.Config;
@@ -138,7 +139,7 @@ class FailoverTest extends JmsFixture {
     }
 
     @Test
-    void transactedRelayMovesEachMessageOnce() throws Exception {
+    void transactedRelayLosesNothingAndRepeatsAtMostOne() throws Exception {
         fill(queue, numbers(0, 3000));
         Future<Void> load = inBackground(() -> {
             try (Connection connection = failover(FAST_REDELIVERY, prefetch(BATCH))) {
@@ -158,7 +159,10 @@ class FailoverTest extends JmsFixture {
         List<String> bodies = drain(otherQueue);
         bodies.addAll(drain(queue));
         assertEquals(IntStream.range(0, 3000).boxed().toList(),
-            bodies.stream().map(Integer::valueOf).sorted().toList());
+            bodies.stream().map(Integer::valueOf).distinct().sorted().toList());
+        // The client replays an open transaction's sends but not its acknowledgements. If the crash comes between the
+        // acknowledgement and the commit, it commits the send alone, and that one message is relayed again.
+        assertTrue(bodies.size() <= 3001, () -> bodies.size() + " messages");
     }
 
     @Test
