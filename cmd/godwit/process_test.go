@@ -112,7 +112,8 @@ func (s *site) finish(command *exec.Cmd, status int) string {
 	return string(output)
 }
 
-func (s *site) start() {
+// standBy starts a broker without waiting for it to listen.
+func (s *site) standBy() {
 	s.Helper()
 	log, err := os.Create(s.path("log"))
 	s.must(err)
@@ -124,10 +125,16 @@ func (s *site) start() {
 		_ = broker.Wait() // Its status is what counts.
 	}()
 	s.Cleanup(func() { <-exited }) // The context has killed it by then.
-	s.broker, s.exited, s.url = broker, exited, ""
+	s.broker, s.exited = broker, exited
+}
+
+func (s *site) start() {
+	s.Helper()
+	s.standBy()
+	s.url = ""
 	s.await("the broker listens", func() bool {
 		select {
-		case <-exited:
+		case <-s.exited:
 			s.must(errors.New("the broker did not start"))
 		default:
 		}

@@ -43,21 +43,6 @@ func (s *site) useAdapter(adapter string) {
 		<transportConnectors><transportConnector uri="tcp://127.0.0.1:0"/></transportConnectors></broker>`, adapter), 0o600))
 }
 
-// standBy starts a broker without waiting for it to listen.
-func (s *site) standBy() {
-	log, err := os.Create(s.path("log"))
-	s.must(err)
-	broker, exited := s.local("serve", "--log-json"), make(chan struct{})
-	broker.Stderr = log
-	s.must(errors.Join(broker.Start(), log.Close()))
-	go func() {
-		defer close(exited)
-		_ = broker.Wait() // Its status is what counts.
-	}()
-	s.Cleanup(func() { <-exited })
-	s.broker, s.exited = broker, exited
-}
-
 // connect returns a connection for each role, to the broker that serves.
 func (r replicas) connect(roles ...string) (leader *site, conns []*client.Conn) {
 	r[0].await("a replica serves", func() bool {
