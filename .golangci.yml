@@ -15,7 +15,7 @@ linters:
       rules:
         leaves:
           list-mode: lax
-          files: ["**/internal/{destination,indexed,info,message,selector,security,usage}/**", "!$test"]
+          files: ["**/internal/{destination,indexed,info,message,selector,security,usage,xmltree}/**", "!$test"]
           deny: [{pkg: github.com/godwit-mq/godwit, desc: imports point downwards only}]
           allow:
             - github.com/godwit-mq/godwit/internal/destination
@@ -69,6 +69,7 @@ linters:
             - github.com/godwit-mq/godwit/internal/destination
             - github.com/godwit-mq/godwit/internal/info
             - github.com/godwit-mq/godwit/internal/message
+            - github.com/godwit-mq/godwit/internal/xmltree
         openwire:
           list-mode: lax
           files: ["**/internal/protocol/openwire/**", "!$test"]
@@ -85,6 +86,7 @@ linters:
             - github.com/godwit-mq/godwit/internal/route
             - github.com/godwit-mq/godwit/internal/schedule
             - github.com/godwit-mq/godwit/internal/transport
+            - github.com/godwit-mq/godwit/internal/xmltree
             - github.com/godwit-mq/godwit/internal/protocol/openwire
         stomp:
           list-mode: lax
@@ -153,6 +155,42 @@ linters:
             - github.com/godwit-mq/godwit/internal/route
             - github.com/godwit-mq/godwit/internal/schedule
             - github.com/godwit-mq/godwit/internal/protocol/rest
+        xmpp:
+          list-mode: lax
+          files: ["**/internal/protocol/xmpp/**", "!$test"]
+          deny: [{pkg: github.com/godwit-mq/godwit, desc: imports point downwards only}]
+          allow:
+            - github.com/godwit-mq/godwit/internal/destination
+            - github.com/godwit-mq/godwit/internal/info
+            - github.com/godwit-mq/godwit/internal/message
+            - github.com/godwit-mq/godwit/internal/selector
+            - github.com/godwit-mq/godwit/internal/security
+            - github.com/godwit-mq/godwit/internal/usage
+            - github.com/godwit-mq/godwit/internal/broker
+            - github.com/godwit-mq/godwit/internal/queue
+            - github.com/godwit-mq/godwit/internal/route
+            - github.com/godwit-mq/godwit/internal/schedule
+            - github.com/godwit-mq/godwit/internal/transport
+            - github.com/godwit-mq/godwit/internal/xmltree
+            - github.com/godwit-mq/godwit/internal/protocol/xmpp
+        wsn:
+          list-mode: lax
+          files: ["**/internal/protocol/wsn/**", "!$test"]
+          deny: [{pkg: github.com/godwit-mq/godwit, desc: imports point downwards only}]
+          allow:
+            - github.com/godwit-mq/godwit/internal/destination
+            - github.com/godwit-mq/godwit/internal/info
+            - github.com/godwit-mq/godwit/internal/message
+            - github.com/godwit-mq/godwit/internal/selector
+            - github.com/godwit-mq/godwit/internal/security
+            - github.com/godwit-mq/godwit/internal/usage
+            - github.com/godwit-mq/godwit/internal/broker
+            - github.com/godwit-mq/godwit/internal/queue
+            - github.com/godwit-mq/godwit/internal/route
+            - github.com/godwit-mq/godwit/internal/schedule
+            - github.com/godwit-mq/godwit/internal/transport
+            - github.com/godwit-mq/godwit/internal/xmltree
+            - github.com/godwit-mq/godwit/internal/protocol/wsn
         network:
           list-mode: lax
           files: ["**/internal/network/**", "!$test"]
