@@ -161,7 +161,7 @@ func (q *Queue) load(v *view) {
 	v.loading = true
 	q.options.Loader.Go(func() {
 		q.mu.Lock()
-		p := q.nextPage(&v.candidates)
+		p := q.nextPage(&v.candidates.keys)
 		q.mu.Unlock()
 		limit := int64(pageBytes)
 		if q.options.Loader.cached.Full() {

@@ -66,7 +66,7 @@ func (q *Queue) replayLater(t *Turn) {
 func (q *Queue) offerForReplay() (offered bool) {
 	for _, v := range q.views {
 		if v.Crossing != nil {
-			v.candidates.Or(&q.ready)
+			v.candidates.addAll(&q.ready)
 			offered = true
 		}
 	}

@@ -29,13 +29,13 @@ func (q *Queue) next(v *view) *subscription {
 func (q *Queue) handOver(t *Turn, views []*view, key store.Key, e *Entry) bool {
 	if g := q.groupOf(e); g != nil {
 		s := g.owner
-		return !q.heldBack() && s.takesGroupNow() && s.view.candidates.IsEmpty() && slices.Contains(views, s.view) &&
+		return !q.heldBack() && s.takesGroupNow() && s.view.candidates.isEmpty() && slices.Contains(views, s.view) &&
 			q.offer(t, s, key, e)
 	}
 	for {
 		var best *subscription
 		for _, v := range views {
-			if s := q.next(v); s != nil && v.candidates.IsEmpty() && (best == nil || s.Before(best)) {
+			if s := q.next(v); s != nil && v.candidates.isEmpty() && (best == nil || s.Before(best)) {
 				best = s
 			}
 		}
@@ -52,16 +52,16 @@ func (q *Queue) handOver(t *Turn, views []*view, key store.Key, e *Entry) bool {
 func (q *Queue) pump(t *Turn, v *view) {
 	// Keys that other views took are dropped one by one, unless there seem to be many.
 	const manyStale = 64
-	for stale := 0; !v.loading && !v.candidates.IsEmpty(); {
+	for stale := 0; !v.loading && !v.candidates.isEmpty(); {
 		s := q.next(v)
 		if s == nil {
 			return
 		}
-		key := v.candidates.Minimum()
+		key := v.candidates.first()
 		if !q.ready.Contains(key) {
-			v.candidates.Remove(key)
+			v.candidates.remove(key)
 			if stale++; stale == manyStale {
-				v.candidates.And(&q.ready)
+				v.candidates.keepOnly(&q.ready)
 			}
 			continue
 		}
@@ -102,7 +102,7 @@ func (q *Queue) consider(t *Turn, v *view, s *subscription, key store.Key, e *En
 		}
 		q.forget(key)
 	}
-	v.candidates.Remove(key)
+	v.candidates.remove(key)
 }
 
 func (q *Queue) pumpAll(t *Turn) {

@@ -39,7 +39,7 @@ func (q *Queue) Tidy() {
 		q.pinned, q.redeliveries, q.earliest = nil, nil, nil
 	}
 	for _, v := range q.views {
-		v.candidates.And(&q.ready)
+		v.candidates.keepOnly(&q.ready)
 	}
 	for s := range q.subscriptions {
 		s.withheld.And(&q.ready)

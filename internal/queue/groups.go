@@ -43,7 +43,7 @@ func (q *Queue) groupOf(e *Entry) *group {
 
 // takesGroupNow reports whether a message of one of its groups may go to the subscription without being parked.
 func (s *subscription) takesGroupNow() bool {
-	return s.hungry() && (s.parked == nil || s.parked.candidates.IsEmpty())
+	return s.hungry() && (s.parked == nil || s.parked.candidates.isEmpty())
 }
 
 // setAside lets view v go past a message that has to wait for its group's owner.
@@ -56,14 +56,14 @@ func (q *Queue) setAside(key store.Key, g *group, v *view) {
 	if s.parked == nil {
 		s.parked = &view{owner: s}
 	}
-	if s.parked.candidates.CheckedAdd(key) {
+	if s.parked.candidates.add(key) {
 		g.parked++
 	}
 }
 
 // unpark notes that a message of a group waits no more.
 func (q *Queue) unpark(key store.Key, groupID string) {
-	if g := q.groups[groupID]; g != nil && g.parked > 0 && g.owner.parked.candidates.CheckedRemove(key) {
+	if g := q.groups[groupID]; g != nil && g.parked > 0 && g.owner.parked.candidates.remove(key) {
 		g.parked--
 	}
 }
@@ -113,8 +113,8 @@ func (q *Queue) releaseGroups(s *subscription) bool {
 		delete(q.groups, id)
 	}
 	if s.owned = nil; s.parked != nil {
-		s.withheld.Or(&s.parked.candidates)
-		s.parked.candidates.Clear()
+		s.withheld.Or(&s.parked.candidates.keys)
+		s.parked.candidates = candidates{}
 	}
 	return q.releaseWithheld(s)
 }

@@ -69,7 +69,7 @@ func (q *Queue) Inspect() Inspection {
 	}
 	candidates := map[*view]int64{}
 	for _, v := range q.views {
-		candidates[v] = want(&v.candidates)
+		candidates[v] = want(&v.candidates.keys)
 	}
 	subscriptions := make([]*subscription, 0, len(q.subscriptions))
 	for s := range q.subscriptions {
@@ -81,7 +81,7 @@ func (q *Queue) Inspect() Inspection {
 		taker := Taker{Consumer: c, Health: c.Health(), Room: c.spareRoom(), Congested: c.congested(), Sole: q.exclusive == s,
 			Candidates: candidates[s.view], Groups: len(s.owned), Grouped: want(&s.withheld)}
 		if s.parked != nil {
-			taker.Grouped += want(&s.parked.candidates)
+			taker.Grouped += want(&s.parked.candidates.keys)
 		}
 		c.eachInFlight(q, func(d *Delivery) {
 			if taker.Held++; d.state == claimed {

@@ -43,8 +43,8 @@ func (q *Queue) enforceLimit(t *Turn) {
 		}
 	}
 	for _, v := range q.views {
-		for !v.candidates.IsEmpty() && !q.ready.Contains(v.candidates.Minimum()) {
-			v.candidates.Remove(v.candidates.Minimum())
+		for !v.candidates.isEmpty() && !q.ready.Contains(v.candidates.first()) {
+			v.candidates.remove(v.candidates.first())
 		}
 	}
 }

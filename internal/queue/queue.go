@@ -137,7 +137,7 @@ func (q *Queue) Put(t *Turn, key store.Key, e *Entry) {
 		q.cacheEntry(key, e)
 	}
 	for _, v := range views {
-		v.candidates.Add(key)
+		v.candidates.add(key)
 	}
 	for _, v := range views {
 		q.pump(t, v)

@@ -47,7 +47,7 @@ func (f Filter) key() viewKey { return viewKey{f.Selector.String(), f.NotFrom, f
 type view struct {
 	Filter
 	// candidates has every ready key that may match, and perhaps keys that are ready no more.
-	candidates store.Keys
+	candidates candidates
 	members    int
 	// hungry has the subscription to serve next on top.
 	hungry indexed.Heap[*subscription]
@@ -125,7 +125,7 @@ func (q *Queue) viewOf(filter Filter) *view {
 	v := q.views[key]
 	if v == nil {
 		v = &view{Filter: filter}
-		v.candidates.Or(&q.ready)
+		v.candidates.addAll(&q.ready)
 		put(&q.views, key, v)
 		q.index.Add(v.Selector, v)
 	}
@@ -193,7 +193,7 @@ func (q *Queue) offerAgain(keys *store.Keys) {
 		return
 	}
 	for _, v := range q.views {
-		v.candidates.Or(keys)
+		v.candidates.addAll(keys)
 	}
 }
 
