@@ -109,9 +109,25 @@ func (c *Connection) Send(t *queue.Turn, m *message.Message, id info.Transaction
 	}
 }
 
-// accept checks the sender's rights, and returns the message as the plugins want it.
+// accept returns the message as the plugins want it, if the sender has the right to send that.
 func (c *Connection) accept(t *queue.Turn, m *message.Message) (_ *message.Message, err error) {
 	r := c.broker.rules.Load()
+	if r.adjusts {
+		if m, err = c.adjusted(t, r, m); err != nil {
+			return nil, err
+		}
+	}
+	if r.Plugins.Logging.Producers {
+		c.broker.log.Info("received a message", "id", m.ID, "destination", m.Destination, "bytes", len(m.Wire))
+	}
+	if m.Destination.IsComposite() {
+		_, err = c.writable(m.Destination)
+		return m, err
+	}
+	return m, c.mayWrite(m.Destination)
+}
+
+func (c *Connection) adjusted(t *queue.Turn, r *rules, m *message.Message) (*message.Message, error) {
 	header := r.adjust(m.Header, t.Now())
 	// Any client can claim to be a bridge, so only one that administers the destination may name another sender.
 	if r.Security.PopulateUserID && (!c.isBridge() || header.UserID == "" || !c.broker.allows(c.principal, security.Admin, header.Destination)) {
@@ -119,16 +135,8 @@ func (c *Connection) accept(t *queue.Turn, m *message.Message) (_ *message.Messa
 			header.UserID = c.claimed
 		}
 	}
-	if header.Destination.IsComposite() {
-		_, err = c.writable(header.Destination)
-	} else {
-		err = c.mayWrite(header.Destination)
-	}
-	if r.Plugins.Logging.Producers {
-		c.broker.log.Info("received a message", "id", m.ID, "destination", header.Destination, "bytes", len(m.Wire))
-	}
-	if err != nil || !r.adjusts || header == m.Header {
-		return m, err
+	if header == m.Header {
+		return m, nil
 	}
 	return m.Revise(header, m.Properties())
 }

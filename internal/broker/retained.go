@@ -57,7 +57,7 @@ func sizeOf(m *message.Message) int64 {
 
 // IsSet reports whether a message has a property that is true, or a string that says so.
 func IsSet(m *message.Message, property string) bool {
-	value := m.Property(property)
+	value := m.Directive(property)
 	return value.Bool || strings.EqualFold(value.String, "true")
 }
 

@@ -92,6 +92,8 @@ type Message struct {
 	Wire   []byte
 	// Marks are offsets into Wire that spare the Format from parsing it again. Only the Format knows their meaning.
 	Marks [6]uint32
+	// Plain is set if no property can be a directive, which spares the broker looking for each.
+	Plain bool
 
 	converted atomic.Pointer[Message]
 }

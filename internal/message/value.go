@@ -1,5 +1,7 @@
 package message
 
+import "bytes"
+
 // ValueKind is the type of a Value, as far as selectors tell types apart.
 type ValueKind uint8
 
@@ -51,6 +53,19 @@ func ValueOf(value any) Value {
 
 // Property looks up one application property.
 func (m *Message) Property(name string) Value { return m.Format.Property(m, name) }
+
+// Directive looks up a property that asks something of the broker: one for scheduling, or for retaining.
+func (m *Message) Directive(name string) Value {
+	if m.Plain {
+		return Value{}
+	}
+	return m.Property(name)
+}
+
+// NamesNoDirective reports whether encoded properties, whose names are in UTF-8, are those of a Plain message.
+func NamesNoDirective(properties []byte) bool {
+	return !bytes.Contains(properties, []byte("AMQ_SCHEDULED_")) && !bytes.Contains(properties, []byte("ActiveMQ.Retain"))
+}
 
 // Properties decodes all application properties.
 func (m *Message) Properties() Map { return m.Format.Properties(m) }

@@ -43,8 +43,8 @@ type Job struct {
 
 // Wanted reports whether the message asks to be scheduled. One that comes from a job is not scheduled again.
 func Wanted(m *message.Message) bool {
-	has := func(name string) bool { return m.Property(name).Kind != message.Null }
-	return (has(DelayProperty) || has(PeriodProperty) || has(CronProperty)) && !has(IDProperty)
+	has := func(name string) bool { return m.Directive(name).Kind != message.Null }
+	return (has(DelayProperty) || has(PeriodProperty) || has(CronProperty)) && m.Property(IDProperty).Kind == message.Null
 }
 
 // Parse reads the job that a message asks for.

@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"bytes"
 	"fmt"
 	"strings"
 
@@ -77,6 +78,9 @@ func mark(m *message.Message, s *sections) {
 	for p, start := range s.starts {
 		m.Marks[p] = uint32(len(m.Wire)-len(s.data)) + start
 	}
+	// An annotation can stand for a scheduling property.
+	m.Plain = revisedOf(m) == nil && message.NamesNoDirective(s.content(partApplication)) &&
+		!bytes.Contains(s.content(partAnnotations), []byte("x-opt-delivery-"))
 }
 
 func sectionsOf(m *message.Message) sections { return sections{m.Wire, m.Marks} }

@@ -65,11 +65,11 @@ func (e *Envelope) inflated() ([]byte, error) {
 	return content, nil
 }
 
-func (e *Envelope) setBody(body message.Body) error {
+func (e *Envelope) setBody(scratch []byte, body message.Body) error {
 	if e.Type = bodyTypes[body.Kind]; body.Withheld {
 		return nil
 	}
-	c := coder{writing: true}
+	c := coder{data: scratch, writing: true}
 	switch body.Kind {
 	case message.TextBody:
 		c.long(toJava(asString(body.Bytes)))
@@ -83,6 +83,8 @@ func (e *Envelope) setBody(body message.Body) error {
 		}
 	case message.NoBody:
 	}
-	e.Content = c.data
+	if len(c.data) > 0 || body.Bytes != nil {
+		e.Content = c.data
+	}
 	return c.err
 }

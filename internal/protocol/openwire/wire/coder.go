@@ -36,11 +36,15 @@ const (
 // ErrMalformed is the cause of every error about a frame's content.
 var ErrMalformed = errors.New("malformed OpenWire frame")
 
+var errCutShort = fmt.Errorf("%w: a field does not fit in the bytes that remain", ErrMalformed)
+
 // coder reads fields from data, or appends them to it. After an error it reads only zeros, so callers check once.
 type coder struct {
 	data    []byte
 	at      int
 	writing bool
+	// keeping, while writing, checks each string as reading would, and points it at its copy in data.
+	keeping bool
 	version int32
 	depth   int
 	counted int // elements that have been read
@@ -90,23 +94,42 @@ func (c *coder) another(limit int) bool {
 	return c.err == nil
 }
 
-// take returns the next n bytes, or nil if there are fewer.
-func (c *coder) take(n int) []byte {
-	if n < 0 || n > len(c.data)-c.at {
-		c.fail("a field of %d bytes does not fit in the %d that remain", n, len(c.data)-c.at)
-		return nil
+// nest codes something through a call that the compiler cannot see into, which would put every coder on the heap.
+func (c *coder) nest(code func(*coder)) {
+	inner := *c
+	code(&inner)
+	*c = inner
+}
+
+// take returns the next n bytes, or nil if there are fewer. It is small enough to be inlined.
+func (c *coder) take(n int) (taken []byte) {
+	if rest := c.data[c.at:]; uint(n) <= uint(len(rest)) {
+		c.at += n
+		return rest[:n:n]
 	}
-	c.at += n
-	return c.data[c.at-n : c.at : c.at]
+	if c.at = len(c.data); c.err == nil {
+		c.err = errCutShort
+	}
+	return nil
+}
+
+// tag reads a byte.
+func (c *coder) tag() byte {
+	if c.at < len(c.data) {
+		c.at++
+		return c.data[c.at-1]
+	}
+	if c.err == nil {
+		c.err = errCutShort
+	}
+	return 0
 }
 
 func (c *coder) byte(v *byte) {
 	if c.writing {
 		c.data = append(c.data, *v)
-	} else if b := c.take(1); b != nil {
-		*v = b[0]
 	} else {
-		*v = 0
+		*v = c.tag()
 	}
 }
 
@@ -114,12 +137,15 @@ func (c *coder) bool(v *bool) { *v = c.present(*v) }
 
 // present codes a boolean that is not kept in a field, such as whether a value is null.
 func (c *coder) present(is bool) bool {
+	if !c.writing {
+		return c.tag() != 0
+	}
 	var b byte
 	if is {
 		b = 1
 	}
-	c.byte(&b)
-	return b != 0
+	c.data = append(c.data, b)
+	return is
 }
 
 func (c *coder) uint16(v *uint16) {
@@ -197,14 +223,21 @@ func (c *coder) opaque(v *string) {
 
 // string codes a string. Null and empty are the same.
 func (c *coder) string(v *string) {
-	if !c.present(*v != "") {
+	if c.present(*v != "") {
+		c.characters(v)
+	}
+}
+
+func (c *coder) characters(v *string) {
+	var b []byte
+	if !c.writing {
+		b = c.text()
+	} else if b = c.short(toJava(*v)); c.keeping {
+		b = c.data[len(c.data)-len(b):]
+	} else {
 		return
 	}
-	if c.writing {
-		c.short(toJava(*v))
-		return
-	}
-	switch b := c.text(); {
+	switch {
 	case isASCII(b):
 		*v = asString(b)
 	case javaCanRead(b):
@@ -213,6 +246,9 @@ func (c *coder) string(v *string) {
 		c.fail("a string is not modified UTF-8")
 	}
 }
+
+// checking reports whether what is coded has to be found valid.
+func (c *coder) checking() bool { return !c.writing || c.keeping }
 
 func asString(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
 

@@ -216,7 +216,9 @@ type hotPath struct {
 }
 
 func hotPaths() map[string]hotPath {
-	m := must(Format.Compose(message.Content{Header: header, Properties: everyKind[:3], Body: message.Body{Kind: message.BytesBody, Bytes: make([]byte, 1024)}}))
+	content := message.Content{Header: header, Properties: everyKind[:3], Body: message.Body{Kind: message.TextBody, Bytes: bytes.Repeat([]byte("x"), 1024)}}
+	content.Path = ""
+	m := must(Format.Compose(content))
 	id := MessageID{ID: m.ID, BrokerSequence: 1}
 	ack := frameOf(&MessageAck{Destination: orders, Consumer: someID, Kind: AckStandard, First: id, Last: id, Count: 1}, NewestVersion)
 	decoder, encoder, buffer := new(Decoder), new(Encoder), make([]byte, 0, 4096)
@@ -225,6 +227,8 @@ func hotPaths() map[string]hotPath {
 		"DecodeSend":     {func() { must(decoder.Decode(m.Wire, false, NewestVersion, 1)) }, 2},
 		"DecodeAck":      {func() { must(decoder.Decode(ack, false, NewestVersion, 1)) }, 0},
 		"EncodeDispatch": {func() { must(encoder.Append(buffer, dispatch, NewestVersion)) }, 0},
+		"Compose":        {func() { must(Format.Compose(content)) }, 2},
+		"Parse":          {func() { must(Format.Parse(m.Wire)) }, 1},
 		"Property":       {func() { m.Property("byte") }, 0},
 	}
 }

@@ -86,13 +86,15 @@ func (e *Envelope) fields(c *coder) {
 	contentEnd := c.position()
 	c.bytes(&e.Properties)
 	e.marks[markPropertiesStart], e.marks[markPropertiesEnd] = c.position()-uint32(len(e.Properties)), c.position()
-	if !c.writing {
+	if c.checking() {
 		c.checkMap(e.Properties)
 	}
 	c.subject(&e.Subject)
 	c.consumerID(&e.TargetConsumer)
 	if c.bool(&e.Compressed); !e.Compressed {
 		e.marks[markContentStart], e.marks[markContentEnd] = contentEnd-uint32(len(e.Content)), contentEnd
+	} else {
+		e.marks[markContentStart], e.marks[markContentEnd] = 0, 0
 	}
 	c.int32(&e.Redeliveries)
 	c.path(&e.Path)
@@ -144,7 +146,7 @@ func (c *coder) subject(v *Command) {
 		*v = newCommand(typ)
 	}
 	if c.enter() {
-		(*v).fields(c)
+		c.nest((*v).fields)
 		c.leave()
 	}
 }
@@ -157,18 +159,38 @@ func (e *Envelope) WindowBytes() int32 {
 
 // Encode returns the message in this package's Format, which has the layout of the newest version.
 func (e *Envelope) Encode() (*message.Message, error) {
-	const usualHeaderBytes = 384
-	c := &coder{writing: true, version: NewestVersion, data: make([]byte, 0, usualHeaderBytes+len(e.Content)+len(e.Properties))}
+	// Nested structures have limits of their own, which only reading applies.
+	flat := e.Subject == nil && e.Path == "" && e.Cluster == nil
+	c := coder{writing: true, keeping: flat, version: NewestVersion, data: make([]byte, 0, e.encodedBytes())}
 	c.byte(&e.Type)
-	if e.fields(c); c.err != nil {
+	if e.fields(&c); c.err != nil {
 		return nil, c.err
+	} else if !flat {
+		return Format.Parse(c.data)
 	}
-	return Format.Parse(c.data)
+	m := e.over(c.data)
+	m.Label = ""
+	return m, nil
 }
 
-// over makes the message of an envelope that was read from data.
+// encodedBytes is enough for the usual message, so that its bytes are allocated once.
+func (e *Envelope) encodedBytes() int {
+	const fixedBytes = 176
+	bytes := fixedBytes + len(e.Content) + len(e.Properties)
+	for _, text := range [...]string{
+		e.Producer.Connection, e.ID.Producer.Connection, e.TextID, e.Transaction.Connection, e.OriginalTransaction.Connection,
+		e.Destination.Path, e.OriginalDestination.Path, e.ReplyTo.Path, e.GroupID, e.CorrelationID, e.Header.Type, e.UserID,
+	} {
+		if text != "" {
+			bytes += 4 + len(text)
+		}
+	}
+	return bytes
+}
+
+// over makes the message of an envelope that was read from data, or kept in it.
 func (e *Envelope) over(data []byte) *message.Message {
-	return &message.Message{Header: e.Header, Format: Format, Wire: data, Marks: e.marks}
+	return &message.Message{Header: e.Header, Format: Format, Wire: data, Marks: e.marks, Plain: message.NamesNoDirective(e.Properties)}
 }
 
 // envelopeOf parses a message again. That cannot fail: its bytes were validated when it was made.

@@ -2,6 +2,7 @@ package wire
 
 import (
 	"fmt"
+	"sync"
 
 	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/message"
@@ -65,7 +66,7 @@ func (format) Revise(m *message.Message, header message.Header, properties messa
 		e.OriginalTransaction, e.Transaction = e.Transaction, info.Transaction{}
 	}
 	e.Header = header
-	return e.encodeWith(properties)
+	return e.encodeWith(nil, properties)
 }
 
 func (format) Compose(content message.Content) (*message.Message, error) {
@@ -74,14 +75,21 @@ func (format) Compose(content message.Content) (*message.Message, error) {
 	if e.Subject, err = subjectOf(content.Subject); err != nil {
 		return nil, err
 	}
-	if err = e.setBody(content.Body); err != nil {
+	scratch, _ := scratches.Get().(*[scratchBytes]byte)
+	defer scratches.Put(scratch)
+	if err = e.setBody(scratch[propertyBytes:propertyBytes], content.Body); err != nil {
 		return nil, err
 	}
-	return e.encodeWith(content.Properties)
+	return e.encodeWith(scratch[:0:propertyBytes], content.Properties)
 }
 
-func (e *Envelope) encodeWith(properties message.Map) (m *message.Message, err error) {
-	if e.Properties, err = encodeMap(properties); err != nil {
+// A scratch has room for the usual properties and body, on their way into a message.
+const scratchBytes, propertyBytes = 16 << 10, 4 << 10
+
+var scratches = sync.Pool{New: func() any { return new([scratchBytes]byte) }}
+
+func (e *Envelope) encodeWith(scratch []byte, properties message.Map) (m *message.Message, err error) {
+	if e.Properties, err = appendMap(scratch, properties); err != nil {
 		return nil, err
 	}
 	return e.Encode()

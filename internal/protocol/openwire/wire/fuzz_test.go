@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"math"
+	"reflect"
 	"runtime"
 	"strings"
 	"testing"
@@ -71,8 +72,12 @@ func checkMessage(t *testing.T, m *message.Message) {
 	if body, err := m.Body(); err != nil && !errors.Is(err, ErrMalformed) {
 		t.Fatalf("the body %+v: %v", body, err)
 	}
-	if revised, err := m.Revise(m.Header, properties); err != nil || revised.Header != m.Header {
+	revised, err := m.Revise(m.Header, properties)
+	if err != nil || revised.Header != m.Header {
 		t.Fatalf("revising %+v: %v", m.Header, err)
+	}
+	if parsed, err := Format.Parse(revised.Wire); err != nil || !reflect.DeepEqual(parsed, revised) {
+		t.Fatalf("%+v reads back as %+v: %v", revised, parsed, err)
 	}
 	for version := int32(OldestVersion); version <= NewestVersion; version++ {
 		for _, asCopy := range []bool{false, true} {

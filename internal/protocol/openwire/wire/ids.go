@@ -59,7 +59,7 @@ func (c *coder) destination(v *destination.Name) {
 		return
 	}
 	v.Kind = destination.Queue + destination.Kind(typ-typeQueue)
-	if c.string(&v.Path); !c.writing && !v.Portable() {
+	if c.string(&v.Path); c.checking() && !v.Portable() {
 		c.fail("the destination name %.80q is blank or has options", v.Path)
 	}
 }
@@ -161,12 +161,14 @@ func array[T any](c *coder, v *[]T, element func(*coder, *T)) {
 	if c.uint16(&n); n > math.MaxInt16 {
 		c.fail("an array has a negative length")
 	}
-	for i := 0; i < int(n) && (c.writing || c.another(maxArrayElements)); i++ {
-		if !c.writing {
-			*v = append(*v, *new(T))
+	c.nest(func(c *coder) {
+		for i := 0; i < int(n) && (c.writing || c.another(maxArrayElements)); i++ {
+			if !c.writing {
+				*v = append(*v, *new(T))
+			}
+			element(c, &(*v)[i])
 		}
-		element(c, &(*v)[i])
-	}
+	})
 }
 
 // Exception is a Java exception without its stack trace. The zero value is null.

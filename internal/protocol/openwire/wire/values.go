@@ -85,11 +85,6 @@ func (c *coder) skip(tag byte) {
 	}
 }
 
-func (c *coder) tag() (tag byte) {
-	c.byte(&tag)
-	return tag
-}
-
 // each calls read for every entry of a map or element of a list, when the value is next.
 func (c *coder) each(container byte, read func(name []byte, tag byte)) {
 	if !c.enter() {
@@ -224,11 +219,13 @@ func (c *coder) writeValue(value any) {
 }
 
 // encodeMap returns the bytes of a map, or nil for an empty one.
-func encodeMap(entries message.Map) ([]byte, error) {
+func encodeMap(entries message.Map) ([]byte, error) { return appendMap(nil, entries) }
+
+func appendMap(data []byte, entries message.Map) ([]byte, error) {
 	if len(entries) == 0 {
 		return nil, nil
 	}
-	c := coder{writing: true}
+	c := coder{data: data, writing: true}
 	c.writeMap(entries)
 	return c.data, c.err
 }
