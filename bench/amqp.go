@@ -14,7 +14,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/protocol/amqp/wire"
 )
 
-var amqpClient = client{protocol: amqp, sender: newAMQPSender, receiver: newAMQPReceiver}
+var amqpClient = client{protocol: amqp, sender: onSocket(newAMQPSender), receiver: onSocket(newAMQPReceiver)}
 
 var amqpWorkloads = []workload{
 	streaming("amqp-durable", "AMQP durable queue, light client", 3, 5, stream{from: amqpClient, to: amqpClient, durable: true}),
@@ -41,10 +41,7 @@ type amqpLink struct {
 
 func attachAMQP(socket net.Conn, where target, attach *wire.Attach) (*amqpLink, error) {
 	l := &amqpLink{in: bufio.NewReaderSize(socket, 2*amqpFrameBytes), out: bufio.NewWriterSize(socket, amqpFrameBytes)}
-	name := destination.Name{Kind: destination.Queue, Path: where.name}
-	if where.topic {
-		name.Kind = destination.Topic
-	}
+	name := where.destination()
 	attach.Name, attach.Source, attach.Target = "bench", &wire.Terminus{Address: name.String()}, &wire.Terminus{Address: name.String()}
 	if where.entrant == rabbitMQ {
 		// It spells addresses as STOMP does, and stores a queue only if the terminus is durable.

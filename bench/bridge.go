@@ -68,7 +68,7 @@ func forward(t *turn, near *broker) (float64, error) {
 	defer cancel()
 	// A new queue for each run, as the last one's demand may not have ended yet.
 	where := target{entrant: near.entrant, name: fmt.Sprint(t.current.name, "-", time.Now().UnixMilli()), durable: true}
-	out, err := open(ctx, near.addresses[stomp], where, stompClient.sender)
+	out, err := stompClient.sender(ctx, near.addresses[stomp], where)
 	if err != nil {
 		return 0, err
 	}
@@ -78,7 +78,7 @@ func forward(t *turn, near *broker) (float64, error) {
 		return 0, err
 	}
 	began := time.Now()
-	in, err := open(ctx, t.broker.addresses[stomp], where, stompClient.receiver)
+	in, err := stompClient.receiver(ctx, t.broker.addresses[stomp], where)
 	if err != nil {
 		return 0, err
 	}

@@ -32,19 +32,18 @@ func (b *broker) configure() (err error) {
 		byName[string(scheme)] = address
 	}
 	return p.writeFiles(b.home, map[string]any{
-		"Tuned": b.entrant == tuned, "MaximumConnections": stockConnections + max(b.idleConnections, crowdClients), "Addresses": byName,
-		"Keys": b.tools.keys, "Password": password, "Peer": b.peer, "Replicated": b.entrant == replicas, "JDBC": b.jdbc,
+		"Tuned": b.entrant == tuned, "MaximumConnections": stockConnections*b.sizes.Scale + max(b.sizes.Connections, crowdClients), "Addresses": byName,
+		"Keys": b.tools.keys, "Password": password, "Peer": b.peer, "Replicated": b.entrant == replicas, "JDBC": b.sizes.JDBC, "Store": b.sizes.Store,
 	})
 }
 
 // broker starts and stops one contestant's process.
 type broker struct {
-	ctx             context.Context // its end kills the process
-	entrant         contestant
-	tools           toolchain
-	idleConnections int
-	logPath         string
-	jdbc            string // empty for a store on disk
+	ctx     context.Context // its end kills the process
+	entrant contestant
+	tools   toolchain
+	sizes   Sizes
+	logPath string
 	// protocols are those that the next process opens a connector for, beside OpenWire.
 	protocols []protocol
 	// peer, unless it is empty, is the URL of a broker that it forwards to.
@@ -64,7 +63,7 @@ type broker struct {
 
 func newBroker(ctx context.Context, entrant contestant, tools toolchain, chosen options) *broker {
 	logPath := filepath.Join(tools.out, string(entrant)+".log")
-	return &broker{ctx: ctx, entrant: entrant, tools: tools, idleConnections: chosen.Connections, logPath: logPath, jdbc: chosen.JDBC}
+	return &broker{ctx: ctx, entrant: entrant, tools: tools, sizes: chosen.Sizes, logPath: logPath}
 }
 
 // with runs work against a new process on an empty store, and then removes both.
@@ -109,7 +108,7 @@ func (b *broker) start() error {
 	command := exec.CommandContext(b.ctx, line[0], line[1:]...)
 	command.Stdout, command.Stderr, command.Env = b.log, b.log, b.environment
 	b.launched = time.Now()
-	if err := command.Start(); err != nil {
+	if err := b.launch(command); err != nil {
 		return err
 	}
 	exited := make(chan *os.ProcessState, 1)
@@ -131,6 +130,13 @@ func (b *broker) start() error {
 		}
 	}
 	return fmt.Errorf("the broker did not listen within %v", patience)
+}
+
+func (b *broker) launch(command *exec.Cmd) error {
+	if b.sizes.SyncDelay > 0 {
+		return startWithSlowSyncs(command, b.sizes.SyncDelay)
+	}
+	return command.Start()
 }
 
 // end signals the process and waits for it. The exit status says nothing: a JVM reports even SIGTERM as a failure.

@@ -50,9 +50,7 @@ func crowd(t *turn, record func(int, float64)) error {
 			if err != nil {
 				return err
 			}
-			for figure, sample := range samples {
-				record(figure, sample)
-			}
+			recordAll(record, samples)
 		}
 		// ActiveMQ takes minutes to close so many connections in good order.
 		return t.broker.end(os.Kill)
@@ -66,9 +64,9 @@ func gather(ctx context.Context, address string) ([]*mqttLink, error) {
 	for i := range members {
 		joining.Go(func() (err error) {
 			where := target{name: fmt.Sprintf("crowd/%d", i), topic: true}
-			members[i], err = open(ctx, address, where, func(socket net.Conn, where target) (*mqttLink, error) {
+			members[i], err = onSocket(func(socket net.Conn, where target) (*mqttLink, error) {
 				return newMQTTLink(socket, where, fmt.Sprintf("crowd-%d", i), false, crowdBufferBytes)
-			})
+			})(ctx, address, where)
 			if err != nil {
 				return fmt.Errorf("client %d: %w", i, err)
 			}

@@ -78,6 +78,17 @@ func (d *driver) nextAnswer() bool {
 // stop ends the driver, which holds nothing worth a clean exit. Any failure of its own has been reported by do.
 func (d *driver) stop() error { return kill(d.command) }
 
+// restart replaces a driver that has failed, or whose command was cut short.
+func (d *driver) restart(ctx context.Context, tools toolchain) error {
+	fresh, err := startDriver(ctx, tools)
+	if err != nil {
+		return err
+	}
+	err = d.stop()
+	*d = *fresh
+	return err
+}
+
 // kill ends a process and waits for it.
 func kill(command *exec.Cmd) error {
 	if err := command.Process.Kill(); err != nil {

@@ -42,7 +42,11 @@ func idleConnections(t *turn, record func(int, float64)) error {
 
 func recordIdleMemory(t *turn, record func(int, float64), figure int) error {
 	time.Sleep(settling)
-	memory, err := memoryMiB(t.broker.process, residentMemory)
+	return recordMemory(t, residentMemory, record, figure)
+}
+
+func recordMemory(t *turn, kind string, record func(int, float64), figure int) error {
+	memory, err := memoryMiB(t.broker.process, kind)
 	if err == nil {
 		record(figure, memory)
 	}

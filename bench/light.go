@@ -12,6 +12,8 @@ import (
 	"os"
 	"sync"
 	"time"
+
+	"github.com/godwit-mq/godwit/internal/destination"
 )
 
 // protocol is the scheme of a connector.
@@ -22,6 +24,8 @@ const (
 	stomp    protocol = "stomp"
 	amqp     protocol = "amqp"
 	mqtt     protocol = "mqtt"
+	// convertedAMQP is a second AMQP connector, whose messages ActiveMQ converts for other protocols.
+	convertedAMQP protocol = "amqp-jms"
 )
 
 const (
@@ -32,13 +36,16 @@ const (
 	leadBytes    = 64 << 20
 )
 
-// client is a light Go driver for one protocol. Its functions log in on a socket that the harness opens and closes.
+// client is a light Go driver for one protocol.
 type client struct {
 	protocol protocol
-	sender   func(socket net.Conn, to target) (sender, error)
+	sender   dialer[sender]
 	// receiver returns once the broker has confirmed the subscription.
-	receiver func(socket net.Conn, from target) (receiver, error)
+	receiver dialer[receiver]
 }
+
+// dialer logs in on a new connection, which ends with ctx.
+type dialer[T any] func(ctx context.Context, address string, where target) (T, error)
 
 // target says where messages go, and how.
 type target struct {
@@ -55,6 +62,13 @@ func (t target) path() string {
 		return "/topic/" + t.name
 	}
 	return "/queue/" + t.name
+}
+
+func (t target) destination() destination.Name {
+	if t.topic {
+		return destination.Name{Kind: destination.Topic, Path: t.name}
+	}
+	return destination.Name{Kind: destination.Queue, Path: t.name}
 }
 
 // sender is used by one goroutine.
@@ -95,11 +109,11 @@ func (s stream) measure(t *turn, duration time.Duration) ([]float64, error) {
 	ctx, cancel := context.WithTimeout(t.broker.ctx, duration+patience)
 	defer cancel()
 	where := target{entrant: t.broker.entrant, name: t.current.name, topic: s.topic, durable: s.durable}
-	in, err := open(ctx, t.broker.addresses[s.to.protocol], where, s.to.receiver)
+	in, err := s.to.receiver(ctx, t.broker.addresses[s.to.protocol], where)
 	if err != nil {
 		return nil, fmt.Errorf("opening the receiver: %w", err)
 	}
-	out, err := open(ctx, t.broker.addresses[s.from.protocol], where, s.from.sender)
+	out, err := s.from.sender(ctx, t.broker.addresses[s.from.protocol], where)
 	if err != nil {
 		return nil, fmt.Errorf("opening the sender: %w", err)
 	}
@@ -114,15 +128,17 @@ func (s stream) measure(t *turn, duration time.Duration) ([]float64, error) {
 	return samples, in.finish()
 }
 
-// open logs in on a new socket, which ends with ctx.
-func open[T any](ctx context.Context, address string, where target, logIn func(net.Conn, target) (T, error)) (T, error) {
-	socket, err := new(net.Dialer).DialContext(ctx, "tcp", address)
-	if err != nil {
-		var none T
-		return none, err
+// onSocket makes a dialer that opens and closes the socket for a driver.
+func onSocket[T any](logIn func(net.Conn, target) (T, error)) dialer[T] {
+	return func(ctx context.Context, address string, where target) (T, error) {
+		socket, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+		if err != nil {
+			var none T
+			return none, err
+		}
+		context.AfterFunc(ctx, func() { _ = socket.Close() }) // The driver may have closed it already.
+		return logIn(socket, where)
 	}
-	context.AfterFunc(ctx, func() { _ = socket.Close() }) // The driver may have closed it already.
-	return logIn(socket, where)
 }
 
 // timed runs a load made by this process, which returns how many messages it moved, and gives throughputFigures.
@@ -186,6 +202,20 @@ func (b bodies) check(body []byte, number uint64) (last bool, err error) {
 		return false, fmt.Errorf("message %d arrived damaged", number)
 	}
 	return got&lastBit != 0, nil
+}
+
+// expect receives and checks a count of messages, whose numbers rise by a step.
+func (b bodies) expect(in receiver, first, step, count int) error {
+	for i := range count {
+		body, err := in.receive()
+		if err == nil {
+			_, err = b.check(body, uint64(first+i*step))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // transfer moves numbered messages from a sender to a receiver.

@@ -1,7 +1,7 @@
 // Command bench runs Godwit and its rivals in turn under the same clients, and prints Markdown tables that compare
 // them. It needs Linux, a JDK and Maven; README.md describes the flags and the method.
 //
-// One broker runs at a time, in a process of its own, whose CPU and memory are read from /proc. One driver JVM, or
+// One broker runs at a time, in a process of its own, whose CPU and memory are read from the kernel. One driver JVM, or
 // light clients in this process, make the load and check every message, so a figure is recorded only for a run that
 // delivered correctly. workloads.go lists what is measured and the targets, and products.go how each broker is run.
 package main
@@ -52,11 +52,14 @@ func run(chosen options) error {
 		// The signal killed the children, so their errors are only its echoes.
 		failure = context.Cause(ctx)
 	}
-	if len(measured.Samples) > 0 {
+	if len(measured.Samples)+len(measured.Failures) > 0 {
 		failure = errors.Join(failure, measured.save(folder, time.Now()))
 	}
 	if chosen.merge {
 		failure = errors.Join(failure, measured.mergeSaved(folder, chosen.brokers))
+	}
+	if chosen.chart != "" {
+		failure = errors.Join(failure, measured.writeChart(chosen.chart))
 	}
 	_, err = fmt.Print(report(measured, chosen.workloads))
 	return errors.Join(failure, err)
@@ -81,15 +84,18 @@ func measureAll(ctx context.Context, chosen options, tools toolchain, measured *
 		}
 		// Only a JVM has a compiler to wait for, but the driver's must settle once, and again on other wire options.
 		warmUp := chosen.warmUp
-		if products[entrant].pom == "" && i > 0 {
+		if !entrant.isJVM() && i > 0 {
 			warmUp /= 4
 		}
-		current := &turn{options: chosen, driver: load, results: measured, broker: newBroker(ctx, entrant, tools, chosen)}
-		if err := current.take(warmUp); err != nil {
-			return fmt.Errorf("%s: %w (its log is %s)", entrant, err, current.broker.logPath)
+		current := &turn{options: chosen, ctx: ctx, driver: load, results: measured, broker: newBroker(ctx, entrant, tools, chosen)}
+		if failure := current.take(warmUp); failure != nil {
+			return errors.Join(err, fmt.Errorf("%s: %w (its log is %s)", entrant, failure, current.broker.logPath))
+		}
+		if current.ownFailures != nil {
+			err = errors.Join(err, fmt.Errorf("%s: %w", entrant, current.ownFailures))
 		}
 	}
-	return nil
+	return err
 }
 
 // filter returns the elements that keep accepts.

@@ -11,7 +11,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/protocol/mqtt/wire"
 )
 
-var mqttClient = client{protocol: mqtt, sender: newMQTTSender, receiver: newMQTTReceiver}
+var mqttClient = client{protocol: mqtt, sender: onSocket(newMQTTSender), receiver: onSocket(newMQTTReceiver)}
 
 var mqttWorkloads = []workload{
 	streaming("mqtt-qos1", "MQTT QoS 1, to a session", 3, 5, stream{from: mqttClient, to: mqttClient, topic: true, durable: true}),
@@ -19,7 +19,7 @@ var mqttWorkloads = []workload{
 	{name: "mqtt-clients", alone: crowd, protocols: []protocol{mqtt}, figures: crowdFigures},
 }
 
-// crossWorkloads have no AMQP sender: by default ActiveMQ hands other protocols its encoded bytes, and converts nothing.
+// crossWorkloads are the pairs of protocols that have targets of their own.
 var crossWorkloads = []workload{
 	streaming("cross-stomp-amqp", "STOMP to AMQP, persistent queue", 3, 5, stream{from: stompClient, to: amqpClient, durable: true}),
 	streaming("cross-stomp-mqtt", "STOMP to MQTT, non-persistent topic", 3, 5, stream{from: stompClient, to: mqttClient, topic: true}),

@@ -12,9 +12,9 @@ import (
 )
 
 const (
-	// The driver numbers each message in its first 8 bytes, and the connector takes frames of up to 10 MiB.
+	// The driver numbers each message in its first 8 bytes, and the connector takes frames of up to 32 MiB.
 	minimumBodyBytes = 8
-	maximumBodyBytes = 8 << 20
+	maximumBodyBytes = 30 << 20
 	// The harness takes two minutes of silence from the driver for a hang.
 	maximumDuration = time.Minute
 )
@@ -27,6 +27,10 @@ type Sizes struct {
 	GodwitBacklog int    `json:"godwitBacklog"`
 	Secure        bool   `json:"secure"`
 	JDBC          string `json:"jdbc"`
+	// Store is empty for KahaDB.
+	Store     string        `json:"store"`
+	SyncDelay time.Duration `json:"syncDelay"`
+	Scale     int           `json:"scale"`
 }
 
 type options struct {
@@ -35,7 +39,9 @@ type options struct {
 	workloads    []workload
 	duration     time.Duration
 	warmUp       time.Duration
+	limit        time.Duration
 	runs         int
+	chart        string
 	merge        bool
 	godwitBinary string
 	out          string
@@ -56,6 +62,11 @@ func parseOptions(arguments []string, usage io.Writer) (options, error) {
 	flags.IntVar(&chosen.GodwitBacklog, "godwit-backlog", 10_000_000, "`messages` that Godwit goes on to store for its peak memory")
 	flags.BoolVar(&chosen.Secure, "secure", false, "use TLS, a login and authorization; for the OpenWire rows on stock, tuned and godwit")
 	flags.StringVar(&chosen.JDBC, "jdbc", "", "store in the database at this JDBC `URL`, deleting the messages there; for stock and godwit")
+	flags.StringVar(&chosen.Store, "store", "", "memory or mkahadb, in place of KahaDB; for stock and godwit")
+	flags.DurationVar(&chosen.SyncDelay, "sync-delay", 0, "time to add to each of a broker's syncs, as a slower disk would")
+	flags.IntVar(&chosen.Scale, "scale", 1, "a `factor` for the wide rows' counts of properties, consumers, queues and cold messages")
+	flags.DurationVar(&chosen.limit, "limit", 20*time.Minute, "how long a broker may take over all the runs of one workload")
+	flags.StringVar(&chosen.chart, "chart", "", "write a chart of the headline rates to this SVG `file`")
 	flags.BoolVar(&chosen.merge, "merge", false, "show the latest saved results of the brokers that are not run")
 	flags.StringVar(&chosen.godwitBinary, "godwit", "", "a prebuilt Godwit `binary` to run, in place of building one")
 	flags.StringVar(&chosen.out, "out", "", "the `folder` for data, logs and results (default bench/out)")
@@ -91,13 +102,19 @@ func (o options) validate() error {
 		return fmt.Errorf("-duration must be from 100ms to %v", maximumDuration)
 	case o.Secure && (len(lightProtocols(o.workloads)) > 0 || slices.Contains(o.brokers, artemis)):
 		return errors.New("-secure needs -workloads and -brokers that leave only OpenWire rows on stock, tuned and godwit")
-	case o.JDBC != "" && (slices.ContainsFunc(o.workloads, func(w workload) bool { return w.alone != nil }) ||
+	case !slices.Contains([]string{"", "memory", "mkahadb"}, o.Store) || o.Store != "" && o.JDBC != "":
+		return errors.New("-store must be memory or mkahadb, and without -jdbc")
+	case o.JDBC+o.Store != "" && (slices.ContainsFunc(o.workloads, func(w workload) bool { return w.once == nil }) ||
 		slices.ContainsFunc(o.brokers, func(c contestant) bool { return c != stock && c != godwit })):
-		return errors.New("-jdbc needs -workloads and -brokers that leave only rows of one running broker, on stock and godwit")
+		return errors.New("-jdbc and -store need -brokers among stock and godwit, and -workloads without the rows of many clients, restarts or bridges")
+	case o.SyncDelay < 0 || o.SyncDelay > 0 && o.JDBC != "":
+		return errors.New("-sync-delay must not be negative, and does not reach the database of -jdbc")
+	case o.limit <= 0:
+		return errors.New("-limit must be positive")
 	case o.warmUp < 0:
 		return errors.New("-warmup must not be negative")
-	case min(o.runs, o.Connections, o.Backlog) < 1:
-		return errors.New("-runs, -connections and -backlog must be at least 1")
+	case min(o.runs, o.Connections, o.Backlog, o.Scale) < 1:
+		return errors.New("-runs, -connections, -backlog and -scale must be at least 1")
 	case o.GodwitBacklog < o.Backlog:
 		return errors.New("-godwit-backlog must be at least -backlog")
 	}

@@ -9,42 +9,11 @@ import (
 	"time"
 )
 
-// clockTick is the unit of the times in /proc/PID/stat, which Linux fixes whatever its timer's frequency. A busy
-// broker uses a hundred or more in a run. The finer counters of /proc/PID/task forget the threads that have ended.
-const clockTick = 10 * time.Millisecond
-
 // Lines of /proc/PID/status.
 const (
 	residentMemory = "VmRSS"
 	peakMemory     = "VmHWM"
 )
-
-// cpuTime is the user and system time of all of a process's threads, past and present.
-func cpuTime(process *os.Process) (time.Duration, error) {
-	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", process.Pid))
-	if err != nil {
-		return 0, err
-	}
-	return parseCPUTime(string(stat))
-}
-
-func parseCPUTime(stat string) (time.Duration, error) {
-	// The program's name, in brackets, may hold anything. After it, utime and stime are the 12th and 13th fields.
-	const userField, systemField = 11, 12
-	fields := strings.Fields(stat[strings.LastIndexByte(stat, ')')+1:])
-	if len(fields) <= systemField {
-		return 0, fmt.Errorf("too few fields in process stat %q", stat)
-	}
-	var total time.Duration
-	for _, field := range fields[userField : systemField+1] {
-		ticks, err := strconv.ParseUint(field, 10, 32)
-		if err != nil {
-			return 0, fmt.Errorf("process stat: %w", err)
-		}
-		total += time.Duration(ticks) * clockTick
-	}
-	return total, nil
-}
 
 // cpuMeter notes the CPU time of a broker and its client, before a run and after it.
 type cpuMeter struct {

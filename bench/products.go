@@ -54,14 +54,15 @@ const (
 )
 
 var (
-	allProtocols  = []protocol{openWire, stomp, amqp, mqtt}
-	activeMQFiles = map[string]string{"activemq.xml": "activemq.xml.tmpl"}
+	allProtocols      = []protocol{openWire, stomp, amqp, mqtt}
+	activeMQProtocols = append(slices.Clone(allProtocols), convertedAMQP)
+	activeMQFiles     = map[string]string{"activemq.xml": "activemq.xml.tmpl"}
 
 	products = map[contestant]product{
 		stock:    activeMQ("ActiveMQ stock"),
 		tuned:    activeMQ("ActiveMQ tuned"),
-		godwit:   {title: "Godwit", speaks: allProtocols, files: activeMQFiles, command: godwitCommand},
-		replicas: {title: "Godwit, 3 replicas", speaks: allProtocols, files: activeMQFiles, command: godwitCommand},
+		godwit:   {title: "Godwit", speaks: activeMQProtocols, files: activeMQFiles, command: godwitCommand},
+		replicas: {title: "Godwit, 3 replicas", speaks: activeMQProtocols, files: activeMQFiles, command: godwitCommand},
 		artemis: {
 			title: "Artemis", speaks: allProtocols, pom: "bench/artemis/pom.xml",
 			files: map[string]string{"etc/broker.xml": "artemis.xml.tmpl"}, command: artemisCommand,
@@ -94,6 +95,9 @@ func (p product) absence() string {
 	}
 	return ""
 }
+
+// isJVM reports whether a contestant has a compiler to warm.
+func (c contestant) isJVM() bool { return products[c].pom != "" }
 
 // takesPart reports whether a contestant runs a workload. Only stock ActiveMQ is started afresh beside Godwit for the
 // Java driver: tuning buys rate alone, and the others' figures would not be of the same configuration.
@@ -142,7 +146,7 @@ func activeMQ(title string) product {
 			"godwit.activemq.Main", filepath.Join(home, "activemq.xml"),
 		}
 	}
-	return product{title: title, speaks: allProtocols, pom: "interop/activemq/pom.xml", files: activeMQFiles, command: command}
+	return product{title: title, speaks: activeMQProtocols, pom: "interop/activemq/pom.xml", files: activeMQFiles, command: command}
 }
 
 // artemisCommand has the heap of an instance that "artemis create" makes, and like that one logs no audit trail.

@@ -29,7 +29,7 @@ func TestAMissingRivalIsNamedWithItsPackage(t *testing.T) {
 
 func TestEveryBrokerIsGivenItsLoopbackPorts(t *testing.T) {
 	for entrant, p := range products {
-		b := broker{entrant: entrant, home: t.TempDir(), protocols: allProtocols}
+		b := broker{entrant: entrant, home: t.TempDir(), protocols: p.speaks}
 		if err := b.configure(); err != nil {
 			t.Fatal(err)
 		}

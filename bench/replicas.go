@@ -46,7 +46,7 @@ func (b *broker) startFollowers() (stop func() error, err error) {
 		command := exec.CommandContext(b.ctx, line[0], line[1:]...)
 		command.Stdout, command.Stderr, command.Env = b.log, b.log, environmentAt(address)
 		if err = follower.configure(); err == nil {
-			err = command.Start()
+			err = b.launch(command)
 		}
 		if err != nil {
 			return nil, errors.Join(err, stop())

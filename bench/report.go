@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -24,7 +25,7 @@ var (
 
 // report renders the figures that any broker has samples of, as Markdown.
 func report(measured *results, chosen []workload) string {
-	present := filter(contestants, func(c contestant) bool { return len(measured.Samples[c]) > 0 })
+	present := filter(contestants, func(c contestant) bool { return len(measured.Samples[c])+len(measured.Failures[c]) > 0 })
 	header := []string{"Workload"}
 	for _, entrant := range present {
 		header = append(header, products[entrant].title)
@@ -36,7 +37,7 @@ func report(measured *results, chosen []workload) string {
 		var rows [][]string
 		for _, w := range chosen {
 			for _, f := range w.figures {
-				if line := measured.row(w, f); f.table == group && len(line.samples) > 0 {
+				if line := measured.row(w, f); f.table == group && len(line.samples)+len(line.failures) > 0 {
 					rows = append(rows, line.cells(present))
 				}
 			}
@@ -62,6 +63,15 @@ func (r *results) preamble() string {
 	if r.Sizes.JDBC != "" {
 		text += "Messages are stored in a database, whose CPU is not counted.\n"
 	}
+	if r.Sizes.Store != "" {
+		text += "The store is " + r.Sizes.Store + ".\n"
+	}
+	if r.Sizes.SyncDelay > 0 {
+		text += fmt.Sprintf("Each sync takes %v longer than the disk does.\n", r.Sizes.SyncDelay)
+	}
+	if r.Sizes.Scale > 1 {
+		text += fmt.Sprintf("Properties, consumers, queues and cold messages on the wide rows are %d times as many as usual.\n", r.Sizes.Scale)
+	}
 	if r.merged {
 		text += "Some figures were saved by earlier invocations, so the ratios include the machine's drift.\n"
 	}
@@ -74,7 +84,8 @@ func (r *results) preamble() string {
 // row is a figure with the samples of the brokers that have any.
 type row struct {
 	figure
-	samples map[contestant]samples
+	samples  map[contestant]samples
+	failures map[contestant]string
 	// durable is set if a broker that confirms what it has not stored is no rival here.
 	durable bool
 }
@@ -84,10 +95,12 @@ func (r row) isUnequal(entrant contestant) bool {
 }
 
 func (r *results) row(w workload, f figure) row {
-	line := row{figure: f, samples: map[contestant]samples{}, durable: w.durable}
-	for entrant, figures := range r.Samples {
-		if values := figures[sampleKey(w, f)]; len(values) > 0 {
+	line := row{figure: f, samples: map[contestant]samples{}, failures: map[contestant]string{}, durable: w.durable}
+	for _, entrant := range contestants {
+		if values := r.Samples[entrant][sampleKey(w, f)]; len(values) > 0 {
 			line.samples[entrant] = values
+		} else if outcome := r.Failures[entrant][sampleKey(w, f)]; outcome != "" {
+			line.failures[entrant] = outcome
 		}
 	}
 	return line
@@ -96,7 +109,7 @@ func (r *results) row(w workload, f figure) row {
 func (r row) cells(present []contestant) []string {
 	cells := []string{r.title}
 	for _, entrant := range present {
-		cell := formatSamples(r.samples[entrant])
+		cell := cmp.Or(r.failures[entrant], formatSamples(r.samples[entrant]))
 		if r.isUnequal(entrant) {
 			cell += " (not durable)"
 		}

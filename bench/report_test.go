@@ -1,9 +1,11 @@
 package main
 
 import (
+	"errors"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 )
 
 func TestRowsJudgeGodwitAgainstStockAndTheBestRival(t *testing.T) {
@@ -80,5 +82,20 @@ func TestABrokerThatStoresNothingIsMarkedAndNoRivalOnADurableRow(t *testing.T) {
 		if got := line.cells([]contestant{mosquitto})[1:]; !slices.Equal(got, want) {
 			t.Errorf("got %q, want %q", got, want)
 		}
+	}
+}
+
+func TestAFailureHidesEarlierSamplesAndIsSavedAndShown(t *testing.T) {
+	folder, w := t.TempDir(), workloads[0]
+	saved := newResults(Sizes{})
+	saved.add(stock, sampleKey(w, w.figures[0]), 1234)
+	earlier := saved.save(folder, time.Unix(0, 0))
+	saved.fail(stock, w, "over 1m0s")
+	merged := newResults(Sizes{})
+	if err := errors.Join(earlier, saved.save(folder, time.Unix(1, 0)), merged.mergeSaved(folder, nil)); err != nil {
+		t.Fatal(err)
+	}
+	if got := report(merged, workloads); !strings.Contains(got, "over 1m0s") || strings.Contains(got, "1,234") {
+		t.Errorf("got\n%s", got)
 	}
 }

@@ -16,12 +16,14 @@ import (
 type results struct {
 	Sizes   Sizes                             `json:"sizes"`
 	Samples map[contestant]map[string]samples `json:"samples"` // by sampleKey
-	merged  bool                              // some samples come from other invocations
-	notes   []string                          // about the brokers that were skipped
+	// Failures say, by sampleKey, why a figure has no samples.
+	Failures map[contestant]map[string]string `json:"failures,omitempty"`
+	merged   bool                             // some samples come from other invocations
+	notes    []string                         // about the brokers that were skipped
 }
 
 func newResults(sizes Sizes) *results {
-	return &results{Sizes: sizes, Samples: map[contestant]map[string]samples{}}
+	return &results{Sizes: sizes, Samples: map[contestant]map[string]samples{}, Failures: map[contestant]map[string]string{}}
 }
 
 func sampleKey(w workload, f figure) string { return w.name + "/" + f.name }
@@ -31,6 +33,25 @@ func (r *results) add(entrant contestant, key string, values ...float64) {
 		r.Samples[entrant] = map[string]samples{}
 	}
 	r.Samples[entrant][key] = append(r.Samples[entrant][key], values...)
+}
+
+// fail puts an outcome in place of whatever samples a workload has yielded.
+func (r *results) fail(entrant contestant, w workload, outcome string) {
+	for _, f := range w.figures {
+		r.setFailure(entrant, sampleKey(w, f), outcome)
+	}
+}
+
+func (r *results) setFailure(entrant contestant, key, outcome string) {
+	if r.Failures[entrant] == nil {
+		r.Failures[entrant] = map[string]string{}
+	}
+	r.Failures[entrant][key] = outcome
+	delete(r.Samples[entrant], key)
+}
+
+func (r *results) lacks(entrant contestant, key string) bool {
+	return len(r.Samples[entrant][key]) == 0 && r.Failures[entrant][key] == ""
 }
 
 // save writes a file whose name sorts by time.
@@ -58,26 +79,33 @@ func (r *results) mergeSaved(folder string, ran []contestant) error {
 		if err != nil {
 			return err
 		}
-		for entrant, figures := range saved.Samples {
+		for _, entrant := range contestants {
 			if slices.Contains(ran, entrant) || saved.Sizes.asSeenBy(entrant) != r.Sizes.asSeenBy(entrant) {
 				continue
 			}
-			for key, values := range figures {
-				if len(r.Samples[entrant][key]) == 0 {
+			for key, values := range saved.Samples[entrant] {
+				if r.lacks(entrant, key) {
 					r.add(entrant, key, values...)
+					r.merged = true
+				}
+			}
+			for key, outcome := range saved.Failures[entrant] {
+				if r.lacks(entrant, key) {
+					r.setFailure(entrant, key, outcome)
 					r.merged = true
 				}
 			}
 		}
 	}
 	if !r.merged {
-		return fmt.Errorf("-merge: %s has no results of other brokers with the same -size, -connections and backlogs", folder)
+		return fmt.Errorf("-merge: %s has no results of other brokers with the same sizes, store and security", folder)
 	}
 	return nil
 }
 
 // asSeenBy leaves out what does not concern a broker.
 func (s Sizes) asSeenBy(entrant contestant) Sizes {
+	s.Scale = max(s.Scale, 1) // A file may lack it.
 	if entrant != godwit {
 		s.GodwitBacklog = 0
 	}

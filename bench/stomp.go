@@ -11,7 +11,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/protocol/stomp/wire"
 )
 
-var stompClient = client{protocol: stomp, sender: newStompSender, receiver: newStompReceiver}
+var stompClient = client{protocol: stomp, sender: onSocket(newStompSender), receiver: onSocket(newStompReceiver)}
 
 var stompWorkloads = []workload{
 	streaming("stomp-persistent", "STOMP persistent, 256 receipts outstanding", 30, 30, stream{from: stompClient, to: stompClient, durable: true}),

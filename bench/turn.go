@@ -1,8 +1,12 @@
 package main
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"log"
+	"os"
+	"slices"
 	"strings"
 	"time"
 )
@@ -10,59 +14,125 @@ import (
 // warmUpSlice is how long each workload runs at a time during the warm-up.
 const warmUpSlice = time.Second
 
+var errTooSlow = errors.New("over the time limit")
+
 // turn is one broker's part of the benchmark.
 type turn struct {
 	options
+	ctx     context.Context
 	driver  *driver
 	broker  *broker
 	results *results
 	current workload // names the destinations, so that workloads share none
+	// abandon kills the broker. Until the next attempt, no other can start.
+	abandon context.CancelCauseFunc
+	// ownFailures are Godwit's, which are the benchmark's too. A rival's are only reported.
+	ownFailures error
 }
 
 func (t *turn) take(warmUp time.Duration) error {
-	shared := filter(t.workloads, func(w workload) bool { return w.once != nil && t.broker.entrant.takesPart(w) })
-	if len(shared) > 0 {
-		t.broker.protocols = lightProtocols(shared)
-		err := t.broker.with(func() error {
-			log.Printf("%s: process %d on %v, warming for %v", t.broker.entrant, t.broker.process.Pid, t.broker.addresses, warmUp)
-			if err := t.warm(shared, warmUp); err != nil {
-				return fmt.Errorf("warming up with %s: %w", t.current.name, err)
+	all := filter(t.workloads, t.broker.entrant.takesPart)
+	isShared := func(w workload) bool { return w.once != nil || w.staged != nil && t.broker.entrant.isJVM() }
+	// Staged workloads leave things behind, so they come last.
+	left := append(filter(all, func(w workload) bool { return w.once != nil }), filter(all, func(w workload) bool { return w.once == nil && isShared(w) })...)
+	for len(left) > 0 {
+		if err := t.attempt(func() error { return t.share(&left, warmUp) }); err != nil {
+			return err
+		}
+		left = filter(left, func(w workload) bool { return w.name != t.current.name })
+	}
+	for _, w := range filter(all, func(w workload) bool { return !isShared(w) }) {
+		t.current, t.broker.protocols = w, w.protocols
+		if err := t.attempt(func() error { return t.limited(w, t.runAlone) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// attempt runs work that starts brokers. If it fails in a workload, that is recorded, and the benchmark can go on.
+func (t *turn) attempt(work func() error) error {
+	t.broker.ctx, t.abandon = context.WithCancelCause(t.ctx)
+	defer t.abandon(nil)
+	err := work()
+	if err == nil || t.current.name == "" || t.ctx.Err() != nil {
+		return err
+	}
+	outcome := "failed"
+	if errors.Is(context.Cause(t.broker.ctx), errTooSlow) {
+		err, outcome = errTooSlow, fmt.Sprint("over ", t.limit)
+	}
+	kept := strings.TrimSuffix(t.broker.logPath, ".log") + "-" + t.current.name + ".log"
+	err = fmt.Errorf("%s: %w (its log is %s)", t.current.name, errors.Join(err, os.Rename(t.broker.logPath, kept)), kept)
+	log.Println(t.broker.entrant, err)
+	t.results.fail(t.broker.entrant, t.current, outcome)
+	if !slices.Contains(rivals, t.broker.entrant) {
+		t.ownFailures = errors.Join(t.ownFailures, err)
+	}
+	if t.current.needsJava() {
+		return t.driver.restart(t.ctx, t.broker.tools)
+	}
+	return nil
+}
+
+// limited makes a workload the current one and runs it. It kills a broker that takes too long, or that fails.
+func (t *turn) limited(w workload, run func() error) error {
+	t.current = w
+	abandon := t.abandon
+	defer time.AfterFunc(t.limit, func() { abandon(errTooSlow) }).Stop()
+	err := run()
+	if err != nil {
+		abandon(err)
+	}
+	return err
+}
+
+// share starts a broker and warms it, then runs the workloads on it and takes each off the list.
+func (t *turn) share(left *[]workload, warmUp time.Duration) error {
+	t.current, t.broker.protocols = workload{}, lightProtocols(*left)
+	return t.broker.with(func() error {
+		log.Printf("%s: process %d on %v, warming for %v", t.broker.entrant, t.broker.process.Pid, t.broker.addresses, warmUp)
+		if err := t.warm(filter(*left, func(w workload) bool { return w.once != nil }), warmUp); err != nil {
+			return fmt.Errorf("warming up: %w", err)
+		}
+		for ; len(*left) > 0; *left = (*left)[1:] {
+			if err := t.limited((*left)[0], t.repeat); err != nil {
+				return err
 			}
-			return t.each(shared, t.repeat)
+		}
+		if t.current.staged != nil {
+			return t.broker.end(os.Kill) // ActiveMQ is slow to close so much in good order.
+		}
+		return nil
+	})
+}
+
+func (t *turn) warm(mix []workload, length time.Duration) error {
+	for i, began := 0, time.Now(); len(mix) > 0 && time.Since(began) < length; i++ {
+		err := t.limited(mix[i%len(mix)], func() error {
+			_, err := t.current.once(t, warmUpSlice)
+			return err
 		})
 		if err != nil {
 			return err
 		}
 	}
-	alone := filter(t.workloads, func(w workload) bool { return w.alone != nil && t.broker.entrant.takesPart(w) })
-	return t.each(alone, func() error {
-		log.Printf("%s %s", t.broker.entrant, t.current.name)
-		t.broker.protocols = t.current.protocols
-		return t.current.alone(t, func(figure int, sample float64) { log.Println(" ", t.record(figure, sample)) })
-	})
-}
-
-func (t *turn) warm(mix []workload, length time.Duration) error {
-	for i, began := 0, time.Now(); time.Since(began) < length; i++ {
-		t.current = mix[i%len(mix)]
-		if _, err := t.current.once(t, warmUpSlice); err != nil {
-			return err
-		}
-	}
 	return nil
 }
 
-// each makes every workload the current one in turn, and calls run.
-func (t *turn) each(list []workload, run func() error) error {
-	for _, t.current = range list {
-		if err := run(); err != nil {
-			return fmt.Errorf("%s: %w", t.current.name, err)
-		}
+// runAlone makes the current workload's runs on brokers of its own.
+func (t *turn) runAlone() error {
+	if t.current.staged != nil {
+		return t.broker.with(t.repeat)
 	}
-	return nil
+	return t.recording(t.current.alone)
 }
 
+// repeat makes the current workload's runs on the running broker.
 func (t *turn) repeat() error {
+	if t.current.staged != nil {
+		return t.recording(t.current.staged)
+	}
 	for range t.runs {
 		samples, err := t.current.once(t, t.duration)
 		if err != nil {
@@ -75,6 +145,18 @@ func (t *turn) repeat() error {
 		log.Printf("%s %s: %s", t.broker.entrant, t.current.name, strings.Join(notes, ", "))
 	}
 	return nil
+}
+
+func (t *turn) recording(run func(*turn, func(int, float64)) error) error {
+	log.Printf("%s %s", t.broker.entrant, t.current.name)
+	return run(t, func(figure int, sample float64) { log.Println(" ", t.record(figure, sample)) })
+}
+
+// recordAll records samples of a workload's first figures.
+func recordAll(record func(int, float64), samples []float64) {
+	for figure, sample := range samples {
+		record(figure, sample)
+	}
 }
 
 // record keeps a sample of one of the current workload's figures, and describes it.

@@ -21,6 +21,8 @@ type workload struct {
 	//
 	// once makes one run against the warm broker that all such workloads share, and leaves its queues empty.
 	once func(t *turn, duration time.Duration) ([]float64, error)
+	// staged sets up once, and makes all its runs on the running broker. That is a JVM's warm one, or else a new one.
+	staged func(t *turn, record func(figure int, sample float64)) error
 	// alone makes all its runs on brokers of its own.
 	alone func(t *turn, record func(figure int, sample float64)) error
 }
@@ -41,7 +43,9 @@ var workloads = slices.Concat(
 	stompWorkloads,
 	mqttWorkloads,
 	crossWorkloads,
+	pairWorkloads(),
 	bridgeWorkloads,
+	wideWorkloads,
 )
 
 var javaWorkloads = []workload{
@@ -111,18 +115,23 @@ type flow struct {
 	batch      int  // messages in a transaction on both sides; 0 for no transactions
 	selectors  int  // subscribers with an equality selector, of which only the consumer's matches
 	later      bool // consumers start when the producers have finished
+	xa         bool // transactions are XA, with two phases
+	size       int  // bytes in a body, in place of -size
+	properties int  // on each message, before -scale
 }
 
 // String gives the flow as settings of a driver command.
 func (f flow) String() string {
-	return fmt.Sprintf("kind=%s persistent=%t producers=%d consumers=%d batch=%d selectors=%d later=%t",
-		cmp.Or(f.kind, "queue"), f.persistent, f.producers, f.consumers, f.batch, f.selectors, f.later)
+	return fmt.Sprintf("kind=%s persistent=%t producers=%d consumers=%d batch=%d selectors=%d later=%t xa=%t properties=%d",
+		cmp.Or(f.kind, "queue"), f.persistent, f.producers, f.consumers, f.batch, f.selectors, f.later, f.xa, f.properties)
 }
 
 // measure returns messages a second, and the microseconds of CPU that the broker and the client used for each.
 func (f flow) measure(t *turn, duration time.Duration) ([]float64, error) {
 	meter := cpuMeter{broker: t.broker.process, client: t.driver.command.Process}
-	figures, err := t.drive(fmt.Sprintf("flow %v milliseconds=%d", f, duration.Milliseconds()), meter.mark)
+	sized := *t
+	sized.BodyBytes, f.properties = cmp.Or(f.size, t.BodyBytes), f.properties*t.Scale
+	figures, err := sized.drive(fmt.Sprintf("flow %v milliseconds=%d", f, duration.Milliseconds()), meter.mark)
 	if err != nil {
 		return nil, err
 	}

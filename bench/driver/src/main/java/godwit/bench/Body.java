@@ -7,6 +7,7 @@ import jakarta.jms.Session;
 import java.nio.ByteBuffer;
 import java.util.Arrays;
 import java.util.Random;
+import java.util.stream.IntStream;
 
 /**
  * Writes and checks bodies, for one thread. A body is a producer's number, a sequence number, and a stretch of fixed
@@ -19,8 +20,15 @@ final class Body {
     private final byte[] noise;
     private final byte[] bytes;
     private final ByteBuffer header;
+    private final String[] properties;
 
     Body(int size) {
+        this(size, 0);
+    }
+
+    /** Its messages also have properties: in turn the sequence number, and the property's own name. */
+    Body(int size, int propertyCount) {
+        properties = IntStream.range(0, propertyCount).mapToObj(number -> "property" + number).toArray(String[]::new);
         noise = new byte[size + STRETCHES];
         new Random(1).nextBytes(noise);
         bytes = new byte[size];
@@ -32,6 +40,9 @@ final class Body {
         System.arraycopy(noise, stretch(), bytes, HEADER_BYTES, bytes.length - HEADER_BYTES);
         BytesMessage message = session.createBytesMessage();
         message.writeBytes(bytes);
+        for (int number = 0; number < properties.length; number++) {
+            message.setObjectProperty(properties[number], property(number));
+        }
         return message;
     }
 
@@ -44,6 +55,11 @@ final class Body {
         int start = stretch();
         if (!Arrays.equals(bytes, HEADER_BYTES, bytes.length, noise, start, start + bytes.length - HEADER_BYTES)) {
             throw new JMSException("message " + sequence() + " of producer " + producer() + " arrived damaged");
+        }
+        for (int number = 0; number < properties.length; number++) {
+            if (!property(number).equals(message.getObjectProperty(properties[number]))) {
+                throw new JMSException("message " + sequence() + " arrived with a wrong " + properties[number]);
+            }
         }
     }
 
@@ -64,6 +80,10 @@ final class Body {
 
     int sequence() {
         return header.getInt(Integer.BYTES);
+    }
+
+    private Object property(int number) {
+        return number % 2 == 0 ? Integer.valueOf(sequence()) : properties[number];
     }
 
     private int stretch() {

@@ -7,14 +7,15 @@ import jakarta.jms.Session;
 import java.util.ArrayList;
 import java.util.List;
 import org.apache.activemq.ActiveMQConnectionFactory;
+import org.apache.activemq.ActiveMQXAConnectionFactory;
 
 /** Opens a command's connections, with the client's defaults, and closes them when the command ends. */
 final class Clients implements AutoCloseable {
     private final ConnectionFactory factory;
     private final List<Connection> connections = new ArrayList<>();
 
-    Clients(String url) {
-        factory = new ActiveMQConnectionFactory(url);
+    Clients(String url, boolean xa) {
+        factory = xa ? new ActiveMQXAConnectionFactory(url) : new ActiveMQConnectionFactory(url);
     }
 
     /** Returns once the broker has accepted the connection. */

@@ -5,13 +5,12 @@ import jakarta.jms.Destination;
 import jakarta.jms.JMSException;
 import jakarta.jms.Message;
 import jakarta.jms.MessageListener;
-import jakarta.jms.Session;
 import java.util.BitSet;
 
 /** Checks each message's content and its order within its producer, and remembers which ones it saw. */
 final class Consumer implements MessageListener {
     private final Connection connection;
-    private final Session session;
+    private final Transactions transactions;
     private final int batch;
     private final Body body;
     private final BitSet[] seen;
@@ -21,8 +20,9 @@ final class Consumer implements MessageListener {
     Consumer(Command command, Connection connection, int batch) throws JMSException {
         this.connection = connection;
         this.batch = batch;
-        session = connection.createSession(batch > 0, Session.AUTO_ACKNOWLEDGE);
-        body = new Body(command.number("size"));
+        transactions = new Transactions(connection, batch > 0);
+        transactions.begin();
+        body = new Body(command.number("size"), command.number("properties"));
         seen = new BitSet[command.number("producers")];
         for (int producer = 0; producer < seen.length; producer++) {
             seen[producer] = new BitSet();
@@ -30,7 +30,7 @@ final class Consumer implements MessageListener {
     }
 
     void subscribe(Destination destination, String selector) throws JMSException {
-        session.createConsumer(destination, selector).setMessageListener(this);
+        transactions.session().createConsumer(destination, selector).setMessageListener(this);
     }
 
     @Override
@@ -45,7 +45,8 @@ final class Consumer implements MessageListener {
             sequences.set(body.sequence());
             int count = received + 1;
             if (batch > 0 && count % batch == 0) {
-                session.commit();
+                transactions.commit();
+                transactions.begin();
             }
             received = count;
         } catch (JMSException | RuntimeException failure) {
@@ -57,7 +58,7 @@ final class Consumer implements MessageListener {
     void finish() throws JMSException {
         if (batch > 0) {
             connection.stop();
-            session.commit();
+            transactions.commit();
         }
         connection.close();
     }

@@ -24,7 +24,7 @@ public final class Driver {
     }
 
     private static String run(Command command) throws IOException, JMSException {
-        try (Clients clients = new Clients(command.text("url"))) {
+        try (Clients clients = new Clients(command.text("url"), "true".equals(command.settings().get("xa")))) {
             return switch (command.verb()) {
                 case "flow" -> new Flow(command, clients).measure();
                 case "fill" -> new Flow(command, clients).fill(command.number("from"), command.number("to"));

@@ -15,6 +15,7 @@ final class Producer {
     private final int batch;
     private final boolean keyed;
     private final Body body;
+    private final Transactions transactions;
     private final Session session;
     private final MessageProducer producer;
     private volatile int sent;
@@ -24,8 +25,9 @@ final class Producer {
         this.number = number;
         batch = command.number("batch");
         keyed = command.number("selectors") > 0;
-        body = new Body(command.number("size"));
-        session = connection.createSession(batch > 0, Session.AUTO_ACKNOWLEDGE);
+        body = new Body(command.number("size"), command.number("properties"));
+        transactions = new Transactions(connection, batch > 0);
+        session = transactions.session();
         producer = session.createProducer(destination);
         boolean persistent = Boolean.parseBoolean(command.text("persistent"));
         producer.setDeliveryMode(persistent ? DeliveryMode.PERSISTENT : DeliveryMode.NON_PERSISTENT);
@@ -53,6 +55,7 @@ final class Producer {
 
     private void send(int count) throws JMSException {
         int first = sent;
+        transactions.begin();
         for (int sequence = first; sequence < first + count; sequence++) {
             Message message = body.write(session, number, sequence);
             if (keyed) {
@@ -61,7 +64,7 @@ final class Producer {
             producer.send(message);
         }
         if (batch > 0) {
-            session.commit();
+            transactions.commit();
         }
         sent = first + count;
     }
