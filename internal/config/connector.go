@@ -56,11 +56,12 @@ func linkStealingRule(c *server.Connector) rule {
 	return flag("allowLinkStealing", &on, "Lets a client take its client id over from another connection. Unless it is set, only MQTT clients may.").
 		withDefault("").then(func(*node) error {
 		c.OpenWire.AllowLinkStealing, c.STOMP.AllowLinkStealing, c.AMQP.AllowLinkStealing, c.MQTT.AllowLinkStealing = on, on, on, on
+		c.XMPP.AllowLinkStealing = on
 		return nil
 	})
 }
 
-var servedSchemes = regexp.MustCompile(`^(tcp|nio|ssl|nio\+ssl|wss?|(stomp|amqp|mqtt|auto)(\+nio)?(\+ssl)?)$`)
+var servedSchemes = regexp.MustCompile(`^(tcp|nio|ssl|nio\+ssl|wss?|xmpp|(stomp|amqp|mqtt|auto)(\+nio)?(\+ssl)?)$`)
 
 // readURI sets a connector's scheme, address and options. It leaves the address empty if there is no port to open.
 func (l *loader) readURI(at *node, uri string, c *server.Connector) error {
@@ -92,6 +93,9 @@ func (l *loader) readURI(at *node, uri string, c *server.Connector) error {
 	}
 	slices.SortStableFunc(options.members, generalFirst)
 	l.walk(options, scope{rules: slices.Concat(schemeRules(c), uriRules(c), l.tlsRules(&c.TLS))})
+	if c.Scheme == "xmpp" {
+		return l.checkStartTLS(at, c)
+	}
 	return l.checkTLS(at, c)
 }
 

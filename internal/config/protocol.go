@@ -39,6 +39,8 @@ func schemeRules(c *server.Connector) []rule {
 	switch c.Family() {
 	case "ws":
 		return combined(webRules(c), protocols[1:])
+	case "xmpp":
+		return xmppRules(&c.XMPP)
 	case "auto":
 		return combined(autoRules(c), protocols)
 	}

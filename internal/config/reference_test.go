@@ -76,6 +76,7 @@ func referenceRoots() []section {
 		{"STOMP options", stompRules(&newConnector().STOMP)},
 		{"AMQP options", amqpRules(&newConnector().AMQP)},
 		{"MQTT options", mqttRules(&newConnector().MQTT)},
+		{"XMPP options", xmppRules(&newConnector().XMPP)},
 		{"WebSocket options", webRules(newConnector())},
 		{"Auto options", autoRules(newConnector())},
 		{"Multicast options", append(multicastRules(new(discovery.DefaultOptions())), requireTLSRule(new(discovery.Agent)))},

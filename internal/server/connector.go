@@ -12,6 +12,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/protocol/mqtt"
 	"github.com/godwit-mq/godwit/internal/protocol/openwire"
 	"github.com/godwit-mq/godwit/internal/protocol/stomp"
+	"github.com/godwit-mq/godwit/internal/protocol/xmpp"
 	"github.com/godwit-mq/godwit/internal/security/keystore"
 	"github.com/godwit-mq/godwit/internal/transport"
 )
@@ -31,6 +32,7 @@ type Connector struct {
 	STOMP    stomp.Options
 	AMQP     amqp.Options
 	MQTT     mqtt.Options
+	XMPP     xmpp.Options
 	Web      transport.WebOptions
 	Auto     Auto
 }
@@ -47,12 +49,13 @@ func DefaultConnector() Connector {
 	const patience = 30 * time.Second
 	return Connector{
 		OpenWire: openwire.DefaultOptions(), STOMP: stomp.DefaultOptions(), AMQP: amqp.DefaultOptions(), MQTT: mqtt.DefaultOptions(),
+		XMPP: xmpp.DefaultOptions(),
 		Web:  transport.WebOptions{Timeout: patience},
 		Auto: Auto{Timeout: patience, Protocols: []transport.Protocol{transport.OpenWire, transport.STOMP, transport.AMQP, transport.MQTT}},
 	}
 }
 
-// Family returns the scheme without what it says of TLS and of Java's threads: tcp, stomp, amqp, mqtt, ws or auto.
+// Family returns the scheme without what it says of TLS and of Java's threads: tcp, stomp, amqp, mqtt, xmpp, ws or auto.
 func (c *Connector) Family() string {
 	switch family, _, _ := strings.Cut(c.Scheme, "+"); family {
 	case "nio", "ssl":
@@ -66,6 +69,10 @@ func (c *Connector) Family() string {
 
 // serve speaks to one client, on the goroutine that the listener gave it.
 func (c *Connector) serve(conn *transport.Conn, b *broker.Broker, log *slog.Logger) {
+	if c.Family() == "xmpp" {
+		xmpp.Serve(conn, b, c.XMPP, log)
+		return
+	}
 	protocol, err := c.choose(conn, b)
 	if err != nil {
 		if !transport.HungUp(err) {

@@ -18,6 +18,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/network"
 	amqpwire "github.com/godwit-mq/godwit/internal/protocol/amqp/wire"
 	"github.com/godwit-mq/godwit/internal/protocol/openwire/wire"
+	"github.com/godwit-mq/godwit/internal/protocol/xmpp"
 	"github.com/godwit-mq/godwit/internal/store"
 	"github.com/godwit-mq/godwit/internal/store/backup"
 	"github.com/godwit-mq/godwit/internal/transport"
@@ -41,6 +42,7 @@ type Server struct {
 	urls      []string
 	publicity publicity
 	locals    locals
+	rooms     xmpp.Rooms
 	// stopped gets the reason for which the store confirms nothing more.
 	stopped chan error
 	guard
@@ -124,6 +126,7 @@ func (s *Server) lead(acquired store.Store) error {
 		connector.OpenWire.Accept = bridges.Accept
 		connectorLog := s.log.With("connector", connector.Name)
 		connector.OpenWire.Cluster = s.publicity.clusters[i]
+		s.equipXMPP(&connector)
 		s.listeners[i].Serve(func(conn *transport.Conn) { connector.serve(conn, b, connectorLog) })
 		connectorLog.Info("listening", "url", s.urls[i])
 	}

@@ -23,9 +23,11 @@ var (
 // Conn is a client's socket. One goroutine reads it; anybody may close it.
 type Conn struct {
 	socket net.Conn
-	// stream is what is read and written: the socket, or else web.
+	// stream is what is read and written: the socket, or else web or secure.
 	stream io.ReadWriter
 	web    *webStream
+	// secure is nil without TLS. It is the socket, unless StartTLS has put it on top of that.
+	secure *tls.Conn
 	// raw is nil unless the socket is plain TCP on a system where it can be used without blocking.
 	raw    syscall.RawConn
 	ctx    context.Context // ends with the connection, and holds the reason
@@ -49,6 +51,7 @@ type Conn struct {
 // NewConn takes over a socket.
 func NewConn(socket net.Conn) *Conn {
 	c := &Conn{socket: socket, stream: socket, raw: rawConn(socket)}
+	c.secure, _ = socket.(*tls.Conn)
 	c.ctx, c.cancel = context.WithCancelCause(context.Background())
 	return c
 }
@@ -58,8 +61,8 @@ func (c *Conn) Address() string { return "tcp://" + c.socket.RemoteAddr().String
 
 // Certificates returns the client's chain, if TLS has verified one. It is known once something has been read.
 func (c *Conn) Certificates() []*x509.Certificate {
-	if secure, ok := c.socket.(*tls.Conn); ok {
-		if chains := secure.ConnectionState().VerifiedChains; len(chains) > 0 {
+	if c.secure != nil {
+		if chains := c.secure.ConnectionState().VerifiedChains; len(chains) > 0 {
 			return chains[0]
 		}
 	}
@@ -67,10 +70,7 @@ func (c *Conn) Certificates() []*x509.Certificate {
 }
 
 // IsTLS reports whether the connection is encrypted.
-func (c *Conn) IsTLS() bool {
-	_, secure := c.socket.(*tls.Conn)
-	return secure
-}
+func (c *Conn) IsTLS() bool { return c.secure != nil }
 
 // Close closes the socket without blocking. The first reason given is the one that reading returns.
 func (c *Conn) Close(reason error) {

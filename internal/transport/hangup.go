@@ -23,7 +23,7 @@ func (c *Conn) HangUp() {
 	// Whatever fails here, the client has gone.
 	if c.web != nil {
 		_ = c.web.conn.Close(websocket.StatusNormalClosure, "")
-	} else if half, ok := c.socket.(interface{ CloseWrite() error }); ok && half.CloseWrite() == nil {
+	} else if half, ok := c.stream.(interface{ CloseWrite() error }); ok && half.CloseWrite() == nil {
 		_, _ = io.Copy(io.Discard, c.socket)
 	}
 }
