@@ -47,6 +47,7 @@ type definition struct {
 	// NoLocalUnknown is set if it was imported from a store without NoLocal. A consumer that differs in that then resumes it.
 	NoLocalUnknown bool `json:"noLocalUnknown,omitempty"`
 	// User and Groups decide which topics a wildcard subscription collects from while it is offline.
+	// The User of a prepared transaction is the one who began it.
 	User     string         `json:"user,omitempty"`
 	Groups   []string       `json:"groups,omitempty"`
 	Matching storedMatching `json:"matching,omitzero"`

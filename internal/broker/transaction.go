@@ -28,6 +28,8 @@ const (
 type transaction struct {
 	broker *Broker
 	id     info.Transaction
+	// user is the one who began it.
+	user string
 
 	mu    sync.Mutex // guards what follows, while the state is active: several connections can share an XA branch
 	state transactionState
@@ -56,7 +58,7 @@ func (c *Connection) Begin(id info.Transaction) error {
 	if id.IsZero() || len(c.transactions) >= maxPerConnection {
 		return fail(ErrLimit, "a transaction needs an id, and a connection may have at most %d open", maxPerConnection)
 	}
-	tx := &transaction{broker: c.broker, id: id}
+	tx := &transaction{broker: c.broker, id: id, user: c.user()}
 	if id.XA {
 		tx = c.broker.branches.add(tx)
 	}

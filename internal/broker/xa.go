@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"slices"
 	"sync"
 	"time"
 
@@ -8,10 +9,11 @@ import (
 	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/queue"
+	"github.com/godwit-mq/godwit/internal/security"
 	"github.com/godwit-mq/godwit/internal/store"
 )
 
-// branches has the XA transactions, which any connection may complete.
+// branches has the XA transactions, which any connection with the rights for their work may complete.
 //
 // The store keeps a prepared branch as a backlog of its own: its persistent sends, and in its definition what it has
 // consumed. Committing sends them for real and drops that backlog, in one change.
@@ -75,11 +77,28 @@ func (tx *transaction) whenSettled() <-chan struct{} {
 	return tx.settled
 }
 
-// Recover lists the prepared branches.
+// Recover lists the prepared branches that the connection may complete.
 func (c *Connection) Recover() []info.Transaction {
 	ids := []info.Transaction{}
-	c.broker.branches.eachPrepared(func(tx *transaction) { ids = append(ids, tx.id) })
+	c.broker.branches.eachPrepared(func(tx *transaction) {
+		if c.mayResolve(tx) {
+			ids = append(ids, tx.id)
+		}
+	})
 	return ids
+}
+
+// mayResolve reports whether the connection's user began a branch, or could have done all its work. The branch is locked.
+func (c *Connection) mayResolve(tx *transaction) bool {
+	if tx.user == c.user() {
+		return true
+	}
+	mayNotSend := func(m *message.Message) bool {
+		_, err := c.writable(m.Destination)
+		return err != nil
+	}
+	mayNotConsume := func(d *queue.Delivery) bool { return c.mayNotRead(backlogOf(d).describe()) }
+	return tx.state == prepared && !slices.ContainsFunc(tx.sends, mayNotSend) && !slices.ContainsFunc(tx.acks, mayNotConsume)
 }
 
 // eachPrepared visits the prepared branches, each while it is locked.
@@ -137,7 +156,7 @@ func (tx *transaction) buildPrepare(ch *change) error {
 	if trial.recycle(); err != nil {
 		return err
 	}
-	described := definition{Kind: kindBranch, Format: tx.id.Format, Global: []byte(tx.id.Global), Branch: []byte(tx.id.Branch)}
+	described := definition{Kind: kindBranch, User: tx.user, Format: tx.id.Format, Global: []byte(tx.id.Global), Branch: []byte(tx.id.Branch)}
 	for _, d := range tx.acks {
 		if d.Stored() {
 			described.Acks = append(described.Acks, [2]uint64{uint64(backlogOf(d).id), d.Key()})
@@ -164,6 +183,12 @@ func (c *Connection) CommitPrepared(t *queue.Turn, id info.Transaction, done Don
 }
 
 func (c *Connection) resolve(t *queue.Turn, tx *transaction, commit bool, done Done) {
+	tx.mu.Lock()
+	allowed := c.mayResolve(tx)
+	if tx.mu.Unlock(); !allowed {
+		done(t, fail(security.ErrDenied, "User %s is not authorized to complete the transaction '%s'.", c.user(), tx.id))
+		return
+	}
 	c.awaitDisk(t)
 	tx.resolve(t, &c.pipeline, commit, done)
 }
@@ -196,7 +221,7 @@ func (tx *transaction) resolve(t *queue.Turn, p *pipeline, commit bool, done Don
 func (b *Broker) restoreBranch(stored *storedBacklog) error {
 	described := stored.definition
 	tx := &transaction{
-		broker: b, state: prepared, backlog: &backlog{broker: b, id: stored.id, durable: true, definition: described},
+		broker: b, user: described.User, state: prepared, backlog: &backlog{broker: b, id: stored.id, durable: true, definition: described},
 		id: info.Transaction{XA: true, Format: described.Format, Global: string(described.Global), Branch: string(described.Branch)},
 	}
 	for _, ack := range described.Acks {
