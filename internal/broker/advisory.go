@@ -17,6 +17,7 @@ const (
 	advisoryPrefix  = "ActiveMQ.Advisory."
 	connectionTopic = "Connection"
 	bridgeTopic     = "NetworkBridge"
+	masterTopic     = "MasterBroker"
 	consumerTopics  = "Consumer."
 	producerTopics  = "Producer."
 )
@@ -166,6 +167,10 @@ func (b *Broker) replayAdvisories(t *queue.Turn, s *subscriber) {
 				b.announceProducer(t, s, producer, producer)
 			}
 		}
+	}
+	if names(masterTopic) {
+		// Only a master has subscribers, so each is told as it comes.
+		b.advise(t, s, masterTopic, nil, nil)
 	}
 	if names(bridgeTopic) {
 		for _, c := range b.connections {

@@ -61,6 +61,13 @@ class AdvisoryTest extends FeatureFixture {
     }
 
     @Test
+    void newSubscriberHearsThatTheBrokerIsTheMaster() throws Exception {
+        ActiveMQTopic master = new ActiveMQTopic("ActiveMQ.Advisory.MasterBroker");
+        Message advisory = receive(session(connect()).createConsumer(master));
+        assertEquals("interop", advisory.getStringProperty("originBrokerName"));
+    }
+
+    @Test
     void advisoryNamesItsBroker() throws Exception {
         MessageConsumer advisories = advisories("Consumer", queue);
         consumer(queue);
