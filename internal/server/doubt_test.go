@@ -79,8 +79,16 @@ func (lost) Start(func([]*store.Batch)) store.Contents {
 func (lost) Close() error { return store.ErrDeposed }
 
 func TestAMasterThatIsDeposedAsItStartsStandsBy(t *testing.T) {
+	expectASecondStart(t, new(deposedAtFirst))
+}
+
+func TestAMasterWhoseStoreIsAwayAsItStartsStandsBy(t *testing.T) {
+	expectASecondStart(t, new(awayAtFirst))
+}
+
+func expectASecondStart(t *testing.T, backend Backend) {
 	options, log, ended := testOptions(t), new(record), make(chan error, 1)
-	options.Store.Backend = new(deposedAtFirst)
+	options.Store.Backend = backend
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	go func() { ended <- Run(ctx, func() (Options, error) { return options, nil }, nil, log.logger()) }()
@@ -89,3 +97,26 @@ func TestAMasterThatIsDeposedAsItStartsStandsBy(t *testing.T) {
 	cancel()
 	must(t, <-ended)
 }
+
+// awayAtFirst is a backend and its source, whose first store has a prepared branch that it cannot read.
+type awayAtFirst struct{ deposedAtFirst }
+
+func (a *awayAtFirst) open(*Server) (store.Source, error) { return a, nil }
+
+func (a *awayAtFirst) Acquire(context.Context, func(error)) (store.Store, error) {
+	if a.terms++; a.terms > 1 {
+		return memory.New(memory.Options{}), nil
+	}
+	return away{}, nil
+}
+
+type away struct{ store.Store }
+
+func (away) Start(func([]*store.Batch)) store.Contents {
+	branch := store.Backlog{Definition: []byte(`{"version":1,"kind":"branch"}`), Keys: new(store.Keys)}
+	branch.Keys.Add(1)
+	return store.Contents{Backlogs: map[store.BacklogID]store.Backlog{1: branch}}
+}
+
+func (away) Read([]store.Key, func(store.Key, byte, []byte) bool) error { return store.ErrAway }
+func (away) Close() error                                               { return nil }

@@ -83,7 +83,7 @@ func TestOnlyAMasterAnnouncesItsConnector(t *testing.T) {
 	s, err := standBy(options, log)
 	must(t, err)
 	for range 2 {
-		must(t, (<-s.acquire(ctx))())
+		must(t, (<-s.acquire(ctx, 0))())
 		url := s.URLs()[0]
 		securitytest.Await(t, "the port that the system chose is announced", func() bool { return heard.Load() == fmt.Sprint(url, true) })
 		must(t, s.stepDown())

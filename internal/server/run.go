@@ -13,6 +13,9 @@ import (
 	"github.com/godwit-mq/godwit/internal/store"
 )
 
+// awayPause is how long a broker that could not read its store leaves that to the other standbys.
+const awayPause = 500 * time.Millisecond
+
 // Run serves the options that load returns until the context ends or the store fails, and stands by whenever another
 // broker is the master. It loads the options again when a signal comes, or one of their files changes.
 // Even with an error, load returns the Files that it looked at.
@@ -26,7 +29,7 @@ func Run(ctx context.Context, load func() (Options, error), reloads <-chan os.Si
 	if err != nil {
 		return err
 	}
-	return s.run(ctx, s.acquire(ctx), load, reloads, watched)
+	return s.run(ctx, s.acquire(ctx, 0), load, reloads, watched)
 }
 
 // Run does what the function Run does for a server that Start has returned, and closes it.
@@ -52,7 +55,12 @@ func (s *Server) run(ctx context.Context, acquired <-chan func() error, load fun
 			acquired, err = nil, lead()
 			// A master that is deposed while it starts stands by like any other.
 			deposed := errors.Is(err, store.ErrDeposed) && len(s.stopped) > 0
-			if err != nil && !deposed && (ctx.Err() == nil || !errors.Is(err, ctx.Err())) {
+			switch {
+			case err == nil || deposed || ctx.Err() != nil && errors.Is(err, ctx.Err()):
+			case errors.Is(err, store.ErrAway) && len(s.stopped) == 0:
+				log.Warn("the broker could not start, and stands by", "reason", err)
+				acquired = s.acquire(ctx, awayPause)
+			default:
 				return errors.Join(err, s.Close())
 			}
 			continue
@@ -67,7 +75,7 @@ func (s *Server) run(ctx context.Context, acquired <-chan func() error, load fun
 				return errors.Join(fmt.Errorf("the store has failed: %w", err), s.Close())
 			}
 			log.Warn("the broker has closed its connectors, and stands by", "reason", reason)
-			acquired = s.acquire(ctx)
+			acquired = s.acquire(ctx, 0)
 			continue
 		case <-reloads:
 		case <-check:
@@ -89,10 +97,14 @@ func (s *Server) run(ctx context.Context, acquired <-chan func() error, load fun
 	}
 }
 
-// acquire waits for the store in the background. What it then sends starts the broker, or says why it cannot.
-func (s *Server) acquire(ctx context.Context) <-chan func() error {
+// acquire waits for the store in the background, after a pause. What it then sends starts the broker, or says why it cannot.
+func (s *Server) acquire(ctx context.Context, pause time.Duration) <-chan func() error {
 	result := make(chan func() error, 1)
 	go func() {
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+		}
 		acquired, err := s.source.Acquire(ctx, s.stop)
 		result <- func() error {
 			if err != nil {

@@ -24,6 +24,9 @@ var (
 // ErrDamaged is the cause of an error from Read that trying again will not cure.
 var ErrDamaged = errors.New("a stored message is damaged")
 
+// ErrAway is the cause of an error from Read that may pass, as the messages are on a server that does not answer.
+var ErrAway = errors.New("the store cannot be reached")
+
 // MaxBatchBytes limits the payloads of one batch, taken together.
 const MaxBatchBytes = 1 << 30
 

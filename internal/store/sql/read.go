@@ -2,6 +2,8 @@ package sql
 
 import (
 	"context"
+	"errors"
+	"fmt"
 
 	"github.com/godwit-mq/godwit/internal/store"
 )
@@ -13,8 +15,16 @@ const (
 	maxFetchBytes = 4 << 20
 )
 
-// Read implements store.Store. It fails while the database is away.
+// Read implements store.Store.
 func (s *Store) Read(keys []store.Key, visit func(key store.Key, format byte, payload []byte) bool) error {
+	err := s.read(keys, visit)
+	if err != nil && !errors.Is(err, store.ErrDamaged) {
+		return fmt.Errorf("%w: %w", store.ErrAway, err)
+	}
+	return err
+}
+
+func (s *Store) read(keys []store.Key, visit func(key store.Key, format byte, payload []byte) bool) error {
 	ctx, cancel := context.WithTimeout(s.ctx, choreTimeout)
 	defer cancel()
 	for len(keys) > 0 {
