@@ -54,6 +54,9 @@ func (l *link) handle(command wire.Command) error {
 }
 
 func (l *link) handleConnected(c *broker.Connection, command wire.Command) error {
+	if l.replay != nil {
+		l.followReplay(c, command)
+	}
 	t, head := &l.turn, *command.Head()
 	switch command := command.(type) {
 	case *wire.Send:
@@ -122,6 +125,9 @@ func (l *link) connect(command *wire.ConnectionInfo, login broker.Login) error {
 	l.Stay()
 	l.connection.Store(c)
 	l.options.Cluster.admit(l, command)
+	if command.FailoverReconnect {
+		l.replay = &replay{open: map[info.Transaction]replayed{}}
+	}
 	l.connectionID, l.consumers, l.producers = command.ID, map[message.ClientID]*consumer{}, map[message.ClientID]producer{}
 	return nil
 }

@@ -14,14 +14,20 @@ func step(operation byte) *wire.TransactionInfo {
 	return &wire.TransactionInfo{Transaction: branch, Operation: operation}
 }
 
-// work returns what a connection sends for its part of the branch: one message, with the connection's id as its body.
+// work returns what a connection sends for its part of the branch.
 func (f *fixture) work(connection string) []byte {
+	f.Helper()
+	return append(f.frame(step(wire.Begin)), f.order(connection, wire.Base{}, branch)...)
+}
+
+// order returns the send of a message from a connection's first session, with the connection's id as its body.
+func (f *fixture) order(connection string, head wire.Base, id info.Transaction) []byte {
 	f.Helper()
 	content := text("orders", connection)
 	content.ID = message.ID{Producer: message.ClientID{Connection: connection, Session: 1, Value: 1}, Sequence: 1}
 	m, err := wire.Format.Compose(content)
 	f.must(err)
-	frames, err := new(wire.Encoder).AppendSend(f.frame(step(wire.Begin)), m, wire.Base{}, branch, wire.NewestVersion)
+	frames, err := new(wire.Encoder).AppendSend(nil, m, head, id, wire.NewestVersion)
 	f.must(err)
 	return frames
 }
@@ -71,6 +77,53 @@ func TestASharedBranchStaysWholeWhenEitherConnectionFailsOver(t *testing.T) {
 			}
 			s.ask(step(wire.CommitOnePhase))
 			f.expectOrders("first", "second")
+		})
+	}
+}
+
+func TestAReplayedTransactionCommitsUnlessItMayHaveLostAnAck(t *testing.T) {
+	const relaying, other = 1, 2
+	for name, test := range map[string]struct {
+		reconnected, sends, missesCommand bool
+		consumerSession                   int64
+		commits                           bool
+	}{
+		"a relay":                       {true, true, true, relaying, false},
+		"a consumer":                    {true, false, true, relaying, false},
+		"no command is missing":         {true, true, false, relaying, true},
+		"only another session consumes": {true, true, true, other, true},
+		"there was no failover":         {false, true, true, relaying, true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := start(t)
+			s, id := f.greet(wire.Offer{}), info.Transaction{Connection: "a", Local: 1}
+			s.ask(&wire.ConnectionInfo{
+				Connection: info.Connection{ID: "a", ClientID: "a", User: "raw"}, Password: passwordOf("raw"), FailoverReconnect: test.reconnected,
+			})
+			s.ask(&wire.ConsumerInfo{Consumer: info.Consumer{
+				ID: message.ClientID{Connection: "a", Session: test.consumerSession, Value: 1}, Destination: named("in"), Prefetch: 1,
+			}})
+			number := int32(10)
+			s.write(f.frame(&wire.TransactionInfo{Base: wire.Base{CommandID: number}, Transaction: id, Operation: wire.Begin}))
+			if test.sends {
+				number++
+				s.write(f.order("a", wire.Base{CommandID: number}, id))
+			}
+			if test.missesCommand {
+				number++
+			}
+			s.write(f.frame(&wire.TransactionInfo{
+				Base: wire.Base{CommandID: number + 1, ResponseRequired: true}, Transaction: id, Operation: wire.CommitOnePhase,
+			}))
+			switch refusal, refused := s.next().(*wire.ExceptionResponse); {
+			case refused == test.commits:
+				t.Fatalf("the commit was refused: %t", refused)
+			case refused:
+				f.refused(refusal.Exception, "TransactionRolledBackException")
+				f.expectOrders()
+			default:
+				f.expectOrders("a")
+			}
 		})
 	}
 }

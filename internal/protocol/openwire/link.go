@@ -50,6 +50,8 @@ type link struct {
 	connectionID string
 	consumers    map[message.ClientID]*consumer
 	producers    map[message.ClientID]producer
+	// replay is nil unless a failover client may still be completing transactions that it has replayed.
+	replay *replay
 	// reportFailure is the broker.Done of commands that want no response.
 	reportFailure broker.Done
 	// bridge is nil unless the other end is a broker. dialled is set if this end has opened the socket.

@@ -1,8 +1,9 @@
 package godwit.jms;
 
+import static godwit.harness.Product.differs;
+import static org.junit.jupiter.api.Assertions.assertDoesNotThrow;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
-import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import godwit.harness.Await;
 import godwit.harness.Config;
@@ -15,6 +16,7 @@ import jakarta.jms.MessageProducer;
 import jakarta.jms.Session;
 import jakarta.jms.TemporaryQueue;
 import jakarta.jms.TransactionRolledBackException;
+import java.io.IOException;
 import java.net.URI;
 import java.util.ArrayList;
 import java.util.List;
@@ -23,6 +25,7 @@ import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.stream.IntStream;
 import org.apache.activemq.ActiveMQConnection;
+import org.apache.activemq.ActiveMQConnectionFactory;
 import org.apache.activemq.command.ActiveMQMessage;
 import org.apache.activemq.command.Command;
 import org.apache.activemq.command.ConnectionId;
@@ -31,9 +34,12 @@ import org.apache.activemq.command.MessageId;
 import org.apache.activemq.command.ProducerInfo;
 import org.apache.activemq.command.Response;
 import org.apache.activemq.command.SessionInfo;
+import org.apache.activemq.command.TransactionInfo;
+import org.apache.activemq.management.JMSStatsImpl;
 import org.apache.activemq.transport.DefaultTransportListener;
 import org.apache.activemq.transport.Transport;
 import org.apache.activemq.transport.TransportFactory;
+import org.apache.activemq.transport.failover.FailoverTransport;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 
@@ -139,7 +145,7 @@ class FailoverTest extends JmsFixture {
     }
 
     @Test
-    void transactedRelayLosesNothingAndRepeatsAtMostOne() throws Exception {
+    void transactedRelayMovesEachMessageOnce() throws Exception {
         fill(queue, numbers(0, 3000));
         Future<Void> load = inBackground(() -> {
             try (Connection connection = failover(FAST_REDELIVERY, prefetch(BATCH))) {
@@ -159,10 +165,41 @@ class FailoverTest extends JmsFixture {
         List<String> bodies = drain(otherQueue);
         bodies.addAll(drain(queue));
         assertEquals(IntStream.range(0, 3000).boxed().toList(),
-            bodies.stream().map(Integer::valueOf).distinct().sorted().toList());
-        // The client replays an open transaction's sends but not its acknowledgements. If the crash comes between the
-        // acknowledgement and the commit, it commits the send alone, and that one message is relayed again.
-        assertTrue(bodies.size() <= 3001, () -> bodies.size() + " messages");
+            bodies.stream().map(Integer::valueOf).sorted().toList());
+    }
+
+    /** The client replays the send but not the acknowledgement, so ActiveMQ commits half of the transaction. */
+    @Test
+    void relayThatFailsOverAsItsCommitBeginsIsRolledBack() throws Exception {
+        send(queue, "a");
+        try (Connection connection = failingOverBeforeEachCommit()) {
+            connection.start();
+            Session session = transacted(connection);
+            MessageConsumer consumer = session.createConsumer(queue);
+            session.createProducer(otherQueue).send(text(body(receive(consumer))));
+            assertEquals(differs(false, true), commit(session));
+        }
+        assertEquals(differs(List.of(), List.of("a")), drain(otherQueue));
+        assertEquals(List.of("a"), drain(queue));
+    }
+
+    private Connection failingOverBeforeEachCommit() throws Exception {
+        return new ActiveMQConnectionFactory("failover:(" + url() + ")") {
+            @Override
+            protected ActiveMQConnection createActiveMQConnection(Transport link, JMSStatsImpl stats) throws Exception {
+                return new ActiveMQConnection(link, getClientIdGenerator(), getConnectionIdGenerator(), stats) {
+                    @Override
+                    public Response syncSendPacket(Command command) throws JMSException {
+                        if (command instanceof TransactionInfo step
+                            && step.getType() == TransactionInfo.COMMIT_ONE_PHASE) {
+                            assertDoesNotThrow(() -> link.narrow(FailoverTransport.class)
+                                .handleTransportFailure(new IOException("the test cuts the connection")));
+                        }
+                        return super.syncSendPacket(command);
+                    }
+                };
+            }
+        }.createConnection();
     }
 
     @Test
