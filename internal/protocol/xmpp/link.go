@@ -71,6 +71,7 @@ func Serve(conn *transport.Conn, b *broker.Broker, options Options, log *slog.Lo
 	l := &link{options: options, broker: b, conn: conn, id: "ID:" + rand.Text(), answered: make(chan struct{}), rooms: map[destination.Name]*room{}}
 	l.outbox, l.input.link = transport.NewOutbox(conn, l), l
 	l.unanswered.Store(1)
+	l.pinged = time.Now()
 
 	err := l.run()
 	switch {
