@@ -125,6 +125,9 @@ func appendName(data []byte, prefix, local string) []byte {
 // AppendText appends text, escaped for an element or for an attribute in either kind of quotes.
 // A character that XML cannot hold becomes U+FFFD.
 func AppendText[T string | []byte](data []byte, text T) []byte {
+	if needsNoEscape(text) {
+		return append(data, text...)
+	}
 	buffer := bytes.NewBuffer(data)
 	_ = xml.EscapeText(buffer, []byte(text)) // A buffer cannot fail.
 	return buffer.Bytes()

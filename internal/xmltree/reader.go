@@ -45,6 +45,7 @@ func NewReader(input io.Reader, limits Limits) *Reader {
 		source = bufio.NewReader(input)
 	}
 	r := &Reader{Limits: limits, input: meteredInput{source: source}, scopes: map[string][]string{"xml": {xmlNamespace}}}
+	r.input.window, _ = source.(Window)
 	r.decoder = xml.NewDecoder(&r.input)
 	r.decoder.CharsetReader = func(string, io.Reader) (io.Reader, error) { return nil, errors.New("only UTF-8 is read") }
 	return r
@@ -142,6 +143,7 @@ func (r *Reader) tagAfterSpace() (xml.Token, error) {
 // tag returns the next start or end tag, and sets the text that came before it.
 func (r *Reader) tag(before *string) (xml.Token, error) {
 	var text strings.Builder
+	r.input.takePlain(&text)
 	for {
 		token, err := r.decoder.RawToken()
 		if _, isText := token.(xml.CharData); !isText || r.input.tagBytes < 0 {
@@ -225,13 +227,17 @@ func (r *Reader) leave(e *Element, end xml.EndElement) error {
 // meteredInput fails once too many bytes have been read, in all or within one tag.
 type meteredInput struct {
 	source      io.ByteReader
+	window      Window
 	read, limit int
+	// lastTwo are the bytes that the decoder has read last.
+	lastTwo uint16
 	// tagBytes is how many have been read of a start or end tag. It is 0 in text, and -1 in CDATA or a comment.
 	tagBytes int
 }
 
 func (m *meteredInput) ReadByte() (byte, error) {
 	b, err := m.source.ReadByte()
+	m.lastTwo = m.lastTwo<<8 | uint16(b)
 	switch m.read++; {
 	case err != nil:
 	case m.read > m.limit:

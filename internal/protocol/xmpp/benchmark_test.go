@@ -12,6 +12,7 @@ import (
 )
 
 // BenchmarkQueue moves non-persistent texts of 1 KiB from one client to another, which acknowledges them, in batches.
+// Only OpenWire confirms each send.
 func BenchmarkQueue(b *testing.B) {
 	const batch = 100
 	text := strings.Repeat("x", 1024)

@@ -41,6 +41,12 @@ func (in *input) ReadByte() (byte, error) {
 	return b, nil
 }
 
+// Buffered implements xmltree.Window.
+func (in *input) Buffered() []byte { return in.rest }
+
+// Skip implements xmltree.Window.
+func (in *input) Skip(n int) { in.rest = in.rest[n:] }
+
 // Read only makes it an io.Reader.
 func (*input) Read([]byte) (int, error) { return 0, errors.ErrUnsupported }
 

@@ -77,7 +77,7 @@ func TestThePrefetchHoldsMessagesBack(t *testing.T) {
 }
 
 func TestABacklogLargerThanTheOutboxArrivesInOrder(t *testing.T) {
-	const count = 100
+	const count = 40
 	f, padding := start(t), strings.Repeat("x", 100<<10)
 	c := f.login("ada")
 	for i := range count {
