@@ -1,6 +1,8 @@
 package xmpp
 
 import (
+	"cmp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -17,34 +19,37 @@ const (
 
 // unacked is a message that the client has been sent. It points into none, so a large prefetch keeps none in memory.
 type unacked struct {
-	room *room
-	mark queue.Mark
+	order uint64
+	room  *room
+	mark  queue.Mark
 	// unreadable is why the message could not be written after all.
 	unreadable error
 }
 
 // ledger numbers a link's messages from 1.
 type ledger struct {
-	// unacked are those after the order acknowledged.
-	unacked      []unacked
-	acknowledged uint64
-	// asked is the order of the last ping.
-	asked uint64
+	unacked []unacked
+	// lastOrder is that of the last message, and asked that of the last ping.
+	lastOrder, asked uint64
 }
 
-func (g *ledger) lastOrder() uint64 { return g.acknowledged + uint64(len(g.unacked)) }
+// find returns how many of the unacknowledged messages are before an order, and whether the next one has it.
+func (g *ledger) find(order uint64) (int, bool) {
+	return slices.BinarySearchFunc(g.unacked, order, func(u unacked, order uint64) int { return cmp.Compare(u.order, order) })
+}
 
 // deliver queues a message, and sees to it that a ping follows. The link is locked.
 func (l *link) deliver(t *queue.Turn, r *room, d queue.Dispatch) {
-	u := unacked{room: r, mark: queue.Mark{Sequence: d.Sequence}}
+	l.lastOrder++
+	u := unacked{order: l.lastOrder, room: r, mark: queue.Mark{Sequence: d.Sequence}}
 	if !d.Destination.Kind.IsTopic() {
 		u.mark.Destination = d.Destination
 	}
 	l.unacked = append(l.unacked, u)
-	if l.outbox.Push(t, output{room: r, dispatch: d, order: l.lastOrder()}, int(d.Message.Size())) {
+	if l.outbox.Push(t, output{room: r, dispatch: d, order: l.lastOrder}, int(d.Message.Size())) {
 		t.Flush(l.outbox)
 	}
-	switch l.lastOrder() - l.asked {
+	switch l.lastOrder - l.asked {
 	case 1:
 		t.Defer(func(t *queue.Turn) {
 			l.mu.Lock()
@@ -58,10 +63,10 @@ func (l *link) deliver(t *queue.Turn, r *room, d queue.Dispatch) {
 
 // ask pings, unless there has been no message since the last time. The link is locked.
 func (l *link) ask(t *queue.Turn) {
-	if l.asked == l.lastOrder() {
+	if l.asked == l.lastOrder {
 		return
 	}
-	if l.asked = l.lastOrder(); l.outbox.Push(t, output{order: l.asked}, pingBytes) {
+	if l.asked = l.lastOrder; l.outbox.Push(t, output{order: l.asked}, pingBytes) {
 		t.Flush(l.outbox)
 	}
 }
@@ -69,11 +74,11 @@ func (l *link) ask(t *queue.Turn) {
 // acknowledge takes the answer to a ping. Even an error shows that the client has read so far.
 func (l *link) acknowledge(id string) {
 	number, ours := strings.CutPrefix(id, pingPrefix)
-	order, _ := strconv.ParseUint(number, 10, 64) // What is no number gives an order that is out of range.
+	order, _ := strconv.ParseUint(number, 10, 64) // What is no number gives 0, or an order that is out of range.
 	var read []unacked
-	if l.mu.Lock(); ours && l.acknowledged < order && order <= l.asked {
-		count := order - l.acknowledged
-		read, l.unacked, l.acknowledged = l.unacked[:count], l.unacked[count:], order
+	if l.mu.Lock(); ours && order <= l.asked {
+		count, _ := l.find(order + 1)
+		read, l.unacked = l.unacked[:count], l.unacked[count:]
 	}
 	l.mu.Unlock()
 	for _, u := range read {
@@ -92,7 +97,7 @@ func (l *link) acknowledge(id string) {
 func (l *link) condemn(order uint64, reason error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if order > l.acknowledged {
-		l.unacked[order-l.acknowledged-1].unreadable = reason
+	if i, found := l.find(order); found {
+		l.unacked[i].unreadable = reason
 	}
 }

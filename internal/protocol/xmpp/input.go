@@ -29,6 +29,20 @@ func (in *input) fill() error {
 
 func (in *input) skipSpace() { in.rest = bytes.TrimLeft(in.rest, " \t\r\n") }
 
+// awaitTag passes over the spaces that keep a connection alive, so that they count towards no limit. It refuses anything
+// but a tag at once: a client of another protocol, or one that tries TLS first, would wait for an answer.
+func (in *input) awaitTag() error {
+	for in.skipSpace(); len(in.rest) == 0; in.skipSpace() {
+		if err := in.fill(); err != nil {
+			return err
+		}
+	}
+	if in.rest[0] != '<' {
+		return refuse("not-well-formed", "the client does not speak XMPP: it sent something else where a tag must be")
+	}
+	return nil
+}
+
 // ReadByte implements io.ByteReader.
 func (in *input) ReadByte() (byte, error) {
 	for len(in.rest) == 0 {

@@ -117,12 +117,10 @@ func (l *link) run() error {
 	}
 }
 
-// next reads a child of the stream. The spaces that clients send to keep a connection alive count towards no limit.
+// next reads a child of the stream.
 func (l *link) next() (*xmltree.Element, error) {
-	for l.input.skipSpace(); len(l.input.rest) == 0; l.input.skipSpace() {
-		if err := l.input.fill(); err != nil {
-			return nil, err
-		}
+	if err := l.input.awaitTag(); err != nil {
+		return nil, err
 	}
 	element, err := l.reader.Next()
 	if err == nil && (element == nil || element.Is(spaceStream, "error")) {

@@ -40,6 +40,9 @@ func (l *link) negotiate() error {
 func (l *link) openStream(features markup) error {
 	l.greeted = false
 	l.reader = xmltree.NewReader(&l.input, xmltree.Limits{Bytes: int(min(l.options.MaxStanzaBytes, strangerBytes)), Depth: maxDepth, Nodes: maxNodes})
+	if err := l.input.awaitTag(); err != nil {
+		return err
+	}
 	root, err := l.reader.Open()
 	if err != nil {
 		return l.input.blame(err)

@@ -140,6 +140,9 @@ func (l *link) leave(r *room, id string) {
 }
 
 func (l *link) leaveAll() {
+	l.mu.Lock()
+	l.unacked = nil // Each room would otherwise search it.
+	l.mu.Unlock()
 	for _, r := range l.allRooms() {
 		l.leave(r, "")
 	}
@@ -163,6 +166,7 @@ func (r *room) forget(t *queue.Turn) bool {
 	r.link.mu.Lock()
 	defer r.link.mu.Unlock()
 	delete(r.link.rooms, r.name)
+	r.link.unacked = slices.DeleteFunc(r.link.unacked, func(u unacked) bool { return u.room == r })
 	return true
 }
 

@@ -2,13 +2,16 @@ package xmpp_test
 
 import (
 	"encoding/base64"
+	"io"
 	"strconv"
 	"strings"
 	"testing"
 
 	"github.com/godwit-mq/godwit/internal/broker"
 	"github.com/godwit-mq/godwit/internal/destination"
+	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/message"
+	"github.com/godwit-mq/godwit/internal/queue"
 	"github.com/godwit-mq/godwit/internal/server"
 	"github.com/godwit-mq/godwit/internal/server/servertest"
 )
@@ -161,6 +164,36 @@ func TestEveryBodyArrivesWhole(t *testing.T) {
 		}
 		c.answerPing()
 	}
+}
+
+// damaged is a format that cannot decode its bodies.
+type damaged struct{ message.Format }
+
+func (damaged) Body(*message.Message) (message.Body, error) {
+	return message.Body{}, io.ErrUnexpectedEOF
+}
+
+// mute is a peer that the broker has nothing to tell.
+type mute struct{ broker.Peer }
+
+func (mute) Done() <-chan struct{} { return nil }
+
+func TestABodyThatCannotBeDecodedIsDeadLettered(t *testing.T) {
+	f := start(t)
+	c := f.login("ada").join(orders, "worker")
+	m, err := f.broker.Format().Compose(message.Content{Header: message.Header{
+		ID: message.ID{Producer: message.ClientID{Connection: "ID:test"}, Sequence: 1}, Destination: destination.Parse("orders", destination.Queue),
+	}})
+	f.Must(err)
+	m.Format = damaged{m.Format}
+	queue.InTurn(func(turn *queue.Turn) {
+		sender, err := f.broker.Connect(turn, broker.Login{Connection: info.Connection{ID: "ID:test", ClientID: "test"}}, mute{})
+		f.Must(err)
+		sender.Send(turn, m, info.Transaction{}, func(*queue.Turn, error) {})
+		sender.Close(turn, queue.Seen{})
+	})
+	c.answerPing()
+	f.awaitSize("ActiveMQ.DLQ", 1)
 }
 
 func TestRefusalsLeaveTheStreamOpen(t *testing.T) {

@@ -77,7 +77,7 @@ func TestBadStreamsEndWithTheirCondition(t *testing.T) {
 		strings.Replace(header, ":client", ":server", 1): "invalid-namespace",
 		strings.Replace(header, "version='1.0'", "", 1):  "unsupported-version",
 		strings.Replace(header, "localhost", "a@b", 1):   "host-unknown",
-		"CONNECT\n\n\x00<":                     "not-well-formed",
+		"\x16\x03\x01":                         "not-well-formed",
 		"<a b='" + strings.Repeat("x", 17<<10): "policy-violation",
 	} {
 		f.dial().open(opening).expectEnd(condition)
