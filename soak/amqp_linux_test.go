@@ -1,0 +1,110 @@
+package soak
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/Azure/go-amqp"
+
+	"github.com/godwit-mq/godwit/internal/destination"
+)
+
+type amqpLink struct {
+	*session
+	conn     *amqp.Conn
+	channel  *amqp.Session
+	senders  map[destination.Name]*amqp.Sender
+	receiver *amqp.Receiver
+}
+
+func openAMQP(s *session) (link, error) {
+	socket, err := s.dial()
+	if err != nil {
+		return nil, err
+	}
+	l := &amqpLink{session: s, senders: map[destination.Name]*amqp.Sender{}}
+	if l.conn, err = amqp.NewConn(s.ctx, socket, &amqp.ConnOptions{SASLType: amqp.SASLTypeAnonymous(), ContainerID: s.clientID}); err == nil {
+		l.channel, err = l.conn.NewSession(s.ctx, nil)
+	}
+	return l, err
+}
+
+func (l *amqpLink) sender(to destination.Name) (_ *amqp.Sender, err error) {
+	if address := to.String(); l.senders[to] == nil {
+		if to == temporary {
+			address = l.receiver.Address()
+		}
+		l.senders[to], err = l.channel.NewSender(l.ctx, address, nil)
+	}
+	return l.senders[to], err
+}
+
+func (l *amqpLink) send(parcels []parcel) error {
+	sender, err := l.sender(parcels[0].to)
+	if err != nil {
+		return err
+	}
+	receipts := make([]amqp.SendReceipt, len(parcels))
+	for i, p := range parcels {
+		m := &amqp.Message{Header: &amqp.MessageHeader{Durable: p.persistent, Priority: 4, TTL: p.lifetime}, Data: [][]byte{p.body}}
+		if p.lifetime > 0 {
+			m.Properties = &amqp.MessageProperties{AbsoluteExpiryTime: new(time.Now().Add(p.lifetime))}
+		}
+		if p.delay > 0 {
+			m.Annotations = amqp.Annotations{"x-opt-delivery-delay": p.delay.Milliseconds()}
+		}
+		if receipts[i], err = sender.SendWithReceipt(l.ctx, m, nil); err != nil {
+			return err
+		}
+	}
+	for _, receipt := range receipts {
+		state, err := receipt.Wait(l.ctx)
+		if err != nil {
+			return err
+		}
+		if _, accepted := state.(*amqp.StateAccepted); !accepted {
+			return fmt.Errorf("the outcome is %v", state)
+		}
+	}
+	return nil
+}
+
+func (l *amqpLink) subscribe(from destination.Name, prefetch int) (err error) {
+	options := &amqp.ReceiverOptions{Credit: int32(prefetch), DynamicAddress: from == temporary, Name: l.clientID}
+	if l.clientID != "" {
+		options.SourceDurability, options.SourceExpiryPolicy = amqp.DurabilityUnsettledState, amqp.ExpiryPolicyNever
+	}
+	l.receiver, err = l.channel.NewReceiver(l.ctx, from.String(), options)
+	return err
+}
+
+// closesLink is false for a durable subscription, which that would delete. This client cannot merely detach.
+func (l *amqpLink) closesLink() bool { return l.receiver != nil && l.clientID == "" }
+
+func (l *amqpLink) receive(ctx context.Context) (delivery, error) {
+	m, err := l.receiver.Receive(ctx, nil)
+	if err != nil {
+		return delivery{}, err
+	}
+	body := m.GetData()
+	if text, isText := m.Value.(string); isText {
+		body = []byte(text)
+	}
+	return delivery{body, func(reject bool) error {
+		if reject {
+			return l.receiver.RejectMessage(l.ctx, m, nil)
+		}
+		return l.receiver.AcceptMessage(l.ctx, m)
+	}, l.closesLink()}, nil
+}
+
+func (l *amqpLink) leave() error {
+	if l.closesLink() {
+		if err := l.receiver.Close(l.ctx); err != nil {
+			return err
+		}
+	}
+	_ = l.conn.Close() // It does not wait for the broker, so it confirms nothing.
+	return nil
+}

@@ -1,0 +1,211 @@
+package soak
+
+import (
+	"flag"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/godwit-mq/godwit/internal/destination"
+)
+
+var (
+	length = flag.Duration("length", 0, "how long the soak runs, with faults that end the broker in the first half; without it, three short rounds")
+	seed   = flag.Uint64("seed", 1, "the seed of the messages, the faults and the clients' choices")
+	rate   = flag.Int("rate", 1000, "the most messages that are sent in a second, with -length")
+)
+
+const (
+	roundLength = 15 * time.Second
+	producers   = 6
+)
+
+type soak struct {
+	*broker
+	ledger *ledger
+	// random is for the test's goroutine.
+	random  *rand.Rand
+	streams []*stream
+	// churning are the readers that come and go during a round, and all include those that only a drain reads.
+	// listeners are plain subscribers that stay.
+	churning, all, listeners []reader
+	// batches hands out the sizes of the sends.
+	batches chan int
+	audit   audit
+
+	mutex sync.Mutex // guards tally
+	tally map[string]map[string]int
+}
+
+func (s *soak) count(p *protocol, what string, n int) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	s.tally[p.name][what] += n
+}
+
+func queue(name string) reader {
+	return reader{name: name, from: destination.Parse(name, destination.Queue)}
+}
+
+func newSoak(t *testing.T, segmentBytes int64) *soak {
+	s := &soak{
+		broker: newBroker(t, segmentBytes), ledger: newLedger(*seed), random: rand.New(rand.NewPCG(*seed, 1)),
+		batches: make(chan int), tally: map[string]map[string]int{},
+	}
+	events := &stream{to: destination.Parse("events", destination.Topic), share: 1}
+	orders := &stream{to: destination.Parse("VirtualTopic.orders", destination.Topic), share: 3}
+	orders.readers = []string{"Consumer.A." + orders.to.Path, "Consumer.B." + orders.to.Path}
+	s.streams = []*stream{events, orders}
+	for _, name := range append(orders.readers, deadLetters) {
+		s.churning = append(s.churning, queue(name))
+	}
+	for _, q := range []struct {
+		name string
+		stream
+	}{
+		{"work", stream{share: 10}},
+		{"cold", stream{share: 1}},
+		{"volatile", stream{share: 4, volatile: true}},
+		{"later", stream{share: 2, delay: 500 * time.Millisecond}},
+		{"perishable", stream{share: 2, lifetime: 300 * time.Millisecond}},
+		{"fleeting", stream{share: 2, lifetime: 300 * time.Millisecond, dropsExpired: true}},
+	} {
+		r := queue(q.name)
+		q.to, q.readers, r.rejects = r.from, []string{q.name}, q.name == "work"
+		if s.streams = append(s.streams, &q.stream); q.name == "cold" {
+			s.all = append(s.all, r)
+		} else {
+			s.churning = append(s.churning, r)
+		}
+	}
+	for _, p := range protocols {
+		s.tally[p.name] = map[string]int{}
+		if r := (reader{name: "plain-" + p.name, from: events.to, protocol: p}); p.can(listen) {
+			s.listeners, events.readers = append(s.listeners, r), append(events.readers, r.name)
+			s.ledger.listen(r.name, 0)
+		}
+		if r := (reader{name: "durable-" + p.name, from: events.to, protocol: p, durable: true}); p.can(collect) {
+			s.churning, events.readers = append(s.churning, r), append(events.readers, r.name)
+			(&actor{s, s.random, s.ctx}).consume(r, manner{prefetch: 1})
+		}
+	}
+	s.all = append(s.all, s.churning...)
+	s.churning = append(s.churning, queue("work"), queue("work"), reader{name: passerBy, from: events.to})
+	s.must(nil)
+	return s
+}
+
+func roles(readers []reader, role func(reader) func(*actor)) (all []func(*actor)) {
+	for _, r := range readers {
+		all = append(all, role(r))
+	}
+	return all
+}
+
+// round sends so many messages, no faster than one for each interval. The faults strike meanwhile.
+func (s *soak) round(messages int, interval time.Duration, faults ...func()) {
+	dismissListeners := s.cast(roles(s.listeners, reader.steady)...)
+	defer dismissListeners()
+	dismissConsumers := s.cast(append(roles(s.churning, reader.fickle), (*actor).converse)...)
+	defer dismissConsumers()
+	dismissProducers := s.cast(slices.Repeat([]func(*actor){(*actor).produce}, producers)...)
+	defer dismissProducers()
+
+	s.random.Shuffle(len(faults), func(i, j int) { faults[i], faults[j] = faults[j], faults[i] })
+	stretch := messages / (len(faults) + 2)
+	for _, strike := range faults {
+		s.send(stretch, interval)
+		strike()
+	}
+	s.send(stretch, interval)
+	// The last stretch leaves something to browse everywhere.
+	dismissConsumers()
+	s.send(stretch, interval)
+	dismissProducers()
+	s.await(s.compareCounters)
+
+	dismissDrains := s.cast(roles(s.all, reader.steady)...)
+	defer dismissDrains()
+	s.await(s.checkDrained)
+	dismissDrains()
+	dismissListeners()
+	s.await(s.checkIdle)
+	s.ledger.endRound()
+}
+
+func (s *soak) send(messages int, interval time.Duration) {
+	for due := time.Now(); messages > 0; {
+		time.Sleep(time.Until(due))
+		size := min(1+s.random.IntN(largestBatch), messages)
+		select {
+		case s.batches <- size:
+		case <-s.ctx.Done():
+			s.must(nil)
+		case <-time.After(patience):
+			s.must(fmt.Errorf("no send has been answered for %v", patience))
+		}
+		messages, due = messages-size, due.Add(time.Duration(size)*interval)
+	}
+}
+
+func (s *soak) kill()      { s.restart(syscall.SIGKILL) }
+func (s *soak) terminate() { s.restart(syscall.SIGTERM) }
+
+// finish stops the broker, and says what the run has done.
+func (s *soak) finish() {
+	s.stop(syscall.SIGTERM)
+	s.t.Logf("seed %d: %d messages, %d restarts, %d reloads, warnings %v", *seed, s.ledger.next(), s.life-1, s.reloads, s.warnings)
+	for _, name := range slices.Sorted(maps.Keys(s.tally)) {
+		s.t.Logf("%-9s %v", name, s.tally[name])
+	}
+}
+
+func TestEveryMessageIsAccountedFor(t *testing.T) {
+	if *length > 0 {
+		t.Skip("the soak runs instead")
+	}
+	const messages = 700
+	s := newSoak(t, 256<<10)
+	s.round(messages, 0, s.kill, s.kill, s.reload)
+	s.round(messages, 0, s.kill, s.terminate, s.reload)
+	s.round(messages, 0, s.reload)
+	s.finish()
+}
+
+func TestSoak(t *testing.T) {
+	if *length == 0 {
+		t.Skip("this test needs -length")
+	}
+	if deadline, set := t.Deadline(); *rate < 10 || *length < 0 || set && time.Until(deadline) < *length+patience {
+		t.Fatalf("-rate must be at least 10, -length positive, and -timeout %v longer than that", patience)
+	}
+	s, began := newSoak(t, 4<<20), time.Now()
+	var quiet []sample
+	s.printHeading()
+	// Even a short run gets enough rounds to compare.
+	interval := time.Second / time.Duration(*rate)
+	messages := int(min(roundLength, *length/20) / interval)
+	for printed := began; time.Since(began) < *length; {
+		stormy := time.Since(began) < *length/2
+		if stormy {
+			s.round(messages, interval, s.kill, s.kill, s.kill, s.terminate, s.reload, s.reload)
+		} else {
+			s.round(messages, interval, s.reload, s.reload)
+		}
+		now := s.measure()
+		if !stormy {
+			quiet = append(quiet, now)
+		}
+		if time.Since(printed) > *length/30 {
+			printed = time.Now()
+			s.print(printed.Sub(began), now)
+		}
+	}
+	s.checkLevel(quiet)
+	s.finish()
+}
