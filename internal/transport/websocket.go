@@ -148,10 +148,13 @@ func (s *webStream) Read(data []byte) (n int, err error) {
 			s.message, err = nil, nil
 		}
 	}
-	if err != nil && websocket.CloseStatus(err) != -1 {
+	if err == nil {
+		return n, nil
+	} else if websocket.CloseStatus(err) != -1 {
 		err = io.EOF
 	}
-	return n, err
+	// The library has not unmasked the bytes that come with an error. Among them, any NUL would end a STOMP frame.
+	return 0, err
 }
 
 func (s *webStream) Write(data []byte) (int, error) {
