@@ -171,7 +171,8 @@ func (c *connection) handle(frame *wire.Frame) error {
 		s.dispose(body)
 		return nil
 	case *wire.Flow:
-		return s.flow(body)
+		s.flow(body)
+		return nil
 	case *wire.Attach:
 		return s.attach(body)
 	case *wire.Detach:

@@ -106,6 +106,17 @@ func TestCreditIsExactAndDrainReturnsTheRest(t *testing.T) {
 	f.user().expectQueue("q", "a")
 }
 
+func TestCreditForALinkThatHasBeenClosedIsIgnored(t *testing.T) {
+	f := start(t)
+	f.user().send("q", "a")
+	p := f.peer(wireOpen, 100)
+	p.attachReceiver(0, "q")
+	p.put(&wire.Detach{}, credit(0, 0, 1))
+	get[*wire.Detach](p)
+	p.expectQuiet(0, 100)
+	f.user().expectQueue("q", "a")
+}
+
 func TestPresettledReceiversThatComeAndGoGetEachMessageOnce(t *testing.T) {
 	const count = 10_000
 	f := start(t)

@@ -59,7 +59,7 @@ func (s *session) endpoint(handle uint32) (endpoint, error) {
 	return nil, refuse(unattachedHandle, "handle %d has no link", handle)
 }
 
-func (s *session) flow(flow *wire.Flow) error {
+func (s *session) flow(flow *wire.Flow) {
 	end := flow.NextIncomingID.Value + min(flow.Incoming, window)
 	if s.windowEnd.Swap(end) != end && s.stalled.Load() {
 		s.reply(&s.turn, output{kind: windowOpened, session: s})
@@ -68,13 +68,12 @@ func (s *session) flow(flow *wire.Flow) error {
 		if flow.Echo {
 			s.reply(&s.turn, output{kind: sessionState, session: s})
 		}
-		return nil
+		return
 	}
-	e, err := s.endpoint(flow.Handle.Value)
-	if err == nil {
+	// go-amqp may top up a link's credit just after it has detached it, which is not worth its whole connection.
+	if e := s.handles[flow.Handle.Value]; e != nil {
 		e.flow(flow)
 	}
-	return err
 }
 
 func (s *session) transfer(transfer *wire.Transfer, payload []byte) error {
