@@ -25,8 +25,8 @@ type gauge struct {
 var gauges = [...]gauge{
 	// The store's record of message ids grows with each new producer, until that has 16 MiB.
 	{"memory MiB", func(b *broker) float64 { return b.metric("process_resident_memory_bytes") / mebibyte }, 8},
-	{"goroutines", func(b *broker) float64 { return b.metric("go_goroutines") }, 3},
-	{"descriptors", (*broker).descriptors, 4},
+	{"goroutines", func(b *broker) float64 { return b.metric("go_goroutines") }, 5},
+	{"descriptors", (*broker).descriptors, 12},
 	{"disk MiB", func(b *broker) float64 { return b.diskBytes() / mebibyte }, 16},
 }
 

@@ -44,6 +44,7 @@ var protocols = []*protocol{
 	{"amqp", "amqp", "", ofJMS &^ transact, openAMQP},
 	{"mqtt", "mqtt", "", listen | collect, openMQTT(2)},
 	{"rest", "", "", useQueues, openREST},
+	{"xmpp", "xmpp", "", useQueues | listen, openXMPP},
 	{"stomp-ws", "ws", "v12.stomp", ofJMS, openSTOMP},
 	{"amqp-ws", "ws", "amqp", ofJMS &^ transact, openAMQP},
 	{"mqtt-ws", "ws", "mqtt", listen | collect, openMQTT(1)},

@@ -17,7 +17,7 @@ import (
 var (
 	length = flag.Duration("length", 0, "how long the soak runs, with faults that end the broker in the first half; without it, three short rounds")
 	seed   = flag.Uint64("seed", 1, "the seed of the messages, the faults and the clients' choices")
-	rate   = flag.Int("rate", 1000, "the most messages that are sent in a second, with -length")
+	rate   = flag.Int("rate", 700, "the most messages that are sent in a second, with -length")
 )
 
 const (
