@@ -18,7 +18,7 @@ const (
 	coldTitle = "Cold backlog, one of 100 interleaved queues"
 	// There are coldQueues, or one for each run if that is more. Each holds coldMessages, before -scale.
 	coldQueues   = 100
-	coldMessages = 2000
+	coldMessages = 1000
 )
 
 // coldBacklog fills many queues a message at a time in turn. Each run restarts the broker, takes its files out of the

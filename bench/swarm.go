@@ -27,22 +27,25 @@ type swarm struct {
 func swarming(name, title string, shape swarm) workload {
 	return workload{name: name, staged: shape.measure, protocols: []protocol{openWire}, durable: shape.persistent, figures: append(levelFigures(title),
 		figure{name: "set-up", table: costTable, title: title + ": subscribing (ms)"},
+		figure{name: "set-up-cpu", table: costTable, title: title + ": subscribing, broker CPU for each (µs)"},
 		figure{name: "memory", table: costTable, title: title + ": peak memory (MiB)"},
 	)}
 }
 
 // measure subscribes the consumers once, for all its runs.
 func (s swarm) measure(t *turn, record func(int, float64)) error {
-	const setUpFigure, memoryFigure = 3, 4
+	const setUpFigure, setUpCPUFigure, memoryFigure = 3, 4, 5
 	ctx, cancel := context.WithCancel(t.broker.ctx)
 	defer cancel()
 	s.consumers *= t.Scale
 	all := &hive{swarm: s, name: t.current.name, address: t.broker.addresses[openWire], ctx: ctx}
 	began := time.Now()
-	if err := all.gather(); err != nil {
+	setUp, err := t.timed(func() (int, error) { return s.consumers, all.gather() })
+	if err != nil {
 		return err
 	}
 	record(setUpFigure, millisecondsSince(began))
+	record(setUpCPUFigure, setUp[1])
 	first := 0
 	if t.warmUp > 0 {
 		first-- // This run is not recorded.
