@@ -10,6 +10,7 @@
   <!-- The activemq folder is not a module: like Godwit, it is built by the run script when it is the broker. -->
   <modules>
     <module>camel</module>
+    <module>carriers</module>
     <module>harness</module>
     <module>amqp</module>
     <module>jms</module>

@@ -37,12 +37,12 @@ func (l *loader) connectorScope(at *node) scope {
 			return nil
 		}
 		if c.Cluster.Update && !c.SpeaksOpenWire() {
-			l.ignore(cmp.Or(at.member("updateClusterClients"), at), "only OpenWire clients can be told about other brokers")
+			l.ignore(cmp.Or(at.member("updateClusterClients"), at), "only OpenWire clients on TCP can be told about other brokers")
 			c.Cluster.Update = false
 		}
 		c.Name = cmp.Or(c.Name, c.Scheme+"://"+c.Listen.Address)
 		for _, other := range l.Options.Connectors {
-			if other.Listen.Address == c.Listen.Address && !strings.HasSuffix(c.Listen.Address, ":0") {
+			if other.Listen.Address == c.Listen.Address && (other.Scheme == "udp") == (c.Scheme == "udp") && !strings.HasSuffix(c.Listen.Address, ":0") {
 				return fmt.Errorf("the connector %s has the same address; give each its own port", other.Name)
 			}
 		}
@@ -61,7 +61,7 @@ func linkStealingRule(c *server.Connector) rule {
 	})
 }
 
-var servedSchemes = regexp.MustCompile(`^(tcp|nio|ssl|nio\+ssl|wss?|xmpp|(stomp|amqp|mqtt|auto)(\+nio)?(\+ssl)?)$`)
+var servedSchemes = regexp.MustCompile(`^(tcp|nio|ssl|nio\+ssl|wss?|https?|udp|xmpp|(stomp|amqp|mqtt|auto)(\+nio)?(\+ssl)?)$`)
 
 // readURI sets a connector's scheme, address and options. It leaves the address empty if there is no port to open.
 func (l *loader) readURI(at *node, uri string, c *server.Connector) error {
@@ -72,7 +72,7 @@ func (l *loader) readURI(at *node, uri string, c *server.Connector) error {
 	}
 	switch c.Scheme = strings.ToLower(scheme); {
 	case servedSchemes.MatchString(c.Scheme):
-		c.Secure = strings.HasSuffix(c.Scheme, "ssl") || c.Scheme == "wss"
+		c.Secure = strings.HasSuffix(c.Scheme, "ssl") || c.Scheme == "wss" || c.Scheme == "https"
 	case c.Scheme == "vm":
 		l.ignore(at, "vm:// serves only clients within the broker's JVM")
 		return nil

@@ -41,6 +41,10 @@ func schemeRules(c *server.Connector) []rule {
 		return combined(webRules(c), protocols[1:])
 	case "xmpp":
 		return xmppRules(&c.XMPP)
+	case "http":
+		return tunnelRules(c)
+	case "udp":
+		return udpRules(c)
 	case "auto":
 		return combined(autoRules(c), protocols)
 	}

@@ -78,6 +78,8 @@ func referenceRoots() []section {
 		{"MQTT options", mqttRules(&newConnector().MQTT)},
 		{"XMPP options", xmppRules(&newConnector().XMPP)},
 		{"WebSocket options", webRules(newConnector())},
+		{"HTTP tunnel options", tunnelRules(newConnector())},
+		{"UDP options", udpRules(newConnector())},
 		{"Auto options", autoRules(newConnector())},
 		{"Multicast options", append(multicastRules(new(discovery.DefaultOptions())), requireTLSRule(new(discovery.Agent)))},
 		{"login.config", l.loginModuleRules(nil)},

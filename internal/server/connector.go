@@ -11,6 +11,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/protocol/amqp"
 	"github.com/godwit-mq/godwit/internal/protocol/mqtt"
 	"github.com/godwit-mq/godwit/internal/protocol/openwire"
+	"github.com/godwit-mq/godwit/internal/protocol/openwire/udp"
 	"github.com/godwit-mq/godwit/internal/protocol/stomp"
 	"github.com/godwit-mq/godwit/internal/protocol/xmpp"
 	"github.com/godwit-mq/godwit/internal/security/keystore"
@@ -35,6 +36,8 @@ type Connector struct {
 	XMPP     xmpp.Options
 	Web      transport.WebOptions
 	Auto     Auto
+	// DatagramBytes is the most that a udp connector sends in one.
+	DatagramBytes int
 }
 
 // Auto are the options of a connector that tells each client's protocol from its first bytes.
@@ -49,19 +52,19 @@ func DefaultConnector() Connector {
 	const patience = 30 * time.Second
 	return Connector{
 		OpenWire: openwire.DefaultOptions(), STOMP: stomp.DefaultOptions(), AMQP: amqp.DefaultOptions(), MQTT: mqtt.DefaultOptions(),
-		XMPP: xmpp.DefaultOptions(),
+		XMPP: xmpp.DefaultOptions(), DatagramBytes: udp.DefaultDatagramBytes,
 		Web:  transport.WebOptions{Timeout: patience},
 		Auto: Auto{Timeout: patience, Protocols: []transport.Protocol{transport.OpenWire, transport.STOMP, transport.AMQP, transport.MQTT}},
 	}
 }
 
-// Family returns the scheme without what it says of TLS and of Java's threads: tcp, stomp, amqp, mqtt, xmpp, ws or auto.
+// Family returns the scheme without what it says of TLS and of Java's threads: tcp, stomp, amqp, mqtt, xmpp, ws, http, udp or auto.
 func (c *Connector) Family() string {
 	switch family, _, _ := strings.Cut(c.Scheme, "+"); family {
 	case "nio", "ssl":
 		return "tcp"
-	case "wss":
-		return "ws"
+	case "wss", "https":
+		return strings.TrimSuffix(family, "s")
 	default:
 		return family
 	}
@@ -83,7 +86,7 @@ func (c *Connector) serve(conn *transport.Conn, b *broker.Broker, log *slog.Logg
 	}
 	switch protocol {
 	case transport.OpenWire:
-		openwire.Serve(conn, b, c.OpenWire, log)
+		openwire.Serve(conn, b, c.openWireOptions(), log)
 	case transport.STOMP:
 		stomp.Serve(conn, b, c.STOMP, log)
 	case transport.AMQP:

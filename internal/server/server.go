@@ -166,7 +166,7 @@ func (s *Server) listen() (err error) {
 		if connector.Listen.TLS, err = s.tlsOf(connector); err != nil {
 			return fmt.Errorf("%s: %w", connector.Name, err)
 		}
-		listener, err := transport.Listen(connector.Listen, s.log.With("connector", connector.Name))
+		listener, err := connector.listen(s.log.With("connector", connector.Name))
 		if err != nil {
 			return fmt.Errorf("%s: %w", connector.Name, err)
 		}

@@ -27,7 +27,7 @@ type Conn struct {
 	stream io.ReadWriter
 	web    *webStream
 	// secure is nil without TLS. It is the socket, unless StartTLS has put it on top of that.
-	secure *tls.Conn
+	secure secured
 	// raw is nil unless the socket is plain TCP on a system where it can be used without blocking.
 	raw    syscall.RawConn
 	ctx    context.Context // ends with the connection, and holds the reason
@@ -48,16 +48,22 @@ type Conn struct {
 	watch *time.Timer
 }
 
+// secured is a *tls.Conn, or a socket that is carried by some.
+type secured interface{ ConnectionState() tls.ConnectionState }
+
 // NewConn takes over a socket.
 func NewConn(socket net.Conn) *Conn {
 	c := &Conn{socket: socket, stream: socket, raw: rawConn(socket)}
-	c.secure, _ = socket.(*tls.Conn)
+	c.secure, _ = socket.(secured)
 	c.ctx, c.cancel = context.WithCancelCause(context.Background())
 	return c
 }
 
 // Address returns where the client connects from, such as "tcp://127.0.0.1:40000".
-func (c *Conn) Address() string { return "tcp://" + c.socket.RemoteAddr().String() }
+func (c *Conn) Address() string {
+	remote := c.socket.RemoteAddr()
+	return remote.Network() + "://" + remote.String()
+}
 
 // Certificates returns the client's chain, if TLS has verified one. It is known once something has been read.
 func (c *Conn) Certificates() []*x509.Certificate {
@@ -98,8 +104,13 @@ func (c *Conn) dismiss(reason error) {
 // YieldAfter lets a new client take the connection's place, once the delay has passed, if the port is full.
 func (c *Conn) YieldAfter(delay time.Duration) { c.yieldsFrom.Store(new(time.Now().Add(delay))) }
 
-// Stay undoes YieldAfter.
-func (c *Conn) Stay() { c.yieldsFrom.Store(nil) }
+// Stay undoes YieldAfter when the client has logged in. A socket with limits of its own for strangers is told too.
+func (c *Conn) Stay() {
+	c.yieldsFrom.Store(nil)
+	if socket, ok := c.socket.(interface{ Stay() }); ok {
+		socket.Stay()
+	}
+}
 
 // Done is closed with the connection.
 func (c *Conn) Done() <-chan struct{} { return c.ctx.Done() }

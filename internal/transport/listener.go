@@ -48,7 +48,12 @@ func Listen(options Options, log *slog.Logger) (*Listener, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open a connector: %w", err)
 	}
-	return &Listener{options: options, socket: socket, log: log, open: map[*Conn]struct{}{}}, nil
+	return NewListener(socket, options, log), nil
+}
+
+// NewListener takes over a port that is open. Options.Address is not used.
+func NewListener(socket net.Listener, options Options, log *slog.Logger) *Listener {
+	return &Listener{options: options, socket: socket, log: log, open: map[*Conn]struct{}{}}
 }
 
 // Address returns the address that the port is bound to.

@@ -8,9 +8,9 @@ import "crypto/tls"
 func (c *Conn) StartTLS(config *tls.Config) error {
 	c.writers.Wait()
 	c.giveBack()
-	c.secure = tls.Server(c.socket, config)
-	c.stream, c.raw = c.secure, nil
-	if err := c.secure.HandshakeContext(c.ctx); err != nil {
+	secure := tls.Server(c.socket, config)
+	c.secure, c.stream, c.raw = secure, secure, nil
+	if err := secure.HandshakeContext(c.ctx); err != nil {
 		return c.endInput(err)
 	}
 	return nil

@@ -13,6 +13,7 @@ import java.net.ServerSocket;
 import java.net.Socket;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.Comparator;
 import java.util.HashMap;
 import java.util.Map;
@@ -81,12 +82,19 @@ public final class Broker {
         return config.url(connector, ports.get(connector));
     }
 
-    /** Starts the process and waits until every connector accepts. */
+    /** Starts the process and waits until every TCP connector accepts. */
     public void start() throws Exception {
         spawn();
-        for (int port : ports.values()) {
-            Await.until("the broker accepts connections; see " + log, () -> accepts(port));
+        for (String connector : config.connectorNames()) {
+            if (!url(connector).startsWith("udp:")) {
+                Await.until("the broker accepts connections; see " + log, () -> accepts(ports.get(connector)));
+            }
         }
+    }
+
+    /** The processor time that the process has used. */
+    public Duration cpuTime() {
+        return process.info().totalCpuDuration().orElseThrow();
     }
 
     /** Whether the connector named "tcp" accepts. */
