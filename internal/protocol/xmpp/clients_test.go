@@ -15,7 +15,6 @@ import (
 	mellium "mellium.im/xmpp"
 	"mellium.im/xmpp/disco"
 	"mellium.im/xmpp/jid"
-	"mellium.im/xmpp/muc"
 	"mellium.im/xmpp/mux"
 	"mellium.im/xmpp/stanza"
 
@@ -30,7 +29,7 @@ type melliumChat struct {
 }
 
 // dialMellium returns a session, and what it receives as "from: body".
-func (f *fixture) dialMellium(ctx context.Context, trust *tls.Config, rooms *muc.Client) (*mellium.Session, <-chan string) {
+func (f *fixture) dialMellium(ctx context.Context, trust *tls.Config) (*mellium.Session, <-chan string) {
 	socket := f.dial().socket
 	session, err := mellium.NewClientSession(ctx, jid.MustParse("ada@localhost"), socket,
 		mellium.StartTLS(trust), mellium.SASL("", "sesame", mechanisms.Plain), mellium.BindResource())
@@ -45,7 +44,8 @@ func (f *fixture) dialMellium(ctx context.Context, trust *tls.Config, rooms *muc
 	var serving sync.WaitGroup
 	serving.Go(func() {
 		defer close(heard)
-		_ = session.Serve(mux.New(stanza.NSClient, muc.HandleClient(rooms), mux.MessageFunc(stanza.GroupChatMessage, xml.Name{Local: "body"}, hear)))
+		_ = session.Serve(mux.New(stanza.NSClient,
+			mux.MessageFunc(stanza.GroupChatMessage, xml.Name{Local: "subject"}, hear), mux.MessageFunc(stanza.GroupChatMessage, xml.Name{Local: "body"}, hear)))
 	})
 	f.Cleanup(func() {
 		_ = socket.Close()
@@ -84,14 +84,14 @@ func TestTwoLibrariesTalkWithEachOtherAndOtherProtocols(t *testing.T) {
 		}
 	}
 
-	rooms := new(muc.Client)
-	ada, adaHeard := f.dialMellium(ctx, trust, rooms)
+	ada, adaHeard := f.dialMellium(ctx, trust)
 	about, err := disco.GetInfo(ctx, "", jid.MustParse("topic.localhost"), ada)
 	f.Must(err)
 	expect(about.Identity[0].Category, "conference")
-	for _, room := range []string{"^PRICES@topic.localhost/Ada", orders + "/Ada"} {
-		_, err = rooms.Join(ctx, jid.MustParse(room), ada)
-		f.Must(err)
+	// The library's own muc.Client.Join races with its handler of presence.
+	for _, room := range []string{"^PRICES@topic.localhost", orders} {
+		f.Must(ada.Send(ctx, stanza.Presence{To: jid.MustParse(room + "/Ada")}.Wrap(nil)))
+		expect(<-adaHeard, strings.ToLower(room)+": ")
 	}
 
 	if _, err = f.dialGoXMPP(goxmpp.Options{User: "bob@localhost", Password: "wrong", StartTLS: true, TLSConfig: trust}); err == nil ||

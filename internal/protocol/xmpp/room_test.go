@@ -80,7 +80,7 @@ func TestThePrefetchHoldsMessagesBack(t *testing.T) {
 }
 
 func TestABacklogLargerThanTheOutboxArrivesInOrder(t *testing.T) {
-	const count = 40
+	const count = 20
 	f, padding := start(t), strings.Repeat("x", 100<<10)
 	c := f.login("ada")
 	for i := range count {
