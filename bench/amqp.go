@@ -184,7 +184,9 @@ func (s *amqpSender) send(body []byte) error {
 	s.count++
 	data := s.out.AvailableBuffer()
 	for rest := s.sections; rest != nil; s.nextOutgoing++ {
-		data, rest = s.encoder.AppendTransfer(data, 0, &s.transfer, rest, s.frameBytes)
+		var part []byte
+		data, part, rest = s.encoder.AppendTransfer(data, 0, &s.transfer, rest, s.frameBytes)
+		data = append(data, part...)
 	}
 	_, err := s.out.Write(data)
 	return err

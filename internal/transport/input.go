@@ -37,7 +37,7 @@ func (in *input) Take(n int) (frame []byte, owned bool) {
 }
 
 // Fill waits for more bytes. want is how many the frame under way has in all, or more if that is not known; the caller
-// has checked it against its limit. Memory grows with the bytes that arrive, never ahead of them.
+// has checked it against its limit. Memory grows with the bytes that arrive, not with what a frame claims.
 func (c *Conn) Fill(want int) error {
 	c.makeRoom(want)
 	c.reads.Add(1)
@@ -66,8 +66,13 @@ func (in *input) makeRoom(want int) {
 	case len(buffered) == 0:
 		in.giveBack()
 	case len(buffered) == len(in.buffer):
-		const growth = 4
-		larger := make([]byte, min(max(want, len(buffered)+1), growth*len(buffered)))
+		// The steps lead up to the frame's size, so that the last one is not a small one that copies nearly all.
+		const growth = 8
+		size := max(want, len(buffered)+1)
+		for size > growth*len(buffered) {
+			size = (size + growth - 1) / growth
+		}
+		larger := make([]byte, size)
 		copy(larger, buffered)
 		in.giveBack()
 		in.buffer, in.end = larger, len(buffered)

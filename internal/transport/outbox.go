@@ -38,10 +38,10 @@ type Outbox[T any] struct {
 	emptied chan struct{}
 
 	// The rest belongs to whoever is writing.
-	batch      []T
-	encoded    int
-	data       []byte
-	written    int
+	batch   []T
+	encoded int
+	// output is nil unless some of the batch has been encoded but not written.
+	output     *output
 	onWritable func(fd uintptr) bool
 }
 
@@ -49,7 +49,7 @@ type Outbox[T any] struct {
 func NewOutbox[T any](conn *Conn, encoder Encoder[T]) *Outbox[T] {
 	o := &Outbox[T]{conn: conn, encoder: encoder}
 	o.onWritable = func(fd uintptr) bool {
-		o.written += writeNow(fd, o.data[o.written:])
+		o.output.advance(writeNow(fd, o.output.unwritten))
 		return true
 	}
 	return o
@@ -130,26 +130,39 @@ func (o *Outbox[T]) stop() bool {
 
 // writeBatch encodes and writes the batch a buffer at a time, and reports whether it got to the end.
 func (o *Outbox[T]) writeBatch(write func()) bool {
-	fillBytes := bufferBytes - 4<<10
+	fillBytes := bufferBytes - smallBytes
 	if o.conn.IsFramed() {
 		fillBytes = 1
 	}
-	for o.data != nil || o.encoded < len(o.batch) {
-		if o.data == nil {
-			o.data, o.written = borrow()[:0], 0
-			for ; o.encoded < len(o.batch) && len(o.data) < fillBytes; o.encoded++ {
-				o.data = o.encoder.Encode(o.data, &o.batch[o.encoded])
+	for o.output != nil || o.encoded < len(o.batch) {
+		if o.output == nil {
+			o.output, _ = outputs.Get().(*output)
+			data := borrow()[:0]
+			for ; o.encoded < len(o.batch) && len(data)+o.output.splicedBytes < fillBytes; o.encoded++ {
+				data = o.encoder.Encode(data, &o.batch[o.encoded])
 			}
+			o.output.assemble(data)
 		}
 		o.conn.wrote.Store(true)
 		o.conn.trickle.answered.Store(true)
-		if write(); o.written < len(o.data) {
+		if write(); len(o.output.unwritten) > 0 {
 			return false
 		}
-		giveBack(o.data)
-		o.data = nil
+		o.output.release()
+		o.output = nil
 	}
 	return true
+}
+
+// Splice is for an Encoder to add a body that will not change. One that would overflow the buffer is written from where
+// it is, so a large message is not copied for each of its consumers.
+func (o *Outbox[T]) Splice(data, body []byte) []byte {
+	if len(body) < smallBytes || len(data)+len(body) < bufferBytes-smallBytes || !takesPieces(o.conn.stream) {
+		return append(data, body...)
+	}
+	o.output.splices = append(o.output.splices, splice{len(data), body})
+	o.output.splicedBytes += len(body)
+	return data
 }
 
 func (o *Outbox[T]) tryWrite() {
@@ -159,10 +172,10 @@ func (o *Outbox[T]) tryWrite() {
 func (o *Outbox[T]) write() {
 	o.conn.sending.Store(true)
 	defer o.conn.sending.Store(false)
-	if _, err := o.conn.stream.Write(o.data[o.written:]); err != nil {
+	if _, err := o.output.unwritten.WriteTo(o.conn.stream); err != nil {
 		o.conn.Close(err)
 	}
-	o.written = len(o.data)
+	o.output.unwritten = nil
 }
 
 func (o *Outbox[T]) writeAll() {

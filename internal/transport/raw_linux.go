@@ -6,6 +6,8 @@ import (
 	"syscall"
 	"time"
 	"unsafe"
+
+	"golang.org/x/sys/unix"
 )
 
 func rawConn(socket net.Conn) syscall.RawConn {
@@ -71,7 +73,12 @@ func (c *Conn) readRaw() error {
 }
 
 // writeNow writes what the socket takes without blocking. An error shows again when the rest is written.
-func writeNow(fd uintptr, data []byte) int {
-	n, _ := transfer(syscall.SYS_WRITE, fd, data)
-	return n
+func writeNow(fd uintptr, pieces [][]byte) (n int) {
+	const maxPieces = 1024 // IOV_MAX
+	if len(pieces) == 1 {
+		n, _ = transfer(syscall.SYS_WRITE, fd, pieces[0])
+	} else if len(pieces) > 1 {
+		n, _ = unix.Writev(int(fd), pieces[:min(len(pieces), maxPieces)])
+	}
+	return max(n, 0)
 }

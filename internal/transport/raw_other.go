@@ -14,4 +14,4 @@ func rawConn(net.Conn) syscall.RawConn { return nil }
 
 func (*Conn) readRaw() error { return errors.ErrUnsupported }
 
-func writeNow(uintptr, []byte) int { return 0 }
+func writeNow(uintptr, [][]byte) int { return 0 }

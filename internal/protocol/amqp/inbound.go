@@ -3,6 +3,7 @@ package amqp
 import (
 	"bytes"
 	"cmp"
+	"slices"
 	"sync/atomic"
 
 	"github.com/godwit-mq/godwit/internal/broker"
@@ -112,6 +113,9 @@ func (in *inbound) transfer(transfer *wire.Transfer, payload []byte) error {
 	if a.refusal != nil {
 		in.dropPartial()
 	} else if in.arriving || in.partial != nil {
+		if cap(in.partial)-len(in.partial) < len(payload) { // Left to itself, append would copy a large message five times over.
+			in.partial = slices.Grow(in.partial, 2*len(in.partial)+len(payload))
+		}
 		in.partial, in.partialBytes = append(in.partial, payload...), in.partialBytes+int64(len(payload))
 		payload = in.partial
 	}

@@ -91,7 +91,8 @@ func (s *session) transmit(data []byte, x *transmission) (_ []byte, over bool) {
 		binary.BigEndian.PutUint32(w.tag[:], x.id)
 		w.transfer = wire.Transfer{Handle: o.handle, DeliveryID: wire.Some(x.id), Tag: w.tag[:], Settled: o.presettled}
 		s.nextOutgoing++
-		if data, x.rest = w.encoder.AppendTransfer(data, s.channel, &w.transfer, x.rest, s.frameBytes); x.rest != nil {
+		head, part, rest := w.encoder.AppendTransfer(data, s.channel, &w.transfer, x.rest, s.frameBytes)
+		if data, x.rest = s.outbox.Splice(head, part), rest; rest != nil {
 			continue
 		}
 		if o.presettled {

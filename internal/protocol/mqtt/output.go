@@ -65,7 +65,7 @@ func (l *link) Encode(data []byte, item *output) []byte {
 	case l.writer.maxAliases > 0:
 		l.abbreviate(&item.publish)
 	}
-	return item.publish.Append(data, l.version)
+	return l.outbox.Splice(item.publish.AppendHead(data, l.version), item.publish.Payload)
 }
 
 // abbreviate gives an alias to each of the first topics that a client is sent.

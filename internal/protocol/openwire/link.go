@@ -72,6 +72,7 @@ func Serve(conn *transport.Conn, b *broker.Broker, options Options, log *slog.Lo
 func newLink(conn *transport.Conn, b *broker.Broker, options Options, log *slog.Logger) *link {
 	l := &link{Conn: conn, broker: b, options: options, log: log}
 	l.outbox = transport.NewOutbox(conn, l)
+	l.encoding.encoder.Splice = l.outbox.Splice
 	l.version.Store(wire.NewestVersion)
 	l.reportFailure = func(t *queue.Turn, err error) { l.respond(t, wire.Base{}, err) }
 	return l

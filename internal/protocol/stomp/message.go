@@ -67,7 +67,7 @@ func (s *subscription) appendMessage(data []byte, item *output) []byte {
 		properties = properties.With("transformation-error", brief(body.err))
 	}
 	l.writeHeaders(&w, &m.Header, properties)
-	return w.End(body.bytes)
+	return append(l.outbox.Splice(w.Head(), body.bytes), 0)
 }
 
 func (l *link) writeName(w *wire.Writer, header string, name destination.Name) {

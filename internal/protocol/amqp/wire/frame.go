@@ -137,17 +137,17 @@ func (e *Encoder) Append(data []byte, channel uint16, body Performative) []byte 
 		c.composite(&descriptor, func() { body.fields(c) })
 	}
 	data, c.data = c.data, nil
-	return sized(data, start)
+	return sized(data, start, 0)
 }
 
-func sized(data []byte, start int) []byte {
-	binary.BigEndian.PutUint32(data[start:], uint32(len(data)-start))
+func sized(data []byte, start, payloadBytes int) []byte {
+	binary.BigEndian.PutUint32(data[start:], uint32(len(data)-start+payloadBytes))
 	return data
 }
 
-// AppendTransfer adds a frame of at most limit bytes with as much of the payload as fits, and returns the rest.
-// It sets the transfer's More.
-func (e *Encoder) AppendTransfer(data []byte, channel uint16, transfer *Transfer, payload []byte, limit int) (_, rest []byte) {
+// AppendTransfer begins a frame of at most limit bytes, and sets the transfer's More. The caller adds part, which is as
+// much of the payload as fits.
+func (e *Encoder) AppendTransfer(data []byte, channel uint16, transfer *Transfer, payload []byte, limit int) (_, part, rest []byte) {
 	start := len(data)
 	transfer.More = false
 	data = e.Append(data, channel, transfer)
@@ -155,5 +155,5 @@ func (e *Encoder) AppendTransfer(data []byte, channel uint16, transfer *Transfer
 		transfer.More, payload, rest = true, payload[:room], payload[room:]
 		data = e.Append(data[:start], channel, transfer)
 	}
-	return sized(append(data, payload...), start), rest
+	return sized(data, start, len(payload)), payload, rest
 }

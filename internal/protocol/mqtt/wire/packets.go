@@ -85,12 +85,17 @@ func (p *Publish) Size(version Version) int {
 
 // Append implements Appender.
 func (p *Publish) Append(data []byte, version Version) []byte {
+	return append(p.AppendHead(data, version), p.Payload...)
+}
+
+// AppendHead appends all that comes before the payload.
+func (p *Publish) AppendHead(data []byte, version Version) []byte {
 	flags := bit(p.Duplicate, duplicateFlag) | p.QoS<<1 | bit(p.Retain, retainFlag)
 	data = appendText(appendHeader(data, TypePublish, flags, p.remaining(version)), p.Topic)
 	if p.QoS > AtMostOnce {
 		data = binary.BigEndian.AppendUint16(data, p.ID)
 	}
-	return append(p.Properties.append(data, version), p.Payload...)
+	return p.Properties.append(data, version)
 }
 
 // Ack is a PUBACK, PUBREC, PUBREL or PUBCOMP.

@@ -49,6 +49,9 @@ type coder struct {
 	depth   int
 	counted int // elements that have been read
 	err     error
+	// splice, unless it is nil, writes the bodies of messages. spliced counts the bytes that it has left out of data.
+	splice  func(data, body []byte) []byte
+	spliced int
 }
 
 func (c *coder) fail(format string, arguments ...any) {
@@ -179,6 +182,19 @@ func (c *coder) raw(v []byte, n int) []byte {
 		return v
 	}
 	return c.take(n)
+}
+
+// content codes a message's body, which may be null.
+func (c *coder) content(v *[]byte) {
+	if c.splice == nil || *v == nil {
+		c.bytes(v)
+		return
+	}
+	c.present(true)
+	c.int32(new(int32(len(*v))))
+	whole := len(c.data) + len(*v)
+	c.data = c.splice(c.data, *v)
+	c.spliced += whole - len(c.data)
 }
 
 // short codes bytes after a 16-bit length.

@@ -24,6 +24,9 @@ type MessageDispatch struct {
 	FirstOfGroup   bool
 }
 
+// largeBytes is the size from which copying a message costs more than encoding it again.
+const largeBytes = 16 << 10
+
 func (*MessageDispatch) code() byte { return typeMessageDispatch }
 
 func (v *MessageDispatch) fields(c *coder) {
@@ -34,7 +37,7 @@ func (v *MessageDispatch) fields(c *coder) {
 	case !c.present(v.Message != nil):
 	case !c.writing:
 		v.readMessage(c)
-	case v.Copy || c.version < 10:
+	case v.Copy || c.version < 10 || len(v.Message.Wire) >= largeBytes:
 		v.rewriteMessage(c)
 	default:
 		start := len(c.data)

@@ -82,7 +82,7 @@ func (e *Envelope) fields(c *coder) {
 	c.destination(&e.ReplyTo)
 	c.int64(&e.Timestamp)
 	c.string(&e.Header.Type)
-	c.bytes(&e.Content)
+	c.content(&e.Content)
 	contentEnd := c.position()
 	c.bytes(&e.Properties)
 	e.marks[markPropertiesStart], e.marks[markPropertiesEnd] = c.position()-uint32(len(e.Properties)), c.position()

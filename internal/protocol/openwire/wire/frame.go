@@ -110,19 +110,24 @@ func (s *Send) accept(frame []byte, version int32, nowMillis int64) (err error) 
 
 // Encoder writes frames.
 type Encoder struct {
-	coder coder
+	// Splice, unless it is nil, appends the body of a large dispatch, or else sees to it that it is written there.
+	Splice func(data, body []byte) []byte
+	coder  coder
 }
 
 // Append appends a command's frame, with its prefix.
 func (e *Encoder) Append(data []byte, command Command, version int32) ([]byte, error) {
 	c := &e.coder
 	*c = coder{data: append(data, 0, 0, 0, 0, command.code()), writing: true, version: version}
+	if command.code() == typeMessageDispatch {
+		c.splice = e.Splice
+	}
 	command.fields(c)
 	framed := c.data
 	if c.data = nil; c.err != nil {
 		return data, c.err
 	}
-	binary.BigEndian.PutUint32(framed[len(data):], uint32(len(framed)-len(data)-PrefixBytes))
+	binary.BigEndian.PutUint32(framed[len(data):], uint32(len(framed)+c.spliced-len(data)-PrefixBytes))
 	return framed, nil
 }
 

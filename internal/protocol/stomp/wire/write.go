@@ -65,7 +65,10 @@ func (w *Writer) Number(name string, value int64) {
 }
 
 // End adds the body, and returns the buffer. A body that holds NUL needs a content-length header.
-func (w *Writer) End(body []byte) []byte { return append(append(append(w.data, '\n'), body...), 0) }
+func (w *Writer) End(body []byte) []byte { return append(append(w.Head(), body...), 0) }
+
+// Head ends the headers and returns the buffer, for the caller to add the body and NUL.
+func (w *Writer) Head() []byte { return append(w.data, '\n') }
 
 // Append appends the frame to data.
 func (f *Frame) Append(data []byte, version Version) []byte {
