@@ -52,7 +52,7 @@ func (l *loader) brokerScope(at *node) scope {
 			return err
 		})...),
 		listOf("transportConnectors", element("transportConnector", "A port that clients connect to.", l.connectorScope)),
-		oneOf("destinationPolicy", l.policyMapRule()),
+		oneOf("destinationPolicy", l.policyMapRule()).lastCounting(),
 		group("plugins", "", l.pluginRules()...),
 	}, storage.rules(), l.usageRules(storage), l.routeRules(at), l.securityRules(), l.networkRules(), fixedBrokerRules(), javaBrokerRules())}
 }

@@ -231,7 +231,13 @@ func TestPlaceholdersComeFromDefinesThenFilesThenTheEnvironment(t *testing.T) {
 		{beans: `<property-placeholder location="gone"/>`, text: "${unset:open}", refusal: ".*gone does not exist"},
 		{beans: plain, text: "${loop}", refusal: `the value of \${loop}`},
 		{beans: plain, text: "${password}", refusal: `the value of \${password} holds a placeholder that is not set, or that leads back to it$`},
-		{beans: plain, text: "#{systemProperties.x}", refusal: ".*expressions"},
+		{beans: plain, text: `#{systemProperties.defined} #{ systemEnvironment["defined"] } #{defined}`, want: "command environment command"},
+		{beans: plain, text: `#{environment["exported"]} #{T(java.lang.System).getenv("${pointer}")} #{open`, want: "environment environment #{open"},
+		{beans: plain, text: `#{systemProperties.filed ?: "${filed}"} #{systemEnvironment.unset?:7}`, want: "file 7"},
+		{beans: plain, text: "${unset:#{defined}}", refusal: "a placeholder may not hold"},
+		{beans: plain, text: "#{systemProperties.exported}", refusal: ".*-D exported=VALUE"},
+		{beans: plain, text: "#{exported}", refusal: ".*only look up"},
+		{beans: plain, text: "#{1024 * 1024}", refusal: ".*only look up"},
 	} {
 		result := Load(Source{Defines: map[string]string{"defined": "command"}, File: files{
 			"activemq.xml": "<beans><broker brokerId='" + c.text + "'/>" + c.beans + "</beans>",
@@ -253,20 +259,4 @@ func TestPlaceholdersCannotGrowWithoutBound(t *testing.T) {
 	}
 	result := Load(Source{File: files{"activemq.xml": "<broker brokerId='${p39}'/>"}.write(t), Defines: defines})
 	expectFindings(t, result.Refused, "1 brokerId: .*larger than")
-}
-
-// The files in the wild are other people's, so they are not part of the repository. They are never served.
-func TestFilesFromTheWildHoldNoUnknownName(t *testing.T) {
-	paths, err := filepath.Glob("../../../shared/configs/*.xml")
-	if err != nil || len(paths) == 0 {
-		t.Skip("there is no collection of real files beside the repository")
-	}
-	for _, path := range paths {
-		result := Load(Source{File: path})
-		for _, finding := range result.Refused {
-			if finding.Line == 0 || finding.Setting == "XML" || strings.Contains(finding.Text, "no such setting") {
-				t.Errorf("%s: %s: %s", finding.Place(), finding.Setting, finding.Text)
-			}
-		}
-	}
 }

@@ -135,6 +135,9 @@ func (l *loader) readNetworkURI(at *node, uri string, c *network.Connector) erro
 	switch scheme = strings.ToLower(scheme); scheme {
 	case "multicast":
 		return l.readMulticastURI(at, uri, c)
+	case "dns", "k8s", "kube", "fabric":
+		return fmt.Errorf("%s: discovery is a Java class from outside ActiveMQ, which cannot run in Godwit; "+
+			"list the brokers in static:(...), which may name this one too", scheme)
 	case "static", "masterslave":
 	default:
 		return errors.New("write it as static:(tcp://HOST:PORT), masterslave:(tcp://HOST:PORT,tcp://HOST:PORT) or multicast://default")

@@ -59,18 +59,11 @@ func (p *placeholders) lookUp(name string) (string, bool) {
 	return property, isProperty
 }
 
-// expand replaces each ${name} and ${name:default} in a text. Names, defaults and values may hold further ones.
-func (l *loader) expand(text string) (string, error) {
-	if start := strings.Index(text, "#{"); start >= 0 && strings.Contains(text[start:], "}") {
-		return "", errors.New("#{...} expressions are not evaluated; write the value, or a ${placeholder}")
-	}
-	return l.expandWithin(text, 0)
-}
-
+// expandWithin replaces each ${name} and ${name:default} in a text. Names, defaults and values may hold further ones.
 func (l *loader) expandWithin(text string, depth int) (string, error) {
 	var expanded strings.Builder
 	for {
-		before, inside, after, found := cutPlaceholder(text)
+		before, inside, after, found := cutBraces(text, "${")
 		if expanded.WriteString(before); !found {
 			return expanded.String(), nil
 		}
@@ -117,9 +110,9 @@ func (l *loader) placeholder(inside string, depth int) (string, error) {
 	return "", fmt.Errorf("${%s} is not set; pass -D %[1]s=VALUE, or set it in a properties file or the environment", name)
 }
 
-// cutPlaceholder splits a text around its first placeholder. One that is never closed is plain text.
-func cutPlaceholder(text string) (before, inside, after string, found bool) {
-	if before, rest, opened := strings.Cut(text, "${"); opened {
+// cutBraces splits a text around its first placeholder or expression. One that is never closed is plain text.
+func cutBraces(text, opening string) (before, inside, after string, found bool) {
+	if before, rest, opened := strings.Cut(text, opening); opened {
 		if inside, after, closed := cutOutsideBraces(rest, '}'); closed {
 			return before, inside, after, true
 		}
@@ -219,6 +212,8 @@ func (l *loader) configurerScope(environmentFirst bool) scope {
 
 func (c *configurer) inlineRules() []rule {
 	return []rule{
+		ignored("org.fusesource.mq.fabric.ConfigurationProperties io.fabric8.mq.fabric.ConfigurationProperties",
+			"there is no Fabric profile to read; pass its properties with -D"),
 		listOf("props", element("prop", "A property, as `<prop key=\"name\">value</prop>`.", func(at *node) scope {
 			c.inline[at.take("key")], at.text = at.text, ""
 			return scope{}

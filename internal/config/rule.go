@@ -22,8 +22,8 @@ type rule struct {
 	verdict verdict
 	// about is the meaning, the reason for ignoring, or the problem and its remedy.
 	about string
-	// repeats lets the name be given more than once.
-	repeats bool
+	// repeats lets the name be given more than once. With lastCounts it may be too, but only its last use is read.
+	repeats, lastCounts bool
 
 	// A value has set. Its form and its default are for the manual.
 	set           func(at *node, text string) error
@@ -85,6 +85,11 @@ func (r rule) repeated() rule {
 	return r
 }
 
+func (r rule) lastCounting() rule {
+	r.lastCounts = true
+	return r
+}
+
 // withDefault words the default for the manual, where the field's own value would mislead.
 func (r rule) withDefault(initial string) rule {
 	r.initial = initial
@@ -125,7 +130,7 @@ func (l *loader) walk(n *node, s scope) {
 	}
 	rules := append(slices.Clip(s.rules), springRules()...)
 	given := map[int]*node{}
-	for _, member := range members {
+	for position, member := range members {
 		resolved, err := l.resolve(member)
 		if l.settings++; l.settings > maxSettings {
 			l.refuse(&node{name: "the file", file: n.file}, fmt.Errorf("it has more than %d settings", maxSettings))
@@ -138,6 +143,10 @@ func (l *loader) walk(n *node, s scope) {
 		i := find(rules, resolved.name)
 		if i < 0 {
 			l.refuse(resolved, unknown(resolved.name, n.name, rules))
+			continue
+		}
+		if rules[i].lastCounts && slices.ContainsFunc(members[position+1:], func(later *node) bool { return later.name == member.name }) {
+			l.ignore(member, "it is given again below, and ActiveMQ too reads only the last")
 			continue
 		}
 		slot := i
