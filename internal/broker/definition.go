@@ -44,6 +44,8 @@ type definition struct {
 	Subscription []byte `json:"subscription,omitempty"`
 	Selector     []byte `json:"selector,omitempty"`
 	NoLocal      bool   `json:"noLocal,omitempty"`
+	// Shared is how it was made, which is only shown: each consumer says for itself whether it shares.
+	Shared bool `json:"shared,omitempty"`
 	// NoLocalUnknown is set if it was imported from a store without NoLocal. A consumer that differs in that then resumes it.
 	NoLocalUnknown bool `json:"noLocalUnknown,omitempty"`
 	// User and Groups decide which topics a wildcard subscription collects from while it is offline.

@@ -131,7 +131,8 @@ func (c *Connection) mayManage(s *subscriber) bool {
 func (c *Consumer) newSubscriber(t *queue.Turn, key durableKey) *subscriber {
 	b := c.connection.broker
 	s := &subscriber{key: key, names: c.info.Destination, members: c.members, filter: c.filter, noLocal: c.info.NoLocal,
-		principal: c.connection.principal, id: c.info.ID.String(), pendingLimit: -1, clientID: c.info.ClientID, matching: c.info.Matching}
+		principal: c.connection.principal, id: c.info.ID.String(), pendingLimit: -1, clientID: c.info.ClientID, matching: c.info.Matching,
+		shared: c.info.Sharing.Shared}
 	var options queue.Options
 	if !s.durable() {
 		options.Forgetful = !c.policy.Advise.Consumed && !c.info.Releases && !c.info.Sharing.Shared
@@ -174,7 +175,8 @@ func (b *Broker) subscribe(s *subscriber, options queue.Options, stored *storedB
 	var described definition
 	if s.durable() {
 		described = definition{Kind: kindDurable, Name: []byte(s.names.Path), ClientID: []byte(s.key.clientID),
-			Subscription: []byte(s.key.name), Selector: []byte(s.filter.Selector.String()), NoLocal: s.noLocal, Matching: storedMatching(s.matching)}
+			Subscription: []byte(s.key.name), Selector: []byte(s.filter.Selector.String()), NoLocal: s.noLocal, Shared: s.shared,
+			Matching: storedMatching(s.matching)}
 		if s.principal != nil {
 			described.User, described.Groups = s.principal.Name, s.principal.Groups
 		}
@@ -270,7 +272,7 @@ func (b *Broker) restoreDurable(t *queue.Turn, stored *storedBacklog) (err error
 	s := &subscriber{
 		key:   durableKey{clientID: string(described.ClientID), name: string(described.Subscription)},
 		names: destination.Name{Kind: destination.Topic, Path: string(described.Name)}, noLocal: described.NoLocal,
-		principal: described.principal(), offlineSince: t.Now(), pendingLimit: -1,
+		principal: described.principal(), offlineSince: t.Now(), pendingLimit: -1, shared: described.Shared,
 		clientID: string(described.ClientID), matching: info.Matching(described.Matching), noLocalUnknown: described.NoLocalUnknown,
 	}
 	if s.members, err = readable(s.names); err != nil {
