@@ -16,23 +16,12 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/godwit-mq/godwit"
+	"github.com/godwit-mq/godwit/internal/testkit"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func wantError(t testing.TB, err, want error) {
-	t.Helper()
-	if !errors.Is(err, want) {
-		t.Errorf("got the error %v, want %v", err, want)
-	}
-}
+var must, wantError = testkit.NoError, testkit.ErrorIs
 
 // configured returns the options of a broker in memory with these elements.
 func configured(t testing.TB, elements string) godwit.Options {

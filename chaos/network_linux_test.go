@@ -13,6 +13,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/godwit-mq/godwit/internal/testkit"
 )
 
 // binaryVariable names the program, for a test that is in its namespace.
@@ -60,12 +62,7 @@ func isolate(t *testing.T, buildFlags ...string) (binary string) {
 	return ""
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testkit.NoError
 
 // command returns one that ends with the test, even if the test's process is killed.
 func command(t *testing.T, program string, arguments ...string) *exec.Cmd {

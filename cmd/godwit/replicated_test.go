@@ -140,15 +140,7 @@ func TestKillingLeadersUnderLoadLosesRepeatsAndReordersNothing(t *testing.T) {
 	}
 	last := group.send(orders, orders.sent+1)
 	group.alone(last)
-	conn := last.connect("reader")
-	next, other := last.drain(conn, reading("billed"), 1), last.drain(conn, reading("shipped"), 1)
-	if moved := next - 1; next != other || moved%movedAtOnce != 0 || moved < moves.confirmed.Load() {
-		t.Fatalf("%d were confirmed, but %d and %d were moved", moves.confirmed.Load(), moved, other-1)
-	}
-	if end := last.drain(conn, moves.from, next) - 1; end != orders.sent {
-		t.Errorf("the orders end at %d of %d", end, orders.sent)
-	}
-	t.Logf("%d sent, %d moved", orders.sent, next-1)
+	last.accountFor(orders, moves)
 }
 
 // startZooKeeper skips the test without Debian's zookeeper, unless GODWIT_REQUIRE_ZOOKEEPER is 1.

@@ -53,16 +53,20 @@ func (r replicas) takeTurns(times int, depose func(master *site)) {
 			master.Fatalf("round %d: a message came again after its commit", round)
 		}
 	}
-	last := r.send(orders, orders.sent+1)
-	conn := last.connect("reader")
-	next, other := last.drain(conn, reading("billed"), 1), last.drain(conn, reading("shipped"), 1)
+	r.send(orders, orders.sent+1).accountFor(orders, moves)
+}
+
+// accountFor drains the queues, in which each order has to be once: where it was sent, or else where it was moved.
+func (s *site) accountFor(orders *stream, moves *mover) {
+	conn := s.connect("reader")
+	next, other := s.drain(conn, reading("billed"), 1), s.drain(conn, reading("shipped"), 1)
 	if moved := next - 1; next != other || moved%movedAtOnce != 0 || moved < moves.confirmed.Load() {
-		last.Fatalf("%d were confirmed, but %d and %d were moved", moves.confirmed.Load(), moved, other-1)
+		s.Fatalf("%d were confirmed, but %d and %d were moved", moves.confirmed.Load(), moved, other-1)
 	}
-	if end := last.drain(conn, moves.from, next) - 1; end != orders.sent {
-		last.Errorf("the orders end at %d of %d", end, orders.sent)
+	if end := s.drain(conn, moves.from, next) - 1; end != orders.sent {
+		s.Errorf("the orders end at %d of %d", end, orders.sent)
 	}
-	last.Logf("%d sent, %d moved", orders.sent, next-1)
+	s.Logf("%d sent, %d moved", orders.sent, next-1)
 }
 
 func TestKillingMastersOfAFolderLosesRepeatsAndReordersNothing(t *testing.T) {

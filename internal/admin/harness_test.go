@@ -23,6 +23,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/store"
 	"github.com/godwit-mq/godwit/internal/store/journal"
 	"github.com/godwit-mq/godwit/internal/store/memory"
+	"github.com/godwit-mq/godwit/internal/testkit"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -38,12 +39,7 @@ var (
 func named(text string) destination.Name { return destination.Parse(text, destination.Queue) }
 func queueNamed(text string) Backlog     { return Backlog{Queue: named(text)} }
 
-func must(tb testing.TB, err error) {
-	tb.Helper()
-	if err != nil {
-		tb.Fatal(err)
-	}
-}
+var must, wantError = testkit.NoError, testkit.ErrorIs
 
 // value is for results whose error would be a surprise.
 func value[T any](result T, err error) T {
@@ -54,13 +50,6 @@ func value[T any](result T, err error) T {
 }
 
 func errorOf[T any](_ T, err error) error { return err }
-
-func wantError(tb testing.TB, err, want error) {
-	tb.Helper()
-	if !errors.Is(err, want) {
-		tb.Fatalf("got the error %v, want %v", err, want)
-	}
-}
 
 func same[T comparable](tb testing.TB, what string, got, want T) {
 	tb.Helper()

@@ -20,6 +20,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/store"
 	"github.com/godwit-mq/godwit/internal/store/journal"
 	"github.com/godwit-mq/godwit/internal/store/memory"
+	"github.com/godwit-mq/godwit/internal/testkit"
 	"github.com/godwit-mq/godwit/internal/usage"
 )
 
@@ -35,19 +36,7 @@ const deadLetterQueue = "ActiveMQ.DLQ"
 
 func named(text string) destination.Name { return destination.Parse(text, destination.Queue) }
 
-func must(tb testing.TB, err error) {
-	tb.Helper()
-	if err != nil {
-		tb.Fatal(err)
-	}
-}
-
-func wantError(tb testing.TB, err, want error) {
-	tb.Helper()
-	if !errors.Is(err, want) {
-		tb.Fatalf("got the error %v, want %v", err, want)
-	}
-}
+var must, wantError = testkit.NoError, testkit.ErrorIs
 
 func same[T comparable](tb testing.TB, what string, got, want T) {
 	tb.Helper()

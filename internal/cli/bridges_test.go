@@ -11,9 +11,9 @@ import (
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/network"
-	"github.com/godwit-mq/godwit/internal/security/securitytest"
 	"github.com/godwit-mq/godwit/internal/server"
 	"github.com/godwit-mq/godwit/internal/server/servertest"
+	"github.com/godwit-mq/godwit/internal/testkit"
 	"github.com/godwit-mq/godwit/internal/web"
 )
 
@@ -37,7 +37,7 @@ func networked(name string, connectors ...network.Connector) func(*server.Option
 // awaitPage waits until a page of the HTTP port matches.
 func awaitPage(t *testing.T, s *servertest.Server, path, pattern string) {
 	t.Helper()
-	securitytest.Await(t, path+" has "+pattern, func() bool {
+	testkit.Await(t, path+" has "+pattern, func() bool {
 		answer, err := s.Try(t.Context(), "GET "+path, "")
 		return err == nil && regexp.MustCompile(pattern).MatchString(answer.Body)
 	})

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/godwit-mq/godwit/internal/security/securitytest"
+	"github.com/godwit-mq/godwit/internal/testkit"
 )
 
 func TestTheHTTPPortOpensOnlyWhenItIsAskedFor(t *testing.T) {
@@ -26,7 +27,7 @@ func TestTheCommandsLookForThePasswordWhereTheBrokerKeepsIt(t *testing.T) {
 	file := files{"activemq.xml": `<broker persistent="false" dataDirectory="/elsewhere"/>`}.write(t)
 	for _, source := range []Source{{}, {Data: "here"}, {File: file}, {File: file, Data: "here"}} {
 		source.HTTP = ":0"
-		expectEqual(t, accepted(t, Load(source)).HTTP.PasswordFile, securitytest.Must(source.PasswordFile()))
+		expectEqual(t, accepted(t, Load(source)).HTTP.PasswordFile, testkit.Must(source.PasswordFile()))
 	}
 }
 

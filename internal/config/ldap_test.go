@@ -15,6 +15,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/security/directory"
 	"github.com/godwit-mq/godwit/internal/security/securitytest"
 	"github.com/godwit-mq/godwit/internal/server"
+	"github.com/godwit-mq/godwit/internal/testkit"
 )
 
 var ann = &security.Principal{Name: "ann", Groups: []string{"staff"}}
@@ -111,15 +112,15 @@ func TestAServerFollowsLDAPUntilItIsReloadedOrClosed(t *testing.T) {
 		return options.Broker.Security.Authorizer.Allows(ann, security.Write, destination.Parse("a.b", destination.Queue))
 	}
 	first, second := load(), load()
-	s := securitytest.Must(server.Start(t.Context(), first, slog.New(slog.DiscardHandler)))
+	s := testkit.Must(server.Start(t.Context(), first, slog.New(slog.DiscardHandler)))
 	expectEqual(t, mayWrite(first), true)
 	if err := slapd.Del(ldap.NewDelRequest("cn=write,cn=a.$,ou=queues,dc=test", nil)); err != nil {
 		t.Fatal(err)
 	}
-	securitytest.Await(t, "the right is gone", func() bool { return !mayWrite(first) })
+	testkit.Await(t, "the right is gone", func() bool { return !mayWrite(first) })
 	expectEqual(t, s.Reload(second), nil)
 	slapd.Put(t, "cn=write,cn=a.$,ou=queues,dc=test objectClass:groupOfNames member:cn=staff")
-	securitytest.Await(t, "the right is back", func() bool { return mayWrite(second) })
+	testkit.Await(t, "the right is back", func() bool { return mayWrite(second) })
 	expectEqual(t, mayWrite(first), false)
 
 	slapd.Stop()

@@ -9,6 +9,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/security"
 	"github.com/godwit-mq/godwit/internal/security/securitytest"
+	"github.com/godwit-mq/godwit/internal/testkit"
 )
 
 // Jasypt made this from the plain text, with the password "master key".
@@ -52,7 +53,7 @@ func expectRights(t *testing.T, authorizer security.Authorizer, principal *secur
 }
 
 func TestUsersAndRightsComeFromTheFile(t *testing.T) {
-	hash := securitytest.Must(security.HashPassword("bob-secret", security.MinCost))
+	hash := testkit.Must(security.HashPassword("bob-secret", security.MinCost))
 	s := accepted(t, loadXML(t, plugins(`<authorizationPlugin><map><authorizationMap><authorizationEntries>
 		<authorizationEntry queue="a.>, topic://b" read="x, staff"/><authorizationEntry queue="a.b" write="*"/>
 		<authorizationEntry queue="c" read="staff" write="ann" groupClass="org.apache.activemq.jaas.UserPrincipal"/>

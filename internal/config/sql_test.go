@@ -12,6 +12,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/security/securitytest"
 	"github.com/godwit-mq/godwit/internal/server"
 	"github.com/godwit-mq/godwit/internal/store/sql"
+	"github.com/godwit-mq/godwit/internal/testkit"
 )
 
 const jdbcAdapter = `<persistenceAdapter><jdbcPersistenceAdapter dataSource="#db"/></persistenceAdapter>`
@@ -88,9 +89,9 @@ func TestEachDriversTLSOptionsAreRead(t *testing.T) {
 		}
 	}
 	identity := securitytest.NewIdentity(t, "broker", nil)
-	folder := filepath.Dir(files{"client.crt": identity.CertificatePEM(), "client.pk8": string(securitytest.Must(x509.MarshalPKCS8PrivateKey(identity.Key)))}.write(t))
+	folder := filepath.Dir(files{"client.crt": identity.CertificatePEM(), "client.pk8": string(testkit.Must(x509.MarshalPKCS8PrivateKey(identity.Key)))}.write(t))
 	url := strings.ReplaceAll("jdbc:postgresql://db/mq?ssl=true&sslcert=@/client.crt&sslkey=@/client.pk8&sslrootcert=@/client.crt", "@", filepath.ToSlash(folder))
-	config := securitytest.Must(loadSQL(t, poolAt(url), jdbcAdapter).TLS.Config())
+	config := testkit.Must(loadSQL(t, poolAt(url), jdbcAdapter).TLS.Config())
 	if !config.RootCAs.Equal(identity.Pool()) || !config.Certificates[0].Leaf.Equal(identity.Certificate) || config.InsecureSkipVerify {
 		t.Errorf("the files give %+v", config)
 	}

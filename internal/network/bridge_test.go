@@ -20,6 +20,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/security/keystore"
 	"github.com/godwit-mq/godwit/internal/security/securitytest"
 	"github.com/godwit-mq/godwit/internal/server"
+	"github.com/godwit-mq/godwit/internal/testkit"
 )
 
 const duplex = `duplex="true" `
@@ -70,9 +71,9 @@ func TestMessagesOfOtherProtocolsAndOfTheSchedulerCross(t *testing.T) {
 	_, err = socket.Write([]byte("CONNECT\n\n\x00SEND\ndestination:/queue/q\npersistent:true\n\n0\x00"))
 	must(t, err)
 	far.expect(0, 1)
-	conn := securitytest.Must(amqp.Dial(t.Context(), "amqp://"+a.address, &amqp.ConnOptions{SASLType: amqp.SASLTypeAnonymous()}))
+	conn := testkit.Must(amqp.Dial(t.Context(), "amqp://"+a.address, &amqp.ConnOptions{SASLType: amqp.SASLTypeAnonymous()}))
 	defer func() { must(t, conn.Close()) }()
-	sender := securitytest.Must(securitytest.Must(conn.NewSession(t.Context(), nil)).NewSender(t.Context(), "q", nil))
+	sender := testkit.Must(testkit.Must(conn.NewSession(t.Context(), nil)).NewSender(t.Context(), "q", nil))
 	must(t, sender.Send(t.Context(), &amqp.Message{Header: &amqp.MessageHeader{Durable: true}, Value: "1"}, nil))
 	far.expect(1, 2)
 	a.user().send("q", 2, 3, func(c *message.Content) {

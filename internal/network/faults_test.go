@@ -21,9 +21,9 @@ import (
 	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/network"
 	"github.com/godwit-mq/godwit/internal/protocol/openwire/client"
-	"github.com/godwit-mq/godwit/internal/security/securitytest"
 	"github.com/godwit-mq/godwit/internal/server"
 	"github.com/godwit-mq/godwit/internal/store"
+	"github.com/godwit-mq/godwit/internal/testkit"
 )
 
 const folderVariable = "NETWORK_TEST_BROKER"
@@ -34,7 +34,7 @@ func TestMain(m *testing.M) {
 	if folder == "" {
 		os.Exit(m.Run())
 	}
-	s := securitytest.Must(server.Start(context.Background(), securitytest.Must(load(folder)), slog.Default()))
+	s := testkit.Must(server.Start(context.Background(), testkit.Must(load(folder)), slog.Default()))
 	fmt.Println(s.URLs()[0])
 	_, _ = io.Copy(io.Discard, os.Stdin)
 }
@@ -42,10 +42,10 @@ func TestMain(m *testing.M) {
 // spawn runs the node as a process, and returns what kills that.
 func (n *node) spawn() (kill func()) {
 	n.writeConfig()
-	command := exec.Command(securitytest.Must(os.Executable()))
+	command := exec.Command(testkit.Must(os.Executable()))
 	command.Env, command.Stderr = append(os.Environ(), folderVariable+"="+n.folder), n.t.Output()
-	securitytest.Must(command.StdinPipe())
-	output := securitytest.Must(command.StdoutPipe())
+	testkit.Must(command.StdinPipe())
+	output := testkit.Must(command.StdoutPipe())
 	must(n.t, command.Start())
 	kill = sync.OnceFunc(func() {
 		n.door.Switch("")
@@ -233,7 +233,7 @@ func TestRingsNeitherLoopNorRepeatAndFindTheOtherWayRound(t *testing.T) {
 		}
 		sender.send("q", 0, 50)
 		far.expectSet(0, 50)
-		securitytest.Await(t, "all are confirmed", func() bool {
+		testkit.Await(t, "all are confirmed", func() bool {
 			_, sum := all[0].demand("q")
 			return sum.Unconfirmed == 0
 		})
@@ -323,7 +323,7 @@ func newGroup(t *testing.T, name string) *group {
 	g := &group{replicas: nodes(t, 3), leaders: make(chan *node, 3)}
 	var peers []string
 	for range g.replicas {
-		listener := securitytest.Must(net.Listen("tcp", "127.0.0.1:0"))
+		listener := testkit.Must(net.Listen("tcp", "127.0.0.1:0"))
 		g.reserved = append(g.reserved, listener)
 		peers = append(peers, "tcp://"+listener.Addr().String())
 	}

@@ -19,18 +19,13 @@ import (
 	"github.com/godwit-mq/godwit/internal/network"
 	"github.com/godwit-mq/godwit/internal/network/networktest"
 	"github.com/godwit-mq/godwit/internal/protocol/openwire/client"
-	"github.com/godwit-mq/godwit/internal/security/securitytest"
 	"github.com/godwit-mq/godwit/internal/server"
+	"github.com/godwit-mq/godwit/internal/testkit"
 )
 
 const patience = time.Minute
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testkit.NoError
 
 func named(text string) destination.Name { return destination.Parse(text, destination.Queue) }
 
@@ -133,7 +128,7 @@ func (n *node) restart() {
 // await waits until one of the node's bridges is as wanted.
 func (n *node) await(what string, wanted func(network.Status) bool) {
 	n.t.Helper()
-	securitytest.Await(n.t, n.name+": "+what, func() bool { return slices.ContainsFunc(n.Network().Status(), wanted) })
+	testkit.Await(n.t, n.name+": "+what, func() bool { return slices.ContainsFunc(n.Network().Status(), wanted) })
 }
 
 func (n *node) awaitError(text string) {
@@ -156,7 +151,7 @@ func (n *node) demand(name string) (subscriptions int, sum network.Demand) {
 // awaitDemand waits until so many of the node's bridges forward a destination.
 func (n *node) awaitDemand(name string, bridges int) {
 	n.t.Helper()
-	securitytest.Await(n.t, fmt.Sprintf("%d bridges of %s forward %s", bridges, n.name, name), func() bool {
+	testkit.Await(n.t, fmt.Sprintf("%d bridges of %s forward %s", bridges, n.name, name), func() bool {
 		found, _ := n.demand(name)
 		return found == bridges
 	})
@@ -165,7 +160,7 @@ func (n *node) awaitDemand(name string, bridges int) {
 // expectCause waits until the node's only bridge would not take a message for that cause.
 func (n *node) expectCause(name string, m *message.Message, cause network.Cause) {
 	n.t.Helper()
-	securitytest.Await(n.t, fmt.Sprintf("%s is held for cause %d", name, cause), func() bool {
+	testkit.Await(n.t, fmt.Sprintf("%s is held for cause %d", name, cause), func() bool {
 		return slices.ContainsFunc(n.Network().Explain(named(name), m), func(h network.Hindrance) bool { return h.Cause == cause })
 	})
 }

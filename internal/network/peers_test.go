@@ -14,7 +14,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/protocol/openwire"
 	"github.com/godwit-mq/godwit/internal/protocol/openwire/wire"
 	"github.com/godwit-mq/godwit/internal/queue"
-	"github.com/godwit-mq/godwit/internal/security/securitytest"
+	"github.com/godwit-mq/godwit/internal/testkit"
 	"github.com/godwit-mq/godwit/internal/transport"
 )
 
@@ -33,7 +33,7 @@ func TestOnlyAPeerThatWasDialledOrAdministersAllQueuesIsTrustedWithClients(t *te
 		}
 		return slices.Sorted(slices.Values(found))
 	}
-	securitytest.Await(t, "only c is not trusted", func() bool {
+	testkit.Await(t, "only c is not trusted", func() bool {
 		trusted, others := a.Network().Peers()
 		return fmt.Sprint(names(trusted), names(others)) == "[b d] [c]"
 	})
@@ -94,7 +94,7 @@ func TestAPeerCannotListDurablesWithoutBound(t *testing.T) {
 	t.Parallel()
 	a := nodes(t, 1)[0]
 	start(a)
-	conn, options := transport.NewConn(securitytest.Must(net.Dial("tcp", a.address))), openwire.DefaultOptions()
+	conn, options := transport.NewConn(testkit.Must(net.Dial("tcp", a.address))), openwire.DefaultOptions()
 	options.MaxInactivity = 0
 	timeout := time.AfterFunc(5*patience, func() { conn.Close(net.ErrClosed) })
 	err := openwire.Dial(conn, nil, options, a.logger(), func(link openwire.Link) openwire.Bridge { return lister{link, 9, "topic://t"} })
@@ -108,7 +108,7 @@ func TestOnlySoManyWaysToOneConsumerAreCompared(t *testing.T) {
 	const compared = 64
 	a := nodes(t, 1)[0]
 	start(a)
-	conn := transport.NewConn(securitytest.Must(net.Dial("tcp", a.address)))
+	conn := transport.NewConn(testkit.Must(net.Dial("tcp", a.address)))
 	var peer sync.WaitGroup
 	defer peer.Wait()
 	defer conn.Close(net.ErrClosed)

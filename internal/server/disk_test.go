@@ -10,10 +10,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/godwit-mq/godwit/internal/security/securitytest"
 	"github.com/godwit-mq/godwit/internal/store"
 	"github.com/godwit-mq/godwit/internal/store/dirlock"
 	"github.com/godwit-mq/godwit/internal/store/storetest"
+	"github.com/godwit-mq/godwit/internal/testkit"
 )
 
 // A link stands for a mount.
@@ -47,5 +47,5 @@ func TestAMasterThatHasLostItsLockStopsWritingBeforeItIsClosed(t *testing.T) {
 	d := storetest.Drive(t, acquired)
 	t.Cleanup(func() { _ = d.Close() }) // It ends with the loss of the lock.
 	must(t, os.Remove(filepath.Join(options.Store.Foreign[0], "lock")))
-	securitytest.Await(t, "batches fail", func() bool { return errors.Is(d.Try(&store.Batch{}), store.ErrDeposed) })
+	testkit.Await(t, "batches fail", func() bool { return errors.Is(d.Try(&store.Batch{}), store.ErrDeposed) })
 }

@@ -21,7 +21,6 @@ import (
 	"github.com/godwit-mq/godwit/internal/protocol/openwire/wire"
 	"github.com/godwit-mq/godwit/internal/security"
 	"github.com/godwit-mq/godwit/internal/store"
-	"github.com/godwit-mq/godwit/internal/store/backup"
 	"github.com/godwit-mq/godwit/internal/store/journal"
 	"github.com/godwit-mq/godwit/internal/store/kahadb/kahadbtest"
 )
@@ -261,17 +260,12 @@ func (b besideTables) Acquire(ctx context.Context, _ func(error)) (store.Store, 
 
 func TestABackupOfAnImportIsRestoredWithOrWithoutActiveMQsData(t *testing.T) {
 	original, log := beside(t, "6.3.3"), slog.New(slog.DiscardHandler)
-	s, err := Start(t.Context(), original, log)
-	must(t, err)
-	var stream bytes.Buffer
-	must(t, errors.Join(s.Backup(t.Context(), &stream), s.Close()))
-	summary, err := backup.Verify(t.Context(), bytes.NewReader(stream.Bytes()), nil)
-	must(t, err)
+	stream, summary := backUp(t, original)
 	for _, left := range []folders{nil, original.Store.Foreign} {
 		options := original
 		options.Store = testOptions(t).Store
 		options.Store.Backend = besideTables{tables: left}
-		must(t, Restore(t.Context(), options, bytes.NewReader(stream.Bytes()), summary, nil, log))
+		must(t, Restore(t.Context(), options, bytes.NewReader(stream), summary, nil, log))
 		m := moveTo(t, options)
 		m.expect("ranked", info.Consumer{}, "priority 9", "priority 8", "priority 4", "priority 1")
 		m.expect("xa.in", info.Consumer{}, "left")

@@ -17,6 +17,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/network/discovery/discoverytest"
 	"github.com/godwit-mq/godwit/internal/security/keystore"
 	"github.com/godwit-mq/godwit/internal/security/securitytest"
+	"github.com/godwit-mq/godwit/internal/testkit"
 )
 
 func TestAConnectorIsPublishedAsItsPolicySays(t *testing.T) {
@@ -85,9 +86,9 @@ func TestOnlyAMasterAnnouncesItsConnector(t *testing.T) {
 	for range 2 {
 		must(t, (<-s.acquire(ctx, 0))())
 		url := s.URLs()[0]
-		securitytest.Await(t, "the port that the system chose is announced", func() bool { return heard.Load() == fmt.Sprint(url, true) })
+		testkit.Await(t, "the port that the system chose is announced", func() bool { return heard.Load() == fmt.Sprint(url, true) })
 		must(t, s.stepDown())
-		securitytest.Await(t, "it is withdrawn", func() bool { return heard.Load() == fmt.Sprint(url, false) })
+		testkit.Await(t, "it is withdrawn", func() bool { return heard.Load() == fmt.Sprint(url, false) })
 	}
 	must(t, s.Close())
 }
@@ -113,7 +114,7 @@ func TestBrokersOfAGroupBridgeToEachOtherAndNotToThemselves(t *testing.T) {
 	}
 	expect := func(s *Server, want ...string) {
 		t.Helper()
-		securitytest.Await(t, fmt.Sprint("it dials only ", want), func() bool {
+		testkit.Await(t, fmt.Sprint("it dials only ", want), func() bool {
 			var dialled []string
 			for _, bridge := range s.Network().Status() {
 				if bridge.Dialled {

@@ -13,8 +13,8 @@ import (
 	"github.com/godwit-mq/godwit/internal/security/keystore"
 	"github.com/godwit-mq/godwit/internal/security/securitytest"
 	"github.com/godwit-mq/godwit/internal/store"
-	"github.com/godwit-mq/godwit/internal/store/backup"
 	"github.com/godwit-mq/godwit/internal/store/journal"
+	"github.com/godwit-mq/godwit/internal/testkit"
 )
 
 var _ store.Group = (*replica)(nil)
@@ -59,13 +59,13 @@ func TestReplicasOverTLSAcceptOnlyCertificatesThatTheyTrust(t *testing.T) {
 	first, stopFirst := start(peers[0], authority)
 	defer stopFirst()
 	stranger, stopStranger := start(peers[1], nil)
-	securitytest.Await(t, "each side refuses the other", func() bool {
+	testkit.Await(t, "each side refuses the other", func() bool {
 		return strings.Contains(first.Status().Waiting, "unknown authority") && strings.Contains(stranger.Status().Waiting, "tls: ")
 	})
 	stopStranger()
 	second, stopSecond := start(peers[1], authority)
 	defer stopSecond()
-	securitytest.Await(t, "they have a leader", func() bool { return first.Status().Leader != "" && second.Status().Leader != "" })
+	testkit.Await(t, "they have a leader", func() bool { return first.Status().Leader != "" && second.Status().Leader != "" })
 }
 
 func TestAReplicaNeverStartsEmptyBesideOlderMessages(t *testing.T) {
@@ -87,17 +87,11 @@ func TestAReplicaNeverStartsEmptyBesideOlderMessages(t *testing.T) {
 
 func TestARestoredJournalFoundsAGroupAndAReplicaRefusesARestore(t *testing.T) {
 	original, log := beside(t, "6.3.3-multi-killed"), new(record).logger()
-	s, err := Start(t.Context(), original, log)
-	must(t, err)
-	var copied bytes.Buffer
-	must(t, s.Backup(t.Context(), &copied))
-	must(t, s.Close())
-	summary, err := backup.Verify(t.Context(), bytes.NewReader(copied.Bytes()), nil)
-	must(t, err)
+	copied, summary := backUp(t, original)
 
 	options, peers := testOptions(t), unusedAddresses(t, "127.0.0.6", 1)
 	options.Connectors, options.Store.Backend = original.Connectors, &Replicated{Bind: peers[0], Peers: peers, Secret: "secret"}
-	restore := func() error { return Restore(t.Context(), options, bytes.NewReader(copied.Bytes()), summary, nil, log) }
+	restore := func() error { return Restore(t.Context(), options, bytes.NewReader(copied), summary, nil, log) }
 	must(t, restore())
 	t.Run("restored", func(t *testing.T) { moveTo(t, options).expect("xa.in", info.Consumer{}, "left") })
 	if err := restore(); err == nil || !strings.Contains(err.Error(), "one copy of a replicated store") {

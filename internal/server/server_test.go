@@ -20,6 +20,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/protocol/openwire"
 	"github.com/godwit-mq/godwit/internal/route"
 	"github.com/godwit-mq/godwit/internal/store/journal"
+	"github.com/godwit-mq/godwit/internal/testkit"
 	"github.com/godwit-mq/godwit/internal/transport"
 )
 
@@ -70,12 +71,7 @@ func (r *record) await(t *testing.T, words string) string {
 	return ""
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testkit.NoError
 
 func touch(t *testing.T, path, contents string) {
 	t.Helper()

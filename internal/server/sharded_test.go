@@ -3,6 +3,7 @@ package server
 import (
 	"bytes"
 	"context"
+	"errors"
 	"log/slog"
 	"os"
 	"strings"
@@ -57,18 +58,12 @@ func TestSeveralJournalsAreBackedUpRestoredAndWiped(t *testing.T) {
 		options.Store.Backend = Disk{Filters: []*Filter{{PerDestination: true, SegmentBytes: 1 << 16}}}
 		return options
 	}
-	s, err := Start(t.Context(), split(), log)
-	must(t, err)
-	var copied bytes.Buffer
-	must(t, s.Backup(t.Context(), &copied))
-	must(t, s.Close())
-	summary, err := backup.Verify(t.Context(), bytes.NewReader(copied.Bytes()), nil)
-	must(t, err)
+	copied, summary := backUp(t, split())
 
 	restored := split()
 	must(t, os.RemoveAll(restored.Store.Foreign[0]))
 	restored.Store.Foreign = restored.Store.Foreign[:1]
-	must(t, Restore(t.Context(), restored, &copied, summary, nil, log))
+	must(t, Restore(t.Context(), restored, bytes.NewReader(copied), summary, nil, log))
 	if journals, err := OtherJournals(restored.Store); err != nil || len(journals) < 5 {
 		t.Errorf("got the journals %q and %v", journals, err)
 	}
@@ -80,4 +75,15 @@ func TestSeveralJournalsAreBackedUpRestoredAndWiped(t *testing.T) {
 	})
 	restored.Store.Wipe = true
 	moveTo(t, restored).expect("orders", info.Consumer{})
+}
+
+// backUp starts a server only to take a backup of it.
+func backUp(t *testing.T, options Options) ([]byte, backup.Summary) {
+	s, err := Start(t.Context(), options, new(record).logger())
+	must(t, err)
+	var copied bytes.Buffer
+	must(t, errors.Join(s.Backup(t.Context(), &copied), s.Close()))
+	summary, err := backup.Verify(t.Context(), bytes.NewReader(copied.Bytes()), nil)
+	must(t, err)
+	return copied.Bytes(), summary
 }

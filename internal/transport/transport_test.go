@@ -16,18 +16,15 @@ import (
 	"time"
 
 	"go.uber.org/goleak"
+
+	"github.com/godwit-mq/godwit/internal/testkit"
 )
 
 const patience = 30 * time.Second
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testkit.NoError
 
 // serve returns a function that connects to a new listener.
 func serve(t *testing.T, options Options, handle func(*Conn)) func() net.Conn {

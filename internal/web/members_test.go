@@ -4,9 +4,9 @@ import (
 	"net"
 	"testing"
 
-	"github.com/godwit-mq/godwit/internal/security/securitytest"
 	"github.com/godwit-mq/godwit/internal/server"
 	"github.com/godwit-mq/godwit/internal/server/servertest"
+	"github.com/godwit-mq/godwit/internal/testkit"
 )
 
 func TestAReplicatedStoreRefusesBadChangesAsTheClientsFault(t *testing.T) {
@@ -18,7 +18,7 @@ func TestAReplicatedStoreRefusesBadChangesAsTheClientsFault(t *testing.T) {
 	s := servertest.Start(t, func(o *server.Options) {
 		o.Store.Backend = &server.Replicated{Bind: self, Peers: []string{self}, Secret: "secret"}
 	})
-	securitytest.Await(t, "it leads", func() bool {
+	testkit.Await(t, "it leads", func() bool {
 		answer, err := s.Try(t.Context(), "GET /readyz", "")
 		return err == nil && answer.Status == 200
 	})

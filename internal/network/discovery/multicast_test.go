@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/godwit-mq/godwit/internal/network/discovery/discoverytest"
-	"github.com/godwit-mq/godwit/internal/security/securitytest"
+	"github.com/godwit-mq/godwit/internal/testkit"
 )
 
 // background runs work until the returned function is called, or the test ends.
@@ -53,7 +53,7 @@ func TestAListenerHearsOnlyItsOwnGroupsMulticast(t *testing.T) {
 	})
 	expect := func(want string) {
 		t.Helper()
-		securitytest.Await(t, "it knows "+want, func() bool { return latest.Load() == want })
+		testkit.Await(t, "it knows "+want, func() bool { return latest.Load() == want })
 	}
 	announce("tcp://stranger:1", func(o *Options) { o.Group = "other" })
 	announce("tcp://stranger:2", func(o *Options) { o.Interface = "absent" })

@@ -6,7 +6,6 @@ import (
 	"log/slog"
 	"net"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -16,6 +15,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/broker"
 	"github.com/godwit-mq/godwit/internal/protocol/amqp/wire"
 	"github.com/godwit-mq/godwit/internal/server"
+	"github.com/godwit-mq/godwit/internal/testkit"
 )
 
 const patience = 30 * time.Second
@@ -34,9 +34,7 @@ type fixture struct {
 	ctx     context.Context
 	options server.Options
 	server  *server.Server
-
-	mu  sync.Mutex // guards log
-	log strings.Builder
+	log     testkit.Log
 }
 
 func start(t *testing.T, changes ...func(setup)) *fixture {
@@ -50,10 +48,11 @@ func start(t *testing.T, changes ...func(setup)) *fixture {
 	for _, change := range changes {
 		change(setup{&f.options, connector})
 	}
+	f.log.ShowOnFailure(t)
 	f.launch()
 	t.Cleanup(func() {
 		if f.must(f.server.Close()); f.logged("level=ERROR") {
-			t.Errorf("the log has an error:\n%s", f.log.String())
+			t.Error("the log has an error")
 		}
 	})
 	return f
@@ -61,29 +60,15 @@ func start(t *testing.T, changes ...func(setup)) *fixture {
 
 func (f *fixture) launch() {
 	var err error
-	f.server, err = server.Start(f.Context(), f.options, slog.New(slog.NewTextHandler(f, &slog.HandlerOptions{Level: slog.LevelWarn})))
+	f.server, err = server.Start(f.Context(), f.options, f.log.Logger(slog.LevelWarn))
 	f.must(err)
 }
 
-func (f *fixture) Write(line []byte) (int, error) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return f.log.Write(line)
-}
-
-func (f *fixture) logged(words string) bool {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return strings.Contains(f.log.String(), words)
-}
+func (f *fixture) logged(words string) bool { return f.log.Has(words) }
 
 func (f *fixture) awaitWarning(words string) {
 	f.Helper()
-	for !f.logged(words) {
-		if time.Sleep(time.Millisecond); f.ctx.Err() != nil {
-			f.Fatalf("nothing was logged with %q", words)
-		}
-	}
+	f.log.Await(f, words)
 }
 
 func (f *fixture) must(err error) {

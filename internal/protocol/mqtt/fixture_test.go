@@ -4,9 +4,7 @@ import (
 	"errors"
 	"log/slog"
 	"strings"
-	"sync"
 	"testing"
-	"time"
 
 	"github.com/eclipse/paho.golang/packets"
 	"go.uber.org/goleak"
@@ -22,6 +20,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/security"
 	"github.com/godwit-mq/godwit/internal/store"
 	"github.com/godwit-mq/godwit/internal/store/journal"
+	"github.com/godwit-mq/godwit/internal/testkit"
 	"github.com/godwit-mq/godwit/internal/transport"
 )
 
@@ -44,9 +43,7 @@ type fixture struct {
 
 	broker         *broker.Broker
 	mqtt, openWire *transport.Listener
-
-	mu  sync.Mutex // guards log
-	log strings.Builder
+	log            testkit.Log
 }
 
 func start(t *testing.T, changes ...func(*fixture)) *fixture {
@@ -55,17 +52,18 @@ func start(t *testing.T, changes ...func(*fixture)) *fixture {
 	for _, change := range changes {
 		change(f)
 	}
+	f.log.ShowOnFailure(t)
 	f.open()
 	t.Cleanup(func() {
-		if f.close(); strings.Contains(f.warnings(), "level=ERROR") {
-			t.Errorf("the log has an error:\n%s", f.warnings())
+		if f.close(); f.log.Has("level=ERROR") {
+			t.Error("the log has an error")
 		}
 	})
 	return f
 }
 
 func (f *fixture) open() {
-	log := slog.New(slog.NewTextHandler(f, &slog.HandlerOptions{Level: slog.LevelWarn}))
+	log := f.log.Logger(slog.LevelWarn)
 	store := f.store
 	if store == nil {
 		var err error
@@ -92,17 +90,7 @@ func (f *fixture) restart() {
 	f.open()
 }
 
-func (f *fixture) Write(line []byte) (int, error) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return f.log.Write(line)
-}
-
-func (f *fixture) warnings() string {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return f.log.String()
-}
+func (f *fixture) warnings() string { return f.log.String() }
 
 func (f *fixture) must(err error) {
 	f.Helper()
@@ -120,16 +108,12 @@ func (f *fixture) equal(what string, got, want any) {
 
 func (f *fixture) await(what string, holds func() bool) {
 	f.Helper()
-	for deadline := time.Now().Add(mqtttest.Patience); !holds(); time.Sleep(time.Millisecond) {
-		if time.Now().After(deadline) {
-			f.Fatalf("this never happened: %s\n%s", what, f.warnings())
-		}
-	}
+	testkit.Await(f, what, holds)
 }
 
 func (f *fixture) awaitWarning(words string) {
 	f.Helper()
-	f.await("a warning with "+words, func() bool { return strings.Contains(f.warnings(), words) })
+	f.log.Await(f, words)
 }
 
 func (f *fixture) address() string { return f.mqtt.Address().String() }

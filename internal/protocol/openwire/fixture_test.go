@@ -25,6 +25,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/protocol/openwire/wire"
 	"github.com/godwit-mq/godwit/internal/security"
 	"github.com/godwit-mq/godwit/internal/server"
+	"github.com/godwit-mq/godwit/internal/testkit"
 	"github.com/godwit-mq/godwit/internal/transport"
 )
 
@@ -54,9 +55,7 @@ type fixture struct {
 	ctx    context.Context
 	server *server.Server
 	stop   func()
-
-	mu  sync.Mutex // guards log
-	log strings.Builder
+	log    testkit.Log
 }
 
 func start(t *testing.T, changes ...func(*server.Options, *server.Connector)) *fixture {
@@ -73,29 +72,20 @@ func start(t *testing.T, changes ...func(*server.Options, *server.Connector)) *f
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	t.Cleanup(cancel)
 	f := &fixture{T: t, ctx: ctx}
+	f.log.ShowOnFailure(t)
 	var err error
-	f.server, err = server.Start(f.Context(), options, slog.New(slog.NewTextHandler(f, &slog.HandlerOptions{Level: slog.LevelWarn})))
+	f.server, err = server.Start(f.Context(), options, f.log.Logger(slog.LevelWarn))
 	f.must(err)
 	f.stop = sync.OnceFunc(func() { f.must(f.server.Close()) })
 	t.Cleanup(func() {
-		if f.stop(); strings.Contains(f.warnings(), "level=ERROR") || strings.Contains(f.warnings(), passwordOf("")) {
-			t.Errorf("the log has an error or a password:\n%s", f.warnings())
+		if f.stop(); f.log.Has("level=ERROR") || f.log.Has(passwordOf("")) {
+			t.Error("the log has an error or a password")
 		}
 	})
 	return f
 }
 
-func (f *fixture) Write(line []byte) (int, error) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return f.log.Write(line)
-}
-
-func (f *fixture) warnings() string {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return f.log.String()
-}
+func (f *fixture) warnings() string { return f.log.String() }
 
 func (f *fixture) must(err error) {
 	f.Helper()
@@ -114,16 +104,12 @@ func (f *fixture) refused(err error, words string) {
 
 func (f *fixture) await(what string, holds func() bool) {
 	f.Helper()
-	for !holds() {
-		if time.Sleep(time.Millisecond); f.ctx.Err() != nil {
-			f.Fatalf("this never happened: %s\n%s", what, f.warnings())
-		}
-	}
+	testkit.Await(f, what, holds)
 }
 
 func (f *fixture) awaitWarning(words string) {
 	f.Helper()
-	f.await("a warning with "+words, func() bool { return strings.Contains(f.warnings(), words) })
+	f.log.Await(f, words)
 }
 
 func (f *fixture) dial(options client.Options) (*client.Conn, error) {

@@ -20,7 +20,7 @@ import (
 
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/info"
-	"github.com/godwit-mq/godwit/internal/security/securitytest"
+	"github.com/godwit-mq/godwit/internal/testkit"
 )
 
 type melliumChat struct {
@@ -142,7 +142,7 @@ func TestAnAnonymousClientWorksOffAQueueForOpenWire(t *testing.T) {
 	f.awaitSize("orders", 2)
 	_, _, err = c.Send(goxmpp.Chat{Remote: "done@queue.localhost", Type: "chat", Text: "result"})
 	f.Must(err)
-	securitytest.Await(t, "the library has answered the pings", func() bool {
+	testkit.Await(t, "the library has answered the pings", func() bool {
 		f.Must(c.PingC2S("", ""))
 		hear(f, c, func(goxmpp.IQ) bool { return true })
 		return f.broker.Figures(destination.Parse("orders", destination.Queue)).Size == 0

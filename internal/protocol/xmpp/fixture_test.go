@@ -21,6 +21,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/security/securitytest"
 	"github.com/godwit-mq/godwit/internal/server"
 	"github.com/godwit-mq/godwit/internal/server/servertest"
+	"github.com/godwit-mq/godwit/internal/testkit"
 	"github.com/godwit-mq/godwit/internal/xmltree"
 )
 
@@ -92,7 +93,7 @@ func keys(t *testing.T) (func(*server.Options), *tls.Config) {
 
 func (f *fixture) awaitSize(queue string, size int64) {
 	f.Helper()
-	securitytest.Await(f, fmt.Sprint(queue, " holds ", size), func() bool {
+	testkit.Await(f, fmt.Sprint(queue, " holds ", size), func() bool {
 		return f.broker.Figures(destination.Parse(queue, destination.Queue)).Size == size
 	})
 }

@@ -15,6 +15,7 @@ import (
 	"software.sslmate.com/src/go-pkcs12"
 
 	"github.com/godwit-mq/godwit/internal/security/securitytest"
+	"github.com/godwit-mq/godwit/internal/testkit"
 )
 
 const password = "störe-secret"
@@ -28,7 +29,7 @@ func jksFile(t testing.TB, owner, issuer, trusted *securitytest.Identity) []byte
 	if err := errors.Join(
 		store.SetTrustedCertificateEntry("trusted", jks.TrustedCertificateEntry{Certificate: certificate(trusted)}),
 		store.SetPrivateKeyEntry("key", jks.PrivateKeyEntry{
-			PrivateKey: securitytest.Must(x509.MarshalPKCS8PrivateKey(owner.Key)), CertificateChain: []jks.Certificate{certificate(owner), certificate(issuer)},
+			PrivateKey: testkit.Must(x509.MarshalPKCS8PrivateKey(owner.Key)), CertificateChain: []jks.Certificate{certificate(owner), certificate(issuer)},
 		}, []byte("key-secret")),
 		store.Store(file, []byte("st\xf6re-secret")),
 	); err != nil {
@@ -45,8 +46,8 @@ func TestEachFormatGivesItsChainAndItsTrust(t *testing.T) {
 	others := []*x509.Certificate{friend.Certificate, issuer.Certificate}
 	for format, data := range map[string][]byte{
 		"JKS":        jksFile(t, owner, issuer, friend),
-		"PKCS12":     securitytest.Must(pkcs12.Modern.Encode(owner.Key, owner.Certificate, others, password)),
-		"old PKCS12": securitytest.Must(pkcs12.LegacyRC2.Encode(owner.Key, owner.Certificate, others, password)),
+		"PKCS12":     testkit.Must(pkcs12.Modern.Encode(owner.Key, owner.Certificate, others, password)),
+		"old PKCS12": testkit.Must(pkcs12.LegacyRC2.Encode(owner.Key, owner.Certificate, others, password)),
 		"PEM":        []byte("\uFEFF" + strings.ReplaceAll(issuer.CertificatePEM()+friend.CertificatePEM()+owner.PEM(), "\n", "\r\n")),
 	} {
 		store := Store{data, password, "key-secret"}
@@ -65,7 +66,7 @@ func TestEachFormatGivesItsChainAndItsTrust(t *testing.T) {
 	if pool, err := (Store{Data: jksFile(t, owner, issuer, friend)}).Trusted(); !trusted.Equal(pool) {
 		t.Errorf("JKS without a password: %v", err)
 	}
-	certificates := Store{Data: securitytest.Must(pkcs12.Modern.EncodeTrustStore(others[:1], password)), Password: password}
+	certificates := Store{Data: testkit.Must(pkcs12.Modern.EncodeTrustStore(others[:1], password)), Password: password}
 	if pool, err := certificates.Trusted(); !friend.Pool().Equal(pool) {
 		t.Errorf("a PKCS12 trust store: %v", err)
 	}
@@ -78,7 +79,7 @@ func FuzzStore(f *testing.F) {
 	owner := securitytest.NewIdentity(f, "owner", nil)
 	f.Add(jksFile(f, owner, owner, owner))
 	f.Add([]byte(owner.PEM()))
-	f.Add(securitytest.Must(pkcs12.Passwordless.Encode(owner.Key, owner.Certificate, nil, "")))
+	f.Add(testkit.Must(pkcs12.Passwordless.Encode(owner.Key, owner.Certificate, nil, "")))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		if identities, err := (Store{Data: data, KeyPassword: "key-secret"}).Identities(); (err == nil) == (identities == nil) {
 			t.Errorf("%d identities and %v", len(identities), err)
@@ -92,8 +93,8 @@ func shake(t *testing.T, policy Policy, keys *Keys, client *securitytest.Identit
 	if err := policy.Check(keys); err != nil {
 		return tls.ConnectionState{}, err
 	}
-	listener := securitytest.Must(net.Listen("tcp", "127.0.0.1:0"))
-	far, near := securitytest.Must(net.Dial("tcp", listener.Addr().String())), securitytest.Must(listener.Accept())
+	listener := testkit.Must(net.Listen("tcp", "127.0.0.1:0"))
+	far, near := testkit.Must(net.Dial("tcp", listener.Addr().String())), testkit.Must(listener.Accept())
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
@@ -133,7 +134,7 @@ func TestAHandshakeFollowsThePolicy(t *testing.T) {
 	} {
 		keys := &Keys{Identities: []tls.Certificate{*good.TLS()}, Trusted: issuer.Pool()}
 		if c.list != nil {
-			keys.Revoked = securitytest.Must(ParseRevocations(c.list))
+			keys.Revoked = testkit.Must(ParseRevocations(c.list))
 		}
 		if state, err := shake(t, c.policy, keys, c.client); (err == nil) != (c.version != 0) || err == nil && state.Version != c.version {
 			t.Errorf("%s: version %x, %v", name, state.Version, err)

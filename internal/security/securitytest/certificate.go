@@ -12,15 +12,9 @@ import (
 	"net"
 	"testing"
 	"time"
-)
 
-// Must returns a value whose making cannot fail unless the test's own setup is broken.
-func Must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
+	"github.com/godwit-mq/godwit/internal/testkit"
+)
 
 // Identity is a key, and a certificate for 127.0.0.1 that can also issue others.
 type Identity struct {
@@ -36,12 +30,12 @@ func NewIdentity(t testing.TB, name string, issuer *Identity) *Identity {
 		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(time.Hour), IsCA: true, BasicConstraintsValid: true,
 		KeyUsage: x509.KeyUsageDigitalSignature | x509.KeyUsageCertSign | x509.KeyUsageCRLSign,
 	}
-	identity := &Identity{Must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader)), template}
+	identity := &Identity{testkit.Must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader)), template}
 	if issuer == nil {
 		issuer = identity
 	}
-	der := Must(x509.CreateCertificate(rand.Reader, template, issuer.Certificate, identity.Key.Public(), issuer.Key))
-	identity.Certificate = Must(x509.ParseCertificate(der))
+	der := testkit.Must(x509.CreateCertificate(rand.Reader, template, issuer.Certificate, identity.Key.Public(), issuer.Key))
+	identity.Certificate = testkit.Must(x509.ParseCertificate(der))
 	return identity
 }
 
@@ -52,7 +46,7 @@ func (i *Identity) CertificatePEM() string {
 
 // PEM returns the key and the certificate.
 func (i *Identity) PEM() string {
-	return string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: Must(x509.MarshalPKCS8PrivateKey(i.Key))})) + i.CertificatePEM()
+	return string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: testkit.Must(x509.MarshalPKCS8PrivateKey(i.Key))})) + i.CertificatePEM()
 }
 
 // Pool trusts only this identity.
@@ -74,5 +68,5 @@ func (i *Identity) Revoke(until time.Time, revoked ...*Identity) []byte {
 		list.RevokedCertificateEntries = append(list.RevokedCertificateEntries,
 			x509.RevocationListEntry{SerialNumber: identity.Certificate.SerialNumber, RevocationTime: list.ThisUpdate})
 	}
-	return pem.EncodeToMemory(&pem.Block{Type: "X509 CRL", Bytes: Must(x509.CreateRevocationList(rand.Reader, list, i.Certificate, i.Key))})
+	return pem.EncodeToMemory(&pem.Block{Type: "X509 CRL", Bytes: testkit.Must(x509.CreateRevocationList(rand.Reader, list, i.Certificate, i.Key))})
 }

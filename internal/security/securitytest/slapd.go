@@ -10,9 +10,10 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/go-ldap/ldap/v3"
+
+	"github.com/godwit-mq/godwit/internal/testkit"
 )
 
 // The directory's top entry, and who may change it.
@@ -49,19 +50,9 @@ type Slapd struct {
 	Stop func()
 }
 
-// Await polls until a condition holds.
-func Await(t testing.TB, what string, condition func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(30 * time.Second); !condition(); time.Sleep(5 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatal("gave up waiting until " + what)
-		}
-	}
-}
-
 func freeAddress(t testing.TB) string {
-	listener := Must(new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0"))
-	return Must(listener.Addr().String(), listener.Close())
+	listener := testkit.Must(new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0"))
+	return testkit.Must(listener.Addr().String(), listener.Close())
 }
 
 // StartSlapd skips the test if slapd is not installed, unless GODWIT_REQUIRE_SLAPD is 1.
@@ -81,7 +72,7 @@ func StartSlapd(t testing.TB) *Slapd {
 	// Both only report that the process has been killed.
 	s.Stop = sync.OnceFunc(func() { _, _ = command.Process.Kill(), command.Wait() })
 	t.Cleanup(s.Stop)
-	Await(t, "slapd accepts connections", func() bool {
+	testkit.Await(t, "slapd accepts connections", func() bool {
 		conn, err := ldap.DialURL(s.URL)
 		s.Conn = conn
 		return err == nil

@@ -15,6 +15,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/store/journal"
 	"github.com/godwit-mq/godwit/internal/store/memory"
 	"github.com/godwit-mq/godwit/internal/store/storetest"
+	"github.com/godwit-mq/godwit/internal/testkit"
 )
 
 type writerFunc func([]byte) (int, error)
@@ -44,12 +45,7 @@ func openJournal(t testing.TB, directory string, limitBytes int64) store.Store {
 	return opened
 }
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testkit.NoError
 
 func tapped(t testing.TB, s store.Store) (*Tap, *storetest.Driver) {
 	tap := NewTap(s)

@@ -23,42 +23,6 @@ func mustOpen(b *testing.B, directory string) *Journal {
 	return j
 }
 
-// pump sends count messages of 1 KiB to backlog 1, with so many waiting for their sync at a time.
-func pump(b *testing.B, j *Journal, count, outstanding int, consume bool) {
-	payload, done := make([]byte, 1024), make(chan struct{})
-	sent, completed := 0, 0
-	send := func(batch *store.Batch) {
-		if sent < count {
-			sent++
-			batch.Adds[0].Sequence, batch.Adds[0].Origin.Sequence = uint64(sent), batch.Adds[0].Origin.Sequence+1
-			j.Append(batch)
-		}
-	}
-	j.Start(func(batches []*store.Batch) {
-		for _, batch := range batches {
-			if batch.Err != nil {
-				b.Error(batch.Err)
-			}
-			if len(batch.Defines) > 0 {
-				for producer := range outstanding {
-					origin := storetest.Origin(fmt.Sprint("ID:benchmark-40000-1700000000000-1:", producer), 0)
-					send(&store.Batch{Adds: []store.Add{{Payload: payload, Targets: []store.Target{{Backlog: 1}}, Origin: origin}}})
-				}
-				continue
-			}
-			if consume {
-				j.Remove(store.Ref{Backlog: 1, Key: batch.Adds[0].Sequence})
-			}
-			send(batch)
-			if completed++; completed == count {
-				close(done)
-			}
-		}
-	})
-	j.Append(&store.Batch{Defines: []store.Definition{{Backlog: 1}}})
-	<-done
-}
-
 func BenchmarkAppend(b *testing.B) {
 	for _, consume := range []bool{true, false} {
 		for _, outstanding := range []int{1, 16, 256} {
@@ -67,7 +31,7 @@ func BenchmarkAppend(b *testing.B) {
 				b.SetBytes(1024)
 				b.ReportAllocs()
 				b.ResetTimer()
-				pump(b, j, b.N, outstanding, consume)
+				storetest.Pump(b, j, b.N, outstanding, 1024, consume)
 			})
 		}
 	}
@@ -76,7 +40,7 @@ func BenchmarkAppend(b *testing.B) {
 func BenchmarkRead(b *testing.B) {
 	const stored, perRead = 200_000, 200
 	j := mustOpen(b, b.TempDir())
-	pump(b, j, stored, 1024, false)
+	storetest.Pump(b, j, stored, 1024, 1024, false)
 	for _, stride := range []int{1, 16} {
 		b.Run(fmt.Sprint("stride=", stride), func(b *testing.B) {
 			b.SetBytes(1024)
@@ -98,7 +62,7 @@ func BenchmarkRead(b *testing.B) {
 func BenchmarkOpenAfterKill(b *testing.B) {
 	running := b.TempDir()
 	j := mustOpen(b, running)
-	pump(b, j, 1_030_000, 1024, false)
+	storetest.Pump(b, j, 1_030_000, 1024, 1024, false)
 	unclosed, err := os.ReadFile(filepath.Join(running, checkpointName))
 	if err != nil {
 		b.Fatal(err)

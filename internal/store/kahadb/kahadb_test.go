@@ -17,14 +17,10 @@ import (
 
 	"github.com/godwit-mq/godwit/internal/protocol/openwire/wire"
 	"github.com/godwit-mq/godwit/internal/store/kahadb/kahadbtest"
+	"github.com/godwit-mq/godwit/internal/testkit"
 )
 
-func must(tb testing.TB, err error) {
-	tb.Helper()
-	if err != nil {
-		tb.Fatal(err)
-	}
-}
+var must = testkit.NoError
 
 // contents is a Visitor that lists the texts of the messages under each queue, subscription and so on.
 // Without lists it skips them.

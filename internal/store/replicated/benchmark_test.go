@@ -13,6 +13,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/store"
 	"github.com/godwit-mq/godwit/internal/store/journal"
 	"github.com/godwit-mq/godwit/internal/store/storetest"
+	"github.com/godwit-mq/godwit/internal/testkit"
 )
 
 var backlog = flag.Int("backlog", 2_000_000, "how many messages BenchmarkNewLeader stores")
@@ -80,44 +81,6 @@ func (g *trio) lead() (acquired store.Store, leader int) {
 	return acquired, leader
 }
 
-// pump sends so many messages to backlog 1, with some waiting for their confirmation at a time.
-func pump(b *testing.B, s store.Store, count, outstanding, size int, consume bool) {
-	payload, done := make([]byte, size), make(chan error, 1)
-	sent, completed := 0, 0
-	send := func(batch *store.Batch) {
-		if sent < count {
-			sent++
-			batch.Adds[0].Sequence, batch.Adds[0].Origin.Sequence = uint64(sent), batch.Adds[0].Origin.Sequence+1
-			s.Append(batch)
-		}
-	}
-	var failure error
-	s.Start(func(batches []*store.Batch) {
-		for _, batch := range batches {
-			if batch.Err != nil {
-				failure = batch.Err
-			}
-			for producer := range outstanding * len(batch.Defines) {
-				origin := storetest.Origin(fmt.Sprint("ID:benchmark-40000-1700000000000-1:", producer), 0)
-				send(&store.Batch{Adds: []store.Add{{Payload: payload, Targets: []store.Target{{Backlog: 1}}, Origin: origin}}})
-			}
-			for _, add := range batch.Adds {
-				if consume {
-					s.Remove(store.Ref{Backlog: 1, Key: add.Sequence})
-				}
-				send(batch)
-				if completed++; completed == count {
-					done <- failure
-				}
-			}
-		}
-	})
-	s.Append(&store.Batch{Defines: []store.Definition{{Backlog: 1}}})
-	if err := errors.Join(<-done, s.Close()); err != nil {
-		b.Fatal(err)
-	}
-}
-
 // BenchmarkAppend compares three replicas on one machine with a plain journal, for messages of 1 KiB that are consumed.
 func BenchmarkAppend(b *testing.B) {
 	for _, outstanding := range []int{1, 16, 256} {
@@ -133,7 +96,8 @@ func BenchmarkAppend(b *testing.B) {
 				}
 				b.ReportAllocs()
 				b.ResetTimer()
-				pump(b, s, b.N, outstanding, 1024, true)
+				storetest.Pump(b, s, b.N, outstanding, 1024, true)
+				testkit.NoError(b, s.Close())
 				b.StopTimer()
 				b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "msg/s")
 			})
@@ -146,7 +110,8 @@ func BenchmarkAppend(b *testing.B) {
 func BenchmarkNewLeader(b *testing.B) {
 	g := newTrio(b)
 	s, leader := g.lead()
-	pump(b, s, *backlog, 1024, 100, false)
+	storetest.Pump(b, s, *backlog, 1024, 100, false)
+	testkit.NoError(b, s.Close())
 	for b.Loop() {
 		killed := leader
 		g.nodes[killed].do(func(c *core) { c.fail(errors.New("killed")) })

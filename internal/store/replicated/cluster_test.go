@@ -1,7 +1,6 @@
 package replicated
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -18,6 +17,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/store/journal"
 	"github.com/godwit-mq/godwit/internal/store/journal/simulated"
 	"github.com/godwit-mq/godwit/internal/store/storetest"
+	"github.com/godwit-mq/godwit/internal/testkit"
 )
 
 // fabric is a network in memory, for a synctest bubble.
@@ -134,7 +134,7 @@ type cluster struct {
 	// serve, if set, is given each tenure, and returns when it has ended.
 	serve   func(*machine, *served)
 	tenures chan *served
-	log     syncBuffer
+	log     testkit.Log
 }
 
 type machine struct {
@@ -158,23 +158,6 @@ type served struct {
 	ctx context.Context
 }
 
-type syncBuffer struct {
-	mutex sync.Mutex
-	bytes.Buffer
-}
-
-func (b *syncBuffer) Write(data []byte) (int, error) {
-	b.mutex.Lock()
-	defer b.mutex.Unlock()
-	return b.Buffer.Write(data)
-}
-
-func (b *syncBuffer) text() string {
-	b.mutex.Lock()
-	defer b.mutex.Unlock()
-	return b.String()
-}
-
 // newCluster has so many machines, of which the first few are the peers. None is running.
 func newCluster(t *testing.T, machines, peers int) *cluster {
 	c := &cluster{
@@ -190,7 +173,7 @@ func newCluster(t *testing.T, machines, peers int) *cluster {
 	}
 	t.Cleanup(func() {
 		if c.stop(c.machines...); t.Failed() {
-			text := c.log.text()
+			text := c.log.String()
 			t.Log(text[max(0, len(text)-8000):])
 		}
 	})

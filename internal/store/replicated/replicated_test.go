@@ -182,7 +182,7 @@ func TestAFollowerThatIsFarBehindTakesOnlyWhatItLacks(t *testing.T) {
 		c.start(behind)
 		c.await("it has caught up", func() bool { return s.machine.node.Status().Members[behind.address[0]-'a'].Lag == 0 })
 		c.fabric.mutex.Lock()
-		if c.fabric.tap = nil; sent > 250*len(body(0)) || !strings.Contains(c.log.text(), "takes a copy") {
+		if c.fabric.tap = nil; sent > 250*len(body(0)) || !c.log.Has("takes a copy") {
 			c.Errorf("100 messages took %d bytes", sent)
 		}
 		c.fabric.mutex.Unlock()
@@ -342,7 +342,7 @@ func TestAnOldOrBorrowedDirectoryRejoinsAsANewMember(t *testing.T) {
 			c.start(m)
 			fill(d, 5)
 			time.Sleep(time.Second)
-			if c.makeLeader(m); !strings.Contains(c.log.text(), "counts as a new member") {
+			if c.makeLeader(m); !c.log.Has("counts as a new member") {
 				c.Error("it kept its id")
 			}
 			c.expectAll(15)

@@ -310,7 +310,7 @@ func TestFaultsLoseNothingConfirmedAndLeaveEqualReplicas(t *testing.T) {
 				for _, problem := range s.problems {
 					t.Error(problem)
 				}
-				t.Logf("%d steps, %d tenures, %d images", s.confirmed, len(s.starts), strings.Count(s.log.text(), "takes a copy"))
+				t.Logf("%d steps, %d tenures, %d images", s.confirmed, len(s.starts), strings.Count(s.log.String(), "takes a copy"))
 			})
 		})
 	}

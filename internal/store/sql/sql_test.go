@@ -13,11 +13,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/godwit-mq/godwit/internal/security/securitytest"
 	"github.com/godwit-mq/godwit/internal/store"
 	"github.com/godwit-mq/godwit/internal/store/sql"
 	"github.com/godwit-mq/godwit/internal/store/sql/sqltest"
 	"github.com/godwit-mq/godwit/internal/store/storetest"
+	"github.com/godwit-mq/godwit/internal/testkit"
 )
 
 func TestMain(m *testing.M) {
@@ -47,12 +47,7 @@ func leased(o *sql.Options) { o.Locker.Lease = true }
 
 func impatient(o *sql.Options) { o.Locker.FailIfLocked = true }
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testkit.NoError
 
 func (b *broker) try() (store.Store, error) {
 	ctx, cancel := context.WithTimeout(b.t.Context(), time.Minute)
@@ -84,7 +79,7 @@ func settle(t *testing.T, s store.Store) {
 	done := make(chan struct{})
 	s.Append(&store.Batch{Owner: func() { close(done) }})
 	<-done
-	securitytest.Await(t, "the janitor is done", s.(*sql.Store).Tidied)
+	testkit.Await(t, "the janitor is done", s.(*sql.Store).Tidied)
 }
 
 func expectPayloads(t *testing.T, d *storetest.Driver, want ...string) {
@@ -151,7 +146,7 @@ func TestALoneRemovalIsWrittenWithoutABatch(t *testing.T) {
 		d := newBroker(t, server.NewDatabase(t).Database).lead()
 		d.Define(1)
 		d.Remove(store.Ref{Backlog: 1, Key: d.Send("gone", 1)})
-		securitytest.Await(t, "the message is deleted", func() bool { return d.Usage() == 0 })
+		testkit.Await(t, "the message is deleted", func() bool { return d.Usage() == 0 })
 	})
 }
 
@@ -177,8 +172,8 @@ func TestOneBrokerLeadsAtATimeWhicheverLockersTheyUse(t *testing.T) {
 			locker := func(o *sql.Options) { o.Locker.Lease = lease }
 			newBroker(t, database, locker, impatient).expectRefusal("tester holds the lock")
 			standby, acquired := newBroker(t, database, locker), make(chan store.Store)
-			go func() { acquired <- securitytest.Must(standby.try()) }()
-			securitytest.Await(t, "the standby knows the master", func() bool { return standby.Status().Leader == "tester" })
+			go func() { acquired <- testkit.Must(standby.try()) }()
+			testkit.Await(t, "the standby knows the master", func() bool { return standby.Status().Leader == "tester" })
 			want = append(want, fmt.Sprint("term ", i))
 			if d.Send(want[i], 1); !master.Status().Master || standby.Status().Master {
 				t.Errorf("the master is %+v and the standby %+v", master.Status(), standby.Status())

@@ -17,6 +17,7 @@ import (
 
 	"github.com/godwit-mq/godwit/internal/broker"
 	"github.com/godwit-mq/godwit/internal/server"
+	"github.com/godwit-mq/godwit/internal/testkit"
 )
 
 const (
@@ -28,12 +29,7 @@ func errorLog(tb testing.TB) *slog.Logger {
 	return slog.New(slog.NewTextHandler(tb.Output(), &slog.HandlerOptions{Level: slog.LevelError}))
 }
 
-func must(tb testing.TB, err error) {
-	tb.Helper()
-	if err != nil {
-		tb.Fatal(err)
-	}
-}
+var must = testkit.NoError
 
 // browser is a user of the console who runs no script.
 type browser struct {
