@@ -154,7 +154,7 @@ func (t *tenure) openStore(ctx context.Context) (store.Store, error) {
 		return nil, errors.Join(err, main.Close())
 	}
 	split, err := sharded.Open(sharded.Options{
-		Place: d.placer(), Found: found, Delete: remove, Logger: s.log, OnFailure: t.stop, Lenient: true,
+		Place: d.placer(), Found: found, Delete: remove, Logger: s.log, OnFailure: t.stop,
 		Open: func(shard string) (*journal.Journal, int64, error) {
 			if shard == sharded.Main {
 				return main, 0, nil

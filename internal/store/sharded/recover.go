@@ -53,9 +53,9 @@ func (s *Store) add(name string, opened *journal.Journal, limitBytes int64) (*sh
 			s.stored.Audit().AddRange(producer, each)
 		}
 	}
-	h := &shard{Journal: opened, name: name, limitBytes: limitBytes}
-	if s.options.Lenient && limitBytes > 0 {
-		h.limitBytes, h.share = 0, &store.Share{Usage: opened.Usage, LimitBytes: limitBytes}
+	h := &shard{Journal: opened, name: name}
+	if limitBytes > 0 {
+		h.share = &store.Share{Usage: opened.Usage, LimitBytes: limitBytes}
 	}
 	contents := opened.StartSyncing(func(batches []*store.Batch) { s.arrive(h, batches) }, isPart)
 	shards := append(slices.Clip(s.all()), h)

@@ -29,15 +29,15 @@ type partStored chan error
 type round struct {
 	*Store
 	parts map[*shard]*store.Batch
-	// sizes has the bytes of each part's messages, and bytes their sum. rooms has the free space of the disks so far asked.
-	sizes, rooms map[*shard]int64
-	bytes        int64
+	// bytes is the size of the parts' messages. rooms has the free space of the disks so far asked.
+	bytes int64
+	rooms map[*shard]int64
 	// founded are the shards that the main one does not list yet.
 	founded []*shard
 }
 
 func (s *Store) newRound() *round {
-	return &round{Store: s, parts: map[*shard]*store.Batch{}, sizes: map[*shard]int64{}, rooms: map[*shard]int64{}}
+	return &round{Store: s, parts: map[*shard]*store.Batch{}, rooms: map[*shard]int64{}}
 }
 
 // runRounds works until nothing waits.
@@ -147,10 +147,9 @@ func (r *round) take(batch *store.Batch) error {
 		part.Defines = append(part.Defines, definition)
 	}
 	for home, added := range adds {
-		part, bytes := r.part(home), sizeOf(added)
+		part := r.part(home)
 		part.Adds = append(part.Adds, added...)
-		r.sizes[home] += bytes
-		r.bytes += bytes
+		r.bytes += sizeOf(added)
 	}
 	for _, ref := range batch.Removes {
 		r.remove(ref)
@@ -240,18 +239,14 @@ func (r *round) split(adds []store.Add, newHomes map[store.BacklogID]*shard) map
 	return split
 }
 
-// admit sets a batch's Err unless its messages are within the limits, and would fit even if all shards shared one disk.
+// admit sets a batch's Err unless its messages would fit, even if all shards shared one disk.
 func (r *round) admit(batch *store.Batch, adds map[*shard][]store.Add) error {
 	if len(adds) == 0 {
 		return nil
 	}
 	total := r.bytes
-	for home, added := range adds {
-		bytes := sizeOf(added)
-		if total += bytes; !home.admits(r.sizes[home], bytes) {
-			batch.Err = fmt.Errorf("%w: %s has reached its storeUsage limit of %d bytes", store.ErrFull, describe(home.name), home.limitBytes)
-			return nil
-		}
+	for _, added := range adds {
+		total += sizeOf(added)
 	}
 	for _, each := range append(slices.Collect(maps.Keys(adds)), r.all()[0]) {
 		if _, asked := r.rooms[each]; !asked {
@@ -267,6 +262,15 @@ func (r *round) admit(batch *store.Batch, adds map[*shard][]store.Add) error {
 		}
 	}
 	return nil
+}
+
+// sizeOf estimates what messages take in a journal.
+func sizeOf(adds []store.Add) (bytes int64) {
+	const recordBytes, targetBytes = 64, 11
+	for i := range adds {
+		bytes += int64(recordBytes + len(adds[i].Payload) + len(adds[i].Origin.Producer.Connection) + targetBytes*len(adds[i].Targets))
+	}
+	return bytes
 }
 
 func describe(name string) string {

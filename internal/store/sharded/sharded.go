@@ -9,7 +9,7 @@
 //
 //   - A round is whole or absent after any crash: it is committed once the main shard's record is durable.
 //   - A round's parts are synced, whatever a shard's setting, before anything later is handed to any shard.
-//   - Nothing refuses a committed part: limits and free space are checked before the record is written.
+//   - Nothing refuses a committed part: free space is checked before the record is written.
 //   - Batches complete in order, so all before a confirmed one are durable. Of the unconfirmed ones, a crash keeps the
 //     first few of each shard.
 //
@@ -38,10 +38,8 @@ const MaxShards = 1024
 type Options struct {
 	// Place names the shard for a backlog. One that lives elsewhere moves there when it is empty as the store opens.
 	Place func(store.Definition) string
-	// Open opens or makes a shard's journal, which has no limit of its own. A limit of zero is none.
+	// Open opens or makes a shard's journal, which has no limit of its own. limitBytes is for ShareOf, and zero is none.
 	Open func(name string) (_ *journal.Journal, limitBytes int64, _ error)
-	// Lenient refuses nothing for a limit. It is then for the caller to hold messages back, by ShareOf.
-	Lenient bool
 	// Found are shards that exist. They are opened even if the main shard has lost its list.
 	Found []string
 	// Delete, if set, is called as the store opens, for each shard without backlogs. That is closed by then.
@@ -54,16 +52,14 @@ type Options struct {
 
 type shard struct {
 	*journal.Journal
-	name       string
-	limitBytes int64
-	// share has the limit instead, if there is one and the store is lenient.
+	name string
+	// share is nil if the shard has no limit.
 	share *store.Share
 
 	// The store's mutex guards the rest.
 
-	// tickets are those of the direct batches that the journal has, in order, and bytes is their size.
+	// tickets are those of the direct batches that the journal has, in order.
 	tickets fifo[uint64]
-	bytes   int64
 	// unsynced says that the last thing that the journal was given is a lone removal.
 	unsynced bool
 }
@@ -172,12 +168,10 @@ func (s *Store) sendDirect(batch *store.Batch) bool {
 	if home == nil || s.failure != nil {
 		return false
 	}
-	bytes := sizeOf(batch.Adds)
-	if messages, _, err := s.offered.Screen(batch); err != nil || messages < len(batch.Adds) || !home.admits(home.bytes, bytes) {
+	if messages, _, err := s.offered.Screen(batch); err != nil || messages < len(batch.Adds) {
 		return false
 	}
 	s.offered.Apply(&store.Batch{Adds: batch.Adds})
-	home.bytes += bytes
 	s.tickets.push(ticket{batch: batch})
 	s.hand(home, batch)
 	if len(batch.Adds) == 0 {
@@ -227,20 +221,6 @@ func (s *Store) hand(to *shard, batch *store.Batch) {
 	to.Append(batch)
 }
 
-// admits reports whether more bytes are within the limit, beside those that Usage does not count yet.
-func (h *shard) admits(pending, more int64) bool {
-	return more == 0 || h.limitBytes == 0 || h.Usage()+pending+more <= h.limitBytes
-}
-
-// sizeOf estimates what messages take in a journal.
-func sizeOf(adds []store.Add) (bytes int64) {
-	const recordBytes, targetBytes = 64, 11
-	for i := range adds {
-		bytes += int64(recordBytes + len(adds[i].Payload) + len(adds[i].Origin.Producer.Connection) + targetBytes*len(adds[i].Targets))
-	}
-	return bytes
-}
-
 // arrive takes the batches that a shard has completed: either a round's part, or direct ones.
 func (s *Store) arrive(from *shard, batches []*store.Batch) {
 	if stored, ok := batches[0].Owner.(partStored); ok {
@@ -250,7 +230,6 @@ func (s *Store) arrive(from *shard, batches []*store.Batch) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	for _, batch := range batches {
-		from.bytes -= sizeOf(batch.Adds)
 		if batch.Err == nil {
 			s.stored.Apply(&store.Batch{Adds: batch.Adds})
 		} else if !errors.Is(batch.Err, store.ErrFull) {
@@ -349,7 +328,8 @@ func (s *Store) settle(id store.BacklogID, home *shard) {
 	s.shares.Store(id, home.share)
 }
 
-// ShareOf returns nil unless the store is lenient, and the backlog lives in a shard with a limit. It takes no lock.
+// ShareOf returns nil unless the backlog lives in a shard with a limit. It takes no lock.
+// The store refuses nothing for that limit: it is for the caller to hold messages back.
 func (s *Store) ShareOf(id store.BacklogID) *store.Share {
 	found, _ := s.shares.Load(id)
 	share, _ := found.(*store.Share)

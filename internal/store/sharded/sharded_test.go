@@ -39,12 +39,12 @@ func newMachine() machine {
 func byID(definition store.Definition) string { return names[definition.Backlog%3] }
 
 // options never has the shard named lazy sync by itself.
-func (m machine) options(place func(store.Definition) string, limitBytes int64, lazy string) Options {
+func (m machine) options(place func(store.Definition) string, lazy string) Options {
 	return Options{Place: place, Open: func(name string) (*journal.Journal, int64, error) {
 		opened, err := journal.Open(journal.Options{
 			Directory: "shard " + name, Folder: m[name], SegmentBytes: 4096, NoSync: name == lazy && lazy != Main, Logger: slog.New(slog.DiscardHandler),
 		})
-		return opened, limitBytes, err
+		return opened, 0, err
 	}}
 }
 
@@ -66,12 +66,8 @@ func mustOpen(t testing.TB, options Options) *Store {
 }
 
 func TestContract(t *testing.T) {
-	storetest.Run(t, storetest.Subject{Durable: true, Place: func(t *testing.T, limitBytes int64) func() store.Store {
-		place := byID
-		if limitBytes > 0 {
-			place = func(store.Definition) string { return "a" } // The suite has one limit for all its backlogs.
-		}
-		options := newMachine().options(place, limitBytes, "b")
+	storetest.Run(t, storetest.Subject{Durable: true, Unlimited: true, Place: func(t *testing.T, _ int64) func() store.Store {
+		options := newMachine().options(byID, "b")
 		return func() store.Store { return mustOpen(t, options) }
 	}})
 }
@@ -163,7 +159,7 @@ func (h *history) allows(got map[string]string, from, to int) bool {
 }
 
 func (h *history) check(t *testing.T, c crash) error {
-	s, err := Open(c.options(byID, 0, Main))
+	s, err := Open(c.options(byID, Main))
 	if err != nil {
 		return err
 	}
@@ -180,7 +176,7 @@ func cutPowerThroughout(t *testing.T, seed uint64, deaf string) (err error) {
 	m["a"].Deaf = deaf
 	var confirmed, issued atomic.Int64
 	crashes := m.cutPower(rand.New(rand.NewPCG(seed, 2)), func() (int, int) { return int(confirmed.Load()), int(issued.Load()) })
-	d := storetest.Drive(t, mustOpen(t, m.options(byID, 0, Main)))
+	d := storetest.Drive(t, mustOpen(t, m.options(byID, Main)))
 	for i, step := range h.steps {
 		issued.Store(int64(i + 1))
 		if d.Play(step, func() { confirmed.Store(int64(i + 1)) }); random.IntN(3) == 0 {
@@ -225,12 +221,12 @@ func TestPowerCutTestFailsWhenOneDiskDoesNotSync(t *testing.T) {
 
 func TestAShardThatNeverSyncsKeepsItsSideOfATransaction(t *testing.T) {
 	m := newMachine()
-	d := storetest.Drive(t, mustOpen(t, m.options(byID, 0, "b")))
+	d := storetest.Drive(t, mustOpen(t, m.options(byID, "b")))
 	d.Define(1, 2, 3)
 	key := d.Send("both", 1, 2)
 	d.Send("replaces the record", 1, 3)
 	for seed := range uint64(20) {
-		after := storetest.Drive(t, mustOpen(t, m.afterPowerCut(seed).options(byID, 0, "b")))
+		after := storetest.Drive(t, mustOpen(t, m.afterPowerCut(seed).options(byID, "b")))
 		if after.Stop(); !after.Contents.Backlogs[2].Keys.Contains(key) {
 			t.Fatalf("seed %d: recovered %s", seed, storetest.Describe(after.Contents))
 		}
@@ -242,7 +238,7 @@ func TestABacklogMovesOnlyOnceItIsEmpty(t *testing.T) {
 	m := newMachine()
 	var deleted []string
 	reopen := func(name string) (*Store, *storetest.Driver) {
-		options := m.options(func(store.Definition) string { return name }, 0, Main)
+		options := m.options(func(store.Definition) string { return name }, Main)
 		options.Delete = func(name string) error {
 			deleted = append(deleted, name)
 			return nil
@@ -271,7 +267,7 @@ func TestABacklogMovesOnlyOnceItIsEmpty(t *testing.T) {
 func TestAMissingJournalStopsTheStart(t *testing.T) {
 	for lost, words := range map[string]string{"a": "files are missing", Main: "main journal is empty"} {
 		m := newMachine()
-		options := m.options(byID, 0, Main)
+		options := m.options(byID, Main)
 		d := storetest.Drive(t, mustOpen(t, options))
 		d.Define(1, 2)
 		d.Send("both", 1, 2)
@@ -285,7 +281,7 @@ func TestAMissingJournalStopsTheStart(t *testing.T) {
 
 func TestAJournalThatGoesMissingRightAfterItsMakingStopsTheStart(t *testing.T) {
 	m := newMachine()
-	options := m.options(byID, 0, Main)
+	options := m.options(byID, Main)
 	d := storetest.Drive(t, mustOpen(t, options))
 	d.Define(1)
 	d.Send("confirmed", 1)
@@ -299,12 +295,12 @@ func TestAJournalThatGoesMissingRightAfterItsMakingStopsTheStart(t *testing.T) {
 func TestABatchWithoutMessagesMakesTheRemovalsOfAllShardsDurable(t *testing.T) {
 	for _, last := range []*store.Batch{{}, {Removes: []store.Ref{{Backlog: 2, Key: 9}}}, {Census: new(store.Contents)}} {
 		m := newMachine()
-		d := storetest.Drive(t, mustOpen(t, m.options(byID, 0, Main)))
+		d := storetest.Drive(t, mustOpen(t, m.options(byID, Main)))
 		d.Define(1, 2)
 		d.Remove(store.Ref{Backlog: 1, Key: d.Send("consumed", 1)})
 		d.Do(last)
 		for seed := range uint64(10) {
-			after := storetest.Drive(t, mustOpen(t, m.afterPowerCut(seed).options(byID, 0, Main)))
+			after := storetest.Drive(t, mustOpen(t, m.afterPowerCut(seed).options(byID, Main)))
 			if after.Stop(); !after.Contents.Backlogs[1].Keys.IsEmpty() {
 				t.Fatalf("after %+v, seed %d recovered %s", last, seed, storetest.Describe(after.Contents))
 			}
@@ -315,7 +311,7 @@ func TestABatchWithoutMessagesMakesTheRemovalsOfAllShardsDurable(t *testing.T) {
 
 func TestAFullDiskRefusesAWholeTransactionButNoAcknowledgement(t *testing.T) {
 	m := newMachine()
-	d := storetest.Drive(t, mustOpen(t, m.options(byID, 0, Main)))
+	d := storetest.Drive(t, mustOpen(t, m.options(byID, Main)))
 	defer d.Stop()
 	d.Define(1, 2)
 	key := d.Send("both", 1, 2)
@@ -333,7 +329,7 @@ func TestAFullDiskRefusesAWholeTransactionButNoAcknowledgement(t *testing.T) {
 func TestABacklogWhoseJournalCannotBeMadeGoesToTheMainOne(t *testing.T) {
 	m := newMachine()
 	m["a"].Capacity = 100
-	d := storetest.Drive(t, mustOpen(t, m.options(byID, 0, Main)))
+	d := storetest.Drive(t, mustOpen(t, m.options(byID, Main)))
 	defer d.Stop()
 	d.Define(1)
 	if got := d.Payloads(d.Send("kept", 1)); !slices.Equal(got, []string{"kept"}) {

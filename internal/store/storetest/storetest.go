@@ -22,6 +22,8 @@ type Subject struct {
 	Place func(t *testing.T, limitBytes int64) (open func() store.Store)
 	// Durable says that the store has its contents when it is opened again.
 	Durable bool
+	// Unlimited says that the store cannot be given a limit, so its own tests have to fill its disk.
+	Unlimited bool
 	// Settle is for a store that cannot run in a bubble, such as one that uses sockets.
 	// It returns when the store has finished what it does in the background.
 	Settle func(t *testing.T, s store.Store)
@@ -64,6 +66,9 @@ func Run(t *testing.T, subject Subject) {
 		{"stops at a sequence number that does not rise", 0, stopsAtOldSequence},
 		{"refuses only messages when full and recovers", limitBytes, subject.refusesWhenFull},
 	} {
+		if subject.Unlimited && test.limitBytes > 0 {
+			continue
+		}
 		subject.run(t, test.name, func(t *testing.T) {
 			d := Drive(t, subject.Place(t, test.limitBytes)())
 			defer func() { t.Log("Close:", d.Close()) }()
