@@ -276,7 +276,7 @@ func TestOpenJournalImportsToo(t *testing.T) {
 	options := beside(t, "6.3.3")
 	s, err := newServer(options, slog.New(slog.DiscardHandler))
 	must(t, err)
-	opened, err := s.openJournal(t.Context(), options.Store, nil)
+	opened, err := s.openJournal(t.Context())
 	must(t, err)
 	if imported, _ := broker.Fill(opened).Imported(); len(imported) != 2 {
 		t.Errorf("got the fingerprints %q", imported)

@@ -141,7 +141,7 @@ func (r *Replicated) prepare(ctx context.Context, s *Server) error {
 			}
 		}
 	}
-	plain, err := s.openJournal(ctx, s.options.Store, nil)
+	plain, err := s.openJournal(ctx)
 	if err != nil {
 		return err
 	}

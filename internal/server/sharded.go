@@ -136,7 +136,7 @@ func (t *tenure) openStore(ctx context.Context) (store.Store, error) {
 	}
 	options := s.journalOptions(settings, t.stop)
 	options.ArchiveDirectory = d.Archive.folder(settings.home(), "")
-	main, err := s.recoverWith(ctx, settings, options)
+	main, err := s.recoverJournal(ctx, settings, options)
 	if err != nil {
 		return nil, err
 	}

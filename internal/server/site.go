@@ -10,6 +10,7 @@ import (
 
 	"github.com/godwit-mq/godwit/internal/admin"
 	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/protocol/rest"
 	"github.com/godwit-mq/godwit/internal/store/backup"
 	"github.com/godwit-mq/godwit/internal/store/replicated"
 	"github.com/godwit-mq/godwit/internal/web"
@@ -111,8 +112,8 @@ func (s *Server) enterSite(b *broker.Broker) {
 		return
 	}
 	parts := s.site.standby
-	parts.Master = true
-	parts.REST, s.site.stopREST = s.openREST(b)
+	service := rest.New(b)
+	parts.Master, parts.REST, s.site.stopREST = true, service, service.Close
 	s.site.port.Switch(parts)
 }
 

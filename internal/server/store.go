@@ -29,7 +29,7 @@ func (s sole) Acquire(ctx context.Context, stopped func(error)) (store.Store, er
 		s.log.Info("messages are kept in memory, and are lost when the broker stops")
 		return memory.New(memory.Options{}), nil
 	}
-	return s.adoptJournal(ctx, s.options.Store, stopped)
+	return s.adoptJournal(ctx, stopped)
 }
 
 func (s sole) Status() store.Status { return store.Status{Master: s.broker.Load() != nil} }
@@ -65,35 +65,33 @@ func (s *Server) journalOptions(settings Store, stopped func(error)) journal.Opt
 	}
 }
 
-// openJournal returns a journal that has what ActiveMQ has left in the Foreign folders, and has not been started.
-// A journal that is only a part of a store has no such folders: it is that store that goes through adopt.
-func (s *Server) openJournal(ctx context.Context, settings Store, stopped func(error)) (*journal.Journal, error) {
+// openJournal returns the main journal, not yet started, with what ActiveMQ has left in the Foreign folders.
+func (s *Server) openJournal(ctx context.Context) (*journal.Journal, error) {
+	settings := s.options.Store
 	parts, err := folders(settings.Foreign).parts(ctx)
 	if err == nil && len(parts) > 0 {
 		var adopted store.Store
-		if adopted, err = s.adoptJournal(ctx, settings, nil); err == nil {
+		if adopted, err = s.adoptJournal(ctx, nil); err == nil {
 			err = adopted.Close()
 		}
 	}
 	if err != nil && !settings.Wipe {
 		return nil, err
 	}
-	return s.recoverJournal(ctx, settings, stopped)
+	return s.recoverJournal(ctx, settings, s.journalOptions(settings, nil))
 }
 
-func (s *Server) adoptJournal(ctx context.Context, settings Store, stopped func(error)) (store.Store, error) {
-	opened, err := s.recoverJournal(ctx, settings, stopped)
+func (s *Server) adoptJournal(ctx context.Context, stopped func(error)) (store.Store, error) {
+	settings := s.options.Store
+	opened, err := s.recoverJournal(ctx, settings, s.journalOptions(settings, stopped))
 	if err != nil {
 		return nil, err
 	}
 	return s.adopt(ctx, opened, settings.Journal, folders(settings.Foreign))
 }
 
-func (s *Server) recoverJournal(ctx context.Context, settings Store, stopped func(error)) (*journal.Journal, error) {
-	return s.recoverWith(ctx, settings, s.journalOptions(settings, stopped))
-}
-
-func (s *Server) recoverWith(ctx context.Context, settings Store, options journal.Options) (*journal.Journal, error) {
+// recoverJournal opens the main journal, after making or wiping it as the settings say.
+func (s *Server) recoverJournal(ctx context.Context, settings Store, options journal.Options) (*journal.Journal, error) {
 	entries, err := os.ReadDir(options.Directory)
 	switch {
 	case err != nil && !errors.Is(err, fs.ErrNotExist):
