@@ -3,7 +3,10 @@ package admin
 import (
 	"cmp"
 	"context"
+	"io"
 	"slices"
+
+	"github.com/godwit-mq/godwit/internal/broker"
 )
 
 // Disk tells what holds the store's space.
@@ -47,4 +50,14 @@ func (a *Admin) Disk(ctx context.Context) (Disk, error) {
 		return cmp.Or(cmp.Compare(y.Bytes, x.Bytes), cmp.Compare(x.Destination, y.Destination), cmp.Compare(x.ClientID, y.ClientID))
 	})
 	return disk, nil
+}
+
+// Backup writes a consistent copy of the store, while the broker serves.
+func (a *Admin) Backup(ctx context.Context, who string, to io.Writer) error {
+	return a.change(who, "back up", func(*broker.Broker) error {
+		if a.options.Backup == nil {
+			return fail(ErrConflict, "this broker's store cannot be backed up")
+		}
+		return a.options.Backup(ctx, to)
+	})
 }

@@ -140,17 +140,6 @@ func bodyOf(body message.Body, limit int) Body {
 	return shown
 }
 
-// cut shortens a text to at most limit bytes, between characters.
-func cut(text string, limit int) string {
-	if len(text) <= limit {
-		return text
-	}
-	for least := max(limit-utf8.UTFMax, 0); limit > least && !utf8.RuneStart(text[limit]); {
-		limit--
-	}
-	return text[:limit]
-}
-
 func propertyOf(entry message.Entry, limit int) Property {
 	text, truncated := textOf(entry.Value, limit)
 	if truncated {

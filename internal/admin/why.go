@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/godwit-mq/godwit/internal/broker"
@@ -164,22 +163,3 @@ func (e *Explanation) explainAbsence(d *broker.Diagnosis) {
 			"Open transactions hold %s of sends, which may be for any destination, and arrive only when they commit.", bytesText(d.UncommittedBytes))
 	}
 }
-
-func count[N int | int64](n N, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
-
-// some lists the first few of the distinct texts.
-func some(texts []string) string {
-	const few = 3
-	slices.Sort(texts)
-	if texts = slices.Compact(texts); len(texts) > few {
-		return fmt.Sprintf("%s and %d more", strings.Join(texts[:few], ", "), len(texts)-few)
-	}
-	return strings.Join(texts, ", ")
-}
-
-func durationText(d time.Duration) string { return max(d, 0).Round(time.Second).String() }

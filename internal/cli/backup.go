@@ -10,10 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
-	"time"
 
-	"github.com/dustin/go-humanize"
-	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
 
 	"github.com/godwit-mq/godwit/internal/config"
@@ -103,9 +100,9 @@ func restoreCommand() *cobra.Command {
 			"Give the flags that serve gets, and run it as the broker's user. If it is interrupted, run it again.",
 		Args: cobra.ExactArgs(1),
 		RunE: func(command *cobra.Command, arguments []string) (err error) {
-			loaded := config.Load(source)
-			if err := loaded.Err(); err != nil {
-				return fmt.Errorf("%w; godwit check lists them", err)
+			options, err := accepted(source)
+			if err != nil {
+				return err
 			}
 			if status, err := os.Stat(arguments[0]); arguments[0] == "-" || err == nil && !status.Mode().IsRegular() {
 				return errors.New("a backup is read twice, to check it first, so it has to be a plain file")
@@ -121,7 +118,7 @@ func restoreCommand() *cobra.Command {
 			}
 			outcome := "The backup is whole, with"
 			if !checkOnly {
-				outcome, err = "Restored", restore(command, loaded.Options, file, summary)
+				outcome, err = "Restored", restore(command, options, file, summary)
 			}
 			if err == nil {
 				_, err = fmt.Fprintln(command.OutOrStdout(), outcome, messagesIn(summary))
@@ -138,39 +135,16 @@ func restore(command *cobra.Command, options server.Options, file *os.File, summ
 	if _, err := file.Seek(0, io.SeekStart); err != nil {
 		return err
 	}
-	progress, done := backupProgress(command, "Restoring")
+	progress, done := progressBar(command, "Restoring")
 	defer done()
 	log := slog.New(slog.NewTextHandler(command.ErrOrStderr(), &slog.HandlerOptions{Level: slog.LevelWarn}))
 	return server.Restore(command.Context(), options, file, summary, progress, log)
 }
 
 func verifyBackup(command *cobra.Command, doing string, from io.Reader) (backup.Summary, error) {
-	progress, done := backupProgress(command, doing)
+	progress, done := progressBar(command, doing)
 	defer done()
 	return backup.Verify(command.Context(), from, progress)
 }
 
-func messagesIn(summary backup.Summary) string {
-	if summary.Messages == 1 {
-		return "1 message"
-	}
-	return humanize.Comma(int64(summary.Messages)) + " messages"
-}
-
-// backupProgress draws a bar until done is called, if there is a terminal for it.
-func backupProgress(command *cobra.Command, doing string) (_ backup.Progress, done func()) {
-	if !isTerminal(command.ErrOrStderr()) {
-		return nil, func() {}
-	}
-	const period = 100 * time.Millisecond
-	bar := progressbar.NewOptions64(1, progressbar.OptionSetWriter(command.ErrOrStderr()), progressbar.OptionSetDescription(doing),
-		progressbar.OptionShowCount(), progressbar.OptionSetWidth(25))
-	drawn := time.Now()
-	// A bar that cannot be drawn is no reason to stop. One that is full would not go on when a further round comes.
-	return func(done, total uint64) {
-		if done < total && time.Since(drawn) >= period {
-			bar.ChangeMax64(int64(total))
-			_, drawn = bar.Set64(int64(done)), time.Now()
-		}
-	}, func() { _ = bar.Clear() }
-}
+func messagesIn(summary backup.Summary) string { return counted(int64(summary.Messages), "message") }

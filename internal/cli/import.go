@@ -27,14 +27,14 @@ func importCommand() *cobra.Command {
 			"Godwit's store, as serve does at its first start. ActiveMQ's files are only read. Give the flags that serve gets.\n" +
 			"If the data is not where the configuration says, name the KahaDB or mKahaDB folder, and the scheduler's.",
 		RunE: func(command *cobra.Command, folders []string) error {
-			loaded := config.Load(source)
-			if err := loaded.Err(); err != nil {
-				return fmt.Errorf("%w; godwit check lists them", err)
+			options, err := accepted(source)
+			if err != nil {
+				return err
 			}
 			how.Folders = folders
-			report, err := server.Import(command.Context(), loaded.Options, how, slog.New(slog.NewTextHandler(command.ErrOrStderr(), nil)))
+			report, err := server.Import(command.Context(), options, how, slog.New(slog.NewTextHandler(command.ErrOrStderr(), nil)))
 			if err == nil && len(report.From) == 0 {
-				err = errors.New("there is no data of ActiveMQ's in " + cmp.Or(strings.Join(loaded.Options.Store.Foreign, ", "), "the store"))
+				err = errors.New("there is no data of ActiveMQ's in " + cmp.Or(strings.Join(options.Store.Foreign, ", "), "the store"))
 			}
 			if err == nil {
 				_, err = fmt.Fprint(command.OutOrStdout(), describeImport(report))

@@ -56,12 +56,12 @@ func storeToRepair(source config.Source, arguments []string) (server.Store, erro
 		}
 		return server.Store{Journal: arguments[0]}, nil
 	}
-	loaded := config.Load(source)
-	if err := loaded.Err(); err != nil {
-		return server.Store{}, fmt.Errorf("%w; godwit check lists them", err)
+	options, err := accepted(source)
+	if err != nil {
+		return server.Store{}, err
 	}
-	if loaded.Options.Store.Memory {
+	if options.Store.Memory {
 		return server.Store{}, errors.New("this broker keeps its messages in memory, so it has no journal")
 	}
-	return loaded.Options.Store, nil
+	return options.Store, nil
 }

@@ -2,11 +2,13 @@ package cli
 
 import (
 	"errors"
+	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/godwit-mq/godwit/internal/config"
+	"github.com/godwit-mq/godwit/internal/server"
 )
 
 // sourceFlags adds the flags that say where a configuration's placeholders come from.
@@ -28,4 +30,13 @@ func sourceFlags(command *cobra.Command, source *config.Source) {
 func configFlags(command *cobra.Command, source *config.Source) {
 	command.Flags().StringVar(&source.File, "config", "", "the activemq.xml `file`")
 	sourceFlags(command, source)
+}
+
+// accepted returns the options of a configuration that serve would accept.
+func accepted(source config.Source) (server.Options, error) {
+	loaded := config.Load(source)
+	if err := loaded.Err(); err != nil {
+		return server.Options{}, fmt.Errorf("%w; godwit check lists them", err)
+	}
+	return loaded.Options, nil
 }

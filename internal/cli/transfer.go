@@ -62,7 +62,7 @@ func (o *operator) follow(path string, input any, verb, where string) error {
 
 // watch reads steps up to the last, and shows them on a terminal.
 func (o *operator) watch(stream io.Reader) (last web.Step, _ error) {
-	draw, erase := backupProgress(o.Command, "Messages")
+	draw, erase := progressBar(o.Command, "Messages")
 	defer erase()
 	for steps := json.NewDecoder(stream); !last.Finished; {
 		if err := steps.Decode(&last); err != nil {

@@ -3,7 +3,6 @@ package web
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"mime"
@@ -181,31 +180,6 @@ func (route route) answer(w http.ResponseWriter, r *http.Request) {
 		err = route.serve(w, r)
 	}
 	if err != nil {
-		status, text := explain(err)
-		writeJSON(w, status, Problem{text})
+		writeProblem(w, err)
 	}
-}
-
-// explain returns the status and the text that an error is answered with.
-func explain(err error) (status int, text string) {
-	var tooLarge *http.MaxBytesError
-	switch {
-	case errors.Is(err, context.Canceled):
-		return http.StatusServiceUnavailable, "the broker is stopping, or is no longer the master"
-	case errors.As(err, &tooLarge):
-		return http.StatusRequestEntityTooLarge, fmt.Sprintf("a request may have at most %d MiB", tooLarge.Limit>>20)
-	case errors.Is(err, access.ErrReadOnly), errors.Is(err, access.ErrOtherSite):
-		status = http.StatusForbidden
-	case errors.Is(err, admin.ErrInvalid):
-		status = http.StatusBadRequest
-	case errors.Is(err, admin.ErrNotFound):
-		status = http.StatusNotFound
-	case errors.Is(err, admin.ErrConflict):
-		status = http.StatusConflict
-	case errors.Is(err, admin.ErrStandby):
-		status = http.StatusServiceUnavailable
-	default:
-		status = http.StatusInternalServerError
-	}
-	return status, err.Error()
 }

@@ -1,7 +1,6 @@
 package web
 
 import (
-	"encoding/json"
 	"net/http"
 
 	"github.com/godwit-mq/godwit/internal/admin"
@@ -15,11 +14,6 @@ type Readiness struct {
 	Lag uint64 `json:"lag"`
 }
 
-// Problem is the body of an answer that refuses.
-type Problem struct {
-	Error string `json:"error"`
-}
-
 func mountHealth(mux *http.ServeMux, parts Parts) {
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
 		writeJSON(w, http.StatusOK, map[string]string{"status": "ok"})
@@ -31,15 +25,4 @@ func mountHealth(mux *http.ServeMux, parts Parts) {
 		}
 		writeJSON(w, status, Readiness{role, parts.Admin.Cluster().Lag})
 	})
-}
-
-func writeJSON(w http.ResponseWriter, status int, value any) {
-	text, err := json.Marshal(value)
-	if err != nil {
-		writeJSON(w, http.StatusInternalServerError, Problem{err.Error()})
-		return
-	}
-	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(status)
-	_, _ = w.Write(append(text, '\n')) // A client that has gone cannot be told.
 }

@@ -1,8 +1,6 @@
 package web
 
 import (
-	"encoding/xml"
-	"io"
 	"net/http"
 
 	"github.com/godwit-mq/godwit/internal/admin"
@@ -45,22 +43,4 @@ func mountMonitoring(mux *http.ServeMux, parts Parts) {
 			writeXML(w, "text/xml", document, err)
 		})
 	}
-}
-
-func writeProblem(w http.ResponseWriter, err error) {
-	status, text := explain(err)
-	writeJSON(w, status, Problem{text})
-}
-
-// writeXML answers with the document, unless there is an error. Each element starts a line, for scripts that use grep.
-func writeXML(w http.ResponseWriter, mediaType string, document any, err error) {
-	if err != nil {
-		writeProblem(w, err)
-		return
-	}
-	w.Header().Set("Content-Type", mediaType+"; charset=utf-8")
-	encoder := xml.NewEncoder(w)
-	encoder.Indent("", "  ")
-	_, _ = io.WriteString(w, xml.Header)
-	_ = encoder.Encode(document) // A client that has gone cannot be told.
 }

@@ -37,7 +37,6 @@ type connection struct {
 	*transport.Conn
 	broker  *broker.Broker
 	options Options
-	log     *slog.Logger
 	outbox  *transport.Outbox[output]
 	id      string
 	// core is nil until the client has logged in. It and frameBytes are set before anything that needs them is queued.
@@ -66,7 +65,7 @@ type connection struct {
 // Serve speaks AMQP on a connection until it ends.
 func Serve(conn *transport.Conn, b *broker.Broker, options Options, log *slog.Logger) {
 	c := &connection{
-		Conn: conn, broker: b, options: options, log: log, frameLimit: strangerFrameBytes,
+		Conn: conn, broker: b, options: options, frameLimit: strangerFrameBytes,
 		sessions: map[uint16]*session{}, transactions: map[uint64]*transaction{},
 	}
 	c.outbox = transport.NewOutbox(conn, c)

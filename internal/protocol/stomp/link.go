@@ -41,7 +41,6 @@ type link struct {
 	*transport.Conn
 	broker  *broker.Broker
 	options Options
-	log     *slog.Logger
 	outbox  *transport.Outbox[output]
 
 	// These are settled by the login, before anything that depends on them is queued.
@@ -75,7 +74,7 @@ type link struct {
 
 // Serve speaks STOMP on a connection until it ends.
 func Serve(conn *transport.Conn, b *broker.Broker, options Options, log *slog.Logger) {
-	l := &link{Conn: conn, broker: b, options: options, log: log, stopTimeout: conn.CloseAfter(options.ConnectTimeout, errNoLogin)}
+	l := &link{Conn: conn, broker: b, options: options, stopTimeout: conn.CloseAfter(options.ConnectTimeout, errNoLogin)}
 	l.outbox = transport.NewOutbox(conn, l)
 	l.reader = wire.Reader{MaxFrameBytes: min(options.MaxFrameBytes, strangerFrameBytes), MaxBodyBytes: options.MaxBodyBytes}
 	defer l.stopTimeout()

@@ -11,6 +11,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/godwit-mq/godwit/internal/destination"
 )
 
@@ -32,13 +34,7 @@ func functions() template.FuncMap {
 func toFloat(n any) float64 { return reflect.ValueOf(n).Convert(reflect.TypeFor[float64]()).Float() }
 
 // number writes a count in full, as in 1,234,567.
-func number(n any) string {
-	digits := strconv.FormatFloat(toFloat(n), 'f', 0, 64)
-	for i := len(digits) - 3; i > 0 && digits[i-1] != '-'; i -= 3 {
-		digits = digits[:i] + "," + digits[i:]
-	}
-	return digits
-}
+func number(n any) string { return humanize.Commaf(math.RoundToEven(toFloat(n))) }
 
 func count(n any, noun string) string {
 	if toFloat(n) != 1 {

@@ -1,0 +1,77 @@
+package admin
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/store"
+)
+
+// Cluster is the broker's place among those that share its store.
+type Cluster struct {
+	// Leader names the master, if it is known. Waiting says what a standby is waiting for.
+	Leader  string `json:"leader,omitempty"`
+	Waiting string `json:"waiting,omitempty"`
+	// Lag is how many entries of a replicated log this broker has yet to store.
+	Lag uint64 `json:"lag"`
+	// Members is empty unless the store is replicated. Changeable is set if members can be added and removed.
+	Members    []Member `json:"members"`
+	Changeable bool     `json:"changeable"`
+}
+
+// Member is a replica. Only the leader knows the Lag and Reachable of the others.
+type Member struct {
+	Address   string `json:"address"`
+	Self      bool   `json:"self"`
+	Voting    bool   `json:"voting"`
+	Reachable bool   `json:"reachable"`
+	Lag       uint64 `json:"lag"`
+}
+
+// Cluster works on a standby too.
+func (a *Admin) Cluster() Cluster {
+	status := a.status()
+	c := Cluster{Leader: status.Leader, Waiting: status.Waiting, Lag: status.Lag, Members: []Member{}}
+	_, c.Changeable = a.options.Source.(store.Group)
+	for _, m := range status.Members {
+		c.Members = append(c.Members, Member(m))
+	}
+	return c
+}
+
+// AddMember adds a replica to a replicated store.
+func (a *Admin) AddMember(ctx context.Context, who, address string) error {
+	return a.changeGroup(ctx, who, "add member", address, store.Group.AddMember)
+}
+
+// RemoveMember removes a replica from a replicated store.
+func (a *Admin) RemoveMember(ctx context.Context, who, address string) error {
+	return a.changeGroup(ctx, who, "remove member", address, store.Group.RemoveMember)
+}
+
+func (a *Admin) changeGroup(ctx context.Context, who, operation, address string, do func(store.Group, context.Context, string) error) error {
+	return a.change(who, operation, func(*broker.Broker) error {
+		group, ok := a.options.Source.(store.Group)
+		if !ok {
+			return fail(ErrConflict, "only a replicatedStore has members")
+		}
+		if check := a.options.CheckMember; check != nil {
+			if err := check(address); err != nil {
+				return &failure{ErrInvalid, err}
+			}
+		}
+		// A master that removes itself loses its role, which ends the context, just before it hears of its success.
+		const lastWord = 500 * time.Millisecond
+		patient, cancel := context.WithCancel(context.WithoutCancel(ctx))
+		defer cancel()
+		defer context.AfterFunc(ctx, func() { time.AfterFunc(lastWord, cancel) })()
+		err := classify(do(group, patient, address))
+		if err != nil && ctx.Err() == nil && !errors.Is(err, ErrStandby) {
+			// The rest are the group's refusals, such as of a member that does not answer.
+			return &failure{ErrConflict, err}
+		}
+		return err
+	}, "address", address)
+}
