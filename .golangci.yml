@@ -14,31 +14,29 @@ linters:
     depguard:
       rules:
         leaves:
-          list-mode: lax
+          <<: &downwards
+            list-mode: lax
+            deny: [{pkg: github.com/godwit-mq/godwit, desc: imports point downwards only}]
           files: ["**/internal/{destination,indexed,info,message,selector,security,usage,xmltree}/**", "!$test"]
-          deny: [{pkg: github.com/godwit-mq/godwit, desc: imports point downwards only}]
           allow:
             - github.com/godwit-mq/godwit/internal/destination
             - github.com/godwit-mq/godwit/internal/info
             - github.com/godwit-mq/godwit/internal/message
             - github.com/godwit-mq/godwit/internal/security
         transport:
-          list-mode: lax
+          <<: *downwards
           files: ["**/internal/transport/**", "!$test"]
-          deny: [{pkg: github.com/godwit-mq/godwit, desc: imports point downwards only}]
           allow:
             - github.com/godwit-mq/godwit/internal/transport
         stores:
-          list-mode: lax
+          <<: *downwards
           files: ["**/internal/store/**", "!$test"]
-          deny: [{pkg: github.com/godwit-mq/godwit, desc: imports point downwards only}]
           allow:
             - github.com/godwit-mq/godwit/internal/message
             - github.com/godwit-mq/godwit/internal/store
         engine:
-          list-mode: lax
+          <<: *downwards
           files: ["**/internal/{queue,route,schedule}/**", "!$test"]
-          deny: [{pkg: github.com/godwit-mq/godwit, desc: imports point downwards only}]
           allow:
             - github.com/godwit-mq/godwit/internal/destination
             - github.com/godwit-mq/godwit/internal/indexed
@@ -47,9 +45,8 @@ linters:
             - github.com/godwit-mq/godwit/internal/store$
             - github.com/godwit-mq/godwit/internal/usage
         broker:
-          list-mode: lax
+          <<: *downwards
           files: ["**/internal/broker/**", "!$test"]
-          deny: [{pkg: github.com/godwit-mq/godwit, desc: imports point downwards only}]
           allow:
             - github.com/godwit-mq/godwit/internal/destination
             - github.com/godwit-mq/godwit/internal/info
@@ -62,139 +59,64 @@ linters:
             - github.com/godwit-mq/godwit/internal/schedule
             - github.com/godwit-mq/godwit/internal/store$
         codecs:
-          list-mode: lax
+          <<: *downwards
           files: ["**/internal/protocol/*/wire/**", "!$test"]
-          deny: [{pkg: github.com/godwit-mq/godwit, desc: imports point downwards only}]
           allow:
             - github.com/godwit-mq/godwit/internal/destination
             - github.com/godwit-mq/godwit/internal/info
             - github.com/godwit-mq/godwit/internal/message
             - github.com/godwit-mq/godwit/internal/xmltree
+        protocols:
+          <<: *downwards
+          files: ["**/internal/protocol/**", "!$test"]
+          allow:
+            - github.com/godwit-mq/godwit/internal/destination
+            - github.com/godwit-mq/godwit/internal/info
+            - github.com/godwit-mq/godwit/internal/message
+            - github.com/godwit-mq/godwit/internal/selector
+            - github.com/godwit-mq/godwit/internal/security
+            - github.com/godwit-mq/godwit/internal/usage
+            - github.com/godwit-mq/godwit/internal/broker
+            - github.com/godwit-mq/godwit/internal/queue
+            - github.com/godwit-mq/godwit/internal/route
+            - github.com/godwit-mq/godwit/internal/schedule
+            - github.com/godwit-mq/godwit/internal/transport
+            - github.com/godwit-mq/godwit/internal/xmltree
+            - github.com/godwit-mq/godwit/internal/protocol
+        # No protocol imports another.
         openwire:
-          list-mode: lax
+          <<: &apart
+            list-mode: lax
+            deny: [{pkg: github.com/godwit-mq/godwit/internal/protocol, desc: protocols meet only in the broker}]
           files: ["**/internal/protocol/openwire/**", "!$test"]
-          deny: [{pkg: github.com/godwit-mq/godwit, desc: imports point downwards only}]
-          allow:
-            - github.com/godwit-mq/godwit/internal/destination
-            - github.com/godwit-mq/godwit/internal/info
-            - github.com/godwit-mq/godwit/internal/message
-            - github.com/godwit-mq/godwit/internal/selector
-            - github.com/godwit-mq/godwit/internal/security
-            - github.com/godwit-mq/godwit/internal/usage
-            - github.com/godwit-mq/godwit/internal/broker
-            - github.com/godwit-mq/godwit/internal/queue
-            - github.com/godwit-mq/godwit/internal/route
-            - github.com/godwit-mq/godwit/internal/schedule
-            - github.com/godwit-mq/godwit/internal/transport
-            - github.com/godwit-mq/godwit/internal/xmltree
-            - github.com/godwit-mq/godwit/internal/protocol/openwire
+          allow: [github.com/godwit-mq/godwit/internal/protocol/openwire]
         stomp:
-          list-mode: lax
+          <<: *apart
           files: ["**/internal/protocol/stomp/**", "!$test"]
-          deny: [{pkg: github.com/godwit-mq/godwit, desc: imports point downwards only}]
-          allow:
-            - github.com/godwit-mq/godwit/internal/destination
-            - github.com/godwit-mq/godwit/internal/info
-            - github.com/godwit-mq/godwit/internal/message
-            - github.com/godwit-mq/godwit/internal/selector
-            - github.com/godwit-mq/godwit/internal/security
-            - github.com/godwit-mq/godwit/internal/usage
-            - github.com/godwit-mq/godwit/internal/broker
-            - github.com/godwit-mq/godwit/internal/queue
-            - github.com/godwit-mq/godwit/internal/route
-            - github.com/godwit-mq/godwit/internal/schedule
-            - github.com/godwit-mq/godwit/internal/transport
-            - github.com/godwit-mq/godwit/internal/protocol/stomp
+          allow: [github.com/godwit-mq/godwit/internal/protocol/stomp]
         amqp:
-          list-mode: lax
+          <<: *apart
           files: ["**/internal/protocol/amqp/**", "!$test"]
-          deny: [{pkg: github.com/godwit-mq/godwit, desc: imports point downwards only}]
-          allow:
-            - github.com/godwit-mq/godwit/internal/destination
-            - github.com/godwit-mq/godwit/internal/info
-            - github.com/godwit-mq/godwit/internal/message
-            - github.com/godwit-mq/godwit/internal/selector
-            - github.com/godwit-mq/godwit/internal/security
-            - github.com/godwit-mq/godwit/internal/usage
-            - github.com/godwit-mq/godwit/internal/broker
-            - github.com/godwit-mq/godwit/internal/queue
-            - github.com/godwit-mq/godwit/internal/route
-            - github.com/godwit-mq/godwit/internal/schedule
-            - github.com/godwit-mq/godwit/internal/transport
-            - github.com/godwit-mq/godwit/internal/protocol/amqp
+          allow: [github.com/godwit-mq/godwit/internal/protocol/amqp]
         mqtt:
-          list-mode: lax
+          <<: *apart
           files: ["**/internal/protocol/mqtt/**", "!$test"]
-          deny: [{pkg: github.com/godwit-mq/godwit, desc: imports point downwards only}]
-          allow:
-            - github.com/godwit-mq/godwit/internal/destination
-            - github.com/godwit-mq/godwit/internal/info
-            - github.com/godwit-mq/godwit/internal/message
-            - github.com/godwit-mq/godwit/internal/selector
-            - github.com/godwit-mq/godwit/internal/security
-            - github.com/godwit-mq/godwit/internal/usage
-            - github.com/godwit-mq/godwit/internal/broker
-            - github.com/godwit-mq/godwit/internal/queue
-            - github.com/godwit-mq/godwit/internal/route
-            - github.com/godwit-mq/godwit/internal/schedule
-            - github.com/godwit-mq/godwit/internal/transport
-            - github.com/godwit-mq/godwit/internal/protocol/mqtt
+          allow: [github.com/godwit-mq/godwit/internal/protocol/mqtt]
         rest:
-          list-mode: lax
+          <<: *apart
           files: ["**/internal/protocol/rest/**", "!$test"]
-          deny: [{pkg: github.com/godwit-mq/godwit, desc: imports point downwards only}]
-          allow:
-            - github.com/godwit-mq/godwit/internal/destination
-            - github.com/godwit-mq/godwit/internal/info
-            - github.com/godwit-mq/godwit/internal/message
-            - github.com/godwit-mq/godwit/internal/selector
-            - github.com/godwit-mq/godwit/internal/security
-            - github.com/godwit-mq/godwit/internal/usage
-            - github.com/godwit-mq/godwit/internal/broker
-            - github.com/godwit-mq/godwit/internal/queue
-            - github.com/godwit-mq/godwit/internal/route
-            - github.com/godwit-mq/godwit/internal/schedule
-            - github.com/godwit-mq/godwit/internal/protocol/rest
+          allow: [github.com/godwit-mq/godwit/internal/protocol/rest]
         xmpp:
-          list-mode: lax
+          <<: *apart
           files: ["**/internal/protocol/xmpp/**", "!$test"]
-          deny: [{pkg: github.com/godwit-mq/godwit, desc: imports point downwards only}]
-          allow:
-            - github.com/godwit-mq/godwit/internal/destination
-            - github.com/godwit-mq/godwit/internal/info
-            - github.com/godwit-mq/godwit/internal/message
-            - github.com/godwit-mq/godwit/internal/selector
-            - github.com/godwit-mq/godwit/internal/security
-            - github.com/godwit-mq/godwit/internal/usage
-            - github.com/godwit-mq/godwit/internal/broker
-            - github.com/godwit-mq/godwit/internal/queue
-            - github.com/godwit-mq/godwit/internal/route
-            - github.com/godwit-mq/godwit/internal/schedule
-            - github.com/godwit-mq/godwit/internal/transport
-            - github.com/godwit-mq/godwit/internal/xmltree
-            - github.com/godwit-mq/godwit/internal/protocol/xmpp
+          allow: [github.com/godwit-mq/godwit/internal/protocol/xmpp]
         wsn:
-          list-mode: lax
+          <<: *apart
           files: ["**/internal/protocol/wsn/**", "!$test"]
-          deny: [{pkg: github.com/godwit-mq/godwit, desc: imports point downwards only}]
-          allow:
-            - github.com/godwit-mq/godwit/internal/destination
-            - github.com/godwit-mq/godwit/internal/info
-            - github.com/godwit-mq/godwit/internal/message
-            - github.com/godwit-mq/godwit/internal/selector
-            - github.com/godwit-mq/godwit/internal/security
-            - github.com/godwit-mq/godwit/internal/usage
-            - github.com/godwit-mq/godwit/internal/broker
-            - github.com/godwit-mq/godwit/internal/queue
-            - github.com/godwit-mq/godwit/internal/route
-            - github.com/godwit-mq/godwit/internal/schedule
-            - github.com/godwit-mq/godwit/internal/transport
-            - github.com/godwit-mq/godwit/internal/xmltree
-            - github.com/godwit-mq/godwit/internal/protocol/wsn
+          allow: [github.com/godwit-mq/godwit/internal/protocol/wsn]
         network:
-          list-mode: lax
+          <<: *downwards
           files: ["**/internal/network/**", "!$test"]
-          deny: [{pkg: github.com/godwit-mq/godwit, desc: imports point downwards only}]
           allow:
             - github.com/godwit-mq/godwit/internal/destination
             - github.com/godwit-mq/godwit/internal/info
@@ -206,9 +128,8 @@ linters:
             - github.com/godwit-mq/godwit/internal/protocol/openwire
             - github.com/godwit-mq/godwit/internal/network
         admin:
-          list-mode: lax
+          <<: *downwards
           files: ["**/internal/admin/**", "!$test"]
-          deny: [{pkg: github.com/godwit-mq/godwit, desc: imports point downwards only}]
           allow:
             - github.com/godwit-mq/godwit/internal/destination
             - github.com/godwit-mq/godwit/internal/info
@@ -223,9 +144,8 @@ linters:
             - github.com/godwit-mq/godwit/internal/schedule
             - github.com/godwit-mq/godwit/internal/store$
         web:
-          list-mode: lax
+          <<: *downwards
           files: ["**/internal/web/**", "!$test"]
-          deny: [{pkg: github.com/godwit-mq/godwit, desc: imports point downwards only}]
           allow:
             - github.com/godwit-mq/godwit/internal/destination
             - github.com/godwit-mq/godwit/internal/info
