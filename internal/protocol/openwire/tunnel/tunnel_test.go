@@ -25,6 +25,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/security/securitytest"
 	"github.com/godwit-mq/godwit/internal/server"
 	"github.com/godwit-mq/godwit/internal/server/servertest"
+	"github.com/godwit-mq/godwit/internal/testkit"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -49,11 +50,11 @@ type client struct {
 func newClient(s *servertest.Server, name string, secure *tls.Config) *client {
 	sockets := &http.Transport{TLSClientConfig: secure}
 	s.Cleanup(sockets.CloseIdleConnections)
-	return &client{s, name, &http.Client{Transport: sockets, Jar: securitytest.Must(cookiejar.New(nil))}, &http.Client{Transport: sockets, Jar: securitytest.Must(cookiejar.New(nil))}}
+	return &client{s, name, &http.Client{Transport: sockets, Jar: testkit.Must(cookiejar.New(nil))}, &http.Client{Transport: sockets, Jar: testkit.Must(cookiejar.New(nil))}}
 }
 
 func (c *client) try(method, body string, headers ...string) (int, string) {
-	r := securitytest.Must(http.NewRequestWithContext(c.Context(), method, c.URLs()[1], strings.NewReader(body)))
+	r := testkit.Must(http.NewRequestWithContext(c.Context(), method, c.URLs()[1], strings.NewReader(body)))
 	r.Header.Set("clientID", c.name)
 	for _, header := range headers {
 		name, value, _ := strings.Cut(header, ":")
@@ -63,9 +64,9 @@ func (c *client) try(method, body string, headers ...string) (int, string) {
 	if method == http.MethodPost {
 		through = c.poster
 	}
-	response := securitytest.Must(through.Do(r))
+	response := testkit.Must(through.Do(r))
 	defer func() { c.Must(response.Body.Close()) }()
-	return response.StatusCode, string(securitytest.Must(io.ReadAll(response.Body)))
+	return response.StatusCode, string(testkit.Must(io.ReadAll(response.Body)))
 }
 
 func (c *client) do(status int, method, body string, headers ...string) string {
@@ -78,7 +79,7 @@ func (c *client) do(status int, method, body string, headers ...string) string {
 }
 
 func xmlOf(command wire.Command) string {
-	return string(securitytest.Must(wire.AppendXML(nil, securitytest.Must(new(wire.Encoder).Append(nil, command, wire.NewestVersion))[wire.PrefixBytes:])))
+	return string(testkit.Must(wire.AppendXML(nil, testkit.Must(new(wire.Encoder).Append(nil, command, wire.NewestVersion))[wire.PrefixBytes:])))
 }
 
 // expect polls for the next command, which must hold the words.
@@ -124,8 +125,8 @@ func (c *client) sendOf(size int) string {
 func zipped(text string) (body, header string) {
 	var buffer bytes.Buffer
 	compressor := gzip.NewWriter(&buffer)
-	securitytest.Must(io.WriteString(compressor, text))
-	securitytest.Must(0, compressor.Close())
+	testkit.Must(io.WriteString(compressor, text))
+	testkit.Must(0, compressor.Close())
 	return buffer.String(), "Content-Type:application/x-gzip"
 }
 
@@ -133,7 +134,7 @@ func TestAnAnswerThatIsLostIsSentAgain(t *testing.T) {
 	c := newClient(start(t, nil), "a", nil).logIn(welcome)
 	c.Send("orders", "first", "second")
 	c.subscribe()
-	address := securitytest.Must(http.NewRequestWithContext(t.Context(), "GET", c.URLs()[1], nil)).URL
+	address := testkit.Must(http.NewRequestWithContext(t.Context(), "GET", c.URLs()[1], nil)).URL
 	before := c.poller.Jar.Cookies(address)
 	lost := c.expect("AAAABWZpcnN0")
 	c.poller.Jar.SetCookies(address, before)
