@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"strings"
 
 	"github.com/antchfx/xmlquery"
@@ -29,6 +30,15 @@ var errTooManySteps = errors.New("the XPath expression takes too many steps")
 type xpathTest struct{ expression *xpath.Expr }
 
 func compileXPath(text string) (node, error) {
+	expression, err := compileBoolean(text, nil)
+	if err != nil {
+		return nil, err
+	}
+	return &xpathTest{expression}, nil
+}
+
+// compileBoolean compiles a test. With nil for namespaces, a prefix matches the same prefix in the document.
+func compileBoolean(text string, namespaces map[string]string) (*xpath.Expr, error) {
 	if err := checkPatternLength(text); err != nil {
 		return nil, err
 	}
@@ -37,35 +47,72 @@ func compileXPath(text string) (node, error) {
 		return nil, fmt.Errorf("invalid XPath: %w", err)
 	}
 	// A function evaluates a copy of its argument, so this also makes the expression safe for concurrent use.
-	expression, err := xpath.Compile("boolean(" + text + ")")
+	expression, err := xpath.CompileWithNS("boolean("+text+")", namespaces)
 	if err != nil {
 		return nil, fmt.Errorf("invalid XPath: %w", err)
 	}
-	return &xpathTest{expression}, nil
+	return expression, nil
 }
 
-func (n *xpathTest) evaluate(c Candidate) (result message.Value) {
-	// The library reports a type error by panicking, and meteredNavigator has no other way to stop it.
-	defer func() {
-		if recover() != nil {
-			result = boolValue(false)
-		}
-	}()
-	document, err := documentOf(c.Message)
+func (n *xpathTest) evaluate(c Candidate) message.Value {
+	body, err := c.Message.Body()
 	if err != nil {
 		return boolValue(false)
 	}
-	steps := maxXPathSteps
-	return message.ValueOf(n.expression.Evaluate(&meteredNavigator{*xmlquery.CreateXPathNavigator(document), &steps}))
+	document, err := documentOf(body)
+	if err != nil {
+		return boolValue(false)
+	}
+	matches, _ := holds(n.expression, xmlquery.CreateXPathNavigator(document)) // A failure is false.
+	return boolValue(matches)
 }
 
-func documentOf(m *message.Message) (*xmlquery.Node, error) {
-	body, err := m.Body()
+func holds(expression *xpath.Expr, context *xmlquery.NodeNavigator) (matches bool, err error) {
+	// The library reports a type error by panicking, and meteredNavigator has no other way to stop it.
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("%v", cause)
+		}
+	}()
+	steps := maxXPathSteps
+	matches, _ = expression.Evaluate(&meteredNavigator{*context, &steps}).(bool)
+	return matches, nil
+}
+
+// XPath is a test of XML by itself, under the limits of XPATH. It is safe for concurrent use.
+type XPath struct{ expression *xpath.Expr }
+
+// ParseXPath compiles an expression whose prefixes stand for the namespaces.
+func ParseXPath(text string, namespaces map[string]string) (*XPath, error) {
+	// The library compiles it, and then matches nothing.
+	if strings.Contains(strings.ReplaceAll(text, "::", ""), ":*") {
+		return nil, errors.New("prefix:* is not supported; write *[namespace-uri()='...']")
+	}
+	declared := map[string]string{"xml": "http://www.w3.org/XML/1998/namespace"}
+	maps.Copy(declared, namespaces)
+	expression, err := compileBoolean(text, declared)
 	if err != nil {
 		return nil, err
 	}
+	return &XPath{expression}, nil
+}
+
+// Matches evaluates the expression at the root element of a document in UTF-8. It fails at a limit.
+func (x *XPath) Matches(text []byte) (bool, error) {
+	document, err := documentOf(message.Body{Kind: message.TextBody, Bytes: text})
+	if err != nil {
+		return false, err
+	}
+	context := xmlquery.CreateXPathNavigator(document)
+	for found := context.MoveToChild(); found && context.NodeType() != xpath.ElementNode; {
+		found = context.MoveToNext()
+	}
+	return holds(x.expression, context)
+}
+
+func documentOf(body message.Body) (*xmlquery.Node, error) {
 	if body.Kind != message.TextBody && body.Kind != message.BytesBody || len(body.Bytes) > maxDocumentBytes {
-		return nil, errors.New("the body is not text or bytes within the limit")
+		return nil, fmt.Errorf("the body is not text or bytes, or is longer than %d bytes", maxDocumentBytes)
 	}
 	decode := charset.NewReaderLabel
 	if body.Kind == message.TextBody {
