@@ -61,7 +61,7 @@ func linkStealingRule(c *server.Connector) rule {
 	})
 }
 
-var servedSchemes = regexp.MustCompile(`^(tcp|nio|ssl|nio\+ssl|wss?|https?|udp|xmpp|(stomp|amqp|mqtt|auto)(\+nio)?(\+ssl)?)$`)
+var servedSchemes = regexp.MustCompile(`^(tcp|nio|ssl|nio\+ssl|wss?|https?|udp|xmpp|wsn(\+ssl)?|(stomp|amqp|mqtt|auto)(\+nio)?(\+ssl)?)$`)
 
 // readURI sets a connector's scheme, address and options. It leaves the address empty if there is no port to open.
 func (l *loader) readURI(at *node, uri string, c *server.Connector) error {

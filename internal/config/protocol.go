@@ -39,6 +39,8 @@ func schemeRules(c *server.Connector) []rule {
 	switch c.Family() {
 	case "ws":
 		return combined(webRules(c), protocols[1:])
+	case "wsn":
+		return wsnRules(&c.WSN)
 	case "xmpp":
 		return xmppRules(&c.XMPP)
 	case "http":

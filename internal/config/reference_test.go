@@ -77,6 +77,7 @@ func referenceRoots() []section {
 		{"AMQP options", amqpRules(&newConnector().AMQP)},
 		{"MQTT options", mqttRules(&newConnector().MQTT)},
 		{"XMPP options", xmppRules(&newConnector().XMPP)},
+		{"WS-Notification options", wsnRules(&newConnector().WSN)},
 		{"WebSocket options", webRules(newConnector())},
 		{"HTTP tunnel options", tunnelRules(newConnector())},
 		{"UDP options", udpRules(newConnector())},

@@ -13,6 +13,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/protocol/openwire"
 	"github.com/godwit-mq/godwit/internal/protocol/openwire/udp"
 	"github.com/godwit-mq/godwit/internal/protocol/stomp"
+	"github.com/godwit-mq/godwit/internal/protocol/wsn"
 	"github.com/godwit-mq/godwit/internal/protocol/xmpp"
 	"github.com/godwit-mq/godwit/internal/security/keystore"
 	"github.com/godwit-mq/godwit/internal/transport"
@@ -34,6 +35,7 @@ type Connector struct {
 	AMQP     amqp.Options
 	MQTT     mqtt.Options
 	XMPP     xmpp.Options
+	WSN      wsn.Options
 	Web      transport.WebOptions
 	Auto     Auto
 	// DatagramBytes is the most that a udp connector sends in one.
@@ -52,13 +54,13 @@ func DefaultConnector() Connector {
 	const patience = 30 * time.Second
 	return Connector{
 		OpenWire: openwire.DefaultOptions(), STOMP: stomp.DefaultOptions(), AMQP: amqp.DefaultOptions(), MQTT: mqtt.DefaultOptions(),
-		XMPP: xmpp.DefaultOptions(), DatagramBytes: udp.DefaultDatagramBytes,
+		XMPP: xmpp.DefaultOptions(), WSN: wsn.DefaultOptions(), DatagramBytes: udp.DefaultDatagramBytes,
 		Web:  transport.WebOptions{Timeout: patience},
 		Auto: Auto{Timeout: patience, Protocols: []transport.Protocol{transport.OpenWire, transport.STOMP, transport.AMQP, transport.MQTT}},
 	}
 }
 
-// Family returns the scheme without what it says of TLS and of Java's threads: tcp, stomp, amqp, mqtt, xmpp, ws, http, udp or auto.
+// Family returns the scheme without what it says of TLS and of Java's threads: tcp, stomp, amqp, mqtt, xmpp, wsn, ws, http, udp or auto.
 func (c *Connector) Family() string {
 	switch family, _, _ := strings.Cut(c.Scheme, "+"); family {
 	case "nio", "ssl":

@@ -18,6 +18,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/network"
 	amqpwire "github.com/godwit-mq/godwit/internal/protocol/amqp/wire"
 	"github.com/godwit-mq/godwit/internal/protocol/openwire/wire"
+	"github.com/godwit-mq/godwit/internal/protocol/wsn"
 	"github.com/godwit-mq/godwit/internal/protocol/xmpp"
 	"github.com/godwit-mq/godwit/internal/store"
 	"github.com/godwit-mq/godwit/internal/store/backup"
@@ -43,6 +44,8 @@ type Server struct {
 	publicity publicity
 	locals    locals
 	rooms     xmpp.Rooms
+	// wsn is nil unless the server is a master with such a connector.
+	wsn *wsn.Service
 	// stopped gets the reason for which the store confirms nothing more.
 	stopped chan error
 	guard
@@ -122,12 +125,18 @@ func (s *Server) lead(acquired store.Store) error {
 	s.locals.admit(b)
 	s.follow(parts.Settings)
 	bridges := s.joinNetwork(b)
+	s.wsn = s.openWSN(b)
 	for i, connector := range s.options.Connectors {
 		connector.OpenWire.Accept = bridges.Accept
 		connectorLog := s.log.With("connector", connector.Name)
 		connector.OpenWire.Cluster = s.publicity.clusters[i]
 		s.equipXMPP(&connector)
-		s.listeners[i].Serve(func(conn *transport.Conn) { connector.serve(conn, b, connectorLog) })
+		serve := func(conn *transport.Conn) { connector.serve(conn, b, connectorLog) }
+		if connector.Family() == "wsn" {
+			handler := s.wsn.Handler(connector.WSN)
+			serve = func(conn *transport.Conn) { conn.ServeRequests(handler, connectorLog) }
+		}
+		s.listeners[i].Serve(serve)
 		connectorLog.Info("listening", "url", s.urls[i])
 	}
 	s.announce()
@@ -148,6 +157,10 @@ func (s *Server) stepDown() error {
 	s.site.leave()
 	s.locals.dismiss()
 	err := s.closeListeners()
+	if s.wsn != nil {
+		s.wsn.Close()
+		s.wsn = nil
+	}
 	s.network.Swap(nil).Close()
 	return errors.Join(err, b.Close())
 }

@@ -1,0 +1,201 @@
+package wsn
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/destination"
+	"github.com/godwit-mq/godwit/internal/info"
+	"github.com/godwit-mq/godwit/internal/protocol/wsn/wire"
+	"github.com/godwit-mq/godwit/internal/queue"
+	"github.com/godwit-mq/godwit/internal/security"
+	"github.com/godwit-mq/godwit/internal/usage"
+)
+
+const (
+	// maxHeldBytes is for all requests under way. Each counts as requestBytes, and its body as often as treeFactor,
+	// for the tree and the messages that are made of it.
+	maxHeldBytes, requestBytes, treeFactor = 256 << 20, 32 << 10, 8
+	// transferTimeout is how long a client may take to send a body, or to take an answer.
+	transferTimeout = time.Minute
+)
+
+var errBusy = fmt.Errorf("%w: the SOAP requests under way hold %d bytes", broker.ErrLimit, maxHeldBytes)
+
+// request is one that is being answered.
+type request struct {
+	wire.Request
+	http    *http.Request
+	writer  http.ResponseWriter
+	options *Options
+	turn    queue.Turn
+	login   broker.Login
+	// operation and resource are set once they are known. resource stays nil at the broker's own address.
+	operation operation
+	resource  *resource
+	// heldBytes is its share of held.
+	held      *usage.Meter
+	heldBytes int64
+}
+
+// Handler returns that of a connector.
+func (s *Service) Handler(options Options) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		q := &request{http: r, writer: w, options: &options, held: s.held}
+		defer func() {
+			q.turn.Finish()
+			s.held.Add(-q.heldBytes)
+		}()
+		if status, err := s.answer(q); err != nil {
+			usual, envelope := q.Refusal(q.faultOf(err), time.Now())
+			_ = q.write(cmp.Or(status, usual), q.Version.ContentType(), envelope) // A client that has left cannot be told.
+		}
+	})
+}
+
+// answer returns why it refuses a request, with the HTTP status unless that is SOAP's usual one.
+func (s *Service) answer(q *request) (status int, err error) {
+	var isSOAP bool
+	r := q.http
+	switch q.Version, isSOAP = wire.VersionOf(r.Header.Get("Content-Type")); {
+	case r.Method == http.MethodGet && strings.EqualFold(r.URL.RawQuery, "wsdl"):
+		return 0, q.describe()
+	case r.Method != http.MethodPost:
+		q.writer.Header().Set("Allow", "GET, POST")
+		return http.StatusMethodNotAllowed, wire.Refuse(wire.BaseFault, "POST a SOAP envelope, or GET %s?wsdl", brokerPath)
+	case r.Header["Origin"] != nil:
+		// A browser sends it with every POST, also from a site that has pointed its own name at this machine.
+		return http.StatusForbidden, wire.Refuse(wire.BaseFault, "web pages may not use this port")
+	case !isSOAP:
+		return http.StatusUnsupportedMediaType, wire.Refuse(wire.BaseFault, "the Content-Type must be text/xml or application/soap+xml")
+	case r.Header.Get(tokenHeader) == s.token:
+		return 0, wire.Refuse(wire.BaseFault, "the broker does not push to itself")
+	}
+	q.login = loginOf(r)
+	if err := s.broker.Authenticate(&q.turn, &q.login); err != nil {
+		q.writer.Header().Set("WWW-Authenticate", `Basic realm="Godwit", charset="UTF-8"`)
+		return http.StatusUnauthorized, err
+	}
+	controller := http.NewResponseController(q.writer)
+	_ = controller.SetReadDeadline(time.Now().Add(transferTimeout)) // A closed connection fails below.
+	if err := q.hold(requestBytes); err != nil {
+		return 0, err
+	}
+	body, err := io.ReadAll(http.MaxBytesReader(q.writer, io.NopCloser(meteredBody{q}), q.options.MaxRequestBytes))
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		return http.StatusRequestEntityTooLarge, wire.Refuse(wire.BaseFault, "the request has more than %d bytes, which is wireFormat.maxFrameSize", q.options.MaxRequestBytes)
+	} else if err != nil {
+		return 0, err
+	}
+	_ = controller.SetReadDeadline(time.Time{}) // A send may wait at a limit for as long as its client likes.
+	if err := q.Read(body); err != nil {
+		return 0, err
+	}
+	return 0, s.dispatch(q)
+}
+
+func loginOf(r *http.Request) broker.Login {
+	user, password, _ := r.BasicAuth()
+	login := broker.Login{
+		Connection:  info.Connection{User: user, Address: "http://" + r.RemoteAddr},
+		Credentials: security.Credentials{User: user, Password: password, TLS: r.TLS != nil},
+	}
+	if r.TLS != nil && len(r.TLS.VerifiedChains) > 0 {
+		login.Credentials.Certificates = r.TLS.VerifiedChains[0]
+	}
+	return login
+}
+
+// hold counts bytes against the limit of all requests, until this one ends.
+func (q *request) hold(bytes int) error {
+	if q.held.Full() {
+		return errBusy
+	}
+	q.heldBytes += int64(bytes)
+	q.held.Add(int64(bytes))
+	return nil
+}
+
+type meteredBody struct{ q *request }
+
+func (m meteredBody) Read(into []byte) (int, error) {
+	n, err := m.q.http.Body.Read(into)
+	return n, cmp.Or(m.q.hold(n*treeFactor), err)
+}
+
+// dispatch runs the operation. A resource that is another user's looks like one that does not exist.
+func (s *Service) dispatch(q *request) error {
+	path, at := q.http.URL.Path, ""
+	for _, prefix := range []string{subscriptionsPath, pullPointsPath} {
+		if strings.HasPrefix(path, prefix) {
+			at = prefix
+		}
+	}
+	for _, each := range operations() {
+		if each.at == at && q.Operation.Is(wire.Namespace, each.name) {
+			q.operation = each
+		}
+	}
+	if q.operation.run == nil {
+		return wire.Refuse(wire.BaseFault, "this address has no operation {%.200s}%.80s", q.Operation.Space, q.Operation.Local)
+	}
+	if at != "" {
+		q.resource = s.find(path)
+		if q.resource == nil || q.operation.name != "Notify" && !s.owns(q, q.resource) {
+			return errDestroyed
+		}
+	}
+	return q.operation.run(s, q)
+}
+
+// owns reports whether there is a resource, and it is the client's. Without logins, all are.
+func (s *Service) owns(q *request, r *resource) bool {
+	return r != nil && (!s.broker.ChecksLogins() || r.owner == nameOf(q.login.Principal()))
+}
+
+// faultOf gives an error of the broker's the operation's own fault.
+func (q *request) faultOf(err error) *wire.Fault {
+	if f, ok := errors.AsType[*wire.Fault](err); ok {
+		return f
+	}
+	f := &wire.Fault{Code: wire.Receiver, Name: cmp.Or(q.operation.failure, wire.BaseFault), Reason: err.Error()}
+	if errors.Is(err, security.ErrDenied) || errors.Is(err, destination.ErrInvalid) {
+		f.Code = wire.Sender
+	}
+	return f
+}
+
+// origin is the start of the addresses that the client is given.
+func (q *request) origin() string {
+	const maxHostBytes = 300
+	host := q.http.Host[:min(len(q.http.Host), maxHostBytes)]
+	if q.http.TLS != nil {
+		return "https://" + host
+	}
+	return "http://" + host
+}
+
+// reply reports whether the whole response, with these contents, is with the operating system.
+func (q *request) reply(contents []byte) bool {
+	return q.write(http.StatusOK, q.Version.ContentType(), q.Answer(q.operation.portType, contents)) == nil
+}
+
+func (q *request) write(status int, contentType string, body []byte) error {
+	q.turn.Finish()
+	controller, header := http.NewResponseController(q.writer), q.writer.Header()
+	if len(body) > 0 {
+		header.Set("Content-Type", contentType)
+	}
+	header.Set("Content-Length", strconv.Itoa(len(body)))
+	_ = controller.SetWriteDeadline(time.Now().Add(transferTimeout)) // A closed connection fails below.
+	q.writer.WriteHeader(status)
+	_, err := q.writer.Write(body)
+	return cmp.Or(err, controller.Flush())
+}

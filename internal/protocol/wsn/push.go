@@ -1,0 +1,193 @@
+package wsn
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"slices"
+	"time"
+
+	"github.com/godwit-mq/godwit/internal/message"
+	"github.com/godwit-mq/godwit/internal/protocol/wsn/wire"
+	"github.com/godwit-mq/godwit/internal/queue"
+)
+
+const (
+	pushTimeout = 30 * time.Second
+	// The pause after a failed push doubles each time.
+	firstPause, longestPause = 100 * time.Millisecond, 30 * time.Second
+	maxAnswerBytes           = 64 << 10
+	// tokenHeader has Service.token.
+	tokenHeader = "Godwit-Push"
+)
+
+// newClient returns one that goes only where it is told to: it follows no redirect, and knows no proxy.
+func newClient() *http.Client {
+	return &http.Client{
+		Timeout:       pushTimeout,
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		Transport: &http.Transport{
+			MaxIdleConnsPerHost: 64, IdleConnTimeout: time.Minute, MaxResponseHeaderBytes: maxAnswerBytes, DisableCompression: true,
+		},
+	}
+}
+
+// pump passes a subscription's messages on, a batch at a time, until its link has to end.
+func (r *resource) pump(t *queue.Turn, l *link) error {
+	limit := maxBatch
+	if r.subscription.Raw {
+		limit = 1
+	}
+	for {
+		batch, err := l.pull(t, limit, queue.Forever, func(d *delivery) (bool, error) { return r.wants(l, d) })
+		switch {
+		case err != nil || len(batch) == 0:
+		case r.pullPoint != "":
+			err = r.transfer(t, l, batch)
+		default:
+			err = r.push(t, l, batch)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// wants applies the filters, and addresses a notification that passes them.
+func (r *resource) wants(l *link, d *delivery) (bool, error) {
+	// A pattern collects by the groups that its owner had at first.
+	if !l.connection.MayRead(d.Destination) {
+		return false, nil
+	}
+	for _, filter := range r.filters {
+		if matches, err := filter.Matches(d.Payload); !matches {
+			return false, err
+		}
+	}
+	d.Subscription, d.Topic = r.reference, wire.AppendTopic(nil, d.Destination, r.subscription.Dialect)
+	return true, nil
+}
+
+// ready waits while the subscription is paused. It returns what may still be passed on.
+func (r *resource) ready(t *queue.Turn, l *link, batch []delivery) ([]delivery, error) {
+	for t.Finish(); ; {
+		r.mu.Lock()
+		paused, err := r.record.Paused, r.review()
+		if r.mu.Unlock(); err != nil {
+			return nil, err
+		} else if !paused {
+			break
+		}
+		select {
+		case <-r.changed:
+		case <-l.Done():
+			return nil, context.Cause(l)
+		}
+	}
+	now := time.Now().UnixMilli()
+	return slices.DeleteFunc(batch, func(d delivery) bool {
+		switch {
+		case d.Message.ExpiredAt(now):
+			l.consumer.Expire(t, d.span())
+		case !l.connection.MayRead(d.Destination):
+			l.acknowledge(t, d)
+		default:
+			return false
+		}
+		return true
+	}), context.Cause(l)
+}
+
+// transfer moves a batch to the pull point's queue, in one change.
+func (r *resource) transfer(t *queue.Turn, l *link, batch []delivery) error {
+	batch, err := r.ready(t, l, batch)
+	if err != nil || len(batch) == 0 {
+		return err
+	}
+	point := r.service.find(r.pullPoint)
+	if point == nil {
+		return errDestroyed
+	}
+	contents := make([]message.Content, len(batch))
+	for i, d := range batch {
+		contents[i] = r.service.contentOf(d.Notification, point.queue, t.Now())
+		contents[i].Persistent, contents[i].Expiration = d.Message.Persistent, d.Message.Expiration
+	}
+	return point.feed(t, l, contents, batch)
+}
+
+// push sends a batch until the consumer takes it. After a failure it goes a message at a time, so that one which the
+// consumer refuses takes no other with it.
+func (r *resource) push(t *queue.Turn, l *link, batch []delivery) error {
+	options, err := r.service.admitting(r.subscription)
+	if err != nil {
+		return err
+	}
+	size := len(batch)
+	for failures, pause := 0, firstPause; len(batch) > 0; {
+		if batch, err = r.ready(t, l, batch); err != nil || len(batch) == 0 {
+			return err
+		}
+		sent := batch[:min(size, len(batch))]
+		err := r.post(l, sent)
+		switch {
+		case err == nil:
+			l.acknowledge(t, sent...)
+		case l.Err() != nil:
+			return context.Cause(l)
+		case len(sent) > 1:
+			size = 1
+			continue
+		case failures == options.MaxRedeliveries:
+			r.service.log.Warn("giving up on a push", "clientId", r.clientID, "message", sent[0].Message.ID, "reason", err)
+			l.consumer.Reject(t, sent[0].span(), "It could not be pushed: "+err.Error())
+		default:
+			if failures++; failures == 1 {
+				r.service.log.Warn("a push has failed, and will be tried again", "clientId", r.clientID, "reason", err)
+			}
+			select {
+			case <-time.After(pause):
+			case <-l.Done():
+			}
+			pause = min(2*pause, longestPause)
+			continue
+		}
+		batch, failures, pause = batch[len(sent):], 0, firstPause
+	}
+	return nil
+}
+
+// post makes one attempt. Its error leaves out the address, whose query may hold a secret.
+func (r *resource) post(ctx context.Context, batch []delivery) error {
+	notifications := make([]wire.Notification, len(batch))
+	for i, d := range batch {
+		notifications[i] = d.Notification
+	}
+	s := r.subscription
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, s.Consumer, bytes.NewReader(s.Push(notifications...)))
+	if err != nil {
+		return errors.New("the consumer's address is invalid")
+	}
+	request.Header.Set("Content-Type", s.Version.ContentType())
+	request.Header.Set(tokenHeader, r.service.token)
+	if s.Version == wire.SOAP11 {
+		request.Header["SOAPAction"] = []string{`""`}
+	}
+	response, err := r.service.client.Do(request)
+	if failure, ok := errors.AsType[*url.Error](err); ok {
+		return failure.Err
+	} else if err != nil {
+		return err
+	}
+	// The status says all. The rest is read only so that the connection can be used again.
+	_, _ = io.CopyN(io.Discard, response.Body, maxAnswerBytes)
+	_ = response.Body.Close()
+	if response.StatusCode/100 != 2 {
+		return fmt.Errorf("the consumer answered with status %d", response.StatusCode)
+	}
+	return nil
+}

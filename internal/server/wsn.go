@@ -1,0 +1,20 @@
+package server
+
+import (
+	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/protocol/wsn"
+)
+
+// openWSN returns the service that the wsn connectors share, or nil if there are none.
+func (s *Server) openWSN(b *broker.Broker) *wsn.Service {
+	var connectors []wsn.Options
+	for _, c := range s.options.Connectors {
+		if c.Family() == "wsn" {
+			connectors = append(connectors, c.WSN)
+		}
+	}
+	if connectors == nil {
+		return nil
+	}
+	return wsn.New(b, connectors, s.log)
+}
