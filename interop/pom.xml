@@ -20,6 +20,7 @@
     <module>mqtt</module>
     <module>network</module>
     <module>network-javax</module>
+    <module>soap</module>
     <module>spring</module>
   </modules>
 
