@@ -89,6 +89,9 @@ func (t *turns) Acquire(ctx context.Context, stopped func(error)) (store.Store, 
 		if err == nil {
 			// Both settings are about the start of the process.
 			t.settings.Wipe, t.Locker.FailIfLocked = false, false
+			if held.divided != nil {
+				return dividedTenure{held, held.divided}, nil
+			}
 			return held, nil
 		}
 		if held.lock != nil {
@@ -113,8 +116,8 @@ func (t *turns) Acquire(ctx context.Context, stopped func(error)) (store.Store, 
 type tenure struct {
 	store.Store
 	turns *turns
-	// shareOf is nil for a single journal.
-	shareOf func(store.BacklogID) *store.Share
+	// divided is nil for a single journal.
+	divided store.Divided
 	// lock is nil if the folder is not locked.
 	lock     *dirlock.Lock
 	stopped  func(error)
@@ -125,6 +128,12 @@ type tenure struct {
 
 	mutex    sync.Mutex // guards journals
 	journals []*journal.Journal
+}
+
+// dividedTenure is that of a store of several journals.
+type dividedTenure struct {
+	*tenure
+	store.Divided
 }
 
 func (t *tenure) stop(reason error) { t.stopping.Do(func() { t.stopped(reason) }) }

@@ -99,8 +99,8 @@ func (s *Server) lead(acquired store.Store) error {
 	parts := broker.Options{
 		Settings: s.inForce, Store: tap, Formats: formats, Logger: s.log, DataDirectory: s.options.DataDirectory,
 	}
-	if held, onDisk := acquired.(*tenure); onDisk {
-		parts.ShareOf = held.shareOf
+	if divided, ok := acquired.(store.Divided); ok {
+		parts.ShareOf = divided.ShareOf
 	}
 	err := s.prepareSpool(&parts)
 	if err == nil {

@@ -165,7 +165,7 @@ func (t *tenure) openStore(ctx context.Context) (store.Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the store in %s: %w", settings.home(), err)
 	}
-	t.shareOf = split.ShareOf
+	t.divided = split
 	return s.adopt(ctx, split, settings.home(), folders(settings.Foreign))
 }
 

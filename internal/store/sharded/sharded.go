@@ -328,8 +328,7 @@ func (s *Store) settle(id store.BacklogID, home *shard) {
 	s.shares.Store(id, home.share)
 }
 
-// ShareOf returns nil unless the backlog lives in a shard with a limit. It takes no lock.
-// The store refuses nothing for that limit: it is for the caller to hold messages back.
+// ShareOf implements store.Divided.
 func (s *Store) ShareOf(id store.BacklogID) *store.Share {
 	found, _ := s.shares.Load(id)
 	share, _ := found.(*store.Share)
