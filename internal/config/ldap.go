@@ -12,10 +12,6 @@ import (
 	"github.com/godwit-mq/godwit/internal/security/directory"
 )
 
-func checkedText(names string, field *string, check func(string) error, about string) rule {
-	return text(names, field, about).then(func(*node) error { return check(*field) })
-}
-
 func ldapName(names string, field *string, about string) rule {
 	return checkedText(names, field, directory.CheckName, about)
 }

@@ -97,7 +97,7 @@ func (r *replication) levelDBScope() scope {
 	z := &replicated.ZooKeeper{Path: "/default", SessionTimeout: 2 * time.Second, Replicas: 3}
 	servers := "127.0.0.1:2181"
 	return scope{rules: append(r.commonRules(),
-		folder("directory", &r.adapter, "ActiveMQ's folder. Godwit keeps its files beside it, in the same name with `.godwit` added."),
+		r.directoryRule(),
 		between("replicas", &z.Replicas, 1, replicated.MaxMembers, "How many brokers the group has. All must run when it is founded."),
 		text("securityToken", &r.backend.Secret,
 			"What the replicas prove themselves with. Without it, they accept those that are registered in ZooKeeper."),
@@ -160,8 +160,7 @@ func (r *replication) finish() (err error) {
 		} else if store.Wipe {
 			return errors.New("deleteAllMessagesOnStartup cannot empty a group of replicas; remove it, or stop all and empty their directories")
 		}
-		data := r.Options.DataDirectory
-		own := filepath.Join(data, strings.ReplaceAll(r.Options.Broker.Name, ":", "_"))
+		data, own := r.Options.DataDirectory, r.brokerFolder()
 		for _, home := range []string{filepath.Join(own, "godwit"), filepath.Join(data, "godwit"), filepath.Join(data, "kahadb.godwit")} {
 			b.Elsewhere = append(b.Elsewhere, filepath.Join(home, "journal"))
 		}

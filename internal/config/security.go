@@ -2,7 +2,6 @@ package config
 
 import (
 	"errors"
-	"strings"
 
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/security"
@@ -37,18 +36,6 @@ func (l *loader) setAuthenticator(authenticator security.Authenticator) error {
 	}
 	l.Options.Broker.Security.Authenticator = authenticator
 	return nil
-}
-
-// commaList is a setting of names that commas separate.
-func commaList(names string, field *[]string, about string) rule {
-	return value(names, field, "list", func(text string) (list []string, _ error) {
-		for name := range strings.SplitSeq(text, ",") {
-			if name = strings.TrimSpace(name); name != "" {
-				list = append(list, name)
-			}
-		}
-		return list, nil
-	}, about).withDefault("")
 }
 
 func (l *loader) usersScope(*node) scope {

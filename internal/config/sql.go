@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/godwit-mq/godwit/internal/server"
-	"github.com/godwit-mq/godwit/internal/store/sql"
 )
 
 const (
@@ -93,7 +92,7 @@ func (j *jdbc) scope(at *node, more ...rule) scope {
 		j.dataSourceRule("dataSource", &j.source, "The database."),
 		j.dataSourceRule("lockDataSource", &j.lockSource, "Must be the same database."),
 		inverse("createTablesOnStartup", &j.NoCreate, "Creates Godwit's two tables if they are missing."),
-		oneOf("statements", group("statements", "The names of ActiveMQ's tables.", statementRules(&j.Tables)...)),
+		j.statementsRule(),
 		oneOf("locker databaseLocker", j.lockerRules()...),
 		millis("lockKeepAlivePeriod", &j.Locker.KeepAlive,
 			"The most time between a master's signs of life. The database locker's lock lapses after three of these.").withDefault("10000"),
@@ -121,7 +120,7 @@ func (j *jdbc) lockerRules() []rule {
 		j.sleepRule(),
 		flag("failIfLocked", &j.Locker.FailIfLocked, "Ends a broker that finds the lock taken when it starts."),
 		j.dataSourceRule("dataSource", &j.lockSource, "Must be the store's database."),
-		oneOf("statements", group("statements", "The names of ActiveMQ's tables.", statementRules(&j.Tables)...)),
+		j.statementsRule(),
 		ignored("queryTimeout", "a master waits for the database as long as its lock lasts"),
 		ignored("createTablesOnStartup", "the lock is in the store's own table"),
 		ignored("name", "the log names the master instead"),
@@ -137,7 +136,7 @@ func (j *jdbc) lockerRules() []rule {
 	}
 }
 
-func statementRules(tables *sql.Tables) []rule {
+func (j *jdbc) statementsRule() rule {
 	name := func(names string, field *string, about string) rule {
 		return value(names, field, "text", func(text string) (string, error) {
 			if text = strings.TrimSpace(text); !madeOf(text, "_.") {
@@ -146,17 +145,17 @@ func statementRules(tables *sql.Tables) []rule {
 			return text, nil
 		}, about)
 	}
-	return []rule{
-		name("tablePrefix", &tables.Prefix, "Goes before the names of ActiveMQ's tables and Godwit's."),
-		name("messageTableName", &tables.Messages, "ActiveMQ's table of messages. Another name than the default goes before those of Godwit's tables.").
+	return oneOf("statements", group("statements", "The names of ActiveMQ's tables.",
+		name("tablePrefix", &j.Tables.Prefix, "Goes before the names of ActiveMQ's tables and Godwit's."),
+		name("messageTableName", &j.Tables.Messages, "ActiveMQ's table of messages. Another name than the default goes before those of Godwit's tables.").
 			withDefault("ACTIVEMQ_MSGS"),
-		name("durableSubAcksTableName", &tables.Acks, "ActiveMQ's table of subscriptions.").withDefault("ACTIVEMQ_ACKS"),
-		name("lockTableName", &tables.Lock, "ActiveMQ's table for its lock.").withDefault("ACTIVEMQ_LOCK"),
+		name("durableSubAcksTableName", &j.Tables.Acks, "ActiveMQ's table of subscriptions.").withDefault("ACTIVEMQ_ACKS"),
+		name("lockTableName", &j.Tables.Lock, "ActiveMQ's table for its lock.").withDefault("ACTIVEMQ_LOCK"),
 		only("useExternalMessageReferences", "false", "messages are stored whole"),
 		ignored("binaryDataType containerNameDataType msgIdDataType sequenceDataType longDataType stringIdDataType useLockCreateWhereClause "+
 			"add* clear* create* current* delete* destination* drop* durableSubscriber* find* insert* last* lease* lockCreateStatement "+
 			"lockUpdateStatement next* remove* select* update*", ownStatements),
-	}
+	))
 }
 
 // madeOf reports whether a text has only ASCII letters, digits and the other characters.
@@ -189,8 +188,7 @@ func (j *jdbc) finish(at *node) error {
 			if j.journalled {
 				j.Journal = filepath.Join(cmp.Or(j.folder, j.Options.DataDirectory), "journal")
 			}
-			own := filepath.Join(j.Options.DataDirectory, strings.ReplaceAll(j.Options.Broker.Name, ":", "_"))
-			store.Backend, store.Foreign = j.SQL, []string{cmp.Or(j.scheduler, filepath.Join(own, "scheduler"))}
+			store.Backend, store.Foreign = j.SQL, []string{cmp.Or(j.scheduler, filepath.Join(j.brokerFolder(), "scheduler"))}
 		}
 		return nil
 	})

@@ -115,6 +115,11 @@ func kahaDBRules(noSync *bool) []rule {
 	}
 }
 
+// brokerFolder is the one in the data folder that is named after the broker, as any file system allows.
+func (s *storage) brokerFolder() string {
+	return filepath.Join(s.Options.DataDirectory, strings.ReplaceAll(s.Options.Broker.Name, ":", "_"))
+}
+
 // settle works out the folders once all settings are known.
 func (s *storage) settle() {
 	store := &s.Options.Store
@@ -125,7 +130,7 @@ func (s *storage) settle() {
 	}
 	name := s.Options.Broker.Name
 	own := filepath.Join(s.Options.DataDirectory, name)
-	home := filepath.Join(s.Options.DataDirectory, strings.ReplaceAll(name, ":", "_"), "godwit")
+	home := filepath.Join(s.brokerFolder(), "godwit")
 	store.Foreign = []string{cmp.Or(s.adapter, filepath.Join(own, "KahaDB")), cmp.Or(s.scheduler, filepath.Join(own, "scheduler"))}
 	if s.isSplit && s.adapter == "" {
 		store.Foreign = append(store.Foreign, filepath.Join(s.Options.DataDirectory, "mKahaDB"), filepath.Join("activemq-data", "mKahaDB"))

@@ -37,6 +37,22 @@ func text(names string, field *string, about string) rule {
 	return value(names, field, "text", func(text string) (string, error) { return text, nil }, about)
 }
 
+func checkedText(names string, field *string, check func(string) error, about string) rule {
+	return text(names, field, about).then(func(*node) error { return check(*field) })
+}
+
+// commaList is a setting of names that commas separate.
+func commaList(names string, field *[]string, about string) rule {
+	return value(names, field, "list", func(text string) (list []string, _ error) {
+		for name := range strings.SplitSeq(text, ",") {
+			if name = strings.TrimSpace(name); name != "" {
+				list = append(list, name)
+			}
+		}
+		return list, nil
+	}, about).withDefault("")
+}
+
 // folder is a path, which is relative to the working folder as it is for ActiveMQ.
 func folder(names string, field *string, about string) rule {
 	return value(names, field, "folder", func(text string) (string, error) {
