@@ -31,9 +31,15 @@ func (l *loader) connectorScope(at *node) scope {
 		ignored("disableAsyncDispatch enableStatusMonitor taskRunnerFactory", noTuning),
 		ignored("warnOnRemoteClose displayStackTrace", "it changes only ActiveMQ's log"),
 	}, l.publicityRules(&c.Publicity)...), finish: func() error {
-		if uri == "" {
+		switch {
+		case uri == "" && c.Name == "openwire":
+			// Amazon MQ's files only name this connector, whose address is fixed there.
+			if err := l.readURI(at, "ssl://0.0.0.0:61617", c); err != nil {
+				return err
+			}
+		case uri == "":
 			return errors.New("it needs a uri")
-		} else if c.Listen.Address == "" {
+		case c.Listen.Address == "":
 			return nil
 		}
 		if c.Cluster.Update && !c.SpeaksOpenWire() {
