@@ -16,6 +16,9 @@ type amqpLink struct {
 	channel  *amqp.Session
 	senders  map[destination.Name]*amqp.Sender
 	receiver *amqp.Receiver
+	// releases is set if some messages are handed back unread, and deliveries counts all.
+	releases   bool
+	deliveries int
 }
 
 func openAMQP(s *session) (link, error) {
@@ -75,6 +78,7 @@ func (l *amqpLink) subscribe(from destination.Name, prefetch int) (err error) {
 	if l.clientID != "" {
 		options.SourceDurability, options.SourceExpiryPolicy = amqp.DurabilityUnsettledState, amqp.ExpiryPolicyNever
 	}
+	l.releases = from != temporary
 	l.receiver, err = l.channel.NewReceiver(l.ctx, from.String(), options)
 	return err
 }
@@ -86,6 +90,12 @@ func (l *amqpLink) receive(ctx context.Context) (delivery, error) {
 	m, err := l.receiver.Receive(ctx, nil)
 	if err != nil {
 		return delivery{}, err
+	}
+	if l.deliveries++; l.releases && l.deliveries%20 == 0 {
+		if err := l.receiver.ReleaseMessage(l.ctx, m); err != nil {
+			return delivery{}, err
+		}
+		return l.receive(ctx)
 	}
 	body := m.GetData()
 	if text, isText := m.Value.(string); isText {

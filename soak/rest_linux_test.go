@@ -13,31 +13,32 @@ import (
 	"github.com/godwit-mq/godwit/internal/destination"
 )
 
-// webClient makes the requests of a session to the HTTP port.
-type webClient struct {
+type restLink struct {
 	*session
 	client http.Client
+	from   destination.Name
 }
 
-func newWebClient(s *session) webClient {
-	return webClient{s, http.Client{Transport: &http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) {
+func openREST(s *session) (link, error) {
+	dial := func(context.Context, string, string) (net.Conn, error) {
 		s.broker.up.RLock()
 		defer s.broker.up.RUnlock()
 		if s.broker.life != s.life {
 			return nil, errors.New("the broker has restarted")
 		}
 		return s.dial()
-	}}}}
+	}
+	return &restLink{session: s, client: http.Client{Transport: &http.Transport{DialContext: dial}}}, nil
 }
 
 // do returns the body of the answer, which must be a success.
-func (c *webClient) do(method, path string, body []byte) ([]byte, error) {
-	request, err := http.NewRequestWithContext(c.ctx, method, "http://admin:"+password+"@"+c.address+path, bytes.NewReader(body))
+func (l *restLink) do(method, path string, body []byte) ([]byte, error) {
+	request, err := http.NewRequestWithContext(l.ctx, method, "http://admin:"+password+"@"+l.address+path, bytes.NewReader(body))
 	if err != nil {
 		return nil, err
 	}
-	request.Header.Set("Content-Type", "text/xml")
-	response, err := c.client.Do(request)
+	request.Header.Set("Content-Type", "text/plain")
+	response, err := l.client.Do(request)
 	if err != nil {
 		return nil, err
 	}
@@ -46,13 +47,6 @@ func (c *webClient) do(method, path string, body []byte) ([]byte, error) {
 	}
 	return body, errors.Join(err, response.Body.Close())
 }
-
-type restLink struct {
-	webClient
-	from destination.Name
-}
-
-func openREST(s *session) (link, error) { return &restLink{webClient: newWebClient(s)}, nil }
 
 func restPath(name destination.Name) string {
 	return "/api/message?destination=" + url.QueryEscape(name.String())
