@@ -110,9 +110,18 @@ func (b *broker) must(err error) {
 	}
 }
 
+// remark logs a long wait, which a busy machine may explain.
+func (b *broker) remark(what string, began time.Time) {
+	b.t.Helper()
+	if waited := time.Since(began); waited > patience/12 {
+		b.t.Logf("%s took %v", what, waited.Round(time.Second))
+	}
+}
+
 // await tries a check until it passes.
 func (b *broker) await(check func() error) {
 	b.t.Helper()
+	defer b.remark("a wait for the broker", time.Now())
 	deadline := time.Now().Add(patience)
 	for pause := time.Millisecond; ; pause = min(2*pause, 50*time.Millisecond) {
 		err := check()

@@ -38,7 +38,9 @@ func (s *soak) cast(roles ...func(*actor)) (dismiss func()) {
 		})
 	}
 	return func() {
+		s.t.Helper()
 		cancel()
+		defer s.remark("the clients' leaving", time.Now())
 		defer time.AfterFunc(patience, func() { s.fail(errors.New("a client has had no answer")) }).Stop()
 		actors.Wait()
 	}

@@ -139,6 +139,7 @@ func (s *soak) round(messages int, interval time.Duration, faults ...func()) {
 }
 
 func (s *soak) send(messages int, interval time.Duration) {
+	defer s.remark("sending", time.Now())
 	for due := time.Now(); messages > 0; {
 		time.Sleep(time.Until(due))
 		size := min(1+s.random.IntN(largestBatch), messages)
