@@ -66,7 +66,8 @@ func (s *Service) answer(q *request) (status int, err error) {
 	r := q.http
 	switch q.Version, isSOAP = wire.VersionOf(r.Header.Get("Content-Type")); {
 	case r.Method == http.MethodGet && strings.EqualFold(r.URL.RawQuery, "wsdl"):
-		return 0, q.describe()
+		q.describe()
+		return 0, nil
 	case r.Method != http.MethodPost:
 		q.writer.Header().Set("Allow", "GET, POST")
 		return http.StatusMethodNotAllowed, wire.Refuse(wire.BaseFault, "POST a SOAP envelope, or GET %s?wsdl", brokerPath)

@@ -108,11 +108,12 @@ func (l *link) pull(t *queue.Turn, limit int, wait time.Duration, wanted func(*d
 		}
 		// What is passed over counts too, or a stream of it would hold the batch back.
 		bytes += max(len(d.Message.Wire), len(body.Bytes))
-		if err != nil {
+		switch {
+		case err != nil:
 			l.consumer.Reject(t, d.span(), "It cannot be a notification: "+err.Error())
-		} else if keep {
+		case keep:
 			batch = append(batch, d)
-		} else {
+		default:
 			l.acknowledge(t, d)
 		}
 	}

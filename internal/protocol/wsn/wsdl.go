@@ -19,7 +19,7 @@ const brokerPath = "/wsn/NotificationBroker"
 var types string
 
 // describe answers with the WSDL. A client takes the bindings of a subscription or a pull point to its address.
-func (q *request) describe() error {
+func (q *request) describe() {
 	var w strings.Builder
 	write := func(format string, arguments ...any) { fmt.Fprintf(&w, format+"\n", arguments...) }
 	write(`<definitions xmlns="http://schemas.xmlsoap.org/wsdl/" targetNamespace="urn:godwit:wsn" xmlns:tns="urn:godwit:wsn" xmlns:wsnt=%q
@@ -67,7 +67,6 @@ func (q *request) describe() error {
 	}
 	write("</service>\n</definitions>")
 	_ = q.write(http.StatusOK, wire.SOAP11.ContentType(), []byte(w.String())) // A client that has left cannot be told.
-	return nil
 }
 
 type wsdlMessage struct{ direction, name string }
