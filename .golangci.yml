@@ -23,6 +23,7 @@ linters:
             - github.com/godwit-mq/godwit/internal/info
             - github.com/godwit-mq/godwit/internal/message
             - github.com/godwit-mq/godwit/internal/security
+            - github.com/godwit-mq/godwit/internal/testkit
         transport:
           <<: *downwards
           files: ["**/internal/transport/**", "!$test"]

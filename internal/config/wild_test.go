@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/godwit-mq/godwit/internal/security/securitytest"
+	"github.com/godwit-mq/godwit/internal/testkit"
 )
 
 // supplement is what a file from the wild takes from its surroundings, and what is refused even then.
@@ -86,7 +87,7 @@ func TestFilesFromTheWildAreRefusedOnlyForJavaCode(t *testing.T) {
 	for _, path := range paths {
 		name := strings.TrimSuffix(filepath.Base(path), ".xml")
 		t.Run(name, func(t *testing.T) {
-			s, text := all[name], string(securitytest.Must(os.ReadFile(path)))
+			s, text := all[name], string(testkit.Must(os.ReadFile(path)))
 			for i := 0; i < len(s.tokens); i += 2 {
 				text = regexp.MustCompile(s.tokens[i]).ReplaceAllLiteralString(text, s.tokens[i+1])
 			}

@@ -21,8 +21,8 @@ import (
 	"github.com/godwit-mq/godwit/internal/protocol/mqtt/mqtttest"
 	"github.com/godwit-mq/godwit/internal/protocol/openwire/client"
 	"github.com/godwit-mq/godwit/internal/protocol/openwire/wire"
-	"github.com/godwit-mq/godwit/internal/security/securitytest"
 	"github.com/godwit-mq/godwit/internal/server/servertest"
+	"github.com/godwit-mq/godwit/internal/testkit"
 )
 
 // This file has what the stores of every generation hold. To add to it, expect the addition only of later generations.
@@ -74,11 +74,11 @@ func (u user) send(all ...message.Content) {
 func (u user) take(from info.Consumer, texts ...string) (all []*message.Message) {
 	u.Helper()
 	from.Prefetch = 1
-	consumer := securitytest.Must(u.conn.Subscribe(from))
+	consumer := testkit.Must(u.conn.Subscribe(from))
 	for _, text := range texts {
 		d, err := consumer.Receive(u.ctx)
 		u.Must(err)
-		u.same("a text in "+from.Destination.String(), string(securitytest.Must(d.Message.Body()).Bytes), text)
+		u.same("a text in "+from.Destination.String(), string(testkit.Must(d.Message.Body()).Bytes), text)
 		u.Must(u.conn.Acknowledge(d))
 		all = append(all, d.Message)
 	}
@@ -103,13 +103,13 @@ func (u user) same(what string, got, want any) {
 func (u user) address() string { return strings.TrimPrefix(u.OpenWireURL(), "tcp://") }
 
 func (u user) amqp() (*amqp.Conn, *amqp.Session) {
-	conn := securitytest.Must(amqp.Dial(u.ctx, "amqp://"+u.address(), &amqp.ConnOptions{SASLType: amqp.SASLTypeAnonymous()}))
+	conn := testkit.Must(amqp.Dial(u.ctx, "amqp://"+u.address(), &amqp.ConnOptions{SASLType: amqp.SASLTypeAnonymous()}))
 	u.Cleanup(func() { _ = conn.Close() }) // The broker may have stopped.
-	return conn, securitytest.Must(conn.NewSession(u.ctx, nil))
+	return conn, testkit.Must(conn.NewSession(u.ctx, nil))
 }
 
 func (u user) shareBlueEvents(session *amqp.Session) *amqp.Receiver {
-	return securitytest.Must(session.NewReceiver(u.ctx, "topic://events.eu", &amqp.ReceiverOptions{
+	return testkit.Must(session.NewReceiver(u.ctx, "topic://events.eu", &amqp.ReceiverOptions{
 		Name: "blue|global", SourceCapabilities: []string{"shared", "global"}, SourceDurability: amqp.DurabilityUnsettledState,
 		SourceExpiryPolicy: amqp.ExpiryPolicyNever, Filters: []amqp.LinkFilter{amqp.NewSelectorFilter("colour = 'blue'")},
 	}))
@@ -152,7 +152,7 @@ func fillBeforeCheckpoint(s *servertest.Server) {
 	u.send(rich)
 	stomp := s.STOMP()
 	stomp.Do("SEND", "from\x00STOMP", "destination:/queue/mixed", "persistent:true", "content-length:10", "colour:green")
-	u.Must(securitytest.Must(session.NewSender(u.ctx, "mixed", nil)).Send(u.ctx, &amqp.Message{
+	u.Must(testkit.Must(session.NewSender(u.ctx, "mixed", nil)).Send(u.ctx, &amqp.Message{
 		Header: &amqp.MessageHeader{Durable: true}, Annotations: amqp.Annotations{"x-opt-note": uint16(9)}, Value: "from AMQP",
 	}, nil))
 	u.Must(conn.Close())
@@ -190,16 +190,16 @@ func fillAfterCheckpoint(s *servertest.Server) {
 	sensor := mqtttest.Connect(s, u.address(), "sensor", mqtttest.Durable, mqtttest.Will("wills", "gone", 0))
 	sensor.Publish(mqtttest.Message("sensors/b", "from MQTT", 1))
 
-	consumer := securitytest.Must(u.conn.Subscribe(info.Consumer{Destination: named("xa.in"), Prefetch: 1}))
-	d := securitytest.Must(consumer.Receive(u.ctx))
+	consumer := testkit.Must(u.conn.Subscribe(info.Consumer{Destination: named("xa.in"), Prefetch: 1}))
+	d := testkit.Must(consumer.Receive(u.ctx))
 	u.step(wire.Begin)
 	u.Must(u.conn.Request(&wire.MessageAck{
 		Destination: d.Destination, Transaction: branch, Consumer: d.Consumer, Kind: wire.AckIndividual,
 		Last: wire.MessageID{ID: d.Message.ID, BrokerSequence: d.BrokerSequence}, Count: 1,
 	}))
-	sent := securitytest.Must(wire.Format.Compose(numbered(62, "xa.out", "prepared")))
-	frame := securitytest.Must(new(wire.Encoder).AppendSend(nil, sent, wire.Base{}, branch, wire.NewestVersion))
-	u.Must(u.conn.Request(securitytest.Must(new(wire.Decoder).Decode(frame[wire.PrefixBytes:], true, wire.NewestVersion, 0))))
+	sent := testkit.Must(wire.Format.Compose(numbered(62, "xa.out", "prepared")))
+	frame := testkit.Must(new(wire.Encoder).AppendSend(nil, sent, wire.Base{}, branch, wire.NewestVersion))
+	u.Must(u.conn.Request(testkit.Must(new(wire.Decoder).Decode(frame[wire.PrefixBytes:], true, wire.NewestVersion, 0))))
 	u.step(wire.Prepare)
 }
 
@@ -249,10 +249,10 @@ func (u user) expectQueues() {
 	m := mixed[0]
 	u.same("the headers", fmt.Sprintln(m.MessageID(), m.CorrelationID, m.Type, m.GroupID, m.ReplyTo, m.Redeliveries, m.Properties()),
 		"ID:writer:1:1:1 about order group topic://replies 2 [{count 3} {ratio 0.5} {flag true}]\n")
-	u.same("STOMP's message", fmt.Sprintln(securitytest.Must(mixed[1].Body()).Kind == message.BytesBody, mixed[1].Property("colour").String), "true green\n")
+	u.same("STOMP's message", fmt.Sprintln(testkit.Must(mixed[1].Body()).Kind == message.BytesBody, mixed[1].Property("colour").String), "true green\n")
 	_, session := u.amqp()
-	receiver := securitytest.Must(session.NewReceiver(u.ctx, "mixed", nil))
-	original := securitytest.Must(receiver.Receive(u.ctx, nil))
+	receiver := testkit.Must(session.NewReceiver(u.ctx, "mixed", nil))
+	original := testkit.Must(receiver.Receive(u.ctx, nil))
 	u.same("AMQP's message", []any{original.Value, original.Annotations["x-opt-note"]}, []any{"from AMQP", uint16(9)})
 	u.Must(receiver.AcceptMessage(u.ctx, original))
 	u.Must(receiver.Close(u.ctx))
@@ -270,7 +270,7 @@ func (u user) expectSubscriptions() {
 	_, session := u.amqp()
 	shared := u.shareBlueEvents(session)
 	for _, text := range []string{"blue 1", "blue 2"} {
-		m := securitytest.Must(shared.Receive(u.ctx, nil))
+		m := testkit.Must(shared.Receive(u.ctx, nil))
 		u.same("a shared message", m.Value, text)
 		u.Must(shared.AcceptMessage(u.ctx, m))
 	}

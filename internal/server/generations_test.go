@@ -18,13 +18,13 @@ import (
 	"testing"
 
 	"github.com/godwit-mq/godwit/internal/config"
-	"github.com/godwit-mq/godwit/internal/security/securitytest"
 	"github.com/godwit-mq/godwit/internal/server"
 	"github.com/godwit-mq/godwit/internal/server/servertest"
 	"github.com/godwit-mq/godwit/internal/store/backup"
 	"github.com/godwit-mq/godwit/internal/store/journal"
 	"github.com/godwit-mq/godwit/internal/store/replicated"
 	"github.com/godwit-mq/godwit/internal/store/sql/sqltest"
+	"github.com/godwit-mq/godwit/internal/testkit"
 )
 
 // Each folder here has the stores of one generation of Godwit. None is ever changed or removed.
@@ -77,13 +77,13 @@ func (s shape) test(t *testing.T, fresh func() shape) {
 	if *newGeneration != "" {
 		fresh().write(t, filepath.Join(generations, *newGeneration, s.name+".zip"))
 	}
-	archives := securitytest.Must(filepath.Glob(filepath.Join(generations, "*", s.name+".zip")))
+	archives := testkit.Must(filepath.Glob(filepath.Join(generations, "*", s.name+".zip")))
 	if len(archives) == 0 {
 		t.Fatal("no generation has this store")
 	}
 	for _, path := range archives {
 		t.Run(filepath.Base(filepath.Dir(path)), func(t *testing.T) {
-			place, data, archive := fresh(), t.TempDir(), securitytest.Must(zip.OpenReader(path))
+			place, data, archive := fresh(), t.TempDir(), testkit.Must(zip.OpenReader(path))
 			must(t, errors.Join(os.CopyFS(data, archive), archive.Close()))
 			if place.load != nil {
 				place.load(t, place.options(t, data, "32kb"))
@@ -150,8 +150,8 @@ func attachReplica(t *testing.T, options *server.Options) {
 	const address = "replica.invalid:61619"
 	node, err := replicated.Open(replicated.Options{
 		Journal:  journal.Options{Directory: options.Store.Journal, SegmentBytes: options.Store.SegmentBytes, Logger: silent},
-		Listener: securitytest.Must(net.Listen("tcp", "127.0.0.1:0")), Address: address, Peers: []string{address},
-		Key:  securitytest.Must(replicated.KeyOf("secret")),
+		Listener: testkit.Must(net.Listen("tcp", "127.0.0.1:0")), Address: address, Peers: []string{address},
+		Key:  testkit.Must(replicated.KeyOf("secret")),
 		Dial: func(context.Context, string) (net.Conn, error) { return nil, errors.ErrUnsupported },
 	})
 	must(t, err)
@@ -165,7 +165,7 @@ func saveBackup(s *servertest.Server, _, to string) {
 }
 
 func loadBackup(t *testing.T, options server.Options) {
-	stream := securitytest.Must(fs.ReadFile(os.DirFS(options.DataDirectory), "backup"))
+	stream := testkit.Must(fs.ReadFile(os.DirFS(options.DataDirectory), "backup"))
 	summary, err := backup.Verify(t.Context(), bytes.NewReader(stream), nil)
 	must(t, err)
 	must(t, server.Restore(t.Context(), options, bytes.NewReader(stream), summary, nil, silent))
@@ -193,7 +193,7 @@ func tablesIn(t *testing.T, product *sqltest.Server) shape {
 			s.Must(os.WriteFile(filepath.Join(to, "tables.sql"), []byte(statements), 0o600))
 		},
 		load: func(t *testing.T, options server.Options) {
-			database.Exec(t, string(securitytest.Must(fs.ReadFile(os.DirFS(options.DataDirectory), "tables.sql"))))
+			database.Exec(t, string(testkit.Must(fs.ReadFile(os.DirFS(options.DataDirectory), "tables.sql"))))
 		},
 	}
 }
@@ -201,7 +201,7 @@ func tablesIn(t *testing.T, product *sqltest.Server) shape {
 // dump returns the statements that make a table again.
 func dump(t *testing.T, database sqltest.Database, table string) string {
 	query := func(text string) (all []string) {
-		rows := securitytest.Must(database.Pool.QueryContext(t.Context(), text))
+		rows := testkit.Must(database.Pool.QueryContext(t.Context(), text))
 		defer func() { must(t, errors.Join(rows.Err(), rows.Close())) }()
 		for rows.Next() {
 			all = append(all, "")

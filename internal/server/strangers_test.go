@@ -11,13 +11,13 @@ import (
 	"testing"
 
 	"github.com/godwit-mq/godwit/internal/protocol/stomp/stomptest"
-	"github.com/godwit-mq/godwit/internal/security/securitytest"
+	"github.com/godwit-mq/godwit/internal/testkit"
 )
 
 func TestProbesOfEveryPortLeaveNoWarningAndNoGoroutine(t *testing.T) {
 	var log *record
 	t.Run("probes", func(t *testing.T) {
-		site := securitytest.Must(net.Listen("tcp", "127.0.0.1:0"))
+		site := testkit.Must(net.Listen("tcp", "127.0.0.1:0"))
 		must(t, site.Close())
 		var ports map[string]port
 		ports, log = serveSchemes(t, allSchemes, func(o *Options) { o.HTTP = HTTP{Address: site.Addr().String(), AdminPassword: "secret"} })
@@ -34,7 +34,7 @@ func TestProbesOfEveryPortLeaveNoWarningAndNoGoroutine(t *testing.T) {
 				_, err = last.Read(make([]byte, 1024))
 			}
 		}
-		securitytest.Await(t, "the probes' goroutines end", func() bool { return runtime.NumGoroutine() <= goroutines })
+		testkit.Await(t, "the probes' goroutines end", func() bool { return runtime.NumGoroutine() <= goroutines })
 	})
 	if text := log.text.String(); strings.Contains(text, "level=WARN") || strings.Contains(text, "level=ERROR") {
 		t.Errorf("probes were logged:\n%s", text)

@@ -15,9 +15,9 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/godwit-mq/godwit/internal/protocol/wsn"
-	"github.com/godwit-mq/godwit/internal/security/securitytest"
 	"github.com/godwit-mq/godwit/internal/server"
 	"github.com/godwit-mq/godwit/internal/server/servertest"
+	"github.com/godwit-mq/godwit/internal/testkit"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -69,7 +69,7 @@ func launch(t testing.TB, changes ...func(*server.Options)) *fixture {
 	f.Server = servertest.Start(t, func(options *server.Options) {
 		c := server.DefaultConnector()
 		c.Name, c.Scheme, c.Listen.Address = "soap", "wsn", "127.0.0.1:0"
-		c.WSN.Consumers = []wsn.Address{securitytest.Must(wsn.ParseAddress(f.inbox()))}
+		c.WSN.Consumers = []wsn.Address{testkit.Must(wsn.ParseAddress(f.inbox()))}
 		options.Connectors = append(options.Connectors, c)
 		for _, change := range changes {
 			change(options)
@@ -118,7 +118,7 @@ func (f *fixture) post(path, text string, headers ...string) (int, string) {
 	response, err := f.Client.Do(request)
 	f.Must(err)
 	defer func() { f.Must(response.Body.Close()) }()
-	return response.StatusCode, string(securitytest.Must(io.ReadAll(response.Body)))
+	return response.StatusCode, string(testkit.Must(io.ReadAll(response.Body)))
 }
 
 func envelope(operation, contents string) string {
@@ -216,7 +216,7 @@ func (f *fixture) expectPushed(want ...string) (last push) {
 func (f *fixture) expectPulled(point string, want ...string) {
 	f.Helper()
 	var got []string
-	securitytest.Await(f, "the pull point has the messages", func() bool {
+	testkit.Await(f, "the pull point has the messages", func() bool {
 		got = append(got, textsOf(f.call(point, "GetMessages", ""))...)
 		return len(got) >= len(want)
 	})

@@ -15,6 +15,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/security"
 	"github.com/godwit-mq/godwit/internal/security/securitytest"
 	"github.com/godwit-mq/godwit/internal/server"
+	"github.com/godwit-mq/godwit/internal/testkit"
 )
 
 func TestPushesPassTheFiltersInOrder(t *testing.T) {
@@ -107,7 +108,7 @@ func TestWhatEndsLeavesNothingBehind(t *testing.T) {
 	f.notify("t", "a")
 	f.call(point, "DestroyPullPoint", "")
 	f.contains(f.call(expiring, "Renew", "<n:TerminationTime>PT0.01S</n:TerminationTime>"), "RenewResponse")
-	securitytest.Await(t, "the backlogs have gone", func() bool {
+	testkit.Await(t, "the backlogs have gone", func() bool {
 		return !strings.Contains(f.Get("/api/v1/destinations")+f.Get("/api/v1/subscriptions")+f.Get("/api/v1/connections"), "WSN")
 	})
 	f.restart()
@@ -121,13 +122,13 @@ func TestAnOperatorCanRemoveASubscription(t *testing.T) {
 	subscription := f.subscribe("", "t")
 	id := regexp.MustCompile(`"(ID:[A-Z2-7]{26})"`).FindStringSubmatch(f.Get("/api/v1/connections"))[1]
 	f.Do(http.StatusOK, "POST /api/v1/connections/close", `{"id": "`+id+`"}`, "Content-Type:application/json")
-	securitytest.Await(t, "the backlog can be deleted", func() bool {
+	testkit.Await(t, "the backlog can be deleted", func() bool {
 		answer, err := f.Try(t.Context(), "POST /api/v1/subscriptions/delete",
 			`{"clientId": "WSN:`+path.Base(subscription)+`", "subscription": "WSN"}`, "Content-Type:application/json")
 		return err == nil && answer.Status == http.StatusOK
 	})
 	f.restart()
-	securitytest.Await(t, "the subscription has ended", func() bool {
+	testkit.Await(t, "the subscription has ended", func() bool {
 		_, answer := f.post(subscription, envelope("ResumeSubscription", ""))
 		return strings.Contains(answer, "ResourceUnknownFault")
 	})
@@ -181,7 +182,7 @@ func withUsers(logins ...string) func(*server.Options) {
 	var users []security.User
 	for _, login := range logins {
 		name, group, _ := strings.Cut(login, ":")
-		users = append(users, security.User{Principal: security.Principal{Name: name, Groups: []string{group}}, Password: securitytest.Must(security.ParsePassword(name))})
+		users = append(users, security.User{Principal: security.Principal{Name: name, Groups: []string{group}}, Password: testkit.Must(security.ParsePassword(name))})
 	}
 	rights, all := new(security.Rights), security.Holders{Groups: []string{security.Everyone}}
 	rights.Add(destination.Parse("t", destination.Topic), security.Grant{{Groups: []string{"readers"}}, all, all})
@@ -236,7 +237,7 @@ func TestAReloadStopsThePushesOfAUserWhoHasGone(t *testing.T) {
 	f.Must(f.Reload(f.options))
 	f.user = "bob"
 	f.notify("t", "held")
-	securitytest.Await(t, "it is offline", func() bool { return !strings.Contains(f.Get("/api/v1/consumers"), "WSN") })
+	testkit.Await(t, "it is offline", func() bool { return !strings.Contains(f.Get("/api/v1/consumers"), "WSN") })
 	f.restart(withUsers("ann:readers"))
 	f.contains(f.expectPushed("held").body, path)
 }
