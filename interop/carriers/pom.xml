@@ -31,7 +31,7 @@
           <argLine>-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Xmx1g --add-opens java.base/java.lang=ALL-UNNAMED</argLine>
           <!-- It trusts only these packages, as by default. -->
           <systemPropertyVariables>
-            <org.apache.activemq.SERIALIZABLE_PACKAGES>org.apache.activemq,com.thoughtworks.xstream.mapper</org.apache.activemq.SERIALIZABLE_PACKAGES>
+            <org.apache.activemq.SERIALIZABLE_PACKAGES>org.apache.activemq,org.fusesource.hawtbuf,com.thoughtworks.xstream.mapper</org.apache.activemq.SERIALIZABLE_PACKAGES>
           </systemPropertyVariables>
         </configuration>
       </plugin>

@@ -46,6 +46,9 @@ type session struct {
 	// unproven counts the datagrams that came before the proof.
 	unproven int
 	heard    time.Time
+	// startedBy is the number of the first answer to show that the client has read something. A later one that shows
+	// nothing read is from a new client at the same address.
+	startedBy int32
 	// secret is the number of the first probe, and probes how many have been sent.
 	secret, probes int32
 	// probing is set while the last probe is unanswered. It left at probedAt, after all datagrams below probedUpTo.
@@ -101,8 +104,9 @@ func (s *session) take(d datagram) error {
 	// The answer to a probe asks for all up to the number before the probe's.
 	isAnswer := d[typeAt] == typeReplay && (d.word(headBytes+4)+1)&^(probeNumbers-1) == s.secret
 	switch {
+	case isAnswer && d.word(headBytes) == 1 && s.startedBy != 0 && d.number() > s.startedBy:
+		return errForeign
 	case s.proven.Load():
-		s.heard = time.Now()
 	case isAnswer:
 		if s.proven.Store(true); d.word(headBytes) != 1 {
 			return errForeign
@@ -119,8 +123,11 @@ func (s *session) take(d datagram) error {
 	if fresh, err := s.sort(d); err != nil || !fresh || !s.proven.Load() {
 		return err
 	}
-	switch {
+	switch s.heard = time.Now(); {
 	case isAnswer:
+		if s.startedBy == 0 && d.word(headBytes) > 1 {
+			s.startedBy = d.number()
+		}
 		s.answered(d.word(headBytes), d.word(headBytes+4)+1)
 	case d[typeAt] != typeReplay:
 		s.stirred = true

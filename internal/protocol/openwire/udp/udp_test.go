@@ -132,6 +132,19 @@ func TestAClientOfAnEarlierConnectionIsToldToGo(t *testing.T) {
 	}
 }
 
+func TestANewClientAtTheSameAddressDoesNotInheritTheConnection(t *testing.T) {
+	b := newBench(t)
+	s := b.prove()
+	must(s.Write(frameOf(headBytes, 0)))
+	b.put(3, newReplay(2, s.secret-1))
+	if b.put(2, newReplay(1, s.secret-1)); s.Err() != nil {
+		t.Fatalf("a duplicate has ended it: %v", s.Err())
+	}
+	if b.put(4, newReplay(1, s.secret-1)); !errors.Is(s.Err(), errForeign) {
+		t.Errorf("got %v", s.Err())
+	}
+}
+
 func TestAClientThatDoesNotReadHoldsUpTheWriter(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := newBench(t).prove()
