@@ -33,6 +33,7 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 func start(t *testing.T, change func(*server.Options, *server.Connector)) *servertest.Server {
 	return servertest.Start(t, func(o *server.Options) {
 		c := server.DefaultConnector()
+		c.OpenWire.MaxInactivity = time.Hour
 		if c.Scheme, c.Listen.Address = "http", "127.0.0.1:0"; change != nil {
 			change(o, &c)
 		}
@@ -189,8 +190,8 @@ func TestCommandsAreLimitedAfterGzip(t *testing.T) {
 
 func TestAnAbandonedTunnelExpiresAndGivesBackItsMessages(t *testing.T) {
 	s := start(t, func(_ *server.Options, c *server.Connector) { c.OpenWire.MaxInactivity = 2 * time.Second })
-	c := newClient(s, "a", nil).logIn(welcome)
 	s.Send("orders", "first")
+	c := newClient(s, "a", nil).logIn(welcome)
 	c.subscribe()
 	c.expect("MessageDispatch")
 	other := s.STOMP()
