@@ -30,6 +30,8 @@ var (
 // inbound puts the client's datagrams in order, and makes a stream of frames of them.
 type inbound struct {
 	expected, highest int32
+	// overdue is what highest was when the timer last ran out.
+	overdue int32
 	// early holds those that came before their turn. The expected one has been missed since missedAt.
 	early     map[int32]datagram
 	earlySize int
@@ -58,9 +60,8 @@ func (s *session) sort(d datagram) (fresh bool, err error) {
 		}
 		return false, errFlooded
 	}
-	leaps := number-1 > s.highest
 	if s.highest = max(s.highest, number); number > s.expected {
-		s.hold(d, leaps)
+		s.hold(d)
 		return true, nil
 	}
 	for err == nil && d != nil {
@@ -79,26 +80,29 @@ func (s *session) sort(d datagram) (fresh bool, err error) {
 	return true, err
 }
 
-// hold keeps an early datagram. The request for a missing one is repeated often, as the client soon forgets it.
-func (s *session) hold(d datagram, leaps bool) {
-	const repeatEvery = 4
+// hold keeps an early datagram. In a burst the request for a missing one cannot wait for the timer, and is repeated
+// often, as the client soon forgets it.
+func (s *session) hold(d datagram) {
+	const repeatEvery, overtakenBy = 4, 8
 	if s.early == nil {
 		s.early, s.missedAt = map[int32]datagram{}, time.Now()
 	}
 	s.early[d.number()] = bytes.Clone(d)
 	s.earlySize += len(d) + earlyBytes
-	if s.proven.Load() && (leaps || len(s.early)%repeatEvery == 0) {
-		s.askForMissing()
+	if s.proven.Load() && len(s.early)%repeatEvery == 0 {
+		s.askForMissing(s.highest - overtakenBy)
 	}
 }
 
-func (s *session) askForMissing() {
-	for first := max(s.expected, s.highest-clientKeeps); first < s.highest; first++ {
+// askForMissing asks for those below a number. The latest gaps are left alone: a client's threads overtake each other,
+// and one that is asked for a datagram while it is still sending that spoils it.
+func (s *session) askForMissing(below int32) {
+	for first := max(s.expected, s.highest-clientKeeps); first < below; first++ {
 		if s.early[first] != nil {
 			continue
 		}
 		last := first
-		for s.early[last+1] == nil {
+		for last+1 < below && s.early[last+1] == nil {
 			last++
 		}
 		s.send(newReplay(first, last))

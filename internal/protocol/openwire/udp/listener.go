@@ -26,8 +26,10 @@ import (
 const (
 	// DefaultDatagramBytes is the largest datagram that a client reads, unless its URL says otherwise.
 	DefaultDatagramBytes = 4 << 10
-	// MinDatagramBytes and MaxDatagramBytes bound Options.DatagramBytes.
-	MinDatagramBytes, MaxDatagramBytes = 512, 65507
+	// MinDatagramBytes holds any response that has been shortened.
+	MinDatagramBytes = 512
+	// MaxDatagramBytes is the most that IPv4 carries.
+	MaxDatagramBytes = 65507
 
 	// version is what a client speaks that has not negotiated.
 	version = 11

@@ -189,7 +189,8 @@ func (s *session) tick() {
 	case s.isHopeless():
 		s.End(errLost)
 	default:
-		s.askForMissing()
+		s.askForMissing(s.overdue)
+		s.overdue = s.highest
 		s.probe()
 		s.pause = min(max(2*s.pause, 2*s.roundTrip, shortestPause), longestPause, patience/idleProbes)
 		s.timer.Reset(s.pause)

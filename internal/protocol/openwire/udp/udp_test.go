@@ -158,6 +158,21 @@ func TestAClientThatDoesNotReadHoldsUpTheWriter(t *testing.T) {
 	})
 }
 
+func TestAGapIsNotAskedForAtOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := newBench(t)
+		b.prove()
+		b.put(4, frameOf(headBytes, 0))
+		start, d := time.Now(), <-b.sent
+		for d[typeAt] != typeReplay {
+			d = <-b.sent
+		}
+		if waited := time.Since(start); waited < shortestPause || !bytes.Equal(d, newReplay(3, 3)) {
+			t.Errorf("got %v after %v", d, waited)
+		}
+	})
+}
+
 func TestACommandBetweenFragmentsComesAfterThem(t *testing.T) {
 	b := newBench(t)
 	s := b.prove()
