@@ -65,7 +65,8 @@ func (c *client) try(method, body string, headers ...string) (int, string) {
 	if method == http.MethodPost {
 		through = c.poster
 	}
-	response := testkit.Must(through.Do(r))
+	response, err := through.Do(r)
+	c.Must(err)
 	defer func() { c.Must(response.Body.Close()) }()
 	return response.StatusCode, string(testkit.Must(io.ReadAll(response.Body)))
 }
