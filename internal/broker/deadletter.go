@@ -83,7 +83,7 @@ func (b *Broker) bury(t *queue.Turn, d *queue.Delivery, why death) {
 		retry(t, errDiskBehind)
 		return
 	}
-	retry(t, b.transact(t, &b.own, retry, func(ch *change) error {
+	retry(t, b.makeChange(t, &b.own, retry, func(ch *change) error {
 		ch.settles, ch.force = []*queue.Delivery{d}, true
 		return build(ch)
 	}))

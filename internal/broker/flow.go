@@ -56,7 +56,7 @@ func (c *Connection) attempt(t *queue.Turn, w work) *limit {
 		default:
 		}
 	}
-	err := b.transact(t, &c.pipeline, w.done, func(ch *change) error {
+	err := b.makeChange(t, &c.pipeline, w.done, func(ch *change) error {
 		if ch.sender = c; w.build == nil {
 			return ch.send(w.message)
 		}

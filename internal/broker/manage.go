@@ -36,7 +36,7 @@ func (b *Broker) attend(request func(t *queue.Turn, done Done) error) error {
 // alter builds a change with the registry locked for writing, and waits until it and all before it are durable.
 func (b *Broker) alter(build func(*change) error) error {
 	return b.attend(func(t *queue.Turn, done Done) error {
-		return b.tryTransact(t, &b.own, true, done, func(ch *change) error {
+		return b.makeChangeOnce(t, &b.own, true, done, func(ch *change) error {
 			ch.sync = true
 			return build(ch)
 		})
@@ -168,7 +168,7 @@ func (b *Broker) Inject(content message.Content, user string) (m *message.Messag
 		if !r.Scheduler && schedule.Wanted(m) {
 			return fail(schedule.ErrInvalid, "cannot delay the message, as schedulerSupport is false")
 		}
-		return b.transact(t, new(pipeline), done, func(ch *change) error { return ch.send(m) })
+		return b.makeChange(t, new(pipeline), done, func(ch *change) error { return ch.send(m) })
 	})
 	return m, err
 }

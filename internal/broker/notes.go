@@ -72,7 +72,7 @@ func (c *Connection) Amend(t *queue.Turn, a Amendment, done Done) {
 		}
 		done(t, err)
 	}
-	err := c.broker.transact(t, &c.pipeline, finish, func(ch *change) error {
+	err := c.broker.makeChange(t, &c.pipeline, finish, func(ch *change) error {
 		ch.settles, ch.after, ch.sync = claimed, after, true
 		return c.amend(ch, a)
 	})

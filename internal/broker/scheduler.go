@@ -194,7 +194,7 @@ func (b *Broker) fireDue() {
 				b.postpone(t, j, err)
 			}
 		}
-		if err := b.transact(&t, &b.own, finish, func(ch *change) error { return ch.fire(j) }); err != nil {
+		if err := b.makeChange(&t, &b.own, finish, func(ch *change) error { return ch.fire(j) }); err != nil {
 			finish(&t, err)
 		}
 	})

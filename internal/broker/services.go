@@ -50,7 +50,7 @@ func (c *Connection) serve(t *queue.Turn, request *message.Message, done Done) {
 func (c *Connection) answer(t *queue.Turn, reply *message.Message) error {
 	c.throttle(t)
 	defer t.Finish()
-	return c.broker.transact(t, &c.pipeline, nil, func(ch *change) error {
+	return c.broker.makeChange(t, &c.pipeline, nil, func(ch *change) error {
 		ch.sender = c
 		return ch.route(reply, message.ID{})
 	})

@@ -182,7 +182,7 @@ func (c *Connection) checkSend(t *queue.Turn, m *message.Message) error {
 	if b.mu.RUnlock(); exists {
 		return nil
 	}
-	return b.transact(t, &c.pipeline, nil, func(ch *change) error {
+	return b.makeChange(t, &c.pipeline, nil, func(ch *change) error {
 		ch.sender = c
 		return ch.eachMember(m.Destination, func(*target) error { return nil })
 	})

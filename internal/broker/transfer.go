@@ -171,7 +171,7 @@ func (x Backlog) commit(listed []queue.Listed, take bool, add func(ch *change, i
 			settles = slices.DeleteFunc(slices.Clone(taken), func(d *queue.Delivery) bool { return d == nil })
 			count = len(settles)
 		}
-		return b.transact(t, new(pipeline), done, func(ch *change) error {
+		return b.makeChange(t, new(pipeline), done, func(ch *change) error {
 			ch.settles = settles
 			for i := range listed {
 				if take && taken[i] == nil {
