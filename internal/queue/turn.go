@@ -29,7 +29,7 @@ type Event struct {
 }
 
 // Flusher has output waiting.
-type Flusher interface{ Flush() }
+type Flusher = interface{ Flush() }
 
 // Turn gathers the work that has to wait until no lock is held. A goroutine passes its turn to every call, and
 // finishes it before it blocks, so all that one socket read or one disk sync brought about leaves in one write for each

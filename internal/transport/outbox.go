@@ -32,8 +32,9 @@ type Outbox[T any] struct {
 	bytes int
 	// replyBytes is the part of bytes that Reply has added.
 	replyBytes int
-	pusher     any
-	writing    bool
+	// pusher is the last turn to add an item. Unless writing is set, it owes a flush.
+	pusher  Turn
+	writing bool
 	// emptied, unless it is nil, is closed when writing ends.
 	emptied chan struct{}
 
@@ -55,29 +56,28 @@ func NewOutbox[T any](conn *Conn, encoder Encoder[T]) *Outbox[T] {
 	return o
 }
 
-// Push adds an item of about that many bytes. It never blocks. It reports whether the pusher has to call Flush, which
-// it has not if it already owes that call.
-func (o *Outbox[T]) Push(pusher any, item T, bytes int) (mustFlush bool) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.push(pusher, item, bytes)
+// Turn is a stretch of one goroutine's work, at whose end it flushes the outboxes that it has added to.
+type Turn interface {
+	Flush(outbox interface{ Flush() })
 }
+
+// Push adds an item of about that many bytes, to be written when the turn ends. It never blocks.
+func (o *Outbox[T]) Push(t Turn, item T, bytes int) { o.push(t, item, bytes, 0) }
 
 // Reply is Push for an item that no prefetch holds back, so that Throttle has to.
-func (o *Outbox[T]) Reply(pusher any, item T, bytes int) (mustFlush bool) {
+func (o *Outbox[T]) Reply(t Turn, item T, bytes int) { o.push(t, item, bytes, bytes) }
+
+func (o *Outbox[T]) push(t Turn, item T, bytes, replyBytes int) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.replyBytes += bytes
-	return o.push(pusher, item, bytes)
-}
-
-func (o *Outbox[T]) push(pusher any, item T, bytes int) (mustFlush bool) {
-	o.items = append(o.items, item)
+	o.items, o.replyBytes = append(o.items, item), o.replyBytes+replyBytes
 	if o.bytes += bytes; o.bytes >= congestedBytes {
 		o.congested.Store(true)
 	}
-	mustFlush, o.pusher = o.pusher != pusher && !o.writing, pusher
-	return mustFlush
+	if o.pusher != t && !o.writing {
+		t.Flush(o)
+	}
+	o.pusher = t
 }
 
 // Congested reports whether so much is waiting that no more messages should be added.

@@ -26,7 +26,7 @@ func TestLargeBodiesAreWrittenInPlaceWithoutACopy(t *testing.T) {
 		s.outbox = NewOutbox(conn, s)
 		var want []byte
 		for _, size := range []int{0, 10, 50_000, 20_000, 5, smallBytes, len(content), 100_000, len(content), 1} {
-			s.outbox.Push(t, content[:size], 1)
+			s.outbox.Push(new(turn), content[:size], 1)
 			want = append(append(append(want, '['), content[:size]...), ']')
 		}
 		got := make([]byte, len(want))

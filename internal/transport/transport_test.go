@@ -61,6 +61,11 @@ func eachKindOfSocket(t *testing.T, test func(t *testing.T, conn *Conn, peer net
 
 type item struct{ Pusher, Number, Padding uint32 }
 
+// turn notes that it owes a flush, and leaves that to the test.
+type turn struct{ owed bool }
+
+func (t *turn) Flush(interface{ Flush() }) { t.owed = true }
+
 // padder writes each item with as many zeros as it asks for.
 type padder struct{ relieved atomic.Int32 }
 
@@ -81,16 +86,16 @@ func TestAnOutboxWritesEveryPushersItemsInOrder(t *testing.T) {
 		defer pushing.Wait()
 		for pusher := range uint32(pushers) {
 			pushing.Go(func() {
-				owed := false
+				var owing turn
 				for n := range uint32(items) {
 					padding := n % 50
 					if n%199 == 0 {
 						padding = n * 40
 					}
-					owed = outbox.Push(pusher, item{pusher, n, padding}, int(padding)) || owed
-					if owed && (n%(pusher+1) == 0 || n == items-1) {
+					outbox.Push(&owing, item{pusher, n, padding}, int(padding))
+					if owing.owed && (n%(pusher+1) == 0 || n == items-1) {
 						outbox.Flush()
-						owed = false
+						owing.owed = false
 					}
 				}
 			})
@@ -115,13 +120,13 @@ func TestAPeerThatDoesNotReadCongestsTheOutboxAndLongRepliesPauseTheReader(t *te
 		conn, encoder := NewConn(socket), new(padder)
 		defer conn.Close(nil)
 		outbox := NewOutbox(conn, encoder)
-		outbox.Push(t, item{}, 1)
+		outbox.Push(new(turn), item{}, 1)
 		outbox.Flush()
-		outbox.Push(t, item{}, 100*maxReplyBytes)
+		outbox.Push(new(turn), item{}, 100*maxReplyBytes)
 		if outbox.Throttle(); !outbox.Congested() {
 			t.Error("a large message did not congest the outbox")
 		}
-		outbox.Reply(t, item{}, maxReplyBytes)
+		outbox.Reply(new(turn), item{}, maxReplyBytes)
 		var resumed atomic.Bool
 		go func() { outbox.Throttle(); resumed.Store(true) }()
 		if synctest.Wait(); resumed.Load() {
@@ -187,7 +192,7 @@ func TestBeatsDoNotPileUpForAPeerThatDoesNotRead(t *testing.T) {
 		var beats atomic.Int32
 		conn.Watch(Heartbeat{Interval: time.Second, Beat: func() {
 			beats.Add(1)
-			outbox.Reply(t, item{}, 1)
+			outbox.Reply(new(turn), item{}, 1)
 			outbox.Flush()
 		}})
 		for want := range int32(2) {

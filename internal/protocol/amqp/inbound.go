@@ -181,7 +181,7 @@ func (in *inbound) answer(success wire.State) broker.Done {
 	if success.Transaction == nil {
 		return func(t *queue.Turn, err error) {
 			if err == nil {
-				in.enqueue(t, output{kind: accepting, link: in.link, number: id}, replyBytes)
+				in.outbox.Push(t, output{kind: accepting, link: in.link, number: id}, replyBytes)
 			} else {
 				in.settle(t, id, wire.State{Outcome: wire.Rejected, Error: condition(err)})
 			}

@@ -193,7 +193,7 @@ func (o *outbound) creditAt(count uint32) uint32 { return uint32(max(int32(o.lim
 
 // Deliver implements queue.Sink.
 func (o *outbound) Deliver(t *queue.Turn, dispatch queue.Dispatch) {
-	o.enqueue(t, output{kind: delivering, link: o.link, outbound: o, dispatch: dispatch}, int(dispatch.Message.Size()))
+	o.outbox.Push(t, output{kind: delivering, link: o.link, outbound: o, dispatch: dispatch}, int(dispatch.Message.Size()))
 	if o.counted.Add(1) == o.limit.Load() {
 		o.Drained(t)
 	}

@@ -60,21 +60,13 @@ type writer struct {
 	acceptedStart int
 }
 
-func (c *connection) enqueue(t *queue.Turn, item output, bytes int) {
-	if c.outbox.Push(t, item, bytes) {
-		t.Flush(c.outbox)
-	}
-}
-
 // reply queues an item that no credit holds back.
 func (c *connection) reply(t *queue.Turn, item output) {
 	bytes := replyBytes
 	if attach, ok := item.body.(*wire.Attach); ok {
 		bytes += attach.Size()
 	}
-	if c.outbox.Reply(t, item, bytes) {
-		t.Flush(c.outbox)
-	}
+	c.outbox.Reply(t, item, bytes)
 }
 
 func (c *connection) push(t *queue.Turn, channel uint16, body wire.Performative) {

@@ -26,29 +26,21 @@ type writer struct {
 	finished bool
 }
 
-func (l *link) enqueue(t *queue.Turn, item output, bytes int) {
-	if l.outbox.Push(t, item, bytes) {
-		t.Flush(l.outbox)
-	}
-}
-
 func (l *link) push(t *queue.Turn, packet wire.Appender) {
 	bytes := replyBytes
 	if answer, ok := packet.(*wire.SubAck); ok {
 		bytes += len(answer.Reasons)
 	}
-	if l.outbox.Reply(t, output{packet: packet}, bytes) {
-		t.Flush(l.outbox)
-	}
+	l.outbox.Reply(t, output{packet: packet}, bytes)
 }
 
 func (l *link) pushAck(t *queue.Turn, kind wire.Type, id uint16) {
-	l.enqueue(t, output{ack: kind, ackID: id}, replyBytes)
+	l.outbox.Push(t, output{ack: kind, ackID: id}, replyBytes)
 }
 
 func (l *link) pushPublish(t *queue.Turn, p *wire.Publish) {
 	const heldBytes = 512 // the rest of the message that the payload points into
-	l.enqueue(t, output{publish: *p}, heldBytes+len(p.Payload))
+	l.outbox.Push(t, output{publish: *p}, heldBytes+len(p.Payload))
 }
 
 // Encode implements transport.Encoder.

@@ -68,5 +68,5 @@ func (c *Cluster) tell(t *queue.Turn, l *link, rebalance bool) {
 		c.turns++
 	}
 	list := strings.Join(slices.Concat(c.urls[first:], c.urls[:first]), ",")
-	l.enqueue(t, output{command: &wire.ConnectionControl{ConnectedBrokers: list, Rebalance: rebalance}}, replyBytes+len(list))
+	l.outbox.Push(t, output{command: &wire.ConnectionControl{ConnectedBrokers: list, Rebalance: rebalance}}, replyBytes+len(list))
 }

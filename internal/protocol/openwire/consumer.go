@@ -26,12 +26,12 @@ type consumer struct {
 
 // Deliver implements queue.Sink.
 func (c *consumer) Deliver(t *queue.Turn, dispatch queue.Dispatch) {
-	c.link.enqueue(t, output{consumer: c, dispatch: dispatch}, int(dispatch.Message.Size()))
+	c.link.outbox.Push(t, output{consumer: c, dispatch: dispatch}, int(dispatch.Message.Size()))
 }
 
 // Drained implements queue.Sink.
 func (c *consumer) Drained(t *queue.Turn) {
-	c.link.enqueue(t, output{consumer: c, dispatch: queue.Dispatch{Destination: c.destination}}, replyBytes)
+	c.link.outbox.Push(t, output{consumer: c, dispatch: queue.Dispatch{Destination: c.destination}}, replyBytes)
 }
 
 // Congested implements queue.Sink.

@@ -27,12 +27,6 @@ type encoding struct {
 	forward  wire.Forward
 }
 
-func (l *link) enqueue(t *queue.Turn, item output, bytes int) {
-	if l.outbox.Push(t, item, bytes) {
-		t.Flush(l.outbox)
-	}
-}
-
 func (l *link) push(t *queue.Turn, command wire.Command) {
 	bytes := replyBytes
 	switch command := command.(type) {
@@ -43,16 +37,14 @@ func (l *link) push(t *queue.Turn, command wire.Command) {
 	case *wire.DataArrayResponse:
 		bytes += branchBytes * len(command.Transactions)
 	}
-	if l.outbox.Reply(t, output{command: command}, bytes) {
-		t.Flush(l.outbox)
-	}
+	l.outbox.Reply(t, output{command: command}, bytes)
 }
 
 // respond answers a command if it wants that. A failure is reported either way.
 func (l *link) respond(t *queue.Turn, head wire.Base, err error) {
 	switch {
 	case head.ResponseRequired && err == nil:
-		l.enqueue(t, output{correlation: head.CommandID}, replyBytes)
+		l.outbox.Push(t, output{correlation: head.CommandID}, replyBytes)
 	case head.ResponseRequired:
 		l.push(t, &wire.ExceptionResponse{Response: wire.Response{Correlation: head.CommandID}, Exception: l.exception(err)})
 	case err != nil:

@@ -39,6 +39,6 @@ func (l *link) watch(h HeartBeat) {
 	l.Watch(transport.Heartbeat{
 		Interval:   time.Duration(early * float64(h.Wants)),
 		MaxSilence: time.Duration(min(late*l.options.GraceMultiplier*float64(h.Sends), longest)),
-		Beat:       func() { queue.InTurn(func(t *queue.Turn) { l.reply(t, output{}, 1) }) },
+		Beat:       func() { queue.InTurn(func(t *queue.Turn) { l.outbox.Reply(t, output{}, 1) }) },
 	})
 }

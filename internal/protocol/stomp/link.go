@@ -198,7 +198,7 @@ func (l *link) connect(f *wire.Frame) (err error) {
 	if request := cmp.Or(f.Get("request-id"), l.receipt); request != "" {
 		headers = append(headers, wire.Header{Name: "response-id", Value: request}, wire.Header{Name: "receipt-id", Value: request})
 	}
-	l.reply(&l.turn, output{frame: &wire.Frame{Command: "CONNECTED", Headers: headers}}, replyBytes)
+	l.outbox.Reply(&l.turn, output{frame: &wire.Frame{Command: "CONNECTED", Headers: headers}}, replyBytes)
 	l.watch(beat)
 	return c.AddProducer(&l.turn, info.Producer{ID: l.producer()})
 }

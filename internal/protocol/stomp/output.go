@@ -25,17 +25,11 @@ type output struct {
 	receipt    string
 }
 
-func (l *link) reply(t *queue.Turn, item output, bytes int) {
-	if l.outbox.Reply(t, item, bytes) {
-		t.Flush(l.outbox)
-	}
-}
-
 // answer gives a receipt, unless that is empty. A failure is reported either way.
 func (l *link) answer(t *queue.Turn, receipt string, err error) {
 	if err == nil {
 		if receipt != "" {
-			l.reply(t, output{receipt: receipt}, replyBytes+len(receipt))
+			l.outbox.Reply(t, output{receipt: receipt}, replyBytes+len(receipt))
 		}
 		return
 	}
@@ -47,7 +41,7 @@ func (l *link) answer(t *queue.Turn, receipt string, err error) {
 	if errors.Is(err, errNoVersion) {
 		headers = append(headers, wire.Header{Name: "version", Value: "1.0,1.1,1.2"})
 	}
-	l.reply(t, output{frame: &wire.Frame{Command: "ERROR", Headers: headers, Body: []byte(text)}}, replyBytes+2*len(text)+len(receipt))
+	l.outbox.Reply(t, output{frame: &wire.Frame{Command: "ERROR", Headers: headers, Body: []byte(text)}}, replyBytes+2*len(text)+len(receipt))
 }
 
 var oneLine = strings.NewReplacer("\n", " ", "\x00", "?")

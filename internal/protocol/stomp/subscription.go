@@ -111,9 +111,7 @@ func (s *subscription) push(t *queue.Turn, d queue.Dispatch) {
 			t.Defer(s.settleLater)
 		}
 	}
-	if outbox := s.link.outbox; outbox.Push(t, output{subscription: s, dispatch: d, order: s.lastOrder, unlabelled: unlabelled}, size) {
-		t.Flush(outbox)
-	}
+	s.link.outbox.Push(t, output{subscription: s, dispatch: d, order: s.lastOrder, unlabelled: unlabelled}, size)
 }
 
 // keyOf returns the key of a message that is acknowledged by its id. A sender's label may be any text and need not be

@@ -46,9 +46,7 @@ func (l *link) deliver(t *queue.Turn, r *room, d queue.Dispatch) {
 		u.mark.Destination = d.Destination
 	}
 	l.unacked = append(l.unacked, u)
-	if l.outbox.Push(t, output{room: r, dispatch: d, order: l.lastOrder}, int(d.Message.Size())) {
-		t.Flush(l.outbox)
-	}
+	l.outbox.Push(t, output{room: r, dispatch: d, order: l.lastOrder}, int(d.Message.Size()))
 	switch l.lastOrder - l.asked {
 	case 1:
 		t.Defer(func(t *queue.Turn) {
@@ -66,9 +64,8 @@ func (l *link) ask(t *queue.Turn) {
 	if l.asked == l.lastOrder {
 		return
 	}
-	if l.asked = l.lastOrder; l.outbox.Push(t, output{order: l.asked}, pingBytes) {
-		t.Flush(l.outbox)
-	}
+	l.asked = l.lastOrder
+	l.outbox.Push(t, output{order: l.asked}, pingBytes)
 }
 
 // acknowledge takes the answer to a ping. Even an error shows that the client has read so far.

@@ -84,9 +84,7 @@ func (r *room) tell(t *queue.Turn, of *room, kind string) {
 	if l := r.link; l.gossipBytes.Load() < maxGossipBytes {
 		text := r.presenceOf(of, kind, "")
 		l.gossipBytes.Add(int64(len(text)))
-		if l.outbox.Push(t, output{text: text, gossip: true}, len(text)) {
-			t.Flush(l.outbox)
-		}
+		l.outbox.Push(t, output{text: text, gossip: true}, len(text))
 	}
 }
 

@@ -30,9 +30,7 @@ func (l *link) push(t *queue.Turn, item output) {
 	if item.room != nil {
 		size = int(item.dispatch.Message.Size())
 	}
-	if l.outbox.Reply(t, item, size) {
-		t.Flush(l.outbox)
-	}
+	l.outbox.Reply(t, item, size)
 }
 
 // say is for the reader.
