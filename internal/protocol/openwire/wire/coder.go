@@ -192,8 +192,17 @@ func (c *coder) content(v *[]byte) {
 	}
 	c.present(true)
 	c.int32(new(int32(len(*v))))
-	whole := len(c.data) + len(*v)
-	c.data = c.splice(c.data, *v)
+	c.lasting(*v)
+}
+
+// lasting writes bytes that will not change, so that they can be spliced.
+func (c *coder) lasting(v []byte) {
+	if c.splice == nil {
+		c.data = append(c.data, v...)
+		return
+	}
+	whole := len(c.data) + len(v)
+	c.data = c.splice(c.data, v)
 	c.spliced += whole - len(c.data)
 }
 

@@ -24,9 +24,6 @@ type MessageDispatch struct {
 	FirstOfGroup   bool
 }
 
-// largeBytes is the size from which copying a message costs more than encoding it again.
-const largeBytes = 16 << 10
-
 func (*MessageDispatch) code() byte { return typeMessageDispatch }
 
 func (v *MessageDispatch) fields(c *coder) {
@@ -37,20 +34,22 @@ func (v *MessageDispatch) fields(c *coder) {
 	case !c.present(v.Message != nil):
 	case !c.writing:
 		v.readMessage(c)
-	case v.Copy || c.version < 10 || len(v.Message.Wire) >= largeBytes:
+	case v.Copy || c.version < 10:
 		v.rewriteMessage(c)
 	default:
-		start := len(c.data)
-		c.data = append(c.data, v.Message.Wire...)
-		sent, marks := c.data[start:], &v.Message.Marks
-		binary.BigEndian.PutUint64(sent[marks[markSequence]:], uint64(v.BrokerSequence))
-		binary.BigEndian.PutUint64(sent[marks[markOutTime]:], uint64(v.OutTimeMillis))
-		sent[marks[markOutTime]+8] = 0
-		if v.FirstOfGroup {
-			sent[marks[markOutTime]+8] = 1
-		}
+		v.copyMessage(c)
 	}
 	c.int32(&v.Redeliveries)
+}
+
+// copyMessage writes the message's own bytes around the fields that a dispatch sets.
+func (v *MessageDispatch) copyMessage(c *coder) {
+	stored, sequence, outTime := v.Message.Wire, v.Message.Marks[markSequence], v.Message.Marks[markOutTime]
+	c.data = binary.BigEndian.AppendUint64(append(c.data, stored[:sequence]...), uint64(v.BrokerSequence))
+	c.lasting(stored[sequence+8 : outTime])
+	c.data = binary.BigEndian.AppendUint64(c.data, uint64(v.OutTimeMillis))
+	c.present(v.FirstOfGroup)
+	c.data = append(c.data, stored[outTime+9:]...)
 }
 
 func (v *MessageDispatch) rewriteMessage(c *coder) {
