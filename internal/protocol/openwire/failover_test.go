@@ -86,13 +86,15 @@ func TestAReplayedTransactionCommitsUnlessItMayHaveLostAnAck(t *testing.T) {
 	for name, test := range map[string]struct {
 		reconnected, sends, missesCommand bool
 		consumerSession                   int64
-		commits                           bool
+		closesProducer, commits           bool
 	}{
-		"a relay":                       {true, true, true, relaying, false},
-		"a consumer":                    {true, false, true, relaying, false},
-		"no command is missing":         {true, true, false, relaying, true},
-		"only another session consumes": {true, true, true, other, true},
-		"there was no failover":         {false, true, true, relaying, true},
+		"a relay":                          {true, true, true, relaying, false, false},
+		"a relay that closes its producer": {true, true, true, relaying, true, false},
+		"a consumer":                       {true, false, true, relaying, false, false},
+		"no command is missing":            {true, true, false, relaying, false, true},
+		"another command came between":     {true, true, false, relaying, true, true},
+		"only another session consumes":    {true, true, true, other, false, true},
+		"there was no failover":            {false, true, true, relaying, false, true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := start(t)
@@ -111,6 +113,12 @@ func TestAReplayedTransactionCommitsUnlessItMayHaveLostAnAck(t *testing.T) {
 			}
 			if test.missesCommand {
 				number++
+			}
+			if test.closesProducer {
+				number++
+				s.write(f.frame(&wire.RemoveInfo{
+					Base: wire.Base{CommandID: number}, What: wire.RemoveProducer, ID: message.ClientID{Connection: "a", Session: relaying, Value: 1},
+				}))
 			}
 			s.write(f.frame(&wire.TransactionInfo{
 				Base: wire.Base{CommandID: number + 1, ResponseRequired: true}, Transaction: id, Operation: wire.CommitOnePhase,

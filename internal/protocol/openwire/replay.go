@@ -22,7 +22,20 @@ type replay struct {
 	open map[info.Transaction]replayed
 	// over is set by the first command that cannot be among those that restore transactions.
 	over bool
+	// latest is the number of the last command, and unbroken counts those that came before it with none missing.
+	latest   int32
+	unbroken uint32
 }
+
+func (r *replay) count(number int32) {
+	if r.unbroken++; number != r.latest+1 {
+		r.unbroken = 0
+	}
+	r.latest = number
+}
+
+// missesAfter reports whether a command between that one and the latest may not have come.
+func (r *replay) missesAfter(number int32) bool { return uint32(r.latest-number-1) > r.unbroken }
 
 // replayed is a transaction that has acknowledged nothing on this connection.
 type replayed struct {
@@ -35,6 +48,7 @@ type replayed struct {
 // followReplay sees each command before it is carried out, and dooms a transaction whose commit would be only a part of it.
 func (l *link) followReplay(c *broker.Connection, command wire.Command) {
 	r := l.replay
+	r.count(command.Head().CommandID)
 	switch command := command.(type) {
 	case *wire.Send:
 		if _, found := r.open[command.Transaction]; found {
@@ -50,7 +64,7 @@ func (l *link) followReplay(c *broker.Connection, command wire.Command) {
 		switch {
 		case id.XA:
 		case command.Operation != wire.Begin:
-			if found && command.Operation == wire.CommitOnePhase && command.CommandID != tx.lastCommand+1 && l.mayHaveConsumed(tx) {
+			if found && command.Operation == wire.CommitOnePhase && r.missesAfter(tx.lastCommand) && l.mayHaveConsumed(tx) {
 				c.Doom(id, errLostAck)
 			}
 			delete(r.open, id)
