@@ -3,7 +3,6 @@ package amqp
 import (
 	"bytes"
 	"cmp"
-	"slices"
 	"sync/atomic"
 
 	"github.com/godwit-mq/godwit/internal/broker"
@@ -114,7 +113,8 @@ func (in *inbound) transfer(transfer *wire.Transfer, payload []byte) error {
 		in.dropPartial()
 	} else if in.arriving || in.partial != nil {
 		if cap(in.partial)-len(in.partial) < len(payload) { // Left to itself, append would copy a large message five times over.
-			in.partial = slices.Grow(in.partial, 2*len(in.partial)+len(payload))
+			room := min(int64(3*len(in.partial)+len(payload)), in.options.MaxFrameSize)
+			in.partial = append(make([]byte, 0, room), in.partial...)
 		}
 		in.partial, in.partialBytes = append(in.partial, payload...), in.partialBytes+int64(len(payload))
 		payload = in.partial
