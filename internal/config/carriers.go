@@ -1,6 +1,9 @@
 package config
 
 import (
+	"errors"
+	"strings"
+
 	"github.com/godwit-mq/godwit/internal/protocol/openwire/udp"
 	"github.com/godwit-mq/godwit/internal/server"
 )
@@ -16,6 +19,12 @@ func carrierRules(c *server.Connector) []rule {
 
 func tunnelRules(c *server.Connector) []rule {
 	return append(carrierRules(c),
+		commaList("trustedPackages", &c.TrustedPackages, "The Java packages that every client trusts. Errors of those keep their class.").then(func(*node) error {
+			if strings.Contains(strings.Join(c.TrustedPackages, ""), "*") {
+				return errors.New("name each package, such as java.lang, and jakarta.jms or javax.jms")
+			}
+			return nil
+		}),
 		only("http.enableTrace", "false", "the port answers only a tunnel's requests"),
 		only("wireFormat.sendStackTrace", "false", "no answer holds a stack trace"),
 		refused("jetty.config", "there is no Jetty to configure; remove it, and put TLS settings in sslContext"),

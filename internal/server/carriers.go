@@ -17,7 +17,9 @@ func (c *Connector) listen(log *slog.Logger) (_ *transport.Listener, err error) 
 	var carrier net.Listener
 	switch c.Family() {
 	case "http":
-		carrier, err = tunnel.Listen(tunnel.Options{Options: c.Listen, MaxFrameBytes: c.OpenWire.MaxFrameBytes, MaxInactivity: c.OpenWire.MaxInactivity}, log)
+		carrier, err = tunnel.Listen(tunnel.Options{
+			Options: c.Listen, MaxFrameBytes: c.OpenWire.MaxFrameBytes, MaxInactivity: c.OpenWire.MaxInactivity, TrustedPackages: c.TrustedPackages,
+		}, log)
 	case "udp":
 		carrier, err = udp.Listen(udp.Options{Address: c.Listen.Address, DatagramBytes: c.DatagramBytes, MaxInactivity: c.OpenWire.MaxInactivity}, log)
 	default:

@@ -40,6 +40,8 @@ type Connector struct {
 	Auto     Auto
 	// DatagramBytes is the most that a udp connector sends in one.
 	DatagramBytes int
+	// TrustedPackages are the Java packages whose exceptions the clients of an http connector accept.
+	TrustedPackages []string
 }
 
 // Auto are the options of a connector that tells each client's protocol from its first bytes.

@@ -9,9 +9,7 @@ import (
 	"container/list"
 	"context"
 	"errors"
-	"iter"
 	"maps"
-	"math"
 	"net"
 	"slices"
 	"sync"
@@ -24,7 +22,10 @@ import (
 // MaxStrangers is how many clients of a port may be waiting to log in. One more displaces the oldest.
 const MaxStrangers = 1024
 
-var errDisplaced = errors.New("too many clients of this port have not logged in")
+var (
+	errDisplaced = errors.New("too many clients of this port have not logged in")
+	errPartial   = errors.New("the broker wrote part of a frame")
+)
 
 // Greeting returns the frame that a client of that version would start with. It asks for no keep-alives.
 func Greeting(version int32) []byte {
@@ -34,20 +35,20 @@ func Greeting(version int32) []byte {
 	return frame
 }
 
-// Frames yields the frames, with their prefixes, that the adapter has written in one call.
-func Frames(data []byte) iter.Seq[[]byte] {
-	return func(yield func([]byte) bool) {
-		for len(data) > 0 {
-			size, err := wire.FrameBytes(data, math.MaxInt32)
-			if err != nil || size > len(data) {
-				panic("the adapter wrote part of a frame")
-			}
-			if !yield(data[:size]) {
-				return
-			}
-			data = data[size:]
+// WriteFrames is a Write that passes on each frame, with its prefix. The adapter writes only whole ones.
+func WriteFrames(data []byte, write func(frame []byte) error) (written int, err error) {
+	for written < len(data) {
+		rest := data[written:]
+		size, err := wire.FrameBytes(rest, int64(len(rest)))
+		if err != nil || size > len(rest) {
+			return written, errPartial
 		}
+		if err := write(rest[:size]); err != nil {
+			return written, err
+		}
+		written += size
 	}
+	return written, nil
 }
 
 // Socket is all of a client's net.Conn but reading and writing. Port.Add makes it ready.

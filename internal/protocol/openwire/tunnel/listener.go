@@ -36,6 +36,8 @@ type Options struct {
 	MaxFrameBytes int64
 	// MaxInactivity is how long a tunnel lasts without a request, and a request without progress. It is positive.
 	MaxInactivity time.Duration
+	// TrustedPackages are the Java packages whose exceptions all clients accept, beside ActiveMQ's own.
+	TrustedPackages []string
 }
 
 type listener struct {

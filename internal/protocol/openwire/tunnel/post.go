@@ -26,12 +26,13 @@ func (t *tunnel) post(w http.ResponseWriter, r *http.Request) *refusal {
 	} else if !sameSecret(cookieOf(r, postCookie), t.postSecret) {
 		return stranger
 	}
-	defer t.attend()()
+	// Waiting does not keep the tunnel: the adapter may be waiting for the polls of a client that has gone.
 	select {
 	case <-t.hungry:
 	case <-t.Done():
 		return gone
 	}
+	defer t.attend()()
 	control := http.NewResponseController(w)
 	frame, err := t.readCommand(patientReader{r.Body, control, t}, r)
 	if err != nil {

@@ -114,30 +114,26 @@ func (t *tunnel) Read(data []byte) (int, error) {
 }
 
 // Write returns when polls have taken all the frames.
-func (t *tunnel) Write(data []byte) (int, error) {
-	for frame := range carrier.Frames(data) {
-		if !t.hasGreeted {
-			t.hasGreeted = true
-			close(t.greeted)
-			continue
-		}
-		answer, err := answerOf(frame)
-		if err != nil {
-			return 0, err
-		}
-		select {
-		case t.answers <- answer:
-		case <-t.Done():
-			return 0, t.Err()
-		}
-	}
-	return len(data), nil
-}
+func (t *tunnel) Write(data []byte) (int, error) { return carrier.WriteFrames(data, t.answer) }
 
-// answerOf returns the body that brings a frame to the client: a length, and XML.
-func answerOf(frame []byte) ([]byte, error) {
+// answer gives a poll the body that brings a frame to the client: a length, and XML.
+func (t *tunnel) answer(frame []byte) error {
+	if !t.hasGreeted {
+		t.hasGreeted = true
+		close(t.greeted)
+		return nil
+	}
 	const usualTagBytes = 1 << 10
-	answer, err := wire.AppendXML(make([]byte, wire.PrefixBytes, len(frame)*4/3+usualTagBytes), frame[wire.PrefixBytes:])
-	binary.BigEndian.PutUint32(answer, uint32(len(answer)-wire.PrefixBytes))
-	return answer, err
+	body := make([]byte, wire.PrefixBytes, len(frame)*4/3+usualTagBytes)
+	body, err := wire.AppendXML(body, frame[wire.PrefixBytes:], t.options.TrustedPackages...)
+	if err != nil {
+		return err
+	}
+	binary.BigEndian.PutUint32(body, uint32(len(body)-wire.PrefixBytes))
+	select {
+	case t.answers <- body:
+		return nil
+	case <-t.Done():
+		return t.Err()
+	}
 }

@@ -189,12 +189,13 @@ func TestCommandsAreLimitedAfterGzip(t *testing.T) {
 	post(c, 413, 1_000_000)
 }
 
-func TestAnAbandonedTunnelExpiresAndGivesBackItsMessages(t *testing.T) {
-	s := start(t, func(_ *server.Options, c *server.Connector) { c.OpenWire.MaxInactivity = 2 * time.Second })
+func TestATunnelThatEndsGivesBackItsMessages(t *testing.T) {
+	s := start(t, nil)
 	s.Send("orders", "first")
 	c := newClient(s, "a", nil).logIn(welcome)
 	c.subscribe()
 	c.expect("MessageDispatch")
+	c.do(400, "POST", "<")
 	other := s.STOMP()
 	other.Post("SUBSCRIBE", "", "id:1", "destination:/queue/orders")
 	other.Expect("first")
@@ -227,13 +228,13 @@ func TestACertificateLogsInAndOwnsItsTunnel(t *testing.T) {
 	s := start(t, func(o *server.Options, c *server.Connector) {
 		o.Keys = &keystore.Keys{Identities: []tls.Certificate{*securitytest.NewIdentity(t, "broker", authority).TLS()}, Trusted: authority.Pool()}
 		o.Broker.Security = broker.Security{Authenticator: notary{}}
-		c.Scheme, c.Secure, c.TLS.NeedCertificate = "https", true, true
+		c.Scheme, c.Secure, c.TLS.NeedCertificate, c.TrustedPackages = "https", true, true, []string{"java.lang"}
 	})
 	as := func(user, name string) *client {
 		return newClient(s, name, &tls.Config{RootCAs: authority.Pool(), Certificates: []tls.Certificate{*securitytest.NewIdentity(t, user, authority).TLS()}})
 	}
 	as("ada", "a").logIn(welcome)
-	as("eve", "b").logIn("SecurityException")
+	as("eve", "b").logIn(`class="java.lang.SecurityException"`)
 	as("ada", "c").do(200, "HEAD", "")
 	as("eve", "c").do(403, "POST", xmlOf(&wire.ConnectionInfo{Connection: info.Connection{ID: "c"}}))
 }

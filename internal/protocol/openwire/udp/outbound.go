@@ -38,14 +38,7 @@ func (s *session) release(below int32) {
 }
 
 // Write waits for room in the window, so a client that cannot keep up pauses dispatch as a full socket would.
-func (s *session) Write(data []byte) (int, error) {
-	for frame := range carrier.Frames(data) {
-		if err := s.writeFrame(frame); err != nil {
-			return 0, err
-		}
-	}
-	return len(data), nil
-}
+func (s *session) Write(data []byte) (int, error) { return carrier.WriteFrames(data, s.writeFrame) }
 
 func (s *session) writeFrame(frame []byte) (err error) {
 	size := s.listener.options.DatagramBytes

@@ -38,7 +38,11 @@ func FromXML(text []byte) ([]byte, error) {
 		return nil, fmt.Errorf("%w: the XML is not well formed, has a DOCTYPE, or has more than %d elements or %d levels",
 			ErrMalformed, maxXMLNodes, maxXMLDepth)
 	}
-	r := xmlReader{coder: coder{writing: true, data: make([]byte, PrefixBytes, PrefixBytes+len(text)*3/4)}, maxBytes: 2*len(text) + 1<<10}
+	if root.Child("", "text") != nil && root.Child("", "content") == nil ||
+		root.Child("", "properties").Child("", "entry") != nil && root.Child("", "marshalledProperties") == nil {
+		return nil, fmt.Errorf("%w: a message's text or properties are not marshalled; use a newer client", ErrMalformed)
+	}
+	r := xmlReader{coder: coder{writing: true, data: make([]byte, PrefixBytes, PrefixBytes+len(text)*3/4)}, budget: 8*len(text) + 64<<10}
 	if r.structure(root, root.Local); r.err != nil {
 		return nil, r.err
 	}
@@ -49,8 +53,15 @@ func FromXML(text []byte) ([]byte, error) {
 // xmlReader writes the frame of the XML that it reads.
 type xmlReader struct {
 	coder
-	// References can repeat any part of the XML, so the frame's size and the elements that are looked at have limits.
-	maxBytes, visits int
+	// budget is how many more bytes and elements may be looked at. References can repeat any part of the XML.
+	budget int
+}
+
+func (r *xmlReader) spend(n int) bool {
+	if r.budget -= n; r.budget < 0 {
+		r.fail("the XML repeats too much")
+	}
+	return r.err == nil
 }
 
 func (r *xmlReader) structure(e *xmltree.Element, name string) {
@@ -65,10 +76,7 @@ func (r *xmlReader) structure(e *xmltree.Element, name string) {
 	defer r.leave()
 	r.data = append(r.data, described.code)
 	for _, f := range described.fields {
-		if len(r.data) > r.maxBytes {
-			r.fail("the references of the XML repeat too much")
-		}
-		if r.err != nil {
+		if !r.spend(1) {
 			return
 		}
 		if value := r.child(e, f.name); !f.array {
@@ -93,8 +101,9 @@ func (r *xmlReader) array(e *xmltree.Element) {
 func (r *xmlReader) value(e *xmltree.Element, kind string) {
 	switch kind {
 	case "", "name":
-		text := textOf(e)
-		r.string(&text)
+		if r.present(e != nil) {
+			r.characters(new(textOf(e)))
+		}
 	case "bool":
 		if text := textOf(e); !r.present(text == "true") && e != nil && text != "false" {
 			r.fail("%s is neither true nor false", e.Local)
@@ -161,8 +170,7 @@ func (r *xmlReader) child(e *xmltree.Element, name string) *xmltree.Element {
 }
 
 func (r *xmlReader) nth(e *xmltree.Element, name string, n int) *xmltree.Element {
-	if r.visits += len(e.Children); r.visits > maxXMLNodes<<6 {
-		r.fail("the XML has too many elements that are not fields")
+	if !r.spend(len(e.Children) * (1 + len(name)/64)) {
 		return nil
 	}
 	for _, child := range e.Children {
@@ -178,13 +186,16 @@ func (r *xmlReader) nth(e *xmltree.Element, name string, n int) *xmltree.Element
 // resolve follows the path, such as ../a/b[2], by which XStream refers to an object that it has written before.
 // If that leads nowhere it fails, and returns the element itself.
 func (r *xmlReader) resolve(e *xmltree.Element) *xmltree.Element {
+	if e == nil {
+		return nil
+	}
 	path := e.Attribute("reference")
-	if path == "" {
+	if !r.spend(len(e.Attributes)+len(e.Text)+len(path)) || path == "" {
 		return e
 	}
 	target := e
 	for step := range strings.SplitSeq(path, "/") {
-		if r.visits++; step == ".." {
+		if step == ".." {
 			target = target.Parent
 		} else {
 			name, index, _ := strings.Cut(strings.TrimSuffix(step, "]"), "[")
@@ -199,6 +210,7 @@ func (r *xmlReader) resolve(e *xmltree.Element) *xmltree.Element {
 		r.fail("the reference of %.80s leads to no value", e.Local)
 		return e
 	}
+	r.spend(len(target.Attributes) + len(target.Text))
 	return target
 }
 

@@ -3,6 +3,7 @@ package wire
 import (
 	"encoding/base64"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -10,8 +11,9 @@ import (
 
 // AppendXML appends a frame of the newest version, without its prefix, in the form that Java's XStream reads.
 // That sets no field but those it is given, so the ones that are null or zero are left out.
-func AppendXML(text, frame []byte) ([]byte, error) {
-	w := xmlWriter{coder: coder{data: frame}, text: text}
+// The frame is one that an Encoder has written, which limits its depth. The reader trusts the Java packages that are named.
+func AppendXML(text, frame []byte, trusted ...string) ([]byte, error) {
+	w := xmlWriter{coder: coder{data: frame}, text: text, trusted: trusted}
 	w.structure("", false)
 	return w.text, w.finish()
 }
@@ -19,7 +21,8 @@ func AppendXML(text, frame []byte) ([]byte, error) {
 // xmlWriter writes the XML of the frame that it reads.
 type xmlWriter struct {
 	coder
-	text []byte
+	text    []byte
+	trusted []string
 }
 
 func (w *xmlWriter) add(parts ...string) {
@@ -37,10 +40,6 @@ func (w *xmlWriter) structure(name string, withClass bool) {
 		w.fail("type %d has no form in XML", code)
 		return
 	}
-	if !w.enter() {
-		return
-	}
-	defer w.leave()
 	if name == "" {
 		name = described.name
 	}
@@ -78,7 +77,8 @@ func (w *xmlWriter) value(name, kind string) {
 	var text string
 	switch kind {
 	case "":
-		if w.string(&text); text != "" {
+		if w.present(false) {
+			w.characters(&text)
 			w.escaped(name, text)
 		}
 	case "name":
@@ -119,17 +119,31 @@ func (w *xmlWriter) object(name, kind string) {
 		w.number("length", int64(len(data)))
 		w.add("</", name, ">")
 	case "throwable":
-		// A client drops its connection on meeting a class that it does not trust, and by default it trusts none of JMS.
-		var failure Exception
-		w.string(&failure.Class)
-		w.string(&failure.Message)
-		failure.Class = failure.Class[strings.LastIndexByte(failure.Class, '.')+1:]
-		w.add("<", name, ` class="java.lang.Exception">`)
-		w.escaped("detailMessage", failure.Error())
-		w.add("<stackTrace/></", name, ">")
+		w.throwable(name)
 	default:
 		w.structure(name, kind == "*")
 	}
+}
+
+// throwable names a class only if the client trusts it, because any other makes it drop its connection.
+func (w *xmlWriter) throwable(name string) {
+	var failure Exception
+	w.string(&failure.Class)
+	w.string(&failure.Message)
+	if jakarta := strings.Replace(failure.Class, "javax.jms.", "jakarta.jms.", 1); w.trusts(jakarta) {
+		failure.Class = jakarta
+	} else if !w.trusts(failure.Class) {
+		failure.Class = failure.Class[strings.LastIndexByte(failure.Class, '.')+1:]
+		failure = Exception{"java.lang.Exception", failure.Error()}
+	}
+	w.add("<", name, ` class="`, failure.Class, `">`)
+	w.escaped("detailMessage", failure.Message)
+	w.add("<stackTrace/></", name, ">")
+}
+
+func (w *xmlWriter) trusts(class string) bool {
+	holds := func(name string) bool { return strings.HasPrefix(class, name+".") }
+	return holds("org.apache.activemq") || slices.ContainsFunc(w.trusted, holds)
 }
 
 func (w *xmlWriter) number(name string, n int64) {

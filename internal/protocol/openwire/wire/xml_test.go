@@ -71,11 +71,58 @@ func TestNoExceptionClassIsPassedOn(t *testing.T) {
 	}
 }
 
+func TestAnErrorKeepsItsClassIfTheClientTrustsThat(t *testing.T) {
+	const plain = `"java.lang.Exception"><detailMessage>`
+	for _, c := range []struct{ class, trusted, want string }{
+		{"org.apache.activemq.DestinationDoesNotExistException", "", `"org.apache.activemq.DestinationDoesNotExistException"><detailMessage>why<`},
+		{"java.lang.SecurityException", "java.la", plain + "SecurityException: why<"},
+		{"java.lang.SecurityException", "java.lang", `"java.lang.SecurityException"><detailMessage>why<`},
+		{"javax.jms.InvalidSelectorException", "java.lang", plain + "InvalidSelectorException: why<"},
+		{"javax.jms.InvalidSelectorException", "javax.jms", `"javax.jms.InvalidSelectorException"`},
+		{"javax.jms.InvalidSelectorException", "jakarta.jms", `"jakarta.jms.InvalidSelectorException"`},
+	} {
+		frame := frameOf(&ExceptionResponse{Exception: Exception{c.class, "why"}}, NewestVersion)
+		if got := string(must(AppendXML(nil, frame, c.trusted))); !strings.Contains(got, c.want) {
+			t.Errorf("%+v: got %s", c, got)
+		}
+	}
+}
+
+func TestAnEmptyHeaderIsNotNull(t *testing.T) {
+	frame := must(FromXML([]byte(strings.Replace(writtenByXStream, "<deliveryTime>", "<type></type><deliveryTime>", 1))))
+	if got := string(must(AppendXML(nil, frame[PrefixBytes:]))); !strings.Contains(got, "<type></type>") || strings.Contains(got, "<groupID>") {
+		t.Errorf("got %s", got)
+	}
+}
+
+// A message that could not be written would end one tunnel after another.
+func FuzzDispatchAsXML(f *testing.F) {
+	deepest := must(commandOfXML(writtenByXStream)).(*Send).Envelope
+	deepest.Properties = nil
+	for range maxDepth {
+		deepest.Subject = new(deepest)
+	}
+	f.Add(must(deepest.Encode()).Wire)
+	for _, command := range samples(NewestVersion) {
+		f.Add(frameOf(command, NewestVersion))
+	}
+	f.Fuzz(func(t *testing.T, frame []byte) {
+		command, err := decode(frame, NewestVersion)
+		if send, ok := command.(*Send); ok && err == nil {
+			if _, err := AppendXML(nil, frameOf(&MessageDispatch{Message: send.Message}, NewestVersion)); err != nil {
+				t.Fatal(err)
+			}
+		}
+	})
+}
+
 func TestBadXMLIsRefused(t *testing.T) {
 	const open, end = "<org.apache.activemq.command.ActiveMQMessage>", "</org.apache.activemq.command.ActiveMQMessage>"
 	const nested = `class="org.apache.activemq.command.ActiveMQMessage"`
 	repeats := `<x><value>` + strings.Repeat("a", 60000) + `</value></x><cluster>` +
 		strings.Repeat(`<org.apache.activemq.command.BrokerId reference="../../x"/>`, 200) + `</cluster>`
+	zeros := `<x><producerSequenceId>` + strings.Repeat("0", 30000) + `</producerSequenceId></x><cluster>` +
+		strings.Repeat(`<org.apache.activemq.command.MessageId reference="../../x"/>`, 200) + `</cluster>`
 	for text, words := range map[string]string{
 		"<java.lang.ProcessBuilder/>":                                         "takes no",
 		"<!DOCTYPE a>" + open + end:                                           "DOCTYPE",
@@ -87,7 +134,10 @@ func TestBadXMLIsRefused(t *testing.T) {
 		open + `<persistent>yes</persistent>` + end:                           "neither",
 		open + `<content><data>AA==</data><length>2</length></content>` + end: "beyond",
 		open + `<content><data>!</data></content>` + end:                      "base64",
-		open + repeats + end:                                                  "repeat too much",
+		open + `<text>lost</text>` + end:                                      "newer client",
+		open + `<properties><entry/></properties>` + end:                      "newer client",
+		open + zeros + end:                                                    "repeats too much",
+		open + repeats + end:                                                  "repeats too much",
 		open + strings.Repeat("<a/>", maxXMLNodes) + end:                      "elements",
 	} {
 		if _, err := FromXML([]byte(text)); !errors.Is(err, ErrMalformed) || !strings.Contains(err.Error(), words) {
