@@ -7,7 +7,11 @@
     <version>0</version>
   </parent>
   <artifactId>soap</artifactId>
-  <description>SOAP over JMS, with the client and the service of Spring Web Services.</description>
+  <description>SOAP over JMS, with the client and the service of Apache CXF.</description>
+
+  <properties>
+    <cxf.version>4.1.3</cxf.version>
+  </properties>
 
   <dependencies>
     <dependency>
@@ -21,14 +25,14 @@
       <version>${activemq.version}</version>
     </dependency>
     <dependency>
-      <groupId>org.springframework.ws</groupId>
-      <artifactId>spring-ws-support</artifactId>
-      <version>5.1.0</version>
+      <groupId>org.apache.cxf</groupId>
+      <artifactId>cxf-rt-frontend-jaxws</artifactId>
+      <version>${cxf.version}</version>
     </dependency>
     <dependency>
-      <groupId>org.springframework</groupId>
-      <artifactId>spring-jms</artifactId>
-      <version>7.1.0</version>
+      <groupId>org.apache.cxf</groupId>
+      <artifactId>cxf-rt-transports-jms</artifactId>
+      <version>${cxf.version}</version>
     </dependency>
   </dependencies>
 </project>
