@@ -4,7 +4,7 @@ import (
 	"bufio"
 	"io"
 	"net/http"
-	"strings"
+	"slices"
 	"testing"
 )
 
@@ -27,7 +27,7 @@ func TestAWebSocketFrameThatIsCutShortGivesNoBytesThatWereNotSent(t *testing.T) 
 	_, err = io.WriteString(socket, "\x81\x85    WHOLE"+"\x81\x89    CUT")
 	must(t, err)
 	must(t, socket.Close())
-	if text := <-got; !strings.HasPrefix(text, "whole") || !strings.HasPrefix("wholecut", text) {
+	if text := <-got; !slices.Contains([]string{"whole", "wholec", "wholecu", "wholecut"}, text) {
 		t.Errorf("the stream is %q", text)
 	}
 }
