@@ -1,6 +1,8 @@
 package server
 
 import (
+	"crypto/tls"
+
 	"github.com/godwit-mq/godwit/internal/broker"
 	"github.com/godwit-mq/godwit/internal/protocol/wsn"
 )
@@ -16,5 +18,5 @@ func (s *Server) openWSN(b *broker.Broker) *wsn.Service {
 	if connectors == nil {
 		return nil
 	}
-	return wsn.New(b, connectors, s.log)
+	return wsn.New(b, connectors, func(host string) *tls.Config { return s.keys.Load().DialConfig(host, true) }, s.log)
 }

@@ -1,6 +1,7 @@
 package xmltree
 
 import (
+	"bytes"
 	"strings"
 	"unicode/utf8"
 )
@@ -43,6 +44,16 @@ func plainPrefix(text []byte) (n int) {
 		}
 	}
 	return n
+}
+
+// Fits reports whether XML can hold a text as it is.
+func Fits(text []byte) bool {
+	for _, b := range text {
+		if b < ' ' && b != '\t' && b != '\n' && b != '\r' {
+			return false
+		}
+	}
+	return utf8.Valid(text) && !bytes.Contains(text, []byte("\uFFFE")) && !bytes.Contains(text, []byte("\uFFFF"))
 }
 
 // needsNoEscape reports whether a text is printable ASCII without markup.

@@ -95,11 +95,7 @@ func (f *fixture) restart(changes ...func(*server.Options)) {
 func (f *fixture) inbox() string { return f.consumer.URL + "/in" }
 
 func (f *fixture) url(path string) string {
-	scheme := "http"
-	if f.options.Connectors[1].Listen.TLS != nil {
-		scheme = "https"
-	}
-	return scheme + strings.TrimPrefix(f.URLs()[1], "wsn") + path
+	return strings.NewReplacer("wsn+ssl:", "https:", "wsn:", "http:").Replace(f.URLs()[1]) + path
 }
 
 // post sends any text. A header is "name:value".

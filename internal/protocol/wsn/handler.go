@@ -25,6 +25,8 @@ const (
 	maxHeldBytes, requestBytes, treeFactor = 256 << 20, 32 << 10, 8
 	// transferTimeout is how long a client may take to send a body, or to take an answer.
 	transferTimeout = time.Minute
+	// strangerTimeout is how long the body of a request is waited for that is answered without a login.
+	strangerTimeout = time.Second
 )
 
 var errBusy = fmt.Errorf("%w: the SOAP requests under way hold %d bytes", broker.ErrLimit, maxHeldBytes)
@@ -63,7 +65,11 @@ func (s *Service) Handler(options Options) http.Handler {
 // answer returns why it refuses a request, with the HTTP status unless that is SOAP's usual one.
 func (s *Service) answer(q *request) (status int, err error) {
 	var isSOAP bool
-	r := q.http
+	r, controller := q.http, http.NewResponseController(q.writer)
+	if r.ContentLength != 0 {
+		// The server reads a body that is left over before it answers, and meanwhile the connection makes way for no other.
+		_ = controller.SetReadDeadline(time.Now().Add(strangerTimeout)) // A closed connection fails below.
+	}
 	switch q.Version, isSOAP = wire.VersionOf(r.Header.Get("Content-Type")); {
 	case r.Method == http.MethodGet && strings.EqualFold(r.URL.RawQuery, "wsdl"):
 		q.describe()
@@ -84,8 +90,7 @@ func (s *Service) answer(q *request) (status int, err error) {
 		q.writer.Header().Set("WWW-Authenticate", `Basic realm="Godwit", charset="UTF-8"`)
 		return http.StatusUnauthorized, err
 	}
-	controller := http.NewResponseController(q.writer)
-	_ = controller.SetReadDeadline(time.Now().Add(transferTimeout)) // A closed connection fails below.
+	_ = controller.SetReadDeadline(time.Now().Add(transferTimeout))
 	if err := q.hold(requestBytes); err != nil {
 		return 0, err
 	}

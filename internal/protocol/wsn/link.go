@@ -79,6 +79,8 @@ func await(t *queue.Turn, start func(broker.Done)) error {
 type delivery struct {
 	queue.Dispatch
 	wire.Notification
+	// shared keeps what the notification is a copy of, for other subscribers to find.
+	shared *parsed
 }
 
 func (d *delivery) span() queue.Span { return queue.One(queue.Mark{Sequence: d.Sequence}) }
@@ -100,10 +102,11 @@ func (l *link) pull(t *queue.Turn, limit int, wait time.Duration, wanted func(*d
 		}
 		body, err := d.Message.Body()
 		if err == nil {
-			d.Notification, err = l.recent.read(body)
+			d.shared, err = l.recent.read(body)
 		}
 		keep := false
 		if err == nil {
+			d.Notification = d.shared.notification
 			keep, err = wanted(&d)
 		}
 		// What is passed over counts too, or a stream of it would hold the batch back.
@@ -163,7 +166,7 @@ func newProducer() *producer {
 func (s *Service) contentOf(n wire.Notification, to destination.Name, nowMillis int64) message.Content {
 	return message.Content{
 		Header: message.Header{Destination: to, Priority: message.DefaultPriority, Persistent: true, Timestamp: nowMillis, InTime: nowMillis},
-		Body:   message.Body{Kind: message.TextBody, Bytes: s.recent.write(n)},
+		Body:   s.recent.write(n),
 	}
 }
 

@@ -9,7 +9,7 @@ import (
 )
 
 func TestPushesUseNoProxy(t *testing.T) {
-	if transport, _ := newClient().Transport.(*http.Transport); transport.Proxy != nil {
+	if transport, _ := newClient(nil).Transport.(*http.Transport); transport.Proxy != nil {
 		t.Error("the environment could send a push elsewhere")
 	}
 }

@@ -1,11 +1,12 @@
 package wsn
 
 import (
-	"bytes"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/url"
 	"slices"
@@ -26,12 +27,19 @@ const (
 )
 
 // newClient returns one that goes only where it is told to: it follows no redirect, and knows no proxy.
-func newClient() *http.Client {
+func newClient(tlsOf func(host string) *tls.Config) *http.Client {
+	// A dial goes on after its request has been given up, so it needs a limit of its own.
+	dialer := &net.Dialer{Timeout: pushTimeout}
 	return &http.Client{
 		Timeout:       pushTimeout,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		Transport: &http.Transport{
 			MaxIdleConnsPerHost: 64, IdleConnTimeout: time.Minute, MaxResponseHeaderBytes: maxAnswerBytes, DisableCompression: true,
+			DialContext: dialer.DialContext,
+			DialTLSContext: func(ctx context.Context, network, address string) (net.Conn, error) {
+				host, _, _ := net.SplitHostPort(address) // The transport has joined them.
+				return (&tls.Dialer{NetDialer: dialer, Config: tlsOf(host)}).DialContext(ctx, network, address)
+			},
 		},
 	}
 }
@@ -64,7 +72,9 @@ func (r *resource) wants(l *link, d *delivery) (bool, error) {
 		return false, nil
 	}
 	for _, filter := range r.filters {
-		if matches, err := filter.Matches(d.Payload); !matches {
+		r.service.filtering <- struct{}{}
+		matches, err := filter.Matches(d.Payload)
+		if <-r.service.filtering; !matches {
 			return false, err
 		}
 	}
@@ -168,10 +178,16 @@ func (r *resource) post(ctx context.Context, batch []delivery) error {
 		notifications[i] = d.Notification
 	}
 	s := r.subscription
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, s.Consumer, bytes.NewReader(s.Push(notifications...)))
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, s.Consumer, nil)
 	if err != nil {
 		return errors.New("the consumer's address is invalid")
 	}
+	parts := s.Push(notifications...)
+	for _, part := range parts {
+		request.ContentLength += int64(len(part))
+	}
+	request.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(new(net.Buffers(slices.Clone(parts)))), nil }
+	request.Body, _ = request.GetBody() // It cannot fail.
 	request.Header.Set("Content-Type", s.Version.ContentType())
 	request.Header.Set(tokenHeader, r.service.token)
 	if s.Version == wire.SOAP11 {

@@ -236,11 +236,11 @@ func (r *resource) disconnect(t *queue.Turn) {
 // open opens the link with its consumer, unless that is open. r.mu is held.
 func (r *resource) open(t *queue.Turn) (err error) {
 	described := info.Consumer{ID: message.ClientID{Connection: "ID:" + rand.Text(), Session: 1, Value: 1}, Destination: r.queue, Releases: true}
+	if (r.link == nil || r.link.consumer == nil) && r.isOrphan() {
+		r.cancel(errDestroyed)
+		return errDestroyed
+	}
 	if r.subscription != nil {
-		if r.isOrphan() {
-			r.cancel(errDestroyed)
-			return errDestroyed
-		}
 		described.Destination = destination.Name{Kind: destination.Topic, Path: r.subscription.Topics}
 		described.Subscription, described.Matching.SkipReserved = durableName, true
 	}
@@ -261,9 +261,13 @@ func (r *resource) open(t *queue.Turn) (err error) {
 	return err
 }
 
-// isOrphan reports whether the store no longer has a subscription's backlog, or the pull point that it feeds.
+// isOrphan reports whether the store no longer has the resource's own backlog, or the pull point that it feeds.
 func (r *resource) isOrphan() bool {
 	b := r.service.broker
+	if r.subscription == nil {
+		_, err := b.Destination(r.queue)
+		return err != nil && r.established && !r.record.Borrowed
+	}
 	if _, err := b.Durable(r.clientID, durableName); err != nil && r.established {
 		return true
 	}

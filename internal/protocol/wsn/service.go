@@ -8,9 +8,11 @@ package wsn
 import (
 	"context"
 	"crypto/rand"
+	"crypto/tls"
 	"fmt"
 	"log/slog"
 	"net/http"
+	"runtime"
 	"strings"
 	"sync"
 
@@ -34,6 +36,8 @@ type Service struct {
 	held      *usage.Meter
 	producers sync.Pool
 	recent    recent
+	// filtering has a place for each processor, as a content filter takes many times the size of its payload.
+	filtering chan struct{}
 	// lifetime ends with Close, which waits for the resources' goroutines.
 	lifetime context.Context
 	end      context.CancelFunc
@@ -45,10 +49,11 @@ type Service struct {
 }
 
 // New returns a service that has taken up the stored resources. It has to be closed before its broker.
-func New(b *broker.Broker, connectors []Options, log *slog.Logger) *Service {
+// tlsOf gives the settings for a push to a host.
+func New(b *broker.Broker, connectors []Options, tlsOf func(host string) *tls.Config, log *slog.Logger) *Service {
 	s := &Service{
-		broker: b, connectors: connectors, log: log, client: newClient(), token: rand.Text(),
-		held: usage.NewMeter(maxHeldBytes, nil), resources: map[string]*resource{},
+		broker: b, connectors: connectors, log: log, client: newClient(tlsOf), token: rand.Text(),
+		held: usage.NewMeter(maxHeldBytes, nil), resources: map[string]*resource{}, filtering: make(chan struct{}, runtime.GOMAXPROCS(0)),
 	}
 	s.producers.New = func() any { return newProducer() }
 	s.lifetime, s.end = context.WithCancel(context.Background())

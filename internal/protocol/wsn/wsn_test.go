@@ -2,14 +2,22 @@ package wsn_test
 
 import (
 	"crypto/tls"
+	"io"
+	"net"
 	"net/http"
+	"net/http/httptest"
+	"os"
 	"path"
+	"path/filepath"
 	"regexp"
+	"runtime"
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/config"
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/protocol/wsn"
 	"github.com/godwit-mq/godwit/internal/security"
@@ -117,21 +125,24 @@ func TestWhatEndsLeavesNothingBehind(t *testing.T) {
 	f.refused("ResourceUnknownFault", expiring, "PauseSubscription", "")
 }
 
-func TestAnOperatorCanRemoveASubscription(t *testing.T) {
+func TestAnOperatorCanRemoveAResource(t *testing.T) {
 	f := start(t)
-	subscription := f.subscribe("", "t")
-	id := regexp.MustCompile(`"(ID:[A-Z2-7]{26})"`).FindStringSubmatch(f.Get("/api/v1/connections"))[1]
-	f.Do(http.StatusOK, "POST /api/v1/connections/close", `{"id": "`+id+`"}`, "Content-Type:application/json")
-	testkit.Await(t, "the backlog can be deleted", func() bool {
-		answer, err := f.Try(t.Context(), "POST /api/v1/subscriptions/delete",
-			`{"clientId": "WSN:`+path.Base(subscription)+`", "subscription": "WSN"}`, "Content-Type:application/json")
-		return err == nil && answer.Status == http.StatusOK
-	})
-	f.restart()
-	testkit.Await(t, "the subscription has ended", func() bool {
-		_, answer := f.post(subscription, envelope("ResumeSubscription", ""))
-		return strings.Contains(answer, "ResourceUnknownFault")
-	})
+	remove := func(resource, kind, which, operation string) {
+		id := regexp.MustCompile(`"(ID:[A-Z2-7]{26})"`).FindStringSubmatch(f.Get("/api/v1/connections"))[1]
+		f.Do(http.StatusOK, "POST /api/v1/connections/close", `{"id": "`+id+`"}`, "Content-Type:application/json")
+		testkit.Await(t, "the backlog can be deleted", func() bool {
+			answer, err := f.Try(t.Context(), "POST /api/v1/"+kind+"/delete", strings.Replace(which, "ID", path.Base(resource), 1), "Content-Type:application/json")
+			return err == nil && answer.Status == http.StatusOK
+		})
+		f.restart()
+		testkit.Await(t, "it has ended", func() bool {
+			_, answer := f.post(resource, envelope(operation, ""))
+			return strings.Contains(answer, "ResourceUnknownFault")
+		})
+		f.restart() // No connection of the above is left to be listed.
+	}
+	remove(f.subscribe("", "t"), "subscriptions", `{"clientId": "WSN:ID", "subscription": "WSN"}`, "ResumeSubscription")
+	remove(f.pullPoint(), "destinations", `{"destination": "WSN.PullPoint.ID"}`, "GetMessages")
 }
 
 func TestAPullPointGivesAtMostWhatIsAskedFor(t *testing.T) {
@@ -287,11 +298,89 @@ func TestBadRequestsAreRefused(t *testing.T) {
 	f.refused("NoCurrentMessageOnTopicFault", atBroker, "GetCurrentMessage", topicOf("t"))
 }
 
-func TestOverTLSTheAddressesAreHTTPS(t *testing.T) {
-	identity := securitytest.NewIdentity(t, "localhost", nil)
-	f := start(t, func(options *server.Options) {
-		options.Connectors[1].Listen.TLS = &tls.Config{Certificates: []tls.Certificate{*identity.TLS()}}
+func TestARefusedRequestIsNotWaitedFor(t *testing.T) {
+	f := start(t, withUsers("ann:readers"))
+	socket := testkit.Must(new(net.Dialer).DialContext(t.Context(), "tcp", strings.TrimPrefix(f.url(""), "http://")))
+	defer func() { f.Must(socket.Close()) }()
+	f.Must(socket.SetDeadline(time.Now().Add(patience)))
+	testkit.Must(io.WriteString(socket, "POST / HTTP/1.1\r\nHost: localhost\r\nContent-Type: text/xml\r\nContent-Length: 9\r\n\r\n"))
+	f.contains(string(testkit.Must(io.ReadAll(socket))), "401 Unauthorized")
+}
+
+func TestSubscribersShareALargeNotification(t *testing.T) {
+	const subscribers, size = 20, 2 << 20
+	arrived, measured := make(chan struct{}, subscribers), make(chan struct{})
+	slow := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
+		arrived <- struct{}{}
+		<-measured
+	}))
+	defer slow.Close()
+	defer close(measured)
+	f := launch(t, with(func(o *wsn.Options) { o.Consumers = []wsn.Address{testkit.Must(wsn.ParseAddress(slow.URL))} }))
+	defer f.Stop()
+	for range subscribers {
+		f.subscribe(slow.URL, "t")
+	}
+	f.notify("t", strings.Repeat("x", size))
+	for range subscribers {
+		<-arrived
+	}
+	var memory runtime.MemStats
+	runtime.GC()
+	// One that was not yet waiting reads the message back from the store, so there may be one copy each, but not two.
+	if runtime.ReadMemStats(&memory); memory.HeapAlloc > 2*subscribers*size {
+		t.Errorf("the pushes hold %d bytes", memory.HeapAlloc)
+	}
+}
+
+func TestWhatWaitsAtALimitCanBeEnded(t *testing.T) {
+	f := start(t, func(o *server.Options) {
+		o.Broker.DefaultPolicy.MemoryBytes, o.Broker.DefaultPolicy.InMemory = 1, broker.Cursors{Queue: true}
 	})
-	f.Client.Transport.(*http.Transport).TLSClientConfig = &tls.Config{RootCAs: identity.Pool()}
-	f.contains(f.call(atBroker, "CreatePullPoint", ""), "<wsa:Address>https://127.0.0.1:")
+	point := f.pullPoint()
+	f.call(point, "Notify", notifications("any", "fills it"))
+	first := f.subscribe(f.url(point), "t")
+	f.subscribe(f.url(point), "t")
+	f.notify("t", "waits")
+	f.call(first, "Unsubscribe", "")
+	f.restart()
+	f.expectPulled(point, "fills it", "waits")
+}
+
+func TestTLSFromAConfigurationFileWorksBothWays(t *testing.T) {
+	identity, stranger, folder := securitytest.NewIdentity(t, "both", nil), securitytest.NewIdentity(t, "stranger", nil), t.TempDir()
+	mutual := &tls.Config{
+		Certificates: []tls.Certificate{*identity.TLS()}, RootCAs: identity.Pool(), ClientCAs: identity.Pool(), ClientAuth: tls.RequireAndVerifyClientCert,
+	}
+	trusted, untrusted := httptest.NewUnstartedServer(nil), httptest.NewUnstartedServer(nil)
+	trusted.TLS, untrusted.TLS = mutual, &tls.Config{Certificates: []tls.Certificate{*stranger.TLS()}}
+	trustedURL, untrustedURL := "https://"+trusted.Listener.Addr().String(), "https://"+untrusted.Listener.Addr().String()
+	for name, text := range map[string]string{"keys.pem": identity.PEM(), "trust.pem": identity.CertificatePEM(), "activemq.xml": `<broker>
+		<sslContext><sslContext keyStore="` + folder + `/keys.pem" trustStore="` + folder + `/trust.pem"/></sslContext>
+		<transportConnectors><transportConnector uri="wsn+ssl://127.0.0.1:0?needClientAuth=true&amp;wsn.maxRedeliveries=0&amp;wsn.allowedConsumers=` +
+		trustedURL + "," + untrustedURL + `"/></transportConnectors></broker>`} {
+		if err := os.WriteFile(filepath.Join(folder, name), []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	loaded := config.Load(config.Source{File: filepath.Join(folder, "activemq.xml"), Data: folder})
+	if loaded.Err() != nil {
+		t.Fatal(loaded.Refused)
+	}
+	f := start(t, func(o *server.Options) { o.Keys, o.Connectors[1] = loaded.Options.Keys, loaded.Options.Connectors[0] })
+	for _, consumer := range []*httptest.Server{trusted, untrusted} {
+		consumer.Config.Handler = f.consumer.Config.Handler
+		consumer.StartTLS()
+		defer consumer.Close()
+	}
+	defer f.Stop()
+	f.Client.Transport.(*http.Transport).TLSClientConfig = mutual.Clone()
+	f.subscribe(trustedURL, "t")
+	f.subscribe(untrustedURL, "u")
+	f.notify("t", "a")
+	f.contains(f.expectPushed("a").body, "<wsa:Address>https://127.0.0.1:")
+	f.notify("u", "b")
+	c := f.STOMP()
+	c.Do("SUBSCRIBE", "", "id:1", "destination:/queue/ActiveMQ.DLQ")
+	f.contains(c.Next().Get("dlqDeliveryFailureCause"), "certificate")
 }

@@ -1,10 +1,8 @@
 package xmpp
 
 import (
-	"bytes"
 	"encoding/base64"
 	"strconv"
-	"unicode/utf8"
 
 	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/xmltree"
@@ -73,19 +71,10 @@ func appendBody(out markup, body message.Body) (_ markup, encoding string) {
 	case message.StreamBody:
 		text = []byte(message.Text(body.Stream))
 	}
-	if body.Kind == message.BytesBody || body.Kind == message.ObjectBody || !fitsXML(text) {
+	if body.Kind == message.BytesBody || body.Kind == message.ObjectBody || !xmltree.Fits(text) {
 		return base64.StdEncoding.AppendEncode(out, text), "base64"
 	}
 	return xmltree.AppendText(out, text), ""
-}
-
-func fitsXML(text []byte) bool {
-	for _, b := range text {
-		if b < ' ' && b != '\t' && b != '\n' && b != '\r' {
-			return false
-		}
-	}
-	return utf8.Valid(text) && !bytes.Contains(text, []byte("\uFFFE")) && !bytes.Contains(text, []byte("\uFFFF"))
 }
 
 // appendHeaders leaves out those that have their default.

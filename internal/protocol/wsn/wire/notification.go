@@ -34,24 +34,36 @@ func ReadNotification(e *xmltree.Element) (n Notification, err error) {
 	return Notification{copyOf("SubscriptionReference"), copyOf("Topic"), copyOf("ProducerReference"), holder.Children[0].Append(nil)}, nil
 }
 
+// The tags around the parts of a Notify.
+var (
+	notifyStart, notifyEnd                      = []byte("<wsnt:Notify" + declarations + ">"), []byte("</wsnt:Notify>")
+	notificationStart, payloadStart, payloadEnd = []byte("<wsnt:NotificationMessage>"), []byte("<wsnt:Message>"), []byte("</wsnt:Message></wsnt:NotificationMessage>")
+)
+
+// appendParts appends those of the NotificationMessage.
+func (n *Notification) appendParts(parts [][]byte) [][]byte {
+	return append(parts, notificationStart, n.Subscription, n.Topic, n.Producer, payloadStart, n.Payload, payloadEnd)
+}
+
 // Append appends the NotificationMessage.
 func (n *Notification) Append(data []byte) []byte {
-	data = append(append(append(append(data, "<wsnt:NotificationMessage>"...), n.Subscription...), n.Topic...), n.Producer...)
-	return append(appendElement(data, "wsnt:Message", n.Payload), "</wsnt:NotificationMessage>"...)
+	for _, part := range n.appendParts(nil) {
+		data = append(data, part...)
+	}
+	return data
 }
 
 // Notify returns a Notify that is a document of its own.
 func Notify(notifications ...Notification) []byte {
-	const wrappingBytes = 160
-	size := wrappingBytes
+	return bytes.Join(appendNotify(nil, notifications), nil)
+}
+
+func appendNotify(parts [][]byte, notifications []Notification) [][]byte {
+	parts = append(parts, notifyStart)
 	for _, n := range notifications {
-		size += wrappingBytes + len(n.Subscription) + len(n.Topic) + len(n.Producer) + len(n.Payload)
+		parts = n.appendParts(parts)
 	}
-	data := append(make([]byte, 0, size), "<wsnt:Notify"+declarations+">"...)
-	for _, n := range notifications {
-		data = n.Append(data)
-	}
-	return append(data, "</wsnt:Notify>"...)
+	return append(parts, notifyEnd)
 }
 
 // FromBody makes a notification of any message's body. A Notify with one NotificationMessage is that notification, and
@@ -81,13 +93,8 @@ func FromBody(body message.Body) (Notification, error) {
 	case message.StreamBody:
 		text = []byte(message.Text(body.Stream))
 	}
-	if body.Kind == message.BytesBody || body.Kind == message.ObjectBody || bytes.ContainsFunc(text, isForbidden) {
+	if body.Kind == message.BytesBody || body.Kind == message.ObjectBody || !xmltree.Fits(text) {
 		name, text = "Bytes", base64.StdEncoding.AppendEncode(nil, text)
 	}
 	return Notification{Payload: fmt.Appendf(nil, `<%s xmlns="urn:godwit:wsn">%s</%[1]s>`, name, xmltree.AppendText(nil, text))}, nil
-}
-
-// isForbidden reports whether XML cannot hold a character.
-func isForbidden(r rune) bool {
-	return r < ' ' && r != '\t' && r != '\n' && r != '\r' || r == 0xFFFE || r == 0xFFFF
 }

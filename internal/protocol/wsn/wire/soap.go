@@ -20,6 +20,7 @@ const (
 	instance   = "http://www.w3.org/2001/XMLSchema-instance"
 	// declarations are in force wherever this package writes.
 	declarations = ` xmlns:wsnt="` + Namespace + `" xmlns:wsa="` + addressing + `"`
+	envelopeEnd  = "</s:Body></s:Envelope>"
 
 	maxDepth, maxNodes, maxHeaderBlocks = 100, 100_000, 100
 )
@@ -67,7 +68,7 @@ func (v Version) Envelope(header, body []byte) []byte {
 	if len(header) > 0 {
 		data = append(append(append(data, "<s:Header>"...), header...), "</s:Header>"...)
 	}
-	return append(append(append(data, "<s:Body>"...), body...), "</s:Body></s:Envelope>"...)
+	return append(append(append(data, "<s:Body>"...), body...), envelopeEnd...)
 }
 
 // Request is a client's envelope.

@@ -116,12 +116,18 @@ func (s *Subscription) readFilter(filter *xmltree.Element) error {
 }
 
 // Push returns the envelope that brings the consumer notifications: only one, if the subscription is raw.
-func (s *Subscription) Push(notifications ...Notification) []byte {
+// It is in parts, so that no payload is copied.
+func (s *Subscription) Push(notifications ...Notification) [][]byte {
 	header := append(appendText(nil, "wsa:To", s.Consumer), s.Parameters...)
-	if s.Raw {
-		return s.Version.Envelope(header, notifications[0].Payload)
+	if !s.Raw {
+		header = appendText(header, "wsa:Action", NotifyAction)
 	}
-	return s.Version.Envelope(appendText(header, "wsa:Action", NotifyAction), Notify(notifications...))
+	empty := s.Version.Envelope(header, nil)
+	start, end := empty[:len(empty)-len(envelopeEnd)], empty[len(empty)-len(envelopeEnd):]
+	if s.Raw {
+		return [][]byte{start, notifications[0].Payload, end}
+	}
+	return append(appendNotify([][]byte{start}, notifications), end)
 }
 
 // QueueName returns the queue that a CreatePullPoint names in CXF's way, or "".

@@ -82,7 +82,7 @@ func FuzzRequest(f *testing.F) {
 			return
 		}
 		if s, err := r.Subscription(); passes(err) {
-			parse(t, s.Push(Notification{Payload: []byte("<a/>")}))
+			parse(t, bytes.Join(s.Push(Notification{Payload: []byte("<a/>")}), nil))
 		}
 		if at, err := ReadTermination(r.Operation, now, 0); passes(err) {
 			parse(t, SOAP11.Envelope(nil, Renewed(now, at)))
