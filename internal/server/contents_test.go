@@ -6,7 +6,9 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"io"
 	"net/http"
+	"regexp"
 	"strings"
 	"time"
 
@@ -140,6 +142,63 @@ func list[T any](u user, path string, describe func(T) string) (all []string) {
 	return all
 }
 
+// soap calls an operation of WS-Notification.
+func (u user) soap(path, operation, contents string) string {
+	u.Helper()
+	envelope := fmt.Sprintf(`<e:Envelope xmlns:e="http://schemas.xmlsoap.org/soap/envelope/"><e:Body>`+
+		`<%s xmlns="http://docs.oasis-open.org/wsn/b-2">%s</%[1]s></e:Body></e:Envelope>`, operation, contents)
+	request := testkit.Must(http.NewRequestWithContext(u.ctx, http.MethodPost, strings.Replace(u.URLs()[1], "wsn", "http", 1)+path, strings.NewReader(envelope)))
+	request.Header.Set("Content-Type", "text/xml")
+	response, err := u.Client.Do(request)
+	u.Must(err)
+	answer := string(testkit.Must(io.ReadAll(response.Body)))
+	if u.Must(response.Body.Close()); response.StatusCode >= http.StatusMultipleChoices {
+		u.Fatalf("%s got %s", operation, answer)
+	}
+	return answer
+}
+
+func (u user) notify(path, text string) {
+	u.soap(path, "Notify", "<NotificationMessage><Topic>news</Topic><Message><item>"+text+"</item></Message></NotificationMessage>")
+}
+
+// resource returns the path of the subscription or the pull point whose id follows a prefix in one of the API's listings.
+func (u user) resource(kind, listing, prefix string) string {
+	return "/wsn/" + kind + "/" + regexp.MustCompile(prefix + `(\w+)`).FindStringSubmatch(u.Get("/api/v1/" + listing))[1]
+}
+
+func (u user) pullPoint() string { return u.resource("pullpoints", "destinations", "WSN.PullPoint.") }
+
+func (u user) feeder() string { return u.resource("subscriptions", "subscriptions", "WSN:") }
+
+func (u user) fillNotifications() {
+	u.soap("/", "CreatePullPoint", "")
+	u.soap("/", "Subscribe", `<ConsumerReference><Address xmlns="http://www.w3.org/2005/08/addressing">`+u.pullPoint()+`</Address></ConsumerReference>
+		<Filter><TopicExpression>news</TopicExpression>
+		<MessageContent Dialect="http://www.w3.org/TR/1999/REC-xpath-19991116">. != 'unwanted'</MessageContent></Filter>`)
+	u.soap(u.feeder(), "PauseSubscription", "")
+	u.notify("/", "unwanted")
+	u.notify("/", "wanted")
+	u.notify(u.pullPoint(), "direct")
+}
+
+func (u user) expectNotifications() {
+	point := u.pullPoint()
+	pull := func() string {
+		return strings.Join(regexp.MustCompile(`\w+</item>`).FindAllString(u.soap(point, "GetMessages", ""), -1), "")
+	}
+	got := pull()
+	u.same("the pull point's own", got, "direct</item>")
+	u.soap(u.feeder(), "ResumeSubscription", "")
+	testkit.Await(u, "the subscription feeds the pull point", func() bool {
+		got = pull()
+		return got != ""
+	})
+	u.same("the subscription's", got, "wanted</item>")
+	u.soap(u.feeder(), "Unsubscribe", "")
+	u.soap(point, "DestroyPullPoint", "")
+}
+
 func fillBeforeCheckpoint(s *servertest.Server) {
 	u := logIn(s)
 	u.take(redEvents)
@@ -179,6 +238,7 @@ func fillBeforeCheckpoint(s *servertest.Server) {
 	device.Expect("in flight")
 	device.Leave()
 	sensor.Leave()
+	u.fillNotifications()
 	u.Must(u.conn.Close())
 }
 
@@ -209,6 +269,7 @@ func expectContents(s *servertest.Server, knowsIDs bool) {
 	if knowsIDs {
 		u.send(numbered(20, "taken", "a repeat of the first"))
 	}
+	u.expectNotifications()
 	u.expectListings()
 	u.expectQueues()
 	u.expectSubscriptions()

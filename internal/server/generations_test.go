@@ -129,7 +129,9 @@ func (s shape) options(t *testing.T, data, segment string) server.Options {
 
 func (s shape) start(t *testing.T, data, segment string) *servertest.Server {
 	return servertest.Start(t, func(options *server.Options) {
-		loaded := s.options(t, data, segment)
+		loaded, soap := s.options(t, data, segment), server.DefaultConnector()
+		soap.Scheme, soap.Listen.Address = "wsn", "127.0.0.1:0"
+		options.Connectors = append(options.Connectors, soap)
 		if options.Broker, options.Store = loaded.Broker, loaded.Store; s.attach != nil {
 			s.attach(t, options)
 		}
