@@ -19,8 +19,9 @@ const (
 	// for good, so a session takes turns with a few.
 	firstProbe, probeNumbers = 1 << 30, 16
 	// The pause before a probe or a request is repeated doubles from twice the round trip, within these bounds.
-	shortestPause, longestPause = 10 * time.Millisecond, time.Second
-	// idleProbes is how many a quiet client gets within MaxInactivity.
+	// A quiet client gets the longest: it waits only two seconds for the response to a request, which may have been lost.
+	shortestPause, longestPause = 10 * time.Millisecond, 500 * time.Millisecond
+	// idleProbes is the least that a quiet client gets within MaxInactivity.
 	idleProbes = 10
 	// greetings is how many probes the broker's greeting goes with. It has no number, and a client that never gets it
 	// gives up after 30 seconds.
@@ -162,7 +163,7 @@ func (s *session) answered(expected, probe int32) {
 		s.probe()
 	}
 	if !s.isBusy() {
-		s.timer.Reset(s.listener.options.MaxInactivity / idleProbes)
+		s.timer.Reset(min(longestPause, s.listener.options.MaxInactivity/idleProbes))
 	}
 }
 

@@ -167,6 +167,21 @@ func TestAClientThatDoesNotReadHoldsUpTheWriter(t *testing.T) {
 	})
 }
 
+// Java gives up on a response after two seconds, and only a probe shows that its request was lost.
+func TestAQuietClientIsProbedSeveralTimesWhileItWouldWait(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := newBench(t)
+		b.prove()
+		for number := int32(3); number < 8; number++ {
+			start, probe := time.Now(), <-b.sent
+			if waited := time.Since(start); waited > time.Second/2 {
+				t.Fatalf("a probe came after %v", waited)
+			}
+			b.put(number, newReplay(1, probe.number()-1))
+		}
+	})
+}
+
 func TestAGapIsNotAskedForAtOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b := newBench(t)

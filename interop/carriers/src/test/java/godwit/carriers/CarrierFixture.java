@@ -68,9 +68,13 @@ abstract class CarrierFixture {
         }
     }
 
+    void prepare(Connection connection, String url) {
+    }
+
     Session session(String url, int mode) throws JMSException {
         Connection connection = new ActiveMQConnectionFactory(url).createConnection();
         connections.add(connection);
+        prepare(connection, url);
         connection.start();
         return connection.createSession(mode == Session.SESSION_TRANSACTED, mode);
     }

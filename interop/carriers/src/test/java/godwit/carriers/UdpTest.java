@@ -2,6 +2,8 @@ package godwit.carriers;
 
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
+import godwit.harness.Await;
+import jakarta.jms.Connection;
 import java.io.IOException;
 import java.net.DatagramPacket;
 import java.net.DatagramSocket;
@@ -11,6 +13,7 @@ import java.net.SocketAddress;
 import java.net.URI;
 import java.util.Random;
 import java.util.concurrent.atomic.AtomicInteger;
+import org.apache.activemq.ActiveMQConnection;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.condition.EnabledIfSystemProperty;
 
@@ -18,6 +21,17 @@ import org.junit.jupiter.api.condition.EnabledIfSystemProperty;
 class UdpTest extends CarrierFixture {
     UdpTest() {
         super("udp");
+    }
+
+    /** Only the test of loss keeps the two seconds that the client waits, which a busy machine may exceed. */
+    @Override
+    @SuppressWarnings("deprecation")
+    void prepare(Connection connection, String url) {
+        if (url.startsWith(broker.url("udp"))) {
+            ((ActiveMQConnection) connection).getTransport()
+                .narrow(org.apache.activemq.transport.reliable.ReliableTransport.class)
+                .setRequestTimeout((int) Await.PATIENCE.toMillis());
+        }
     }
 
     /** It is off by default: on a busy machine the client may forget a datagram before it is asked for it. */
