@@ -3,6 +3,8 @@ package broker
 import (
 	"errors"
 	"fmt"
+
+	"github.com/godwit-mq/godwit/internal/destination"
 )
 
 // The kinds of failure that protocols tell apart. Those of packages destination, selector, schedule and security pass
@@ -34,6 +36,15 @@ func fail(kind error, format string, arguments ...any) error {
 
 func (f *failure) Error() string { return f.text }
 func (f *failure) Unwrap() error { return f.kind }
+
+// MissingDestination is the ErrNoDestination of a send or a subscription.
+type MissingDestination destination.Name
+
+func (m MissingDestination) Error() string {
+	return fmt.Sprintf("The destination %s does not exist.", destination.Name(m))
+}
+
+func (MissingDestination) Unwrap() error { return ErrNoDestination }
 
 // discardReason is why a message was dropped.
 type discardReason int

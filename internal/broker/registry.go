@@ -115,7 +115,7 @@ func (b *Broker) ensure(t *queue.Turn, name destination.Name, by *Connection) (*
 		return d, nil
 	}
 	if name.Kind.IsTemporary() && (by == nil || !b.rules.Load().AutoCreateTemporary) {
-		return nil, fail(ErrNoDestination, "The destination %s does not exist.", name)
+		return nil, MissingDestination(name.Clone())
 	}
 	return b.create(t, name.Clone(), by)
 }

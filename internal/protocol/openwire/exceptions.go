@@ -54,6 +54,10 @@ func (l *link) exception(err error) wire.Exception {
 	} else if class[0] == '.' {
 		class = "javax.jms" + class
 	}
+	// That class takes the bare name. An ActiveMQ bridge reads from it whether to carry on.
+	if missing, ok := errors.AsType[broker.MissingDestination](err); ok && strings.HasSuffix(class, "DoesNotExistException") {
+		err = errors.New(destination.Name(missing).String())
+	}
 	return wire.Exception{Class: class, Message: shortened(err)}
 }
 

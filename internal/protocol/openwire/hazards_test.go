@@ -210,12 +210,12 @@ func TestOnlyItsOwnerReadsOrDeletesATemporaryDestination(t *testing.T) {
 			}
 		}
 		_, err := other.Subscribe(info.Consumer{Destination: named(kind.temporary + ">")})
-		f.refused(err, "does not exist")
+		f.refused(err, "DestinationDoesNotExistException: temp-")
 		consumer := f.subscribe(owner, name)
 		f.must(other.Send(text(name, "reply")))
 		f.expect(consumer, "reply")
 		f.must(owner.Close())
-		f.refused(other.Send(text(name, "late")), "does not exist")
+		f.refused(other.Send(text(name, "late")), "DestinationDoesNotExistException: temp-")
 	}
 }
 

@@ -1,6 +1,7 @@
 package godwit.jms;
 
 import static org.junit.jupiter.api.Assertions.assertThrows;
+import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import godwit.harness.Await;
 import jakarta.jms.Connection;
@@ -79,7 +80,7 @@ class TemporaryDestinationTest extends JmsFixture {
         Session session = session(connect("jms.watchTopicAdvisories=false"));
         send(session, temporary, "accepted");
         owner.close();
-        assertThrows(DestinationDoesNotExistException.class, () -> send(session, temporary, "refused"));
+        assertTrue(assertThrows(DestinationDoesNotExistException.class, () -> send(session, temporary, "refused")).isTemporary());
         send(session, queue, "still connected");
         expectQueue(queue, "still connected");
     }
