@@ -6,8 +6,6 @@ import (
 	"syscall"
 	"time"
 	"unsafe"
-
-	"golang.org/x/sys/unix"
 )
 
 func rawConn(socket net.Conn) syscall.RawConn {
@@ -21,9 +19,9 @@ func rawConn(socket net.Conn) syscall.RawConn {
 
 // transfer reads or writes a socket that never blocks. The scheduler is not told of so short a call, which saves
 // waking its monitor thread.
-func transfer(call, fd uintptr, data []byte) (int, syscall.Errno) {
+func transfer(call, fd uintptr, data unsafe.Pointer, count int) (int, syscall.Errno) {
 	for {
-		n, _, errno := syscall.RawSyscall(call, fd, uintptr(unsafe.Pointer(unsafe.SliceData(data))), uintptr(len(data)))
+		n, _, errno := syscall.RawSyscall(call, fd, uintptr(data), uintptr(count))
 		if errno == 0 {
 			return int(n), 0
 		}
@@ -44,10 +42,10 @@ func (c *Conn) readRaw() error {
 	if c.onReadable == nil {
 		c.onReadable = func(fd uintptr) bool {
 			c.borrow()
-			n, errno := transfer(syscall.SYS_READ, fd, c.buffer[c.end:])
+			n, errno := readNow(fd, c.buffer[c.end:])
 			if errno == syscall.EAGAIN && c.trickle.dry(time.Now()) {
 				pause()
-				if n, errno = transfer(syscall.SYS_READ, fd, c.buffer[c.end:]); errno == syscall.EAGAIN {
+				if n, errno = readNow(fd, c.buffer[c.end:]); errno == syscall.EAGAIN {
 					c.trickle.dry(time.Now())
 				}
 			}
@@ -72,13 +70,22 @@ func (c *Conn) readRaw() error {
 	return c.readErr
 }
 
+func readNow(fd uintptr, room []byte) (int, syscall.Errno) {
+	return transfer(syscall.SYS_READ, fd, unsafe.Pointer(unsafe.SliceData(room)), len(room))
+}
+
 // writeNow writes what the socket takes without blocking. An error shows again when the rest is written.
-func writeNow(fd uintptr, pieces [][]byte) (n int) {
-	const maxPieces = 1024 // IOV_MAX
-	if len(pieces) == 1 {
-		n, _ = transfer(syscall.SYS_WRITE, fd, pieces[0])
-	} else if len(pieces) > 1 {
-		n, _ = unix.Writev(int(fd), pieces[:min(len(pieces), maxPieces)])
+func writeNow(fd uintptr, pieces [][]byte) int {
+	if len(pieces) == 1 { // The kernel has less to do for a plain write.
+		n, _ := transfer(syscall.SYS_WRITE, fd, unsafe.Pointer(unsafe.SliceData(pieces[0])), len(pieces[0]))
+		return n
 	}
-	return max(n, 0)
+	var vectors [8]syscall.Iovec
+	count := min(len(pieces), len(vectors))
+	for i, piece := range pieces[:count] {
+		vectors[i].Base = unsafe.SliceData(piece)
+		vectors[i].SetLen(len(piece))
+	}
+	n, _ := transfer(syscall.SYS_WRITEV, fd, unsafe.Pointer(&vectors), count)
+	return n
 }
