@@ -33,14 +33,23 @@ func openAMQP(s *session) (link, error) {
 	return l, err
 }
 
-func (l *amqpLink) sender(to destination.Name) (_ *amqp.Sender, err error) {
+func (l *amqpLink) sender(to destination.Name) (*amqp.Sender, error) {
 	if address := to.String(); l.senders[to] == nil {
 		if to == temporary {
 			address = l.receiver.Address()
 		}
-		l.senders[to], err = l.channel.NewSender(l.ctx, address, nil)
+		sender, err := l.channel.NewSender(l.ctx, address, nil)
+		if err != nil {
+			return nil, err
+		}
+		// If the connection ends while this client is writing a frame, it can wait for ever for the link to be closed.
+		go func() {
+			<-l.conn.Done()
+			_ = sender.Close(l.ctx)
+		}()
+		l.senders[to] = sender
 	}
-	return l.senders[to], err
+	return l.senders[to], nil
 }
 
 func (l *amqpLink) send(parcels []parcel) error {
