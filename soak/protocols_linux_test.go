@@ -164,10 +164,10 @@ func (in *inbox) await(count int) error {
 		select {
 		case <-in.answers:
 		case <-in.reading.Done():
-			if len(in.answers) < count {
+			if len(in.answers) == 0 {
 				return context.Cause(in.reading)
 			}
-			return nil
+			<-in.answers
 		}
 	}
 	return nil
