@@ -13,6 +13,8 @@ import (
 	"os"
 	"sync/atomic"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/godwit-mq/godwit/internal/broker"
 	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/network"
@@ -205,12 +207,14 @@ func published(bound net.Addr) (string, error) {
 // URLs returns where the connectors listen, in their order.
 func (s *Server) URLs() []string { return s.urls }
 
-func (s *Server) closeListeners() (err error) {
+// closeListeners closes all at once. Otherwise the last would be given the messages that the first hand back.
+func (s *Server) closeListeners() error {
+	var closing errgroup.Group
 	for _, listener := range s.listeners {
-		err = errors.Join(err, listener.Close())
+		closing.Go(listener.Close)
 	}
 	s.listeners, s.urls = nil, nil
-	return err
+	return closing.Wait()
 }
 
 // Close stops all parts. It returns the error that stopped the store, if one did.
