@@ -80,7 +80,9 @@ class TemporaryDestinationTest extends JmsFixture {
         Session session = session(connect("jms.watchTopicAdvisories=false"));
         send(session, temporary, "accepted");
         owner.close();
-        assertTrue(assertThrows(DestinationDoesNotExistException.class, () -> send(session, temporary, "refused")).isTemporary());
+        DestinationDoesNotExistException refusal =
+            assertThrows(DestinationDoesNotExistException.class, () -> send(session, temporary, "refused"));
+        assertTrue(refusal.isTemporary());
         send(session, queue, "still connected");
         expectQueue(queue, "still connected");
     }
