@@ -146,8 +146,9 @@ func TestKillingLeadersUnderLoadLosesRepeatsAndReordersNothing(t *testing.T) {
 // startZooKeeper skips the test without Debian's zookeeper, unless GODWIT_REQUIRE_ZOOKEEPER is 1.
 func startZooKeeper(t *testing.T) (address string, stop func()) {
 	const jar = "/usr/share/java/zookeeper.jar"
-	if _, err := os.Stat(jar); err != nil && os.Getenv("GODWIT_REQUIRE_ZOOKEEPER") != "1" {
-		t.Skip("this test needs Debian's zookeeper")
+	_, noJava := exec.LookPath("java")
+	if _, err := os.Stat(jar); errors.Join(err, noJava) != nil && os.Getenv("GODWIT_REQUIRE_ZOOKEEPER") != "1" {
+		t.Skip("this test needs Java and Debian's zookeeper")
 	}
 	address, folder := spareAddress(t, 5), t.TempDir()
 	host, port, _ := net.SplitHostPort(address)
