@@ -35,6 +35,18 @@ type Body struct {
 	Stream []any
 }
 
+// Flat returns the body's bytes, or a map or a stream in JSON.
+func (b Body) Flat() []byte {
+	switch b.Kind {
+	case MapBody:
+		return []byte(Text(b.Map))
+	case StreamBody:
+		return []byte(Text(b.Stream))
+	default:
+		return b.Bytes
+	}
+}
+
 // Char is Java's char: one UTF-16 code unit.
 type Char uint16
 

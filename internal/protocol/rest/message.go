@@ -67,10 +67,8 @@ func render(body message.Body) (payload []byte, contentType string) {
 		return body.Bytes, "application/octet-stream"
 	case message.ObjectBody:
 		return body.Bytes, "application/x-java-serialized-object"
-	case message.MapBody:
-		return []byte(message.Text(body.Map)), "application/json"
-	case message.StreamBody:
-		return []byte(message.Text(body.Stream)), "application/json"
+	case message.MapBody, message.StreamBody:
+		return body.Flat(), "application/json"
 	}
 	if !bytes.HasPrefix(body.Bytes, []byte("<")) {
 		return body.Bytes, "text/plain; charset=utf-8"

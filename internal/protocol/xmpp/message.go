@@ -64,13 +64,7 @@ func (r *room) sender(item *output) (nick, id string) {
 
 // appendBody writes in Base64 what XML cannot hold as it is.
 func appendBody(out markup, body message.Body) (_ markup, encoding string) {
-	text := body.Bytes
-	switch body.Kind {
-	case message.MapBody:
-		text = []byte(message.Text(body.Map))
-	case message.StreamBody:
-		text = []byte(message.Text(body.Stream))
-	}
+	text := body.Flat()
 	if body.Kind == message.BytesBody || body.Kind == message.ObjectBody || !xmltree.Fits(text) {
 		return base64.StdEncoding.AppendEncode(out, text), "base64"
 	}

@@ -86,13 +86,7 @@ func FromBody(body message.Body) (Notification, error) {
 		}
 		return Notification{Payload: root.Append(nil)}, nil
 	}
-	name, text := "Text", body.Bytes
-	switch body.Kind {
-	case message.MapBody:
-		text = []byte(message.Text(body.Map))
-	case message.StreamBody:
-		text = []byte(message.Text(body.Stream))
-	}
+	name, text := "Text", body.Flat()
 	if body.Kind == message.BytesBody || body.Kind == message.ObjectBody || !xmltree.Fits(text) {
 		name, text = "Bytes", base64.StdEncoding.AppendEncode(nil, text)
 	}
