@@ -37,6 +37,7 @@ type storedBacklog struct {
 	id         store.BacklogID
 	definition definition
 	keys       *store.Keys
+	counts     queue.Counts
 }
 
 func (b *Broker) newBacklog(options queue.Options, durable bool, described definition, stored *storedBacklog) *backlog {
@@ -44,10 +45,17 @@ func (b *Broker) newBacklog(options queue.Options, durable bool, described defin
 	if stored != nil {
 		bl.id, bl.definition = stored.id, stored.definition
 		options.Stored, options.MayExpire = stored.keys, stored.definition.MayExpire
+		options.Counts = stored.counts
 	} else {
 		bl.id = b.nextBacklogID()
 	}
 	options.Host, options.Loader = bl, b.loader
+	if durable {
+		options.CountKeeper = bl
+	}
+	if !options.Forgetful { // A forgetful queue repeats nothing, and what it does not dispatch is lost.
+		options.Stopping = &b.dispatchStopped
+	}
 	bl.queue = queue.New(options, queue.Policy{})
 	b.backlogs[bl.id] = bl
 	return bl
@@ -147,6 +155,8 @@ func (bl *backlog) Handle(t *queue.Turn, event queue.Event) {
 		}
 	case queue.Dispatched:
 		b.adviseDispatched(t, bl.whereIs(*event.Dispatch), *event.Dispatch, consumerOf(event.Consumer))
+	case queue.Uncounted:
+		bl.storeAwaitedCounts(t)
 	case queue.Slow:
 		b.adviseSlow(t, consumerOf(event.Consumer), bl)
 	case queue.Unreadable:

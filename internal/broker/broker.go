@@ -88,6 +88,9 @@ type Broker struct {
 
 	registry
 
+	changedCounts   changedCounts
+	dispatchStopped atomic.Bool
+
 	stopping chan struct{}
 	tasksMu  sync.Mutex // orders the start of tasks before Close
 	tasks    sync.WaitGroup
@@ -143,6 +146,9 @@ func (b *Broker) URL() string {
 	return cmp.Or(b.options.URL, b.options.ConnectorURLs[0])
 }
 
+// StopDispatch is called before the connections are closed, so that what one hands back is not given to the next.
+func (b *Broker) StopDispatch() { b.dispatchStopped.Store(true) }
+
 // Close stops the broker and its stores. Its connections must have been closed.
 func (b *Broker) Close() error {
 	b.tasksMu.Lock()
@@ -150,6 +156,7 @@ func (b *Broker) Close() error {
 	b.tasksMu.Unlock()
 	b.tasks.Wait()
 	b.loader.Close()
+	queue.InTurn(b.storeChangedCounts)
 	return errors.Join(b.store.Close(), b.spool.close())
 }
 

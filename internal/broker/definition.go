@@ -39,6 +39,8 @@ type definition struct {
 	Paused bool `json:"paused,omitempty"`
 	// Remembered has the selectors that a queue remembers.
 	Remembered [][]byte `json:"remembered,omitempty"`
+	// Redeliveries has the queue.Counts of a queue or subscription. It may name messages that have gone since.
+	Redeliveries [][]byte `json:"redeliveries,omitempty"`
 
 	ClientID     []byte `json:"clientId,omitempty"`
 	Subscription []byte `json:"subscription,omitempty"`
@@ -106,6 +108,9 @@ func (b *Broker) restore(t *queue.Turn, contents store.Contents) error {
 	for _, id := range slices.Sorted(maps.Keys(contents.Backlogs)) {
 		stored := &storedBacklog{id: id, keys: contents.Backlogs[id].Keys}
 		err := json.Unmarshal(contents.Backlogs[id].Definition, &stored.definition)
+		if err == nil {
+			stored.counts, err = queue.DecodeCounts(stored.definition.Redeliveries)
+		}
 		switch kind := stored.definition.Kind; {
 		case err != nil:
 		case stored.definition.Version != definitionVersion:

@@ -24,6 +24,8 @@ type Policy struct {
 	Prefetch Prefetch
 	// StrictPrefetch counts a message against the prefetch until it is acknowledged.
 	StrictPrefetch bool
+	// PersistRedelivered counts each delivery of a stored message in the store before it is made.
+	PersistRedelivered bool
 
 	// MemoryBytes, unless it is 0, limits each destination within Limits.MemoryBytes.
 	MemoryBytes int64

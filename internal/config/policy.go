@@ -46,7 +46,7 @@ func policyRules(p *broker.Policy) []rule {
 		flag("gcInactiveDestinations", &p.Collect, "Removes a destination that is empty and unused; see `schedulePeriodForDestinationPurge`."),
 		millis("inactiveTimeoutBeforeGC inactiveTimoutBeforeGC", &p.CollectAfter, "How long it must have been so."),
 		limit("maxDestinations", &p.MaxDestinations, "How many destinations the entry may match; -1 is any number.").withDefault("-1"),
-		only("persistJMSRedelivered", "false", "deliveries are not written to the journal before they are made"),
+		flag("persistJMSRedelivered", &p.PersistRedelivered, "Counts each delivery of a persistent message in the store before it is made."),
 		only("allowTempDestinationStealing", "false", "only the connection that made a temporary destination may consume from it"),
 		refused("messageInterceptorStrategy", "Godwit does not intercept messages; timeStampingBrokerPlugin can bound their expiry"),
 		ignored("maxPageSize maxBrowsePageSize maxExpirePageSize lazyDispatch", "selectors, browsers and expiry see the whole backlog"),

@@ -79,7 +79,8 @@ type Consumer struct {
 	snapshots int
 	closed    bool
 	inFlight
-	health Health
+	pending pending
+	health  Health
 }
 
 // Health is what the policies for slow consumers go by.
@@ -133,7 +134,7 @@ func (c *Consumer) room() int {
 	if c.options.StrictPrefetch {
 		held = c.count
 	}
-	return c.credit + max(c.prefetch-held, 0)
+	return max(c.credit-c.pending.credit, 0) + max(c.prefetch-held, 0)
 }
 
 func (c *Consumer) spareRoom() int {
@@ -143,7 +144,7 @@ func (c *Consumer) spareRoom() int {
 }
 
 func (c *Consumer) ready() bool {
-	return !c.closed && c.room() > 0 && (c.options.Urgent || !c.options.Sink.Congested())
+	return !c.closed && c.room() > 0 && c.pending.bytes < maxPendingBytes && (c.options.Urgent || !c.options.Sink.Congested())
 }
 
 // wants reports whether the consumer can take a message now. If not, s is woken when it can.
@@ -177,9 +178,6 @@ func (c *Consumer) take(t *Turn, s *subscription, key store.Key, e *Entry, dispa
 	if !c.wantsLocked(t, s) {
 		return nil
 	}
-	if c.credit > 0 {
-		c.credit--
-	}
 	q := s.queue
 	d := q.newDelivery(key, e)
 	if d.consumer = c; e.Meter != nil && !q.options.Forgetful {
@@ -192,7 +190,7 @@ func (c *Consumer) take(t *Turn, s *subscription, key store.Key, e *Entry, dispa
 	c.health.Dispatched++
 	wait := max(t.Now()-e.Message.InTime, 0)
 	q.count(func(counters *Counters) { counters.dispatch(wait) })
-	c.options.Sink.Deliver(t, *dispatch)
+	c.deliver(t, d, dispatch)
 	if c.options.Watched {
 		watched := *dispatch
 		t.report(Event{Kind: Dispatched, Queue: q, Consumer: c, Dispatch: &watched})
@@ -265,6 +263,9 @@ func (c *Consumer) Grant(t *Turn, credit int, wait time.Duration) {
 	c.credit = credit
 	c.grants++
 	grant := c.grants
+	if len(c.pending.deliveries) > 0 {
+		t.Defer(c.fitPendingToCredit)
+	}
 	c.stopTimer()
 	if wait > 0 && !c.closed {
 		c.timer = time.AfterFunc(wait, func() { InTurn(func(t *Turn) { c.drain(t, grant) }) })
@@ -308,8 +309,8 @@ func (c *Consumer) withdrawCredit(t *Turn, grant uint64) {
 	defer c.mu.Unlock()
 	switch {
 	case c.closed || c.grants != grant || c.credit == 0:
-	case len(c.starved) > 0:
-		// A queue has a message for it, which only a congested sink holds up.
+	case len(c.starved) > 0 || len(c.pending.deliveries) > 0:
+		// There is a message for it, which only a congested sink or the storing of its count holds up.
 		c.timer = time.AfterFunc(congestionPoll, func() { InTurn(func(t *Turn) { c.drain(t, grant) }) })
 	default:
 		c.credit = 0
@@ -333,7 +334,11 @@ func (c *Consumer) Close(t *Turn, seen Seen) {
 	c.closed = true
 	c.stopTimer()
 	returned := map[*Queue][]*Delivery{}
-	for _, d := range c.unclaimed(seen) {
+	var unsent []*Delivery
+	for len(c.pending.deliveries) > 0 {
+		unsent = c.takeLastPending(unsent)
+	}
+	for _, d := range append(c.unclaimed(seen), unsent...) {
 		returned[d.queue] = append(returned[d.queue], d)
 	}
 	subscriptions := c.subscriptions

@@ -38,6 +38,8 @@ type Delivery struct {
 	indexed      bool
 	// passed is set once See has dealt with this delivery and all before it.
 	passed bool
+	// countedFirst is set if the store is told of the delivery before the consumer is.
+	countedFirst bool
 }
 
 // newDelivery describes a message that is about to leave the backlog. e may be nil.
@@ -164,6 +166,9 @@ func (d *Delivery) finish() {
 	if d.home == InSpool && !q.browsing {
 		d.Host().Remove(InSpool, d.key)
 	}
+	if d.counted() {
+		q.restart.set(d.key, 0)
+	}
 	q.Counters.Size.Add(-1)
 	q.count(func(c *Counters) { c.Dequeued.Add(1) })
 }
@@ -196,7 +201,6 @@ func Unclaim(t *Turn, deliveries []*Delivery) {
 
 // Return puts claimed deliveries back in their queues, in their old places. With failed set they count as redelivered.
 func Return(t *Turn, deliveries []*Delivery, failed bool) {
-	byQueue := map[*Queue][]*Delivery{}
 	for _, d := range deliveries {
 		if c := d.consumer; c != nil {
 			c.mu.Lock()
@@ -207,6 +211,14 @@ func Return(t *Turn, deliveries []*Delivery, failed bool) {
 		if failed {
 			d.redeliveries++
 		}
+	}
+	restoreAll(t, deliveries)
+}
+
+// restoreAll gives deliveries that no consumer has any more back to their queues.
+func restoreAll(t *Turn, deliveries []*Delivery) {
+	byQueue := map[*Queue][]*Delivery{}
+	for _, d := range deliveries {
 		byQueue[d.queue] = append(byQueue[d.queue], d)
 	}
 	for q, returned := range byQueue {

@@ -153,6 +153,7 @@ func (q *Queue) takeBack(deliveries []*Delivery) {
 		keys.Add(d.key)
 		q.keep(d.key, d.home, d.expiration)
 		q.countRedeliveries(d.key, d.redeliveries)
+		q.recount(d)
 		if d.entry != nil && d.entry.Meter != nil {
 			q.pin(d.key, d.entry)
 		}

@@ -14,6 +14,7 @@ package queue
 
 import (
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/godwit-mq/godwit/internal/destination"
@@ -61,6 +62,11 @@ type Options struct {
 	// Stored is the backlog that the store already holds, or nil. MayExpire tells whether any of it has a time to live.
 	Stored    *store.Keys
 	MayExpire bool
+	// CountKeeper, unless it is nil, stores the redelivery counts, and Counts are those that it had.
+	CountKeeper CountKeeper
+	Counts      Counts
+	// Stopping, unless it is nil, ends dispatch once it is set.
+	Stopping *atomic.Bool
 }
 
 // Queue is a backlog and the consumers that take from it.
@@ -68,6 +74,7 @@ type Queue struct {
 	options  Options
 	browsing bool
 	Counters Counters
+	restart  restartCounts
 
 	mu     sync.Mutex // guards all that follows, and the views, subscriptions and groups that it reaches
 	policy Policy
@@ -100,6 +107,7 @@ func New(options Options, policy Policy) *Queue {
 	if options.Stored != nil {
 		q.ready, q.options.Stored = *options.Stored, nil
 		q.expiryUnknown = options.MayExpire
+		q.restoreCounts(options.Counts)
 		q.Counters.Size.Store(int64(q.ready.GetCardinality()))
 	}
 	return q

@@ -16,6 +16,8 @@ const (
 	Slow
 	// Unreadable carries the error of a home. The queue tries again later.
 	Unreadable
+	// Uncounted tells that deliveries wait for their counts to be stored. The host must answer with CountsStored.
+	Uncounted
 )
 
 // Event is something that a queue's host has to hear of.

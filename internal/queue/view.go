@@ -247,7 +247,9 @@ func (q *Queue) Suspend(t *Turn, suspended bool) {
 	q.pumpAll(t)
 }
 
-func (q *Queue) heldBack() bool { return q.gate != nil || q.paused || q.suspended }
+func (q *Queue) heldBack() bool {
+	return q.gate != nil || q.paused || q.suspended || q.options.Stopping != nil && q.options.Stopping.Load()
+}
 
 // wake notes that a consumer may have room, and serves it.
 func (q *Queue) wake(t *Turn, s *subscription) {

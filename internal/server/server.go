@@ -155,6 +155,7 @@ func (s *Server) stepDown() error {
 	s.publicity.withdraw()
 	s.stopFollowing()
 	b := s.broker.Swap(nil)
+	b.StopDispatch()
 	s.tap.Store(nil)
 	s.site.leave()
 	s.locals.dismiss()
@@ -207,7 +208,7 @@ func published(bound net.Addr) (string, error) {
 // URLs returns where the connectors listen, in their order.
 func (s *Server) URLs() []string { return s.urls }
 
-// closeListeners closes all at once. Otherwise the last would be given the messages that the first hand back.
+// closeListeners closes all at once. Each may wait a moment for its clients to take their last frames.
 func (s *Server) closeListeners() error {
 	var closing errgroup.Group
 	for _, listener := range s.listeners {
