@@ -94,6 +94,9 @@ type Batch struct {
 	// Drops delete backlogs with all their keys.
 	Drops []BacklogID
 
+	// Purpose decides how full the store may be and still take the Adds. It is not stored.
+	Purpose Purpose
+
 	// Census, unless it is nil, is set by the store to its contents just after this batch.
 	Census *Contents
 

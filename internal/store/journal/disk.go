@@ -20,6 +20,8 @@ type disk struct {
 	reserveShort atomic.Bool
 	// ranOut is set when a change finds the disk full.
 	ranOut atomic.Bool
+	// rewriting is held while a segment is rewritten, which takes space before it frees more.
+	rewriting sync.Mutex
 
 	mutex        sync.Mutex // guards the fields below, and the files that they describe
 	spares       []string

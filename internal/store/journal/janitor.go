@@ -167,7 +167,7 @@ func (j *janitor) reclaim(kept []*segment, current *segment, live *liveSet, want
 		if g.damaged || wanted == routine && !g.settled || !worthRewriting(j.shelf.view(g).size, g.liveBytes, wanted) {
 			continue
 		}
-		if err := j.compact(g, live); err != nil {
+		if err := j.disk.betweenRewrites(func() error { return j.compact(g, live) }); err != nil {
 			return err
 		}
 		// Checkpoints must not wait behind a long run of these. The next pass takes up the rest.

@@ -248,7 +248,7 @@ func (l *Log) Maintain() error {
 func (l *Log) IsFull() bool {
 	w := l.writer
 	w.roomMeasured = false
-	err := w.findRoom(w.disk.marginBytes())
+	err := w.findRoom(store.Sending, w.disk.marginBytes())
 	if !errors.Is(err, store.ErrFull) {
 		w.failure.set(err)
 		return false

@@ -40,7 +40,7 @@ func (w *writer) wind() {
 	switch {
 	case w.pace.wound:
 	case w.pace.timer == nil:
-		w.pace.timer = time.AfterFunc(tickPeriod, func() { w.inbox.signal(func(next *work) { next.tick = true }) })
+		w.pace.timer = time.AfterFunc(tickPeriod, w.requestTick)
 	default:
 		w.pace.timer.Reset(tickPeriod)
 	}

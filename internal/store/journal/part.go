@@ -2,6 +2,7 @@ package journal
 
 import (
 	"slices"
+	"time"
 
 	"github.com/godwit-mq/godwit/internal/store"
 )
@@ -31,8 +32,16 @@ func (j *Journal) StartSyncing(completed func([]*store.Batch), vital func(*store
 	})
 }
 
-// Room returns how much the disk has free for messages.
-func (j *Journal) Room() (int64, error) { return j.writer.disk.roomForMessages() }
+// Room returns how much the disk has free for messages, to a caller that needs so many bytes for a purpose.
+// If that is more than there is, the journal sets about freeing space, as it does when it refuses a batch.
+func (j *Journal) Room(purpose store.Purpose, bytes int64) (store.Room, error) {
+	w := j.writer
+	room, err := w.measureRoomFor(purpose, bytes)
+	if room[purpose] < bytes && !w.disk.ranOut.Swap(true) {
+		time.AfterFunc(tickPeriod, w.requestTick)
+	}
+	return room, err
+}
 
 // Abandon stops the journal as a failed write does, so that not even Close writes to a directory that is now another's.
 func (j *Journal) Abandon(cause error) { j.writer.failure.set(cause) }

@@ -138,7 +138,8 @@ func TestFullDiskRefusesSendsWhileConsumingFreesIt(t *testing.T) {
 			lingering, passing = append(lingering, r.sendMany(2, 2)...), append(passing, r.sendMany(1, 1)...)
 		}
 		r.rest()
-		r.crowd(100_000)
+		keptForDraining := options.SegmentBytes / 2
+		r.crowd(100_000 + keptForDraining)
 		if keys := r.Fill(kilobyte); len(keys) < 70 {
 			t.Errorf("took only %d messages", len(keys))
 		}

@@ -51,7 +51,7 @@ type writer struct {
 	group   encoder
 	entries []entry
 	// room is the free space for messages, if it was measured during this group.
-	room         int64
+	room         store.Room
 	roomMeasured bool
 }
 
@@ -140,7 +140,7 @@ func (w *writer) encodeInto(into *encoder, entries []entry, state *store.State, 
 	if size := len(into.data) - start; size > maxEncodedBatchBytes {
 		err = fmt.Errorf("%w: one batch takes %d bytes, and the limit is %d", store.ErrFull, size, maxEncodedBatchBytes)
 	} else if messages > 0 {
-		err = w.admit(int64(len(into.data)))
+		err = w.admit(batch.Purpose, int64(len(into.data)))
 	}
 	if err != nil {
 		into.data = into.data[:start]
@@ -152,20 +152,20 @@ func (w *writer) encodeInto(into *encoder, entries []entry, state *store.State, 
 }
 
 // admit decides whether there is space for a group of this size, now that it has more messages.
-func (w *writer) admit(size int64) error {
+func (w *writer) admit(purpose store.Purpose, size int64) error {
 	if limit := w.options.LimitBytes; limit > 0 && w.shelf.usage.Load()+size > limit {
 		return fmt.Errorf("%w: the journal has reached its storeUsage limit of %d bytes", store.ErrFull, limit)
 	}
 	if w.refusal != nil {
 		return w.refusal
 	}
-	return w.findRoom(size)
+	return w.findRoom(purpose, size)
 }
 
 // findRoom fails unless the disk has space for so many more bytes of messages.
-func (w *writer) findRoom(size int64) error {
+func (w *writer) findRoom(purpose store.Purpose, size int64) error {
 	for {
-		if fits, err := w.fits(w.written.end + size); fits || err != nil {
+		if fits, err := w.fits(purpose, w.written.end+size); fits || err != nil {
 			return err
 		}
 		if discarded, err := w.disk.discardSpares(); err != nil {
@@ -177,17 +177,17 @@ func (w *writer) findRoom(size int64) error {
 	}
 }
 
-// fits reports whether the segment can reach end and leave the reserve whole.
-func (w *writer) fits(end int64) (ok bool, err error) {
+// fits reports whether the segment can reach end with the space that a purpose may use.
+func (w *writer) fits(purpose store.Purpose, end int64) (ok bool, err error) {
 	growth := max(0, end-w.allocated)
 	if growth == 0 && !w.disk.reserveShort.Load() {
 		return true, nil
 	}
-	if !w.roomMeasured {
-		w.room, err = w.disk.roomForMessages()
+	if !w.roomMeasured || purpose >= store.Completing && growth > w.room[purpose] {
+		w.room, err = w.measureRoomFor(purpose, growth)
 		w.roomMeasured = true
 	}
-	return growth <= w.room, err
+	return growth <= w.room[purpose], err
 }
 
 // commit writes the group, syncs it if batches wait for that, and completes them.
@@ -237,13 +237,13 @@ func (w *writer) writeGroup(g group, pad bool) error {
 	end := w.groupEnd()
 	if pad && end > w.allocated && len(w.group.data) <= maxPaddedGroupBytes {
 		padded := max(end, min((end/paddingBytes+1)*paddingBytes, w.options.SegmentBytes))
-		if fits, err := w.fits(padded); err != nil {
+		if fits, err := w.fits(store.Sending, padded); err != nil {
 			return err
 		} else if fits {
 			w.group.data = append(w.group.data, make([]byte, padded-end)...)
 		}
 	}
-	if err := w.disk.write(w.file, w.group.data, w.written.end); err != nil {
+	if err := w.writeLog(w.group.data, w.written.end); err != nil {
 		return err
 	}
 	w.allocated = max(w.allocated, w.groupEnd())

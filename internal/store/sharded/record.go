@@ -52,7 +52,7 @@ func (r *record) include(parts map[*shard]*store.Batch, founded []*shard) {
 
 // batch returns a part as its shard is to store it. After a repair, that may have some of the messages already.
 func (r *record) batch(p part, lastSequence uint64) *store.Batch {
-	batch := &store.Batch{Defines: p.Defines, Removes: p.Removes, Drops: p.Drops}
+	batch := &store.Batch{Defines: p.Defines, Removes: p.Removes, Drops: p.Drops, Purpose: store.Admitted}
 	for _, add := range p.Adds {
 		if add.Payload = r.Payloads[add.Sequence]; add.Sequence > lastSequence {
 			batch.Adds = append(batch.Adds, add)

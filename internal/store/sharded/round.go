@@ -16,7 +16,7 @@ const (
 	// roundBytes ends a round. Its last batch may take it further, to maxRoundBytes.
 	roundBytes    = 4 << 20
 	maxRoundBytes = store.MaxBatchBytes / 2
-	// spareBytes must be free beside a round's messages, for what else the journals write meanwhile.
+	// spareBytes must be free beside a round's sends, for what else the journals write meanwhile.
 	spareBytes = 1 << 20
 	// keptRecordBytes is the most that a record may have and still be left in place, and so in checkpoints, after its round.
 	keptRecordBytes = 256 << 10
@@ -31,13 +31,13 @@ type round struct {
 	parts map[*shard]*store.Batch
 	// bytes is the size of the parts' messages. rooms has the free space of the disks so far asked.
 	bytes int64
-	rooms map[*shard]int64
+	rooms map[*shard]store.Room
 	// founded are the shards that the main one does not list yet.
 	founded []*shard
 }
 
 func (s *Store) newRound() *round {
-	return &round{Store: s, parts: map[*shard]*store.Batch{}, rooms: map[*shard]int64{}}
+	return &round{Store: s, parts: map[*shard]*store.Batch{}, rooms: map[*shard]store.Room{}}
 }
 
 // runRounds works until nothing waits.
@@ -109,7 +109,7 @@ func (r *round) run(calls []call) (taken int, err error) {
 
 func (r *round) part(of *shard) *store.Batch {
 	if r.parts[of] == nil {
-		r.parts[of] = new(store.Batch)
+		r.parts[of] = &store.Batch{Purpose: store.Admitted}
 	}
 	return r.parts[of]
 }
@@ -205,7 +205,7 @@ func (s *Store) found(name string) (*journal.Journal, int64, error) {
 	if err != nil {
 		return nil, 0, err
 	}
-	if room, err := opened.Room(); err != nil || room < spareBytes {
+	if room, err := opened.Room(store.Sending, spareBytes); err != nil || room[store.Sending] < spareBytes {
 		return nil, 0, errors.Join(cmp.Or(err, errors.New("its disk has no space left")), opened.Close())
 	}
 	return opened, limitBytes, nil
@@ -248,16 +248,19 @@ func (r *round) admit(batch *store.Batch, adds map[*shard][]store.Add) error {
 	for _, added := range adds {
 		total += sizeOf(added)
 	}
+	needed := 2 * total // The messages are written to the record too.
+	if batch.Purpose == store.Sending {
+		needed += spareBytes
+	}
 	for _, each := range append(slices.Collect(maps.Keys(adds)), r.all()[0]) {
-		if _, asked := r.rooms[each]; !asked {
-			room, err := each.Room()
+		if r.rooms[each][batch.Purpose] < needed {
+			room, err := each.Room(batch.Purpose, needed)
 			if err != nil {
 				return err
 			}
 			r.rooms[each] = room
 		}
-		// The messages are written to the record too.
-		if r.rooms[each] < 2*total+spareBytes {
+		if r.rooms[each][batch.Purpose] < needed {
 			batch.Err = fmt.Errorf("%w: the disk that holds %s has no space left", store.ErrFull, describe(each.name))
 		}
 	}

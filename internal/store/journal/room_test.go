@@ -1,0 +1,51 @@
+package journal
+
+import (
+	"errors"
+	"testing"
+	"time"
+
+	"github.com/godwit-mq/godwit/internal/store"
+)
+
+func TestAFullDiskKeepsRoomForEachWayOfDraining(t *testing.T) {
+	for name, free := range map[string]int64{"filled by senders": 300_000, "filled by another program": 0} {
+		t.Run(name, func(t *testing.T) {
+			options := simulatedOptions(64 << 10)
+			simulate(t, options, func(t *testing.T, r *rig) {
+				keys := r.sendMany(100, 1)
+				r.rest()
+				r.crowd(free)
+				keys = append(keys, r.FillEachPurpose(kilobyte, 1)...)
+				r.rest()
+				r = start(t, r.kill(), options)
+				if got := len(r.Payloads(keys...)); got != len(keys) {
+					t.Fatalf("read %d of %d messages", got, len(keys))
+				}
+				r.consume(1, keys)
+				r.rest()
+				r.expectIntact(r.sendMany(20, 1))
+			})
+		})
+	}
+}
+
+func TestABacklogThatFillsTheDiskCanBeMovedWhole(t *testing.T) {
+	simulate(t, simulatedOptions(64<<10), func(t *testing.T, r *rig) {
+		r.crowd(600_000)
+		keys := r.Fill(kilobyte)
+		for i, key := range keys {
+			move := func() error {
+				return r.Try(&store.Batch{Adds: []store.Add{r.Message(kilobyte, 2)}, Removes: []store.Ref{{Backlog: 1, Key: key}}, Purpose: store.Moving})
+			}
+			err := move()
+			if errors.Is(err, store.ErrFull) {
+				time.Sleep(time.Second)
+				err = move()
+			}
+			if err != nil {
+				t.Fatalf("move %d of %d ended with %v", i, len(keys), err)
+			}
+		}
+	})
+}
