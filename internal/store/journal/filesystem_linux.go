@@ -24,3 +24,7 @@ func (f osFile) Allocate(offset, length int64) error {
 	}
 	return os.NewSyscallError("fallocate", err)
 }
+
+// blockBytes is the unit of the counts of blocks. Bsize is only the best size for a transfer, which on virtiofs and
+// other FUSE mounts can be hundreds of times as much.
+func blockBytes(status *unix.Statfs_t) uint64 { return uint64(status.Frsize) }

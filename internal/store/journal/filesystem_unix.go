@@ -22,7 +22,7 @@ func freeBytes(path string) (int64, error) {
 	if err := unix.Statfs(path, &status); err != nil {
 		return 0, os.NewSyscallError("statfs", err)
 	}
-	return int64(uint64(status.Bavail) * uint64(status.Bsize)), nil //nolint:unconvert // The types differ between systems.
+	return int64(uint64(status.Bavail) * blockBytes(&status)), nil //nolint:unconvert // The types differ between systems.
 }
 
 const errNoSpace = unix.ENOSPC
