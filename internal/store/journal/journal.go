@@ -14,6 +14,7 @@
 //   - A message leaves the disk only when it is dead in a durable checkpoint.
 //   - A group that cannot be read is damage if a later group, segment or checkpoint proves that it was synced.
 //     Otherwise it is a torn tail, and is cut off before anything else is written.
+//   - Recovery writes again, and syncs, whatever it replays that is not proven to have been synced.
 //
 // A Log is the same files as one replica's Raft log: log.go says how.
 //

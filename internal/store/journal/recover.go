@@ -2,6 +2,7 @@ package journal
 
 import (
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -15,6 +16,14 @@ type recovery struct {
 	// replica leaves the entries that are not known to be committed in the tail. Otherwise all that is written counts.
 	replica bool
 	commit  uint64
+	// unprovenRanges are the replayed parts of the log that nothing shows to have been synced.
+	unprovenRanges []segmentRange
+}
+
+// segmentRange is a run of whole groups.
+type segmentRange struct {
+	number     uint64
+	start, end int64
 }
 
 func segmentNumbers(sizes map[string]int64) (numbers []uint64) {
@@ -74,6 +83,9 @@ func (r *recovery) run() (err error) {
 		}
 	}
 	if err = r.checkSegments(); err == nil {
+		err = r.rewriteUnproven()
+	}
+	if err == nil {
 		err = r.tidy()
 	}
 	if err != nil {
@@ -142,6 +154,7 @@ func (r *recovery) replay(number uint64) error {
 	if err == nil && r.replica {
 		err = r.settleTail(&contents)
 	}
+	r.noteUnproven(number, contents)
 	if err == nil && !contents.sealed {
 		if err = r.checkTail(reader, contents.end); err == nil {
 			r.adopt(r.shelf.add(number), reader.file, reader.header.salt, contents, contents.end)
@@ -150,9 +163,55 @@ func (r *recovery) replay(number uint64) error {
 	}
 	if err == nil {
 		r.shelf.publish(r.shelf.add(number), contents)
-		err = reader.file.Sync()
 	}
 	return errors.Join(err, reader.file.Close())
+}
+
+func (r *recovery) noteUnproven(number uint64, contents scanned) {
+	start := max(contents.proven, fileHeaderBytes)
+	if number == r.checkpoint.position.segment {
+		start = max(start, r.checkpoint.position.offset)
+	}
+	if start < contents.end {
+		r.unprovenRanges = append(r.unprovenRanges, segmentRange{number, start, contents.end})
+	}
+}
+
+// rewriteUnproven makes durable all that was replayed. A sync alone would not: when one fails, Linux marks the pages
+// clean and keeps them, so the next process reads what the disk never got, and its own sync finds nothing to write.
+func (r *recovery) rewriteUnproven() error {
+	for _, unproven := range r.unprovenRanges {
+		reader, err := openSegment(r.disk, unproven.number)
+		if err != nil {
+			return err
+		}
+		if err := errors.Join(r.rewriteGroups(reader, unproven), reader.file.Close()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// rewriteGroups verifies each group again, since a clean page can leave the cache at any time.
+func (r *recovery) rewriteGroups(reader *segmentReader, groups segmentRange) error {
+	for offset := groups.start; offset < groups.end; {
+		_, g, err := reader.group(offset, nil)
+		if err != nil {
+			return err
+		}
+		if g.size == 0 {
+			return fmt.Errorf("file %s changed at offset %d while it was recovered; start again", segmentName(groups.number), offset)
+		}
+		data, err := reader.read(offset, g.size)
+		if err != nil {
+			return err
+		}
+		if err := r.disk.write(reader.file, data, offset); err != nil {
+			return err
+		}
+		offset += g.size
+	}
+	return reader.file.Sync()
 }
 
 // checkTail fails if anything proves that the log was once durable beyond end.

@@ -158,6 +158,8 @@ type scanned struct {
 	end     int64
 	sealed  bool
 	entries []entry
+	// proven is how much of the run its own groups show to have been synced. It is set only by scan.
+	proven int64
 	// header is set only by rewriteSegment.
 	header fileHeader
 }
@@ -190,6 +192,7 @@ func (r *segmentReader) scan(visit func(offset int64, change record) error) (sca
 			offset += found.size()
 		}
 		result.end += g.size
+		result.proven = max(result.proven, g.synced)
 	}
 	return result, nil
 }

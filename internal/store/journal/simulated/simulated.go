@@ -23,6 +23,8 @@ type Disk struct {
 	Capacity     int64
 	// Before sees each change before it is made, under the mutex, and may fail it.
 	Before func(operation, name string) error
+	// Unreadable, if set, picks the reads that fail as those of a bad sector do. It is called under the mutex.
+	Unreadable func(node *Inode, offset, length int64) bool
 	// Deaf makes it ignore the syncs of one operation: "sync" or "syncDirectory".
 	Deaf      string
 	Counts    map[string]int
@@ -142,6 +144,22 @@ func (d *Disk) AfterKill() *Disk {
 		left.renames = append(left.renames, rename{r.from, r.to, duplicate(r.node)})
 	}
 	return left
+}
+
+// FailSync has one sync of a file fail as on a thin volume that has run out: the one after so many more.
+func (d *Disk) FailSync(after int) {
+	d.Mutex.Lock()
+	defer d.Mutex.Unlock()
+	d.Before = func(operation, _ string) error {
+		if operation != "sync" {
+			return nil
+		}
+		after--
+		if after == -1 {
+			return syscall.EIO
+		}
+		return nil
+	}
 }
 
 // Locked runs look under the mutex.
@@ -276,19 +294,30 @@ func (f *file) Allocate(offset, length int64) error {
 	return f.edit("allocate", change{offset: offset + length})
 }
 
+// Sync, if it fails, leaves the file as Linux does: the unsynced writes can still be read, but count as clean, so no
+// later sync makes them durable.
 func (f *file) Sync() error {
-	return f.disk.change("sync", f.name, func() error {
+	err := f.disk.change("sync", f.name, func() error {
 		for _, c := range f.node.changes {
 			f.node.durable = c.applyTo(f.node.durable)
 		}
 		f.node.changes = nil
 		return nil
 	})
+	if err != nil {
+		f.disk.Mutex.Lock()
+		defer f.disk.Mutex.Unlock()
+		f.node.changes = slices.DeleteFunc(f.node.changes, func(c change) bool { return c.data != nil })
+	}
+	return err
 }
 
 func (f *file) ReadAt(data []byte, offset int64) (int, error) {
 	f.disk.Mutex.Lock()
 	defer f.disk.Mutex.Unlock()
+	if f.disk.Unreadable != nil && f.disk.Unreadable(f.node, offset, int64(len(data))) {
+		return 0, syscall.EIO
+	}
 	count := copy(data, f.node.Data[min(offset, int64(len(f.node.Data))):])
 	f.disk.Counts["read"]++
 	f.disk.BytesRead += count
