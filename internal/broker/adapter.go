@@ -12,6 +12,9 @@ func UsualPrefetch(consumer info.Consumer) int32 { return ClientPrefetch.of(cons
 // Resume goes on with dispatch after the consumer's sink alone was congested. Any goroutine may call it.
 func (c *Consumer) Resume(t *queue.Turn) { c.queue.Resume(t) }
 
+// Limits returns the limits in force, by which a protocol scales the memory that it holds itself.
+func (b *Broker) Limits() Limits { return b.rules.Load().Limits }
+
 // ChecksLogins reports whether there is an authentication plugin.
 func (b *Broker) ChecksLogins() bool { return b.rules.Load().Security.Authenticator != nil }
 

@@ -13,6 +13,10 @@ import (
 // Reading the rest from disk costs less than having the garbage collector go through it.
 const spoolAboveBytes = 64 << 20
 
+// transactionReserve is the part of memoryUsage, one in so many, that open transactions get even when queues have
+// filled it. Without it, a consumer that forwards in transactions could not drain those queues.
+const transactionReserve = 4
+
 // limit is the error of a send that has to wait.
 type limit struct {
 	// setting is the name of the limit in activemq.xml.
@@ -56,6 +60,9 @@ func (ch *change) place(d *target, bl *backlog, m *message.Message) (home queue.
 		reached = limit{setting: "memoryUsage", bytes: b.memory.Limit(), used: b.memory.Used, meter: b.memory}
 	} else if meter != nil && policy.FlowControl && meter.Full() {
 		reached = limit{setting: "memoryLimit", bytes: meter.Limit(), used: meter.Used, meter: meter}
+	} else if meter != nil && ch.sender != nil && b.heldAbove(100) {
+		// A commit has no sender. It does not wait for open transactions, as it is one of them.
+		reached = limit{setting: "memoryUsage", bytes: b.memory.Limit(), used: b.heldBytes}
 	}
 	return home, meter, ch.refusal(reached, d, m, policy)
 }
@@ -96,7 +103,21 @@ func (p *Policy) storeBytes(limitBytes int64) int64 {
 }
 
 func (b *Broker) shortOfMemory(meter *usage.Meter, policy *Policy) bool {
-	return meter.Above(policy.SpoolPercent) || b.memory.Above(policy.SpoolPercent) || meter != b.memory && meter.Used() > spoolAboveBytes
+	return meter.Above(policy.SpoolPercent) || b.heldAbove(policy.SpoolPercent) || meter != b.memory && meter.Used() > spoolAboveBytes
+}
+
+// heldBytes is what backlogs and open transactions hold of memoryUsage together.
+func (b *Broker) heldBytes() int64 { return b.memory.Used() + b.uncommitted.Used() }
+
+// heldAbove reports whether heldBytes has reached that percentage of memoryUsage.
+func (b *Broker) heldAbove(percent int) bool {
+	limit := b.memory.Limit()
+	return limit > 0 && float64(b.heldBytes())*100 >= float64(limit)*float64(percent)
+}
+
+// transactionsAreFull reports whether open transactions may take no more messages.
+func (b *Broker) transactionsAreFull() bool {
+	return b.heldAbove(100) && b.uncommitted.Used() > b.memory.Limit()/transactionReserve
 }
 
 func (b *Broker) whenFull(policy *Policy) WhenFull {

@@ -58,7 +58,7 @@ func DefaultSettings() Settings {
 
 // Limits are the broker-wide limits. A size of 0 is no limit.
 type Limits struct {
-	// MemoryBytes bounds the messages that have to stay in memory. Open transactions may hold as much again.
+	// MemoryBytes bounds the messages that have to stay in memory, with those of open transactions.
 	MemoryBytes int64
 	StoreBytes  int64
 	// TempBytes bounds the non-persistent messages that are spooled to disk.

@@ -150,8 +150,8 @@ func (c *Connection) sendInTransaction(t *queue.Turn, m *message.Message, id inf
 	case refusal != nil:
 	case tx.bytes+m.Size() > maxTransactionBytes:
 		refusal = fail(ErrLimit, "a transaction may hold at most %d bytes of messages", maxTransactionBytes)
-	case b.uncommitted.Full():
-		refusal = fail(ErrLimit, "open transactions hold all of the %d bytes that memoryUsage allows; commit more often", b.uncommitted.Limit())
+	case b.transactionsAreFull():
+		refusal = fail(ErrLimit, "open transactions hold all that is left of the %d bytes that memoryUsage allows; commit more often", b.uncommitted.Limit())
 	default:
 		tx.hold(m)
 	}
