@@ -23,6 +23,9 @@ const maxPerConnection = 100_000
 // ErrTakenOver is why a connection is closed when its client connects again.
 var ErrTakenOver = errors.New("another connection has taken this one's place")
 
+// errUnavailable is all that a client is told of a security.ErrUnavailable, whose details are for the log.
+var errUnavailable = fail(security.ErrUnavailable, "The broker cannot check logins and rights at the moment; try again later.")
+
 // Peer is a protocol's end of a connection.
 type Peer interface {
 	// Close ends the connection without blocking. The protocol then calls Connection.Close.
@@ -49,13 +52,21 @@ type Login struct {
 // only for a protocol that has to answer before it knows the client id.
 func (b *Broker) Authenticate(t *queue.Turn, login *Login) error {
 	t.Finish()
-	authenticator := b.rules.Load().Security.Authenticator
+	checks := b.rules.Load().Security
+	if security.IsUnavailable(checks.Authorizer) {
+		// A failover client that was let in would lose the consumers that it restores, and not be told.
+		return errUnavailable
+	}
+	authenticator := checks.Authenticator
 	if authenticator == nil || login.principal != nil {
 		return nil
 	}
 	principal, err := authenticator.Authenticate(login.Credentials)
 	if err != nil {
 		b.log.Warn("refused a login", "user", login.Credentials.User, "client", login.Address, "error", err)
+		if errors.Is(err, security.ErrUnavailable) {
+			return errUnavailable
+		}
 		return fail(security.ErrDenied, "User name [%s] or password is invalid.", login.Credentials.User)
 	}
 	login.principal = principal
@@ -218,10 +229,13 @@ func (c *Connection) mayName(name destination.Name) bool {
 var rightVerbs = [...]string{security.Read: "read from", security.Write: "write to", security.Admin: "create"}
 
 func (c *Connection) authorize(right security.Right, name destination.Name) error {
-	if !c.broker.allows(c.principal, right, name) {
-		return fail(security.ErrDenied, "User %s is not authorized to %s: %s", c.user(), rightVerbs[right], name)
+	switch {
+	case c.broker.allows(c.principal, right, name):
+		return nil
+	case security.IsUnavailable(c.broker.rules.Load().Security.Authorizer):
+		return errUnavailable
 	}
-	return nil
+	return fail(security.ErrDenied, "User %s is not authorized to %s: %s", c.user(), rightVerbs[right], name)
 }
 
 // MayRead implements queue.Reader. Any goroutine may call it.

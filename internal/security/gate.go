@@ -1,14 +1,14 @@
 package security
 
 import (
-	"errors"
+	"fmt"
 	"time"
 )
 
 // gatePatience is how long a login waits for its turn.
 const gatePatience = 5 * time.Second
 
-var errBusy = errors.New("too many logins are being checked at once")
+var errBusy = fmt.Errorf("%w: too many logins are being checked at once", ErrUnavailable)
 
 // Gate bounds the work that clients can cause before they have logged in. Its capacity is how many may work at once.
 type Gate chan struct{}

@@ -17,6 +17,10 @@ import (
 // ErrDenied is the cause of every refusal of a login or of a right.
 var ErrDenied = errors.New("access denied")
 
+// ErrUnavailable is the cause when a login or a right cannot be checked for now, as when LDAP is away. It says nothing
+// about the client, which should try again.
+var ErrUnavailable = errors.New("logins and rights cannot be checked at the moment")
+
 // Credentials are what a client presents.
 type Credentials struct {
 	User, Password string
@@ -35,6 +39,7 @@ type Principal struct {
 // Authenticator checks logins. It is safe for concurrent use, and may block.
 type Authenticator interface {
 	// Authenticate returns an error that is fit for the log, but not for the client. It never holds a password.
+	// It wraps ErrUnavailable if the same credentials might be accepted later.
 	Authenticate(credentials Credentials) (*Principal, error)
 }
 
@@ -53,4 +58,17 @@ const (
 type Authorizer interface {
 	// Allows is asked about one destination or pattern, never a composite. The principal is nil if nobody logs in.
 	Allows(principal *Principal, right Right, name destination.Name) bool
+}
+
+// RemoteAuthorizer is an Authorizer whose rights come from a server, and which allows nothing while it has none.
+type RemoteAuthorizer interface {
+	Authorizer
+	// HasRights reports whether a refusal is the server's answer. It never blocks.
+	HasRights() bool
+}
+
+// IsUnavailable reports whether an authorizer, which may be nil, refuses everything for lack of its rights.
+func IsUnavailable(authorizer Authorizer) bool {
+	remote, isRemote := authorizer.(RemoteAuthorizer)
+	return isRemote && !remote.HasRights()
 }

@@ -38,7 +38,8 @@ type Module struct {
 // Chain is a domain's modules. A client has the groups of all that accept it.
 type Chain []Module
 
-// Authenticate implements security.Authenticator.
+// Authenticate implements security.Authenticator. A refusal wraps that of each module that was asked, since one that
+// was unavailable might have been sufficient.
 func (c Chain) Authenticate(credentials security.Credentials) (*security.Principal, error) {
 	var principal *security.Principal
 	var fatal, refusals error
@@ -51,7 +52,7 @@ func (c Chain) Authenticate(credentials security.Credentials) (*security.Princip
 			}
 		case errors.Is(err, ErrAbstained):
 		case module.Flag == Requisite:
-			return nil, errors.Join(fatal, err)
+			return nil, errors.Join(refusals, fatal, err)
 		case module.Flag == Required:
 			fatal = errors.Join(fatal, err)
 		default:
@@ -59,7 +60,7 @@ func (c Chain) Authenticate(credentials security.Credentials) (*security.Princip
 		}
 	}
 	if fatal != nil || principal == nil {
-		return nil, cmp.Or(fatal, refusals, errors.New("no login module applies"))
+		return nil, cmp.Or(errors.Join(refusals, fatal), errors.New("no login module applies"))
 	}
 	return principal, nil
 }
