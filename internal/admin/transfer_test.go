@@ -55,9 +55,9 @@ func TestAMoveLeavesEachMessageInOnePlaceAfterEveryBatch(t *testing.T) {
 	scenario(t, nil, func(t *testing.T, r *rig, c *client) {
 		const messages = 3000
 		c.send(messages, "a")
-		var states []*store.Contents
+		var states []*store.Snapshot
 		r.disk.appending = func(batch *store.Batch) {
-			batch.Census = new(store.Contents)
+			batch.Census = new(store.Snapshot)
 			states = append(states, batch.Census)
 		}
 		var reported []int64
@@ -66,7 +66,7 @@ func TestAMoveLeavesEachMessageInOnePlaceAfterEveryBatch(t *testing.T) {
 		same(t, "batches, with the new queue's", len(states), 4)
 		for _, state := range states {
 			var stored uint64
-			for _, backlog := range state.Backlogs {
+			for _, backlog := range (*state)().Backlogs {
 				stored += backlog.Keys.GetCardinality()
 			}
 			same(t, "stored", stored, messages)

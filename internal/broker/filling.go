@@ -134,6 +134,11 @@ func (f *Filling) finish(record store.Definition) error {
 	if err := cmp.Or(f.flush(), f.await(0)); err != nil {
 		return err
 	}
-	f.batch = &store.Batch{Defines: []store.Definition{record}, Census: &f.contents}
-	return cmp.Or(f.flush(), f.await(0))
+	var census store.Snapshot
+	f.batch = &store.Batch{Defines: []store.Definition{record}, Census: &census}
+	if err := cmp.Or(f.flush(), f.await(0)); err != nil {
+		return err
+	}
+	f.contents = census()
+	return nil
 }

@@ -29,16 +29,17 @@ type Footprint struct {
 // Footprints describes the backlogs that have stored messages, in no order. No count of bytes is kept, which would cost
 // every acknowledgement, and a scan at start-up; so it takes a census and reads a sample.
 func (b *Broker) Footprints(ctx context.Context) (footprints []Footprint, err error) {
-	var census store.Contents
+	var snapshot store.Snapshot
 	err = b.attend(func(t *queue.Turn, done Done) error {
 		ch := b.newChange(t, new(pipeline))
-		ch.sync, ch.stored.Census = true, &census
+		ch.sync, ch.stored.Census = true, &snapshot
 		ch.commit(done)
 		return nil
 	})
 	if err != nil {
 		return nil, err
 	}
+	census := snapshot()
 	maps.DeleteFunc(census.Backlogs, func(_ store.BacklogID, bl store.Backlog) bool { return bl.Keys.IsEmpty() })
 	for _, stored := range census.Backlogs {
 		var d definition

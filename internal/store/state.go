@@ -3,6 +3,8 @@ package store
 import (
 	"bytes"
 	"fmt"
+
+	"github.com/google/btree"
 )
 
 // Keeper is told which messages a State refers to, so that it can keep their payloads for just that long.
@@ -19,7 +21,11 @@ type State struct {
 	// Keeper is optional.
 	Keeper Keeper
 
-	backlogs     map[BacklogID]*backlog
+	backlogs map[BacklogID]*backlog
+	// ordered has the same backlogs, in a tree that snapshots can share. generation counts those snapshots.
+	ordered    *btree.BTreeG[*backlog]
+	generation uint64
+
 	audit        *Audit
 	lastSequence uint64
 	lastBacklog  BacklogID
@@ -29,12 +35,13 @@ type State struct {
 func NewState(contents Contents, audit *Audit) *State {
 	state := &State{
 		backlogs:     make(map[BacklogID]*backlog, len(contents.Backlogs)),
+		ordered:      newBacklogTree(),
 		audit:        audit,
 		lastSequence: contents.LastSequence,
 		lastBacklog:  contents.LastBacklog,
 	}
 	for id, held := range contents.Backlogs {
-		state.backlogs[id] = &backlog{definition: held.Definition, keys: held.Keys, count: held.Keys.GetCardinality()}
+		state.put(&backlog{id: id, definition: held.Definition, keys: held.Keys, count: held.Keys.GetCardinality()})
 	}
 	return state
 }
@@ -78,13 +85,13 @@ func (s *State) Apply(batch *Batch) {
 		s.drop(id)
 	}
 	if batch.Census != nil {
-		*batch.Census = s.Contents()
+		*batch.Census = s.Snapshot()
 	}
 }
 
 // Remove takes a key out of a backlog, if it is there.
 func (s *State) Remove(ref Ref) {
-	if held := s.backlogs[ref.Backlog]; held != nil && held.remove(ref.Key) && s.Keeper != nil {
+	if held := s.writable(ref.Backlog); held != nil && held.remove(ref.Key) && s.Keeper != nil {
 		s.Keeper.Release(ref.Key)
 	}
 }
@@ -101,20 +108,13 @@ func (s *State) Last() Contents {
 }
 
 // Contents returns a copy that shares nothing with the state.
-func (s *State) Contents() Contents {
-	contents := s.Last()
-	contents.Backlogs = make(map[BacklogID]Backlog, len(s.backlogs))
-	for id, held := range s.backlogs {
-		contents.Backlogs[id] = Backlog{Definition: bytes.Clone(held.definition), Keys: held.copyKeys()}
-	}
-	return contents
-}
+func (s *State) Contents() Contents { return copyContents(s.Last(), s.ordered) }
 
 func (s *State) define(definition Definition) {
-	held := s.backlogs[definition.Backlog]
+	held := s.writable(definition.Backlog)
 	if held == nil {
-		held = &backlog{keys: new(Keys)}
-		s.backlogs[definition.Backlog] = held
+		held = &backlog{id: definition.Backlog, keys: new(Keys)}
+		s.put(held)
 	}
 	held.definition = bytes.Clone(definition.Data)
 	s.lastBacklog = max(s.lastBacklog, definition.Backlog)
@@ -124,24 +124,32 @@ func (s *State) add(add *Add) {
 	s.lastSequence = max(s.lastSequence, add.Sequence)
 	s.audit.Add(add.Origin)
 	for _, target := range add.Targets {
-		if held := s.backlogs[target.Backlog]; held != nil && held.add(KeyOf(target.Rank, add.Sequence)) && s.Keeper != nil {
+		if held := s.writable(target.Backlog); held != nil && held.add(KeyOf(target.Rank, add.Sequence)) && s.Keeper != nil {
 			s.Keeper.Hold(add)
 		}
 	}
 }
 
 func (s *State) drop(id BacklogID) {
-	if held := s.backlogs[id]; held != nil && held.count > 0 && s.Keeper != nil {
+	held := s.backlogs[id]
+	if held == nil {
+		return
+	}
+	if held.count > 0 && s.Keeper != nil {
 		for keys := held.keys.Iterator(); keys.HasNext(); {
 			s.Keeper.Release(keys.Next())
 		}
 	}
 	delete(s.backlogs, id)
+	s.ordered.Delete(held)
 }
 
 // backlog leaves its last key in the bitmap until the next one comes. A bitmap frees its containers when it empties,
 // so a queue whose consumers keep up would otherwise allocate them again for every message.
 type backlog struct {
+	id BacklogID
+	// generation is the state's when this copy was made. Once the state's has moved on, the copy never changes.
+	generation uint64
 	definition []byte
 	keys       *Keys
 	// count is the true number of keys. While it is zero, the only key that the bitmap can hold is leftover.

@@ -97,8 +97,8 @@ type Batch struct {
 	// Purpose decides how full the store may be and still take the Adds. It is not stored.
 	Purpose Purpose
 
-	// Census, unless it is nil, is set by the store to its contents just after this batch.
-	Census *Contents
+	// Census, unless it is nil, is set by the store to a snapshot of its contents just after this batch.
+	Census *Snapshot
 
 	// Owner is for the caller, to recognise the batch when it completes.
 	Owner any

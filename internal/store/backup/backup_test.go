@@ -288,9 +288,10 @@ func FuzzRestore(f *testing.F) {
 			}
 			into := newMemory()
 			must(t, Restore(t.Context(), into, bytes.NewReader(stream), summary, nil))
-			var got store.Contents
-			into.Append(&store.Batch{Census: &got})
+			var census store.Snapshot
+			into.Append(&store.Batch{Census: &census})
 			must(t, into.Close())
+			got := census()
 			if got.LastBacklog--; storetest.Describe(got) != storetest.Describe(summary.Contents) {
 				t.Errorf("restored\n%s\nfrom\n%s", storetest.Describe(got), storetest.Describe(summary.Contents))
 			}

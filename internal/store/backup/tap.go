@@ -140,12 +140,17 @@ type census struct {
 
 func (t *Tap) takeCensus(ctx context.Context, w *window) (*census, error) {
 	c := &census{window: w, taken: make(chan struct{})}
-	batch := &store.Batch{Census: &c.Contents, Owner: c}
+	var snapshot store.Snapshot
+	batch := &store.Batch{Census: &snapshot, Owner: c}
 	t.watching.Add(1)
 	t.Append(batch)
 	select {
 	case <-c.taken:
-		return c, batch.Err
+		if batch.Err != nil {
+			return nil, batch.Err
+		}
+		c.Contents = snapshot()
+		return c, nil
 	case <-ctx.Done():
 		return nil, context.Cause(ctx)
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"sync"
 
 	"github.com/godwit-mq/godwit/internal/store"
 )
@@ -13,21 +14,22 @@ import (
 //
 // That replica keeps its sealed segments, and needs only the live messages that are newer than they are. Nothing is
 // pinned while those are read: a message that has left the disk meanwhile was removed by a committed entry.
-type Image struct{ checkpoint checkpoint }
+type Image struct{ checkpoint func() *checkpoint }
 
 // Image returns the state at the applied entry. Any goroutine can use it.
-func (l *Log) Image() *Image { return &Image{l.writer.capture()} }
+func (l *Log) Image() *Image { return &Image{sync.OnceValue(l.writer.capture().checkpoint)} }
 
 // Encode returns all of the image but its messages.
 func (i *Image) Encode() ([]byte, error) {
-	rest, err := i.checkpoint.encodeRest()
-	return i.checkpoint.frame(i.checkpoint.encodeDefinitions(), rest), err
+	c := i.checkpoint()
+	rest, err := c.encodeRest()
+	return c.frame(c.encodeDefinitions(), rest), err
 }
 
 // Messages yields the keys by which to read the live messages above a sequence number, in order and a few at a time.
 func (i *Image) Messages(after uint64) iter.Seq[[]store.Key] {
 	return func(yield func([]store.Key) bool) {
-		live := newLiveSet(i.checkpoint.contents)
+		live := newLiveSet(i.checkpoint().contents)
 		var sequences store.Keys
 		for _, rank := range live.ranks {
 			keys := live.keys.Iterator()

@@ -27,7 +27,7 @@ const (
 const minGainBytes = 256
 
 type snapshot struct {
-	checkpoint
+	captured
 	effort effort
 }
 
@@ -101,7 +101,8 @@ func (j *janitor) report(err error) {
 	}
 }
 
-func (j *janitor) pass(taken *snapshot) error {
+func (j *janitor) pass(asked *snapshot) error {
+	taken := asked.checkpoint()
 	live := newLiveSet(taken.contents)
 	var kept, emptied []*segment
 	var current *segment
@@ -123,7 +124,7 @@ func (j *janitor) pass(taken *snapshot) error {
 	}
 	// At an unchanged position the checkpoint on disk has the same contents.
 	if taken.position != j.checkpointed {
-		size, err := j.checkpointer.write(&taken.checkpoint)
+		size, err := j.checkpointer.write(taken)
 		if err != nil {
 			return err
 		}
@@ -135,10 +136,10 @@ func (j *janitor) pass(taken *snapshot) error {
 			return err
 		}
 	}
-	if taken.effort == checkpointOnly {
+	if asked.effort == checkpointOnly {
 		return nil
 	}
-	return j.reclaim(kept, current, live, taken.effort)
+	return j.reclaim(kept, current, live, asked.effort)
 }
 
 // measure brings a segment's liveBytes up to date.

@@ -153,9 +153,9 @@ func (l *Log) IsSeed() bool { return l.seed }
 
 // Found makes the present contents the outcome of a first entry, which is a note.
 func (l *Log) Found(identity Identity, note []byte) error {
-	c := l.writer.capture()
+	c := l.writer.capture().checkpoint()
 	c.applied, c.note = Mark{1, 1}, note
-	return l.reload(&c, func(d *disk) error { return writeIdentity(d, identity) })
+	return l.reload(c, func(d *disk) error { return writeIdentity(d, identity) })
 }
 
 // Identity returns what was last saved, or zero.
@@ -180,6 +180,9 @@ func (l *Log) Tail() (entries []Entry) {
 	}
 	return entries
 }
+
+// Snapshot returns what the applied entries amount to, for any goroutine to copy.
+func (l *Log) Snapshot() store.Snapshot { return l.writer.state.Snapshot() }
 
 // Contents returns a copy of what the applied entries amount to.
 func (l *Log) Contents() store.Contents { return l.writer.state.Contents() }

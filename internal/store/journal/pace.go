@@ -1,6 +1,10 @@
 package journal
 
-import "time"
+import (
+	"time"
+
+	"github.com/godwit-mq/godwit/internal/store"
+)
 
 const (
 	// tickPeriod is the beat of the writer's housekeeping. It stops when there is none left to do.
@@ -85,7 +89,7 @@ func (w *writer) settle() error {
 	return w.writeGroup(group{}, false)
 }
 
-// snapshot gives the janitor a copy of the state. A checkpoint vouches for all of the log before it, so that is synced.
+// snapshot gives the janitor the state as it is. A checkpoint vouches for all of the log before it, so that is synced.
 func (w *writer) snapshot(wanted effort) error {
 	if err := w.sync(); err != nil {
 		return err
@@ -93,19 +97,32 @@ func (w *writer) snapshot(wanted effort) error {
 	if w.pace.starved && wanted != checkpointOnly {
 		wanted = pressed
 	}
-	w.janitor.post(&snapshot{checkpoint: w.capture(), effort: wanted})
+	w.janitor.post(&snapshot{captured: w.capture(), effort: wanted})
 	w.pace.effort, w.pace.ticks, w.pace.loggedBytes, w.pace.starved = wanted, 0, 0, false
 	return nil
 }
 
+// captured is a checkpoint whose contents have yet to be copied. That takes time for each backlog, so the writer leaves
+// it to another goroutine.
+type captured struct {
+	partial  checkpoint
+	contents store.Snapshot
+}
+
+// checkpoint copies the contents. It is called at most once.
+func (c captured) checkpoint() *checkpoint {
+	c.partial.contents = c.contents()
+	return &c.partial
+}
+
 // capture returns the state, with the position in the synced log at which it holds.
-func (w *writer) capture() checkpoint {
+func (w *writer) capture() captured {
 	c := checkpoint{
-		position: position{w.segment.number, w.synced}, contents: w.state.Contents(), audit: encodeAudit(w.state.Audit()),
+		position: position{w.segment.number, w.synced}, audit: encodeAudit(w.state.Audit()),
 		applied: w.applied, note: w.note,
 	}
 	if len(w.tail) > 0 {
 		c.position.offset = w.tail[0].offset
 	}
-	return c
+	return captured{c, w.state.Snapshot()}
 }

@@ -13,7 +13,7 @@ type Proposal struct {
 	// Batches complete when the entry is committed. Those that have an Err are not in it.
 	Batches []*store.Batch
 	// Census, unless it is nil, is to get the contents just after the entry.
-	Census *store.Contents
+	Census *store.Snapshot
 }
 
 // Proposer gathers batches for the leader's log, as a Journal does for its writer. Any goroutine can call Append, Remove

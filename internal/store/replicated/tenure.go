@@ -38,7 +38,7 @@ type tenure struct {
 	group, term uint64
 	proposer    *journal.Proposer
 	completer   *store.Completer
-	contents    store.Contents
+	contents    store.Snapshot
 
 	completed func([]*store.Batch)
 
@@ -48,8 +48,10 @@ type tenure struct {
 }
 
 // Start implements store.Store.
-func (t *tenure) Start(completed func([]*store.Batch)) (contents store.Contents) {
-	t.completed, contents, t.contents = completed, t.contents, contents
+func (t *tenure) Start(completed func([]*store.Batch)) store.Contents {
+	t.completed = completed
+	contents := t.contents()
+	t.contents = nil
 	return contents
 }
 
@@ -80,7 +82,7 @@ func (t *tenure) Close() error {
 // complete is called when the awaited entry has just been applied.
 func (t *tenure) complete() {
 	if t.proposal.Census != nil {
-		*t.proposal.Census = t.node.log.Contents()
+		*t.proposal.Census = t.node.log.Snapshot()
 	}
 	t.completer.Complete(t.proposal.Batches...)
 	t.proposal, t.awaited = journal.Proposal{}, journal.Mark{}
@@ -118,7 +120,7 @@ func (c *core) beginTenure() {
 		c.fail(err)
 		return
 	}
-	t.contents, t.completer = c.log.Contents(), store.NewCompleter(func(batches []*store.Batch) { t.completed(batches) })
+	t.contents, t.completer = c.log.Snapshot(), store.NewCompleter(func(batches []*store.Batch) { t.completed(batches) })
 	t.group, t.term = c.roster.Group, c.reign.term
 	c.wanted, c.tenure = nil, t
 	c.serving.Store(t)

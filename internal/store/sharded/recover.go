@@ -117,15 +117,18 @@ func (s *Store) catchUp(h *shard, contents store.Contents, last *record) (store.
 		return contents, nil
 	}
 	batch := last.batch(p, contents.LastSequence)
-	batch.Census = new(store.Contents)
+	var census store.Snapshot
+	batch.Census = &census
 	for _, add := range batch.Adds {
 		s.offered.Audit().Add(add.Origin)
 		s.stored.Audit().Add(add.Origin)
 	}
 	parts := map[*shard]*store.Batch{h: batch}
 	mark(parts, last.Round)
-	err = write(parts)
-	return *batch.Census, err
+	if err := write(parts); err != nil {
+		return contents, err
+	}
+	return census(), nil
 }
 
 // findHomes prefers the copy with messages if a backlog is in two shards, as it can be when a repair has undone its move.

@@ -88,7 +88,7 @@ func (s *Store) resume() {
 
 // run stores the first calls, and returns how many.
 func (r *round) run(calls []call) (taken int, err error) {
-	var census *store.Contents
+	var census *store.Snapshot
 	for ; taken < len(calls) && r.bytes < roundBytes && census == nil && err == nil; taken++ {
 		if c := calls[taken]; c.batch == nil {
 			r.remove(c.ref)
@@ -102,7 +102,9 @@ func (r *round) run(calls []call) (taken int, err error) {
 		err = r.commit()
 	}
 	if err == nil && census != nil {
-		*census, err = r.census()
+		var contents store.Contents
+		contents, err = r.census()
+		*census = func() store.Contents { return contents }
 	}
 	return taken, err
 }
@@ -349,15 +351,16 @@ func write(parts map[*shard]*store.Batch) (err error) {
 func (s *Store) census() (store.Contents, error) {
 	parts := map[*shard]*store.Batch{}
 	for _, each := range s.all() {
-		parts[each] = &store.Batch{Census: new(store.Contents)}
+		parts[each] = &store.Batch{Census: new(store.Snapshot)}
 	}
 	all := store.Contents{Backlogs: map[store.BacklogID]store.Backlog{}, LastSequence: s.ledger.LastSequence, LastBacklog: s.ledger.LastBacklog}
 	if err := write(parts); err != nil {
 		return all, err
 	}
 	for each, part := range parts {
-		all.LastSequence, all.LastBacklog = max(all.LastSequence, part.Census.LastSequence), max(all.LastBacklog, part.Census.LastBacklog)
-		for id, backlog := range part.Census.Backlogs {
+		held := (*part.Census)()
+		all.LastSequence, all.LastBacklog = max(all.LastSequence, held.LastSequence), max(all.LastBacklog, held.LastBacklog)
+		for id, backlog := range held.Backlogs {
 			if s.homes[id] == each {
 				all.Backlogs[id] = backlog
 			}

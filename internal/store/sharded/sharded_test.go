@@ -293,7 +293,7 @@ func TestAJournalThatGoesMissingRightAfterItsMakingStopsTheStart(t *testing.T) {
 }
 
 func TestABatchWithoutMessagesMakesTheRemovalsOfAllShardsDurable(t *testing.T) {
-	for _, last := range []*store.Batch{{}, {Removes: []store.Ref{{Backlog: 2, Key: 9}}}, {Census: new(store.Contents)}} {
+	for _, last := range []*store.Batch{{}, {Removes: []store.Ref{{Backlog: 2, Key: 9}}}, {Census: new(store.Snapshot)}} {
 		m := newMachine()
 		d := storetest.Drive(t, mustOpen(t, m.options(byID, Main)))
 		d.Define(1, 2)
@@ -319,8 +319,9 @@ func TestAFullDiskRefusesAWholeTransactionButNoAcknowledgement(t *testing.T) {
 	if err := d.Try(&store.Batch{Adds: []store.Add{d.Message(strings.Repeat("x", 20_000), 1, 2)}}); !errors.Is(err, store.ErrFull) {
 		t.Errorf("ended with %v", err)
 	}
-	var census store.Contents
-	d.Do(&store.Batch{Removes: []store.Ref{{Backlog: 1, Key: key}, {Backlog: 2, Key: key}}, Census: &census})
+	var snapshot store.Snapshot
+	d.Do(&store.Batch{Removes: []store.Ref{{Backlog: 1, Key: key}, {Backlog: 2, Key: key}}, Census: &snapshot})
+	census := snapshot()
 	if !census.Backlogs[1].Keys.IsEmpty() || !census.Backlogs[2].Keys.IsEmpty() {
 		t.Error(storetest.Describe(census))
 	}

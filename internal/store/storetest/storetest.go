@@ -142,9 +142,10 @@ func recognisesDuplicates(t *testing.T, d *Driver) {
 func takesCensus(t *testing.T, d *Driver) {
 	removed, kept := d.Send("removed", 1), d.Send("kept", 1)
 	d.Remove(store.Ref{Backlog: 1, Key: removed})
-	var census store.Contents
-	d.Do(&store.Batch{Census: &census})
+	var snapshot store.Snapshot
+	d.Do(&store.Batch{Census: &snapshot})
 	d.Send("later", 1)
+	census := snapshot()
 	if got := census.Backlogs[1].Keys.ToArray(); !slices.Equal(got, []store.Key{kept}) || len(census.Backlogs) != 2 {
 		t.Errorf("the census is %s", Describe(census))
 	}
