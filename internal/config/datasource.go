@@ -132,7 +132,7 @@ func (d *dataSource) optionRules() []rule {
 		only("gssEncMode", "disable", "Godwit does not speak Kerberos"),
 		refused("createDatabaseIfNotExist", "Godwit creates tables only; create the database, and remove it"),
 		ignored("targetServerType loadBalanceHosts hostRecheckSeconds failOverReadOnly autoReconnect autoReconnectForPools maxReconnects "+
-			"secondsBeforeRetryMaster queriesBeforeRetryMaster retriesAllDown", "Godwit connects, whenever it has to, to the first host that takes writes"),
+			"secondsBeforeRetryMaster queriesBeforeRetryMaster retriesAllDown", "Godwit connects, whenever it has to, to the host that takes writes"),
 		ignored("socketTimeout loginTimeout tcpKeepAlive tcpNoDelay cancelSignalTimeout", "a master waits for the database as long as its lock lasts"),
 		ignored("relaxAutoCommit useUnicode characterEncoding characterSetResults connectionCollation serverTimezone connectionTimeZone timezone "+
 			"useTimezone useLegacyDatetimeCode useJDBCCompliantTimezoneShift zeroDateTimeBehavior allowMultiQueries "+

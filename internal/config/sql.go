@@ -92,6 +92,8 @@ func (j *jdbc) scope(at *node, more ...rule) scope {
 		j.dataSourceRule("dataSource", &j.source, "The database."),
 		j.dataSourceRule("lockDataSource", &j.lockSource, "Must be the same database."),
 		inverse("createTablesOnStartup", &j.NoCreate, "Creates Godwit's two tables if they are missing."),
+		inverse("requireDurableCommits", &j.AllowUnsynced,
+			"With `false`, a database that answers before it has synced is accepted, and a power cut there may lose confirmed messages."),
 		j.statementsRule(),
 		oneOf("locker databaseLocker", j.lockerRules()...),
 		millis("lockKeepAlivePeriod", &j.Locker.KeepAlive,

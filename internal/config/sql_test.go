@@ -101,12 +101,13 @@ func TestLockersAndJournalledFormsAreRead(t *testing.T) {
 	pool, session := poolAt("jdbc:mysql://db/mq"), sql.Locker{Tenure: 30 * time.Second}
 	for broker, want := range map[string]server.SQL{
 		jdbcAdapter: {Locker: session},
-		`<persistenceAdapter><jdbcPersistenceAdapter dataSource="#db" lockDataSource="#db" lockKeepAlivePeriod="2000" createTablesOnStartup="false">
+		`<persistenceAdapter><jdbcPersistenceAdapter dataSource="#db" lockDataSource="#db" lockKeepAlivePeriod="2000" createTablesOnStartup="false"
+			requireDurableCommits="false">
 			<statements><statements tablePrefix="mq.A_" lockTableName="L" stringIdDataType="VARCHAR(128)"/></statements>
 			<locker><lease-database-locker leaseHolderId="a" lockAcquireSleepInterval="5000" failIfLocked="true"/></locker>
 		</jdbcPersistenceAdapter></persistenceAdapter>
 		<ioExceptionHandler><leaseLockerIOExceptionHandler/></ioExceptionHandler>`: {
-			NoCreate: true, Tables: sql.Tables{Prefix: "mq.A_", Lock: "L"},
+			NoCreate: true, AllowUnsynced: true, Tables: sql.Tables{Prefix: "mq.A_", Lock: "L"},
 			Locker: sql.Locker{Lease: true, Holder: "a", Tenure: 5 * time.Second, KeepAlive: 2 * time.Second, Poll: 5 * time.Second, FailIfLocked: true},
 		},
 		`<persistenceFactory><journalPersistenceAdapterFactory journalLogFiles="5" dataDirectory="/old" dataSource="#db"/></persistenceFactory>`: {

@@ -24,8 +24,8 @@ type SQL struct {
 	TLS      DatabaseTLS
 	Tables   sql.Tables
 	// Locker's Holder is empty for the names of the broker and the machine.
-	Locker   sql.Locker
-	NoCreate bool
+	Locker                  sql.Locker
+	NoCreate, AllowUnsynced bool
 	// Journal, unless it is empty, is the folder in which ActiveMQ kept messages on their way to the database.
 	Journal string
 }
@@ -82,7 +82,10 @@ func (d DatabaseTLS) Config() (config *tls.Config, err error) {
 }
 
 func (b SQL) open(s *Server) (_ store.Source, err error) {
-	options := sql.Options{Database: b.Database, Tables: b.Tables, Locker: b.Locker, NoCreate: b.NoCreate, Wipe: s.options.Store.Wipe, Logger: s.log}
+	options := sql.Options{
+		Database: b.Database, Tables: b.Tables, Locker: b.Locker, NoCreate: b.NoCreate, AllowUnsynced: b.AllowUnsynced,
+		Wipe: s.options.Store.Wipe, Logger: s.log,
+	}
 	if options.Database.TLS, err = b.TLS.Config(); err != nil {
 		return nil, err
 	}

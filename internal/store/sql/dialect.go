@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"net"
 	"strings"
+	"sync/atomic"
 	"time"
 )
 
@@ -30,8 +31,9 @@ type dialect interface {
 	now() string
 	// sessionLock returns queries for one boolean, which try to take the lock that belongs to a table and give it up.
 	sessionLock(table string) (take, release string)
-	// durable is a query for whether a commit is on disk when it is answered, and setting is what decides that.
-	durable() (query, setting string)
+	// settings is a query for three things: the setting, if there is one, that keeps commits from being synced; whether a
+	// commit is synced only with the next one; and the size of the longest statement that the server takes.
+	settings() string
 	classify(err error) fault
 }
 
@@ -57,8 +59,13 @@ var errReadOnly = errors.New("the database is read-only")
 // database is a pool of connections, and the names of the tables there.
 type database struct {
 	dialect
+	hosts
+	connector      connector
 	pool           *sql.DB
 	state, records string
+	// syncsLate and statementLimit, which bounds a statement's rows in bytes, follow from the server's settings.
+	syncsLate      atomic.Bool
+	statementLimit atomic.Int64
 	// names writes out {store}, {records} and {now} in a statement.
 	names *strings.Replacer
 }
@@ -77,7 +84,10 @@ func openDatabase(options Options) *database {
 	}
 	d.state, d.records = options.Tables.Own()
 	d.names = strings.NewReplacer("{store}", d.state, "{records}", d.records, "{now}", d.now())
-	d.pool = sql.OpenDB(connector{d.dialect, options.Database, options.Locker.Tenure})
+	d.log = options.Logger
+	d.address.Store(&options.Database.Addresses[0])
+	d.connector = connector{d.dialect, options.Database, options.Locker.Tenure, func() string { return *d.address.Load() }}
+	d.pool = sql.OpenDB(d.connector)
 	d.pool.SetMaxOpenConns(maxConnections)
 	d.pool.SetMaxIdleConns(maxConnections)
 	d.pool.SetConnMaxIdleTime(options.Locker.Tenure / 2)
@@ -165,20 +175,24 @@ type connector struct {
 	dialect
 	database Database
 	idle     time.Duration
+	address  func() string
 }
 
 func (c connector) Driver() driver.Driver { return c.driver() }
 
-func (c connector) Connect(ctx context.Context) (_ driver.Conn, problems error) {
-	for _, address := range c.database.Addresses {
-		attempt, cancel := context.WithTimeout(ctx, cmp.Or(c.database.ConnectTimeout, defaultConnectTimeout))
-		conn, err := c.connect(attempt, c.database, address, c.idle)
-		if cancel(); err == nil {
-			return conn, nil
-		}
-		problems = errors.Join(problems, fmt.Errorf("connect to %s: %w", address, err))
+func (c connector) timeout() time.Duration {
+	return cmp.Or(c.database.ConnectTimeout, defaultConnectTimeout)
+}
+
+func (c connector) Connect(ctx context.Context) (driver.Conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, c.timeout())
+	defer cancel()
+	address := c.address()
+	conn, err := c.connect(ctx, c.database, address, c.idle)
+	if err != nil {
+		return nil, fmt.Errorf("connect to %s: %w", address, err)
 	}
-	return nil, problems
+	return conn, nil
 }
 
 // tlsFor returns nil if the database is reached without TLS.

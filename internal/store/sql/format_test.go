@@ -16,6 +16,9 @@ func (s *Store) Tidied() bool {
 	return s.unheld.IsEmpty() && s.checkpoint == nil
 }
 
+// ForgetIdle has the next read make a new connection.
+func (s *Store) ForgetIdle() { s.forgetIdle() }
+
 func played(steps int) (*ledger, *encoder, *storetest.Model) {
 	l, change, workload := newLedger(), new(encoder), storetest.NewWorkload(3)
 	for range steps {

@@ -2,6 +2,7 @@ package sql
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 	"sync"
 	"time"
@@ -79,12 +80,18 @@ func (s *Store) doChores() (more bool, err error) {
 	sequences = sequences[:s.unheld.ManyIterator().NextMany(sequences)]
 	s.chores.Unlock()
 	if len(sequences) > 0 {
-		if err = s.inTransaction(ctx, func(tx session) error { return s.sweep(ctx, tx, sequences) }); err != nil {
+		var swept int64
+		err = s.commitChore(ctx, func(tx session) (err error) {
+			swept, err = s.sweep(ctx, tx, sequences)
+			return err
+		})
+		if err != nil {
 			return false, err
 		}
+		s.sweptBytes.Store(swept)
 	}
 	if checkpoint != nil {
-		err = s.inTransaction(ctx, func(tx session) error { return s.replaceChanges(ctx, tx, checkpoint) })
+		err = s.commitChore(ctx, func(tx session) error { return s.replaceChanges(ctx, tx, checkpoint) })
 	}
 	s.chores.Lock()
 	defer s.chores.Unlock()
@@ -97,8 +104,21 @@ func (s *Store) doChores() (more bool, err error) {
 	return len(sequences) == sweepMessages, err
 }
 
-// sweep deletes messages, and adds what they cost to the total in the store table.
-func (s *Store) sweep(ctx context.Context, tx session, sequences []uint64) error {
+// commitChore does work in a transaction, on a server that has all the changes which the work follows from.
+func (s *Store) commitChore(ctx context.Context, work func(session) error) error {
+	return s.besideWriter(ctx, func(conn *sql.Conn) error {
+		if _, err := s.check(ctx, conn); err != nil {
+			return err
+		}
+		if err := transact(ctx, conn, func() error { return work(conn) }); err != nil {
+			return err
+		}
+		return s.flush(ctx, conn)
+	})
+}
+
+// sweep deletes messages, and adds what they cost to the total in the store table, which it returns.
+func (s *Store) sweep(ctx context.Context, tx session, sequences []uint64) (int64, error) {
 	lowest, highest := int64(sequences[0]), int64(sequences[len(sequences)-1])
 	condition, arguments := "BETWEEN ? AND ?", []any{lowest, highest}
 	if highest-lowest >= int64(len(sequences)) {
@@ -116,10 +136,7 @@ func (s *Store) sweep(ctx context.Context, tx session, sequences []uint64) error
 		err = s.update(ctx, tx, errors.New("the store table has changed"),
 			"UPDATE {store} SET swept = ? WHERE id = 1 AND term = ? AND swept = ?", after, s.term, before)
 	}
-	if err == nil {
-		s.sweptBytes.Store(after)
-	}
-	return err
+	return after, err
 }
 
 // replaceChanges keeps the takeovers, and the checkpoint's own change, from which the numbers go on.

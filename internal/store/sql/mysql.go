@@ -41,7 +41,9 @@ func (mySQL) connect(ctx context.Context, database Database, address string, idl
 }
 
 func prepareMySQL(ctx context.Context, conn driver.Conn) error {
-	rows, err := conn.(driver.QueryerContext).QueryContext(ctx, "SELECT CONCAT(@@read_only) IN ('0', 'OFF'), @@log_bin AND @@binlog_format = 'STATEMENT'", nil)
+	// Aurora's readers set only innodb_read_only.
+	const query = "SELECT CONCAT(@@read_only) IN ('0', 'OFF') AND NOT @@innodb_read_only, @@log_bin AND @@binlog_format = 'STATEMENT'"
+	rows, err := conn.(driver.QueryerContext).QueryContext(ctx, query, nil)
 	if err != nil {
 		return err
 	}
@@ -103,8 +105,10 @@ func (mySQL) sessionLock(table string) (take, release string) {
 	return "SELECT GET_LOCK(" + name + ", 0)", "SELECT RELEASE_LOCK(" + name + ")"
 }
 
-func (mySQL) durable() (query, setting string) {
-	return "SELECT @@innodb_flush_log_at_trx_commit IN (1, 3)", "innodb_flush_log_at_trx_commit"
+func (mySQL) settings() string {
+	const flush = "@@innodb_flush_log_at_trx_commit"
+	return "SELECT IF(" + flush + " IN (1, 3), '', CONCAT('innodb_flush_log_at_trx_commit is ', " + flush + ", ' and not 1')), " +
+		"@@log_bin AND @@sync_binlog <> 1 AND " + flush + " = 1, LEAST(@@session.max_allowed_packet, @@global.max_allowed_packet)"
 }
 
 func (mySQL) classify(err error) fault {

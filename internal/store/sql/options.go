@@ -8,6 +8,7 @@
 //	change      1, 2, 3 and so on        tagChange      a group of batches, without their payloads
 //	change      the next of those        tagTakeover    none
 //	checkpoint  the last change in it    0              all that the changes so far amount to
+//	flush       0                        0 or 1         none; it is rewritten to make InnoDB sync, and never read
 //
 // One goroutine writes whatever batches have gathered as one change and its messages, usually in one INSERT. Another
 // deletes the messages that no backlog holds, and replaces old changes with a checkpoint. Memory holds keys only.
@@ -15,6 +16,9 @@
 // The numbers of the changes are the fence. A new master takes the next number for its takeover, which is never
 // deleted, so the old master's next transaction breaks the primary key however long it was paused. They also tell
 // whether a commit that was not answered took place. The lockers only decide when a takeover is allowed.
+//
+// On each new connection the writer commits an empty change before it confirms anything. That waits for the standbys
+// which an earlier commit may have missed, and puts this server ahead of any that the master has used before.
 package sql
 
 import (
@@ -38,7 +42,7 @@ const (
 // Database says how to reach a database.
 type Database struct {
 	Product Product
-	// Addresses are tried in turn for one that takes writes. Each is a host and a port.
+	// Addresses are searched for the one that takes writes and has the newest tables. Each is a host and a port.
 	Addresses            []string
 	Name, User, Password string
 	// Schema is PostgreSQL's search path, and Application the name under which it lists the sessions.
@@ -74,6 +78,8 @@ type Options struct {
 	Locker   Locker
 	// NoCreate makes it an error that the tables are missing.
 	NoCreate bool
+	// AllowUnsynced accepts a database that answers a commit before it is on disk.
+	AllowUnsynced bool
 	// Wipe has the first Acquire delete all that is stored.
 	Wipe bool
 	// LimitBytes refuses messages that would take Usage past it. Zero means no limit.

@@ -23,7 +23,7 @@ type postgreSQL struct{}
 const postgreSQLSession = `SELECT set_config(name, wanted, false) FROM pg_settings JOIN (VALUES
 	('idle_session_timeout', '%[1]d'), ('idle_in_transaction_session_timeout', '%[1]d'),
 	('default_transaction_isolation', 'read committed'), ('enable_seqscan', 'off'), ('enable_bitmapscan', 'off'), ('jit', 'off'),
-	('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'))) AS settings (name, wanted) USING (name)`
+	('client_min_messages', 'warning'), ('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'))) AS settings (name, wanted) USING (name)`
 
 func (postgreSQL) connect(ctx context.Context, database Database, address string, idle time.Duration) (driver.Conn, error) {
 	config, err := pgx.ParseConfig("sslmode=disable")
@@ -48,7 +48,38 @@ func (postgreSQL) connect(ctx context.Context, database Database, address string
 	config.AfterConnect = func(ctx context.Context, conn *pgconn.PgConn) error {
 		return conn.Exec(ctx, fmt.Sprintf(postgreSQLSession, min(idle.Milliseconds(), math.MaxInt32))).Close()
 	}
-	return stdlib.GetConnector(*config).Connect(ctx)
+	wrapped := new(postgreSQLConn)
+	config.OnNotice = wrapped.notice
+	conn, err := stdlib.GetConnector(*config).Connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	wrapped.Conn = conn.(*stdlib.Conn)
+	return wrapped, nil
+}
+
+var errUnreplicated = errors.New("the commit's wait for a synchronous standby was cancelled")
+
+// postgreSQLConn fails a commit whose wait for a synchronous standby is cancelled. The server only warns, and reports success.
+type postgreSQLConn struct {
+	*stdlib.Conn
+	unreplicated bool
+}
+
+// notice goes by the server's function, as the text is translated and has no code of its own.
+func (c *postgreSQLConn) notice(_ *pgconn.PgConn, notice *pgconn.Notice) {
+	if notice.Routine == "SyncRepWaitForLSN" {
+		c.unreplicated = true
+	}
+}
+
+func (c *postgreSQLConn) ExecContext(ctx context.Context, statement string, arguments []driver.NamedValue) (driver.Result, error) {
+	c.unreplicated = false
+	result, err := c.Conn.ExecContext(ctx, statement, arguments)
+	if err == nil && c.unreplicated {
+		return nil, errUnreplicated
+	}
+	return result, err
 }
 
 func (postgreSQL) driver() driver.Driver { return stdlib.GetDefaultDriver() }
@@ -99,8 +130,8 @@ func (postgreSQL) sessionLock(table string) (take, release string) {
 	return "SELECT pg_try_advisory_lock" + key, "SELECT pg_advisory_unlock" + key
 }
 
-func (postgreSQL) durable() (query, setting string) {
-	return "SELECT current_setting('fsync') = 'on'", "fsync"
+func (postgreSQL) settings() string {
+	return "SELECT CASE current_setting('fsync') WHEN 'on' THEN '' ELSE 'fsync is off' END, false, 1 << 30"
 }
 
 func (postgreSQL) classify(err error) fault {

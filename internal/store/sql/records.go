@@ -10,6 +10,7 @@ import (
 
 // The kinds of records, which statements spell as numbers. Messages sort last, where an index grows most cheaply.
 const (
+	kindFlush      = 0
 	kindCheckpoint = 1
 	kindChange     = 2
 	kindMessage    = 3
@@ -22,14 +23,14 @@ const (
 )
 
 const (
-	// partBytes limits a row's data, and statementBytes a statement's. Escaped, that still fits MySQL's smallest default packet.
+	// partBytes limits a row's data, and statementBytes a statement's, unless the server's packets are too small for that.
 	partBytes      = 256 << 10
 	statementBytes = 1 << 20
 	// rowBytes is what a row costs beside its data.
 	rowBytes = 64
 )
 
-// row is a part of a record. Its size is that of the whole record.
+// row is a record, or a part of one. Its size is that of the whole record.
 type row struct {
 	kind, tag  int16
 	part, size int32
@@ -38,33 +39,55 @@ type row struct {
 }
 
 func appendRecord(rows []row, kind int16, number int64, tag byte, data []byte) []row {
-	r := row{kind: kind, number: number, tag: int16(tag), size: int32(len(data)), data: []byte{}}
-	if len(data) == 0 {
-		return append(rows, r)
+	if data == nil {
+		data = []byte{} // The drivers take nil for NULL.
 	}
-	for part := range slices.Chunk(data, partBytes) {
-		r.data = part
+	return append(rows, row{kind: kind, number: number, tag: int16(tag), size: int32(len(data)), data: data})
+}
+
+// cut divides records into parts that each fit a statement of limitBytes.
+func cut(records []row, limitBytes int) []row {
+	most := min(partBytes, limitBytes-rowBytes)
+	if !slices.ContainsFunc(records, func(r row) bool { return len(r.data) > most }) {
+		return records
+	}
+	var rows []row
+	for _, r := range records {
+		rest := r.data
+		for len(rest) > most {
+			r.data, rest = rest[:most], rest[most:]
+			rows = append(rows, r)
+			r.part++
+		}
+		r.data = rest
 		rows = append(rows, r)
-		r.part++
 	}
 	return rows
 }
 
 // fitting returns how many of the rows go into one statement.
-func fitting(rows []row) int {
+func fitting(rows []row, limitBytes int) int {
 	bytes := 0
 	for i, r := range rows {
-		if bytes += rowBytes + len(r.data); bytes > statementBytes {
+		if bytes += rowBytes + len(r.data); bytes > limitBytes {
 			return i
 		}
 	}
 	return len(rows)
 }
 
+// isOneStatement reports whether insertAll stores the records whole or not at all, even outside a transaction.
+func (d *database) isOneStatement(records []row) bool {
+	limitBytes := int(d.statementLimit.Load())
+	rows := cut(records, limitBytes)
+	return fitting(rows, limitBytes) == len(rows)
+}
+
 // insertAll calls progress after each statement.
-func (d *database) insertAll(ctx context.Context, on session, rows []row, progress func()) error {
-	for len(rows) > 0 {
-		count := fitting(rows)
+func (d *database) insertAll(ctx context.Context, on session, records []row, progress func()) error {
+	limitBytes := int(d.statementLimit.Load())
+	for rows := cut(records, limitBytes); len(rows) > 0; {
+		count := fitting(rows, limitBytes)
 		statement, arguments := d.insert(d.records, rows[:count])
 		if _, err := on.ExecContext(ctx, statement, arguments...); err != nil {
 			return err

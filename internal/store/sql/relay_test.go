@@ -13,10 +13,12 @@ import (
 
 // relay stands for the network between a broker and its database.
 type relay struct {
-	cut  atomic.Pointer[cut]
-	cuts atomic.Int32
+	cut               atomic.Pointer[cut]
+	cuts, connections atomic.Int32
 	// silent drops all bytes, and tells neither side that the other has gone.
 	silent atomic.Bool
+	// target is where new connections go.
+	target atomic.Pointer[string]
 }
 
 // cut ends the connection that next carries a text: before the server gets it, or in place of the answer.
@@ -38,16 +40,19 @@ func relayed(t *testing.T, database sql.Database) (sql.Database, *relay) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)
 	t.Cleanup(func() { must(t, listener.Close()) })
-	r, target := new(relay), database.Addresses[0]
+	r := new(relay)
+	r.target.Store(&database.Addresses[0])
 	go func() {
 		for {
 			client, err := listener.Accept()
 			if err != nil {
 				return
 			}
-			server, err := net.Dial("tcp", target)
+			r.connections.Add(1)
+			server, err := net.Dial("tcp", *r.target.Load())
 			if err != nil {
-				return
+				_ = client.Close()
+				continue
 			}
 			var doomed atomic.Bool
 			go r.pass(server, client, func([]byte) bool { return !doomed.Load() })

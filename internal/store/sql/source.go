@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -46,6 +45,9 @@ type Source struct {
 	// reached says that the tables have been read, led that this broker has been the master, and away that the last
 	// attempt did not reach the database.
 	reached, led, away bool
+	// following says that the last attempt found a master, and claimed that one has found none. From then on, a lock
+	// may be this broker's own, left by a takeover that an outage cut short.
+	following, claimed bool
 }
 
 // New returns a source that has not yet connected.
@@ -83,7 +85,7 @@ func (s *Source) Acquire(ctx context.Context, stopped func(error)) (store.Store,
 			return acquired, nil
 		case ctx.Err() != nil:
 			return nil, ctx.Err()
-		case errors.Is(err, errLocked) && s.options.Locker.FailIfLocked && !s.led:
+		case errors.Is(err, errLocked) && s.options.Locker.FailIfLocked && !s.claimed:
 			return nil, fmt.Errorf("%s holds the lock in the table %s, and failIfLocked is set", leader, s.state)
 		case s.isFinal(err):
 			return nil, err
@@ -103,30 +105,48 @@ func (s *Source) Acquire(ctx context.Context, stopped func(error)) (store.Store,
 	}
 }
 
-// isFinal takes a refused login for a mistake in the settings only until one has been accepted.
+// isFinal takes a refused login or an unfit server for a mistake in the settings only until the tables have been read.
 func (s *Source) isFinal(err error) bool {
 	_, refused := errors.AsType[refusal](err)
 	_, distrusted := errors.AsType[*tls.CertificateVerificationError](err)
-	return refused || errors.Is(err, store.ErrDamaged) || !s.reached && (distrusted || s.classify(err) == misconfigured)
+	mistaken := distrusted || errors.Is(err, errUnfit) || s.classify(err) == misconfigured
+	return refused || errors.Is(err, store.ErrDamaged) || mistaken && !s.reached
 }
 
 // state is the store table's row.
 type state struct {
-	term, expires, now, swept int64
-	holder                    string
+	position
+	expires, now, swept int64
+	holder              string
 }
+
+var errMoved = errors.New("another host has newer tables")
 
 // attempt returns the store, or else the master's name if that is known.
 func (s *Source) attempt(ctx context.Context, stopped func(error)) (_ store.Store, leader string, _ error) {
+	// While there is a master, its host is the right one.
+	followed := s.following
+	s.following = false
+	if !followed {
+		if _, err := s.locate(ctx); err != nil {
+			return nil, "", err
+		}
+	}
 	conn, err := s.pool.Conn(ctx)
 	if err != nil {
 		return nil, "", err
 	}
 	found, err := s.lock(ctx, conn)
 	if errors.Is(err, errLocked) {
+		s.following = true
+		s.note(found.position)
 		return nil, found.holder, errors.Join(err, conn.Close())
 	}
+	if err == nil && followed {
+		err = s.confirmHost(ctx)
+	}
 	if err == nil {
+		s.claimed = true
 		err = transact(ctx, conn, func() error { return s.takeOver(ctx, conn, &found) })
 	}
 	var opened *Store
@@ -139,7 +159,7 @@ func (s *Source) attempt(ctx context.Context, stopped func(error)) (_ store.Stor
 		discard(conn)
 		return nil, found.holder, err
 	}
-	s.announce(ctx)
+	s.announce()
 	adopted, err := s.adopt(ctx, opened)
 	if err == nil {
 		err = opened.report(stopped)
@@ -150,6 +170,15 @@ func (s *Source) attempt(ctx context.Context, stopped func(error)) (_ store.Stor
 	}
 	s.current.Store(opened)
 	return adopted, "", nil
+}
+
+// confirmHost fails if the lock is free only because the master has moved to another host.
+func (s *Source) confirmHost(ctx context.Context) error {
+	moved, err := s.locate(ctx)
+	if moved {
+		return errMoved
+	}
+	return err
 }
 
 func (s *Source) adopt(ctx context.Context, opened *Store) (store.Store, error) {
@@ -168,6 +197,9 @@ func (s *Source) adopt(ctx context.Context, opened *Store) (store.Store, error) 
 func (s *Source) lock(ctx context.Context, conn *sql.Conn) (state, error) {
 	ctx, cancel := context.WithTimeout(ctx, max(s.options.Locker.Tenure, time.Minute))
 	defer cancel()
+	if err := s.inspect(ctx, conn, &s.options); err != nil {
+		return state{}, err
+	}
 	found, err := s.readState(ctx, conn)
 	if s.classify(err) == noSuchTable || errors.Is(err, sql.ErrNoRows) {
 		if err = s.create(ctx, conn, err); err == nil {
@@ -200,8 +232,8 @@ func (s *Source) readState(ctx context.Context, on session) (found state, err er
 	} else if version != formatVersion {
 		return found, refuse("the table %s has format version %d, and this Godwit reads version %d: run the Godwit that wrote it", s.state, version, formatVersion)
 	}
-	err = s.one(ctx, on, "SELECT term, holder, expires, {now} FROM {store} WHERE id = 1").
-		Scan(&found.term, &found.holder, &found.expires, &found.now)
+	err = s.one(ctx, on, "SELECT term, holder, expires, {now}, "+last(kindChange)+" FROM {store} WHERE id = 1").
+		Scan(&found.term, &found.holder, &found.expires, &found.now, &found.head)
 	return found, err
 }
 
@@ -280,11 +312,11 @@ func (d *database) resign(ctx context.Context, conn *sql.Conn, term int64, locke
 	return err
 }
 
-func (s *Source) announce(ctx context.Context) {
-	log, database := s.options.Logger, s.options.Database
-	log.Info("this broker holds the database's lock", "address", strings.Join(database.Addresses, ","), "database", database.Name, "table", s.records)
-	query, setting := s.durable()
-	if durable := true; s.one(ctx, s.pool, query).Scan(&durable) == nil && !durable {
-		log.Warn("the database answers before it has synced, so a power cut there may lose confirmed messages", "setting", setting)
+func (s *Source) announce() {
+	s.log.Info("this broker holds the database's lock", "address", *s.address.Load(), "database", s.options.Database.Name, "table", s.records)
+	if s.options.AllowUnsynced {
+		s.log.Warn("commits need not be synced, so a power cut at the database may lose confirmed messages", "setting", "requireDurableCommits")
+	} else if s.syncsLate.Load() {
+		s.log.Info("the database does not sync its binary log, so each commit is followed by a write that makes it durable", "setting", "sync_binlog")
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"log/slog"
 	"math"
 	"sync"
 	"sync/atomic"
@@ -18,7 +17,6 @@ import (
 type Store struct {
 	*database
 	options *Options
-	log     *slog.Logger
 	// term is the number of this master's takeover.
 	term int64
 	// ctx ends when the store stops, with the reason as its cause.
@@ -33,6 +31,8 @@ type Store struct {
 	janitor
 	// addedBytes and sweptBytes are the cost of all messages that were ever committed and deleted.
 	addedBytes, sweptBytes atomic.Int64
+	// confirmed is the number of the last change that is as safe as the database can make it.
+	confirmed atomic.Int64
 	// typicalBytes is the mean size of the messages that were last read.
 	typicalBytes atomic.Int64
 
@@ -53,13 +53,15 @@ type entry struct {
 
 // open reads the state as of a takeover, and takes over the connection on which that was made.
 func (source *Source) open(ctx context.Context, conn *sql.Conn, term, sweptBytes int64) (*Store, error) {
-	s := &Store{database: source.database, options: &source.options, log: source.options.Logger, term: term}
+	s := &Store{database: source.database, options: &source.options, term: term}
 	s.writer = writer{conn: conn, ledger: newLedger(), wake: make(chan struct{}, 1)}
 	if err := s.load(ctx); err != nil {
 		return nil, err
 	}
 	s.janitor = janitor{work: make(chan struct{}, 1), unheld: new(store.Keys)}
 	s.handOver()
+	s.confirmed.Store(s.head)
+	s.note(position{term, s.head})
 	s.addedBytes.Store(s.ledger.addedBytes)
 	s.sweptBytes.Store(sweptBytes)
 	s.ctx, s.cancel = context.WithCancelCause(context.Background())
@@ -98,7 +100,7 @@ func (s *Store) load(ctx context.Context) error {
 	}
 	// What was read means nothing if another master has been at work meanwhile.
 	if err == nil || errors.Is(err, store.ErrDamaged) {
-		if _, overtaken := s.check(ctx); overtaken != nil {
+		if _, overtaken := s.check(ctx, s.conn); overtaken != nil {
 			return overtaken
 		}
 	}

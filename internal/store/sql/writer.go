@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/godwit-mq/godwit/internal/store"
@@ -22,13 +23,17 @@ const (
 // writer belongs to the goroutine that commits, and keeps the lock alive.
 type writer struct {
 	wake chan struct{}
+	// connMutex is held by whoever uses conn: the writer, or one who borrows it.
+	connMutex sync.Mutex
 	// conn is nil while the database is away. With the database locker, its session holds the lock.
 	conn *sql.Conn
-	// head is the number of the last change that is known to be committed.
-	head int64
+	// head is the number of the last change on conn's server, and furthest the highest that was ever sent to any.
+	head, furthest int64
 	// changeBytes have been written since the last checkpoint, which had checkpointBytes.
 	changeBytes, checkpointBytes int
-	ledger                       *ledger
+	// ledgerMutex is held to change the ledger, and by other goroutines to look at it.
+	ledgerMutex sync.Mutex
+	ledger      *ledger
 }
 
 func (s *Store) write() {
@@ -111,6 +116,8 @@ func (s *Store) commit(g *group, entries []entry) {
 
 // gather applies the entries to the ledger, which is then ahead of the database until they are committed.
 func (s *Store) gather(g *group, entries []entry) {
+	s.ledgerMutex.Lock()
+	defer s.ledgerMutex.Unlock()
 	for _, e := range entries {
 		if e.batch == nil {
 			s.ledger.Remove(e.ref)
@@ -148,17 +155,19 @@ func (s *Store) screen(batch *store.Batch) error {
 
 // inserter returns the work of committing the next change, which does nothing once that is known to have happened.
 func (s *Store) inserter(rows []row) func() error {
-	number, furthest := s.head+1, 0
+	number, progress := s.head+1, 0
+	s.furthest = number
 	return func() (err error) {
 		switch statements := 0; {
-		case s.head == number:
-		case fitting(rows) == len(rows):
+		case s.head >= number:
+			return nil
+		case s.isOneStatement(rows):
 			err = s.insertAll(s.ctx, s.conn, rows, func() {})
 		default:
 			err = transact(s.ctx, s.conn, func() error {
 				return s.insertAll(s.ctx, s.conn, rows, func() {
-					if statements++; statements > furthest {
-						furthest = statements
+					if statements++; statements > progress {
+						progress = statements
 						s.watchdog.Reset(s.options.Locker.Tenure)
 					}
 				})
@@ -173,14 +182,10 @@ func (s *Store) inserter(rows []row) func() error {
 
 // persist repeats work, each time on a new connection, until it succeeds or the store stops.
 func (s *Store) persist(work func() error) error {
+	s.connMutex.Lock()
+	defer s.connMutex.Unlock()
 	for failures := 0; s.ctx.Err() == nil; failures++ {
-		var err error
-		if s.conn == nil {
-			err = s.reconnect()
-		}
-		if err == nil {
-			err = work()
-		}
+		err := s.confirm(work)
 		if err == nil {
 			if s.watchdog.Reset(s.options.Locker.Tenure); failures > 1 {
 				s.log.Info("the database takes writes again")
@@ -199,6 +204,47 @@ func (s *Store) persist(work func() error) error {
 	return context.Cause(s.ctx)
 }
 
+// confirm does work, and makes sure that what it has committed, now or in an earlier attempt, is safe.
+func (s *Store) confirm(work func() error) (err error) {
+	reconnecting := s.conn == nil
+	if reconnecting {
+		err = s.reconnect()
+	}
+	if err == nil {
+		err = work()
+	}
+	if err == nil && reconnecting {
+		err = s.advance()
+	}
+	if err != nil || s.head == s.confirmed.Load() {
+		return err
+	}
+	if err := s.flush(s.ctx, s.conn); err != nil {
+		return err
+	}
+	s.confirmed.Store(s.head)
+	s.note(position{s.term, s.head})
+	return nil
+}
+
+// advance commits empty changes, up to a number that no other server can have.
+//
+// Seeing a commit does not make it safe: PostgreSQL shows one whose wait for a synchronous standby a restart has ended.
+// A later commit waits for both.
+func (s *Store) advance() error {
+	s.furthest = max(s.furthest, s.head) + 1
+	var rows []row
+	for number := s.head + 1; number <= s.furthest; number++ {
+		rows = appendRecord(rows, kindChange, number, tagChange, new(encoder).sealed())
+	}
+	err := s.insertAll(s.ctx, s.conn, rows, func() {})
+	if err == nil {
+		s.head = s.furthest
+		s.changeBytes += len(rows) * rowBytes
+	}
+	return err
+}
+
 func (s *Store) disconnect() {
 	if s.conn != nil {
 		discard(s.conn)
@@ -211,10 +257,16 @@ func (s *Store) disconnect() {
 func (s *Store) reconnect() (err error) {
 	// The others have gone the same way, or lead to a server that has been replaced.
 	s.forgetIdle()
+	if _, err := s.locate(s.ctx); err != nil {
+		return err
+	}
 	if s.conn, err = s.pool.Conn(s.ctx); err != nil {
 		return err
 	}
-	head, err := s.check(s.ctx)
+	head, err := s.check(s.ctx, s.conn)
+	if err == nil {
+		err = s.inspect(s.ctx, s.conn, s.options)
+	}
 	if err == nil && !s.options.Locker.Lease {
 		err = s.lockSession(s.ctx, s.conn)
 	}
@@ -224,27 +276,55 @@ func (s *Store) reconnect() (err error) {
 	return err
 }
 
-// check returns the number of the last change, if the database is as this master left it.
-func (s *Store) check(ctx context.Context) (head int64, err error) {
-	var term int64
+// check returns the number of the last change, if the session's server is as this master left it.
+func (s *Store) check(ctx context.Context, on session) (head int64, err error) {
+	confirmed, confirmedSwept := s.confirmed.Load(), s.sweptBytes.Load()
+	var term, swept int64
 	var holder string
-	err = s.one(ctx, s.conn, "SELECT term, holder, "+last(kindChange)+" FROM {store} WHERE id = 1").Scan(&term, &holder, &head)
+	err = s.one(ctx, on, "SELECT term, holder, swept, "+last(kindChange)+" FROM {store} WHERE id = 1").Scan(&term, &holder, &swept, &head)
 	switch {
 	case err != nil:
-	case term < s.term || term == s.term && head < s.head:
+	case term < s.term || term == s.term && (head < confirmed || swept < confirmedSwept):
 		err = fmt.Errorf("%w: the database has lost transactions that it had confirmed, as a replica that lags would", store.ErrDeposed)
-	case term > s.term:
+	// On a replica that lacks this master's takeover, another's may have the same number.
+	case term > s.term || holder != s.options.Locker.Holder:
 		err = fmt.Errorf("%w: %s has taken over", store.ErrDeposed, holder)
 	}
 	return head, err
+}
+
+// besideWriter runs work on the server that the writer uses. One address may lead to several, through DNS or a proxy.
+// So work calls check before it relies on its connection, and is repeated on the writer's own if that fails.
+func (s *Store) besideWriter(ctx context.Context, work func(*sql.Conn) error) error {
+	conn, err := s.pool.Conn(ctx)
+	if err != nil {
+		return err
+	}
+	err = work(conn)
+	if err == nil {
+		return conn.Close()
+	}
+	discard(conn)
+	if !errors.Is(err, store.ErrDeposed) {
+		return err
+	}
+	s.connMutex.Lock()
+	defer s.connMutex.Unlock()
+	if s.conn == nil {
+		return err
+	}
+	return work(s.conn)
 }
 
 var errOvertaken = fmt.Errorf("%w: another broker has taken over", store.ErrDeposed)
 
 // renew gives a sign of life.
 func (s *Store) renew() error {
+	if err := s.inspect(s.ctx, s.conn, s.options); err != nil {
+		return err
+	}
 	if !s.options.Locker.Lease {
-		_, err := s.check(s.ctx)
+		_, err := s.check(s.ctx, s.conn)
 		return err
 	}
 	return s.update(s.ctx, s.conn, errOvertaken, "UPDATE {store} SET expires = {now} + ? WHERE id = 1 AND term = ?",
@@ -253,6 +333,8 @@ func (s *Store) renew() error {
 
 // release ends the term, so that a standby need not wait for the lock to lapse.
 func (s *Store) release() {
+	s.connMutex.Lock()
+	defer s.connMutex.Unlock()
 	if s.ctx.Err() == nil && s.conn != nil {
 		if err := s.resign(s.ctx, s.conn, s.term, s.options.Locker); err != nil {
 			s.log.Warn("the lock was not given up, and will lapse", "error", err)

@@ -15,6 +15,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -68,6 +69,11 @@ func Each(t *testing.T, test func(*testing.T, *Server)) {
 	}
 }
 
+// Only returns the server of one product, as Each would.
+func Only(t *testing.T, product sql.Product) *Server {
+	return servers[slices.IndexFunc(servers, func(s *Server) bool { return s.Product == product })].need(t)
+}
+
 // EachInTurn is Each for a benchmark.
 func EachInTurn(b *testing.B, run func(*testing.B, *Server)) {
 	for _, s := range servers {
@@ -79,12 +85,16 @@ func EachInTurn(b *testing.B, run func(*testing.B, *Server)) {
 func Stop() {
 	for i, s := range servers {
 		servers[i] = &Server{Product: s.Product, Name: s.Name}
-		if s.process != nil {
-			s.Crash()
-		}
-		if s.folder != "" {
-			_ = os.RemoveAll(s.folder) // It is a temporary folder.
-		}
+		s.remove()
+	}
+}
+
+func (s *Server) remove() {
+	if s.process != nil {
+		s.Crash()
+	}
+	if s.folder != "" {
+		_ = os.RemoveAll(s.folder) // It is a temporary folder.
 	}
 }
 
@@ -175,8 +185,15 @@ func (s *Server) prepare(t testing.TB) (port string, err error) {
 	} {
 		err = errors.Join(err, os.WriteFile(s.path(name), contents, 0o600), os.Chown(s.path(name), uid, gid))
 	}
-	listener, listenErr := net.Listen("tcp", "127.0.0.1:0")
-	if err = errors.Join(err, listenErr, os.Chown(s.folder, uid, gid)); err != nil {
+	if err = errors.Join(err, os.Chown(s.folder, uid, gid)); err != nil {
+		return "", err
+	}
+	return s.chooseAddress()
+}
+
+func (s *Server) chooseAddress() (port string, err error) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
 		return "", err
 	}
 	s.Address = listener.Addr().String()
@@ -190,12 +207,12 @@ func (s *Server) command(program string, arguments ...string) *exec.Cmd {
 	return command
 }
 
-func (s *Server) start() error {
+func (s *Server) start(options ...string) error {
 	log, err := os.OpenFile(s.path("log"), os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600)
 	if err != nil {
 		return err
 	}
-	process, exited := s.command(s.arguments[0], s.arguments[1:]...), make(chan struct{})
+	process, exited := s.command(s.arguments[0], slices.Concat(s.arguments[1:], options)...), make(chan struct{})
 	process.Stdout, process.Stderr = log, log
 	if err := errors.Join(process.Start(), log.Close()); err != nil {
 		return err
@@ -221,13 +238,36 @@ func (s *Server) start() error {
 	}
 }
 
-// Start starts the server again after Shutdown or Crash.
-func (s *Server) Start(t testing.TB) {
+// Start starts the server again after Shutdown or Crash, with more options on its command line.
+func (s *Server) Start(t testing.TB, options ...string) {
 	t.Helper()
-	if err := s.start(); err != nil {
+	if err := s.start(options...); err != nil {
 		t.Fatal(err)
 	}
 }
+
+// Copy returns a server that has not been started, with the data of this one, which is shut down. It stands for a
+// replica that has had everything so far, and lasts as long as the test.
+func (s *Server) Copy(t testing.TB) *Server {
+	t.Helper()
+	c := &Server{Product: s.Product, Name: s.Name, folder: s.folder + "-copy", owner: s.owner}
+	t.Cleanup(c.remove)
+	if output, err := exec.Command("cp", "-Rp", s.folder, c.folder).CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, output)
+	}
+	port, err := c.chooseAddress()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, argument := range s.arguments {
+		c.arguments = append(c.arguments, strings.ReplaceAll(argument, s.folder, c.folder))
+	}
+	c.arguments = append(c.arguments, "--port="+port)
+	return c
+}
+
+// DataFile returns the path of a file in the server's data folder.
+func (s *Server) DataFile(name string) string { return filepath.Join(s.path("data"), name) }
 
 // Shutdown stops the server in good order, without waiting for its clients.
 func (s *Server) Shutdown() { s.end(syscall.SIGINT, syscall.SIGTERM) }
@@ -261,6 +301,8 @@ func (s *Server) open(name, schema string) *dbsql.DB {
 		driver, source = "mysql", fmt.Sprintf("%s:%s@tcp(%s)/%s?multiStatements=true", User, Password, s.Address, name)
 	}
 	pool, _ := dbsql.Open(driver, source) // The source is well formed.
+	// An idle connection would not survive a restart of the server.
+	pool.SetMaxIdleConns(0)
 	return pool
 }
 
@@ -285,6 +327,14 @@ func (s *Server) NewDatabase(t testing.TB) Database {
 		d.Name, d.Schema, d.URL = "postgres", name, "jdbc:postgresql://"+s.Address+"/postgres?sslmode=disable&currentSchema="+name
 	}
 	d.Pool = s.open(d.Name, d.Schema)
+	t.Cleanup(func() { _ = d.Pool.Close() }) // The server may have been restarted.
+	return d
+}
+
+// On returns the same database on a copy of its server.
+func (d Database) On(t testing.TB, s *Server) Database {
+	d.URL = strings.Replace(d.URL, d.Addresses[0], s.Address, 1)
+	d.Addresses, d.Pool = []string{s.Address}, s.open(d.Name, d.Schema)
 	t.Cleanup(func() { _ = d.Pool.Close() }) // The server may have been restarted.
 	return d
 }
