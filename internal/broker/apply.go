@@ -89,7 +89,7 @@ func (ch *change) apply(t *queue.Turn) {
 			t.Defer(work)
 		}
 	case errors.Is(err, store.ErrFull):
-		err = fail(ErrLimit, "The message was not stored: %v", err)
+		err = fail(errors.Join(ErrLimit, store.ErrFull), "The message was not stored: %v", err)
 	case ch.peer != nil:
 		// The store may have the change. A client that is told of an error gives up; one that loses its connection asks the next master.
 		ch.peer.Close(err)

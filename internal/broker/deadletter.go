@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -14,12 +16,19 @@ import (
 	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/queue"
 	"github.com/godwit-mq/godwit/internal/schedule"
+	"github.com/godwit-mq/godwit/internal/store"
 )
 
 // burialRetry is how long a message waits when it could not be moved, as on a full disk. It stays stored meanwhile.
-const burialRetry = 5 * time.Second
+const burialRetry = time.Second
 
-var errDiskBehind = errors.New("too much is waiting to be written")
+// rejectedAgainDelay is how long a message is kept from consumers after one has rejected it in its dead-letter queue.
+const rejectedAgainDelay = time.Minute
+
+var (
+	errDiskBehind    = errors.New("too much is waiting to be written")
+	errRejectedAgain = errors.New("a consumer has rejected them in their own dead-letter queue, which offers them again after a minute")
+)
 
 // death is why a message leaves its backlog unconsumed.
 type death struct {
@@ -53,9 +62,9 @@ func (b *Broker) evict(t *queue.Turn, d *queue.Delivery) {
 // bury deals with a claimed message that will not be consumed. It may read from disk.
 func (b *Broker) bury(t *queue.Turn, d *queue.Delivery, why death) {
 	c := corpse{death: why, delivery: d, backlog: backlogOf(d)}
-	retry := func(_ *queue.Turn, err error) {
+	retry := func(t *queue.Turn, err error) {
 		if err != nil {
-			b.buryLater(d, why, err)
+			b.buryLater(t, d, why, err)
 		}
 	}
 	var err error
@@ -85,44 +94,119 @@ func (b *Broker) bury(t *queue.Turn, d *queue.Delivery, why death) {
 	}
 	retry(t, b.makeChange(t, &b.own, retry, func(ch *change) error {
 		ch.settles, ch.force = []*queue.Delivery{d}, true
-		return build(ch)
+		ch.stored.Purpose = store.DeadLettering
+		if err := build(ch); err != nil {
+			return err
+		}
+		return ch.checkStoreUsage(c.backlog, freedBy(d, c.dispatch.Message))
 	}))
 }
 
-// unburied has the messages that wait for another attempt. There may be as many as the store holds, so they share one
-// timer and one line in the log, and their bodies are not kept.
+// unburied knows the backlogs whose queues have set dead messages aside for another attempt. There may be as many of
+// those as the store holds, so they share one timer, and a backlog has one line in the log.
 type unburied struct {
-	mu     sync.Mutex // guards deaths
-	deaths []pendingDeath
+	mu       sync.Mutex // guards what follows
+	backlogs map[*backlog]setback
+	// scheduled is set from the start of the timer to the end of its round.
+	scheduled bool
 }
 
+// setback is a backlog's last failure. blocking is set if, since its attempts began, one has failed as the next would.
+type setback struct {
+	cause    error
+	blocking bool
+}
+
+// pendingDeath is the note on a message that is set aside. An expired one has none.
 type pendingDeath struct {
 	death
-	delivery *queue.Delivery
+	// returnAt, unless it is 0, is when a rejected dead letter goes back to its consumers.
+	returnAt int64
 }
 
-func (b *Broker) buryLater(d *queue.Delivery, why death, cause error) {
-	d.Shed()
-	u := &b.unburied
+func (b *Broker) buryLater(t *queue.Turn, d *queue.Delivery, why death, cause error) {
+	var note any
+	if errors.Is(cause, errRejectedAgain) {
+		note = pendingDeath{why, t.Now() + rejectedAgainDelay.Milliseconds()}
+	} else if why.reason != discardExpired {
+		note = pendingDeath{death: why}
+	}
+	bl, u := backlogOf(d), &b.unburied
+	d.SetAside(t, note)
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	if u.deaths = append(u.deaths, pendingDeath{why, d}); len(u.deaths) == 1 {
-		b.log.Warn("cannot dead-letter messages yet", "destination", backlogOf(d).describe(), "error", cause)
+	if u.backlogs == nil {
+		u.backlogs = map[*backlog]setback{}
+	}
+	last, known := u.backlogs[bl]
+	if !known {
+		b.log.Warn("cannot dead-letter messages yet", "destination", bl.describe(), "error", cause)
+	}
+	blocking := lacksSpace(cause) || errors.Is(cause, errDiskBehind) || errors.Is(cause, store.ErrAway)
+	u.backlogs[bl] = setback{cause, last.blocking || blocking}
+	if !u.scheduled {
+		u.scheduled = true
 		b.after(burialRetry, b.retryBurials)
 	}
 }
 
-func (b *Broker) retryBurials(t *queue.Turn) {
-	u := &b.unburied
+func (u *unburied) setbackOf(bl *backlog) setback {
 	u.mu.Lock()
-	deaths := u.deaths
-	u.deaths = nil
-	u.mu.Unlock()
-	for _, pending := range deaths {
-		if b.await(t, b.unwritten, nil); b.isStopping() {
+	defer u.mu.Unlock()
+	return u.backlogs[bl]
+}
+
+func (b *Broker) retryBurials(t *queue.Turn) {
+	for _, bl := range b.unburied.beginRound() {
+		b.retryBurialsIn(t, bl)
+	}
+	if b.unburied.endRound() {
+		b.after(burialRetry, b.retryBurials)
+	}
+}
+
+// beginRound returns the backlogs that still have messages set aside, and forgets the others.
+func (u *unburied) beginRound() []*backlog {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	for bl, last := range u.backlogs {
+		if bl.queue.Status().SetAside == 0 {
+			delete(u.backlogs, bl)
+		} else {
+			u.backlogs[bl] = setback{cause: last.cause}
+		}
+	}
+	return slices.Collect(maps.Keys(u.backlogs))
+}
+
+// endRound reports whether another round is needed.
+func (u *unburied) endRound() bool {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.scheduled = len(u.backlogs) > 0
+	return u.scheduled
+}
+
+func (b *Broker) retryBurialsIn(t *queue.Turn, bl *backlog) {
+	for from := store.Key(0); !b.isStopping() && !b.unburied.setbackOf(bl).blocking; {
+		d, note := bl.queue.TakeAside(from)
+		if d == nil {
 			return
 		}
-		b.bury(t, pending.delivery, pending.death)
+		from = d.Key() + 1
+		pending, noted := note.(pendingDeath)
+		switch {
+		case !noted:
+			b.bury(t, d, death{reason: discardExpired})
+		case pending.returnAt == 0:
+			b.bury(t, d, pending.death)
+		case pending.returnAt > t.Now():
+			d.SetAside(t, note)
+		default:
+			d.Restart(t)
+		}
+		t.Finish()
+		b.await(t, b.unwritten, nil)
 	}
 }
 
@@ -144,7 +228,7 @@ func (b *Broker) fateOf(r *rules, c *corpse) func(*change) error {
 		}
 	}
 	to := c.deadLetterDestination()
-	if to.IsZero() || to == c.where || isAdvisory(c.where) {
+	if to.IsZero() || isAdvisory(c.where) || c.reason != discardPoisoned && (to == c.where || c.wasDeadLetteredAlike()) {
 		return nil
 	}
 	if plugin := r.Plugins.DiscardDead; plugin.drops(c.where) {
@@ -153,7 +237,17 @@ func (b *Broker) fateOf(r *rules, c *corpse) func(*change) error {
 		}
 		return nil
 	}
+	if to == c.where {
+		return func(*change) error { return errRejectedAgain }
+	}
 	return func(ch *change) error { return ch.deadLetter(c, to) }
+}
+
+// wasDeadLetteredAlike reports whether the message is a dead letter of the strategy that applies to it now. With an
+// expiration, such a strategy would pass it from DLQ.orders to DLQ.DLQ.orders, and so on without end.
+func (c *corpse) wasDeadLetteredAlike() bool {
+	m := c.dispatch.Message
+	return !m.OriginalDestination.IsZero() && c.policy.DeadLetters.destinationFor(OriginOf(m)) == m.Destination
 }
 
 // deadLetterDestination returns where the policy keeps the message, or the zero name.
@@ -166,15 +260,24 @@ func (c *corpse) deadLetterDestination() destination.Name {
 	if strategy.Discard || !m.Persistent && !keepsNonPersistent || c.reason == discardExpired && !strategy.Expired {
 		return destination.Name{}
 	}
-	if strategy.Individual == nil {
-		return strategy.Shared
+	origin := Origin{Destination: c.where}
+	if s := c.backlog.subscriber; s != nil && s.durable() {
+		origin.ClientID, origin.Subscription = s.key.clientID, s.key.name
 	}
-	naming, path := strategy.Individual.Queues, c.where.Path
-	if c.where.Kind.IsTopic() {
-		naming = strategy.Individual.Topics
+	return strategy.destinationFor(origin)
+}
+
+// destinationFor returns where the strategy keeps the dead letters from an origin.
+func (s *DeadLetters) destinationFor(origin Origin) destination.Name {
+	if s.Individual == nil {
+		return s.Shared
 	}
-	if s := c.backlog.subscriber; strategy.Individual.PerSubscriber && s != nil && s.durable() {
-		path += "." + s.key.clientID + ":" + s.key.name
+	naming, path := s.Individual.Queues, origin.Destination.Path
+	if origin.Destination.Kind.IsTopic() {
+		naming = s.Individual.Topics
+	}
+	if s.Individual.PerSubscriber && origin.Subscription != "" {
+		path += "." + origin.ClientID + ":" + origin.Subscription
 	}
 	// A client id may hold what would make a composite of the name, or options.
 	name := destination.Name{Kind: destination.Queue, Path: naming.Prefix + plainName.Replace(path) + naming.Suffix}

@@ -6,6 +6,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/queue"
+	"github.com/godwit-mq/godwit/internal/store"
 	"github.com/godwit-mq/godwit/internal/usage"
 )
 
@@ -72,6 +73,9 @@ func (ch *change) refusal(reached limit, d *target, m *message.Message, policy *
 	if reached.setting == "" || ch.force {
 		return nil
 	}
+	if reached.setting == storeUsageSetting && ch.stored.Purpose != store.Sending {
+		return nil // checkStoreUsage decides, once the whole change is known.
+	}
 	l := reached
 	if l.destination, l.target, l.policy = m.Destination, d, policy; d != nil {
 		l.destination = d.name
@@ -81,18 +85,16 @@ func (ch *change) refusal(reached limit, d *target, m *message.Message, policy *
 
 func (b *Broker) storeLimit(policy *Policy) limit {
 	if bytes := policy.storeBytes(b.rules.Load().Limits.StoreBytes); bytes > 0 && b.store.Usage() >= bytes {
-		return limit{setting: "storeUsage", bytes: bytes, used: b.store.Usage}
+		return limit{setting: storeUsageSetting, bytes: bytes, used: b.store.Usage}
 	}
 	return limit{}
 }
 
 // storeLimit returns that of the backlog's share of the store if it is reached, and otherwise the broker's.
 func (bl *backlog) storeLimit(policy *Policy) limit {
-	if shareOf := bl.broker.options.ShareOf; shareOf != nil {
-		if share := shareOf(bl.id); share != nil {
-			if bytes := policy.storeBytes(share.LimitBytes); bytes > 0 && share.Usage() >= bytes {
-				return limit{setting: "storeUsage", bytes: bytes, used: share.Usage}
-			}
+	if share := bl.share(); share != nil {
+		if bytes := policy.storeBytes(share.LimitBytes); bytes > 0 && share.Usage() >= bytes {
+			return limit{setting: storeUsageSetting, bytes: bytes, used: share.Usage}
 		}
 	}
 	return bl.broker.storeLimit(policy)

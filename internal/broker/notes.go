@@ -29,6 +29,15 @@ type Amendment struct {
 	Mark     queue.Mark
 }
 
+// purpose gives the last of a full disk to the steps of a delivery. Other notes, such as that of a subscription, lead
+// to deliveries too, but a client can make any number of them.
+func (a Amendment) purpose() store.Purpose {
+	if a.Consumer != nil || a.Remove != nil {
+		return store.Completing
+	}
+	return store.Moving
+}
+
 // notebook knows which notes the store has.
 type notebook struct {
 	// amending counts the amendments that have been committed and not applied.
@@ -74,6 +83,7 @@ func (c *Connection) Amend(t *queue.Turn, a Amendment, done Done) {
 	}
 	err := c.broker.makeChange(t, &c.pipeline, finish, func(ch *change) error {
 		ch.settles, ch.after, ch.sync = claimed, after, true
+		ch.stored.Purpose = a.purpose()
 		return c.amend(ch, a)
 	})
 	if err != nil {

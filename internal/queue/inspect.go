@@ -11,6 +11,8 @@ import (
 type Status struct {
 	// Size counts all messages, and Waiting those that neither a consumer nor a transaction has.
 	Size, Waiting int64
+	// SetAside counts the waiting messages that no consumer may get.
+	SetAside int64
 	// Cached counts the waiting messages that are in memory.
 	Cached, Consumers int
 	Suspended         bool
@@ -20,7 +22,8 @@ type Status struct {
 func (q *Queue) Status() Status {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	return Status{Size: q.Counters.Size.Load(), Waiting: int64(q.ready.GetCardinality()),
+	setAside := int64(q.aside.keys.GetCardinality())
+	return Status{Size: q.Counters.Size.Load(), Waiting: int64(q.ready.GetCardinality()) + setAside, SetAside: setAside,
 		Cached: len(q.pinned) + len(q.cache), Consumers: len(q.subscriptions), Suspended: q.suspended}
 }
 
@@ -32,6 +35,8 @@ type Inspection struct {
 	// Detached counts the messages that have left the backlog but are with no attached consumer: in a transaction that
 	// has outlived its consumer, or on their way to another queue.
 	Detached int64
+	// SetAside counts the messages that the host has yet to deal with. They are neither Waiting nor Detached.
+	SetAside int64
 	// Gated is set while dispatch waits for more consumers.
 	Suspended, Gated bool
 	// Takers are in the order of their coming.
@@ -61,7 +66,8 @@ func (q *Queue) Inspect() Inspection {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	in := Inspection{Policy: q.policy, Waiting: int64(q.ready.GetCardinality()), Suspended: q.suspended, Gated: q.gate != nil}
-	in.Detached = q.Counters.Size.Load() - in.Waiting
+	in.SetAside = int64(q.aside.keys.GetCardinality())
+	in.Detached = q.Counters.Size.Load() - in.Waiting - in.SetAside
 	var wanted store.Keys
 	want := func(keys *store.Keys) int64 {
 		wanted.Or(keys)

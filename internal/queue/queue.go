@@ -83,6 +83,7 @@ type Queue struct {
 	ready        store.Keys // messages that wait; those in flight are with their consumers
 	spooled      store.Keys // the ready keys whose home is the spool
 	redeliveries map[store.Key]int32
+	aside        aside
 	resident
 	expiries
 
@@ -205,6 +206,7 @@ func (q *Queue) Close() {
 	q.dropCache()
 	q.Counters.Size.Add(-int64(q.ready.GetCardinality()))
 	q.ready.Clear()
+	q.dropAside()
 	for s := range q.subscriptions {
 		s.consumer.unlist(s)
 		s.closed = true

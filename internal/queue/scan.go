@@ -88,17 +88,18 @@ func (q *Queue) window(scope Scope, from store.Key, window []Listed) (_ []Listed
 		window = append(window, l)
 	}
 	tooNew := func(key store.Key) bool { return scope.Before != 0 && store.SequenceOf(key) >= scope.Before }
-	ready := &q.ready
+	ready := q.listable()
 	if scope.Only != nil {
-		ready = scope.Only.Clone()
-		ready.And(&q.ready)
+		only := scope.Only.Clone()
+		only.And(ready)
+		ready = only
 	}
 	keys := ready.Iterator()
 	for keys.AdvanceIfNeeded(from); keys.HasNext() && len(window) < windowKeys; {
 		if key := keys.Next(); tooNew(key) {
 			keys.AdvanceIfNeeded(key - store.SequenceOf(key) + store.KeyOf(1, 0))
 		} else {
-			add(Listed{Key: key, Redeliveries: q.redeliveries[key], home: q.homeOf(key)}, q.lookUp(key))
+			add(q.list(key))
 		}
 	}
 	if !scope.InFlight {
@@ -151,13 +152,17 @@ func (q *Queue) fill(window []Listed) error {
 	return nil
 }
 
-// Take claims the listed messages that still wait. The result lines up with them, and has nil for the others.
+// Take claims the listed messages that still wait or are set aside. The result lines up with them, and has nil for the others.
 // The caller must settle or return each.
 func (q *Queue) Take(listed []Listed) []*Delivery {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	deliveries := make([]*Delivery, len(listed))
 	for i, l := range listed {
+		if q.aside.keys.Contains(l.Key) {
+			deliveries[i], _ = q.takeAside(l.Key)
+			continue
+		}
 		if deliveries[i] = q.reserve(l.Key); deliveries[i] != nil && l.Message != nil {
 			q.unpark(l.Key, l.Message.GroupID)
 		}
