@@ -49,7 +49,7 @@ func TestLoginsAreCheckedInLDAP(t *testing.T) {
 		f := withLoginModules(fmt.Sprintf(`org.apache.activemq.jaas.LDAPLoginModule required
 			initialContextFactory=com.sun.jndi.ldap.LdapCtxFactory connectionURL="%s/dc=test" connectionProtocol=s
 			connectionUsername=%q connectionPassword=%q userBase="ou=users" userSearchMatching="(|(uid={0})(cn={0}))"
-			roleBase="ou=groups" roleName=CN roleSearchMatching="member={0}" %s;`, url, securitytest.Admin, securitytest.AdminPassword, options))
+			roleBase="ou=groups" roleName=CN roleSearchMatching="member={0}" %s;`, url, securitytest.Reader, securitytest.ReaderPassword, options))
 		f["trust.pem"] = trusted.CertificatePEM()
 		path := f.write(t)
 		defines := map[string]string{"javax.net.ssl.trustStore": filepath.Join(filepath.Dir(path), "trust.pem")}
@@ -74,7 +74,7 @@ func TestLoginsAreCheckedInLDAP(t *testing.T) {
 // withLDAPMap loads a map, whose XML has a %s for the attributes of its connection.
 func withLDAPMap(t *testing.T, slapd *securitytest.Slapd, xml string) server.Options {
 	t.Helper()
-	connection := fmt.Sprintf("connectionURL=%q connectionUsername=%q connectionPassword=%q", slapd.URL, securitytest.Admin, securitytest.AdminPassword)
+	connection := fmt.Sprintf("connectionURL=%q connectionUsername=%q connectionPassword=%q", slapd.URL, securitytest.Reader, securitytest.ReaderPassword)
 	return accepted(t, loadXML(t, `<broker persistent="false"><plugins><simpleAuthenticationPlugin/><authorizationPlugin><map>`+
 		fmt.Sprintf(xml, connection)+"</map></authorizationPlugin></plugins></broker>"))
 }

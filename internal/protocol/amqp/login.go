@@ -106,7 +106,9 @@ func (c *connection) authenticate(login *broker.Login) error {
 		err = c.broker.Authenticate(&c.turn, login)
 	}
 	outcome := &wire.SASLOutcome{Code: wire.SASLAdmitted}
-	if err != nil {
+	if errors.Is(err, security.ErrUnavailable) {
+		outcome.Code = wire.SASLUnavailable
+	} else if err != nil {
 		outcome.Code = wire.SASLRefused
 	}
 	c.push(&c.turn, 0, outcome)

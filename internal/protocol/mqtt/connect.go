@@ -117,9 +117,12 @@ func (l *link) open(request *wire.Connect) (was broker.Resumption, err error) {
 		Credentials:   security.Credentials{User: request.User, Password: request.Password, TLS: l.IsTLS(), Certificates: l.Certificates()},
 		StealClientID: l.options.AllowLinkStealing,
 	}, l)
-	if errors.Is(err, security.ErrDenied) {
+	switch {
+	case errors.Is(err, security.ErrDenied):
 		return was, wire.Errorf(wire.BadLogin, "%v", err)
-	} else if err != nil {
+	case errors.Is(err, security.ErrUnavailable):
+		return was, wire.Errorf(wire.ServerUnavailable, "%v", err)
+	case err != nil:
 		return was, err
 	}
 	l.connection = c

@@ -118,7 +118,11 @@ func (l *link) connect(command *wire.ConnectionInfo, login broker.Login) error {
 		return nil
 	}
 	c, err := l.broker.Connect(t, login, l)
-	if l.respond(t, command.Base, err); err != nil {
+	// The failover transport hands any answer to the application, but tries again after a connection that just ends.
+	if !command.FaultTolerant || !errors.Is(err, security.ErrUnavailable) {
+		l.respond(t, command.Base, err)
+	}
+	if err != nil {
 		l.awaitHangUp()
 		return fmt.Errorf("%w: %w", errRefused, err)
 	}

@@ -102,7 +102,10 @@ func (s *Service) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "POST sends a message, and GET or DELETE consumes one", http.StatusMethodNotAllowed)
 		return
 	}
-	if err := s.broker.Authenticate(&q.turn, &q.login); err != nil {
+	if err := s.broker.Authenticate(&q.turn, &q.login); errors.Is(err, security.ErrUnavailable) {
+		http.Error(w, err.Error(), statusOf(err))
+		return
+	} else if err != nil {
 		http.Error(w, err.Error()+" Give a login of the broker as "+loginHeader+": Basic ...", http.StatusForbidden)
 		return
 	}
@@ -134,7 +137,7 @@ func statusOf(err error) int {
 		return http.StatusNotFound
 	case errors.Is(err, broker.ErrInUse):
 		return http.StatusConflict
-	case errors.Is(err, broker.ErrLimit), errors.Is(err, errClosed):
+	case errors.Is(err, broker.ErrLimit), errors.Is(err, errClosed), errors.Is(err, security.ErrUnavailable):
 		return http.StatusServiceUnavailable
 	default:
 		return http.StatusInternalServerError

@@ -17,6 +17,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/broker"
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/security"
+	"github.com/godwit-mq/godwit/internal/security/directory"
 	"github.com/godwit-mq/godwit/internal/server"
 	"github.com/godwit-mq/godwit/internal/server/servertest"
 )
@@ -270,4 +271,9 @@ func BenchmarkReceive(b *testing.B) {
 			}
 		})
 	}
+}
+
+func TestALoginThatCannotBeCheckedIsUnavailableAndNotForbidden(t *testing.T) {
+	f := start(t, func(options *server.Options) { options.Broker.Security.Authorizer = new(directory.Rights) })
+	f.Do(http.StatusServiceUnavailable, "POST"+orders, "early")
 }

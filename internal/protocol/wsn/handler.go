@@ -86,7 +86,9 @@ func (s *Service) answer(q *request) (status int, err error) {
 		return 0, wire.Refuse(wire.BaseFault, "the broker does not push to itself")
 	}
 	q.login = loginOf(r)
-	if err := s.broker.Authenticate(&q.turn, &q.login); err != nil {
+	if err := s.broker.Authenticate(&q.turn, &q.login); errors.Is(err, security.ErrUnavailable) {
+		return http.StatusServiceUnavailable, err
+	} else if err != nil {
 		q.writer.Header().Set("WWW-Authenticate", `Basic realm="Godwit", charset="UTF-8"`)
 		return http.StatusUnauthorized, err
 	}

@@ -35,6 +35,7 @@ var conditions = []struct {
 	{broker.ErrLimit, "resource-constraint", "resource-constraint"},
 	{broker.ErrNoDestination, "", "item-not-found"},
 	{security.ErrDenied, "not-authorized", "forbidden"},
+	{security.ErrUnavailable, "resource-constraint", "resource-constraint"},
 	{destination.ErrInvalid, "", "jid-malformed"},
 }
 

@@ -167,7 +167,11 @@ func (l *link) check(mechanism, response string) (*broker.Login, error) {
 		Connection:  info.Connection{ID: l.id, User: credentials.User, Address: l.conn.Address()},
 		Credentials: credentials, StealClientID: l.options.AllowLinkStealing,
 	}
-	return login, l.broker.Authenticate(&l.turn, login)
+	err := l.broker.Authenticate(&l.turn, login)
+	if errors.Is(err, security.ErrUnavailable) {
+		return nil, refuse("temporary-auth-failure", "%v", err)
+	}
+	return login, err
 }
 
 // bind connects to the broker, with the client's address as its client id.

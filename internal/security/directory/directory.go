@@ -18,6 +18,8 @@ import (
 	"time"
 
 	"github.com/go-ldap/ldap/v3"
+
+	"github.com/godwit-mq/godwit/internal/security"
 )
 
 const (
@@ -86,27 +88,44 @@ type session struct {
 	root   string
 }
 
-// with runs work on a new connection, which is cut when the context ends.
-func (s Server) with(ctx context.Context, work func(session) error) error {
-	failures := errors.New("cannot reach the LDAP server")
-	for _, address := range s.URLs {
-		socket, err := s.dial(ctx, address)
-		if err != nil {
-			failures = fmt.Errorf("%w: %w", failures, err)
-			continue
+// refusal is a server's answer that a login is wrong. No other server is asked after it: each would count a failed
+// attempt against the account.
+type refusal struct{ error }
+
+// with runs work on one server after another, until it succeeds or returns a refusal. If it does neither, the error
+// wraps security.ErrUnavailable. Each server has an equal share of the time that is left, so that one that accepts
+// the connection and then says nothing leaves time for the next.
+func (s Server) with(ctx context.Context, timeout time.Duration, work func(session) error) error {
+	failures, deadline := security.ErrUnavailable, time.Now().Add(timeout)
+	for i, address := range s.URLs {
+		share := time.Until(deadline) / time.Duration(len(s.URLs)-i)
+		err := s.withOne(ctx, address, share, work)
+		if _, refused := errors.AsType[refusal](err); refused || err == nil {
+			return err
 		}
-		c := session{ldap.NewConn(socket, false), s, strings.TrimPrefix(address.Path, "/")}
-		c.Start()
-		// The error of closing says nothing about the answers that have come.
-		stop := context.AfterFunc(ctx, func() { _ = socket.Close() })
-		if err = c.bindAsBroker(); err == nil {
-			err = work(c)
-		}
-		stop()
-		_ = c.Close()
-		return err
+		failures = fmt.Errorf("%w: the LDAP server %s: %w", failures, address.Host, err)
 	}
 	return failures
+}
+
+// withOne runs work on a new connection, which is cut when the time is up.
+func (s Server) withOne(ctx context.Context, address *url.URL, timeout time.Duration, work func(session) error) error {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	socket, err := s.dial(ctx, address)
+	if err != nil {
+		return err
+	}
+	c := session{ldap.NewConn(socket, false), s, strings.TrimPrefix(address.Path, "/")}
+	c.Start()
+	// The error of closing says nothing about the answers that have come.
+	defer func() { _ = c.Close() }()
+	stop := context.AfterFunc(ctx, func() { _ = socket.Close() })
+	defer stop()
+	if err := c.bindAsBroker(); err != nil {
+		return err
+	}
+	return work(c)
 }
 
 func (s Server) dial(ctx context.Context, address *url.URL) (net.Conn, error) {

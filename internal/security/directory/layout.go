@@ -31,7 +31,7 @@ func (p Permissions) find(c session, base string, holder func(string) (security.
 		return nil, err
 	}
 	for right, permission := range p {
-		entries, err := c.searchIfThere(c.absolute(base), ldap.ScopeWholeSubtree, fill(permission.Filter), permission.Attribute)
+		entries, err := c.searchTree(c.absolute(base), fill(permission.Filter), permission.Attribute)
 		if err != nil {
 			return nil, err
 		}
@@ -101,6 +101,9 @@ func (p *Patterns) holder(c session, member string) (holders security.Holders, _
 		return security.Holders{Groups: []string{strings.NewReplacer("cn=", "", "CN=", "").Replace(member)}}, nil
 	}
 	entries, err := c.searchIfThere(member, ldap.ScopeBaseObject, "(objectClass=*)", "objectClass", p.GroupAttribute, p.UserAttribute)
+	if ldap.IsErrorAnyOf(err, ldap.LDAPResultReferral, ldap.LDAPResultInvalidDNSyntax) {
+		return holders, nil // Like a member that does not exist, it must not cost the others their rights.
+	}
 	if len(entries) == 0 {
 		return holders, err
 	}

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/go-ldap/ldap/v3"
+
 	"github.com/godwit-mq/godwit/internal/security"
 	"github.com/godwit-mq/godwit/internal/security/jaas"
 )
@@ -21,6 +23,12 @@ const (
 
 // noAttributes asks a search for names alone.
 const noAttributes = "1.1"
+
+// refusalCodes are how servers answer the bind of a user whose password is wrong, or whose account is locked or disabled.
+var refusalCodes = []uint16{
+	ldap.LDAPResultInvalidCredentials, ldap.LDAPResultInappropriateAuthentication, ldap.LDAPResultInsufficientAccessRights,
+	ldap.LDAPResultConstraintViolation, ldap.LDAPResultUnwillingToPerform,
+}
 
 var logins = make(security.Gate, maxLogins)
 
@@ -52,9 +60,7 @@ func (l *Login) Authenticate(credentials security.Credentials) (*security.Princi
 	}
 	principal := &security.Principal{Name: credentials.User}
 	err := logins.Pass(func() error {
-		ctx, cancel := context.WithTimeout(context.Background(), loginTimeout)
-		defer cancel()
-		return l.with(ctx, func(c session) (err error) {
+		return l.with(context.Background(), loginTimeout, func(c session) (err error) {
 			principal.Groups, err = l.logIn(c, credentials)
 			return err
 		})
@@ -71,9 +77,11 @@ func (l *Login) logIn(c session, credentials security.Credentials) (groups []str
 	if err != nil {
 		return nil, err
 	} else if len(users) != 1 {
-		return nil, fmt.Errorf("%d LDAP entries match the name", len(users))
+		return nil, refusal{fmt.Errorf("%d LDAP entries match the name", len(users))}
 	}
-	if err := c.Bind(users[0].DN, credentials.Password); err != nil {
+	if err := c.Bind(users[0].DN, credentials.Password); ldap.IsErrorAnyOf(err, refusalCodes...) {
+		return nil, refusal{fmt.Errorf("bind as the user: %w", err)}
+	} else if err != nil {
 		return nil, fmt.Errorf("bind as the user: %w", err)
 	}
 	if groups = users[0].GetEqualFoldAttributeValues(l.UserRoleAttribute); l.RoleAttribute == "" {
@@ -98,7 +106,7 @@ func (l *Login) logIn(c session, credentials security.Credentials) (groups []str
 			}
 		}
 		if len(seen) > maxRoles {
-			return nil, fmt.Errorf("the user has more than %d roles", maxRoles)
+			return nil, refusal{fmt.Errorf("the user has more than %d roles", maxRoles)}
 		}
 	}
 	return groups, nil

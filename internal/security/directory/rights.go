@@ -42,12 +42,17 @@ func (r *Rights) Allows(principal *security.Principal, right security.Right, nam
 	return snapshot != nil && snapshot.Allows(principal, right, name)
 }
 
+// HasRights implements security.RemoteAuthorizer.
+func (r *Rights) HasRights() bool { return r.snapshot.Load() != nil }
+
 // Read replaces the rights with those in the directory, or else leaves them as they are.
 func (r *Rights) Read(ctx context.Context) (changed bool, _ error) {
-	ctx, cancel := context.WithTimeout(ctx, readTimeout)
-	defer cancel()
-	rights := new(security.Rights)
-	if err := r.with(ctx, func(c session) error { return r.Layout.read(c, rights) }); err != nil {
+	var rights *security.Rights
+	err := r.with(ctx, readTimeout, func(c session) error {
+		rights = new(security.Rights) // Nothing is kept from a server that failed half-way.
+		return r.Layout.read(c, rights)
+	})
+	if err != nil {
 		return false, fmt.Errorf("read the rights from LDAP: %w", err)
 	}
 	return !reflect.DeepEqual(r.snapshot.Swap(rights), rights), nil

@@ -23,6 +23,12 @@ const (
 	AdminPassword = "admin-secret"
 )
 
+// The login for a broker. Unlike Admin, it is subject to the server's limit of 500 entries for a search.
+const (
+	Reader         = "cn=reader," + Suffix
+	ReaderPassword = "reader-secret"
+)
+
 const (
 	slapdProgram = "/usr/sbin/slapd"
 	// The server accepts a name with an empty password, as Active Directory does.
@@ -81,6 +87,7 @@ func StartSlapd(t testing.TB) *Slapd {
 		t.Fatal(err)
 	}
 	s.Put(t, Suffix+" objectClass:domain")
+	s.Put(t, Reader+" objectClass:person sn:reader userPassword:"+ReaderPassword)
 	return s
 }
 

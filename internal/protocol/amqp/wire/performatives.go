@@ -246,6 +246,8 @@ func (v *SASLResponse) fields(c *coder)  { c.binary(&v.Response) }
 const (
 	SASLAdmitted uint8 = iota
 	SASLRefused
+	// SASLUnavailable is sys-temp, after which a client may try again.
+	SASLUnavailable uint8 = 4
 )
 
 // SASLOutcome ends the login.

@@ -81,6 +81,7 @@ const (
 	InvalidClientID       Reason = 0x85
 	BadLogin              Reason = 0x86
 	NotAuthorized         Reason = 0x87
+	ServerUnavailable     Reason = 0x88
 	ShuttingDown          Reason = 0x8B
 	BadAuthMethod         Reason = 0x8C
 	KeepAliveTimeout      Reason = 0x8D
