@@ -86,6 +86,16 @@ func TestAMasterWhoseStoreIsAwayAsItStartsStandsBy(t *testing.T) {
 	expectASecondStart(t, new(awayAtFirst))
 }
 
+func TestStartWaitsOutAStoreThatIsLostAsItStarts(t *testing.T) {
+	for _, backend := range []Backend{new(deposedAtFirst), new(awayAtFirst)} {
+		options := testOptions(t)
+		options.Store.Backend = backend
+		s, err := Start(t.Context(), options, new(record).logger())
+		must(t, err)
+		must(t, s.Close())
+	}
+}
+
 func expectASecondStart(t *testing.T, backend Backend) {
 	options, log, ended := testOptions(t), new(record), make(chan error, 1)
 	options.Store.Backend = backend

@@ -53,11 +53,9 @@ func (s *Server) run(ctx context.Context, acquired <-chan func() error, load fun
 		select {
 		case lead := <-acquired:
 			acquired, err = nil, lead()
-			// A master that is deposed while it starts stands by like any other.
-			deposed := errors.Is(err, store.ErrDeposed) && len(s.stopped) > 0
 			switch {
-			case err == nil || deposed || ctx.Err() != nil && errors.Is(err, ctx.Err()):
-			case errors.Is(err, store.ErrAway) && len(s.stopped) == 0:
+			case err == nil || ctx.Err() != nil && errors.Is(err, ctx.Err()):
+			case s.lostStoreWhileStarting(err):
 				log.Warn("the broker could not start, and stands by", "reason", err)
 				acquired = s.acquire(ctx, awayPause)
 			default:
@@ -94,6 +92,20 @@ func (s *Server) run(ctx context.Context, acquired <-chan func() error, load fun
 		}
 		checkPeriod = options.CheckPeriod
 		log.Info("the configuration was reloaded")
+	}
+}
+
+// lostStoreWhileStarting reports whether a start has failed only because the store was away or went to another master.
+// It takes the reason for which that store has stopped, as that does not concern the next.
+func (s *Server) lostStoreWhileStarting(err error) bool {
+	if err == nil {
+		return false
+	}
+	select {
+	case reason := <-s.stopped:
+		return errors.Is(reason, store.ErrDeposed)
+	default:
+		return errors.Is(err, store.ErrAway)
 	}
 }
 

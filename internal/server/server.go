@@ -59,9 +59,10 @@ func Start(ctx context.Context, options Options, log *slog.Logger) (*Server, err
 	if err != nil {
 		return nil, err
 	}
-	acquired, err := s.source.Acquire(ctx, s.stop)
-	if err == nil {
-		err = s.lead(acquired)
+	lead := <-s.acquire(ctx, 0)
+	for err = lead(); s.lostStoreWhileStarting(err); err = lead() {
+		log.Warn("the broker could not start, and stands by", "reason", err)
+		lead = <-s.acquire(ctx, awayPause)
 	}
 	if err != nil {
 		return nil, errors.Join(err, s.Close())
