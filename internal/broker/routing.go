@@ -19,6 +19,9 @@ type routing struct {
 	mayWrite bool
 	// force passes all limits. With lossy, a backlog that is at a limit goes without the message.
 	force, lossy bool
+	// accepted is set for messages whose send has succeeded already: those of a transaction, and scheduled ones.
+	// A temporary destination that has gone since then loses its copy, and the other destinations get theirs.
+	accepted bool
 
 	// current is the parcel of the message being routed, and entered the destinations that it has been to,
 	// if it could come to one twice.
@@ -69,6 +72,10 @@ func (ch *change) eachMember(names destination.Name, visit func(*target) error) 
 	}
 	for _, name := range members {
 		d, err := ch.ensure(name, ch.sender)
+		if ch.accepted && errors.Is(err, ErrNoDestination) {
+			ch.countDiscard(discardWithDestination)
+			continue
+		}
 		if err == nil {
 			err = visit(d)
 		}
@@ -77,6 +84,12 @@ func (ch *change) eachMember(names destination.Name, visit func(*target) error) 
 		}
 	}
 	return nil
+}
+
+// countDiscard counts a dropped message, if the change succeeds.
+func (ch *change) countDiscard(reason discardReason) {
+	b := ch.broker
+	ch.after = append(ch.after, func(*queue.Turn) { b.discards[reason].Add(1) })
 }
 
 func (ch *change) ensure(name destination.Name, by *Connection) (*target, error) {
@@ -112,7 +125,7 @@ func (ch *change) walk(d *target) error {
 	}
 	err := d.plan.Walk(ch.parcels[ch.current].message, ch)
 	if !ch.kept {
-		ch.after = append(ch.after, func(*queue.Turn) { b.discards[discardUnrouted].Add(1) })
+		ch.countDiscard(discardUnrouted)
 	}
 	return err
 }

@@ -231,17 +231,15 @@ func (ch *change) fire(j storedJob) error {
 		return err
 	}
 	if j.Backlog == 0 {
-		err = ch.route(m, message.ID{})
-	} else if bl := b.backlogs[store.BacklogID(j.Backlog)]; bl != nil {
-		err = ch.put(ch.addParcel(m, message.ID{}), b.destinations[m.Destination], bl, nil)
-	} else {
-		err = ErrNoDestination
+		ch.accepted = true
+		return ch.route(m, message.ID{})
 	}
-	if errors.Is(err, ErrNoDestination) {
-		ch.after = append(ch.after, func(*queue.Turn) { b.discards[discardWithDestination].Add(1) })
+	bl := b.backlogs[store.BacklogID(j.Backlog)]
+	if bl == nil {
+		ch.countDiscard(discardWithDestination)
 		return nil
 	}
-	return err
+	return ch.put(ch.addParcel(m, message.ID{}), b.destinations[m.Destination], bl, nil)
 }
 
 // delivery returns the message that a job delivers. Its time to live starts now.

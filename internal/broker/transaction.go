@@ -143,8 +143,12 @@ func (c *Connection) sendInTransaction(t *queue.Turn, m *message.Message, id inf
 	defer tx.mu.Unlock()
 	_, repeated := tx.held[m.ID]
 	switch {
-	case tx.state != active || repeated:
+	case repeated:
 		return nil // A failover client is repeating what the branch has already.
+	case tx.state != active && !m.Persistent:
+		return nil // This may be a repeat too: a restart leaves a prepared branch only its persistent sends.
+	case tx.state != active:
+		return tx.notActive()
 	case tx.failure != nil:
 		return refusal
 	case refusal != nil:
@@ -196,7 +200,7 @@ func (c *Consumer) acknowledgeInTransaction(t *queue.Turn, span queue.Span, id i
 	tx.mu.Lock()
 	defer tx.mu.Unlock()
 	if tx.state != active {
-		return nil
+		return tx.notActive()
 	}
 	before, exact := len(tx.acks), false
 	if tx.acks, exact = c.queue.Claim(t, span, tx.acks); !exact {
@@ -232,12 +236,16 @@ func (c *Connection) IsDoomed(id info.Transaction) bool {
 // start takes an active transaction out of the clients' hands. If it is doomed, it is rolled back instead.
 func (c *Connection) start(t *queue.Turn, tx *transaction) error {
 	if !tx.move(active, busy) {
-		return fail(ErrTransactionState, "Transaction '%s' is prepared or is being completed.", tx.id)
+		return tx.notActive()
 	}
 	if delete(c.transactions, tx.id); tx.failure != nil {
 		return tx.rollBackFor(t, tx.failure)
 	}
 	return nil
+}
+
+func (tx *transaction) notActive() error {
+	return fail(ErrTransactionState, "Transaction '%s' is prepared or is being completed.", tx.id)
 }
 
 func (tx *transaction) rollBackFor(t *queue.Turn, cause error) error {
@@ -267,13 +275,12 @@ func (c *Connection) Commit(t *queue.Turn, id info.Transaction, done Done) {
 	}})
 }
 
-// build makes the change that commits the transaction. A temporary destination that has gone since a send loses it.
+// build makes the change that commits the transaction.
 func (tx *transaction) build(ch *change) error {
 	ch.settles, ch.after, ch.sender = tx.acks, tx.after[:len(tx.after):len(tx.after)], nil
+	ch.accepted = true
 	for _, m := range tx.sends {
-		if err := ch.send(m); errors.Is(err, ErrNoDestination) {
-			ch.after = append(ch.after, func(*queue.Turn) { tx.broker.discards[discardWithDestination].Add(1) })
-		} else if err != nil {
+		if err := ch.send(m); err != nil {
 			return err
 		}
 	}
