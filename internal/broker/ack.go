@@ -16,7 +16,7 @@ func (c *Consumer) See(t *queue.Turn, last queue.Mark) { c.queue.See(t, last) }
 func (c *Consumer) Acknowledge(t *queue.Turn, span queue.Span, id info.Transaction) error {
 	b := c.connection.broker
 	if b.rules.Load().Plugins.Logging.Consumers {
-		b.log.Info("received an acknowledgement", "consumer", c.info.ID, "last", span.Last.Sequence, "count", span.Count)
+		b.log.Info("received an acknowledgement", "consumer", c.Info().ID, "last", span.Last.Sequence, "count", span.Count)
 	}
 	if !id.IsZero() && !c.info.Browser {
 		return c.acknowledgeInTransaction(t, span, id)

@@ -102,7 +102,9 @@ func (c *Consumer) Reroute(t *queue.Turn, id, origin message.ClientID, path mess
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	old := c.info.ID
+	c.infoMu.Lock()
 	c.info.ID, c.info.Origin, c.info.Path = id, origin, path
+	c.infoMu.Unlock()
 	b.announceConsumer(t, nil, c.info.Destination, c.info)
 	b.announceConsumer(t, nil, c.info.Destination, info.ConsumerClosed(old))
 }

@@ -77,7 +77,7 @@ func covers(members []destination.Name, name destination.Name) bool {
 }
 
 func (c *Consumer) state() ConsumerState {
-	state := ConsumerState{Consumer: c.info, Connection: c.connection.info, Health: c.queue.Health()}
+	state := ConsumerState{Consumer: c.Info(), Connection: c.connection.info, Health: c.queue.Health()}
 	if state.Enqueued = state.Dispatched; c.subscriber != nil {
 		counters := &c.subscriber.backlog.queue.Counters
 		state.Pending, state.Enqueued = max(counters.Size.Load()-counters.InFlight.Load(), 0), counters.Enqueued.Load()

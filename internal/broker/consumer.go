@@ -2,6 +2,7 @@ package broker
 
 import (
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/godwit-mq/godwit/internal/destination"
@@ -15,7 +16,10 @@ import (
 // Consumer receives from queues, or from the backlog of its subscription to topics.
 type Consumer struct {
 	connection *Connection
+	// info.ID, Origin and Path change when a bridge's consumer is rerouted. That takes both the registry's lock and
+	// infoMu, so reading them takes either.
 	info       info.Consumer
+	infoMu     sync.Mutex
 	members    []destination.Name
 	filter     queue.Filter
 	policy     *Policy
@@ -201,12 +205,16 @@ func (c *Consumer) openBrowser(t *queue.Turn, options queue.ConsumerOptions) {
 	}
 }
 
-// Info describes the consumer, with the prefetch that its policy gave it.
-func (c *Consumer) Info() info.Consumer { return c.info }
+// Info describes the consumer, with the prefetch that its policy gave it. Any goroutine may call it.
+func (c *Consumer) Info() info.Consumer {
+	c.infoMu.Lock()
+	defer c.infoMu.Unlock()
+	return c.info
+}
 
 // SetPrefetch changes the prefetch, and returns the one that its policy gave it.
 func (c *Consumer) SetPrefetch(t *queue.Turn, prefetch int32) int32 {
-	prefetch = c.policy.Prefetch.grant(c.info, prefetch)
+	prefetch = c.policy.Prefetch.grant(c.Info(), prefetch)
 	c.queue.SetPrefetch(t, int(prefetch))
 	return prefetch
 }
@@ -246,7 +254,7 @@ func (c *Consumer) close(t *queue.Turn, seen queue.Seen) {
 
 // abort closes a consumer against its client's will.
 func (c *Consumer) abort(t *queue.Turn, reason string) {
-	c.connection.broker.log.Warn("closing a consumer", "consumer", c.info.ID, "destination", c.info.Destination, "reason", reason)
+	c.connection.broker.log.Warn("closing a consumer", "consumer", c.Info().ID, "destination", c.info.Destination, "reason", reason)
 	c.Close(t, queue.Seen{All: true})
-	c.connection.peer.ConsumerClosed(t, c.info)
+	c.connection.peer.ConsumerClosed(t, c.Info())
 }

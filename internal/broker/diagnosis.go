@@ -109,4 +109,4 @@ func (b *Broker) blocks(d *target) (blocks []Block) {
 }
 
 // DescribeConsumer tells who a consumer in a queue.Listed or a queue.Taker is.
-func DescribeConsumer(c *queue.Consumer) info.Consumer { return consumerOf(c).info }
+func DescribeConsumer(c *queue.Consumer) info.Consumer { return consumerOf(c).Info() }

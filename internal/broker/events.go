@@ -50,7 +50,7 @@ func (b *Broker) adviseArrival(t *queue.Turn, where destination.Name, m *message
 func (b *Broker) adviseDispatched(t *queue.Turn, where destination.Name, dispatch queue.Dispatch, c *Consumer) {
 	if b.rules.Load().policy(where).Advise.Dispatched {
 		b.adviseMessage(t, "MessageDispatched."+about(where, true), where, dispatch.Message,
-			message.Entry{Name: "consumerId", Value: c.info.ID.String()})
+			message.Entry{Name: "consumerId", Value: c.Info().ID.String()})
 	}
 }
 
