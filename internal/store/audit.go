@@ -9,7 +9,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/message"
 )
 
-// The limits of an Audit. Past them it forgets the least recent producers, and a producer's lowest ranges.
+// The limits of an Audit. Past them it forgets producers, as evict says, and a producer's lowest ranges.
 const (
 	MaxAuditProducers = 65536
 	MaxAuditRanges    = 1024
@@ -36,6 +36,8 @@ type Audit struct {
 	oldest, newest *producer
 	// found spares Add the hashing that Contains has just done.
 	found *producer
+	// victims are the producers to forget next, but for those that are no longer chosen.
+	victims []*producer
 	// bytes leaves out the surplus, which is counted in ranges.
 	bytes, surplus int
 }
@@ -46,6 +48,8 @@ type producer struct {
 	ranges       []Range
 	maxRanges    int
 	older, newer *producer
+	// chosen is set from when it is listed among the victims until it is given another id.
+	chosen bool
 }
 
 // Contains reports whether id was added and is still remembered.
@@ -80,13 +84,12 @@ func (a *Audit) AddRange(id message.ClientID, sequences Range) {
 		a.producers[id] = known
 	} else {
 		a.unlink(known)
+		known.chosen = false
 	}
 	known.insert(sequences)
 	a.link(known)
 	for len(a.producers) > MaxAuditProducers || a.bytes > MaxAuditBytes {
-		delete(a.producers, a.oldest.id)
-		a.unlink(a.oldest)
-		a.found = nil
+		a.evict()
 	}
 	if a.surplus > MaxAuditSurplus {
 		a.halveSurplus()

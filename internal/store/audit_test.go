@@ -10,6 +10,7 @@ import (
 	"testing"
 	"unsafe"
 
+	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/store"
 	"github.com/godwit-mq/godwit/internal/store/storetest"
 )
@@ -92,6 +93,36 @@ func TestAuditForgetsTheLeastRecentProducers(t *testing.T) {
 		if !audit.Contains(storetest.Origin("busy", 0)) || audit.Contains(storetest.Origin(prefix+"0", 1)) ||
 			!audit.Contains(storetest.Origin(prefix+"9", 1)) {
 			t.Errorf("of %d producers, the wrong ones were forgotten", count)
+		}
+	}
+}
+
+func TestAProducerForEachMessagePushesOutNoResendOfAnotherConnection(t *testing.T) {
+	for name, producerOf := range map[string]func(n int64) message.ClientID{
+		"a producer each": func(n int64) message.ClientID { return message.ClientID{Connection: "ID:app:2", Session: 1, Value: n} },
+		"a pool's sessions": func(n int64) message.ClientID {
+			return message.ClientID{Connection: fmt.Sprint("ID:app:", 2+n%50), Session: n}
+		},
+		"a connection each": func(n int64) message.ClientID { return message.ClientID{Connection: fmt.Sprint("ID:other:", n)} },
+	} {
+		var audit store.Audit
+		var unanswered []message.ID
+		for thread := range int64(20) {
+			unanswered = append(unanswered, message.ID{Producer: message.ClientID{Connection: "ID:app:1", Session: thread}, Sequence: 1})
+			audit.Add(unanswered[thread])
+		}
+		const count = 2 * store.MaxAuditProducers
+		for n := range int64(count) {
+			audit.Add(message.ID{Producer: producerOf(n), Sequence: 1})
+		}
+		for n := range int64(1000) {
+			unanswered = append(unanswered, message.ID{Producer: producerOf(count - 1 - n), Sequence: 1})
+		}
+		if i := slices.IndexFunc(unanswered, func(id message.ID) bool { return !audit.Contains(id) }); i >= 0 {
+			t.Errorf("%s: %v was forgotten", name, unanswered[i])
+		}
+		if held := len(maps.Collect(audit.All())); held != store.MaxAuditProducers {
+			t.Errorf("%s: the audit holds %d producers", name, held)
 		}
 	}
 }
