@@ -5,6 +5,8 @@ import (
 	"fmt"
 
 	"github.com/google/btree"
+
+	"github.com/godwit-mq/godwit/internal/message"
 )
 
 // Keeper is told which messages a State refers to, so that it can keep their payloads for just that long.
@@ -61,6 +63,9 @@ func (s *State) Screen(batch *Batch) (messages int, payloadBytes int64, err erro
 			messages++
 			payloadBytes += int64(len(add.Payload))
 		}
+	}
+	if messages > 0 && batch.After != (message.ID{}) && !s.audit.Contains(batch.After) {
+		return 0, 0, fmt.Errorf("%w: it had no space for an earlier message, which this one may not pass", ErrFull)
 	}
 	if payloadBytes > MaxBatchBytes {
 		return 0, 0, fmt.Errorf("%w: one batch holds %d bytes, and the limit is %d", ErrFull, payloadBytes, MaxBatchBytes)

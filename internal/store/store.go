@@ -94,6 +94,10 @@ type Batch struct {
 	// Drops delete backlogs with all their keys.
 	Drops []BacklogID
 
+	// After, unless it is zero, is the Origin of a message in an earlier batch. If that was not stored, new messages in
+	// this batch are refused with ErrFull, so that they cannot pass it. It is not stored, and the store may clear it.
+	After message.ID
+
 	// Purpose decides how full the store may be and still take the Adds. It is not stored.
 	Purpose Purpose
 

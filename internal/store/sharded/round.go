@@ -122,7 +122,10 @@ func (r *round) take(batch *store.Batch) error {
 		batch.Err = fmt.Errorf("%w: one batch holds %d bytes, and the limit across stores is %d", store.ErrFull, payloads, maxRoundBytes)
 		return nil
 	}
-	if _, _, err := r.stored.Screen(batch); err != nil {
+	if _, _, err := r.stored.Screen(batch); errors.Is(err, store.ErrFull) {
+		batch.Err = err
+		return nil
+	} else if err != nil {
 		return err
 	}
 	newHomes := map[store.BacklogID]*shard{}

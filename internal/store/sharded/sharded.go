@@ -24,6 +24,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/store"
 	"github.com/godwit-mq/godwit/internal/store/journal"
 )
@@ -165,7 +166,7 @@ func (s *Store) removeDirect(ref store.Ref) {
 // sendDirect hands a batch to its shard, unless it needs a round.
 func (s *Store) sendDirect(batch *store.Batch) bool {
 	home := s.soleHome(batch)
-	if home == nil || s.failure != nil {
+	if home == nil || s.failure != nil || !s.canKeepOrder(home, batch) {
 		return false
 	}
 	if messages, _, err := s.offered.Screen(batch); err != nil || messages < len(batch.Adds) {
@@ -183,6 +184,20 @@ func (s *Store) sendDirect(batch *store.Batch) bool {
 		s.unsynced = s.unsynced[:0]
 	}
 	return true
+}
+
+// canKeepOrder reports whether a shard alone can tell if the message was stored that a batch has to come after.
+func (s *Store) canKeepOrder(home *shard, batch *store.Batch) bool {
+	if batch.After == (message.ID{}) || s.stored.Audit().Contains(batch.After) {
+		batch.After = message.ID{}
+		return true
+	}
+	for i := s.tickets.size() - 1; i >= 0; i-- {
+		if earlier := s.tickets.at(i).batch; len(earlier.Adds) > 0 && earlier.Adds[0].Origin == batch.After {
+			return s.soleHome(earlier) == home
+		}
+	}
+	return false
 }
 
 // soleHome returns nil unless a batch is only of messages, and those of one shard.

@@ -60,6 +60,7 @@ func Run(t *testing.T, subject Subject) {
 		{"keeps a payload while any backlog holds it", 0, subject.sharesPayloads},
 		{"keeps none of the caller's memory", 0, copiesInput},
 		{"recognises exactly the origins that it stored", 0, recognisesDuplicates},
+		{"lets no message pass one that it has not stored", 0, keepsOrder},
 		{"takes a census in its turn", 0, takesCensus},
 		{"completes in order and may be called back", 0, completesInOrder},
 		{"completes all before Close and refuses all after", 0, closes},
@@ -194,6 +195,30 @@ func stopsAtOldSequence(t *testing.T, d *Driver) {
 		if err := d.Try(batch); err == nil || errors.Is(err, store.ErrFull) {
 			t.Errorf("ended with %v", err)
 		}
+	}
+}
+
+func keepsOrder(t *testing.T, d *Driver) {
+	after := func(sequence, previous int64, to store.BacklogID) *store.Batch {
+		batch := &store.Batch{Adds: []store.Add{d.Message("m", to)}, After: Origin("a", previous)}
+		batch.Adds[0].Origin = Origin("a", sequence)
+		return batch
+	}
+	d.IsDuplicate(Origin("a", 1))
+	// Message 5 is missing. A sharded store keeps the two backlogs apart.
+	batches := []*store.Batch{after(2, 1, 1), after(3, 2, 1), after(4, 3, 2), after(6, 5, 2), after(7, 6, 2), after(2, 7, 1)}
+	for _, batch := range batches {
+		batch.Owner = func() {}
+		d.Append(batch)
+	}
+	d.Do(new(store.Batch))
+	for i, refused := range []bool{false, false, false, true, true, false} {
+		if err := batches[i].Err; errors.Is(err, store.ErrFull) != refused {
+			t.Errorf("batch %d ended with %v", i, err)
+		}
+	}
+	if d.IsDuplicate(Origin("a", 7)) {
+		t.Error("a refused message counted as stored")
 	}
 }
 
