@@ -18,6 +18,42 @@ func (r *rig) connectBridge() *client {
 	return c
 }
 
+func TestABridgesMessagesDoNotPassOneThatTheStoreHasRefused(t *testing.T) {
+	scenario(t, nil, func(t *testing.T, r *rig) {
+		c := r.connectBridge()
+		first, second, third := r.message("q"), r.message("q"), r.message("q")
+		refuse := func(m *message.Message) {
+			t.Helper()
+			r.disk.set(func(d *disk) { d.full = true })
+			wantError(t, c.try(m), ErrLimit)
+			r.disk.set(func(d *disk) { d.full = false })
+		}
+		refuse(first)
+		wantError(t, c.try(second), ErrLimit)
+		wantError(t, c.try(third), ErrLimit)
+		c.send(1, "other")
+		must(t, c.try(first))
+		refuse(second)
+		wantError(t, c.try(third), ErrLimit)
+		must(t, c.try(second))
+		must(t, c.try(third))
+
+		// The bridge never sends this one again, as its own broker has found a consumer for it.
+		refuse(r.message("q"))
+		last := r.message("q")
+		wantError(t, c.try(last), ErrLimit)
+		must(t, c.try(last))
+		sameList(t, "the queue", r.browse("q"), 1, 2, 3, 6)
+	})
+}
+
+func TestNoClientHasIDsThatTheAuditKeepsForBridges(t *testing.T) {
+	scenario(t, nil, func(t *testing.T, r *rig) {
+		_, err := r.login(loginOf("bridge\x00ID:producer", "stranger"))
+		wantError(t, err, ErrClientID)
+	})
+}
+
 func TestABridgesConsumerIsDescribedWholeWhileItIsRerouted(t *testing.T) {
 	scenario(t, nil, func(t *testing.T, r *rig) {
 		c, way := r.connectBridge(), &Way{Permits: func(destination.Name) bool { return true }}

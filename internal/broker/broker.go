@@ -62,13 +62,14 @@ type Broker struct {
 	log     *slog.Logger
 	rules   atomic.Pointer[rules]
 
-	store     store.Store
-	spool     spool
-	loader    *queue.Loader
-	cached    *usage.Meter
-	scheduler scheduler
-	branches  branches
-	unburied  unburied
+	store         store.Store
+	spool         spool
+	loader        *queue.Loader
+	cached        *usage.Meter
+	scheduler     scheduler
+	branches      branches
+	interruptions interruptions
+	unburied      unburied
 	// sequencer makes sequence numbers rise in the order in which the stores get them.
 	sequencer    sync.Mutex
 	lastSequence uint64

@@ -168,6 +168,7 @@ func (ch *change) handToStores() bool {
 	}
 	if ch.sender != nil && ch.sender.isBridge() {
 		ch.auditUnstored()
+		ch.keepOrder()
 	}
 	for _, step := range ch.numbered {
 		step()

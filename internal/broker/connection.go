@@ -98,6 +98,8 @@ type Connection struct {
 	transactions map[info.Transaction]*transaction
 	// forgetAt is the number of transactions at which those that have ended are next looked for.
 	forgetAt int
+	// order is used only by a bridge.
+	order bridgeOrder
 
 	lanesMu     sync.Mutex // guards lanes
 	lanes       map[laneKey][]work
@@ -114,6 +116,10 @@ func (b *Broker) Connect(t *queue.Turn, login Login, peer Peer) (*Connection, er
 	}
 	if c.info.ID == "" || c.info.ClientID == "" {
 		return nil, fail(ErrClientID, "No clientID specified for connection request")
+	}
+	// Its messages could otherwise have ids that the audit keeps for those of another login.
+	if strings.Contains(c.info.ID, "\x00") {
+		return nil, fail(ErrClientID, "A connection's id may not contain a NUL")
 	}
 	if err := b.Authenticate(t, &login); err != nil {
 		return nil, err
@@ -172,11 +178,7 @@ func (c *Connection) user() string {
 // Close rolls back the open transactions that no other connection has joined, and closes all that this one has opened.
 func (c *Connection) Close(t *queue.Turn, seen queue.Seen) {
 	b := c.broker
-	for _, tx := range c.transactions {
-		if tx.countMember(-1) == 0 {
-			tx.abandon(t)
-		}
-	}
+	c.leaveTransactions(t)
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for consumer := range c.consumers {

@@ -40,6 +40,11 @@ func (ch *change) send(m *message.Message) error {
 	if ch.sender != nil && ch.sender.isBridge() {
 		origin = ch.sender.arrivalID(m)
 	}
+	return ch.sendAs(m, origin)
+}
+
+// sendAs is send for a message that the store is to recognise by another id than its own.
+func (ch *change) sendAs(m *message.Message, origin message.ID) error {
 	if r := ch.broker.rules.Load(); r.Scheduler && schedule.Wanted(m) {
 		job, err := schedule.Parse(m, ch.turn.Now(), r.MaxSchedulerRepeats)
 		if err == nil && ch.sender != nil {

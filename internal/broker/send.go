@@ -61,3 +61,20 @@ func (c *Connection) adjusted(t *queue.Turn, r *rules, m *message.Message) (*mes
 	}
 	return m.Revise(header, m.Properties())
 }
+
+// SendNumbered is Send outside a transaction, for a client whose own id for the message is that of a producer and a
+// sequence number. The store recognises the message by it if the same login sends it again, on whichever connection.
+func (c *Connection) SendNumbered(t *queue.Turn, m *message.Message, id message.ID, done Done) {
+	if !m.Persistent || c.broker.rules.Load().isService(m.Destination) {
+		c.Send(t, m, info.Transaction{}, done)
+		return
+	}
+	c.throttle(t)
+	m, err := c.accept(t, m)
+	if err != nil {
+		done(t, err)
+		return
+	}
+	id.Producer.Connection = c.user() + "\x00" + id.Producer.Connection
+	c.perform(t, laneKey{destination: m.Destination}, work{message: m, done: done, build: func(ch *change) error { return ch.sendAs(m, id) }})
+}

@@ -37,6 +37,9 @@ type transaction struct {
 	settled chan struct{}
 	// members counts the open connections that have begun the transaction.
 	members int
+	history
+	// shared is set once a second connection has joined.
+	shared bool
 	// held has the ids of an XA branch's sends, which a member repeats after a failover.
 	held  map[message.ID]struct{}
 	sends []*message.Message
@@ -64,18 +67,10 @@ func (c *Connection) Begin(id info.Transaction) error {
 	}
 	if c.transactions[id] != tx {
 		c.transactions[id] = tx
-		tx.countMember(1)
+		tx.join(c)
 	}
 	c.traceTransaction("began a transaction", id)
 	return nil
-}
-
-// countMember returns how many members the transaction has afterwards.
-func (tx *transaction) countMember(sign int) int {
-	tx.mu.Lock()
-	defer tx.mu.Unlock()
-	tx.members += sign
-	return tx.members
 }
 
 // forgetEnded drops, now and then, the connection's branches that another connection has finished.
@@ -235,11 +230,13 @@ func (c *Connection) IsDoomed(id info.Transaction) bool {
 
 // start takes an active transaction out of the clients' hands. If it is doomed, it is rolled back instead.
 func (c *Connection) start(t *queue.Turn, tx *transaction) error {
+	doubt := tx.doubt(t)
 	if !tx.move(active, busy) {
 		return tx.notActive()
 	}
-	if delete(c.transactions, tx.id); tx.failure != nil {
-		return tx.rollBackFor(t, tx.failure)
+	delete(c.transactions, tx.id)
+	if cause := cmp.Or(tx.failure, doubt); cause != nil {
+		return tx.rollBackFor(t, cause)
 	}
 	return nil
 }
@@ -250,7 +247,12 @@ func (tx *transaction) notActive() error {
 
 func (tx *transaction) rollBackFor(t *queue.Turn, cause error) error {
 	tx.end(t, false)
-	return errors.Join(fail(ErrRolledBack, "Transaction '%s' was rolled back:", tx.id), cause)
+	return RolledBack(tx.id, cause)
+}
+
+// RolledBack returns the error of a commit or a prepare that has ended in a rollback.
+func RolledBack(id info.Transaction, cause error) error {
+	return errors.Join(fail(ErrRolledBack, "Transaction '%s' was rolled back:", id), cause)
 }
 
 // Commit commits a transaction in one phase.

@@ -26,7 +26,8 @@ const (
 // flight is a message that the peer has not confirmed.
 type flight struct {
 	openwire.Forward
-	mark   queue.Mark
+	mark queue.Mark
+	// order is its place among the bridge's messages, which another attempt does not change.
 	order  uint64
 	window destination.Name
 	// from is the subscription that has it in flight. If that is nil, an earlier bridge has withheld it.
@@ -78,6 +79,7 @@ func (b *bridge) launch(t *queue.Turn, f *flight) {
 	b.flightsMu.Lock()
 	defer b.flightsMu.Unlock()
 	b.enter(f)
+	f.order = b.launched
 	b.launchLocked(t, f)
 }
 
@@ -86,7 +88,7 @@ func (b *bridge) launchLocked(t *queue.Turn, f *flight) {
 		return // The bridge has ended, and the message goes back when its consumer closes.
 	}
 	b.launched++
-	f.order, f.Base = b.launched, wire.Base{CommandID: int32(b.launched), ResponseRequired: true}
+	f.Base = wire.Base{CommandID: int32(b.launched), ResponseRequired: true}
 	f.Producer, f.Broker, f.Failure = b.idOf(1), b.network.broker.ID(), b
 	b.unconfirmed[f.CommandID] = f
 	b.Forward(t, &f.Forward)
@@ -165,7 +167,8 @@ func (b *bridge) refused(t *queue.Turn, commandID int32, exception wire.Exceptio
 		return
 	}
 	b.network.fail(b.route, fmt.Errorf("the peer has refused a message of %s: %w", f.Destination, exception))
-	if f.from == nil {
+	// A withheld message that only lacks space keeps its place, or those sent after it would pass it.
+	if f.from == nil && !strings.HasSuffix(exception.Class, "ResourceAllocationException") {
 		f.giveUp(t, "")
 		b.leave(t, f)
 		return
@@ -174,18 +177,25 @@ func (b *bridge) refused(t *queue.Turn, commandID int32, exception wire.Exceptio
 	defer b.flightsMu.Unlock()
 	if !f.refused {
 		f.refused = true
-		f.from.refusals.Add(1)
 		b.windows[f.window].refusals++
+		if f.from != nil {
+			f.from.refusals.Add(1)
+		}
 	}
 	if b.retries = append(b.retries, f); b.retry == nil {
 		b.retry = time.AfterFunc(retryPeriod, func() { queue.InTurn(b.relaunch) })
 	}
-	f.from.closeIfRetired(t)
+	if f.from != nil {
+		f.from.closeIfRetired(t)
+	}
 }
+
+func oldestFirst(x, y *flight) int { return cmp.Compare(x.order, y.order) }
 
 func (b *bridge) relaunch(t *queue.Turn) {
 	b.flightsMu.Lock()
 	defer b.flightsMu.Unlock()
+	slices.SortFunc(b.retries, oldestFirst)
 	for _, f := range b.retries {
 		b.launchLocked(t, f.again())
 	}
@@ -217,17 +227,20 @@ type doubt struct {
 // leaveInDoubt ends the forwarding. The network is locked.
 func (b *bridge) leaveInDoubt(t *queue.Turn) {
 	b.flightsMu.Lock()
-	unanswered := slices.SortedFunc(maps.Values(b.unconfirmed), func(x, y *flight) int { return cmp.Compare(x.order, y.order) })
+	unconfirmed := slices.AppendSeq(b.retries, maps.Values(b.unconfirmed))
+	slices.SortFunc(unconfirmed, oldestFirst)
 	if b.unconfirmed, b.retries = nil, nil; b.retry != nil {
 		b.retry.Stop()
 	}
 	b.flightsMu.Unlock()
 	n, d, key := b.network, new(doubt), b.localClientID()
-	for _, f := range unanswered {
-		if f = f.again(); f.from != nil && f.Destination.Kind == destination.Queue && !f.refused {
+	for _, f := range unconfirmed {
+		f = f.again()
+		if f.from != nil && f.Destination.Kind == destination.Queue {
 			f.from, f.withheld = nil, f.from.consumer.Withhold(t, f.mark)
 		}
 		if f.withheld != nil {
+			f.refused = false
 			d.flights = append(d.flights, f)
 		}
 	}

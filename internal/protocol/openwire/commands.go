@@ -54,8 +54,8 @@ func (l *link) handle(command wire.Command) error {
 }
 
 func (l *link) handleConnected(c *broker.Connection, command wire.Command) error {
-	if l.replay != nil {
-		l.followReplay(c, command)
+	if l.replay != nil && l.followReplay(c, command) {
+		return nil
 	}
 	t, head := &l.turn, *command.Head()
 	switch command := command.(type) {
@@ -130,7 +130,7 @@ func (l *link) connect(command *wire.ConnectionInfo, login broker.Login) error {
 	l.connection.Store(c)
 	l.options.Cluster.admit(l, command)
 	if command.FailoverReconnect {
-		l.replay = &replay{open: map[info.Transaction]replayed{}}
+		l.replay = &replay{open: map[info.Transaction]*replayed{}}
 	}
 	l.connectionID, l.consumers, l.producers = command.ID, map[message.ClientID]*consumer{}, map[message.ClientID]producer{}
 	return nil
@@ -241,7 +241,7 @@ func (l *link) transact(c *broker.Connection, command *wire.TransactionInfo) {
 	case wire.Begin:
 		done(t, c.Begin(id))
 	case wire.End:
-		done(t, nil)
+		c.End(t, id, done)
 	case wire.Prepare:
 		vote := func(t *queue.Turn, err error) {
 			switch {

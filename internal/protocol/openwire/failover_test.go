@@ -1,6 +1,7 @@
 package openwire_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/godwit-mq/godwit/internal/info"
@@ -131,6 +132,100 @@ func TestAReplayedTransactionCommitsUnlessItMayHaveLostAnAck(t *testing.T) {
 				f.expectOrders()
 			default:
 				f.expectOrders("a")
+			}
+		})
+	}
+}
+
+// failOver logs in as a client that has been connected before, with a consumer.
+func (f *fixture) failOver(consumer info.Consumer) socket {
+	f.Helper()
+	s := f.greet(wire.Offer{})
+	s.ask(&wire.ConnectionInfo{
+		Connection: info.Connection{ID: "a", ClientID: "a", User: "raw"}, Password: passwordOf("raw"), FailoverReconnect: true,
+	})
+	consumer.ID = message.ClientID{Connection: "a", Session: 1, Value: 1}
+	s.write(f.frame(&wire.ConsumerInfo{Consumer: consumer}))
+	return s
+}
+
+// play writes the commands of a transaction, numbered from 10. A gap skips a number, and so does each closing of a
+// producer that is replayed. It returns the number of the last, which alone asks for an answer.
+func (f *fixture) play(s socket, id info.Transaction, script string) (number int32) {
+	f.Helper()
+	operations := map[string]byte{"begin": wire.Begin, "end": wire.End, "prepare": wire.Prepare,
+		"commit": wire.CommitOnePhase, "commitPrepared": wire.CommitTwoPhase}
+	words := strings.Fields(script)
+	number = 9
+	for i, word := range words {
+		number++
+		head := wire.Base{CommandID: number, ResponseRequired: i == len(words)-1}
+		switch word {
+		case "gap":
+		case "send":
+			s.write(f.order("a", head, id))
+		case "closed":
+			s.write(f.frame(&wire.RemoveInfo{What: wire.RemoveProducer, ID: message.ClientID{Connection: "a", Session: 1, Value: 1}}))
+		case "resume":
+			s.write(f.frame(&wire.ConsumerControl{Base: head}))
+		default:
+			s.write(f.frame(&wire.TransactionInfo{Base: head, Transaction: id, Operation: operations[word]}))
+		}
+	}
+	return number
+}
+
+func TestAReplayIsRolledBackOnlyIfACommandThatIsMissingMayBeAnAck(t *testing.T) {
+	local := info.Transaction{Connection: "a", Local: 1}
+	consumer, browser := info.Consumer{Destination: named("in")}, info.Consumer{Destination: named("in"), Browser: true}
+	advisories := info.Consumer{Destination: named("topic://ActiveMQ.Advisory.TempQueue")}
+	for _, test := range []struct {
+		id       info.Transaction
+		consumer info.Consumer
+		script   string
+		succeeds bool
+	}{
+		{local, consumer, "begin send closed commit", true},
+		{local, consumer, "begin send gap closed commit", false},
+		{local, consumer, "begin gap send commit", false}, // An individual acknowledgement is sent at once.
+		{local, consumer, "begin gap resume send commit", true},
+		{local, browser, "begin send gap commit", true},
+		{branch, consumer, "begin send gap end prepare", false},
+		{branch, consumer, "begin send gap end commit", false},
+		{branch, consumer, "begin gap end prepare", false},
+		{branch, consumer, "begin send gap end closed prepare", false},
+		{branch, consumer, "begin send end gap commit", true},
+		{branch, consumer, "begin send closed end commit", true},
+		{branch, advisories, "begin send gap end commit", true},
+		{branch, consumer, "begin send end prepare commitPrepared", true},
+		{branch, consumer, "begin send gap end prepare commitPrepared", true},
+	} {
+		t.Run(test.script, func(t *testing.T) {
+			f := start(t)
+			s := f.failOver(test.consumer)
+			last := f.play(s, test.id, test.script)
+			for answered := false; !answered; {
+				switch answer := s.next().(type) {
+				case *wire.Response:
+					answered = answer.Correlation == last
+					if answered && !test.succeeds {
+						t.Fatal("it succeeded")
+					}
+				case *wire.IntegerResponse:
+					if answer.Correlation == last {
+						t.Fatal("the prepare succeeded")
+					}
+				case *wire.ExceptionResponse:
+					answered = true
+					if test.succeeds || !strings.Contains(answer.Exception.Message, "lost in the failover") {
+						t.Fatal(answer.Exception)
+					}
+				}
+			}
+			if test.succeeds {
+				f.expectOrders("a")
+			} else {
+				f.expectOrders()
 			}
 		})
 	}

@@ -1,89 +1,192 @@
 package openwire
 
 import (
-	"errors"
+	"math"
+
+	"github.com/RoaringBitmap/roaring/v2"
 
 	"github.com/godwit-mq/godwit/internal/broker"
 	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/protocol/openwire/wire"
+	"github.com/godwit-mq/godwit/internal/queue"
 )
 
-// maxReplayed bounds the transactions that are followed. A client has at most one for each session.
-const maxReplayed = 100_000
+const (
+	// maxReplayedPrepares is more than a client has under way at once. It ends the replay of one that only sends in XA
+	// branches, whose new commands look just like replayed ones.
+	maxReplayedPrepares = 1024
+	// maxFollowedCommands bounds the wait for the end of a transaction, which may come on another connection.
+	maxFollowedCommands = 1 << 21
+	// connectionConsumers is the session of the consumers that an application server shares among all sessions.
+	connectionConsumers = -1
+)
 
-var errLostAck = errors.New("its acknowledgements may have been lost in the failover")
-
-// replay follows the local transactions that a failover client begins again on a new connection.
+// replay follows the transactions that a failover client begins again on a new connection.
 //
-// The client replays their sends but not their acknowledgements, which it sends just before the commit. It rolls back by
-// itself unless the commit had begun when the connection failed. In that case only the commands' numbers show the loss:
-// they are consecutive, and a replayed command keeps its own.
+// The client replays their sends but not their acknowledgements. It rolls back by itself, unless the commit of a local
+// transaction had begun when the connection failed, or an XA branch had ended. Then only the commands' numbers show the
+// loss: they are consecutive, and a replayed command keeps its own. With begin 10, send 11 and commit 13, command 12 may
+// have been an acknowledgement.
 type replay struct {
-	open map[info.Transaction]replayed
+	open map[info.Transaction]*replayed
+	// latest is the transaction that was last begun.
+	latest *replayed
 	// over is set by the first command that cannot be among those that restore transactions.
 	over bool
-	// latest is the number of the last command, and unbroken counts those that came before it with none missing.
-	latest   int32
-	unbroken uint32
+	// numbers has those of all commands so far.
+	numbers            roaring.Bitmap
+	commands, prepares int
+	// refused, unless it is zero, is the branch whose prepare was the last command, and failed.
+	refused info.Transaction
 }
 
-func (r *replay) count(number int32) {
-	if r.unbroken++; number != r.latest+1 {
-		r.unbroken = 0
-	}
-	r.latest = number
-}
-
-// missesAfter reports whether a command between that one and the latest may not have come.
-func (r *replay) missesAfter(number int32) bool { return uint32(r.latest-number-1) > r.unbroken }
-
-// replayed is a transaction that has acknowledged nothing on this connection.
+// replayed is a transaction whose acknowledgements may be lost.
 type replayed struct {
-	lastCommand int32
+	begin uint32
 	// session is known once the transaction has sent a message.
-	session int64
-	hasSent bool
+	session        int64
+	hasSent, ended bool
+	// closedProducers counts those that sent in it and were closed before the failover. The client replays the closing
+	// without its number, so each explains one number that is missing.
+	closedProducers uint64
+	// whole is set once it is certain that no acknowledgement is missing.
+	whole bool
 }
 
-// followReplay sees each command before it is carried out, and dooms a transaction whose commit would be only a part of it.
-func (l *link) followReplay(c *broker.Connection, command wire.Command) {
-	r := l.replay
-	r.count(command.Head().CommandID)
+// missing counts the commands between two that have not come. Both of those have.
+func (r *replay) missing(first, last uint32) uint64 {
+	if last < first {
+		return math.MaxUint64
+	}
+	return uint64(last-first) - (r.numbers.Rank(last) - r.numbers.Rank(first))
+}
+
+// followReplay sees each command before it is carried out, and reports whether it has dealt with it.
+func (l *link) followReplay(c *broker.Connection, command wire.Command) (handled bool) {
+	r, number := l.replay, uint32(command.Head().CommandID)
+	r.numbers.Add(number)
+	if !r.refused.IsZero() && l.settleRefused(c, command) {
+		return true
+	}
 	switch command := command.(type) {
 	case *wire.Send:
-		if _, found := r.open[command.Transaction]; found {
-			r.open[command.Transaction] = replayed{command.CommandID, command.Producer.Session, true}
+		if tx := r.open[command.Transaction]; tx != nil {
+			tx.session, tx.hasSent = command.Producer.Session, true
 		}
 		r.over = r.over || command.Transaction.IsZero()
+		r.noteWork(command.Transaction)
 	case *wire.MessageAck:
-		delete(r.open, command.Transaction)
 		r.over = true
-	case *wire.TransactionInfo:
-		id := command.Transaction
-		tx, found := r.open[id]
-		switch {
-		case id.XA:
-		case command.Operation != wire.Begin:
-			if found && command.Operation == wire.CommitOnePhase && r.missesAfter(tx.lastCommand) && l.mayHaveConsumed(tx) {
-				c.Doom(id, errLostAck)
-			}
-			delete(r.open, id)
-			r.over = true
-		case !r.over && len(r.open) < maxReplayed:
-			r.open[id] = replayed{lastCommand: command.CommandID}
+		r.noteWork(command.Transaction)
+	case *wire.MessagePull, *wire.ConsumerControl:
+		r.over = true
+	case *wire.RemoveInfo:
+		if command.What == wire.RemoveProducer && number == 0 && r.latest != nil {
+			r.latest.closedProducers++
 		}
+	case *wire.TransactionInfo:
+		handled = l.followTransaction(c, command)
 	}
-	if r.over && len(r.open) == 0 {
+	r.commands++
+	if r.commands >= maxFollowedCommands {
+		for id, tx := range r.open {
+			c.SetDoubt(id, l.doubtOf(id, tx, !r.over || r.missing(tx.begin, number) > 0))
+		}
+		clear(r.open)
+		r.over = true
+	}
+	if r.over && len(r.open) == 0 && r.refused.IsZero() {
 		l.replay = nil
+	}
+	return handled
+}
+
+// noteWork takes a send or an acknowledgement. If that is new, the application was still at work in the transaction when
+// the connection failed, and the client will roll back by itself if it had consumed.
+func (r *replay) noteWork(id info.Transaction) {
+	if tx := r.open[id]; tx != nil && r.over && !tx.ended {
+		tx.whole = true
 	}
 }
 
-// mayHaveConsumed relies on clients beginning a transaction only when they first send or consume in it.
-func (l *link) mayHaveConsumed(tx replayed) bool {
-	for id := range l.consumers {
-		if id.Session == tx.session {
-			return true
+func (l *link) followTransaction(c *broker.Connection, command *wire.TransactionInfo) (handled bool) {
+	r, id, number := l.replay, command.Transaction, uint32(command.CommandID)
+	tx := r.open[id]
+	switch operation := command.Operation; {
+	case operation == wire.Begin && tx == nil && !r.over:
+		l.beginAgain(c, command)
+		return true
+	case operation == wire.Begin || tx == nil:
+	case operation == wire.End:
+		// Another connection may prepare the branch. A producer that was closed after the end would explain nothing.
+		tx.ended = true
+		c.SetDoubt(id, l.doubtOf(id, tx, r.missing(tx.begin, number) > 0))
+	default:
+		if !tx.ended || r.missing(tx.begin, number) <= tx.closedProducers {
+			c.SetDoubt(id, l.doubtOf(id, tx, r.missing(tx.begin, number) > tx.closedProducers))
+		}
+		delete(r.open, id)
+		handled = operation == wire.Prepare && l.refusePrepare(c, command)
+	}
+	if command.Operation == wire.Prepare {
+		r.prepares++
+	}
+	endsLocal := !id.XA && command.Operation != wire.Begin
+	r.over = r.over || endsLocal || command.Operation == wire.CommitOnePhase || r.prepares > maxReplayedPrepares
+	return handled
+}
+
+func (l *link) beginAgain(c *broker.Connection, command *wire.TransactionInfo) {
+	r, id := l.replay, command.Transaction
+	c.AwaitBranch(&l.turn, id)
+	consumedNothing, err := c.Replay(id)
+	if err == nil {
+		r.latest = &replayed{begin: uint32(command.CommandID), whole: consumedNothing}
+		r.open[id] = r.latest
+	}
+	l.respond(&l.turn, command.Base, err)
+}
+
+// doubtOf returns why a transaction must not commit, or nil.
+func (l *link) doubtOf(id info.Transaction, tx *replayed, missesCommands bool) error {
+	if tx.whole || !missesCommands {
+		return nil
+	}
+	// A client keeps a consumer open until its acknowledgements are committed, so it has replayed that too.
+	for consumer, c := range l.consumers {
+		// All sessions of a resource adapter's connection work in one branch.
+		inSession := id.XA || !tx.hasSent || consumer.Session == tx.session || consumer.Session == connectionConsumers
+		if inSession && broker.MayAcknowledgeInTransaction(c.core.Info()) {
+			return broker.ErrLostAck
 		}
 	}
-	return !tx.hasSent
+	return nil
+}
+
+// refusePrepare fails the prepare of a branch that is in doubt, and leaves the rollback to settleRefused.
+func (l *link) refusePrepare(c *broker.Connection, command *wire.TransactionInfo) (refused bool) {
+	doubt := c.Doubt(&l.turn, command.Transaction)
+	if doubt == nil {
+		return false
+	}
+	l.replay.refused = command.Transaction
+	l.respond(&l.turn, command.Base, asXA(broker.RolledBack(command.Transaction, doubt)))
+	return true
+}
+
+// settleRefused sees the command after a refused prepare. If that is the commit, both are replayed: the prepare succeeded
+// on an earlier connection, and only the answer to the commit was lost.
+func (l *link) settleRefused(c *broker.Connection, command wire.Command) (handled bool) {
+	id := l.replay.refused
+	l.replay.refused = info.Transaction{}
+	next, _ := command.(*wire.TransactionInfo)
+	switch same := next != nil && next.Transaction == id; {
+	case same && next.Operation == wire.CommitTwoPhase:
+		head := next.Base
+		c.CommitReplayed(&l.turn, id, func(t *queue.Turn, err error) { l.respond(t, head, asXA(err)) })
+		return true
+	case !same || next.Operation != wire.Rollback:
+		c.Rollback(&l.turn, id, func(*queue.Turn, error) {}) // It fails only if another connection has been quicker.
+	}
+	return false
 }
