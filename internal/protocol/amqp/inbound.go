@@ -7,6 +7,7 @@ import (
 
 	"github.com/godwit-mq/godwit/internal/broker"
 	"github.com/godwit-mq/godwit/internal/info"
+	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/protocol/amqp/wire"
 	"github.com/godwit-mq/godwit/internal/queue"
 )
@@ -27,6 +28,8 @@ type inbound struct {
 
 	// The rest belongs to the reader.
 	origin wire.Origin
+	// qpid is nil unless the link is that of a Qpid JMS producer.
+	qpid *qpidProducer
 	// arriving is set between the frames of a delivery.
 	arriving bool
 	current  arrival
@@ -56,6 +59,7 @@ func openInbound(l *link, theirs, ours *wire.Attach) (endpoint, error) {
 		target.Capabilities = []string{"amqp:local-transactions", "amqp:multi-txns-per-ssn", "amqp:multi-ssns-per-txn"}
 		return in, nil
 	}
+	in.qpid = qpidProducerOf(theirs)
 	in.origin.ID.Producer, in.origin.Transformer = l.clientID, wire.Transformers[l.options.Transformer]
 	if target.Dynamic || target.Address != "" {
 		var err error
@@ -164,12 +168,21 @@ func (in *inbound) receive(payload []byte) {
 		in.origin.InTime = t.Now()
 		m, refusal := wire.Accept(payload, &in.origin)
 		if err = refusal; err == nil {
-			core.Send(t, m, tx.coreID(), done)
+			in.send(m, tx, done)
 			return
 		}
 	}
 	core.Doom(tx.coreID(), err)
 	done(t, err)
+}
+
+// send hands a message to the broker. No transaction outlasts its connection, so what is sent in one is never resent.
+func (in *inbound) send(m *message.Message, tx *transaction, done broker.Done) {
+	if id, numbered := in.qpid.idOf(m); numbered && tx == nil {
+		in.core.Load().SendNumbered(&in.turn, m, id, done)
+	} else {
+		in.core.Load().Send(&in.turn, m, tx.coreID(), done)
+	}
 }
 
 // answer returns what settles the current delivery: with that state, unless it fails.

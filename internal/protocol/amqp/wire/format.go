@@ -85,6 +85,15 @@ func mark(m *message.Message, s *sections) {
 
 func sectionsOf(m *message.Message) sections { return sections{m.Wire, m.Marks} }
 
+// MessageID returns the message-id of a message of this Format as text, whatever its transformer.
+func MessageID(m *message.Message) string {
+	if transformerOf(m) != Raw {
+		return m.Label
+	}
+	s := sectionsOf(m)
+	return idText(s.properties()[fieldMessageID])
+}
+
 func transformerOf(m *message.Message) Transformer { return Transformer(m.Wire[transformerOffset]) }
 
 // revisedOf returns the properties that a Revise gave the message, or nil.
