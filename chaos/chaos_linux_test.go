@@ -70,8 +70,8 @@ func TestALeaderThatConfirmsWithoutAMajorityIsCaught(t *testing.T) {
 	if !*planted {
 		t.Skip("this test needs -planted")
 	}
-	const line = "c.store(ready.Entries)"
-	const bug = line + "; if t := c.tenure; t != nil && t.proposal.Census == nil { t.completer.Complete(t.proposal.Batches...); t.proposal.Batches = nil }"
+	const line = "if c.apply(ready.CommittedEntries[stored:]);"
+	const bug = "if t := c.tenure; t != nil && t.proposal.Census == nil { t.completer.Complete(t.proposal.Batches...); t.proposal.Batches = nil }; " + line
 	original, err := filepath.Abs("../internal/store/replicated/ready.go")
 	must(t, err)
 	source, err := os.ReadFile(original)

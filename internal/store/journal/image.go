@@ -51,11 +51,22 @@ func (i *Image) Messages(after uint64) iter.Seq[[]store.Key] {
 type Incoming struct {
 	// After is the sequence number above which it needs the messages.
 	After uint64
+	// Purpose says how much of the disk it may take, and Bytes how much it has asked for so far.
+	Purpose store.Purpose
+	Bytes   int64
 
 	disk       *disk
 	checkpoint checkpoint
 	// first and next bound the numbers of the segments that it has begun.
 	first, next uint64
+
+	measureRoom func() (store.Room, error)
+	// credit is room that was measured and is not yet used.
+	credit int64
+	// held is the log's own contents, as of heldAt. If the image does not fit, removed has those keys that it lacks.
+	held    store.Snapshot
+	heldAt  Mark
+	removed map[store.BacklogID]store.Backlog
 }
 
 // Expect prepares for an image, or returns nil if another is under way. The caller then calls Install or Abandon.
@@ -64,7 +75,10 @@ func (l *Log) Expect() *Incoming {
 		return nil
 	}
 	w := l.writer
-	l.incoming = &Incoming{disk: w.disk, first: w.segment.number + 1, next: w.segment.number + 1}
+	l.incoming = &Incoming{
+		disk: w.disk, first: w.segment.number + 1, next: w.segment.number + 1,
+		measureRoom: w.measureRoom, held: w.state.Snapshot(), heldAt: w.applied,
+	}
 	for _, known := range w.shelf.sealed() {
 		l.incoming.After = known.lastSequence
 	}
@@ -72,6 +86,7 @@ func (l *Log) Expect() *Incoming {
 }
 
 // Receive writes an encoded image, and the records that next returns until io.EOF. It can run on any goroutine.
+// It ends with store.ErrFull if the disk has no room for them.
 func (in *Incoming) Receive(image []byte, next func() ([]byte, error)) (applied Mark, note []byte, err error) {
 	found, err := decodeCheckpoint("image", image)
 	if err != nil {
@@ -81,20 +96,40 @@ func (in *Incoming) Receive(image []byte, next func() ([]byte, error)) (applied 
 		return Mark{}, nil, errMalformed
 	}
 	in.checkpoint = found.checkpoint
+	err = in.stage(int64(len(image)), next)
+	if outOfSpace(err) {
+		err = errNoRoomForImage
+	}
+	if errors.Is(err, store.ErrFull) && found.applied.Index > in.heldAt.Index {
+		in.findRemoved()
+	}
+	return found.applied, found.note, err
+}
+
+// stage writes the segments, and makes sure that there is room left for a checkpoint of so many bytes.
+func (in *Incoming) stage(checkpointBytes int64, next func() ([]byte, error)) (err error) {
 	for last := in.After; err == nil; {
 		last, err = in.receiveSegment(last, next)
 	}
 	if !errors.Is(err, io.EOF) {
-		return Mark{}, nil, err
+		return err
+	}
+	room, err := in.disk.roomForMaintenance()
+	if err != nil {
+		return err
+	}
+	// The definitions are written twice.
+	if room < 2*checkpointBytes {
+		return errNoRoomForImage
 	}
 	in.checkpoint.position = position{in.next, fileHeaderBytes}
 	in.next++
 	header := newSegmentHeader(in.checkpoint.position.segment)
 	err = in.disk.writeTemporary(segmentName(header.number), func(target file) error { return in.disk.write(target, header.encode(), 0) })
 	if err != nil {
-		return Mark{}, nil, err
+		return err
 	}
-	return found.applied, found.note, in.disk.SyncDirectory()
+	return in.disk.SyncDirectory()
 }
 
 // receiveSegment fills one segment with the messages after a sequence number, and returns the last of them.
@@ -110,6 +145,9 @@ func (in *Incoming) receiveSegment(last uint64, next func() ([]byte, error)) (ui
 			sequence := sequenceIn(body)
 			if sequence <= last || sequence > in.checkpoint.contents.LastSequence {
 				return fmt.Errorf("message %d of an image cannot follow %d", sequence, last)
+			}
+			if err := in.claim(recordHeaderBytes + int64(len(body))); err != nil {
+				return err
 			}
 			last, size = sequence, size+recordHeaderBytes+int64(len(body))
 			if err := add(body); err != nil || size >= in.disk.segmentBytes || count >= maxSegmentEntries {
@@ -139,7 +177,7 @@ func (l *Log) Install() error {
 	return l.reload(&in.checkpoint, func(*disk) error { return nil })
 }
 
-// Abandon removes what was received, unless it has been installed.
+// Abandon removes what was received, unless it has been installed. If it did not fit, space is freed for the next try.
 func (l *Log) Abandon(in *Incoming) (err error) {
 	if l.incoming != in {
 		return nil
@@ -148,7 +186,10 @@ func (l *Log) Abandon(in *Incoming) (err error) {
 	for number := in.first; number < in.next; number++ {
 		err = errors.Join(err, in.disk.removeIfPresent(segmentName(number)+temporarySuffix), in.disk.removeIfPresent(indexName(number)))
 	}
-	return err
+	if err != nil || in.removed == nil {
+		return err
+	}
+	return l.removeEarly(in.removed)
 }
 
 // finishInstalling gives their names to the segments of an image, once it is the checkpoint.

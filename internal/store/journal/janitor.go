@@ -28,7 +28,8 @@ const minGainBytes = 256
 
 type snapshot struct {
 	captured
-	effort effort
+	effort       effort
+	removedEarly uint64
 }
 
 // janitor writes checkpoints and indexes and frees space, on a goroutine of its own.
@@ -45,6 +46,8 @@ type janitor struct {
 	checkpointer    checkpointer
 	checkpointed    position
 	checkpointBytes atomic.Int64
+	// removedEarly is the writer's count as of the checkpoint.
+	removedEarly uint64
 
 	// called has room for one call, and is closed to stop the janitor.
 	called chan struct{}
@@ -122,13 +125,13 @@ func (j *janitor) pass(asked *snapshot) error {
 		}
 		after = last
 	}
-	// At an unchanged position the checkpoint on disk has the same contents.
-	if taken.position != j.checkpointed {
+	// At an unchanged position the checkpoint on disk has the same contents, unless keys were removed early.
+	if taken.position != j.checkpointed || asked.removedEarly != j.removedEarly {
 		size, err := j.checkpointer.write(taken)
 		if err != nil {
 			return err
 		}
-		j.checkpointed = taken.position
+		j.checkpointed, j.removedEarly = taken.position, asked.removedEarly
 		j.checkpointBytes.Store(size)
 	}
 	for _, g := range emptied {

@@ -18,7 +18,8 @@ import (
 //   - A segment is sealed only while the tail is empty, so the tail is always in the segment in use.
 //   - An entry's group says how much was committed, so no entry outlives the knowledge that came with it.
 //
-// One goroutine calls its methods, except where they say otherwise. After any error it only answers Close.
+// One goroutine calls its methods, except where they say otherwise. After any error but store.ErrFull it only
+// answers Close.
 type Log struct {
 	files   fileSystem
 	options Options
@@ -189,23 +190,51 @@ func (l *Log) Contents() store.Contents { return l.writer.state.Contents() }
 
 // Append writes and syncs entries, in place of any that the tail has from the first one's index on. It keeps their
 // Data. commit is the highest index that is known to be committed.
+//
+// If the disk runs out, it returns store.ErrFull. The log then ends before the first of the entries, and goes on.
 func (l *Log) Append(entries []Entry, commit uint64) error {
 	w := l.writer
+	var full error
 	w.attempt(func() error {
 		if err := w.cutTail(entries[0].Index); err != nil {
 			return err
 		}
-		for i, added := range entries {
-			if err := w.writeEntry(added, commit, i == len(entries)-1); err != nil {
-				return err
-			}
+		err := w.writeEntries(entries, commit)
+		if outOfSpace(err) {
+			full = fmt.Errorf("%w: %w", store.ErrFull, err)
+			return w.cutTail(entries[0].Index)
 		}
-		return w.sync()
+		if err != nil {
+			return err
+		}
+		return w.syncAndProve()
 	})
 	w.resetGroup()
 	w.pace.noteChange(0)
 	w.wind()
-	return w.failure.get()
+	return cmp.Or(w.failure.get(), full)
+}
+
+func (w *writer) writeEntries(entries []Entry, commit uint64) error {
+	for i, added := range entries {
+		if err := w.writeEntry(added, commit, i == len(entries)-1); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// syncAndProve follows a sync with its proof at once. Without that, damage to the last entry would pass for a torn
+// write after a crash, and the replica would vote as if it had never acknowledged the entry.
+func (w *writer) syncAndProve() error {
+	if err := w.sync(); err != nil {
+		return err
+	}
+	// The entries are stored, whether or not there is space for the proof.
+	if err := w.settle(); !outOfSpace(err) {
+		return err
+	}
+	return nil
 }
 
 // Commit applies the tail up to an index.
@@ -247,22 +276,8 @@ func (l *Log) Maintain() error {
 	return w.failure.get()
 }
 
-// IsFull reports whether the disk is about to have no space for messages. Append then draws on the reserve.
-func (l *Log) IsFull() bool {
-	w := l.writer
-	w.roomMeasured = false
-	err := w.findRoom(store.Sending, w.disk.marginBytes())
-	if !errors.Is(err, store.ErrFull) {
-		w.failure.set(err)
-		return false
-	}
-	w.pace.starved = true
-	w.wind()
-	return true
-}
-
-// Refuse has a Proposer end the batches that add messages with an error, until it is called with nil.
-func (l *Log) Refuse(full error) { l.writer.refusal = full }
+// IsFull reports whether the disk is about to have no space for sends.
+func (l *Log) IsFull() bool { return !l.HasRoom(store.Sending, l.writer.disk.marginBytes()) }
 
 // Read is as store.Store's, but also gives each message as its record, which Incoming and DecodeMessage take. Any
 // goroutine can call it.

@@ -97,7 +97,7 @@ func (w *writer) snapshot(wanted effort) error {
 	if w.pace.starved && wanted != checkpointOnly {
 		wanted = pressed
 	}
-	w.janitor.post(&snapshot{captured: w.capture(), effort: wanted})
+	w.janitor.post(&snapshot{captured: w.capture(), effort: wanted, removedEarly: w.removedEarly})
 	w.pace.effort, w.pace.ticks, w.pace.loggedBytes, w.pace.starved = wanted, 0, 0, false
 	return nil
 }

@@ -102,6 +102,7 @@ func (p *Proposer) Next(bytes int) (next Proposal, err error) {
 			err = batch.Err
 		}
 	}
+	p.writer.spendSharedRoom(len(e.data))
 	next.Data, next.Batches = e.data, slices.Clone(p.taken.batches[first:p.batched])
 	return next, err
 }

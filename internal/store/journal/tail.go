@@ -17,8 +17,10 @@ type progress struct {
 	applied Mark
 	note    []byte
 	tail    []heldEntry
-	// refusal, unless it is nil, is what batches with messages end with.
-	refusal error
+	// sharedRoom, unless it is nil, is what a majority of the replicas can still store.
+	sharedRoom *store.Room
+	// removedEarly counts the keys that have left the state with no record in the log.
+	removedEarly uint64
 	// batch is what the record in hand decodes to.
 	batch store.Batch
 }

@@ -156,8 +156,8 @@ func (w *writer) admit(purpose store.Purpose, size int64) error {
 	if limit := w.options.LimitBytes; limit > 0 && w.shelf.usage.Load()+size > limit {
 		return fmt.Errorf("%w: the journal has reached its storeUsage limit of %d bytes", store.ErrFull, limit)
 	}
-	if w.refusal != nil {
-		return w.refusal
+	if w.sharedRoom != nil && size > w.sharedRoom[purpose] {
+		return errNoSharedRoom
 	}
 	return w.findRoom(purpose, size)
 }

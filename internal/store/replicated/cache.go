@@ -2,6 +2,7 @@ package replicated
 
 import (
 	"errors"
+	"slices"
 
 	"go.etcd.io/raft/v3"
 	pb "go.etcd.io/raft/v3/raftpb"
@@ -19,8 +20,8 @@ type cache struct {
 	core *core
 	// sizes are those of the applied entries that it has, which follow the entry at start. bytes is their sum.
 	start uint64
-	sizes []int
-	bytes int
+	sizes []int64
+	bytes int64
 }
 
 func (c *cache) reset() (err error) {
@@ -61,26 +62,51 @@ func (c *cache) Snapshot() (*pb.Snapshot, error) {
 	return snapshotOf(applied, c.core.roster), nil
 }
 
-func (c *cache) noteApplied(e *pb.Entry) {
+// entryBytes is about what an entry takes, in memory or on disk.
+func entryBytes(data []byte) int64 {
 	const overheadBytes = 256
-	size := len(e.GetData()) + overheadBytes
+	return int64(len(data)) + overheadBytes
+}
+
+// bytesAfter returns the size of the entries that it has after an index.
+func (c *cache) bytesAfter(index uint64) (bytes int64) {
+	skipped := min(index-min(index, c.start), uint64(len(c.sizes)))
+	for _, size := range c.sizes[skipped:] {
+		bytes += size
+	}
+	for _, held := range c.core.log.Tail() {
+		if held.Index > index {
+			bytes += entryBytes(held.Data)
+		}
+	}
+	return bytes
+}
+
+func (c *cache) noteApplied(e *pb.Entry) {
+	size := entryBytes(e.GetData())
 	c.sizes, c.bytes = append(c.sizes, size), c.bytes+size
 }
 
 func (c *cache) trim() {
-	limit := c.core.options.cacheBytes
-	if c.bytes <= limit/4 {
+	limit := int64(c.core.options.cacheBytes)
+	kept := limit / 4
+	// Raft sends a stalled follower an image once the entries that it lacks are gone.
+	if c.core.reign != nil && slices.ContainsFunc(c.core.roster.Members, c.core.isStalled) {
+		kept = 0
+	}
+	if c.bytes <= kept {
 		return
 	}
 	start, unneeded := c.start, c.start+uint64(len(c.sizes))
 	if c.core.reign != nil {
 		for id, progress := range c.core.raft.Status().Progress {
-			if c.core.hears(member{ID: id}) {
+			m, _ := c.core.roster.withID(id)
+			if c.core.hears(m) && (progress.PendingSnapshot > 0 || !c.core.isStalled(m)) {
 				unneeded = min(unneeded, max(progress.Match, progress.PendingSnapshot))
 			}
 		}
 	}
-	for c.bytes > limit || c.bytes > limit/4 && c.start < unneeded {
+	for c.bytes > limit || c.bytes > kept && c.start < unneeded {
 		c.start, c.bytes, c.sizes = c.start+1, c.bytes-c.sizes[0], c.sizes[1:]
 	}
 	if c.start > start {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"math/rand/v2"
 	"time"
@@ -12,7 +11,6 @@ import (
 	"go.etcd.io/raft/v3"
 	pb "go.etcd.io/raft/v3/raftpb"
 
-	"github.com/godwit-mq/godwit/internal/store"
 	"github.com/godwit-mq/godwit/internal/store/journal"
 )
 
@@ -42,8 +40,10 @@ type core struct {
 	// roster is as of the applied entry. It is zero until the node has a group's contents.
 	roster  roster
 	failure error
-	// full is what the log last said of its disk.
-	full bool
+	// space is as of the last tick. stall is nil unless the disk has no room for what the leader sends.
+	space       space
+	stall       *stall
+	stallWarned time.Time
 
 	ticks int
 	// patience is how many ticks are left out, unless the awaited entry is applied first.
@@ -75,12 +75,16 @@ type core struct {
 // reign is what a leader knows during its term.
 type reign struct {
 	term uint64
+	// began is the tick of the election.
+	began int
 	// heard is the tick of each follower's latest answer.
 	heard map[uint64]int
 	// changing says that a new roster has been proposed.
 	changing bool
 	// caughtUp is what was applied at the last tick. A learner that has as much can vote.
 	caughtUp uint64
+	// fullFor and stuckFor count the ticks for which it has had reason to give up the lead.
+	fullFor, stuckFor int
 	// ctx ends with the reign.
 	ctx    context.Context
 	cancel context.CancelFunc
@@ -135,6 +139,7 @@ func (c *core) startRaft() {
 	if c.fail(c.loadLog()); c.failure != nil {
 		return
 	}
+	c.measureSpace()
 	applied, _ := c.log.Applied()
 	term := max(c.identity.Term, c.log.Last().Term)
 	c.fail(c.cache.SetHardState(&pb.HardState{Term: &term, Vote: new(c.identity.Vote), Commit: &applied.Index}))
@@ -203,6 +208,7 @@ func (c *core) tick() {
 	if c.raft == nil {
 		c.replaceDamaged()
 	} else if c.fail(c.log.Maintain()); c.failure == nil {
+		c.watchSpace()
 		c.tickRaft()
 	}
 	if c.failure == nil {
@@ -211,6 +217,9 @@ func (c *core) tick() {
 }
 
 func (c *core) tickRaft() {
+	if c.failure != nil {
+		return
+	}
 	if applied, _ := c.log.Applied(); c.patience > 0 && applied.Index < c.awaited {
 		c.patience--
 		return
@@ -218,7 +227,6 @@ func (c *core) tickRaft() {
 	c.ticks++
 	c.tickElection()
 	c.cache.trim()
-	c.watchSpace()
 	switch {
 	case c.reign != nil && c.leaveAt != 0:
 		c.handOver()
@@ -227,21 +235,6 @@ func (c *core) tickRaft() {
 	case c.roster.Group == 0:
 		c.considerFounding()
 	}
-}
-
-// watchSpace refuses messages before a follower that the majority needs runs out of space, and stops.
-func (c *core) watchSpace() {
-	if c.ticks%heartbeatTicks == 0 {
-		c.full = c.log.IsFull()
-	}
-	var refusal error
-	if c.reign != nil && !c.roster.quorum(func(m member) bool {
-		p, _ := c.network.profileAt(m.Address)
-		return c.hears(m) && !p.Full
-	}) && c.roster.quorum(c.hears) {
-		refusal = fmt.Errorf("%w: no majority of the replicas has space left on its disks", store.ErrFull)
-	}
-	c.log.Refuse(refusal)
 }
 
 // accepts reports whether a message is meant for this node as it is now.
@@ -265,6 +258,9 @@ func (c *core) receive(arrived envelope) {
 		return
 	case pb.MsgApp:
 		c.hearLeader(m)
+		if c.stallsAt(m) {
+			return
+		}
 	case pb.MsgHeartbeat:
 		c.hearLeader(m)
 		if m.GetTerm() >= c.raft.BasicStatus().GetTerm() && m.GetRejectHint() > c.log.Last().Index {
@@ -305,7 +301,7 @@ func (c *core) noteLeader() {
 		c.abdicate()
 	}
 	if leads && c.reign == nil {
-		c.reign = &reign{term: status.GetTerm(), heard: map[uint64]int{}}
+		c.reign = &reign{term: status.GetTerm(), began: c.ticks, heard: map[uint64]int{}}
 		c.reign.ctx, c.reign.cancel = context.WithCancel(c.network.ctx)
 	}
 }
@@ -331,16 +327,20 @@ func (c *core) hasLeft() bool {
 }
 
 func (c *core) handOver() {
-	var successor, most uint64
-	progress := c.raft.Status().Progress
-	for _, m := range c.roster.Members {
-		if m.Voter && m.ID != c.identity.ID && c.hears(m) && c.network.linkTo(m.ID) != nil && progress[m.ID].Match > most {
-			successor, most = m.ID, progress[m.ID].Match
-		}
-	}
-	if successor == raft.None {
+	if successor, _ := c.successor(c.hears); successor == raft.None {
 		c.leaveAt = -1
 	} else {
 		c.raft.TransferLeader(successor)
 	}
+}
+
+// successor returns the eligible voter that has the most of the log, and how much that is.
+func (c *core) successor(eligible func(member) bool) (id, match uint64) {
+	progress := c.raft.Status().Progress
+	for _, m := range c.roster.Members {
+		if m.Voter && m.ID != c.identity.ID && eligible(m) && c.network.linkTo(m.ID) != nil && progress[m.ID].Match > match {
+			id, match = m.ID, progress[m.ID].Match
+		}
+	}
+	return id, match
 }

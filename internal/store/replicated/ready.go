@@ -2,11 +2,13 @@ package replicated
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 
 	"go.etcd.io/raft/v3"
 	pb "go.etcd.io/raft/v3/raftpb"
 
+	"github.com/godwit-mq/godwit/internal/store"
 	"github.com/godwit-mq/godwit/internal/store/journal"
 )
 
@@ -20,6 +22,7 @@ func (c *core) handle(ready raft.Ready) {
 	c.noteLeader()
 	if c.failure == nil && !raft.IsEmptySnap(ready.Snapshot) {
 		if c.fail(c.log.Install()); c.failure == nil {
+			c.stall = nil
 			c.fail(c.loadLog())
 		}
 	}
@@ -36,7 +39,11 @@ func (c *core) handle(ready raft.Ready) {
 			c.send(m)
 		}
 	}
-	c.store(ready.Entries)
+	if !c.store(ready.Entries) {
+		// Raft takes the entries for stored. To start again from the log is what a crash before their sync would come to.
+		c.startRaft()
+		return
+	}
 	for _, m := range ready.Messages {
 		if promises(m) {
 			c.send(m)
@@ -54,15 +61,27 @@ func promises(m *pb.Message) bool {
 
 func isNote(e *pb.Entry) bool { return e.GetType() == pb.EntryConfChange }
 
-func (c *core) store(entries []*pb.Entry) {
+// store returns false if the disk has no room for the entries.
+func (c *core) store(entries []*pb.Entry) (hadRoom bool) {
 	if len(entries) == 0 || c.failure != nil {
-		return
+		return true
 	}
+	var bytes int64
 	written := make([]journal.Entry, len(entries))
 	for i, e := range entries {
 		written[i] = journal.Entry{Mark: journal.Mark{Term: e.GetTerm(), Index: e.GetIndex()}, Data: e.GetData(), Note: isNote(e)}
+		bytes += entryBytes(e.GetData())
 	}
-	c.fail(cmp.Or(c.log.Append(written, c.raft.BasicStatus().GetCommit()), c.cache.Append(entries)))
+	err := store.ErrFull
+	if c.admits(written, bytes) {
+		err = c.log.Append(written, c.raft.BasicStatus().GetCommit())
+	}
+	if errors.Is(err, store.ErrFull) {
+		c.stallFor(bytes)
+		return false
+	}
+	c.fail(cmp.Or(err, c.cache.Append(entries)))
+	return true
 }
 
 func (c *core) apply(entries []*pb.Entry) {
@@ -90,6 +109,11 @@ func (c *core) send(m *pb.Message) {
 	case pb.MsgSnap:
 		c.offerImage(m)
 		return
+	case pb.MsgApp:
+		if to, _ := c.roster.withID(m.GetTo()); c.reign != nil && len(m.GetEntries()) > 0 && c.isStalled(to) {
+			c.raft.ReportUnreachable(m.GetTo())
+			return
+		}
 	case pb.MsgHeartbeat:
 		// Raft has no use for these. They tell a follower how far behind it is, and what it has acknowledged.
 		status := c.raft.Status()

@@ -172,7 +172,7 @@ func (s *simulation) fault() {
 	if master != nil && s.random.IntN(2) == 0 {
 		victim = master
 	}
-	switch choice := s.random.IntN(22); {
+	switch choice := s.random.IntN(24); {
 	case choice < 3:
 		// All lose their power, and the last leader is the last to come back.
 		s.restore()
@@ -206,6 +206,9 @@ func (s *simulation) fault() {
 		// A node that comes back may need an image, and loses its power while it takes that.
 		s.start(victim)
 		s.crash(victim, true, s.random.IntN(40))
+	case choice < 21:
+		s.restore()
+		s.fillFollower(victim)
 	default:
 		s.heal()
 		s.start(s.machines...)
@@ -217,6 +220,20 @@ func (s *simulation) restore() {
 	s.start(s.machines...)
 	time.Sleep(time.Second)
 	s.await("the group is whole again", s.whole)
+}
+
+// fillFollower fills a disk for a while, and may then cut the power. The model has no refusals, so a majority keeps its room.
+func (s *simulation) fillFollower(m *machine) {
+	if m == s.master() {
+		return
+	}
+	crowd(s.random.Int64N(8<<10), m)
+	time.Sleep(time.Duration(s.random.IntN(8000)) * time.Millisecond)
+	if s.random.IntN(2) == 0 {
+		s.crash(m, true, s.random.IntN(20))
+	}
+	crowd(plenty, m)
+	s.restore()
 }
 
 func (s *simulation) damage(m *machine) {

@@ -30,19 +30,18 @@ type profile struct {
 	// Leading says that it is a leader that hears a majority.
 	Leading bool   `json:"leading"`
 	Term    uint64 `json:"term"`
-	// Full says that its disk has no space for more messages.
-	Full bool `json:"full"`
+	space
 }
 
 func (c *core) profile() profile {
-	p := profile{Address: c.options.Address, ID: c.identity.ID, Group: c.roster.Group, Standing: blank, Peers: c.network.peers()}
+	p := profile{Address: c.options.Address, ID: c.identity.ID, Group: c.roster.Group, Standing: blank, Peers: c.network.peers(), space: c.space}
 	switch {
 	case c.raft == nil:
 		p.Standing = damaged
 	case c.log.IsSeed():
 		p.Standing = seed
 	case c.roster.Group != 0:
-		p.Standing, p.Leading, p.Full = joined, c.reign != nil && c.roster.quorum(c.hears), c.full
+		p.Standing, p.Leading = joined, c.reign != nil && c.roster.quorum(c.hears)
 		p.Term = c.identity.Term
 	}
 	return p
@@ -98,6 +97,8 @@ func (c *core) awaits(leader string) string {
 	switch self, listed := c.roster.withID(c.identity.ID); {
 	case c.raft == nil:
 		return "the other replicas to elect a leader, since this one is damaged"
+	case c.stall != nil:
+		return "space on this replica's disk, to catch up"
 	case c.roster.Group == 0:
 		_, waiting := c.founders()
 		return waiting

@@ -120,6 +120,7 @@ func (c *core) beginTenure() {
 		c.fail(err)
 		return
 	}
+	c.log.Limit(c.majorityRoom())
 	t.contents, t.completer = c.log.Snapshot(), store.NewCompleter(func(batches []*store.Batch) { t.completed(batches) })
 	t.group, t.term = c.roster.Group, c.reign.term
 	c.wanted, c.tenure = nil, t

@@ -14,8 +14,8 @@ import (
 	"github.com/godwit-mq/godwit/internal/store/journal"
 )
 
-// imageRetryDelay follows a transfer that has failed.
-const imageRetryDelay = 500 * time.Millisecond
+// These bound the delay after a transfer that has failed.
+const minImageRetryDelay, maxImageRetryDelay = 500 * time.Millisecond, 10 * time.Second
 
 // An image has a channel of its own, so that heartbeats pass it:
 //
@@ -34,11 +34,17 @@ func (c *core) offerImage(m *pb.Message) {
 	}
 	offer, image := envelope{m, c.roster.Group}, c.log.Image()
 	c.network.goroutines.Go(func() {
-		outcome := raft.SnapshotFinish
+		outcome, began := raft.SnapshotFinish, time.Now()
 		if err := c.network.sendImage(during.ctx, l.address, offer, image); err != nil && during.ctx.Err() == nil {
-			c.logger.Warn("a replica could not be sent a copy", "address", l.address, "error", err)
 			outcome = raft.SnapshotFailure
-			pause(during.ctx, imageRetryDelay)
+			delay := minImageRetryDelay
+			if state := l.state.Load(); state.err == nil && state.peer.Stalled {
+				// That replica says why. It may stay full for long, and must not keep this one's disk busy meanwhile.
+				delay = min(max(delay, 2*time.Since(began)), maxImageRetryDelay)
+			} else {
+				c.logger.Warn("a replica could not be sent a copy", "address", l.address, "error", err)
+			}
+			pause(during.ctx, delay)
 		}
 		c.do(func(c *core) {
 			if c.reign == during {
@@ -101,6 +107,7 @@ func (n *network) receiveImage(c *channel) error {
 		return errMalformed
 	}
 	var incoming *journal.Incoming
+	var stalled bool
 	n.do(func(core *core) {
 		// A transfer that hangs must not keep out its own repetition, or the next leader's.
 		if core.accepts(offer) {
@@ -108,6 +115,10 @@ func (n *network) receiveImage(c *channel) error {
 				core.stopReceiving()
 			} else {
 				core.stopReceiving = c.close
+				stalled = core.stall != nil
+				if core.isNeeded(1) {
+					incoming.Purpose = store.Admitted
+				}
 			}
 		}
 	})
@@ -115,8 +126,15 @@ func (n *network) receiveImage(c *channel) error {
 		return errors.New("the replica is not ready for a copy")
 	}
 	defer n.do(func(core *core) { core.fail(core.log.Abandon(incoming)) })
-	n.logger.Info("this replica is behind, and takes a copy from the leader", "leader", c.peer.Address)
-	if offer.Snapshot, err = stageImage(c, incoming); err != nil {
+	if !stalled {
+		n.logger.Info("this replica is behind, and takes a copy from the leader", "leader", c.peer.Address)
+	}
+	offer.Snapshot, err = stageImage(c, incoming)
+	if errors.Is(err, store.ErrFull) {
+		n.do(func(core *core) { core.stallFor(incoming.Bytes) })
+		return err
+	}
+	if err != nil {
 		n.logger.Warn("the copy from the leader has failed", "error", err)
 		return err
 	}

@@ -1,0 +1,137 @@
+package journal
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/godwit-mq/godwit/internal/store"
+)
+
+// errNoSharedRoom refuses a batch that the leader could store, but never commit.
+var errNoSharedRoom = fmt.Errorf("%w: no majority of the replicas has space left on its disks", store.ErrFull)
+
+// SegmentBytes is the size at which a segment is sealed.
+func (l *Log) SegmentBytes() int64 { return l.writer.options.SegmentBytes }
+
+// Room returns how many more bytes of entries the disk can take, at least.
+func (l *Log) Room() store.Room {
+	w := l.writer
+	room, err := w.measureRoom()
+	w.failure.set(err)
+	reusable := w.allocated - w.written.end + w.disk.leastSpareBytes()
+	for purpose := range room {
+		room[purpose] += reusable
+	}
+	return room
+}
+
+func (d *disk) leastSpareBytes() int64 {
+	d.mutex.Lock()
+	defer d.mutex.Unlock()
+	return int64(len(d.spares)) * d.segmentBytes / 2
+}
+
+// HasRoom reports whether so many bytes fit in the space that a purpose may use. If not, it sets about freeing some.
+func (l *Log) HasRoom(purpose store.Purpose, bytes int64) bool {
+	w := l.writer
+	w.roomMeasured = false
+	err := w.findRoom(purpose, bytes)
+	if !errors.Is(err, store.ErrFull) {
+		w.failure.set(err)
+		return true
+	}
+	w.pace.starved = true
+	w.wind()
+	return false
+}
+
+// Limit has a Proposer refuse messages beyond the room that a majority of the replicas has.
+func (l *Log) Limit(room store.Room) { l.writer.sharedRoom = &room }
+
+// spendSharedRoom accounts for a proposal until the next Limit does.
+func (p *progress) spendSharedRoom(bytes int) {
+	if p.sharedRoom == nil {
+		return
+	}
+	for purpose := range p.sharedRoom {
+		p.sharedRoom[purpose] -= int64(bytes)
+	}
+}
+
+// HasMessages reports whether an entry adds any. The others are small, and are what frees space.
+func (e Entry) HasMessages() bool {
+	for data := e.Data; !e.Note; {
+		found, ok := decodeRecord(data, entrySalt)
+		if !ok || found.kind == kindMessage {
+			return ok
+		}
+		data = data[found.size():]
+	}
+	return false
+}
+
+// Withdraw removes the entries from an index on, durably.
+func (l *Log) Withdraw(index uint64) error {
+	w := l.writer
+	w.attempt(func() error { return w.cutTail(index) })
+	return w.failure.get()
+}
+
+// claim fails with store.ErrFull unless the disk has room for so many more bytes of an image.
+func (in *Incoming) claim(bytes int64) error {
+	// Others use the disk too, so one measurement vouches for only so much.
+	const maxCreditBytes = 1 << 20
+	in.Bytes += bytes
+	for in.credit < bytes {
+		room, err := in.measureRoom()
+		if err != nil {
+			return err
+		}
+		if room[in.Purpose] >= bytes {
+			in.credit = min(room[in.Purpose], max(bytes, maxCreditBytes))
+			break
+		}
+		discarded, err := in.disk.discardSpares()
+		if err != nil {
+			return err
+		}
+		if !discarded {
+			return errNoRoomForImage
+		}
+	}
+	in.credit -= bytes
+	return nil
+}
+
+var errNoRoomForImage = fmt.Errorf("%w: the disk has no space for the copy", store.ErrFull)
+
+// findRemoved compares the log's contents with those of an image that is ahead of it.
+func (in *Incoming) findRemoved() {
+	in.removed = in.held().Backlogs
+	for id, own := range in.removed {
+		if later, defined := in.checkpoint.contents.Backlogs[id]; defined && later.Keys != nil {
+			own.Keys.AndNot(later.Keys)
+		}
+	}
+}
+
+// removeEarly takes out keys that committed entries remove, though the log lacks those entries, and frees their space.
+// Otherwise a replica that has filled its disk could take neither the entries nor an image, however little is still live.
+//
+// No key ever comes back, so the contents are right again once those entries are applied. And until then the replica
+// cannot serve, since a leader has applied every committed entry.
+func (l *Log) removeEarly(removed map[store.BacklogID]store.Backlog) error {
+	w := l.writer
+	for id, backlog := range removed {
+		for keys := backlog.Keys.Iterator(); keys.HasNext(); {
+			w.state.Remove(store.Ref{Backlog: id, Key: keys.Next()})
+			w.removedEarly++
+		}
+	}
+	// Only sealed segments are kept beside an image, or freed.
+	if len(w.entries) > 0 {
+		l.roll(pressed)
+	}
+	w.attempt(func() error { return w.snapshot(pressed) })
+	return w.failure.get()
+}
