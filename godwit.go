@@ -84,7 +84,7 @@ func Start(ctx context.Context, options Options) (*Broker, error) {
 }
 
 func (o Options) load() (server.Options, error) {
-	loaded := config.Load(config.Source{File: o.Config, Data: o.Data, Defines: o.Defines})
+	loaded := config.Load(config.Source{File: o.Config, Data: o.Data, Defines: o.Defines, WithoutActiveMQVariables: true})
 	connectors := config.Connectors(o.Listen)
 	if o.Config == "" || o.Listen != nil {
 		loaded.Options.Connectors, loaded.Options.HTTP = connectors.Options.Connectors, server.HTTP{}

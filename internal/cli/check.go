@@ -16,6 +16,7 @@ func checkCommand() *cobra.Command {
 		Use:   "check FILE",
 		Short: "List what serve would ignore or refuse in an activemq.xml",
 		Long: "List what serve would ignore or refuse in an activemq.xml, without opening a socket or writing a file.\n" +
+			"It also says which store of ActiveMQ's it finds, or where it has looked.\n" +
 			"The exit status is 0 if serve would accept the file, else 1.",
 		Args: cobra.ExactArgs(1),
 		RunE: func(command *cobra.Command, arguments []string) error {
@@ -34,6 +35,9 @@ func checkCommand() *cobra.Command {
 // describe lists the refusals last, where a terminal leaves them in view.
 func describe(file string, loaded config.Result) string {
 	var text strings.Builder
+	if loaded.Err() == nil {
+		fmt.Fprintf(&text, "%s: %s\n", file, describeActiveMQStore(loaded.Options.Store))
+	}
 	for _, finding := range loaded.Ignored {
 		fmt.Fprintf(&text, "%s: ignored: %s: %s\n", finding.Place(), finding.Setting, finding.Text)
 	}

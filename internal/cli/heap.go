@@ -36,6 +36,19 @@ func paceCollector() *ballast {
 	return b
 }
 
+// limitCollector has Go collect sooner as the process nears the memory that it may use, unless GOMEMLIMIT is set.
+// A tenth is left for the program's code and the kernel's buffers. Go counts the ballast, which the kernel does not.
+func (b *ballast) limitCollector(processBytes int64) {
+	if processBytes == 0 || os.Getenv("GOMEMLIMIT") != "" {
+		return
+	}
+	limit := processBytes / 10 * 9
+	for _, piece := range b {
+		limit += int64(len(piece))
+	}
+	debug.SetMemoryLimit(limit)
+}
+
 // shrink lowers the 32 MiB in step with a small memory limit, to 4 MiB at least.
 func (b *ballast) shrink(limits broker.Limits) {
 	if spare := b[limits.Scale(ballastBytes, ballastPieceBytes)/ballastPieceBytes:]; len(spare) > 0 {

@@ -15,7 +15,7 @@ import (
 func sourceFlags(command *cobra.Command, source *config.Source) {
 	source.Defines = map[string]string{}
 	command.Flags().StringVar(&source.Data, "data", "",
-		"the data `folder`, ${activemq.data} (default: ./data, or data beside the configuration's folder)")
+		"the data `folder`, ${activemq.data} (default: ./data; with a file, $ACTIVEMQ_DATA, or data in $ACTIVEMQ_BASE or beside the configuration's folder)")
 	command.Flags().FuncP("define", "D", "set a placeholder as `name=value`; may be repeated", func(text string) error {
 		name, value, found := strings.Cut(text, "=")
 		if !found || name == "" {

@@ -44,6 +44,8 @@ type Source struct {
 	HTTP string
 	// Defines are placeholders that take precedence over all others.
 	Defines map[string]string
+	// WithoutActiveMQVariables leaves ACTIVEMQ_DATA and its kin unread, for a broker within a program that they are not meant for.
+	WithoutActiveMQVariables bool
 }
 
 // Result is a configuration. If anything is Refused, only the Files of its Options may be used.
@@ -91,6 +93,8 @@ type loader struct {
 	checks []func()
 	// http is the address of the HTTP port, if the configuration asks for one.
 	http string
+	// memoryUsage is that element, if the file has it.
+	memoryUsage *node
 	// What has been used of the limits.
 	bytes, files, settings int
 }
@@ -111,10 +115,12 @@ func Load(source Source) Result {
 	} else {
 		l.readBeans(whole)
 	}
+	l.requireConnectionLogin()
 	l.openHTTP(source)
 	for _, check := range l.checks {
 		check()
 	}
+	l.refuse(variableNode("ActiveMQ's variables"), l.checkStoreStays())
 	l.Ignored, l.Refused = inOrder(l.Ignored), inOrder(l.Refused)
 	return l.Result
 }

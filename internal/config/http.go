@@ -40,6 +40,7 @@ func (l *loader) openHTTP(source Source) {
 	l.Options.HTTP = server.HTTP{
 		Address: address, Secure: secure, PasswordFile: access.PasswordFile(l.defines["activemq.data"]),
 		AdminPassword: os.Getenv(access.AdminVariable), ViewerPassword: os.Getenv(access.ViewerVariable),
+		SecondAdmin: source.variable(webUserVariable), SecondAdminPassword: source.variable(webPasswordVariable),
 	}
 }
 

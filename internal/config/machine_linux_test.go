@@ -42,8 +42,8 @@ func TestLimitsFollowTheMachine(t *testing.T) {
 		broker, usage string
 		want          int64
 	}{
-		{"", `percentOfJvmHeap="25"`, memory / 100 * 25},
-		{"", `limit="1000000 gb"`, memory / 100 * 70},
+		{"", `percentOfJvmHeap="25"`, min((1<<30)/100*25, memory/100*40)},
+		{"", `limit="1000000 gb"`, memory / 100 * 40},
 		{`adjustUsageLimits="false"`, `limit="1000000 gb"`, 1000000 << 30},
 	} {
 		limits := accepted(t, loadXML(t, fmt.Sprintf(xml, folder, c.broker, c.usage))).Broker.Limits

@@ -1,7 +1,6 @@
 package config
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/magiconair/properties"
 	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
@@ -21,6 +21,7 @@ import (
 
 // placeholders are the sources of ${name}.
 type placeholders struct {
+	source Source
 	// defines come from the command line, and properties from the configuration's files.
 	defines, properties map[string]string
 	// environmentFirst puts the environment before the properties, and noEnvironment leaves it out.
@@ -32,19 +33,14 @@ type placeholders struct {
 }
 
 // define sets the placeholders of the command line, and those that ActiveMQ's start script sets.
-func (p *placeholders) define(source Source) error {
-	conf, err := filepath.Abs(filepath.Dir(source.File))
-	if err != nil {
+func (p *placeholders) define(source Source) (err error) {
+	p.source, p.properties = source, map[string]string{}
+	if p.defines, err = source.systemProperties(); err != nil {
 		return err
 	}
-	base := conf
-	if source.File != "" {
-		base = filepath.Dir(conf)
-	}
-	p.properties = map[string]string{}
-	p.defines = map[string]string{"activemq.conf": conf, "activemq.base": base, "activemq.home": base}
+	usualData := p.defines["activemq.data"]
 	maps.Copy(p.defines, source.Defines)
-	p.defines["activemq.data"], err = filepath.Abs(cmp.Or(source.Data, p.defines["activemq.data"], filepath.Join(base, "data")))
+	p.defines["activemq.data"], err = filepath.Abs(cmp.Or(source.Data, p.defines["activemq.data"], usualData))
 	return err
 }
 
@@ -90,6 +86,9 @@ func (l *loader) placeholder(inside string, depth int) (string, error) {
 		return "", err
 	}
 	value, found := l.lookUp(name)
+	if credential, isSet := l.source.connectionCredential(name, value); isSet {
+		return credential, nil
+	}
 	switch {
 	case found && l.encryptor != nil && jasypt.IsEncrypted(value):
 		if value, err = l.encryptor.reveal(value); err != nil {
@@ -149,15 +148,16 @@ func (l *loader) readProperties(path string, isUTF8 bool) (map[string]string, er
 }
 
 func parseProperties(data []byte, isUTF8 bool) (map[string]string, error) {
-	decoded, _, err := transform.Bytes(unicode.BOMOverride(encoding.Nop.NewDecoder()), data)
+	usual := charmap.ISO8859_1.NewDecoder()
+	if isUTF8 {
+		usual = encoding.Nop.NewDecoder()
+	}
+	decoded, _, err := transform.Bytes(unicode.BOMOverride(usual), data)
 	if err != nil {
 		return nil, err
 	}
-	reader := properties.Loader{Encoding: properties.ISO_8859_1, DisableExpansion: true}
-	if isUTF8 || !bytes.Equal(decoded, data) {
-		reader.Encoding = properties.UTF8
-	}
-	read, err := reader.LoadBytes(decoded)
+	reader := properties.Loader{Encoding: properties.UTF8, DisableExpansion: true}
+	read, err := reader.LoadBytes([]byte(joinSurrogates(joinLines(string(decoded)))))
 	if err != nil {
 		return nil, err
 	}

@@ -13,8 +13,11 @@ func (l *loader) usageRules(s *storage) []rule {
 	adjust := true
 	l.later(&node{}, always(func() {
 		// A machine that does not tell its memory leaves the limit as it is written.
-		if memory, err := usableMemory(); err == nil && adjust && limits.MemoryBytes > memory {
-			limits.MemoryBytes = share(memory, 70)
+		if memory, err := usableMemory(); err == nil {
+			l.Options.ProcessMemoryBytes = memory
+		}
+		if adjust && l.Options.ProcessMemoryBytes > 0 {
+			l.fitMemory(l.Options.ProcessMemoryBytes)
 		}
 	}))
 	return []rule{
@@ -29,7 +32,7 @@ func (l *loader) usageRules(s *storage) []rule {
 				ignored("name checkLimitsLogLevel", "it changes only ActiveMQ's log"),
 			}}
 		})),
-		flag("adjustUsageLimits", &adjust, "Lowers a `memoryUsage` above the memory that the process may use to 70% of that."),
+		flag("adjustUsageLimits", &adjust, "Keeps `memoryUsage` within 40% of the memory that the process may use."),
 		only("splitSystemUsageForProducersConsumers", "false", "producers and consumers share one set of limits"),
 		refused("producerSystemUsage consumerSystemUsage", "producers and consumers share one set of limits; use <systemUsage>"),
 		ignored("producerSystemUsagePortion consumerSystemUsagePortion", "it applies only with splitSystemUsageForProducersConsumers"),
@@ -43,21 +46,22 @@ func limitRules(bytes *int64) []rule {
 	return []rule{size("limit", bytes, "The limit; 0 is none."), ignored("name percentUsageMinDelta pollingTime", noTuning)}
 }
 
-func (l *loader) memoryScope(*node) scope {
+func (l *loader) memoryScope(at *node) scope {
+	l.memoryUsage = at
 	bytes := &l.Options.Broker.Limits.MemoryBytes
 	var part int
 	return scope{
 		rules: append(limitRules(bytes), percent("percentOfJvmHeap", &part,
-			"The limit, as a percentage of the machine's memory or of the cgroup's limit if that is lower.").withDefault("")),
+			"The limit, as a percentage of ActiveMQ's heap: the `-Xmx` in `ACTIVEMQ_OPTS` or `ACTIVEMQ_OPTS_MEMORY`, else 1 GiB.").withDefault("")),
 		finish: func() error {
 			if part == 0 {
 				return nil
 			}
-			memory, err := usableMemory()
+			heap, err := l.source.heapBytes()
 			if err != nil {
-				return fmt.Errorf("the size of the memory is unknown (%w); set a limit in place of percentOfJvmHeap", err)
+				return err
 			}
-			*bytes = share(memory, part)
+			*bytes = share(heap, part)
 			return nil
 		},
 	}

@@ -11,6 +11,8 @@ import (
 // Options describe a whole server.
 type Options struct {
 	Broker broker.Settings
+	// ProcessMemoryBytes is what the machine and its cgroups let the process use, or 0 if that is unknown.
+	ProcessMemoryBytes int64
 	// DataDirectory is only reported to clients.
 	DataDirectory string
 	Store         Store

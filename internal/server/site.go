@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -27,6 +28,8 @@ type HTTP struct {
 	AdminPassword, PasswordFile string
 	// ViewerPassword, unless it is empty, is that of the user who may only read.
 	ViewerPassword string
+	// SecondAdmin and SecondAdminPassword are a further login that may do everything. If only one is set, the other is admin's.
+	SecondAdmin, SecondAdminPassword string
 }
 
 // site is the HTTP port, which is open on a standby too. Its zero value is no port.
@@ -67,7 +70,10 @@ func (s *Server) openSite() error {
 		},
 	})}
 	passwords := map[access.Role]string{access.Admin: options.AdminPassword, access.Viewer: options.ViewerPassword}
-	s.site.port = web.Open(listener, passwords, s.site.standby)
+	second := access.Login{
+		Name: cmp.Or(options.SecondAdmin, string(access.Admin)), Password: cmp.Or(options.SecondAdminPassword, options.AdminPassword), Role: access.Admin,
+	}
+	s.site.port = web.Open(listener, passwords, s.site.standby, second)
 	s.log.Info("the HTTP port is open", append([]any{"url", s.site.url}, login...)...)
 	if !options.Secure && !listener.Addr().(*net.TCPAddr).IP.IsLoopback() {
 		s.log.Warn("passwords reach the HTTP port unencrypted; give --http https://HOST:PORT, unless a proxy does that")

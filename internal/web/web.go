@@ -105,8 +105,8 @@ type Site struct {
 type connectionKey struct{}
 
 // Open serves the parts on a listener, which it then owns.
-func Open(listener net.Listener, passwords map[access.Role]string, parts Parts) *Site {
-	s := &Site{logins: access.NewLogins(passwords, parts.Log), places: map[access.Role]chan struct{}{}, term: newTerm(parts)}
+func Open(listener net.Listener, passwords map[access.Role]string, parts Parts, further ...access.Login) *Site {
+	s := &Site{logins: access.NewLogins(passwords, parts.Log, further...), places: map[access.Role]chan struct{}{}, term: newTerm(parts)}
 	for role := range passwords {
 		s.places[role] = make(chan struct{}, maxServed)
 	}

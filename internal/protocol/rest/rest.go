@@ -30,7 +30,7 @@ const Path = "/api/message"
 
 const (
 	maxBodyBytes = 16 << 20
-	// maxHeldBytes is for all requests under way. Each counts as its body and requestBytes.
+	// maxHeldBytes is for all requests under way, in a broker with ample memory. Each counts as its body and requestBytes.
 	maxHeldBytes, requestBytes = 256 << 20, 32 << 10
 	// loginHeader has the form of Authorization. It holds the broker's login, if that is not the same as the port's.
 	loginHeader = "Broker-Authorization"
@@ -40,7 +40,7 @@ const (
 
 var (
 	errRequest = errors.New("bad request")
-	errBusy    = fmt.Errorf("%w: the REST requests under way hold %d bytes", broker.ErrLimit, maxHeldBytes)
+	errBusy    = fmt.Errorf("%w: the REST requests under way hold all the memory that they may", broker.ErrLimit)
 	errClosed  = errors.New("the broker has closed the connection")
 )
 
@@ -66,7 +66,7 @@ type Service struct {
 
 // New returns a service, which has to be closed before its broker.
 func New(b *broker.Broker) *Service {
-	s := &Service{broker: b, held: usage.NewMeter(maxHeldBytes, nil), places: maxKept, kept: map[readerKey]*reader{}}
+	s := &Service{broker: b, held: usage.NewMeter(b.Limits().Scale(maxHeldBytes, 2*maxBodyBytes), nil), places: maxKept, kept: map[readerKey]*reader{}}
 	s.lifetime, s.end = context.WithCancel(context.Background())
 	return s
 }

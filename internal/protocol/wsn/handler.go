@@ -23,13 +23,15 @@ const (
 	// maxHeldBytes is for all requests under way. Each counts as requestBytes, and its body as often as treeFactor,
 	// for the tree and the messages that are made of it.
 	maxHeldBytes, requestBytes, treeFactor = 256 << 20, 32 << 10, 8
+	// leastHeldBytes is as far as that shrinks with memoryUsage. It has room for a request of the usual largest size.
+	leastHeldBytes = 40 << 20
 	// transferTimeout is how long a client may take to send a body, or to take an answer.
 	transferTimeout = time.Minute
 	// strangerTimeout is how long the body of a request is waited for that is answered without a login.
 	strangerTimeout = time.Second
 )
 
-var errBusy = fmt.Errorf("%w: the SOAP requests under way hold %d bytes", broker.ErrLimit, maxHeldBytes)
+var errBusy = fmt.Errorf("%w: the SOAP requests under way hold all the memory that they may", broker.ErrLimit)
 
 // request is one that is being answered.
 type request struct {

@@ -53,7 +53,8 @@ type Service struct {
 func New(b *broker.Broker, connectors []Options, tlsOf func(host string) *tls.Config, log *slog.Logger) *Service {
 	s := &Service{
 		broker: b, connectors: connectors, log: log, client: newClient(tlsOf), token: rand.Text(),
-		held: usage.NewMeter(maxHeldBytes, nil), resources: map[string]*resource{}, filtering: make(chan struct{}, runtime.GOMAXPROCS(0)),
+		held:      usage.NewMeter(b.Limits().Scale(maxHeldBytes, leastHeldBytes), nil),
+		resources: map[string]*resource{}, filtering: make(chan struct{}, runtime.GOMAXPROCS(0)),
 	}
 	s.producers.New = func() any { return newProducer() }
 	s.lifetime, s.end = context.WithCancel(context.Background())

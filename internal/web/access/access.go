@@ -13,7 +13,7 @@ import (
 	"strings"
 )
 
-// Role is what a user may do. Each role has one user, of the same name.
+// Role is what a user may do. Each role has a user of the same name.
 type Role string
 
 // The roles.

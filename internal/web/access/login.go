@@ -31,7 +31,7 @@ type digest [sha256.Size]byte
 // guesser is whoever shares an allowance. Browsers have their own, so that no web page can lock the tools out.
 type guesser struct {
 	network netip.Prefix
-	role    Role
+	name    string
 	browser bool
 }
 
@@ -42,38 +42,61 @@ type guesses struct {
 	last digest
 }
 
+// Login is a user beside those that are named after their roles.
+type Login struct {
+	Name, Password string
+	Role           Role
+}
+
+// grant is a password, and the role that it gives.
+type grant struct {
+	password digest
+	role     Role
+}
+
 // Logins checks HTTP Basic credentials.
 type Logins struct {
-	passwords map[Role]digest
-	log       *slog.Logger
+	grants map[string][]grant // by name
+	log    *slog.Logger
 
 	mu       sync.Mutex // guards the rest
 	guessers map[guesser]guesses
 	swept    time.Time
 }
 
-// NewLogins returns the logins of the roles whose passwords are not empty.
-func NewLogins(passwords map[Role]string, log *slog.Logger) *Logins {
-	l := &Logins{passwords: map[Role]digest{}, log: log, guessers: map[guesser]guesses{}}
+// NewLogins returns the logins of the roles, and the further ones. One with an empty password is left out.
+func NewLogins(passwords map[Role]string, log *slog.Logger, further ...Login) *Logins {
+	l := &Logins{grants: map[string][]grant{}, log: log, guessers: map[guesser]guesses{}}
 	for role, password := range passwords {
-		if password != "" {
-			l.passwords[role] = sha256.Sum256([]byte(password))
-		}
+		l.add(Login{Name: string(role), Password: password, Role: role})
+	}
+	for _, login := range further {
+		l.add(login)
 	}
 	return l
+}
+
+func (l *Logins) add(login Login) {
+	if login.Password != "" {
+		l.grants[login.Name] = append(l.grants[login.Name], grant{sha256.Sum256([]byte(login.Password)), login.Role})
+	}
 }
 
 // Check returns the user whose login the request carries.
 func (l *Logins) Check(r *http.Request) (User, error) {
 	name, password, _ := r.BasicAuth()
-	role := Role(name)
-	wanted, exists := l.passwords[role]
+	grants, exists := l.grants[name]
 	if !exists {
 		return User{}, ErrLogin
 	}
 	given := sha256.Sum256([]byte(password))
-	right := subtle.ConstantTimeCompare(given[:], wanted[:]) == 1
-	counted, err := l.admit(guesser{networkOf(r.RemoteAddr), role, isBrowser(r)}, given, right)
+	var role Role
+	for _, each := range grants {
+		if role == "" && subtle.ConstantTimeCompare(given[:], each.password[:]) == 1 {
+			role = each.role
+		}
+	}
+	counted, err := l.admit(guesser{networkOf(r.RemoteAddr), name, isBrowser(r)}, given, role != "")
 	if counted {
 		l.log.Warn("refusing an HTTP login", "user", name, "client", r.RemoteAddr)
 	}
