@@ -32,6 +32,8 @@ type BacklogDiagnosis struct {
 	queue.Inspection
 	// Prepared counts its messages that prepared transactions have acknowledged.
 	Prepared int64
+	// Obstacle is why the messages that are set aside have not become dead letters. It may be nil if there are none.
+	Obstacle error
 }
 
 // Block is a limit that has been reached.
@@ -78,7 +80,7 @@ func (b *Broker) Diagnose(name destination.Name) (Diagnosis, error) {
 	})
 	found.Omitted = max(len(backlogs)-maxBacklogs, 0)
 	for _, bl := range backlogs[:len(backlogs)-found.Omitted] {
-		found.Backlogs = append(found.Backlogs, BacklogDiagnosis{subscriptions[bl], bl.queue.Inspect(), prepared[bl]})
+		found.Backlogs = append(found.Backlogs, BacklogDiagnosis{subscriptions[bl], bl.queue.Inspect(), prepared[bl], b.unburied.setbackOf(bl).cause})
 	}
 	return found, nil
 }

@@ -217,6 +217,9 @@ func (ch *change) fire(j storedJob) error {
 	b, now := ch.broker, ch.turn.Now()
 	ch.stored.Removes = append(ch.stored.Removes, store.Ref{Backlog: b.scheduler.backlog.id, Key: j.key})
 	deliver, next := j.Fire(now)
+	if addsToStore := deliver && j.Recurring && j.message.Persistent; !addsToStore {
+		ch.stored.Purpose = store.Moving
+	}
 	ch.force = true // These take the place of the job that is removed.
 	for _, job := range next {
 		if err := ch.schedule(j.message, j.properties, job, message.ID{}); err != nil {

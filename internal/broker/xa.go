@@ -208,6 +208,7 @@ func (tx *transaction) resolve(t *queue.Turn, p *pipeline, commit bool, done Don
 		done(t, err)
 	}
 	err := tx.broker.makeChange(t, p, finish, func(ch *change) error {
+		ch.stored.Purpose = store.Completing
 		if ch.drops, ch.force = tx.backlog, true; commit {
 			return tx.build(ch)
 		}
