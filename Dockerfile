@@ -20,6 +20,7 @@ WORKDIR /var/lib/godwit
 VOLUME /var/lib/godwit
 # A published port does not reach the container's loopback.
 ENV GODWIT_BIND=0.0.0.0
+# As in Apache's image, ACTIVEMQ_CONNECTION_USER and ACTIVEMQ_CONNECTION_PASSWORD turn logins on.
 EXPOSE 61616 5672 61613 1883 61614 8161
 ENTRYPOINT ["/usr/bin/godwit"]
 CMD ["serve", "--config", "/etc/godwit/activemq.xml", "--data", "/var/lib/godwit", "--http", "0.0.0.0:8161"]

@@ -3,7 +3,8 @@
 <beans xmlns="http://www.springframework.org/schema/beans">
   <broker xmlns="http://activemq.apache.org/schema/core" brokerName="localhost">
 
-    <!-- Whoever can reach a connector may do anything. Before you set GODWIT_BIND to more than loopback, ask for a login:
+    <!-- Whoever can reach a connector may do anything. Before you set GODWIT_BIND to more than loopback, ask for a login,
+         with ACTIVEMQ_CONNECTION_USER and ACTIVEMQ_CONNECTION_PASSWORD or like this:
     <plugins>
       <simpleAuthenticationPlugin>
         <users>
