@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 
 	"github.com/godwit-mq/godwit/internal/destination"
+	"github.com/godwit-mq/godwit/internal/panics"
 )
 
 // DefaultPriority is the priority of a message whose sender chose none; MaxPriority is the highest.
@@ -106,6 +107,10 @@ func (m *Message) In(format Format) (*Message, error) {
 	if converted := m.converted.Load(); converted != nil && converted.Format == format {
 		return converted, nil
 	}
+	return panics.Catch("convert a message", func() (*Message, error) { return m.convert(format) })
+}
+
+func (m *Message) convert(format Format) (*Message, error) {
 	body, err := m.Body()
 	if err != nil {
 		return nil, err

@@ -1,6 +1,13 @@
 package message
 
-import "bytes"
+import (
+	"bytes"
+	"math"
+	"strconv"
+	"strings"
+
+	"github.com/godwit-mq/godwit/internal/panics"
+)
 
 // ValueKind is the type of a Value, as far as selectors tell types apart.
 type ValueKind uint8
@@ -51,6 +58,21 @@ func ValueOf(value any) Value {
 	}
 }
 
+// Whole returns a number without its fraction, as Java's longValue does, or else the number that a string spells.
+func (v Value) Whole() (n int64, ok bool) {
+	switch {
+	case v.Kind == Integer:
+		return v.Integer, true
+	case v.Kind == Float && math.Abs(v.Float) < math.MaxInt64:
+		return int64(v.Float), true
+	case v.Kind == String:
+		n, err := strconv.ParseInt(strings.TrimSpace(v.String), 10, 64)
+		return n, err == nil
+	default:
+		return 0, false
+	}
+}
+
 // Property looks up one application property.
 func (m *Message) Property(name string) Value { return m.Format.Property(m, name) }
 
@@ -71,7 +93,10 @@ func NamesNoDirective(properties []byte) bool {
 func (m *Message) Properties() Map { return m.Format.Properties(m) }
 
 // Body decodes the body.
-func (m *Message) Body() (Body, error) { return m.Format.Body(m) }
+func (m *Message) Body() (_ Body, err error) {
+	defer panics.Recover("decode a body", &err)
+	return m.Format.Body(m)
+}
 
 // Revise returns a message with the same body and another header and properties.
 func (m *Message) Revise(header Header, properties Map) (*Message, error) {

@@ -5,7 +5,6 @@ package schedule
 import (
 	"errors"
 	"fmt"
-	"strconv"
 	"strings"
 
 	"github.com/godwit-mq/godwit/internal/message"
@@ -76,15 +75,12 @@ func Parse(m *message.Message, nowMillis, maxRepeats int64) (Job, error) {
 	return job, err
 }
 
-// Number reads a property that may be a whole number or its digits. It is 0 if absent.
+// Number reads a property that may be a number, whose fraction is dropped, or its digits. It is 0 if absent.
 func Number(m *message.Message, name string) (int64, error) {
 	value := m.Property(name)
-	if value.Kind == message.Null || value.Kind == message.Integer {
-		return value.Integer, nil
-	}
-	n, err := strconv.ParseInt(strings.TrimSpace(value.String), 10, 64)
-	if err != nil {
-		return 0, fmt.Errorf("%w: %s must be a whole number", ErrInvalid, name)
+	n, ok := value.Whole()
+	if !ok && value.Kind != message.Null {
+		return 0, fmt.Errorf("%w: %s must be a number", ErrInvalid, name)
 	}
 	return n, nil
 }

@@ -123,7 +123,7 @@ func TestMissedPeriodsAreMadeUpForOnce(t *testing.T) {
 
 func TestInvalidSchedulesAreRefused(t *testing.T) {
 	for _, c := range [][4]any{
-		{nil, int64(-1)}, {nil, "soon"}, {nil, 1.5}, {nil, int64(1 << 62)}, {int32(5)},
+		{nil, int64(-1)}, {nil, "soon"}, {nil, 1e300}, {nil, int64(1 << 62)}, {int32(5)},
 		{nil, nil, int64(1), int32(maxRepeats + 1)}, {nil, int64(1), nil, int32(-1)},
 	} {
 		if _, err := jobOf(c[0], c[1], c[2], c[3]); !errors.Is(err, ErrInvalid) {

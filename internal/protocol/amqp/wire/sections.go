@@ -163,7 +163,7 @@ func (s *sections) address(field value, annotation string) destination.Name {
 	name := destination.Parse(field.text(), 0)
 	if name.IsZero() {
 		name.Kind = destination.Queue
-		if n := s.content(partAnnotations).get(annotation).integer(); n > 0 && n <= int64(destination.TempTopic-destination.Queue) {
+		if n, _ := s.content(partAnnotations).get(annotation).whole(); n > 0 && n <= int64(destination.TempTopic-destination.Queue) {
 			name.Kind += destination.Kind(n)
 		}
 	}
@@ -249,23 +249,42 @@ var scheduleProperties = [...]struct{ name, annotation string }{
 	{schedulePrefix + "REPEAT", "x-opt-delivery-repeat"}, {schedulePrefix + "CRON", "x-opt-delivery-cron"},
 }
 
+// unusable stands for an annotation that is no number. The scheduler refuses it, so the message does not go out early.
+var unusable any = []byte{}
+
+// whole reads a number of any binary type, or its digits, without the fraction.
+func (v value) whole() (n int64, ok bool) {
+	n, ok = v.scalar().Whole()
+	return n, ok && (n >= 0 || v.class() != unsigned)
+}
+
 // scheduled returns the value that the annotations give one of the scheduler's properties, or nil.
 func (s *sections) scheduled(name string, inTime int64) any {
 	annotations := s.content(partAnnotations)
 	if annotations == nil {
 		return nil
 	}
-	if name == delayProperty {
-		if due := annotations.get(annotationTime).integer(); due > inTime {
-			return due - inTime
+	if due := annotations.get(annotationTime); name == delayProperty && due.class() != null {
+		millis, ok := due.whole()
+		if !ok {
+			return unusable
+		}
+		if millis > inTime {
+			return millis - inTime
 		}
 	}
 	for _, property := range scheduleProperties {
 		if property.name != name {
 			continue
 		}
-		if v := annotations.get(property.annotation); v.integer() > 0 || v.class() == text {
-			return new(converter).orEncoded(v)
+		v := annotations.get(property.annotation)
+		switch n, ok := v.whole(); {
+		case v.class() == text:
+			return v.text()
+		case n > 0:
+			return n
+		case !ok && v.class() != null:
+			return unusable
 		}
 	}
 	return nil
