@@ -17,8 +17,9 @@ linters:
           <<: &downwards
             list-mode: lax
             deny: [{pkg: github.com/godwit-mq/godwit, desc: imports point downwards only}]
-          files: ["**/internal/{destination,indexed,info,message,selector,security,usage,xmltree}/**", "!$test"]
+          files: ["**/internal/{destination,indexed,info,message,panics,selector,security,usage,xmltree}/**", "!$test"]
           allow:
+            - github.com/godwit-mq/godwit/internal/panics
             - github.com/godwit-mq/godwit/internal/destination
             - github.com/godwit-mq/godwit/internal/info
             - github.com/godwit-mq/godwit/internal/message
@@ -28,6 +29,7 @@ linters:
           <<: *downwards
           files: ["**/internal/transport/**", "!$test"]
           allow:
+            - github.com/godwit-mq/godwit/internal/panics
             - github.com/godwit-mq/godwit/internal/transport
         stores:
           <<: *downwards
@@ -39,6 +41,7 @@ linters:
           <<: *downwards
           files: ["**/internal/{queue,route,schedule}/**", "!$test"]
           allow:
+            - github.com/godwit-mq/godwit/internal/panics
             - github.com/godwit-mq/godwit/internal/destination
             - github.com/godwit-mq/godwit/internal/indexed
             - github.com/godwit-mq/godwit/internal/message
@@ -49,6 +52,7 @@ linters:
           <<: *downwards
           files: ["**/internal/broker/**", "!$test"]
           allow:
+            - github.com/godwit-mq/godwit/internal/panics
             - github.com/godwit-mq/godwit/internal/destination
             - github.com/godwit-mq/godwit/internal/info
             - github.com/godwit-mq/godwit/internal/message
@@ -71,6 +75,7 @@ linters:
           <<: *downwards
           files: ["**/internal/protocol/**", "!$test"]
           allow:
+            - github.com/godwit-mq/godwit/internal/panics
             - github.com/godwit-mq/godwit/internal/destination
             - github.com/godwit-mq/godwit/internal/info
             - github.com/godwit-mq/godwit/internal/message

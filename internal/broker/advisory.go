@@ -7,6 +7,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/message"
+	"github.com/godwit-mq/godwit/internal/panics"
 	"github.com/godwit-mq/godwit/internal/queue"
 	"github.com/godwit-mq/godwit/internal/selector"
 )
@@ -90,7 +91,7 @@ func (b *Broker) publishAdvisory(t *queue.Turn, only *subscriber, name destinati
 	if len(listeners) == 0 {
 		return
 	}
-	m, err := compose()
+	m, err := panics.Catch("make an advisory", compose)
 	if err != nil {
 		b.log.Warn("cannot make an advisory", "topic", name, "error", err)
 		return

@@ -205,10 +205,13 @@ func (s *Session) sendWill(t *queue.Turn, p *pipeline) {
 	header.Timestamp, header.InTime = t.Now(), t.Now()
 	ch := b.newChange(t, p)
 	ch.mayWrite, ch.force = true, true
-	m, err := will.Revise(header, will.Properties())
-	if err == nil {
-		err = ch.route(m, message.ID{})
-	}
+	err := ch.build(func(ch *change) error {
+		m, err := will.Revise(header, will.Properties())
+		if err != nil {
+			return err
+		}
+		return ch.route(m, message.ID{})
+	})
 	if err != nil {
 		b.log.Error("cannot send a will", "clientId", s.clientID, "destination", will.Destination, "error", err)
 		ch.recycle()

@@ -6,6 +6,7 @@ import (
 
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/message"
+	"github.com/godwit-mq/godwit/internal/panics"
 	"github.com/godwit-mq/godwit/internal/queue"
 )
 
@@ -141,14 +142,14 @@ func (x Backlog) CheckRetry(origin Origin) error {
 }
 
 // reviseAll makes the messages that take the place of listed ones. Their deliveries are counted afresh.
-func reviseAll(listed []queue.Listed, edit func(queue.Listed, *message.Header, message.Map) message.Map) ([]*message.Message, error) {
+func reviseAll(listed []queue.Listed, edit func(queue.Listed, *message.Header, message.Map) message.Map) (_ []*message.Message, err error) {
+	defer panics.Recover("revise a message", &err)
 	messages := make([]*message.Message, len(listed))
 	var t queue.Turn
 	for i, l := range listed {
 		header := l.Message.Header
 		header.Redeliveries, header.InTime = 0, t.Now()
 		properties := edit(l, &header, l.Message.Properties())
-		var err error
 		if messages[i], err = l.Message.Revise(header, properties); err != nil {
 			return nil, err
 		}

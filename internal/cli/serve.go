@@ -33,6 +33,7 @@ func serveCommand() *cobra.Command {
 				handler = slog.NewJSONHandler(command.ErrOrStderr(), options)
 			}
 			log := slog.New(handler)
+			slog.SetDefault(log) // It gets the panics that are recovered from.
 			heap := paceCollector()
 			defer runtime.KeepAlive(heap)
 			hangUps := make(chan os.Signal, 1)

@@ -21,6 +21,8 @@ type Dispatch struct {
 	Sequence     uint64
 	Redeliveries int32
 	FirstOfGroup bool
+	// Consumer is the one that it is for.
+	Consumer *Consumer
 }
 
 // Sink is a protocol's end of a consumer. It is called under locks, so it must only take note.

@@ -120,7 +120,7 @@ func (q *Queue) pumpAll(t *Turn) {
 func (q *Queue) offer(t *Turn, s *subscription, key store.Key, e *Entry) bool {
 	m, g := e.Message, q.groupOf(e)
 	dispatch := Dispatch{Message: m, Destination: q.destinationOf(m), Sequence: store.SequenceOf(key),
-		Redeliveries: m.Redeliveries + q.redeliveries[key],
+		Redeliveries: m.Redeliveries + q.redeliveries[key], Consumer: s.consumer,
 		FirstOfGroup: q.hasGroup(e) && (g == nil || g.reopened)}
 	d := s.consumer.take(t, s, key, e, &dispatch)
 	if d == nil {

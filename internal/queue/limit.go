@@ -2,6 +2,7 @@ package queue
 
 import (
 	"github.com/godwit-mq/godwit/internal/message"
+	"github.com/godwit-mq/godwit/internal/panics"
 	"github.com/godwit-mq/godwit/internal/store"
 )
 
@@ -25,6 +26,12 @@ type Limit struct {
 	Messages int
 	Eviction Eviction
 	Property string
+}
+
+// valueOf returns the message's value of Property, which is null if it cannot be read.
+func (l *Limit) valueOf(m *message.Message) message.Value {
+	defer panics.Recover("read a property", nil)
+	return m.Property(l.Property)
 }
 
 func (q *Queue) enforceLimit(t *Turn) {
@@ -61,7 +68,7 @@ func (q *Queue) victims(limit *Limit) []store.Key {
 		switch e := q.lookUp(key); {
 		case e == nil:
 		case limit.Eviction == EvictSuperseded:
-			value := e.Message.Property(limit.Property)
+			value := limit.valueOf(e.Message)
 			if older, ok := newest[value]; ok && value.Kind != message.Null {
 				superseded = append(superseded, older)
 			}

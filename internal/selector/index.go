@@ -160,7 +160,7 @@ func replaceWithLast[S ~[]E, E any](s S, position int) S {
 func (x *Index[T]) Match(c Candidate, into []T) []T {
 	into = x.scanned.match(c, into)
 	for _, t := range x.tables {
-		into = t.buckets[t.column.keyOf(t.variable.evaluate(c))].match(c, into)
+		into = t.buckets[t.column.keyOf(evaluate(t.variable, c))].match(c, into)
 	}
 	return into
 }

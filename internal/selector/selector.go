@@ -12,6 +12,7 @@ import (
 
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/message"
+	"github.com/godwit-mq/godwit/internal/panics"
 )
 
 // Limits on a selector. They bound the memory and the stack that one consumer can ask for.
@@ -75,4 +76,10 @@ func (s *Selector) String() string {
 }
 
 // Matches reports whether the selector is true of the candidate. It is safe for concurrent use.
-func (s *Selector) Matches(c Candidate) bool { return s == nil || isTrue(s.root.evaluate(c)) }
+func (s *Selector) Matches(c Candidate) bool { return s == nil || isTrue(evaluate(s.root, c)) }
+
+// evaluate makes a panic unknown, like any other operation that fails.
+func evaluate(n node, c Candidate) message.Value {
+	defer panics.Recover("evaluate a selector", nil)
+	return n.evaluate(c)
+}

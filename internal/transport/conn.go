@@ -43,6 +43,8 @@ type Conn struct {
 	// yieldsFrom, unless it is nil, is when the connection starts to make way on a port that is full.
 	yieldsFrom atomic.Pointer[time.Time]
 	farewell   atomic.Pointer[func(reason error)]
+	// interrupted is set when the listener has ended the reading alone.
+	interrupted atomic.Bool
 
 	mu    sync.Mutex // guards watch, and orders the start of writers before Close
 	watch *time.Timer

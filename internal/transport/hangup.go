@@ -21,6 +21,9 @@ func (c *Conn) HangUp() {
 	const patience = 2 * time.Second
 	defer c.CloseAfter(patience, nil)()
 	// Whatever fails here, the client has gone.
+	if c.interrupted.Load() {
+		_ = c.socket.SetReadDeadline(time.Time{})
+	}
 	if c.web != nil {
 		_ = c.web.conn.Close(websocket.StatusNormalClosure, "")
 	} else if half, ok := c.stream.(interface{ CloseWrite() error }); ok && half.CloseWrite() == nil {

@@ -57,6 +57,9 @@ func (c *Conn) endInput(err error) error {
 	if c.ctx.Err() != nil {
 		return context.Cause(c.ctx)
 	}
+	if c.interrupted.Load() {
+		return ErrStopping
+	}
 	return err
 }
 

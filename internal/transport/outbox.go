@@ -1,9 +1,12 @@
 package transport
 
 import (
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/godwit-mq/godwit/internal/panics"
 )
 
 const (
@@ -17,6 +20,8 @@ const (
 // Encoder turns the items of an outbox into bytes. One goroutine at a time calls it, with no lock held.
 type Encoder[T any] interface {
 	Encode(data []byte, item *T) []byte
+	// Failed is called when Encode has panicked. Nothing of the item is written.
+	Failed(item *T, cause error)
 	// Relieved is called when a congested outbox has emptied.
 	Relieved()
 }
@@ -139,7 +144,7 @@ func (o *Outbox[T]) writeBatch(write func()) bool {
 			o.output, _ = outputs.Get().(*output)
 			data := borrow()[:0]
 			for ; o.encoded < len(o.batch) && len(data)+o.output.splicedBytes < fillBytes; o.encoded++ {
-				data = o.encoder.Encode(data, &o.batch[o.encoded])
+				data = o.encode(data, &o.batch[o.encoded])
 			}
 			o.output.assemble(data)
 		}
@@ -152,6 +157,23 @@ func (o *Outbox[T]) writeBatch(write func()) bool {
 		o.output = nil
 	}
 	return true
+}
+
+// encode appends an item, or nothing if the encoder panics.
+func (o *Outbox[T]) encode(data []byte, item *T) []byte {
+	splices := len(o.output.splices)
+	extended, err := o.tryEncode(data, item)
+	if err == nil {
+		return extended
+	}
+	o.output.splices = slices.Delete(o.output.splices, splices, len(o.output.splices))
+	o.encoder.Failed(item, err)
+	return data
+}
+
+func (o *Outbox[T]) tryEncode(data []byte, item *T) (_ []byte, err error) {
+	defer panics.Recover("encode a frame", &err)
+	return o.encoder.Encode(data, item), nil
 }
 
 // Splice is for an Encoder to add a body that will not change. One that would overflow the buffer is written from where

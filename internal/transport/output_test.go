@@ -18,6 +18,8 @@ func (s *splicer) Encode(data []byte, body *[]byte) []byte {
 
 func (*splicer) Relieved() {}
 
+func (*splicer) Failed(*[]byte, error) {}
+
 func TestLargeBodiesAreWrittenInPlaceWithoutACopy(t *testing.T) {
 	eachKindOfSocket(t, func(t *testing.T, conn *Conn, peer net.Conn) {
 		content := make([]byte, 8<<20)

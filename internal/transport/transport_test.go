@@ -78,6 +78,8 @@ func (*padder) Encode(data []byte, i *item) []byte {
 
 func (p *padder) Relieved() { p.relieved.Add(1) }
 
+func (*padder) Failed(*item, error) {}
+
 func TestAnOutboxWritesEveryPushersItemsInOrder(t *testing.T) {
 	const pushers, items = 4, 5000
 	eachKindOfSocket(t, func(t *testing.T, conn *Conn, peer net.Conn) {

@@ -11,12 +11,14 @@ package amqp
 import (
 	"errors"
 	"log/slog"
+	"net"
 	"sync"
 	"sync/atomic"
 
 	"github.com/godwit-mq/godwit/internal/broker"
 	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/message"
+	"github.com/godwit-mq/godwit/internal/panics"
 	"github.com/godwit-mq/godwit/internal/protocol/amqp/wire"
 	"github.com/godwit-mq/godwit/internal/queue"
 	"github.com/godwit-mq/godwit/internal/transport"
@@ -69,17 +71,15 @@ func Serve(conn *transport.Conn, b *broker.Broker, options Options, log *slog.Lo
 		sessions: map[uint16]*session{}, transactions: map[uint64]*transaction{},
 	}
 	c.outbox = transport.NewOutbox(conn, c)
-	err := c.logIn()
-	for err == nil {
-		var frame wire.Frame
-		if frame, err = c.read(); err == nil {
-			err = c.handle(&frame)
-		}
-	}
+	conn.InterruptOnStop()
+	err := c.run()
 	c.disconnect(err)
-	if errors.Is(err, errClosed) {
+	switch {
+	case errors.Is(err, errClosed):
 		c.push(&c.turn, 0, new(wire.Close))
-	} else if !transport.HungUp(err) {
+	case errors.Is(err, transport.ErrStopping) && c.opened:
+		c.push(&c.turn, 0, &wire.Close{Error: condition(err)})
+	case !transport.HungUp(err):
 		if log.Warn("closing an AMQP connection", "client", conn.Address(), "reason", err); c.opened {
 			c.push(&c.turn, 0, &wire.Close{Error: condition(err)})
 		}
@@ -89,17 +89,34 @@ func Serve(conn *transport.Conn, b *broker.Broker, options Options, log *slog.Lo
 	c.HangUp()
 }
 
+// run returns why the connection has to end.
+func (c *connection) run() (err error) {
+	defer panics.Recover("serve an AMQP connection", &err)
+	err = c.logIn()
+	for err == nil {
+		var frame wire.Frame
+		if frame, err = c.read(); err == nil {
+			err = c.handle(&frame)
+		}
+	}
+	return err
+}
+
 // disconnect gives back all that the client holds. Unless it said goodbye, its application may have seen all of that.
 func (c *connection) disconnect(reason error) {
 	core := c.core.Load()
 	if core == nil {
 		return
 	}
-	orderly := errors.Is(reason, errClosed)
+	orderly, stopping := errors.Is(reason, errClosed), errors.Is(reason, transport.ErrStopping)
 	for _, s := range c.sessions {
-		s.stopDeliveries(!orderly && !errors.Is(reason, transport.ErrStopping))
+		s.stopDeliveries(!orderly && !stopping)
 	}
-	if core.Close(&c.turn, queue.Seen{All: !orderly}); orderly {
+	core.Close(&c.turn, queue.Seen{All: !orderly})
+	for _, tx := range c.transactions {
+		tx.unclaimRefused(&c.turn)
+	}
+	if orderly || stopping {
 		_ = c.sync() // The client is leaving, and what was not stored comes again.
 	}
 }
@@ -131,15 +148,11 @@ func (c *connection) await(size int) error {
 
 // sync waits until all that the client has done is durable.
 func (c *connection) sync() error {
-	synced := make(chan error, 1)
-	c.core.Load().Sync(&c.turn, func(_ *queue.Turn, err error) { synced <- err })
-	c.turn.Finish()
-	select {
-	case err := <-synced:
-		return err
-	case <-c.Done():
+	err := c.core.Load().AwaitSync(&c.turn)
+	if errors.Is(err, net.ErrClosed) {
 		return errClosed
 	}
+	return err
 }
 
 func (c *connection) number() int64 {

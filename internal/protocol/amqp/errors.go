@@ -12,6 +12,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/schedule"
 	"github.com/godwit-mq/godwit/internal/security"
 	"github.com/godwit-mq/godwit/internal/selector"
+	"github.com/godwit-mq/godwit/internal/transport"
 )
 
 // The error conditions that the adapter raises itself.
@@ -46,6 +47,7 @@ var conditions = []struct {
 	{schedule.ErrInvalid, invalidField},
 	{wire.ErrUnportable, invalidField},
 	{wire.ErrMalformed, "amqp:decode-error"},
+	{transport.ErrStopping, "amqp:connection:forced"},
 	{wire.ErrFraming, "amqp:connection:framing-error"},
 }
 

@@ -1,6 +1,7 @@
 package amqp
 
 import (
+	"github.com/godwit-mq/godwit/internal/broker"
 	"github.com/godwit-mq/godwit/internal/protocol/amqp/wire"
 	"github.com/godwit-mq/godwit/internal/queue"
 )
@@ -58,6 +59,8 @@ type writer struct {
 	accepted      wire.Disposition
 	acceptedIn    *session
 	acceptedStart int
+	// ended is set when nothing more may be written, so no presettled message is given up in vain.
+	ended bool
 }
 
 // reply queues an item that no credit holds back.
@@ -90,7 +93,7 @@ func (c *connection) Encode(data []byte, item *output) []byte {
 	if item.kind != accepting || len(data) == 0 {
 		w.acceptedIn = nil
 	}
-	if s != nil && (s.ended || l != nil && l.detached) {
+	if w.ended || s != nil && (s.ended || l != nil && l.detached) {
 		return data
 	}
 	switch item.kind {
@@ -161,6 +164,13 @@ func (o *outbound) appendDrained(data []byte) []byte {
 	}
 	o.sent, o.unused, o.drained = o.sent+o.unused, 0, false
 	return o.appendCredit(data, true)
+}
+
+// Failed implements transport.Encoder. The counts of the link and the session are in doubt, so the connection ends.
+func (c *connection) Failed(item *output, cause error) {
+	c.writer.ended = true
+	queue.InTurn(func(t *queue.Turn) { broker.Undeliverable(t, item.dispatch, cause) })
+	c.Close(cause)
 }
 
 // Relieved implements transport.Encoder.

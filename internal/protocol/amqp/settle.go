@@ -48,14 +48,14 @@ func (s *session) dispose(verdict *wire.Disposition) {
 	if !verdict.Receiver || state.Outcome == 0 && !verdict.Settled {
 		return // The broker settles what it receives on its own, and needs no news of progress.
 	}
-	// What is accepted in a transaction stays unsettled until the commit, unless the client settles it first.
-	provisional := state.Transaction != nil && state.Outcome == wire.Accepted
+	// What has an outcome in a transaction stays unsettled until the commit, unless the client settles it first.
+	provisional := state.Transaction != nil && state.Outcome != 0 && state.Outcome != wire.Declared
 	var few [8]delivery
 	deliveries := s.find(few[:0], verdict.First, verdict.Last, verdict.Settled || !provisional)
 	for _, d := range deliveries {
 		switch {
 		case provisional:
-			s.acceptIn(state.Transaction, d, verdict.Settled)
+			s.enlist(state, d, verdict.Settled)
 		case state.Outcome == 0:
 			d.conclude(&d.link.defaultOutcome)
 		default:
@@ -82,19 +82,32 @@ func (s *session) dispose(verdict *wire.Disposition) {
 // conclude applies an outcome. Without one the message stays with its consumer until that closes.
 func (d delivery) conclude(state *wire.State) {
 	o := d.link
-	switch {
+	switch cause := d.deadLetterCause(state); {
 	case state.Outcome == wire.Accepted:
 		d.accept(&o.turn, info.Transaction{})
-	case state.Outcome == wire.Rejected && state.Error != nil:
-		d.reject(fmt.Sprintf("Rejected by its receiver: %.1000s", state.Error))
-	case state.Outcome == wire.Rejected:
-		d.reject("Rejected by its receiver")
-	case state.Outcome == wire.Modified && state.Undeliverable:
-		d.reject("Undeliverable to its receiver")
-	case state.Outcome == wire.Modified && state.Failed:
-		d.retry()
+	case cause != "":
+		o.consumer.Reject(&o.turn, queue.One(d.mark), cause)
 	case state.Outcome == wire.Modified, state.Outcome == wire.Released:
-		o.consumer.Release(&o.turn, queue.One(d.mark), false)
+		o.consumer.Release(&o.turn, queue.One(d.mark), failed(state))
+	}
+}
+
+func failed(state *wire.State) bool { return state.Outcome == wire.Modified && state.Failed }
+
+// deadLetterCause returns why an outcome has the message dead-lettered, and is empty if it does not.
+func (d delivery) deadLetterCause(state *wire.State) string {
+	const class = "java.lang.Throwable: "
+	switch {
+	case state.Outcome == wire.Rejected && state.Error != nil:
+		return class + fmt.Sprintf("Rejected by its receiver: %.1000s", state.Error)
+	case state.Outcome == wire.Rejected:
+		return class + "Rejected by its receiver"
+	case state.Outcome == wire.Modified && state.Undeliverable:
+		return class + "Undeliverable to its receiver"
+	case failed(state) && d.exhausted():
+		return class + fmt.Sprintf("Delivery failed %d times, and transport.maxRedeliveries is %d", d.redeliveries+1, d.link.options.MaxRedeliveries)
+	default:
+		return ""
 	}
 }
 
@@ -104,10 +117,6 @@ func (d delivery) accept(t *queue.Turn, transaction info.Transaction) {
 	}
 }
 
-func (d delivery) reject(why string) {
-	d.link.consumer.Reject(&d.link.turn, queue.One(d.mark), "java.lang.Throwable: "+why)
-}
-
 // exhausted reports whether the message has been sent again as often as the connector allows.
 func (d delivery) exhausted() bool {
 	limit := d.link.options.MaxRedeliveries
@@ -115,13 +124,7 @@ func (d delivery) exhausted() bool {
 }
 
 // retry deals with a delivery that has failed.
-func (d delivery) retry() {
-	if d.exhausted() {
-		d.reject(fmt.Sprintf("Delivery failed %d times, and transport.maxRedeliveries is %d", d.redeliveries+1, d.link.options.MaxRedeliveries))
-	} else {
-		d.link.consumer.Release(&d.link.turn, queue.One(d.mark), true)
-	}
-}
+func (d delivery) retry() { d.conclude(&wire.State{Outcome: wire.Modified, Failed: true}) }
 
 // stopDeliveries prepares the session for the end of its connection. If the client was lost, a message may be what killed
 // it, so one that has used up its redeliveries is not sent again.

@@ -3,6 +3,7 @@ package amqp
 import (
 	"encoding/binary"
 
+	"github.com/godwit-mq/godwit/internal/broker"
 	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/protocol/amqp/wire"
 	"github.com/godwit-mq/godwit/internal/queue"
@@ -15,9 +16,25 @@ const transactionIDBytes = 8
 type transaction struct {
 	coordinator *inbound
 	number      int64
-	// settled and unsettled are the deliveries that it has accepted, by what the client did with them.
+	// settled and unsettled are the deliveries that it has an outcome for, by what the client did with them.
 	settled   []delivery
-	unsettled map[deliveryKey]delivery
+	unsettled map[deliveryKey]enlisted
+	// refusals are its outcomes other than accepted, which take effect once it has committed.
+	refusals []refusal
+}
+
+// enlisted is a delivery and the outcome that the commit settles it with.
+type enlisted struct {
+	delivery
+	state wire.State
+}
+
+// refusal is a message that is dead-lettered, or without a cause goes back to its queue.
+type refusal struct {
+	consumer *broker.Consumer
+	withheld *queue.Delivery
+	cause    string
+	failed   bool
 }
 
 type deliveryKey struct {
@@ -57,7 +74,7 @@ func (in *inbound) coordinate(payload []byte) {
 	case control.Distributed:
 		err = refuse(notImplemented, "only local transactions are supported")
 	case tx == nil:
-		tx = &transaction{coordinator: in, number: in.number(), unsettled: map[deliveryKey]delivery{}}
+		tx = &transaction{coordinator: in, number: in.number(), unsettled: map[deliveryKey]enlisted{}}
 		if err = in.core.Load().Begin(tx.coreID()); err == nil {
 			in.transactions[uint64(tx.number)] = tx
 			in.answer(wire.State{Outcome: wire.Declared, Transaction: binary.BigEndian.AppendUint64(nil, uint64(tx.number))})(&in.turn, nil)
@@ -72,9 +89,9 @@ func (in *inbound) coordinate(payload []byte) {
 	in.answer(wire.State{Outcome: wire.Accepted})(&in.turn, err)
 }
 
-// acceptIn makes the acceptance of a delivery part of a transaction.
-func (s *session) acceptIn(id []byte, d delivery, settled bool) {
-	tx, err := s.transaction(id)
+// enlist makes the outcome of a delivery part of a transaction.
+func (s *session) enlist(state *wire.State, d delivery, settled bool) {
+	tx, err := s.transaction(state.Transaction)
 	if err != nil {
 		d.link.fail(&s.turn, err)
 		return
@@ -83,10 +100,15 @@ func (s *session) acceptIn(id []byte, d delivery, settled bool) {
 	if _, repeated := tx.unsettled[key]; repeated {
 		return
 	}
-	if d.accept(&s.turn, tx.coreID()); settled {
+	if state.Outcome == wire.Accepted {
+		d.accept(&s.turn, tx.coreID())
+	} else if withheld := d.link.consumer.Withhold(&s.turn, d.mark); withheld != nil {
+		tx.refusals = append(tx.refusals, refusal{d.link.consumer, withheld, d.deadLetterCause(state), failed(state)})
+	}
+	if settled {
 		tx.settled = append(tx.settled, d)
 	} else {
-		tx.unsettled[key] = d
+		tx.unsettled[key] = enlisted{d, wire.State{Outcome: state.Outcome, Failed: state.Failed, Undeliverable: state.Undeliverable}}
 	}
 }
 
@@ -96,18 +118,39 @@ func (tx *transaction) commit(answer func(*queue.Turn, error)) {
 	c.core.Load().Commit(&c.turn, tx.coreID(), func(t *queue.Turn, err error) {
 		if err != nil {
 			t.Defer(func(t *queue.Turn) {
-				tx.undo(func(d delivery) { d.link.consumer.Release(t, queue.One(d.mark), true) })
+				tx.undo(t, func(d delivery) { d.link.consumer.Release(t, queue.One(d.mark), true) })
 				answer(t, err)
 			})
 			return
 		}
 		for _, d := range tx.unsettled {
 			d.link.find(nil, d.id, d.id, true)
-			settled := &wire.Disposition{First: d.id, Last: d.id, Settled: true, State: wire.State{Outcome: wire.Accepted}}
-			c.reply(t, output{link: d.link.link, body: settled})
+			c.reply(t, output{link: d.link.link, body: &wire.Disposition{First: d.id, Last: d.id, Settled: true, State: d.state}})
 		}
-		answer(t, nil)
+		if len(tx.refusals) == 0 {
+			answer(t, nil)
+			return
+		}
+		c.core.Load().Go(func(t *queue.Turn) {
+			tx.refuse(t)
+			c.core.Load().Sync(t, answer)
+		})
 	})
+}
+
+// refuse carries out the refusals. It may block.
+func (tx *transaction) refuse(t *queue.Turn) {
+	returned := map[bool][]*queue.Delivery{}
+	for _, r := range tx.refusals {
+		if r.cause != "" {
+			r.consumer.RejectWithheld(t, r.withheld, r.cause)
+		} else {
+			returned[r.failed] = append(returned[r.failed], r.withheld)
+		}
+	}
+	for failed, deliveries := range returned {
+		queue.Return(t, deliveries, failed)
+	}
 }
 
 func (tx *transaction) rollBack() {
@@ -115,17 +158,27 @@ func (tx *transaction) rollBack() {
 	delete(c.transactions, uint64(tx.number))
 	// A local transaction that is open rolls back at once, and cannot fail to.
 	c.core.Load().Rollback(&c.turn, tx.coreID(), func(*queue.Turn, error) {})
-	tx.undo(delivery.retry)
+	tx.undo(&c.turn, delivery.retry)
+}
+
+// unclaimRefused takes the refusals back. The broker's own rollback does not know of them.
+func (tx *transaction) unclaimRefused(t *queue.Turn) {
+	withheld := make([]*queue.Delivery, len(tx.refusals))
+	for i, r := range tx.refusals {
+		withheld[i] = r.withheld
+	}
+	queue.Unclaim(t, withheld)
 }
 
 // undo follows a rollback. The client still holds what it has not settled; the rest has to be sent again.
-func (tx *transaction) undo(resend func(delivery)) {
+func (tx *transaction) undo(t *queue.Turn, resend func(delivery)) {
+	tx.unclaimRefused(t)
 	for _, d := range tx.settled {
 		resend(d)
 	}
 	for _, d := range tx.unsettled {
 		if len(d.link.find(nil, d.id, d.id, false)) == 0 {
-			resend(d)
+			resend(d.delivery)
 		}
 	}
 }

@@ -21,7 +21,7 @@ type transmission struct {
 func (s *session) deliver(data []byte, o *outbound, d *queue.Dispatch) []byte {
 	m, err := converted(d.Message)
 	if err != nil {
-		s.Close(err)
+		s.Failed(&output{dispatch: *d}, err)
 		return data
 	}
 	x := transmission{

@@ -13,6 +13,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/broker"
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/message"
+	"github.com/godwit-mq/godwit/internal/panics"
 	"github.com/godwit-mq/godwit/internal/protocol/mqtt/wire"
 	"github.com/godwit-mq/godwit/internal/queue"
 )
@@ -136,7 +137,8 @@ func qosOf(m *message.Message) byte {
 }
 
 // packetFor makes the PUBLISH of a dispatch, without its identifier. Its payload and strings point into the message.
-func (l *link) packetFor(t *queue.Turn, s *subscription, d *queue.Dispatch) (wire.Publish, error) {
+func (l *link) packetFor(t *queue.Turn, s *subscription, d *queue.Dispatch) (_ wire.Publish, err error) {
+	defer panics.Recover("convert a message for MQTT", &err)
 	m, name := d.Message, d.Destination
 	if name.Kind == destination.Queue {
 		name = m.Destination

@@ -77,6 +77,9 @@ func (l *link) abbreviate(p *wire.Publish) {
 	p.Properties = append(slices.Clip(p.Properties), wire.Property{ID: wire.TopicAlias, Number: alias})
 }
 
+// Failed implements transport.Encoder.
+func (l *link) Failed(_ *output, cause error) { l.Conn.Close(cause) }
+
 // Relieved implements transport.Encoder.
 func (l *link) Relieved() { queue.InTurn(l.pump) }
 

@@ -64,6 +64,7 @@ type link struct {
 // Serve speaks OpenWire on a connection until it ends.
 func Serve(conn *transport.Conn, b *broker.Broker, options Options, log *slog.Logger) {
 	l := newLink(conn, b, options, log)
+	conn.InterruptOnStop()
 	if err := l.run(); l.bridge == nil && !errors.Is(err, errShutdown) && !transport.HungUp(err) {
 		log.Warn("closing an OpenWire connection", "client", conn.Address(), "reason", err)
 	}
@@ -93,7 +94,11 @@ func (l *link) run() (err error) {
 	options := &l.options
 	l.push(&l.turn, wire.Offer{MaxInactivity: options.MaxInactivity, InitialDelay: options.InitialDelay,
 		MaxFrameBytes: options.MaxFrameBytes, Provider: "ActiveMQ", ProviderVersion: providerVersion}.Info())
-	if err = l.read(); errors.Is(err, errShutdown) || transport.HungUp(err) {
+	err = l.read()
+	if errors.Is(err, transport.ErrStopping) && l.greeted && l.bridge == nil {
+		l.shutDown()
+	}
+	if errors.Is(err, errShutdown) || transport.HungUp(err) {
 		return err
 	}
 	if l.greeted && !errors.Is(err, errRefused) {
@@ -102,6 +107,18 @@ func (l *link) run() (err error) {
 	l.turn.Finish()
 	l.outbox.Linger()
 	return err
+}
+
+// shutDown answers what the client has asked for, and tells it that the broker is stopping.
+func (l *link) shutDown() {
+	if c := l.connection.Load(); c != nil {
+		_ = c.AwaitSync(&l.turn) // A failover client repeats what stays unanswered.
+	}
+	l.disconnect(queue.Seen{All: true})
+	l.push(&l.turn, new(wire.ShutdownInfo))
+	l.turn.Finish()
+	l.outbox.Linger()
+	l.HangUp()
 }
 
 // read handles all frames that have arrived, finishes the turn, and waits for more.

@@ -78,7 +78,7 @@ func (l *link) Encode(data []byte, item *output) []byte {
 		}
 	case item.consumer != nil:
 		if err := convert(d); err != nil {
-			l.Close(err)
+			l.Failed(item, err)
 			return data
 		}
 		e.dispatch = wire.MessageDispatch{
@@ -100,11 +100,25 @@ func (l *link) Encode(data []byte, item *output) []byte {
 
 // convert brings a message from another protocol into OpenWire's format. Each protocol refuses at the send what that
 // format cannot hold.
-func convert(d *queue.Dispatch) (err error) {
-	if d.Message != nil {
-		d.Message, err = d.Message.In(wire.Format)
+func convert(d *queue.Dispatch) error {
+	if d.Message == nil {
+		return nil
+	}
+	converted, err := d.Message.In(wire.Format)
+	if err == nil {
+		d.Message = converted
 	}
 	return err
+}
+
+// Failed implements transport.Encoder. A bridge goes on. A client may be waiting for the item, so its connection ends.
+func (l *link) Failed(item *output, cause error) {
+	if f, ok := item.command.(*Forward); ok {
+		queue.InTurn(func(t *queue.Turn) { f.Failure.Unsendable(t, f.CommandID, cause) })
+		return
+	}
+	queue.InTurn(func(t *queue.Turn) { broker.Undeliverable(t, item.dispatch, cause) })
+	l.Close(cause)
 }
 
 // Relieved implements transport.Encoder.

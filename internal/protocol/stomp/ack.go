@@ -42,8 +42,10 @@ func (l *link) acknowledge(f *wire.Frame) error {
 	return err
 }
 
+const nackCause = "A STOMP client sent NACK"
+
 func (s *subscription) reject(t *queue.Turn, u unacked) {
-	s.core.Reject(t, queue.One(u.mark), "A STOMP client sent NACK")
+	s.core.Reject(t, queue.One(u.mark), nackCause)
 }
 
 // takeNamed takes the messages that a frame names from their subscription.

@@ -81,11 +81,16 @@ func Serve(conn *transport.Conn, b *broker.Broker, options Options, log *slog.Lo
 	defer l.turn.Finish()
 	defer l.close()
 
+	conn.InterruptOnStop()
 	err := l.read()
-	if transport.HungUp(err) {
+	l.close()
+	switch {
+	case errors.Is(err, transport.ErrStopping) && l.connection != nil:
+		_ = l.connection.AwaitSync(&l.turn) // What gets no receipt is not confirmed.
+		l.answer(&l.turn, "", err)
+	case transport.HungUp(err):
 		return
-	}
-	if l.close(); !errors.Is(err, errDisconnected) {
+	case !errors.Is(err, errDisconnected):
 		log.Warn("closing a STOMP connection", "client", conn.Address(), "reason", err)
 		l.answer(&l.turn, l.receipt, err)
 	}

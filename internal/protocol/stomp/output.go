@@ -96,6 +96,14 @@ func (l *link) Encode(data []byte, item *output) []byte {
 	return append(data, '\n')
 }
 
+// Failed implements transport.Encoder. An auto subscription goes on, as what follows in the outbox is acknowledged already.
+func (l *link) Failed(item *output, cause error) {
+	queue.InTurn(func(t *queue.Turn) { broker.Undeliverable(t, item.dispatch, cause) })
+	if item.subscription == nil || item.subscription.mode != ackAuto {
+		l.Close(cause)
+	}
+}
+
 // Relieved implements transport.Encoder.
 func (l *link) Relieved() {
 	if l.connection != nil {

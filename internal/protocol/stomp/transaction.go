@@ -3,6 +3,7 @@ package stomp
 import (
 	"fmt"
 
+	"github.com/godwit-mq/godwit/internal/broker"
 	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/protocol/stomp/wire"
 	"github.com/godwit-mq/godwit/internal/queue"
@@ -82,20 +83,44 @@ func (l *link) complete(f *wire.Frame) error {
 		l.connection.Rollback(&l.turn, tx.id, answer)
 		return nil
 	}
-	if l.connection.IsDoomed(tx.id) {
-		restore(tx.nacked)
-		clear(tx.nacked)
-	}
+	l.commit(tx, answer)
+	return nil
+}
+
+// commit carries out the NACKs only once the rest has been committed, as that may fail.
+func (l *link) commit(tx *transaction, answer broker.Done) {
+	withheld := map[*subscription][]*queue.Delivery{}
 	for s, taken := range tx.nacked {
 		for _, u := range taken {
-			s.reject(&l.turn, u)
+			if d := s.core.Withhold(&l.turn, u.mark); d != nil {
+				withheld[s] = append(withheld[s], d)
+			}
 		}
 	}
 	l.connection.Commit(&l.turn, tx.id, func(t *queue.Turn, err error) {
-		if err != nil {
+		switch {
+		case err != nil:
 			restore(tx.acked)
+			restore(tx.nacked)
+			for _, deliveries := range withheld {
+				t.Defer(func(t *queue.Turn) { queue.Unclaim(t, deliveries) })
+			}
+			answer(t, err)
+		case len(withheld) > 0:
+			l.connection.Go(func(t *queue.Turn) {
+				rejectAll(t, withheld)
+				l.connection.Sync(t, answer)
+			})
+		default:
+			answer(t, nil)
 		}
-		answer(t, err)
 	})
-	return nil
+}
+
+func rejectAll(t *queue.Turn, withheld map[*subscription][]*queue.Delivery) {
+	for s, deliveries := range withheld {
+		for _, d := range deliveries {
+			s.core.RejectWithheld(t, d, nackCause)
+		}
+	}
 }

@@ -8,6 +8,7 @@ import (
 	"weak"
 
 	"github.com/godwit-mq/godwit/internal/message"
+	"github.com/godwit-mq/godwit/internal/panics"
 	"github.com/godwit-mq/godwit/internal/protocol/wsn/wire"
 )
 
@@ -48,7 +49,8 @@ func (r *recent) write(n wire.Notification) message.Body {
 }
 
 // read is wire.FromBody. Its result is shared for as long as somebody keeps it.
-func (r *recent) read(body message.Body) (*parsed, error) {
+func (r *recent) read(body message.Body) (_ *parsed, err error) {
+	defer panics.Recover("convert a message to a notification", &err)
 	s := r.slot(body)
 	if known := s.written.Load(); known.isOf(body) {
 		return known, nil

@@ -73,6 +73,15 @@ func (l *link) appendPing(m markup, order uint64) markup {
 		empty("ping", "xmlns", spacePing).end("iq")
 }
 
+// Failed implements transport.Encoder. A message is treated like one whose body cannot be decoded.
+func (l *link) Failed(item *output, cause error) {
+	if item.room != nil {
+		l.condemn(item.order, cause)
+	} else {
+		l.conn.Close(cause)
+	}
+}
+
 // Relieved implements transport.Encoder.
 func (l *link) Relieved() {
 	if l.connection != nil {
