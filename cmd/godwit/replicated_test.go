@@ -168,10 +168,12 @@ func startZooKeeper(t *testing.T) (address string, stop func()) {
 func TestReplicatedLevelDBNeedsZooKeeperOnlyToFindItsPeers(t *testing.T) {
 	t.Parallel()
 	zooKeeper, stopZooKeeper := startZooKeeper(t)
+	// No name server is asked for a name with an empty label.
+	const unresolvable = "no..such.invalid:2181"
 	var group replicas
 	for range 3 {
 		s := newSite(t, "256kb", "")
-		s.useAdapter(`<replicatedLevelDB directory="${activemq.data}/kahadb" replicas="3" bind="tcp://127.0.0.1:0" zkAddress="` + zooKeeper +
+		s.useAdapter(`<replicatedLevelDB directory="${activemq.data}/kahadb" replicas="3" bind="tcp://127.0.0.1:0" zkAddress="` + unresolvable + "," + zooKeeper +
 			`" zkPath="/activemq/leveldb-stores" zkPassword="password" zkSessionTimeout="2s"/>`)
 		s.standBy()
 		group = append(group, s)

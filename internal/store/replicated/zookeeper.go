@@ -5,9 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
 	"net/url"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -31,6 +33,8 @@ type registry struct {
 	ZooKeeper
 	logger *slog.Logger
 	list   atomic.Pointer[registered]
+	// unresolved has the servers whose names have been reported.
+	unresolved sync.Map
 }
 
 type registered struct{ addresses, fingerprints []string }
@@ -52,6 +56,12 @@ func (r *registry) Printf(format string, values ...any) {
 	r.logger.Debug("ZooKeeper: " + fmt.Sprintf(format, values...))
 }
 
+func (r *registry) noteUnresolved(server string, err error) {
+	if _, reported := r.unresolved.LoadOrStore(server, true); !reported && !errors.Is(err, context.Canceled) {
+		r.logger.Warn("a ZooKeeper server is passed over while its name does not resolve", "server", server, "error", err)
+	}
+}
+
 func (r *registry) run(ctx context.Context, address, fingerprint string) {
 	for reported := ""; ctx.Err() == nil; pause(ctx, time.Second) {
 		if err := r.session(ctx, url.QueryEscape(address)+","+fingerprint); ctx.Err() == nil && err.Error() != reported {
@@ -63,7 +73,8 @@ func (r *registry) run(ctx context.Context, address, fingerprint string) {
 
 // session keeps this node registered under a name, and the list fresh, until something fails.
 func (r *registry) session(ctx context.Context, name string) error {
-	conn, _, err := zk.Connect(r.Servers, r.SessionTimeout, zk.WithLogger(r))
+	servers := &ensemble{ctx: ctx, lookup: net.DefaultResolver.LookupHost, unresolved: r.noteUnresolved}
+	conn, _, err := zk.Connect(r.Servers, r.SessionTimeout, zk.WithLogger(r), zk.WithHostProvider(servers))
 	if err != nil {
 		return err
 	}
