@@ -183,6 +183,16 @@ class FailoverTest extends JmsFixture {
         assertEquals(List.of("a"), drain(queue));
     }
 
+    @Test
+    void transactionThatOnlySendsCommitsBesideAnIdleConsumer() throws Exception {
+        Session session = transacted(failover());
+        session.createConsumer(queue);
+        send(session, otherQueue, "a");
+        crash();
+        session.commit();
+        expectQueue(otherQueue, "a");
+    }
+
     private Connection failingOverBeforeEachCommit() throws Exception {
         return new ActiveMQConnectionFactory("failover:(" + url() + ")") {
             @Override
