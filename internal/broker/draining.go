@@ -75,11 +75,11 @@ func lacksSpace(err error) bool {
 	return errors.Is(err, store.ErrFull) || isLimit && l.setting == storeUsageSetting
 }
 
-// moveAsSpaceAllows moves the messages from first up to end, and returns how many were moved. On a full store the
+// moveAsSpaceAllows moves so many messages, a range at a time, and returns how many were moved. On a full store the
 // space for later messages comes from moving earlier ones, so it takes smaller steps and waits for the store to free it.
-func (b *Broker) moveAsSpaceAllows(first, end int, move func(first, end int) (int, error)) (moved int, err error) {
+func (b *Broker) moveAsSpaceAllows(end int, move func(first, end int) (int, error)) (moved int, err error) {
 	const pause, patience = 250 * time.Millisecond, 10 * time.Second
-	step, waited := end-first, time.Duration(0)
+	first, step, waited := 0, end, time.Duration(0)
 	for first < end {
 		last := min(first+step, end)
 		count, err := move(first, last)

@@ -205,6 +205,7 @@ func (s *Session) sendWill(t *queue.Turn, p *pipeline) {
 	header.Timestamp, header.InTime = t.Now(), t.Now()
 	ch := b.newChange(t, p)
 	ch.mayWrite, ch.force = true, true
+	ch.stored.Purpose = store.Moving // The will leaves the session's definition.
 	err := ch.build(func(ch *change) error {
 		m, err := will.Revise(header, will.Properties())
 		if err != nil {

@@ -8,9 +8,10 @@ import (
 	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/panics"
 	"github.com/godwit-mq/godwit/internal/queue"
+	"github.com/godwit-mq/godwit/internal/store"
 )
 
-// Backlog is a queue or a durable subscription, for an operator. Each method that changes it makes one change, of those
+// Backlog is a queue or a durable subscription, for an operator. Each method that changes it acts on those
 // listed messages that still wait, and returns how many that was. What it sends has no origin, so no audit drops it.
 type Backlog struct{ backlog *backlog }
 
@@ -158,8 +159,17 @@ func reviseAll(listed []queue.Listed, edit func(queue.Listed, *message.Header, m
 }
 
 // commit makes one change, to which add adds what follows from each listed message. With take the messages leave the
-// backlog, or are back in their places if the change fails.
-func (x Backlog) commit(listed []queue.Listed, take bool, add func(ch *change, i int) error) (count int, err error) {
+// backlog, or are back in their places if the change fails; and on a full store there may be several changes.
+func (x Backlog) commit(listed []queue.Listed, take bool, add func(ch *change, i int) error) (int, error) {
+	if !take {
+		return x.commitOnce(listed, false, add)
+	}
+	return x.backlog.broker.moveAsSpaceAllows(len(listed), func(first, end int) (int, error) {
+		return x.commitOnce(listed[first:end], true, func(ch *change, i int) error { return add(ch, first+i) })
+	})
+}
+
+func (x Backlog) commitOnce(listed []queue.Listed, take bool, add func(ch *change, i int) error) (count int, err error) {
 	if len(listed) == 0 {
 		return 0, nil
 	}
@@ -174,10 +184,10 @@ func (x Backlog) commit(listed []queue.Listed, take bool, add func(ch *change, i
 		}
 		return b.makeChange(t, new(pipeline), done, func(ch *change) error {
 			ch.settles = settles
+			if take {
+				return ch.move(x.backlog, listed, taken, add)
+			}
 			for i := range listed {
-				if take && taken[i] == nil {
-					continue
-				}
 				if err := add(ch, i); err != nil {
 					return err
 				}
@@ -190,4 +200,20 @@ func (x Backlog) commit(listed []queue.Listed, take bool, add func(ch *change, i
 		return 0, err
 	}
 	return count, nil
+}
+
+// move has add add what follows from each listed message that was taken from a backlog.
+func (ch *change) move(from *backlog, listed []queue.Listed, taken []*queue.Delivery, add func(ch *change, i int) error) error {
+	ch.stored.Purpose = store.Moving
+	var freedBytes int64
+	for i, d := range taken {
+		if d == nil {
+			continue
+		}
+		if err := add(ch, i); err != nil {
+			return err
+		}
+		freedBytes += freedBy(d, listed[i].Message)
+	}
+	return ch.checkStoreUsage(from, freedBytes)
 }
