@@ -31,6 +31,9 @@ func backupCommand() *cobra.Command {
 			if summary, err = verifyBackup(o.Command, "Copying", io.TeeReader(response.Body, to)); errors.Is(err, io.ErrUnexpectedEOF) {
 				err = errors.New("the broker broke the backup off; its log says why")
 			}
+			if err == nil && summary.Damaged > 0 && replace && arguments[0] != "-" {
+				err = keepEarlier(arguments[0])
+			}
 			return errors.Join(err, response.Body.Close())
 		}
 		switch {
@@ -45,13 +48,27 @@ func backupCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return o.print(map[string]uint64{"messages": summary.Messages}, func(s *sheet) { s.line("Backed up %s", messagesIn(summary)) })
+		return o.print(map[string]uint64{"messages": summary.Messages, "damaged": summary.Damaged},
+			func(s *sheet) { s.line("Backed up %s", messagesIn(summary)) })
 	})
 	o.Long = "Write what a running broker has stored, as it was at one moment, while it goes on serving.\n" +
 		"The file gets its name only once it is whole, checked and synced. With - for FILE it goes to standard output."
 	o.ValidArgsFunction = nil
 	o.Flags().BoolVar(&replace, "replace", false, "replace FILE if it exists")
 	return o.Command
+}
+
+// keepEarlier moves aside the backup that one without damaged messages is to replace, since it may have the only good
+// copies of them. A file that has been kept so is not replaced.
+func keepEarlier(path string) error {
+	kept := path + ".before-damage"
+	if _, err := os.Lstat(kept); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if err := os.Rename(path, kept); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
 }
 
 // writeWhole gives a file its name only when it is written and durable. Only its owner can read it.
@@ -147,4 +164,10 @@ func verifyBackup(command *cobra.Command, doing string, from io.Reader) (backup.
 	return backup.Verify(command.Context(), from, progress)
 }
 
-func messagesIn(summary backup.Summary) string { return counted(int64(summary.Messages), "message") }
+func messagesIn(summary backup.Summary) string {
+	text := counted(int64(summary.Messages), "message")
+	if summary.Damaged > 0 {
+		text += ", leaving out " + counted(int64(summary.Damaged), "damaged message")
+	}
+	return text
+}

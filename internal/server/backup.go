@@ -27,7 +27,11 @@ func (s *Server) Backup(ctx context.Context, to io.Writer) error {
 	if tap == nil {
 		return ErrStandby
 	}
-	return tap.Backup(ctx, to)
+	damaged, err := tap.Backup(ctx, to)
+	if damaged > 0 {
+		s.log.Warn("a backup has left out damaged messages", "messages", damaged)
+	}
+	return err
 }
 
 // Restore fills the store of a broker that is not running from a backup, which backup.Verify has returned summary for.

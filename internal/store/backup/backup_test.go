@@ -57,7 +57,8 @@ func tapped(t testing.TB, s store.Store) (*Tap, *storetest.Driver) {
 func streamOf(t testing.TB, tap *Tap) []byte {
 	t.Helper()
 	var stream bytes.Buffer
-	must(t, tap.Backup(t.Context(), &stream))
+	_, err := tap.Backup(t.Context(), &stream)
+	must(t, err)
 	return stream.Bytes()
 }
 
@@ -163,21 +164,45 @@ func TestBackupEndsThoughEveryMessageMovesBeforeItIsRead(t *testing.T) {
 
 	tap.recentBytes = 2 * overheadBytes
 	var stream bytes.Buffer
-	if err := tap.Backup(t.Context(), &stream); !errors.Is(err, ErrOutrun) {
+	if _, err := tap.Backup(t.Context(), &stream); !errors.Is(err, ErrOutrun) {
 		t.Errorf("with more in motion than it can keep, the backup ended with %v", err)
 	}
 }
 
-type forgetful struct{ store.Store }
+// flawed is a store that lacks one message, and has two that are damaged.
+type flawed struct {
+	store.Store
+	missing store.Key
+	damaged [2]store.Key
+}
 
-func (forgetful) Read([]store.Key, func(store.Key, byte, []byte) bool) error { return nil }
+func (f *flawed) Read(keys []store.Key, visit func(store.Key, byte, []byte) bool) (damage error) {
+	err := f.Store.Read(keys, func(key store.Key, format byte, payload []byte) bool {
+		if key == f.damaged[0] || key == f.damaged[1] {
+			damage = store.ErrDamaged
+			return false
+		}
+		return key == f.missing || visit(key, format, payload)
+	})
+	return errors.Join(err, damage)
+}
 
-func TestBackupFailsIfTheStoreLacksAMessage(t *testing.T) {
-	tap, d := tapped(t, forgetful{newMemory()})
-	d.Define(1)
-	d.Send("lost", 1)
-	if err := tap.Backup(t.Context(), io.Discard); !errors.Is(err, store.ErrDamaged) {
-		t.Errorf("ended with %v", err)
+func TestBackupLeavesOutAndCountsOnlyTheDamagedAndMissingMessages(t *testing.T) {
+	from := &flawed{Store: newMemory()}
+	tap, d := tapped(t, from)
+	d.Define(1, 2)
+	first := d.Send("first", 1)
+	from.missing, from.damaged[0] = d.Send("missing", 1), d.Send("damaged", 1, 2)
+	between := d.Send("between", 1)
+	from.damaged[1] = d.Send("damaged", 2)
+	stream := streamOf(t, tap)
+	summary, err := Verify(t.Context(), bytes.NewReader(stream), nil)
+	must(t, err)
+	if summary.Messages != 2 || summary.Damaged != 3 {
+		t.Errorf("has %d messages, and left out %d", summary.Messages, summary.Damaged)
+	}
+	if got := restored(t, stream).Payloads(first, between); len(got) != 2 || got[0] != "first" || got[1] != "between" {
+		t.Errorf("restored %q", got)
 	}
 }
 
@@ -188,15 +213,16 @@ func TestStalledReadersHoldUpNothingAndLittleMemory(t *testing.T) {
 	stalled, vanish, ended := make(chan bool), make(chan bool), make(chan error)
 	for range maxBackups {
 		go func() {
-			ended <- tap.Backup(t.Context(), writerFunc(func([]byte) (int, error) {
+			_, err := tap.Backup(t.Context(), writerFunc(func([]byte) (int, error) {
 				stalled <- true
 				<-vanish
 				return 0, io.ErrClosedPipe
 			}))
+			ended <- err
 		}()
 		<-stalled
 	}
-	if err := tap.Backup(t.Context(), io.Discard); !errors.Is(err, ErrBusy) {
+	if _, err := tap.Backup(t.Context(), io.Discard); !errors.Is(err, ErrBusy) {
 		t.Errorf("one backup too many ended with %v", err)
 	}
 	turn(1000)
@@ -210,7 +236,7 @@ func TestStalledReadersHoldUpNothingAndLittleMemory(t *testing.T) {
 			t.Errorf("ended with %v", err)
 		}
 	}
-	if err := tap.Backup(t.Context(), io.Discard); !errors.Is(err, store.ErrClosed) || tap.watching.Load() != 0 {
+	if _, err := tap.Backup(t.Context(), io.Discard); !errors.Is(err, store.ErrClosed) || tap.watching.Load() != 0 {
 		t.Errorf("the backup of a closed store ended with %v, and %d are watching", err, tap.watching.Load())
 	}
 }
@@ -314,7 +340,10 @@ func BenchmarkJournal(b *testing.B) {
 	}
 	stream := streamOf(b, tap)
 	for name, run := range map[string]func(*testing.B) error{
-		"backup":  func(b *testing.B) error { return tap.Backup(b.Context(), io.Discard) },
+		"backup": func(b *testing.B) error {
+			_, err := tap.Backup(b.Context(), io.Discard)
+			return err
+		},
 		"restore": func(b *testing.B) error { return restore(b.Context(), openJournal(b, b.TempDir(), 0), stream) },
 	} {
 		b.Run(name, func(b *testing.B) {

@@ -22,7 +22,7 @@ import (
 //	message  | sequence | format | payload |                in ascending order over all rounds
 //	backlog  | id | definition |                            after the rounds, in ascending order
 //	keys     | any number × difference from the key before |  of the last backlog
-//	end      | last sequence | last backlog |
+//	end      | last sequence | last backlog | how many damaged messages were left out, if any |
 //
 // A message that is in no backlog was consumed during the backup.
 const (
@@ -84,7 +84,7 @@ func (e *encoder) message(sequence uint64, format byte, payload []byte) {
 }
 
 // finish writes the census that the backup stands for.
-func (e *encoder) finish(contents store.Contents) error {
+func (e *encoder) finish(contents store.Contents, damaged uint64) error {
 	var differences []uint64
 	for _, id := range slices.Sorted(maps.Keys(contents.Backlogs)) {
 		e.record(kindBacklog, contents.Backlogs[id].Definition, uint64(id))
@@ -100,7 +100,11 @@ func (e *encoder) finish(contents store.Contents) error {
 			}
 		}
 	}
-	e.record(kindEnd, nil, contents.LastSequence, uint64(contents.LastBacklog))
+	end := []uint64{contents.LastSequence, uint64(contents.LastBacklog)}
+	if damaged > 0 {
+		end = append(end, damaged)
+	}
+	e.record(kindEnd, nil, end...)
 	return e.flush()
 }
 

@@ -28,6 +28,8 @@ type Summary struct {
 	Contents store.Contents
 	// Messages counts a message once, however many backlogs hold it.
 	Messages uint64
+	// Damaged counts the messages that were left out, because the store could not read them.
+	Damaged uint64
 
 	checksum uint32
 }
@@ -182,12 +184,16 @@ func (d *decoder) keys() {
 func (d *decoder) end() (Summary, error) {
 	d.contents.LastSequence = d.number(d.sequence, store.SequenceOf(math.MaxUint64))
 	d.contents.LastBacklog = store.BacklogID(d.number(uint64(d.backlog), maxBacklog))
+	var damaged uint64
+	if len(d.body) > 0 {
+		damaged = d.number(1, math.MaxInt64)
+	}
 	if _, err := d.from.Peek(1); err == nil {
 		return Summary{}, fmt.Errorf("%w: it goes on after its end at byte %d", ErrDamaged, d.offset)
 	} else if !errors.Is(err, io.EOF) {
 		return Summary{}, err
 	}
-	return Summary{Contents: d.contents, checksum: d.sum}, d.check()
+	return Summary{Contents: d.contents, Damaged: damaged, checksum: d.sum}, d.check()
 }
 
 func (d *decoder) check() error {

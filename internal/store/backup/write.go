@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"math"
 	"slices"
@@ -25,11 +24,11 @@ var ErrOutrun = errors.New("messages pass through a backlog faster than the back
 	"write it to a faster place, or at a quieter time")
 
 // Backup writes what the store holds at one moment between its call and its return. If it fails, what it has written
-// is refused by Verify.
-func (t *Tap) Backup(ctx context.Context, to io.Writer) error {
+// is refused by Verify. It leaves out the messages that are damaged or missing, and returns how many those are.
+func (t *Tap) Backup(ctx context.Context, to io.Writer) (damaged uint64, _ error) {
 	w, err := t.openWindow()
 	if err != nil {
-		return err
+		return 0, err
 	}
 	defer t.closeWindow(w)
 	c := &copier{from: t.Store, out: newEncoder(ctx, to)}
@@ -38,17 +37,18 @@ func (t *Tap) Backup(ctx context.Context, to io.Writer) error {
 	for setbacks := 0; setbacks < maxSetbacks; {
 		taken, err := t.takeCensus(ctx, w)
 		if err != nil {
-			return err
+			return 0, err
 		}
-		if err := c.checkGone(taken.Contents); err != nil {
-			return err
-		}
+		// What the last round missed has been consumed, or else is damaged.
+		c.absent.Or(&c.missed)
+		c.missed.Clear()
 		count, err := c.round(taken, done)
 		if err != nil {
-			return err
+			return 0, err
 		}
 		if c.missed.IsEmpty() {
-			return c.out.finish(taken.Contents)
+			damaged = leaveOut(taken.Contents, &c.absent)
+			return damaged, c.out.finish(taken.Contents, damaged)
 		}
 		// A round that saves less than an eighth is no progress either, which bounds the number of rounds.
 		if count >= fewest-fewest/8 {
@@ -56,32 +56,39 @@ func (t *Tap) Backup(ctx context.Context, to io.Writer) error {
 		}
 		done, fewest = taken.LastSequence, min(fewest, count)
 	}
-	return ErrOutrun
+	return 0, ErrOutrun
 }
 
 type copier struct {
 	from store.Store
 	out  *encoder
-	// missed has the sequence numbers that the last round did not find.
-	missed store.Keys
+	// missed has the sequence numbers that the round under way could not read, and absent those of earlier rounds.
+	missed, absent store.Keys
 }
 
-// checkGone makes sure that the messages which the last round missed had been consumed.
-func (c *copier) checkGone(contents store.Contents) error {
-	if c.missed.IsEmpty() {
-		return nil
+// leaveOut takes messages out of all backlogs, and returns how many of them were in any.
+func leaveOut(contents store.Contents, sequences *store.Keys) (count uint64) {
+	if sequences.IsEmpty() {
+		return 0
 	}
-	last := c.missed.Maximum()
-	for sequence := range messagesOf(contents, c.missed.Minimum()-1) {
+	var refs []store.Ref
+	last := sequences.Maximum()
+	for sequence, targets := range messagesOf(contents, sequences.Minimum()-1) {
 		if sequence > last {
 			break
 		}
-		if c.missed.Contains(sequence) {
-			return fmt.Errorf("%w: message %d is in a backlog, but cannot be read", store.ErrDamaged, sequence)
+		if !sequences.Contains(sequence) {
+			continue
+		}
+		count++
+		for _, target := range targets {
+			refs = append(refs, store.Ref{Backlog: target.Backlog, Key: store.KeyOf(target.Rank, sequence)})
 		}
 	}
-	c.missed.Clear()
-	return nil
+	for _, ref := range refs {
+		contents.Backlogs[ref.Backlog].Keys.Remove(ref.Key)
+	}
+	return count
 }
 
 // round copies the messages of a census that come after done, and returns how many it has.
@@ -114,7 +121,7 @@ func (c *copier) round(taken *census, done uint64) (count uint64, err error) {
 	return count, c.copy(page)
 }
 
-// copy writes the messages that the store still has, and notes the others.
+// copy writes the messages that the store can still read, and notes the others.
 func (c *copier) copy(keys []store.Key) error {
 	miss := func(count int) {
 		for _, key := range keys[:count] {
@@ -129,10 +136,12 @@ func (c *copier) copy(keys []store.Key) error {
 			c.out.message(store.SequenceOf(key), format, payload)
 			return !c.out.isFull()
 		})
-		if err != nil {
+		switch {
+		case errors.Is(err, store.ErrDamaged):
+			miss(min(1, len(keys)))
+		case err != nil:
 			return err
-		}
-		if !c.out.isFull() {
+		case !c.out.isFull():
 			miss(len(keys))
 		}
 		if err := c.out.flushIfFull(); err != nil {
