@@ -16,6 +16,8 @@ type Figures struct {
 	Expired    int64 `json:"expired"`
 	Consumers  int64 `json:"consumers"`
 	Producers  int64 `json:"producers"`
+	// Damaged counts those of Size that the store is known to be unable to read.
+	Damaged int64 `json:"damaged"`
 
 	EnqueuedBytes       int64 `json:"enqueuedBytes"`
 	MinMessageBytes     int64 `json:"minMessageBytes"`
@@ -30,7 +32,7 @@ type Figures struct {
 func figuresOf(f *broker.Figures) Figures {
 	return Figures{
 		Size: f.Size, InFlight: f.InFlight, Enqueued: f.Enqueued, Dispatched: f.Dispatched, Dequeued: f.Dequeued, Expired: f.Expired,
-		Consumers: f.Consumers, Producers: f.Producers, EnqueuedBytes: f.EnqueuedBytes,
+		Consumers: f.Consumers, Producers: f.Producers, Damaged: f.Damaged, EnqueuedBytes: f.EnqueuedBytes,
 		MinMessageBytes: f.SmallestBytes, MaxMessageBytes: f.LargestBytes, AverageMessageBytes: f.EnqueuedBytes / max(f.Enqueued, 1),
 		MinWaitMillis: f.ShortestWait, MaxWaitMillis: f.LongestWait, AverageWaitMillis: float64(f.TotalWait) / float64(max(f.Dispatched, 1)),
 	}

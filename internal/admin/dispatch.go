@@ -40,6 +40,10 @@ func (e *Explanation) explainBacklog(d broker.BacklogDiagnosis) {
 		e.explainConsumers(d)
 	}
 	e.explainTransactions(d)
+	if d.Damaged > 0 {
+		e.add("damaged", true, "See the broker's log, and check the disk or database. To give them up, run godwit delete with --damaged.",
+			"The store cannot read %s. Dispatch goes on with the others.", count(d.Damaged, "message"))
+	}
 	if s := d.Subscription; s != nil {
 		subject := "A subscription that is not durable: "
 		if s.Durable {

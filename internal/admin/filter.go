@@ -67,3 +67,11 @@ func (f *filter) selects(l queue.Listed) bool {
 	}
 	return len(f.ids) < sought
 }
+
+// narrow keeps the scan to some keys, which it takes over.
+func (f *filter) narrow(keys *store.Keys) {
+	if f.keys != nil {
+		keys.And(f.keys)
+	}
+	f.keys = keys
+}

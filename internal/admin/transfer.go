@@ -17,7 +17,9 @@ type Selection struct {
 	// Cause and Origin are those of a DeadLetterGroup.
 	Cause  string `json:"cause,omitempty"`
 	Origin string `json:"origin,omitempty"`
-	All    bool   `json:"all,omitempty"`
+	// Damaged chooses the messages that are known to be unreadable.
+	Damaged bool `json:"damaged,omitempty"`
+	All     bool `json:"all,omitempty"`
 	// Limit, unless it is 0, ends the operation after so many.
 	Limit int64 `json:"limit,omitempty"`
 }
@@ -88,11 +90,14 @@ func (a *Admin) run(ctx context.Context, who string, from Backlog, which Selecti
 		if r.filter, err = newFilter(which); err != nil {
 			return err
 		}
-		if !which.All && !r.byContent() && r.ids == nil || which.Limit < 0 {
+		if !which.All && !which.Damaged && !r.byContent() && r.ids == nil || which.Limit < 0 {
 			return fail(ErrInvalid, "choose messages by id, by selector or all, with a limit that is not negative")
 		}
 		if r.from, err = from.in(b); err != nil {
 			return err
+		}
+		if which.Damaged {
+			r.narrow(r.from.Damaged())
 		}
 		if err = r.all(ctx); err == nil && r.ids != nil && r.Done+r.Skipped == 0 {
 			return fail(ErrNotFound, "no such message waits in %s; one that is in flight cannot be changed", from)

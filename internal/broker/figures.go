@@ -15,6 +15,8 @@ type Figures struct {
 	Enqueued, Dispatched, Dequeued, Expired    int64
 	EnqueuedBytes, SmallestBytes, LargestBytes int64
 	Consumers, Producers                       int64
+	// Damaged counts the waiting messages that are known to be unreadable.
+	Damaged int64
 	// The waits are from arrival to dispatch, in milliseconds.
 	TotalWait, ShortestWait, LongestWait int64
 }
@@ -40,6 +42,7 @@ func (b *Broker) figures(targets []*target) (f Figures) {
 func (f *Figures) add(c *queue.Counters) {
 	f.Size += c.Size.Load()
 	f.InFlight += c.InFlight.Load()
+	f.Damaged += c.Damaged.Load()
 	f.addTraffic(c)
 }
 
@@ -111,6 +114,7 @@ func (b *Broker) Summary() Summary {
 	}
 	for _, bl := range b.backlogs {
 		if bl.subscriber != nil && !isAdvisory(bl.describe()) {
+			s.Damaged += bl.queue.Counters.Damaged.Load()
 			if s.Size += bl.queue.Counters.Size.Load(); bl.durable {
 				s.Durables++
 			}
@@ -201,6 +205,7 @@ func (b *Broker) stateOf(d *target) DestinationState {
 	for subscriber := range d.subscribers {
 		if s.Consumers += int64(subscriber.consumers); subscriber.exact {
 			s.Size += subscriber.backlog.queue.Counters.Size.Load()
+			s.Damaged += subscriber.backlog.queue.Counters.Damaged.Load()
 		}
 	}
 	return s

@@ -20,6 +20,7 @@ var errSkipped = errors.New("skipped")
 func (o *operator) choosing(which *admin.Selection) *operator {
 	o.Flags().StringArrayVar(&which.IDs, "id", nil, "the message with this `id`; may be repeated")
 	o.Flags().StringVar(&which.Selector, "selector", "", "the messages that match this `expression`")
+	o.Flags().BoolVar(&which.Damaged, "damaged", false, "the messages that the store cannot read")
 	o.Flags().BoolVar(&which.All, "all", false, "all the messages that wait")
 	o.Flags().Int64Var(&which.Limit, "limit", 0, "stop after `N` messages")
 	o.PreRunE = func(*cobra.Command, []string) error {
@@ -32,8 +33,8 @@ func (o *operator) choosing(which *admin.Selection) *operator {
 		if o.Flag("limit").Changed && which.Limit <= 0 {
 			return errors.New("--limit must be at least 1")
 		}
-		if which.All == (len(which.IDs) > 0 || which.Selector+which.Cause+which.Origin != "") {
-			return errors.New("say which messages: either --all, or any of --id, --selector, --cause and --origin")
+		if which.All == (len(which.IDs) > 0 || which.Damaged || which.Selector+which.Cause+which.Origin != "") {
+			return errors.New("say which messages: either --all, or any of --id, --selector, --damaged, --cause and --origin")
 		}
 		return nil
 	}

@@ -39,14 +39,22 @@ func NewLoader(cached *usage.Meter) *Loader {
 func (l *Loader) Go(work func()) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	if l.isClosed() {
+		return
+	}
+	l.running.Go(func() {
+		l.reads <- struct{}{}
+		defer func() { <-l.reads }()
+		work()
+	})
+}
+
+func (l *Loader) isClosed() bool {
 	select {
 	case <-l.closed:
+		return true
 	default:
-		l.running.Go(func() {
-			l.reads <- struct{}{}
-			defer func() { <-l.reads }()
-			work()
-		})
+		return false
 	}
 }
 
@@ -161,6 +169,7 @@ func (q *Queue) load(v *view) {
 	v.loading = true
 	q.options.Loader.Go(func() {
 		q.mu.Lock()
+		q.passDamaged(v)
 		p := q.nextPage(&v.candidates.keys)
 		q.mu.Unlock()
 		limit := int64(pageBytes)
@@ -182,39 +191,23 @@ func (q *Queue) loaded(t *Turn, v *view, p *page) {
 		switch key := p.keys[i]; {
 		case !q.ready.Contains(key) || q.lookUp(key) != nil:
 		case e == nil:
-			q.lose(t, key)
+			q.markDamaged(t, key, errMissing)
+		case q.damaged.Contains(key): // Only a recheck offers it to every view again.
 		case len(q.subscriptions) > 0:
 			q.cacheEntry(key, e)
 		}
 	}
 	if p.err != nil && len(p.entries) == 0 {
-		t.report(Event{Kind: Unreadable, Queue: q, Err: p.err})
 		if !errors.Is(p.err, store.ErrDamaged) {
+			t.report(Event{Kind: Unreadable, Queue: q, Err: p.err})
 			time.AfterFunc(retryDelay, func() { InTurn(func(t *Turn) { q.loaded(t, v, &page{}) }) })
 			return
 		}
-		// One damaged message must not hold up the rest. It stays in its home for repair.
-		q.abandon(p.keys[0])
+		q.markDamaged(t, p.keys[0], p.err)
 	}
 	v.loading = false
 	if q.pump(t, v); !v.loading {
 		t.deferred, v.waiters = append(t.deferred, v.waiters...), nil
-	}
-}
-
-var errMissing = errors.New("a waiting message is missing from the store")
-
-// lose gives up a key that its home does not know. For a browser that only means that a consumer was quicker.
-func (q *Queue) lose(t *Turn, key store.Key) {
-	if q.abandon(key); !q.browsing {
-		t.report(Event{Kind: Unreadable, Queue: q, Err: errMissing})
-	}
-}
-
-func (q *Queue) abandon(key store.Key) {
-	if q.ready.Contains(key) {
-		q.forget(key)
-		q.Counters.Size.Add(-1)
 	}
 }
 

@@ -46,6 +46,8 @@ type Counters struct {
 	// Size counts the messages that wait and those in flight.
 	Size, InFlight                          atomic.Int64
 	Enqueued, Dispatched, Dequeued, Expired atomic.Int64
+	// Damaged counts the waiting messages that cannot be read. A topic's totals lack it.
+	Damaged atomic.Int64
 	// The sizes are those of the messages as their senders encoded them.
 	EnqueuedBytes, SmallestBytes, LargestBytes atomic.Int64
 	// The waits are from a message's arrival at the broker to its dispatch, in milliseconds.

@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"errors"
 	"iter"
 	"maps"
 	"slices"
@@ -38,6 +39,7 @@ func (q *Queue) Tidy() {
 	if q.idle = true; q.ready.IsEmpty() {
 		q.pinned, q.redeliveries, q.earliest = nil, nil, nil
 	}
+	q.recheckIfDue()
 	for _, v := range q.views {
 		v.candidates.keepOnly(&q.ready)
 	}
@@ -84,6 +86,7 @@ func (q *Queue) keysOf(block uint64) *store.Keys {
 	keys := new(store.Keys)
 	keys.AddRange(block<<blockBits, (block+1)<<blockBits)
 	keys.And(&q.ready)
+	keys.AndNot(&q.damaged)
 	return keys
 }
 
@@ -96,7 +99,11 @@ func (q *Queue) sweepPage(t *Turn, keys *store.Keys) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if p.err != nil && len(p.entries) == 0 {
-		t.report(Event{Kind: Unreadable, Queue: q, Err: p.err})
+		if errors.Is(p.err, store.ErrDamaged) {
+			q.markDamaged(t, p.keys[0], p.err)
+		} else {
+			t.report(Event{Kind: Unreadable, Queue: q, Err: p.err})
+		}
 		keys.Remove(p.keys[0])
 	}
 	for !keys.IsEmpty() {

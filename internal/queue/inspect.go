@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/RoaringBitmap/roaring/v2/roaring64"
+
 	"github.com/godwit-mq/godwit/internal/store"
 )
 
@@ -32,6 +34,8 @@ type Inspection struct {
 	Policy Policy
 	// Waiting counts the messages that no consumer has, and Unwanted those of them that every consumer's filter has refused.
 	Waiting, Unwanted int64
+	// Damaged counts the messages that cannot be read. They are neither Waiting nor Detached.
+	Damaged int64
 	// Detached counts the messages that have left the backlog but are with no attached consumer: in a transaction that
 	// has outlived its consumer, or on their way to another queue.
 	Detached int64
@@ -68,10 +72,16 @@ func (q *Queue) Inspect() Inspection {
 	in := Inspection{Policy: q.policy, Waiting: int64(q.ready.GetCardinality()), Suspended: q.suspended, Gated: q.gate != nil}
 	in.SetAside = int64(q.aside.keys.GetCardinality())
 	in.Detached = q.Counters.Size.Load() - in.Waiting - in.SetAside
+	ready := &q.ready
+	if !q.damaged.IsEmpty() {
+		ready = roaring64.AndNot(ready, &q.damaged)
+		in.Damaged = int64(q.damaged.GetCardinality())
+		in.Waiting -= in.Damaged
+	}
 	var wanted store.Keys
 	want := func(keys *store.Keys) int64 {
 		wanted.Or(keys)
-		return int64(keys.AndCardinality(&q.ready))
+		return int64(keys.AndCardinality(ready))
 	}
 	candidates := map[*view]int64{}
 	for _, v := range q.views {
@@ -97,7 +107,7 @@ func (q *Queue) Inspect() Inspection {
 		in.Detached -= taker.Held
 		in.Takers = append(in.Takers, taker)
 	}
-	in.Unwanted, in.Detached = in.Waiting-int64(wanted.AndCardinality(&q.ready)), max(in.Detached, 0)
+	in.Unwanted, in.Detached = in.Waiting-int64(wanted.AndCardinality(ready)), max(in.Detached, 0)
 	return in
 }
 

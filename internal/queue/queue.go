@@ -85,6 +85,7 @@ type Queue struct {
 	redeliveries map[store.Key]int32
 	aside        aside
 	resident
+	damage
 	expiries
 
 	subscriptions map[*subscription]struct{}
@@ -177,6 +178,7 @@ func (q *Queue) homeOf(key store.Key) Home {
 // forget undoes keep. Views drop the key when they come to it.
 func (q *Queue) forget(key store.Key) {
 	q.ready.Remove(key)
+	q.unmarkDamaged(key)
 	if !q.spooled.IsEmpty() {
 		q.spooled.Remove(key)
 	}
@@ -206,6 +208,8 @@ func (q *Queue) Close() {
 	q.dropCache()
 	q.Counters.Size.Add(-int64(q.ready.GetCardinality()))
 	q.ready.Clear()
+	q.damaged.Clear()
+	q.Counters.Damaged.Store(0)
 	q.dropAside()
 	for s := range q.subscriptions {
 		s.consumer.unlist(s)

@@ -127,6 +127,7 @@ func (s *scrape) writeBroker(e *exposition) {
 	}
 	e.single("godwit_scheduled_jobs", gauge, "Scheduled jobs that wait.", float64(s.Jobs))
 	e.single("godwit_prepared_transactions", gauge, "XA branches that are prepared and undecided.", float64(s.Transactions))
+	e.single("godwit_damaged_messages", gauge, "Stored messages that are known to be unreadable.", float64(s.Totals.Damaged))
 	e.begin("godwit_discarded_messages_total", counter, "Messages that were dropped.")
 	for _, reason := range slices.Sorted(maps.Keys(s.Discards)) {
 		e.sample(labels("reason", reason), float64(s.Discards[reason]))

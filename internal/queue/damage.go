@@ -1,0 +1,136 @@
+package queue
+
+import (
+	"errors"
+
+	"github.com/RoaringBitmap/roaring/v2/roaring64"
+
+	"github.com/godwit-mq/godwit/internal/store"
+)
+
+const (
+	// tidiesPerRecheck spaces out the reads of damaged messages, each of which can keep a failing disk busy for seconds.
+	tidiesPerRecheck = 6
+	// failuresPerRecheck ends a recheck. The next goes on from there.
+	failuresPerRecheck = 16
+)
+
+var errMissing = errors.New("a waiting message is missing from the store")
+
+// damage has the ready messages that their home cannot read, or lacks. They stay in the backlog, where they are counted
+// and can be deleted, and dispatch passes them. They are read again now and then, as a disk or a row may come back.
+type damage struct {
+	damaged store.Keys
+	// recheckFrom is the key at which the next recheck starts, and tidies how many calls of Tidy it has waited for.
+	recheckFrom store.Key
+	tidies      int
+	rechecking  bool
+}
+
+// Damaged returns the keys of the waiting messages that are known to be damaged.
+func (q *Queue) Damaged() *store.Keys {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.damaged.Clone()
+}
+
+// markDamaged has dispatch pass a message. A browser only drops it: for one, a missing message is one that was consumed.
+func (q *Queue) markDamaged(t *Turn, key store.Key, cause error) {
+	switch {
+	case !q.ready.Contains(key) || q.lookUp(key) != nil:
+	case q.browsing:
+		q.forget(key)
+		q.Counters.Size.Add(-1)
+	case q.damaged.CheckedAdd(key):
+		// A lost file has thousands, and one line in the log does for them.
+		if q.Counters.Damaged.Add(1) == 1 {
+			t.report(Event{Kind: Unreadable, Queue: q, Err: cause})
+		}
+	}
+}
+
+// unmarkDamaged reports whether the message was marked.
+func (q *Queue) unmarkDamaged(key store.Key) bool {
+	if q.damaged.IsEmpty() || !q.damaged.CheckedRemove(key) {
+		return false
+	}
+	q.Counters.Damaged.Add(-1)
+	return true
+}
+
+// passDamaged drops the damaged messages at the head of a view.
+func (q *Queue) passDamaged(v *view) {
+	for !v.candidates.isEmpty() && q.damaged.Contains(v.candidates.first()) {
+		v.candidates.remove(v.candidates.first())
+	}
+}
+
+// Verify has the loader read those of the keys that wait here, so that damage shows before a consumer comes to it.
+func (q *Queue) Verify(keys *store.Keys) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	waiting := roaring64.And(keys, &q.ready)
+	waiting.AndNot(&q.damaged)
+	if waiting.IsEmpty() {
+		return
+	}
+	q.options.Loader.Go(func() {
+		for each := waiting.Iterator(); each.HasNext() && !q.options.Loader.isClosed(); {
+			q.verify(each.Next())
+		}
+	})
+}
+
+// recheckIfDue has the loader read some of the damaged messages again.
+func (q *Queue) recheckIfDue() {
+	if q.damaged.IsEmpty() || q.rechecking {
+		return
+	}
+	q.tidies++
+	if q.tidies < tidiesPerRecheck {
+		return
+	}
+	if q.recheckFrom > q.damaged.Maximum() {
+		q.recheckFrom = 0
+	}
+	keys := q.damaged.Clone().Iterator()
+	keys.AdvanceIfNeeded(q.recheckFrom)
+	q.tidies, q.rechecking = 0, true
+	q.options.Loader.Go(func() {
+		var key store.Key
+		for failures := 0; failures < failuresPerRecheck && keys.HasNext() && !q.options.Loader.isClosed(); {
+			key = keys.Next()
+			if !q.verify(key) {
+				failures++
+			}
+		}
+		q.mu.Lock()
+		defer q.mu.Unlock()
+		q.recheckFrom, q.rechecking = key+1, false
+	})
+}
+
+// verify reads a message, marks it or has it dispatched after all, and reports whether it was read. The queue is not locked.
+func (q *Queue) verify(key store.Key) (readable bool) {
+	q.mu.Lock()
+	p := page{home: q.homeOf(key), keys: []store.Key{key}}
+	q.mu.Unlock()
+	p.read(q.options.Host, 1)
+	readable = len(p.entries) == 1 && p.entries[0] != nil
+	InTurn(func(t *Turn) {
+		q.mu.Lock()
+		defer q.mu.Unlock()
+		switch {
+		case errors.Is(p.err, store.ErrDamaged):
+			q.markDamaged(t, key, p.err)
+		case p.err != nil:
+		case !readable:
+			q.markDamaged(t, key, errMissing)
+		case q.unmarkDamaged(key):
+			q.noteExpiry(key, p.entries[0].Message.Expiration)
+			q.offerAgain(roaring64.BitmapOf(key))
+			q.pumpAll(t)
+		}
+	})
+	return readable
+}
