@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime"
+	"sync"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -39,10 +40,13 @@ func serveCommand() *cobra.Command {
 			hangUps := make(chan os.Signal, 1)
 			signal.Notify(hangUps, syscall.SIGHUP)
 			defer signal.Stop(hangUps)
+			var survey sync.Once
 			err := server.Run(command.Context(), func() (server.Options, error) {
 				options, err := load(source, log)
 				if err == nil {
 					heap.shrink(options.Broker.Limits)
+					heap.limitCollector(options.ProcessMemoryBytes)
+					survey.Do(func() { log.Info(describeActiveMQStore(options.Store)) })
 				}
 				return options, err
 			}, hangUps, log)
