@@ -12,6 +12,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"time"
 )
 
 const (
@@ -86,6 +87,8 @@ func (a *ActiveMQ) failed(err error) error {
 	return err
 }
 
+var errOwnLock = errors.New("a session that was cut off may still hold ActiveMQ's lock")
+
 // locked runs work while ActiveMQ's database locker cannot get its lock. It fails if either of its lockers has that.
 func (a *ActiveMQ) locked(ctx context.Context, work func(session) error) error {
 	var rows int
@@ -95,7 +98,7 @@ func (a *ActiveMQ) locked(ctx context.Context, work func(session) error) error {
 	} else if err != nil {
 		return err
 	}
-	return a.inTransaction(ctx, func(tx session) error {
+	err = a.inTransaction(ctx, func(tx session) error {
 		var holder sql.NullString
 		var remaining sql.NullInt64
 		err := a.each(ctx, tx, "SELECT BROKER_NAME, TIME - {now} FROM "+a.lock+" FOR UPDATE NOWAIT", nil, []any{&holder, &remaining}, func() error {
@@ -105,13 +108,22 @@ func (a *ActiveMQ) locked(ctx context.Context, work func(session) error) error {
 			}
 			return nil
 		})
-		if a.classify(err) == rowLocked {
-			return refuse("ActiveMQ holds the lock in the table %s: stop ActiveMQ, and its standby too", a.lock)
-		} else if err != nil {
+		if err != nil {
 			return err
 		}
 		return work(tx)
 	})
+	switch {
+	case err == nil:
+	case a.classify(err) != rowLocked:
+		a.abandoned = time.Now()
+	// The server takes a tenure to end an idle session.
+	case time.Since(a.abandoned) < 2*a.connector.idle:
+		return errOwnLock
+	default:
+		return refuse("ActiveMQ holds the lock in the table %s: stop ActiveMQ, and its standby too", a.lock)
+	}
+	return err
 }
 
 // Fingerprint returns a text that changes with the tables' contents, and is empty if they are empty or absent.

@@ -66,6 +66,8 @@ type database struct {
 	// syncsLate and statementLimit, which bounds a statement's rows in bytes, follow from the server's settings.
 	syncsLate      atomic.Bool
 	statementLimit atomic.Int64
+	// abandoned is when a session that may hold ActiveMQ's lock was last cut off. It belongs to Acquire.
+	abandoned time.Time
 	// names writes out {store}, {records} and {now} in a statement.
 	names *strings.Replacer
 }

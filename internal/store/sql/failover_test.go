@@ -222,15 +222,7 @@ func TestAReaderWithInnoDBReadOnlyIsNotTakenForTheWriter(t *testing.T) {
 
 func TestAnOutageDuringATakeoverIsWaitedOut(t *testing.T) {
 	sqltest.Each(t, func(t *testing.T, server *sqltest.Server) {
-		adopting := func(o *sql.Options) {
-			o.Locker.Tenure = time.Second
-			o.Adopt = func(ctx context.Context, acquired store.Store, from *sql.ActiveMQ) (store.Store, error) {
-				if _, err := from.Fingerprint(ctx); err != nil {
-					return nil, errors.Join(err, acquired.Close())
-				}
-				return acquired, nil
-			}
-		}
+		adopting := func(o *sql.Options) { o.Locker.Tenure, o.Adopt = time.Second, fingerprint }
 		// The first leaves the broker's own lease behind, which is no reason for failIfLocked to end it.
 		for _, statement := range []string{"ORDER BY number", "FROM ACTIVEMQ_MSGS"} {
 			through, relay := relayed(t, server.NewDatabase(t).Database)
@@ -241,4 +233,36 @@ func TestAnOutageDuringATakeoverIsWaitedOut(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestALockThatItsOwnLostSessionMayHoldDoesNotEndABroker(t *testing.T) {
+	sqltest.Each(t, func(t *testing.T, server *sqltest.Server) {
+		database := server.NewDatabase(t)
+		database.Exec(t, "CREATE TABLE ACTIVEMQ_LOCK (TIME BIGINT, BROKER_NAME TEXT); INSERT INTO ACTIVEMQ_LOCK VALUES (0, NULL)")
+		// This stands for a session that the server has not yet found to be cut off.
+		lingering := testkit.Must(database.Pool.BeginTx(t.Context(), nil))
+		testkit.Must(lingering.ExecContext(t.Context(), "UPDATE ACTIVEMQ_LOCK SET TIME = 1"))
+		through, relay := relayed(t, database.Database)
+		relay.cutAt("FOR UPDATE NOWAIT", false)
+		attempts := 0
+		newBroker(t, through, func(o *sql.Options) {
+			o.Adopt = func(ctx context.Context, acquired store.Store, from *sql.ActiveMQ) (store.Store, error) {
+				attempts++
+				if attempts == 3 {
+					must(t, lingering.Rollback())
+				}
+				return fingerprint(ctx, acquired, from)
+			}
+		}).acquire()
+		if attempts != 3 {
+			t.Errorf("it took %d attempts", attempts)
+		}
+	})
+}
+
+func fingerprint(ctx context.Context, acquired store.Store, from *sql.ActiveMQ) (store.Store, error) {
+	if _, err := from.Fingerprint(ctx); err != nil {
+		return nil, errors.Join(err, acquired.Close())
+	}
+	return acquired, nil
 }
