@@ -96,8 +96,6 @@ type ledger struct {
 	first, round int64
 	// listening says since when each plain subscriber has been connected.
 	listening map[string]moment
-	// stopped is the last life that was asked to stop.
-	stopped int
 }
 
 const largestBody = 1200 << 10
@@ -159,13 +157,6 @@ func (l *ledger) listen(reader string, life int) {
 	l.listening[reader] = moment{life, l.next()}
 }
 
-// stop notes that a life is about to close its connections, whose clients may still have deliveries to read.
-func (l *ledger) stop(life int) {
-	l.mutex.Lock()
-	defer l.mutex.Unlock()
-	l.stopped = life
-}
-
 // receipt is a reader's copy of a message, as one life has delivered it.
 type receipt struct {
 	reader string
@@ -207,7 +198,6 @@ func (l *ledger) receive(reader string, life int, body []byte) (r receipt, err e
 		return r, fmt.Errorf("%w: %s got message %d, which was for %s", errInvented, reader, r.number, e.stream.to)
 	case *e.outcome == uncommitted:
 		return r, fmt.Errorf("%w: %s got message %d, which was never committed", errInvented, reader, r.number)
-	case c.confirmed == life && life == l.stopped: // The broker may have closed this connection, and served another since.
 	case c.confirmed != 0 && c.confirmed <= life:
 		return r, r.repeated(c.confirmed, life)
 	}

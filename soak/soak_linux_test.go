@@ -154,12 +154,8 @@ func (s *soak) send(messages int, interval time.Duration) {
 	}
 }
 
-func (s *soak) kill() { s.restart(syscall.SIGKILL) }
-
-func (s *soak) terminate() {
-	s.ledger.stop(s.life)
-	s.restart(syscall.SIGTERM)
-}
+func (s *soak) kill()      { s.restart(syscall.SIGKILL) }
+func (s *soak) terminate() { s.restart(syscall.SIGTERM) }
 
 // finish stops the broker, and says what the run has done.
 func (s *soak) finish() {
