@@ -50,17 +50,8 @@ func (c *Consumer) Expire(t *queue.Turn, span queue.Span) {
 }
 
 func (c *Consumer) giveUp(t *queue.Turn, span queue.Span, why death) {
-	b := c.connection.broker
 	deliveries, _ := c.queue.Claim(t, span, nil)
 	for _, d := range deliveries {
-		switch {
-		case c.info.Browser:
-			d.Discard(t)
-		case c.subscriber != nil && !c.subscriber.durable():
-			b.discard(t, d, why.reason)
-		default:
-			b.await(t, b.unwritten, nil)
-			b.bury(t, d, why)
-		}
+		c.giveUpClaimed(t, d, why)
 	}
 }

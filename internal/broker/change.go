@@ -84,7 +84,7 @@ func (b *Broker) makeChangeOnce(t *queue.Turn, p *pipeline, write bool, done Don
 	}
 	ch := b.newChange(t, p)
 	ch.mayWrite = write
-	if err := build(ch); err != nil {
+	if err := ch.build(build); err != nil {
 		ch.recycle()
 		return err
 	}

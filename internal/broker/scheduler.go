@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/godwit-mq/godwit/internal/message"
+	"github.com/godwit-mq/godwit/internal/panics"
 	"github.com/godwit-mq/godwit/internal/queue"
 	"github.com/godwit-mq/godwit/internal/schedule"
 	"github.com/godwit-mq/godwit/internal/store"
@@ -140,7 +141,7 @@ func (b *Broker) readJobs(keys []store.Key, visit func(storedJob)) (done int) {
 		for done++; keys[done-1] != key; {
 			done++
 		}
-		job, properties, err := schedule.Detach(m.Properties())
+		job, properties, err := detachJob(m)
 		if err != nil {
 			b.log.Error("cannot read a scheduled job", "error", err)
 		} else {
@@ -163,6 +164,11 @@ func (b *Broker) readJobs(keys []store.Key, visit func(storedJob)) (done int) {
 		return len(keys)
 	}
 	return done
+}
+
+func detachJob(m *message.Message) (_ schedule.Job, _ message.Map, err error) {
+	defer panics.Recover("read a scheduled job", &err)
+	return schedule.Detach(m.Properties())
 }
 
 func keysOf(slots []*schedule.Slot) []store.Key {

@@ -3,8 +3,11 @@ package server_test
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"strings"
 	"testing"
+
+	"github.com/Azure/go-amqp"
 
 	"github.com/godwit-mq/godwit/internal/broker"
 	"github.com/godwit-mq/godwit/internal/destination"
@@ -22,13 +25,20 @@ type faulty struct{ message.Format }
 func (faulty) Properties(*message.Message) message.Map         { panic("a fault in the format") }
 func (faulty) Property(*message.Message, string) message.Value { panic("a fault in the format") }
 
+func spoilProperties(m *message.Message) { m.Format, m.Plain = faulty{wire.Format}, true }
+func spoilDirectives(m *message.Message) { m.Format, m.Plain = faulty{wire.Format}, false }
+
+type faultyBody struct{ message.Format }
+
+func (faultyBody) Body(*message.Message) (message.Body, error) { panic("a fault in the format") }
+
 type idlePeer struct{ context.Context } //nolint:containedctx // It lends its Done.
 
 func (idlePeer) Close(error)                                {}
 func (idlePeer) ConsumerClosed(*engine.Turn, info.Consumer) {}
 
 // sendFaulty sends a persistent message, which the journal's goroutine dispatches.
-func sendFaulty(s *servertest.Server, to string) error {
+func sendFaulty(s *servertest.Server, to string, spoil func(*message.Message)) error {
 	term, id := s.Join(), rand.Text()
 	defer term.Leave()
 	var t engine.Turn
@@ -42,7 +52,7 @@ func sendFaulty(s *servertest.Server, to string) error {
 		Body: message.Body{Kind: message.TextBody, Bytes: []byte("faulty")},
 	})
 	s.Must(err)
-	m.Format, m.Plain = faulty{wire.Format}, true
+	spoil(m)
 	sent := make(chan error, 1)
 	c.Send(&t, m, info.Transaction{}, func(_ *engine.Turn, err error) { sent <- err })
 	t.Finish()
@@ -55,11 +65,10 @@ func TestAPanicInAnEncoderDeadLettersTheMessage(t *testing.T) {
 			s.STOMP().Do("SUBSCRIBE", "", "id:1", "destination:/queue/q", "ack:client")
 		},
 		"AMQP": func(s *servertest.Server) {
-			receiver := amqpReceiver(s, "q")
+			receiver := amqpReceiver(s, "q", amqp.SenderSettleModeSettled)
 			s.Send("q", "shows that the credit has arrived")
-			m, err := receiver.Receive(s.Context(), nil)
+			_, err := receiver.Receive(s.Context(), nil)
 			s.Must(err)
-			s.Must(receiver.AcceptMessage(s.Context(), m))
 		},
 		"OpenWire": func(s *servertest.Server) {
 			_, err := s.Connect("").Subscribe(info.Consumer{Destination: destination.Parse("q", destination.Queue), Prefetch: 1})
@@ -69,7 +78,7 @@ func TestAPanicInAnEncoderDeadLettersTheMessage(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := servertest.Start(t)
 			consume(s)
-			s.Must(sendFaulty(s, "q"))
+			s.Must(sendFaulty(s, "q", spoilProperties))
 			c := s.STOMP()
 			c.Do("SUBSCRIBE", "", "id:1", "destination:/queue/ActiveMQ.DLQ")
 			if cause := c.Expect("faulty").Get(broker.CauseProperty); !strings.Contains(cause, "a fault in the format") {
@@ -87,7 +96,7 @@ func TestAPanicInASelectorOnlyKeepsTheMessageFromThatConsumer(t *testing.T) {
 		s, before := servertest.Start(t), panics.Count()
 		c := s.STOMP()
 		c.Do("SUBSCRIBE", "", "id:1", "destination:/queue/q", "selector:"+selector)
-		s.Must(sendFaulty(s, "q"))
+		s.Must(sendFaulty(s, "q", spoilProperties))
 		s.Post("q", "sound", "colour=red")
 		c.Expect("sound")
 		c.Do("SUBSCRIBE", "", "id:2", "destination:/queue/q")
@@ -95,5 +104,26 @@ func TestAPanicInASelectorOnlyKeepsTheMessageFromThatConsumer(t *testing.T) {
 		if panics.Count() == before {
 			t.Error("the panic was not counted")
 		}
+	}
+}
+
+func TestAPanicInRoutingRefusesOnlyThatSend(t *testing.T) {
+	s := servertest.Start(t)
+	if err := sendFaulty(s, "b", spoilDirectives); !errors.Is(err, panics.ErrPanic) {
+		t.Errorf("the send ended with %v", err)
+	}
+	s.Send("b", "sound")
+	c := s.STOMP()
+	c.Do("SUBSCRIBE", "", "id:1", "destination:/queue/b")
+	c.Expect("sound")
+}
+
+func TestABodyThatCannotBeReadReachesSTOMPAsTheWholeMessage(t *testing.T) {
+	s := servertest.Start(t)
+	c := s.STOMP()
+	c.Do("SUBSCRIBE", "", "id:1", "destination:/queue/q")
+	s.Must(sendFaulty(s, "q", func(m *message.Message) { m.Format = faultyBody{wire.Format} }))
+	if got := c.Next(); !strings.Contains(string(got.Body), "faulty") || got.Get("transformation-error") == "" {
+		t.Errorf("it came as %q", *got)
 	}
 }

@@ -20,13 +20,13 @@ import (
 
 func addressOf(s *servertest.Server) string { return strings.TrimPrefix(s.URLs()[0], "auto://") }
 
-func amqpReceiver(s *servertest.Server, from string) *amqp.Receiver {
+func amqpReceiver(s *servertest.Server, from string, mode amqp.SenderSettleMode) *amqp.Receiver {
 	conn, err := amqp.Dial(s.Context(), "amqp://"+addressOf(s), &amqp.ConnOptions{SASLType: amqp.SASLTypeAnonymous(), ContainerID: rand.Text()})
 	s.Must(err)
 	s.Cleanup(func() { _ = conn.Close() }) // The broker may have closed it.
 	session, err := conn.NewSession(s.Context(), nil)
 	s.Must(err)
-	receiver, err := session.NewReceiver(s.Context(), from, &amqp.ReceiverOptions{Credit: 10})
+	receiver, err := session.NewReceiver(s.Context(), from, &amqp.ReceiverOptions{Credit: 10, RequestedSenderSettleMode: &mode})
 	s.Must(err)
 	return receiver
 }
@@ -52,7 +52,7 @@ func TestAStopDeliversAMessageToNoFurtherConsumer(t *testing.T) {
 	}
 
 	s = servertest.Start(t, func(options *server.Options) { *options = first })
-	m, err := amqpReceiver(s, "q").Receive(t.Context(), nil)
+	m, err := amqpReceiver(s, "q", amqp.SenderSettleModeUnsettled).Receive(t.Context(), nil)
 	if s.Must(err); m.Header.DeliveryCount != 1 {
 		t.Errorf("the delivery count is %d", m.Header.DeliveryCount)
 	}
@@ -64,7 +64,7 @@ func TestAStopSendsEachProtocolsClose(t *testing.T) {
 		web.Name, web.Scheme = "web", "ws"
 		options.Connectors = append(options.Connectors, web)
 	})
-	receiver := amqpReceiver(s, "q")
+	receiver := amqpReceiver(s, "q", amqp.SenderSettleModeUnsettled)
 
 	upgraded, _, err := websocket.Dial(t.Context(), s.URLs()[1], &websocket.DialOptions{Subprotocols: []string{"v12.stomp"}}) //nolint:bodyclose // The library does.
 	s.Must(err)

@@ -43,7 +43,7 @@ func render(m *message.Message, wanted string) rendering {
 	var kind string
 	switch {
 	case err != nil:
-		return rendering{err: err}
+		return rendering{bytes: m.Wire, binary: true, err: err} // It is acknowledged like any other, so nothing may be left out.
 	case body.Kind == message.MapBody:
 		root, kind = wire.ElementOf(body.Map), "jms-map"
 	case body.Kind == message.StreamBody:

@@ -63,6 +63,9 @@ func (e Element) appendJSON(data []byte) []byte {
 	if data = append(data, '{'); e.class != "" {
 		data = append(data, `"@class":"`+e.class+`",`...)
 	}
+	if e.name == "list" && interleaved(e.children) {
+		e.children = asItems(e.children)
+	}
 	var names []string
 	named := map[string][]Element{}
 	for _, child := range e.children {
@@ -83,6 +86,27 @@ func (e Element) appendJSON(data []byte) []byte {
 		}
 	}
 	return append(data[:len(data)-1], '}')
+}
+
+// interleaved reports whether grouping the elements by name would change their order.
+func interleaved(elements []Element) bool {
+	seen := map[string]bool{}
+	for i, e := range elements {
+		if seen[e.name] && elements[i-1].name != e.name {
+			return true
+		}
+		seen[e.name] = true
+	}
+	return false
+}
+
+// asItems wraps each element in one of the same name, so that all are in one array.
+func asItems(elements []Element) []Element {
+	items := make([]Element, len(elements))
+	for i := range elements {
+		items[i] = Element{name: "item", children: elements[i : i+1]}
+	}
+	return items
 }
 
 // budget counts the elements of a document.

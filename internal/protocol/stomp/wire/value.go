@@ -65,6 +65,11 @@ func (e Element) value() (any, error) {
 		return e.entries()
 	case "list":
 		return e.items()
+	case "item":
+		if len(e.children) != 1 {
+			return nil, errors.New("an item must hold one value")
+		}
+		return e.children[0].value()
 	default:
 		return nil, fmt.Errorf("%.40q is not a type that a map message holds", e.name)
 	}
