@@ -186,6 +186,7 @@ func (t *tenure) openShard(shard string) (*journal.Journal, int64, error) {
 	}
 	options := t.turns.server.journalOptions(own, t.stop)
 	options.SegmentBytes = segmentBytes(options.SegmentBytes, f.LimitBytes)
+	options.Headroom = t.turns.server.storeHeadroom(f.LimitBytes)
 	options.ArchiveDirectory = f.Archive.folder(settings.home(), filepath.Base(shard))
 	opened, err := journal.Open(options)
 	if err == nil {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
 
@@ -48,6 +49,7 @@ func (s *Server) prepareSpool(parts *broker.Options) error {
 	parts.OpenSpool = func() (store.Store, error) {
 		spool, err := journal.Open(journal.Options{
 			Directory: options.Spool, SegmentBytes: segmentBytes(0, limits.TempBytes), NoSync: true, Logger: s.log,
+			Headroom: s.spoolHeadroom,
 		})
 		if err != nil {
 			return nil, err
@@ -61,8 +63,33 @@ func (s *Server) prepareSpool(parts *broker.Options) error {
 func (s *Server) journalOptions(settings Store, stopped func(error)) journal.Options {
 	return journal.Options{
 		Directory: settings.Journal, SegmentBytes: segmentBytes(settings.SegmentBytes, s.options.Broker.Limits.StoreBytes),
-		NoSync: settings.NoSync, Logger: s.log, OnFailure: stopped,
+		NoSync: settings.NoSync, Logger: s.log, OnFailure: stopped, OnDamage: s.noteDamage, Headroom: s.storeHeadroom(0),
 	}
+}
+
+func (s *Server) noteDamage(sequences []store.Key) {
+	if b := s.broker.Load(); b != nil {
+		b.NoteDamage(sequences)
+	}
+}
+
+// storeHeadroom is the Headroom of a journal that has this limit, or 0, beside the broker's. A standby holds nobody back.
+func (s *Server) storeHeadroom(limitBytes int64) func(int64) int64 {
+	return func(usageBytes int64) int64 {
+		b := s.broker.Load()
+		if b == nil {
+			return math.MaxInt64
+		}
+		return b.StoreHeadroom(broker.Usage{Bytes: usageBytes, LimitBytes: limitBytes})
+	}
+}
+
+func (s *Server) spoolHeadroom(usageBytes int64) int64 {
+	b := s.broker.Load()
+	if b == nil {
+		return math.MaxInt64
+	}
+	return cmp.Or(b.Resources().Temp.LimitBytes, math.MaxInt64) - usageBytes
 }
 
 // openJournal returns the main journal, not yet started, with what ActiveMQ has left in the Foreign folders.

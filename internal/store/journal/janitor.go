@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/godwit-mq/godwit/internal/store"
 )
@@ -22,6 +23,17 @@ const (
 	// checkpointOnly is for a journal that is closing. It rewrites nothing.
 	checkpointOnly
 )
+
+// deadShare is the part of a segment, one in so many, that has to be dead for it to be rewritten.
+func (e effort) deadShare() int64 {
+	if e == pressed {
+		return 4
+	}
+	return 2
+}
+
+// scarceDeadShare takes its place while the dead space is needed. So at a limit, all but about 5% of the log is live.
+const scarceDeadShare = 20
 
 // minGainBytes is more than a rewritten segment's own overhead, so none is rewritten for ever.
 const minGainBytes = 256
@@ -42,6 +54,10 @@ type janitor struct {
 	inbox   *inbox
 	failure *failure
 	logger  *slog.Logger
+	// onDamage may be nil.
+	onDamage func(sequences []store.Key)
+	headroom func(usageBytes int64) int64
+	scrubbed scrubCursor
 
 	checkpointer    checkpointer
 	checkpointed    position
@@ -72,17 +88,34 @@ func (j *janitor) post(taken *snapshot) {
 }
 
 func (j *janitor) run() {
-	for range j.called {
-		j.mutex.Lock()
-		taken := j.newest
-		j.newest = nil
-		j.mutex.Unlock()
-		if taken != nil && j.failure.get() == nil {
-			j.report(j.pass(taken))
+	nextScrub := time.NewTimer(scrubDelay)
+	defer nextScrub.Stop()
+	for {
+		select {
+		case _, running := <-j.called:
+			if !running {
+				return
+			}
+			j.answer()
+		case <-nextScrub.C:
+			if j.failure.get() == nil {
+				nextScrub.Reset(j.scrub())
+			}
 		}
-		if j.failure.get() == nil {
-			j.report(j.shelf.saveIndexes())
-		}
+	}
+}
+
+// answer does what post has asked for.
+func (j *janitor) answer() {
+	j.mutex.Lock()
+	taken := j.newest
+	j.newest = nil
+	j.mutex.Unlock()
+	if taken != nil && j.failure.get() == nil {
+		j.report(j.pass(taken))
+	}
+	if j.failure.get() == nil {
+		j.report(j.shelf.saveIndexes())
 	}
 }
 
@@ -142,20 +175,27 @@ func (j *janitor) pass(asked *snapshot) error {
 	if asked.effort == checkpointOnly {
 		return nil
 	}
+	if err := j.mend(kept, current, live); err != nil {
+		return err
+	}
 	return j.reclaim(kept, current, live, asked.effort)
 }
 
 // measure brings a segment's liveBytes up to date.
 func (j *janitor) measure(g *segment, live *liveSet, keys uint64) {
 	g.settled = g.liveKeys > 0 && keys >= g.liveKeys-g.liveKeys/10
-	if keys == g.liveKeys || g.damaged {
+	if keys == g.liveKeys {
 		return
 	}
 	entries, err := j.shelf.allEntries(g)
 	if err != nil {
 		// Until it can be measured, nothing in the segment counts as dead.
-		g.damaged, g.liveKeys, g.liveBytes = isDamage(err), 0, uint64(j.shelf.view(g).size)
-		j.report(err)
+		g.liveKeys, g.liveBytes = 0, uint64(j.shelf.view(g).size)
+		if isDamage(err) {
+			j.shelf.noteDamage(g, err)
+		} else {
+			j.report(err)
+		}
 		return
 	}
 	g.liveKeys, g.liveBytes = keys, live.bytesIn(entries)
@@ -167,8 +207,13 @@ func (j *janitor) reclaim(kept []*segment, current *segment, live *liveSet, want
 			return err
 		}
 	}
+	share := wanted.deadShare()
+	if j.deadSpaceIsNeeded(kept) {
+		share = scarceDeadShare
+	}
 	for _, g := range kept {
-		if g.damaged || wanted == routine && !g.settled || !worthRewriting(j.shelf.view(g).size, g.liveBytes, wanted) {
+		view := j.shelf.view(g)
+		if view.damaged || wanted == routine && !g.settled || !worthRewriting(view.size, g.liveBytes, share) {
 			continue
 		}
 		if err := j.disk.betweenRewrites(func() error { return j.compact(g, live) }); err != nil {
@@ -182,7 +227,7 @@ func (j *janitor) reclaim(kept []*segment, current *segment, live *liveSet, want
 	if view := j.shelf.view(current); wanted != routine && !view.sealed && !j.superseded() {
 		liveBytes := live.bytesIn(view.entries)
 		large := wanted == pressed || view.size >= j.disk.segmentBytes/16
-		if large && worthRewriting(view.size, liveBytes, wanted) {
+		if large && worthRewriting(view.size, liveBytes, wanted.deadShare()) {
 			j.inbox.signal(func(next *work) { next.seal, next.sealEffort = current.number, wanted })
 		}
 	}
@@ -190,9 +235,22 @@ func (j *janitor) reclaim(kept []*segment, current *segment, live *liveSet, want
 	return j.disk.setReserve(largestRewrite + 2*j.checkpointBytes.Load())
 }
 
-func worthRewriting(size int64, liveBytes uint64, wanted effort) bool {
+// deadSpaceIsNeeded reports whether more is dead than is left below the limit. Only then is it worth copying many live
+// bytes for each that is freed. It looks at all segments together, so that a consumer which works its way through the
+// first does not have that one rewritten again and again.
+func (j *janitor) deadSpaceIsNeeded(kept []*segment) bool {
+	var dead int64
+	for _, g := range kept {
+		dead += j.shelf.view(g).size - int64(g.liveBytes)
+	}
+	usage := j.shelf.usage.Load()
+	return dead >= usage/scarceDeadShare && dead >= j.headroom(usage)
+}
+
+// worthRewriting reports whether at least one in share of a segment's bytes is dead.
+func worthRewriting(size int64, liveBytes uint64, share int64) bool {
 	dead := size - int64(liveBytes)
-	return dead >= minGainBytes && (dead >= size/2 || wanted == pressed && dead >= size/4)
+	return dead >= minGainBytes && dead >= size/share
 }
 
 // compact rewrites a segment with only its live messages, if there is room for that.
@@ -204,26 +262,15 @@ func (j *janitor) compact(g *segment, live *liveSet) error {
 		return err
 	}
 	contents, err := rewriteSegment(j.disk, g.number, func(add func(body []byte) error) error {
-		entries, err := j.shelf.allEntries(g)
-		if err != nil {
-			return err
-		}
-		var keys []store.Key
-		for _, located := range entries {
-			if live.contains(located.sequence) {
-				keys = append(keys, located.sequence)
-			}
-		}
 		var addErr error
-		err = j.shelf.read(keys, func(_ store.Key, body []byte, _ *store.Add) bool {
+		err := j.shelf.read(j.shelf.liveIn(g, live), func(_ store.Key, body []byte, _ *store.Add) bool {
 			addErr = add(body)
 			return addErr == nil
 		})
 		return errors.Join(err, addErr)
 	})
 	if isDamage(err) {
-		g.damaged = true
-		j.report(err)
+		j.shelf.examineAgain(g)
 		return nil
 	} else if err != nil {
 		return err

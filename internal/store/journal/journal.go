@@ -26,6 +26,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math"
 	"sync"
 
 	"github.com/godwit-mq/godwit/internal/store"
@@ -59,6 +60,12 @@ type Options struct {
 	// OnFailure, if set, is called once, when a failed write or sync has stopped the journal. It must neither block nor
 	// call Close.
 	OnFailure func(error)
+	// OnDamage, if set, is given the sequence numbers of a segment's live messages that a read or the scrub has found
+	// unreadable. It may hear of one again, and must not block.
+	OnDamage func(sequences []store.Key)
+	// Headroom, if set, returns how much more may be stored, with Usage as it is, before the caller holds messages back.
+	// The less that is, the harder the journal works to free space. It must not block.
+	Headroom func(usageBytes int64) int64
 	// Folder, if set, stands in for the directory, which then only names it.
 	Folder folder.Folder
 }
@@ -109,6 +116,15 @@ func openWith[T any](options Options, open func(fileSystem, Options) (*T, error)
 	return opened, nil
 }
 
+// headroom returns how much more may be stored before any limit is met.
+func (o Options) headroom(usageBytes int64) int64 {
+	bytes := cmp.Or(o.LimitBytes, math.MaxInt64) - usageBytes
+	if o.Headroom != nil {
+		bytes = min(bytes, o.Headroom(usageBytes))
+	}
+	return bytes
+}
+
 func (o Options) folder() (fileSystem, error) {
 	if o.Folder != nil {
 		return o.Folder, nil
@@ -152,6 +168,7 @@ func newWriter(files fileSystem, options Options, sizes map[string]int64) *write
 	d := newDisk(files, options.SegmentBytes, sizes)
 	d.archive = archive{options.Directory, options.ArchiveDirectory}
 	w := &writer{options: options, disk: d, shelf: &shelf{disk: d, logger: options.Logger}, inbox: newInbox()}
+	w.shelf.requestTick = w.requestTick
 	w.failure = &failure{notify: func(err error) {
 		options.Logger.Error("the journal has failed", "directory", options.Directory, "error", err)
 		if options.OnFailure != nil {
@@ -160,7 +177,7 @@ func newWriter(files fileSystem, options Options, sizes map[string]int64) *write
 	}}
 	w.janitor = &janitor{
 		disk: d, shelf: w.shelf, inbox: w.inbox, failure: w.failure, logger: options.Logger,
-		checkpointer: checkpointer{disk: d}, called: make(chan struct{}, 1),
+		checkpointer: checkpointer{disk: d}, called: make(chan struct{}, 1), onDamage: options.OnDamage, headroom: options.headroom,
 	}
 	return w
 }

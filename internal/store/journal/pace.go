@@ -65,6 +65,8 @@ func (w *writer) tick() error {
 	changed, quiet := p.loggedBytes > 0, p.quietTicks > ticksPerPass
 	var err error
 	switch {
+	case w.shelf.passWanted.Swap(false):
+		err = w.snapshot(routine)
 	case p.starved && (changed || p.effort != pressed) && p.ticks >= scale:
 		err = w.snapshot(pressed)
 	case quiet && (!changed || p.ticks >= scale*ticksPerPass):

@@ -30,8 +30,35 @@ type run struct {
 
 var runs = sync.Pool{New: func() any { return new(run) }}
 
+type recordVisitor = func(key store.Key, body []byte, message *store.Add) bool
+
 // read visits the body of each known key's record, verified and decoded, until visit returns false.
-func (s *shelf) read(keys []store.Key, visit func(key store.Key, body []byte, message *store.Add) bool) error {
+func (s *shelf) read(keys []store.Key, visit recordVisitor) error {
+	for {
+		rest, err := s.readUntilDamage(keys, visit)
+		if err == nil || !isDamage(err) {
+			return err
+		}
+		keys = rest[1:]
+		sequence := store.SequenceOf(rest[0])
+		g := s.find(sequence)
+		if g == nil {
+			continue
+		}
+		body := s.copyOf(g, sequence)
+		if body == nil {
+			s.noteDamage(g, err)
+			return err
+		}
+		message, err := DecodeMessage(body)
+		if err != nil || !visit(rest[0], body, message) {
+			return err
+		}
+	}
+}
+
+// readUntilDamage is read from the files alone. With an error it returns the keys from the one that caused it on.
+func (s *shelf) readUntilDamage(keys []store.Key, visit recordVisitor) (rest []store.Key, _ error) {
 	r := runs.Get().(*run)
 	defer func() {
 		if cap(r.data) <= 2*maxReadBytes {
@@ -44,8 +71,15 @@ func (s *shelf) read(keys []store.Key, visit func(key store.Key, body []byte, me
 			keys = keys[1:]
 			continue
 		}
-		if err := s.fetch(g, keys, budget, r); err != nil {
-			return err
+		switch err := s.fetch(g, keys, budget, r); {
+		case err == nil:
+		case !isBadSector(err):
+			return keys, err
+		case len(r.entries) > 1:
+			budget = 0 // Each of the rest is read by itself, to tell which are on the bad sector.
+			continue
+		default:
+			return keys, &DamageError{segmentName(g.number), int64(r.entries[0].offset), "the disk cannot read a stored message"}
 		}
 		for i, located := range r.entries {
 			if located.size == 0 {
@@ -53,15 +87,15 @@ func (s *shelf) read(keys []store.Key, visit func(key store.Key, body []byte, me
 			}
 			found, ok := decodeRecord(r.data[min(int(located.offset-r.offset), len(r.data)):], r.salt)
 			if !ok || found.kind != kindMessage || decodeMessage(found.body, &r.message) != nil || r.message.Sequence != located.sequence {
-				return &DamageError{segmentName(g.number), int64(located.offset), "a stored message fails its checksum"}
+				return keys[i:], &DamageError{segmentName(g.number), int64(located.offset), "a stored message fails its checksum"}
 			}
 			if !visit(keys[i], found.body, &r.message) {
-				return nil
+				return nil, nil
 			}
 		}
 		keys = keys[len(r.entries):]
 	}
-	return nil
+	return nil, nil
 }
 
 // fetch fills r for the first key, which only g can hold, and for as many of the next as lie close behind it.
@@ -106,6 +140,9 @@ func (s *shelf) locate(g *segment, sequence uint64) (located entry, entries []en
 	if entries = view.entries; entries == nil && view.sealed {
 		entries, err = s.consultIndex(g, func(x *index) ([]entry, error) { return x.pageFor(sequence) })
 	}
-	located, _ = findEntry(entries, sequence)
+	located, found := findEntry(entries, sequence)
+	if !found && err == nil {
+		err = g.unindexable
+	}
 	return located, entries, err
 }

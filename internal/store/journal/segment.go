@@ -94,7 +94,7 @@ func openSegment(files fileSystem, number uint64) (*segmentReader, error) {
 	if r.size, err = opened.Size(); err == nil {
 		r.header, err = readFileHeader(opened, segmentFile, number)
 	}
-	if errors.Is(err, errBadHeader) {
+	if errors.Is(err, errBadHeader) || isBadSector(err) {
 		err = &DamageError{segmentName(number), 0, err.Error()}
 	}
 	if err != nil {

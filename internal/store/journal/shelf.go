@@ -23,19 +23,23 @@ type segment struct {
 	sealed       bool
 	// entries is nil once the index file has them. The writer only ever appends to it.
 	entries []entry
+	// damage is nil unless some is known.
+	damage *segmentDamage
 
 	// Only the janitor uses these.
 	liveKeys, liveBytes uint64
 	// settled says that few of its keys went between the last two passes.
 	settled bool
-	damaged bool
 
 	mutex  sync.Mutex // guards the fields below and the files on disk; it is taken before the shelf's
 	reader *segmentReader
 	index  *index
-	// unindexable is the damage that stopped the index from being rebuilt.
+	// unindexable is the damage that the rebuilding of the index met. The entries then stay in memory, and a message
+	// that they lack counts as damaged.
 	unindexable error
-	retired     bool
+	// guessedHeader stands in for one that is damaged.
+	guessedHeader fileHeader
+	retired       bool
 }
 
 // shelf holds the segments in order, and opens them on demand.
@@ -45,6 +49,9 @@ type shelf struct {
 	// usage is the sum of the segments' sizes.
 	usage  atomic.Int64
 	closed atomic.Bool
+	// passWanted is for the writer's next tick, which requestTick brings forward.
+	passWanted  atomic.Bool
+	requestTick func()
 
 	mutex    sync.Mutex // guards the fields below; nothing waits for the disk under it
 	segments []*segment
@@ -57,6 +64,7 @@ type segmentView struct {
 	size         int64
 	sealed       bool
 	entries      []entry
+	damaged      bool
 }
 
 // add puts a segment with no messages at the end.
@@ -85,7 +93,7 @@ func (s *shelf) publish(g *segment, contents scanned) {
 func (s *shelf) view(g *segment) segmentView {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	return segmentView{g.lastSequence, g.size, g.sealed, g.entries}
+	return segmentView{g.lastSequence, g.size, g.sealed, g.entries, g.damage != nil}
 }
 
 func (s *shelf) list() []*segment {
@@ -142,6 +150,10 @@ func (s *shelf) swap(g *segment, contents scanned) error {
 	if err := errors.Join(s.closeFiles(g), s.disk.rename(name+temporarySuffix, name)); err != nil {
 		return err
 	}
+	g.unindexable, g.guessedHeader = nil, fileHeader{}
+	s.mutex.Lock()
+	g.damage = nil
+	s.mutex.Unlock()
 	s.publish(g, contents)
 	return s.saveIndex(g)
 }
@@ -184,7 +196,12 @@ func (s *shelf) openFile(g *segment) (err error) {
 	if g.reader != nil {
 		return nil
 	}
-	if g.reader, err = openSegment(s.disk, g.number); errors.Is(err, fs.ErrNotExist) {
+	g.reader, err = openSegment(s.disk, g.number)
+	if isDamage(err) {
+		s.noteDamage(g, err)
+		g.reader, err = s.openHeadless(g)
+	}
+	if errors.Is(err, fs.ErrNotExist) {
 		return missing(segmentName(g.number))
 	} else if err != nil {
 		return err
@@ -250,7 +267,7 @@ func (s *shelf) openIndex(g *segment) error {
 // consultIndex returns the entries that query finds in the index file. If that is unusable, it rebuilds the file and
 // returns all entries.
 func (s *shelf) consultIndex(g *segment, query func(*index) ([]entry, error)) ([]entry, error) {
-	if err := errors.Join(g.unindexable, s.openFile(g)); err != nil {
+	if err := s.openFile(g); err != nil {
 		return nil, err
 	}
 	err := s.openIndex(g)
@@ -267,12 +284,17 @@ func (s *shelf) consultIndex(g *segment, query func(*index) ([]entry, error)) ([
 		return nil, err
 	}
 	contents, err := whole.scan(func(int64, record) error { return nil })
-	if err != nil {
+	if err != nil && !isBadSector(err) {
 		return nil, err
 	}
 	if !contents.sealed {
-		g.unindexable = unreadable(g.number, contents.end)
-		return nil, g.unindexable
+		damage := unreadable(g.number, contents.end)
+		contents = scanned{end: s.view(g).size, sealed: true}
+		if contents.entries, err = intactEntries(&whole); err != nil {
+			return nil, err
+		}
+		g.unindexable = damage
+		s.noteDamage(g, damage)
 	}
 	s.publish(g, contents)
 	if err := s.saveIndex(g); err != nil {
@@ -283,7 +305,7 @@ func (s *shelf) consultIndex(g *segment, query func(*index) ([]entry, error)) ([
 
 func (s *shelf) saveIndex(g *segment) error {
 	view := s.view(g)
-	if view.entries == nil {
+	if view.entries == nil || g.unindexable != nil {
 		return nil
 	}
 	if err := errors.Join(g.closeIndex(), s.openFile(g)); err != nil {

@@ -27,7 +27,8 @@ func TestRestartAfterAShardsFailedSyncConfirmsNothingThatAPowerCutUndoes(t *test
 				d = storetest.Drive(t, mustOpen(t, m.options(byID, Main)))
 				defer d.Stop()
 				d.Send("confirmed", 1, 2, 3)
-				want := d.Do(&store.Batch{Census: new(store.Contents)}).Census
+				var want store.Snapshot
+				d.Do(&store.Batch{Census: &want})
 
 				left := machine{}
 				for name, disk := range m {
@@ -35,7 +36,7 @@ func TestRestartAfterAShardsFailedSyncConfirmsNothingThatAPowerCutUndoes(t *test
 				}
 				rebooted := storetest.Drive(t, mustOpen(t, left.options(byID, Main)))
 				defer rebooted.Stop()
-				if got := storetest.Describe(rebooted.Contents); got != storetest.Describe(*want) {
+				if got := storetest.Describe(rebooted.Contents); got != storetest.Describe(want()) {
 					t.Errorf("sync %d of shard %q failed: recovered\n%s", after, name, got)
 				}
 			})
