@@ -202,6 +202,9 @@ func (c *Connection) arrivalID(m *message.Message) message.ID {
 	if !origin.Destination.IsZero() {
 		text = strconv.AppendInt(text, m.Property(retriesProperty).Integer, 10)
 	}
+	if !m.OriginalDestination.IsZero() {
+		text = append(text, m.Property(copyProperty).String...)
+	}
 	id := m.ID
 	id.Producer.Connection = string(append(append(text, 0), id.Producer.Connection...))
 	return id

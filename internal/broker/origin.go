@@ -16,6 +16,9 @@ const (
 	retriesProperty = "dlqRetries"
 )
 
+// copyProperty tells apart the copies that an operator makes of one message, which all keep its id.
+const copyProperty = "copyId"
+
 // Origin is where a dead letter died, or where a message was first moved from. It is zero if nothing is recorded.
 type Origin struct {
 	Destination destination.Name

@@ -65,6 +65,9 @@ func (x Backlog) Forward(listed []queue.Listed, to destination.Name, move bool) 
 		return 0, fail(destination.ErrInvalid, "the messages are in %s already", to)
 	}
 	messages, err := reviseAll(listed, func(l queue.Listed, header *message.Header, properties message.Map) message.Map {
+		if !move {
+			properties = properties.With(copyProperty, bl.broker.nextID().String())
+		}
 		// A dead letter keeps its origin wherever it goes, so that it can still be retried from there.
 		if header.Destination = to; header.OriginalDestination.IsZero() {
 			header.OriginalDestination = bl.whereIs(queue.Dispatch{Destination: l.Destination})

@@ -136,7 +136,7 @@ func TestNothingRepeatsWhereABridgeGetsOnlySomeOfAProducersMessages(t *testing.T
 	b.user().subscribe("q").expect(count, count+1)
 }
 
-func TestASecondCopyOfAMessageIsDroppedByThePeerAndCounted(t *testing.T) {
+func TestEachCopyOfAMessageCrossesOnceAndRepeatsAreCounted(t *testing.T) {
 	t.Parallel()
 	a, b := pair(t)
 	a.dials(b, "")
@@ -146,14 +146,19 @@ func TestASecondCopyOfAMessageIsDroppedByThePeerAndCounted(t *testing.T) {
 	defer there.Leave()
 	operator := admin.New(admin.Options{Broker: func() *broker.Broker { return here.Broker }})
 	defer operator.Close()
+	far := b.user().subscribe("q")
+	a.awaitDemand("q", 1)
+	b.door.Deafen()
 	a.user().send("source", 0, 1)
 	for range 2 {
 		_, err := operator.Copy(t.Context(), "operator", admin.Backlog{Queue: named("source")}, admin.Selection{All: true}, named("q"), nil)
 		must(t, err)
+		far.expect(0, 1)
 	}
+	b.reconnect()
 	a.user().send("q", 1, 2)
-	b.user().subscribe("q").expect(0, 2)
-	if dropped := there.Broker.Discards()["duplicate"]; dropped != 1 {
+	far.expect(1, 2)
+	if dropped := there.Broker.Discards()["duplicate"]; dropped != 2 {
 		t.Errorf("the peer has counted %d duplicates", dropped)
 	}
 }
