@@ -99,11 +99,14 @@ func (q *Queue) sweepPage(t *Turn, keys *store.Keys) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if p.err != nil && len(p.entries) == 0 {
-		if errors.Is(p.err, store.ErrDamaged) {
-			q.markDamaged(t, p.keys[0], p.err)
-		} else {
+		if !errors.Is(p.err, store.ErrDamaged) {
+			// The home is away, so the block is left to the next sweep.
 			t.report(Event{Kind: Unreadable, Queue: q, Err: p.err})
+			q.noteExpiry(p.keys[0], 1)
+			keys.Clear()
+			return
 		}
+		q.markDamaged(t, p.keys[0], p.err)
 		keys.Remove(p.keys[0])
 	}
 	for !keys.IsEmpty() {

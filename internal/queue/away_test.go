@@ -1,0 +1,48 @@
+package queue
+
+import (
+	"testing"
+
+	"github.com/RoaringBitmap/roaring/v2/roaring64"
+
+	"github.com/godwit-mq/godwit/internal/message"
+	"github.com/godwit-mq/godwit/internal/message/messagetest"
+	"github.com/godwit-mq/godwit/internal/store"
+	"github.com/godwit-mq/godwit/internal/usage"
+)
+
+// distantHost has a store that may be away, and in which every message has expired.
+type distantHost struct {
+	fixture
+	away bool
+}
+
+func (h *distantHost) Read(_ Home, keys []store.Key, visit func(store.Key, *message.Message) bool) error {
+	if h.away {
+		return store.ErrAway
+	}
+	var expired message.Content
+	expired.Expiration = 1
+	for _, key := range keys {
+		if !visit(key, messagetest.New(expired)) {
+			break
+		}
+	}
+	return nil
+}
+
+func (*distantHost) Remove(Home, store.Key) {}
+
+func TestMessagesExpireThoughTheStoreWasAwayAtTheirSweep(t *testing.T) {
+	host := &distantHost{away: true}
+	q := New(Options{Host: host, Loader: NewLoader(usage.NewMeter(0, nil)), Stored: roaring64.BitmapOf(1, 2, 3), MayExpire: true}, Policy{})
+	for _, want := range []int64{3, 0} {
+		for range q.Sweep() {
+			continue
+		}
+		if size := q.Counters.Size.Load(); size != want {
+			t.Fatalf("%d messages are left, want %d", size, want)
+		}
+		host.away = false
+	}
+}
