@@ -158,6 +158,7 @@ linters:
             - github.com/godwit-mq/godwit/internal/message
             - github.com/godwit-mq/godwit/internal/security
             - github.com/godwit-mq/godwit/internal/admin
+            - github.com/godwit-mq/godwit/internal/panics
             - github.com/godwit-mq/godwit/internal/web
         server:
           list-mode: lax

@@ -18,6 +18,7 @@ import (
 	"strings"
 
 	"github.com/godwit-mq/godwit/internal/admin"
+	"github.com/godwit-mq/godwit/internal/panics"
 	"github.com/godwit-mq/godwit/internal/web/mbean"
 )
 
@@ -93,6 +94,7 @@ func (s *scrape) writeProcess(e *exposition) {
 		e.sample("", float64(residentPages)*float64(os.Getpagesize()))
 	}
 	e.single("go_goroutines", gauge, "Goroutines that exist.", float64(runtime.NumGoroutine()))
+	e.single("godwit_recovered_panics_total", counter, "Faults of the broker that cost a message or a connection.", float64(panics.Count()))
 }
 
 func (s *scrape) writeCluster(e *exposition) {
