@@ -229,7 +229,8 @@ func (s Subject) refusesWhenFull(t *testing.T, d *Driver) {
 	if len(keys) < 50 || len(keys) > 65 {
 		t.Fatalf("64 KiB took %d messages of 1000 bytes", len(keys))
 	}
-	refused := &store.Batch{Adds: []store.Add{d.Message(payload+payload, 2)}, Drops: []store.BacklogID{1}}
+	// A full store may win back the overhead of its writes at any moment, so this is larger than all of that.
+	refused := &store.Batch{Adds: []store.Add{d.Message(strings.Repeat(payload, 16), 2)}, Drops: []store.BacklogID{1}}
 	refused.Adds[0].Origin = Origin("a", 2)
 	if err := d.Try(refused); !errors.Is(err, store.ErrFull) {
 		t.Fatalf("ended with %v", err)
