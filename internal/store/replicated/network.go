@@ -71,6 +71,7 @@ func newNetwork(node *Node) (*network, error) {
 func (n *network) start() {
 	context.AfterFunc(n.ctx, func() { _ = n.options.Listener.Close() })
 	n.goroutines.Go(n.accept)
+	n.goroutines.Go(n.mend)
 	if n.registry != nil {
 		n.goroutines.Go(func() { n.registry.run(n.ctx, n.options.Address, n.fingerprint) })
 	}

@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/godwit-mq/godwit/internal/store"
-	"github.com/godwit-mq/godwit/internal/store/journal"
 )
 
 type visitor = func(key store.Key, record []byte, message *store.Add) bool
@@ -24,9 +23,6 @@ func (n *Node) read(ctx context.Context, keys []store.Key, visit visitor, lost f
 	if !errors.Is(err, store.ErrDamaged) {
 		return err
 	}
-	n.reportDamage.Do(func() {
-		n.logger.Error("this replica has damaged messages, and reads them from the others; to mend it, stop it and empty its directory", "error", err)
-	})
 	others := borrower{n.network, map[string]*channel{}}
 	defer others.close()
 	for i, keys := 0, rest; i < len(keys) && more; i++ {
@@ -38,7 +34,7 @@ func (n *Node) read(ctx context.Context, keys []store.Key, visit visitor, lost f
 			}
 			continue
 		}
-		record, err := others.borrow(ctx, keys[i])
+		record, message, err := others.borrow(ctx, keys[i])
 		if err != nil {
 			return fmt.Errorf("a message is damaged here, and a replica that may have it does not answer: %w", err)
 		}
@@ -47,10 +43,6 @@ func (n *Node) read(ctx context.Context, keys []store.Key, visit visitor, lost f
 				return err
 			}
 			continue
-		}
-		message, err := journal.DecodeMessage(record)
-		if err != nil || message.Sequence != store.SequenceOf(keys[i]) {
-			return errMalformed
 		}
 		more = visit(keys[i], record, message)
 	}

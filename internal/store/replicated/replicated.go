@@ -74,10 +74,9 @@ type Node struct {
 	reported atomic.Bool
 
 	// serving is the tenure under way, until it is told to stop.
-	serving      atomic.Pointer[tenure]
-	status       atomic.Pointer[store.Status]
-	close        func() error
-	reportDamage sync.Once
+	serving atomic.Pointer[tenure]
+	status  atomic.Pointer[store.Status]
+	close   func() error
 }
 
 // Open recovers a replica, or starts an empty one, which takes part in its group from now on.

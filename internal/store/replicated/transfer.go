@@ -197,19 +197,26 @@ func (b *borrower) close() {
 }
 
 // borrow returns nil and no error only if every member says that it lacks the message.
-func (b *borrower) borrow(ctx context.Context, key store.Key) (_ []byte, problem error) {
+func (b *borrower) borrow(ctx context.Context, key store.Key) (_ []byte, _ *store.Add, problem error) {
 	for _, m := range b.roster.Load().Members {
 		if m.Address == b.options.Address {
 			continue
 		}
 		record, err := b.ask(ctx, m.Address, key)
-		if err == nil {
-			return record, nil
-		} else if !errors.Is(err, io.EOF) {
-			problem = err
+		if errors.Is(err, io.EOF) {
+			continue
 		}
+		if err != nil {
+			problem = err
+			continue
+		}
+		message, err := journal.DecodeMessage(record)
+		if err == nil && message.Sequence == store.SequenceOf(key) {
+			return record, message, nil
+		}
+		problem = errMalformed
 	}
-	return nil, problem
+	return nil, nil, problem
 }
 
 // ask returns io.EOF if the node lacks the message.
