@@ -30,7 +30,7 @@ func TestRightsAreReadPastTheServersSizeLimit(t *testing.T) {
 	for i := range 600 {
 		names = append(names, fmt.Sprint("orders.", i))
 	}
-	names = append(names, "Orders.EU", "o", "(odd)", "Äpfel", "äther", "zebra")
+	names = append(names, "Orders.EU", "o", "(odd)", "Äpfel", "ärger", "zebra")
 	for _, name := range names {
 		slapd.Put(t, fmt.Sprintf(`cn=%s,ou=queues,dc=test objectClass:applicationProcess
 			cn=write,cn=%[1]s,ou=queues,dc=test objectClass:groupOfNames member:cn=staff`, name))
