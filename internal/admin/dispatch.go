@@ -40,6 +40,10 @@ func (e *Explanation) explainBacklog(d broker.BacklogDiagnosis) {
 		e.explainConsumers(d)
 	}
 	e.explainTransactions(d)
+	if d.SetAside > 0 {
+		e.add("dead-letter", true, "Consume or purge the dead-letter queue, make room in the store, or purge or move these messages.",
+			"%s expired or got rejected, and cannot be dead-lettered yet: %v.", count(d.SetAside, "message"), d.Obstacle)
+	}
 	if d.Damaged > 0 {
 		e.add("damaged", true, "See the broker's log, and check the disk or database. To give them up, run godwit delete with --damaged.",
 			"The store cannot read %s. Dispatch goes on with the others.", count(d.Damaged, "message"))

@@ -30,6 +30,12 @@ func TestWhyNamesWhatHoldsMessagesUp(t *testing.T) {
 			c.consume("q", 10)
 		}, text: "queue://q has 3 messages, 3 of them in flight, and 1 consumer. Nothing is stuck."},
 		{name: "no consumer", act: func(_ *rig, c *client) { c.send(3, "q") }, codes: "no-consumer!", text: "no consumer, and 3 messages waiting"},
+		{name: "dead letters do not fit", act: func(r *rig, c *client) {
+			c.send(2, "q")
+			consumer := c.consume("q", 10)
+			r.disk.full = true
+			consumer.reject("refused")
+		}, codes: "dead-letter!", text: "2 messages expired or got rejected, and cannot be dead-lettered yet: The message was not stored"},
 		{name: "paused", act: func(r *rig, c *client) {
 			c.consume("q", 10)
 			must(r.tb, r.Pause(operator, named("q")))

@@ -20,6 +20,8 @@ type disk struct {
 	reserveShort atomic.Bool
 	// ranOut is set when a change finds the disk full.
 	ranOut atomic.Bool
+	// shared says that other journals of the same store may be on this disk.
+	shared atomic.Bool
 	// rewriting is held while a segment is rewritten, which takes space before it frees more.
 	rewriting sync.Mutex
 

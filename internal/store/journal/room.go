@@ -2,6 +2,13 @@ package journal
 
 import "github.com/godwit-mq/godwit/internal/store"
 
+// maxSharedBytes is the most that sends leave free for the other journals of a store. A move to another journal cannot
+// draw on this one's reserve, and has to pay for the growth of that journal's own.
+const maxSharedBytes = 32 << 20
+
+// ShareDisk has sends leave space for moving this journal's messages to others on the same disk.
+func (j *Journal) ShareDisk() { j.writer.disk.shared.Store(true) }
+
 // measureRoom divides the disk's free space and the reserve among the purposes. Any goroutine can call it.
 //
 // Sends leave enough to copy a whole segment and a quarter more, so a backlog can be moved however long it is: each
@@ -11,9 +18,14 @@ func (w *writer) measureRoom() (store.Room, error) {
 	beyondReserve, err := w.disk.roomForMessages()
 	checkpoints := 2 * w.janitor.checkpointBytes.Load()
 	reserve := max(w.disk.wantedReserve()-checkpoints, 0)
-	forDraining := w.disk.marginBytes() + min(w.shelf.usage.Load(), w.disk.segmentBytes)*5/4
+	usage := w.shelf.usage.Load()
+	forDraining := w.disk.marginBytes() + min(usage, w.disk.segmentBytes)*5/4
+	keptFree := max(forDraining-reserve, 0)
+	if w.disk.shared.Load() {
+		keptFree = max(keptFree, min(usage/2, maxSharedBytes))
+	}
 	return store.Room{
-		store.Sending:       beyondReserve - max(forDraining-reserve, 0),
+		store.Sending:       beyondReserve - keptFree,
 		store.DeadLettering: beyondReserve + reserve/4,
 		store.Moving:        beyondReserve + reserve/2,
 		store.Completing:    beyondReserve + reserve*3/4,

@@ -49,3 +49,15 @@ func TestABacklogThatFillsTheDiskCanBeMovedWhole(t *testing.T) {
 		}
 	})
 }
+
+func TestSendsLeaveSpaceForOtherJournalsOnASharedDisk(t *testing.T) {
+	simulate(t, simulatedOptions(16<<10), func(t *testing.T, r *rig) {
+		r.journal.ShareDisk()
+		r.crowd(600_000)
+		r.Fill(kilobyte)
+		free, err := r.disk.FreeBytes()
+		if usage := r.journal.Usage(); err != nil || usage < 300_000 || free < usage*2/5 {
+			t.Errorf("uses %d bytes and leaves %d free, with error %v", usage, free, err)
+		}
+	})
+}

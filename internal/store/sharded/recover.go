@@ -53,6 +53,7 @@ func (s *Store) add(name string, opened *journal.Journal, limitBytes int64) (*sh
 			s.stored.Audit().AddRange(producer, each)
 		}
 	}
+	opened.ShareDisk()
 	h := &shard{Journal: opened, name: name}
 	if limitBytes > 0 {
 		h.share = &store.Share{Usage: opened.Usage, LimitBytes: limitBytes}
