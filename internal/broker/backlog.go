@@ -7,6 +7,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/queue"
 	"github.com/godwit-mq/godwit/internal/store"
+	"github.com/godwit-mq/godwit/internal/usage"
 )
 
 // backlog ties a delivery queue to the stores. The scheduler's and a prepared transaction's have no queue.
@@ -26,6 +27,8 @@ type backlog struct {
 	sweptAt int64
 	// holders, which the registry guards, are the backlogs of the sessions that hold this one.
 	holders []store.BacklogID
+	// charge is guarded by the registry too.
+	charge usage.Charge
 
 	// The rest is guarded by the sequencer.
 	definition       definition
@@ -58,6 +61,7 @@ func (b *Broker) newBacklog(options queue.Options, durable bool, described defin
 	}
 	bl.queue = queue.New(options, queue.Policy{})
 	b.backlogs[bl.id] = bl
+	bl.charge.Set(b.accounts.objects, backlogBytes)
 	return bl
 }
 
@@ -73,6 +77,7 @@ func (b *Broker) define(t *queue.Turn, bl *backlog, edit func(*definition)) {
 // drop deletes a backlog with its messages.
 func (b *Broker) drop(t *queue.Turn, bl *backlog) {
 	delete(b.backlogs, bl.id)
+	bl.charge.Set(b.accounts.objects, 0)
 	if bl.durable || bl.subscriber == nil {
 		b.discards[discardWithDestination].Add(bl.queue.Counters.Size.Load())
 	}

@@ -66,6 +66,7 @@ type Broker struct {
 	spool         spool
 	loader        *queue.Loader
 	cached        *usage.Meter
+	accounts      *accounts
 	scheduler     scheduler
 	branches      branches
 	interruptions interruptions
@@ -100,11 +101,13 @@ type Broker struct {
 // New starts a broker on what its store holds.
 func New(options Options) (*Broker, error) {
 	started, cached := "ID:"+rand.Text(), usage.NewMeter(0, nil)
+	accounts := newAccounts()
 	b := &Broker{
 		options: options, id: cmp.Or(options.Settings.ID, started), since: time.Now(), log: options.Logger, store: options.Store,
-		ownID: message.ClientID{Connection: started}, cached: cached, loader: queue.NewLoader(cached), stopping: make(chan struct{}),
+		ownID: message.ClientID{Connection: started}, cached: cached, stopping: make(chan struct{}),
+		accounts: accounts, loader: queue.NewLoader(cached, &accounts.queues),
 		memory: usage.NewMeter(0, nil), uncommitted: usage.NewMeter(0, nil), retained: usage.NewMeter(0, nil),
-		unwritten: usage.NewMeter(0, nil), parked: usage.NewMeter(0, nil), retainedByDefault: usage.NewMeter(0, nil),
+		unwritten: usage.NewMeter(0, &accounts.transit.Accepted), parked: usage.NewMeter(0, nil), retainedByDefault: usage.NewMeter(0, nil),
 		registry: registry{
 			destinations: map[destination.Name]*target{}, durables: map[durableKey]*subscriber{},
 			connections: map[string]*Connection{}, clientIDs: map[string]*Connection{},

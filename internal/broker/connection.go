@@ -104,14 +104,15 @@ type Connection struct {
 	lanesMu     sync.Mutex // guards lanes
 	lanes       map[laneKey][]work
 	parkedWorks atomic.Int64
-	parked      *usage.Meter
+	// parked counts the messages of the lanes, also those that wait in the spool.
+	parked *usage.Meter
 }
 
 // Connect logs a client in. It may block.
 func (b *Broker) Connect(t *queue.Turn, login Login, peer Peer) (*Connection, error) {
 	c := &Connection{
 		broker: b, info: login.Connection, bridge: login.Bridge, peer: peer, since: time.Now(), closed: make(chan struct{}),
-		parked: usage.NewMeter(0, b.parked), consumers: map[*Consumer]struct{}{}, producers: map[message.ClientID]info.Producer{},
+		parked: usage.NewMeter(0, nil), consumers: map[*Consumer]struct{}{}, producers: map[message.ClientID]info.Producer{},
 		temporaries: map[*target]struct{}{}, transactions: map[info.Transaction]*transaction{}, pipeline: pipeline{peer: peer},
 	}
 	if c.info.ID == "" || c.info.ClientID == "" {

@@ -11,6 +11,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/queue"
 	"github.com/godwit-mq/godwit/internal/security"
 	"github.com/godwit-mq/godwit/internal/selector"
+	"github.com/godwit-mq/godwit/internal/usage"
 )
 
 // Consumer receives from queues, or from the backlog of its subscription to topics.
@@ -27,7 +28,10 @@ type Consumer struct {
 	subscriber *subscriber // nil for queues
 	opened     uint64
 	slowness   slowness
-	way        *Way // nil unless it is a bridge's
+	charge     usage.Charge
+	// browsed counts the messages in memory that a browser's snapshots list.
+	browsed int
+	way     *Way // nil unless it is a bridge's
 }
 
 // Subscribe opens a consumer. Dispatch may begin before it returns. A durable subscription is durable once a following
@@ -47,6 +51,9 @@ func (c *Connection) open(t *queue.Turn, consumer *Consumer, sink queue.Sink) (_
 	defer b.mu.Unlock()
 	if len(c.consumers) >= maxPerConnection {
 		return nil, fail(ErrLimit, "a connection may have at most %d consumers", maxPerConnection)
+	}
+	if err := c.roomForOwn("a consumer", len(c.consumers), consumer.bytes()); err != nil {
+		return nil, err
 	}
 	for _, name := range consumer.members {
 		if err := consumer.prepare(t, name); err != nil {
@@ -72,6 +79,7 @@ func (c *Connection) open(t *queue.Turn, consumer *Consumer, sink queue.Sink) (_
 	if err != nil {
 		return nil, err
 	}
+	consumer.charge.Set(b.accounts.objects, consumer.bytes())
 	b.opened++
 	consumer.opened, c.consumers[consumer] = b.opened, struct{}{}
 	b.trace(b.rules.Load().Plugins.Logging.Consumers, "added a consumer", "consumer", consumer.info)
@@ -201,7 +209,9 @@ func (c *Consumer) openBrowser(t *queue.Turn, options queue.ConsumerOptions) {
 		options.Sink.Drained(t)
 	}
 	for _, d := range targets {
-		d.backlog.queue.Snapshot().Attach(t, c.queue, c.filter)
+		snapshot := d.backlog.queue.Snapshot()
+		c.browsed += snapshot.Status().Cached
+		snapshot.Attach(t, c.queue, c.filter)
 	}
 }
 
@@ -237,6 +247,7 @@ func (c *Consumer) close(t *queue.Turn, seen queue.Seen) {
 		return
 	}
 	delete(c.connection.consumers, c)
+	c.charge.Set(b.accounts.objects, 0)
 	seen.Below = c.subscriber != nil
 	if c.queue.Close(t, seen); c.way != nil && c.subscriber != nil {
 		c.subscriber.matching = info.Matching{}

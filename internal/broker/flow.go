@@ -13,8 +13,9 @@ import (
 
 // work is a send or a commit, which a limit may hold up.
 type work struct {
-	// message is set for a send, and build for anything but a plain one.
+	// message is set for a send, with send for any but a plain one. Anything else has build.
 	message *message.Message
+	send    func(*change, *message.Message) error
 	build   func(*change) error
 	done    Done
 	// abandon, unless it is nil, ends the wait when it is closed.
@@ -22,6 +23,7 @@ type work struct {
 	// parkedAt is when it began to wait, and limit what it last had to wait for, once it is first in its lane.
 	parkedAt time.Time
 	limit    *limit
+	parking
 }
 
 // laneKey names what waits in order: a connection's sends to one destination, or one transaction. Other lanes go past.
@@ -37,12 +39,21 @@ var errAbandoned = errors.New("the connection closed while its request waited fo
 
 // perform does the work, or parks it until its limits have room. The caller goes on reading either way.
 func (c *Connection) perform(t *queue.Turn, key laneKey, w work) {
-	if c.parkedWorks.Load() > 0 && c.park(key, w, false) {
-		return
+	if c.parkedWorks.Load() == 0 || !c.hasLane(key) {
+		w.limit = c.attempt(t, w)
+		if w.limit == nil {
+			return
+		}
 	}
-	if c.attempt(t, w) != nil {
-		c.park(key, w, true)
-	}
+	w.size = sizeOf(w.message)
+	c.broker.spoolIfLarge(t, &w)
+	c.park(key, w)
+}
+
+func (c *Connection) hasLane(key laneKey) bool {
+	c.lanesMu.Lock()
+	defer c.lanesMu.Unlock()
+	return len(c.lanes[key]) > 0
 }
 
 // attempt returns the limit that the work has to wait for, or nil if it is done with.
@@ -57,10 +68,15 @@ func (c *Connection) attempt(t *queue.Turn, w work) *limit {
 		}
 	}
 	err := b.makeChange(t, &c.pipeline, w.done, func(ch *change) error {
-		if ch.sender = c; w.build == nil {
+		ch.sender = c
+		switch {
+		case w.build != nil:
+			return w.build(ch)
+		case w.send != nil:
+			return w.send(ch, w.message)
+		default:
 			return ch.send(w.message)
 		}
-		return w.build(ch)
 	})
 	if err == nil {
 		return nil
@@ -79,14 +95,16 @@ func (c *Connection) attempt(t *queue.Turn, w work) *limit {
 	return nil
 }
 
-// park puts work at the end of its lane. Without open, it does so only if the lane has work already.
-func (c *Connection) park(key laneKey, w work, open bool) bool {
+// park puts work at the end of its lane.
+func (c *Connection) park(key laneKey, w work) {
+	// The name points into the message, which may have left memory.
+	key.destination = key.destination.Clone()
+	w.heldBytes = max(sizeOf(w.message), workBytes)
+	w.overflow = w.size > 0 && c.broker.parked.Full()
 	c.lanesMu.Lock()
 	defer c.lanesMu.Unlock()
 	if len(c.lanes[key]) == 0 {
-		if !open {
-			return false
-		}
+		w.heldBytes += laneBytes
 		// The lane outlives the connection, so that what a client sent without waiting for an answer still arrives.
 		c.broker.start(func() { c.runLane(key) })
 	}
@@ -96,7 +114,6 @@ func (c *Connection) park(key laneKey, w work, open bool) bool {
 	w.parkedAt = time.Now()
 	c.lanes[key] = append(c.lanes[key], w)
 	c.countParked(w, 1)
-	return true
 }
 
 // limitParked follows the memory limit. The least that it allows still holds a producer's usual window, so that such a
@@ -110,8 +127,11 @@ func (c *Connection) limitParked() {
 }
 
 func (c *Connection) countParked(w work, sign int64) {
-	if c.parkedWorks.Add(sign); w.message != nil {
-		c.parked.Add(sign * w.message.Size())
+	c.parkedWorks.Add(sign)
+	c.parked.Add(sign * w.size)
+	c.broker.parked.Add(sign * w.heldBytes)
+	if w.overflow {
+		c.broker.accounts.overflow.Add(sign * w.heldBytes)
 	}
 }
 
@@ -123,15 +143,7 @@ func (c *Connection) runLane(key laneKey) {
 		w := c.lanes[key][0]
 		c.lanesMu.Unlock()
 		c.broker.await(&t, c.broker.unwritten, nil)
-		for l := c.attempt(&t, w); l != nil; l = c.attempt(&t, w) {
-			c.lanesMu.Lock()
-			c.lanes[key][0].limit = l
-			c.lanesMu.Unlock()
-			if t.Finish(); !c.broker.awaitLimit(l, w, c.isBridge()) {
-				w.done(&t, errAbandoned)
-				break
-			}
-		}
+		c.runFirst(&t, key, w)
 		t.Finish()
 		c.lanesMu.Lock()
 		c.lanes[key][0] = work{}
@@ -139,14 +151,40 @@ func (c *Connection) runLane(key laneKey) {
 			delete(c.lanes, key)
 			more = false
 		}
-		c.countParked(w, -1)
+		c.unpark(w)
 		c.lanesMu.Unlock()
 	}
 }
 
+// runFirst attempts the first work of a lane until it is done with.
+func (c *Connection) runFirst(t *queue.Turn, key laneKey, w work) {
+	b, closed := c.broker, c.closed
+	last := lastAttempt{b.rules.Load(), time.Now()}
+	for {
+		w.limit = c.attemptParked(t, w, &last)
+		if w.limit == nil {
+			return
+		}
+		c.lanesMu.Lock()
+		c.lanes[key][0].limit = w.limit
+		c.lanesMu.Unlock()
+		if c.hasClosed() {
+			closed = nil
+		}
+		if c.makeWay(t, key, w.limit) {
+			return
+		}
+		t.Finish()
+		if !b.awaitLimit(w.limit, w, c.isBridge(), closed) {
+			w.done(t, errAbandoned)
+			return
+		}
+	}
+}
+
 // awaitLimit returns when the work is worth another attempt, or false if it has to be given up.
-// Patient work does not fail after a time.
-func (b *Broker) awaitLimit(l *limit, w work, patient bool) bool {
+// Patient work does not fail after a time. It returns early if wake, which may be nil, is closed.
+func (b *Broker) awaitLimit(l *limit, w work, patient bool, wake <-chan struct{}) bool {
 	// A store does not tell when it has freed space. A reload may lift the limit, hence the attempt now and then.
 	const poll, retry = 25 * time.Millisecond, time.Second
 	var room <-chan struct{}
@@ -160,6 +198,8 @@ func (b *Broker) awaitLimit(l *limit, w work, patient bool) bool {
 	for l.used() >= l.bytes && time.Now().Before(until) {
 		select {
 		case <-room:
+			return true
+		case <-wake:
 			return true
 		case <-time.After(poll):
 		case <-w.abandon:

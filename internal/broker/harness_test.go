@@ -143,6 +143,7 @@ func (r *rig) heldBytes() map[string]int64 {
 	held := map[string]int64{}
 	for name, meter := range map[string]*usage.Meter{
 		"memory": r.memory, "uncommitted": r.uncommitted, "unwritten": r.unwritten, "parked": r.parked, "cached": r.cached,
+		"accepted": &r.accounts.transit.Accepted, "in flight": &r.accounts.queues.InFlight.Meter,
 	} {
 		if meter.Used() != 0 {
 			held[name] = meter.Used()

@@ -98,6 +98,7 @@ func (b *Broker) sweep(t *queue.Turn) {
 
 // tidy frees memory that is held in vain.
 func (b *Broker) tidy(t *queue.Turn) {
+	b.accounts.queues.InFlight.PassOn(t)
 	for _, bl := range b.allBacklogs() {
 		bl.queue.Tidy()
 	}

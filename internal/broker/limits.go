@@ -77,7 +77,7 @@ func (ch *change) refusal(reached limit, d *target, m *message.Message, policy *
 		return nil // checkStoreUsage decides, once the whole change is known.
 	}
 	l := reached
-	if l.destination, l.target, l.policy = m.Destination, d, policy; d != nil {
+	if l.destination, l.target, l.policy = m.Destination.Clone(), d, policy; d != nil {
 		l.destination = d.name
 	}
 	return &l

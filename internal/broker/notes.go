@@ -98,18 +98,19 @@ func (c *Connection) SendNoted(t *queue.Turn, m *message.Message, note *Note, da
 		c.Send(t, m, info.Transaction{}, done)
 		return
 	}
-	c.throttle(t)
+	c.throttleSend(t, m)
 	m, err := c.accept(t, m)
 	if err != nil {
 		done(t, err)
 		return
 	}
-	c.perform(t, laneKey{destination: m.Destination}, work{message: m, done: done, abandon: c.peer.Done(), build: func(ch *change) error {
+	send := func(ch *change, m *message.Message) error {
 		if err := ch.send(m); err != nil {
 			return err
 		}
 		return c.amend(ch, Amendment{Add: note, Data: data})
-	}})
+	}
+	c.perform(t, laneKey{destination: m.Destination}, work{message: m, send: send, done: done, abandon: c.peer.Done()})
 }
 
 // amend adds an amendment to a change. The registry is locked, so the session cannot pass to another connection meanwhile.

@@ -93,6 +93,7 @@ func (b *Broker) remember(t *queue.Turn, d *target, s *selector.Selector) {
 		d.remembered = nil
 	}
 	d.remembered = append(d.remembered[max(len(d.remembered)+1-maxRemembered, 0):], s)
+	d.charge.Set(d.account(b), d.bytes())
 	var texts [][]byte
 	for _, known := range d.remembered {
 		texts = append(texts, []byte(known.String()))

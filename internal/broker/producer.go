@@ -27,6 +27,9 @@ func (c *Connection) AddProducer(t *queue.Turn, producer info.Producer) error {
 	if len(c.producers) >= maxPerConnection {
 		return fail(ErrLimit, "a connection may have at most %d producers", maxPerConnection)
 	}
+	if err := c.roomForOwn("a producer", len(c.producers), bytesOfProducer(producer)); err != nil {
+		return err
+	}
 	for _, name := range members {
 		if b.rules.Load().isService(name) {
 			continue
@@ -39,6 +42,7 @@ func (c *Connection) AddProducer(t *queue.Turn, producer info.Producer) error {
 		b.producerCounts[name.Clone()]++
 	}
 	c.producers[producer.ID] = producer
+	b.accounts.objects.Add(bytesOfProducer(producer))
 	b.trace(b.rules.Load().Plugins.Logging.Producers, "added a producer", "producer", producer)
 	b.announceProducer(t, nil, producer, producer)
 	return nil
@@ -58,6 +62,7 @@ func (c *Connection) removeProducer(t *queue.Turn, id message.ClientID) {
 		return
 	}
 	delete(c.producers, id)
+	b.accounts.objects.Add(-bytesOfProducer(producer))
 	members, _ := producer.Destination.Members() // An anonymous producer has none.
 	for _, name := range members {
 		if b.producerCounts[name]--; b.producerCounts[name] == 0 {

@@ -67,6 +67,9 @@ type target struct {
 
 	// idleSince is when collection first found the destination unused, with idleEnqueued messages ever sent to it.
 	idleSince, idleEnqueued int64
+	// lastActivity is for collectTopics, to tell whether messages have come since it last ran.
+	lastActivity int64
+	charge       usage.Charge
 	// blockLogged is when the log last said that a limit holds its senders.
 	blockLogged atomic.Int64
 	// refusal is the limit that last had a send fail.
@@ -132,6 +135,9 @@ func (b *Broker) createAt(t *queue.Turn, name destination.Name, by *Connection, 
 	if name.Kind == destination.Queue {
 		b.define(t, d.backlog, nil)
 	}
+	if name.Kind == destination.Topic {
+		b.noteNewTopic(t)
+	}
 	if name.Kind.IsTemporary() {
 		d.owner, d.path = by, path
 		by.temporaries[d] = struct{}{}
@@ -149,6 +155,9 @@ func (b *Broker) createAt(t *queue.Turn, name destination.Name, by *Connection, 
 func (b *Broker) mayCreate(name destination.Name, by *Connection) error {
 	if by != nil {
 		if err := by.authorize(security.Admin, name); err != nil {
+			return err
+		}
+		if err := b.roomForObject(name); err != nil {
 			return err
 		}
 	}
@@ -187,6 +196,7 @@ func (b *Broker) register(name destination.Name, stored *storedBacklog) *target 
 	}
 	b.destinations[name] = d
 	b.tree.Add(name, d)
+	d.charge.Set(d.account(b), d.bytes())
 	return d
 }
 
@@ -203,6 +213,7 @@ func (b *Broker) matching(names destination.Name) (found []*target) {
 func (b *Broker) remove(t *queue.Turn, d *target) {
 	delete(b.destinations, d.name)
 	b.tree.Remove(d.name, d)
+	d.charge.Set(d.account(b), 0)
 	b.retired.addTraffic(d.counters())
 	if d.owner != nil {
 		delete(d.owner.temporaries, d)
@@ -215,7 +226,7 @@ func (b *Broker) remove(t *queue.Turn, d *target) {
 		d.retained.clear()
 		b.forgetRetained(t, d, discardWithDestination)
 		for s := range d.subscribers {
-			if delete(s.topics, d); s.durable() && s.exact {
+			if s.unbind(d); s.durable() && s.exact {
 				b.unsubscribe(t, s)
 			}
 		}

@@ -107,6 +107,7 @@ func (b *Broker) setRules(settings Settings) error {
 	b.cached.SetLimit(r.Limits.Scale(cacheBytes, 1<<20))
 	b.unwritten.SetLimit(r.Limits.Scale(unwrittenBytes, 1<<20))
 	b.parked.SetLimit(r.Limits.Scale(allParkedBytes, 8<<20))
+	b.accounts.setLimits(r.Limits)
 	for _, c := range b.connections {
 		c.limitParked()
 	}

@@ -11,7 +11,7 @@ import (
 // durable. Send may pause while too much of what the connection has sent is still waiting.
 func (c *Connection) Send(t *queue.Turn, m *message.Message, id info.Transaction, done Done) {
 	if id.IsZero() {
-		c.throttle(t)
+		c.throttleSend(t, m)
 	} else {
 		c.awaitDisk(t)
 	}
@@ -69,12 +69,13 @@ func (c *Connection) SendNumbered(t *queue.Turn, m *message.Message, id message.
 		c.Send(t, m, info.Transaction{}, done)
 		return
 	}
-	c.throttle(t)
+	c.throttleSend(t, m)
 	m, err := c.accept(t, m)
 	if err != nil {
 		done(t, err)
 		return
 	}
 	id.Producer.Connection = c.user() + "\x00" + id.Producer.Connection
-	c.perform(t, laneKey{destination: m.Destination}, work{message: m, done: done, build: func(ch *change) error { return ch.sendAs(m, id) }})
+	send := func(ch *change, m *message.Message) error { return ch.sendAs(m, id) }
+	c.perform(t, laneKey{destination: m.Destination}, work{message: m, send: send, done: done})
 }

@@ -93,6 +93,7 @@ func (c *Connection) OpenSession(t *queue.Turn, fresh bool, terms Terms) (_ *Ses
 	s.terms, s.user, s.connection, s.offlineSince, s.interruptedAt = terms, c.user(), c, 0, 0
 	s.backlog.durable = was.Present || terms.Linger != 0 || terms.Will != nil
 	c.session = s
+	s.backlog.charge.Set(b.accounts.objects, s.bytes())
 	s.save(b.newChange(t, &c.pipeline))
 	return s, was, nil
 }
@@ -103,6 +104,11 @@ func (c *Connection) mayOpen(t *queue.Turn, s *Session, terms Terms) (err error)
 	b := c.broker
 	if s == nil && len(b.sessions) >= maxSessions {
 		return fail(ErrLimit, "the broker has its limit of %d sessions", maxSessions)
+	}
+	if s == nil && (terms.Linger != 0 || terms.WillDelay > 0) {
+		if err := b.roomForObject("a session"); err != nil {
+			return err
+		}
 	}
 	if s != nil && s.user != c.user() {
 		for bl := range s.held {
@@ -226,6 +232,7 @@ func (s *Session) end(t *queue.Turn, p *pipeline) {
 	b := s.broker
 	s.stopTimer()
 	delete(b.sessions, s.clientID)
+	s.backlog.charge.Set(b.accounts.objects, 0)
 	if s.terms.Will != nil {
 		s.sendWill(t, p)
 	}
@@ -319,6 +326,7 @@ func (b *Broker) restoreSessions(t *queue.Turn, stored []*storedBacklog) (err er
 				return err
 			}
 		}
+		s.backlog.charge.Set(b.accounts.objects, s.bytes())
 	}
 	for _, bl := range slices.Collect(maps.Values(b.backlogs)) {
 		for _, id := range bl.definition.Holders {

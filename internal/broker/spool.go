@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/godwit-mq/godwit/internal/store"
+	"github.com/godwit-mq/godwit/internal/usage"
 )
 
 // spool keeps the non-persistent messages that do not fit in memory. Most brokers never need it, so it opens on first use.
@@ -15,6 +16,9 @@ type spool struct {
 	store atomic.Pointer[store.Store]
 	// retryAt is when the spool is tried again after it failed, in milliseconds since 1970.
 	retryAt atomic.Int64
+	// parked has the messages of parked sends, and is set before store. unparking has their lanes read them one at a time.
+	parked    *backlog
+	unparking usage.Serial
 }
 
 // get returns the store of a spool that is known to be open.
@@ -38,6 +42,7 @@ func (b *Broker) openSpool() bool {
 			return false
 		}
 		opened.Start(b.completer())
+		s.parked = &backlog{broker: b, id: b.nextBacklogID()}
 		s.store.Store(&opened)
 	}
 	return true

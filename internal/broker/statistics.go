@@ -83,7 +83,10 @@ func (c *Connection) destinationStatistics(names destination.Name, withFirst boo
 	b.mu.RUnlock()
 	for i, d := range targets {
 		if withFirst && d.backlog != nil {
-			if first := d.backlog.queue.Snapshot().First(); first != nil {
+			snapshot := d.backlog.queue.Snapshot()
+			first := snapshot.First()
+			snapshot.Close()
+			if first != nil {
 				replies[i] = replies[i].With("firstMessageTimestamp", first.InTime)
 			}
 		}

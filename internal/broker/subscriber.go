@@ -76,6 +76,11 @@ func (c *Consumer) openTopics(t *queue.Turn, options queue.ConsumerOptions) erro
 	if s != nil && !c.connection.mayManage(s) {
 		return fail(security.ErrDenied, "User %s is not authorized to take over the subscription %s", c.connection.user(), key.name)
 	}
+	if s == nil && key.name != "" && !key.transient {
+		if err := b.roomForObject("the subscription " + key.name); err != nil {
+			return err
+		}
+	}
 	if changed {
 		b.unsubscribe(t, s)
 		s = nil
@@ -183,6 +188,7 @@ func (b *Broker) subscribe(s *subscriber, options queue.Options, stored *storedB
 	}
 	s.backlog = b.newBacklog(options, s.durable(), described, stored)
 	s.backlog.subscriber = s
+	s.backlog.charge.Set(b.accounts.objects, backlogBytes+s.bytes())
 	s.backlog.policy.Store(b.rules.Load().policy(s.members[0]))
 	for _, d := range topics {
 		s.bindIfAllowed(d)
@@ -209,12 +215,14 @@ func (s *subscriber) bindIfAllowed(d *target) {
 	}
 	s.topics[d], d.subscribers[s] = struct{}{}, struct{}{}
 	d.index.Add(s.filter.Selector, s)
+	d.account(s.backlog.broker).Add(bindingBytes)
 }
 
 func (s *subscriber) unbind(d *target) {
 	delete(s.topics, d)
 	delete(d.subscribers, s)
 	d.index.Remove(s.filter.Selector, s)
+	d.account(s.backlog.broker).Add(-bindingBytes)
 }
 
 // rebind follows a change of rights.

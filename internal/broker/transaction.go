@@ -10,6 +10,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/queue"
 	"github.com/godwit-mq/godwit/internal/schedule"
 	"github.com/godwit-mq/godwit/internal/store"
+	"github.com/godwit-mq/godwit/internal/usage"
 )
 
 // maxTransactionBytes limits the messages of one transaction, with room to spare in the store's largest batch.
@@ -46,6 +47,8 @@ type transaction struct {
 	acks  []*queue.Delivery
 	after []func(*queue.Turn)
 	bytes int64
+	// charge is for the transaction itself.
+	charge usage.Charge
 	// failure is why the transaction can only roll back.
 	failure error
 	// backlog is where the store keeps a prepared branch.
@@ -61,9 +64,17 @@ func (c *Connection) Begin(id info.Transaction) error {
 	if id.IsZero() || len(c.transactions) >= maxPerConnection {
 		return fail(ErrLimit, "a transaction needs an id, and a connection may have at most %d open", maxPerConnection)
 	}
-	tx := &transaction{broker: c.broker, id: id, user: c.user()}
+	if err := c.roomForOwn("a transaction", len(c.transactions), bytesOfTransaction(id)); err != nil {
+		return err
+	}
+	fresh := &transaction{broker: c.broker, id: id, user: c.user()}
+	fresh.charge.Set(c.broker.accounts.objects, bytesOfTransaction(id))
+	tx := fresh
 	if id.XA {
-		tx = c.broker.branches.add(tx)
+		tx = c.broker.branches.add(fresh)
+	}
+	if tx != fresh {
+		fresh.charge.Set(c.broker.accounts.objects, 0)
 	}
 	if c.transactions[id] != tx {
 		c.transactions[id] = tx
@@ -319,6 +330,7 @@ func (tx *transaction) end(t *queue.Turn, committed bool) {
 		queue.Unclaim(t, tx.acks)
 	}
 	tx.broker.uncommitted.Add(-tx.bytes)
+	tx.charge.Set(tx.broker.accounts.objects, 0)
 	if tx.sends, tx.acks, tx.after = nil, nil, nil; tx.id.XA {
 		tx.broker.branches.remove(tx.id)
 	}

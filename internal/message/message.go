@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"sync/atomic"
+	"weak"
 
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/panics"
@@ -95,16 +96,20 @@ type Message struct {
 	Marks [6]uint32
 	// Plain is set if no property can be a directive, which spares the broker looking for each.
 	Plain bool
+	// Compressed is set if the body may be far larger than Wire.
+	Compressed bool
 
-	converted atomic.Pointer[Message]
+	// converted has a weak.Pointer[Message], so that a backlog holds no copy that its account knows nothing of.
+	converted atomic.Value
 }
 
-// In returns the message in a format: itself, or a conversion that is made once for all consumers.
+// In returns the message in a format: itself, or a conversion that is shared by the consumers who get it at about the same time.
 func (m *Message) In(format Format) (*Message, error) {
 	if m.Format == format {
 		return m, nil
 	}
-	if converted := m.converted.Load(); converted != nil && converted.Format == format {
+	last, _ := m.converted.Load().(weak.Pointer[Message])
+	if converted := last.Value(); converted != nil && converted.Format == format {
 		return converted, nil
 	}
 	return panics.Catch("convert a message", func() (*Message, error) { return m.convert(format) })
@@ -117,7 +122,7 @@ func (m *Message) convert(format Format) (*Message, error) {
 	}
 	converted, err := format.Compose(Content{Header: m.Header, Properties: m.Properties(), Body: body})
 	if err == nil {
-		m.converted.Store(converted)
+		m.converted.Store(weak.Make(converted))
 	}
 	return converted, err
 }

@@ -16,37 +16,49 @@ const (
 	// A page is read at once. When the caches are full, pages are small.
 	pageKeys, pageBytes, smallPageBytes = 256, 384 << 10, 8 << 10
 	concurrentReads                     = 8
+	// hugeBytes is the size of a message from which its queue's pages are read one at a time, among all queues.
+	hugeBytes = 1 << 20
 	// retryDelay is how long a view waits after its home failed to read.
 	retryDelay = time.Second
 )
 
 // Loader reads pages for all queues, and bounds what they cache together.
 type Loader struct {
-	cached *usage.Meter
-	reads  chan struct{}
-	closed chan struct{}
+	cached   *usage.Meter
+	accounts *Accounts
+	reads    chan struct{}
+	closed   chan struct{}
+	// hugeReads is reads for the pages that may have a huge message.
+	hugeReads chan struct{}
 
 	mu      sync.Mutex // orders starts before Close
 	running sync.WaitGroup
 }
 
 // NewLoader returns a loader whose queues charge their caches to a meter, and keep them to about its limit.
-func NewLoader(cached *usage.Meter) *Loader {
-	return &Loader{cached: cached, reads: make(chan struct{}, concurrentReads), closed: make(chan struct{})}
+func NewLoader(cached *usage.Meter, accounts *Accounts) *Loader {
+	return &Loader{cached: cached, accounts: accounts, reads: make(chan struct{}, concurrentReads), hugeReads: make(chan struct{}, 1),
+		closed: make(chan struct{})}
 }
 
 // Go runs work that reads from disk, a few at a time. After Close it does nothing.
-func (l *Loader) Go(work func()) {
+func (l *Loader) Go(work func()) { l.goWithin(l.reads, work) }
+
+func (l *Loader) goWithin(places chan struct{}, work func()) {
+	l.start(func() {
+		places <- struct{}{}
+		defer func() { <-places }()
+		work()
+	})
+}
+
+func (l *Loader) start(work func()) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.isClosed() {
 		return
 	}
-	l.running.Go(func() {
-		l.reads <- struct{}{}
-		defer func() { <-l.reads }()
-		work()
-	})
+	l.running.Go(work)
 }
 
 func (l *Loader) isClosed() bool {
@@ -72,6 +84,8 @@ type resident struct {
 	cacheBytes    int64
 	// idle is set by a sweep and cleared by a dispatch.
 	idle bool
+	// huge is set from a huge message until the backlog is empty, and unsized until a page of a stored one has been read.
+	huge, unsized bool
 }
 
 func (q *Queue) lookUp(key store.Key) *Entry {
@@ -167,7 +181,11 @@ func (p *page) read(host Host, limitBytes int64) {
 // load has the loader read the view's next page and go on dispatching.
 func (q *Queue) load(v *view) {
 	v.loading = true
-	q.options.Loader.Go(func() {
+	places := q.options.Loader.reads
+	if q.huge || q.unsized {
+		places = q.options.Loader.hugeReads
+	}
+	q.options.Loader.goWithin(places, func() {
 		q.mu.Lock()
 		q.passDamaged(v)
 		p := q.nextPage(&v.candidates.keys)
@@ -209,6 +227,7 @@ func (q *Queue) loaded(t *Turn, v *view, p *page) {
 	if q.pump(t, v); !v.loading {
 		t.deferred, v.waiters = append(t.deferred, v.waiters...), nil
 	}
+	q.finishPage(p)
 }
 
 // afterLoading runs work once the views of s have dispatched all that they can.

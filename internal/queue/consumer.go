@@ -146,7 +146,8 @@ func (c *Consumer) spareRoom() int {
 }
 
 func (c *Consumer) ready() bool {
-	return !c.closed && c.room() > 0 && c.pending.bytes < maxPendingBytes && (c.options.Urgent || !c.options.Sink.Congested())
+	return !c.closed && c.room() > 0 && c.pending.bytes < maxPendingBytes && (c.options.Urgent || !c.options.Sink.Congested()) &&
+		c.account.admits(c)
 }
 
 // wants reports whether the consumer can take a message now. If not, s is woken when it can.
@@ -343,6 +344,7 @@ func (c *Consumer) Close(t *Turn, seen Seen) {
 	for _, d := range append(c.unclaimed(seen), unsent...) {
 		returned[d.queue] = append(returned[d.queue], d)
 	}
+	c.account.relieve(t, c)
 	subscriptions := c.subscriptions
 	c.subscriptions, c.starved, c.paced = nil, nil, nil
 	c.mu.Unlock()

@@ -138,6 +138,7 @@ func (d *Delivery) Settle(t *Turn) {
 	if c := d.consumer; c != nil {
 		c.mu.Lock()
 		c.remove(d)
+		c.account.relieve(t, c)
 		c.health.Dequeued++
 		c.freed(t)
 		c.mu.Unlock()
@@ -205,6 +206,7 @@ func Return(t *Turn, deliveries []*Delivery, failed bool) {
 		if c := d.consumer; c != nil {
 			c.mu.Lock()
 			c.remove(d)
+			c.account.relieve(t, c)
 			c.freed(t)
 			c.mu.Unlock()
 		}

@@ -27,6 +27,9 @@ func (q *Queue) next(v *view) *subscription {
 
 // handOver gives a new message straight to a consumer that has nothing older coming, which spares it the backlog.
 func (q *Queue) handOver(t *Turn, views []*view, key store.Key, e *Entry) bool {
+	if !q.mayLeave(e) {
+		return false
+	}
 	if g := q.groupOf(e); g != nil {
 		s := g.owner
 		return !q.heldBack() && s.takesGroupNow() && s.view.candidates.isEmpty() && slices.Contains(views, s.view) &&
@@ -80,7 +83,8 @@ func (q *Queue) pump(t *Turn, v *view) {
 	}
 }
 
-// consider deals with a view's first candidate. It leaves the candidate in place only if a consumer turns out to be full.
+// consider deals with a view's first candidate. It leaves the candidate in place only if a consumer turns out to be full,
+// or the message has to wait for room.
 func (q *Queue) consider(t *Turn, v *view, s *subscription, key store.Key, e *Entry) {
 	candidate := selector.Candidate{Message: e.Message, Destination: q.options.Name, Redeliveries: q.redeliveries[key]}
 	g := q.groupOf(e)
@@ -93,6 +97,9 @@ func (q *Queue) consider(t *Turn, v *view, s *subscription, key store.Key, e *En
 		}
 	case g != nil && v.owner == nil && (g.owner.view != v || !g.owner.takesGroupNow()):
 		q.setAside(key, g, v)
+	case !q.mayLeave(e):
+		q.loadLarge(v, key)
+		return
 	default:
 		if g != nil {
 			s = g.owner

@@ -7,9 +7,9 @@ import (
 	"github.com/godwit-mq/godwit/internal/store"
 )
 
-// idleGroupLimit is how many groups a queue remembers before it forgets those that have no message under way.
-// Forgetting one costs only its affinity, never its order.
-const idleGroupLimit = 1 << 20
+// A queue forgets its groups that have no message under way when it has idleGroupLimit of them, or assuredGroups while
+// their account is full. Forgetting one costs only its affinity, never its order.
+const idleGroupLimit, assuredGroups = 1 << 20, 1024
 
 // group is a message group, all of which goes to one consumer.
 type group struct {
@@ -38,7 +38,7 @@ func (q *Queue) groupOf(e *Entry) *group {
 	if !q.hasGroup(e) {
 		return nil
 	}
-	return q.groups[e.Message.GroupID]
+	return q.groups[groupKey(e.Message.GroupID)]
 }
 
 // takesGroupNow reports whether a message of one of its groups may go to the subscription without being parked.
@@ -63,7 +63,7 @@ func (q *Queue) setAside(key store.Key, g *group, v *view) {
 
 // unpark notes that a message of a group waits no more.
 func (q *Queue) unpark(key store.Key, groupID string) {
-	if g := q.groups[groupID]; g != nil && g.parked > 0 && g.owner.parked.candidates.remove(key) {
+	if g := q.groups[groupKey(groupID)]; g != nil && g.parked > 0 && g.owner.parked.candidates.remove(key) {
 		g.parked--
 	}
 }
@@ -71,17 +71,18 @@ func (q *Queue) unpark(key store.Key, groupID string) {
 // assign records that a message of a group went to s.
 func (q *Queue) assign(t *Turn, s *subscription, key store.Key, m *message.Message, d *Delivery) {
 	q.unpark(key, m.GroupID)
-	g := q.groups[m.GroupID]
+	id := groupKey(m.GroupID)
+	g := q.groups[id]
 	if g == nil {
 		q.forgetIdleGroups()
 		g = &group{owner: s}
-		id := strings.Clone(m.GroupID)
+		id = strings.Clone(id)
 		put(&q.groups, id, g)
 		put(&s.owned, id, g)
+		q.accounts().Groups.Add(groupBytes)
 	}
 	if g.last, g.reopened = d, m.GroupSequence < 0; g.reopened && g.parked == 0 {
-		delete(q.groups, m.GroupID)
-		delete(s.owned, m.GroupID)
+		q.forgetGroup(id, g)
 		if q.releaseWithheld(s) {
 			t.Defer(q.pumpLater)
 		}
@@ -94,14 +95,23 @@ func (q *Queue) pumpLater(t *Turn) {
 	q.pumpAll(t)
 }
 
+func (q *Queue) forgetGroup(id string, g *group) {
+	delete(q.groups, id)
+	delete(g.owner.owned, id)
+	q.accounts().Groups.Add(-groupBytes)
+}
+
 func (q *Queue) forgetIdleGroups() {
-	if len(q.groups) < max(q.groupLimit, idleGroupLimit) {
+	limit := idleGroupLimit
+	if q.accounts().Groups.Full() {
+		limit = assuredGroups
+	}
+	if len(q.groups) < max(q.groupLimit, limit) {
 		return
 	}
 	for id, g := range q.groups {
 		if g.parked == 0 && g.owner.withheld.IsEmpty() && g.last.settled() {
-			delete(q.groups, id)
-			delete(g.owner.owned, id)
+			q.forgetGroup(id, g)
 		}
 	}
 	q.groupLimit = 2 * len(q.groups)
@@ -109,8 +119,8 @@ func (q *Queue) forgetIdleGroups() {
 
 // releaseGroups frees all groups of s, and reports whether that left messages to dispatch.
 func (q *Queue) releaseGroups(s *subscription) bool {
-	for id := range s.owned {
-		delete(q.groups, id)
+	for id, g := range s.owned {
+		q.forgetGroup(id, g)
 	}
 	if s.owned = nil; s.parked != nil {
 		s.withheld.Or(&s.parked.candidates.keys)

@@ -17,6 +17,8 @@ type inFlight struct {
 	unindexed  *Delivery
 	// count is the length of the list, and unseen how many of them the application has not been given.
 	count, unseen int
+	// account is nil until the first delivery.
+	account *InFlightAccount
 }
 
 func (f *inFlight) add(d *Delivery) {
@@ -27,6 +29,8 @@ func (f *inFlight) add(d *Delivery) {
 	}
 	f.newest = d
 	f.count++
+	f.account = &d.queue.accounts().InFlight
+	f.chargeDelivery(1)
 	if f.unseen++; f.unindexed == nil {
 		f.unindexed = d
 	}
@@ -47,6 +51,7 @@ func (f *inFlight) index(d *Delivery) {
 
 func (f *inFlight) remove(d *Delivery) {
 	f.setState(d, gone)
+	f.chargeDelivery(-1)
 	f.count--
 	if d.previous != nil {
 		d.previous.next = d.next

@@ -108,7 +108,7 @@ func New(options Options, policy Policy) *Queue {
 	q := &Queue{options: options, policy: policy}
 	if options.Stored != nil {
 		q.ready, q.options.Stored = *options.Stored, nil
-		q.expiryUnknown = options.MayExpire
+		q.expiryUnknown, q.unsized = options.MayExpire, true
 		q.restoreCounts(options.Counts)
 		q.Counters.Size.Store(int64(q.ready.GetCardinality()))
 	}
@@ -140,10 +140,11 @@ func (q *Queue) Put(t *Turn, key store.Key, e *Entry) {
 		return
 	}
 	q.keep(key, e.Home, e.Message.Expiration)
+	q.huge = q.huge || len(e.Message.Wire) > hugeBytes
 	if e.Meter != nil {
 		e.hold()
 		q.pin(key, e)
-	} else if len(views) > 0 && q.cacheHasRoom() {
+	} else if len(views) > 0 && q.cacheHasRoom() && e.Message.Size() <= queueCacheBytes {
 		q.cacheEntry(key, e)
 	}
 	for _, v := range views {
@@ -202,10 +203,8 @@ func (q *Queue) Close() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.closed = true
-	for key := range q.pinned {
-		q.evict(key)
-	}
-	q.dropCache()
+	q.dropResident()
+	q.closeAccounts()
 	q.Counters.Size.Add(-int64(q.ready.GetCardinality()))
 	q.ready.Clear()
 	q.damaged.Clear()
@@ -217,6 +216,13 @@ func (q *Queue) Close() {
 	}
 	q.subscriptions, q.exclusive = nil, nil
 	q.stopGate()
+}
+
+func (q *Queue) dropResident() {
+	for key := range q.pinned {
+		q.evict(key)
+	}
+	q.dropCache()
 }
 
 // Consumers counts the attached consumers.
@@ -234,13 +240,17 @@ func (q *Queue) Selects(m *message.Message) bool {
 }
 
 // Snapshot returns a queue for a browser: it holds the same messages, those in flight too, and removes none of them.
+// Those that are only in memory stay charged until its consumer leaves, or it is closed.
 func (q *Queue) Snapshot() *Queue {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	snapshot := New(Options{Name: q.options.Name, Host: q.options.Host, Loader: q.options.Loader,
 		Subscription: true, Forgetful: true, Stored: q.ready.Clone()}, Policy{})
 	snapshot.browsing, snapshot.spooled = true, *q.spooled.Clone()
-	share := func(key store.Key, e *Entry) { snapshot.pin(key, &Entry{Message: e.Message, Home: InMemory}) }
+	share := func(key store.Key, e *Entry) {
+		e.hold()
+		snapshot.pin(key, e)
+	}
 	for key, e := range q.pinned {
 		share(key, e)
 	}

@@ -30,7 +30,7 @@ type fixture struct {
 
 func newFixture(limit *Limit, policy Policy) *fixture {
 	f := &fixture{meter: usage.NewMeter(0, nil)}
-	f.Queue = New(Options{Host: f, Loader: NewLoader(usage.NewMeter(0, nil)), Limit: limit}, policy)
+	f.Queue = New(Options{Host: f, Loader: NewLoader(usage.NewMeter(0, nil), &Accounts{Groups: usage.NewMeter(0, nil), Leaving: new(usage.Shared)}), Limit: limit}, policy)
 	return f
 }
 

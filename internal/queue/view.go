@@ -101,6 +101,7 @@ func (q *Queue) Attach(t *Turn, c *Consumer, filter Filter) {
 	s.view = q.viewOf(filter)
 	s.view.members++
 	put(&q.subscriptions, s, struct{}{})
+	q.accounts().Objects.Add(subscriptionBytes)
 	if s.exclusive = c.options.Exclusive || q.policy.AllExclusive; s.exclusive {
 		q.exclusives++
 		if q.exclusive == nil || s.priority > q.exclusive.priority {
@@ -141,6 +142,7 @@ func (q *Queue) detach(t *Turn, s *subscription, returned []*Delivery) {
 		s.closed = true
 		q.starve(s)
 		delete(q.subscriptions, s)
+		q.accounts().Objects.Add(-subscriptionBytes)
 		if s.view.members--; s.view.members == 0 {
 			delete(q.views, s.view.key())
 			q.index.Remove(s.view.Selector, s.view)
@@ -162,7 +164,7 @@ func (q *Queue) detach(t *Turn, s *subscription, returned []*Delivery) {
 	if len(q.subscriptions) == 0 {
 		// The cache stays until Tidy, for clients that open a consumer for each message. No one tidies a browser's.
 		if q.browsing {
-			q.dropCache()
+			q.dropResident()
 		}
 		q.stopGate()
 	}

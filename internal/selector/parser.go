@@ -54,7 +54,7 @@ type parser struct {
 	instructions int
 }
 
-func parse(text string, start int, convert bool) (node, error) {
+func parse(text string, start int, convert bool) (_ node, instructions int, _ error) {
 	p := parser{lexer: lexer{text, start, strings.LastIndexAny(text, lineEnds)}, convert: convert}
 	p.advance()
 	root := p.or()
@@ -62,7 +62,7 @@ func parse(text string, start int, convert bool) (node, error) {
 		p.expected("an operator")
 	}
 	p.requireCondition(root)
-	return root.node, p.err
+	return root.node, p.instructions, p.err
 }
 
 func (p *parser) fail(offset int, format string, arguments ...any) {

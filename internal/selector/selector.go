@@ -37,6 +37,8 @@ type Selector struct {
 	text  string
 	root  node
 	terms []term
+	// instructions is the compiled size of its regular expressions.
+	instructions int
 }
 
 // Candidate is what a selector looks at.
@@ -60,11 +62,11 @@ func Parse(text string) (*Selector, error) {
 	}
 	// The text may point into a network frame, which the selector outlives.
 	text = strings.Clone(text)
-	root, err := parse(text, len(text)-len(expression), convert)
+	root, instructions, err := parse(text, len(text)-len(expression), convert)
 	if err != nil {
 		return nil, err
 	}
-	return &Selector{text: text, root: root, terms: termsOf(root, convert)}, nil
+	return &Selector{text: text, root: root, terms: termsOf(root, convert), instructions: instructions}, nil
 }
 
 // String gives the text that the selector was parsed from.
@@ -73,6 +75,15 @@ func (s *Selector) String() string {
 		return ""
 	}
 	return s.text
+}
+
+// Size estimates the memory that the selector occupies.
+func (s *Selector) Size() int64 {
+	if s == nil {
+		return 0
+	}
+	const baseBytes, bytesPerCharacter, bytesPerInstruction = 512, 28, 64
+	return int64(baseBytes + bytesPerCharacter*len(s.text) + bytesPerInstruction*s.instructions)
 }
 
 // Matches reports whether the selector is true of the candidate. It is safe for concurrent use.

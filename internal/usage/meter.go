@@ -12,6 +12,8 @@ type Meter struct {
 	parent      *Meter
 	limit, used atomic.Int64
 
+	// waiters counts the callers of Await, and awaited is set while there is a room channel.
+	waiters atomic.Int32
 	awaited atomic.Bool
 	mu      sync.Mutex // guards room
 	room    chan struct{}
@@ -68,6 +70,24 @@ func (m *Meter) Room() <-chan struct{} {
 	}
 	return room
 }
+
+// Await blocks while the meter is full. It reports false if abandon was closed first.
+func (m *Meter) Await(abandon <-chan struct{}) bool {
+	if !m.Full() {
+		return true
+	}
+	m.waiters.Add(1)
+	defer m.waiters.Add(-1)
+	select {
+	case <-m.Room():
+		return true
+	case <-abandon:
+		return false
+	}
+}
+
+// Awaited reports whether anybody is blocked in Await.
+func (m *Meter) Awaited() bool { return m.waiters.Load() > 0 }
 
 func (m *Meter) wake() {
 	m.mu.Lock()

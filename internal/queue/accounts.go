@@ -1,0 +1,163 @@
+package queue
+
+import (
+	"crypto/sha256"
+	"sync"
+	"sync/atomic"
+
+	"github.com/godwit-mq/godwit/internal/store"
+	"github.com/godwit-mq/godwit/internal/usage"
+)
+
+// These estimate memory, with the maps that lead to each thing and what a protocol keeps beside it.
+const subscriptionBytes, groupBytes, deliveryBytes = 512, 384, 160
+
+// deliveryBlock is how many deliveries are charged at a time. A consumer may always have so many in flight.
+const deliveryBlock = 256
+
+// Accounts are charged with what all queues hold beside their messages.
+type Accounts struct {
+	// Objects has each consumer's place at each of its queues, and Groups the message groups.
+	Objects, Groups *usage.Meter
+	// Leaving is charged by the sinks. A large message is dispatched only while it has room.
+	Leaving  *usage.Shared
+	InFlight InFlightAccount
+}
+
+// InFlightAccount bounds the records of unacknowledged deliveries. While it is full, a consumer that has a block of them
+// gets no more. Some clients acknowledge only after thousands of messages, and would then all wait for ever; so one
+// consumer at a time has the overdraft, up to twice the limit, until it acknowledges or PassOn is called.
+type InFlightAccount struct {
+	usage.Meter
+	// tight is set while there is an overdraft or a waiter.
+	tight atomic.Bool
+
+	mu        sync.Mutex // guards what follows, and is taken after a consumer's lock
+	overdraft *Consumer
+	waiters   map[*Consumer]struct{}
+}
+
+// admits reports whether the consumer may have another delivery. If not, it is fed when it may. It is locked.
+func (a *InFlightAccount) admits(c *Consumer) bool {
+	if c.count < deliveryBlock || !a.Full() {
+		return true
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.tight.Store(true)
+	if a.overdraft == nil {
+		a.overdraft = c
+	}
+	if !a.Full() || a.overdraft == c && !a.Above(200) {
+		return true
+	}
+	put(&a.waiters, c, struct{}{})
+	return false
+}
+
+// relieve feeds the waiters, if the end of one of the consumer's deliveries has made room. The consumer is locked.
+func (a *InFlightAccount) relieve(t *Turn, c *Consumer) {
+	if a == nil || !a.tight.Load() {
+		return
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.overdraft == c {
+		a.overdraft = nil
+	}
+	if c.closed {
+		delete(a.waiters, c)
+	}
+	if _, stuck := a.waiters[a.overdraft]; a.Full() && a.overdraft != nil && (!stuck || a.Above(200)) {
+		return
+	}
+	a.feedWaiters(t)
+}
+
+// PassOn offers the overdraft to the waiters, as its holder may never get enough messages to acknowledge them.
+func (a *InFlightAccount) PassOn(t *Turn) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.overdraft = nil
+	a.feedWaiters(t)
+}
+
+func (a *InFlightAccount) feedWaiters(t *Turn) {
+	for waiter := range a.waiters {
+		t.refill(waiter)
+	}
+	a.waiters = nil
+	a.tight.Store(a.overdraft != nil)
+}
+
+// chargeDelivery follows the count of deliveries, which has just risen to or is about to fall from its value.
+func (f *inFlight) chargeDelivery(sign int64) {
+	if f.count%deliveryBlock == 0 {
+		f.account.Add(sign * deliveryBlock * deliveryBytes)
+	}
+}
+
+func (q *Queue) accounts() *Accounts { return q.options.Loader.accounts }
+
+// closeAccounts gives back what a closing queue was charged for its subscriptions and groups.
+func (q *Queue) closeAccounts() {
+	q.accounts().Objects.Add(-int64(len(q.subscriptions)) * subscriptionBytes)
+	q.accounts().Groups.Add(-int64(len(q.groups)) * groupBytes)
+	q.groups = nil
+}
+
+// groupKey returns what a queue remembers of a group's id, which is as long as its sender likes.
+func groupKey(id string) string {
+	const longestKeptID = 64
+	if len(id) <= longestKeptID {
+		return id
+	}
+	digest := sha256.Sum256([]byte(id))
+	return string(digest[:])
+}
+
+// mayLeave reports whether there is room for the message on its way to a socket.
+func (q *Queue) mayLeave(e *Entry) bool {
+	return !isLarge(e) || q.accounts().Leaving.Admits(usage.SliceOf(e.Message.Wire))
+}
+
+// isLarge includes a compressed message, which may be large for a consumer on another protocol.
+func isLarge(e *Entry) bool { return len(e.Message.Wire) > usage.LargeBytes || e.Message.Compressed }
+
+// loadLarge dispatches a view's first candidate once there is room for a large message. Until then the message stays
+// in its home. Such loads take turns, so that each sees what the one before has dispatched.
+func (q *Queue) loadLarge(v *view, key store.Key) {
+	loader := q.options.Loader
+	v.loading = true
+	q.uncache(key)
+	loader.start(func() {
+		if !loader.accounts.Leaving.Enter(loader.closed) {
+			return
+		}
+		defer loader.accounts.Leaving.Leave()
+		var p page
+		q.mu.Lock()
+		if q.ready.Contains(key) && q.lookUp(key) == nil && q.next(v) != nil {
+			p = page{home: q.homeOf(key), keys: []store.Key{key}}
+		}
+		q.mu.Unlock()
+		p.read(q.options.Host, 1)
+		InTurn(func(t *Turn) { q.loaded(t, v, &p) })
+	})
+}
+
+// finishPage notes the sizes in a page that has been dispatched from, and drops its large messages that no consumer has
+// taken if the caches have no room for them.
+func (q *Queue) finishPage(p *page) {
+	q.unsized = q.unsized && len(p.entries) == 0
+	for i, e := range p.entries {
+		if e == nil || !isLarge(e) {
+			continue
+		}
+		q.huge = q.huge || len(e.Message.Wire) > hugeBytes
+		if q.options.Loader.cached.Full() {
+			q.uncache(p.keys[i])
+		}
+	}
+	q.huge = q.huge && !q.ready.IsEmpty()
+}
