@@ -183,6 +183,8 @@ func (n *Network) dial(ctx context.Context, r *route, address Address) (lasted t
 		return 0, err
 	}
 	conn := transport.NewConn(socket)
+	conn.ChargeTo(n.broker.Transit())
+	defer conn.Settle()
 	defer context.AfterFunc(ctx, func() { conn.Close(transport.ErrStopping) })()
 	n.update(func() { r.address = address.String() })
 	var b *bridge

@@ -33,6 +33,7 @@ type Conn struct {
 	ctx    context.Context // ends with the connection, and holds the reason
 	cancel context.CancelCauseFunc
 	input
+	account
 	trickle trickle
 
 	// reads is odd while the reader waits for bytes, and grows with each wait.
@@ -56,6 +57,7 @@ type secured interface{ ConnectionState() tls.ConnectionState }
 // NewConn takes over a socket.
 func NewConn(socket net.Conn) *Conn {
 	c := &Conn{socket: socket, stream: socket, raw: rawConn(socket)}
+	c.transit = unlimited
 	c.secure, _ = socket.(secured)
 	c.ctx, c.cancel = context.WithCancelCause(context.Background())
 	return c

@@ -15,6 +15,8 @@ type input struct {
 	// buffer is borrowed if it has the usual size. A larger one holds a single frame.
 	buffer     []byte
 	start, end int
+	// readBytes is the most that the next read may take.
+	readBytes int
 	// readErr and onReadable serve reads of the raw socket without an allocation for each.
 	readErr    error
 	onReadable func(fd uintptr) bool
@@ -36,13 +38,18 @@ func (in *input) Take(n int) (frame []byte, owned bool) {
 	return frame, false
 }
 
-// Fill waits for more bytes. want is how many the frame under way has in all, or more if that is not known; the caller
-// has checked it against its limit. Memory grows with the bytes that arrive, not with what a frame claims.
+// Fill waits for more bytes. want is how many the frame under way has in all, or 0 if that is not known; the caller
+// has checked it against its limit. Memory grows with the bytes that arrive, not with what a frame claims, and a frame
+// that outgrows the usual buffer waits for room.
 func (c *Conn) Fill(want int) error {
-	c.makeRoom(want)
+	if err := c.makeRoom(want); err != nil {
+		return err
+	}
+	before := c.end
 	c.reads.Add(1)
 	err := c.read()
 	c.reads.Add(1)
+	c.noteReceived(c.end - before)
 	if err != nil {
 		return c.endInput(err)
 	}
@@ -63,26 +70,53 @@ func (c *Conn) endInput(err error) error {
 	return err
 }
 
-func (in *input) makeRoom(want int) {
-	buffered := in.Buffered()
-	switch {
+func (c *Conn) makeRoom(want int) error {
+	// A frame of unknown length is read in steps, so that what is read beyond its end fits the usual buffer.
+	c.readBytes = max(want, bufferBytes)
+	switch buffered := c.Buffered(); {
 	case len(buffered) == 0:
-		in.giveBack()
-	case len(buffered) == len(in.buffer):
-		// The steps lead up to the frame's size, so that the last one is not a small one that copies nearly all.
-		const growth = 8
-		size := max(want, len(buffered)+1)
-		for size > growth*len(buffered) {
-			size = (size + growth - 1) / growth
-		}
-		larger := make([]byte, size)
-		copy(larger, buffered)
-		in.giveBack()
-		in.buffer, in.end = larger, len(buffered)
-	case in.start > 0:
-		in.start, in.end = 0, copy(in.buffer, buffered)
+		c.giveBack()
+	case len(buffered) == len(c.buffer):
+		return c.enlarge(want)
+	case c.start > 0 && len(c.buffer) > bufferBytes && len(buffered) < bufferBytes:
+		c.moveTo(borrow())
+	case c.start > 0:
+		c.start, c.end = 0, copy(c.buffer, buffered)
 	}
+	if len(c.buffer) <= bufferBytes {
+		c.Unreserve(c.frameBytes)
+		c.frameBytes = 0
+	}
+	return nil
 }
+
+// enlarge replaces a buffer that is full. The steps lead up to the frame's size, so that the last one is not a small
+// one that copies nearly all.
+func (c *Conn) enlarge(want int) error {
+	const growth = 8
+	size := 2 * len(c.buffer)
+	if want > 0 {
+		size = max(want, len(c.buffer)+1)
+	}
+	for size > growth*len(c.buffer) {
+		size = (size + growth - 1) / growth
+	}
+	if err := c.Reserve(size - c.frameBytes); err != nil {
+		return err
+	}
+	c.frameBytes = size
+	c.moveTo(make([]byte, size))
+	return nil
+}
+
+func (in *input) moveTo(buffer []byte) {
+	end := copy(buffer, in.Buffered())
+	in.giveBack()
+	in.buffer, in.end = buffer, end
+}
+
+// room returns the part of the buffer that the next read may fill.
+func (in *input) room() []byte { return in.buffer[in.end:min(len(in.buffer), in.end+in.readBytes)] }
 
 func (in *input) borrow() {
 	if in.buffer == nil {
@@ -111,7 +145,7 @@ func (c *Conn) read() error {
 		return c.readRaw()
 	}
 	if c.buffer != nil {
-		n, err := c.stream.Read(c.buffer[c.end:])
+		n, err := c.stream.Read(c.room())
 		return c.grow(n, err)
 	}
 	if c.probe == nil {

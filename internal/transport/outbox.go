@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/godwit-mq/godwit/internal/panics"
+	"github.com/godwit-mq/godwit/internal/usage"
 )
 
 const (
@@ -37,6 +38,11 @@ type Outbox[T any] struct {
 	bytes int
 	// replyBytes is the part of bytes that Reply has added.
 	replyBytes int
+	// heavy lists some of the items, and heavyBytes measures their bodies.
+	heavy      []heavyItem
+	heavyBytes int
+	// batchBytes measures the batch, and chargedBytes is how much of that and bytes is charged. Neither has large bodies.
+	batchBytes, chargedBytes int
 	// pusher is the last turn to add an item. Unless writing is set, it owes a flush.
 	pusher  Turn
 	writing bool
@@ -46,9 +52,18 @@ type Outbox[T any] struct {
 	// The rest belongs to whoever is writing.
 	batch   []T
 	encoded int
+	// batchHeavy has the heavy items of the batch that have not been encoded.
+	batchHeavy []heavyItem
 	// output is nil unless some of the batch has been encoded but not written.
 	output     *output
 	onWritable func(fd uintptr) bool
+}
+
+// heavyItem is an item whose encoding may take much memory, and so waits for room.
+type heavyItem struct {
+	index int
+	// body is held until the item has been written.
+	body []byte
 }
 
 // NewOutbox returns the outbox of a connection.
@@ -72,17 +87,48 @@ func (o *Outbox[T]) Push(t Turn, item T, bytes int) { o.push(t, item, bytes, 0) 
 // Reply is Push for an item that no prefetch holds back, so that Throttle has to.
 func (o *Outbox[T]) Reply(t Turn, item T, bytes int) { o.push(t, item, bytes, bytes) }
 
+// Carry is Push for an item that keeps the body of a message in memory. With inflates, it may be encoded far larger.
+func (o *Outbox[T]) Carry(t Turn, item T, body []byte, inflates bool) {
+	const messageBytes = 512 // beside its body
+	if len(body) <= usage.LargeBytes && !inflates {
+		o.push(t, item, messageBytes+len(body), 0)
+		return
+	}
+	o.conn.Hold(body)
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.heavy = append(o.heavy, heavyItem{len(o.items), body})
+	o.heavyBytes += len(body)
+	o.add(t, item, messageBytes, 0)
+}
+
 func (o *Outbox[T]) push(t Turn, item T, bytes, replyBytes int) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
+	o.add(t, item, bytes, replyBytes)
+}
+
+func (o *Outbox[T]) add(t Turn, item T, bytes, replyBytes int) {
 	o.items, o.replyBytes = append(o.items, item), o.replyBytes+replyBytes
-	if o.bytes += bytes; o.bytes >= congestedBytes {
+	o.bytes += bytes
+	if o.conn.HasQueuedEnough(o.bytes+o.heavyBytes, congestedBytes) {
 		o.congested.Store(true)
+	}
+	if o.chargedBytes > 0 {
+		o.charge()
 	}
 	if o.pusher != t && !o.writing {
 		t.Flush(o)
 	}
 	o.pusher = t
+}
+
+// charge brings the account up to date. It starts when a socket does not take a batch at once, so that usually
+// connections share no counter. The outbox is locked.
+func (o *Outbox[T]) charge() {
+	bytes := o.bytes + o.batchBytes
+	o.conn.transit.Queued.Add(int64(bytes - o.chargedBytes))
+	o.chargedBytes = bytes
 }
 
 // Congested reports whether so much is waiting that no more messages should be added.
@@ -97,15 +143,19 @@ func (o *Outbox[T]) Flush() {
 		return
 	}
 	o.writing = true
-	inline := o.conn.raw != nil && !o.Congested()
+	inline := o.conn.raw != nil && !o.Congested() && len(o.heavy) == 0
 	o.takeItems()
 	o.mu.Unlock()
 	if !inline || !o.writeBatch(o.tryWrite) || !o.stop() {
+		o.mu.Lock()
+		o.charge()
+		o.mu.Unlock()
 		o.conn.goWrite(o.writeAll)
 	}
 }
 
 func (o *Outbox[T]) takeItems() {
+	o.batchBytes, o.batchHeavy, o.heavy, o.heavyBytes = o.bytes, o.heavy, nil, 0
 	o.batch, o.items, o.encoded, o.bytes, o.replyBytes = o.items, o.batch, 0, 0, 0
 }
 
@@ -118,6 +168,10 @@ func (o *Outbox[T]) stop() bool {
 	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
+	o.batchBytes = 0
+	if o.chargedBytes > 0 {
+		o.charge()
+	}
 	if len(o.items) > 0 {
 		o.takeItems()
 		return false
@@ -143,7 +197,11 @@ func (o *Outbox[T]) writeBatch(write func()) bool {
 		if o.output == nil {
 			o.output, _ = outputs.Get().(*output)
 			data := borrow()[:0]
-			for ; o.encoded < len(o.batch) && len(data)+o.output.splicedBytes < fillBytes; o.encoded++ {
+			for ; o.encoded < len(o.batch) && len(data)+o.output.splicedBytes < fillBytes && o.output.held == nil; o.encoded++ {
+				if len(o.batchHeavy) > 0 && o.batchHeavy[0].index == o.encoded {
+					data = o.encodeHeavy(data)
+					continue
+				}
 				data = o.encode(data, &o.batch[o.encoded])
 			}
 			o.output.assemble(data)
@@ -152,6 +210,10 @@ func (o *Outbox[T]) writeBatch(write func()) bool {
 		o.conn.trickle.answered.Store(true)
 		if write(); len(o.output.unwritten) > 0 {
 			return false
+		}
+		if o.output.held != nil {
+			o.conn.LetGo(o.output.held)
+			o.conn.chargeCopy(-o.output.copiedBytes)
 		}
 		o.output.release()
 		o.output = nil
@@ -176,6 +238,32 @@ func (o *Outbox[T]) tryEncode(data []byte, item *T) (_ []byte, err error) {
 	return o.encoder.Encode(data, item), nil
 }
 
+// encodeHeavy encodes the next item once there is room for a copy of it, and charges what it has copied.
+func (o *Outbox[T]) encodeHeavy(data []byte) []byte {
+	out, item, copies := o.output, &o.batch[o.encoded], &o.conn.transit.Copies
+	out.held = o.batchHeavy[0].body
+	o.batchHeavy[0], o.batchHeavy = heavyItem{}, o.batchHeavy[1:]
+	defer func() { *item = *new(T) }()
+	o.conn.writing.excuse()
+	defer o.conn.writing.note(0)
+	if !copies.Enter(o.conn.Done()) {
+		return data
+	}
+	defer copies.Leave()
+	earlier := len(out.splices)
+	data = o.encode(data, item)
+	if cap(data) > bufferBytes {
+		out.copiedBytes = cap(data)
+	}
+	for _, s := range out.splices[earlier:] {
+		if !isWithin(s.body, out.held) {
+			out.copiedBytes += len(s.body)
+		}
+	}
+	o.conn.chargeCopy(out.copiedBytes)
+	return data
+}
+
 // Splice is for an Encoder to add a body that will not change. One that would overflow the buffer is written from where
 // it is, so a large message is not copied for each of its consumers.
 func (o *Outbox[T]) Splice(data, body []byte) []byte {
@@ -194,10 +282,33 @@ func (o *Outbox[T]) tryWrite() {
 func (o *Outbox[T]) write() {
 	o.conn.sending.Store(true)
 	defer o.conn.sending.Store(false)
-	if _, err := o.output.unwritten.WriteTo(o.conn.stream); err != nil {
+	if err := o.writeInSteps(); err != nil {
 		o.conn.Close(err)
 	}
 	o.output.unwritten = nil
+}
+
+// writeInSteps notes the client's progress. A stream that needs its frames whole shows none, so it is given time instead.
+func (o *Outbox[T]) writeInSteps() error {
+	const stepBytes, slowestBytesPerSecond = 256 << 10, 1 << 20
+	out, c := o.output, o.conn
+	if len(out.data)+out.splicedBytes > stepBytes && takesPieces(c.stream) {
+		for len(out.unwritten) > 0 {
+			step := out.nextStep(stepBytes)
+			n, err := step.WriteTo(c.stream)
+			if err != nil {
+				return err
+			}
+			out.advance(int(n))
+			c.writing.note(0)
+		}
+		return nil
+	}
+	if len(out.data)+out.splicedBytes >= bufferBytes/2 {
+		c.writing.note(time.Duration(len(out.data)/slowestBytesPerSecond) * time.Second)
+	}
+	_, err := out.unwritten.WriteTo(c.stream)
+	return err
 }
 
 func (o *Outbox[T]) writeAll() {

@@ -5,6 +5,7 @@ import (
 	"io"
 	"net"
 	"sync"
+	"unsafe"
 )
 
 // smallBytes is the room that is left at the end of a buffer for one more item. A smaller body is always copied.
@@ -15,6 +16,9 @@ type output struct {
 	data         []byte
 	splices      []splice
 	splicedBytes int
+	// held, unless it is nil, is the body of the last item, and copiedBytes what encoding that has allocated.
+	held        []byte
+	copiedBytes int
 	// pieces has all of that in order, and unwritten what the socket has yet to take.
 	pieces, unwritten net.Buffers
 }
@@ -47,6 +51,23 @@ func (o *output) assemble(data []byte) {
 		o.pieces = append(o.pieces, data[from:])
 	}
 	o.data, o.unwritten = data, o.pieces
+}
+
+// isWithin reports whether part, which is not empty, is a part of whole.
+func isWithin(part, whole []byte) bool {
+	return uintptr(unsafe.Pointer(unsafe.SliceData(part)))-uintptr(unsafe.Pointer(unsafe.SliceData(whole))) < uintptr(len(whole))
+}
+
+// nextStep returns about so many of the unwritten bytes, as pieces that the caller may change.
+func (o *output) nextStep(bytes int) (step net.Buffers) {
+	for _, piece := range o.unwritten {
+		piece = piece[:min(len(piece), bytes)]
+		step, bytes = append(step, piece), bytes-len(piece)
+		if bytes == 0 {
+			break
+		}
+	}
+	return step
 }
 
 // advance notes that n more bytes have been written.

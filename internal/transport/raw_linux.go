@@ -42,10 +42,10 @@ func (c *Conn) readRaw() error {
 	if c.onReadable == nil {
 		c.onReadable = func(fd uintptr) bool {
 			c.borrow()
-			n, errno := readNow(fd, c.buffer[c.end:])
+			n, errno := readNow(fd, c.room())
 			if errno == syscall.EAGAIN && c.trickle.dry(time.Now()) {
 				pause()
-				if n, errno = readNow(fd, c.buffer[c.end:]); errno == syscall.EAGAIN {
+				if n, errno = readNow(fd, c.room()); errno == syscall.EAGAIN {
 					c.trickle.dry(time.Now())
 				}
 			}

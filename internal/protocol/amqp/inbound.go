@@ -10,6 +10,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/protocol/amqp/wire"
 	"github.com/godwit-mq/godwit/internal/queue"
+	"github.com/godwit-mq/godwit/internal/usage"
 )
 
 // inbound is a link on which the client sends: to a destination, to whichever each message names, or to the coordinator.
@@ -34,6 +35,8 @@ type inbound struct {
 	arriving bool
 	current  arrival
 	partial  []byte
+	// reserved is how much of the connection's reservation is for partial.
+	reserved int
 }
 
 // arrival is a delivery from the client.
@@ -118,7 +121,9 @@ func (in *inbound) transfer(transfer *wire.Transfer, payload []byte) error {
 	} else if in.arriving || in.partial != nil {
 		if cap(in.partial)-len(in.partial) < len(payload) { // Left to itself, append would copy a large message five times over.
 			room := min(int64(3*len(in.partial)+len(payload)), in.options.MaxFrameSize)
-			in.partial = append(make([]byte, 0, room), in.partial...)
+			if err := in.enlargePartial(int(room)); err != nil {
+				return err
+			}
 		}
 		in.partial, in.partialBytes = append(in.partial, payload...), in.partialBytes+int64(len(payload))
 		payload = in.partial
@@ -126,7 +131,8 @@ func (in *inbound) transfer(transfer *wire.Transfer, payload []byte) error {
 	if in.arriving {
 		return nil
 	}
-	if in.dropPartial(); transfer.Aborted {
+	defer in.dropPartial()
+	if transfer.Aborted {
 		in.finish(&in.turn)
 	} else {
 		in.receive(payload)
@@ -149,7 +155,22 @@ func (in *inbound) admit(bytes int64) error {
 	}
 }
 
+// enlargePartial waits for room, unless all of the connection's unfinished messages are small together.
+func (in *inbound) enlargePartial(room int) error {
+	if in.partialBytes+int64(room-len(in.partial)) > usage.LargeBytes || in.reserved > 0 {
+		in.turn.Finish()
+		if err := in.Reserve(room - in.reserved); err != nil {
+			return err
+		}
+		in.reserved = room
+	}
+	in.partial = append(make([]byte, 0, room), in.partial...)
+	return nil
+}
+
 func (in *inbound) dropPartial() {
+	in.Unreserve(in.reserved)
+	in.reserved = 0
 	in.partialBytes -= int64(len(in.partial))
 	in.partial = nil
 }

@@ -193,7 +193,8 @@ func (o *outbound) creditAt(count uint32) uint32 { return uint32(max(int32(o.lim
 
 // Deliver implements queue.Sink.
 func (o *outbound) Deliver(t *queue.Turn, dispatch queue.Dispatch) {
-	o.outbox.Push(t, output{kind: delivering, link: o.link, outbound: o, dispatch: dispatch}, int(dispatch.Message.Size()))
+	m := dispatch.Message
+	o.outbox.Carry(t, output{kind: delivering, link: o.link, outbound: o, dispatch: dispatch}, m.Wire, m.Compressed)
 	if o.counted.Add(1) == o.limit.Load() {
 		o.Drained(t)
 	}

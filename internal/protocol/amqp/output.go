@@ -119,7 +119,8 @@ func (c *connection) Encode(data []byte, item *output) []byte {
 	case detaching:
 		l.detached = true
 	case ending:
-		s.ended, s.held = true, nil
+		s.ended = true
+		s.dropHeld()
 	}
 	if s != nil {
 		item.channel = s.channel

@@ -15,6 +15,8 @@ type transmission struct {
 	// rest is what remains to be written, and begun is set once the delivery has its id.
 	rest  []byte
 	begun bool
+	// kept is all of the message, while it is charged for waiting in session.held.
+	kept []byte
 }
 
 // deliver writes a message, or holds it if the client's window is closed. No more are dispatched meanwhile.
@@ -28,6 +30,7 @@ func (s *session) deliver(data []byte, o *outbound, d *queue.Dispatch) []byte {
 		delivery: delivery{link: o, mark: queue.Mark{Sequence: d.Sequence, Destination: d.Destination}, redeliveries: d.Redeliveries},
 		rest:     wire.Sections(m, d.Destination, d.Redeliveries),
 	}
+	x.kept = x.rest
 	whole := false
 	if len(s.held) == 0 {
 		data, whole = s.transmit(data, &x)
@@ -36,6 +39,7 @@ func (s *session) deliver(data []byte, o *outbound, d *queue.Dispatch) []byte {
 		return data
 	}
 	o.waiting++
+	s.Hold(x.kept)
 	s.held = append(s.held, x)
 	// The reader tells of a wider window only once it can see this, so the window is looked at again.
 	s.stalled.Store(true)
@@ -63,6 +67,7 @@ func (s *session) release(data []byte) []byte {
 			return data
 		}
 		o := s.held[0].link
+		s.LetGo(s.held[0].kept)
 		s.held[0], s.held = transmission{}, s.held[1:]
 		o.waiting--
 		data = o.appendDrained(data)
@@ -71,6 +76,14 @@ func (s *session) release(data []byte) []byte {
 		s.Relieved()
 	}
 	return data
+}
+
+// dropHeld forgets what a session that has ended was holding.
+func (s *session) dropHeld() {
+	for _, x := range s.held {
+		s.LetGo(x.kept)
+	}
+	s.held = nil
 }
 
 // transmit writes frames while the window is open, and reports whether the transmission is over.

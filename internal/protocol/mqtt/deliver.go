@@ -12,6 +12,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/protocol/mqtt/wire"
 	"github.com/godwit-mq/godwit/internal/queue"
+	"github.com/godwit-mq/godwit/internal/usage"
 )
 
 const (
@@ -75,10 +76,24 @@ func (s *subscription) Deliver(t *queue.Turn, d queue.Dispatch) {
 	s.load.Add(1)
 	a.load.Add(1)
 	a.bytes.Add(d.Message.Size())
+	s.link.holdIfLarge(d.Message.Wire)
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.list = append(a.list, arrival{s, d})
 	a.scheduleLocked(t)
+}
+
+// holdIfLarge charges an arrival, so that the next large message sees it. A small one seldom outlasts its turn.
+func (l *link) holdIfLarge(body []byte) {
+	if len(body) > usage.LargeBytes {
+		l.Hold(body)
+	}
+}
+
+func (l *link) letGoIfLarge(body []byte) {
+	if len(body) > usage.LargeBytes {
+		l.LetGo(body)
+	}
 }
 
 // Drained implements queue.Sink. An MQTT consumer neither pulls nor browses.
@@ -95,7 +110,7 @@ func (s *subscription) Congested() bool {
 
 func (s *subscription) full() bool {
 	l := s.link
-	return s.load.Load() >= s.limit.Load() || l.arrivals.bytes.Load() >= waitingBytes || l.outbox.Congested() ||
+	return s.load.Load() >= s.limit.Load() || l.HasQueuedEnough(int(l.arrivals.bytes.Load()), waitingBytes) || l.outbox.Congested() ||
 		s.acknowledged.Load() && l.arrivals.load.Load() >= int64(l.window)
 }
 
@@ -140,6 +155,7 @@ func (l *link) pump(t *queue.Turn) {
 	sent := 0
 	for len(l.resends) == 0 && sent < len(l.waiting) && l.send(t, &l.waiting[sent]) {
 		l.arrivals.bytes.Add(-l.waiting[sent].Message.Size())
+		l.letGoIfLarge(l.waiting[sent].Message.Wire)
 		sent++
 	}
 	l.waiting = slices.Delete(l.waiting, 0, sent)
@@ -176,7 +192,7 @@ func (l *link) send(t *queue.Turn, a *arrival) bool {
 	case packet.QoS == wire.AtMostOnce:
 		l.pushPublish(t, &packet)
 		l.finish(t, &flight{from: s, sequence: a.Sequence})
-	case len(l.flights) >= l.window || l.heldBytes >= flyingBytes:
+	case len(l.flights) >= l.window || l.HasQueuedEnough(l.heldBytes, flyingBytes):
 		return false
 	default:
 		l.launch(t, &flight{packet: packet, from: s, sequence: a.Sequence}, a.Message.InTime)
@@ -222,6 +238,9 @@ func (l *link) launch(t *queue.Turn, f *flight, inTime int64) {
 
 func (l *link) enlist(f *flight) {
 	l.launched++
+	if l.durable {
+		l.Hold(f.packet.Payload)
+	}
 	l.heldBytes, f.order = l.heldBytes+len(f.packet.Payload), l.launched
 	put(&l.flights, f.packet.ID, f)
 }
@@ -252,6 +271,9 @@ func (l *link) transmit(t *queue.Turn, f *flight) {
 // lighten lets go of a message that will not be sent again.
 func (l *link) lighten(f *flight) {
 	l.heldBytes -= len(f.packet.Payload)
+	if l.durable {
+		l.LetGo(f.packet.Payload)
+	}
 	f.packet.Payload, f.packet.Properties = nil, nil
 }
 

@@ -39,8 +39,7 @@ func (l *link) pushAck(t *queue.Turn, kind wire.Type, id uint16) {
 }
 
 func (l *link) pushPublish(t *queue.Turn, p *wire.Publish) {
-	const heldBytes = 512 // the rest of the message that the payload points into
-	l.outbox.Push(t, output{publish: *p}, heldBytes+len(p.Payload))
+	l.outbox.Carry(t, output{publish: *p}, p.Payload, false)
 }
 
 // Encode implements transport.Encoder.

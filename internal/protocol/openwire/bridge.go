@@ -77,7 +77,7 @@ type Forward struct {
 
 // Forward sends a message. It may be called under locks.
 func (l Link) Forward(t *queue.Turn, f *Forward) {
-	l.outbox.Push(t, output{command: f}, int(f.Message.Size()))
+	l.outbox.Carry(t, output{command: f}, f.Message.Wire, false)
 }
 
 func (l *link) encodeForward(data []byte, f *Forward) []byte {

@@ -3,6 +3,7 @@ package openwire
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/godwit-mq/godwit/internal/broker"
@@ -190,6 +191,7 @@ func (l *link) whenSent(send *wire.Envelope, windowBytes int32) broker.Done {
 		return l.responder(send.Base)
 	}
 	ack := &wire.ProducerAck{Producer: send.Producer, Bytes: windowBytes}
+	ack.Producer.Connection = strings.Clone(ack.Producer.Connection) // It would keep a message that waits in the spool in memory.
 	return func(t *queue.Turn, err error) {
 		l.reportFailure(t, err)
 		l.push(t, ack)

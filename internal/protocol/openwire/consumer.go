@@ -26,7 +26,7 @@ type consumer struct {
 
 // Deliver implements queue.Sink.
 func (c *consumer) Deliver(t *queue.Turn, dispatch queue.Dispatch) {
-	c.link.outbox.Push(t, output{consumer: c, dispatch: dispatch}, int(dispatch.Message.Size()))
+	c.link.outbox.Carry(t, output{consumer: c, dispatch: dispatch}, dispatch.Message.Wire, false)
 }
 
 // Drained implements queue.Sink.

@@ -124,6 +124,9 @@ func (l *link) read() error {
 			l.turn.Finish()
 			l.reader.Release()
 			l.outbox.Throttle()
+			if int64(size) == l.reader.MaxFrameBytes {
+				size = 0 // The frame has no content-length.
+			}
 			err = l.Fill(size)
 		}
 		if err != nil {

@@ -97,9 +97,8 @@ func (s *subscription) push(t *queue.Turn, d queue.Dispatch) {
 	if s.closed {
 		return // The core takes it back.
 	}
-	size, unlabelled := replyBytes, false
+	unlabelled := false
 	if s.lastOrder++; d.Message != nil {
-		size = int(d.Message.Size())
 		u := unacked{key: s.lastOrder, order: s.lastOrder, mark: queue.Mark{Sequence: d.Sequence}}
 		if !d.Destination.Kind.IsTopic() {
 			u.mark.Destination = d.Destination
@@ -111,7 +110,12 @@ func (s *subscription) push(t *queue.Turn, d queue.Dispatch) {
 			t.Defer(s.settleLater)
 		}
 	}
-	s.link.outbox.Push(t, output{subscription: s, dispatch: d, order: s.lastOrder, unlabelled: unlabelled}, size)
+	item := output{subscription: s, dispatch: d, order: s.lastOrder, unlabelled: unlabelled}
+	if d.Message == nil {
+		s.link.outbox.Push(t, item, replyBytes)
+	} else {
+		s.link.outbox.Carry(t, item, d.Message.Wire, d.Message.Compressed)
+	}
 }
 
 // keyOf returns the key of a message that is acknowledged by its id. A sender's label may be any text and need not be

@@ -46,7 +46,7 @@ func (l *link) deliver(t *queue.Turn, r *room, d queue.Dispatch) {
 		u.mark.Destination = d.Destination
 	}
 	l.unacked = append(l.unacked, u)
-	l.outbox.Push(t, output{room: r, dispatch: d, order: l.lastOrder}, int(d.Message.Size()))
+	l.outbox.Carry(t, output{room: r, dispatch: d, order: l.lastOrder}, d.Message.Wire, d.Message.Compressed)
 	switch l.lastOrder - l.asked {
 	case 1:
 		t.Defer(func(t *queue.Turn) {

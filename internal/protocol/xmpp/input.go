@@ -23,6 +23,7 @@ func (in *input) fill() error {
 	in.link.pace()
 	if in.err = conn.Fill(0); in.err == nil {
 		in.rest, _ = conn.Take(len(conn.Buffered()))
+		in.err = conn.ReserveParsed(len(in.rest))
 	}
 	return in.err
 }
@@ -32,7 +33,9 @@ func (in *input) skipSpace() { in.rest = bytes.TrimLeft(in.rest, " \t\r\n") }
 // awaitTag passes over the spaces that keep a connection alive, so that they count towards no limit. It refuses anything
 // but a tag at once: a client of another protocol, or one that tries TLS first, would wait for an answer.
 func (in *input) awaitTag() error {
+	in.link.conn.UnreserveParsed()
 	for in.skipSpace(); len(in.rest) == 0; in.skipSpace() {
+		in.link.conn.UnreserveParsed()
 		if err := in.fill(); err != nil {
 			return err
 		}

@@ -1,7 +1,7 @@
 package tunnel
 
 import (
-	"bytes"
+	"cmp"
 	"compress/gzip"
 	"errors"
 	"fmt"
@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/godwit-mq/godwit/internal/protocol/openwire/wire"
+	"github.com/godwit-mq/godwit/internal/transport"
 )
 
 const (
@@ -26,24 +27,59 @@ func (t *tunnel) post(w http.ResponseWriter, r *http.Request) *refusal {
 	} else if !sameSecret(cookieOf(r, postCookie), t.postSecret) {
 		return stranger
 	}
+	control := http.NewResponseController(w)
+	p := posted{request: r, body: patientReader{r.Body, control, t}, outcome: make(chan error, 1)}
 	// Waiting does not keep the tunnel: the adapter may be waiting for the polls of a client that has gone.
 	select {
-	case <-t.hungry:
+	case t.posts <- p:
 	case <-t.Done():
 		return gone
 	}
 	defer t.attend()()
-	control := http.NewResponseController(w)
-	frame, err := t.readCommand(patientReader{r.Body, control, t}, r)
-	if err != nil {
-		if t.End(err); errors.Is(err, wire.ErrTooLarge) {
+	if err := <-p.outcome; err != nil {
+		if errors.Is(err, wire.ErrTooLarge) {
 			return &refusal{http.StatusRequestEntityTooLarge, err.Error()}
 		}
 		return &refusal{http.StatusBadRequest, err.Error()}
 	}
-	t.frames <- frame
 	_ = control.SetWriteDeadline(time.Now().Add(t.options.MaxInactivity)) // Then writing fails too.
 	return nil
+}
+
+// posted is a request whose command the adapter is to read.
+type posted struct {
+	request *http.Request
+	body    io.Reader
+	outcome chan error
+}
+
+// readNext waits for a command. The adapter's goroutine reads it, so that it is charged as that of any socket is.
+func (t *tunnel) readNext() (err error) {
+	if t.conn != nil {
+		t.conn.UnreserveParsed()
+	}
+	select {
+	case p := <-t.posts:
+		defer func() { p.outcome <- err }()
+		t.unread, err = t.readCommand(p.body, p.request)
+		if err != nil {
+			t.End(err)
+		}
+		return err
+	case <-t.Done():
+		return t.Err()
+	}
+}
+
+// chargedReader waits for room for what it has read.
+type chargedReader struct {
+	io.Reader
+	conn *transport.Conn
+}
+
+func (r chargedReader) Read(data []byte) (int, error) {
+	n, err := r.Reader.Read(data)
+	return n, cmp.Or(r.conn.ReserveParsed(n), err)
 }
 
 func (t *tunnel) readCommand(body io.Reader, r *http.Request) (frame []byte, err error) {
@@ -57,13 +93,16 @@ func (t *tunnel) readCommand(body io.Reader, r *http.Request) (frame []byte, err
 			return nil, fmt.Errorf("read a command: %w", err)
 		}
 	}
-	text := bytes.NewBuffer(make([]byte, 0, min(max(r.ContentLength, 0), strangerBytes)+bytes.MinRead))
-	if n, err := text.ReadFrom(io.LimitReader(body, limit+1)); err != nil {
+	if t.conn != nil {
+		body = chargedReader{body, t.conn}
+	}
+	text, err := io.ReadAll(io.LimitReader(body, limit+1))
+	if err != nil {
 		return nil, fmt.Errorf("read a command: %w", err)
-	} else if n > limit {
+	} else if int64(len(text)) > limit {
 		return nil, fmt.Errorf("%w: its XML has more than %d bytes", wire.ErrTooLarge, limit)
 	}
-	return wire.FromXML(text.Bytes())
+	return wire.FromXML(text)
 }
 
 // patientReader lets a body take any time, as long as it keeps coming and its tunnel is open.

@@ -27,9 +27,10 @@ type tunnel struct {
 	// posted is set by the first POST, which is told postSecret.
 	posted atomic.Bool
 
-	// The adapter sends on hungry when it has dealt with all frames, and whoever receives that owes it the next.
-	hungry chan struct{}
-	frames chan []byte
+	// The adapter takes a request from posts when it has dealt with all frames, and reads the command in it.
+	posts chan posted
+	// conn, unless it is nil, is charged with that command.
+	conn   *transport.Conn
 	unread []byte
 	// greeted is closed by the adapter's first frame, for which the client has no use.
 	greeted    chan struct{}
@@ -60,7 +61,7 @@ func (a address) String() string  { return a.host }
 func newTunnel(options *Options, local net.Addr, r *http.Request) *tunnel {
 	t := &tunnel{
 		options: options, secure: r.TLS, pollSecret: rand.Text(), postSecret: rand.Text(), unread: carrier.Greeting(wire.NewestVersion),
-		hungry: make(chan struct{}), frames: make(chan []byte, 1), greeted: make(chan struct{}), answers: make(chan []byte),
+		posts: make(chan posted), greeted: make(chan struct{}), answers: make(chan []byte),
 		polling: make(chan struct{}, 1),
 	}
 	if t.Local, t.Remote = local, (address{"http", r.RemoteAddr}); r.TLS != nil {
@@ -93,17 +94,13 @@ func (t *tunnel) hasCertificateOf(r *http.Request) bool {
 	return t.secure == nil || slices.EqualFunc(t.secure.PeerCertificates, r.TLS.PeerCertificates, (*x509.Certificate).Equal)
 }
 
+// ChargeTo implements transport.Parser.
+func (t *tunnel) ChargeTo(conn *transport.Conn) { t.conn = conn }
+
 func (t *tunnel) Read(data []byte) (int, error) {
 	if len(t.unread) == 0 {
-		select {
-		case t.hungry <- struct{}{}:
-		case <-t.Done():
-			return 0, t.Err()
-		}
-		select {
-		case t.unread = <-t.frames:
-		case <-t.Done():
-			return 0, t.Err()
+		if err := t.readNext(); err != nil {
+			return 0, err
 		}
 	}
 	n := copy(data, t.unread)

@@ -190,7 +190,8 @@ func (e *Envelope) encodedBytes() int {
 
 // over makes the message of an envelope that was read from data, or kept in it.
 func (e *Envelope) over(data []byte) *message.Message {
-	return &message.Message{Header: e.Header, Format: Format, Wire: data, Marks: e.marks, Plain: message.NamesNoDirective(e.Properties)}
+	return &message.Message{Header: e.Header, Format: Format, Wire: data, Marks: e.marks,
+		Plain: message.NamesNoDirective(e.Properties), Compressed: e.Compressed}
 }
 
 // envelopeOf parses a message again. That cannot fail: its bytes were validated when it was made.
