@@ -66,3 +66,45 @@ func TestAMessageThatCanBeReadAgainIsDelivered(t *testing.T) {
 		r.expectDamaged("q", 3, 3, 0)
 	})
 }
+
+func TestAMessageThatTheStoreLacksCountsAsDamaged(t *testing.T) {
+	scenario(t, nil, func(t *testing.T, r *rig, c *client) {
+		r.damageSecond(c, "q")
+		r.disk.missing, r.disk.damaged = r.disk.damaged, 0
+		c.consume("q", 10)
+		r.expectDamaged("q", 3, 2, 1)
+		same(t, "deleted", value(r.Delete(t.Context(), operator, queueNamed("q"), Selection{Damaged: true}, nil)).Done, 1)
+		r.expectDamaged("q", 2, 2, 0)
+	})
+}
+
+func TestADamagedJobIsCountedAndListedUntilItIsRemovedOrReadAgain(t *testing.T) {
+	for _, removed := range []bool{true, false} {
+		scenario(t, nil, func(t *testing.T, r *rig, c *client) {
+			r.disk.appending = func(batch *store.Batch) {
+				for _, add := range batch.Adds {
+					r.disk.damaged = store.KeyOf(add.Targets[0].Rank, add.Sequence)
+				}
+			}
+			c.send(2, "q", with("AMQ_SCHEDULED_DELAY", int64(1000)))
+			r.disk.appending = nil
+			time.Sleep(2 * time.Second)
+			same(t, "fired", r.size("q"), 1)
+			same(t, "damaged", r.Overview().Totals.Damaged, 1)
+			jobs := value(r.Jobs(t.Context(), PageQuery{})).Items
+			if len(jobs) != 1 || jobs[0].Message.Error == "" {
+				t.Fatalf("listed %+v", jobs)
+			}
+			want := int64(2)
+			if removed {
+				must(t, r.RemoveJob(operator, jobs[0].ID))
+				want = 1
+			}
+			r.disk.damaged = 0
+			time.Sleep(2 * time.Minute)
+			same(t, "damaged in the end", r.Overview().Totals.Damaged, 0)
+			r.restart()
+			same(t, "fired in the end", r.size("q"), want)
+		})
+	}
+}

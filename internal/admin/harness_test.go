@@ -166,6 +166,7 @@ type watchedStore struct {
 	// These are set while the broker is at rest.
 	appending func(*store.Batch)
 	damaged   store.Key
+	missing   store.Key
 	full      bool
 	removes   atomic.Int64
 }
@@ -201,7 +202,7 @@ func (s *watchedStore) Read(keys []store.Key, visit func(store.Key, byte, []byte
 		if s.reads.Add(1); key == s.damaged {
 			damage = store.ErrDamaged
 		}
-		return damage == nil && visit(key, format, payload)
+		return damage == nil && (key == s.missing || visit(key, format, payload))
 	})
 	return errors.Join(err, damage)
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/godwit-mq/godwit/internal/broker"
 	"github.com/godwit-mq/godwit/internal/queue"
+	"github.com/godwit-mq/godwit/internal/store"
 )
 
 // Job is a scheduled message.
@@ -46,7 +47,12 @@ func (a *Admin) Jobs(ctx context.Context, q PageQuery) (Page[Job], error) {
 			p.Next = fmt.Sprintf(jobCursor, j.Due, j.Key)
 			break
 		}
-		if p.examine(queue.Listed{Message: j.Message}) && j.Message != nil {
+		switch {
+		case !p.examine(queue.Listed{Message: j.Message}):
+		case j.Message == nil && j.Damaged:
+			m := Message{Error: store.ErrDamaged.Error()}
+			p.add(Job{ID: j.ID, Due: timeOf(j.Due), Message: m}, m.Body)
+		case j.Message != nil:
 			m := describe(j.Message, j.Properties, p.bodyBytes)
 			p.add(Job{ID: j.ID, Due: timeOf(j.Due), Repeats: j.Repeats, PeriodMillis: j.Period, Cron: j.Cron, Message: m}, m.Body)
 		}

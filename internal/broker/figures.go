@@ -122,6 +122,7 @@ func (b *Broker) Summary() Summary {
 	}
 	targets := b.allTargets()
 	b.mu.RUnlock()
+	s.Damaged += b.scheduler.countDamaged() + b.retainer.damaged
 	for _, d := range targets {
 		if s.add(d.counters()); d.backlog != nil {
 			s.Queues++

@@ -16,6 +16,8 @@ type Job struct {
 	// Message is nil if the job has just fired, or cannot be read. Properties take the place of its own.
 	Message    *message.Message
 	Properties message.Map
+	// Damaged is set for a job that could not be read. Its ID is then a stand-in, and it is Due to be read again.
+	Damaged bool
 }
 
 // JobCount counts the scheduled jobs.
@@ -31,7 +33,11 @@ func (b *Broker) Jobs(ctx context.Context, dueMillis int64, key store.Key, limit
 			done := b.readJobs(keysOf(slots[:min(len(slots), pageJobs)]), func(j storedJob) { read[j.key] = j })
 			for _, slot := range slots[:done] {
 				j := read[slot.Key]
-				if j.Due = slot.Due; !yield(Job{j.Job, slot.Key, j.message, j.properties}) {
+				j.Due = slot.Due
+				if slot.Damaged {
+					j.ID = damagedJobID(slot.Key)
+				}
+				if !yield(Job{j.Job, slot.Key, j.message, j.properties, slot.Damaged}) {
 					return
 				}
 			}

@@ -26,6 +26,8 @@ type retainer struct {
 	// backlog is made with the first message, under the registry's lock.
 	backlog *backlog
 	bytes   atomic.Int64
+	// damaged counts those that could not be read at the start, whose topics are therefore unknown.
+	damaged int64
 }
 
 // retainedSlot has a topic's retained message.
@@ -150,7 +152,9 @@ func (b *Broker) forgetRetained(t *queue.Turn, d *target, why discardReason) {
 
 func (b *Broker) restoreRetained(stored *storedBacklog) error {
 	b.retainer.backlog = &backlog{broker: b, id: stored.id, durable: true, definition: stored.definition}
+	b.retainer.damaged = int64(stored.keys.GetCardinality())
 	return b.readIntact(stored.keys.ToArray(), "a retained message", func(key store.Key, m *message.Message) {
+		b.retainer.damaged--
 		d := b.destinations[m.Destination]
 		if d == nil {
 			d = b.register(m.Destination.Clone(), nil)

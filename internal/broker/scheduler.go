@@ -58,7 +58,7 @@ func (b *Broker) loadJobs(stored *store.Keys) {
 			return
 		}
 		for page := keys[:n]; len(page) > 0; {
-			page = page[b.readJobs(page, func(j storedJob) { b.scheduler.enter(schedule.NewSlot(j.key, j.Job)) }):]
+			page = page[b.takeJobs(page, func(j storedJob) { b.scheduler.enter(schedule.NewSlot(j.key, j.Job)) }):]
 		}
 	}
 }
@@ -186,13 +186,18 @@ func (b *Broker) fireDue() {
 	defer s.round.Unlock()
 	var t queue.Turn
 	s.mu.Lock()
-	slots := s.timetable.TakeDue(t.Now()-1, roundJobs)
+	now := t.Now()
+	slots := s.timetable.TakeDue(now-1, roundJobs)
 	s.mu.Unlock()
 	if len(slots) == 0 {
 		return
 	}
 	var firing sync.WaitGroup
-	done := b.readJobs(keysOf(slots), func(j storedJob) {
+	done := b.takeJobs(keysOf(slots), func(j storedJob) {
+		if j.Due >= now { // Its slot was a damaged job's, which did not know the time.
+			s.enter(schedule.NewSlot(j.key, j.Job))
+			return
+		}
 		firing.Add(1)
 		finish := func(t *queue.Turn, err error) {
 			defer firing.Done()

@@ -15,6 +15,8 @@ type Slot struct {
 	// Key is where the broker has stored the job.
 	Key uint64
 	Due int64
+	// Damaged is set if the job could not be read. It is then due to be read again.
+	Damaged bool
 	// id is a hash of the job's id, with a seed that no sender knows.
 	id    uint64
 	index int
@@ -40,9 +42,13 @@ func compare(a, b *Slot) int { return cmp.Or(cmp.Compare(a.Due, b.Due), cmp.Comp
 // Timetable orders jobs by time, and those of one time by key. The zero value is empty.
 // It is not safe for concurrent use.
 type Timetable struct {
-	slots indexed.Heap[*Slot]
-	byID  map[uint64]*Slot
+	slots   indexed.Heap[*Slot]
+	byID    map[uint64]*Slot
+	damaged int
 }
+
+// Damaged counts the slots that are so marked.
+func (t *Timetable) Damaged() int { return t.damaged }
 
 // Len counts the jobs.
 func (t *Timetable) Len() int { return len(t.slots) }
@@ -54,6 +60,9 @@ func (t *Timetable) Add(slot *Slot) {
 	}
 	slot.sibling, t.byID[slot.id] = t.byID[slot.id], slot
 	heap.Push(&t.slots, slot)
+	if slot.Damaged {
+		t.damaged++
+	}
 }
 
 // Next returns when the first job is due, or the end of time.
@@ -76,6 +85,9 @@ func (t *Timetable) TakeDue(nowMillis int64, limit int) (due []*Slot) {
 // Remove takes out a slot that is in the timetable.
 func (t *Timetable) Remove(slot *Slot) {
 	heap.Remove(&t.slots, slot.index)
+	if slot.Damaged {
+		t.damaged--
+	}
 	switch first := t.byID[slot.id]; {
 	case first != slot:
 		for first.sibling != slot {
