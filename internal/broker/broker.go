@@ -20,6 +20,7 @@ import (
 
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/message"
+	"github.com/godwit-mq/godwit/internal/panics"
 	"github.com/godwit-mq/godwit/internal/queue"
 	"github.com/godwit-mq/godwit/internal/store"
 	"github.com/godwit-mq/godwit/internal/usage"
@@ -203,7 +204,8 @@ func (b *Broker) read(from store.Store, keys []store.Key, visit func(store.Key, 
 	return cmp.Or(err, parseErr)
 }
 
-func (b *Broker) parse(code byte, payload []byte) (*message.Message, error) {
+func (b *Broker) parse(code byte, payload []byte) (_ *message.Message, err error) {
+	defer panics.Recover("parse a stored message", &err)
 	for _, format := range b.options.Formats {
 		if format.Code() == code {
 			return format.Parse(append([]byte(nil), payload...))

@@ -233,12 +233,6 @@ func (c *Connection) Doom(id info.Transaction, cause error) {
 	}
 }
 
-// IsDoomed reports whether a local transaction can only roll back.
-func (c *Connection) IsDoomed(id info.Transaction) bool {
-	tx := c.transactions[id]
-	return tx != nil && tx.failure != nil
-}
-
 // start takes an active transaction out of the clients' hands. If it is doomed, it is rolled back instead.
 func (c *Connection) start(t *queue.Turn, tx *transaction) error {
 	doubt := tx.doubt(t)
