@@ -193,6 +193,7 @@ func (b *Broker) retryBurialsIn(t *queue.Turn, bl *backlog) {
 		if d == nil {
 			return
 		}
+		first := from == 0
 		from = d.Key() + 1
 		pending, noted := note.(pendingDeath)
 		switch {
@@ -206,8 +207,20 @@ func (b *Broker) retryBurialsIn(t *queue.Turn, bl *backlog) {
 			d.Restart(t)
 		}
 		t.Finish()
+		// While the disk stays full, a round should read one message in vain and not thousands.
+		if first && !b.unburied.setbackOf(bl).blocking && b.awaitOwnChanges() != nil {
+			return
+		}
 		b.await(t, b.unwritten, nil)
 	}
+}
+
+// awaitOwnChanges returns once the broker's own changes so far have been applied or refused.
+func (b *Broker) awaitOwnChanges() error {
+	return b.attend(func(t *queue.Turn, done Done) error {
+		b.newChange(t, &b.own).commit(done)
+		return nil
+	})
 }
 
 // fateOf returns what builds the change that moves the message on, or nil if it is dropped.

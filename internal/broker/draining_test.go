@@ -106,11 +106,11 @@ func TestDeadLettersThatFillTheDiskLeaveRoomToCompleteOtherWork(t *testing.T) {
 		branch := c.begin(true)
 		must(t, c.post(r.message("committed", sized(2000)), branch).err())
 		must(t, c.do(prepare, branch))
-		c.send(1, "due", sized(2000), with(schedule.DelayProperty, int64(600_000)))
+		c.send(1, "due", sized(2000), with(schedule.DelayProperty, int64(180_000)))
 		c.send(1, "exactlyOnce", sized(2000))
 		r.subscribeOffline("topic://t", 5)
 		c.fill("topic://t", expiringIn(time.Minute))
-		time.Sleep(11 * time.Minute)
+		time.Sleep(3 * time.Minute)
 		found, err := r.Diagnose(named("topic://t"))
 		must(t, err)
 		wantError(t, found.Backlogs[0].Obstacle, store.ErrFull)
@@ -253,5 +253,16 @@ func TestAMessageRejectedInItsDeadLetterQueueIsOfferedAgain(t *testing.T) {
 		again := consumer.take()
 		sameList(t, "offered again", numbersOf(again), 1)
 		same(t, "redeliveries", again[0].Redeliveries, 0)
+	})
+}
+
+func TestWaitingForSpaceReadsOneMessageARound(t *testing.T) {
+	scenario(t, nil, func(t *testing.T, r *rig) {
+		r.connect("ann").send(100, "q", expiringIn(time.Second))
+		r.disk.set(func(d *disk) { d.full = true })
+		time.Sleep(time.Minute + burialRetry/2)
+		before := r.disk.reads.Load()
+		time.Sleep(10 * burialRetry)
+		same(t, "reads", r.disk.reads.Load()-before, 10)
 	})
 }
