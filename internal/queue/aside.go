@@ -17,12 +17,7 @@ type asideDetail struct {
 
 // SetAside ends a claimed delivery, and keeps its message out of dispatch until it is taken. note may be nil.
 func (d *Delivery) SetAside(t *Turn, note any) {
-	if c := d.consumer; c != nil {
-		c.mu.Lock()
-		c.remove(d)
-		c.freed(t)
-		c.mu.Unlock()
-	}
+	d.leaveConsumer(t)
 	d.leave()
 	d.Shed()
 	q := d.queue

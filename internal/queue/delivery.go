@@ -147,6 +147,17 @@ func (d *Delivery) Settle(t *Turn) {
 	d.finish()
 }
 
+// leaveConsumer takes a delivery that was not consumed from its consumer, if it has one.
+func (d *Delivery) leaveConsumer(t *Turn) {
+	if c := d.consumer; c != nil {
+		c.mu.Lock()
+		c.remove(d)
+		c.account.relieve(t, c)
+		c.freed(t)
+		c.mu.Unlock()
+	}
+}
+
 // CountExpiry counts the message as expired.
 func (d *Delivery) CountExpiry() { d.queue.count(func(c *Counters) { c.Expired.Add(1) }) }
 
@@ -203,13 +214,7 @@ func Unclaim(t *Turn, deliveries []*Delivery) {
 // Return puts claimed deliveries back in their queues, in their old places. With failed set they count as redelivered.
 func Return(t *Turn, deliveries []*Delivery, failed bool) {
 	for _, d := range deliveries {
-		if c := d.consumer; c != nil {
-			c.mu.Lock()
-			c.remove(d)
-			c.account.relieve(t, c)
-			c.freed(t)
-			c.mu.Unlock()
-		}
+		d.leaveConsumer(t)
 		if failed {
 			d.redeliveries++
 		}
