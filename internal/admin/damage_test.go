@@ -11,28 +11,28 @@ import (
 	"github.com/godwit-mq/godwit/internal/store"
 )
 
-// damageSecond sends three messages to a queue, and damages the second.
-func (r *rig) damageSecond(c *client, queue string) {
-	c.send(3, queue)
-	r.disk.damaged = value(strconv.ParseUint(r.all(queueNamed(queue), PageQuery{})[1].Key, 10, 64))
+// damageSecond sends three messages to the queue q, and damages the second.
+func (r *rig) damageSecond(c *client) {
+	c.send(3, "q")
+	r.disk.damaged = value(strconv.ParseUint(r.all(queueNamed("q"), PageQuery{})[1].Key, 10, 64))
 }
 
-func (r *rig) expectDamaged(queue string, size, inFlight, damaged int64) {
+func (r *rig) expectDamaged(size, inFlight, damaged int64) {
 	r.tb.Helper()
 	synctest.Wait()
-	d := value(r.Destination(named(queue)))
+	d := value(r.Destination(named("q")))
 	same(r.tb, "size, in flight and damaged", [3]int64{d.Size, d.InFlight, d.Damaged}, [3]int64{size, inFlight, damaged})
 	same(r.tb, "damaged in all", r.Overview().Totals.Damaged, damaged)
 }
 
 func TestADamagedMessageThatDispatchPassesIsCountedExplainedAndPurged(t *testing.T) {
 	scenario(t, nil, func(t *testing.T, r *rig, c *client) {
-		r.damageSecond(c, "q")
+		r.damageSecond(c)
 		c.consume("q", 10)
-		r.expectDamaged("q", 3, 2, 1)
+		r.expectDamaged(3, 2, 1)
 		reads := r.disk.reads.Load()
 		c.subscribe("q", info.Consumer{Prefetch: 10, Selector: "colour = 'red'"})
-		r.expectDamaged("q", 3, 2, 1)
+		r.expectDamaged(3, 2, 1)
 		same(t, "reads for a later consumer", r.disk.reads.Load(), reads)
 
 		why := value(r.Why(t.Context(), named("q")))
@@ -40,41 +40,41 @@ func TestADamagedMessageThatDispatchPassesIsCountedExplainedAndPurged(t *testing
 			t.Errorf("explained as %+v", why)
 		}
 		same(t, "purged", value(r.Purge(t.Context(), operator, queueNamed("q"), nil)).Done, 1)
-		r.expectDamaged("q", 2, 2, 0)
+		r.expectDamaged(2, 2, 0)
 	})
 }
 
 func TestDamageThatTheStoreReportsIsCountedAndCanBeDeletedAlone(t *testing.T) {
 	scenario(t, nil, func(t *testing.T, r *rig, c *client) {
-		r.damageSecond(c, "q")
+		r.damageSecond(c)
 		damaged := store.SequenceOf(r.disk.damaged)
 		r.options.Broker().NoteDamage([]uint64{damaged - 1, damaged})
-		r.expectDamaged("q", 3, 0, 1)
+		r.expectDamaged(3, 0, 1)
 		same(t, "deleted", value(r.Delete(t.Context(), operator, queueNamed("q"), Selection{Damaged: true}, nil)).Done, 1)
-		r.expectDamaged("q", 2, 0, 0)
+		r.expectDamaged(2, 0, 0)
 	})
 }
 
 func TestAMessageThatCanBeReadAgainIsDelivered(t *testing.T) {
 	scenario(t, nil, func(_ *testing.T, r *rig, c *client) {
-		r.damageSecond(c, "q")
+		r.damageSecond(c)
 		c.consume("q", 10)
 		time.Sleep(time.Minute + time.Second)
-		r.expectDamaged("q", 3, 2, 1)
+		r.expectDamaged(3, 2, 1)
 		r.disk.damaged = 0
 		time.Sleep(time.Minute)
-		r.expectDamaged("q", 3, 3, 0)
+		r.expectDamaged(3, 3, 0)
 	})
 }
 
 func TestAMessageThatTheStoreLacksCountsAsDamaged(t *testing.T) {
 	scenario(t, nil, func(t *testing.T, r *rig, c *client) {
-		r.damageSecond(c, "q")
+		r.damageSecond(c)
 		r.disk.missing, r.disk.damaged = r.disk.damaged, 0
 		c.consume("q", 10)
-		r.expectDamaged("q", 3, 2, 1)
+		r.expectDamaged(3, 2, 1)
 		same(t, "deleted", value(r.Delete(t.Context(), operator, queueNamed("q"), Selection{Damaged: true}, nil)).Done, 1)
-		r.expectDamaged("q", 2, 2, 0)
+		r.expectDamaged(2, 2, 0)
 	})
 }
 

@@ -35,7 +35,8 @@ func (*distantHost) Remove(Home, store.Key) {}
 
 func TestMessagesExpireThoughTheStoreWasAwayAtTheirSweep(t *testing.T) {
 	host := &distantHost{away: true}
-	q := New(Options{Host: host, Loader: NewLoader(usage.NewMeter(0, nil)), Stored: roaring64.BitmapOf(1, 2, 3), MayExpire: true}, Policy{})
+	loader := NewLoader(usage.NewMeter(0, nil), &Accounts{Groups: usage.NewMeter(0, nil), Leaving: new(usage.Shared)})
+	q := New(Options{Host: host, Loader: loader, Stored: roaring64.BitmapOf(1, 2, 3), MayExpire: true}, Policy{})
 	for _, want := range []int64{3, 0} {
 		for range q.Sweep() {
 			continue

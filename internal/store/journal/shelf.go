@@ -306,7 +306,7 @@ func (s *shelf) consultIndex(g *segment, query func(*index) ([]entry, error)) ([
 func (s *shelf) saveIndex(g *segment) error {
 	view := s.view(g)
 	if view.entries == nil || g.unindexable != nil {
-		return nil
+		return nil //nolint:nilerr // An index would hide which messages the damage has cost.
 	}
 	if err := errors.Join(g.closeIndex(), s.openFile(g)); err != nil {
 		return err
