@@ -1,0 +1,41 @@
+package broker
+
+import (
+	"testing"
+
+	"github.com/godwit-mq/godwit/internal/info"
+	"github.com/godwit-mq/godwit/internal/queue"
+)
+
+func TestAnImportedSubscriptionKeepsItsSelectorItsSessionAndItsPreparedSends(t *testing.T) {
+	scenario(t, nil, func(t *testing.T, r *rig) {
+		name, topic := SubscriptionName{"ann", "s"}, named("topic://t")
+		id := info.Transaction{XA: true, Format: 1, Global: "g"}
+		r.importing(func(im *Importer) {
+			held := &Holding{ClientID: "ann", Note: []byte("note")}
+			must(t, im.Subscription(ImportedSubscription{SubscriptionName: name, Topics: topic, Selector: "wanted"}, held))
+			wantError(t, im.Subscription(ImportedSubscription{SubscriptionName: SubscriptionName{"ann", "bad"}, Topics: topic, Selector: "(("}, nil), ErrUnimportable)
+			for _, wanted := range []bool{true, false} {
+				must(t, im.Message(r.message("topic://t", with("wanted", wanted)), topic, []Debt{{To: name}}))
+			}
+			im.Branch(id)
+			im.PreparedSend(id, r.message("topic://t", with("wanted", true)), topic)
+		})
+		must(t, r.ResolveBranch(id, true))
+		c := r.connect("ann")
+		s, was := c.openSession(false, Terms{Linger: queue.Forever})
+		same(t, "the session is present", was.Present, true)
+		var notes []string
+		must(t, s.Notes(&c.turn, func(_ *Note, data []byte) { notes = append(notes, string(data)) }))
+		sameList(t, "notes", notes, "note")
+		described := durableOn("t", "s")
+		described.Selector = "wanted"
+		sameList(t, "messages", c.subscribe(described).drain(), 1, 3)
+		r.stop()
+		filling := Fill(r.openStore())
+		fingerprints, unfinished := filling.Imported()
+		sameList(t, "fingerprints", fingerprints, "print")
+		sameList(t, "unfinished, empty", []bool{unfinished, filling.IsEmpty()}, false, false)
+		must(t, filling.Close())
+	})
+}
