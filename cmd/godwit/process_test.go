@@ -58,7 +58,11 @@ type site struct {
 
 // newSite puts the elements in the configuration's broker.
 func newSite(t *testing.T, segment, elements string) *site {
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	return newSiteWithin(t, patience, segment, elements)
+}
+
+func newSiteWithin(t *testing.T, limit time.Duration, segment, elements string) *site {
+	ctx, cancel := context.WithTimeout(t.Context(), limit)
 	t.Cleanup(cancel)
 	s := &site{T: t, ctx: ctx, folder: t.TempDir()}
 	s.must(os.WriteFile(s.path("activemq.xml"), fmt.Appendf(nil, `<broker>%s
