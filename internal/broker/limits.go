@@ -51,7 +51,7 @@ func (ch *change) place(d *target, bl *backlog, m *message.Message) (home queue.
 		if !inMemory {
 			meter = nil
 		}
-	case !inMemory && b.shortOfMemory(meter, policy) && b.openSpool():
+	case !inMemory && (b.shortOfMemory(meter, policy) || b.crowdsMemory(m)) && b.openSpool():
 		home, meter = queue.InSpool, nil
 		if bytes := b.rules.Load().Limits.TempBytes; bytes > 0 && b.spool.usage() >= bytes {
 			reached = limit{setting: "tempUsage", bytes: bytes, used: b.spool.usage}
@@ -102,6 +102,11 @@ func (bl *backlog) storeLimit(policy *Policy) limit {
 
 func (p *Policy) storeBytes(limitBytes int64) int64 {
 	return int64(float64(limitBytes) * float64(p.StorePercent) / 100)
+}
+
+// crowdsMemory reports whether a message would by itself take more than a quarter of memoryUsage.
+func (b *Broker) crowdsMemory(m *message.Message) bool {
+	return len(m.Wire) > usage.LargeBytes && b.memory.Limit() > 0 && m.Size() > b.memory.Limit()/4
 }
 
 func (b *Broker) shortOfMemory(meter *usage.Meter, policy *Policy) bool {

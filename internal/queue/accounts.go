@@ -135,6 +135,8 @@ func (q *Queue) loadLarge(v *view, key store.Key) {
 			return
 		}
 		defer loader.accounts.Leaving.Leave()
+		loader.hugeReads <- struct{}{}
+		defer func() { <-loader.hugeReads }()
 		var p page
 		q.mu.Lock()
 		if q.ready.Contains(key) && q.lookUp(key) == nil && q.next(v) != nil {

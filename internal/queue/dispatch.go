@@ -71,10 +71,12 @@ func (q *Queue) pump(t *Turn, v *view) {
 		switch e := q.lookUp(key); {
 		case e != nil:
 			q.consider(t, v, s, key, e)
-		case s.consumer.wants(t, s):
-			q.load(v)
-		default:
+		case !s.consumer.wants(t, s):
 			q.starve(s)
+		case q.huge && q.accounts().Leaving.Full() && !q.damaged.Contains(key):
+			q.loadLarge(v, key) // Reading it at once would probably be in vain.
+		default:
+			q.load(v)
 		}
 	}
 	if s := q.next(v); q.browsing && !v.loading && s != nil {
