@@ -18,6 +18,8 @@ const (
 	roundJobs, roundBytes = 2048, 8 << 20
 	// postponeMillis is how long a job waits when it could not be fired.
 	postponeMillis = 1000
+	// slotBytes is about what the timetable holds for each job.
+	slotBytes = 100
 )
 
 // scheduler keeps delayed messages in a backlog of its own. Firing a job is one change, which removes it, delivers its
@@ -81,10 +83,17 @@ func (s *scheduler) count() int {
 	return s.timetable.Len()
 }
 
+// memoryBytes estimates the timetable.
+func (s *scheduler) memoryBytes() int64 { return int64(s.count()) * slotBytes }
+
 // schedule stores a job. The message is delivered with the properties.
 func (ch *change) schedule(m *message.Message, properties message.Map, job schedule.Job, origin message.ID) error {
 	b, s := ch.broker, &ch.broker.scheduler
-	if err := ch.refusal(b.storeLimit(&b.rules.Load().DefaultPolicy), nil, m, b.rules.Load().policy(m.Destination)); err != nil {
+	reached := b.storeLimit(&b.rules.Load().DefaultPolicy)
+	if bytes := b.accounts.objects.Limit(); bytes > 0 && s.memoryBytes() >= bytes {
+		reached = limit{setting: "memoryUsage", bytes: bytes, used: s.memoryBytes}
+	}
+	if err := ch.refusal(reached, nil, m, b.rules.Load().policy(m.Destination)); err != nil {
 		return err
 	}
 	if s.backlog == nil {

@@ -53,3 +53,17 @@ func TestACronJobFiresOnEachOfItsMinutes(t *testing.T) {
 		same(t, "fired", r.size("q"), 3)
 	})
 }
+
+func TestSendersWaitWhileJobsFillTheirMemory(t *testing.T) {
+	scenario(t, nil, func(t *testing.T, r *rig) {
+		c, delayed := r.connect("ann"), with(schedule.DelayProperty, int64(5000))
+		c.send(3, "q", delayed)
+		r.accounts.objects.SetLimit(3 * slotBytes)
+		held := c.post(r.message("q", delayed), noTransaction)
+		c.rest()
+		wantError(t, held.err(), errUnanswered)
+		time.Sleep(12 * time.Second)
+		must(t, held.err())
+		same(t, "fired", r.size("q"), 4)
+	})
+}
