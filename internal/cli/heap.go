@@ -38,15 +38,17 @@ func paceCollector() *ballast {
 
 // limitCollector has Go collect sooner as the process nears the memory that it may use, unless GOMEMLIMIT is set.
 // A tenth is left for the program's code and the kernel's buffers. Go counts the ballast, which the kernel does not.
-func (b *ballast) limitCollector(processBytes int64) {
+// It returns the limit that it has set, or 0.
+func (b *ballast) limitCollector(processBytes int64) int64 {
 	if processBytes == 0 || os.Getenv("GOMEMLIMIT") != "" {
-		return
+		return 0
 	}
 	limit := processBytes / 10 * 9
 	for _, piece := range b {
 		limit += int64(len(piece))
 	}
 	debug.SetMemoryLimit(limit)
+	return limit
 }
 
 // shrink lowers the 32 MiB in step with a small memory limit, to 4 MiB at least.

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"log/slog"
 	"os"
 	"os/signal"
@@ -41,11 +42,15 @@ func serveCommand() *cobra.Command {
 			signal.Notify(hangUps, syscall.SIGHUP)
 			defer signal.Stop(hangUps)
 			var survey sync.Once
+			var garbage garbageLimit
+			serving, stopServing := context.WithCancel(command.Context())
+			defer stopServing()
+			garbage.follow(serving)
 			err := server.Run(command.Context(), func() (server.Options, error) {
 				options, err := load(source, log)
 				if err == nil {
 					heap.shrink(options.Broker.Limits)
-					heap.limitCollector(options.ProcessMemoryBytes)
+					garbage.set(options.Broker.Limits.MemoryBytes, heap.limitCollector(options.ProcessMemoryBytes))
 					survey.Do(func() { log.Info(describeActiveMQStore(options.Store)) })
 				}
 				return options, err
