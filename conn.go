@@ -74,7 +74,7 @@ func (b *Broker) Connect(login Login) (*Conn, error) {
 	context.AfterFunc(c.life, func() {
 		c.mutex.Lock()
 		defer c.mutex.Unlock()
-		c.core.Close(&c.turn, queue.Seen{})
+		c.core.Close(&c.turn, queue.Delivered{})
 		c.turn.Finish()
 		forget()
 		term.Leave()

@@ -89,7 +89,7 @@ func (c *Consumer) Close() error {
 	_ = c.conn.do(func(t *queue.Turn) error {
 		if c.core != nil {
 			c.conn.consumers.Delete(c.core.Info().ID)
-			c.core.Close(t, queue.Seen{})
+			c.core.Close(t, queue.Delivered{})
 		}
 		return nil
 	})
@@ -133,7 +133,7 @@ func (c *Consumer) next(t *queue.Turn) (*Delivery, error) {
 			}
 			return nil, nil
 		}
-		mark := queue.Mark{Sequence: dispatch.Sequence}
+		mark := queue.Tag{Sequence: dispatch.Sequence}
 		if !dispatch.Destination.Kind.IsTopic() {
 			mark.Destination = dispatch.Destination
 		}
@@ -144,7 +144,7 @@ func (c *Consumer) next(t *queue.Turn) (*Delivery, error) {
 	}
 }
 
-func (c *Consumer) deliver(t *queue.Turn, dispatch queue.Dispatch, mark queue.Mark) (_ *Delivery, err error) {
+func (c *Consumer) deliver(t *queue.Turn, dispatch queue.Dispatch, mark queue.Tag) (_ *Delivery, err error) {
 	m := dispatch.Message
 	d := &Delivery{
 		ID: m.MessageID(), Destination: dispatch.Destination.String(), Sent: timeOf(m.Timestamp), Redeliveries: int(dispatch.Redeliveries),
@@ -157,7 +157,7 @@ func (c *Consumer) deliver(t *queue.Turn, dispatch queue.Dispatch, mark queue.Ma
 	if c.autoAck {
 		return d, c.core.Acknowledge(t, d.span, info.Transaction{})
 	}
-	c.core.See(t, mark)
+	c.core.MarkDelivered(t, mark)
 	return d, nil
 }
 
@@ -174,7 +174,7 @@ type Delivery struct {
 	Redeliveries int
 
 	consumer *Consumer
-	span     queue.Span
+	span     queue.Range
 	settled  bool // guarded by the connection
 }
 

@@ -265,7 +265,7 @@ func (r *rig) connect(name string) *client {
 
 func (c *client) disconnect() {
 	if (peerOf{c}).Close(nil); c.Connection != nil {
-		c.Close(&c.turn, queue.Seen{All: true})
+		c.Close(&c.turn, queue.Delivered{All: true})
 		c.Connection = nil
 		c.rest()
 	}
@@ -342,19 +342,19 @@ func (c *client) consume(from string, prefetch int32) *receiver {
 }
 
 func (r *receiver) leave() {
-	r.Close(&r.client.turn, queue.Seen{})
+	r.Close(&r.client.turn, queue.Delivered{})
 	r.client.rest()
 }
 
 // settle deals with the messages that have come, and returns their numbers.
-func (r *receiver) settle(do func(*queue.Turn, queue.Span)) (numbers []int64) {
+func (r *receiver) settle(do func(*queue.Turn, queue.Range)) (numbers []int64) {
 	r.client.rest()
 	r.mu.Lock()
 	got := r.got
 	r.got = nil
 	r.mu.Unlock()
 	for _, d := range got {
-		do(&r.client.turn, queue.One(queue.Mark{Sequence: d.Sequence}))
+		do(&r.client.turn, queue.One(queue.Tag{Sequence: d.Sequence}))
 		numbers = append(numbers, d.Message.ID.Sequence)
 	}
 	r.client.rest()
@@ -362,11 +362,11 @@ func (r *receiver) settle(do func(*queue.Turn, queue.Span)) (numbers []int64) {
 }
 
 func (r *receiver) acknowledge(tx info.Transaction) []int64 {
-	return r.settle(func(t *queue.Turn, span queue.Span) { must(r.client.rig.tb, r.Acknowledge(t, span, tx)) })
+	return r.settle(func(t *queue.Turn, span queue.Range) { must(r.client.rig.tb, r.Acknowledge(t, span, tx)) })
 }
 
 func (r *receiver) reject(cause string) []int64 {
-	return r.settle(func(t *queue.Turn, span queue.Span) { r.Reject(t, span, cause) })
+	return r.settle(func(t *queue.Turn, span queue.Range) { r.Reject(t, span, cause) })
 }
 
 // drain acknowledges messages for as long as they come.

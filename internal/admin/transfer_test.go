@@ -50,15 +50,15 @@ func TestSelectionsChooseWhatIsMovedCopiedAndDeleted(t *testing.T) {
 	})
 }
 
-// A crash leaves the store as it was after some batch, and the census shows each such state.
+// A crash leaves the store as it was after some batch, and the snapshot shows each such state.
 func TestAMoveLeavesEachMessageInOnePlaceAfterEveryBatch(t *testing.T) {
 	scenario(t, nil, func(t *testing.T, r *rig, c *client) {
 		const messages = 3000
 		c.send(messages, "a")
 		var states []*store.Snapshot
 		r.disk.appending = func(batch *store.Batch) {
-			batch.Census = new(store.Snapshot)
-			states = append(states, batch.Census)
+			batch.Snapshot = new(store.Snapshot)
+			states = append(states, batch.Snapshot)
 		}
 		var reported []int64
 		value(r.Move(t.Context(), operator, queueNamed("a"), everything, named("b"), func(p Progress) { reported = append(reported, p.Done) }))

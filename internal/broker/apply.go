@@ -103,7 +103,7 @@ func (ch *change) apply(t *queue.Turn) {
 func (ch *change) deliver(t *queue.Turn, p *parcel, accepted bool) {
 	for _, put := range p.puts {
 		key, entry := store.KeyOf(put.rank, p.sequence), put.entry
-		if entry.Home == queue.InSpool && ch.spooled.Err != nil {
+		if entry.Tier == queue.InSpool && ch.spooled.Err != nil {
 			entry = &queue.Entry{Message: p.message, Meter: ch.broker.memory}
 		}
 		switch {
@@ -111,7 +111,7 @@ func (ch *change) deliver(t *queue.Turn, p *parcel, accepted bool) {
 			put.backlog.queue.Put(t, key, entry)
 		case accepted && p.onStored != nil:
 			p.onStored(key)
-		case !accepted && entry.Home == queue.InSpool:
+		case !accepted && entry.Tier == queue.InSpool:
 			put.backlog.Remove(queue.InSpool, key)
 		}
 		put.backlog.expected.Add(-1)

@@ -56,7 +56,7 @@ func (b *Broker) newBacklog(options queue.Options, durable bool, described defin
 	if durable {
 		options.CountKeeper = bl
 	}
-	if !options.Forgetful { // A forgetful queue repeats nothing, and what it does not dispatch is lost.
+	if !options.AtMostOnce { // A forgetful queue repeats nothing, and what it does not dispatch is lost.
 		options.Stopping = &b.dispatchStopped
 	}
 	bl.queue = queue.New(options, queue.Policy{})
@@ -129,7 +129,7 @@ func (bl *backlog) whereIs(dispatch queue.Dispatch) destination.Name {
 	return dispatch.Destination
 }
 
-func (bl *backlog) storeOf(home queue.Home) store.Store {
+func (bl *backlog) storeOf(home queue.Tier) store.Store {
 	if home == queue.InSpool {
 		return bl.broker.spool.get()
 	}
@@ -137,12 +137,12 @@ func (bl *backlog) storeOf(home queue.Home) store.Store {
 }
 
 // Read implements queue.Host.
-func (bl *backlog) Read(home queue.Home, keys []store.Key, visit func(store.Key, *message.Message) bool) error {
+func (bl *backlog) Read(home queue.Tier, keys []store.Key, visit func(store.Key, *message.Message) bool) error {
 	return bl.broker.read(bl.storeOf(home), keys, visit)
 }
 
 // Remove implements queue.Host.
-func (bl *backlog) Remove(home queue.Home, key store.Key) {
+func (bl *backlog) Remove(home queue.Tier, key store.Key) {
 	bl.storeOf(home).Remove(store.Ref{Backlog: bl.id, Key: key})
 }
 

@@ -25,7 +25,7 @@ type bench struct {
 
 type delivered struct {
 	consumer *Consumer
-	mark     queue.Mark
+	mark     queue.Tag
 }
 
 type benchSink struct {

@@ -15,7 +15,7 @@ import (
 
 // Way is where the consumers of a bridge lead.
 type Way struct {
-	queue.Crossing
+	queue.BridgeFilter
 	// Permits reports whether a destination's messages may cross. It is called under locks.
 	Permits func(destination.Name) bool
 }
@@ -67,7 +67,7 @@ func (c *Connection) Forward(t *queue.Turn, described info.Consumer, way *Way, s
 	if err != nil {
 		return nil, err
 	}
-	consumer.way, consumer.filter.Crossing, consumer.info.Prefetch = way, &way.Crossing, max(consumer.info.Prefetch, 1)
+	consumer.way, consumer.filter.Bridge, consumer.info.Prefetch = way, &way.BridgeFilter, max(consumer.info.Prefetch, 1)
 	return c.open(t, consumer, sink)
 }
 
@@ -111,7 +111,7 @@ func (c *Consumer) Reroute(t *queue.Turn, id, origin message.ClientID, path mess
 
 // Withhold claims a message in flight, so that it goes to no other consumer when this one closes. The caller must
 // discard or return it. It returns nil if the message is not in flight.
-func (c *Consumer) Withhold(t *queue.Turn, mark queue.Mark) *queue.Delivery {
+func (c *Consumer) Withhold(t *queue.Turn, mark queue.Tag) *queue.Delivery {
 	if deliveries, _ := c.queue.Claim(t, queue.One(mark), nil); len(deliveries) > 0 {
 		return deliveries[0]
 	}

@@ -76,7 +76,7 @@ type Broker struct {
 	sequencer    sync.Mutex
 	lastSequence uint64
 	// arrivals, which it guards too, remembers the messages from bridges that were not stored.
-	arrivals    store.Audit
+	arrivals    store.DuplicateIndex
 	lastBacklog atomic.Uint64
 	// strict orders the changes to topics with StrictOrder. Advisories have a pipeline apart from the broker's other
 	// changes, so that they never wait for the disk.

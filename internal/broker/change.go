@@ -139,7 +139,7 @@ func (ch *change) addParcel(m *message.Message, origin message.ID) int {
 // addHidden stores a message in a backlog without a queue.
 func (ch *change) addHidden(bl *backlog, m *message.Message, origin message.ID, onStored func(store.Key)) {
 	p := &ch.parcels[ch.addParcel(m, origin)]
-	p.puts, p.onStored = append(p.puts, put{backlog: bl, entry: &queue.Entry{Message: m, Home: queue.InStore}}), onStored
+	p.puts, p.onStored = append(p.puts, put{backlog: bl, entry: &queue.Entry{Message: m, Tier: queue.InStore}}), onStored
 }
 
 // commit numbers the messages and hands the change to the stores. The caller must not touch it afterwards.
@@ -234,11 +234,11 @@ func (ch *change) add(batch *store.Batch, p *parcel, targets []store.Target, ori
 
 // targetsOf lists the backlogs that keep the parcel in a home, and defines what the home has to know of them first.
 // A definition is a batch of its own, so that it holds even if this change is refused.
-func (ch *change) targetsOf(p *parcel, home queue.Home) []store.Target {
+func (ch *change) targetsOf(p *parcel, home queue.Tier) []store.Target {
 	b, start := ch.broker, len(ch.targets)
 	for _, put := range p.puts {
 		bl := put.backlog
-		if put.entry.Home != home || bl.dropped {
+		if put.entry.Tier != home || bl.dropped {
 			continue
 		}
 		ch.targets = append(ch.targets, store.Target{Backlog: bl.id, Rank: put.rank})

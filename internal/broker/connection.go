@@ -177,7 +177,7 @@ func (c *Connection) user() string {
 }
 
 // Close rolls back the open transactions that no other connection has joined, and closes all that this one has opened.
-func (c *Connection) Close(t *queue.Turn, seen queue.Seen) {
+func (c *Connection) Close(t *queue.Turn, seen queue.Delivered) {
 	b := c.broker
 	c.leaveTransactions(t)
 	b.mu.Lock()

@@ -235,13 +235,13 @@ func (c *Consumer) Grant(t *queue.Turn, credit int, wait time.Duration) {
 }
 
 // Close returns the consumer's unacknowledged messages. Closing twice is harmless.
-func (c *Consumer) Close(t *queue.Turn, seen queue.Seen) {
+func (c *Consumer) Close(t *queue.Turn, seen queue.Delivered) {
 	c.connection.broker.mu.Lock()
 	defer c.connection.broker.mu.Unlock()
 	c.close(t, seen)
 }
 
-func (c *Consumer) close(t *queue.Turn, seen queue.Seen) {
+func (c *Consumer) close(t *queue.Turn, seen queue.Delivered) {
 	b := c.connection.broker
 	if _, open := c.connection.consumers[c]; !open {
 		return
@@ -266,6 +266,6 @@ func (c *Consumer) close(t *queue.Turn, seen queue.Seen) {
 // abort closes a consumer against its client's will.
 func (c *Consumer) abort(t *queue.Turn, reason string) {
 	c.connection.broker.log.Warn("closing a consumer", "consumer", c.Info().ID, "destination", c.info.Destination, "reason", reason)
-	c.Close(t, queue.Seen{All: true})
+	c.Close(t, queue.Delivered{All: true})
 	c.connection.peer.ConsumerClosed(t, c.Info())
 }

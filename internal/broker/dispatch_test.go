@@ -54,7 +54,7 @@ func TestOnlyMessagesThatWereSeenCountAsRedelivered(t *testing.T) {
 		c := r.connect("ann")
 		c.send(3, "q")
 		first := c.consume("q", 10)
-		first.Close(&c.turn, queue.Seen{Last: first.take()[1].Sequence})
+		first.Close(&c.turn, queue.Delivered{Last: first.take()[1].Sequence})
 		var counts []int32
 		for _, d := range c.consume("q", 10).take() {
 			counts = append(counts, d.Redeliveries)
@@ -98,7 +98,7 @@ func TestSeeingWidensThePrefetchAcrossAClaimedMessage(t *testing.T) {
 		consumer := c.consume("q", 3)
 		got := consumer.take()
 		consumer.acknowledge(c.begin(false), got[1])
-		consumer.See(&c.turn, markOf(got[2]))
+		consumer.MarkDelivered(&c.turn, markOf(got[2]))
 		c.rest()
 		sameList(t, "further messages", numbersOf(consumer.take()), 4, 5, 6)
 	})

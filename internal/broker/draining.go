@@ -31,7 +31,7 @@ func (ch *change) checkStoreUsage(from *backlog, freedBytes int64) error {
 	for i := range ch.parcels {
 		for _, put := range ch.parcels[i].puts {
 			share := put.backlog.share()
-			if put.entry.Home != queue.InStore || paysForItself && (share == nil || share == from.share()) {
+			if put.entry.Tier != queue.InStore || paysForItself && (share == nil || share == from.share()) {
 				continue
 			}
 			for _, bounded := range []*store.Share{share, whole} {

@@ -88,7 +88,7 @@ func (f *Filling) add(m *message.Message, targets []store.Target) {
 }
 
 // remember enters ids in the store's audit, as messages for no backlog.
-func (f *Filling) remember(audit *store.Audit) error {
+func (f *Filling) remember(audit *store.DuplicateIndex) error {
 	for producer, ranges := range audit.All() {
 		var last []int64
 		for _, each := range slices.Backward(ranges) {
@@ -134,11 +134,11 @@ func (f *Filling) finish(record store.Definition) error {
 	if err := cmp.Or(f.flush(), f.await(0)); err != nil {
 		return err
 	}
-	var census store.Snapshot
-	f.batch = &store.Batch{Defines: []store.Definition{record}, Census: &census}
+	var snapshot store.Snapshot
+	f.batch = &store.Batch{Defines: []store.Definition{record}, Snapshot: &snapshot}
 	if err := cmp.Or(f.flush(), f.await(0)); err != nil {
 		return err
 	}
-	f.contents = census()
+	f.contents = snapshot()
 	return nil
 }

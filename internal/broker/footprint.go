@@ -27,21 +27,21 @@ type Footprint struct {
 }
 
 // Footprints describes the backlogs that have stored messages, in no order. No count of bytes is kept, which would cost
-// every acknowledgement, and a scan at start-up; so it takes a census and reads a sample.
+// every acknowledgement, and a scan at start-up; so it takes a snapshot and reads a sample.
 func (b *Broker) Footprints(ctx context.Context) (footprints []Footprint, err error) {
 	var snapshot store.Snapshot
 	err = b.attend(func(t *queue.Turn, done Done) error {
 		ch := b.newChange(t, new(pipeline))
-		ch.sync, ch.stored.Census = true, &snapshot
+		ch.sync, ch.stored.Snapshot = true, &snapshot
 		ch.commit(done)
 		return nil
 	})
 	if err != nil {
 		return nil, err
 	}
-	census := snapshot()
-	maps.DeleteFunc(census.Backlogs, func(_ store.BacklogID, bl store.Backlog) bool { return bl.Keys.IsEmpty() })
-	for _, stored := range census.Backlogs {
+	contents := snapshot()
+	maps.DeleteFunc(contents.Backlogs, func(_ store.BacklogID, bl store.Backlog) bool { return bl.Keys.IsEmpty() })
+	for _, stored := range contents.Backlogs {
 		var d definition
 		if err := errors.Join(ctx.Err(), json.Unmarshal(stored.Definition, &d)); err != nil {
 			return nil, err
@@ -55,7 +55,7 @@ func (b *Broker) Footprints(ctx context.Context) (footprints []Footprint, err er
 		case kindBranch:
 			f.Kind = "transaction"
 		}
-		if err := f.weigh(b.store, stored.Keys, len(census.Backlogs)); err != nil {
+		if err := f.weigh(b.store, stored.Keys, len(contents.Backlogs)); err != nil {
 			return nil, err
 		}
 		footprints = append(footprints, f)

@@ -247,7 +247,7 @@ func (r *rig) connect(name string) *client {
 
 func (c *client) disconnect() {
 	if (peerOf{c}).Close(nil); c.Connection != nil {
-		c.Close(&c.turn, queue.Seen{All: true})
+		c.Close(&c.turn, queue.Delivered{All: true})
 		c.turn.Finish()
 		c.Connection = nil
 	}
@@ -396,16 +396,16 @@ func (r *receiver) acknowledge(id info.Transaction, got ...queue.Dispatch) {
 }
 
 func (r *receiver) leave() {
-	r.Close(&r.client.turn, queue.Seen{})
+	r.Close(&r.client.turn, queue.Delivered{})
 	r.client.rest()
 }
 
-func markOf(d queue.Dispatch) queue.Mark {
-	return queue.Mark{Sequence: d.Sequence, Check: d.Message.ID.Sequence, Destination: d.Destination}
+func markOf(d queue.Dispatch) queue.Tag {
+	return queue.Tag{Sequence: d.Sequence, Check: d.Message.ID.Sequence, Destination: d.Destination}
 }
 
-func spanOf(got ...queue.Dispatch) queue.Span {
-	return queue.Span{First: markOf(got[0]), Last: markOf(got[len(got)-1]), Count: len(got)}
+func spanOf(got ...queue.Dispatch) queue.Range {
+	return queue.Range{First: markOf(got[0]), Last: markOf(got[len(got)-1]), Count: len(got)}
 }
 
 func numbersOf(got []queue.Dispatch) (numbers []int64) {

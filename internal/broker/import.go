@@ -73,7 +73,7 @@ type Importer struct {
 	scheduler     *imported
 	// audit has the ids of the messages. They reach the store's audit last, and apart from the messages: copies in
 	// several destinations share an id, and an import that starts again brings the same ids again.
-	audit store.Audit
+	audit store.DuplicateIndex
 }
 
 // imported is a backlog that is being imported.

@@ -39,7 +39,7 @@ func (l *limit) Error() string {
 func (*limit) Unwrap() error { return ErrLimit }
 
 // place chooses a message's home in a backlog, and the meter to charge if it has to stay in memory. d may be nil.
-func (ch *change) place(d *target, bl *backlog, m *message.Message) (home queue.Home, meter *usage.Meter, err error) {
+func (ch *change) place(d *target, bl *backlog, m *message.Message) (home queue.Tier, meter *usage.Meter, err error) {
 	b, policy := ch.broker, bl.policy.Load()
 	if meter = b.memory; d != nil {
 		meter, policy = d.memory, d.policy

@@ -60,7 +60,7 @@ type item struct {
 	heap    *heap
 	arrival int
 	holder  *reader
-	mark    queue.Mark
+	mark    queue.Tag
 	// claimed is set while a transaction has it. overtaken is set if it came back after its group had moved on.
 	seen, claimed, overtaken bool
 }

@@ -26,7 +26,7 @@ type Amendment struct {
 	Remove *Note
 	// Consumer, unless it is nil, acknowledges the message at Mark. If the amendment fails, the message is returned.
 	Consumer *Consumer
-	Mark     queue.Mark
+	Mark     queue.Tag
 }
 
 // purpose gives the last of a full disk to the steps of a delivery. Other notes, such as that of a subscription, lead

@@ -54,7 +54,7 @@ func (b *Broker) spoolIfLarge(t *queue.Turn, w *work) {
 	}
 	bl, ch := b.spool.parked, b.newChange(t, new(pipeline))
 	p := &ch.parcels[ch.addParcel(w.message, message.ID{})]
-	p.puts = append(p.puts, put{backlog: bl, entry: &queue.Entry{Message: w.message, Home: queue.InSpool}})
+	p.puts = append(p.puts, put{backlog: bl, entry: &queue.Entry{Message: w.message, Tier: queue.InSpool}})
 	written := make(chan store.Key, 1)
 	p.onStored = func(key store.Key) { written <- key }
 	ch.commit(nil)

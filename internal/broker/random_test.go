@@ -169,7 +169,7 @@ func (p *play) open(a *actor) {
 }
 
 // choose picks a run of the messages that the actor holds and has not acknowledged.
-func (p *play) choose(a *actor) (run []*item, span queue.Span) {
+func (p *play) choose(a *actor) (run []*item, span queue.Range) {
 	if a.reader == nil {
 		return nil, span
 	}
@@ -181,7 +181,7 @@ func (p *play) choose(a *actor) (run []*item, span queue.Span) {
 	if p.IntN(3) == 0 {
 		run = run[p.IntN(len(run)):]
 	}
-	return run, queue.Span{First: run[0].mark, Last: run[len(run)-1].mark, Count: len(run)}
+	return run, queue.Range{First: run[0].mark, Last: run[len(run)-1].mark, Count: len(run)}
 }
 
 func (p *play) acknowledge(a *actor) {
@@ -207,7 +207,7 @@ func (p *play) see(a *actor) {
 		for _, i := range a.reader.held[:slices.Index(a.reader.held, run[len(run)-1])+1] {
 			i.seen = true
 		}
-		a.reader.See(&a.turn, span.Last)
+		a.reader.MarkDelivered(&a.turn, span.Last)
 	}
 }
 
@@ -318,7 +318,7 @@ func (p *play) forgetReader(a *actor) {
 func (p *play) closeReader(a *actor) {
 	if r := a.reader; r != nil {
 		p.forgetReader(a)
-		r.Close(&a.turn, queue.Seen{})
+		r.Close(&a.turn, queue.Delivered{})
 	}
 }
 

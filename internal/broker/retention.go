@@ -36,7 +36,7 @@ type retention struct {
 // either here or in its backlog.
 func (ch *change) retain() {
 	uncertain := len(ch.published) > 0 && slices.ContainsFunc(ch.parcels, func(p parcel) bool {
-		return slices.ContainsFunc(p.puts, func(put put) bool { return put.entry.Home == queue.InStore })
+		return slices.ContainsFunc(p.puts, func(put put) bool { return put.entry.Tier == queue.InStore })
 	})
 	for i, p := range ch.published {
 		p.topic.totals.Arrive(p.message)

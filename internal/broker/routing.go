@@ -204,7 +204,7 @@ func (ch *change) put(i int, d *target, bl *backlog, shared *entries) error {
 		entry = &shared[home][1]
 	}
 	if *entry == nil {
-		*entry = &queue.Entry{Message: p.message, Home: home, Meter: meter}
+		*entry = &queue.Entry{Message: p.message, Tier: home, Meter: meter}
 	}
 	p.puts = append(p.puts, put{backlog: bl, entry: *entry, rank: bl.rank(p.message)})
 	return nil

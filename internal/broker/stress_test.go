@@ -105,7 +105,7 @@ func (s *stress) consume(c *client, random *rand.Rand) {
 				break
 			}
 		}
-		r.Close(&c.turn, queue.Seen{})
+		r.Close(&c.turn, queue.Delivered{})
 		c.turn.Finish()
 	}
 }
@@ -167,7 +167,7 @@ func (s *stress) meddle(c *client, random *rand.Rand) {
 		}
 		time.Sleep(time.Millisecond)
 		s.Figures(named(">"))
-		r.Close(&c.turn, queue.Seen{})
+		r.Close(&c.turn, queue.Delivered{})
 		c.turn.Finish()
 	}
 }

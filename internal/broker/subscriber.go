@@ -93,7 +93,7 @@ func (c *Consumer) openTopics(t *queue.Turn, options queue.ConsumerOptions) erro
 	s.rematch(t, c.info.Matching)
 	s.shared, s.priority, s.noLocal, s.filter.NotFrom = c.info.Sharing.Shared, c.info.Priority, c.info.NoLocal, c.filter.NotFrom
 	c.subscriber, c.queue = s, queue.NewConsumer(t, options)
-	if s.filter.Crossing = c.filter.Crossing; c.way != nil {
+	if s.filter.Bridge = c.filter.Bridge; c.way != nil {
 		c.share(false)
 	}
 	var filter queue.Filter
@@ -140,7 +140,7 @@ func (c *Consumer) newSubscriber(t *queue.Turn, key durableKey) *subscriber {
 		shared: c.info.Sharing.Shared}
 	var options queue.Options
 	if !s.durable() {
-		options.Forgetful = !c.policy.Advise.Consumed && !c.info.Releases && !c.info.Sharing.Shared
+		options.AtMostOnce = !c.policy.Advise.Consumed && !c.info.Releases && !c.info.Sharing.Shared
 		if s.pendingLimit = c.pendingLimit(); s.pendingLimit >= 0 {
 			options.Limit = &queue.Limit{Messages: s.pendingLimit, Eviction: c.policy.Eviction, Property: c.policy.EvictionProperty}
 			s.comparesMessages = c.policy.Eviction != queue.EvictOldest

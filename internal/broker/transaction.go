@@ -198,7 +198,7 @@ func (c *Connection) checkSend(t *queue.Turn, m *message.Message) error {
 	})
 }
 
-func (c *Consumer) acknowledgeInTransaction(t *queue.Turn, span queue.Span, id info.Transaction) error {
+func (c *Consumer) acknowledgeInTransaction(t *queue.Turn, span queue.Range, id info.Transaction) error {
 	tx, err := c.connection.transaction(id)
 	if err != nil {
 		return err

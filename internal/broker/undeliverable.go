@@ -14,7 +14,7 @@ func Undeliverable(t *queue.Turn, dispatch queue.Dispatch, cause error) {
 	c, where := consumerOf(dispatch.Consumer), dispatch.Destination
 	b := c.connection.broker
 	b.log.Error("cannot deliver a message", "id", dispatch.Message.ID, "destination", where, "consumer", c.info.ID, "error", cause)
-	claimed, _ := dispatch.Consumer.Claim(t, queue.One(queue.Mark{Sequence: dispatch.Sequence, Destination: where}), nil)
+	claimed, _ := dispatch.Consumer.Claim(t, queue.One(queue.Tag{Sequence: dispatch.Sequence, Destination: where}), nil)
 	for _, d := range claimed {
 		c.connection.Go(func(t *queue.Turn) { c.RejectWithheld(t, d, "java.lang.Throwable: "+cause.Error()) })
 	}

@@ -76,7 +76,7 @@ func (b *bridge) meet(peer *wire.BrokerInfo) error {
 		return errSelf
 	}
 	b.other = Peer{Name: peer.Name, ID: peer.BrokerID, URL: peer.URL}
-	b.way = broker.Way{Crossing: queue.Crossing{Peer: peer.BrokerID, MaxHops: b.terms.MessageTTL}, Permits: b.lists.permits}
+	b.way = broker.Way{BridgeFilter: queue.BridgeFilter{Peer: peer.BrokerID, MaxHops: b.terms.MessageTTL}, Permits: b.lists.permits}
 	return nil
 }
 
@@ -220,7 +220,7 @@ func (b *bridge) End(t *queue.Turn, reason error) {
 		t.Defer(n.notify)
 	}
 	if b.local != nil {
-		b.local.Close(t, queue.Seen{})
+		b.local.Close(t, queue.Delivered{})
 	}
 	if up {
 		n.options.Logger.Info("a bridge is down", "networkConnector", b.terms.Name, "peer", b.other.Name, "reason", reason)

@@ -116,7 +116,7 @@ func TestASenderThatRestartsUnderANewIDRepeatsNothing(t *testing.T) {
 
 func TestNothingRepeatsWhereABridgeGetsOnlySomeOfAProducersMessages(t *testing.T) {
 	t.Parallel()
-	const count = store.MaxAuditRanges + 200
+	const count = store.MaxIndexedRanges + 200
 	a, b := pair(t)
 	a.dials(b, fmt.Sprintf(`prefetchSize="%d"`, count))
 	start(b, a)

@@ -26,7 +26,7 @@ const (
 // flight is a message that the peer has not confirmed.
 type flight struct {
 	openwire.Forward
-	mark queue.Mark
+	mark queue.Tag
 	// order is its place among the bridge's messages, which another attempt does not change.
 	order  uint64
 	window destination.Name
@@ -53,7 +53,7 @@ type flights struct {
 // Deliver implements queue.Sink.
 func (s *subscription) Deliver(t *queue.Turn, d queue.Dispatch) {
 	b := s.bridge
-	f := &flight{from: s, mark: queue.Mark{Sequence: d.Sequence, Destination: d.Destination}}
+	f := &flight{from: s, mark: queue.Tag{Sequence: d.Sequence, Destination: d.Destination}}
 	f.Message, f.Destination, f.Redeliveries = d.Message, d.Destination, d.Redeliveries
 	s.flying.Add(1)
 	if s.key.name.Kind.IsTopic() && (!b.way.Admits(d.Message) || !b.way.Permits(d.Destination)) {

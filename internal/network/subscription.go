@@ -154,7 +154,7 @@ func (b *bridge) closeIfDone(t *queue.Turn, s *subscription) {
 func (b *bridge) close(t *queue.Turn, s *subscription) {
 	delete(b.subscriptions, s.key)
 	b.dropRefused(t, s)
-	if s.consumer.Close(t, queue.Seen{}); s.key.durable {
+	if s.consumer.Close(t, queue.Delivered{}); s.key.durable {
 		b.unsubscribe(t, s.key.name)
 	}
 }

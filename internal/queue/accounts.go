@@ -125,7 +125,7 @@ func (q *Queue) mayLeave(e *Entry) bool {
 func isLarge(e *Entry) bool { return len(e.Message.Wire) > usage.LargeBytes || e.Message.Compressed }
 
 // loadLarge dispatches a view's first candidate once there is room for a large message. Until then the message stays
-// in its home. Such loads take turns, so that each sees what the one before has dispatched.
+// in its tier. Such loads take turns, so that each sees what the one before has dispatched.
 func (q *Queue) loadLarge(v *view, key store.Key) {
 	loader := q.options.Loader
 	v.loading = true
@@ -140,7 +140,7 @@ func (q *Queue) loadLarge(v *view, key store.Key) {
 		var p page
 		q.mu.Lock()
 		if q.ready.Contains(key) && q.lookUp(key) == nil && q.next(v) != nil {
-			p = page{home: q.homeOf(key), keys: []store.Key{key}}
+			p = page{tier: q.tierOf(key), keys: []store.Key{key}}
 		}
 		q.mu.Unlock()
 		p.read(q.options.Host, 1)

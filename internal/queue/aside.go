@@ -28,9 +28,9 @@ func (d *Delivery) SetAside(t *Turn, note any) {
 		return
 	}
 	q.aside.keys.Add(d.key)
-	if note != nil || d.home != InStore || d.entry != nil || d.counted() {
+	if note != nil || d.tier != InStore || d.entry != nil || d.counted() {
 		detached := q.claimAside(d.key)
-		detached.home, detached.entry = d.home, d.entry
+		detached.tier, detached.entry = d.tier, d.entry
 		detached.redeliveries, detached.countedFirst = d.redeliveries, d.countedFirst
 		put(&q.aside.details, d.key, asideDetail{detached, note})
 	}
@@ -38,7 +38,7 @@ func (d *Delivery) SetAside(t *Turn, note any) {
 
 // claimAside returns a delivery of a stored message. Its expiry is not known, so a sweep looks if it is returned.
 func (q *Queue) claimAside(key store.Key) *Delivery {
-	return &Delivery{queue: q, key: key, home: InStore, state: claimed, expiration: 1}
+	return &Delivery{queue: q, key: key, tier: InStore, state: claimed, expiration: 1}
 }
 
 // TakeAside claims the first message that is set aside, from a key on, and returns it with its note; or returns nil.
@@ -88,9 +88,9 @@ func (q *Queue) listable() *store.Keys {
 // list describes a listable message. The entry is nil unless the message is in memory.
 func (q *Queue) list(key store.Key) (Listed, *Entry) {
 	if d := q.aside.details[key].delivery; d != nil {
-		return Listed{Key: key, Redeliveries: d.redeliveries, home: d.home}, d.entry
+		return Listed{Key: key, Redeliveries: d.redeliveries, tier: d.tier}, d.entry
 	}
-	return Listed{Key: key, Redeliveries: q.redeliveries[key], home: q.homeOf(key)}, q.lookUp(key)
+	return Listed{Key: key, Redeliveries: q.redeliveries[key], tier: q.tierOf(key)}, q.lookUp(key)
 }
 
 func (q *Queue) dropAside() {

@@ -17,7 +17,7 @@ type distantHost struct {
 	away bool
 }
 
-func (h *distantHost) Read(_ Home, keys []store.Key, visit func(store.Key, *message.Message) bool) error {
+func (h *distantHost) Read(_ Tier, keys []store.Key, visit func(store.Key, *message.Message) bool) error {
 	if h.away {
 		return store.ErrAway
 	}
@@ -31,7 +31,7 @@ func (h *distantHost) Read(_ Home, keys []store.Key, visit func(store.Key, *mess
 	return nil
 }
 
-func (*distantHost) Remove(Home, store.Key) {}
+func (*distantHost) Remove(Tier, store.Key) {}
 
 func TestMessagesExpireThoughTheStoreWasAwayAtTheirSweep(t *testing.T) {
 	host := &distantHost{away: true}

@@ -18,7 +18,7 @@ const (
 	concurrentReads                     = 8
 	// hugeBytes is the size of a message from which its queue's pages are read one at a time, among all queues.
 	hugeBytes = 1 << 20
-	// retryDelay is how long a view waits after its home failed to read.
+	// retryDelay is how long a view waits after its tier failed to read.
 	retryDelay = time.Second
 )
 
@@ -133,25 +133,25 @@ func (q *Queue) dropCache() {
 	q.chargeCache(-q.cacheBytes)
 }
 
-// page is some ready keys of one home, and what reading them gave.
+// page is some ready keys of one tier, and what reading them gave.
 type page struct {
-	home Home
+	tier Tier
 	keys []store.Key
-	// entries lines up with the first of the keys. It has nil for a message that its home does not have.
+	// entries lines up with the first of the keys. It has nil for a message that its tier does not have.
 	entries []*Entry
 	err     error
 }
 
-// nextPage lists the first ready keys of a set that are not in memory, and have the same home as the very first.
+// nextPage lists the first ready keys of a set that are not in memory, and have the same tier as the very first.
 func (q *Queue) nextPage(set *store.Keys) (p page) {
 	for keys, seen := set.Iterator(), 0; keys.HasNext() && seen < pageKeys; seen++ {
 		key := keys.Next()
 		if !q.ready.Contains(key) || q.lookUp(key) != nil {
 			continue
 		}
-		if home := q.homeOf(key); len(p.keys) == 0 {
-			p.home = home
-		} else if home != p.home {
+		if tier := q.tierOf(key); len(p.keys) == 0 {
+			p.tier = tier
+		} else if tier != p.tier {
 			continue
 		}
 		p.keys = append(p.keys, key)
@@ -165,11 +165,11 @@ func (p *page) read(host Host, limitBytes int64) {
 		return
 	}
 	p.entries = make([]*Entry, 0, len(p.keys))
-	p.err = host.Read(p.home, p.keys, func(key store.Key, m *message.Message) bool {
+	p.err = host.Read(p.tier, p.keys, func(key store.Key, m *message.Message) bool {
 		for p.keys[len(p.entries)] != key {
 			p.entries = append(p.entries, nil)
 		}
-		p.entries = append(p.entries, &Entry{Message: m, Home: p.home})
+		p.entries = append(p.entries, &Entry{Message: m, Tier: p.tier})
 		limitBytes -= m.Size()
 		return limitBytes > 0
 	})
@@ -235,7 +235,7 @@ func (q *Queue) afterLoading(t *Turn, s *subscription, work func(*Turn)) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	for _, v := range []*view{s.parked, s.view} {
-		if v != nil && v.loading && s.hungry() {
+		if v != nil && v.loading && s.hasCredit() {
 			v.waiters = append(v.waiters, func(t *Turn) { q.afterLoading(t, s, work) })
 			return
 		}

@@ -69,8 +69,8 @@ type Consumer struct {
 
 	mu            sync.Mutex // guards all that follows, and the state and links of its deliveries
 	subscriptions map[*subscription]struct{}
-	// starved lists the subscriptions that found the consumer full, which wait to be told that it has room.
-	starved []*subscription
+	// outOfCredit lists the subscriptions that found the consumer full, which wait to be told that it has room.
+	outOfCredit []*subscription
 	// paced lists those that the Pacer holds back.
 	paced    []*subscription
 	prefetch int
@@ -132,7 +132,7 @@ func (c *Consumer) unlist(s *subscription) {
 
 // room is how many more messages the consumer may be sent.
 func (c *Consumer) room() int {
-	held := c.unseen
+	held := c.undelivered
 	if c.options.StrictPrefetch {
 		held = c.count
 	}
@@ -165,7 +165,7 @@ func (c *Consumer) wantsLocked(t *Turn, s *subscription) bool {
 		c.paced = append(c.paced, s)
 		return false
 	}
-	c.starved = append(c.starved, s)
+	c.outOfCredit = append(c.outOfCredit, s)
 	if c.prefetch > 0 && c.room() == 0 && c.health.SlowSince == 0 && !s.queue.browsing {
 		c.health.SlowSince = t.Now()
 		c.health.SlowCount++
@@ -183,7 +183,7 @@ func (c *Consumer) take(t *Turn, s *subscription, key store.Key, e *Entry, dispa
 	}
 	q := s.queue
 	d := q.newDelivery(key, e)
-	if d.consumer = c; e.Meter != nil && !q.options.Forgetful {
+	if d.consumer = c; e.Meter != nil && !q.options.AtMostOnce {
 		d.entry = e
 		e.hold()
 	}
@@ -206,26 +206,26 @@ func (c *Consumer) freed(t *Turn) {
 	if c.room() > 0 {
 		c.health.SlowSince = 0
 	}
-	if len(c.starved) > 0 {
+	if len(c.outOfCredit) > 0 {
 		t.refill(c)
 	}
 }
 
-// feed wakes the starved subscriptions in turn, while the consumer has room.
+// feed wakes the subscriptions that were out of credit in turn, while the consumer has room.
 func (c *Consumer) feed(t *Turn) {
 	c.feeding.Lock()
 	defer c.feeding.Unlock()
 	for {
 		c.mu.Lock()
-		if len(c.starved) == 0 || !c.ready() {
+		if len(c.outOfCredit) == 0 || !c.ready() {
 			c.mu.Unlock()
 			return
 		}
-		s := c.starved[0]
-		if len(c.starved) == 1 {
-			c.starved = c.starved[:0]
+		s := c.outOfCredit[0]
+		if len(c.outOfCredit) == 1 {
+			c.outOfCredit = c.outOfCredit[:0]
 		} else {
-			c.starved = c.starved[1:]
+			c.outOfCredit = c.outOfCredit[1:]
 		}
 		c.mu.Unlock()
 		s.wake(t)
@@ -242,7 +242,7 @@ func (s *subscription) wake(t *Turn) {
 func (c *Consumer) Resume(t *Turn) {
 	if c.options.Pacer != nil {
 		c.mu.Lock()
-		c.starved, c.paced = append(c.starved, c.paced...), nil
+		c.outOfCredit, c.paced = append(c.outOfCredit, c.paced...), nil
 		c.mu.Unlock()
 	}
 	t.refill(c)
@@ -312,7 +312,7 @@ func (c *Consumer) withdrawCredit(t *Turn, grant uint64) {
 	defer c.mu.Unlock()
 	switch {
 	case c.closed || c.grants != grant || c.credit == 0:
-	case len(c.starved) > 0 || len(c.pending.deliveries) > 0:
+	case len(c.outOfCredit) > 0 || len(c.pending.deliveries) > 0:
 		// There is a message for it, which only a congested sink or the storing of its count holds up.
 		c.timer = time.AfterFunc(congestionPoll, func() { InTurn(func(t *Turn) { c.drain(t, grant) }) })
 	default:
@@ -332,7 +332,7 @@ func (c *Consumer) endBrowse(t *Turn) {
 
 // Close detaches the consumer, and returns its messages to their queues, but for those that are claimed.
 // Each that the application has seen counts as redelivered.
-func (c *Consumer) Close(t *Turn, seen Seen) {
+func (c *Consumer) Close(t *Turn, seen Delivered) {
 	c.mu.Lock()
 	c.closed = true
 	c.stopTimer()
@@ -346,7 +346,7 @@ func (c *Consumer) Close(t *Turn, seen Seen) {
 	}
 	c.account.relieve(t, c)
 	subscriptions := c.subscriptions
-	c.subscriptions, c.starved, c.paced = nil, nil, nil
+	c.subscriptions, c.outOfCredit, c.paced = nil, nil, nil
 	c.mu.Unlock()
 	for s := range subscriptions {
 		s.queue.detach(t, s, returned[s.queue])

@@ -17,7 +17,7 @@ const (
 
 var errMissing = errors.New("a waiting message is missing from the store")
 
-// damage has the ready messages that their home cannot read, or lacks. They stay in the backlog, where they are counted
+// damage has the ready messages that their tier cannot read, or lacks. They stay in the backlog, where they are counted
 // and can be deleted, and dispatch passes them. They are read again now and then, as a disk or a row may come back.
 type damage struct {
 	damaged store.Keys
@@ -113,7 +113,7 @@ func (q *Queue) recheckIfDue() {
 // verify reads a message, marks it or has it dispatched after all, and reports whether it was read. The queue is not locked.
 func (q *Queue) verify(key store.Key) (readable bool) {
 	q.mu.Lock()
-	p := page{home: q.homeOf(key), keys: []store.Key{key}}
+	p := page{tier: q.tierOf(key), keys: []store.Key{key}}
 	q.mu.Unlock()
 	p.read(q.options.Host, 1)
 	readable = len(p.entries) == 1 && p.entries[0] != nil

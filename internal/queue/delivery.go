@@ -17,10 +17,10 @@ const (
 	gone                 // settled or returned
 )
 
-// ErrForgotten is the error about a message that a forgetful queue has dispatched.
+// ErrForgotten is the error about a message that an at-most-once queue has dispatched.
 var ErrForgotten = errors.New("the message is no longer kept")
 
-// Delivery is a message that has left its queue's backlog but not yet its home. It holds the message itself only if
+// Delivery is a message that has left its queue's backlog but not yet its tier. It holds the message itself only if
 // that has to stay in memory, so a large prefetch costs little.
 type Delivery struct {
 	queue    *Queue
@@ -33,10 +33,10 @@ type Delivery struct {
 	check        int64
 	expiration   int64
 	redeliveries int32
-	home         Home
+	tier         Tier
 	state        state
 	indexed      bool
-	// passed is set once See has dealt with this delivery and all before it.
+	// passed is set once MarkDelivered has dealt with this delivery and all before it.
 	passed bool
 	// countedFirst is set if the store is told of the delivery before the consumer is.
 	countedFirst bool
@@ -46,9 +46,9 @@ type Delivery struct {
 func (q *Queue) newDelivery(key store.Key, e *Entry) *Delivery {
 	d := &Delivery{queue: q, key: key, redeliveries: q.redeliveries[key]}
 	if e == nil {
-		d.home = q.homeOf(key)
+		d.tier = q.tierOf(key)
 	} else {
-		d.home, d.check, d.expiration = e.Home, e.Message.ID.Sequence, e.Message.Expiration
+		d.tier, d.check, d.expiration = e.Tier, e.Message.ID.Sequence, e.Message.Expiration
 	}
 	return d
 }
@@ -96,10 +96,10 @@ func (d *Delivery) Host() Host { return d.queue.options.Host }
 func (d *Delivery) Key() store.Key { return d.key }
 
 // Stored reports whether settling the delivery changes the store.
-func (d *Delivery) Stored() bool { return d.home == InStore && !d.queue.browsing }
+func (d *Delivery) Stored() bool { return d.tier == InStore && !d.queue.browsing }
 
 // Resident reports whether Dispatch returns without reading from disk.
-func (d *Delivery) Resident() bool { return d.entry != nil || d.home == InMemory }
+func (d *Delivery) Resident() bool { return d.entry != nil || d.tier == InMemory }
 
 // Shed lets go of a claimed message that can be read again.
 func (d *Delivery) Shed() {
@@ -110,7 +110,7 @@ func (d *Delivery) Shed() {
 
 // Dispatch returns the message and where it is. It may read from disk.
 func (d *Delivery) Dispatch() (Dispatch, error) {
-	p := page{home: d.home, keys: []store.Key{d.key}, entries: []*Entry{d.entry}}
+	p := page{tier: d.tier, keys: []store.Key{d.key}, entries: []*Entry{d.entry}}
 	if !d.Resident() {
 		p.read(d.Host(), 1)
 	}
@@ -125,7 +125,7 @@ func (d *Delivery) Dispatch() (Dispatch, error) {
 		Redeliveries: m.Redeliveries + d.redeliveries}, nil
 }
 
-// Discard ends a claimed delivery, and removes the message from its home.
+// Discard ends a claimed delivery, and removes the message from its tier.
 func (d *Delivery) Discard(t *Turn) {
 	if d.Stored() {
 		d.Host().Remove(InStore, d.key)
@@ -175,7 +175,7 @@ func (d *Delivery) finish() {
 		d.entry.release()
 		d.entry = nil
 	}
-	if d.home == InSpool && !q.browsing {
+	if d.tier == InSpool && !q.browsing {
 		d.Host().Remove(InSpool, d.key)
 	}
 	if d.counted() {

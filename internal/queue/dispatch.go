@@ -16,10 +16,10 @@ func (q *Queue) next(v *view) *subscription {
 		return nil
 	case s == nil && q.exclusive != nil && q.exclusive.view == v:
 		s = q.exclusive
-	case s == nil && len(v.hungry) > 0:
-		s = v.hungry[0]
+	case s == nil && len(v.withCredit) > 0:
+		s = v.withCredit[0]
 	}
-	if s == nil || !s.hungry() || q.exclusive != nil && q.exclusive != s {
+	if s == nil || !s.hasCredit() || q.exclusive != nil && q.exclusive != s {
 		return nil
 	}
 	return s
@@ -72,7 +72,7 @@ func (q *Queue) pump(t *Turn, v *view) {
 		case e != nil:
 			q.consider(t, v, s, key, e)
 		case !s.consumer.wants(t, s):
-			q.starve(s)
+			q.noteFull(s)
 		case q.huge && q.accounts().Leaving.Full() && !q.damaged.Contains(key):
 			q.loadLarge(v, key) // Reading it at once would probably be in vain.
 		default:
@@ -80,7 +80,7 @@ func (q *Queue) pump(t *Turn, v *view) {
 		}
 	}
 	if s := q.next(v); q.browsing && !v.loading && s != nil {
-		q.starve(s)
+		q.noteFull(s)
 		s.consumer.endBrowse(t)
 	}
 }
@@ -133,7 +133,7 @@ func (q *Queue) offer(t *Turn, s *subscription, key store.Key, e *Entry) bool {
 		FirstOfGroup: q.hasGroup(e) && (g == nil || g.reopened)}
 	d := s.consumer.take(t, s, key, e, &dispatch)
 	if d == nil {
-		q.starve(s)
+		q.noteFull(s)
 		return false
 	}
 	if q.hasGroup(e) {
@@ -142,7 +142,7 @@ func (q *Queue) offer(t *Turn, s *subscription, key store.Key, e *Entry) bool {
 	if q.idle = false; !q.policy.StrictOrder {
 		q.ticks++
 		s.turn = q.ticks
-		heap.Fix(&s.view.hungry, s.place)
+		heap.Fix(&s.view.withCredit, s.place)
 	}
 	return true
 }
@@ -155,12 +155,12 @@ func (q *Queue) expired(t *Turn, e *Entry) bool {
 func (q *Queue) takeBack(deliveries []*Delivery) {
 	var keys store.Keys
 	for _, d := range deliveries {
-		if d.leave(); q.closed || q.options.Forgetful {
+		if d.leave(); q.closed || q.options.AtMostOnce {
 			d.finish()
 			continue
 		}
 		keys.Add(d.key)
-		q.keep(d.key, d.home, d.expiration)
+		q.keep(d.key, d.tier, d.expiration)
 		q.countRedeliveries(d.key, d.redeliveries)
 		q.recount(d)
 		if d.entry != nil && d.entry.Meter != nil {

@@ -7,12 +7,12 @@ import (
 	"github.com/godwit-mq/godwit/internal/usage"
 )
 
-// Home is where a message is kept until it is acknowledged.
-type Home uint8
+// Tier is where a message is kept until it is acknowledged.
+type Tier uint8
 
-// The homes.
+// The tiers.
 const (
-	InMemory Home = iota
+	InMemory Tier = iota
 	// InStore survives a restart.
 	InStore
 	// InSpool is on disk only to spare memory.
@@ -22,10 +22,10 @@ const (
 // Entry is a message in memory. The subscribers of a topic share one.
 type Entry struct {
 	Message *message.Message
-	// Meter is set if the message must stay in memory until it is acknowledged, as it must if that is its home.
+	// Meter is set if the message must stay in memory until it is acknowledged, as it must if that is its tier.
 	// The meter is charged once, while any queue holds the entry.
 	Meter   *usage.Meter
-	Home    Home
+	Tier    Tier
 	holders atomic.Int32
 }
 

@@ -100,7 +100,7 @@ func (q *Queue) sweepPage(t *Turn, keys *store.Keys) {
 	defer q.mu.Unlock()
 	if p.err != nil && len(p.entries) == 0 {
 		if !errors.Is(p.err, store.ErrDamaged) {
-			// The home is away, so the block is left to the next sweep.
+			// The tier is away, so the block is left to the next sweep.
 			t.report(Event{Kind: Unreadable, Queue: q, Err: p.err})
 			q.noteExpiry(p.keys[0], 1)
 			keys.Clear()

@@ -43,7 +43,7 @@ func (q *Queue) groupOf(e *Entry) *group {
 
 // takesGroupNow reports whether a message of one of its groups may go to the subscription without being parked.
 func (s *subscription) takesGroupNow() bool {
-	return s.hungry() && (s.parked == nil || s.parked.candidates.isEmpty())
+	return s.hasCredit() && (s.parked == nil || s.parked.candidates.isEmpty())
 }
 
 // setAside lets view v go past a message that has to wait for its group's owner.

@@ -15,8 +15,8 @@ type inFlight struct {
 	// from unindexed on.
 	bySequence map[uint64]*Delivery
 	unindexed  *Delivery
-	// count is the length of the list, and unseen how many of them the application has not been given.
-	count, unseen int
+	// count is the length of the list, and undelivered how many of them the application has not been given.
+	count, undelivered int
 	// account is nil until the first delivery.
 	account *InFlightAccount
 }
@@ -31,7 +31,7 @@ func (f *inFlight) add(d *Delivery) {
 	f.count++
 	f.account = &d.queue.accounts().InFlight
 	f.chargeDelivery(1)
-	if f.unseen++; f.unindexed == nil {
+	if f.undelivered++; f.unindexed == nil {
 		f.unindexed = d
 	}
 }
@@ -87,13 +87,13 @@ func (f *inFlight) unindex(d *Delivery) {
 
 func (f *inFlight) setState(d *Delivery, state state) {
 	if d.state == sent {
-		f.unseen--
+		f.undelivered--
 	}
 	d.state = state
 }
 
-// Mark names a message in flight.
-type Mark struct {
+// Tag names a message in flight.
+type Tag struct {
 	// Sequence is Dispatch.Sequence.
 	Sequence uint64
 	// Check, unless it is 0, must be the sequence in the message's id. It keeps a late acknowledgement of what another
@@ -103,62 +103,62 @@ type Mark struct {
 	Destination destination.Name
 }
 
-// Span names the messages from First to Last. With a zero First it starts at the oldest.
-type Span struct {
-	First, Last Mark
+// Range names the messages from First to Last. With a zero First it starts at the oldest.
+type Range struct {
+	First, Last Tag
 	// Count, unless it is 0, is how many the client believes that to be.
 	Count int
-	// Trailing has a span with a zero First hold only the Count messages that end at Last.
+	// Trailing limits a range with a zero First to the Count messages that end at Last.
 	Trailing bool
 }
 
-// One returns the span of a single message.
-func One(mark Mark) Span { return Span{First: mark, Last: mark, Count: 1} }
+// One returns the range of a single message.
+func One(tag Tag) Range { return Range{First: tag, Last: tag, Count: 1} }
 
-// find returns the oldest delivery that the mark names. Claimed ones are the last choice.
-func (f *inFlight) find(mark Mark) *Delivery {
-	if d := f.oldest; d != nil && mark.names(d) && mark.prefers(d) {
+// find returns the oldest delivery that the tag names. Claimed ones are the last choice.
+func (f *inFlight) find(tag Tag) *Delivery {
+	if d := f.oldest; d != nil && tag.names(d) && tag.prefers(d) {
 		return d
 	}
 	for ; f.unindexed != nil; f.unindexed = f.unindexed.next {
 		f.index(f.unindexed)
 	}
-	first := f.bySequence[mark.Sequence]
-	if first == nil || !mark.names(first) {
+	first := f.bySequence[tag.Sequence]
+	if first == nil || !tag.names(first) {
 		return nil
 	}
 	for d := first; d != nil && first.twin != nil; d = d.twin {
-		if mark.prefers(d) {
+		if tag.prefers(d) {
 			return d
 		}
 	}
 	return first
 }
 
-func (m Mark) names(d *Delivery) bool {
+func (m Tag) names(d *Delivery) bool {
 	return m.Sequence == d.sequence() && (m.Check == 0 || m.Check == d.check)
 }
 
-func (m Mark) prefers(d *Delivery) bool {
+func (m Tag) prefers(d *Delivery) bool {
 	name := d.queue.options.Name
 	return d.state != claimed && (m.Destination.IsZero() || name.IsZero() || m.Destination == name)
 }
 
-// resolve returns the ends of a span, its length, which is 0 if the span is not in flight, and how much of it is unclaimed.
-func (f *inFlight) resolve(span Span) (first, last *Delivery, length, unclaimed int) {
-	last = f.find(span.Last)
+// resolve returns the ends of a range, its length, which is 0 if the range is not in flight, and how much of it is unclaimed.
+func (f *inFlight) resolve(acked Range) (first, last *Delivery, length, unclaimed int) {
+	last = f.find(acked.Last)
 	switch {
-	case span.First.Sequence == 0 && span.Trailing:
+	case acked.First.Sequence == 0 && acked.Trailing:
 		first = last
-		for left := span.Count - 1; left > 0 && first != nil && first.previous != nil; left-- {
+		for left := acked.Count - 1; left > 0 && first != nil && first.previous != nil; left-- {
 			first = first.previous
 		}
-	case span.First.Sequence == 0:
+	case acked.First.Sequence == 0:
 		first = f.oldest
-	case span.Count == 1 && span.First.Sequence == span.Last.Sequence:
+	case acked.Count == 1 && acked.First.Sequence == acked.Last.Sequence:
 		first = last
 	default:
-		first = f.find(span.First)
+		first = f.find(acked.First)
 	}
 	for d := first; d != nil && last != nil; d = d.next {
 		if length++; d.state != claimed {
@@ -171,9 +171,9 @@ func (f *inFlight) resolve(span Span) (first, last *Delivery, length, unclaimed 
 	return nil, last, 0, 0
 }
 
-// See notes that the application has been given the messages up to last, so that they no longer fill the prefetch.
-// It takes no span, because clients lose count of its start after a rollback.
-func (c *Consumer) See(t *Turn, last Mark) {
+// MarkDelivered notes that the application has been given the messages up to last, so that they no longer fill the prefetch.
+// It takes no range, because clients lose count of its start after a rollback.
+func (c *Consumer) MarkDelivered(t *Turn, last Tag) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for d := c.find(last); d != nil && !d.passed; d = d.previous {
@@ -185,23 +185,23 @@ func (c *Consumer) See(t *Turn, last Mark) {
 	c.freed(t)
 }
 
-// Claim reserves the messages of a span and appends them to into; the caller must settle, unclaim or return each.
-// It reports whether the span was just as the client said. A span that holds more than the client knows of yields
+// Claim reserves the messages of a range and appends them to into; the caller must settle, unclaim or return each.
+// It reports whether the range was just as the client said. A range that holds more than the client knows of yields
 // nothing, as the application cannot have seen all of it. The client may count those that are claimed already, or not.
-func (c *Consumer) Claim(t *Turn, span Span, into []*Delivery) (deliveries []*Delivery, exact bool) {
+func (c *Consumer) Claim(t *Turn, acked Range, into []*Delivery) (deliveries []*Delivery, exact bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	first, last, length, unclaimed := c.resolve(span)
-	if last != nil && last.queue.options.Forgetful {
+	first, last, length, unclaimed := c.resolve(acked)
+	if last != nil && last.queue.options.AtMostOnce {
 		// Nothing can be lost here, and a message left behind would narrow the prefetch for good.
-		if span.Count = 0; length == 0 {
-			first, _, length, unclaimed = c.resolve(Span{Last: span.Last})
+		if acked.Count = 0; length == 0 {
+			first, _, length, unclaimed = c.resolve(Range{Last: acked.Last})
 		}
 	}
-	if span.First.Sequence == 0 {
-		span.Count = 0
+	if acked.First.Sequence == 0 {
+		acked.Count = 0
 	}
-	if length == 0 || span.Count != 0 && unclaimed > span.Count {
+	if length == 0 || acked.Count != 0 && unclaimed > acked.Count {
 		return into, false
 	}
 	for d, left := first, length; left > 0; d, left = d.next, left-1 {
@@ -212,11 +212,11 @@ func (c *Consumer) Claim(t *Turn, span Span, into []*Delivery) (deliveries []*De
 	}
 	c.health.LastAck = t.Now()
 	c.freed(t)
-	return into, span.Count <= length
+	return into, acked.Count <= length
 }
 
-// Seen tells which of a closing consumer's messages its application was given, beyond those that See has noted.
-type Seen struct {
+// Delivered tells which of a closing consumer's messages its application was given, beyond those that MarkDelivered has noted.
+type Delivered struct {
 	// All is for when nothing is known.
 	All bool
 	// Last is the sequence number of the last one given, or 0.
@@ -226,7 +226,7 @@ type Seen struct {
 }
 
 // unclaimed takes out all deliveries that are not claimed, and counts a redelivery for those that were seen.
-func (f *inFlight) unclaimed(known Seen) (deliveries []*Delivery) {
+func (f *inFlight) unclaimed(known Delivered) (deliveries []*Delivery) {
 	given := known.All
 	for d := f.newest; d != nil; {
 		given = given || d.sequence() == known.Last

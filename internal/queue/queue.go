@@ -2,11 +2,11 @@
 // and a browser's snapshot are each a Queue.
 //
 // A backlog is a set of keys, which sort in dispatch order. The messages themselves are in a store and are read a page
-// at a time; memory holds a cache that can be dropped, and the messages that have no other home. Consumers with the same
+// at a time; memory holds a cache that can be dropped, and the messages that have no other tier. Consumers with the same
 // selector share a view: the subset of the keys that may match it. So a selector sees past any backlog, and a returned
 // message finds its old place by itself.
 //
-// Invariant: a view that has a hungry consumer has no candidates, or is waiting for a page.
+// Invariant: a view that has a consumer with credit has no candidates, or is waiting for a page.
 //
 // Lock order: Queue, then Consumer, then whatever a Sink locks. Nothing blocks under these locks; what might is put off
 // to the caller's Turn, or runs on the Loader.
@@ -26,9 +26,9 @@ import (
 // Host connects a queue to the stores and to the broker.
 type Host interface {
 	// Read visits the messages of the keys in turn, as store.Store.Read does.
-	Read(home Home, keys []store.Key, visit func(store.Key, *message.Message) bool) error
-	// Remove deletes a message from its home.
-	Remove(home Home, key store.Key)
+	Read(tier Tier, keys []store.Key, visit func(store.Key, *message.Message) bool) error
+	// Remove deletes a message from its tier.
+	Remove(tier Tier, key store.Key)
 	// Handle is called with no lock held.
 	Handle(t *Turn, event Event)
 }
@@ -53,8 +53,8 @@ type Options struct {
 	Loader *Loader
 	// Subscription is set for the backlog of one topic subscriber, to which message groups do not apply.
 	Subscription bool
-	// Forgetful is set if a message is never wanted again once it is dispatched, so that it need not be kept.
-	Forgetful bool
+	// AtMostOnce is set if a message is never wanted again once it is dispatched, so that it need not be kept.
+	AtMostOnce bool
 	// Limit, unless it is nil, bounds how many messages may wait.
 	Limit *Limit
 	// Totals, unless it is nil, also counts this queue's deliveries.
@@ -81,7 +81,7 @@ type Queue struct {
 	closed bool
 
 	ready        store.Keys // messages that wait; those in flight are with their consumers
-	spooled      store.Keys // the ready keys whose home is the spool
+	spooled      store.Keys // the ready keys whose tier is the spool
 	redeliveries map[store.Key]int32
 	aside        aside
 	resident
@@ -122,7 +122,7 @@ func (q *Queue) SetPolicy(policy Policy) {
 	q.policy = policy
 }
 
-// Put adds a message, which must already be safe in its home.
+// Put adds a message, which must already be safe in its tier.
 func (q *Queue) Put(t *Turn, key store.Key, e *Entry) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -139,7 +139,7 @@ func (q *Queue) Put(t *Turn, key store.Key, e *Entry) {
 	if q.handOver(t, views, key, e) {
 		return
 	}
-	q.keep(key, e.Home, e.Message.Expiration)
+	q.keep(key, e.Tier, e.Message.Expiration)
 	q.huge = q.huge || len(e.Message.Wire) > hugeBytes
 	if e.Meter != nil {
 		e.hold()
@@ -157,18 +157,18 @@ func (q *Queue) Put(t *Turn, key store.Key, e *Entry) {
 }
 
 // keep makes a key ready.
-func (q *Queue) keep(key store.Key, home Home, expiration int64) {
+func (q *Queue) keep(key store.Key, tier Tier, expiration int64) {
 	q.ready.Add(key)
-	if home == InSpool {
+	if tier == InSpool {
 		q.spooled.Add(key)
 	}
 	q.noteExpiry(key, expiration)
 }
 
-// homeOf returns the home of a ready key.
-func (q *Queue) homeOf(key store.Key) Home {
+// tierOf returns the tier of a ready key.
+func (q *Queue) tierOf(key store.Key) Tier {
 	if e := q.pinned[key]; e != nil {
-		return e.Home
+		return e.Tier
 	}
 	if !q.spooled.IsEmpty() && q.spooled.Contains(key) {
 		return InSpool
@@ -198,7 +198,7 @@ func (q *Queue) withdraw(t *Turn, key store.Key, e *Entry, reason EventKind) {
 	q.forget(key)
 }
 
-// Close drops all messages from memory and ends dispatch. The caller drops them from their homes.
+// Close drops all messages from memory and ends dispatch. The caller drops them from their tiers.
 func (q *Queue) Close() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -245,7 +245,7 @@ func (q *Queue) Snapshot() *Queue {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	snapshot := New(Options{Name: q.options.Name, Host: q.options.Host, Loader: q.options.Loader,
-		Subscription: true, Forgetful: true, Stored: q.ready.Clone()}, Policy{})
+		Subscription: true, AtMostOnce: true, Stored: q.ready.Clone()}, Policy{})
 	snapshot.browsing, snapshot.spooled = true, *q.spooled.Clone()
 	share := func(key store.Key, e *Entry) {
 		e.hold()
@@ -259,7 +259,7 @@ func (q *Queue) Snapshot() *Queue {
 	}
 	for s := range q.subscriptions {
 		s.consumer.eachInFlight(q, func(d *Delivery) {
-			snapshot.keep(d.key, d.home, 0)
+			snapshot.keep(d.key, d.tier, 0)
 			snapshot.countRedeliveries(d.key, d.redeliveries)
 			if d.entry != nil {
 				share(d.key, d.entry)

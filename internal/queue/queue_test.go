@@ -106,7 +106,7 @@ func TestAStrictPrefetchIsNotWidenedBySeeing(t *testing.T) {
 	f := newFixture(nil, Policy{})
 	r := f.attach(ConsumerOptions{Prefetch: 1, StrictPrefetch: true})
 	f.put(2, message.Content{})
-	InTurn(func(t *Turn) { r.See(t, Mark{Sequence: 1}) })
+	InTurn(func(t *Turn) { r.MarkDelivered(t, Tag{Sequence: 1}) })
 	r.want(t, 1)
 }
 
@@ -118,7 +118,7 @@ func TestEachEvictionStrategyChoosesItsVictim(t *testing.T) {
 		}
 		r := f.attach(ConsumerOptions{Prefetch: 5})
 		r.want(t, want...)
-		InTurn(func(t *Turn) { r.Close(t, Seen{}) })
+		InTurn(func(t *Turn) { r.Close(t, Delivered{}) })
 		if f.Close(); f.meter.Used() != 0 {
 			t.Fatalf("%d bytes are still held", f.meter.Used())
 		}

@@ -39,8 +39,8 @@ type Listed struct {
 	// Consumer is set if the message is in flight.
 	Consumer *Consumer
 
-	home Home
-	// looked is set once its home has been asked for it.
+	tier Tier
+	// looked is set once its tier has been asked for it.
 	looked bool
 }
 
@@ -75,7 +75,7 @@ func (q *Queue) Scan(scope Scope) iter.Seq2[Listed, error] {
 	}
 }
 
-func (l *Listed) unread() bool { return l.Message == nil && !l.looked && l.home != InMemory }
+func (l *Listed) unread() bool { return l.Message == nil && !l.looked && l.tier != InMemory }
 
 // window appends the first messages of a scope from a key on, and reports whether any group has an owner.
 func (q *Queue) window(scope Scope, from store.Key, window []Listed) (_ []Listed, grouped bool) {
@@ -118,7 +118,7 @@ func (q *Queue) window(scope Scope, from store.Key, window []Listed) (_ []Listed
 			if d.key < from || d.key > last || tooNew(d.key) || scope.Only != nil && !scope.Only.Contains(d.key) {
 				return
 			}
-			if add(Listed{Key: d.key, Redeliveries: d.redeliveries, Consumer: s.consumer, home: d.home}, d.entry); len(window) == 2*windowKeys {
+			if add(Listed{Key: d.key, Redeliveries: d.redeliveries, Consumer: s.consumer, tier: d.tier}, d.entry); len(window) == 2*windowKeys {
 				trim()
 			}
 		})
@@ -127,12 +127,12 @@ func (q *Queue) window(scope Scope, from store.Key, window []Listed) (_ []Listed
 	return window, len(q.groups) > 0
 }
 
-// fill reads the first of the messages, and a page of those behind it that have the same home.
+// fill reads the first of the messages, and a page of those behind it that have the same tier.
 func (q *Queue) fill(window []Listed) error {
-	p := page{home: window[0].home}
+	p := page{tier: window[0].tier}
 	var places []*Listed
 	for i := range window[:min(len(window), pageKeys)] {
-		if l := &window[i]; l.unread() && l.home == p.home {
+		if l := &window[i]; l.unread() && l.tier == p.tier {
 			p.keys, places = append(p.keys, l.Key), append(places, l)
 		}
 	}

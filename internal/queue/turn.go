@@ -14,7 +14,7 @@ const (
 	Dispatched
 	// Slow tells that a consumer's prefetch has filled while more messages wait.
 	Slow
-	// Unreadable carries the error of a home. The queue tries again later.
+	// Unreadable carries the error of a tier. The queue tries again later.
 	Unreadable
 	// Uncounted tells that deliveries wait for their counts to be stored. The host must answer with CountsStored.
 	Uncounted

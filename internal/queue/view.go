@@ -20,8 +20,8 @@ type Filter struct {
 	NotFrom string
 	// Reader, unless it is nil, takes only the messages of destinations that it may read.
 	Reader Reader
-	// Crossing is set for the consumer of a bridge.
-	Crossing *Crossing
+	// Bridge is set for the consumer of a bridge.
+	Bridge *BridgeFilter
 }
 
 // Reader is a client with rights of its own. It is comparable, and is called under locks.
@@ -32,16 +32,16 @@ type Reader interface {
 // Admits applies all of the filter but its selector.
 func (f Filter) Admits(m *message.Message) bool {
 	return (f.NotFrom == "" || f.NotFrom != m.ID.Producer.Connection) && (f.Reader == nil || f.Reader.MayRead(m.Destination)) &&
-		(f.Crossing == nil || f.Crossing.Admits(m))
+		(f.Bridge == nil || f.Bridge.Admits(m))
 }
 
 type viewKey struct {
 	selector, notFrom string
 	reader            Reader
-	crossing          *Crossing
+	bridge            *BridgeFilter
 }
 
-func (f Filter) key() viewKey { return viewKey{f.Selector.String(), f.NotFrom, f.Reader, f.Crossing} }
+func (f Filter) key() viewKey { return viewKey{f.Selector.String(), f.NotFrom, f.Reader, f.Bridge} }
 
 // view is the backlog as the consumers with one filter see it.
 type view struct {
@@ -49,8 +49,8 @@ type view struct {
 	// candidates has every ready key that may match, and perhaps keys that are ready no more.
 	candidates candidates
 	members    int
-	// hungry has the subscription to serve next on top.
-	hungry indexed.Heap[*subscription]
+	// withCredit has the subscriptions whose consumers may have room, with the next to serve on top.
+	withCredit indexed.Heap[*subscription]
 	// owner is set if the view holds the messages that wait for the owner of their group.
 	owner   *subscription
 	loading bool
@@ -66,14 +66,14 @@ type subscription struct {
 	joined   uint64
 	// turn grows when the consumer is served, which sends it to the back of those of its priority.
 	turn uint64
-	// place is its index in the view's hungry consumers, or -1 while the consumer is known to have no room.
+	// place is its index in the view's withCredit, or -1 while the consumer is known to have no room.
 	place     int
 	exclusive bool
 	closed    bool
 	holdings
 }
 
-func (s *subscription) hungry() bool { return s.place >= 0 }
+func (s *subscription) hasCredit() bool { return s.place >= 0 }
 
 // SetPlace implements indexed.Item.
 func (s *subscription) SetPlace(index int) { s.place = index }
@@ -140,7 +140,7 @@ func (q *Queue) detach(t *Turn, s *subscription, returned []*Delivery) {
 	changed := false
 	if !s.closed {
 		s.closed = true
-		q.starve(s)
+		q.noteFull(s)
 		delete(q.subscriptions, s)
 		q.accounts().Objects.Add(-subscriptionBytes)
 		if s.view.members--; s.view.members == 0 {
@@ -148,7 +148,7 @@ func (q *Queue) detach(t *Turn, s *subscription, returned []*Delivery) {
 			q.index.Remove(s.view.Selector, s.view)
 		}
 		changed = q.releaseGroups(s)
-		if q.policy.Replay.Allowed && s.view.members == 0 && s.view.Crossing == nil {
+		if q.policy.Replay.Allowed && s.view.members == 0 && s.view.Bridge == nil {
 			changed = q.offerForReplay() || changed
 		}
 		if s.exclusive {
@@ -255,19 +255,19 @@ func (q *Queue) heldBack() bool {
 
 // wake notes that a consumer may have room, and serves it.
 func (q *Queue) wake(t *Turn, s *subscription) {
-	if s.closed || s.hungry() {
+	if s.closed || s.hasCredit() {
 		return
 	}
-	heap.Push(&s.view.hungry, s)
+	heap.Push(&s.view.withCredit, s)
 	if s.parked != nil {
 		q.pump(t, s.parked)
 	}
 	q.pump(t, s.view)
 }
 
-// starve notes that a consumer has no room.
-func (q *Queue) starve(s *subscription) {
-	if s.hungry() {
-		heap.Remove(&s.view.hungry, s.place)
+// noteFull notes that a consumer has no room.
+func (q *Queue) noteFull(s *subscription) {
+	if s.hasCredit() {
+		heap.Remove(&s.view.withCredit, s.place)
 	}
 }

@@ -10,7 +10,7 @@ import (
 //
 // That is not simply the least recent. A client that makes a producer for each message, as Spring's JmsTemplate does,
 // would then push out in seconds the last message of one that is still trying to reconnect.
-func (a *Audit) evict() {
+func (a *DuplicateIndex) evict() {
 	for {
 		if len(a.victims) == 0 {
 			a.chooseVictims()
@@ -31,7 +31,7 @@ func (a *Audit) evict() {
 // A producer has a rank by recency among those of its connection, the connection among those of its client, and the
 // client among all. The higher the product of the three, the sooner it goes. So the 1,000th latest producer of the
 // busiest connection is worth as much as the latest one of the 1,000th client.
-func (a *Audit) chooseVictims() {
+func (a *DuplicateIndex) chooseVictims() {
 	// group is a client or a connection, with the product of its ranks and the members that have been met so far.
 	type group struct{ rank, members int64 }
 	type candidate struct {

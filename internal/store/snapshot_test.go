@@ -9,7 +9,7 @@ import (
 )
 
 func TestASnapshotKeepsItsMomentWhileTheStateChanges(t *testing.T) {
-	workload, state := storetest.NewWorkload(1), store.NewState(store.Contents{}, new(store.Audit))
+	workload, state := storetest.NewWorkload(1), store.NewState(store.Contents{}, new(store.DuplicateIndex))
 	var readers sync.WaitGroup
 	var checks []func()
 	for step := range 600 {

@@ -28,13 +28,13 @@ type State struct {
 	ordered    *btree.BTreeG[*backlog]
 	generation uint64
 
-	audit        *Audit
+	audit        *DuplicateIndex
 	lastSequence uint64
 	lastBacklog  BacklogID
 }
 
-// NewState takes over contents and audit. The zero Contents and a new Audit make an empty state.
-func NewState(contents Contents, audit *Audit) *State {
+// NewState takes over contents and audit. The zero Contents and a new DuplicateIndex make an empty state.
+func NewState(contents Contents, audit *DuplicateIndex) *State {
 	state := &State{
 		backlogs:     make(map[BacklogID]*backlog, len(contents.Backlogs)),
 		ordered:      newBacklogTree(),
@@ -89,8 +89,8 @@ func (s *State) Apply(batch *Batch) {
 	for _, id := range batch.Drops {
 		s.drop(id)
 	}
-	if batch.Census != nil {
-		*batch.Census = s.Snapshot()
+	if batch.Snapshot != nil {
+		*batch.Snapshot = s.Snapshot()
 	}
 }
 
@@ -104,8 +104,8 @@ func (s *State) Remove(ref Ref) {
 // Defined reports whether a backlog exists.
 func (s *State) Defined(id BacklogID) bool { return s.backlogs[id] != nil }
 
-// Audit returns the record of origins, which changes with the state.
-func (s *State) Audit() *Audit { return s.audit }
+// Duplicates returns the record of origins, which changes with the state.
+func (s *State) Duplicates() *DuplicateIndex { return s.audit }
 
 // Last returns the contents without their backlogs.
 func (s *State) Last() Contents {

@@ -7,6 +7,7 @@ package store
 
 import (
 	"errors"
+	"time"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
@@ -29,6 +30,9 @@ var ErrAway = errors.New("the store cannot be reached")
 
 // MaxBatchBytes limits the payloads of one batch, taken together.
 const MaxBatchBytes = 1 << 30
+
+// UnhurriedDelay is how long a batch that asks for no sync may wait for one.
+const UnhurriedDelay = 4 * time.Millisecond
 
 // BacklogID identifies a backlog. The broker never gives one id to two backlogs.
 type BacklogID uint64
@@ -101,8 +105,18 @@ type Batch struct {
 	// Purpose decides how full the store may be and still take the Adds. It is not stored.
 	Purpose Purpose
 
-	// Census, unless it is nil, is set by the store to a snapshot of its contents just after this batch.
-	Census *Snapshot
+	// Snapshot, unless it is nil, is set by the store to a snapshot of its contents just after this batch.
+	Snapshot *Snapshot
+
+	// Admit asks the store to decide within Append whether it will take the batch. A store that can, and is set up to,
+	// then sets Admitted before Append returns, on the caller's goroutine, and never touches it again. That promises
+	// that no Add is a duplicate and that the batch is not refused, so only a failure of the store can keep it from
+	// becoming durable; and that Read and Remove know its messages from then on, even before they are written.
+	// A store that leaves Admitted unset treats the batch like any other.
+	Admit, Admitted bool
+	// Unhurried, on a batch that is Admitted, asks for no sync of its own. It completes with the next batch that does,
+	// and at the latest with a sync that begins UnhurriedDelay after its Append.
+	Unhurried bool
 
 	// Owner is for the caller, to recognise the batch when it completes.
 	Owner any

@@ -112,7 +112,7 @@ func (c *connection) disconnect(reason error) {
 	for _, s := range c.sessions {
 		s.stopDeliveries(!orderly && !stopping)
 	}
-	core.Close(&c.turn, queue.Seen{All: !orderly})
+	core.Close(&c.turn, queue.Delivered{All: !orderly})
 	for _, tx := range c.transactions {
 		tx.unclaimRefused(&c.turn)
 	}

@@ -132,7 +132,7 @@ func (l *link) lookUp(theirs *wire.Attach) (info.Consumer, *wire.Terminus, error
 func (o *outbound) close(forGood bool) error {
 	o.stop()
 	o.forgetUnsettled()
-	o.consumer.Close(&o.turn, queue.Seen{})
+	o.consumer.Close(&o.turn, queue.Delivered{})
 	o.consumers.Delete(o.clientID)
 	described := o.consumer.Info()
 	if !forGood || !isDurable(described) {

@@ -13,7 +13,7 @@ import (
 // delivery is a message that the client has not settled.
 type delivery struct {
 	link         *outbound
-	mark         queue.Mark
+	mark         queue.Tag
 	id           uint32
 	redeliveries int32
 }

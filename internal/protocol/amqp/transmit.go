@@ -27,7 +27,7 @@ func (s *session) deliver(data []byte, o *outbound, d *queue.Dispatch) []byte {
 		return data
 	}
 	x := transmission{
-		delivery: delivery{link: o, mark: queue.Mark{Sequence: d.Sequence, Destination: d.Destination}, redeliveries: d.Redeliveries},
+		delivery: delivery{link: o, mark: queue.Tag{Sequence: d.Sequence, Destination: d.Destination}, redeliveries: d.Redeliveries},
 		rest:     wire.Sections(m, d.Destination, d.Redeliveries),
 	}
 	x.kept = x.rest

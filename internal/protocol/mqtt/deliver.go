@@ -181,7 +181,7 @@ func (l *link) send(t *queue.Turn, a *arrival) bool {
 	case err != nil:
 		l.warnOnce("cannot convert a message for an MQTT client", err)
 		// Rejecting may wait for the disk, which the pump must not: the store's own goroutine may be running it.
-		core, span := s.core, queue.One(queue.Mark{Sequence: a.Sequence})
+		core, span := s.core, queue.One(queue.Tag{Sequence: a.Sequence})
 		cause := "java.lang.Throwable: Unreadable body: " + err.Error()
 		go queue.InTurn(func(t *queue.Turn) { core.Reject(t, span, cause) })
 		l.finish(t, &flight{from: s})
@@ -280,7 +280,7 @@ func (l *link) lighten(f *flight) {
 // shelve returns the amendment that moves a message from its subscription into a note.
 func (f *flight) shelve() broker.Amendment {
 	f.note = new(broker.Note)
-	mark := queue.Mark{Sequence: f.sequence}
+	mark := queue.Tag{Sequence: f.sequence}
 	f.sequence = 0
 	return broker.Amendment{Add: f.note, Data: noteOf(&f.packet), Consumer: f.from.core, Mark: mark}
 }
@@ -288,7 +288,7 @@ func (f *flight) shelve() broker.Amendment {
 // settle acknowledges the message to the broker, if it is still in flight there.
 func (f *flight) settle(t *queue.Turn) {
 	if f.sequence != 0 && f.from.core != nil {
-		_ = f.from.core.Acknowledge(t, queue.One(queue.Mark{Sequence: f.sequence}), info.Transaction{}) // Only a transaction can fail it.
+		_ = f.from.core.Acknowledge(t, queue.One(queue.Tag{Sequence: f.sequence}), info.Transaction{}) // Only a transaction can fail it.
 	}
 	f.sequence = 0
 }

@@ -196,7 +196,7 @@ func (l *link) end() {
 		// Another member of a shared subscription can have its messages at once.
 		l.detach(&l.turn, func(s *subscription) bool { return !s.consumer.Sharing.Shared })
 	}
-	l.connection.Close(&l.turn, queue.Seen{All: true})
+	l.connection.Close(&l.turn, queue.Delivered{All: true})
 }
 
 // refuse says in the log, and to a client of version 5, why its connection ends.

@@ -176,7 +176,7 @@ func (s *subscription) start(t *queue.Turn) {
 func (s *subscription) close(t *queue.Turn) {
 	if s.core != nil {
 		s.link.detach(t, func(other *subscription) bool { return other == s })
-		s.core.Close(t, queue.Seen{})
+		s.core.Close(t, queue.Delivered{})
 		s.core = nil
 	}
 }

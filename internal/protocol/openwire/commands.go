@@ -147,7 +147,7 @@ func (l *link) awaitHangUp() {
 	}
 }
 
-func (l *link) disconnect(seen queue.Seen) {
+func (l *link) disconnect(seen queue.Delivered) {
 	if c := l.connection.Swap(nil); c != nil {
 		l.options.Cluster.dismiss(l)
 		c.Close(&l.turn, seen)
@@ -201,7 +201,7 @@ func (l *link) whenSent(send *wire.Envelope, windowBytes int32) broker.Done {
 // remove closes something, and all that belongs to it.
 func (l *link) remove(c *broker.Connection, command *wire.RemoveInfo) {
 	t, id := &l.turn, command.ID
-	seen := queue.Seen{All: command.LastDelivered == wire.UnknownDelivered, Last: uint64(max(command.LastDelivered, 0))}
+	seen := queue.Delivered{All: command.LastDelivered == wire.UnknownDelivered, Last: uint64(max(command.LastDelivered, 0))}
 	removeProducer := func(id message.ClientID) {
 		c.RemoveProducer(t, id)
 		delete(l.producers, id)

@@ -57,7 +57,7 @@ func (l *link) addConsumer(connection *broker.Connection, command *wire.Consumer
 	return nil
 }
 
-func (l *link) removeConsumer(id message.ClientID, seen queue.Seen) {
+func (l *link) removeConsumer(id message.ClientID, seen queue.Delivered) {
 	if c := l.consumers[id]; c != nil {
 		c.core.Close(&l.turn, seen)
 		delete(l.consumers, id)
@@ -90,9 +90,9 @@ func (l *link) acknowledge(connection *broker.Connection, ack *wire.MessageAck) 
 		}
 		return nil
 	}
-	span := queue.Span{
-		First: queue.Mark{Sequence: uint64(ack.First.BrokerSequence), Check: ack.First.Sequence},
-		Last:  queue.Mark{Sequence: uint64(ack.Last.BrokerSequence), Check: ack.Last.Sequence, Destination: ack.Destination},
+	span := queue.Range{
+		First: queue.Tag{Sequence: uint64(ack.First.BrokerSequence), Check: ack.First.Sequence},
+		Last:  queue.Tag{Sequence: uint64(ack.Last.BrokerSequence), Check: ack.Last.Sequence, Destination: ack.Destination},
 		Count: int(max(ack.Count, 0)),
 		// Client 5.11 names no first of its expired messages, though older ones may still be unacknowledged.
 		Trailing: ack.Kind == wire.AckExpired,
@@ -103,7 +103,7 @@ func (l *link) acknowledge(connection *broker.Connection, ack *wire.MessageAck) 
 	case wire.AckIndividual:
 		return c.core.Acknowledge(t, queue.One(span.Last), ack.Transaction)
 	case wire.AckDelivered:
-		c.core.See(t, span.Last)
+		c.core.MarkDelivered(t, span.Last)
 	case wire.AckPoison:
 		c.core.Reject(t, span, strings.Clone(ack.PoisonCause.Error()))
 	case wire.AckExpired:

@@ -83,7 +83,7 @@ func newLink(conn *transport.Conn, b *broker.Broker, options Options, log *slog.
 func (l *link) run() (err error) {
 	defer l.liftDeadline()
 	defer l.turn.Finish()
-	defer l.disconnect(queue.Seen{All: true})
+	defer l.disconnect(queue.Delivered{All: true})
 	defer func() {
 		if l.bridge != nil {
 			l.Close(err)
@@ -114,7 +114,7 @@ func (l *link) shutDown() {
 	if c := l.connection.Load(); c != nil {
 		_ = c.AwaitSync(&l.turn) // A failover client repeats what stays unanswered.
 	}
-	l.disconnect(queue.Seen{All: true})
+	l.disconnect(queue.Delivered{All: true})
 	l.push(&l.turn, new(wire.ShutdownInfo))
 	l.turn.Finish()
 	l.outbox.Linger()

@@ -187,7 +187,7 @@ func (s *Service) retire(key readerKey, r *reader) {
 	defer s.readers.Done()
 	r.inUse <- struct{}{}
 	if r.expiry.Stop(); r.connection != nil {
-		queue.InTurn(func(t *queue.Turn) { r.connection.Close(t, queue.Seen{}) })
+		queue.InTurn(func(t *queue.Turn) { r.connection.Close(t, queue.Delivered{}) })
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -231,7 +231,7 @@ func (s *Service) subscribe(q *request, r *reader, name destination.Name) (err e
 		return err
 	}
 	if r.consumer != nil {
-		r.consumer.Close(&q.turn, queue.Seen{})
+		r.consumer.Close(&q.turn, queue.Delivered{})
 	}
 	r.consumer = next
 	return nil
@@ -246,7 +246,7 @@ func (r *reader) respond(w http.ResponseWriter, q *request, wait time.Duration) 
 		}
 		return err
 	}
-	span := queue.One(queue.Mark{Sequence: d.Sequence})
+	span := queue.One(queue.Tag{Sequence: d.Sequence})
 	if err != nil {
 		r.consumer.Release(&q.turn, span, false)
 		return err

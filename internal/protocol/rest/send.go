@@ -63,7 +63,7 @@ func (s *Service) send(w http.ResponseWriter, q *request) error {
 	if err != nil {
 		return err
 	}
-	defer c.Close(&q.turn, queue.Seen{})
+	defer c.Close(&q.turn, queue.Delivered{})
 	result := make(chan error, 1)
 	c.Offer(&q.turn, m, func(_ *queue.Turn, err error) { result <- err })
 	q.turn.Finish()

@@ -245,7 +245,7 @@ func (l *link) close() {
 	for _, s := range l.subscriptions {
 		s.close(&l.turn)
 	}
-	l.connection.Close(&l.turn, queue.Seen{All: true})
+	l.connection.Close(&l.turn, queue.Delivered{All: true})
 }
 
 // ConsumerClosed implements broker.Peer.

@@ -31,7 +31,7 @@ var idSeed = maphash.MakeSeed()
 type unacked struct {
 	// key is what an ACK knows it by: order in 1.2, and the hash of its message id before that.
 	key, order uint64
-	mark       queue.Mark
+	mark       queue.Tag
 }
 
 // subscription is the link's end of a broker.Consumer.
@@ -99,7 +99,7 @@ func (s *subscription) push(t *queue.Turn, d queue.Dispatch) {
 	}
 	unlabelled := false
 	if s.lastOrder++; d.Message != nil {
-		u := unacked{key: s.lastOrder, order: s.lastOrder, mark: queue.Mark{Sequence: d.Sequence}}
+		u := unacked{key: s.lastOrder, order: s.lastOrder, mark: queue.Tag{Sequence: d.Sequence}}
 		if !d.Destination.Kind.IsTopic() {
 			u.mark.Destination = d.Destination
 		}
@@ -178,5 +178,5 @@ func (s *subscription) close(t *queue.Turn) {
 	if s.mode == ackAuto {
 		s.settle(t)
 	}
-	s.core.Close(t, queue.Seen{All: s.mode != ackAuto})
+	s.core.Close(t, queue.Delivered{All: s.mode != ackAuto})
 }

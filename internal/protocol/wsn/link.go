@@ -45,7 +45,7 @@ func (s *Service) connect(parent context.Context, t *queue.Turn, login broker.Lo
 
 func (l *link) disconnect(t *queue.Turn) {
 	l.cancel(nil)
-	l.connection.Close(t, queue.Seen{})
+	l.connection.Close(t, queue.Delivered{})
 	t.Finish()
 }
 
@@ -83,7 +83,7 @@ type delivery struct {
 	shared *parsed
 }
 
-func (d *delivery) span() queue.Span { return queue.One(queue.Mark{Sequence: d.Sequence}) }
+func (d *delivery) span() queue.Range { return queue.One(queue.Tag{Sequence: d.Sequence}) }
 
 // pull returns a batch of at most limit, after waiting for its first message. It acknowledges those that are not
 // wanted, and dead-letters those that cannot be read or judged. An error means that the link has ended.

@@ -21,7 +21,7 @@ const (
 type unacked struct {
 	order uint64
 	room  *room
-	mark  queue.Mark
+	mark  queue.Tag
 	// unreadable is why the message could not be written after all.
 	unreadable error
 }
@@ -41,7 +41,7 @@ func (g *ledger) find(order uint64) (int, bool) {
 // deliver queues a message, and sees to it that a ping follows. The link is locked.
 func (l *link) deliver(t *queue.Turn, r *room, d queue.Dispatch) {
 	l.lastOrder++
-	u := unacked{order: l.lastOrder, room: r, mark: queue.Mark{Sequence: d.Sequence}}
+	u := unacked{order: l.lastOrder, room: r, mark: queue.Tag{Sequence: d.Sequence}}
 	if !d.Destination.Kind.IsTopic() {
 		u.mark.Destination = d.Destination
 	}

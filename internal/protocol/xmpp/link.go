@@ -98,7 +98,7 @@ func (l *link) run() error {
 	if err := l.negotiate(); err != nil {
 		return err
 	}
-	defer l.connection.Close(&l.turn, queue.Seen{All: true})
+	defer l.connection.Close(&l.turn, queue.Delivered{All: true})
 	defer l.leaveAll()
 	if err := l.connection.AddProducer(&l.turn, info.Producer{ID: l.clientID(1)}); err != nil {
 		return err

@@ -110,7 +110,7 @@ func (l *link) join(presence *xmltree.Element, a address, name destination.Name)
 	}
 	if err = l.options.Rooms.enter(&l.turn, r, presence, true); err != nil {
 		r.forget(&l.turn)
-		r.core.Close(&l.turn, queue.Seen{})
+		r.core.Close(&l.turn, queue.Delivered{})
 		return err
 	}
 	if r.core.Info().Prefetch == 0 {
@@ -133,7 +133,7 @@ func (r *room) open(t *queue.Turn) {
 
 // leave returns what the client has not acknowledged: an application that has left may ignore it.
 func (l *link) leave(r *room, id string) {
-	r.core.Close(&l.turn, queue.Seen{All: true})
+	r.core.Close(&l.turn, queue.Delivered{All: true})
 	if r.forget(&l.turn) {
 		l.say(r.presenceOf(r, "unavailable", id, statusSelf))
 	}

@@ -190,7 +190,7 @@ func TestABodyThatCannotBeDecodedIsDeadLettered(t *testing.T) {
 		sender, err := f.broker.Connect(turn, broker.Login{Connection: info.Connection{ID: "ID:test", ClientID: "test"}}, mute{})
 		f.Must(err)
 		sender.Send(turn, m, info.Transaction{}, func(*queue.Turn, error) {})
-		sender.Close(turn, queue.Seen{})
+		sender.Close(turn, queue.Delivered{})
 	})
 	c.answerPing()
 	f.awaitSize("ActiveMQ.DLQ", 1)

@@ -314,10 +314,10 @@ func FuzzRestore(f *testing.F) {
 			}
 			into := newMemory()
 			must(t, Restore(t.Context(), into, bytes.NewReader(stream), summary, nil))
-			var census store.Snapshot
-			into.Append(&store.Batch{Census: &census})
+			var snapshot store.Snapshot
+			into.Append(&store.Batch{Snapshot: &snapshot})
 			must(t, into.Close())
-			got := census()
+			got := snapshot()
 			if got.LastBacklog--; storetest.Describe(got) != storetest.Describe(summary.Contents) {
 				t.Errorf("restored\n%s\nfrom\n%s", storetest.Describe(got), storetest.Describe(summary.Contents))
 			}

@@ -83,7 +83,7 @@ func (e *encoder) message(sequence uint64, format byte, payload []byte) {
 	e.record(kindMessage, payload, sequence, uint64(format))
 }
 
-// finish writes the census that the backup stands for.
+// finish writes the snapshot that the backup stands for.
 func (e *encoder) finish(contents store.Contents, damaged uint64) error {
 	var differences []uint64
 	for _, id := range slices.Sorted(maps.Keys(contents.Backlogs)) {

@@ -1,10 +1,10 @@
 // Package backup copies a store that is in use into one stream, and fills a new store from such a stream.
 //
-// A backup is the store as it was at one census, the last of several. Each round takes a census and copies the messages
+// A backup is the store as it was at one snapshot, the last of several. Each round takes a snapshot and copies the messages
 // that are new in it. Nothing is held back meanwhile, so some may be consumed before their turn; then another round
-// follows, whose census no longer has them. The first round that misses nothing ends the backup.
+// follows, whose snapshot no longer has them. The first round that misses nothing ends the backup.
 //
-// A busy queue always has messages that are gone a moment after a census. So while a backup runs, it keeps the payloads
+// A busy queue always has messages that are gone a moment after a snapshot. So while a backup runs, it keeps the payloads
 // that were stored last, and reads only the older ones from the store.
 //
 // format.go draws the stream.
@@ -74,7 +74,7 @@ func (t *Tap) watch(batches []*store.Batch) []*store.Batch {
 	defer t.mutex.Unlock()
 	others := make([]*store.Batch, 0, len(batches))
 	for _, batch := range batches {
-		if c, own := batch.Owner.(*census); own {
+		if c, own := batch.Owner.(*snapshot); own {
 			c.recent, *c.window = c.window.messages, window{}
 			close(c.taken)
 			t.watching.Add(-1)
@@ -88,7 +88,7 @@ func (t *Tap) watch(batches []*store.Batch) []*store.Batch {
 	return others
 }
 
-// window has the last messages that were stored since a backup's previous census, without a gap.
+// window has the last messages that were stored since a backup's previous snapshot, without a gap.
 type window struct {
 	messages []store.Add
 	bytes    int
@@ -129,8 +129,8 @@ func (t *Tap) closeWindow(w *window) {
 	t.watching.Add(-1)
 }
 
-// census is the contents of the store at one moment, and what a window held at that moment.
-type census struct {
+// snapshot is the contents of the store at one moment, and what a window held at that moment.
+type snapshot struct {
 	store.Contents
 	recent []store.Add
 
@@ -138,10 +138,10 @@ type census struct {
 	taken  chan struct{}
 }
 
-func (t *Tap) takeCensus(ctx context.Context, w *window) (*census, error) {
-	c := &census{window: w, taken: make(chan struct{})}
+func (t *Tap) takeCensus(ctx context.Context, w *window) (*snapshot, error) {
+	c := &snapshot{window: w, taken: make(chan struct{})}
 	var snapshot store.Snapshot
-	batch := &store.Batch{Census: &snapshot, Owner: c}
+	batch := &store.Batch{Snapshot: &snapshot, Owner: c}
 	t.watching.Add(1)
 	t.Append(batch)
 	select {

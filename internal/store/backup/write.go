@@ -91,8 +91,8 @@ func leaveOut(contents store.Contents, sequences *store.Keys) (count uint64) {
 	return count
 }
 
-// round copies the messages of a census that come after done, and returns how many it has.
-func (c *copier) round(taken *census, done uint64) (count uint64, err error) {
+// round copies the messages of a snapshot that come after done, and returns how many it has.
+func (c *copier) round(taken *snapshot, done uint64) (count uint64, err error) {
 	for range messagesOf(taken.Contents, done) {
 		count++
 	}

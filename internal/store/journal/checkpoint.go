@@ -54,7 +54,7 @@ type checkpoint struct {
 	note    []byte
 }
 
-func encodeAudit(audit *store.Audit) []byte {
+func encodeAudit(audit *store.DuplicateIndex) []byte {
 	var e encoder
 	for id, ranges := range audit.All() {
 		e.producer(id)
@@ -67,8 +67,8 @@ func encodeAudit(audit *store.Audit) []byte {
 	return e.data
 }
 
-func decodeAudit(body []byte) (*store.Audit, error) {
-	audit := new(store.Audit)
+func decodeAudit(body []byte) (*store.DuplicateIndex, error) {
+	audit := new(store.DuplicateIndex)
 	d := decoder{data: body}
 	for d.more() {
 		id := d.producer()

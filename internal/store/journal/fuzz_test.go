@@ -93,9 +93,9 @@ func FuzzSegment(f *testing.F) {
 }
 
 func FuzzCheckpoint(f *testing.F) {
-	state := store.NewState(store.Contents{}, new(store.Audit))
+	state := store.NewState(store.Contents{}, new(store.DuplicateIndex))
 	state.Apply(seedBatch())
-	seed := checkpoint{position: position{2, 24}, contents: state.Contents(), segments: []summary{{1, 3, 1, 50}}, audit: encodeAudit(state.Audit())}
+	seed := checkpoint{position: position{2, 24}, contents: state.Contents(), segments: []summary{{1, 3, 1, 50}}, audit: encodeAudit(state.Duplicates())}
 	rest, err := seed.encodeRest()
 	if err != nil {
 		f.Fatal(err)
@@ -113,7 +113,7 @@ func FuzzCheckpoint(f *testing.F) {
 			if err != nil {
 				continue
 			}
-			encoded := encodeAudit(state.Audit())
+			encoded := encodeAudit(state.Duplicates())
 			if audit, err := decodeAudit(encoded); err != nil || !bytes.Equal(encodeAudit(audit), encoded) {
 				t.Errorf("the audit did not come back: %v", err)
 			}

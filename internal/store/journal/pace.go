@@ -120,7 +120,7 @@ func (c captured) checkpoint() *checkpoint {
 // capture returns the state, with the position in the synced log at which it holds.
 func (w *writer) capture() captured {
 	c := checkpoint{
-		position: position{w.segment.number, w.synced}, audit: encodeAudit(w.state.Audit()),
+		position: position{w.segment.number, w.synced}, audit: encodeAudit(w.state.Duplicates()),
 		applied: w.applied, note: w.note,
 	}
 	if len(w.tail) > 0 {

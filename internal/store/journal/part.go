@@ -9,8 +9,8 @@ import (
 
 // What a journal does as one part of a larger store, or in a directory that brokers share.
 
-// Audit returns the record of origins. It may be read only until Start.
-func (j *Journal) Audit() *store.Audit { return j.writer.state.Audit() }
+// Duplicates returns the record of origins. It may be read only until Start.
+func (j *Journal) Duplicates() *store.DuplicateIndex { return j.writer.state.Duplicates() }
 
 // StartSyncing is Start, except that the batches which vital picks are synced even with NoSync.
 func (j *Journal) StartSyncing(completed func([]*store.Batch), vital func(*store.Batch) bool) store.Contents {

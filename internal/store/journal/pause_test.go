@@ -28,7 +28,7 @@ func TestTheWriterCopiesOnlyTheBacklogsThatChange(t *testing.T) {
 		"a checkpoint": func() { succeed(t, w.snapshot(routine)) },
 		"an image":     func() { l.Image() },
 		"a new leader": func() { l.Snapshot() },
-		"a census":     func() { w.state.Apply(&store.Batch{Census: new(store.Snapshot)}) },
+		"a snapshot":   func() { w.state.Apply(&store.Batch{Snapshot: new(store.Snapshot)}) },
 	} {
 		allocations := testing.AllocsPerRun(10, func() {
 			step()

@@ -12,8 +12,8 @@ type Proposal struct {
 	Data []byte
 	// Batches complete when the entry is committed. Those that have an Err are not in it.
 	Batches []*store.Batch
-	// Census, unless it is nil, is to get the contents just after the entry.
-	Census *store.Snapshot
+	// Snapshot, unless it is nil, is to get the contents just after the entry.
+	Snapshot *store.Snapshot
 }
 
 // Proposer gathers batches for the leader's log, as a Journal does for its writer. Any goroutine can call Append, Remove
@@ -33,7 +33,7 @@ type Proposer struct {
 // is something to propose.
 func (l *Log) NewProposer(wake func()) (*Proposer, error) {
 	w := l.writer
-	audit, err := decodeAudit(encodeAudit(w.state.Audit()))
+	audit, err := decodeAudit(encodeAudit(w.state.Duplicates()))
 	p := &Proposer{writer: w, inbox: newInbox(), ahead: store.NewState(w.state.Last(), audit)}
 	p.inbox.notify = wake
 	return p, err
@@ -83,7 +83,7 @@ func (p *Proposer) Drained() bool { return p.taken.closing && p.exhausted() }
 // a failed disk; the batches are then only fit to be given to Finish.
 func (p *Proposer) Next(bytes int) (next Proposal, err error) {
 	e, first := encoder{data: make([]byte, 0, bytes+2*(len(p.taken.removes)-p.removed)), salt: entrySalt}, p.batched
-	for len(e.data) < p.limit() && next.Census == nil && err == nil && !p.exhausted() {
+	for len(e.data) < p.limit() && next.Snapshot == nil && err == nil && !p.exhausted() {
 		until := len(p.taken.removes)
 		if p.batched < len(p.taken.batches) {
 			until = p.taken.removesBefore[p.batched]
@@ -97,7 +97,7 @@ func (p *Proposer) Next(bytes int) (next Proposal, err error) {
 		p.batched++
 		if p.entries, batch.Err = p.writer.encodeInto(&e, p.entries[:0], p.ahead, batch); batch.Err == nil {
 			p.ahead.Apply(&store.Batch{Adds: batch.Adds})
-			next.Census = batch.Census
+			next.Snapshot = batch.Snapshot
 		} else if !errors.Is(batch.Err, store.ErrFull) {
 			err = batch.Err
 		}

@@ -189,7 +189,7 @@ func (s *salvage) keepAside() error {
 
 // rebuild writes the checkpoint first, because rewriting a segment drops the changes that only it records until then.
 func (s *salvage) rebuild(contents store.Contents) error {
-	repaired := &checkpoint{contents: contents, segments: s.segments, audit: encodeAudit(s.state.Audit())}
+	repaired := &checkpoint{contents: contents, segments: s.segments, audit: encodeAudit(s.state.Duplicates())}
 	number := slices.Max(append(segmentNumbers(s.sizes), s.checkpoint.position.segment)) + 1
 	if err := startSegment(s.disk, number, repaired); err != nil {
 		return err

@@ -36,7 +36,7 @@ type Store struct {
 func New(options Options) *Store {
 	s := &Store{
 		limitBytes: options.LimitBytes,
-		state:      store.NewState(store.Contents{}, new(store.Audit)),
+		state:      store.NewState(store.Contents{}, new(store.DuplicateIndex)),
 		messages:   messages{bySequence: make(map[uint64]stored)},
 	}
 	s.state.Keeper = &s.messages

@@ -81,8 +81,8 @@ func (t *tenure) Close() error {
 
 // complete is called when the awaited entry has just been applied.
 func (t *tenure) complete() {
-	if t.proposal.Census != nil {
-		*t.proposal.Census = t.node.log.Snapshot()
+	if t.proposal.Snapshot != nil {
+		*t.proposal.Snapshot = t.node.log.Snapshot()
 	}
 	t.completer.Complete(t.proposal.Batches...)
 	t.proposal, t.awaited = journal.Proposal{}, journal.Mark{}

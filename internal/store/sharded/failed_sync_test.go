@@ -28,7 +28,7 @@ func TestRestartAfterAShardsFailedSyncConfirmsNothingThatAPowerCutUndoes(t *test
 				defer d.Stop()
 				d.Send("confirmed", 1, 2, 3)
 				var want store.Snapshot
-				d.Do(&store.Batch{Census: &want})
+				d.Do(&store.Batch{Snapshot: &want})
 
 				left := machine{}
 				for name, disk := range m {

@@ -15,7 +15,7 @@ import (
 func Open(options Options) (*Store, error) {
 	s := &Store{
 		options: options, homes: map[store.BacklogID]*shard{},
-		offered: store.NewState(store.Contents{}, new(store.Audit)), stored: store.NewState(store.Contents{}, new(store.Audit)),
+		offered: store.NewState(store.Contents{}, new(store.DuplicateIndex)), stored: store.NewState(store.Contents{}, new(store.DuplicateIndex)),
 	}
 	s.changed.L, s.close = &s.mutex, sync.OnceValue(s.stop)
 	s.shards.Store(new([]*shard))
@@ -47,10 +47,10 @@ func (s *Store) open(name string) (*shard, store.Contents, error) {
 
 // add starts a journal as a shard, and learns the origins that it knows.
 func (s *Store) add(name string, opened *journal.Journal, limitBytes int64) (*shard, store.Contents) {
-	for producer, ranges := range opened.Audit().All() {
+	for producer, ranges := range opened.Duplicates().All() {
 		for _, each := range ranges {
-			s.offered.Audit().AddRange(producer, each)
-			s.stored.Audit().AddRange(producer, each)
+			s.offered.Duplicates().AddRange(producer, each)
+			s.stored.Duplicates().AddRange(producer, each)
 		}
 	}
 	opened.ShareDisk()
@@ -91,11 +91,11 @@ func (s *Store) recover() error {
 	if err := s.findHomes(held); err != nil {
 		return err
 	}
-	if s.contents, err = s.census(); err != nil {
+	if s.contents, err = s.snapshot(); err != nil {
 		return err
 	}
-	s.offered = store.NewState(store.Contents{LastSequence: s.contents.LastSequence}, s.offered.Audit())
-	s.stored = store.NewState(store.Contents{LastSequence: s.contents.LastSequence}, s.stored.Audit())
+	s.offered = store.NewState(store.Contents{LastSequence: s.contents.LastSequence}, s.offered.Duplicates())
+	s.stored = store.NewState(store.Contents{LastSequence: s.contents.LastSequence}, s.stored.Duplicates())
 	if len(last.Parts) == 0 && slices.Equal(slices.Sorted(slices.Values(last.Shards)), s.ledger.Shards) {
 		return nil
 	}
@@ -118,18 +118,18 @@ func (s *Store) catchUp(h *shard, contents store.Contents, last *record) (store.
 		return contents, nil
 	}
 	batch := last.batch(p, contents.LastSequence)
-	var census store.Snapshot
-	batch.Census = &census
+	var snapshot store.Snapshot
+	batch.Snapshot = &snapshot
 	for _, add := range batch.Adds {
-		s.offered.Audit().Add(add.Origin)
-		s.stored.Audit().Add(add.Origin)
+		s.offered.Duplicates().Add(add.Origin)
+		s.stored.Duplicates().Add(add.Origin)
 	}
 	parts := map[*shard]*store.Batch{h: batch}
 	mark(parts, last.Round)
 	if err := write(parts); err != nil {
 		return contents, err
 	}
-	return census(), nil
+	return snapshot(), nil
 }
 
 // findHomes prefers the copy with messages if a backlog is in two shards, as it can be when a repair has undone its move.

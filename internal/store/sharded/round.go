@@ -88,23 +88,23 @@ func (s *Store) resume() {
 
 // run stores the first calls, and returns how many.
 func (r *round) run(calls []call) (taken int, err error) {
-	var census *store.Snapshot
-	for ; taken < len(calls) && r.bytes < roundBytes && census == nil && err == nil; taken++ {
+	var snapshot *store.Snapshot
+	for ; taken < len(calls) && r.bytes < roundBytes && snapshot == nil && err == nil; taken++ {
 		if c := calls[taken]; c.batch == nil {
 			r.remove(c.ref)
 		} else if c.batch.Err == nil {
 			if err = r.take(c.batch); c.batch.Err == nil {
-				census = c.batch.Census
+				snapshot = c.batch.Snapshot
 			}
 		}
 	}
 	if err == nil {
 		err = r.commit()
 	}
-	if err == nil && census != nil {
+	if err == nil && snapshot != nil {
 		var contents store.Contents
-		contents, err = r.census()
-		*census = func() store.Contents { return contents }
+		contents, err = r.snapshot()
+		*snapshot = func() store.Contents { return contents }
 	}
 	return taken, err
 }
@@ -350,18 +350,18 @@ func write(parts map[*shard]*store.Batch) (err error) {
 	return err
 }
 
-// census returns the contents of all shards, which have nothing under way.
-func (s *Store) census() (store.Contents, error) {
+// snapshot returns the contents of all shards, which have nothing under way.
+func (s *Store) snapshot() (store.Contents, error) {
 	parts := map[*shard]*store.Batch{}
 	for _, each := range s.all() {
-		parts[each] = &store.Batch{Census: new(store.Snapshot)}
+		parts[each] = &store.Batch{Snapshot: new(store.Snapshot)}
 	}
 	all := store.Contents{Backlogs: map[store.BacklogID]store.Backlog{}, LastSequence: s.ledger.LastSequence, LastBacklog: s.ledger.LastBacklog}
 	if err := write(parts); err != nil {
 		return all, err
 	}
 	for each, part := range parts {
-		held := (*part.Census)()
+		held := (*part.Snapshot)()
 		all.LastSequence, all.LastBacklog = max(all.LastSequence, held.LastSequence), max(all.LastBacklog, held.LastBacklog)
 		for id, backlog := range held.Backlogs {
 			if s.homes[id] == each {

@@ -188,7 +188,7 @@ func (s *Store) sendDirect(batch *store.Batch) bool {
 
 // canKeepOrder reports whether a shard alone can tell if the message was stored that a batch has to come after.
 func (s *Store) canKeepOrder(home *shard, batch *store.Batch) bool {
-	if batch.After == (message.ID{}) || s.stored.Audit().Contains(batch.After) {
+	if batch.After == (message.ID{}) || s.stored.Duplicates().Contains(batch.After) {
 		batch.After = message.ID{}
 		return true
 	}
@@ -202,7 +202,7 @@ func (s *Store) canKeepOrder(home *shard, batch *store.Batch) bool {
 
 // soleHome returns nil unless a batch is only of messages, and those of one shard.
 func (s *Store) soleHome(batch *store.Batch) (home *shard) {
-	if len(batch.Defines)+len(batch.Drops) > 0 || batch.Census != nil {
+	if len(batch.Defines)+len(batch.Drops) > 0 || batch.Snapshot != nil {
 		return nil
 	}
 	differs := func(id store.BacklogID) bool {

@@ -293,7 +293,7 @@ func TestAJournalThatGoesMissingRightAfterItsMakingStopsTheStart(t *testing.T) {
 }
 
 func TestABatchWithoutMessagesMakesTheRemovalsOfAllShardsDurable(t *testing.T) {
-	for _, last := range []*store.Batch{{}, {Removes: []store.Ref{{Backlog: 2, Key: 9}}}, {Census: new(store.Snapshot)}} {
+	for _, last := range []*store.Batch{{}, {Removes: []store.Ref{{Backlog: 2, Key: 9}}}, {Snapshot: new(store.Snapshot)}} {
 		m := newMachine()
 		d := storetest.Drive(t, mustOpen(t, m.options(byID, Main)))
 		d.Define(1, 2)
@@ -320,10 +320,10 @@ func TestAFullDiskRefusesAWholeTransactionButNoAcknowledgement(t *testing.T) {
 		t.Errorf("ended with %v", err)
 	}
 	var snapshot store.Snapshot
-	d.Do(&store.Batch{Removes: []store.Ref{{Backlog: 1, Key: key}, {Backlog: 2, Key: key}}, Census: &snapshot})
-	census := snapshot()
-	if !census.Backlogs[1].Keys.IsEmpty() || !census.Backlogs[2].Keys.IsEmpty() {
-		t.Error(storetest.Describe(census))
+	d.Do(&store.Batch{Removes: []store.Ref{{Backlog: 1, Key: key}, {Backlog: 2, Key: key}}, Snapshot: &snapshot})
+	snapshot := snapshot()
+	if !snapshot.Backlogs[1].Keys.IsEmpty() || !snapshot.Backlogs[2].Keys.IsEmpty() {
+		t.Error(storetest.Describe(snapshot))
 	}
 }
 

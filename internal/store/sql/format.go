@@ -101,7 +101,7 @@ func (l *ledger) checkpoint(unheld *store.Keys) []byte {
 		e.bytes(backlog.Definition)
 		e.keys(backlog.Keys)
 	}
-	for id, ranges := range l.Audit().All() {
+	for id, ranges := range l.Duplicates().All() {
 		e.producer(id)
 		e.numbers(uint64(len(ranges)))
 		for _, sequences := range ranges {
@@ -208,7 +208,7 @@ func (l *ledger) load(d *decoder) error {
 		id := d.backlog()
 		contents.Backlogs[id] = store.Backlog{Definition: append([]byte(nil), d.bytes()...), Keys: d.keys()}
 	}
-	audit := new(store.Audit)
+	audit := new(store.DuplicateIndex)
 	for len(d.data) > 0 {
 		id := d.producer()
 		for range d.count() {

@@ -19,11 +19,11 @@ type ledger struct {
 
 func newLedger() *ledger {
 	l := &ledger{unheld: new(store.Keys)}
-	l.restore(store.Contents{}, new(store.Audit))
+	l.restore(store.Contents{}, new(store.DuplicateIndex))
 	return l
 }
 
-func (l *ledger) restore(contents store.Contents, audit *store.Audit) {
+func (l *ledger) restore(contents store.Contents, audit *store.DuplicateIndex) {
 	l.State = store.NewState(contents, audit)
 	l.Keeper = l
 }

@@ -61,7 +61,7 @@ func Run(t *testing.T, subject Subject) {
 		{"keeps none of the caller's memory", 0, copiesInput},
 		{"recognises exactly the origins that it stored", 0, recognisesDuplicates},
 		{"lets no message pass one that it has not stored", 0, keepsOrder},
-		{"takes a census in its turn", 0, takesCensus},
+		{"takes a snapshot in its turn", 0, takesCensus},
 		{"completes in order and may be called back", 0, completesInOrder},
 		{"completes all before Close and refuses all after", 0, closes},
 		{"stops at a sequence number that does not rise", 0, stopsAtOldSequence},
@@ -144,11 +144,11 @@ func takesCensus(t *testing.T, d *Driver) {
 	removed, kept := d.Send("removed", 1), d.Send("kept", 1)
 	d.Remove(store.Ref{Backlog: 1, Key: removed})
 	var snapshot store.Snapshot
-	d.Do(&store.Batch{Census: &snapshot})
+	d.Do(&store.Batch{Snapshot: &snapshot})
 	d.Send("later", 1)
-	census := snapshot()
-	if got := census.Backlogs[1].Keys.ToArray(); !slices.Equal(got, []store.Key{kept}) || len(census.Backlogs) != 2 {
-		t.Errorf("the census is %s", Describe(census))
+	contents := snapshot()
+	if got := contents.Backlogs[1].Keys.ToArray(); !slices.Equal(got, []store.Key{kept}) || len(contents.Backlogs) != 2 {
+		t.Errorf("the snapshot is %s", Describe(contents))
 	}
 }
 

@@ -103,7 +103,7 @@ func prepare(t *testing.T, core *broker.Broker, branch string, body []byte) {
 	queue.InTurn(func(turn *queue.Turn) {
 		c, err := core.Connect(turn, broker.Login{Connection: info.Connection{ID: branch, ClientID: branch}}, quiet{})
 		must(t, err)
-		defer c.Close(turn, queue.Seen{})
+		defer c.Close(turn, queue.Delivered{})
 		must(t, c.Begin(id))
 		c.Send(turn, m, id, answer)
 		c.Prepare(turn, id, answer)

@@ -9,29 +9,35 @@ import (
 	"github.com/godwit-mq/godwit/internal/message"
 )
 
-// The limits of an Audit. Past them it forgets producers, as evict says, and a producer's lowest ranges.
+// The limits of a DuplicateIndex. Past them it forgets producers, as evict says, and a producer's lowest ranges.
 const (
-	MaxAuditProducers = 65536
-	MaxAuditRanges    = 1024
-	MaxAuditBytes     = 16 << 20
+	MaxIndexedProducers = 65536
+	MaxIndexedRanges    = 1024
+	MaxIndexedBytes     = 16 << 20
 )
 
 // A bridge may get only some of a producer's messages, each of which is then a range, and after a crash its broker sends
 // again all whose acknowledgement was not yet written. So such a producer may have MaxBridgedRanges. What those have
-// beyond MaxAuditRanges is a surplus with a limit of its own, which takes no room from others.
+// beyond MaxIndexedRanges is a surplus with a limit of its own, which takes no room from others.
 const (
-	MaxBridgedRanges = 1 << 15
-	MaxAuditSurplus  = 1 << 18
+	MaxBridgedRanges  = 1 << 15
+	MaxIndexedSurplus = 1 << 18
 )
+
+// ScopedID returns an origin that equals another only if their scopes are equal too, such as the logins that sent them.
+func ScopedID(id message.ID, scope ...string) message.ID {
+	id.Producer.Connection = strings.Join(append(scope, id.Producer.Connection), "\x00")
+	return id
+}
 
 // Range is the sequence numbers from First to Last, both included.
 type Range struct{ First, Last int64 }
 
-// Audit remembers the ids of stored messages. It keeps exact ranges and no high-water mark, because a producer's
+// DuplicateIndex remembers the ids of stored messages. It keeps exact ranges and no high-water mark, because a producer's
 // messages can be refused, rolled back or overtaken: it may forget an id, but never claims one that it was not given.
 // It takes a producer whose connection has a NUL for one behind a bridge, as the broker names those so.
-// It ignores the zero id. The zero Audit is empty and ready for use. It is not safe for concurrent use.
-type Audit struct {
+// It ignores the zero id. The zero DuplicateIndex is empty and ready for use. It is not safe for concurrent use.
+type DuplicateIndex struct {
 	producers      map[message.ClientID]*producer
 	oldest, newest *producer
 	// found spares Add the hashing that Contains has just done.
@@ -53,7 +59,7 @@ type producer struct {
 }
 
 // Contains reports whether id was added and is still remembered.
-func (a *Audit) Contains(id message.ID) bool {
+func (a *DuplicateIndex) Contains(id message.ID) bool {
 	known := a.find(id.Producer)
 	if known == nil || id == (message.ID{}) {
 		return false
@@ -63,21 +69,21 @@ func (a *Audit) Contains(id message.ID) bool {
 }
 
 // Add remembers id.
-func (a *Audit) Add(id message.ID) {
+func (a *DuplicateIndex) Add(id message.ID) {
 	if id != (message.ID{}) {
 		a.AddRange(id.Producer, Range{id.Sequence, id.Sequence})
 	}
 }
 
 // AddRange remembers a range of a producer's ids, and makes that producer the most recent.
-func (a *Audit) AddRange(id message.ClientID, sequences Range) {
+func (a *DuplicateIndex) AddRange(id message.ClientID, sequences Range) {
 	known := a.find(id)
 	if known == nil {
 		if a.producers == nil {
 			a.producers = make(map[message.ClientID]*producer)
 		}
 		id.Connection = strings.Clone(id.Connection)
-		known = &producer{id: id, maxRanges: MaxAuditRanges}
+		known = &producer{id: id, maxRanges: MaxIndexedRanges}
 		if strings.Contains(id.Connection, "\x00") {
 			known.maxRanges = MaxBridgedRanges
 		}
@@ -88,16 +94,16 @@ func (a *Audit) AddRange(id message.ClientID, sequences Range) {
 	}
 	known.insert(sequences)
 	a.link(known)
-	for len(a.producers) > MaxAuditProducers || a.bytes > MaxAuditBytes {
+	for len(a.producers) > MaxIndexedProducers || a.bytes > MaxIndexedBytes {
 		a.evict()
 	}
-	if a.surplus > MaxAuditSurplus {
+	if a.surplus > MaxIndexedSurplus {
 		a.halveSurplus()
 	}
 }
 
 // halveSurplus takes from all alike, so that producers which have stopped soon leave the room to those which go on.
-func (a *Audit) halveSurplus() {
+func (a *DuplicateIndex) halveSurplus() {
 	for known := a.oldest; known != nil; known = known.newer {
 		if forgotten := (known.surplus() + 1) / 2; forgotten > 0 {
 			known.ranges = slices.Clone(known.ranges[forgotten:])
@@ -106,8 +112,8 @@ func (a *Audit) halveSurplus() {
 	}
 }
 
-// All yields each producer's ranges, least recent producer first, so that AddRange can make an equal Audit from them.
-func (a *Audit) All() iter.Seq2[message.ClientID, []Range] {
+// All yields each producer's ranges, least recent producer first, so that AddRange can make an equal DuplicateIndex from them.
+func (a *DuplicateIndex) All() iter.Seq2[message.ClientID, []Range] {
 	return func(yield func(message.ClientID, []Range) bool) {
 		for known := a.oldest; known != nil && yield(known.id, known.ranges); {
 			known = known.newer
@@ -115,14 +121,14 @@ func (a *Audit) All() iter.Seq2[message.ClientID, []Range] {
 	}
 }
 
-func (a *Audit) find(id message.ClientID) *producer {
+func (a *DuplicateIndex) find(id message.ClientID) *producer {
 	if a.found == nil || a.found.id != id {
 		a.found = a.producers[id]
 	}
 	return a.found
 }
 
-func (a *Audit) link(p *producer) {
+func (a *DuplicateIndex) link(p *producer) {
 	p.older, p.newer = a.newest, nil
 	if a.newest != nil {
 		a.newest.newer = p
@@ -134,7 +140,7 @@ func (a *Audit) link(p *producer) {
 	a.surplus += p.surplus()
 }
 
-func (a *Audit) unlink(p *producer) {
+func (a *DuplicateIndex) unlink(p *producer) {
 	if p.older != nil {
 		p.older.newer = p.newer
 	} else {
@@ -151,10 +157,10 @@ func (a *Audit) unlink(p *producer) {
 
 func (p *producer) size() int {
 	const overheadBytes, rangeBytes = 144, 16
-	return overheadBytes + len(p.id.Connection) + rangeBytes*min(len(p.ranges), MaxAuditRanges)
+	return overheadBytes + len(p.id.Connection) + rangeBytes*min(len(p.ranges), MaxIndexedRanges)
 }
 
-func (p *producer) surplus() int { return max(len(p.ranges)-MaxAuditRanges, 0) }
+func (p *producer) surplus() int { return max(len(p.ranges)-MaxIndexedRanges, 0) }
 
 // search returns the position of the first range that ends at or after sequence.
 func (p *producer) search(sequence int64) int {

@@ -19,7 +19,7 @@ func TestAuditIsAnExactSet(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	// The second base wraps from the highest sequence number to the lowest.
 	for _, base := range []int64{-200, math.MaxInt64 - 200} {
-		var audit store.Audit
+		var audit store.DuplicateIndex
 		added := make(map[int64]bool)
 		for range 3000 {
 			sequence := base + random.Int64N(400)
@@ -39,15 +39,15 @@ func TestAuditIsAnExactSet(t *testing.T) {
 }
 
 // addEven gives a producer so many ranges.
-func addEven(audit *store.Audit, connection string, count int64) {
+func addEven(audit *store.DuplicateIndex, connection string, count int64) {
 	for i := range count {
 		audit.Add(storetest.Origin(connection, 2*i))
 	}
 }
 
 func TestAuditForgetsTheLowestRanges(t *testing.T) {
-	for name, limit := range map[string]int64{"a": store.MaxAuditRanges, "bridged\x00a": store.MaxBridgedRanges} {
-		var audit store.Audit
+	for name, limit := range map[string]int64{"a": store.MaxIndexedRanges, "bridged\x00a": store.MaxBridgedRanges} {
+		var audit store.DuplicateIndex
 		addEven(&audit, name, limit+1)
 		audit.Add(storetest.Origin(name, 0))
 		if audit.Contains(storetest.Origin(name, 0)) || audit.Contains(storetest.Origin(name, 1)) || !audit.Contains(storetest.Origin(name, 2)) {
@@ -57,9 +57,9 @@ func TestAuditForgetsTheLowestRanges(t *testing.T) {
 }
 
 func TestAuditBoundsItsSurplusAndForgetsNoProducerForIt(t *testing.T) {
-	const bridged = store.MaxAuditBytes/(16*store.MaxBridgedRanges) + 1
-	var audit, rebuilt store.Audit
-	addEven(&audit, "client", store.MaxAuditRanges)
+	const bridged = store.MaxIndexedBytes/(16*store.MaxBridgedRanges) + 1
+	var audit, rebuilt store.DuplicateIndex
+	addEven(&audit, "client", store.MaxIndexedRanges)
 	for i := range bridged {
 		name := fmt.Sprint("bridged\x00", i)
 		if addEven(&audit, name, store.MaxBridgedRanges); !audit.Contains(storetest.Origin(name, store.MaxBridgedRanges)) {
@@ -68,14 +68,14 @@ func TestAuditBoundsItsSurplusAndForgetsNoProducerForIt(t *testing.T) {
 	}
 	producers, surplus := 0, 0
 	for id, ranges := range audit.All() {
-		if producers, surplus = producers+1, surplus+len(ranges)-store.MaxAuditRanges; len(ranges) < store.MaxAuditRanges {
+		if producers, surplus = producers+1, surplus+len(ranges)-store.MaxIndexedRanges; len(ranges) < store.MaxIndexedRanges {
 			t.Errorf("%q has only %d ranges", id.Connection, len(ranges))
 		}
 		for _, each := range ranges {
 			rebuilt.AddRange(id, each)
 		}
 	}
-	if producers != bridged+1 || surplus > store.MaxAuditSurplus {
+	if producers != bridged+1 || surplus > store.MaxIndexedSurplus {
 		t.Errorf("%d producers have a surplus of %d", producers, surplus)
 	}
 	if !maps.EqualFunc(maps.Collect(audit.All()), maps.Collect(rebuilt.All()), slices.Equal) {
@@ -84,8 +84,8 @@ func TestAuditBoundsItsSurplusAndForgetsNoProducerForIt(t *testing.T) {
 }
 
 func TestAuditForgetsTheLeastRecentProducers(t *testing.T) {
-	for prefix, count := range map[string]int{"": store.MaxAuditProducers, strings.Repeat("x", 1<<16): store.MaxAuditBytes >> 16} {
-		var audit store.Audit
+	for prefix, count := range map[string]int{"": store.MaxIndexedProducers, strings.Repeat("x", 1<<16): store.MaxIndexedBytes >> 16} {
+		var audit store.DuplicateIndex
 		for i := range count {
 			audit.Add(storetest.Origin("busy", int64(i)))
 			audit.Add(storetest.Origin(fmt.Sprint(prefix, i), 1))
@@ -105,13 +105,13 @@ func TestAProducerForEachMessagePushesOutNoResendOfAnotherConnection(t *testing.
 		},
 		"a connection each": func(n int64) message.ClientID { return message.ClientID{Connection: fmt.Sprint("ID:other:", n)} },
 	} {
-		var audit store.Audit
+		var audit store.DuplicateIndex
 		var unanswered []message.ID
 		for thread := range int64(20) {
 			unanswered = append(unanswered, message.ID{Producer: message.ClientID{Connection: "ID:app:1", Session: thread}, Sequence: 1})
 			audit.Add(unanswered[thread])
 		}
-		const count = 2 * store.MaxAuditProducers
+		const count = 2 * store.MaxIndexedProducers
 		for n := range int64(count) {
 			audit.Add(message.ID{Producer: producerOf(n), Sequence: 1})
 		}
@@ -121,14 +121,14 @@ func TestAProducerForEachMessagePushesOutNoResendOfAnotherConnection(t *testing.
 		if i := slices.IndexFunc(unanswered, func(id message.ID) bool { return !audit.Contains(id) }); i >= 0 {
 			t.Errorf("%s: %v was forgotten", name, unanswered[i])
 		}
-		if held := len(maps.Collect(audit.All())); held != store.MaxAuditProducers {
+		if held := len(maps.Collect(audit.All())); held != store.MaxIndexedProducers {
 			t.Errorf("%s: the audit holds %d producers", name, held)
 		}
 	}
 }
 
 func TestAuditKeepsItsOwnCopyOfAProducer(t *testing.T) {
-	var audit store.Audit
+	var audit store.DuplicateIndex
 	wire := []byte("producer")
 	audit.Add(storetest.Origin(unsafe.String(&wire[0], len(wire)), 1))
 	clear(wire)
@@ -138,7 +138,7 @@ func TestAuditKeepsItsOwnCopyOfAProducer(t *testing.T) {
 }
 
 func TestStateAllocatesNothingWhileConsumersKeepUp(t *testing.T) {
-	state := store.NewState(store.Contents{}, new(store.Audit))
+	state := store.NewState(store.Contents{}, new(store.DuplicateIndex))
 	state.Apply(&store.Batch{Defines: []store.Definition{{Backlog: 1}}})
 	batch := store.Batch{Adds: []store.Add{{Targets: []store.Target{{Backlog: 1}}, Origin: storetest.Origin("a", 0)}}}
 	add := &batch.Adds[0]

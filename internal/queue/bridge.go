@@ -7,8 +7,8 @@ import (
 	"github.com/godwit-mq/godwit/internal/selector"
 )
 
-// Crossing is the way to another broker, for the consumers of one bridge.
-type Crossing struct {
+// BridgeFilter is which messages the consumers of one bridge may forward to another broker.
+type BridgeFilter struct {
 	// Peer is that broker's id.
 	Peer string
 	// MaxHops is how many bridges a message may cross in all. A negative number is any.
@@ -16,7 +16,7 @@ type Crossing struct {
 }
 
 // Admits reports whether a message has hops left, and has not been to the peer.
-func (c *Crossing) Admits(m *message.Message) bool {
+func (c *BridgeFilter) Admits(m *message.Message) bool {
 	return m.Path.Within(c.MaxHops) && !m.Path.Contains(c.Peer)
 }
 
@@ -31,16 +31,16 @@ type Replay struct {
 
 // admits applies all of a view's filter but its selector.
 func (q *Queue) admits(v *view, m *message.Message) bool {
-	return v.Admits(m) || v.Crossing != nil && q.replays(v.Crossing, m)
+	return v.Admits(m) || v.Bridge != nil && q.replays(v.Bridge, m)
 }
 
-func (q *Queue) replays(crossing *Crossing, m *message.Message) bool {
+func (q *Queue) replays(bridge *BridgeFilter, m *message.Message) bool {
 	replay := q.policy.Replay
-	if !replay.Allowed || !m.Path.Contains(crossing.Peer) || !m.Path.Within(-1) {
+	if !replay.Allowed || !m.Path.Contains(bridge.Peer) || !m.Path.Within(-1) {
 		return false
 	}
 	for _, v := range q.views {
-		if v.Crossing == nil && (!replay.SelectorAware || v.Selector.Matches(selector.Candidate{Message: m, Destination: q.options.Name})) {
+		if v.Bridge == nil && (!replay.SelectorAware || v.Selector.Matches(selector.Candidate{Message: m, Destination: q.options.Name})) {
 			return false
 		}
 	}
@@ -65,7 +65,7 @@ func (q *Queue) replayLater(t *Turn) {
 // offerForReplay has the views of bridges look at the whole backlog again, and reports whether there are any.
 func (q *Queue) offerForReplay() (offered bool) {
 	for _, v := range q.views {
-		if v.Crossing != nil {
+		if v.Bridge != nil {
 			v.candidates.addAll(&q.ready)
 			offered = true
 		}
