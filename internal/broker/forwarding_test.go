@@ -13,7 +13,7 @@ import (
 
 func (c *client) forward(described info.Consumer) *receiver {
 	r := &receiver{client: c}
-	way := &Way{Crossing: queue.BridgeFilter{Peer: "peer", MaxHops: -1}, Permits: func(destination.Name) bool { return true }}
+	way := &Way{BridgeFilter: queue.BridgeFilter{Peer: "peer", MaxHops: -1}, Permits: func(destination.Name) bool { return true }}
 	var err error
 	r.Consumer, err = c.Forward(&c.turn, described, way, r)
 	must(c.rig.tb, err)

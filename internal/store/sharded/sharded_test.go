@@ -321,9 +321,9 @@ func TestAFullDiskRefusesAWholeTransactionButNoAcknowledgement(t *testing.T) {
 	}
 	var snapshot store.Snapshot
 	d.Do(&store.Batch{Removes: []store.Ref{{Backlog: 1, Key: key}, {Backlog: 2, Key: key}}, Snapshot: &snapshot})
-	snapshot := snapshot()
-	if !snapshot.Backlogs[1].Keys.IsEmpty() || !snapshot.Backlogs[2].Keys.IsEmpty() {
-		t.Error(storetest.Describe(snapshot))
+	contents := snapshot()
+	if !contents.Backlogs[1].Keys.IsEmpty() || !snapshot.Backlogs[2].Keys.IsEmpty() {
+		t.Error(storetest.Describe(contents))
 	}
 }
 
