@@ -21,7 +21,7 @@ var replicaRows = []string{"persistent-16-4", "persistent-16-0", "stomp-persiste
 const replicaTarget = 1.0 / 3
 
 // startFollowers launches two replicas, and makes the broker's next process the third. That one has the first address,
-// so it founds the group and leads it.
+// so it bootstraps the group and leads it.
 func (b *broker) startFollowers() (stop func() error, err error) {
 	free, err := freeAddresses([]protocol{"first", "second", "third"})
 	if err != nil {

@@ -71,7 +71,7 @@ func TestALeaderThatConfirmsWithoutAMajorityIsCaught(t *testing.T) {
 		t.Skip("this test needs -planted")
 	}
 	const line = "if c.apply(ready.CommittedEntries[stored:]);"
-	const bug = "if t := c.tenure; t != nil && t.proposal.Snapshot == nil { t.completer.Complete(t.proposal.Batches...); t.proposal.Batches = nil }; " + line
+	const bug = "if t := c.leadership; t != nil && t.proposal.Snapshot == nil { t.completer.Complete(t.proposal.Batches...); t.proposal.Batches = nil }; " + line
 	original, err := filepath.Abs("../internal/store/replicated/ready.go")
 	must(t, err)
 	source, err := os.ReadFile(original)

@@ -49,7 +49,7 @@ func (r *replication) storeScope() scope {
 	var peers []string
 	return scope{rules: append(r.commonRules(),
 		folder("directory", &r.adapter, "Holds this broker's copy, on a disk of its own."),
-		commaList("peers", &peers, "The addresses of the brokers that found the group, this one among them. Required."),
+		commaList("peers", &peers, "The addresses of the brokers that bootstrap the group, this one among them. Required."),
 		text("secret", &r.backend.Secret, "What the replicas prove themselves with. The same on all, long and random. Required."),
 	), finish: func() error {
 		if r.backend.Secret == "" {
@@ -98,7 +98,7 @@ func (r *replication) levelDBScope() scope {
 	servers := "127.0.0.1:2181"
 	return scope{rules: append(r.commonRules(),
 		r.directoryRule(),
-		between("replicas", &z.Replicas, 1, replicated.MaxMembers, "How many brokers the group has. All must run when it is founded."),
+		between("replicas", &z.Replicas, 1, replicated.MaxMembers, "How many brokers the group has. All must run when it is bootstrapped."),
 		text("securityToken", &r.backend.Secret,
 			"What the replicas prove themselves with. Without it, they accept those that are registered in ZooKeeper."),
 		text("zkAddress", &servers, "ZooKeeper's servers, separated by commas."),

@@ -83,14 +83,14 @@ func (t *turns) Acquire(ctx context.Context, stopped func(error)) (store.Store, 
 	// An import or a restore leaves ActiveMQ's folder as it is, and is kept apart from a broker by the journal's lock.
 	locks := !t.Locker.Off && len(t.settings.Foreign) > 0 && ctx.Value(demandKey{}) == nil
 	for {
-		held := &tenure{turns: t, stopped: stopped, ended: make(chan struct{})}
+		held := &leadership{turns: t, stopped: stopped, ended: make(chan struct{})}
 		held.close = sync.OnceValue(held.end)
 		err := held.begin(ctx, locks)
 		if err == nil {
 			// Both settings are about the start of the process.
 			t.settings.Wipe, t.Locker.FailIfLocked = false, false
 			if held.divided != nil {
-				return dividedTenure{held, held.divided}, nil
+				return dividedLeadership{held, held.divided}, nil
 			}
 			return held, nil
 		}
@@ -112,8 +112,8 @@ func (t *turns) Acquire(ctx context.Context, stopped func(error)) (store.Store, 
 	}
 }
 
-// tenure is the store for as long as one broker is its master.
-type tenure struct {
+// leadership is the store for as long as one broker is its master.
+type leadership struct {
 	store.Store
 	turns *turns
 	// divided is nil for a single journal.
@@ -130,40 +130,40 @@ type tenure struct {
 	journals []*journal.Journal
 }
 
-// dividedTenure is that of a store of several journals.
-type dividedTenure struct {
-	*tenure
+// dividedLeadership is that of a store of several journals.
+type dividedLeadership struct {
+	*leadership
 	store.Divided
 }
 
-func (t *tenure) stop(reason error) { t.stopping.Do(func() { t.stopped(reason) }) }
+func (l *leadership) stop(reason error) { l.stopping.Do(func() { l.stopped(reason) }) }
 
-func (t *tenure) begin(ctx context.Context, locks bool) (err error) {
+func (l *leadership) begin(ctx context.Context, locks bool) (err error) {
 	if locks {
-		if err := t.takeLock(); err != nil {
+		if err := l.takeLock(); err != nil {
 			return err
 		}
 	}
-	if t.Store, err = t.openStore(ctx); err != nil || t.lock == nil {
+	if l.Store, err = l.openStore(ctx); err != nil || l.lock == nil {
 		return err
 	}
-	if err := t.turns.settings.pair(); err != nil {
-		return errors.Join(err, t.Store.Close())
+	if err := l.turns.settings.pair(); err != nil {
+		return errors.Join(err, l.Store.Close())
 	}
-	t.watching.Go(t.watch)
+	l.watching.Go(l.watch)
 	return nil
 }
 
-func (t *tenure) takeLock() (err error) {
-	settings := t.turns.settings
+func (l *leadership) takeLock() (err error) {
+	settings := l.turns.settings
 	if err := settings.checkPairing(); err != nil {
 		return err
 	}
-	switch t.lock, err = dirlock.Take(settings.Foreign[0]); {
+	switch l.lock, err = dirlock.Take(settings.Foreign[0]); {
 	case errors.Is(err, dirlock.ErrActiveMQ):
 		return fmt.Errorf("%w: stop ActiveMQ first, and its standby too", err)
 	case errors.Is(err, dirlock.ErrReadOnly):
-		return t.turns.goUnlocked(err)
+		return l.turns.goUnlocked(err)
 	case err != nil:
 		return err
 	}
@@ -185,16 +185,16 @@ func (t *turns) goUnlocked(reason error) error {
 	return nil
 }
 
-func (t *tenure) watch() {
-	ticker := time.NewTicker(cmp.Or(t.turns.Locker.KeepAlive, DefaultLockKeepAlive))
+func (l *leadership) watch() {
+	ticker := time.NewTicker(cmp.Or(l.turns.Locker.KeepAlive, DefaultLockKeepAlive))
 	defer ticker.Stop()
 	for {
-		if err := t.lock.Check(); err != nil {
-			t.abandon(fmt.Errorf("%w: it has lost its lock: %w", store.ErrDeposed, err))
+		if err := l.lock.Check(); err != nil {
+			l.abandon(fmt.Errorf("%w: it has lost its lock: %w", store.ErrDeposed, err))
 			return
 		}
 		select {
-		case <-t.ended:
+		case <-l.ended:
 			return
 		case <-ticker.C:
 		}
@@ -202,23 +202,23 @@ func (t *tenure) watch() {
 }
 
 // abandon stops all writing at once, as the journals may already be another broker's.
-func (t *tenure) abandon(reason error) {
-	t.stop(reason)
-	t.mutex.Lock()
-	defer t.mutex.Unlock()
-	for _, each := range t.journals {
+func (l *leadership) abandon(reason error) {
+	l.stop(reason)
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	for _, each := range l.journals {
 		each.Abandon(reason)
 	}
 }
 
-func (t *tenure) Close() error { return t.close() }
+func (l *leadership) Close() error { return l.close() }
 
 // end gives up the lock last.
-func (t *tenure) end() error {
-	if t.lock == nil {
-		return t.Store.Close()
+func (l *leadership) end() error {
+	if l.lock == nil {
+		return l.Store.Close()
 	}
-	close(t.ended)
-	t.watching.Wait()
-	return errors.Join(t.Store.Close(), t.lock.Close())
+	close(l.ended)
+	l.watching.Wait()
+	return errors.Join(l.Store.Close(), l.lock.Close())
 }

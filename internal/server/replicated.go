@@ -21,7 +21,7 @@ import (
 type Replicated struct {
 	// Bind is where the other replicas connect. Hostname, unless it is empty, is the host by which they know it.
 	Bind, Hostname string
-	// Peers found the group, unless they are found through ZooKeeper.
+	// Peers bootstrap the group, unless they are found through ZooKeeper.
 	Peers     []string
 	ZooKeeper *replicated.ZooKeeper
 	Secret    string

@@ -128,19 +128,19 @@ func (d Disk) findShards(settings Store) (shards []string, isSplit bool, _ error
 }
 
 // openStore returns one journal, unless the store has or had filters.
-func (t *tenure) openStore(ctx context.Context) (store.Store, error) {
-	s, d, settings := t.turns.server, t.turns.Disk, t.turns.settings
+func (l *leadership) openStore(ctx context.Context) (store.Store, error) {
+	s, d, settings := l.turns.server, l.turns.Disk, l.turns.settings
 	found, isSplit, err := d.findShards(settings)
 	if err != nil {
 		return nil, err
 	}
-	options := s.journalOptions(settings, t.stop)
+	options := s.journalOptions(settings, l.stop)
 	options.ArchiveDirectory = d.Archive.folder(settings.home(), "")
 	main, err := s.recoverJournal(ctx, settings, options)
 	if err != nil {
 		return nil, err
 	}
-	if t.keep(main); !isSplit {
+	if l.keep(main); !isSplit {
 		return s.adopt(ctx, main, settings.Journal, folders(settings.Foreign))
 	}
 	remove := func(shard string) error { return removeShard(settings.folderOf(shard)) }
@@ -154,18 +154,18 @@ func (t *tenure) openStore(ctx context.Context) (store.Store, error) {
 		return nil, errors.Join(err, main.Close())
 	}
 	split, err := sharded.Open(sharded.Options{
-		Place: d.placer(), Found: found, Delete: remove, Logger: s.log, OnFailure: t.stop,
+		Place: d.placer(), Found: found, Delete: remove, Logger: s.log, OnFailure: l.stop,
 		Open: func(shard string) (*journal.Journal, int64, error) {
 			if shard == sharded.Main {
 				return main, 0, nil
 			}
-			return t.openShard(shard)
+			return l.openShard(shard)
 		},
 	})
 	if err != nil {
 		return nil, fmt.Errorf("the store in %s: %w", settings.home(), err)
 	}
-	t.divided = split
+	l.divided = split
 	return s.adopt(ctx, split, settings.home(), folders(settings.Foreign))
 }
 
@@ -178,27 +178,27 @@ func removeShard(folder string) error {
 	return os.RemoveAll(doomed)
 }
 
-func (t *tenure) openShard(shard string) (*journal.Journal, int64, error) {
-	settings, f := t.turns.settings, t.turns.filterOf(shard)
+func (l *leadership) openShard(shard string) (*journal.Journal, int64, error) {
+	settings, f := l.turns.settings, l.turns.filterOf(shard)
 	own := Store{Journal: settings.folderOf(shard), SegmentBytes: f.SegmentBytes, NoSync: f.NoSync}
 	if f.PerDestination {
 		own.SegmentBytes = cmp.Or(own.SegmentBytes, perDestinationSegmentBytes)
 	}
-	options := t.turns.server.journalOptions(own, t.stop)
+	options := l.turns.server.journalOptions(own, l.stop)
 	options.SegmentBytes = segmentBytes(options.SegmentBytes, f.LimitBytes)
-	options.Headroom = t.turns.server.storeHeadroom(f.LimitBytes)
+	options.Headroom = l.turns.server.storeHeadroom(f.LimitBytes)
 	options.ArchiveDirectory = f.Archive.folder(settings.home(), filepath.Base(shard))
 	opened, err := journal.Open(options)
 	if err == nil {
-		t.keep(opened)
+		l.keep(opened)
 	}
 	return opened, f.LimitBytes, err
 }
 
-func (t *tenure) keep(opened *journal.Journal) {
-	t.mutex.Lock()
-	defer t.mutex.Unlock()
-	t.journals = append(t.journals, opened)
+func (l *leadership) keep(opened *journal.Journal) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	l.journals = append(l.journals, opened)
 }
 
 // OtherJournals returns the folders of a stopped broker's journals beside the main one, which has to be sound.

@@ -14,7 +14,7 @@ import (
 //	message  | sequence | format 1 | count | count × (backlog, rank 1) | producer | producer's sequence | payload |
 //	removes  | any number × (backlog, key), each as the difference from the one before |
 //	drops    | any number × backlog |
-//	note     | the data of an Entry that is a Note |
+//	members  | the data of an Entry that changes the membership |
 
 // batch appends a screened batch, and an entry for each of its messages. The buffer will be written at base.
 func (e *encoder) batch(batch *store.Batch, base int64, entries []entry) []entry {
@@ -122,7 +122,7 @@ func decodeChange(change record, batch *store.Batch) error {
 		for d.more() {
 			batch.Drops = append(batch.Drops, store.BacklogID(d.unsigned()))
 		}
-	case kindNote:
+	case kindMembership:
 	default:
 		return errMalformed
 	}

@@ -17,7 +17,7 @@ import (
 //	keys      | backlog | the set, in the portable format of 64-bit Roaring bitmaps |
 //	segments  | any number × (segment, last sequence, live keys, live bytes) |
 //	audit     | any number × (producer, count, count × (first, last - first)) |
-//	applied   | Raft term | Raft index | the latest note |, only in a replica
+//	applied   | Raft term | Raft index | the latest membership |, only in a replica
 //
 // The definitions file is a checkpoint with neither keys, segments nor audit. Only Repair reads it.
 
@@ -49,9 +49,9 @@ type checkpoint struct {
 	segments []summary
 	// audit is the body of its record.
 	audit []byte
-	// applied and note are those of a Log.
-	applied Mark
-	note    []byte
+	// applied and membership are those of a Log.
+	applied    EntryID
+	membership []byte
 }
 
 func encodeAudit(audit *store.DuplicateIndex) []byte {
@@ -113,11 +113,11 @@ func (c *checkpoint) encodeRest() ([]byte, error) {
 	}
 	e.finish(start)
 	e.record(kindAudit, c.audit)
-	if c.applied != (Mark{}) {
+	if c.applied != (EntryID{}) {
 		start := e.begin(kindApplied)
 		e.unsigned(c.applied.Term)
 		e.unsigned(c.applied.Index)
-		e.raw(c.note)
+		e.raw(c.membership)
 		e.finish(start)
 	}
 	return e.data, nil
@@ -222,8 +222,8 @@ func (s *salvaged) take(found record) error {
 	case kindAudit:
 		s.audit = found.body
 	case kindApplied:
-		s.applied = Mark{d.unsigned(), d.unsigned()}
-		s.note = bytes.Clone(d.data)
+		s.applied = EntryID{d.unsigned(), d.unsigned()}
+		s.membership = bytes.Clone(d.data)
 	default:
 		return errMalformed
 	}

@@ -71,7 +71,7 @@ const (
 	kindAudit
 	kindFences
 	kindPage
-	kindNote
+	kindMembership
 	kindApplied
 	kindIdentity
 )

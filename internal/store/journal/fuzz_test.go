@@ -62,7 +62,7 @@ func FuzzChange(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, kind byte, body []byte) {
 		var first, second store.Batch
-		if decodeChange(record{kind: recordKind(kind), body: body}, &first) != nil || len(body) == 0 || recordKind(kind) == kindNote {
+		if decodeChange(record{kind: recordKind(kind), body: body}, &first) != nil || len(body) == 0 || recordKind(kind) == kindMembership {
 			return
 		}
 		var e encoder

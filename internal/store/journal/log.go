@@ -32,18 +32,18 @@ type Log struct {
 	damage   error
 	seed     bool
 	// incoming has taken the numbers of the next segments.
-	incoming *Incoming
+	incoming *IncomingSnapshot
 }
 
-// Mark names an entry.
-type Mark struct{ Term, Index uint64 }
+// EntryID names an entry.
+type EntryID struct{ Term, Index uint64 }
 
 // Entry is one write of a Log.
 type Entry struct {
-	Mark
-	// Data is that of a Proposal, or empty. In a Note it is the caller's own, and the log remembers the latest.
-	Data []byte
-	Note bool
+	EntryID
+	// Data is that of a Proposal, or empty. In a IsMembership it is the caller's own, and the log remembers the latest.
+	Data         []byte
+	IsMembership bool
 }
 
 // OpenLog locks a directory and recovers the replica or the plain journal in it, or starts an empty one. It ignores
@@ -76,7 +76,7 @@ func (l *Log) load() error {
 		return err
 	}
 	contents := r.state.Last()
-	l.seed = !r.replica && (contents.LastSequence > 0 || contents.LastBacklog > 0 || r.checkpoint.applied != Mark{})
+	l.seed = !r.replica && (contents.LastSequence > 0 || contents.LastBacklog > 0 || r.checkpoint.applied != EntryID{})
 	l.writer = r.writer
 	l.shelf.Store(r.shelf)
 	r.group.beginGroup()
@@ -149,13 +149,13 @@ func (l *Log) Discard(identity Identity) error {
 	return l.loadIntact()
 }
 
-// IsSeed reports whether the directory has a plain journal with contents. It stays one until Found is called.
+// IsSeed reports whether the directory has a plain journal with contents. It stays one until Bootstrap is called.
 func (l *Log) IsSeed() bool { return l.seed }
 
-// Found makes the present contents the outcome of a first entry, which is a note.
-func (l *Log) Found(identity Identity, note []byte) error {
+// Bootstrap makes the present contents the outcome of a first entry, which is a membership.
+func (l *Log) Bootstrap(identity Identity, membership []byte) error {
 	c := l.writer.capture().checkpoint()
-	c.applied, c.note = Mark{1, 1}, note
+	c.applied, c.membership = EntryID{1, 1}, membership
 	return l.reload(c, func(d *disk) error { return writeIdentity(d, identity) })
 }
 
@@ -168,11 +168,11 @@ func (l *Log) SaveIdentity(identity Identity) error {
 	return writeIdentity(l.writer.disk, identity)
 }
 
-// Applied returns the last entry that is part of the contents, and the data of the latest note up to there.
-func (l *Log) Applied() (Mark, []byte) { return l.writer.applied, l.writer.note }
+// Applied returns the last entry that is part of the contents, and the data of the latest membership up to there.
+func (l *Log) Applied() (EntryID, []byte) { return l.writer.applied, l.writer.membership }
 
 // Last returns the last entry that is stored.
-func (l *Log) Last() Mark { return l.writer.last() }
+func (l *Log) Last() EntryID { return l.writer.last() }
 
 // Tail returns the entries after the applied one.
 func (l *Log) Tail() (entries []Entry) {
@@ -241,7 +241,7 @@ func (w *writer) syncAndProve() error {
 func (l *Log) Commit(index uint64) error {
 	w := l.writer
 	w.attempt(func() error {
-		return w.applyTail(index, func(held *heldEntry) {
+		return w.applyTail(index, func(held *tailEntry) {
 			w.indexEntry(held)
 			w.pace.noteChange(groupHeaderBytes + int64(len(held.Data)))
 		})
@@ -279,7 +279,7 @@ func (l *Log) Maintain() error {
 // IsFull reports whether the disk is about to have no space for sends.
 func (l *Log) IsFull() bool { return !l.HasRoom(store.Sending, l.writer.disk.marginBytes()) }
 
-// Read is as store.Store's, but also gives each message as its record, which Incoming and DecodeMessage take. Any
+// Read is as store.Store's, but also gives each message as its record, which IncomingSnapshot and DecodeMessage take. Any
 // goroutine can call it.
 func (l *Log) Read(keys []store.Key, visit func(key store.Key, record []byte, message *store.Add) bool) error {
 	loaded := l.shelf.Load()
@@ -331,17 +331,17 @@ func (w *writer) writeEntry(added Entry, commit uint64, pad bool) error {
 	if last := w.last(); added.Index != last.Index+1 {
 		return fmt.Errorf("entry %d cannot follow %d", added.Index, last.Index)
 	}
-	if added.Note {
-		w.group.record(kindNote, added.Data)
+	if added.IsMembership {
+		w.group.record(kindMembership, added.Data)
 	} else if err := w.group.resalt(added.Data); err != nil {
 		return fmt.Errorf("entry %d: %w", added.Index, err)
 	}
-	w.tail, w.unsynced = append(w.tail, heldEntry{added, w.written.end}), true
+	w.tail, w.unsynced = append(w.tail, tailEntry{added, w.written.end}), true
 	return w.writeGroup(group{term: added.Term, index: added.Index, commit: min(commit, added.Index)}, pad)
 }
 
 // indexEntry lets the messages of an entry in the segment in use be found.
-func (w *writer) indexEntry(held *heldEntry) {
+func (w *writer) indexEntry(held *tailEntry) {
 	offset := held.offset + groupHeaderBytes
 	for change := range held.records {
 		if change.kind == kindMessage {

@@ -60,7 +60,7 @@ func (p *progress) spendSharedRoom(bytes int) {
 
 // HasMessages reports whether an entry adds any. The others are small, and are what frees space.
 func (e Entry) HasMessages() bool {
-	for data := e.Data; !e.Note; {
+	for data := e.Data; !e.IsMembership; {
 		found, ok := decodeRecord(data, entrySalt)
 		if !ok || found.kind == kindMessage {
 			return ok
@@ -77,8 +77,8 @@ func (l *Log) Withdraw(index uint64) error {
 	return w.failure.get()
 }
 
-// claim fails with store.ErrFull unless the disk has room for so many more bytes of an image.
-func (in *Incoming) claim(bytes int64) error {
+// claim fails with store.ErrFull unless the disk has room for so many more bytes of a snapshot.
+func (in *IncomingSnapshot) claim(bytes int64) error {
 	// Others use the disk too, so one measurement vouches for only so much.
 	const maxCreditBytes = 1 << 20
 	in.Bytes += bytes
@@ -96,17 +96,17 @@ func (in *Incoming) claim(bytes int64) error {
 			return err
 		}
 		if !discarded {
-			return errNoRoomForImage
+			return errNoRoomForSnapshot
 		}
 	}
 	in.credit -= bytes
 	return nil
 }
 
-var errNoRoomForImage = fmt.Errorf("%w: the disk has no space for the copy", store.ErrFull)
+var errNoRoomForSnapshot = fmt.Errorf("%w: the disk has no space for the copy", store.ErrFull)
 
-// findRemoved compares the log's contents with those of an image that is ahead of it.
-func (in *Incoming) findRemoved() {
+// findRemoved compares the log's contents with those of a snapshot that is ahead of it.
+func (in *IncomingSnapshot) findRemoved() {
 	in.removed = in.held().Backlogs
 	for id, own := range in.removed {
 		if later, defined := in.checkpoint.contents.Backlogs[id]; defined && later.Keys != nil {
@@ -116,7 +116,7 @@ func (in *Incoming) findRemoved() {
 }
 
 // removeEarly takes out keys that committed entries remove, though the log lacks those entries, and frees their space.
-// Otherwise a replica that has filled its disk could take neither the entries nor an image, however little is still live.
+// Otherwise a replica that has filled its disk could take neither the entries nor a snapshot, however little is still live.
 //
 // No key ever comes back, so the contents are right again once those entries are applied. And until then the replica
 // cannot serve, since a leader has applied every committed entry.
@@ -128,7 +128,7 @@ func (l *Log) removeEarly(removed map[store.BacklogID]store.Backlog) error {
 			w.removedEarly++
 		}
 	}
-	// Only sealed segments are kept beside an image, or freed.
+	// Only sealed segments are kept beside a snapshot, or freed.
 	if len(w.entries) > 0 {
 		l.roll(pressed)
 	}

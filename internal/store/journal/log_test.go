@@ -28,7 +28,7 @@ func openReplica(t testing.TB, d *simulated.Disk) *Log {
 	l, err := OpenLog(options)
 	succeed(t, err)
 	if succeed(t, l.Damage()); l.Identity().ID == 0 {
-		succeed(t, l.Found(Identity{ID: 1}, []byte("first")))
+		succeed(t, l.Bootstrap(Identity{ID: 1}, []byte("first")))
 	}
 	return l
 }
@@ -37,7 +37,7 @@ func openReplica(t testing.TB, d *simulated.Disk) *Log {
 func entryOf(term, index uint64, batch *store.Batch) Entry {
 	e := encoder{salt: entrySalt}
 	e.batch(batch, 0, nil)
-	return Entry{Mark: Mark{term, index}, Data: e.data}
+	return Entry{EntryID: EntryID{term, index}, Data: e.data}
 }
 
 // readOnly lets the model read a Log.
@@ -53,11 +53,11 @@ func (r readOnly) Read(keys []store.Key, visit func(store.Key, byte, []byte) boo
 }
 
 func install(t testing.TB, from, to *Log) {
-	image, incoming := from.Image(), to.Expect()
-	encoded, err := image.Encode()
+	snapshot, incoming := from.RaftSnapshot(), to.ExpectSnapshot()
+	encoded, err := snapshot.Encode()
 	succeed(t, err)
 	var records [][]byte
-	for keys := range image.Messages(incoming.After) {
+	for keys := range snapshot.Messages(incoming.After) {
 		succeed(t, from.Read(keys, func(_ store.Key, record []byte, _ *store.Add) bool {
 			records = append(records, bytes.Clone(record))
 			return true
@@ -71,10 +71,10 @@ func install(t testing.TB, from, to *Log) {
 		return record, nil
 	})
 	succeed(t, err)
-	succeed(t, to.Install())
+	succeed(t, to.InstallSnapshot())
 }
 
-// The follower is given entries that are later replaced, and twice falls so far behind that it takes an image.
+// The follower is given entries that are later replaced, and twice falls so far behind that it takes a snapshot.
 func TestAPowerCutAtEveryChangeLeavesAReplicaWithAllThatItAcknowledged(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		type cut struct {
@@ -130,16 +130,16 @@ func TestAPowerCutAtEveryChangeLeavesAReplicaWithAllThatItAcknowledged(t *testin
 	})
 }
 
-func TestAReplicaRemembersItsVoteAndItsNotes(t *testing.T) {
+func TestAReplicaRemembersItsVoteAndItsMembership(t *testing.T) {
 	disk := simulated.New()
 	l, voted := openReplica(t, disk), Identity{ID: 1, Term: 2, Vote: 3, Home: "a:1"}
-	notes := []Entry{{Mark{2, 2}, []byte("second"), true}, {Mark{2, 3}, []byte("third"), true}}
-	succeed(t, l.SaveIdentity(voted), l.Append(notes, 2), l.Close())
+	changes := []Entry{{EntryID{2, 2}, []byte("second"), true}, {EntryID{2, 3}, []byte("third"), true}}
+	succeed(t, l.SaveIdentity(voted), l.Append(changes, 2), l.Close())
 	l = openReplica(t, disk)
-	applied, note := l.Applied()
-	if tail := l.Tail(); l.Identity() != voted || applied != notes[0].Mark || string(note) != "second" ||
-		len(tail) != 1 || !tail[0].Note || string(tail[0].Data) != "third" {
-		t.Errorf("it has %v, the note %q at %v, and the tail %v", l.Identity(), note, applied, tail)
+	applied, membership := l.Applied()
+	if tail := l.Tail(); l.Identity() != voted || applied != changes[0].EntryID || string(membership) != "second" ||
+		len(tail) != 1 || !tail[0].IsMembership || string(tail[0].Data) != "third" {
+		t.Errorf("it has %v, the membership %q at %v, and the tail %v", l.Identity(), membership, applied, tail)
 	}
 	succeed(t, l.Close())
 	if _, err := repair(disk); !errors.Is(err, ErrReplica) {
@@ -159,31 +159,31 @@ func TestAReplicaRemembersItsVoteAndItsNotes(t *testing.T) {
 	succeed(t, l.Close())
 }
 
-// FuzzReplica gives a log what a peer might send: the input as an entry, as the record in one, and as an image.
+// FuzzReplica gives a log what a peer might send: the input as an entry, as the record in one, and as a snapshot.
 func FuzzReplica(f *testing.F) {
 	f.Add(entryOf(1, 2, seedBatch()).Data)
 	f.Add(entryOf(1, 2, &store.Batch{Adds: seedBatch().Adds[:1]}).Data[recordHeaderBytes:])
 	l := openReplica(f, simulated.New())
 	succeed(f, l.Append([]Entry{entryOf(1, 2, seedBatch())}, 2), l.Commit(2))
-	image, err := l.Image().Encode()
+	snapshot, err := l.RaftSnapshot().Encode()
 	succeed(f, err, l.Close())
-	f.Add(image)
+	f.Add(snapshot)
 	f.Fuzz(func(t *testing.T, input []byte) {
 		e := encoder{salt: entrySalt}
 		e.record(kindDefine+recordKind(len(input)%4), input)
 		for _, data := range [][]byte{input, e.data} {
 			l := openReplica(t, simulated.New())
-			for _, pair := range [][2][]byte{{input, nil}, {image, input}} {
-				incoming, records := l.Expect(), slices.Clone(pair[1:])
+			for _, pair := range [][2][]byte{{input, nil}, {snapshot, input}} {
+				incoming, records := l.ExpectSnapshot(), slices.Clone(pair[1:])
 				_, _, _ = incoming.Receive(pair[0], func() ([]byte, error) {
 					if records = append(records, nil); len(records) > 2 {
 						return nil, io.EOF
 					}
 					return records[0], nil
 				})
-				succeed(t, l.Abandon(incoming))
+				succeed(t, l.AbandonSnapshot(incoming))
 			}
-			err := errors.Join(l.Append([]Entry{{Mark: Mark{1, 2}, Data: data}}, 1), l.Commit(2))
+			err := errors.Join(l.Append([]Entry{{EntryID: EntryID{1, 2}, Data: data}}, 1), l.Commit(2))
 			if closeErr := l.Close(); (err == nil) != (closeErr == nil) {
 				t.Errorf("the entry ended with %v, and the log with %v", err, closeErr)
 			}

@@ -121,7 +121,7 @@ func (c captured) checkpoint() *checkpoint {
 func (w *writer) capture() captured {
 	c := checkpoint{
 		position: position{w.segment.number, w.synced}, audit: encodeAudit(w.state.Duplicates()),
-		applied: w.applied, note: w.note,
+		applied: w.applied, membership: w.membership,
 	}
 	if len(w.tail) > 0 {
 		c.position.offset = w.tail[0].offset

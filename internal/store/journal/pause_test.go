@@ -25,10 +25,10 @@ func TestTheWriterCopiesOnlyTheBacklogsThatChange(t *testing.T) {
 	defer func() { w.janitor = running }()
 
 	for name, step := range map[string]func(){
-		"a checkpoint": func() { succeed(t, w.snapshot(routine)) },
-		"an image":     func() { l.Image() },
-		"a new leader": func() { l.Snapshot() },
-		"a snapshot":   func() { w.state.Apply(&store.Batch{Snapshot: new(store.Snapshot)}) },
+		"a checkpoint":    func() { succeed(t, w.snapshot(routine)) },
+		"a Raft snapshot": func() { l.RaftSnapshot() },
+		"a new leader":    func() { l.Snapshot() },
+		"a snapshot":      func() { w.state.Apply(&store.Batch{Snapshot: new(store.Snapshot)}) },
 	} {
 		allocations := testing.AllocsPerRun(10, func() {
 			step()

@@ -75,7 +75,7 @@ func (r *recovery) run() (err error) {
 		return err
 	}
 	if r.replica {
-		r.applied, r.note = r.checkpoint.applied, r.checkpoint.note
+		r.applied, r.membership = r.checkpoint.applied, r.checkpoint.membership
 	}
 	for number := r.checkpoint.position.segment; r.file == nil; number++ {
 		if err := r.replay(number); err != nil {

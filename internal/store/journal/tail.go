@@ -14,9 +14,9 @@ const entrySalt = 0
 
 // progress is how far a Log has come. It is zero in a Journal.
 type progress struct {
-	applied Mark
-	note    []byte
-	tail    []heldEntry
+	applied    EntryID
+	membership []byte
+	tail       []tailEntry
 	// sharedRoom, unless it is nil, is what a majority of the replicas can still store.
 	sharedRoom *store.Room
 	// removedEarly counts the keys that have left the state with no record in the log.
@@ -25,22 +25,22 @@ type progress struct {
 	batch store.Batch
 }
 
-// heldEntry is an entry of the tail, and where its group starts.
-type heldEntry struct {
+// tailEntry is an entry of the tail, and where its group starts.
+type tailEntry struct {
 	Entry
 	offset int64
 }
 
-func (p *progress) last() Mark {
+func (p *progress) last() EntryID {
 	if len(p.tail) == 0 {
 		return p.applied
 	}
-	return p.tail[len(p.tail)-1].Mark
+	return p.tail[len(p.tail)-1].EntryID
 }
 
 // records yields the records of an entry, which have been verified.
-func (h *heldEntry) records(yield func(record) bool) {
-	for data := h.Data; len(data) > 0 && !h.Note; {
+func (h *tailEntry) records(yield func(record) bool) {
+	for data := h.Data; len(data) > 0 && !h.IsMembership; {
 		size := recordHeaderBytes + int(little.Uint32(data[4:]))
 		if !yield(record{recordKind(data[8]), data[9], data[recordHeaderBytes:size]}) {
 			return
@@ -88,7 +88,7 @@ func (w *writer) apply(change record) error {
 }
 
 // applyTail applies the entries up to an index, and shows each to done.
-func (w *writer) applyTail(index uint64, done func(*heldEntry)) error {
+func (w *writer) applyTail(index uint64, done func(*tailEntry)) error {
 	count := 0
 	for ; count < len(w.tail) && w.tail[count].Index <= index; count++ {
 		held := &w.tail[count]
@@ -97,8 +97,8 @@ func (w *writer) applyTail(index uint64, done func(*heldEntry)) error {
 				return fmt.Errorf("entry %d: %w", held.Index, err)
 			}
 		}
-		if w.applied = held.Mark; held.Note {
-			w.note = bytes.Clone(held.Data)
+		if w.applied = held.EntryID; held.IsMembership {
+			w.membership = bytes.Clone(held.Data)
 		}
 		done(held)
 	}
@@ -115,8 +115,8 @@ func (r *recovery) recoverEntry(number uint64, g group) error {
 		return fmt.Errorf("entry %d follows %d", g.index, last.Index)
 	}
 	r.commit = max(r.commit, g.commit)
-	err := r.applyTail(r.commit, func(*heldEntry) {})
-	r.tail = append(r.tail, heldEntry{Entry{Mark: Mark{g.term, g.index}, Data: make([]byte, 0, g.size-groupHeaderBytes)}, g.offset})
+	err := r.applyTail(r.commit, func(*tailEntry) {})
+	r.tail = append(r.tail, tailEntry{Entry{EntryID: EntryID{g.term, g.index}, Data: make([]byte, 0, g.size-groupHeaderBytes)}, g.offset})
 	return err
 }
 
@@ -126,7 +126,7 @@ func (r *recovery) extendTail(change record) error {
 		return errMalformed
 	}
 	held := &r.tail[len(r.tail)-1]
-	if held.Note = change.kind == kindNote; held.Note {
+	if held.IsMembership = change.kind == kindMembership; held.IsMembership {
 		held.Data = append(held.Data[:0], change.body...)
 		return nil
 	}
@@ -141,7 +141,7 @@ func (r *recovery) settleTail(contents *scanned) error {
 	if contents.sealed {
 		r.commit = r.last().Index
 	}
-	err := r.applyTail(r.commit, func(*heldEntry) {})
+	err := r.applyTail(r.commit, func(*tailEntry) {})
 	if len(r.tail) > 0 {
 		contents.entries = slices.DeleteFunc(contents.entries, func(e entry) bool { return int64(e.offset) > r.tail[0].offset })
 	}

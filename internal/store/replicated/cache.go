@@ -11,7 +11,7 @@ import (
 )
 
 // maxCacheBytes bounds the applied entries that a leader keeps for a follower that is behind. Otherwise a node keeps a
-// quarter of it. A follower that needs older entries gets an image.
+// quarter of it. A follower that needs older entries gets a snapshot.
 const maxCacheBytes = 64 << 20
 
 // cache is the end of the log, as Raft reads it.
@@ -27,7 +27,7 @@ type cache struct {
 func (c *cache) reset() (err error) {
 	*c = cache{MemoryStorage: raft.NewMemoryStorage(), core: c.core}
 	if applied, _ := c.core.log.Applied(); applied.Index > 0 {
-		c.start, err = applied.Index, c.ApplySnapshot(snapshotOf(applied, c.core.roster))
+		c.start, err = applied.Index, c.ApplySnapshot(snapshotOf(applied, c.core.membership))
 	}
 	var tail []*pb.Entry
 	for _, held := range c.core.log.Tail() {
@@ -38,13 +38,13 @@ func (c *cache) reset() (err error) {
 
 func newEntry(e journal.Entry) *pb.Entry {
 	kind := pb.EntryNormal
-	if e.Note {
+	if e.IsMembership {
 		kind = pb.EntryConfChange
 	}
 	return &pb.Entry{Term: &e.Term, Index: &e.Index, Type: &kind, Data: e.Data}
 }
 
-func snapshotOf(applied journal.Mark, r roster) *pb.Snapshot {
+func snapshotOf(applied journal.EntryID, r membership) *pb.Snapshot {
 	state := new(pb.ConfState)
 	for _, m := range r.Members {
 		if m.Voter {
@@ -56,10 +56,10 @@ func snapshotOf(applied journal.Mark, r roster) *pb.Snapshot {
 	return &pb.Snapshot{Metadata: &pb.SnapshotMetadata{Term: &applied.Term, Index: &applied.Index, ConfState: state}}
 }
 
-// Snapshot only describes the applied state. The image is taken when the message is sent.
+// Snapshot only describes the applied state. The snapshot is taken when the message is sent.
 func (c *cache) Snapshot() (*pb.Snapshot, error) {
 	applied, _ := c.core.log.Applied()
-	return snapshotOf(applied, c.core.roster), nil
+	return snapshotOf(applied, c.core.membership), nil
 }
 
 // entryBytes is about what an entry takes, in memory or on disk.
@@ -90,18 +90,18 @@ func (c *cache) noteApplied(e *pb.Entry) {
 func (c *cache) trim() {
 	limit := int64(c.core.options.cacheBytes)
 	kept := limit / 4
-	// Raft sends a stalled follower an image once the entries that it lacks are gone.
-	if c.core.reign != nil && slices.ContainsFunc(c.core.roster.Members, c.core.isStalled) {
+	// Raft sends a stalled follower a snapshot once the entries that it lacks are gone.
+	if c.core.leading != nil && slices.ContainsFunc(c.core.membership.Members, c.core.isStalled) {
 		kept = 0
 	}
 	if c.bytes <= kept {
 		return
 	}
 	start, unneeded := c.start, c.start+uint64(len(c.sizes))
-	if c.core.reign != nil {
+	if c.core.leading != nil {
 		for id, progress := range c.core.raft.Status().Progress {
-			m, _ := c.core.roster.withID(id)
-			if c.core.hears(m) && (progress.PendingSnapshot > 0 || !c.core.isStalled(m)) {
+			m, _ := c.core.membership.withID(id)
+			if c.core.isActive(m) && (progress.PendingSnapshot > 0 || !c.core.isStalled(m)) {
 				unneeded = min(unneeded, max(progress.Match, progress.PendingSnapshot))
 			}
 		}

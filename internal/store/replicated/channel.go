@@ -25,7 +25,7 @@ import (
 //
 //	greeting  | version 1 | purpose 1 | HMAC-SHA256 of the side's name and of keying material from this TLS session 32 |
 //
-// A proof is worthless in any other session, so it can be neither replayed nor relayed. Each side's profile follows.
+// A proof is worthless in any other session, so it can be neither replayed nor relayed. Each side's nodeInfo follows.
 const (
 	protocolVersion = 1
 	greetingBytes   = 2 + sha256.Size
@@ -35,8 +35,8 @@ type purpose byte
 
 const (
 	forMessages purpose = iota + 1
-	forImage
-	forBorrowing
+	forSnapshot
+	forFetching
 )
 
 const (
@@ -118,8 +118,8 @@ func (w watched) Write(data []byte) (int, error) {
 // channel is a connection to a node that has proved itself. One goroutine may read while another writes.
 type channel struct {
 	purpose purpose
-	// peer is the other's profile when the connection was made.
-	peer profile
+	// peer is the other's nodeInfo when the connection was made.
+	peer nodeInfo
 	in   io.Reader
 	out  frameWriter
 
@@ -140,7 +140,7 @@ func (c *channel) flush() error {
 // keepWhile runs a check a few times a second, and closes the channel when that fails or the context ends.
 func (c *channel) keepWhile(ctx context.Context, check func() bool) {
 	defer c.close()
-	for pause(ctx, profilePeriod) {
+	for pause(ctx, nodeInfoPeriod) {
 		if !check() {
 			return
 		}
@@ -196,10 +196,10 @@ func (n *network) call(ctx context.Context, address string, wanted purpose) (_ *
 		return nil, err
 	}
 	c.open(session)
-	if err := cmp.Or(c.out.profile(n.self.Load()), c.flush()); err != nil {
+	if err := cmp.Or(c.out.nodeInfo(n.self.Load()), c.flush()); err != nil {
 		return nil, err
 	}
-	if c.peer, err = readProfile(c.in); err == nil && c.peer.Address != address {
+	if c.peer, err = readNodeInfo(c.in); err == nil && c.peer.Address != address {
 		err = fmt.Errorf("it calls itself %s; all replicas must use the same name for it", c.peer.Address)
 	} else if err == nil && c.peer.ID == n.self.Load().ID {
 		err = errors.New("its directory is a copy of this one; empty it")
@@ -217,10 +217,10 @@ func (n *network) answer(c *channel) (err error) {
 		return err
 	}
 	c.open(session)
-	if c.peer, err = readProfile(c.in); err != nil {
+	if c.peer, err = readNodeInfo(c.in); err != nil {
 		return err
 	}
-	return cmp.Or(c.out.profile(n.self.Load()), c.flush())
+	return cmp.Or(c.out.nodeInfo(n.self.Load()), c.flush())
 }
 
 // proof completes the TLS handshake, and returns what one side of the session has to show.

@@ -131,10 +131,10 @@ type cluster struct {
 	machines []*machine
 	options  Options
 	random   *rand.Rand
-	// serve, if set, is given each tenure, and returns when it has ended.
-	serve   func(*machine, *served)
-	tenures chan *served
-	log     testkit.Log
+	// serve, if set, is given each leadership, and returns when it has ended.
+	serve       func(*machine, *served)
+	leaderships chan *served
+	log         testkit.Log
 }
 
 type machine struct {
@@ -149,7 +149,7 @@ type machine struct {
 	failure chan error
 }
 
-// served is a tenure that has been acquired.
+// served is a leadership that has been acquired.
 type served struct {
 	store.Store
 	machine *machine
@@ -162,7 +162,7 @@ type served struct {
 func newCluster(t *testing.T, machines, peers int) *cluster {
 	c := &cluster{
 		T: t, fabric: &fabric{listeners: map[string]*listener{}, cut: map[[2]string]bool{}},
-		random: rand.New(rand.NewPCG(1, 1)), tenures: make(chan *served, 100),
+		random: rand.New(rand.NewPCG(1, 1)), leaderships: make(chan *served, 100),
 		options: Options{Key: []byte("the key of the test"), Journal: journal.Options{SegmentBytes: 8 << 10}, cacheBytes: 16 << 10},
 	}
 	for i := range machines {
@@ -222,7 +222,7 @@ func (c *cluster) acquire(ctx context.Context, m *machine, node *Node) error {
 		if c.serve != nil {
 			c.serve(m, s)
 		} else {
-			c.tenures <- s
+			c.leaderships <- s
 			select {
 			case <-ended:
 				time.Sleep(time.Millisecond) // A server ends its connections now.
@@ -336,17 +336,17 @@ func (c *cluster) await(what string, holds func() bool) {
 	}
 }
 
-// lead returns the next tenure, started.
+// lead returns the next leadership, started.
 func (c *cluster) lead() (*storetest.Driver, *served) {
 	c.Helper()
-	s := c.nextTenure()
+	s := c.nextLeadership()
 	return storetest.Drive(c.T, s), s
 }
 
-func (c *cluster) nextTenure() *served {
+func (c *cluster) nextLeadership() *served {
 	c.Helper()
-	c.await("a leader serves", func() bool { return len(c.tenures) > 0 })
-	return <-c.tenures
+	c.await("a leader serves", func() bool { return len(c.leaderships) > 0 })
+	return <-c.leaderships
 }
 
 func (c *cluster) others(than ...*machine) []*machine {

@@ -15,7 +15,7 @@ import (
 )
 
 // Followers give up their leader after electionTicks of silence, and stand for election ticksApart. Raft's own random
-// timeout runs only from then on. A leader that has not heard a majority for electionTicks ends its tenure.
+// timeout runs only from then on. A leader that has not heard a majority for electionTicks ends its leadership.
 const (
 	tickPeriod     = 50 * time.Millisecond
 	heartbeatTicks = 2
@@ -37,18 +37,18 @@ type core struct {
 	raft     *raft.RawNode
 	cache    *cache
 	identity journal.Identity
-	// roster is as of the applied entry. It is zero until the node has a group's contents.
-	roster  roster
-	failure error
+	// membership is as of the applied entry. It is zero until the node has a group's contents.
+	membership membership
+	failure    error
 	// space is as of the last tick. stall is nil unless the disk has no room for what the leader sends.
 	space       space
 	stall       *stall
 	stallWarned time.Time
 
 	ticks int
-	// patience is how many ticks are left out, unless the awaited entry is applied first.
-	patience int
-	awaited  uint64
+	// graceTicks is how many ticks are left out, unless the awaited entry is applied first.
+	graceTicks int
+	graceIndex uint64
 	// leaderHeard is the tick at which the leader last showed that it leads.
 	leaderHeard int
 	// campaignAt is the tick at which to stand, unless there is a leader by then or campaignTerm is over.
@@ -60,32 +60,32 @@ type core struct {
 	leader uint64
 	// leaderCommit is the highest index that a leader has said to be committed.
 	leaderCommit uint64
-	// reign is nil unless this node is the leader.
-	reign *reign
-	// wanted is the tenure that the broker waits for, and tenure the one under way.
-	wanted, tenure *tenure
+	// leading is nil unless this node is the leader.
+	leading *leaderState
+	// wanted is the leadership that the broker waits for, and leadership the one under way.
+	requested, leadership *leadership
 	// invited counts the calls of AddMember for each address.
 	invited map[string]int
-	// stopReceiving ends the latest transfer of an image to this node.
+	// stopReceiving ends the latest transfer of a snapshot to this node.
 	stopReceiving func()
 	// waiting is what was last logged of a standby's Status.
 	waiting string
 }
 
-// reign is what a leader knows during its term.
-type reign struct {
+// leaderState is what a leader knows during its term.
+type leaderState struct {
 	term uint64
 	// began is the tick of the election.
 	began int
 	// heard is the tick of each follower's latest answer.
 	heard map[uint64]int
-	// changing says that a new roster has been proposed.
+	// changing says that a new membership has been proposed.
 	changing bool
 	// caughtUp is what was applied at the last tick. A learner that has as much can vote.
 	caughtUp uint64
 	// fullFor and stuckFor count the ticks for which it has had reason to give up the lead.
 	fullFor, stuckFor int
-	// ctx ends with the reign.
+	// ctx ends with the term.
 	ctx    context.Context
 	cancel context.CancelFunc
 }
@@ -135,7 +135,7 @@ func (c *core) saveIdentity(identity journal.Identity) {
 
 // startRaft starts from what the log has, as a follower.
 func (c *core) startRaft() {
-	c.abdicate()
+	c.stepDown()
 	if c.fail(c.loadLog()); c.failure != nil {
 		return
 	}
@@ -151,18 +151,18 @@ func (c *core) startRaft() {
 		Logger: &raft.DefaultLogger{Logger: slog.NewLogLogger(c.logger.Handler(), slog.LevelDebug)},
 	})
 	c.fail(err)
-	if c.leader = raft.None; err == nil && c.roster.quorum(func(m member) bool { return m.ID == c.identity.ID }) {
-		c.standIn(1)
+	if c.leader = raft.None; err == nil && c.membership.quorum(func(m member) bool { return m.ID == c.identity.ID }) {
+		c.campaignIn(1)
 	}
 }
 
-// loadLog takes the roster and the cache from a log that has just been recovered.
+// loadLog takes the membership and the cache from a log that has just been recovered.
 func (c *core) loadLog() (err error) {
 	if c.cache == nil {
 		c.cache = &cache{core: c}
 	}
-	if _, note := c.log.Applied(); note != nil {
-		c.roster, err = decodeRoster(note)
+	if _, encoded := c.log.Applied(); encoded != nil {
+		c.membership, err = decodeMembership(encoded)
 	}
 	return errors.Join(err, c.cache.reset())
 }
@@ -185,15 +185,15 @@ func (c *core) run() error {
 		}
 		c.advance()
 	}
-	c.reported.Store(c.tenure != nil)
-	c.endTenure(cmp.Or(c.failure, errStopped))
-	c.abdicate()
+	c.reported.Store(c.leadership != nil)
+	c.endLeadership(cmp.Or(c.failure, errStopped))
+	c.stepDown()
 	// The others must not go on counting on a node that has failed.
 	c.network.cancel()
 	return c.failure
 }
 
-// advance does all that Raft and the tenure have to do.
+// advance does all that Raft and the leadership have to do.
 func (c *core) advance() {
 	for c.failure == nil && c.raft != nil {
 		if c.raft.HasReady() {
@@ -220,27 +220,27 @@ func (c *core) tickRaft() {
 	if c.failure != nil {
 		return
 	}
-	if applied, _ := c.log.Applied(); c.patience > 0 && applied.Index < c.awaited {
-		c.patience--
+	if applied, _ := c.log.Applied(); c.graceTicks > 0 && applied.Index < c.graceIndex {
+		c.graceTicks--
 		return
 	}
 	c.ticks++
 	c.tickElection()
 	c.cache.trim()
 	switch {
-	case c.reign != nil && c.leaveAt != 0:
+	case c.leading != nil && c.leaveAt != 0:
 		c.handOver()
-	case c.reign != nil:
+	case c.leading != nil:
 		c.reconcile()
-	case c.roster.Group == 0:
-		c.considerFounding()
+	case c.membership.Group == 0:
+		c.considerBootstrap()
 	}
 }
 
 // accepts reports whether a message is meant for this node as it is now.
 func (c *core) accepts(arrived envelope) bool {
 	return c.failure == nil && c.raft != nil && !c.log.IsSeed() && arrived.GetTo() == c.identity.ID &&
-		(arrived.group == c.roster.Group || arrived.group == 0 || c.roster.Group == 0)
+		(arrived.group == c.membership.Group || arrived.group == 0 || c.membership.Group == 0)
 }
 
 func (c *core) receive(arrived envelope) {
@@ -251,9 +251,9 @@ func (c *core) receive(arrived envelope) {
 		c.saveIdentity(c.identity)
 	}
 	switch m := arrived.Message; m.GetType() {
-	case msgPatience:
+	case msgLargeEntry:
 		if m.GetFrom() == c.leader && c.leaveAt == 0 {
-			c.patience, c.awaited = int(min(m.GetCommit(), maxPatienceTicks)), m.GetIndex()
+			c.graceTicks, c.graceIndex = int(min(m.GetCommit(), maxGraceTicks)), m.GetIndex()
 		}
 		return
 	case pb.MsgApp:
@@ -271,12 +271,12 @@ func (c *core) receive(arrived envelope) {
 		}
 		c.leaderCommit = max(c.leaderCommit, m.GetIndex())
 	case pb.MsgAppResp, pb.MsgHeartbeatResp:
-		if c.reign != nil && m.GetTerm() == c.reign.term {
+		if c.leading != nil && m.GetTerm() == c.leading.term {
 			// Raft would offer the same entries without end to a node that has lost some. A heartbeat will tell that node.
 			if m.GetReject() && min(m.GetRejectHint()+1, m.GetIndex()) <= c.raft.Status().Progress[m.GetFrom()].Match {
 				return
 			}
-			c.reign.heard[m.GetFrom()] = c.ticks
+			c.leading.heard[m.GetFrom()] = c.ticks
 		}
 	default:
 	}
@@ -284,38 +284,38 @@ func (c *core) receive(arrived envelope) {
 	_ = c.raft.Step(arrived.Message)
 }
 
-// hears reports whether a member has lately answered this node, which is the leader.
-func (c *core) hears(m member) bool {
-	tick, ever := c.reign.heard[m.ID]
+// isActive reports whether a member has lately answered this node, which is the leader.
+func (c *core) isActive(m member) bool {
+	tick, ever := c.leading.heard[m.ID]
 	return m.ID == c.identity.ID || ever && c.ticks-tick < electionTicks
 }
 
-// noteLeader follows Raft's idea of who leads.
-func (c *core) noteLeader() {
+// trackLeader follows Raft's idea of who leads.
+func (c *core) trackLeader() {
 	status := c.raft.BasicStatus()
 	leads := status.RaftState == raft.StateLeader
 	if c.leader != status.Lead {
 		c.leader, c.leaderHeard = status.Lead, c.ticks
 	}
-	if c.reign != nil && (!leads || c.reign.term != status.GetTerm()) {
-		c.abdicate()
+	if c.leading != nil && (!leads || c.leading.term != status.GetTerm()) {
+		c.stepDown()
 	}
-	if leads && c.reign == nil {
-		c.reign = &reign{term: status.GetTerm(), began: c.ticks, heard: map[uint64]int{}}
-		c.reign.ctx, c.reign.cancel = context.WithCancel(c.network.ctx)
+	if leads && c.leading == nil {
+		c.leading = &leaderState{term: status.GetTerm(), began: c.ticks, heard: map[uint64]int{}}
+		c.leading.ctx, c.leading.cancel = context.WithCancel(c.network.ctx)
 	}
 }
 
-func (c *core) abdicate() {
-	if c.reign != nil {
-		c.reign.cancel()
-		c.reign, c.patience = nil, 0
-		c.endTenure(errOutvoted)
+func (c *core) stepDown() {
+	if c.leading != nil {
+		c.leading.cancel()
+		c.leading, c.graceTicks = nil, 0
+		c.endLeadership(errLostLead)
 	}
 }
 
 func (c *core) leave() {
-	if c.patience, c.leaveAt = 0, -1; c.reign != nil {
+	if c.graceTicks, c.leaveAt = 0, -1; c.leading != nil {
 		c.leaveAt = c.ticks + 2*electionTicks
 		c.handOver()
 	}
@@ -323,11 +323,11 @@ func (c *core) leave() {
 
 // hasLeft reports whether the node is to stop now. A leader stays to vote for its successor.
 func (c *core) hasLeft() bool {
-	return c.leaveAt != 0 && (c.ticks >= c.leaveAt || c.reign == nil && c.leader != raft.None)
+	return c.leaveAt != 0 && (c.ticks >= c.leaveAt || c.leading == nil && c.leader != raft.None)
 }
 
 func (c *core) handOver() {
-	if successor, _ := c.successor(c.hears); successor == raft.None {
+	if successor, _ := c.successor(c.isActive); successor == raft.None {
 		c.leaveAt = -1
 	} else {
 		c.raft.TransferLeader(successor)
@@ -337,7 +337,7 @@ func (c *core) handOver() {
 // successor returns the eligible voter that has the most of the log, and how much that is.
 func (c *core) successor(eligible func(member) bool) (id, match uint64) {
 	progress := c.raft.Status().Progress
-	for _, m := range c.roster.Members {
+	for _, m := range c.membership.Members {
 		if m.Voter && m.ID != c.identity.ID && eligible(m) && c.network.linkTo(m.ID) != nil && progress[m.ID].Match > match {
 			id, match = m.ID, progress[m.ID].Match
 		}

@@ -13,9 +13,9 @@ func (c *core) hearLeader(m *pb.Message) {
 
 // tickElection keeps Raft's clock still while this node follows a leader, so that its timeout cannot cut across the turns.
 func (c *core) tickElection() {
-	if c.reign == nil && c.leader != raft.None {
+	if c.leading == nil && c.leader != raft.None {
 		if c.ticks-c.leaderHeard > electionTicks {
-			c.noteGone(c.leader)
+			c.suspect(c.leader)
 		}
 		return
 	}
@@ -24,27 +24,27 @@ func (c *core) tickElection() {
 	if c.ticks == c.campaignAt && c.leader == raft.None && c.raft.BasicStatus().GetTerm() == c.campaignTerm {
 		c.fail(c.raft.Campaign())
 		// Those that have yet to give up the leader do not answer.
-		c.standIn(ticksApart * len(c.roster.Members))
+		c.campaignIn(ticksApart * len(c.membership.Members))
 	}
 }
 
-func (c *core) standIn(ticks int) {
+func (c *core) campaignIn(ticks int) {
 	c.campaignAt, c.campaignTerm = c.ticks+ticks, c.raft.BasicStatus().GetTerm()
 }
 
-// noteGone is told of a node that is silent, or whose port is closed. If that was the leader, the others stand one after
+// suspect is told of a node that is silent, or whose port is closed. If that was the leader, the others stand one after
 // another, so as not to split the vote.
-func (c *core) noteGone(id uint64) {
-	if c.raft == nil || id != c.leader || c.reign != nil {
+func (c *core) suspect(id uint64) {
+	if c.raft == nil || id != c.leader || c.leading != nil {
 		return
 	}
 	turn := 1
-	for _, m := range c.roster.Members {
+	for _, m := range c.membership.Members {
 		if m.Voter && m.ID != id && m.ID < c.identity.ID {
 			turn += ticksApart
 		}
 	}
-	c.patience = 0
-	c.standIn(turn)
+	c.graceTicks = 0
+	c.campaignIn(turn)
 	c.fail(c.raft.ForgetLeader())
 }

@@ -10,8 +10,8 @@ import (
 )
 
 const (
-	// profilePeriod is how often each end of a link shows that it is there.
-	profilePeriod  = 250 * time.Millisecond
+	// nodeInfoPeriod is how often each end of a link shows that it is there.
+	nodeInfoPeriod = 250 * time.Millisecond
 	minRedialDelay = 10 * time.Millisecond
 	maxRedialDelay = 200 * time.Millisecond
 )
@@ -26,9 +26,9 @@ type link struct {
 	cancel  context.CancelFunc
 }
 
-// linkState has the latest profile that came, and err unless the link is open.
+// linkState has the latest nodeInfo that came, and err unless the link is open.
 type linkState struct {
-	peer profile
+	peer nodeInfo
 	err  error
 }
 
@@ -50,7 +50,7 @@ func (n *network) startLink(address string) *link {
 		for delay := minRedialDelay; ctx.Err() == nil; delay = min(2*delay, maxRedialDelay) {
 			c, err := n.call(ctx, address, forMessages)
 			if err == nil {
-				delay, err = minRedialDelay, l.carry(c, n.noteRival)
+				delay, err = minRedialDelay, l.carry(c, n.stopIfSuperseded)
 				if ctx.Err() == nil {
 					n.logger.Warn("the link to a replica is lost", "address", address, "reason", err)
 				}
@@ -61,7 +61,7 @@ func (n *network) startLink(address string) *link {
 				<-l.queue
 			}
 			if peer.ID != 0 && errors.Is(err, syscall.ECONNREFUSED) {
-				n.do(func(c *core) { c.noteGone(peer.ID) })
+				n.do(func(c *core) { c.suspect(peer.ID) })
 			}
 			pause(ctx, delay)
 		}
@@ -69,8 +69,8 @@ func (n *network) startLink(address string) *link {
 	return l
 }
 
-// carry writes messages and reads profiles until either fails.
-func (l *link) carry(c *channel, heard func(profile)) (err error) {
+// carry writes messages and reads peerInfos until either fails.
+func (l *link) carry(c *channel, heard func(nodeInfo)) (err error) {
 	l.state.Store(&linkState{peer: c.peer})
 	var readErr error
 	read := make(chan struct{})
@@ -78,14 +78,14 @@ func (l *link) carry(c *channel, heard func(profile)) (err error) {
 		defer close(read)
 		defer c.close()
 		for readErr == nil {
-			var peer profile
-			if peer, readErr = readProfile(c.in); readErr == nil {
+			var peer nodeInfo
+			if peer, readErr = readNodeInfo(c.in); readErr == nil {
 				l.state.Store(&linkState{peer: peer})
 				heard(peer)
 			}
 		}
 	}()
-	ticker := time.NewTicker(profilePeriod)
+	ticker := time.NewTicker(nodeInfoPeriod)
 	defer ticker.Stop()
 	for err = c.out.frame(noneFrame, nil); err == nil; {
 		if len(l.queue) == 0 {

@@ -37,14 +37,14 @@ func (n *network) mend() {
 
 // mendFromOthers goes on past a message that it cannot get, and returns the last such problem.
 func (n *network) mendFromOthers(ctx context.Context, damaged []store.Key) (mended int, problem error) {
-	others := borrower{n, map[string]*channel{}}
+	others := fetcher{n, map[string]*channel{}}
 	defer others.close()
 	bytes := 0
 	for _, key := range damaged {
 		if ctx.Err() != nil {
 			break
 		}
-		record, _, err := others.borrow(ctx, key)
+		record, _, err := others.fetch(ctx, key)
 		if record != nil {
 			err = n.log.Mend(record)
 		}

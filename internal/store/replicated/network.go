@@ -31,9 +31,9 @@ type network struct {
 	goroutines sync.WaitGroup
 
 	// The core publishes these. It never changes what they point to.
-	self   atomic.Pointer[profile]
-	roster atomic.Pointer[roster]
-	links  atomic.Pointer[map[string]*link]
+	self       atomic.Pointer[nodeInfo]
+	membership atomic.Pointer[membership]
+	links      atomic.Pointer[map[string]*link]
 
 	mutex sync.Mutex // guards callers
 	// callers counts the links from each address. They get one back, so that a node can answer a leader it has not heard of.
@@ -91,9 +91,9 @@ func (n *network) peers() []string {
 }
 
 // publish takes the core's view. Links are kept to the wanted addresses and to callers, and to no others.
-func (n *network) publish(self profile, members roster, wanted []string) {
+func (n *network) publish(self nodeInfo, members membership, wanted []string) {
 	n.self.Store(&self)
-	n.roster.Store(&members)
+	n.membership.Store(&members)
 	n.mutex.Lock()
 	wanted = slices.AppendSeq(wanted, maps.Keys(n.callers))
 	n.mutex.Unlock()
@@ -126,24 +126,24 @@ func (n *network) linkTo(id uint64) (found *link) {
 	return found
 }
 
-// profileAt returns that of the node at an address, or why there is no link to it.
-func (n *network) profileAt(address string) (profile, error) {
+// peerInfoAt returns that of the node at an address, or why there is no link to it.
+func (n *network) peerInfoAt(address string) (nodeInfo, error) {
 	l := (*n.links.Load())[address]
 	if l == nil {
-		return profile{}, errNotCalled
+		return nodeInfo{}, errNotCalled
 	}
 	state := l.state.Load()
 	return state.peer, state.err
 }
 
-// profiles returns those of all nodes to which a link is open, by address.
-func (n *network) profiles() (profiles []profile) {
+// peerInfos returns those of all nodes to which a link is open, by address.
+func (n *network) peerInfos() (peerInfos []nodeInfo) {
 	for _, address := range slices.Sorted(maps.Keys(*n.links.Load())) {
-		if p, err := n.profileAt(address); err == nil {
-			profiles = append(profiles, p)
+		if p, err := n.peerInfoAt(address); err == nil {
+			peerInfos = append(peerInfos, p)
 		}
 	}
-	return profiles
+	return peerInfos
 }
 
 func (n *network) accept() {
@@ -165,21 +165,21 @@ func (n *network) accept() {
 			defer c.close()
 			err := n.answer(c)
 			if <-handshakes; err == nil {
-				err = n.attend(c)
+				err = n.serveChannel(c)
 			}
 			n.logger.Debug("a connection to the replica has ended", "from", conn.RemoteAddr(), "reason", err)
 		})
 	}
 }
 
-func (n *network) attend(c *channel) error {
+func (n *network) serveChannel(c *channel) error {
 	switch c.purpose {
 	case forMessages:
 		return n.listen(c)
-	case forImage:
-		return n.receiveImage(c)
-	case forBorrowing:
-		return n.lend(c)
+	case forSnapshot:
+		return n.receiveSnapshot(c)
+	case forFetching:
+		return n.serveFetches(c)
 	}
 	return errMalformed
 }
@@ -192,12 +192,12 @@ func (n *network) countCaller(address string, change int) {
 	}
 }
 
-// listen is the far end of a link: it passes messages to the core, and sends this node's profile back.
+// listen is the far end of a link: it passes messages to the core, and sends this node's nodeInfo back.
 func (n *network) listen(c *channel) error {
 	ctx, cancel := context.WithCancel(n.ctx)
 	defer cancel()
 	n.goroutines.Go(func() {
-		c.keepWhile(ctx, func() bool { return c.out.profile(n.self.Load()) == nil && c.flush() == nil })
+		c.keepWhile(ctx, func() bool { return c.out.nodeInfo(n.self.Load()) == nil && c.flush() == nil })
 	})
 	n.countCaller(c.peer.Address, 1)
 	defer n.countCaller(c.peer.Address, -1)

@@ -23,7 +23,7 @@ func (n *Node) read(ctx context.Context, keys []store.Key, visit visitor, lost f
 	if !errors.Is(err, store.ErrDamaged) {
 		return err
 	}
-	others := borrower{n.network, map[string]*channel{}}
+	others := fetcher{n.network, map[string]*channel{}}
 	defer others.close()
 	for i, keys := 0, rest; i < len(keys) && more; i++ {
 		rest = keys[i : i+1]
@@ -34,7 +34,7 @@ func (n *Node) read(ctx context.Context, keys []store.Key, visit visitor, lost f
 			}
 			continue
 		}
-		record, message, err := others.borrow(ctx, keys[i])
+		record, message, err := others.fetch(ctx, keys[i])
 		if err != nil {
 			return fmt.Errorf("a message is damaged here, and a replica that may have it does not answer: %w", err)
 		}

@@ -19,9 +19,9 @@ func (c *core) handle(ready raft.Ready) {
 		voted.Term, voted.Vote = state.GetTerm(), state.GetVote()
 		c.saveIdentity(voted)
 	}
-	c.noteLeader()
+	c.trackLeader()
 	if c.failure == nil && !raft.IsEmptySnap(ready.Snapshot) {
-		if c.fail(c.log.Install()); c.failure == nil {
+		if c.fail(c.log.InstallSnapshot()); c.failure == nil {
 			c.stall = nil
 			c.fail(c.loadLog())
 		}
@@ -33,7 +33,7 @@ func (c *core) handle(ready raft.Ready) {
 	}
 	c.apply(ready.CommittedEntries[:stored])
 	// Followers learn of a commit with the next entry or heartbeat, which spares each side a message for each entry.
-	quiet := stored > 0 && !slices.ContainsFunc(ready.CommittedEntries, isNote)
+	quiet := stored > 0 && !slices.ContainsFunc(ready.CommittedEntries, isMembership)
 	for _, m := range ready.Messages {
 		if !promises(m) && (!quiet || m.GetType() != pb.MsgApp || len(m.GetEntries()) > 0) {
 			c.send(m)
@@ -59,7 +59,7 @@ func promises(m *pb.Message) bool {
 	return m.GetType() == pb.MsgAppResp || m.GetType() == pb.MsgVoteResp || m.GetType() == pb.MsgPreVoteResp
 }
 
-func isNote(e *pb.Entry) bool { return e.GetType() == pb.EntryConfChange }
+func isMembership(e *pb.Entry) bool { return e.GetType() == pb.EntryConfChange }
 
 // store returns false if the disk has no room for the entries.
 func (c *core) store(entries []*pb.Entry) (hadRoom bool) {
@@ -69,7 +69,7 @@ func (c *core) store(entries []*pb.Entry) (hadRoom bool) {
 	var bytes int64
 	written := make([]journal.Entry, len(entries))
 	for i, e := range entries {
-		written[i] = journal.Entry{Mark: journal.Mark{Term: e.GetTerm(), Index: e.GetIndex()}, Data: e.GetData(), Note: isNote(e)}
+		written[i] = journal.Entry{EntryID: journal.EntryID{Term: e.GetTerm(), Index: e.GetIndex()}, Data: e.GetData(), IsMembership: isMembership(e)}
 		bytes += entryBytes(e.GetData())
 	}
 	err := store.ErrFull
@@ -93,10 +93,10 @@ func (c *core) apply(entries []*pb.Entry) {
 			return
 		}
 		c.cache.noteApplied(e)
-		if isNote(e) {
-			c.fail(c.applyRoster(e.GetData()))
-		} else if t := c.tenure; t != nil && t.awaited == (journal.Mark{Term: e.GetTerm(), Index: e.GetIndex()}) {
-			t.complete()
+		if isMembership(e) {
+			c.fail(c.applyMembership(e.GetData()))
+		} else if l := c.leadership; l != nil && l.awaited == (journal.EntryID{Term: e.GetTerm(), Index: e.GetIndex()}) {
+			l.complete()
 		}
 	}
 }
@@ -107,10 +107,10 @@ func (c *core) send(m *pb.Message) {
 	}
 	switch m.GetType() {
 	case pb.MsgSnap:
-		c.offerImage(m)
+		c.offerSnapshot(m)
 		return
 	case pb.MsgApp:
-		if to, _ := c.roster.withID(m.GetTo()); c.reign != nil && len(m.GetEntries()) > 0 && c.isStalled(to) {
+		if to, _ := c.membership.withID(m.GetTo()); c.leading != nil && len(m.GetEntries()) > 0 && c.isStalled(to) {
 			c.raft.ReportUnreachable(m.GetTo())
 			return
 		}
@@ -123,7 +123,7 @@ func (c *core) send(m *pb.Message) {
 		}
 	default:
 	}
-	if l := c.network.linkTo(m.GetTo()); (l == nil || !l.send(envelope{m, c.roster.Group})) && c.reign != nil {
+	if l := c.network.linkTo(m.GetTo()); (l == nil || !l.send(envelope{m, c.membership.Group})) && c.leading != nil {
 		c.raft.ReportUnreachable(m.GetTo())
 	}
 }

@@ -9,9 +9,9 @@
 //   - A node's id is drawn with its directory, and is given up with any part of its log. So a node that has lost data
 //     is a stranger to Raft: its votes and acknowledgements are not forgotten, but never come again. The leader puts it
 //     in the old one's place, as a learner until it has caught up.
-//   - A group is founded only when all its first members answer, and no node in sight belongs to one.
+//   - A group is bootstrapped only when all its first members answer, and no node in sight belongs to one.
 //   - Nothing is replaced by a copy but what a leader has committed. A plain journal is never replaced.
-//   - The broker has the store, for a tenure, only while its node leads, has applied all of its log and hears a majority.
+//   - The broker has the store, for a leadership, only while its node leads, has applied all of its log and hears a majority.
 package replicated
 
 import (
@@ -41,7 +41,7 @@ type Options struct {
 	Listener net.Listener
 	// Address is the host and port by which they know this node.
 	Address string
-	// Peers are the addresses with which a group is founded, Address among them. From then on the group has its own list.
+	// Peers are the addresses with which a group is bootstrapped, Address among them. From then on the group has its own list.
 	Peers []string
 	// ZooKeeper, unless it is nil, stands in for Peers.
 	ZooKeeper *ZooKeeper
@@ -73,8 +73,8 @@ type Node struct {
 	// reported says that the broker has been told of err.
 	reported atomic.Bool
 
-	// serving is the tenure under way, until it is told to stop.
-	serving atomic.Pointer[tenure]
+	// serving is the leadership under way, until it is told to stop.
+	serving atomic.Pointer[leadership]
 	status  atomic.Pointer[store.Status]
 	close   func() error
 }
@@ -141,20 +141,20 @@ func (n *Node) ended() error { return cmp.Or(n.err, store.ErrClosed) }
 
 // Acquire implements store.Source.
 func (n *Node) Acquire(ctx context.Context, stopped func(error)) (store.Store, error) {
-	t := &tenure{node: n, stopped: stopped, begun: make(chan struct{}), ended: make(chan struct{})}
-	n.do(func(c *core) { c.wanted = t })
+	l := &leadership{node: n, stopped: stopped, begun: make(chan struct{}), ended: make(chan struct{})}
+	n.do(func(c *core) { c.requested = l })
 	select {
-	case <-t.begun:
-		return t, nil
+	case <-l.begun:
+		return l, nil
 	case <-n.done:
 		n.reported.Store(true)
 		return nil, n.ended()
 	case <-ctx.Done():
 	}
-	n.do(func(c *core) { c.wanted = nil })
+	n.do(func(c *core) { c.requested = nil })
 	select {
-	case <-t.begun:
-		return t, nil
+	case <-l.begun:
+		return l, nil
 	default:
 		return nil, ctx.Err()
 	}

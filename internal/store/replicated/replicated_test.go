@@ -27,7 +27,7 @@ func TestContract(t *testing.T) {
 				c.stop(last)
 				c.start(last)
 			}
-			s := c.nextTenure()
+			s := c.nextLeadership()
 			last = s.machine
 			return s
 		}
@@ -80,8 +80,8 @@ func (c *cluster) expectAll(count uint64) (*storetest.Driver, *served) {
 // expectNoLeader waits, and checks what a machine says it is waiting for.
 func (c *cluster) expectNoLeader(m *machine, waiting string) {
 	c.Helper()
-	if time.Sleep(10 * time.Second); len(c.tenures) > 0 {
-		c.Fatalf("%s leads", (<-c.tenures).machine.address)
+	if time.Sleep(10 * time.Second); len(c.leaderships) > 0 {
+		c.Fatalf("%s leads", (<-c.leaderships).machine.address)
 	}
 	if status := m.node.Status(); status.Master || !strings.Contains(status.Waiting, waiting) {
 		c.Fatalf("%s has the status %+v", m.address, status)
@@ -213,8 +213,8 @@ func TestTwoLostDisksNeverOutvoteTheThirdWhichCanSeedANewGroup(t *testing.T) {
 		c.filled(30)
 		c.stop(peers...)
 		<-time.After(time.Second)
-		for len(c.tenures) > 0 {
-			<-c.tenures
+		for len(c.leaderships) > 0 {
+			<-c.leaderships
 		}
 		c.wipe(peers[0])
 		c.wipe(peers[1])
@@ -434,7 +434,7 @@ func TestALargeEntryOnASlowNetworkCausesNoElection(t *testing.T) {
 		c.fabric.delayPerByte = 1500 * time.Millisecond / size
 		c.fabric.mutex.Unlock()
 		d.Send(strings.Repeat("x", size), 1)
-		if time.Sleep(5 * time.Second); len(s.stopped)+len(c.tenures) > 0 {
+		if time.Sleep(5 * time.Second); len(s.stopped)+len(c.leaderships) > 0 {
 			c.Error("the leader has changed")
 		}
 	})

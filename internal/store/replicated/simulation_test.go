@@ -24,7 +24,7 @@ var (
 	firstSeed = flag.Uint64("first-seed", 0, "the first of them")
 )
 
-// simulation plays one workload on whichever machine is the master, while faults come. Each tenure must start from the
+// simulation plays one workload on whichever machine is the master, while faults come. Each leadership must start from the
 // model's state after some step that lies between the last confirmed and the last issued, and goes on from there.
 type simulation struct {
 	*cluster
@@ -37,7 +37,7 @@ type simulation struct {
 	// states has the fingerprint of the contents after each number of steps.
 	states            []string
 	confirmed, issued int
-	// starts has, for each tenure, the most steps that its first state can stand for.
+	// starts has, for each leadership, the most steps that its first state can stand for.
 	starts   []int
 	resting  bool
 	problems []string
@@ -60,7 +60,7 @@ func describe(contents store.Contents) string {
 	return text
 }
 
-// begin checks a new tenure, and returns its number and the step that it is to go on from.
+// begin checks a new leadership, and returns its number and the step that it is to go on from.
 func (s *simulation) begin(d *storetest.Driver) (number, at int) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
@@ -94,14 +94,14 @@ func (s *simulation) issue(at int) (step storetest.Step, ok bool) {
 	return s.steps[at], true
 }
 
-func (s *simulation) complete(tenure, at int, step storetest.Step, batch *store.Batch) {
+func (s *simulation) complete(leadership, at int, step storetest.Step, batch *store.Batch) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	if batch.Err != nil {
 		return
 	}
-	if s.confirmed = max(s.confirmed, at+1); tenure+1 < len(s.starts) && at+1 > s.starts[tenure+1] {
-		s.blame("two leaders: step %d was confirmed by one, after the next had started from %d", at, s.starts[tenure+1])
+	if s.confirmed = max(s.confirmed, at+1); leadership+1 < len(s.starts) && at+1 > s.starts[leadership+1] {
+		s.blame("two leaders: step %d was confirmed by one, after the next had started from %d", at, s.starts[leadership+1])
 	}
 	for i, add := range batch.Adds {
 		if add.Duplicate != step.Batch.Adds[i].Duplicate {
@@ -136,16 +136,16 @@ func (s *simulation) checkPayloads(contents store.Contents, read func([]store.Ke
 	return nil
 }
 
-func (s *simulation) play(_ *machine, tenure *served) {
-	d := storetest.Drive(s.T, tenure)
+func (s *simulation) play(_ *machine, leadership *served) {
+	d := storetest.Drive(s.T, leadership)
 	number, at := s.begin(d)
-	// Any other error is that of a lender or of the tenure, which may come at any time.
-	if err := s.checkPayloads(d.Contents, d.Read); errors.Is(err, store.ErrDamaged) && len(tenure.stopped) == 0 {
+	// Any other error is that of a peer or of the leadership, which may come at any time.
+	if err := s.checkPayloads(d.Contents, d.Read); errors.Is(err, store.ErrDamaged) && len(leadership.stopped) == 0 {
 		s.mutex.Lock()
 		s.blame("a leader cannot read its messages: %v", err)
 		s.mutex.Unlock()
 	}
-	for random := rand.New(rand.NewPCG(uint64(number), 2)); len(tenure.stopped) == 0 && tenure.ctx.Err() == nil; {
+	for random := rand.New(rand.NewPCG(uint64(number), 2)); len(leadership.stopped) == 0 && leadership.ctx.Err() == nil; {
 		if random.IntN(4) == 0 {
 			time.Sleep(time.Duration(random.IntN(300)) * time.Millisecond)
 		}
@@ -203,7 +203,7 @@ func (s *simulation) fault() {
 		s.restore()
 		s.changeMembers(victim)
 	case choice < 19:
-		// A node that comes back may need an image, and loses its power while it takes that.
+		// A node that comes back may need a snapshot, and loses its power while it takes that.
 		s.start(victim)
 		s.crash(victim, true, s.random.IntN(40))
 	case choice < 21:
@@ -327,7 +327,7 @@ func TestFaultsLoseNothingConfirmedAndLeaveEqualReplicas(t *testing.T) {
 				for _, problem := range s.problems {
 					t.Error(problem)
 				}
-				t.Logf("%d steps, %d tenures, %d images", s.confirmed, len(s.starts), strings.Count(s.log.String(), "takes a copy"))
+				t.Logf("%d steps, %d leaderships, %d snapshots", s.confirmed, len(s.starts), strings.Count(s.log.String(), "takes a copy"))
 			})
 		})
 	}

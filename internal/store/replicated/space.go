@@ -16,7 +16,7 @@ import (
 // A full disk stops no replica:
 //
 //   - Each tells the others how much room it has, and the leader proposes only what a majority has room for.
-//   - One that still cannot store some entries is stalled. It goes on voting, and is sent images in place of entries,
+//   - One that still cannot store some entries is stalled. It goes on voting, and is sent snapshots in place of entries,
 //     since those leave out what has been consumed meanwhile.
 //   - A leader whose entry has stalled the majority takes it back, and gives up the lead.
 //   - A leader that is full hands over, if a majority has room without it.
@@ -40,7 +40,7 @@ type stall struct {
 	bytes int64
 }
 
-// space is the part of a profile that describes the disk.
+// space is the part of a nodeInfo that describes the disk.
 type space struct {
 	// Full says that it has no space for more sends.
 	Full bool `json:"full"`
@@ -72,7 +72,7 @@ func (c *core) measureSpace() {
 
 // spaceOf returns what another member last said of its disk.
 func (c *core) spaceOf(m member) space {
-	p, _ := c.network.profileAt(m.Address)
+	p, _ := c.network.peerInfoAt(m.Address)
 	return p.space
 }
 
@@ -82,7 +82,7 @@ func (c *core) watchSpace() {
 		c.stall = nil
 	}
 	c.measureSpace()
-	if c.reign == nil {
+	if c.leading == nil {
 		return
 	}
 	c.log.Limit(c.majorityRoom())
@@ -92,7 +92,7 @@ func (c *core) watchSpace() {
 
 // isNeeded reports whether the other voters cannot commit so many bytes without this one.
 func (c *core) isNeeded(bytes int64) bool {
-	return !c.roster.quorum(func(m member) bool {
+	return !c.membership.quorum(func(m member) bool {
 		return m.ID != c.identity.ID && c.network.linkTo(m.ID) != nil && c.spaceOf(m).roomAfter(0)[store.Sending] >= bytes
 	})
 }
@@ -104,7 +104,7 @@ func (c *core) hasRoom(bytes int64) bool {
 
 // admits reports whether entries are to be written. A leader's have been screened by its proposer.
 func (c *core) admits(entries []journal.Entry, bytes int64) bool {
-	return c.reign != nil || c.hasRoom(bytes) || !slices.ContainsFunc(entries, journal.Entry.HasMessages)
+	return c.leading != nil || c.hasRoom(bytes) || !slices.ContainsFunc(entries, journal.Entry.HasMessages)
 }
 
 func (c *core) stallFor(bytes int64) {
@@ -123,17 +123,17 @@ func (c *core) stallsAt(m *pb.Message) bool {
 
 // The methods below are the leader's.
 
-// isStalled disregards a profile that is older than the member's last acknowledgement.
+// isStalled disregards a nodeInfo that is older than the member's last acknowledgement.
 func (c *core) isStalled(m member) bool {
 	s := c.spaceOf(m)
-	return s.Stalled && c.hears(m) && c.raft.Status().Progress[m.ID].Match <= s.Stored
+	return s.Stalled && c.isActive(m) && c.raft.Status().Progress[m.ID].Match <= s.Stored
 }
 
 // roomOf returns what a follower will have left once it has all of the log.
 func (c *core) roomOf(m member) store.Room {
 	// A new leader serves before all have answered it.
-	awaited := c.ticks-c.reign.began < electionTicks && c.network.linkTo(m.ID) != nil
-	if !c.hears(m) && !awaited {
+	awaited := c.ticks-c.leading.began < electionTicks && c.network.linkTo(m.ID) != nil
+	if !c.isActive(m) && !awaited {
 		return store.Room{}
 	}
 	s := c.spaceOf(m)
@@ -143,7 +143,7 @@ func (c *core) roomOf(m member) store.Room {
 // majorityRoom returns the most that enough followers can store to make a majority with the leader.
 func (c *core) majorityRoom() (most store.Room) {
 	rooms := map[uint64]store.Room{}
-	for _, m := range c.roster.Members {
+	for _, m := range c.membership.Members {
 		if m.ID == c.identity.ID {
 			rooms[m.ID] = space{}.roomAfter(0)
 		} else {
@@ -152,7 +152,7 @@ func (c *core) majorityRoom() (most store.Room) {
 	}
 	for purpose := range most {
 		for _, room := range rooms {
-			if c.roster.quorum(func(m member) bool { return rooms[m.ID][purpose] >= room[purpose] }) {
+			if c.membership.quorum(func(m member) bool { return rooms[m.ID][purpose] >= room[purpose] }) {
 				most[purpose] = max(most[purpose], room[purpose])
 			}
 		}
@@ -163,17 +163,17 @@ func (c *core) majorityRoom() (most store.Room) {
 func (c *core) handOverIfFull() {
 	// Equal disks fill together, and the little that one of them has left is not worth moving the clients.
 	roomy := func(m member) bool {
-		return m.ID != c.identity.ID && c.hears(m) && c.roomOf(m)[store.Sending] >= c.log.SegmentBytes()/4
+		return m.ID != c.identity.ID && c.isActive(m) && c.roomOf(m)[store.Sending] >= c.log.SegmentBytes()/4
 	}
-	if !c.space.Full || !c.roster.quorum(roomy) {
-		c.reign.fullFor = 0
+	if !c.space.Full || !c.membership.quorum(roomy) {
+		c.leading.fullFor = 0
 		return
 	}
-	c.reign.fullFor++
+	c.leading.fullFor++
 	successor, match := c.successor(roomy)
-	if c.reign.fullFor >= fullTicks && successor != raft.None && match >= c.reign.caughtUp {
+	if c.leading.fullFor >= fullTicks && successor != raft.None && match >= c.leading.caughtUp {
 		c.logger.Warn("this replica's disk is full, so it hands the lead to one that has space", "directory", c.options.Journal.Directory)
-		c.reign.fullFor = 0
+		c.leading.fullFor = 0
 		c.raft.TransferLeader(successor)
 	}
 }
@@ -186,25 +186,25 @@ func (c *core) handOverIfFull() {
 func (c *core) withdrawIfStuck() {
 	commit := c.raft.BasicStatus().GetCommit()
 	successor, stored := raft.None, commit
-	for _, m := range c.roster.Members {
+	for _, m := range c.membership.Members {
 		if s := c.spaceOf(m); m.Voter && c.isStalled(m) && s.Stored >= stored {
 			successor, stored = m.ID, s.Stored
 		}
 	}
-	stores := func(m member) bool { return c.hears(m) && !c.isStalled(m) }
-	if successor == raft.None || commit == c.log.Last().Index || c.roster.quorum(stores) {
-		c.reign.stuckFor = 0
+	stores := func(m member) bool { return c.isActive(m) && !c.isStalled(m) }
+	if successor == raft.None || commit == c.log.Last().Index || c.membership.quorum(stores) {
+		c.leading.stuckFor = 0
 		return
 	}
-	c.reign.stuckFor++
-	if c.reign.stuckFor < stuckTicks {
+	c.leading.stuckFor++
+	if c.leading.stuckFor < stuckTicks {
 		return
 	}
-	c.endTenure(errNoRoom)
+	c.endLeadership(errNoRoom)
 	tail := c.log.Tail()
-	if own := slices.IndexFunc(tail, func(e journal.Entry) bool { return e.Term == c.reign.term && e.Index > commit }); own >= 0 {
+	if own := slices.IndexFunc(tail, func(e journal.Entry) bool { return e.Term == c.leading.term && e.Index > commit }); own >= 0 {
 		c.fail(c.log.Withdraw(tail[own].Index))
 	}
-	c.send(&pb.Message{Type: pb.MsgTimeoutNow.Enum(), From: new(c.identity.ID), To: &successor, Term: new(c.reign.term)})
+	c.send(&pb.Message{Type: pb.MsgTimeoutNow.Enum(), From: new(c.identity.ID), To: &successor, Term: new(c.leading.term)})
 	c.startRaft()
 }

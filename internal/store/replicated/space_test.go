@@ -96,9 +96,9 @@ func TestAnEntryThatNoMajorityCanStoreIsWithdrawn(t *testing.T) {
 		"by a leader that finds it in its log": func(c *cluster, s *served) {
 			c.crash(s.machine, false, 0)
 			c.start(s.machine)
-			s.machine.node.do(func(c *core) { c.standIn(4) })
+			s.machine.node.do(func(c *core) { c.campaignIn(4) })
 			for _, m := range c.followers(s) {
-				m.node.do(func(c *core) { c.fail(c.raft.ForgetLeader()); c.standIn(100) })
+				m.node.do(func(c *core) { c.fail(c.raft.ForgetLeader()); c.campaignIn(100) })
 			}
 			c.await("it leads again", func() bool { return s.machine.node.Status().Leader == s.machine.address })
 		},
@@ -232,7 +232,7 @@ func TestAFullLeaderStaysIfNoMajorityHasRoomWithoutIt(t *testing.T) {
 
 func TestAMemberThatTellsNoRoomIsJudgedByWhetherItIsFull(t *testing.T) {
 	for text, fits := range map[string]bool{`{"id":1,"full":false}`: true, `{"id":1,"full":true}`: false} {
-		p, err := readProfile(strings.NewReader(string([]byte{byte(len(text)), 0, 0, 0, byte(profileFrame)}) + text))
+		p, err := readNodeInfo(strings.NewReader(string([]byte{byte(len(text)), 0, 0, 0, byte(nodeInfoFrame)}) + text))
 		if room := p.roomAfter(1 << 30); err != nil || room[store.Sending] > 0 != fits {
 			t.Errorf("%s has the room %v, with error %v", text, room, err)
 		}

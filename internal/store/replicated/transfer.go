@@ -15,47 +15,47 @@ import (
 )
 
 // These bound the delay after a transfer that has failed.
-const minImageRetryDelay, maxImageRetryDelay = 500 * time.Millisecond, 10 * time.Second
+const minSnapshotRetryDelay, maxSnapshotRetryDelay = 500 * time.Millisecond, 10 * time.Second
 
-// An image has a channel of its own, so that heartbeats pass it:
+// A snapshot has a channel of its own, so that heartbeats pass it:
 //
 //	leader    the message
 //	follower  the sequence number above which it needs the stored messages
-//	leader    the image, each of those messages, and none
+//	leader    the snapshot, each of those messages, and none
 //	follower  none, when it has installed them
 
-// offerImage sends the applied state in the background, in place of Raft's snapshot, and tells Raft how that went.
-func (c *core) offerImage(m *pb.Message) {
-	to, during := m.GetTo(), c.reign
+// offerSnapshot sends the applied state in the background, in place of Raft's snapshot, and tells Raft how that went.
+func (c *core) offerSnapshot(m *pb.Message) {
+	to, during := m.GetTo(), c.leading
 	l := c.network.linkTo(to)
 	if l == nil || during == nil {
 		c.raft.ReportSnapshot(to, raft.SnapshotFailure)
 		return
 	}
-	offer, image := envelope{m, c.roster.Group}, c.log.Image()
+	offer, snapshot := envelope{m, c.membership.Group}, c.log.RaftSnapshot()
 	c.network.goroutines.Go(func() {
 		outcome, began := raft.SnapshotFinish, time.Now()
-		if err := c.network.sendImage(during.ctx, l.address, offer, image); err != nil && during.ctx.Err() == nil {
+		if err := c.network.sendSnapshot(during.ctx, l.address, offer, snapshot); err != nil && during.ctx.Err() == nil {
 			outcome = raft.SnapshotFailure
-			delay := minImageRetryDelay
+			delay := minSnapshotRetryDelay
 			if state := l.state.Load(); state.err == nil && state.peer.Stalled {
 				// That replica says why. It may stay full for long, and must not keep this one's disk busy meanwhile.
-				delay = min(max(delay, 2*time.Since(began)), maxImageRetryDelay)
+				delay = min(max(delay, 2*time.Since(began)), maxSnapshotRetryDelay)
 			} else {
 				c.logger.Warn("a replica could not be sent a copy", "address", l.address, "error", err)
 			}
 			pause(during.ctx, delay)
 		}
 		c.do(func(c *core) {
-			if c.reign == during {
+			if c.leading == during {
 				c.raft.ReportSnapshot(to, outcome)
 			}
 		})
 	})
 }
 
-func (n *network) sendImage(ctx context.Context, address string, offer envelope, image *journal.Image) error {
-	c, err := n.call(ctx, address, forImage)
+func (n *network) sendSnapshot(ctx context.Context, address string, offer envelope, snapshot *journal.RaftSnapshot) error {
+	c, err := n.call(ctx, address, forSnapshot)
 	if err != nil {
 		return err
 	}
@@ -73,11 +73,11 @@ func (n *network) sendImage(ctx context.Context, address string, offer envelope,
 	if err != nil {
 		return err
 	}
-	encoded, err := image.Encode()
+	encoded, err := snapshot.Encode()
 	if err = cmp.Or(err, c.out.frame(dataFrame, encoded)); err != nil {
 		return err
 	}
-	for keys := range image.Messages(after) {
+	for keys := range snapshot.Messages(after) {
 		var sendErr error
 		err := n.read(ctx, keys, func(_ store.Key, record []byte, _ *store.Add) bool {
 			sendErr = c.out.frame(dataFrame, record)
@@ -97,7 +97,7 @@ func (n *network) sendImage(ctx context.Context, address string, offer envelope,
 	return err
 }
 
-func (n *network) receiveImage(c *channel) error {
+func (n *network) receiveSnapshot(c *channel) error {
 	body, err := expectFrame(c.in, messageFrame, messageHeaderBytes)
 	if err != nil {
 		return err
@@ -106,12 +106,12 @@ func (n *network) receiveImage(c *channel) error {
 	if err != nil || offer.GetType() != pb.MsgSnap {
 		return errMalformed
 	}
-	var incoming *journal.Incoming
+	var incoming *journal.IncomingSnapshot
 	var stalled bool
 	n.do(func(core *core) {
 		// A transfer that hangs must not keep out its own repetition, or the next leader's.
 		if core.accepts(offer) {
-			if incoming = core.log.Expect(); incoming == nil {
+			if incoming = core.log.ExpectSnapshot(); incoming == nil {
 				core.stopReceiving()
 			} else {
 				core.stopReceiving = c.close
@@ -125,11 +125,11 @@ func (n *network) receiveImage(c *channel) error {
 	if incoming == nil {
 		return errors.New("the replica is not ready for a copy")
 	}
-	defer n.do(func(core *core) { core.fail(core.log.Abandon(incoming)) })
+	defer n.do(func(core *core) { core.fail(core.log.AbandonSnapshot(incoming)) })
 	if !stalled {
 		n.logger.Info("this replica is behind, and takes a copy from the leader", "leader", c.peer.Address)
 	}
-	offer.Snapshot, err = stageImage(c, incoming)
+	offer.Snapshot, err = stageSnapshot(c, incoming)
 	if errors.Is(err, store.ErrFull) {
 		n.do(func(core *core) { core.stallFor(incoming.Bytes) })
 		return err
@@ -145,31 +145,31 @@ func (n *network) receiveImage(c *channel) error {
 	return cmp.Or(c.out.frame(noneFrame, nil), c.flush())
 }
 
-func stageImage(c *channel, incoming *journal.Incoming) (*pb.Snapshot, error) {
+func stageSnapshot(c *channel, incoming *journal.IncomingSnapshot) (*pb.Snapshot, error) {
 	if err := cmp.Or(c.out.number(incoming.After), c.flush()); err != nil {
 		return nil, err
 	}
-	image, err := expectFrame(c.in, dataFrame, maxFrameBytes)
+	snapshot, err := expectFrame(c.in, dataFrame, maxFrameBytes)
 	if err != nil {
 		return nil, err
 	}
-	applied, note, err := incoming.Receive(image, func() ([]byte, error) { return readData(c.in) })
+	applied, encoded, err := incoming.Receive(snapshot, func() ([]byte, error) { return readData(c.in) })
 	if err != nil {
 		return nil, err
 	}
-	members, err := decodeRoster(note)
+	members, err := decodeMembership(encoded)
 	return snapshotOf(applied, members), err
 }
 
-// lend answers each key that a member sends with that message's record, or with none if it is not intact here.
-func (n *network) lend(c *channel) error {
+// serveFetches answers each key that a member sends with that message's record, or with none if it is not intact here.
+func (n *network) serveFetches(c *channel) error {
 	for {
 		key, err := readNumber(c.in)
 		if err != nil {
 			return err
 		}
 		kind, record := noneFrame, []byte(nil)
-		if self := n.self.Load(); self.Standing == joined && self.Group == c.peer.Group {
+		if self := n.self.Load(); self.Directory == joined && self.Group == c.peer.Group {
 			err = n.log.Read([]store.Key{key}, func(_ store.Key, found []byte, _ *store.Add) bool {
 				kind, record = dataFrame, append(record, found...)
 				return true
@@ -184,25 +184,25 @@ func (n *network) lend(c *channel) error {
 	}
 }
 
-// borrower asks the other members for messages, over channels that it keeps until it is closed.
-type borrower struct {
+// fetcher asks the other members for messages, over channels that it keeps until it is closed.
+type fetcher struct {
 	*network
 	channels map[string]*channel
 }
 
-func (b *borrower) close() {
-	for _, c := range b.channels {
+func (f *fetcher) close() {
+	for _, c := range f.channels {
 		c.close()
 	}
 }
 
-// borrow returns nil and no error only if every member says that it lacks the message.
-func (b *borrower) borrow(ctx context.Context, key store.Key) (_ []byte, _ *store.Add, problem error) {
-	for _, m := range b.roster.Load().Members {
-		if m.Address == b.options.Address {
+// fetch returns nil and no error only if every member says that it lacks the message.
+func (f *fetcher) fetch(ctx context.Context, key store.Key) (_ []byte, _ *store.Add, problem error) {
+	for _, m := range f.membership.Load().Members {
+		if m.Address == f.options.Address {
 			continue
 		}
-		record, err := b.ask(ctx, m.Address, key)
+		record, err := f.ask(ctx, m.Address, key)
 		if errors.Is(err, io.EOF) {
 			continue
 		}
@@ -220,15 +220,15 @@ func (b *borrower) borrow(ctx context.Context, key store.Key) (_ []byte, _ *stor
 }
 
 // ask returns io.EOF if the node lacks the message.
-func (b *borrower) ask(ctx context.Context, address string, key store.Key) ([]byte, error) {
-	_, err := b.profileAt(address)
-	if err == nil && b.channels[address] == nil {
+func (f *fetcher) ask(ctx context.Context, address string, key store.Key) ([]byte, error) {
+	_, err := f.peerInfoAt(address)
+	if err == nil && f.channels[address] == nil {
 		var c *channel
-		if c, err = b.call(ctx, address, forBorrowing); err == nil {
-			b.channels[address] = c
+		if c, err = f.call(ctx, address, forFetching); err == nil {
+			f.channels[address] = c
 		}
 	}
-	c := b.channels[address]
+	c := f.channels[address]
 	if err == nil {
 		err = cmp.Or(c.out.number(key), c.flush())
 	}

@@ -19,16 +19,16 @@ import (
 //
 //	frame    | length of the body 4 | kind 1 | body |
 //
-//	profile  | JSON |
+//	nodeInfo  | JSON |
 //	message  | group 8 | type 8 | from 8 | to 8 | term 8 | log term 8 | index 8 | commit 8 | hint 8 | flags 8 | entries |
-//	entry    | term 8 | length 4 | is a note 1 | data |, whose index follows the one before
+//	entry    | term 8 | length 4 | is a membership 1 | data |, whose index follows the one before
 //	number   | 8 |
-//	data     | an encoded image, or the record of a stored message |
+//	data     | an encoded snapshot, or the record of a stored message |
 //	none     | |
 type frameKind byte
 
 const (
-	profileFrame frameKind = iota + 1
+	nodeInfoFrame frameKind = iota + 1
 	messageFrame
 	numberFrame
 	dataFrame
@@ -38,7 +38,7 @@ const (
 const (
 	// maxFrameBytes holds the journal's largest batch, behind the most that an entry has before its last.
 	maxFrameBytes      = store.MaxBatchBytes*3/2 + 16<<20
-	maxProfileBytes    = 64 << 10
+	maxNodeInfoBytes   = 64 << 10
 	messageHeaderBytes = 80
 	entryHeaderBytes   = 13
 )
@@ -48,8 +48,8 @@ const (
 	flagTransfer
 )
 
-// msgPatience, a type that Raft never sends, announces a large entry by its Index. Commit is the ticks to allow for it.
-const msgPatience = pb.MsgBeat
+// msgLargeEntry, a type that Raft never sends, announces a large entry by its Index. Commit is the ticks to allow for it.
+const msgLargeEntry = pb.MsgBeat
 
 // transferContext is what Raft puts in the vote that a leader has asked for. It is the only context in use.
 const transferContext = "CampaignTransfer"
@@ -60,7 +60,7 @@ var (
 
 	messageTypes = []pb.MessageType{
 		pb.MsgApp, pb.MsgAppResp, pb.MsgHeartbeat, pb.MsgHeartbeatResp, pb.MsgVote, pb.MsgVoteResp, pb.MsgPreVote,
-		pb.MsgPreVoteResp, pb.MsgTimeoutNow, pb.MsgSnap, msgPatience,
+		pb.MsgPreVoteResp, pb.MsgTimeoutNow, pb.MsgSnap, msgLargeEntry,
 	}
 )
 
@@ -89,9 +89,9 @@ func (w frameWriter) number(value uint64) error {
 	return w.frame(numberFrame, little.AppendUint64(nil, value))
 }
 
-func (w frameWriter) profile(p *profile) error {
+func (w frameWriter) nodeInfo(p *nodeInfo) error {
 	body, err := json.Marshal(p)
-	return errors.Join(err, w.frame(profileFrame, body))
+	return errors.Join(err, w.frame(nodeInfoFrame, body))
 }
 
 func (w frameWriter) message(m envelope) error {
@@ -176,8 +176,8 @@ func readNumber(from io.Reader) (uint64, error) {
 	return little.Uint64(body), nil
 }
 
-func readProfile(from io.Reader) (p profile, _ error) {
-	body, err := expectFrame(from, profileFrame, maxProfileBytes)
+func readNodeInfo(from io.Reader) (p nodeInfo, _ error) {
+	body, err := expectFrame(from, nodeInfoFrame, maxNodeInfoBytes)
 	if err == nil && (json.Unmarshal(body, &p) != nil || p.ID == 0) {
 		err = errMalformed
 	}
@@ -209,8 +209,8 @@ func decodeMessage(body []byte) (envelope, error) {
 			return envelope{}, errMalformed
 		}
 		end := entryHeaderBytes + int(little.Uint32(rest[8:]))
-		mark := journal.Mark{Term: little.Uint64(rest), Index: m.GetIndex() + 1 + uint64(len(m.Entries))}
-		m.Entries = append(m.Entries, newEntry(journal.Entry{Mark: mark, Data: rest[entryHeaderBytes:end:end], Note: rest[12] == 1}))
+		id := journal.EntryID{Term: little.Uint64(rest), Index: m.GetIndex() + 1 + uint64(len(m.Entries))}
+		m.Entries = append(m.Entries, newEntry(journal.Entry{EntryID: id, Data: rest[entryHeaderBytes:end:end], IsMembership: rest[12] == 1}))
 		rest = rest[end:]
 	}
 	return envelope{m, f[0]}, nil

@@ -22,29 +22,29 @@ func encoded(t testing.TB, write func(frameWriter) error) []byte {
 
 // FuzzFrames reads the input as each kind of frame. A message that is accepted must be written back the same.
 func FuzzFrames(f *testing.F) {
-	note, _ := proto.Marshal(roster{7, []member{{1, "a:1", true}, {2, "b:1", false}}}.change())
+	change, _ := proto.Marshal(membership{7, []member{{1, "a:1", true}, {2, "b:1", false}}}.change())
 	for _, m := range []*pb.Message{
 		{Type: pb.MsgApp.Enum(), Index: new(uint64(4)), Entries: []*pb.Entry{
-			newEntry(journal.Entry{Data: []byte("data")}), newEntry(journal.Entry{Data: note, Note: true}), newEntry(journal.Entry{}),
+			newEntry(journal.Entry{Data: []byte("data")}), newEntry(journal.Entry{Data: change, IsMembership: true}), newEntry(journal.Entry{}),
 		}},
 		{Type: pb.MsgVote.Enum(), Context: []byte(transferContext)},
 		{Type: pb.MsgAppResp.Enum(), Reject: new(true), RejectHint: new(uint64(3))},
 	} {
 		f.Add(encoded(f, func(w frameWriter) error { return w.message(envelope{m, 7}) }))
 	}
-	f.Add(encoded(f, func(w frameWriter) error { return w.profile(&profile{Address: "a:1", ID: 1, Peers: []string{"a:1"}}) }))
+	f.Add(encoded(f, func(w frameWriter) error { return w.nodeInfo(&nodeInfo{Address: "a:1", ID: 1, Peers: []string{"a:1"}}) }))
 	f.Add(encoded(f, func(w frameWriter) error { return w.number(9) }))
-	f.Add(note)
+	f.Add(change)
 	f.Add([]byte("a%3A1,00ff"))
 	f.Fuzz(func(t *testing.T, input []byte) {
-		if p, err := readProfile(bytes.NewReader(input)); err == nil && p.ID == 0 {
-			t.Error("a profile has no id")
+		if p, err := readNodeInfo(bytes.NewReader(input)); err == nil && p.ID == 0 {
+			t.Error("a nodeInfo has no id")
 		}
 		if _, err := readNumber(bytes.NewReader(input)); err == nil && len(input) < 13 {
 			t.Error("a number was cut short")
 		}
-		if r, err := decodeRoster(input); err == nil && len(snapshotOf(journal.Mark{}, r).GetMetadata().GetConfState().GetVoters()) == 0 {
-			t.Error("a roster has no voter")
+		if r, err := decodeMembership(input); err == nil && len(snapshotOf(journal.EntryID{}, r).GetMetadata().GetConfState().GetVoters()) == 0 {
+			t.Error("a membership has no voter")
 		}
 		for _, address := range parseRegistered([]string{string(input)}).addresses {
 			if address == "" {

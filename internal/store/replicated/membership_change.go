@@ -48,16 +48,16 @@ func (n *Node) AddMember(ctx context.Context, address string) error {
 	})
 	deadline := time.Now().Add(inviteTimeout)
 	return n.await(ctx, func(c *core) (bool, error) {
-		m, listed := c.roster.at(address)
+		m, listed := c.membership.at(address)
 		switch {
-		case c.reign == nil:
+		case c.leading == nil:
 			return false, errNotLeader
 		case listed:
 			return m.Voter, nil
-		case len(c.roster.Members) >= MaxMembers:
+		case len(c.membership.Members) >= MaxMembers:
 			return false, fmt.Errorf("a group has at most %d members", MaxMembers)
 		}
-		p, err := c.network.profileAt(address)
+		p, err := c.network.peerInfoAt(address)
 		if err == nil {
 			return false, c.objection(p)
 		} else if time.Now().After(deadline) {
@@ -75,19 +75,19 @@ func (n *Node) RemoveMember(ctx context.Context, address string) error {
 	}
 	seen := false
 	return n.await(ctx, func(c *core) (bool, error) {
-		m, listed := c.roster.at(address)
-		switch next := c.roster.replacing(m.ID); {
+		m, listed := c.membership.at(address)
+		switch next := c.membership.replacing(m.ID); {
 		case !listed && seen:
 			return true, nil
-		case c.reign == nil:
+		case c.leading == nil:
 			return false, errNotLeader
 		case !listed:
 			return false, fmt.Errorf("%s is not a member", address)
 		case !c.mayChange():
-		case !next.quorum(c.hears):
+		case !next.quorum(c.isActive):
 			return false, fmt.Errorf("without %s, no majority of the members would be left answering", address)
 		default:
-			c.proposeRoster(next)
+			c.proposeMembership(next)
 		}
 		seen = true
 		return false, nil
@@ -108,77 +108,77 @@ func (n *Node) await(ctx context.Context, step func(*core) (done bool, err error
 }
 
 // objection returns why a node cannot be taken into the group, if it cannot.
-func (c *core) objection(p profile) error {
+func (c *core) objection(p nodeInfo) error {
 	switch {
-	case p.Standing == seed:
+	case p.Directory == seed:
 		return fmt.Errorf("%s has a journal of its own; empty its directory first", p.Address)
-	case p.Standing == damaged:
+	case p.Directory == damaged:
 		return fmt.Errorf("%s is damaged, and is about to be emptied; try again", p.Address)
-	case p.Group != 0 && p.Group != c.roster.Group:
+	case p.Group != 0 && p.Group != c.membership.Group:
 		return fmt.Errorf("%s belongs to another group; empty its directory first", p.Address)
 	}
 	return nil
 }
 
-// mayChange reports whether the leader has applied every roster in its log.
+// mayChange reports whether the leader has applied every membership in its log.
 func (c *core) mayChange() bool {
 	applied, _ := c.log.Applied()
-	return !c.reign.changing && applied.Term == c.reign.term
+	return !c.leading.changing && applied.Term == c.leading.term
 }
 
-func (c *core) proposeRoster(next roster) {
-	c.reign.changing = c.raft.ProposeConfChange(next.change()) == nil
+func (c *core) proposeMembership(next membership) {
+	c.leading.changing = c.raft.ProposeConfChange(next.change()) == nil
 }
 
-// reconcile proposes the next change that brings the roster in line with the nodes that are there.
+// reconcile proposes the next change that brings the membership in line with the nodes that are there.
 func (c *core) reconcile() {
 	applied, _ := c.log.Applied()
-	caughtUp := c.reign.caughtUp
-	if c.reign.caughtUp = applied.Index; !c.mayChange() || !c.roster.quorum(c.hears) {
+	caughtUp := c.leading.caughtUp
+	if c.leading.caughtUp = applied.Index; !c.mayChange() || !c.membership.quorum(c.isActive) {
 		return
 	}
-	present := slices.DeleteFunc(c.network.profiles(), func(p profile) bool { return c.objection(p) != nil || c.network.linkTo(p.ID) == nil })
-	present = append(present, c.profile())
+	present := slices.DeleteFunc(c.network.peerInfos(), func(p nodeInfo) bool { return c.objection(p) != nil || c.network.linkTo(p.ID) == nil })
+	present = append(present, c.nodeInfo())
 	for _, p := range present {
-		m, listed := c.roster.withID(p.ID)
+		m, listed := c.membership.withID(p.ID)
 		if !listed {
 			continue
 		}
 		next := member{m.ID, p.Address, m.Voter}
-		if !m.Voter && c.hears(m) {
+		if !m.Voter && c.isActive(m) {
 			progress := c.raft.Status().Progress[m.ID]
 			next.Voter = progress.State == tracker.StateReplicate && progress.Match >= caughtUp
 		}
 		if next != m {
-			c.proposeRoster(c.roster.replacing(m.ID, next))
+			c.proposeMembership(c.membership.replacing(m.ID, next))
 			return
 		}
 	}
 	for _, p := range present {
-		if _, listed := c.roster.withID(p.ID); listed {
+		if _, listed := c.membership.withID(p.ID); listed {
 			continue
 		}
 		if replaced, admitted := c.placeFor(p); admitted {
-			c.proposeRoster(c.roster.replacing(replaced.ID, member{ID: p.ID, Address: p.Address}))
+			c.proposeMembership(c.membership.replacing(replaced.ID, member{ID: p.ID, Address: p.Address}))
 			return
 		}
 	}
 }
 
 // placeFor reports whether a stranger is to be a member, and in place of which, if any.
-func (c *core) placeFor(p profile) (replaced member, admitted bool) {
-	if former, listed := c.roster.at(p.Address); listed {
+func (c *core) placeFor(p nodeInfo) (replaced member, admitted bool) {
+	if former, listed := c.membership.at(p.Address); listed {
 		return former, true
 	}
 	if c.invited[p.Address] > 0 {
-		return member{}, len(c.roster.Members) < MaxMembers
+		return member{}, len(c.membership.Members) < MaxMembers
 	}
 	registered := c.network.peers()
 	if c.options.ZooKeeper == nil || !slices.Contains(registered, p.Address) {
 		return member{}, false
 	}
-	if len(c.roster.Members) < c.options.ZooKeeper.Replicas {
+	if len(c.membership.Members) < c.options.ZooKeeper.Replicas {
 		return member{}, true
 	}
-	return c.roster.find(func(m member) bool { return !c.hears(m) && !slices.Contains(registered, m.Address) })
+	return c.membership.find(func(m member) bool { return !c.isActive(m) && !slices.Contains(registered, m.Address) })
 }

@@ -10,10 +10,10 @@ import (
 	"google.golang.org/protobuf/proto"
 )
 
-// roster is a group's members. A change of members is an entry with the whole new roster, in which at most one voter
+// membership is a group's members. A change of members is an entry with the whole new membership, in which at most one voter
 // comes or goes.
-type roster struct {
-	// Group is drawn when the group is founded.
+type membership struct {
+	// Group is drawn when the group is initial.
 	Group   uint64   `json:"group"`
 	Members []member `json:"members"`
 }
@@ -24,15 +24,15 @@ type member struct {
 	Voter   bool   `json:"voter"`
 }
 
-// change wraps the roster as Raft wants a change of members, of which it reads only that it is one.
-func (r roster) change() *pb.ConfChange {
+// change wraps the membership as Raft wants a change of members, of which it reads only that it is one.
+func (r membership) change() *pb.ConfChange {
 	data, _ := json.Marshal(r) // Numbers and strings cannot fail.
 	return &pb.ConfChange{Type: pb.ConfChangeUpdateNode.Enum(), Context: data}
 }
 
-func decodeRoster(note []byte) (r roster, _ error) {
+func decodeMembership(encoded []byte) (r membership, _ error) {
 	var change pb.ConfChange
-	if err := errors.Join(proto.Unmarshal(note, &change), json.Unmarshal(change.GetContext(), &r)); err != nil {
+	if err := errors.Join(proto.Unmarshal(encoded, &change), json.Unmarshal(change.GetContext(), &r)); err != nil {
 		return r, fmt.Errorf("a list of members is malformed: %w", err)
 	}
 	valid := r.Group != 0 && len(r.Members) <= MaxMembers && r.quorum(func(member) bool { return true })
@@ -46,29 +46,29 @@ func decodeRoster(note []byte) (r roster, _ error) {
 	return r, nil
 }
 
-func (r roster) find(matches func(member) bool) (member, bool) {
+func (r membership) find(matches func(member) bool) (member, bool) {
 	if i := slices.IndexFunc(r.Members, matches); i >= 0 {
 		return r.Members[i], true
 	}
 	return member{}, false
 }
 
-func (r roster) withID(id uint64) (member, bool) {
+func (r membership) withID(id uint64) (member, bool) {
 	return r.find(func(m member) bool { return m.ID == id })
 }
 
-func (r roster) at(address string) (member, bool) {
+func (r membership) at(address string) (member, bool) {
 	return r.find(func(m member) bool { return m.Address == address })
 }
 
-// replacing returns the roster without the member of an id, if there is one, and with others.
-func (r roster) replacing(id uint64, added ...member) roster {
+// replacing returns the membership without the member of an id, if there is one, and with others.
+func (r membership) replacing(id uint64, added ...member) membership {
 	r.Members = append(slices.DeleteFunc(slices.Clone(r.Members), func(m member) bool { return m.ID == id }), added...)
 	return r
 }
 
 // quorum reports whether most voters count.
-func (r roster) quorum(counts func(member) bool) bool {
+func (r membership) quorum(counts func(member) bool) bool {
 	lead := 0
 	for _, m := range r.Members {
 		if m.Voter && counts(m) {
@@ -80,15 +80,15 @@ func (r roster) quorum(counts func(member) bool) bool {
 	return lead > 0
 }
 
-// applyRoster tells Raft how a committed roster differs from the one before.
-func (c *core) applyRoster(note []byte) error {
-	next, err := decodeRoster(note)
+// applyMembership tells Raft how a committed membership differs from the one before.
+func (c *core) applyMembership(encoded []byte) error {
+	next, err := decodeMembership(encoded)
 	if err != nil {
 		return err
 	}
-	previous := c.roster
-	if c.roster = next; c.reign != nil {
-		c.reign.changing = false
+	previous := c.membership
+	if c.membership = next; c.leading != nil {
+		c.leading.changing = false
 	}
 	for _, m := range next.Members {
 		if before, _ := previous.withID(m.ID); before != m {

@@ -10,24 +10,26 @@ import (
 	"github.com/godwit-mq/godwit/internal/store"
 )
 
-// Image is a Log's state at one entry, for a replica that is too far behind for the entries themselves.
+// RaftSnapshot is a Log's state at one entry, for a replica that is too far behind for the entries themselves.
 //
 // That replica keeps its sealed segments, and needs only the live messages that are newer than they are. Nothing is
 // pinned while those are read: a message that has left the disk meanwhile was removed by a committed entry.
-type Image struct{ checkpoint func() *checkpoint }
+type RaftSnapshot struct{ checkpoint func() *checkpoint }
 
-// Image returns the state at the applied entry. Any goroutine can use it.
-func (l *Log) Image() *Image { return &Image{sync.OnceValue(l.writer.capture().checkpoint)} }
+// RaftSnapshot returns the state at the applied entry. Any goroutine can use it.
+func (l *Log) RaftSnapshot() *RaftSnapshot {
+	return &RaftSnapshot{sync.OnceValue(l.writer.capture().checkpoint)}
+}
 
-// Encode returns all of the image but its messages.
-func (i *Image) Encode() ([]byte, error) {
+// Encode returns all of the snapshot but its messages.
+func (i *RaftSnapshot) Encode() ([]byte, error) {
 	c := i.checkpoint()
 	rest, err := c.encodeRest()
 	return c.frame(c.encodeDefinitions(), rest), err
 }
 
 // Messages yields the keys by which to read the live messages above a sequence number, in order and a few at a time.
-func (i *Image) Messages(after uint64) iter.Seq[[]store.Key] {
+func (i *RaftSnapshot) Messages(after uint64) iter.Seq[[]store.Key] {
 	return func(yield func([]store.Key) bool) {
 		live := newLiveSet(i.checkpoint().contents)
 		var sequences store.Keys
@@ -47,8 +49,8 @@ func (i *Image) Messages(after uint64) iter.Seq[[]store.Key] {
 	}
 }
 
-// Incoming is an image on its way into a Log. Its segments have temporary names until a checkpoint lists them.
-type Incoming struct {
+// IncomingSnapshot is a snapshot on its way into a Log. Its segments have temporary names until a checkpoint lists them.
+type IncomingSnapshot struct {
 	// After is the sequence number above which it needs the messages.
 	After uint64
 	// Purpose says how much of the disk it may take, and Bytes how much it has asked for so far.
@@ -63,19 +65,19 @@ type Incoming struct {
 	measureRoom func() (store.Room, error)
 	// credit is room that was measured and is not yet used.
 	credit int64
-	// held is the log's own contents, as of heldAt. If the image does not fit, removed has those keys that it lacks.
+	// held is the log's own contents, as of heldAt. If the snapshot does not fit, removed has those keys that it lacks.
 	held    store.Snapshot
-	heldAt  Mark
+	heldAt  EntryID
 	removed map[store.BacklogID]store.Backlog
 }
 
-// Expect prepares for an image, or returns nil if another is under way. The caller then calls Install or Abandon.
-func (l *Log) Expect() *Incoming {
+// ExpectSnapshot prepares for a snapshot, or returns nil if another is under way. The caller then calls InstallSnapshot or AbandonSnapshot.
+func (l *Log) ExpectSnapshot() *IncomingSnapshot {
 	if l.incoming != nil {
 		return nil
 	}
 	w := l.writer
-	l.incoming = &Incoming{
+	l.incoming = &IncomingSnapshot{
 		disk: w.disk, first: w.segment.number + 1, next: w.segment.number + 1,
 		measureRoom: w.measureRoom, held: w.state.Snapshot(), heldAt: w.applied,
 	}
@@ -85,29 +87,29 @@ func (l *Log) Expect() *Incoming {
 	return l.incoming
 }
 
-// Receive writes an encoded image, and the records that next returns until io.EOF. It can run on any goroutine.
+// Receive writes an encoded snapshot, and the records that next returns until io.EOF. It can run on any goroutine.
 // It ends with store.ErrFull if the disk has no room for them.
-func (in *Incoming) Receive(image []byte, next func() ([]byte, error)) (applied Mark, note []byte, err error) {
-	found, err := decodeCheckpoint("image", image)
+func (in *IncomingSnapshot) Receive(snapshot []byte, next func() ([]byte, error)) (applied EntryID, membership []byte, err error) {
+	found, err := decodeCheckpoint("snapshot", snapshot)
 	if err != nil {
-		return Mark{}, nil, err
+		return EntryID{}, nil, err
 	}
 	if _, err := decodeAudit(found.audit); err != nil || len(found.damage) > 0 || len(found.segments) > 0 {
-		return Mark{}, nil, errMalformed
+		return EntryID{}, nil, errMalformed
 	}
 	in.checkpoint = found.checkpoint
-	err = in.stage(int64(len(image)), next)
+	err = in.stage(int64(len(snapshot)), next)
 	if outOfSpace(err) {
-		err = errNoRoomForImage
+		err = errNoRoomForSnapshot
 	}
 	if errors.Is(err, store.ErrFull) && found.applied.Index > in.heldAt.Index {
 		in.findRemoved()
 	}
-	return found.applied, found.note, err
+	return found.applied, found.membership, err
 }
 
 // stage writes the segments, and makes sure that there is room left for a checkpoint of so many bytes.
-func (in *Incoming) stage(checkpointBytes int64, next func() ([]byte, error)) (err error) {
+func (in *IncomingSnapshot) stage(checkpointBytes int64, next func() ([]byte, error)) (err error) {
 	for last := in.After; err == nil; {
 		last, err = in.receiveSegment(last, next)
 	}
@@ -120,7 +122,7 @@ func (in *Incoming) stage(checkpointBytes int64, next func() ([]byte, error)) (e
 	}
 	// The definitions are written twice.
 	if room < 2*checkpointBytes {
-		return errNoRoomForImage
+		return errNoRoomForSnapshot
 	}
 	in.checkpoint.position = position{in.next, fileHeaderBytes}
 	in.next++
@@ -133,7 +135,7 @@ func (in *Incoming) stage(checkpointBytes int64, next func() ([]byte, error)) (e
 }
 
 // receiveSegment fills one segment with the messages after a sequence number, and returns the last of them.
-func (in *Incoming) receiveSegment(last uint64, next func() ([]byte, error)) (uint64, error) {
+func (in *IncomingSnapshot) receiveSegment(last uint64, next func() ([]byte, error)) (uint64, error) {
 	body, ended := next()
 	if ended != nil {
 		return last, ended
@@ -144,7 +146,7 @@ func (in *Incoming) receiveSegment(last uint64, next func() ([]byte, error)) (ui
 		for size, count := int64(0), 1; ; count++ {
 			sequence := sequenceIn(body)
 			if sequence <= last || sequence > in.checkpoint.contents.LastSequence {
-				return fmt.Errorf("message %d of an image cannot follow %d", sequence, last)
+				return fmt.Errorf("message %d of a snapshot cannot follow %d", sequence, last)
 			}
 			if err := in.claim(recordHeaderBytes + int64(len(body))); err != nil {
 				return err
@@ -170,15 +172,15 @@ func (in *Incoming) receiveSegment(last uint64, next func() ([]byte, error)) (ui
 	return last, ended
 }
 
-// Install replaces the log with the image that was received, all at once and durably.
-func (l *Log) Install() error {
+// InstallSnapshot replaces the log with the snapshot that was received, all at once and durably.
+func (l *Log) InstallSnapshot() error {
 	in := l.incoming
 	l.incoming = nil
 	return l.reload(&in.checkpoint, func(*disk) error { return nil })
 }
 
-// Abandon removes what was received, unless it has been installed. If it did not fit, space is freed for the next try.
-func (l *Log) Abandon(in *Incoming) (err error) {
+// AbandonSnapshot removes what was received, unless it has been installed. If it did not fit, space is freed for the next try.
+func (l *Log) AbandonSnapshot(in *IncomingSnapshot) (err error) {
 	if l.incoming != in {
 		return nil
 	}
@@ -192,7 +194,7 @@ func (l *Log) Abandon(in *Incoming) (err error) {
 	return l.removeEarly(in.removed)
 }
 
-// finishInstalling gives their names to the segments of an image, once it is the checkpoint.
+// finishInstalling gives their names to the segments of a snapshot, once it is the checkpoint.
 func (r *recovery) finishInstalling() error {
 	renamed := false
 	for _, known := range append([]summary{{number: r.checkpoint.position.segment}}, r.checkpoint.segments...) {
