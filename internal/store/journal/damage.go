@@ -83,9 +83,17 @@ func (s *shelf) noteDamage(g *segment, cause error) {
 	}
 	s.mutex.Unlock()
 	if !known {
-		s.logger.Error("the journal is damaged", "error", cause)
+		s.logDamage(cause)
 		s.requestPass()
 	}
+}
+
+func (s *shelf) logDamage(cause error) {
+	if s.replica {
+		s.logger.Error("this replica's journal is damaged, and will be mended from the other replicas", "error", inReplica(cause))
+		return
+	}
+	s.logger.Error("the journal is damaged", "error", cause)
 }
 
 // examineAgain is for a damaged segment whose damage may have spread.

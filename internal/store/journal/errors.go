@@ -25,8 +25,27 @@ type DamageError struct {
 }
 
 func (e *DamageError) Error() string {
-	return fmt.Sprintf("file %s, offset %d: %s; restore the directory from a backup, or stop the broker and run "+
-		"`godwit repair` to save what is intact", e.File, e.Offset, e.Problem)
+	return e.finding() + "; restore the directory from a backup, or stop the broker and run `godwit repair` to save what is intact"
+}
+
+func (e *DamageError) finding() string {
+	return fmt.Sprintf("file %s, offset %d: %s", e.File, e.Offset, e.Problem)
+}
+
+// replicaDamage is a DamageError without the advice to restore or repair: a replica takes good copies from the others.
+type replicaDamage struct{ damage *DamageError }
+
+func (e replicaDamage) Error() string { return e.damage.finding() }
+
+func (e replicaDamage) Unwrap() error { return e.damage }
+
+// inReplica words damage as a replica reports it, and returns any other error as it is.
+func inReplica(err error) error {
+	var damage *DamageError
+	if errors.As(err, &damage) {
+		return replicaDamage{damage}
+	}
+	return err
 }
 
 func isDamage(err error) bool {

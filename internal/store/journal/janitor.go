@@ -129,7 +129,7 @@ func (j *janitor) superseded() bool {
 func (j *janitor) report(err error) {
 	switch {
 	case isDamage(err):
-		j.logger.Error("the journal is damaged", "error", err)
+		j.shelf.logDamage(err)
 	case exhausted(err):
 		j.logger.Warn("the journal has put off its housekeeping", "error", err)
 	default:

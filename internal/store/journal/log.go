@@ -61,7 +61,9 @@ func (l *Log) load() error {
 		return err
 	}
 	r := &recovery{writer: newWriter(l.files, l.options, sizes), sizes: sizes}
-	if r.replica = r.has(identityName); r.replica && isNew(sizes) {
+	r.replica = r.has(identityName)
+	r.shelf.replica = true
+	if r.replica && isNew(sizes) {
 		err = missing(checkpointName)
 	} else if r.replica {
 		l.identity, err = readIdentity(r.disk)
@@ -69,10 +71,12 @@ func (l *Log) load() error {
 	if err == nil {
 		err = r.run()
 	}
-	if l.damage = nil; r.replica && isDamage(err) {
-		l.damage = inDirectory(l.options.Directory, err)
+	l.damage = nil
+	if r.replica && isDamage(err) {
+		l.damage = inDirectory(l.options.Directory, inReplica(err))
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	contents := r.state.Last()
@@ -286,7 +290,7 @@ func (l *Log) Read(keys []store.Key, visit func(key store.Key, record []byte, me
 	if loaded == nil {
 		return store.ErrClosed
 	}
-	return inDirectory(l.options.Directory, loaded.read(keys, visit))
+	return inDirectory(l.options.Directory, inReplica(loaded.read(keys, visit)))
 }
 
 // DecodeMessage returns the message in a record from Read. It points into the record.

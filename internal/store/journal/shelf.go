@@ -46,6 +46,8 @@ type segment struct {
 type shelf struct {
 	disk   *disk
 	logger *slog.Logger
+	// replica says that other replicas have the same messages.
+	replica bool
 	// usage is the sum of the segments' sizes.
 	usage  atomic.Int64
 	closed atomic.Bool

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"math/rand/v2"
 	"time"
@@ -106,7 +107,8 @@ func (c *core) start() error {
 	c.identity = c.log.Identity()
 	switch fresh, damage := c.newIdentity(), c.log.Damage(); {
 	case damage != nil && len(c.options.Peers) == 1:
-		return damage
+		return fmt.Errorf("%w; the group has no other replica, so restore the directory from a backup, "+
+			"or delete the file `replica` in it and run `godwit repair`", damage)
 	case damage != nil:
 		c.logger.Error("this replica is damaged; it will be replaced by a copy once the others have a leader", "error", damage)
 		c.identity = fresh

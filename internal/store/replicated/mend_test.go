@@ -30,6 +30,9 @@ func (c *cluster) expectMended(m *machine, count uint64) {
 	id := m.node.network.self.Load().ID
 	c.await(m.address+" is mended", func() bool { return hasIntact(m, count) })
 	time.Sleep(10 * time.Second)
+	if !c.log.Has("will be mended from the other replicas") || c.log.Has("godwit repair") {
+		c.Error("the log does not say that the replica mends itself, or advises a repair")
+	}
 	c.crash(m, true, 0)
 	c.stop(c.machines...)
 	c.start(m)

@@ -322,6 +322,9 @@ func TestAReplicaThatCannotBeRecoveredIsKeptUntilALeaderCanReplaceIt(t *testing.
 		if c.expectNoLeader(hurt, "damaged"); !bytes.Equal(hurt.disk.Names["checkpoint"].Data, before) {
 			c.Error("the damaged replica was changed")
 		}
+		if c.log.Has("godwit repair") {
+			c.Error("the log advises a repair")
+		}
 		c.start(peers...)
 		c.expectAll(20)
 		c.makeLeader(hurt)
