@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/godwit-mq/godwit/internal/message"
+	"github.com/godwit-mq/godwit/internal/protocol/mqtt/mqtttest"
 	"github.com/godwit-mq/godwit/internal/protocol/openwire/wire"
 )
 
@@ -77,7 +78,7 @@ func TestResidentMemoryStaysWithinItsBoundWhateverClientsDo(t *testing.T) {
 }
 
 func newLoad(t *testing.T) *load {
-	l := &load{limitMiB: 8, large: 4 * mebibyte, scale: 1, addresses: map[string]string{}}
+	l := &load{limitMiB: 16, large: 4 * mebibyte, scale: 1, addresses: map[string]string{}}
 	limit := patience
 	if *fullSize {
 		l.limitMiB, l.large, l.scale, limit = 64, 50*mebibyte, 5, 10*time.Minute
@@ -226,8 +227,9 @@ func (l *load) inflatedCopies() {
 	_, err := deflater.Write(l.body(max(l.large, 6*mebibyte)))
 	l.must(err)
 	l.must(deflater.Close())
-	for range 24 {
+	for n := range 24 {
 		l.stomp().subscribe("/topic/inflated", "auto")
+		mqtttest.Connect(l.T, l.addresses["auto"], fmt.Sprint("slow", n)).Subscribe("inflated", 0)
 	}
 	conn := l.connect("producer")
 	send := wire.Envelope{Type: 24, Header: message.Header{Destination: named("topic://inflated")}, Content: compressed.Bytes(), Compressed: true}

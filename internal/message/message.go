@@ -101,6 +101,7 @@ type Message struct {
 
 	// converted has a weak.Pointer[Message], so that a backlog holds no copy that its account knows nothing of.
 	converted atomic.Value
+	inflated  atomic.Pointer[inflatedBody]
 }
 
 // In returns the message in a format: itself, or a conversion that is shared by the consumers who get it at about the same time.

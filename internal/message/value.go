@@ -95,6 +95,9 @@ func (m *Message) Properties() Map { return m.Format.Properties(m) }
 // Body decodes the body.
 func (m *Message) Body() (_ Body, err error) {
 	defer panics.Recover("decode a body", &err)
+	if m.Compressed {
+		return m.sharedBody()
+	}
 	return m.Format.Body(m)
 }
 

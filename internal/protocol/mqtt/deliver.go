@@ -175,6 +175,9 @@ func (l *link) send(t *queue.Turn, a *arrival) bool {
 		l.finish(t, &flight{from: s, sequence: a.Sequence})
 		return true
 	}
+	if a.Message.Compressed && (l.outbox.Congested() || l.HasQueuedEnough(l.heldBytes, flyingBytes)) {
+		return false // Dispatch could not know how large it is.
+	}
 	packet, err := l.packetFor(t, owed, &a.Dispatch)
 	noted := l.durable && packet.QoS == wire.ExactlyOnce
 	switch {
