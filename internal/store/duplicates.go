@@ -121,6 +121,22 @@ func (a *DuplicateIndex) All() iter.Seq2[message.ClientID, []Range] {
 	}
 }
 
+// Clone returns an equal index that shares nothing with this one.
+func (a *DuplicateIndex) Clone() *DuplicateIndex {
+	clone := new(DuplicateIndex)
+	clone.Merge(a)
+	return clone
+}
+
+// Merge remembers all that another index does.
+func (a *DuplicateIndex) Merge(other *DuplicateIndex) {
+	for id, ranges := range other.All() {
+		for _, sequences := range ranges {
+			a.AddRange(id, sequences)
+		}
+	}
+}
+
 func (a *DuplicateIndex) find(id message.ClientID) *producer {
 	if a.found == nil || a.found.id != id {
 		a.found = a.producers[id]

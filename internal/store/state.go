@@ -78,6 +78,7 @@ func (s *State) Apply(batch *Batch) {
 	for _, definition := range batch.Defines {
 		s.define(definition)
 	}
+	s.Remember(batch.Adds)
 	for i := range batch.Adds {
 		if add := &batch.Adds[i]; !add.Duplicate {
 			s.add(add)
@@ -91,6 +92,16 @@ func (s *State) Apply(batch *Batch) {
 	}
 	if batch.Snapshot != nil {
 		*batch.Snapshot = s.Snapshot()
+	}
+}
+
+// Remember is the part of Apply that Screen depends on: it notes the origins and sequence numbers of screened messages.
+func (s *State) Remember(adds []Add) {
+	for i := range adds {
+		if add := &adds[i]; !add.Duplicate {
+			s.lastSequence = max(s.lastSequence, add.Sequence)
+			s.audit.Add(add.Origin)
+		}
 	}
 }
 
@@ -126,8 +137,6 @@ func (s *State) define(definition Definition) {
 }
 
 func (s *State) add(add *Add) {
-	s.lastSequence = max(s.lastSequence, add.Sequence)
-	s.audit.Add(add.Origin)
 	for _, target := range add.Targets {
 		if held := s.writable(target.Backlog); held != nil && held.add(KeyOf(target.Rank, add.Sequence)) && s.Keeper != nil {
 			s.Keeper.Hold(add)

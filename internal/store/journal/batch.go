@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"encoding/binary"
 	"slices"
 	"unsafe"
 
@@ -48,6 +49,20 @@ func (e *encoder) batch(batch *store.Batch, base int64, entries []entry) []entry
 	}
 	e.checksum(first)
 	return entries
+}
+
+// maxEncodedBytes is the most that a batch can add to the log, in a group of its own.
+func maxEncodedBytes(batch *store.Batch) int64 {
+	const number = binary.MaxVarintLen64
+	size := groupHeaderBytes + 2*recordHeaderBytes + 2*number*len(batch.Removes) + number*len(batch.Drops)
+	for _, definition := range batch.Defines {
+		size += recordHeaderBytes + number + len(definition.Data)
+	}
+	for i := range batch.Adds {
+		add := &batch.Adds[i]
+		size += recordHeaderBytes + 6*number + 1 + (number+1)*len(add.Targets) + len(add.Origin.Producer.Connection) + len(add.Payload)
+	}
+	return int64(size)
 }
 
 func (e *encoder) define(definition store.Definition) (start int) {

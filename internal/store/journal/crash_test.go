@@ -49,6 +49,7 @@ type crashTest struct {
 func newCrashTest(t *testing.T, seed uint64) *crashTest {
 	workload := storetest.NewWorkload(seed)
 	c := &crashTest{t: t, options: simulatedOptions(2048), random: rand.New(rand.NewPCG(seed, 1)), model: workload.Model, seen: map[string]int{}}
+	c.options.Admit = seed%2 == 1
 	c.states = []string{storetest.Describe(workload.Model.Contents())}
 	for range 250 {
 		c.steps = append(c.steps, workload.Next())
@@ -106,6 +107,7 @@ func (c *crashTest) live(from crash, count int, interrupted bool) (crashes []cra
 	if err != nil {
 		return nil, fmt.Errorf("%s%w", from.story, err)
 	}
+	j.writer.allowance.maxBytes = 4096 // The reserve of such small segments would allow no message.
 	driver := storetest.Drive(c.t, j)
 	at, err := c.check(driver, from)
 	if err == nil {
@@ -113,6 +115,7 @@ func (c *crashTest) live(from crash, count int, interrupted bool) (crashes []cra
 		issued.Store(int64(at))
 		end := min(at+count, len(c.steps))
 		c.play(driver, at, end, &confirmed, &issued)
+		simulated.Locked(d, func() bool { c.seen["admission"] += driver.Admissions; return true })
 		if !interrupted {
 			err = c.checkAudit(driver, end)
 		}
@@ -196,7 +199,7 @@ func TestPowerCutAtEveryChangeLosesNothingConfirmed(t *testing.T) {
 	}
 	for _, change := range []string{
 		"rename checkpoint.tmp checkpoint", "rename .log .spare", "rename .spare .log", "write .spare", "remove .log",
-		"write .index", "truncate .log", "remove .log.tmp", "compaction",
+		"write .index", "truncate .log", "remove .log.tmp", "compaction", "admission",
 	} {
 		if seen[change] == 0 {
 			t.Errorf("no crash came at %q", change)

@@ -7,8 +7,8 @@ import (
 	"github.com/godwit-mq/godwit/internal/store"
 )
 
-// removeDelay is how long a removal waits for a group to ride on.
-const removeDelay = 4 * time.Millisecond
+// removeDelay is how long a removal, like an unhurried batch, waits for a group that is written anyway.
+const removeDelay = store.UnhurriedDelay
 
 // work is all that has gathered for the writer.
 type work struct {
@@ -16,7 +16,9 @@ type work struct {
 	removes []store.Ref
 	// removesBefore says, for each batch, how many of the removes came before it.
 	removesBefore []int
-	tick          bool
+	// accepted says, for each batch, whether admission has accepted it.
+	accepted []bool
+	tick     bool
 	// seal is the number of a segment that the janitor wants sealed, and sealEffort what it is wanted for.
 	seal       uint64
 	sealEffort effort
@@ -29,9 +31,11 @@ type inbox struct {
 	arrived  sync.Cond
 	gathered work
 	ready    bool
-	// removeTimer is set once for all the removals in its period, and never stopped, which would cost more than it saves.
-	removeTimer *time.Timer
-	timerSet    bool
+	// admission is nil unless batches are decided as they are appended.
+	admission *admission
+	// timer is set once for all the work that can wait in its period. Stopping it would cost more than it saves.
+	timer    *time.Timer
+	timerSet bool
 	// late holds the batches that came after Close, until the writer has completed the others and set completer.
 	late      []*store.Batch
 	completer *store.Completer
@@ -47,7 +51,10 @@ func newInbox() *inbox {
 	return in
 }
 
-func (in *inbox) append(batch *store.Batch) {
+func (in *inbox) append(batch *store.Batch) { in.offer(batch, false) }
+
+// offer appends a batch. If admit is set, it also tells the batch whether it is Admitted.
+func (in *inbox) offer(batch *store.Batch, admit bool) {
 	in.mutex.Lock()
 	defer in.mutex.Unlock()
 	if in.gathered.closing {
@@ -56,9 +63,37 @@ func (in *inbox) append(batch *store.Batch) {
 		in.completeLate()
 		return
 	}
+	var accepted, allNew bool
+	if in.admission != nil {
+		accepted, allNew = in.admission.decide(batch)
+	}
+	if admit {
+		batch.Admitted = allNew
+	}
 	in.gathered.batches = append(in.gathered.batches, batch)
+	in.gathered.accepted = append(in.gathered.accepted, accepted)
 	in.gathered.removesBefore = append(in.gathered.removesBefore, len(in.gathered.removes))
-	in.wake()
+	if admit && allNew && batch.Unhurried && !in.admission.isRunningOut() {
+		in.wakeLater()
+	} else {
+		in.wake()
+	}
+}
+
+// hurry ends the wait of the unhurried batches.
+func (in *inbox) hurry() {
+	in.mutex.Lock()
+	defer in.mutex.Unlock()
+	if len(in.gathered.batches) > 0 {
+		in.wake()
+	}
+}
+
+// copyUnwritten returns a message that admission has accepted, unless it has been written.
+func (in *inbox) copyUnwritten(sequence uint64) (format byte, payload []byte, found bool) {
+	in.mutex.Lock()
+	defer in.mutex.Unlock()
+	return in.admission.copyOf(sequence)
 }
 
 func (in *inbox) remove(ref store.Ref) {
@@ -68,21 +103,26 @@ func (in *inbox) remove(ref store.Ref) {
 		return
 	}
 	in.gathered.removes = append(in.gathered.removes, ref)
+	in.wakeLater()
+}
+
+// wakeLater has the writer woken within removeDelay.
+func (in *inbox) wakeLater() {
 	switch {
 	case in.timerSet:
-	case in.removeTimer == nil:
-		in.removeTimer = time.AfterFunc(removeDelay, in.removesAreDue)
+	case in.timer == nil:
+		in.timer = time.AfterFunc(removeDelay, in.delayIsOver)
 	default:
-		in.removeTimer.Reset(removeDelay)
+		in.timer.Reset(removeDelay)
 	}
 	in.timerSet = true
 }
 
-func (in *inbox) removesAreDue() {
+func (in *inbox) delayIsOver() {
 	in.mutex.Lock()
 	defer in.mutex.Unlock()
 	in.timerSet = false
-	if len(in.gathered.removes) > 0 {
+	if len(in.gathered.removes)+len(in.gathered.batches) > 0 {
 		in.wake()
 	}
 }
@@ -126,7 +166,10 @@ func (in *inbox) exchange(done work) work {
 		in.arrived.Wait()
 	}
 	taken := in.gathered
-	in.gathered = work{batches: done.batches[:0], removes: done.removes[:0], removesBefore: done.removesBefore[:0], closing: taken.closing}
+	in.gathered = work{
+		batches: done.batches[:0], accepted: done.accepted[:0], removes: done.removes[:0], removesBefore: done.removesBefore[:0],
+		closing: taken.closing,
+	}
 	in.ready = false
 	return taken
 }
@@ -135,8 +178,8 @@ func (in *inbox) exchange(done work) work {
 func (in *inbox) finish(completer *store.Completer) {
 	in.mutex.Lock()
 	defer in.mutex.Unlock()
-	if in.removeTimer != nil {
-		in.removeTimer.Stop()
+	if in.timer != nil {
+		in.timer.Stop()
 	}
 	in.completer = completer
 	in.completeLate()

@@ -14,6 +14,7 @@
 //   - A message leaves the disk only when it is dead in a durable checkpoint.
 //   - A group that cannot be read is damage if a later group, segment or checkpoint proves that it was synced.
 //     Otherwise it is a torn tail, and is cut off before anything else is written.
+//   - A batch that admission has accepted is never refused, and can be read from then on.
 //   - Recovery writes again, and syncs, whatever it replays that is not proven to have been synced.
 //
 // A Log is the same files as one replica's Raft log: log.go says how.
@@ -55,6 +56,8 @@ type Options struct {
 	// NoSync completes batches once they are written. They then survive the end of the process, but a power cut may undo
 	// those of the last few seconds.
 	NoSync bool
+	// Admit has the journal answer store.Batch.Admit. That takes a second copy of the duplicate index. A Log ignores it.
+	Admit bool
 	// Logger defaults to slog.Default.
 	Logger *slog.Logger
 	// OnFailure, if set, is called once, when a failed write or sync has stopped the journal. It must neither block nor
@@ -159,6 +162,10 @@ func open(files fileSystem, options Options) (*Journal, error) {
 	if err := (&recovery{writer: w, sizes: sizes}).run(); err != nil {
 		return nil, err
 	}
+	if options.Admit {
+		w.inbox.admission = newAdmission(w.state)
+		w.allowance.maxBytes = w.disk.marginBytes() / 2
+	}
 	j := &Journal{writer: w}
 	j.close = sync.OnceValue(j.stop)
 	return j, nil
@@ -199,7 +206,9 @@ func (j *Journal) Start(completed func([]*store.Batch)) (contents store.Contents
 }
 
 // Append implements store.Store.
-func (j *Journal) Append(batch *store.Batch) { j.writer.inbox.append(batch) }
+func (j *Journal) Append(batch *store.Batch) {
+	j.writer.inbox.offer(batch, batch.Admit && j.writer.failure.get() == nil)
+}
 
 // Remove implements store.Store.
 func (j *Journal) Remove(ref store.Ref) { j.writer.inbox.remove(ref) }
@@ -207,10 +216,35 @@ func (j *Journal) Remove(ref store.Ref) { j.writer.inbox.remove(ref) }
 // Read implements store.Store. A message that fails its checksum ends it with a DamageError, and Close
 // with store.ErrClosed.
 func (j *Journal) Read(keys []store.Key, visit func(key store.Key, format byte, payload []byte) bool) error {
-	err := j.writer.shelf.read(keys, func(key store.Key, _ []byte, message *store.Add) bool {
-		return visit(key, message.Format, message.Payload)
-	})
-	return inDirectory(j.writer.options.Directory, err)
+	w, wanted := j.writer, true
+	firstUnwritten := uint64(noSequence)
+	if w.inbox.admission != nil {
+		firstUnwritten = w.inbox.admission.firstUnwritten.Load()
+	}
+	mayBeUnwritten := func(key store.Key) bool { return store.SequenceOf(key) >= firstUnwritten }
+	visitRecord := func(key store.Key, _ []byte, message *store.Add) bool {
+		wanted = visit(key, message.Format, message.Payload)
+		return wanted
+	}
+	for wanted && len(keys) > 0 {
+		// The inbox is asked first, because it forgets a message only once the files have it.
+		if mayBeUnwritten(keys[0]) {
+			if format, payload, found := w.inbox.copyUnwritten(store.SequenceOf(keys[0])); found {
+				wanted = visit(keys[0], format, payload)
+				keys = keys[1:]
+				continue
+			}
+		}
+		count := 1
+		for count < len(keys) && !mayBeUnwritten(keys[count]) {
+			count++
+		}
+		if err := w.shelf.read(keys[:count], visitRecord); err != nil {
+			return inDirectory(w.options.Directory, err)
+		}
+		keys = keys[count:]
+	}
+	return nil
 }
 
 // Usage returns the size of the log, dead messages included until their space is freed. LimitBytes applies to it.

@@ -104,10 +104,13 @@ func (r *rig) consume(backlog store.BacklogID, keys []store.Key) {
 	}
 }
 
-func TestContract(t *testing.T) {
-	storetest.Run(t, storetest.Subject{Durable: true, Place: func(t *testing.T, limitBytes int64) func() store.Store {
+func TestContract(t *testing.T)              { checkContract(t, false) }
+func TestContractWithAdmission(t *testing.T) { checkContract(t, true) }
+
+func checkContract(t *testing.T, admit bool) {
+	storetest.Run(t, storetest.Subject{Durable: true, Admits: admit, Place: func(t *testing.T, limitBytes int64) func() store.Store {
 		options := simulatedOptions(16 << 10)
-		options.Directory, options.LimitBytes = t.TempDir(), limitBytes
+		options.Directory, options.LimitBytes, options.Admit = t.TempDir(), limitBytes, admit
 		return func() store.Store {
 			j, err := Open(options)
 			if err != nil {
@@ -194,7 +197,7 @@ func TestIdleJournalSetsNoTimer(t *testing.T) {
 		r.consume(1, r.sendMany(50, 1)[1:])
 		r.rest()
 		synctest.Wait()
-		if w := r.journal.writer; w.pace.timer.Stop() || w.inbox.removeTimer.Stop() {
+		if w := r.journal.writer; w.pace.timer.Stop() || w.inbox.timer.Stop() {
 			t.Error("a timer was running")
 		}
 	})

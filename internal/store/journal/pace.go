@@ -55,6 +55,7 @@ func (w *writer) tick() error {
 	p := &w.pace
 	p.wound = false
 	p.ticks++
+	w.allowance.isCurrent = false
 	if p.quietTicks++; p.quietTicks > 1 {
 		if err := w.settle(); err != nil {
 			return err

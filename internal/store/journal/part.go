@@ -32,6 +32,12 @@ func (j *Journal) StartSyncing(completed func([]*store.Batch), vital func(*store
 	})
 }
 
+// AppendLate is Append for a batch whose caller's own Append has returned, so that it is too late to admit it.
+func (j *Journal) AppendLate(batch *store.Batch) { j.writer.inbox.append(batch) }
+
+// Hurry has the unhurried batches synced now, as a batch in another journal is waiting for them.
+func (j *Journal) Hurry() { j.writer.inbox.hurry() }
+
 // Room returns how much the disk has free for messages, to a caller that needs so many bytes for a purpose.
 // If that is more than there is, the journal sets about freeing space, as it does when it refuses a batch.
 func (j *Journal) Room(purpose store.Purpose, bytes int64) (store.Room, error) {

@@ -36,6 +36,7 @@ type writer struct {
 	state     *store.State
 	completed func([]*store.Batch)
 	pace      pace
+	allowance allowance
 	progress
 
 	// The segment in use. Its groups end at written.end and are durable up to synced. The file has allocated bytes.
@@ -100,7 +101,7 @@ func (w *writer) store(taken *work) {
 	for i, batch := range taken.batches {
 		remove(taken.removesBefore[i], i)
 		if batch.Err = w.failure.get(); batch.Err == nil {
-			batch.Err = w.encode(batch)
+			batch.Err = w.encode(batch, taken.accepted[i])
 		}
 		if batch.Err != nil && !errors.Is(batch.Err, store.ErrFull) {
 			w.failure.set(batch.Err)
@@ -120,8 +121,13 @@ func (w *writer) segmentIsFull() bool {
 
 // encode adds a batch to the group and applies it, or refuses it. The state runs ahead of the disk, so that a duplicate
 // is found within a group too; that is safe because a group that fails is the last.
-func (w *writer) encode(batch *store.Batch) (err error) {
-	if w.entries, err = w.encodeInto(&w.group, w.entries, w.state, batch); err == nil {
+func (w *writer) encode(batch *store.Batch, accepted bool) (err error) {
+	if accepted {
+		w.entries = w.group.batch(batch, w.written.end, w.entries)
+	} else {
+		w.entries, err = w.encodeInto(&w.group, w.entries, w.state, batch)
+	}
+	if err == nil {
 		w.state.Apply(batch)
 	}
 	return err
@@ -192,7 +198,12 @@ func (w *writer) fits(purpose store.Purpose, end int64) (ok bool, err error) {
 
 // commit writes the group, syncs it if batches wait for that, and completes them.
 func (w *writer) commit(batches []*store.Batch) {
-	w.attempt(func() error { return w.flush(len(batches) > 0 && !w.options.NoSync) })
+	durable := len(batches) > 0 && !w.options.NoSync
+	w.attempt(func() error { return w.flush(durable) })
+	w.renewAllowance(batches)
+	if durable {
+		w.attempt(w.sync)
+	}
 	w.resetGroup()
 	if err := w.failure.get(); err != nil {
 		for _, batch := range batches {
@@ -215,19 +226,15 @@ func (w *writer) resetGroup() {
 	w.roomMeasured = false
 }
 
-func (w *writer) flush(durable bool) error {
-	if !w.group.groupIsEmpty() {
-		w.pace.noteChange(int64(len(w.group.data)))
-		w.wind()
-		w.unsynced = true
-		if err := w.writeGroup(group{}, durable); err != nil {
-			return err
-		}
+// flush writes the group, unless it is empty.
+func (w *writer) flush(pad bool) error {
+	if w.group.groupIsEmpty() {
+		return nil
 	}
-	if durable {
-		return w.sync()
-	}
-	return nil
+	w.pace.noteChange(int64(len(w.group.data)))
+	w.wind()
+	w.unsynced = true
+	return w.writeGroup(group{}, pad)
 }
 
 // writeGroup writes the group in the making and begins the next. g has only what Raft says of it.

@@ -78,7 +78,7 @@ func (s *Store) resume() {
 	for i, c := range s.waiting {
 		if c.batch == nil {
 			s.removeDirect(c.ref)
-		} else if c.batch.Err != nil || !s.sendDirect(c.batch) {
+		} else if c.batch.Err != nil || !s.sendDirect(c.batch, (*journal.Journal).AppendLate) {
 			s.waiting = slices.Delete(s.waiting, 0, i)
 			return
 		}
@@ -142,8 +142,8 @@ func (r *round) take(batch *store.Batch) error {
 	if err := r.admit(batch, adds); err != nil || batch.Err != nil {
 		return err
 	}
-	r.stored.Apply(&store.Batch{Adds: batch.Adds})
-	r.offered.Apply(&store.Batch{Adds: batch.Adds})
+	r.stored.Remember(batch.Adds)
+	r.offered.Remember(batch.Adds)
 	for id, home := range newHomes {
 		r.settle(id, home)
 	}

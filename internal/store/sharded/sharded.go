@@ -10,6 +10,7 @@
 //   - A round is whole or absent after any crash: it is committed once the main shard's record is durable.
 //   - A round's parts are synced, whatever a shard's setting, before anything later is handed to any shard.
 //   - Nothing refuses a committed part: free space is checked before the record is written.
+//   - Only a batch that goes straight to its journal, within Append, can be admitted. That journal decides.
 //   - Batches complete in order, so all before a confirmed one are durable. Of the unconfirmed ones, a crash keeps the
 //     first few of each shard.
 //
@@ -63,6 +64,8 @@ type shard struct {
 	tickets fifo[uint64]
 	// unsynced says that the last thing that the journal was given is a lone removal.
 	unsynced bool
+	// unhurried says that the shard is in the store's list of that name.
+	unhurried bool
 }
 
 // ticket is a batch that awaits so many shards, or only its turn.
@@ -100,6 +103,8 @@ type Store struct {
 	// direct counts what the shards have outside a round. unsynced lists shards that may be so.
 	direct   int
 	unsynced []*shard
+	// unhurried lists the shards that may have batches which have asked for no sync.
+	unhurried []*shard
 	// waiting is for the next round. rounds says that a goroutine is running them.
 	waiting []call
 	rounds  bool
@@ -125,15 +130,16 @@ func (s *Store) Start(completed func([]*store.Batch)) store.Contents {
 func (s *Store) Append(batch *store.Batch) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	switch {
-	case s.closed:
-		batch.Err = store.ErrClosed
-	case !s.rounds && s.sendDirect(batch):
+	if !s.closed && !s.rounds && s.sendDirect(batch, (*journal.Journal).Append) {
 		return
-	default:
-		batch.Err = nil
 	}
-	if s.waiting = append(s.waiting, call{batch: batch}); !s.rounds {
+	batch.Err = nil
+	if s.closed {
+		batch.Err = store.ErrClosed
+	}
+	s.hurry()
+	s.waiting = append(s.waiting, call{batch: batch})
+	if !s.rounds {
 		s.rounds = true
 		go s.runRounds()
 	}
@@ -163,8 +169,11 @@ func (s *Store) removeDirect(ref store.Ref) {
 	home.unsynced = true
 }
 
+// appender is a journal's Append, which may admit a batch, or its AppendLate.
+type appender func(*journal.Journal, *store.Batch)
+
 // sendDirect hands a batch to its shard, unless it needs a round.
-func (s *Store) sendDirect(batch *store.Batch) bool {
+func (s *Store) sendDirect(batch *store.Batch, appendTo appender) bool {
 	home := s.soleHome(batch)
 	if home == nil || s.failure != nil || !s.canKeepOrder(home, batch) {
 		return false
@@ -172,18 +181,34 @@ func (s *Store) sendDirect(batch *store.Batch) bool {
 	if messages, _, err := s.offered.Screen(batch); err != nil || messages < len(batch.Adds) {
 		return false
 	}
-	s.offered.Apply(&store.Batch{Adds: batch.Adds})
+	s.offered.Remember(batch.Adds)
 	s.tickets.push(ticket{batch: batch})
-	s.hand(home, batch)
+	s.hand(home, batch, appendTo)
+	switch {
+	case !batch.Admitted || !batch.Unhurried:
+		s.hurry()
+	case !home.unhurried:
+		home.unhurried = true
+		s.unhurried = append(s.unhurried, home)
+	}
 	if len(batch.Adds) == 0 {
 		for _, other := range s.unsynced {
 			if other.unsynced {
-				s.hand(other, new(store.Batch))
+				s.hand(other, new(store.Batch), appendTo)
 			}
 		}
 		s.unsynced = s.unsynced[:0]
 	}
 	return true
+}
+
+// hurry has all unhurried batches synced now. Batches complete in order, so a later one would wait for them.
+func (s *Store) hurry() {
+	for _, each := range s.unhurried {
+		each.unhurried = false
+		each.Hurry()
+	}
+	s.unhurried = s.unhurried[:0]
 }
 
 // canKeepOrder reports whether a shard alone can tell if the message was stored that a batch has to come after.
@@ -227,13 +252,13 @@ func (s *Store) soleHome(batch *store.Batch) (home *shard) {
 }
 
 // hand gives a shard a batch that the last ticket awaits.
-func (s *Store) hand(to *shard, batch *store.Batch) {
+func (s *Store) hand(to *shard, batch *store.Batch, appendTo appender) {
 	last := s.tickets.size() - 1
 	s.tickets.at(last).awaited++
 	s.direct++
 	to.tickets.push(s.firstTicket + uint64(last))
 	to.unsynced = false
-	to.Append(batch)
+	appendTo(to.Journal, batch)
 }
 
 // arrive takes the batches that a shard has completed: either a round's part, or direct ones.
@@ -246,7 +271,7 @@ func (s *Store) arrive(from *shard, batches []*store.Batch) {
 	defer s.mutex.Unlock()
 	for _, batch := range batches {
 		if batch.Err == nil {
-			s.stored.Apply(&store.Batch{Adds: batch.Adds})
+			s.stored.Remember(batch.Adds)
 		} else if !errors.Is(batch.Err, store.ErrFull) {
 			s.fail(batch.Err)
 		}
@@ -355,7 +380,9 @@ func (s *Store) Close() error { return s.close() }
 
 func (s *Store) stop() error {
 	s.mutex.Lock()
-	for s.closed = true; s.rounds || s.delivering || s.tickets.size() > 0; {
+	s.closed = true
+	s.hurry()
+	for s.rounds || s.delivering || s.tickets.size() > 0 {
 		s.changed.Wait()
 	}
 	failure := s.failure

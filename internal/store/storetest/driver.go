@@ -2,6 +2,7 @@ package storetest
 
 import (
 	"errors"
+	"slices"
 	"testing"
 
 	"github.com/godwit-mq/godwit/internal/message"
@@ -18,6 +19,8 @@ type Driver struct {
 	store.Store
 	// Contents is what the store started with.
 	Contents store.Contents
+	// Admissions counts the steps that were admitted.
+	Admissions int
 
 	t        testing.TB
 	sequence uint64
@@ -35,11 +38,7 @@ func Drive(t testing.TB, s store.Store) *Driver {
 
 // Try appends a batch, and returns its outcome.
 func (d *Driver) Try(batch *store.Batch) error {
-	done := make(chan struct{})
-	batch.Owner = func() { close(done) }
-	d.Append(batch)
-	<-done
-	return batch.Err
+	return d.Begin(batch).Wait()
 }
 
 // Do appends a batch that must succeed, and waits for it.
@@ -134,6 +133,23 @@ func (d *Driver) Play(step Step, done func()) {
 		done()
 	}
 	d.Append(batch)
+	if batch.Admitted {
+		d.Admissions++
+		d.checkAdmitted(step.Batch)
+	}
+}
+
+// checkAdmitted is given the model's copy of a batch that may not be written yet.
+func (d *Driver) checkAdmitted(batch store.Batch) {
+	for _, add := range batch.Adds {
+		if add.Duplicate {
+			d.t.Errorf("message %d was admitted, but is a duplicate", add.Sequence)
+		}
+		mayBeGone := len(batch.Removes)+len(batch.Drops) > 0
+		if !mayBeGone && !slices.Equal(d.Payloads(add.Sequence), []string{string(add.Payload)}) {
+			d.t.Errorf("message %d was admitted, but cannot be read", add.Sequence)
+		}
+	}
 }
 
 // Stop closes the store, which must succeed.

@@ -164,6 +164,7 @@ func (w *Workload) Next() (step Step) {
 		w.remove(batch, 1)
 		step.Lone = len(batch.Removes) == 1
 	}
+	batch.Admit, batch.Unhurried = w.sequence%4 > 0, w.sequence%3 > 0
 	w.Model.Apply(batch)
 	return step
 }

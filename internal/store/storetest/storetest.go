@@ -24,6 +24,8 @@ type Subject struct {
 	Durable bool
 	// Unlimited says that the store cannot be given a limit, so its own tests have to fill its disk.
 	Unlimited bool
+	// Admits says that the store answers Batch.Admit. It must then run in a bubble.
+	Admits bool
 	// Settle is for a store that cannot run in a bubble, such as one that uses sockets.
 	// It returns when the store has finished what it does in the background.
 	Settle func(t *testing.T, s store.Store)
@@ -51,11 +53,12 @@ func (s Subject) rest(t *testing.T, d *Driver, duration time.Duration) {
 // Run checks the whole contract.
 func Run(t *testing.T, subject Subject) {
 	const limitBytes = 64 << 10
-	for _, test := range []struct {
+	type contractTest struct {
 		name       string
 		limitBytes int64
 		run        func(*testing.T, *Driver)
-	}{
+	}
+	tests := []contractTest{
 		{"reads in the order asked and skips unknown keys", 0, readsInOrder},
 		{"keeps a payload while any backlog holds it", 0, subject.sharesPayloads},
 		{"keeps none of the caller's memory", 0, copiesInput},
@@ -66,7 +69,17 @@ func Run(t *testing.T, subject Subject) {
 		{"completes all before Close and refuses all after", 0, closes},
 		{"stops at a sequence number that does not rise", 0, stopsAtOldSequence},
 		{"refuses only messages when full and recovers", limitBytes, subject.refusesWhenFull},
-	} {
+		{"admits only what it will store", 0, subject.admitsOnlyWhatItWillStore},
+	}
+	if subject.Admits {
+		tests = append(tests, []contractTest{
+			{"admits no resend of a message that it has yet to judge", 0, admitsNoResendOfAnUndecidedMessage},
+			{"reads and removes an admitted message at once", 0, knowsAnAdmittedMessageAtOnce},
+			{"syncs an unhurried batch with the next, or in time", 0, syncsAnUnhurriedBatchInTime},
+			{"refuses nothing that it has admitted", limitBytes, refusesNothingThatItHasAdmitted},
+		}...)
+	}
+	for _, test := range tests {
 		if subject.Unlimited && test.limitBytes > 0 {
 			continue
 		}
