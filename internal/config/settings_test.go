@@ -202,9 +202,9 @@ func TestBadConnectorsAreRefused(t *testing.T) {
 
 func TestTheJournalHasAFolderOfItsOwn(t *testing.T) {
 	for adapter, want := range map[string]server.Store{
-		`<kahaDB directory="/k" journalMaxFileLength="1mb" journalDiskSyncStrategy="PERIODIC"/>`: {
+		`<kahaDB directory="/k" journalMaxFileLength="1mb" journalDiskSyncStrategy="PERIODIC" concurrentStoreAndDispatchQueues="false"/>`: {
 			Journal: "/k.godwit/journal", Spool: "/k.godwit/spool", Volume: "/k", Foreign: []string{"/k", "/data/b/scheduler"},
-			SegmentBytes: 1 << 20, NoSync: true,
+			SegmentBytes: 1 << 20, NoSync: true, StoreFirst: true,
 		},
 		`<levelDB directory="/data/"/>`: {
 			Journal: "/data/godwit/journal", Spool: "/data/godwit/spool", Foreign: []string{"/data", "/data/b/scheduler"},

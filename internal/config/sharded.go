@@ -40,7 +40,7 @@ func (s *storage) filterScope(*node) scope {
 		flag("perDestination", &f.PerDestination, "Gives each destination that matches a journal of its own."),
 		oneOf("usage", s.diskRule("storeUsage", &f.LimitBytes, disk, "Bounds each of the filter's journals, and holds senders back.")),
 		oneOf("persistenceAdapter", group("kahaDB kahaDBPersistenceAdapter", "The settings of the filter's journals.", slices.Concat(
-			fileRules(&f.SegmentBytes, &f.Archive), kahaDBRules(&f.NoSync), []rule{
+			fileRules(&f.SegmentBytes, &f.Archive), kahaDBRules(&f.NoSync, &f.StoreFirst), []rule{
 				folder("directory", &f.Directory, "Holds them, in the folder `godwit`, in place of mKahaDB's own."),
 				ignored("useLock locker lockKeepAlivePeriod databaseLockedWaitDelay", "the lock of mKahaDB covers all its journals"),
 			})...)),

@@ -17,14 +17,16 @@ func TestFiltersAndLockersAreRead(t *testing.T) {
 			<filteredKahaDB queue="a.>"><usage><storeUsage percentLimit="10" total="1000"/></usage><persistenceAdapter>
 				<kahaDB directory="/fast" journalMaxFileLength="1mb" enableJournalDiskSyncs="false" archiveDataLogs="true"/>
 			</persistenceAdapter></filteredKahaDB>
-			<filteredKahaDB perDestination="true"><persistenceAdapter><kahaDB directory="/m"/></persistenceAdapter></filteredKahaDB>
+			<filteredKahaDB perDestination="true"><persistenceAdapter>
+				<kahaDB directory="/m" concurrentStoreAndDispatchQueues="false"/>
+			</persistenceAdapter></filteredKahaDB>
 		</filteredPersistenceAdapters></mKahaDB>`)).Store
 	expectEqual[server.Backend](t, store.Backend, server.Disk{
 		Locker: server.Locker{Required: true, FailIfLocked: true, Poll: 2 * time.Second, KeepAlive: time.Second / 2},
 		Filters: []*server.Filter{{
 			Pattern: destination.Parse("a.>", destination.Queue), Directory: "/fast", SegmentBytes: 1 << 20, LimitBytes: 100, NoSync: true,
 			Archive: server.Archive{On: true},
-		}, {PerDestination: true}},
+		}, {PerDestination: true, StoreFirst: true}},
 	})
 	expectEqual(t, []string{store.Foreign[0], store.Foreign[len(store.Foreign)-1]}, []string{"/m", "/fast"})
 }

@@ -55,7 +55,7 @@ func (s *storage) adapterRules() []rule {
 	return slices.Concat([]rule{
 		element("kahaDB kahaDBPersistenceAdapter", "Godwit's journal.", func(*node) scope {
 			s.isKahaDB = true
-			return scope{rules: slices.Concat(s.journalRules(), kahaDBRules(&store.NoSync))}
+			return scope{rules: slices.Concat(s.journalRules(), kahaDBRules(&store.NoSync, &store.StoreFirst))}
 		}),
 		element("amqPersistenceAdapter levelDB", "Godwit's journal, by the names of older stores.", func(*node) scope {
 			return scope{rules: append(s.journalRules(),
@@ -91,7 +91,7 @@ func fileRules(segmentBytes *int64, archive *server.Archive) []rule {
 	}
 }
 
-func kahaDBRules(noSync *bool) []rule {
+func kahaDBRules(noSync, storeFirst *bool) []rule {
 	strategy := "always"
 	return []rule{
 		choice("journalDiskSyncStrategy", &strategy, []string{"always", "periodic", "never"},
@@ -101,13 +101,16 @@ func kahaDBRules(noSync *bool) []rule {
 				return nil
 			}),
 		inverse("enableJournalDiskSyncs", noSync, "`false` is the strategy `never`."),
+		inverse("concurrentStoreAndDispatchQueues", storeFirst,
+			"Dispatches a queue's message while it is stored. The send is confirmed by the sync or by the consumer's "+
+				"acknowledgement, whichever is first. With `false`, both wait for the sync."),
 		only("purgeRecoveredXATransactionStrategy", "NEVER", "a prepared transaction waits for its transaction manager"),
 		only("purgeRecoveredXATransactions", "false", "a prepared transaction waits for its transaction manager"),
 		refused("transactionIdTransformer dataFileFactory", noJavaCode),
 		ignored("checksumJournalFiles checkForCorruptJournalFiles ignoreMissingJournalfiles", alwaysChecked),
-		ignored("maxFailoverProducersToTrack failoverProducersAuditDepth", "the journal's audit of duplicates has fixed limits"),
+		ignored("maxFailoverProducersToTrack failoverProducersAuditDepth", "the journal's duplicate index has fixed limits"),
 		ignored("journalDiskSyncInterval journalMaxWriteBatchSize preallocationScope preallocationStrategy maxAsyncJobs "+
-			"concurrentStoreAndDispatchQueues concurrentStoreAndDispatchTopics cleanupOnStop enableSubscriptionStatistics "+
+			"concurrentStoreAndDispatchTopics cleanupOnStop enableSubscriptionStatistics "+
 			"enableAckCompaction compactAcksAfterNoGC compactAcksIgnoresStoreGrowth", noTuning),
 		ignored("indexDirectory indexWriteBatchSize enableIndexWriteAsync forceRecoverIndex archiveCorruptedIndex "+
 			"indexLFUEvictionFactor useIndexLFRUEviction enableIndexDiskSyncs enableIndexRecoveryFile enableIndexPageCaching",

@@ -40,6 +40,8 @@ type Store struct {
 	// SegmentBytes is 0 for the journal's default.
 	SegmentBytes int64
 	NoSync       bool
+	// StoreFirst has a queue's messages dispatched only once they are stored.
+	StoreFirst bool
 	// Wipe deletes the journal at each start.
 	Wipe bool
 	// Backend is nil for one journal that no other broker shares.

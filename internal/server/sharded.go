@@ -33,7 +33,7 @@ type Filter struct {
 	// Directory, unless it is empty, holds the journals in place of the store's own folder.
 	Directory                string
 	SegmentBytes, LimitBytes int64
-	NoSync                   bool
+	NoSync, StoreFirst       bool
 	Archive                  Archive
 }
 
@@ -180,7 +180,7 @@ func removeShard(folder string) error {
 
 func (l *leadership) openShard(shard string) (*journal.Journal, int64, error) {
 	settings, f := l.turns.settings, l.turns.filterOf(shard)
-	own := Store{Journal: settings.folderOf(shard), SegmentBytes: f.SegmentBytes, NoSync: f.NoSync}
+	own := Store{Journal: settings.folderOf(shard), SegmentBytes: f.SegmentBytes, NoSync: f.NoSync, StoreFirst: f.StoreFirst}
 	if f.PerDestination {
 		own.SegmentBytes = cmp.Or(own.SegmentBytes, perDestinationSegmentBytes)
 	}

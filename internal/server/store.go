@@ -63,7 +63,8 @@ func (s *Server) prepareSpool(parts *broker.Options) error {
 func (s *Server) journalOptions(settings Store, stopped func(error)) journal.Options {
 	return journal.Options{
 		Directory: settings.Journal, SegmentBytes: segmentBytes(settings.SegmentBytes, s.options.Broker.Limits.StoreBytes),
-		NoSync: settings.NoSync, Logger: s.log, OnFailure: stopped, OnDamage: s.noteDamage, Headroom: s.storeHeadroom(0),
+		NoSync: settings.NoSync, Admit: !settings.StoreFirst,
+		Logger: s.log, OnFailure: stopped, OnDamage: s.noteDamage, Headroom: s.storeHeadroom(0),
 	}
 }
 
