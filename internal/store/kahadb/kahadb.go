@@ -1,4 +1,5 @@
-// Package kahadb reads the folders of a stopped ActiveMQ: KahaDB, mKahaDB and the scheduler's store. It never writes.
+// Package kahadb reads the folders of a stopped ActiveMQ: KahaDB, mKahaDB and the scheduler's store. It never
+// changes those. A Writer makes new ones.
 //
 // A folder has logs, which record every command, and an index, which says what still counts. The logs alone can mislead:
 // they say nothing of an empty queue, and the record that deleted a backlog may be gone while its messages are not.
