@@ -50,6 +50,23 @@ func (r *record) include(parts map[*shard]*store.Batch, founded []*shard) {
 	}
 }
 
+// owedTo returns a shard's part of the round, or nil unless the shard's contents lack that.
+func (r *record) owedTo(shard string, contents store.Contents) (*store.Batch, error) {
+	own, err := recordIn(contents)
+	if err != nil {
+		return nil, err
+	}
+	p, involved := r.Parts[shard]
+	switch {
+	case isNew(contents) && !p.First && slices.Contains(r.Shards, shard):
+		return nil, errors.New("its files are missing; mount its disk or put them back, or restore a backup into a new store")
+	case isNew(contents) && !involved: // A crash came between its making and its listing.
+	case !involved || own.Round >= r.Round:
+		return nil, nil
+	}
+	return r.batch(p, contents.LastSequence), nil
+}
+
 // batch returns a part as its shard is to store it. After a repair, that may have some of the messages already.
 func (r *record) batch(p part, lastSequence uint64) *store.Batch {
 	batch := &store.Batch{Defines: p.Defines, Removes: p.Removes, Drops: p.Drops, Purpose: store.Admitted}

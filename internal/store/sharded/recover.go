@@ -109,15 +109,10 @@ func (s *Store) catchUp(h *shard, contents store.Contents, last *record) (store.
 		return contents, err
 	}
 	s.ledger.Round = max(s.ledger.Round, own.Round)
-	p, involved := last.Parts[h.name]
-	switch {
-	case isNew(contents) && !p.First && slices.Contains(last.Shards, h.name):
-		return contents, errors.New("its files are missing; mount its disk or put them back, or restore a backup into a new store")
-	case isNew(contents) && !involved: // A crash came between its making and its listing.
-	case !involved || own.Round >= last.Round:
-		return contents, nil
+	batch, err := last.owedTo(h.name, contents)
+	if batch == nil {
+		return contents, err
 	}
-	batch := last.batch(p, contents.LastSequence)
 	var snapshot store.Snapshot
 	batch.Snapshot = &snapshot
 	for _, add := range batch.Adds {

@@ -158,7 +158,37 @@ func (h *history) allows(got map[string]string, from, to int) bool {
 	return false
 }
 
+// readable lets the model read a Reader.
+type readable struct {
+	store.Store
+	reader store.Reader
+}
+
+func (r readable) Read(keys []store.Key, visit func(store.Key, byte, []byte) bool) error {
+	return r.reader.Read(keys, visit)
+}
+
+// inspect describes what a Reader finds.
+func (h *history) inspect(m machine) (map[string]string, error) {
+	r, err := OpenReader(nil, func(name string) (store.Reader, error) {
+		return journal.OpenReader(journal.Options{Directory: "shard " + name, Folder: m[name], Logger: slog.New(slog.DiscardHandler)})
+	})
+	if errors.Is(err, os.ErrNotExist) {
+		return h.states[0], nil
+	} else if err != nil {
+		return nil, err
+	}
+	return byShard(r.Contents()), errors.Join(h.model.CheckPayloads(readable{reader: r}, r.Contents()), r.Close())
+}
+
 func (h *history) check(t *testing.T, c crash) error {
+	var inspected map[string]string
+	if c.issued%4 == 0 { // To keep the test quick.
+		var err error
+		if inspected, err = h.inspect(c.machine); err != nil {
+			return err
+		}
+	}
 	s, err := Open(c.options(byID, Main))
 	if err != nil {
 		return err
@@ -167,6 +197,9 @@ func (h *history) check(t *testing.T, c crash) error {
 	defer d.Stop()
 	if !h.allows(byShard(d.Contents), c.confirmed, c.issued) {
 		return fmt.Errorf("between steps %d and %d, recovered\n%s", c.confirmed, c.issued, storetest.Describe(d.Contents))
+	}
+	if inspected != nil && !maps.Equal(inspected, byShard(d.Contents)) {
+		return fmt.Errorf("a reader found %v, and a start\n%s", inspected, storetest.Describe(d.Contents))
 	}
 	return h.model.CheckPayloads(d, d.Contents)
 }
@@ -322,7 +355,7 @@ func TestAFullDiskRefusesAWholeTransactionButNoAcknowledgement(t *testing.T) {
 	var snapshot store.Snapshot
 	d.Do(&store.Batch{Removes: []store.Ref{{Backlog: 1, Key: key}, {Backlog: 2, Key: key}}, Snapshot: &snapshot})
 	contents := snapshot()
-	if !contents.Backlogs[1].Keys.IsEmpty() || !snapshot.Backlogs[2].Keys.IsEmpty() {
+	if !contents.Backlogs[1].Keys.IsEmpty() || !contents.Backlogs[2].Keys.IsEmpty() {
 		t.Error(storetest.Describe(contents))
 	}
 }
