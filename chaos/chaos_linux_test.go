@@ -70,8 +70,8 @@ func TestALeaderThatConfirmsWithoutAMajorityIsCaught(t *testing.T) {
 	if !*planted {
 		t.Skip("this test needs -planted")
 	}
-	const line = "if c.apply(ready.CommittedEntries[stored:]);"
-	const bug = "if t := c.leadership; t != nil && t.proposal.Snapshot == nil { t.completer.Complete(t.proposal.Batches...); t.proposal.Batches = nil }; " + line
+	const line = "c.deliver(c.afterSync)"
+	const bug = "for l := c.leadership; l != nil && !l.pipeline.isEmpty(); { l.complete(l.pipeline.inFlight[0].id) }; " + line
 	original, err := filepath.Abs("../internal/store/replicated/ready.go")
 	must(t, err)
 	source, err := os.ReadFile(original)

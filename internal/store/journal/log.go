@@ -3,8 +3,6 @@ package journal
 import (
 	"cmp"
 	"errors"
-	"fmt"
-	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -17,6 +15,8 @@ import (
 //   - Only committed entries are applied, indexed and checkpointed. The others are the tail, which can be cut off.
 //   - A segment is sealed only while the tail is empty, so the tail is always in the segment in use.
 //   - An entry's group says how much was committed, so no entry outlives the knowledge that came with it.
+//   - At most one sync of the segment runs at a time, and nothing is written to it meanwhile. Linux reports a failure to
+//     only one of two syncs, and the other would vouch for data that is lost.
 //
 // One goroutine calls its methods, except where they say otherwise. After any error but store.ErrFull it only
 // answers Close.
@@ -33,6 +33,8 @@ type Log struct {
 	seed     bool
 	// incoming has taken the numbers of the next segments.
 	incoming *IncomingSnapshot
+	// syncResult is not nil from BeginAppend until AwaitSync. It gets the outcome of the sync that runs meanwhile.
+	syncResult chan error
 }
 
 // EntryID names an entry.
@@ -102,6 +104,7 @@ func (l *Log) unload() error {
 	if w == nil {
 		return nil
 	}
+	l.finishSync()
 	l.writer = nil
 	w.pace.timer.Stop()
 	close(w.janitor.called)
@@ -192,55 +195,6 @@ func (l *Log) Snapshot() store.Snapshot { return l.writer.state.Snapshot() }
 // Contents returns a copy of what the applied entries amount to.
 func (l *Log) Contents() store.Contents { return l.writer.state.Contents() }
 
-// Append writes and syncs entries, in place of any that the tail has from the first one's index on. It keeps their
-// Data. commit is the highest index that is known to be committed.
-//
-// If the disk runs out, it returns store.ErrFull. The log then ends before the first of the entries, and goes on.
-func (l *Log) Append(entries []Entry, commit uint64) error {
-	w := l.writer
-	var full error
-	w.attempt(func() error {
-		if err := w.cutTail(entries[0].Index); err != nil {
-			return err
-		}
-		err := w.writeEntries(entries, commit)
-		if outOfSpace(err) {
-			full = fmt.Errorf("%w: %w", store.ErrFull, err)
-			return w.cutTail(entries[0].Index)
-		}
-		if err != nil {
-			return err
-		}
-		return w.syncAndProve()
-	})
-	w.resetGroup()
-	w.pace.noteChange(0)
-	w.wind()
-	return cmp.Or(w.failure.get(), full)
-}
-
-func (w *writer) writeEntries(entries []Entry, commit uint64) error {
-	for i, added := range entries {
-		if err := w.writeEntry(added, commit, i == len(entries)-1); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// syncAndProve follows a sync with its proof at once. Without that, damage to the last entry would pass for a torn
-// write after a crash, and the replica would vote as if it had never acknowledged the entry.
-func (w *writer) syncAndProve() error {
-	if err := w.sync(); err != nil {
-		return err
-	}
-	// The entries are stored, whether or not there is space for the proof.
-	if err := w.settle(); !outOfSpace(err) {
-		return err
-	}
-	return nil
-}
-
 // Commit applies the tail up to an index.
 func (l *Log) Commit(index uint64) error {
 	w := l.writer
@@ -261,6 +215,7 @@ func (l *Log) Commit(index uint64) error {
 
 func (l *Log) roll(wanted effort) {
 	if w := l.writer; len(w.tail) == 0 && l.incoming == nil {
+		l.finishSync()
 		w.attempt(func() error { return w.roll(wanted) })
 	}
 }
@@ -269,6 +224,7 @@ func (l *Log) roll(wanted effort) {
 func (l *Log) Maintain() error {
 	w := l.writer
 	if w.inbox.hasWork() {
+		l.finishSync()
 		taken := w.inbox.exchange(work{})
 		if taken.seal == w.segment.number {
 			l.roll(taken.sealEffort)
@@ -305,43 +261,13 @@ func (l *Log) Usage() int64 { return l.shelf.Load().usage.Load() }
 // Close leaves a checkpoint and unlocks the directory. It returns the error that stopped the log, if one did.
 func (l *Log) Close() error {
 	if w := l.writer; w != nil {
+		l.finishSync()
 		// The checkpoint does not vouch for the tail, so a group has to.
 		w.attempt(w.settle)
 		w.attempt(w.file.Sync)
 		w.attempt(func() error { return w.snapshot(checkpointOnly) })
 	}
 	return inDirectory(l.options.Directory, errors.Join(l.unload(), l.files.Close()))
-}
-
-// cutTail removes the entries from an index on, durably, so that none of their groups can follow a new one.
-func (w *writer) cutTail(index uint64) error {
-	if index <= w.applied.Index {
-		return fmt.Errorf("entry %d is committed, and cannot be replaced", index)
-	}
-	kept := index - w.applied.Index - 1
-	if kept >= uint64(len(w.tail)) {
-		return nil
-	}
-	end := w.tail[kept].offset
-	w.tail = slices.Delete(w.tail, int(kept), len(w.tail))
-	if err := w.file.Truncate(end); err != nil {
-		return err
-	}
-	w.written.end, w.allocated, w.unsynced = end, end, true
-	return w.sync()
-}
-
-func (w *writer) writeEntry(added Entry, commit uint64, pad bool) error {
-	if last := w.last(); added.Index != last.Index+1 {
-		return fmt.Errorf("entry %d cannot follow %d", added.Index, last.Index)
-	}
-	if added.IsMembership {
-		w.group.record(kindMembership, added.Data)
-	} else if err := w.group.resalt(added.Data); err != nil {
-		return fmt.Errorf("entry %d: %w", added.Index, err)
-	}
-	w.tail, w.unsynced = append(w.tail, tailEntry{added, w.written.end}), true
-	return w.writeGroup(group{term: added.Term, index: added.Index, commit: min(commit, added.Index)}, pad)
 }
 
 // indexEntry lets the messages of an entry in the segment in use be found.

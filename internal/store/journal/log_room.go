@@ -70,13 +70,6 @@ func (e Entry) HasMessages() bool {
 	return false
 }
 
-// Withdraw removes the entries from an index on, durably.
-func (l *Log) Withdraw(index uint64) error {
-	w := l.writer
-	w.attempt(func() error { return w.cutTail(index) })
-	return w.failure.get()
-}
-
 // claim fails with store.ErrFull unless the disk has room for so many more bytes of a snapshot.
 func (in *IncomingSnapshot) claim(bytes int64) error {
 	// Others use the disk too, so one measurement vouches for only so much.
@@ -122,6 +115,7 @@ func (in *IncomingSnapshot) findRemoved() {
 // cannot serve, since a leader has applied every committed entry.
 func (l *Log) removeEarly(removed map[store.BacklogID]store.Backlog) error {
 	w := l.writer
+	l.finishSync()
 	for id, backlog := range removed {
 		for keys := backlog.Keys.Iterator(); keys.HasNext(); {
 			w.state.Remove(store.Ref{Backlog: id, Key: keys.Next()})

@@ -9,6 +9,7 @@ import (
 	"net"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -29,6 +30,8 @@ type fabric struct {
 	// tap, if set, sees all that is written.
 	tap          func([]byte)
 	delayPerByte time.Duration
+	// latency is set before any node starts.
+	latency time.Duration
 }
 
 // listener is one life of a node. Once it is dead, nothing more leaves it.
@@ -94,8 +97,8 @@ func (l *listener) dial(ctx context.Context, address string) (net.Conn, error) {
 	}
 	if far != nil {
 		select {
-		case far.conns <- &pipe{Conn: other, from: far, to: l}:
-			return &pipe{Conn: near, from: l, to: far}, nil
+		case far.conns <- withLatency(&pipe{Conn: other, from: far, to: l}, f.latency):
+			return withLatency(&pipe{Conn: near, from: l, to: far}, f.latency), nil
 		case <-far.closed:
 		}
 	}
@@ -140,6 +143,8 @@ type cluster struct {
 type machine struct {
 	address string
 	disk    *simulated.Disk
+	// syncDelay is a time.Duration.
+	syncDelay atomic.Int64
 	// node is nil while the machine is down.
 	node     *Node
 	listener *listener
@@ -172,12 +177,22 @@ func newCluster(t *testing.T, machines, peers int) *cluster {
 		}
 	}
 	t.Cleanup(func() {
-		if c.stop(c.machines...); t.Failed() {
+		c.stop(c.machines...)
+		time.Sleep(4 * c.fabric.latency) // A bubble cannot end while connections are closing.
+		if t.Failed() {
 			text := c.log.String()
 			t.Log(text[max(0, len(text)-8000):])
 		}
 	})
 	return c
+}
+
+// setDelays is called before any machine starts.
+func (c *cluster) setDelays(slow delays) {
+	c.fabric.latency = slow.link
+	for _, m := range c.machines {
+		m.syncDelay.Store(int64(slow.sync))
+	}
 }
 
 func (c *cluster) must(err error) {
@@ -189,7 +204,8 @@ func (c *cluster) must(err error) {
 
 func (c *cluster) journalOf(m *machine) journal.Options {
 	options := c.options.Journal
-	options.Directory, options.Folder = m.address, m.disk
+	options.Directory = m.address
+	options.Folder = slowFolder{m.disk, func() { time.Sleep(time.Duration(m.syncDelay.Load())) }}
 	options.Logger = slog.New(slog.NewTextHandler(&c.log, nil)).With("node", m.address)
 	return options
 }

@@ -31,6 +31,9 @@ const (
 	maxQueuedMessages   = 4 * maxInflightMessages
 )
 
+// leaveNow is a tick that has always passed.
+const leaveNow = -1
+
 // core is the part of a Node that one goroutine owns.
 type core struct {
 	*Node
@@ -41,15 +44,15 @@ type core struct {
 	// membership is as of the applied entry. It is zero until the node has a group's contents.
 	membership membership
 	failure    error
+	// afterSync has Raft's responses to the writes that may not be durable yet, in order.
+	afterSync []*pb.Message
 	// space is as of the last tick. stall is nil unless the disk has no room for what the leader sends.
 	space       space
 	stall       *stall
 	stallWarned time.Time
 
 	ticks int
-	// graceTicks is how many ticks are left out, unless the awaited entry is applied first.
-	graceTicks int
-	graceIndex uint64
+	grace grace
 	// leaderHeard is the tick at which the leader last showed that it leads.
 	leaderHeard int
 	// campaignAt is the tick at which to stand, unless there is a leader by then or campaignTerm is over.
@@ -138,7 +141,11 @@ func (c *core) saveIdentity(identity journal.Identity) {
 // startRaft starts from what the log has, as a follower.
 func (c *core) startRaft() {
 	c.stepDown()
-	if c.fail(c.loadLog()); c.failure != nil {
+	// The new Raft takes all of the log for durable, and the old one's responses mean nothing to it.
+	c.afterSync = nil
+	c.fail(c.log.AwaitSync())
+	c.fail(c.loadLog())
+	if c.failure != nil {
 		return
 	}
 	c.measureSpace()
@@ -149,7 +156,7 @@ func (c *core) startRaft() {
 	c.raft, err = raft.NewRawNode(&raft.Config{
 		ID: c.identity.ID, Storage: c.cache, ElectionTick: electionTicks, HeartbeatTick: heartbeatTicks,
 		MaxSizePerMsg: maxAppendBytes, MaxInflightMsgs: maxInflightMessages, MaxInflightBytes: maxInflightBytes,
-		PreVote: true, CheckQuorum: true, DisableProposalForwarding: true, StepDownOnRemoval: true,
+		PreVote: true, CheckQuorum: true, DisableProposalForwarding: true, StepDownOnRemoval: true, AsyncStorageWrites: true,
 		Logger: &raft.DefaultLogger{Logger: slog.NewLogLogger(c.logger.Handler(), slog.LevelDebug)},
 	})
 	c.fail(err)
@@ -198,9 +205,12 @@ func (c *core) run() error {
 // advance does all that Raft and the leadership have to do.
 func (c *core) advance() {
 	for c.failure == nil && c.raft != nil {
-		if c.raft.HasReady() {
+		switch {
+		case len(c.afterSync) > 0 && !c.log.IsSyncing():
+			c.finishSync()
+		case c.raft.HasReady():
 			c.handle(c.raft.Ready())
-		} else if !c.serve() {
+		case !c.serve():
 			return
 		}
 	}
@@ -222,8 +232,7 @@ func (c *core) tickRaft() {
 	if c.failure != nil {
 		return
 	}
-	if applied, _ := c.log.Applied(); c.graceTicks > 0 && applied.Index < c.graceIndex {
-		c.graceTicks--
+	if applied, _ := c.log.Applied(); c.grace.spend(applied) {
 		return
 	}
 	c.ticks++
@@ -241,7 +250,7 @@ func (c *core) tickRaft() {
 
 // accepts reports whether a message is meant for this node as it is now.
 func (c *core) accepts(arrived envelope) bool {
-	return c.failure == nil && c.raft != nil && !c.log.IsSeed() && arrived.GetTo() == c.identity.ID &&
+	return c.failure == nil && c.raft != nil && !c.log.IsSeed() && arrived.recipient() == c.identity.ID &&
 		(arrived.group == c.membership.Group || arrived.group == 0 || c.membership.Group == 0)
 }
 
@@ -252,12 +261,11 @@ func (c *core) receive(arrived envelope) {
 	if c.identity != c.log.Identity() {
 		c.saveIdentity(c.identity)
 	}
-	switch m := arrived.Message; m.GetType() {
-	case msgLargeEntry:
-		if m.GetFrom() == c.leader && c.leaveAt == 0 {
-			c.graceTicks, c.graceIndex = int(min(m.GetCommit(), maxGraceTicks)), m.GetIndex()
-		}
+	if arrived.largeEntry != nil {
+		c.expectLargeEntry(arrived.largeEntry)
 		return
+	}
+	switch m := arrived.Message; m.GetType() {
 	case pb.MsgApp:
 		c.hearLeader(m)
 		if c.stallsAt(m) {
@@ -265,13 +273,13 @@ func (c *core) receive(arrived envelope) {
 		}
 	case pb.MsgHeartbeat:
 		c.hearLeader(m)
-		if m.GetTerm() >= c.raft.BasicStatus().GetTerm() && m.GetRejectHint() > c.log.Last().Index {
+		if m.GetTerm() >= c.raft.BasicStatus().GetTerm() && arrived.progress.acknowledged > c.log.Last().Index {
 			c.logger.Error("this replica has lost entries that it had acknowledged, and counts as a new member")
 			c.saveIdentity(c.newIdentity())
 			c.startRaft()
 			return
 		}
-		c.leaderCommit = max(c.leaderCommit, m.GetIndex())
+		c.leaderCommit = max(c.leaderCommit, arrived.progress.committed)
 	case pb.MsgAppResp, pb.MsgHeartbeatResp:
 		if c.leading != nil && m.GetTerm() == c.leading.term {
 			// Raft would offer the same entries without end to a node that has lost some. A heartbeat will tell that node.
@@ -311,13 +319,16 @@ func (c *core) trackLeader() {
 func (c *core) stepDown() {
 	if c.leading != nil {
 		c.leading.cancel()
-		c.leading, c.graceTicks = nil, 0
+		c.leading = nil
+		c.grace = grace{}
 		c.endLeadership(errLostLead)
 	}
 }
 
 func (c *core) leave() {
-	if c.graceTicks, c.leaveAt = 0, -1; c.leading != nil {
+	c.grace = grace{}
+	c.leaveAt = leaveNow
+	if c.leading != nil {
 		c.leaveAt = c.ticks + 2*electionTicks
 		c.handOver()
 	}
@@ -330,7 +341,7 @@ func (c *core) hasLeft() bool {
 
 func (c *core) handOver() {
 	if successor, _ := c.successor(c.isActive); successor == raft.None {
-		c.leaveAt = -1
+		c.leaveAt = leaveNow
 	} else {
 		c.raft.TransferLeader(successor)
 	}

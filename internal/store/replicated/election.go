@@ -44,7 +44,7 @@ func (c *core) suspect(id uint64) {
 			turn += ticksApart
 		}
 	}
-	c.graceTicks = 0
+	c.grace = grace{}
 	c.campaignIn(turn)
 	c.fail(c.raft.ForgetLeader())
 }

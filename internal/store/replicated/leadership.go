@@ -4,17 +4,10 @@ import (
 	"fmt"
 	"sync"
 
-	pb "go.etcd.io/raft/v3/raftpb"
+	"go.etcd.io/raft/v3"
 
 	"github.com/godwit-mq/godwit/internal/store"
 	"github.com/godwit-mq/godwit/internal/store/journal"
-)
-
-// A large entry keeps the nodes and their links busy, so elections wait for it, at the pace of a slow disk.
-const (
-	largeEntryBytes = 8 << 20
-	bytesPerTick    = 512 << 10
-	maxGraceTicks   = maxFrameBytes / bytesPerTick
 )
 
 var (
@@ -24,9 +17,6 @@ var (
 )
 
 // leadership is the store, for as long as one broker is the master without a break.
-//
-// One entry is under way at a time, and the next gathers meanwhile. So each entry tells the followers that all before
-// it is committed, which lets them seal a segment.
 type leadership struct {
 	node     *Node
 	stopped  func(error)
@@ -42,9 +32,8 @@ type leadership struct {
 
 	completed func([]*store.Batch)
 
-	// Only the core uses these. awaited is zero unless the proposal is under way.
-	proposal journal.Proposal
-	awaited  journal.EntryID
+	// Only the core uses pipeline.
+	pipeline pipeline
 }
 
 // Start implements store.Store.
@@ -79,13 +68,16 @@ func (l *leadership) Close() error {
 	return l.err
 }
 
-// complete is called when the awaited entry has just been applied.
-func (l *leadership) complete() {
-	if l.proposal.Snapshot != nil {
-		*l.proposal.Snapshot = l.node.log.Snapshot()
+// complete is told of each entry that has just been applied, and completes its batches if it was proposed here.
+func (l *leadership) complete(applied journal.EntryID) {
+	proposal, found := l.pipeline.remove(applied)
+	if !found {
+		return
 	}
-	l.completer.Complete(l.proposal.Batches...)
-	l.proposal, l.awaited = journal.Proposal{}, journal.EntryID{}
+	if proposal.Snapshot != nil {
+		*proposal.Snapshot = l.node.log.Snapshot()
+	}
+	l.completer.Complete(proposal.Batches...)
 }
 
 // serve begins, continues or ends a leadership, and reports whether it has proposed. Raft has nothing ready.
@@ -101,16 +93,28 @@ func (c *core) serve() (proposed bool) {
 		c.beginLeadership()
 	}
 	l := c.leadership
-	if l == nil || l.awaited != (journal.EntryID{}) {
+	// Batches gather during a sync, as they do for a plain journal, and while the pipeline is full.
+	if l == nil || len(c.afterSync) > 0 || l.pipeline.isFull() {
 		return false
 	}
 	bytes, waiting := l.proposer.Waiting()
-	if waiting {
+	switch {
+	case waiting && c.mayPropose(bytes):
 		c.propose(l, bytes)
-	} else if l.proposer.Drained() {
+		return true
+	case l.proposer.Drained() && l.pipeline.isEmpty():
 		c.endLeadership(nil)
 	}
-	return waiting
+	return false
+}
+
+func (c *core) mayPropose(bytes int) bool {
+	p := &c.leadership.pipeline
+	if p.isEmpty() {
+		return true
+	}
+	// Raft refuses proposals while it hands over the lead, and that would fail those in flight too.
+	return p.fits(int64(bytes)) && c.raft.BasicStatus().LeadTransferee == raft.None
 }
 
 func (c *core) beginLeadership() {
@@ -122,6 +126,7 @@ func (c *core) beginLeadership() {
 	}
 	c.log.Limit(c.majorityRoom())
 	l.contents, l.completer = c.log.Snapshot(), store.NewCompleter(func(batches []*store.Batch) { l.completed(batches) })
+	l.pipeline = newPipeline(c.options.maxInFlight, c.log.SegmentBytes())
 	l.group, l.term = c.membership.Group, c.leading.term
 	c.requested, c.leadership = nil, l
 	c.serving.Store(l)
@@ -130,22 +135,17 @@ func (c *core) beginLeadership() {
 }
 
 func (c *core) propose(l *leadership, bytes int) {
-	l.awaited = journal.EntryID{Term: c.leading.term, Index: c.log.Last().Index + 1}
+	id := journal.EntryID{Term: c.leading.term, Index: c.log.Last().Index + 1}
 	if bytes > largeEntryBytes {
-		c.graceTicks, c.graceIndex = bytes/bytesPerTick, l.awaited.Index
-		for _, m := range c.membership.Members {
-			if m.ID != c.identity.ID {
-				c.send(&pb.Message{Type: msgLargeEntry.Enum(), From: new(c.identity.ID), To: &m.ID, Index: new(c.graceIndex), Commit: new(uint64(c.graceTicks))})
-			}
-		}
+		c.announceLargeEntry(id.Index, bytes)
 	}
-	var err error
-	if l.proposal, err = l.proposer.Next(bytes); err != nil {
+	proposal, err := l.proposer.Next(bytes)
+	l.pipeline.add(id, proposal)
+	if err != nil {
 		c.endLeadership(fmt.Errorf("the store has stopped: %w", err))
-	} else if c.raft.Propose(l.proposal.Data) != nil {
+	} else if c.raft.Propose(proposal.Data) != nil {
 		c.endLeadership(errLostLead)
 	}
-	l.proposal.Data = nil
 }
 
 // endLeadership ends the leadership, if there is one. The cause is nil if it was closed and has nothing left to do.
@@ -156,7 +156,7 @@ func (c *core) endLeadership(cause error) {
 	}
 	c.leadership, l.err = nil, cause
 	l.stop(cause)
-	l.proposer.Finish(l.proposal.Batches, cause, l.completer)
+	l.proposer.Finish(l.pipeline.batches(), cause, l.completer)
 	close(l.ended)
 }
 

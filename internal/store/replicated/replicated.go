@@ -1,8 +1,10 @@
 // Package replicated is a store that several brokers keep on their own disks, with Raft.
 //
 // Each node's journal is its Raft log. The leader proposes all the batches that have gathered as one entry, syncs it
-// while the followers do, and completes the batches when a majority has it. Followers apply each committed entry, so a
-// new leader has nothing to load. One goroutine owns Raft and the log; the others reach it through channels.
+// while the followers do, and completes the batches when it and a majority have it. It does not wait for that before it
+// proposes the next (pipeline.go). Followers apply each committed entry, so a new leader has nothing to load.
+//
+// One goroutine owns Raft and the log; the others reach it through channels.
 //
 // The invariants:
 //
@@ -55,6 +57,8 @@ type Options struct {
 
 	// cacheBytes replaces maxCacheBytes.
 	cacheBytes int
+	// maxInFlight replaces maxProposalsInFlight.
+	maxInFlight int
 }
 
 // Node is one replica. It implements store.Source and store.Group.
@@ -83,6 +87,7 @@ type Node struct {
 func Open(options Options) (*Node, error) {
 	options.Peers = slices.Sorted(slices.Values(options.Peers))
 	options.cacheBytes = cmp.Or(options.cacheBytes, maxCacheBytes)
+	options.maxInFlight = cmp.Or(options.maxInFlight, maxProposalsInFlight)
 	n := &Node{
 		options: options, logger: cmp.Or(options.Journal.Logger, slog.Default()),
 		inbound: make(chan envelope, maxQueuedMessages), calls: make(chan func(*core)),

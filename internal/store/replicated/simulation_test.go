@@ -148,6 +148,9 @@ func (s *simulation) play(_ *machine, leadership *served) {
 	for random := rand.New(rand.NewPCG(uint64(number), 2)); len(leadership.stopped) == 0 && leadership.ctx.Err() == nil; {
 		if random.IntN(4) == 0 {
 			time.Sleep(time.Duration(random.IntN(300)) * time.Millisecond)
+		} else if random.IntN(2) == 0 {
+			// The next step makes an entry of its own, while the last is in flight.
+			time.Sleep(s.fabric.latency / 4)
 		}
 		if at < 0 {
 			continue
@@ -303,6 +306,11 @@ func simulate(t *testing.T, seed uint64, faults int, forgetful bool) *simulation
 	peers := 3 + 2*int(seed%2)
 	s := &simulation{cluster: newCluster(t, 4+int(seed%2), peers), workload: storetest.NewWorkload(seed), forgetful: forgetful}
 	s.random, s.serve = rand.New(rand.NewPCG(seed, 1)), s.play
+	if seed%3 != 1 {
+		// Entries overlap only if links take time, and if segments are large enough to hold several between two drains.
+		s.setDelays(delays{sync: time.Millisecond, link: 20 * time.Millisecond})
+		s.options.Journal.SegmentBytes = 32 << 10
+	}
 	s.states = []string{describe(s.workload.Model.Contents())}
 	s.restore()
 	for range faults {

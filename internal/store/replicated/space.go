@@ -102,11 +102,6 @@ func (c *core) hasRoom(bytes int64) bool {
 	return c.log.HasRoom(store.Sending, bytes) || c.isNeeded(bytes) && c.log.HasRoom(store.Admitted, bytes)
 }
 
-// admits reports whether entries are to be written. A leader's have been screened by its proposer.
-func (c *core) admits(entries []journal.Entry, bytes int64) bool {
-	return c.leading != nil || c.hasRoom(bytes) || !slices.ContainsFunc(entries, journal.Entry.HasMessages)
-}
-
 func (c *core) stallFor(bytes int64) {
 	c.stall = &stall{c.identity.Term, bytes}
 	if time.Since(c.stallWarned) >= stallWarningPeriod {
@@ -203,7 +198,7 @@ func (c *core) withdrawIfStuck() {
 	c.endLeadership(errNoRoom)
 	tail := c.log.Tail()
 	if own := slices.IndexFunc(tail, func(e journal.Entry) bool { return e.Term == c.leading.term && e.Index > commit }); own >= 0 {
-		c.fail(c.log.Withdraw(tail[own].Index))
+		c.fail(c.log.Truncate(tail[own].Index))
 	}
 	c.send(&pb.Message{Type: pb.MsgTimeoutNow.Enum(), From: new(c.identity.ID), To: &successor, Term: new(c.leading.term)})
 	c.startRaft()

@@ -32,7 +32,7 @@ func (c *core) offerSnapshot(m *pb.Message) {
 		c.raft.ReportSnapshot(to, raft.SnapshotFailure)
 		return
 	}
-	offer, snapshot := envelope{m, c.membership.Group}, c.log.RaftSnapshot()
+	offer, snapshot := envelope{Message: m, group: c.membership.Group}, c.log.RaftSnapshot()
 	c.network.goroutines.Go(func() {
 		outcome, began := raft.SnapshotFinish, time.Now()
 		if err := c.network.sendSnapshot(during.ctx, l.address, offer, snapshot); err != nil && during.ctx.Err() == nil {

@@ -19,12 +19,17 @@ import (
 //
 //	frame    | length of the body 4 | kind 1 | body |
 //
-//	nodeInfo  | JSON |
-//	message  | group 8 | type 8 | from 8 | to 8 | term 8 | log term 8 | index 8 | commit 8 | hint 8 | flags 8 | entries |
-//	entry    | term 8 | length 4 | is a membership 1 | data |, whose index follows the one before
-//	number   | 8 |
-//	data     | an encoded snapshot, or the record of a stored message |
-//	none     | |
+//	node info  | JSON |
+//	message    | group 8 | type 8 | from 8 | to 8 | term 8 | log term 8 | index 8 | commit 8 | hint 8 | flags 8 | entries |
+//	entry      | term 8 | length 4 | changes the membership 1 | data |, whose index follows the one before
+//	number     | 8 |
+//	data       | an encoded snapshot, or the record of a stored message |
+//	none       | |
+//
+// Two types of message have other fields after the term:
+//
+//	heartbeat    | log term 8 | committed 8 | commit 8 | acknowledged 8 | flags 8 |
+//	large entry  | zero 8 | index 8 | grace ticks 8 | zero 16 |, with a term of zero
 type frameKind byte
 
 const (
@@ -48,8 +53,8 @@ const (
 	flagTransfer
 )
 
-// msgLargeEntry, a type that Raft never sends, announces a large entry by its Index. Commit is the ticks to allow for it.
-const msgLargeEntry = pb.MsgBeat
+// largeEntryType is that of a largeEntry on the wire. No message that Raft sends has it.
+const largeEntryType = 1
 
 // transferContext is what Raft puts in the vote that a leader has asked for. It is the only context in use.
 const transferContext = "CampaignTransfer"
@@ -60,14 +65,100 @@ var (
 
 	messageTypes = []pb.MessageType{
 		pb.MsgApp, pb.MsgAppResp, pb.MsgHeartbeat, pb.MsgHeartbeatResp, pb.MsgVote, pb.MsgVoteResp, pb.MsgPreVote,
-		pb.MsgPreVoteResp, pb.MsgTimeoutNow, pb.MsgSnap, msgLargeEntry,
+		pb.MsgPreVoteResp, pb.MsgTimeoutNow, pb.MsgSnap,
 	}
 )
 
-// envelope is a message, and the group of its sender, which is zero for a blank one.
+// envelope is what a message frame carries: a message of Raft's, or else the notice of a large entry.
 type envelope struct {
 	*pb.Message
+	largeEntry *largeEntry
+	// group is the sender's, or zero if that belongs to none yet.
 	group uint64
+	// progress comes with a heartbeat.
+	progress progress
+}
+
+// progress is what a leader tells a follower beside Raft's heartbeat.
+type progress struct {
+	// committed is the leader's own commit index, from which the follower works out its lag.
+	committed uint64
+	// acknowledged is the last index that the follower has acknowledged. If its log is shorter, it has lost entries.
+	acknowledged uint64
+}
+
+func (e envelope) recipient() uint64 {
+	if e.largeEntry != nil {
+		return e.largeEntry.to
+	}
+	return e.GetTo()
+}
+
+// The positions of the fields in a messageHeader.
+const (
+	atGroup = iota
+	atType
+	atFrom
+	atTo
+	atTerm
+	atLogTerm
+	atIndex
+	atCommit
+	atHint
+	atFlags
+
+	atCommitted    = atIndex
+	atAcknowledged = atHint
+	atGraceTicks   = atCommit
+)
+
+type messageHeader [messageHeaderBytes / 8]uint64
+
+func (e envelope) header() messageHeader {
+	if notice := e.largeEntry; notice != nil {
+		return messageHeader{
+			atGroup: e.group, atType: largeEntryType, atFrom: notice.from, atTo: notice.to,
+			atIndex: notice.index, atGraceTicks: notice.graceTicks,
+		}
+	}
+	h := messageHeader{
+		atGroup: e.group, atType: uint64(e.GetType()), atFrom: e.GetFrom(), atTo: e.GetTo(), atTerm: e.GetTerm(),
+		atLogTerm: e.GetLogTerm(), atIndex: e.GetIndex(), atCommit: e.GetCommit(), atHint: e.GetRejectHint(),
+	}
+	if e.GetType() == pb.MsgHeartbeat {
+		h[atCommitted], h[atAcknowledged] = e.progress.committed, e.progress.acknowledged
+	}
+	if e.GetReject() {
+		h[atFlags] |= flagReject
+	}
+	if string(e.GetContext()) == transferContext {
+		h[atFlags] |= flagTransfer
+	}
+	return h
+}
+
+// envelope is the inverse of header. The message points into h.
+func (h *messageHeader) envelope() envelope {
+	e := envelope{group: h[atGroup]}
+	if h[atType] == largeEntryType {
+		e.largeEntry = &largeEntry{from: h[atFrom], to: h[atTo], index: h[atIndex], graceTicks: h[atGraceTicks]}
+		return e
+	}
+	e.Message = &pb.Message{
+		Type: new(pb.MessageType(h[atType])), From: &h[atFrom], To: &h[atTo], Term: &h[atTerm], LogTerm: &h[atLogTerm], Commit: &h[atCommit],
+	}
+	if e.GetType() == pb.MsgHeartbeat {
+		e.progress = progress{committed: h[atCommitted], acknowledged: h[atAcknowledged]}
+	} else {
+		e.Index, e.RejectHint = &h[atIndex], &h[atHint]
+	}
+	if h[atFlags]&flagReject != 0 {
+		e.Reject = new(true)
+	}
+	if h[atFlags]&flagTransfer != 0 {
+		e.Context = []byte(transferContext)
+	}
+	return e
 }
 
 // frameWriter keeps its first error for Flush.
@@ -99,18 +190,9 @@ func (w frameWriter) message(m envelope) error {
 	for _, e := range m.GetEntries() {
 		length += entryHeaderBytes + len(e.GetData())
 	}
-	var flags uint64
-	if m.GetReject() {
-		flags |= flagReject
-	}
-	if string(m.GetContext()) == transferContext {
-		flags |= flagTransfer
-	}
 	w.begin(messageFrame, length)
 	header := w.AvailableBuffer()
-	for _, field := range [...]uint64{
-		m.group, uint64(m.GetType()), m.GetFrom(), m.GetTo(), m.GetTerm(), m.GetLogTerm(), m.GetIndex(), m.GetCommit(), m.GetRejectHint(), flags,
-	} {
+	for _, field := range m.header() {
 		header = little.AppendUint64(header, field)
 	}
 	_, err := w.Write(header)
@@ -189,23 +271,18 @@ func decodeMessage(body []byte) (envelope, error) {
 	if len(body) < messageHeaderBytes {
 		return envelope{}, errMalformed
 	}
-	f := new([messageHeaderBytes / 8]uint64)
-	for i := range f {
-		f[i] = little.Uint64(body[8*i:])
+	h := new(messageHeader)
+	for i := range h {
+		h[i] = little.Uint64(body[8*i:])
 	}
-	kind, flags := pb.MessageType(f[1]), f[9]
-	m := &pb.Message{Type: &kind, From: &f[2], To: &f[3], Term: &f[4], LogTerm: &f[5], Index: &f[6], Commit: &f[7], RejectHint: &f[8]}
-	if flags&flagReject != 0 {
-		m.Reject = new(true)
-	}
-	if flags&flagTransfer != 0 {
-		m.Context = []byte(transferContext)
-	}
-	if uint64(kind) != f[1] || !slices.Contains(messageTypes, kind) || flags > flagReject|flagTransfer {
+	m := h.envelope()
+	known := m.largeEntry != nil || slices.Contains(messageTypes, m.GetType())
+	// A header that does not come back the same has bits that mean nothing.
+	if !known || m.header() != *h {
 		return envelope{}, errMalformed
 	}
 	for rest := body[messageHeaderBytes:]; len(rest) > 0; {
-		if kind != pb.MsgApp || len(rest) < entryHeaderBytes || rest[12] > 1 || uint64(little.Uint32(rest[8:])) > uint64(len(rest)-entryHeaderBytes) {
+		if m.GetType() != pb.MsgApp || len(rest) < entryHeaderBytes || rest[12] > 1 || uint64(little.Uint32(rest[8:])) > uint64(len(rest)-entryHeaderBytes) {
 			return envelope{}, errMalformed
 		}
 		end := entryHeaderBytes + int(little.Uint32(rest[8:]))
@@ -213,5 +290,5 @@ func decodeMessage(body []byte) (envelope, error) {
 		m.Entries = append(m.Entries, newEntry(journal.Entry{EntryID: id, Data: rest[entryHeaderBytes:end:end], IsMembership: rest[12] == 1}))
 		rest = rest[end:]
 	}
-	return envelope{m, f[0]}, nil
+	return m, nil
 }
