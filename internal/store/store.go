@@ -86,6 +86,10 @@ type Add struct {
 	// Duplicate is set by the store if an earlier batch had the same Origin, whether or not that message has been
 	// removed since. The message is then not added.
 	Duplicate bool
+
+	// checksum is the CRC32C of Payload, if isPrepared.
+	checksum   uint32
+	isPrepared bool
 }
 
 // Batch is a change that is stored whole or not at all. Its parts apply in the order of the fields.

@@ -18,7 +18,8 @@ import (
 //
 // The inbox's mutex guards it, so that batches are decided in the order in which they are written.
 type admission struct {
-	// known has no backlogs, only the origins and the last sequence number of all that is stored or accepted.
+	// known is the writer's state: the origins and the last sequence number of all that is stored or accepted.
+	// While a batch is undecided, only the writer uses it. At other times, only admission does.
 	known *store.State
 	// allowanceBytes bounds unwrittenBytes, the size of the accepted batches that are not written yet.
 	allowanceBytes, unwrittenBytes int64
@@ -30,8 +31,8 @@ type admission struct {
 
 const noSequence = math.MaxUint64
 
-func newAdmission(state *store.State) *admission {
-	a := &admission{known: store.NewState(state.Last(), state.Duplicates().Clone())}
+func newAdmission(known *store.State) *admission {
+	a := &admission{known: known}
 	a.firstUnwritten.Store(noSequence)
 	return a
 }
@@ -73,9 +74,6 @@ func (a *admission) renew(batches []*store.Batch, allowanceBytes int64) {
 			a.unwrittenBytes -= maxEncodedBytes(batch)
 		case len(batch.Adds) > 0:
 			a.undecided--
-			if batch.Err == nil {
-				a.known.Remember(batch.Adds)
-			}
 		}
 	}
 	a.unwritten = slices.Delete(a.unwritten, 0, written)

@@ -39,8 +39,8 @@ func TestUnhurriedBatchesShareOneWriteAndOneSync(t *testing.T) {
 
 func TestAdmissionDoesNotWaitForASync(t *testing.T) {
 	simulate(t, admittingOptions(1<<20), func(t *testing.T, r *rig) {
-		release := r.holdNextSync()
-		defer release()
+		release := r.holdNext("sync")
+		defer release(nil)
 		if r.Begin(&store.Batch{Adds: []store.Add{r.Message("held", 1)}}).IsComplete() {
 			t.Fatal("the sync was not held")
 		}
@@ -49,23 +49,6 @@ func TestAdmissionDoesNotWaitForASync(t *testing.T) {
 			t.Errorf("it has Admitted %t, and reads as %q", p.Admitted, got)
 		}
 	})
-}
-
-// holdNextSync has the next sync last until release is called.
-func (r *rig) holdNextSync() (release func()) {
-	released := make(chan struct{})
-	r.disk.Mutex.Lock()
-	defer r.disk.Mutex.Unlock()
-	r.disk.Before = func(operation, _ string) error {
-		if operation == "sync" {
-			r.disk.Before = nil
-			r.disk.Mutex.Unlock()
-			<-released
-			r.disk.Mutex.Lock()
-		}
-		return nil
-	}
-	return func() { close(released) }
 }
 
 func TestAdmissionKnowsTheOriginsFromBeforeARestart(t *testing.T) {

@@ -17,17 +17,31 @@ import (
 //	drops    | any number × backlog |
 //	members  | the data of an Entry that changes the membership |
 
+// minBorrowedBytes is the size from which a write of its own costs a payload less than a copy does.
+const minBorrowedBytes = 256 << 10
+
 // batch appends a screened batch, and an entry for each of its messages. The buffer will be written at base.
 func (e *encoder) batch(batch *store.Batch, base int64, entries []entry) []entry {
-	first := len(e.data)
+	records, copiedBytes := len(batch.Defines)+min(len(batch.Removes), 1)+min(len(batch.Drops), 1), 0
+	for i := range batch.Adds {
+		if add := &batch.Adds[i]; !add.Duplicate {
+			records++
+			if !e.borrows(add.Payload) {
+				copiedBytes += len(add.Payload)
+			}
+		}
+	}
+	const usualOverheadBytes = 128
+	e.data = slices.Grow(e.data, copiedBytes+records*usualOverheadBytes)
+	flags := batchFlags{records: records}
 	for _, definition := range batch.Defines {
-		e.end(e.define(definition))
+		e.endChange(e.define(definition), flags.next(), nil)
 	}
 	for i := range batch.Adds {
 		if add := &batch.Adds[i]; !add.Duplicate {
-			start := e.message(add)
-			e.end(start)
-			entries = append(entries, entry{add.Sequence, uint32(base + int64(start)), uint32(len(e.data) - start)})
+			offset := e.size()
+			e.endChange(e.messageHead(add), flags.next(), add)
+			entries = append(entries, entry{add.Sequence, uint32(base + offset), uint32(e.size() - offset)})
 		}
 	}
 	if len(batch.Removes) > 0 {
@@ -38,17 +52,54 @@ func (e *encoder) batch(batch *store.Batch, base int64, entries []entry) []entry
 			e.signed(int64(ref.Key - previous.Key))
 			previous = ref
 		}
-		e.end(start)
+		e.endChange(start, flags.next(), nil)
 	}
 	if len(batch.Drops) > 0 {
 		start := e.begin(kindDrops)
 		for _, id := range batch.Drops {
 			e.unsigned(uint64(id))
 		}
-		e.end(start)
+		e.endChange(start, flags.next(), nil)
 	}
-	e.checksum(first)
 	return entries
+}
+
+// batchFlags gives out the flags of a batch's records in turn.
+type batchFlags struct{ records, given int }
+
+func (f *batchFlags) next() (flags byte) {
+	f.given++
+	if f.given == 1 {
+		flags |= flagFirst
+	}
+	if f.given == f.records {
+		flags |= flagLast
+	}
+	return flags
+}
+
+func (e *encoder) borrows(payload []byte) bool {
+	return e.mayBorrow && len(payload) >= minBorrowedBytes
+}
+
+// endChange ends a record of a batch. That of a message, which is otherwise nil, still lacks its payload.
+func (e *encoder) endChange(start int, flags byte, message *store.Add) {
+	if e.outline != nil {
+		e.writeHeader(start, flags, 0)
+		*e.outline = append(*e.outline, e.data[start:]...)
+	}
+	if message == nil {
+		e.end(start, flags)
+		return
+	}
+	e.writeHeader(start, flags, len(message.Payload))
+	little.PutUint32(e.data[start:], message.UpdateChecksum(e.checksumFrom(start)))
+	if e.borrows(message.Payload) {
+		e.borrowed = append(e.borrowed, borrowedPayload{len(e.data), message.Payload})
+		e.borrowedBytes += int64(len(message.Payload))
+	} else {
+		e.raw(message.Payload)
+	}
 }
 
 // maxEncodedBytes is the most that a batch can add to the log, in a group of its own.
@@ -72,7 +123,8 @@ func (e *encoder) define(definition store.Definition) (start int) {
 	return start
 }
 
-func (e *encoder) message(add *store.Add) (start int) {
+// messageHead begins the record of a message, and appends all but the payload.
+func (e *encoder) messageHead(add *store.Add) (start int) {
 	start = e.begin(kindMessage)
 	e.unsigned(add.Sequence)
 	e.octet(add.Format)
@@ -83,7 +135,6 @@ func (e *encoder) message(add *store.Add) (start int) {
 	}
 	e.producer(add.Origin.Producer)
 	e.signed(add.Origin.Sequence)
-	e.raw(add.Payload)
 	return start
 }
 

@@ -4,14 +4,16 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
+	"time"
 
 	"github.com/godwit-mq/godwit/internal/store"
 	"github.com/godwit-mq/godwit/internal/store/storetest"
 )
 
 func mustOpen(b *testing.B, directory string) *Journal {
-	j, err := Open(Options{Directory: directory})
+	j, err := Open(Options{Directory: directory, Admit: true})
 	if err != nil {
 		b.Fatal(err)
 	}
@@ -85,4 +87,37 @@ func BenchmarkOpenAfterKill(b *testing.B) {
 		}
 		b.StartTimer()
 	}
+}
+
+func BenchmarkAppendLarge(b *testing.B) {
+	for _, size := range []int{100 << 10, 1 << 20, 20 << 20} {
+		b.Run(fmt.Sprint("bytes=", size), func(b *testing.B) {
+			j := mustOpen(b, b.TempDir())
+			b.SetBytes(int64(size))
+			b.ReportAllocs()
+			b.ResetTimer()
+			storetest.Pump(b, j, b.N, min(64, (40<<20)/size), size, true)
+		})
+	}
+}
+
+// BenchmarkSendBehindAFanOut times a send to one backlog that is appended just after one to 10,000.
+func BenchmarkSendBehindAFanOut(b *testing.B) {
+	d := storetest.Drive(b, mustOpen(b, b.TempDir()))
+	all := make([]store.BacklogID, 10_000)
+	for i := range all {
+		all[i] = store.BacklogID(i + 1)
+	}
+	d.Define(all...)
+	var waits []time.Duration
+	for b.Loop() {
+		fanOut := &store.Batch{Adds: []store.Add{d.Message("to all", all...)}}
+		begun := time.Now()
+		d.Begin(fanOut)
+		d.Send("bystander", 1)
+		waits = append(waits, time.Since(begun))
+		time.Sleep(10 * time.Millisecond)
+	}
+	slices.Sort(waits)
+	b.ReportMetric(float64(waits[len(waits)/2].Microseconds()), "median-µs")
 }

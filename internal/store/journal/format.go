@@ -164,10 +164,62 @@ func nextRecord(data []byte, offset int64, salt uint32) (found record, at int64,
 	return record{}, int64(len(data)), false
 }
 
-// encoder appends records to a buffer: begin, the body, end; and checksum after the last record of a batch.
+// encoder appends records to a buffer: begin, the body, and then end or finish.
 type encoder struct {
 	data []byte
 	salt uint32
+
+	// mayBorrow leaves large payloads out of data, to be written from where they are. borrowed lists those.
+	mayBorrow     bool
+	borrowed      []borrowedPayload
+	borrowedBytes int64
+	// outline, unless it is nil, gets the records of batches too, without payloads or checksums.
+	outline *[]byte
+}
+
+// borrowedPayload belongs just before a position in an encoder's data.
+type borrowedPayload struct {
+	position int
+	data     []byte
+}
+
+// size includes the borrowed payloads.
+func (e *encoder) size() int64 { return int64(len(e.data)) + e.borrowedBytes }
+
+// pieces yields all that is encoded, in order.
+func (e *encoder) pieces(yield func([]byte) bool) {
+	from := 0
+	for _, payload := range e.borrowed {
+		if !yield(e.data[from:payload.position]) || !yield(payload.data) {
+			return
+		}
+		from = payload.position
+	}
+	if from < len(e.data) {
+		yield(e.data[from:])
+	}
+}
+
+// savepoint is how much an encoder held at one moment.
+type savepoint struct {
+	data, borrowed, outline int
+	borrowedBytes           int64
+}
+
+func (e *encoder) savepoint() savepoint {
+	saved := savepoint{data: len(e.data), borrowed: len(e.borrowed), borrowedBytes: e.borrowedBytes}
+	if e.outline != nil {
+		saved.outline = len(*e.outline)
+	}
+	return saved
+}
+
+func (e *encoder) rollBack(to savepoint) {
+	clear(e.borrowed[to.borrowed:])
+	e.data, e.borrowed, e.borrowedBytes = e.data[:to.data], e.borrowed[:to.borrowed], to.borrowedBytes
+	if e.outline != nil {
+		*e.outline = (*e.outline)[:to.outline]
+	}
 }
 
 func (e *encoder) begin(kind recordKind) (start int) {
@@ -176,29 +228,24 @@ func (e *encoder) begin(kind recordKind) (start int) {
 	return start
 }
 
-func (e *encoder) end(start int) {
-	little.PutUint32(e.data[start+4:], uint32(len(e.data)-start-recordHeaderBytes))
+// writeHeader fills in all but the CRC of the last record, whose body lacks so many bytes.
+func (e *encoder) writeHeader(start int, flags byte, missingBytes int) {
+	length := len(e.data) - start - recordHeaderBytes + missingBytes
+	little.PutUint64(e.data[start+4:], describe(uint32(length), recordKind(e.data[start+8]), flags, e.salt))
 }
 
-// checksum completes the records from start on, as one batch.
-func (e *encoder) checksum(start int) {
-	for rest, flags := e.data[start:], byte(flagFirst); len(rest) > 0; flags = 0 {
-		length := little.Uint32(rest[4:])
-		size := recordHeaderBytes + int(length)
-		if size == len(rest) {
-			flags |= flagLast
-		}
-		little.PutUint64(rest[4:], describe(length, recordKind(rest[8]), flags, e.salt))
-		little.PutUint32(rest, crc32.Update(e.salt, castagnoli, rest[4:size]))
-		rest = rest[size:]
-	}
+// checksumFrom returns the CRC of the last record, as far as the buffer has it.
+func (e *encoder) checksumFrom(start int) uint32 {
+	return crc32.Update(e.salt, castagnoli, e.data[start+4:])
+}
+
+func (e *encoder) end(start int, flags byte) {
+	e.writeHeader(start, flags, 0)
+	little.PutUint32(e.data[start:], e.checksumFrom(start))
 }
 
 // finish ends a record that stands alone.
-func (e *encoder) finish(start int) {
-	e.end(start)
-	e.checksum(start)
-}
+func (e *encoder) finish(start int) { e.end(start, flagFirst|flagLast) }
 
 func (e *encoder) record(kind recordKind, body []byte) {
 	start := e.begin(kind)

@@ -18,7 +18,9 @@ type work struct {
 	removesBefore []int
 	// accepted says, for each batch, whether admission has accepted it.
 	accepted []bool
-	tick     bool
+	// payloadBytes is the size of the payloads in batches.
+	payloadBytes int
+	tick         bool
 	// seal is the number of a segment that the janitor wants sealed, and sealEffort what it is wanted for.
 	seal       uint64
 	sealEffort effort
@@ -72,6 +74,9 @@ func (in *inbox) offer(batch *store.Batch, admit bool) {
 	}
 	in.gathered.batches = append(in.gathered.batches, batch)
 	in.gathered.accepted = append(in.gathered.accepted, accepted)
+	for i := range batch.Adds {
+		in.gathered.payloadBytes += len(batch.Adds[i].Payload)
+	}
 	in.gathered.removesBefore = append(in.gathered.removesBefore, len(in.gathered.removes))
 	if admit && allNew && batch.Unhurried && !in.admission.isRunningOut() {
 		in.wakeLater()
@@ -148,9 +153,15 @@ func (in *inbox) wake() {
 
 // hasWork reports whether exchange would return at once.
 func (in *inbox) hasWork() bool {
+	_, ready := in.peek()
+	return ready
+}
+
+// peek is hasWork, with the size of the payloads that have gathered.
+func (in *inbox) peek() (payloadBytes int, ready bool) {
 	in.mutex.Lock()
 	defer in.mutex.Unlock()
-	return in.ready
+	return in.gathered.payloadBytes, in.ready
 }
 
 // exchange waits for work, and gathers the next in the memory of done.

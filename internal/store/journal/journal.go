@@ -1,9 +1,16 @@
 // Package journal is the embedded store: one log, in segments, for all backlogs.
 //
-// The writer takes all the batches that have gathered, writes them as one group, syncs and completes them. Memory holds
-// only a store.State; a message is found by its sequence number, since each segment covers a range of them and has an
-// index. The janitor turns snapshots of the state into checkpoints, and then reuses, deletes or rewrites the segments
-// that hold little. Recovery loads the checkpoint and replays the log after it.
+// A batch passes these, each in the file of its name:
+//
+//   - The inbox gathers it, on the caller's goroutine. There, admission may decide at once that it will be stored.
+//   - The writer takes all that has gathered, and writes it as one group.
+//   - A sync makes it durable, and it completes. The writer does that itself, unless it has much more to write.
+//   - The applier brings the store.State up to date, some time later.
+//   - The janitor turns snapshots of that state into checkpoints, and then reuses, deletes or rewrites the segments
+//     that hold little.
+//
+// Memory holds no message. One is found by its sequence number, since each segment covers a range of them and has an
+// index. Recovery loads the checkpoint and replays the log after it.
 //
 // The invariants:
 //
@@ -56,7 +63,7 @@ type Options struct {
 	// NoSync completes batches once they are written. They then survive the end of the process, but a power cut may undo
 	// those of the last few seconds.
 	NoSync bool
-	// Admit has the journal answer store.Batch.Admit. That takes a second copy of the duplicate index. A Log ignores it.
+	// Admit has the journal answer store.Batch.Admit. A Log ignores it.
 	Admit bool
 	// Logger defaults to slog.Default.
 	Logger *slog.Logger
@@ -162,6 +169,7 @@ func open(files fileSystem, options Options) (*Journal, error) {
 	if err := (&recovery{writer: w, sizes: sizes}).run(); err != nil {
 		return nil, err
 	}
+	w.makeApplier()
 	if options.Admit {
 		w.inbox.admission = newAdmission(w.state)
 		w.allowance.maxBytes = w.disk.marginBytes() / 2
@@ -193,11 +201,13 @@ func newWriter(files fileSystem, options Options, sizes map[string]int64) *write
 func (j *Journal) Start(completed func([]*store.Batch)) (contents store.Contents) {
 	j.starting.Do(func() {
 		w := j.writer
-		contents = w.state.Contents()
+		contents = w.applier.state.Contents()
 		w.completed, j.completer = completed, store.NewCompleter(completed)
 		j.goroutines.Go(w.janitor.run)
+		j.goroutines.Go(w.applier.run)
 		j.goroutines.Go(func() {
 			w.run()
+			close(w.applier.jobs)
 			close(w.janitor.called)
 			w.inbox.finish(j.completer)
 		})

@@ -108,24 +108,29 @@ func (w *writer) snapshot(wanted effort) error {
 // captured is a checkpoint whose contents have yet to be copied. That takes time for each backlog, so the writer leaves
 // it to another goroutine.
 type captured struct {
-	partial  checkpoint
+	partial checkpoint
+	state   func() capturedState
+}
+
+type capturedState struct {
 	contents store.Snapshot
+	audit    []byte
 }
 
 // checkpoint copies the contents. It is called at most once.
 func (c captured) checkpoint() *checkpoint {
-	c.partial.contents = c.contents()
+	state := c.state()
+	c.partial.contents, c.partial.audit = state.contents(), state.audit
 	return &c.partial
 }
 
 // capture returns the state, with the position in the synced log at which it holds.
 func (w *writer) capture() captured {
-	c := checkpoint{
-		position: position{w.segment.number, w.synced}, audit: encodeAudit(w.state.Duplicates()),
-		applied: w.applied, membership: w.membership,
-	}
+	c := checkpoint{position: position{w.segment.number, w.synced}, applied: w.applied, membership: w.membership}
 	if len(w.tail) > 0 {
 		c.position.offset = w.tail[0].offset
 	}
-	return captured{c, w.state.Snapshot()}
+	return captured{c, fromState(w, func(state *store.State) capturedState {
+		return capturedState{state.Snapshot(), encodeAudit(state.Duplicates())}
+	})}
 }

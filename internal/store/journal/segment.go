@@ -7,7 +7,7 @@ import (
 	"slices"
 )
 
-// A segment is a run of groups, each the bytes of one write: a group record, and then the records of whole batches.
+// A segment is a run of groups, each written in one go: a group record, and then the records of whole batches.
 //
 //	group  | segment number 8 | salt 4 | offset 4 | size 4 | synced 4 | Raft term 8 | Raft index 8 | Raft commit 8 |
 //
@@ -26,7 +26,11 @@ type group struct {
 }
 
 // beginGroup empties the buffer but for the room that endGroup needs.
-func (e *encoder) beginGroup() { e.data = append(e.data[:0], make([]byte, groupHeaderBytes)...) }
+func (e *encoder) beginGroup() {
+	clear(e.borrowed)
+	e.borrowed, e.borrowedBytes = e.borrowed[:0], 0
+	e.data = append(e.data[:0], make([]byte, groupHeaderBytes)...)
+}
 
 func (e *encoder) groupIsEmpty() bool { return len(e.data) == groupHeaderBytes }
 
@@ -35,7 +39,7 @@ func (e *encoder) endGroup(number uint64, g group) {
 	head := encoder{data: e.data[:0], salt: e.salt}
 	start := head.begin(kindGroup)
 	head.data = little.AppendUint64(head.data, number)
-	for _, field := range [...]uint32{e.salt, uint32(g.offset), uint32(len(e.data)), uint32(g.synced)} {
+	for _, field := range [...]uint32{e.salt, uint32(g.offset), uint32(e.size()), uint32(g.synced)} {
 		head.data = little.AppendUint32(head.data, field)
 	}
 	for _, field := range [...]uint64{g.term, g.index, g.commit} {

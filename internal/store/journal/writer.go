@@ -3,7 +3,6 @@ package journal
 import (
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/godwit-mq/godwit/internal/store"
 )
@@ -25,14 +24,16 @@ const (
 	maxPaddedGroupBytes = 64 << 10
 )
 
-// writer turns batches into groups. One goroutine runs it, and owns the state.
+// writer turns batches into groups. One goroutine runs it.
 type writer struct {
-	options   Options
-	disk      *disk
-	shelf     *shelf
-	inbox     *inbox
-	janitor   *janitor
-	failure   *failure
+	options Options
+	disk    *disk
+	shelf   *shelf
+	inbox   *inbox
+	janitor *janitor
+	failure *failure
+	// applier is nil in a Log, where state is the whole state. In a Journal, state has only what screening needs.
+	applier   *applier
 	state     *store.State
 	completed func([]*store.Batch)
 	pace      pace
@@ -45,10 +46,14 @@ type writer struct {
 	written   scanned
 	synced    int64
 	allocated int64
-	// unsynced says that changes were written since the last sync, and unproven that no group records that sync.
+	// unsynced says that changes were written since the last sync began, and unproven that no group records that sync.
 	unsynced, unproven bool
+	// awaitingSync are the batches that are written or refused, and that no sync has begun for.
+	awaitingSync []*store.Batch
+	background   backgroundSync
 
-	// The group in the making, and the segment's entries with those of that group.
+	// The group in the making, its batches, and the segment's entries with those of that group.
+	grouped []*store.Batch
 	group   encoder
 	entries []entry
 	// room is the free space for messages, if it was measured during this group.
@@ -57,11 +62,17 @@ type writer struct {
 }
 
 func (w *writer) run() {
+	w.group.mayBorrow = true
 	w.group.beginGroup()
 	w.wind()
 	for taken := (work{}); !taken.closing; {
 		taken = w.inbox.exchange(taken)
 		w.store(&taken)
+		if !taken.tick && taken.seal == 0 && !taken.closing {
+			w.syncWhenBest()
+			continue
+		}
+		w.syncAndComplete()
 		if taken.seal == w.segment.number {
 			w.attempt(func() error { return w.roll(taken.sealEffort) })
 		}
@@ -73,6 +84,20 @@ func (w *writer) run() {
 	w.attempt(func() error { return w.snapshot(checkpointOnly) })
 }
 
+// syncWhenBest has what is written synced and completed, in the way that suits the work that has gathered meanwhile.
+func (w *writer) syncWhenBest() {
+	waited := w.awaitBackgroundSync()
+	payloadBytes, ready := w.inbox.peek()
+	switch {
+	case ready && payloadBytes >= overlapBytes:
+		w.syncInBackground()
+	case ready && waited:
+		// A little has come during that sync. It is written first, and so shares the next.
+	default:
+		w.syncAndComplete()
+	}
+}
+
 // attempt runs a step unless the journal has failed, and fails the journal if the step does.
 func (w *writer) attempt(step func() error) {
 	if w.failure.get() == nil {
@@ -80,76 +105,87 @@ func (w *writer) attempt(step func() error) {
 	}
 }
 
-// store writes and completes what was taken, in as few groups as their limit allows.
+// store writes what was taken, in as few groups as their limit allows. It leaves the last one to be synced.
 func (w *writer) store(taken *work) {
-	removed, completed := 0, 0
-	commitIfFull := func(batches int) {
-		if len(w.group.data) >= maxGroupBytes || w.segmentIsFull() {
-			w.commit(taken.batches[completed:batches])
-			completed = batches
-		}
-	}
-	remove := func(until, batches int) {
-		for removed < until && w.failure.get() == nil {
-			removal := store.Batch{Removes: taken.removes[removed:min(until, removed+removesPerRecord)]}
-			w.group.batch(&removal, 0, nil)
-			w.state.Apply(&removal)
-			removed += len(removal.Removes)
-			commitIfFull(batches)
-		}
-	}
+	removed := 0
 	for i, batch := range taken.batches {
-		remove(taken.removesBefore[i], i)
-		if batch.Err = w.failure.get(); batch.Err == nil {
+		w.storeRemovals(taken.removes[removed:taken.removesBefore[i]])
+		removed = taken.removesBefore[i]
+		w.makeWayInGroup()
+		batch.Err = w.failure.get()
+		if batch.Err == nil {
 			batch.Err = w.encode(batch, taken.accepted[i])
 		}
-		if batch.Err != nil && !errors.Is(batch.Err, store.ErrFull) {
+		if !errors.Is(batch.Err, store.ErrFull) {
 			w.failure.set(batch.Err)
 		}
-		commitIfFull(i + 1)
+		w.grouped = append(w.grouped, batch)
 	}
-	remove(len(taken.removes), len(taken.batches))
-	w.commit(taken.batches[completed:])
+	w.storeRemovals(taken.removes[removed:])
+	w.endGroup()
+}
+
+func (w *writer) storeRemovals(removes []store.Ref) {
+	for len(removes) > 0 && w.failure.get() == nil {
+		count := min(len(removes), removesPerRecord)
+		w.makeWayInGroup()
+		w.group.batch(&store.Batch{Removes: removes[:count]}, 0, nil)
+		removes = removes[count:]
+	}
+}
+
+// makeWayInGroup writes the group if it is full, and has it synced while the next is made.
+func (w *writer) makeWayInGroup() {
+	if !w.group.groupIsEmpty() && (w.group.size() >= maxGroupBytes || w.segmentIsFull()) {
+		w.endGroup()
+		w.syncInBackground()
+	}
 }
 
 // groupEnd is the offset at which the group in the making would end.
-func (w *writer) groupEnd() int64 { return w.written.end + int64(len(w.group.data)) }
+func (w *writer) groupEnd() int64 { return w.written.end + w.group.size() }
 
 func (w *writer) segmentIsFull() bool {
 	return w.groupEnd() >= w.options.SegmentBytes || len(w.entries) >= maxSegmentEntries
 }
 
-// encode adds a batch to the group and applies it, or refuses it. The state runs ahead of the disk, so that a duplicate
-// is found within a group too; that is safe because a group that fails is the last.
+// encode adds a batch to the group, or refuses it. The duplicate index runs ahead of the disk, so that a duplicate is
+// found within a group too. That is safe because a group that fails is the last.
 func (w *writer) encode(batch *store.Batch, accepted bool) (err error) {
 	if accepted {
 		w.entries = w.group.batch(batch, w.written.end, w.entries)
 	} else {
 		w.entries, err = w.encodeInto(&w.group, w.entries, w.state, batch)
+		if err != nil {
+			return err
+		}
+		w.state.Remember(batch.Adds)
 	}
-	if err == nil {
-		w.state.Apply(batch)
+	if batch.Snapshot != nil {
+		snapshot := fromState(w, (*store.State).Snapshot)
+		*batch.Snapshot = func() store.Contents { return snapshot()() }
 	}
-	return err
+	return nil
 }
 
 // encodeInto screens a batch and adds it to what will be the next group, if there is space for that.
-func (w *writer) encodeInto(into *encoder, entries []entry, state *store.State, batch *store.Batch) ([]entry, error) {
-	messages, payloadBytes, err := state.Screen(batch)
-	if err != nil {
-		return entries, err
+// It leaves the state alone if the batch has no Adds.
+func (w *writer) encodeInto(into *encoder, entries []entry, state *store.State, batch *store.Batch) (_ []entry, err error) {
+	messages := 0
+	if len(batch.Adds) > 0 {
+		if messages, _, err = state.Screen(batch); err != nil {
+			return entries, err
+		}
 	}
-	const usualOverheadBytes = 128
-	start := len(into.data)
-	into.data = slices.Grow(into.data, int(payloadBytes)+messages*usualOverheadBytes)
+	before, sizeBefore := into.savepoint(), into.size()
 	more := into.batch(batch, w.written.end, entries)
-	if size := len(into.data) - start; size > maxEncodedBatchBytes {
+	if size := into.size() - sizeBefore; size > maxEncodedBatchBytes {
 		err = fmt.Errorf("%w: one batch takes %d bytes, and the limit is %d", store.ErrFull, size, maxEncodedBatchBytes)
 	} else if messages > 0 {
-		err = w.admit(batch.Purpose, int64(len(into.data)))
+		err = w.admit(batch.Purpose, into.size())
 	}
 	if err != nil {
-		into.data = into.data[:start]
+		into.rollBack(before)
 		w.pace.starved = true
 		w.wind()
 		return entries, err
@@ -196,24 +232,20 @@ func (w *writer) fits(purpose store.Purpose, end int64) (ok bool, err error) {
 	return growth <= w.room[purpose], err
 }
 
-// commit writes the group, syncs it if batches wait for that, and completes them.
-func (w *writer) commit(batches []*store.Batch) {
-	durable := len(batches) > 0 && !w.options.NoSync
-	w.attempt(func() error { return w.flush(durable) })
-	w.renewAllowance(batches)
-	if durable {
-		w.attempt(w.sync)
-	}
+// endGroup writes the group in the making. Its batches then await a sync, unless it has filled the segment.
+func (w *writer) endGroup() {
+	willBeSynced := len(w.grouped) > 0 && !w.options.NoSync
+	w.attempt(func() error { return w.flush(willBeSynced) })
 	w.resetGroup()
-	if err := w.failure.get(); err != nil {
-		for _, batch := range batches {
-			batch.Err = err
-		}
-	}
-	if len(batches) > 0 {
-		w.completed(batches)
+	w.renewAllowance(w.grouped)
+	w.awaitingSync = append(w.awaitingSync, w.grouped...)
+	clear(w.grouped)
+	w.grouped = w.grouped[:0]
+	if len(*w.group.outline) >= outlineBytes {
+		w.handOverOutline(nil)
 	}
 	if w.segmentIsFull() {
+		w.syncAndComplete()
 		w.attempt(func() error { return w.roll(routine) })
 	}
 }
@@ -231,7 +263,7 @@ func (w *writer) flush(pad bool) error {
 	if w.group.groupIsEmpty() {
 		return nil
 	}
-	w.pace.noteChange(int64(len(w.group.data)))
+	w.pace.noteChange(w.group.size())
 	w.wind()
 	w.unsynced = true
 	return w.writeGroup(group{}, pad)
@@ -242,7 +274,7 @@ func (w *writer) writeGroup(g group, pad bool) error {
 	g.offset, g.synced = w.written.end, w.synced
 	w.group.endGroup(w.segment.number, g)
 	end := w.groupEnd()
-	if pad && end > w.allocated && len(w.group.data) <= maxPaddedGroupBytes {
+	if pad && end > w.allocated && w.group.size() <= maxPaddedGroupBytes {
 		padded := max(end, min((end/paddingBytes+1)*paddingBytes, w.options.SegmentBytes))
 		if fits, err := w.fits(store.Sending, padded); err != nil {
 			return err
@@ -250,24 +282,17 @@ func (w *writer) writeGroup(g group, pad bool) error {
 			w.group.data = append(w.group.data, make([]byte, padded-end)...)
 		}
 	}
-	if err := w.writeLog(w.group.data, w.written.end); err != nil {
-		return err
+	offset := w.written.end
+	for piece := range w.group.pieces {
+		if err := w.writeLog(piece, offset); err != nil {
+			return err
+		}
+		offset += int64(len(piece))
 	}
 	w.allocated = max(w.allocated, w.groupEnd())
 	w.written.end, w.written.entries, w.unproven = end, w.entries, false
 	w.shelf.publish(w.segment, w.written)
 	w.group.beginGroup()
-	return nil
-}
-
-func (w *writer) sync() error {
-	if !w.unsynced {
-		return nil
-	}
-	if err := w.file.Sync(); err != nil {
-		return err
-	}
-	w.synced, w.unsynced, w.unproven = w.written.end, false, true
 	return nil
 }
 

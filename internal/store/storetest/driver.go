@@ -120,6 +120,7 @@ func (d *Driver) Play(step Step, done func()) {
 		return
 	}
 	batch := step.Fresh()
+	batch.Prepare()
 	batch.Owner = func() {
 		if batch.Err != nil {
 			d.t.Error(batch.Err)

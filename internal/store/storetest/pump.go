@@ -15,6 +15,7 @@ func Pump(tb testing.TB, s store.Store, count, outstanding, size int, consume bo
 		if sent < count {
 			sent++
 			batch.Adds[0].Sequence, batch.Adds[0].Origin.Sequence = uint64(sent), batch.Adds[0].Origin.Sequence+1
+			batch.Prepare()
 			s.Append(batch)
 		}
 	}
