@@ -47,12 +47,8 @@ func (s *Store) open(name string) (*shard, store.Contents, error) {
 
 // add starts a journal as a shard, and learns the origins that it knows.
 func (s *Store) add(name string, opened *journal.Journal, limitBytes int64) (*shard, store.Contents) {
-	for producer, ranges := range opened.Duplicates().All() {
-		for _, each := range ranges {
-			s.offered.Duplicates().AddRange(producer, each)
-			s.stored.Duplicates().AddRange(producer, each)
-		}
-	}
+	s.offered.Duplicates().Merge(opened.Duplicates())
+	s.stored.Duplicates().Merge(opened.Duplicates())
 	opened.ShareDisk()
 	h := &shard{Journal: opened, name: name}
 	if limitBytes > 0 {

@@ -40,9 +40,17 @@ func byID(definition store.Definition) string { return names[definition.Backlog%
 
 // options never has the shard named lazy sync by itself.
 func (m machine) options(place func(store.Definition) string, lazy string) Options {
+	return m.sizedOptions(place, lazy, 4096)
+}
+
+// admittingSegmentBytes gives a journal enough of a reserve to admit a few messages.
+const admittingSegmentBytes = 16 << 10
+
+func (m machine) sizedOptions(place func(store.Definition) string, lazy string, segmentBytes int64) Options {
 	return Options{Place: place, Open: func(name string) (*journal.Journal, int64, error) {
 		opened, err := journal.Open(journal.Options{
-			Directory: "shard " + name, Folder: m[name], SegmentBytes: 4096, NoSync: name == lazy && lazy != Main, Logger: slog.New(slog.DiscardHandler),
+			Directory: "shard " + name, Folder: m[name], SegmentBytes: segmentBytes, NoSync: name == lazy && lazy != Main, Admit: true,
+			Logger: slog.New(slog.DiscardHandler),
 		})
 		return opened, 0, err
 	}}
@@ -66,8 +74,8 @@ func mustOpen(t testing.TB, options Options) *Store {
 }
 
 func TestContract(t *testing.T) {
-	storetest.Run(t, storetest.Subject{Durable: true, Unlimited: true, Place: func(t *testing.T, _ int64) func() store.Store {
-		options := newMachine().options(byID, "b")
+	storetest.Run(t, storetest.Subject{Durable: true, Unlimited: true, Admits: true, Place: func(t *testing.T, _ int64) func() store.Store {
+		options := newMachine().sizedOptions(byID, "b", admittingSegmentBytes)
 		return func() store.Store { return mustOpen(t, options) }
 	}})
 }
@@ -204,12 +212,12 @@ func (h *history) check(t *testing.T, c crash) error {
 	return h.model.CheckPayloads(d, d.Contents)
 }
 
-func cutPowerThroughout(t *testing.T, seed uint64, deaf string) (err error) {
+func cutPowerThroughout(t *testing.T, seed uint64, deaf string, segmentBytes int64) (err error) {
 	h, m, random := newHistory(seed), newMachine(), rand.New(rand.NewPCG(seed, 1))
 	m["a"].Deaf = deaf
 	var confirmed, issued atomic.Int64
 	crashes := m.cutPower(rand.New(rand.NewPCG(seed, 2)), func() (int, int) { return int(confirmed.Load()), int(issued.Load()) })
-	d := storetest.Drive(t, mustOpen(t, m.options(byID, Main)))
+	d := storetest.Drive(t, mustOpen(t, m.sizedOptions(byID, Main, segmentBytes)))
 	for i, step := range h.steps {
 		issued.Store(int64(i + 1))
 		if d.Play(step, func() { confirmed.Store(int64(i + 1)) }); random.IntN(3) == 0 {
@@ -217,6 +225,9 @@ func cutPowerThroughout(t *testing.T, seed uint64, deaf string) (err error) {
 		}
 	}
 	d.Stop()
+	if segmentBytes == admittingSegmentBytes && d.Admissions == 0 {
+		t.Error("nothing was admitted")
+	}
 	for i, c := range crashes() {
 		again := func() []crash { return nil }
 		if i%20 == 0 { // Some recoveries are interrupted in their turn.
@@ -236,17 +247,19 @@ func cutPowerThroughout(t *testing.T, seed uint64, deaf string) (err error) {
 
 func TestPowerCutAtEveryChangeTearsNoBatchAndLosesNoneConfirmed(t *testing.T) {
 	for seed := range uint64(*crashSeeds) {
-		synctest.Test(t, func(t *testing.T) {
-			if err := cutPowerThroughout(t, seed, ""); err != nil {
-				t.Fatalf("seed %d: %v", seed, err)
-			}
-		})
+		for _, segmentBytes := range []int64{4096, admittingSegmentBytes} {
+			synctest.Test(t, func(t *testing.T) {
+				if err := cutPowerThroughout(t, seed, "", segmentBytes); err != nil {
+					t.Fatalf("seed %d, segments of %d bytes: %v", seed, segmentBytes, err)
+				}
+			})
+		}
 	}
 }
 
 func TestPowerCutTestFailsWhenOneDiskDoesNotSync(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		if cutPowerThroughout(t, 0, "sync") == nil {
+		if cutPowerThroughout(t, 0, "sync", 4096) == nil {
 			t.Error("nothing was lost")
 		}
 	})
