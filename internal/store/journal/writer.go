@@ -66,6 +66,10 @@ func (w *writer) run() {
 	w.group.beginGroup()
 	w.wind()
 	for taken := (work{}); !taken.closing; {
+		// The applier is woken after the completions, so as not to compete with them.
+		if len(*w.group.outline) >= outlineBytes {
+			w.handOverOutline(nil)
+		}
 		taken = w.inbox.exchange(taken)
 		w.store(&taken)
 		if !taken.tick && taken.seal == 0 && !taken.closing {
@@ -241,9 +245,6 @@ func (w *writer) endGroup() {
 	w.awaitingSync = append(w.awaitingSync, w.grouped...)
 	clear(w.grouped)
 	w.grouped = w.grouped[:0]
-	if len(*w.group.outline) >= outlineBytes {
-		w.handOverOutline(nil)
-	}
 	if w.segmentIsFull() {
 		w.syncAndComplete()
 		w.attempt(func() error { return w.roll(routine) })
