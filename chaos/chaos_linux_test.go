@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 )
@@ -20,6 +21,7 @@ var (
 	seed      = flag.Uint64("seed", 1, "the seed of their schedule")
 	nodes     = flag.Int("nodes", 3, "how many brokers there are: 3 or 5")
 	planted   = flag.Bool("planted", false, "check that a bug which is planted in the broker is caught")
+	previous  = flag.String("upgrade-from", "", "the absolute path of an earlier release, from which a group is upgraded")
 	failovers = flag.Int("failovers", 0, "how many failovers of each kind are timed")
 )
 
@@ -60,10 +62,51 @@ func TestFaultsLoseRepeatReorderAndInventNothing(t *testing.T) {
 		t.Fatal("-nodes is 3 or 5")
 	}
 	if binary := isolate(t); binary != "" {
-		for verdict, cases := range run(t, binary, *faults) {
-			t.Errorf("%s, %d times:\n%s", verdict, len(cases), strings.Join(cases[:min(len(cases), 10)], "\n"))
-		}
+		expectNone(t, run(t, binary, *faults))
 	}
+}
+
+func expectNone(t *testing.T, findings Findings) {
+	t.Helper()
+	for verdict, cases := range findings {
+		t.Errorf("%s, %d times:\n%s", verdict, len(cases), strings.Join(cases[:min(len(cases), 10)], "\n"))
+	}
+}
+
+// Each mix of the two releases meets faults, which go on until both have led it.
+func TestAGroupIsUpgradedOneMemberAtATime(t *testing.T) {
+	if *previous == "" {
+		t.Skip("this test needs -upgrade-from")
+	}
+	binary := isolate(t)
+	if binary == "" {
+		return
+	}
+	w := newWorkload(newGroup(t, *previous, `journalMaxFileLength="256kb"`))
+	stop := w.start()
+	w.restore()
+	for upgraded, n := range w.nodes {
+		n.end(syscall.SIGTERM)
+		n.binary = binary
+		w.restore()
+		mixed := upgraded+1 < len(w.nodes)
+		hasLed := map[string]bool{}
+		for round := uint64(0); round < 2 || mixed && len(hasLed) < 2; round++ {
+			if round == 30 {
+				t.Fatal("one of the releases never leads")
+			}
+			w.awaitWhole()
+			w.restore()
+			hasLed[w.leader().binary] = true
+			t.Logf("%d upgraded, and the leader runs %s", upgraded+1, w.leader().binary)
+			w.play(*seed+100*uint64(upgraded)+round, 1)
+		}
+		w.awaitWhole()
+	}
+	stop()
+	history := w.conclude()
+	t.Logf("%d messages in the end", len(history.Final))
+	expectNone(t, history.Check())
 }
 
 func TestALeaderThatConfirmsWithoutAMajorityIsCaught(t *testing.T) {
