@@ -47,7 +47,8 @@ func Restore(ctx context.Context, options Options, from io.Reader, summary backu
 	if err != nil {
 		return err
 	}
-	wait, cancel := context.WithTimeout(context.WithValue(ctx, demandKey{}, &demand{restoring: true}), restorePatience)
+	s.demand = &demand{restoring: true}
+	wait, cancel := context.WithTimeout(ctx, restorePatience)
 	defer cancel()
 	acquired, err := s.source.Acquire(wait, s.stop)
 	switch {

@@ -81,7 +81,7 @@ func (*turns) Close() error { return nil }
 func (t *turns) Acquire(ctx context.Context, stopped func(error)) (store.Store, error) {
 	defer t.waiting.Store(nil)
 	// An import or a restore leaves ActiveMQ's folder as it is, and is kept apart from a broker by the journal's lock.
-	locks := !t.Locker.Off && len(t.settings.Foreign) > 0 && ctx.Value(demandKey{}) == nil
+	locks := !t.Locker.Off && len(t.settings.Foreign) > 0 && t.server.demand == nil
 	for {
 		held := &leadership{turns: t, stopped: stopped, ended: make(chan struct{})}
 		held.close = sync.OnceValue(held.end)

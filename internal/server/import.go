@@ -59,15 +59,13 @@ type ImportReport struct {
 	Skipped int
 }
 
-// demand passes through a Backend's Acquire, in the context, when the store is wanted by a command and not by a broker.
+// demand is what a command wants of the store that it acquires, and what it learns.
 type demand struct {
 	ImportOptions
 	ImportReport
 	// restoring leaves the store as it is: a backup is to be all that it holds, whatever ActiveMQ has left beside it.
 	restoring bool
 }
-
-type demandKey struct{}
 
 // Import does what a start does about ActiveMQ's data, and opens no port.
 func Import(ctx context.Context, options Options, how ImportOptions, log *slog.Logger) (ImportReport, error) {
@@ -89,19 +87,19 @@ func Import(ctx context.Context, options Options, how ImportOptions, log *slog.L
 	if err != nil {
 		return ImportReport{}, err
 	}
-	demanded := &demand{ImportOptions: how}
-	acquired, err := s.source.Acquire(context.WithValue(ctx, demandKey{}, demanded), s.stop)
+	s.demand = &demand{ImportOptions: how}
+	acquired, err := s.source.Acquire(ctx, s.stop)
 	if err == nil {
 		err = acquired.Close()
 	}
-	return demanded.ImportReport, errors.Join(err, s.source.Close())
+	return s.demand.ImportReport, errors.Join(err, s.source.Close())
 }
 
 // adopt is for a Backend's Acquire. It makes sure that a store, which has not been started, has what ActiveMQ has left:
 // it imports that into a new store, and refuses a store that lacks some of it. where names the store for an operator.
 // It returns the store for the broker, or else closes it.
 func (s *Server) adopt(ctx context.Context, acquired store.Store, where string, from legacy) (store.Store, error) {
-	if demanded, ok := ctx.Value(demandKey{}).(*demand); ok && demanded.restoring {
+	if s.demand != nil && s.demand.restoring {
 		return acquired, nil
 	}
 	if s.options.Store.Wipe {
@@ -123,7 +121,7 @@ func (s *Server) reconcile(ctx context.Context, filling *broker.Filling, where s
 	if err != nil || len(parts) == 0 {
 		return err
 	}
-	demanded, onDemand := ctx.Value(demandKey{}).(*demand)
+	demanded, onDemand := s.demand, s.demand != nil
 	if !onDemand {
 		demanded = new(demand)
 	}

@@ -48,7 +48,7 @@ func (r *Replicated) open(s *Server) (store.Source, error) {
 func (r *replica) Acquire(ctx context.Context, stopped func(error)) (store.Store, error) {
 	s := r.server
 	// An import on demand makes the journal that is to seed the group.
-	if ctx.Value(demandKey{}) != nil {
+	if s.demand != nil {
 		return sole{s}.Acquire(ctx, stopped)
 	}
 	if r.node.Load() == nil {

@@ -37,6 +37,8 @@ type Server struct {
 	log     *slog.Logger
 	source  store.Source
 	site    site
+	// demand is nil unless the server was made for a command, such as import, and runs no broker.
+	demand *demand
 	// broker, tap, which is its store, and network are nil on a standby, which has no listeners either.
 	broker    atomic.Pointer[broker.Broker]
 	tap       atomic.Pointer[backup.Tap]
