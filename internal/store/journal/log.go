@@ -14,7 +14,8 @@ import (
 //
 //   - Only committed entries are applied, indexed and checkpointed. The others are the tail, which can be cut off.
 //   - A segment is sealed only while the tail is empty, so the tail is always in the segment in use.
-//   - An entry's group says how much was committed, so no entry outlives the knowledge that came with it.
+//   - An entry's group records the commit index that came with the entry. So a replica that recovers an entry
+//     also knows what was committed by then, such as the change of members before it.
 //   - At most one sync of the segment runs at a time, and nothing is written to it meanwhile. Linux reports a failure to
 //     only one of two syncs, and the other would vouch for data that is lost.
 //
@@ -31,7 +32,7 @@ type Log struct {
 	identity Identity
 	damage   error
 	seed     bool
-	// incoming has taken the numbers of the next segments.
+	// incoming is the snapshot being received, if any. It uses the numbers of the next segments, so none is sealed meanwhile.
 	incoming *IncomingSnapshot
 	// syncResult is not nil from BeginAppend until AwaitSync. It gets the outcome of the sync that runs meanwhile.
 	syncResult chan error
@@ -43,7 +44,7 @@ type EntryID struct{ Term, Index uint64 }
 // Entry is one write of a Log.
 type Entry struct {
 	EntryID
-	// Data is that of a Proposal, or empty. In a IsMembership it is the caller's own, and the log remembers the latest.
+	// Data is that of a Proposal, or empty. If IsMembership is set, it is the group's members in the caller's encoding.
 	Data         []byte
 	IsMembership bool
 }
@@ -112,7 +113,8 @@ func (l *Log) unload() error {
 	return errors.Join(w.failure.get(), w.file.Close(), w.shelf.close())
 }
 
-// reload makes a checkpoint the log's whole past, and recovers from it. Its segments follow those that are sealed now.
+// reload replaces the log with a checkpoint, and recovers from that. The segments that are sealed now are kept, before
+// the checkpoint's own. then runs once the checkpoint is durable.
 func (l *Log) reload(c *checkpoint, then func(*disk) error) error {
 	w := l.writer
 	if err := l.unload(); err != nil {
@@ -131,7 +133,8 @@ func (l *Log) reload(c *checkpoint, then func(*disk) error) error {
 // Damage returns why the replica could not be recovered. Unless it is nil, only Discard and Close can be called.
 func (l *Log) Damage() error { return l.damage }
 
-// Discard empties a damaged replica. The new identity is stored first, since part of a log must not vote as the whole.
+// Discard empties a damaged replica. The new identity is stored first: after a crash halfway, what is left of the log
+// must not vote under the old one.
 func (l *Log) Discard(identity Identity) error {
 	sizes, err := l.files.List()
 	if err != nil {
@@ -159,7 +162,7 @@ func (l *Log) Discard(identity Identity) error {
 // IsSeed reports whether the directory has a plain journal with contents. It stays one until Bootstrap is called.
 func (l *Log) IsSeed() bool { return l.seed }
 
-// Bootstrap makes the present contents the outcome of a first entry, which is a membership.
+// Bootstrap turns a plain journal into a replica. Its contents count as the outcome of entry 1, which has the membership.
 func (l *Log) Bootstrap(identity Identity, membership []byte) error {
 	c := l.writer.capture().checkpoint()
 	c.applied, c.membership = EntryID{1, 1}, membership
@@ -262,7 +265,7 @@ func (l *Log) Usage() int64 { return l.shelf.Load().usage.Load() }
 func (l *Log) Close() error {
 	if w := l.writer; w != nil {
 		l.finishSync()
-		// The checkpoint does not vouch for the tail, so a group has to.
+		// The checkpoint proves nothing about the tail, so an empty group records that the tail was synced.
 		w.attempt(w.settle)
 		w.attempt(w.file.Sync)
 		w.attempt(func() error { return w.snapshot(checkpointOnly) })

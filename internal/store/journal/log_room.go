@@ -48,7 +48,7 @@ func (l *Log) HasRoom(purpose store.Purpose, bytes int64) bool {
 // Limit has a Proposer refuse messages beyond the room that a majority of the replicas has.
 func (l *Log) Limit(room store.Room) { l.writer.sharedRoom = &room }
 
-// spendSharedRoom accounts for a proposal until the next Limit does.
+// spendSharedRoom takes a proposal's size off the majority's room, until the next call of Limit brings a new figure.
 func (p *progress) spendSharedRoom(bytes int) {
 	if p.sharedRoom == nil {
 		return
@@ -58,7 +58,7 @@ func (p *progress) spendSharedRoom(bytes int) {
 	}
 }
 
-// HasMessages reports whether an entry adds any. The others are small, and are what frees space.
+// HasMessages reports whether an entry adds messages. An entry that does not is small, and may free space.
 func (e Entry) HasMessages() bool {
 	for data := e.Data; !e.IsMembership; {
 		found, ok := decodeRecord(data, entrySalt)
@@ -72,7 +72,7 @@ func (e Entry) HasMessages() bool {
 
 // claim fails with store.ErrFull unless the disk has room for so many more bytes of a snapshot.
 func (in *IncomingSnapshot) claim(bytes int64) error {
-	// Others use the disk too, so one measurement vouches for only so much.
+	// Other programs use the disk too, so it is measured again after this many bytes.
 	const maxCreditBytes = 1 << 20
 	in.Bytes += bytes
 	for in.credit < bytes {
@@ -98,7 +98,7 @@ func (in *IncomingSnapshot) claim(bytes int64) error {
 
 var errNoRoomForSnapshot = fmt.Errorf("%w: the disk has no space for the copy", store.ErrFull)
 
-// findRemoved compares the log's contents with those of a snapshot that is ahead of it.
+// findRemoved finds the keys that the log has and the snapshot, which is later, no longer has.
 func (in *IncomingSnapshot) findRemoved() {
 	in.removed = in.held().Backlogs
 	for id, own := range in.removed {
@@ -108,11 +108,12 @@ func (in *IncomingSnapshot) findRemoved() {
 	}
 }
 
-// removeEarly takes out keys that committed entries remove, though the log lacks those entries, and frees their space.
-// Otherwise a replica that has filled its disk could take neither the entries nor a snapshot, however little is still live.
+// removeEarly frees the space of messages that the group has consumed, before this replica has the entries that say so.
+// It is for a replica whose disk is full. That could otherwise take neither those entries nor a snapshot, however few
+// messages are still live.
 //
-// No key ever comes back, so the contents are right again once those entries are applied. And until then the replica
-// cannot serve, since a leader has applied every committed entry.
+// This is safe because a removed key never comes back: once the missing entries are applied, the contents are the same
+// as everywhere. No broker sees them before then, since a leader first applies every committed entry.
 func (l *Log) removeEarly(removed map[store.BacklogID]store.Backlog) error {
 	w := l.writer
 	l.finishSync()

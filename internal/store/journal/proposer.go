@@ -21,9 +21,10 @@ type Proposal struct {
 type Proposer struct {
 	writer *writer
 	inbox  *inbox
-	// ahead has the origins and the last sequence number of all that was proposed, committed or not, and no backlog.
+	// ahead finds duplicates among the entries in flight, which the log's own state lacks. It has the origins and the last
+	// sequence number of all that was proposed, but no backlogs.
 	ahead *store.State
-	// Of what was taken, so many batches and removals have been proposed.
+	// taken is the work that has left the inbox. Its first batched batches and removed removals have been proposed.
 	taken            work
 	batched, removed int
 	entries          []entry
@@ -79,23 +80,26 @@ func (p *Proposer) limit() int { return int(min(maxGroupBytes, p.writer.options.
 // Drained reports whether Close was called, and all that came before has been proposed.
 func (p *Proposer) Drained() bool { return p.taken.closing && p.exhausted() }
 
-// Next returns a proposal of what is Waiting, in about so many bytes. An error is a batch that breaks the contract, or
-// a failed disk; the batches are then only fit to be given to Finish.
+// Next returns a proposal of what is waiting. bytes is the estimate from Waiting. It fails if a batch breaks the contract
+// or the disk has failed, and the caller then gives the proposal's batches to Finish.
 func (p *Proposer) Next(bytes int) (next Proposal, err error) {
-	e, first := encoder{data: make([]byte, 0, bytes+2*(len(p.taken.removes)-p.removed)), salt: entrySalt}, p.batched
+	e := encoder{data: make([]byte, 0, bytes+2*(len(p.taken.removes)-p.removed)), salt: entrySalt}
+	first := p.batched
 	for len(e.data) < p.limit() && next.Snapshot == nil && err == nil && !p.exhausted() {
 		until := len(p.taken.removes)
 		if p.batched < len(p.taken.batches) {
 			until = p.taken.removesBefore[p.batched]
 		}
-		if until = min(until, p.removed+removesPerRecord); p.removed < until {
+		until = min(until, p.removed+removesPerRecord)
+		if p.removed < until {
 			e.batch(&store.Batch{Removes: p.taken.removes[p.removed:until]}, 0, nil)
 			p.removed = until
 			continue
 		}
 		batch := p.taken.batches[p.batched]
 		p.batched++
-		if p.entries, batch.Err = p.writer.encodeInto(&e, p.entries[:0], p.ahead, batch); batch.Err == nil {
+		p.entries, batch.Err = p.writer.encodeInto(&e, p.entries[:0], p.ahead, batch)
+		if batch.Err == nil {
 			p.ahead.Apply(&store.Batch{Adds: batch.Adds})
 			next.Snapshot = batch.Snapshot
 		} else if !errors.Is(batch.Err, store.ErrFull) {
@@ -107,7 +111,7 @@ func (p *Proposer) Next(bytes int) (next Proposal, err error) {
 	return next, err
 }
 
-// Finish completes with an error the batches that were proposed in vain, all that wait, and all that come later.
+// Finish fails every batch that is not committed: those in proposed, those that wait, and any that come later.
 func (p *Proposer) Finish(proposed []*store.Batch, cause error, completer *store.Completer) {
 	p.inbox.signal(func(next *work) {
 		if !next.closing {

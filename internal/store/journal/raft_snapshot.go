@@ -65,13 +65,15 @@ type IncomingSnapshot struct {
 	measureRoom func() (store.Room, error)
 	// credit is room that was measured and is not yet used.
 	credit int64
-	// held is the log's own contents, as of heldAt. If the snapshot does not fit, removed has those keys that it lacks.
+	// held is the log's own contents, as of the entry heldAt. If the snapshot does not fit, removed gets the keys of held
+	// that the snapshot lacks, for removeEarly.
 	held    store.Snapshot
 	heldAt  EntryID
 	removed map[store.BacklogID]store.Backlog
 }
 
-// ExpectSnapshot prepares for a snapshot, or returns nil if another is under way. The caller then calls InstallSnapshot or AbandonSnapshot.
+// ExpectSnapshot prepares to receive a snapshot, or returns nil if another is under way. The caller ends with
+// InstallSnapshot or AbandonSnapshot.
 func (l *Log) ExpectSnapshot() *IncomingSnapshot {
 	if l.incoming != nil {
 		return nil
@@ -155,7 +157,8 @@ func (in *IncomingSnapshot) receiveSegment(last uint64, next func() ([]byte, err
 			if err := add(body); err != nil || size >= in.disk.segmentBytes || count >= maxSegmentEntries {
 				return err
 			}
-			if body, ended = next(); errors.Is(ended, io.EOF) {
+			body, ended = next()
+			if errors.Is(ended, io.EOF) {
 				return nil
 			} else if ended != nil {
 				return ended
@@ -194,7 +197,7 @@ func (l *Log) AbandonSnapshot(in *IncomingSnapshot) (err error) {
 	return l.removeEarly(in.removed)
 }
 
-// finishInstalling gives their names to the segments of a snapshot, once it is the checkpoint.
+// finishInstalling renames a snapshot's segments from their temporary names, once its checkpoint is the log's.
 func (r *recovery) finishInstalling() error {
 	renamed := false
 	for _, known := range append([]summary{{number: r.checkpoint.position.segment}}, r.checkpoint.segments...) {

@@ -1,7 +1,6 @@
 package replicated
 
 import (
-	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -14,7 +13,7 @@ import (
 const bootstrapTicks = 10
 
 // initialMembers returns the first members of a new group, this node among them, or else what they are waiting for.
-func (c *core) initialMembers() (initialMembers []nodeInfo, waiting string) {
+func (c *core) initialMembers() (members []nodeInfo, waiting string) {
 	for _, p := range c.network.peerInfos() {
 		if p.Directory == joined || p.Directory == damaged {
 			return nil, "the leader of the group at " + p.Address + " to admit this replica and send it a copy"
@@ -38,12 +37,13 @@ func (c *core) initialMembers() (initialMembers []nodeInfo, waiting string) {
 		if p.Directory != blank && p.Directory != seed {
 			return nil, "the group to be bootstrapped"
 		}
-		initialMembers = append(initialMembers, p)
+		members = append(members, p)
 	}
-	return initialMembers, "the group to be bootstrapped"
+	return members, "the group to be bootstrapped"
 }
 
-// considerBootstrap bootstraps a group if this node is the one to: the one with a plain journal, or else the first.
+// considerBootstrap starts a new group once all its members answer. Only one of them does so: the one whose directory
+// has a plain journal, or else the one with the lowest address.
 func (c *core) considerBootstrap() {
 	for _, p := range c.network.peerInfos() {
 		if c.log.IsSeed() && (p.Directory == joined || p.Directory == seed) {
@@ -53,34 +53,46 @@ func (c *core) considerBootstrap() {
 			return
 		}
 	}
-	initialMembers, _ := c.initialMembers()
-	if len(initialMembers) == 0 || c.ticks < bootstrapTicks {
+	members, _ := c.initialMembers()
+	if len(members) == 0 || c.ticks < bootstrapTicks {
 		return
 	}
-	if first := max(0, slices.IndexFunc(initialMembers, func(p nodeInfo) bool { return p.Directory == seed })); initialMembers[first].ID != c.identity.ID {
-		return
-	}
-	initial := membership{Group: 1 + rand.Uint64N(1<<62)}
-	for _, p := range initialMembers {
-		initial.Members = append(initial.Members, member{p.ID, p.Address, true})
-	}
-	c.logger.Info("bootstrapping a group of replicas", "members", len(initialMembers), "seeded", c.log.IsSeed())
-	encoded, err := proto.Marshal(initial.change())
-	if c.fail(cmp.Or(err, c.log.Bootstrap(c.identity, encoded))); c.failure == nil {
-		if c.startRaft(); c.failure == nil {
-			c.campaignIn(1)
-		}
+	chosen := max(0, slices.IndexFunc(members, func(p nodeInfo) bool { return p.Directory == seed }))
+	if members[chosen].ID == c.identity.ID {
+		c.bootstrap(members)
 	}
 }
 
-// replaceDamaged empties a damaged replica when a leader shows that a majority is there without it.
+func (c *core) bootstrap(members []nodeInfo) {
+	initial := membership{Group: 1 + rand.Uint64N(1<<62)}
+	for _, p := range members {
+		initial.Members = append(initial.Members, member{ID: p.ID, Address: p.Address, Voter: true})
+	}
+	c.logger.Info("bootstrapping a group of replicas", "members", len(members), "seeded", c.log.IsSeed())
+	encoded, err := proto.Marshal(initial.change())
+	if err == nil {
+		err = c.log.Bootstrap(c.identity, encoded)
+	}
+	if err != nil {
+		c.fail(err)
+		return
+	}
+	c.startRaft()
+	if c.failure == nil {
+		c.campaignIn(1)
+	}
+}
+
+// replaceDamaged empties a damaged replica once another node leads, which shows that a majority has the data.
 func (c *core) replaceDamaged() {
-	// At first a leader may still be counting this node's last answers.
-	if c.ticks++; c.ticks < 2*electionTicks || !slices.ContainsFunc(c.network.peerInfos(), func(p nodeInfo) bool { return p.Leading }) {
+	c.ticks++
+	// For a while, a leader may still count this node toward its majority, by answers from before the restart.
+	if c.ticks < 2*electionTicks || !slices.ContainsFunc(c.network.peerInfos(), func(p nodeInfo) bool { return p.Leading }) {
 		return
 	}
 	c.logger.Warn("deleting this damaged replica, to take a copy from the leader", "directory", c.options.Journal.Directory)
-	if c.fail(c.log.Discard(c.identity)); c.failure == nil {
+	c.fail(c.log.Discard(c.identity))
+	if c.failure == nil {
 		c.startRaft()
 	}
 }

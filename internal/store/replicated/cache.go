@@ -10,15 +10,15 @@ import (
 	"github.com/godwit-mq/godwit/internal/store/journal"
 )
 
-// maxCacheBytes bounds the applied entries that a leader keeps for a follower that is behind. Otherwise a node keeps a
-// quarter of it. A follower that needs older entries gets a snapshot.
+// maxCacheBytes bounds the applied entries that a leader keeps for a follower that is behind. A follower that needs
+// older ones gets a snapshot. While nobody is behind, a node keeps a quarter as much.
 const maxCacheBytes = 64 << 20
 
 // cache is the end of the log, as Raft reads it.
 type cache struct {
 	*raft.MemoryStorage
 	core *core
-	// sizes are those of the applied entries that it has, which follow the entry at start. bytes is their sum.
+	// The first entry in the cache has the index start+1. sizes has the size of each applied one, and bytes their sum.
 	start uint64
 	sizes []int64
 	bytes int64

@@ -15,8 +15,9 @@ import (
 	"github.com/godwit-mq/godwit/internal/store/journal"
 )
 
-// Followers give up their leader after electionTicks of silence, and stand for election ticksApart. Raft's own random
-// timeout runs only from then on. A leader that has not heard a majority for electionTicks ends its leadership.
+// A follower gives up its leader after electionTicks of silence. The followers then campaign one after another,
+// ticksApart, and Raft's own random timeout is only the fallback. A leader that has not heard from a majority for
+// electionTicks ends its leadership.
 const (
 	tickPeriod     = 50 * time.Millisecond
 	heartbeatTicks = 2
@@ -55,7 +56,7 @@ type core struct {
 	grace grace
 	// leaderHeard is the tick at which the leader last showed that it leads.
 	leaderHeard int
-	// campaignAt is the tick at which to stand, unless there is a leader by then or campaignTerm is over.
+	// campaignAt is the tick at which to campaign. That is skipped if by then there is a leader, or a term after campaignTerm.
 	campaignAt   int
 	campaignTerm uint64
 	// leaveAt, unless it is zero, is the tick at which the node stops at the latest.
@@ -66,7 +67,7 @@ type core struct {
 	leaderCommit uint64
 	// leading is nil unless this node is the leader.
 	leading *leaderState
-	// wanted is the leadership that the broker waits for, and leadership the one under way.
+	// requested is what Acquire waits for, and leadership is what the broker has. Either can be nil.
 	requested, leadership *leadership
 	// invited counts the calls of AddMember for each address.
 	invited map[string]int
@@ -87,7 +88,7 @@ type leaderState struct {
 	changing bool
 	// caughtUp is what was applied at the last tick. A learner that has as much can vote.
 	caughtUp uint64
-	// fullFor and stuckFor count the ticks for which it has had reason to give up the lead.
+	// fullFor counts the ticks since its disk has been full, and stuckFor those since no majority can store its entries.
 	fullFor, stuckFor int
 	// ctx ends with the term.
 	ctx    context.Context
@@ -108,7 +109,8 @@ func (c *core) newIdentity() journal.Identity {
 
 func (c *core) start() error {
 	c.identity = c.log.Identity()
-	switch fresh, damage := c.newIdentity(), c.log.Damage(); {
+	fresh, damage := c.newIdentity(), c.log.Damage()
+	switch {
 	case damage != nil && len(c.options.Peers) == 1:
 		return fmt.Errorf("%w; the group has no other replica, so restore the directory from a backup, "+
 			"or delete the file `replica` in it and run `godwit repair`", damage)
@@ -120,7 +122,8 @@ func (c *core) start() error {
 	case c.identity.ID == 0:
 		c.saveIdentity(fresh)
 	case c.identity.Home != fresh.Home && c.identity.Home != "" && fresh.Home != "":
-		// The directory may be a copy, whose original still votes. Or the address is a slip, which can be put right until a leader calls.
+		// The directory may be a copy, whose original still votes, so it needs a new id. But the address may be a mistake, so
+		// that id is saved only when a leader sends to it. Until then the node can go back to its old address and id.
 		c.logger.Warn("this replica was made for another address, and counts as a new member", "address", c.identity.Home)
 		c.identity = fresh
 	}
@@ -160,7 +163,8 @@ func (c *core) startRaft() {
 		Logger: &raft.DefaultLogger{Logger: slog.NewLogLogger(c.logger.Handler(), slog.LevelDebug)},
 	})
 	c.fail(err)
-	if c.leader = raft.None; err == nil && c.membership.quorum(func(m member) bool { return m.ID == c.identity.ID }) {
+	c.leader = raft.None
+	if err == nil && c.membership.quorum(func(m member) bool { return m.ID == c.identity.ID }) {
 		c.campaignIn(1)
 	}
 }
@@ -219,7 +223,9 @@ func (c *core) advance() {
 func (c *core) tick() {
 	if c.raft == nil {
 		c.replaceDamaged()
-	} else if c.fail(c.log.Maintain()); c.failure == nil {
+	} else if err := c.log.Maintain(); err != nil {
+		c.fail(err)
+	} else {
 		c.watchSpace()
 		c.tickRaft()
 	}
@@ -282,7 +288,8 @@ func (c *core) receive(arrived envelope) {
 		c.leaderCommit = max(c.leaderCommit, arrived.progress.committed)
 	case pb.MsgAppResp, pb.MsgHeartbeatResp:
 		if c.leading != nil && m.GetTerm() == c.leading.term {
-			// Raft would offer the same entries without end to a node that has lost some. A heartbeat will tell that node.
+			// This follower rejects entries that it had acknowledged, so it has lost some. Raft would offer the same ones
+			// without end. The next heartbeat makes the follower notice the loss, and come back as a new member.
 			if m.GetReject() && min(m.GetRejectHint()+1, m.GetIndex()) <= c.raft.Status().Progress[m.GetFrom()].Match {
 				return
 			}
@@ -292,68 +299,4 @@ func (c *core) receive(arrived envelope) {
 	}
 	// Raft refuses only the answers of nodes that are no longer members.
 	_ = c.raft.Step(arrived.Message)
-}
-
-// isActive reports whether a member has lately answered this node, which is the leader.
-func (c *core) isActive(m member) bool {
-	tick, ever := c.leading.heard[m.ID]
-	return m.ID == c.identity.ID || ever && c.ticks-tick < electionTicks
-}
-
-// trackLeader follows Raft's idea of who leads.
-func (c *core) trackLeader() {
-	status := c.raft.BasicStatus()
-	leads := status.RaftState == raft.StateLeader
-	if c.leader != status.Lead {
-		c.leader, c.leaderHeard = status.Lead, c.ticks
-	}
-	if c.leading != nil && (!leads || c.leading.term != status.GetTerm()) {
-		c.stepDown()
-	}
-	if leads && c.leading == nil {
-		c.leading = &leaderState{term: status.GetTerm(), began: c.ticks, heard: map[uint64]int{}}
-		c.leading.ctx, c.leading.cancel = context.WithCancel(c.network.ctx)
-	}
-}
-
-func (c *core) stepDown() {
-	if c.leading != nil {
-		c.leading.cancel()
-		c.leading = nil
-		c.grace = grace{}
-		c.endLeadership(errLostLead)
-	}
-}
-
-func (c *core) leave() {
-	c.grace = grace{}
-	c.leaveAt = leaveNow
-	if c.leading != nil {
-		c.leaveAt = c.ticks + 2*electionTicks
-		c.handOver()
-	}
-}
-
-// hasLeft reports whether the node is to stop now. A leader stays to vote for its successor.
-func (c *core) hasLeft() bool {
-	return c.leaveAt != 0 && (c.ticks >= c.leaveAt || c.leading == nil && c.leader != raft.None)
-}
-
-func (c *core) handOver() {
-	if successor, _ := c.successor(c.isActive); successor == raft.None {
-		c.leaveAt = leaveNow
-	} else {
-		c.raft.TransferLeader(successor)
-	}
-}
-
-// successor returns the eligible voter that has the most of the log, and how much that is.
-func (c *core) successor(eligible func(member) bool) (id, match uint64) {
-	progress := c.raft.Status().Progress
-	for _, m := range c.membership.Members {
-		if m.Voter && m.ID != c.identity.ID && eligible(m) && c.network.linkTo(m.ID) != nil && progress[m.ID].Match > match {
-			id, match = m.ID, progress[m.ID].Match
-		}
-	}
-	return id, match
 }

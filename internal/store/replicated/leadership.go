@@ -89,7 +89,9 @@ func (c *core) serve() (proposed bool) {
 		c.endLeadership(errCutOff)
 		return false
 	}
-	if applied, _ := c.log.Applied(); c.leadership == nil && c.requested != nil && applied.Term == c.leading.term && applied == c.log.Last() {
+	applied, _ := c.log.Applied()
+	hasAppliedAll := applied.Term == c.leading.term && applied == c.log.Last()
+	if c.leadership == nil && c.requested != nil && hasAppliedAll {
 		c.beginLeadership()
 	}
 	l := c.leadership
@@ -118,14 +120,16 @@ func (c *core) mayPropose(bytes int) bool {
 }
 
 func (c *core) beginLeadership() {
-	l := c.requested
-	var err error
-	if l.proposer, err = c.log.NewProposer(c.wake); err != nil {
+	proposer, err := c.log.NewProposer(c.wake)
+	if err != nil {
 		c.fail(err)
 		return
 	}
+	l := c.requested
+	l.proposer = proposer
 	c.log.Limit(c.majorityRoom())
-	l.contents, l.completer = c.log.Snapshot(), store.NewCompleter(func(batches []*store.Batch) { l.completed(batches) })
+	l.contents = c.log.Snapshot()
+	l.completer = store.NewCompleter(func(batches []*store.Batch) { l.completed(batches) })
 	l.pipeline = newPipeline(c.options.maxInFlight, c.log.SegmentBytes())
 	l.group, l.term = c.membership.Group, c.leading.term
 	c.requested, c.leadership = nil, l
@@ -163,14 +167,15 @@ func (c *core) endLeadership(cause error) {
 // stop tells the broker of the first cause, unless that is nil. Any goroutine can call it.
 func (l *leadership) stop(cause error) {
 	l.stopping.Do(func() {
-		if l.node.serving.Store(nil); cause != nil {
+		l.node.serving.Store(nil)
+		if cause != nil {
 			l.stopped(cause)
 		}
 	})
 }
 
-// stopIfSuperseded deposes the broker if another node leads in a later term. It does without the core, which a hung disk may
-// be holding up: the broker would keep its clients waiting for as long, beside the new master.
+// stopIfSuperseded deposes the broker if another node leads in a later term. It runs on a link's goroutine, because a
+// hung disk may be holding up the core. The broker would then keep its clients waiting, though there is a new master.
 func (n *Node) stopIfSuperseded(p nodeInfo) {
 	if l := n.serving.Load(); l != nil && p.Leading && p.Group == l.group && p.Term > l.term {
 		l.stop(errLostLead)

@@ -69,7 +69,7 @@ func (n *network) startLink(address string) *link {
 	return l
 }
 
-// carry writes messages and reads peerInfos until either fails.
+// carry writes messages and reads the peer's nodeInfo until either fails.
 func (l *link) carry(c *channel, heard func(nodeInfo)) (err error) {
 	l.state.Store(&linkState{peer: c.peer})
 	var readErr error

@@ -13,7 +13,7 @@ import (
 // membership is a group's members. A change of members is an entry with the whole new membership, in which at most one voter
 // comes or goes.
 type membership struct {
-	// Group is drawn when the group is initial.
+	// Group is chosen at random when the group is bootstrapped.
 	Group   uint64   `json:"group"`
 	Members []member `json:"members"`
 }
@@ -24,60 +24,63 @@ type member struct {
 	Voter   bool   `json:"voter"`
 }
 
-// change wraps the membership as Raft wants a change of members, of which it reads only that it is one.
-func (r membership) change() *pb.ConfChange {
-	data, _ := json.Marshal(r) // Numbers and strings cannot fail.
+// change wraps the membership in Raft's ConfChange, whose Context is for the application's data. Raft only takes note
+// that the entry changes the members. applyMembership tells it how.
+func (ms membership) change() *pb.ConfChange {
+	data, _ := json.Marshal(ms) // Numbers and strings cannot fail.
 	return &pb.ConfChange{Type: pb.ConfChangeUpdateNode.Enum(), Context: data}
 }
 
-func decodeMembership(encoded []byte) (r membership, _ error) {
+func decodeMembership(encoded []byte) (ms membership, _ error) {
 	var change pb.ConfChange
-	if err := errors.Join(proto.Unmarshal(encoded, &change), json.Unmarshal(change.GetContext(), &r)); err != nil {
-		return r, fmt.Errorf("a list of members is malformed: %w", err)
+	if err := errors.Join(proto.Unmarshal(encoded, &change), json.Unmarshal(change.GetContext(), &ms)); err != nil {
+		return ms, fmt.Errorf("a list of members is malformed: %w", err)
 	}
-	valid := r.Group != 0 && len(r.Members) <= MaxMembers && r.quorum(func(member) bool { return true })
-	for _, m := range r.Members {
-		first, _ := r.withID(m.ID)
+	valid := ms.Group != 0 && len(ms.Members) <= MaxMembers && ms.quorum(func(member) bool { return true })
+	for _, m := range ms.Members {
+		first, _ := ms.withID(m.ID)
 		valid = valid && m.ID != 0 && first == m
 	}
 	if !valid {
-		return r, errors.New("a list of members is malformed")
+		return ms, errors.New("a list of members is malformed")
 	}
-	return r, nil
+	return ms, nil
 }
 
-func (r membership) find(matches func(member) bool) (member, bool) {
-	if i := slices.IndexFunc(r.Members, matches); i >= 0 {
-		return r.Members[i], true
+func (ms membership) find(matches func(member) bool) (member, bool) {
+	if i := slices.IndexFunc(ms.Members, matches); i >= 0 {
+		return ms.Members[i], true
 	}
 	return member{}, false
 }
 
-func (r membership) withID(id uint64) (member, bool) {
-	return r.find(func(m member) bool { return m.ID == id })
+func (ms membership) withID(id uint64) (member, bool) {
+	return ms.find(func(m member) bool { return m.ID == id })
 }
 
-func (r membership) at(address string) (member, bool) {
-	return r.find(func(m member) bool { return m.Address == address })
+func (ms membership) at(address string) (member, bool) {
+	return ms.find(func(m member) bool { return m.Address == address })
 }
 
 // replacing returns the membership without the member of an id, if there is one, and with others.
-func (r membership) replacing(id uint64, added ...member) membership {
-	r.Members = append(slices.DeleteFunc(slices.Clone(r.Members), func(m member) bool { return m.ID == id }), added...)
-	return r
+func (ms membership) replacing(id uint64, added ...member) membership {
+	ms.Members = append(slices.DeleteFunc(slices.Clone(ms.Members), func(m member) bool { return m.ID == id }), added...)
+	return ms
 }
 
-// quorum reports whether most voters count.
-func (r membership) quorum(counts func(member) bool) bool {
-	lead := 0
-	for _, m := range r.Members {
-		if m.Voter && counts(m) {
-			lead++
-		} else if m.Voter {
-			lead--
+// quorum reports whether counts is true of a majority of the voters.
+func (ms membership) quorum(counts func(member) bool) bool {
+	voters, counted := 0, 0
+	for _, m := range ms.Members {
+		if !m.Voter {
+			continue
+		}
+		voters++
+		if counts(m) {
+			counted++
 		}
 	}
-	return lead > 0
+	return counted > voters/2
 }
 
 // applyMembership tells Raft how a committed membership differs from the one before.
@@ -87,7 +90,8 @@ func (c *core) applyMembership(encoded []byte) error {
 		return err
 	}
 	previous := c.membership
-	if c.membership = next; c.leading != nil {
+	c.membership = next
+	if c.leading != nil {
 		c.leading.changing = false
 	}
 	for _, m := range next.Members {

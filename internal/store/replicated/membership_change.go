@@ -21,7 +21,8 @@ var errNotLeader = errors.New("only the leader can change the members")
 
 // ParseAddress returns the host and port in tcp://host:port, ssl://host:port or host:port, and whether it asks for TLS.
 func ParseAddress(text string) (address string, secure bool, _ error) {
-	if text = strings.TrimSpace(text); !strings.Contains(text, "://") {
+	text = strings.TrimSpace(text)
+	if !strings.Contains(text, "://") {
 		text = "tcp://" + text
 	}
 	if parsed, err := url.Parse(text); err == nil && (parsed.Scheme == "tcp" || parsed.Scheme == "ssl") && parsed.Hostname() != "" &&
@@ -42,7 +43,8 @@ func (n *Node) AddMember(ctx context.Context, address string) error {
 	}
 	n.do(func(c *core) { c.invited[address]++ })
 	defer n.do(func(c *core) {
-		if c.invited[address]--; c.invited[address] == 0 {
+		c.invited[address]--
+		if c.invited[address] == 0 {
 			delete(c.invited, address)
 		}
 	})
@@ -134,7 +136,8 @@ func (c *core) proposeMembership(next membership) {
 func (c *core) reconcile() {
 	applied, _ := c.log.Applied()
 	caughtUp := c.leading.caughtUp
-	if c.leading.caughtUp = applied.Index; !c.mayChange() || !c.membership.quorum(c.isActive) {
+	c.leading.caughtUp = applied.Index
+	if !c.mayChange() || !c.membership.quorum(c.isActive) {
 		return
 	}
 	present := slices.DeleteFunc(c.network.peerInfos(), func(p nodeInfo) bool { return c.objection(p) != nil || c.network.linkTo(p.ID) == nil })
@@ -165,7 +168,7 @@ func (c *core) reconcile() {
 	}
 }
 
-// placeFor reports whether a stranger is to be a member, and in place of which, if any.
+// placeFor reports whether a node that is not a member is to become one, and which member it replaces, if any.
 func (c *core) placeFor(p nodeInfo) (replaced member, admitted bool) {
 	if former, listed := c.membership.at(p.Address); listed {
 		return former, true

@@ -36,7 +36,8 @@ type network struct {
 	links      atomic.Pointer[map[string]*link]
 
 	mutex sync.Mutex // guards callers
-	// callers counts the links from each address. They get one back, so that a node can answer a leader it has not heard of.
+	// callers counts the links that come from each address. This node keeps a link to each caller, so that it can
+	// answer a leader that is not in its own list of members.
 	callers map[string]int
 }
 
@@ -100,7 +101,8 @@ func (n *network) publish(self nodeInfo, members membership, wanted []string) {
 	before, links := *n.links.Load(), map[string]*link{}
 	for _, address := range wanted {
 		if address != self.Address && links[address] == nil {
-			if links[address] = before[address]; links[address] == nil {
+			links[address] = before[address]
+			if links[address] == nil {
 				links[address] = n.startLink(address)
 			}
 		}
@@ -126,7 +128,7 @@ func (n *network) linkTo(id uint64) (found *link) {
 	return found
 }
 
-// peerInfoAt returns that of the node at an address, or why there is no link to it.
+// peerInfoAt returns what the node at an address last said of itself, or why there is no link to it.
 func (n *network) peerInfoAt(address string) (nodeInfo, error) {
 	l := (*n.links.Load())[address]
 	if l == nil {
@@ -136,7 +138,7 @@ func (n *network) peerInfoAt(address string) (nodeInfo, error) {
 	return state.peer, state.err
 }
 
-// peerInfos returns those of all nodes to which a link is open, by address.
+// peerInfos returns the nodeInfo of each node to which a link is open, in order of address.
 func (n *network) peerInfos() (peerInfos []nodeInfo) {
 	for _, address := range slices.Sorted(maps.Keys(*n.links.Load())) {
 		if p, err := n.peerInfoAt(address); err == nil {
@@ -164,7 +166,8 @@ func (n *network) accept() {
 		n.goroutines.Go(func() {
 			defer c.close()
 			err := n.answer(c)
-			if <-handshakes; err == nil {
+			<-handshakes
+			if err == nil {
 				err = n.serveChannel(c)
 			}
 			n.logger.Debug("a connection to the replica has ended", "from", conn.RemoteAddr(), "reason", err)
@@ -187,7 +190,8 @@ func (n *network) serveChannel(c *channel) error {
 func (n *network) countCaller(address string, change int) {
 	n.mutex.Lock()
 	defer n.mutex.Unlock()
-	if n.callers[address] += change; n.callers[address] == 0 {
+	n.callers[address] += change
+	if n.callers[address] == 0 {
 		delete(n.callers, address)
 	}
 }

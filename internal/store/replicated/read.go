@@ -11,8 +11,8 @@ import (
 
 type visitor = func(key store.Key, record []byte, message *store.Add) bool
 
-// read is the log's Read, but takes damaged messages from the other members. Otherwise the broker would give them up, and
-// so have the good copies removed too. It goes on after a message that none has intact if lost returns nil.
+// read is like the log's Read, but fetches each damaged message from the other members. Otherwise the broker would remove
+// that message, and the good copies with it. If no member has it intact, lost is called, and the read ends if that fails.
 func (n *Node) read(ctx context.Context, keys []store.Key, visit visitor, lost func(damage error) error) error {
 	rest, more := keys, true
 	track := func(key store.Key, record []byte, message *store.Add) bool {

@@ -8,12 +8,13 @@
 //
 // The invariants:
 //
-//   - A node's id is drawn with its directory, and is given up with any part of its log. So a node that has lost data
-//     is a stranger to Raft: its votes and acknowledgements are not forgotten, but never come again. The leader puts it
-//     in the old one's place, as a learner until it has caught up.
-//   - A group is bootstrapped only when all its first members answer, and no node in sight belongs to one.
-//   - Nothing is replaced by a copy but what a leader has committed. A plain journal is never replaced.
-//   - The broker has the store, for a leadership, only while its node leads, has applied all of its log and hears a majority.
+//   - A node's id is chosen at random when its directory is made, and again whenever it loses any part of its log. Raft
+//     needs a member to remember its votes and acknowledgements, so one that may have forgotten them comes back as another
+//     member. The leader puts it in the old one's place, as a learner until it has caught up.
+//   - A group is bootstrapped only when all its first members answer, and no node that answers belongs to a group already.
+//   - A replica's data is replaced only by what a leader has committed. A plain journal is never replaced.
+//   - The broker gets the store once its node leads and has applied all of its log. It loses the store when the node
+//     stops leading, or stops hearing from a majority. That span is a leadership.
 package replicated
 
 import (
@@ -94,7 +95,8 @@ func Open(options Options) (*Node, error) {
 		woken: make(chan struct{}, 1), done: make(chan struct{}),
 	}
 	var err error
-	if n.network, err = newNetwork(n); err == nil {
+	n.network, err = newNetwork(n)
+	if err == nil {
 		options.Journal.OnFailure = nil
 		n.log, err = journal.OpenLog(options.Journal)
 	}
@@ -141,7 +143,7 @@ func (n *Node) wake() {
 	}
 }
 
-// ended returns why the core's goroutine has.
+// ended returns why the core's goroutine has ended.
 func (n *Node) ended() error { return cmp.Or(n.err, store.ErrClosed) }
 
 // Acquire implements store.Source.

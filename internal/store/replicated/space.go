@@ -34,7 +34,8 @@ const (
 
 var errNoRoom = fmt.Errorf("%w: no majority of the replicas has space for its last write", store.ErrDeposed)
 
-// stall is what a replica had no room for. Another term's leader may have other entries, so it holds for one term.
+// stall is the size of the entries that a replica had no room for. It lasts for one term at most, since the next leader
+// may send other entries.
 type stall struct {
 	term  uint64
 	bytes int64
@@ -44,7 +45,7 @@ type stall struct {
 type space struct {
 	// Full says that it has no space for more sends.
 	Full bool `json:"full"`
-	// Room, if the replica tells it, is what it had left with the entries up to Stored.
+	// Room is the space that it had left when its log ended at the index Stored. It is nil if the replica does not tell.
 	Room   *store.Room `json:"room,omitempty"`
 	Stored uint64      `json:"stored"`
 	// Stalled says that it has no space for the next entries.
@@ -97,7 +98,8 @@ func (c *core) isNeeded(bytes int64) bool {
 	})
 }
 
-// hasRoom lets a follower draw on its reserve only if the group would have to wait. It needs that to free space later.
+// hasRoom reports whether a follower is to store so many bytes. It needs its reserve to free space later, so it draws on
+// that only if the group cannot commit without it.
 func (c *core) hasRoom(bytes int64) bool {
 	return c.log.HasRoom(store.Sending, bytes) || c.isNeeded(bytes) && c.log.HasRoom(store.Admitted, bytes)
 }
@@ -111,14 +113,15 @@ func (c *core) stallFor(bytes int64) {
 	}
 }
 
-// stallsAt reports whether a message would only bring the entries again that did not fit.
+// stallsAt reports whether a message brings entries from the leader whose last ones did not fit.
 func (c *core) stallsAt(m *pb.Message) bool {
 	return c.stall != nil && c.stall.term == m.GetTerm() && len(m.GetEntries()) > 0
 }
 
 // The methods below are the leader's.
 
-// isStalled disregards a nodeInfo that is older than the member's last acknowledgement.
+// isStalled reports whether a member says that it has no room for the next entries. If it has acknowledged more entries
+// since it said so, it has found room.
 func (c *core) isStalled(m member) bool {
 	s := c.spaceOf(m)
 	return s.Stalled && c.isActive(m) && c.raft.Status().Progress[m.ID].Match <= s.Stored
@@ -126,7 +129,7 @@ func (c *core) isStalled(m member) bool {
 
 // roomOf returns what a follower will have left once it has all of the log.
 func (c *core) roomOf(m member) store.Room {
-	// A new leader serves before all have answered it.
+	// A new leader serves before all have answered it, so at first a follower counts if its link is open.
 	awaited := c.ticks-c.leading.began < electionTicks && c.network.linkTo(m.ID) != nil
 	if !c.isActive(m) && !awaited {
 		return store.Room{}
@@ -173,11 +176,12 @@ func (c *core) handOverIfFull() {
 	}
 }
 
-// withdrawIfStuck ends a term in which nothing more can be committed, not even the acknowledgements that would free space.
+// withdrawIfStuck gives up the lead when no majority has room for an entry. Nothing behind that entry can be committed
+// either, not even the acknowledgements that would free space.
 //
-// The leader drops the entries of its own term that it has not committed. Nobody else can have counted on its copy of
-// those, so that is as safe as a crash before their sync. An entry of an earlier term has to stay, so a follower that
-// lacks it is asked to stand.
+// The leader drops the uncommitted entries of its own term. Only it could have counted its copy of those toward a
+// majority, so that is as safe as a crash before their sync. It cannot drop an entry of an earlier term, which may have
+// been committed. So it asks a stalled follower to campaign: if that one wins, its shorter log replaces the entry.
 func (c *core) withdrawIfStuck() {
 	commit := c.raft.BasicStatus().GetCommit()
 	successor, stored := raft.None, commit

@@ -13,6 +13,7 @@ import (
 type directoryState string
 
 const (
+	// A seed is a plain journal with contents, from which a group can be bootstrapped.
 	blank   directoryState = "blank"
 	seed    directoryState = "seed"
 	joined  directoryState = "joined"
@@ -62,10 +63,11 @@ func (c *core) publish() {
 	if c.leadership == nil {
 		status.Waiting = c.awaits(status.Leader)
 	}
-	// The log is spared the steps of an election.
+	// This is logged at most every five seconds, which leaves out the passing states of an election.
 	const firstTick, logTicks = 20, 100
 	if status.Waiting != c.waiting && c.ticks%logTicks == firstTick {
-		if c.waiting = status.Waiting; c.waiting != "" {
+		c.waiting = status.Waiting
+		if c.waiting != "" {
 			c.logger.Info("this replica stands by", "awaits", c.waiting)
 		}
 	}

@@ -17,12 +17,12 @@ import (
 // These bound the delay after a transfer that has failed.
 const minSnapshotRetryDelay, maxSnapshotRetryDelay = 500 * time.Millisecond, 10 * time.Second
 
-// A snapshot has a channel of its own, so that heartbeats pass it:
+// A snapshot has a connection of its own, so that heartbeats need not wait for it. The two sides send in turn:
 //
-//	leader    the message
+//	leader    Raft's MsgSnap
 //	follower  the sequence number above which it needs the stored messages
-//	leader    the snapshot, each of those messages, and none
-//	follower  none, when it has installed them
+//	leader    the encoded snapshot, a data frame for each of those messages, and a none frame
+//	follower  a none frame, when it has installed them
 
 // offerSnapshot sends the applied state in the background, in place of Raft's snapshot, and tells Raft how that went.
 func (c *core) offerSnapshot(m *pb.Message) {
@@ -39,7 +39,8 @@ func (c *core) offerSnapshot(m *pb.Message) {
 			outcome = raft.SnapshotFailure
 			delay := minSnapshotRetryDelay
 			if state := l.state.Load(); state.err == nil && state.peer.Stalled {
-				// That replica says why. It may stay full for long, and must not keep this one's disk busy meanwhile.
+				// That replica logs the reason itself. Its disk may stay full for long, so the tries are spaced out: each one
+				// reads this node's disk.
 				delay = min(max(delay, 2*time.Since(began)), maxSnapshotRetryDelay)
 			} else {
 				c.logger.Warn("a replica could not be sent a copy", "address", l.address, "error", err)
@@ -109,9 +110,10 @@ func (n *network) receiveSnapshot(c *channel) error {
 	var incoming *journal.IncomingSnapshot
 	var stalled bool
 	n.do(func(core *core) {
-		// A transfer that hangs must not keep out its own repetition, or the next leader's.
+		// If an earlier transfer is still under way, it may have hung. It is ended, so that the next try gets through.
 		if core.accepts(offer) {
-			if incoming = core.log.ExpectSnapshot(); incoming == nil {
+			incoming = core.log.ExpectSnapshot()
+			if incoming == nil {
 				core.stopReceiving()
 			} else {
 				core.stopReceiving = c.close
