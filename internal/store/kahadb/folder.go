@@ -20,7 +20,19 @@ const (
 	schedulerIndex = "scheduleDB.data"
 	decisionFolder = "txStore"
 	lockFile       = "lock"
+	// These are of mKahaDB's filter for all destinations, in later and in early versions.
+	catchAllFolder, oldCatchAllFolder = "#210", "0"
 )
+
+// maxFolderName is the length to which mKahaDB cuts the name of a folder, from the front.
+const maxFolderName = 64
+
+// isOfMKahaDB reports whether an entry of a folder may be one of mKahaDB's stores.
+func isOfMKahaDB(entry fs.DirEntry) bool {
+	name := entry.Name()
+	return !entry.Type().IsRegular() && (name == decisionFolder || name == catchAllFolder || name == oldCatchAllFolder ||
+		strings.HasPrefix(name, "queue#") || strings.HasPrefix(name, "topic#") || len(name) == maxFolderName)
+}
 
 // ErrLocked is the cause of the error about a folder that ActiveMQ is using.
 var ErrLocked = errors.New("ActiveMQ holds its lock")
@@ -79,7 +91,7 @@ func search(found []Folder, path, within string) ([]Folder, error) {
 			folder.logs = append(folder.logs, int32(number))
 		case name == messageIndex || name == schedulerIndex:
 			folder.index = name
-		case path == within && (name == decisionFolder || strings.HasPrefix(name, "queue#") || strings.HasPrefix(name, "topic#")):
+		case path == within && isOfMKahaDB(entry):
 			if found, err = search(found, filepath.Join(path, name), within); err != nil {
 				return nil, err
 			}

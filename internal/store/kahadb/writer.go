@@ -198,15 +198,12 @@ func (p protobuf) transaction(id *XID) protobuf {
 	return p.bytes(1, protobuf{}.bytes(2, xid))
 }
 
-// maxFolderName is the length to which mKahaDB cuts the name of a folder, from the front.
-const maxFolderName = 64
-
 // FilterFolder names the folder that mKahaDB gives to a filter, or with the zero pattern to that for all destinations.
 func FilterFolder(pattern Destination) string {
-	name := escape(pattern.String())
 	if pattern == (Destination{}) {
-		name = escape("queue://>,topic://>")
+		return catchAllFolder
 	}
+	name := escape(pattern.String())
 	return name[max(0, len(name)-maxFolderName):]
 }
 

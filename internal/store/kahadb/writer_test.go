@@ -74,10 +74,21 @@ func TestEachSubscriptionGetsItsOwnBacklog(t *testing.T) {
 	}
 }
 
+func TestEveryFolderOfAnMKahaDBIsFound(t *testing.T) {
+	root := t.TempDir()
+	long := Destination{Name: strings.Repeat("long.", 20) + ">"}
+	for i, name := range []string{FilterFolder(Destination{}), "0", FilterFolder(long), DestinationFolder(long), "archive"} {
+		w := NewWriter(filepath.Join(root, name))
+		w.Queue(fmt.Sprint(i))
+		must(t, w.Close())
+	}
+	expect(t, []string{root}, map[string]string{"0": "", "1": "", "2": "", "3": ""})
+}
+
 func TestFoldersHaveMKahaDBsNames(t *testing.T) {
 	long := Destination{Name: strings.Repeat("a", 60) + "€"}
 	for _, name := range [][2]string{
-		{FilterFolder(Destination{}), "queue#3a#2f#2f#3e#2ctopic#3a#2f#2f#3e"},
+		{FilterFolder(Destination{}), "#210"},
 		{FilterFolder(Destination{Topic: true, Name: "prices.*"}), "topic#3a#2f#2fprices.#2a"},
 		{FilterFolder(long), strings.Repeat("a", 59) + "#20ac"},
 		{DestinationFolder(Destination{Name: "../x"}), "queue#3a#2f#2f..#2fx"},
