@@ -16,9 +16,10 @@ const (
 	MaxIndexedBytes     = 16 << 20
 )
 
-// A bridge may get only some of a producer's messages, each of which is then a range, and after a crash its broker sends
-// again all whose acknowledgement was not yet written. So such a producer may have MaxBridgedRanges. What those have
-// beyond MaxIndexedRanges is a surplus with a limit of its own, which takes no room from others.
+// A bridge may forward only some of a producer's messages, such as every third. Each of those is then a range of its
+// own, and after a crash the other broker may resend thousands of them. So a producer behind a bridge may have
+// MaxBridgedRanges. Its ranges beyond MaxIndexedRanges are its surplus. The surplus of all producers together has a limit
+// of its own, so it takes no room from the others.
 const (
 	MaxBridgedRanges  = 1 << 15
 	MaxIndexedSurplus = 1 << 18
@@ -59,8 +60,8 @@ type producer struct {
 }
 
 // Contains reports whether id was added and is still remembered.
-func (a *DuplicateIndex) Contains(id message.ID) bool {
-	known := a.find(id.Producer)
+func (d *DuplicateIndex) Contains(id message.ID) bool {
+	known := d.find(id.Producer)
 	if known == nil || id == (message.ID{}) {
 		return false
 	}
@@ -69,106 +70,106 @@ func (a *DuplicateIndex) Contains(id message.ID) bool {
 }
 
 // Add remembers id.
-func (a *DuplicateIndex) Add(id message.ID) {
+func (d *DuplicateIndex) Add(id message.ID) {
 	if id != (message.ID{}) {
-		a.AddRange(id.Producer, Range{id.Sequence, id.Sequence})
+		d.AddRange(id.Producer, Range{id.Sequence, id.Sequence})
 	}
 }
 
 // AddRange remembers a range of a producer's ids, and makes that producer the most recent.
-func (a *DuplicateIndex) AddRange(id message.ClientID, sequences Range) {
-	known := a.find(id)
+func (d *DuplicateIndex) AddRange(id message.ClientID, sequences Range) {
+	known := d.find(id)
 	if known == nil {
-		if a.producers == nil {
-			a.producers = make(map[message.ClientID]*producer)
+		if d.producers == nil {
+			d.producers = make(map[message.ClientID]*producer)
 		}
 		id.Connection = strings.Clone(id.Connection)
 		known = &producer{id: id, maxRanges: MaxIndexedRanges}
 		if strings.Contains(id.Connection, "\x00") {
 			known.maxRanges = MaxBridgedRanges
 		}
-		a.producers[id] = known
+		d.producers[id] = known
 	} else {
-		a.unlink(known)
+		d.unlink(known)
 		known.chosen = false
 	}
 	known.insert(sequences)
-	a.link(known)
-	for len(a.producers) > MaxIndexedProducers || a.bytes > MaxIndexedBytes {
-		a.evict()
+	d.link(known)
+	for len(d.producers) > MaxIndexedProducers || d.bytes > MaxIndexedBytes {
+		d.evict()
 	}
-	if a.surplus > MaxIndexedSurplus {
-		a.halveSurplus()
+	if d.surplus > MaxIndexedSurplus {
+		d.halveSurplus()
 	}
 }
 
 // halveSurplus takes from all alike, so that producers which have stopped soon leave the room to those which go on.
-func (a *DuplicateIndex) halveSurplus() {
-	for known := a.oldest; known != nil; known = known.newer {
+func (d *DuplicateIndex) halveSurplus() {
+	for known := d.oldest; known != nil; known = known.newer {
 		if forgotten := (known.surplus() + 1) / 2; forgotten > 0 {
 			known.ranges = slices.Clone(known.ranges[forgotten:])
-			a.surplus -= forgotten
+			d.surplus -= forgotten
 		}
 	}
 }
 
 // All yields each producer's ranges, least recent producer first, so that AddRange can make an equal DuplicateIndex from them.
-func (a *DuplicateIndex) All() iter.Seq2[message.ClientID, []Range] {
+func (d *DuplicateIndex) All() iter.Seq2[message.ClientID, []Range] {
 	return func(yield func(message.ClientID, []Range) bool) {
-		for known := a.oldest; known != nil && yield(known.id, known.ranges); {
+		for known := d.oldest; known != nil && yield(known.id, known.ranges); {
 			known = known.newer
 		}
 	}
 }
 
 // Clone returns an equal index that shares nothing with this one.
-func (a *DuplicateIndex) Clone() *DuplicateIndex {
+func (d *DuplicateIndex) Clone() *DuplicateIndex {
 	clone := new(DuplicateIndex)
-	clone.Merge(a)
+	clone.Merge(d)
 	return clone
 }
 
 // Merge remembers all that another index does.
-func (a *DuplicateIndex) Merge(other *DuplicateIndex) {
+func (d *DuplicateIndex) Merge(other *DuplicateIndex) {
 	for id, ranges := range other.All() {
 		for _, sequences := range ranges {
-			a.AddRange(id, sequences)
+			d.AddRange(id, sequences)
 		}
 	}
 }
 
-func (a *DuplicateIndex) find(id message.ClientID) *producer {
-	if a.found == nil || a.found.id != id {
-		a.found = a.producers[id]
+func (d *DuplicateIndex) find(id message.ClientID) *producer {
+	if d.found == nil || d.found.id != id {
+		d.found = d.producers[id]
 	}
-	return a.found
+	return d.found
 }
 
-func (a *DuplicateIndex) link(p *producer) {
-	p.older, p.newer = a.newest, nil
-	if a.newest != nil {
-		a.newest.newer = p
+func (d *DuplicateIndex) link(p *producer) {
+	p.older, p.newer = d.newest, nil
+	if d.newest != nil {
+		d.newest.newer = p
 	} else {
-		a.oldest = p
+		d.oldest = p
 	}
-	a.newest = p
-	a.bytes += p.size()
-	a.surplus += p.surplus()
+	d.newest = p
+	d.bytes += p.size()
+	d.surplus += p.surplus()
 }
 
-func (a *DuplicateIndex) unlink(p *producer) {
+func (d *DuplicateIndex) unlink(p *producer) {
 	if p.older != nil {
 		p.older.newer = p.newer
 	} else {
-		a.oldest = p.newer
+		d.oldest = p.newer
 	}
 	if p.newer != nil {
 		p.newer.older = p.older
 	} else {
-		a.newest = p.older
+		d.newest = p.older
 	}
-	a.bytes -= p.size()
-	a.surplus -= p.surplus()
+	d.bytes -= p.size()
+	d.surplus -= p.surplus()
 }
 
 func (p *producer) size() int {

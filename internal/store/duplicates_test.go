@@ -15,22 +15,22 @@ import (
 	"github.com/godwit-mq/godwit/internal/store/storetest"
 )
 
-func TestAuditIsAnExactSet(t *testing.T) {
+func TestDuplicateIndexIsAnExactSet(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	// The second base wraps from the highest sequence number to the lowest.
 	for _, base := range []int64{-200, math.MaxInt64 - 200} {
-		var audit store.DuplicateIndex
+		var index store.DuplicateIndex
 		added := make(map[int64]bool)
 		for range 3000 {
 			sequence := base + random.Int64N(400)
 			id := storetest.Origin("a", sequence)
-			if audit.Contains(id) != added[sequence] {
+			if index.Contains(id) != added[sequence] {
 				t.Fatalf("Contains(%d) is %t", sequence, !added[sequence])
 			}
-			audit.Add(id)
+			index.Add(id)
 			added[sequence] = true
 		}
-		for _, ranges := range audit.All() {
+		for _, ranges := range index.All() {
 			if len(ranges) > 3 {
 				t.Errorf("neighbouring ranges did not merge: %v", ranges)
 			}
@@ -39,35 +39,35 @@ func TestAuditIsAnExactSet(t *testing.T) {
 }
 
 // addEven gives a producer so many ranges.
-func addEven(audit *store.DuplicateIndex, connection string, count int64) {
+func addEven(index *store.DuplicateIndex, connection string, count int64) {
 	for i := range count {
-		audit.Add(storetest.Origin(connection, 2*i))
+		index.Add(storetest.Origin(connection, 2*i))
 	}
 }
 
-func TestAuditForgetsTheLowestRanges(t *testing.T) {
+func TestDuplicateIndexForgetsTheLowestRanges(t *testing.T) {
 	for name, limit := range map[string]int64{"a": store.MaxIndexedRanges, "bridged\x00a": store.MaxBridgedRanges} {
-		var audit store.DuplicateIndex
-		addEven(&audit, name, limit+1)
-		audit.Add(storetest.Origin(name, 0))
-		if audit.Contains(storetest.Origin(name, 0)) || audit.Contains(storetest.Origin(name, 1)) || !audit.Contains(storetest.Origin(name, 2)) {
-			t.Errorf("the audit did not forget just the first range of %q", name)
+		var index store.DuplicateIndex
+		addEven(&index, name, limit+1)
+		index.Add(storetest.Origin(name, 0))
+		if index.Contains(storetest.Origin(name, 0)) || index.Contains(storetest.Origin(name, 1)) || !index.Contains(storetest.Origin(name, 2)) {
+			t.Errorf("the index did not forget just the first range of %q", name)
 		}
 	}
 }
 
-func TestAuditBoundsItsSurplusAndForgetsNoProducerForIt(t *testing.T) {
+func TestDuplicateIndexBoundsItsSurplusAndForgetsNoProducerForIt(t *testing.T) {
 	const bridged = store.MaxIndexedBytes/(16*store.MaxBridgedRanges) + 1
-	var audit, rebuilt store.DuplicateIndex
-	addEven(&audit, "client", store.MaxIndexedRanges)
+	var index, rebuilt store.DuplicateIndex
+	addEven(&index, "client", store.MaxIndexedRanges)
 	for i := range bridged {
 		name := fmt.Sprint("bridged\x00", i)
-		if addEven(&audit, name, store.MaxBridgedRanges); !audit.Contains(storetest.Origin(name, store.MaxBridgedRanges)) {
+		if addEven(&index, name, store.MaxBridgedRanges); !index.Contains(storetest.Origin(name, store.MaxBridgedRanges)) {
 			t.Fatalf("producer %d has lost its upper half to those that have stopped", i)
 		}
 	}
 	producers, surplus := 0, 0
-	for id, ranges := range audit.All() {
+	for id, ranges := range index.All() {
 		if producers, surplus = producers+1, surplus+len(ranges)-store.MaxIndexedRanges; len(ranges) < store.MaxIndexedRanges {
 			t.Errorf("%q has only %d ranges", id.Connection, len(ranges))
 		}
@@ -78,20 +78,20 @@ func TestAuditBoundsItsSurplusAndForgetsNoProducerForIt(t *testing.T) {
 	if producers != bridged+1 || surplus > store.MaxIndexedSurplus {
 		t.Errorf("%d producers have a surplus of %d", producers, surplus)
 	}
-	if !maps.EqualFunc(maps.Collect(audit.All()), maps.Collect(rebuilt.All()), slices.Equal) {
-		t.Error("its ranges do not make an equal audit")
+	if !maps.EqualFunc(maps.Collect(index.All()), maps.Collect(rebuilt.All()), slices.Equal) {
+		t.Error("its ranges do not make an equal index")
 	}
 }
 
-func TestAuditForgetsTheLeastRecentProducers(t *testing.T) {
+func TestDuplicateIndexForgetsTheLeastRecentProducers(t *testing.T) {
 	for prefix, count := range map[string]int{"": store.MaxIndexedProducers, strings.Repeat("x", 1<<16): store.MaxIndexedBytes >> 16} {
-		var audit store.DuplicateIndex
+		var index store.DuplicateIndex
 		for i := range count {
-			audit.Add(storetest.Origin("busy", int64(i)))
-			audit.Add(storetest.Origin(fmt.Sprint(prefix, i), 1))
+			index.Add(storetest.Origin("busy", int64(i)))
+			index.Add(storetest.Origin(fmt.Sprint(prefix, i), 1))
 		}
-		if !audit.Contains(storetest.Origin("busy", 0)) || audit.Contains(storetest.Origin(prefix+"0", 1)) ||
-			!audit.Contains(storetest.Origin(prefix+"9", 1)) {
+		if !index.Contains(storetest.Origin("busy", 0)) || index.Contains(storetest.Origin(prefix+"0", 1)) ||
+			!index.Contains(storetest.Origin(prefix+"9", 1)) {
 			t.Errorf("of %d producers, the wrong ones were forgotten", count)
 		}
 	}
@@ -105,35 +105,35 @@ func TestAProducerForEachMessagePushesOutNoResendOfAnotherConnection(t *testing.
 		},
 		"a connection each": func(n int64) message.ClientID { return message.ClientID{Connection: fmt.Sprint("ID:other:", n)} },
 	} {
-		var audit store.DuplicateIndex
+		var index store.DuplicateIndex
 		var unanswered []message.ID
 		for thread := range int64(20) {
 			unanswered = append(unanswered, message.ID{Producer: message.ClientID{Connection: "ID:app:1", Session: thread}, Sequence: 1})
-			audit.Add(unanswered[thread])
+			index.Add(unanswered[thread])
 		}
 		const count = 2 * store.MaxIndexedProducers
 		for n := range int64(count) {
-			audit.Add(message.ID{Producer: producerOf(n), Sequence: 1})
+			index.Add(message.ID{Producer: producerOf(n), Sequence: 1})
 		}
 		for n := range int64(1000) {
 			unanswered = append(unanswered, message.ID{Producer: producerOf(count - 1 - n), Sequence: 1})
 		}
-		if i := slices.IndexFunc(unanswered, func(id message.ID) bool { return !audit.Contains(id) }); i >= 0 {
+		if i := slices.IndexFunc(unanswered, func(id message.ID) bool { return !index.Contains(id) }); i >= 0 {
 			t.Errorf("%s: %v was forgotten", name, unanswered[i])
 		}
-		if held := len(maps.Collect(audit.All())); held != store.MaxIndexedProducers {
-			t.Errorf("%s: the audit holds %d producers", name, held)
+		if held := len(maps.Collect(index.All())); held != store.MaxIndexedProducers {
+			t.Errorf("%s: the index holds %d producers", name, held)
 		}
 	}
 }
 
-func TestAuditKeepsItsOwnCopyOfAProducer(t *testing.T) {
-	var audit store.DuplicateIndex
+func TestDuplicateIndexKeepsItsOwnCopyOfAProducer(t *testing.T) {
+	var index store.DuplicateIndex
 	wire := []byte("producer")
-	audit.Add(storetest.Origin(unsafe.String(&wire[0], len(wire)), 1))
+	index.Add(storetest.Origin(unsafe.String(&wire[0], len(wire)), 1))
 	clear(wire)
-	if !audit.Contains(storetest.Origin("producer", 1)) {
-		t.Error("the audit changed with the caller's buffer")
+	if !index.Contains(storetest.Origin("producer", 1)) {
+		t.Error("the index changed with the caller's buffer")
 	}
 }
 

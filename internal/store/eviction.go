@@ -10,17 +10,17 @@ import (
 //
 // That is not simply the least recent. A client that makes a producer for each message, as Spring's JmsTemplate does,
 // would then push out in seconds the last message of one that is still trying to reconnect.
-func (a *DuplicateIndex) evict() {
+func (d *DuplicateIndex) evict() {
 	for {
-		if len(a.victims) == 0 {
-			a.chooseVictims()
+		if len(d.victims) == 0 {
+			d.chooseVictims()
 		}
-		victim := a.victims[0]
-		a.victims[0], a.victims = nil, a.victims[1:]
+		victim := d.victims[0]
+		d.victims[0], d.victims = nil, d.victims[1:]
 		if victim.chosen {
-			delete(a.producers, victim.id)
-			a.unlink(victim)
-			a.found = nil
+			delete(d.producers, victim.id)
+			d.unlink(victim)
+			d.found = nil
 			return
 		}
 	}
@@ -31,7 +31,7 @@ func (a *DuplicateIndex) evict() {
 // A producer has a rank by recency among those of its connection, the connection among those of its client, and the
 // client among all. The higher the product of the three, the sooner it goes. So the 1,000th latest producer of the
 // busiest connection is worth as much as the latest one of the 1,000th client.
-func (a *DuplicateIndex) chooseVictims() {
+func (d *DuplicateIndex) chooseVictims() {
 	// group is a client or a connection, with the product of its ranks and the members that have been met so far.
 	type group struct{ rank, members int64 }
 	type candidate struct {
@@ -39,8 +39,8 @@ func (a *DuplicateIndex) chooseVictims() {
 		rank int64
 	}
 	clients, connections := map[string]*group{}, map[string]*group{}
-	candidates := make([]candidate, 0, len(a.producers))
-	for p := a.newest; p != nil; p = p.older {
+	candidates := make([]candidate, 0, len(d.producers))
+	for p := d.newest; p != nil; p = p.older {
 		connection := connections[p.id.Connection]
 		if connection == nil {
 			name := clientOf(p.id.Connection)
@@ -59,7 +59,7 @@ func (a *DuplicateIndex) chooseVictims() {
 	slices.SortFunc(candidates, func(x, y candidate) int { return cmp.Compare(y.rank, x.rank) })
 	for _, each := range candidates[:(len(candidates)+3)/4] {
 		each.chosen = true
-		a.victims = append(a.victims, each.producer)
+		d.victims = append(d.victims, each.producer)
 	}
 }
 

@@ -1,8 +1,8 @@
 package store
 
 // Purpose says why a batch adds messages. Draining a backlog often means writing before anything can be freed, so a
-// store keeps space back from each purpose for those after it. Senders cannot take the space that dead letters need,
-// nor can dead letters that nobody reads take the space that consumers need.
+// store that fills up refuses the purposes one after another. Senders therefore cannot take the space that dead letters
+// need, and dead letters that nobody reads cannot take the space that consumers need.
 type Purpose uint8
 
 // The purposes, in the order in which a store that fills up refuses them.

@@ -28,17 +28,17 @@ type State struct {
 	ordered    *btree.BTreeG[*backlog]
 	generation uint64
 
-	audit        *DuplicateIndex
+	duplicates   *DuplicateIndex
 	lastSequence uint64
 	lastBacklog  BacklogID
 }
 
-// NewState takes over contents and audit. The zero Contents and a new DuplicateIndex make an empty state.
-func NewState(contents Contents, audit *DuplicateIndex) *State {
+// NewState takes over contents and duplicates. The zero Contents and a new DuplicateIndex make an empty state.
+func NewState(contents Contents, duplicates *DuplicateIndex) *State {
 	state := &State{
 		backlogs:     make(map[BacklogID]*backlog, len(contents.Backlogs)),
 		ordered:      newBacklogTree(),
-		audit:        audit,
+		duplicates:   duplicates,
 		lastSequence: contents.LastSequence,
 		lastBacklog:  contents.LastBacklog,
 	}
@@ -58,13 +58,13 @@ func (s *State) Screen(batch *Batch) (messages int, payloadBytes int64, err erro
 			return 0, 0, fmt.Errorf("message sequence number %d cannot follow %d", add.Sequence, last)
 		}
 		last = add.Sequence
-		add.Duplicate = s.audit.Contains(add.Origin)
+		add.Duplicate = s.duplicates.Contains(add.Origin)
 		if !add.Duplicate {
 			messages++
 			payloadBytes += int64(len(add.Payload))
 		}
 	}
-	if messages > 0 && batch.After != (message.ID{}) && !s.audit.Contains(batch.After) {
+	if messages > 0 && batch.After != (message.ID{}) && !s.duplicates.Contains(batch.After) {
 		return 0, 0, fmt.Errorf("%w: it had no space for an earlier message, which this one may not pass", ErrFull)
 	}
 	if payloadBytes > MaxBatchBytes {
@@ -100,14 +100,19 @@ func (s *State) Remember(adds []Add) {
 	for i := range adds {
 		if add := &adds[i]; !add.Duplicate {
 			s.lastSequence = max(s.lastSequence, add.Sequence)
-			s.audit.Add(add.Origin)
+			s.duplicates.Add(add.Origin)
 		}
 	}
 }
 
 // Remove takes a key out of a backlog, if it is there.
 func (s *State) Remove(ref Ref) {
-	if held := s.writable(ref.Backlog); held != nil && held.remove(ref.Key) && s.Keeper != nil {
+	held := s.writable(ref.Backlog)
+	if held == nil {
+		return
+	}
+	removed := held.remove(ref.Key)
+	if removed && s.Keeper != nil {
 		s.Keeper.Release(ref.Key)
 	}
 }
@@ -116,7 +121,7 @@ func (s *State) Remove(ref Ref) {
 func (s *State) Defined(id BacklogID) bool { return s.backlogs[id] != nil }
 
 // Duplicates returns the record of origins, which changes with the state.
-func (s *State) Duplicates() *DuplicateIndex { return s.audit }
+func (s *State) Duplicates() *DuplicateIndex { return s.duplicates }
 
 // Last returns the contents without their backlogs.
 func (s *State) Last() Contents {
@@ -138,7 +143,12 @@ func (s *State) define(definition Definition) {
 
 func (s *State) add(add *Add) {
 	for _, target := range add.Targets {
-		if held := s.writable(target.Backlog); held != nil && held.add(KeyOf(target.Rank, add.Sequence)) && s.Keeper != nil {
+		held := s.writable(target.Backlog)
+		if held == nil {
+			continue
+		}
+		added := held.add(KeyOf(target.Rank, add.Sequence))
+		if added && s.Keeper != nil {
 			s.Keeper.Hold(add)
 		}
 	}
@@ -158,8 +168,10 @@ func (s *State) drop(id BacklogID) {
 	s.ordered.Delete(held)
 }
 
-// backlog leaves its last key in the bitmap until the next one comes. A bitmap frees its containers when it empties,
-// so a queue whose consumers keep up would otherwise allocate them again for every message.
+// backlog is a definition and a set of keys.
+//
+// When its last key is removed, that key stays in the bitmap until the next one is added. A bitmap frees its containers
+// when it empties, so a queue whose consumers keep up would otherwise allocate them again for every message.
 type backlog struct {
 	id BacklogID
 	// generation is the state's when this copy was made. Once the state's has moved on, the copy never changes.
@@ -187,7 +199,10 @@ func (b *backlog) add(key Key) bool {
 
 func (b *backlog) remove(key Key) bool {
 	switch {
-	case b.count > 1 && b.keys.CheckedRemove(key):
+	case b.count > 1:
+		if !b.keys.CheckedRemove(key) {
+			return false
+		}
 	case b.count == 1 && b.keys.Contains(key):
 		b.leftover = key
 	default:

@@ -90,7 +90,8 @@ func (e *encoder) finish(contents store.Contents, damaged uint64) error {
 		e.record(kindBacklog, contents.Backlogs[id].Definition, uint64(id))
 		keys, previous := contents.Backlogs[id].Keys.Iterator(), store.Key(0)
 		for more := true; more; more = keys.HasNext() {
-			for differences = differences[:0]; keys.HasNext() && len(differences) < keysPerRecord; {
+			differences = differences[:0]
+			for keys.HasNext() && len(differences) < keysPerRecord {
 				key := keys.Next()
 				differences, previous = append(differences, key-previous), key
 			}
@@ -122,7 +123,8 @@ func (e *encoder) flush() error {
 		return err
 	}
 	_, err := e.to.Write(e.pending)
-	if e.pending = e.pending[:0]; cap(e.pending) > 4*pageBytes {
+	e.pending = e.pending[:0]
+	if cap(e.pending) > 4*pageBytes {
 		e.pending = nil
 	}
 	return err

@@ -18,8 +18,10 @@ func messagesOf(contents store.Contents, after uint64) iter.Seq2[uint64, []store
 		var targets []store.Target
 		for len(open) > 0 {
 			sequence := open[0].sequence
-			for targets = targets[:0]; len(open) > 0 && open[0].sequence == sequence; {
-				if targets = append(targets, open[0].Target); open[0].advance() {
+			targets = targets[:0]
+			for len(open) > 0 && open[0].sequence == sequence {
+				targets = append(targets, open[0].Target)
+				if open[0].advance() {
 					heap.Fix(&open, 0)
 				} else {
 					heap.Pop(&open)
@@ -59,7 +61,8 @@ func cursorsOf(contents store.Contents, after uint64) (open cursors) {
 				break
 			}
 			c := &cursor{Target: store.Target{Backlog: id, Rank: rank}, keys: backlog.Keys.Iterator()}
-			if c.keys.AdvanceIfNeeded(first); c.advance() {
+			c.keys.AdvanceIfNeeded(first)
+			if c.advance() {
 				open = append(open, c)
 			}
 		}

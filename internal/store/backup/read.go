@@ -45,7 +45,8 @@ func Verify(ctx context.Context, from io.Reader, progress Progress) (Summary, er
 		return Summary{}, err
 	}
 	for sequence := range messagesOf(summary.Contents, 0) {
-		if summary.Messages++; !present.Contains(sequence) {
+		summary.Messages++
+		if !present.Contains(sequence) {
 			return Summary{}, fmt.Errorf("%w: it lacks message %d", ErrDamaged, sequence)
 		}
 	}
@@ -71,7 +72,8 @@ func scan(ctx context.Context, from io.Reader, progress Progress, visit func(sto
 			if format := d.number(0, math.MaxUint8); !d.malformed {
 				err = visit(store.Add{Sequence: d.sequence, Format: byte(format), Payload: d.body})
 			}
-			if done++; progress != nil {
+			done++
+			if progress != nil {
 				progress(done, max(done, total))
 			}
 		case kindBacklog:
@@ -122,7 +124,8 @@ func (d *decoder) header() error {
 // take returns the next bytes, which are valid until it is called again. Its memory grows only with what arrives.
 func (d *decoder) take(count int) (data []byte, err error) {
 	if count <= d.from.Size() {
-		if data, err = d.from.Peek(count); err == nil {
+		data, err = d.from.Peek(count)
+		if err == nil {
 			_, err = d.from.Discard(count)
 		}
 	} else {
@@ -130,7 +133,8 @@ func (d *decoder) take(count int) (data []byte, err error) {
 		_, err = io.CopyN(&d.buffer, d.from, int64(count))
 		data = d.buffer.Bytes()
 	}
-	if d.offset += int64(len(data)); errors.Is(err, io.EOF) {
+	d.offset += int64(len(data))
+	if errors.Is(err, io.EOF) {
 		err = fmt.Errorf("%w: it breaks off after %d bytes", ErrDamaged, d.offset)
 	}
 	return data, err
@@ -142,7 +146,8 @@ func (d *decoder) checked(count int) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if d.sum = checksum(d.sum, data[:count]); d.sum != binary.LittleEndian.Uint32(data[count:]) {
+	d.sum = checksum(d.sum, data[:count])
+	if d.sum != binary.LittleEndian.Uint32(data[count:]) {
 		return nil, fmt.Errorf("%w: the checksum that ends at byte %d is wrong", ErrDamaged, d.offset)
 	}
 	return data[:count], nil
@@ -154,7 +159,8 @@ func (d *decoder) next() (kind byte, err error) {
 		return 0, err
 	}
 	kind, length := head[0], binary.LittleEndian.Uint32(head[1:])
-	if d.malformed = length > maxBodyBytes; d.malformed {
+	d.malformed = length > maxBodyBytes
+	if d.malformed {
 		return 0, d.check()
 	}
 	d.body, err = d.checked(int(length))
@@ -174,7 +180,8 @@ func (d *decoder) number(least, most uint64) uint64 {
 
 func (d *decoder) keys() {
 	keys := d.contents.Backlogs[d.backlog].Keys
-	for d.malformed = keys == nil; len(d.body) > 0 && !d.malformed; {
+	d.malformed = keys == nil
+	for len(d.body) > 0 && !d.malformed {
 		d.key += d.number(1, store.KeyOf(store.MaxRank+1, 0)-1-d.key)
 		d.malformed = d.malformed || store.SequenceOf(d.key) == 0
 		keys.Add(d.key)

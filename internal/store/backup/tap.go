@@ -39,7 +39,7 @@ type Tap struct {
 	recentBytes int
 	unfinished  bool
 
-	// watching counts the backups, and the censuses that they have asked for.
+	// watching counts the backups, and the snapshots that they have asked for.
 	watching atomic.Int32
 	mutex    sync.Mutex // guards windows, and what they hold
 	windows  []*window
@@ -59,8 +59,9 @@ func (t *Tap) Start(completed func([]*store.Batch)) store.Contents {
 		}
 	})
 	if mark, found := markOf(contents); found {
-		// Given nothing else, a broker fails before it changes anything.
-		t.unfinished, contents.Backlogs = true, map[store.BacklogID]store.Backlog{mark.Backlog: contents.Backlogs[mark.Backlog]}
+		// The restore did not finish. A broker that is shown only its mark cannot read that, and stops without a change.
+		t.unfinished = true
+		contents.Backlogs = map[store.BacklogID]store.Backlog{mark.Backlog: contents.Backlogs[mark.Backlog]}
 	}
 	return contents
 }
@@ -102,9 +103,11 @@ func (w *window) keep(batch *store.Batch, limitBytes int) {
 			*w = window{}
 		default:
 			w.messages = append(w.messages, store.Add{Sequence: add.Sequence, Format: add.Format, Payload: bytes.Clone(add.Payload)})
-			for w.bytes += len(add.Payload) + overheadBytes; w.bytes > limitBytes; w.messages = w.messages[1:] {
+			w.bytes += len(add.Payload) + overheadBytes
+			for w.bytes > limitBytes {
 				w.bytes -= len(w.messages[0].Payload) + overheadBytes
 				w.messages[0] = store.Add{}
+				w.messages = w.messages[1:]
 			}
 		}
 	}
@@ -138,7 +141,7 @@ type snapshot struct {
 	taken  chan struct{}
 }
 
-func (t *Tap) takeCensus(ctx context.Context, w *window) (*snapshot, error) {
+func (t *Tap) takeSnapshot(ctx context.Context, w *window) (*snapshot, error) {
 	c := &snapshot{window: w, taken: make(chan struct{})}
 	var snapshot store.Snapshot
 	batch := &store.Batch{Snapshot: &snapshot, Owner: c}

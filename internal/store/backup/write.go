@@ -35,7 +35,7 @@ func (t *Tap) Backup(ctx context.Context, to io.Writer) (damaged uint64, _ error
 	// done is the last sequence number that earlier rounds have covered.
 	done, fewest := uint64(0), uint64(math.MaxUint64)
 	for setbacks := 0; setbacks < maxSetbacks; {
-		taken, err := t.takeCensus(ctx, w)
+		taken, err := t.takeSnapshot(ctx, w)
 		if err != nil {
 			return 0, err
 		}

@@ -140,7 +140,8 @@ func (m *messages) Hold(add *store.Add) {
 func (m *messages) Release(key store.Key) {
 	sequence := store.SequenceOf(key)
 	held := m.bySequence[sequence]
-	if held.keys--; held.keys > 0 {
+	held.keys--
+	if held.keys > 0 {
 		m.bySequence[sequence] = held
 		return
 	}

@@ -64,7 +64,8 @@ func (r *reader) load(found []string, open func(string) (store.Reader, error)) e
 		} else if !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
-		if contents, err = r.catchUp(name, contents, &last); err == nil {
+		contents, err = r.catchUp(name, contents, &last)
+		if err == nil {
 			err = r.merge(contents)
 		}
 		if err != nil {
@@ -88,7 +89,7 @@ func (r *reader) catchUp(shard string, contents store.Contents, last *record) (s
 	return state.Contents(), nil
 }
 
-// merge chooses between two copies of a backlog as findHomes does.
+// merge chooses between two copies of a backlog as findOwners does.
 func (r *reader) merge(contents store.Contents) error {
 	r.contents.LastSequence = max(r.contents.LastSequence, contents.LastSequence)
 	r.contents.LastBacklog = max(r.contents.LastBacklog, contents.LastBacklog)
@@ -109,14 +110,14 @@ func (r *reader) Contents() store.Contents { return r.contents }
 func (r *reader) Read(keys []store.Key, visit func(key store.Key, format byte, payload []byte) bool) (err error) {
 	for wanted := true; wanted && len(keys) > 0 && err == nil; {
 		first, count := store.SequenceOf(keys[0]), 1
-		home := slices.IndexFunc(r.shards, func(h readShard) bool { return h.sequences.Contains(first) })
+		owner := slices.IndexFunc(r.shards, func(h readShard) bool { return h.sequences.Contains(first) })
 		if add, found := r.unwritten[first]; found {
 			wanted = visit(keys[0], add.Format, add.Payload)
-		} else if home >= 0 {
-			for count < len(keys) && r.shards[home].sequences.Contains(store.SequenceOf(keys[count])) {
+		} else if owner >= 0 {
+			for count < len(keys) && r.shards[owner].sequences.Contains(store.SequenceOf(keys[count])) {
 				count++
 			}
-			err = r.shards[home].Read(keys[:count], func(key store.Key, format byte, payload []byte) bool {
+			err = r.shards[owner].Read(keys[:count], func(key store.Key, format byte, payload []byte) bool {
 				wanted = visit(key, format, payload)
 				return wanted
 			})

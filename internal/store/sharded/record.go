@@ -39,14 +39,14 @@ type part struct {
 	Drops   []store.BacklogID
 }
 
-func (r *record) include(parts map[*shard]*store.Batch, founded []*shard) {
+func (r *record) include(parts map[*shard]*store.Batch, created []*shard) {
 	r.Parts, r.Payloads = map[string]part{}, map[uint64][]byte{}
-	for home, batch := range parts {
+	for owner, batch := range parts {
 		adds := slices.Clone(batch.Adds)
 		for i := range adds {
 			r.Payloads[adds[i].Sequence], adds[i].Payload = adds[i].Payload, nil
 		}
-		r.Parts[home.name] = part{slices.Contains(founded, home), batch.Defines, adds, batch.Removes, batch.Drops}
+		r.Parts[owner.name] = part{slices.Contains(created, owner), batch.Defines, adds, batch.Removes, batch.Drops}
 	}
 }
 
@@ -71,7 +71,8 @@ func (r *record) owedTo(shard string, contents store.Contents) (*store.Batch, er
 func (r *record) batch(p part, lastSequence uint64) *store.Batch {
 	batch := &store.Batch{Defines: p.Defines, Removes: p.Removes, Drops: p.Drops, Purpose: store.Admitted}
 	for _, add := range p.Adds {
-		if add.Payload = r.Payloads[add.Sequence]; add.Sequence > lastSequence {
+		add.Payload = r.Payloads[add.Sequence]
+		if add.Sequence > lastSequence {
 			batch.Adds = append(batch.Adds, add)
 		}
 	}

@@ -14,12 +14,12 @@ import (
 // Open opens all shards, and completes the round that a crash has interrupted. A plain journal can serve as the main shard.
 func Open(options Options) (*Store, error) {
 	s := &Store{
-		options: options, homes: map[store.BacklogID]*shard{},
+		options: options, owners: map[store.BacklogID]*shard{},
 		offered: store.NewState(store.Contents{}, new(store.DuplicateIndex)), stored: store.NewState(store.Contents{}, new(store.DuplicateIndex)),
 	}
 	s.changed.L, s.close = &s.mutex, sync.OnceValue(s.stop)
 	s.shards.Store(new([]*shard))
-	for _, step := range []func() error{s.recover, s.rehome, s.retire} {
+	for _, step := range []func() error{s.recover, s.relocate, s.retire} {
 		if err := step(); err != nil {
 			return nil, errors.Join(err, s.Close())
 		}
@@ -70,7 +70,7 @@ func (s *Store) recover() error {
 		return fmt.Errorf("%s: %w", describe(Main), err)
 	}
 	held, mainIsNew := map[*shard]store.Contents{main: contents}, isNew(contents)
-	s.ledger = record{Round: last.Round, LastSequence: last.LastSequence, LastBacklog: last.LastBacklog}
+	s.mainRecord = record{Round: last.Round, LastSequence: last.LastSequence, LastBacklog: last.LastBacklog}
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(last.Shards, s.options.Found)))) {
 		h, contents, err := s.open(name)
 		if err != nil {
@@ -79,23 +79,25 @@ func (s *Store) recover() error {
 		if mainIsNew && !isNew(contents) {
 			return fmt.Errorf("%s is empty, but %s is not: put the first back, or move the second away too", describe(Main), describe(name))
 		}
-		if held[h], err = s.catchUp(h, contents, &last); err != nil {
+		held[h], err = s.catchUp(h, contents, &last)
+		if err != nil {
 			return fmt.Errorf("%s: %w", describe(name), err)
 		}
-		s.ledger.Shards = append(s.ledger.Shards, name)
+		s.mainRecord.Shards = append(s.mainRecord.Shards, name)
 	}
-	if err := s.findHomes(held); err != nil {
+	if err := s.findOwners(held); err != nil {
 		return err
 	}
-	if s.contents, err = s.snapshot(); err != nil {
+	s.contents, err = s.snapshot()
+	if err != nil {
 		return err
 	}
 	s.offered = store.NewState(store.Contents{LastSequence: s.contents.LastSequence}, s.offered.Duplicates())
 	s.stored = store.NewState(store.Contents{LastSequence: s.contents.LastSequence}, s.stored.Duplicates())
-	if len(last.Parts) == 0 && slices.Equal(slices.Sorted(slices.Values(last.Shards)), s.ledger.Shards) {
+	if len(last.Parts) == 0 && slices.Equal(slices.Sorted(slices.Values(last.Shards)), s.mainRecord.Shards) {
 		return nil
 	}
-	return s.writeLedger()
+	return s.writeMainRecord()
 }
 
 // catchUp gives a shard its part of the last round if it lacks that, and returns its contents.
@@ -104,7 +106,7 @@ func (s *Store) catchUp(h *shard, contents store.Contents, last *record) (store.
 	if err != nil {
 		return contents, err
 	}
-	s.ledger.Round = max(s.ledger.Round, own.Round)
+	s.mainRecord.Round = max(s.mainRecord.Round, own.Round)
 	batch, err := last.owedTo(h.name, contents)
 	if batch == nil {
 		return contents, err
@@ -123,14 +125,14 @@ func (s *Store) catchUp(h *shard, contents store.Contents, last *record) (store.
 	return snapshot(), nil
 }
 
-// findHomes prefers the copy with messages if a backlog is in two shards, as it can be when a repair has undone its move.
-func (s *Store) findHomes(held map[*shard]store.Contents) error {
+// findOwners prefers the copy with messages if a backlog is in two shards, as it can be when a repair has undone its move.
+func (s *Store) findOwners(held map[*shard]store.Contents) error {
 	for _, h := range s.all() {
 		for id, backlog := range held[h].Backlogs {
-			switch other := s.homes[id]; {
+			switch other := s.owners[id]; {
 			case id == recordID:
 			case other == nil || held[other].Backlogs[id].Keys.IsEmpty():
-				s.settle(id, h)
+				s.assign(id, h)
 			case !backlog.Keys.IsEmpty():
 				return fmt.Errorf("%s and %s are not parts of one store; move the stranger away", describe(other.name), describe(h.name))
 			}
@@ -139,8 +141,8 @@ func (s *Store) findHomes(held map[*shard]store.Contents) error {
 	return nil
 }
 
-// rehome moves the empty backlogs that are not where they belong.
-func (s *Store) rehome() error {
+// relocate moves the empty backlogs that are not where they belong.
+func (s *Store) relocate() error {
 	r := s.newRound()
 	for _, id := range slices.Sorted(maps.Keys(s.contents.Backlogs)) {
 		backlog := s.contents.Backlogs[id]
@@ -148,14 +150,14 @@ func (s *Store) rehome() error {
 			continue
 		}
 		definition := store.Definition{Backlog: id, Data: backlog.Definition}
-		home, err := r.place(definition)
+		owner, err := r.place(definition)
 		if err != nil {
 			return err
 		}
-		if home != s.homes[id] {
+		if owner != s.owners[id] {
 			r.drop(id)
-			s.settle(id, home)
-			r.part(home).Defines = append(r.part(home).Defines, definition)
+			s.assign(id, owner)
+			r.part(owner).Defines = append(r.part(owner).Defines, definition)
 		}
 	}
 	return r.commit()
@@ -164,22 +166,22 @@ func (s *Store) rehome() error {
 // retire deletes the shards that have no backlog.
 func (s *Store) retire() error {
 	used := map[*shard]bool{s.all()[0]: true}
-	for _, home := range s.homes {
-		used[home] = true
+	for _, owner := range s.owners {
+		used[owner] = true
 	}
 	if s.options.Delete == nil || len(used) == len(s.all()) {
 		return nil
 	}
 	var kept, unused []*shard
-	s.ledger.Shards, s.ledger.LastSequence, s.ledger.LastBacklog = nil, s.contents.LastSequence, s.contents.LastBacklog
+	s.mainRecord.Shards, s.mainRecord.LastSequence, s.mainRecord.LastBacklog = nil, s.contents.LastSequence, s.contents.LastBacklog
 	for _, h := range s.all() {
 		if !used[h] {
 			unused = append(unused, h)
 		} else if kept = append(kept, h); h.name != Main {
-			s.ledger.Shards = append(s.ledger.Shards, h.name)
+			s.mainRecord.Shards = append(s.mainRecord.Shards, h.name)
 		}
 	}
-	err := s.writeLedger()
+	err := s.writeMainRecord()
 	s.shards.Store(&kept)
 	for _, h := range unused {
 		if err = errors.Join(err, h.Close()); err == nil {

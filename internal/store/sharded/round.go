@@ -18,7 +18,7 @@ const (
 	maxRoundBytes = store.MaxBatchBytes / 2
 	// spareBytes must be free beside a round's sends, for what else the journals write meanwhile.
 	spareBytes = 1 << 20
-	// keptRecordBytes is the most that a record may have and still be left in place, and so in checkpoints, after its round.
+	// keptRecordBytes bounds a record that is left in place after its round. Each checkpoint repeats it, so a larger one is cleared.
 	keptRecordBytes = 256 << 10
 )
 
@@ -32,8 +32,8 @@ type round struct {
 	// bytes is the size of the parts' messages. rooms has the free space of the disks so far asked.
 	bytes int64
 	rooms map[*shard]store.Room
-	// founded are the shards that the main one does not list yet.
-	founded []*shard
+	// created are the shards that the main one does not list yet.
+	created []*shard
 }
 
 func (s *Store) newRound() *round {
@@ -59,7 +59,7 @@ func (s *Store) runRounds() {
 		}
 		for _, c := range calls[:taken] {
 			if c.batch != nil {
-				s.tickets.push(ticket{batch: c.batch})
+				s.pending.push(pendingBatch{batch: c.batch})
 			}
 		}
 		s.waiting = slices.Delete(s.waiting, 0, taken)
@@ -70,9 +70,9 @@ func (s *Store) runRounds() {
 	s.changed.Broadcast()
 }
 
-// resume hands on what waits, unless another round is sure to follow, which can then take it all.
+// resume hands what waits straight to the shards, as far as it can. If some batch needs a round, it leaves all to that.
 func (s *Store) resume() {
-	if slices.ContainsFunc(s.waiting, func(c call) bool { return c.batch != nil && s.soleHome(c.batch) == nil }) {
+	if slices.ContainsFunc(s.waiting, func(c call) bool { return c.batch != nil && s.soleShard(c.batch) == nil }) {
 		return
 	}
 	for i, c := range s.waiting {
@@ -93,7 +93,8 @@ func (r *round) run(calls []call) (taken int, err error) {
 		if c := calls[taken]; c.batch == nil {
 			r.remove(c.ref)
 		} else if c.batch.Err == nil {
-			if err = r.take(c.batch); c.batch.Err == nil {
+			err = r.take(c.batch)
+			if c.batch.Err == nil {
 				snapshot = c.batch.Snapshot
 			}
 		}
@@ -128,31 +129,31 @@ func (r *round) take(batch *store.Batch) error {
 	} else if err != nil {
 		return err
 	}
-	newHomes := map[store.BacklogID]*shard{}
+	newOwners := map[store.BacklogID]*shard{}
 	for _, definition := range batch.Defines {
-		if r.homes[definition.Backlog] == nil {
-			home, err := r.place(definition)
+		if r.owners[definition.Backlog] == nil {
+			owner, err := r.place(definition)
 			if err != nil {
 				return err
 			}
-			newHomes[definition.Backlog] = home
+			newOwners[definition.Backlog] = owner
 		}
 	}
-	adds := r.split(batch.Adds, newHomes)
+	adds := r.split(batch.Adds, newOwners)
 	if err := r.admit(batch, adds); err != nil || batch.Err != nil {
 		return err
 	}
 	r.stored.Remember(batch.Adds)
 	r.offered.Remember(batch.Adds)
-	for id, home := range newHomes {
-		r.settle(id, home)
+	for id, owner := range newOwners {
+		r.assign(id, owner)
 	}
 	for _, definition := range batch.Defines {
-		part := r.part(r.homes[definition.Backlog])
+		part := r.part(r.owners[definition.Backlog])
 		part.Defines = append(part.Defines, definition)
 	}
-	for home, added := range adds {
-		part := r.part(home)
+	for owner, added := range adds {
+		part := r.part(owner)
 		part.Adds = append(part.Adds, added...)
 		r.bytes += sizeOf(added)
 	}
@@ -166,17 +167,17 @@ func (r *round) take(batch *store.Batch) error {
 }
 
 func (r *round) remove(ref store.Ref) {
-	if home := r.homes[ref.Backlog]; home != nil {
-		part := r.part(home)
+	if owner := r.owners[ref.Backlog]; owner != nil {
+		part := r.part(owner)
 		part.Removes = append(part.Removes, ref)
 	}
 }
 
 func (r *round) drop(id store.BacklogID) {
-	if home := r.homes[id]; home != nil {
-		part := r.part(home)
+	if owner := r.owners[id]; owner != nil {
+		part := r.part(owner)
 		part.Drops = append(part.Drops, id)
-		delete(r.homes, id)
+		delete(r.owners, id)
 		r.shares.Delete(id)
 	}
 }
@@ -187,22 +188,23 @@ func (r *round) place(definition store.Definition) (*shard, error) {
 	if i := slices.IndexFunc(shards, func(h *shard) bool { return h.name == name }); i >= 0 {
 		return shards[i], nil
 	}
-	opened, limitBytes, err := r.found(name)
+	opened, limitBytes, err := r.create(name)
 	if err != nil {
 		cmp.Or(r.options.Logger, slog.Default()).Warn("a destination stays out of its own journal", "journal", name, "reason", err)
-		return cmp.Or(r.homes[definition.Backlog], shards[0]), nil
+		return cmp.Or(r.owners[definition.Backlog], shards[0]), nil
 	}
-	founded, contents := r.add(name, opened, limitBytes)
-	if delete(contents.Backlogs, recordID); len(contents.Backlogs) > 0 || contents.LastSequence > r.stored.Last().LastSequence {
+	created, contents := r.add(name, opened, limitBytes)
+	delete(contents.Backlogs, recordID)
+	if len(contents.Backlogs) > 0 || contents.LastSequence > r.stored.Last().LastSequence {
 		return nil, fmt.Errorf("the journal %s is not a part of this store; move it away", name)
 	}
-	r.founded = append(r.founded, founded)
-	r.part(founded)
-	return founded, nil
+	r.created = append(r.created, created)
+	r.part(created)
+	return created, nil
 }
 
-// found opens one more journal, if that is sure to have space for its first part.
-func (s *Store) found(name string) (*journal.Journal, int64, error) {
+// create opens one more journal, if that is sure to have space for its first part.
+func (s *Store) create(name string) (*journal.Journal, int64, error) {
 	if len(s.all()) >= MaxShards {
 		return nil, 0, fmt.Errorf("there are %d journals already", MaxShards)
 	}
@@ -217,7 +219,7 @@ func (s *Store) found(name string) (*journal.Journal, int64, error) {
 }
 
 // split gives each shard the new messages for its backlogs. The main one remembers those that are for none.
-func (r *round) split(adds []store.Add, newHomes map[store.BacklogID]*shard) map[*shard][]store.Add {
+func (r *round) split(adds []store.Add, newOwners map[store.BacklogID]*shard) map[*shard][]store.Add {
 	split := map[*shard][]store.Add{}
 	for _, add := range adds {
 		if add.Duplicate {
@@ -226,16 +228,16 @@ func (r *round) split(adds []store.Add, newHomes map[store.BacklogID]*shard) map
 		targets, placed := add.Targets, false
 		add.Targets = nil
 		for _, target := range targets {
-			home := cmp.Or(r.homes[target.Backlog], newHomes[target.Backlog])
-			if home == nil {
+			owner := cmp.Or(r.owners[target.Backlog], newOwners[target.Backlog])
+			if owner == nil {
 				continue
 			}
-			own := split[home]
+			own := split[owner]
 			if len(own) == 0 || own[len(own)-1].Sequence != add.Sequence {
 				own = append(own, add)
 			}
 			own[len(own)-1].Targets = append(own[len(own)-1].Targets, target)
-			split[home], placed = own, true
+			split[owner], placed = own, true
 		}
 		if main := r.all()[0]; !placed {
 			split[main] = append(split[main], add)
@@ -290,22 +292,22 @@ func describe(name string) string {
 
 // commit makes the parts durable, with all lone removals before them.
 func (r *round) commit() error {
-	main, together := r.all()[0], len(r.parts) > 1 || len(r.founded) > 0
+	main, together := r.all()[0], len(r.parts) > 1 || len(r.created) > 0
 	var recordBytes int
 	if together {
-		r.ledger.Round++
-		for _, founded := range r.founded {
-			r.ledger.Shards = append(r.ledger.Shards, founded.name)
+		r.mainRecord.Round++
+		for _, created := range r.created {
+			r.mainRecord.Shards = append(r.mainRecord.Shards, created.name)
 		}
-		own, committed := r.part(main), r.ledger
+		own, committed := r.part(main), r.mainRecord
 		delete(r.parts, main)
-		committed.include(r.parts, r.founded)
+		committed.include(r.parts, r.created)
 		definition := committed.encode()
 		own.Defines, recordBytes = append(own.Defines, definition), len(definition.Data)
 		if err := write(map[*shard]*store.Batch{main: own}); err != nil {
 			return err
 		}
-		mark(r.parts, r.ledger.Round)
+		mark(r.parts, r.mainRecord.Round)
 	}
 	for _, each := range r.unsynced {
 		if each.unsynced && (each != main || !together) {
@@ -315,14 +317,14 @@ func (r *round) commit() error {
 	}
 	r.unsynced = r.unsynced[:0]
 	// While the record says that a shard is being made, recovery takes the loss of its files for a crash, and makes it again.
-	if err := write(r.parts); err != nil || recordBytes <= keptRecordBytes && len(r.founded) == 0 {
+	if err := write(r.parts); err != nil || recordBytes <= keptRecordBytes && len(r.created) == 0 {
 		return err
 	}
-	return r.writeLedger()
+	return r.writeMainRecord()
 }
 
-func (s *Store) writeLedger() error {
-	return write(map[*shard]*store.Batch{s.all()[0]: {Defines: []store.Definition{s.ledger.encode()}}})
+func (s *Store) writeMainRecord() error {
+	return write(map[*shard]*store.Batch{s.all()[0]: {Defines: []store.Definition{s.mainRecord.encode()}}})
 }
 
 // mark has each part say which round it is of.
@@ -336,9 +338,9 @@ func mark(parts map[*shard]*store.Batch, number uint64) {
 // write stores parts side by side, in shards that have nothing else under way.
 func write(parts map[*shard]*store.Batch) (err error) {
 	stored := make(partStored, len(parts))
-	for home, part := range parts {
+	for owner, part := range parts {
 		part.Owner = stored
-		home.Append(part)
+		owner.Append(part)
 	}
 	for range parts {
 		err = cmp.Or(err, <-stored)
@@ -356,7 +358,7 @@ func (s *Store) snapshot() (store.Contents, error) {
 	for _, each := range s.all() {
 		parts[each] = &store.Batch{Snapshot: new(store.Snapshot)}
 	}
-	all := store.Contents{Backlogs: map[store.BacklogID]store.Backlog{}, LastSequence: s.ledger.LastSequence, LastBacklog: s.ledger.LastBacklog}
+	all := store.Contents{Backlogs: map[store.BacklogID]store.Backlog{}, LastSequence: s.mainRecord.LastSequence, LastBacklog: s.mainRecord.LastBacklog}
 	if err := write(parts); err != nil {
 		return all, err
 	}
@@ -364,7 +366,7 @@ func (s *Store) snapshot() (store.Contents, error) {
 		held := (*part.Snapshot)()
 		all.LastSequence, all.LastBacklog = max(all.LastSequence, held.LastSequence), max(all.LastBacklog, held.LastBacklog)
 		for id, backlog := range held.Backlogs {
-			if s.homes[id] == each {
+			if s.owners[id] == each {
 				all.Backlogs[id] = backlog
 			}
 		}

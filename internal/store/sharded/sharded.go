@@ -1,4 +1,4 @@
-// Package sharded is one store over several journals, the shards. Each backlog lives in one of them, its home.
+// Package sharded is one store over several journals, the shards. Each backlog lives in one of them.
 //
 // A batch that only adds and removes messages in one shard goes straight to that journal. Any other waits for a round.
 // A round starts when no batch is under way, and takes all that have gathered. It decides their outcomes, and merges
@@ -14,8 +14,8 @@
 //   - Batches complete in order, so all before a confirmed one are durable. Of the unconfirmed ones, a crash keeps the
 //     first few of each shard.
 //
-// One promise is narrower than the contract's: a batch that adds messages makes durable only its own shard's earlier
-// calls of Remove, so that a send does not wait for another disk's sync.
+// One promise is narrower than the contract's. There, any batch makes the earlier calls of Remove durable. Here, a batch
+// that adds messages does so only for its own shard, so that a send does not wait for another disk's sync.
 package sharded
 
 import (
@@ -60,16 +60,16 @@ type shard struct {
 
 	// The store's mutex guards the rest.
 
-	// tickets are those of the direct batches that the journal has, in order.
-	tickets fifo[uint64]
+	// awaitedBy has, for each direct batch that the journal holds, the number of the pending batch that awaits it.
+	awaitedBy fifo[uint64]
 	// unsynced says that the last thing that the journal was given is a lone removal.
 	unsynced bool
 	// unhurried says that the shard is in the store's list of that name.
 	unhurried bool
 }
 
-// ticket is a batch that awaits so many shards, or only its turn.
-type ticket struct {
+// pendingBatch has not been completed. It awaits so many shards, and then its turn.
+type pendingBatch struct {
 	batch   *store.Batch
 	awaited int
 }
@@ -89,18 +89,19 @@ type Store struct {
 	// shards is replaced and never changed. Its first is Main. lastRead is the index of the one that Read tries first.
 	shards   atomic.Pointer[[]*shard]
 	lastRead atomic.Int32
-	// shares has the share of each backlog's home.
+	// shares has the share of each backlog's shard.
 	shares sync.Map
 
-	// mutex guards the fields below. While a round is under way, it alone uses homes, offered, stored and ledger.
+	// mutex guards the fields below. While a round is under way, it alone uses owners, offered, stored and mainRecord.
 	mutex sync.Mutex
 	// changed is signalled when the last direct batch has ended, and when rounds or delivering is cleared.
 	changed sync.Cond
-	homes   map[store.BacklogID]*shard
-	// These states have no backlogs. stored has the messages that are confirmed, and offered all that ever may have been.
+	owners  map[store.BacklogID]*shard
+	// These states only recognise duplicates. stored knows the messages that are stored. offered knows all that were
+	// handed to a shard, also those that it has refused or not yet stored.
 	offered, stored *store.State
-	ledger          record
-	// direct counts what the shards have outside a round. unsynced lists shards that may be so.
+	mainRecord      record
+	// direct counts the batches that the shards hold outside a round. unsynced lists the shards whose flag may be set.
 	direct   int
 	unsynced []*shard
 	// unhurried lists the shards that may have batches which have asked for no sync.
@@ -108,13 +109,13 @@ type Store struct {
 	// waiting is for the next round. rounds says that a goroutine is running them.
 	waiting []call
 	rounds  bool
-	// tickets are numbered from firstTicket. delivering says that a goroutine is completing them.
-	tickets     fifo[ticket]
-	firstTicket uint64
-	delivering  bool
-	delivered   []*store.Batch
-	failure     error
-	closed      bool
+	// pending batches are numbered from firstPending. delivering says that a goroutine is completing them.
+	pending      fifo[pendingBatch]
+	firstPending uint64
+	delivering   bool
+	delivered    []*store.Batch
+	failure      error
+	closed       bool
 }
 
 // Start implements store.Store.
@@ -159,14 +160,15 @@ func (s *Store) Remove(ref store.Ref) {
 }
 
 func (s *Store) removeDirect(ref store.Ref) {
-	home := s.homes[ref.Backlog]
-	if home == nil || s.failure != nil {
+	owner := s.owners[ref.Backlog]
+	if owner == nil || s.failure != nil {
 		return
 	}
-	if home.Remove(ref); !home.unsynced && !slices.Contains(s.unsynced, home) {
-		s.unsynced = append(s.unsynced, home)
+	owner.Remove(ref)
+	if !owner.unsynced && !slices.Contains(s.unsynced, owner) {
+		s.unsynced = append(s.unsynced, owner)
 	}
-	home.unsynced = true
+	owner.unsynced = true
 }
 
 // appender is a journal's Append, which may admit a batch, or its AppendLate.
@@ -174,22 +176,22 @@ type appender func(*journal.Journal, *store.Batch)
 
 // sendDirect hands a batch to its shard, unless it needs a round.
 func (s *Store) sendDirect(batch *store.Batch, appendTo appender) bool {
-	home := s.soleHome(batch)
-	if home == nil || s.failure != nil || !s.canKeepOrder(home, batch) {
+	owner := s.soleShard(batch)
+	if owner == nil || s.failure != nil || !s.canKeepOrder(owner, batch) {
 		return false
 	}
 	if messages, _, err := s.offered.Screen(batch); err != nil || messages < len(batch.Adds) {
 		return false
 	}
 	s.offered.Remember(batch.Adds)
-	s.tickets.push(ticket{batch: batch})
-	s.hand(home, batch, appendTo)
+	s.pending.push(pendingBatch{batch: batch})
+	s.hand(owner, batch, appendTo)
 	switch {
 	case !batch.Admitted || !batch.Unhurried:
 		s.hurry()
-	case !home.unhurried:
-		home.unhurried = true
-		s.unhurried = append(s.unhurried, home)
+	case !owner.unhurried:
+		owner.unhurried = true
+		s.unhurried = append(s.unhurried, owner)
 	}
 	if len(batch.Adds) == 0 {
 		for _, other := range s.unsynced {
@@ -211,31 +213,33 @@ func (s *Store) hurry() {
 	s.unhurried = s.unhurried[:0]
 }
 
-// canKeepOrder reports whether a shard alone can tell if the message was stored that a batch has to come after.
-func (s *Store) canKeepOrder(home *shard, batch *store.Batch) bool {
+// canKeepOrder reports whether one shard can enforce a batch's After. It can if the earlier message is known to be
+// stored, or is on its way to the same shard.
+func (s *Store) canKeepOrder(owner *shard, batch *store.Batch) bool {
 	if batch.After == (message.ID{}) || s.stored.Duplicates().Contains(batch.After) {
 		batch.After = message.ID{}
 		return true
 	}
-	for i := s.tickets.size() - 1; i >= 0; i-- {
-		if earlier := s.tickets.at(i).batch; len(earlier.Adds) > 0 && earlier.Adds[0].Origin == batch.After {
-			return s.soleHome(earlier) == home
+	for i := s.pending.size() - 1; i >= 0; i-- {
+		if earlier := s.pending.at(i).batch; len(earlier.Adds) > 0 && earlier.Adds[0].Origin == batch.After {
+			return s.soleShard(earlier) == owner
 		}
 	}
 	return false
 }
 
-// soleHome returns nil unless a batch is only of messages, and those of one shard.
-func (s *Store) soleHome(batch *store.Batch) (home *shard) {
+// soleShard returns the one shard that a batch concerns. It returns nil if there are several, or if the batch does more
+// than add and remove messages.
+func (s *Store) soleShard(batch *store.Batch) (owner *shard) {
 	if len(batch.Defines)+len(batch.Drops) > 0 || batch.Snapshot != nil {
 		return nil
 	}
 	differs := func(id store.BacklogID) bool {
-		if home == nil {
-			home = s.homes[id]
-			return home == nil
+		if owner == nil {
+			owner = s.owners[id]
+			return owner == nil
 		}
-		return s.homes[id] != home
+		return s.owners[id] != owner
 	}
 	for i := range batch.Adds {
 		if slices.ContainsFunc(batch.Adds[i].Targets, func(target store.Target) bool { return differs(target.Backlog) }) {
@@ -245,18 +249,18 @@ func (s *Store) soleHome(batch *store.Batch) (home *shard) {
 	if slices.ContainsFunc(batch.Removes, func(ref store.Ref) bool { return differs(ref.Backlog) }) {
 		return nil
 	}
-	if home == nil {
+	if owner == nil {
 		return s.all()[0]
 	}
-	return home
+	return owner
 }
 
-// hand gives a shard a batch that the last ticket awaits.
+// hand gives a shard a batch that the newest pending batch awaits.
 func (s *Store) hand(to *shard, batch *store.Batch, appendTo appender) {
-	last := s.tickets.size() - 1
-	s.tickets.at(last).awaited++
+	last := s.pending.size() - 1
+	s.pending.at(last).awaited++
 	s.direct++
-	to.tickets.push(s.firstTicket + uint64(last))
+	to.awaitedBy.push(s.firstPending + uint64(last))
 	to.unsynced = false
 	appendTo(to.Journal, batch)
 }
@@ -275,9 +279,10 @@ func (s *Store) arrive(from *shard, batches []*store.Batch) {
 		} else if !errors.Is(batch.Err, store.ErrFull) {
 			s.fail(batch.Err)
 		}
-		s.tickets.at(int(from.tickets.pop()-s.firstTicket)).awaited--
+		s.pending.at(int(from.awaitedBy.pop()-s.firstPending)).awaited--
 	}
-	if s.direct -= len(batches); s.direct == 0 && s.rounds {
+	s.direct -= len(batches)
+	if s.direct == 0 && s.rounds {
 		s.changed.Broadcast()
 	}
 	s.deliver()
@@ -287,9 +292,10 @@ func (s *Store) arrive(from *shard, batches []*store.Batch) {
 func (s *Store) deliver() {
 	for !s.delivering {
 		batches := s.delivered[:0]
-		for ; s.tickets.size() > 0 && s.tickets.at(0).awaited == 0; s.firstTicket++ {
-			batch := s.tickets.pop().batch
-			if batches = append(batches, batch); s.failure != nil {
+		for ; s.pending.size() > 0 && s.pending.at(0).awaited == 0; s.firstPending++ {
+			batch := s.pending.pop().batch
+			batches = append(batches, batch)
+			if s.failure != nil {
 				batch.Err = s.failure
 			}
 		}
@@ -313,7 +319,8 @@ func (s *Store) fail(err error) {
 	if err == nil || s.failure != nil {
 		return
 	}
-	if s.failure = err; s.options.OnFailure != nil {
+	s.failure = err
+	if s.options.OnFailure != nil {
 		s.options.OnFailure(err)
 	}
 }
@@ -336,10 +343,12 @@ func (s *Store) Read(keys []store.Key, visit func(key store.Key, format byte, pa
 		before, first := len(keys), int(s.lastRead.Load())
 		for i := 0; i < len(shards) && len(keys) == before; i++ {
 			at := (first + i) % len(shards)
-			if err = errors.Join(err, shards[at].Read(keys[:1], next)); len(keys) == before {
+			err = errors.Join(err, shards[at].Read(keys[:1], next))
+			if len(keys) == before {
 				continue
 			}
-			if s.lastRead.Store(int32(at)); wanted {
+			s.lastRead.Store(int32(at))
+			if wanted {
 				// Damage that matters is met again, when its key is the first.
 				_ = shards[at].Read(keys, next)
 			}
@@ -362,10 +371,10 @@ func (s *Store) Usage() (bytes int64) {
 	return bytes
 }
 
-// settle gives a backlog its home.
-func (s *Store) settle(id store.BacklogID, home *shard) {
-	s.homes[id] = home
-	s.shares.Store(id, home.share)
+// assign puts a backlog in a shard.
+func (s *Store) assign(id store.BacklogID, owner *shard) {
+	s.owners[id] = owner
+	s.shares.Store(id, owner.share)
 }
 
 // ShareOf implements store.Divided.
@@ -382,7 +391,7 @@ func (s *Store) stop() error {
 	s.mutex.Lock()
 	s.closed = true
 	s.hurry()
-	for s.rounds || s.delivering || s.tickets.size() > 0 {
+	for s.rounds || s.delivering || s.pending.size() > 0 {
 		s.changed.Wait()
 	}
 	failure := s.failure
@@ -412,7 +421,8 @@ func (f *fifo[T]) push(item T) { f.items = append(f.items, item) }
 
 func (f *fifo[T]) pop() (item T) {
 	item = f.items[f.head]
-	if f.head++; f.head >= f.size() {
+	f.head++
+	if f.head >= f.size() {
 		f.items, f.head = slices.Delete(f.items, 0, f.head), 0
 	}
 	return item

@@ -297,14 +297,14 @@ func TestABacklogMovesOnlyOnceItIsEmpty(t *testing.T) {
 	key := d.Send("kept", 1)
 	d.Stop()
 	s, d := reopen("b")
-	if got := d.Payloads(key); !slices.Equal(got, []string{"kept"}) || s.homes[1].name != "a" || s.homes[2].name != "b" || deleted != nil {
-		t.Errorf("read %q from %q, and deleted %q", got, s.homes[1].name, deleted)
+	if got := d.Payloads(key); !slices.Equal(got, []string{"kept"}) || s.owners[1].name != "a" || s.owners[2].name != "b" || deleted != nil {
+		t.Errorf("read %q from %q, and deleted %q", got, s.owners[1].name, deleted)
 	}
 	d.Remove(store.Ref{Backlog: 1, Key: key})
 	d.Stop()
 	for range 2 {
 		s, d = reopen("b")
-		if d.Stop(); s.homes[1].name != "b" || !slices.Equal(deleted, []string{"a"}) || d.Contents.LastSequence != key {
+		if d.Stop(); s.owners[1].name != "b" || !slices.Equal(deleted, []string{"a"}) || d.Contents.LastSequence != key {
 			t.Errorf("deleted %q, and has %s", deleted, storetest.Describe(d.Contents))
 		}
 	}

@@ -81,7 +81,8 @@ func (a *ActiveMQ) failed(err error) error {
 	if _, refused := errors.AsType[refusal](err); err == nil || refused {
 		return err
 	}
-	if err = fmt.Errorf("read %s: %w", a, err); a.classify(err) == passing {
+	err = fmt.Errorf("read %s: %w", a, err)
+	if a.classify(err) == passing {
 		return outage{err}
 	}
 	return err
@@ -259,7 +260,8 @@ func (a *ActiveMQ) copyMessages(ctx context.Context, on session, to Reader, foll
 		case !strings.HasPrefix(container, "topic://"):
 			m.Debts = []Debt{{}}
 		default:
-			if m.Debts = debtsOf(followers[container], *id, priority.Int64); m.Debts == nil {
+			m.Debts = debtsOf(followers[container], *id, priority.Int64)
+			if m.Debts == nil {
 				return nil
 			}
 		}

@@ -18,7 +18,7 @@ import (
 //	  stepRemove | backlog | key
 //	  stepDrop   | backlog
 //	  stepTotal  | added bytes
-//	checkpoint  added bytes | last sequence | last backlog | unheld messages | count × bit of the counts |
+//	checkpoint  added bytes | last sequence | last backlog | unreferenced messages | count × bit of the counts |
 //	            count × (backlog, definition, keys) | any number × (producer, count × (first, last - first))
 const formatVersion = 1
 
@@ -85,14 +85,14 @@ func (e *encoder) sealed() []byte {
 	return binary.LittleEndian.AppendUint32(e.data, crc32.ChecksumIEEE(e.data))
 }
 
-// checkpoint encodes the ledger, with the messages that are still to be deleted.
-func (l *ledger) checkpoint(unheld *store.Keys) []byte {
+// checkpoint encodes the state, with the messages that are still to be deleted.
+func (c *countedState) checkpoint(unreferenced *store.Keys) []byte {
 	var e encoder
-	contents := l.Contents()
-	e.numbers(uint64(l.addedBytes), contents.LastSequence, uint64(contents.LastBacklog))
-	e.keys(unheld)
-	e.numbers(uint64(len(l.counts)))
-	for _, bit := range l.counts {
+	contents := c.Contents()
+	e.numbers(uint64(c.addedBytes), contents.LastSequence, uint64(contents.LastBacklog))
+	e.keys(unreferenced)
+	e.numbers(uint64(len(c.counts)))
+	for _, bit := range c.counts {
 		e.keys(bit.Clone())
 	}
 	e.numbers(uint64(len(contents.Backlogs)))
@@ -101,7 +101,7 @@ func (l *ledger) checkpoint(unheld *store.Keys) []byte {
 		e.bytes(backlog.Definition)
 		e.keys(backlog.Keys)
 	}
-	for id, ranges := range l.Duplicates().All() {
+	for id, ranges := range c.Duplicates().All() {
 		e.producer(id)
 		e.numbers(uint64(len(ranges)))
 		for _, sequences := range ranges {
@@ -170,7 +170,7 @@ func (d *decoder) producer() message.ClientID {
 }
 
 // replay applies a change.
-func (l *ledger) replay(d *decoder) error {
+func (c *countedState) replay(d *decoder) error {
 	for len(d.data) > 0 {
 		var batch store.Batch
 		switch d.number() {
@@ -183,41 +183,41 @@ func (l *ledger) replay(d *decoder) error {
 			}
 			batch.Adds = []store.Add{add}
 		case stepRemove:
-			l.Remove(store.Ref{Backlog: d.backlog(), Key: d.number()})
+			c.Remove(store.Ref{Backlog: d.backlog(), Key: d.number()})
 		case stepDrop:
 			batch.Drops = []store.BacklogID{d.backlog()}
 		case stepTotal:
-			l.addedBytes = int64(d.number())
+			c.addedBytes = int64(d.number())
 		default:
 			d.require(false)
 		}
-		l.Apply(&batch)
+		c.Apply(&batch)
 	}
 	return d.err
 }
 
-// load fills a new ledger from a checkpoint.
-func (l *ledger) load(d *decoder) error {
-	l.addedBytes = int64(d.number())
+// load fills a new state from a checkpoint.
+func (c *countedState) load(d *decoder) error {
+	c.addedBytes = int64(d.number())
 	contents := store.Contents{LastSequence: d.number(), LastBacklog: d.backlog(), Backlogs: map[store.BacklogID]store.Backlog{}}
-	l.unheld = d.keys()
+	c.unreferenced = d.keys()
 	for bits := d.count(); bits > 0 && d.err == nil; bits-- {
-		l.counts = append(l.counts, d.keys())
+		c.counts = append(c.counts, d.keys())
 	}
 	for backlogs := d.count(); backlogs > 0 && d.err == nil; backlogs-- {
 		id := d.backlog()
 		contents.Backlogs[id] = store.Backlog{Definition: append([]byte(nil), d.bytes()...), Keys: d.keys()}
 	}
-	audit := new(store.DuplicateIndex)
+	duplicates := new(store.DuplicateIndex)
 	for len(d.data) > 0 {
 		id := d.producer()
 		for range d.count() {
 			first := int64(d.number())
 			if last := first + int64(d.number()); d.require(first <= last) {
-				audit.AddRange(id, store.Range{First: first, Last: last})
+				duplicates.AddRange(id, store.Range{First: first, Last: last})
 			}
 		}
 	}
-	l.restore(contents, audit)
+	c.restore(contents, duplicates)
 	return d.err
 }

@@ -9,18 +9,18 @@ import (
 	"github.com/godwit-mq/godwit/internal/store/storetest"
 )
 
-// Tidied reports whether the janitor has nothing left to do.
+// Tidied reports whether the sweeper has nothing left to do.
 func (s *Store) Tidied() bool {
-	s.chores.Lock()
-	defer s.chores.Unlock()
-	return s.unheld.IsEmpty() && s.checkpoint == nil
+	s.sweepMutex.Lock()
+	defer s.sweepMutex.Unlock()
+	return s.unreferenced.IsEmpty() && s.checkpoint == nil
 }
 
 // ForgetIdle has the next read make a new connection.
 func (s *Store) ForgetIdle() { s.forgetIdle() }
 
-func played(steps int) (*ledger, *encoder, *storetest.Model) {
-	l, change, workload := newLedger(), new(encoder), storetest.NewWorkload(3)
+func played(steps int) (*countedState, *encoder, *storetest.Model) {
+	l, change, workload := newCountedState(), new(encoder), storetest.NewWorkload(3)
 	for range steps {
 		batch := workload.Next().Batch
 		l.Apply(&batch)
@@ -29,13 +29,13 @@ func played(steps int) (*ledger, *encoder, *storetest.Model) {
 	return l, change, workload.Model
 }
 
-func TestChangesAndACheckpointGiveTheSameLedger(t *testing.T) {
+func TestChangesAndACheckpointGiveTheSameState(t *testing.T) {
 	original, change, model := played(3000)
-	replayed, loaded := newLedger(), newLedger()
+	replayed, loaded := newCountedState(), newCountedState()
 	if err := replayed.replay(unseal(change.sealed())); err != nil {
 		t.Fatal(err)
 	}
-	checkpoint := original.checkpoint(original.unheld.Clone())
+	checkpoint := original.checkpoint(original.unreferenced.Clone())
 	if err := loaded.load(unseal(checkpoint)); err != nil {
 		t.Fatal(err)
 	}
@@ -45,9 +45,9 @@ func TestChangesAndACheckpointGiveTheSameLedger(t *testing.T) {
 			held[store.SequenceOf(key)] = true
 		}
 	}
-	for _, l := range []*ledger{replayed, loaded} {
-		if storetest.Describe(l.Contents()) != storetest.Describe(want) || !l.unheld.Equals(original.unheld) {
-			t.Error("the ledger differs")
+	for _, l := range []*countedState{replayed, loaded} {
+		if storetest.Describe(l.Contents()) != storetest.Describe(want) || !l.unreferenced.Equals(original.unreferenced) {
+			t.Error("the state differs")
 		}
 		for sequence := range want.LastSequence + 1 {
 			if l.holds(sequence) != held[sequence] {
@@ -55,7 +55,7 @@ func TestChangesAndACheckpointGiveTheSameLedger(t *testing.T) {
 			}
 		}
 	}
-	if checkpoint[0]++; newLedger().load(unseal(checkpoint)) == nil {
+	if checkpoint[0]++; newCountedState().load(unseal(checkpoint)) == nil {
 		t.Error("a changed checkpoint was accepted")
 	}
 }
@@ -63,16 +63,16 @@ func TestChangesAndACheckpointGiveTheSameLedger(t *testing.T) {
 func FuzzDecoders(f *testing.F) {
 	l, change, _ := played(30)
 	f.Add(change.data)
-	f.Add(unseal(l.checkpoint(l.unheld)).data)
+	f.Add(unseal(l.checkpoint(l.unreferenced)).data)
 	f.Fuzz(func(_ *testing.T, data []byte) {
-		_ = newLedger().replay(&decoder{data: data})
-		_ = newLedger().load(&decoder{data: data})
+		_ = newCountedState().replay(&decoder{data: data})
+		_ = newCountedState().load(&decoder{data: data})
 		decodeXID(base64.StdEncoding.EncodeToString(data))
 	})
 }
 
-// CheckpointAt writes an empty checkpoint as the janitor would.
+// CheckpointAt writes an empty checkpoint as the sweeper would.
 func (s *Store) CheckpointAt(ctx context.Context, number int64) error {
-	rows := appendRecord(nil, kindCheckpoint, number, 0, newLedger().checkpoint(new(store.Keys)))
+	rows := appendRecord(nil, kindCheckpoint, number, 0, newCountedState().checkpoint(new(store.Keys)))
 	return s.inTransaction(ctx, func(tx session) error { return s.replaceChanges(ctx, tx, rows) })
 }

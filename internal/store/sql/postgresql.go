@@ -37,7 +37,8 @@ func (postgreSQL) connect(ctx context.Context, database Database, address string
 	}
 	config.Host, config.Port, config.Fallbacks = host, uint16(port), nil
 	config.Database, config.User, config.Password = database.Name, database.User, database.Password
-	if config.TLSConfig = database.tlsFor(address); config.TLSConfig != nil && !database.NeedTLS {
+	config.TLSConfig = database.tlsFor(address)
+	if config.TLSConfig != nil && !database.NeedTLS {
 		config.Fallbacks = []*pgconn.FallbackConfig{{Host: host, Port: config.Port}}
 	}
 	config.RuntimeParams = map[string]string{"application_name": database.Application, "client_encoding": "UTF8"}

@@ -26,7 +26,7 @@ func (s *Store) Read(keys []store.Key, visit func(key store.Key, format byte, pa
 }
 
 func (s *Store) read(keys []store.Key, visit func(key store.Key, format byte, payload []byte) bool) error {
-	ctx, cancel := context.WithTimeout(s.ctx, choreTimeout)
+	ctx, cancel := context.WithTimeout(s.ctx, sweepTimeout)
 	defer cancel()
 	for len(keys) > 0 {
 		count := min(len(keys), fetchMessages, int(fetchBytes/(s.typicalBytes.Load()+1))+1)
@@ -41,7 +41,8 @@ func (s *Store) read(keys []store.Key, visit func(key store.Key, format byte, pa
 		for _, key := range keys[:count] {
 			r, known := found[int64(store.SequenceOf(key))]
 			if known && len(r.data) != int(r.size) {
-				if r, known, err = s.fetchWhole(ctx, r.number); err != nil {
+				r, known, err = s.fetchWhole(ctx, r.number)
+				if err != nil {
 					return err
 				}
 			}
@@ -58,9 +59,9 @@ func (s *Store) read(keys []store.Key, visit func(key store.Key, format byte, pa
 }
 
 func (s *Store) isHeld(key store.Key) bool {
-	s.ledgerMutex.Lock()
-	defer s.ledgerMutex.Unlock()
-	return s.ledger.holds(store.SequenceOf(key))
+	s.countedMutex.Lock()
+	defer s.countedMutex.Unlock()
+	return s.counted.holds(store.SequenceOf(key))
 }
 
 // fetchWhole joins the parts of a message.

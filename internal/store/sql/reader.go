@@ -9,7 +9,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/store"
 )
 
-// reader implements store.Reader. It is a Store in the last master's term, with neither a writer nor a janitor.
+// reader implements store.Reader. It is a Store in the last master's term, with neither a writer nor a sweeper.
 type reader struct {
 	store    *Store
 	contents store.Contents
@@ -25,7 +25,7 @@ func (s *Source) OpenReader(ctx context.Context) (store.Reader, error) {
 		return nil, err
 	}
 	r := &reader{store: &Store{database: s.database, options: new(s.options), ctx: ctx}}
-	r.store.writer = writer{conn: conn, ledger: newLedger()}
+	r.store.writer = writer{conn: conn, counted: newCountedState()}
 	if err := r.load(ctx, s, conn); err != nil {
 		discard(conn)
 		return nil, err
@@ -54,7 +54,7 @@ func (r *reader) load(ctx context.Context, source *Source, conn *sql.Conn) error
 	if err := r.store.load(ctx); err != nil {
 		return err
 	}
-	r.contents = r.store.ledger.Contents()
+	r.contents = r.store.counted.Contents()
 	return nil
 }
 

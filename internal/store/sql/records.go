@@ -69,7 +69,8 @@ func cut(records []row, limitBytes int) []row {
 func fitting(rows []row, limitBytes int) int {
 	bytes := 0
 	for i, r := range rows {
-		if bytes += rowBytes + len(r.data); bytes > limitBytes {
+		bytes += rowBytes + len(r.data)
+		if bytes > limitBytes {
 			return i
 		}
 	}
@@ -112,7 +113,8 @@ func (d *database) readRecords(ctx context.Context, on session, kind int16, firs
 			default:
 				return d.damaged("record %d of kind %d, or the one before it, lacks a part", r.number, kind)
 			}
-			if complete = len(whole.data) == int(whole.size); complete {
+			complete = len(whole.data) == int(whole.size)
+			if complete {
 				return visit(whole)
 			}
 			return nil

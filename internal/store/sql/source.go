@@ -92,8 +92,10 @@ func (s *Source) Acquire(ctx context.Context, stopped func(error)) (store.Store,
 		case !errors.Is(err, errLocked):
 			s.away, status.Waiting = true, "the database"
 		}
-		if s.status.Store(&status); status.Leader != logged.Leader || status.Waiting != logged.Waiting {
-			if logged = status; errors.Is(err, errLocked) {
+		s.status.Store(&status)
+		if status.Leader != logged.Leader || status.Waiting != logged.Waiting {
+			logged = status
+			if errors.Is(err, errLocked) {
 				s.options.Logger.Info("standing by, as another broker holds the database's lock", "master", leader)
 			} else {
 				s.options.Logger.Warn("waiting for the database", "error", err)
@@ -151,7 +153,8 @@ func (s *Source) attempt(ctx context.Context, stopped func(error)) (_ store.Stor
 	}
 	var opened *Store
 	if err == nil {
-		if opened, err = s.open(ctx, conn, found.term, found.swept); err != nil {
+		opened, err = s.open(ctx, conn, found.term, found.swept)
+		if err != nil {
 			err = errors.Join(err, s.resign(ctx, conn, found.term, s.options.Locker))
 		}
 	}
@@ -209,13 +212,16 @@ func (s *Source) lock(ctx context.Context, conn *sql.Conn) (state, error) {
 	if err != nil {
 		return found, err
 	}
-	if s.reached = true; s.away && found.expires != 0 {
+	s.reached = true
+	if s.away && found.expires != 0 {
 		_ = sleep(ctx, min(headStart, s.options.Locker.Tenure/2)) // The query ends with the context too.
-		if found, err = s.readState(ctx, conn); err != nil {
+		found, err = s.readState(ctx, conn)
+		if err != nil {
 			return found, err
 		}
 	}
-	if s.away = false; found.expires > found.now {
+	s.away = false
+	if found.expires > found.now {
 		return found, errLocked
 	}
 	if !s.options.Locker.Lease || found.expires == heldBySession {
@@ -278,7 +284,7 @@ func (s *Source) takeOver(ctx context.Context, tx session, found *state) error {
 		if err := s.exec(ctx, tx, "DELETE FROM {records} WHERE kind <> 2 OR tag <> 1"); err != nil {
 			return err
 		}
-		rows, swept = appendRecord(rows, kindCheckpoint, term, 0, newLedger().checkpoint(new(store.Keys))), "0"
+		rows, swept = appendRecord(rows, kindCheckpoint, term, 0, newCountedState().checkpoint(new(store.Keys))), "0"
 	}
 	if locker.Lease {
 		expires = fmt.Sprint("{now} + ", locker.Tenure.Milliseconds())
@@ -288,7 +294,8 @@ func (s *Source) takeOver(ctx context.Context, tx session, found *state) error {
 		err = s.update(ctx, tx, errLocked, "UPDATE {store} SET term = ?, holder = ?, expires = "+expires+", swept = "+swept+
 			" WHERE id = 1 AND term = ? AND expires = ?", term, locker.Holder, found.term, found.expires)
 	}
-	if found.term = term; err == nil {
+	found.term = term
+	if err == nil {
 		err = s.one(ctx, tx, "SELECT swept FROM {store} WHERE id = 1").Scan(&found.swept)
 	}
 	return err

@@ -79,7 +79,7 @@ func settle(t *testing.T, s store.Store) {
 	done := make(chan struct{})
 	s.Append(&store.Batch{Owner: func() { close(done) }})
 	<-done
-	testkit.Await(t, "the janitor is done", s.(*sql.Store).Tidied)
+	testkit.Await(t, "the sweeper is done", s.(*sql.Store).Tidied)
 }
 
 func expectPayloads(t *testing.T, d *storetest.Driver, want ...string) {
@@ -126,7 +126,7 @@ func TestABodyIsStoredOnceAndNothingOutlastsItsUse(t *testing.T) {
 
 		d = b.lead()
 		if d.Do(&store.Batch{Drops: []store.BacklogID{4, 5}}); d.Usage() != usage || !d.IsDuplicate(storetest.Origin(origin(1), 3598)) {
-			t.Errorf("the usage went from %d to %d, or the audit is lost", usage, d.Usage())
+			t.Errorf("the usage went from %d to %d, or the duplicates is lost", usage, d.Usage())
 		}
 		settle(t, d.Store)
 		expectPayloads(t, d, slices.Repeat([]string{"body"}, 3600)...)

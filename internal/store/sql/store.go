@@ -28,7 +28,7 @@ type Store struct {
 	completed func([]*store.Batch)
 
 	writer
-	janitor
+	sweeper
 	// addedBytes and sweptBytes are the cost of all messages that were ever committed and deleted.
 	addedBytes, sweptBytes atomic.Int64
 	// confirmed is the number of the last change that is as safe as the database can make it.
@@ -54,22 +54,22 @@ type entry struct {
 // open reads the state as of a takeover, and takes over the connection on which that was made.
 func (source *Source) open(ctx context.Context, conn *sql.Conn, term, sweptBytes int64) (*Store, error) {
 	s := &Store{database: source.database, options: &source.options, term: term}
-	s.writer = writer{conn: conn, ledger: newLedger(), wake: make(chan struct{}, 1)}
+	s.writer = writer{conn: conn, counted: newCountedState(), wake: make(chan struct{}, 1)}
 	if err := s.load(ctx); err != nil {
 		return nil, err
 	}
-	s.janitor = janitor{work: make(chan struct{}, 1), unheld: new(store.Keys)}
+	s.sweeper = sweeper{work: make(chan struct{}, 1), unreferenced: new(store.Keys)}
 	s.handOver()
 	s.confirmed.Store(s.head)
 	s.note(position{term, s.head})
-	s.addedBytes.Store(s.ledger.addedBytes)
+	s.addedBytes.Store(s.counted.addedBytes)
 	s.sweptBytes.Store(sweptBytes)
 	s.ctx, s.cancel = context.WithCancelCause(context.Background())
 	s.watchdog = time.AfterFunc(s.options.Locker.Tenure, func() {
 		s.stop(fmt.Errorf("%w: it has not been able to write to the database for %v", store.ErrDeposed, s.options.Locker.Tenure))
 	})
 	s.workers.Go(s.write)
-	s.workers.Go(s.tidy)
+	s.workers.Go(s.runSweeper)
 	return s, nil
 }
 
@@ -85,17 +85,19 @@ func (s *Store) load(ctx context.Context) error {
 	}
 	err := s.readRecords(ctx, s.conn, kindCheckpoint, s.head, s.head, func(r row) error {
 		s.checkpointBytes = len(r.data)
-		return decoded("checkpoint", r, s.ledger.load(unseal(r.data)))
+		return decoded("checkpoint", r, s.counted.load(unseal(r.data)))
 	})
 	if err == nil {
 		err = s.readRecords(ctx, s.conn, kindChange, s.head+1, math.MaxInt64, func(r row) error {
-			if s.head++; r.number != s.head {
+			s.head++
+			if r.number != s.head {
 				return s.damaged("change %d is missing", s.head)
 			}
-			if s.changeBytes += rowBytes + len(r.data); r.tag == tagTakeover {
+			s.changeBytes += rowBytes + len(r.data)
+			if r.tag == tagTakeover {
 				return nil
 			}
-			return decoded("change", r, s.ledger.replay(unseal(r.data)))
+			return decoded("change", r, s.counted.replay(unseal(r.data)))
 		})
 	}
 	// What was read means nothing if another master has been at work meanwhile.
@@ -110,21 +112,23 @@ func (s *Store) load(ctx context.Context) error {
 // Start implements store.Store.
 func (s *Store) Start(completed func([]*store.Batch)) store.Contents {
 	s.completed = completed
-	return s.ledger.Contents()
+	return s.counted.Contents()
 }
 
 // Append implements store.Store.
 func (s *Store) Append(batch *store.Batch) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	if batch.Err = nil; s.closing {
+	batch.Err = nil
+	if s.closing {
 		batch.Err = store.ErrClosed
 	}
 	if s.late != nil {
 		s.late.Complete(batch)
 		return
 	}
-	if s.inbox = append(s.inbox, entry{batch: batch}); !s.awaited {
+	s.inbox = append(s.inbox, entry{batch: batch})
+	if !s.awaited {
 		s.awaited = true
 		signal(s.wake)
 	}
@@ -137,7 +141,8 @@ func (s *Store) Remove(ref store.Ref) {
 	if s.closing {
 		return
 	}
-	if s.inbox = append(s.inbox, entry{ref: ref}); len(s.inbox) == 1 {
+	s.inbox = append(s.inbox, entry{ref: ref})
+	if len(s.inbox) == 1 {
 		signal(s.wake)
 	}
 }
@@ -157,7 +162,8 @@ func (s *Store) stop(reason error) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	if s.ctx.Err() == nil {
-		if s.cancel(reason); s.stopped != nil && !errors.Is(reason, store.ErrClosed) {
+		s.cancel(reason)
+		if s.stopped != nil && !errors.Is(reason, store.ErrClosed) {
 			s.stopped(reason)
 		}
 	}

@@ -31,9 +31,9 @@ type writer struct {
 	head, furthest int64
 	// changeBytes have been written since the last checkpoint, which had checkpointBytes.
 	changeBytes, checkpointBytes int
-	// ledgerMutex is held to change the ledger, and by other goroutines to look at it.
-	ledgerMutex sync.Mutex
-	ledger      *ledger
+	// countedMutex is held to change the state, and by other goroutines to look at it.
+	countedMutex sync.Mutex
+	counted      *countedState
 }
 
 func (s *Store) write() {
@@ -62,7 +62,8 @@ func (s *Store) write() {
 			s.release()
 			return
 		}
-		if due = due || s.awaited || s.closing; due {
+		due = due || s.awaited || s.closing
+		if due {
 			s.inbox, s.awaited, delayed = spare, false, nil
 		} else if delayed == nil && len(entries) > 0 {
 			delayed = time.After(removalDelay)
@@ -90,12 +91,12 @@ func (s *Store) commit(g *group, entries []entry) {
 	s.gather(g, entries)
 	err := context.Cause(s.ctx)
 	if err == nil && len(g.change.data) > 0 {
-		g.change.numbers(stepTotal, uint64(s.ledger.addedBytes))
+		g.change.numbers(stepTotal, uint64(s.counted.addedBytes))
 		// The change goes first, so that a master that has been replaced gets no further.
 		g.rows = slices.Insert(g.rows, 0, appendRecord(nil, kindChange, s.head+1, tagChange, g.change.sealed())...)
 		if err = s.persist(s.inserter(g.rows)); err == nil {
 			s.changeBytes += rowBytes + len(g.change.data)
-			s.addedBytes.Store(s.ledger.addedBytes)
+			s.addedBytes.Store(s.counted.addedBytes)
 			s.handOver()
 		}
 	}
@@ -109,51 +110,54 @@ func (s *Store) commit(g *group, entries []entry) {
 	}
 	clear(g.batches)
 	clear(g.rows)
-	if g.batches, g.rows, g.change.data = g.batches[:0], g.rows[:0], g.change.data[:0]; cap(g.change.data) > statementBytes {
+	g.batches, g.rows, g.change.data = g.batches[:0], g.rows[:0], g.change.data[:0]
+	if cap(g.change.data) > statementBytes {
 		*g = group{}
 	}
 }
 
-// gather applies the entries to the ledger, which is then ahead of the database until they are committed.
+// gather applies the entries to the state, which is then ahead of the database until they are committed.
 func (s *Store) gather(g *group, entries []entry) {
-	s.ledgerMutex.Lock()
-	defer s.ledgerMutex.Unlock()
+	s.countedMutex.Lock()
+	defer s.countedMutex.Unlock()
 	for _, e := range entries {
 		if e.batch == nil {
-			s.ledger.Remove(e.ref)
+			s.counted.Remove(e.ref)
 			g.change.remove(e.ref)
 			continue
 		}
-		if g.batches = append(g.batches, e.batch); e.batch.Err == nil {
+		g.batches = append(g.batches, e.batch)
+		if e.batch.Err == nil {
 			e.batch.Err = s.screen(e.batch)
 		}
 		if e.batch.Err != nil {
 			continue
 		}
-		s.ledger.Apply(e.batch)
+		s.counted.Apply(e.batch)
 		g.change.batch(e.batch)
 		for i := range e.batch.Adds {
-			if add := &e.batch.Adds[i]; !add.Duplicate && s.ledger.holds(add.Sequence) {
+			if add := &e.batch.Adds[i]; !add.Duplicate && s.counted.holds(add.Sequence) {
 				g.rows = appendRecord(g.rows, kindMessage, int64(add.Sequence), add.Format, add.Payload)
-				s.ledger.addedBytes += int64(rowBytes + len(add.Payload))
+				s.counted.addedBytes += int64(rowBytes + len(add.Payload))
 			}
 		}
 	}
 }
 
 func (s *Store) screen(batch *store.Batch) error {
-	count, payloadBytes, err := s.ledger.Screen(batch)
+	count, payloadBytes, err := s.counted.Screen(batch)
 	if err != nil && !errors.Is(err, store.ErrFull) {
 		s.stop(err)
 	}
-	used := s.ledger.addedBytes - s.sweptBytes.Load()
+	used := s.counted.addedBytes - s.sweptBytes.Load()
 	if limit := s.options.LimitBytes; count > 0 && limit > 0 && used+payloadBytes+int64(count)*rowBytes > limit {
 		return fmt.Errorf("%w: it has reached its limit of %d bytes", store.ErrFull, limit)
 	}
 	return err
 }
 
-// inserter returns the work of committing the next change, which does nothing once that is known to have happened.
+// inserter returns the work of committing the next change. It can be repeated after a lost connection, and does nothing
+// if the change then turns out to be committed.
 func (s *Store) inserter(rows []row) func() error {
 	number, progress := s.head+1, 0
 	s.furthest = number
@@ -166,7 +170,8 @@ func (s *Store) inserter(rows []row) func() error {
 		default:
 			err = transact(s.ctx, s.conn, func() error {
 				return s.insertAll(s.ctx, s.conn, rows, func() {
-					if statements++; statements > progress {
+					statements++
+					if statements > progress {
 						progress = statements
 						s.watchdog.Reset(s.options.Locker.Tenure)
 					}
@@ -187,12 +192,14 @@ func (s *Store) persist(work func() error) error {
 	for failures := 0; s.ctx.Err() == nil; failures++ {
 		err := s.confirm(work)
 		if err == nil {
-			if s.watchdog.Reset(s.options.Locker.Tenure); failures > 1 {
+			s.watchdog.Reset(s.options.Locker.Tenure)
+			if failures > 1 {
 				s.log.Info("the database takes writes again")
 			}
 			return nil
 		}
-		if s.disconnect(); errors.Is(err, store.ErrDeposed) {
+		s.disconnect()
+		if errors.Is(err, store.ErrDeposed) {
 			s.stop(err)
 		} else if failures > 0 && s.ctx.Err() == nil {
 			if failures == 1 {
@@ -260,7 +267,8 @@ func (s *Store) reconnect() (err error) {
 	if _, err := s.locate(s.ctx); err != nil {
 		return err
 	}
-	if s.conn, err = s.pool.Conn(s.ctx); err != nil {
+	s.conn, err = s.pool.Conn(s.ctx)
+	if err != nil {
 		return err
 	}
 	head, err := s.check(s.ctx, s.conn)

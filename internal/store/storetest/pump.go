@@ -34,7 +34,8 @@ func Pump(tb testing.TB, s store.Store, count, outstanding, size int, consume bo
 					s.Remove(store.Ref{Backlog: 1, Key: add.Sequence})
 				}
 				send(batch)
-				if completed++; completed == count {
+				completed++
+				if completed == count {
 					done <- failure
 				}
 			}

@@ -64,7 +64,7 @@ func Run(t *testing.T, subject Subject) {
 		{"keeps none of the caller's memory", 0, copiesInput},
 		{"recognises exactly the origins that it stored", 0, recognisesDuplicates},
 		{"lets no message pass one that it has not stored", 0, keepsOrder},
-		{"takes a snapshot in its turn", 0, takesCensus},
+		{"takes a snapshot in its turn", 0, takesSnapshot},
 		{"completes in order and may be called back", 0, completesInOrder},
 		{"completes all before Close and refuses all after", 0, closes},
 		{"stops at a sequence number that does not rise", 0, stopsAtOldSequence},
@@ -153,7 +153,7 @@ func recognisesDuplicates(t *testing.T, d *Driver) {
 	}
 }
 
-func takesCensus(t *testing.T, d *Driver) {
+func takesSnapshot(t *testing.T, d *Driver) {
 	removed, kept := d.Send("removed", 1), d.Send("kept", 1)
 	d.Remove(store.Ref{Backlog: 1, Key: removed})
 	var snapshot store.Snapshot
@@ -279,7 +279,8 @@ func matchesModel(t *testing.T, subject Subject, seed uint64) {
 		want := workload.Model.Contents()
 		if subject.Durable && round%3 == 2 {
 			d.Stop()
-			if d = Drive(t, open()); Describe(d.Contents) != Describe(want) {
+			d = Drive(t, open())
+			if Describe(d.Contents) != Describe(want) {
 				t.Fatalf("opened with\n%s\nwant\n%s", Describe(d.Contents), Describe(want))
 			}
 		}

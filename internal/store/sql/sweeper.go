@@ -15,38 +15,39 @@ const (
 	sweepDelay = 100 * time.Millisecond
 	// sweepMessages is below the length of a list at which MariaDB gives up the index.
 	sweepMessages = 960
-	// choreTimeout is for a connection that has gone silent.
-	choreTimeout = 5 * time.Minute
+	// sweepTimeout is for a connection that has gone silent.
+	sweepTimeout = 5 * time.Minute
 )
 
-// janitor is the work of the goroutine that deletes what is no longer needed.
-type janitor struct {
+// sweeper belongs to the goroutine that deletes consumed messages, and replaces old changes with a checkpoint.
+type sweeper struct {
 	work chan struct{}
 
-	chores sync.Mutex // guards the fields below
-	// unheld are the messages whose last removal has been committed, and whose rows may still be there.
-	unheld *store.Keys
+	sweepMutex sync.Mutex // guards the fields below
+	// unreferenced are the messages whose last removal has been committed, and whose rows may still be there.
+	unreferenced *store.Keys
 	// checkpoint is nil unless one is waiting to be written.
 	checkpoint []row
 }
 
-// handOver gives the janitor what follows from the committed changes. It is called by the writer.
+// handOver gives the sweeper what follows from the committed changes. It is called by the writer.
 func (s *Store) handOver() {
-	s.chores.Lock()
-	defer s.chores.Unlock()
-	if !s.ledger.unheld.IsEmpty() {
-		s.unheld.Or(s.ledger.unheld)
-		s.ledger.unheld = new(store.Keys)
+	s.sweepMutex.Lock()
+	defer s.sweepMutex.Unlock()
+	if !s.counted.unreferenced.IsEmpty() {
+		s.unreferenced.Or(s.counted.unreferenced)
+		s.counted.unreferenced = new(store.Keys)
 		signal(s.work)
 	}
 	if s.checkpoint == nil && s.changeBytes > max(minChangeBytes, 2*s.checkpointBytes) {
-		data := s.ledger.checkpoint(s.unheld.Clone())
-		s.checkpoint, s.changeBytes, s.checkpointBytes = appendRecord(nil, kindCheckpoint, s.head, 0, data), 0, len(data)
+		data := s.counted.checkpoint(s.unreferenced.Clone())
+		s.checkpoint = appendRecord(nil, kindCheckpoint, s.head, 0, data)
+		s.changeBytes, s.checkpointBytes = 0, len(data)
 		signal(s.work)
 	}
 }
 
-func (s *Store) tidy() {
+func (s *Store) runSweeper() {
 	for failures := 0; ; {
 		select {
 		case <-s.work:
@@ -57,31 +58,32 @@ func (s *Store) tidy() {
 		}
 		var err error
 		for more := true; more && err == nil; {
-			more, err = s.doChores()
+			more, err = s.sweepOnce()
 		}
 		if err == nil {
 			failures = 0
 			continue
 		}
-		if failures++; failures == 10 && s.ctx.Err() == nil {
+		failures++
+		if failures == 10 && s.ctx.Err() == nil {
 			s.log.Warn("consumed messages cannot be deleted from the database for now", "error", err)
 		}
 		signal(s.work)
 	}
 }
 
-// doChores reports whether it is worth another round at once.
-func (s *Store) doChores() (more bool, err error) {
-	ctx, cancel := context.WithTimeout(s.ctx, choreTimeout)
+// sweepOnce deletes some messages, and writes the checkpoint if one is waiting. It reports whether more messages may wait.
+func (s *Store) sweepOnce() (more bool, err error) {
+	ctx, cancel := context.WithTimeout(s.ctx, sweepTimeout)
 	defer cancel()
 	sequences := make([]uint64, sweepMessages)
-	s.chores.Lock()
+	s.sweepMutex.Lock()
 	checkpoint := s.checkpoint
-	sequences = sequences[:s.unheld.ManyIterator().NextMany(sequences)]
-	s.chores.Unlock()
+	sequences = sequences[:s.unreferenced.ManyIterator().NextMany(sequences)]
+	s.sweepMutex.Unlock()
 	if len(sequences) > 0 {
 		var swept int64
-		err = s.commitChore(ctx, func(tx session) (err error) {
+		err = s.commitSweep(ctx, func(tx session) (err error) {
 			swept, err = s.sweep(ctx, tx, sequences)
 			return err
 		})
@@ -91,12 +93,12 @@ func (s *Store) doChores() (more bool, err error) {
 		s.sweptBytes.Store(swept)
 	}
 	if checkpoint != nil {
-		err = s.commitChore(ctx, func(tx session) error { return s.replaceChanges(ctx, tx, checkpoint) })
+		err = s.commitSweep(ctx, func(tx session) error { return s.replaceChanges(ctx, tx, checkpoint) })
 	}
-	s.chores.Lock()
-	defer s.chores.Unlock()
+	s.sweepMutex.Lock()
+	defer s.sweepMutex.Unlock()
 	for _, sequence := range sequences {
-		s.unheld.Remove(sequence)
+		s.unreferenced.Remove(sequence)
 	}
 	if checkpoint != nil && err == nil {
 		s.checkpoint = nil
@@ -104,8 +106,8 @@ func (s *Store) doChores() (more bool, err error) {
 	return len(sequences) == sweepMessages, err
 }
 
-// commitChore does work in a transaction, on a server that has all the changes which the work follows from.
-func (s *Store) commitChore(ctx context.Context, work func(session) error) error {
+// commitSweep does work in a transaction, on a server that has all the changes which the work follows from.
+func (s *Store) commitSweep(ctx context.Context, work func(session) error) error {
 	return s.besideWriter(ctx, func(conn *sql.Conn) error {
 		if _, err := s.check(ctx, conn); err != nil {
 			return err
