@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/godwit-mq/godwit/internal/protocol/openwire/wire"
 	"github.com/godwit-mq/godwit/internal/server"
 )
 
@@ -140,13 +141,24 @@ func openWireRules(c *server.Connector) []rule {
 			"How long either side may stay silent, unless the client wants less; 0 is for ever."),
 		millis("wireFormat.maxInactivityDurationInitalDelay maxInactivityDurationInitalDelay", &c.OpenWire.InitialDelay,
 			"How long after connecting that starts to apply."),
+		flag("wireFormat.tightEncodingEnabled", &c.OpenWire.Encoding.Tight, "Offer clients the tight encoding."),
+		flag("wireFormat.cacheEnabled", &c.OpenWire.Encoding.Cached, "Offer clients the marshalling cache."),
+		cacheSizeRule(&c.OpenWire.Encoding.CacheSlots),
 		only("wireFormat.sizePrefixDisabled", "false", "frames always carry their size"),
 		refused("wireFormat.version minmumWireFormatVersion transport.minmumWireFormatVersion", "the version is agreed with each client; remove it"),
 		refused("transport.soTimeout soTimeout transport.soWriteTimeout soWriteTimeout transport.connectAttemptTimeout",
 			"dead connections are found by wireFormat.maxInactivityDuration; set that instead"),
-		ignored("wireFormat.cacheEnabled wireFormat.cacheSize wireFormat.tightEncodingEnabled wireFormat.stackTraceEnabled "+
-			"wireFormat.tcpNoDelayEnabled wireFormat.includePlatformDetails", "it tunes the encoding, which is agreed with each client"),
+		ignored("wireFormat.stackTraceEnabled wireFormat.tcpNoDelayEnabled wireFormat.includePlatformDetails",
+			"Godwit sends no stack traces and no details of its platform, and never delays a write"),
 	}
+}
+
+// cacheSizeRule raises a size that Java cannot work with. ActiveMQ takes one, and runs with it if the cache is off.
+func cacheSizeRule(slots *int32) rule {
+	return value("wireFormat.cacheSize", slots, "number", func(text string) (int32, error) {
+		n, err := parseInteger(text, 0, math.MaxInt32)
+		return int32(min(max(cmp.Or(n, wire.MaxCacheSlots), wire.MinCacheSlots), wire.MaxCacheSlots)), err
+	}, "The slots of that cache, unless the client wants fewer. It is kept between 100 and 16383, and 0 is the most.")
 }
 
 func ignoredURIRules() []rule {

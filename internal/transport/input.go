@@ -8,6 +8,9 @@ import (
 // bufferBytes is the size of the buffers that connections borrow while they have bytes under way.
 const bufferBytes = 64 << 10
 
+// marginBytes is the room on each side of a buffer that is larger than that.
+const marginBytes = 1 << 10
+
 var buffers = sync.Pool{New: func() any { return new([bufferBytes]byte) }}
 
 // input holds the bytes that have been read but not taken.
@@ -15,6 +18,8 @@ type input struct {
 	// buffer is borrowed if it has the usual size. A larger one holds a single frame.
 	buffer     []byte
 	start, end int
+	// padded, unless it is nil, is a large buffer with its margins.
+	padded []byte
 	// readBytes is the most that the next read may take.
 	readBytes int
 	// readErr and onReadable serve reads of the raw socket without an allocation for each.
@@ -30,12 +35,20 @@ func (in *input) Buffered() []byte { return in.buffer[in.start:in.end] }
 // Take consumes the first n buffered bytes. They are valid until the next Fill, unless owned is set: a frame that was too
 // large for the usual buffer belongs to the caller.
 func (in *input) Take(n int) (frame []byte, owned bool) {
+	frame, padded := in.TakePadded(n)
+	return frame, padded != nil
+}
+
+// TakePadded is Take for a codec that rewrites the fields around a large body, which may make them longer. If the frame
+// belongs to the caller, so does padded, which holds it between two margins.
+func (in *input) TakePadded(n int) (frame, padded []byte) {
 	frame = in.buffer[in.start : in.start+n : in.start+n]
-	if in.start += n; len(in.buffer) > bufferBytes && in.start == in.end {
-		in.buffer, in.start, in.end = nil, 0, 0
-		return frame, true
+	in.start += n
+	if in.padded != nil && in.start == in.end {
+		padded = in.padded
+		in.giveBack()
 	}
-	return frame, false
+	return frame, padded
 }
 
 // Fill waits for more bytes. want is how many the frame under way has in all, or 0 if that is not known; the caller
@@ -105,7 +118,9 @@ func (c *Conn) enlarge(want int) error {
 		return err
 	}
 	c.frameBytes = size
-	c.moveTo(make([]byte, size))
+	padded := make([]byte, marginBytes+size+marginBytes)
+	c.moveTo(padded[marginBytes:][:size:size])
+	c.padded = padded
 	return nil
 }
 
@@ -126,7 +141,7 @@ func (in *input) borrow() {
 
 func (in *input) giveBack() {
 	giveBack(in.buffer)
-	in.buffer, in.start, in.end = nil, 0, 0
+	in.buffer, in.padded, in.start, in.end = nil, nil, 0, 0
 }
 
 func borrow() []byte {

@@ -24,6 +24,7 @@ type Link struct{ *link }
 
 // Dial speaks OpenWire on a socket that this broker has opened to another, and returns why that has ended.
 func Dial(conn *transport.Conn, b *broker.Broker, options Options, log *slog.Logger, bridge func(Link) Bridge) error {
+	options.Encoding = wire.Encoding{} // Another Godwit takes a message in that encoding without rewriting it.
 	l := newLink(conn, b, options, log)
 	l.bridge, l.dialled = bridge(Link{l}), true
 	return l.run()
@@ -89,6 +90,7 @@ func (l *link) encodeForward(data []byte, f *Forward) []byte {
 	}
 	forward.Message = nil
 	if size := int64(len(framed) - len(data)); l.peerFrameBytes > 0 && size > lessHeadroom(l.peerFrameBytes) {
+		l.encoding.encoder.Retract()
 		err = fmt.Errorf("%w: %d bytes, and the other broker takes %d", wire.ErrTooLarge, size, lessHeadroom(l.peerFrameBytes))
 	}
 	if err != nil {

@@ -166,7 +166,12 @@ func (l *link) owns(id message.ClientID) error {
 
 func (l *link) send(c *broker.Connection, command *wire.Send) {
 	done := l.whenSent(&command.Envelope, command.WindowBytes())
-	if err := l.owns(command.ID.Producer); err != nil {
+	err := l.owns(command.ID.Producer)
+	// A frame that fits in the tight encoding, or with the cache, has to fit in the loose one too, for some consumers.
+	if size, limit := int64(len(command.Message.Wire)), l.frameLimit(true); size > limit {
+		err = fmt.Errorf("%w: %d bytes, and the limit is %d", wire.ErrTooLarge, size, limit)
+	}
+	if err != nil {
 		c.Doom(command.Transaction, err)
 		done(&l.turn, err)
 		return

@@ -102,7 +102,7 @@ func TestBeforeTheLoginOnlyTheHandshakeIsTaken(t *testing.T) {
 	for first, says := range map[string]string{
 		"GET / HTTP/1.1\r\n\r\n":                          "does not speak OpenWire",
 		string(f.frame(&wire.KeepAliveInfo{})):            "must come first",
-		string(f.frame(&wire.WireFormatInfo{Version: 8})): "version 8",
+		string(f.frame(&wire.WireFormatInfo{Version: 0})): "version 0",
 	} {
 		s = f.open()
 		s.write([]byte(first))

@@ -33,7 +33,7 @@ type link struct {
 	log     *slog.Logger
 	outbox  *transport.Outbox[output]
 
-	// version and jakarta are settled by the greeting, before anything that depends on them is queued.
+	// version, jakarta and the encoding are settled by the greeting, before anything that depends on them is queued.
 	version        atomic.Int32
 	jakarta        bool
 	peerFrameBytes int64
@@ -93,7 +93,7 @@ func (l *link) run() (err error) {
 
 	options := &l.options
 	l.push(&l.turn, wire.Offer{MaxInactivity: options.MaxInactivity, InitialDelay: options.InitialDelay,
-		MaxFrameBytes: options.MaxFrameBytes, Provider: "ActiveMQ", ProviderVersion: providerVersion}.Info())
+		MaxFrameBytes: options.MaxFrameBytes, Provider: "ActiveMQ", ProviderVersion: providerVersion, Encoding: options.Encoding}.Info())
 	err = l.read()
 	if errors.Is(err, transport.ErrStopping) && l.greeted && l.bridge == nil {
 		l.shutDown()
@@ -133,7 +133,7 @@ func (l *link) read() error {
 			return fmt.Errorf("the client does not speak OpenWire; it sent %.24q", l.Buffered())
 		case err != nil:
 		case size <= len(l.Buffered()):
-			err = l.handleFrame(l.Take(size))
+			err = l.handleFrame(l.TakePadded(size))
 		default:
 			err = l.await(size)
 		}
@@ -178,36 +178,61 @@ func lessHeadroom(limit int64) int64 {
 	return limit - min(addedBytes, limit/32)
 }
 
-// refuseLarge reads past a message that is too large, and fails its send. Clients check the limit themselves only in
-// the tight encoding, and a failover client would answer a closed connection by sending the message again, for ever.
-func (l *link) refuseLarge(c *broker.Connection, size int, cause error) (err error) {
-	for lead := min(size, wire.LeadBytes); len(l.Buffered()) < lead && err == nil; {
-		err = l.await(lead)
-	}
-	if err != nil {
+// refuseLarge reads past a message that is too large, and fails its send. Not all clients check the limit
+// themselves, and a failover client would answer a closed connection by sending the message again, for ever.
+func (l *link) refuseLarge(c *broker.Connection, size int, cause error) error {
+	lead := min(size, wire.LeadBytes)
+	if l.awaitAll(lead) != nil {
 		return cause
 	}
-	send := wire.DecodeLead(l.Buffered()[:min(size, wire.LeadBytes)])
+	send := l.decoder.Skip(l.Buffered()[:lead], size, l.version.Load())
 	if send == nil {
 		return cause
 	}
 	l.log.Warn("refused a message", "client", l.Address(), "destination", send.Destination, "reason", cause)
-	for left := size; err == nil; err = l.await(1) {
-		skipped, _ := l.Take(min(left, len(l.Buffered())))
-		if left -= len(skipped); left == 0 {
-			c.Doom(send.Transaction, cause)
-			l.whenSent(send, int32(size))(&l.turn, cause)
-			return nil
-		}
+	if err := l.discard(size - send.TailBytes); err != nil {
+		return err
+	}
+	if err := l.awaitAll(send.TailBytes); err != nil {
+		return err
+	}
+	tail, _ := l.Take(send.TailBytes)
+	if err := send.Finish(tail); err != nil {
+		return err
+	}
+	c.Doom(send.Transaction, cause)
+	l.whenSent(&send.Envelope, int32(size))(&l.turn, cause)
+	return nil
+}
+
+// awaitAll waits until so many bytes are buffered.
+func (l *link) awaitAll(bytes int) (err error) {
+	for len(l.Buffered()) < bytes && err == nil {
+		err = l.await(bytes)
 	}
 	return err
 }
 
-func (l *link) handleFrame(frame []byte, owned bool) error {
+// discard reads past so many bytes.
+func (l *link) discard(bytes int) error {
+	for bytes > 0 {
+		if err := l.awaitAll(1); err != nil {
+			return err
+		}
+		skipped, _ := l.Take(min(bytes, len(l.Buffered())))
+		bytes -= len(skipped)
+	}
+	return nil
+}
+
+func (l *link) handleFrame(frame, padded []byte) error {
 	l.liftDeadline()
-	command, err := l.decoder.Decode(frame[wire.PrefixBytes:], owned, l.version.Load(), l.turn.Now())
+	command, err := l.decoder.DecodeWithin(frame[wire.PrefixBytes:], padded, l.version.Load(), l.turn.Now())
 	if err != nil {
 		return err
+	}
+	if l.connectionID == "" && int64(l.decoder.CachedBytes()) > l.frameLimit(l.dialled) {
+		return errors.New("the client has filled the marshalling cache before it had logged in")
 	}
 	if greeting, ok := command.(*wire.WireFormatInfo); ok == l.greeted {
 		return fmt.Errorf("%w: WireFormatInfo must come first, and only once", wire.ErrMalformed)
@@ -227,8 +252,14 @@ func (l *link) greet(greeting *wire.WireFormatInfo) error {
 		return fmt.Errorf("the client speaks OpenWire version %d, and %d is the oldest supported", greeting.Version, wire.OldestVersion)
 	}
 	offer := greeting.Offer()
+	agreed, err := l.options.Encoding.Agree(offer.Encoding)
+	if err != nil {
+		return err
+	}
 	l.greeted, l.jakarta, l.peerFrameBytes = true, usesJakarta(offer.ProviderVersion), offer.MaxFrameBytes
 	l.version.Store(min(greeting.Version, wire.NewestVersion))
+	l.decoder.Use(agreed)
+	l.encoding.encoder.Use(agreed)
 	if silence := min(offer.MaxInactivity, l.options.MaxInactivity); silence > 0 {
 		// A client is checked on after each whole period, and writes only if it has not done so for a third of one.
 		l.Watch(transport.Heartbeat{

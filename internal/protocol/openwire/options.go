@@ -19,6 +19,8 @@ type Options struct {
 	// replies. The login itself has no deadline, as Java sends it only when the connection is first used.
 	// Where logins are checked, a client that has sent none for so long makes way for a new one if the port is full.
 	StrangerTimeout time.Duration
+	// Encoding is what clients are offered.
+	Encoding wire.Encoding
 	// AllowLinkStealing lets a client take its client id over from another connection, which is closed.
 	AllowLinkStealing bool
 	// Accept returns the bridge for a client that has introduced itself as a broker. If it is nil, those are refused.
@@ -31,5 +33,6 @@ type Options struct {
 func DefaultOptions() Options {
 	return Options{
 		MaxFrameBytes: 100 << 20, MaxInactivity: 30 * time.Second, InitialDelay: 10 * time.Second, StrangerTimeout: 30 * time.Second,
+		Encoding: wire.Encoding{Tight: true, Cached: true, CacheSlots: 1024},
 	}
 }

@@ -11,7 +11,7 @@ import (
 
 func (c *coder) path(v *message.Path) {
 	brokers := v.Brokers()
-	if array(c, &brokers, (*coder).brokerID); c.writing {
+	if c.brokerIDs(&brokers); c.writing {
 		return
 	}
 	for _, id := range brokers {
@@ -28,7 +28,7 @@ func (c *coder) origin(v *message.ClientID) {
 	if v.Connection != "" {
 		ids = append(ids, *v)
 	}
-	if array(c, &ids, (*coder).consumerID); len(ids) > 0 {
+	if array(c, &ids, func(c *coder, id *message.ClientID) { c.consumerID(id, inline) }); len(ids) > 0 {
 		*v = ids[0]
 	}
 }
@@ -38,7 +38,7 @@ func (c *coder) skipBridgeFilter() {
 	if c.version < 10 {
 		c.int32(&ttl)
 	}
-	if c.brokerID(new(string)); c.version >= 10 {
+	if c.brokerID(new(string), cached); c.version >= 10 {
 		c.int32(&ttl)
 		c.int32(&ttl)
 	}
@@ -62,7 +62,7 @@ func (*BrokerSubscriptionInfo) code() byte { return typeBrokerSubscriptionInfo }
 
 func (v *BrokerSubscriptionInfo) fields(c *coder) {
 	v.Base.fields(c)
-	c.brokerID(&v.BrokerID)
+	c.brokerID(&v.BrokerID, inline)
 	c.string(&v.Name)
 	array(c, &v.Subscriptions, func(c *coder, described *info.Consumer) {
 		consumer := ConsumerInfo{Consumer: *described}
@@ -90,7 +90,7 @@ func (v *Forward) code() byte { return v.Message.Wire[0] }
 
 func (v *Forward) fields(c *coder) {
 	var e Envelope
-	e.read(&coder{data: v.Message.Wire, version: NewestVersion})
+	e.reread(v.Message)
 	if e.Destination != v.Destination {
 		e.OriginalDestination, e.Destination = e.Destination, v.Destination
 	}

@@ -1,8 +1,8 @@
-// Package wire is the OpenWire codec, for versions 9 to 12. It knows no broker.
+// Package wire is the OpenWire codec, for versions 1 to 12. It knows no broker.
 //
-// A frame is a 32-bit length, a type byte and the type's fields, big-endian. Only the loose encoding without the
-// marshalling cache is spoken: a peer cannot insist on the others, and without them a message's bytes mean the same on
-// every connection, so they are stored and forwarded as they came.
+// A frame is a 32-bit length, a type byte and the type's fields, big-endian. The two ends of a connection may agree on
+// the tight encoding (tight.go) and on the marshalling cache (cache.go). A message is always kept in the loose encoding
+// without the cache, where its bytes mean the same on every connection. Its body is the same in all of them.
 //
 // Each structure lists its fields once, in a method that reads or writes them as its coder directs. Reading copies
 // nothing: strings and byte slices point into the frame.
@@ -18,7 +18,7 @@ import (
 
 // The versions that the codec speaks.
 const (
-	OldestVersion = 9
+	OldestVersion = 1
 	NewestVersion = 12
 )
 
@@ -43,15 +43,24 @@ type coder struct {
 	data    []byte
 	at      int
 	writing bool
-	// keeping, while writing, checks each string as reading would, and points it at its copy in data.
+	// keeping, while writing, points each string and byte array at its copy in data, and checks it as reading would.
 	keeping bool
+	// trusted is set if the fields come from a message that has been found valid.
+	trusted bool
 	version int32
+	// bits is nil in the loose encoding, and cache without the marshalling cache.
+	bits    *bits
+	cache   *cache
 	depth   int
 	counted int // elements that have been read
 	err     error
 	// splice, unless it is nil, writes the bodies of messages. spliced counts the bytes that it has left out of data.
 	splice  func(data, body []byte) []byte
 	spliced int
+	// withholding, while writing, has the first body left out of data. It is then in body, and belongs at bodyAt.
+	withholding bool
+	body        []byte
+	bodyAt      int
 }
 
 func (c *coder) fail(format string, arguments ...any) {
@@ -63,6 +72,9 @@ func (c *coder) fail(format string, arguments ...any) {
 
 // finish reports the first error, or that bytes were left over.
 func (c *coder) finish() error {
+	if c.bits != nil && c.bits.overrun {
+		c.fail("it has too few booleans")
+	}
 	if !c.writing && c.at != len(c.data) {
 		c.fail("%d bytes follow the last field", len(c.data)-c.at)
 	}
@@ -140,6 +152,9 @@ func (c *coder) bool(v *bool) { *v = c.present(*v) }
 
 // present codes a boolean that is not kept in a field, such as whether a value is null.
 func (c *coder) present(is bool) bool {
+	if c.bits != nil {
+		return c.bits.code(is, c.writing)
+	}
 	if !c.writing {
 		return c.tag() != 0
 	}
@@ -168,7 +183,9 @@ func (c *coder) int32(v *int32) {
 }
 
 func (c *coder) int64(v *int64) {
-	if c.writing {
+	if c.bits != nil {
+		c.tightInt64(v)
+	} else if c.writing {
 		c.data = binary.BigEndian.AppendUint64(c.data, uint64(*v))
 	} else if b := c.take(8); b != nil {
 		*v = int64(binary.BigEndian.Uint64(b))
@@ -179,6 +196,9 @@ func (c *coder) int64(v *int64) {
 func (c *coder) raw(v []byte, n int) []byte {
 	if c.writing {
 		c.data = append(c.data, v...)
+		if c.keeping {
+			return c.data[len(c.data)-len(v) : len(c.data) : len(c.data)]
+		}
 		return v
 	}
 	return c.take(n)
@@ -186,13 +206,17 @@ func (c *coder) raw(v []byte, n int) []byte {
 
 // content codes a message's body, which may be null.
 func (c *coder) content(v *[]byte) {
-	if c.splice == nil || *v == nil {
+	if *v == nil || c.splice == nil && !c.withholding {
 		c.bytes(v)
 		return
 	}
 	c.present(true)
 	c.int32(new(int32(len(*v))))
-	c.lasting(*v)
+	if c.withholding {
+		c.withholding, c.body, c.bodyAt = false, *v, len(c.data)
+	} else {
+		c.lasting(*v)
+	}
 }
 
 // lasting writes bytes that will not change, so that they can be spliced.
@@ -253,16 +277,30 @@ func (c *coder) string(v *string) {
 	}
 }
 
+// nullable codes a string that applications can tell from null when it is empty.
+func (c *coder) nullable(v *string, empty *bool) {
+	if c.present(*v != "" || *empty) {
+		c.characters(v)
+		*empty = *v == ""
+	}
+}
+
 func (c *coder) characters(v *string) {
 	var b []byte
-	if !c.writing {
-		b = c.text()
-	} else if b = c.short(toJava(*v)); c.keeping {
-		b = c.data[len(c.data)-len(b):]
+	if c.writing {
+		b = toJava(*v)
+	}
+	if c.bits != nil {
+		// Java reads a string that is marked as ASCII faster, but takes its length as signed.
+		c.present(len(b) == len(*v) && len(b) <= math.MaxInt16 && isASCII(b))
+	}
+	if c.writing {
+		b = c.short(b)
 	} else {
-		return
+		b = c.text()
 	}
 	switch {
+	case c.writing && !c.keeping:
 	case isASCII(b):
 		*v = asString(b)
 	case javaCanRead(b):
@@ -273,7 +311,7 @@ func (c *coder) characters(v *string) {
 }
 
 // checking reports whether what is coded has to be found valid.
-func (c *coder) checking() bool { return !c.writing || c.keeping }
+func (c *coder) checking() bool { return !c.trusted && (!c.writing || c.keeping) }
 
 func asString(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
 

@@ -107,7 +107,7 @@ func (*BrokerInfo) code() byte { return typeBrokerInfo }
 
 func (v *BrokerInfo) fields(c *coder) {
 	v.Base.fields(c)
-	c.brokerID(&v.BrokerID)
+	c.brokerID(&v.BrokerID, cached)
 	c.string(&v.URL)
 	array(c, &v.Peers, func(c *coder, peer *BrokerInfo) {
 		if c.expect(typeBrokerInfo, true) && c.enter() {
@@ -116,12 +116,18 @@ func (v *BrokerInfo) fields(c *coder) {
 		}
 	})
 	c.string(&v.Name)
-	for _, flag := range [...]*bool{&v.Slave, &v.Master, &v.FaultTolerant, &v.Duplex, &v.Network} {
-		c.bool(flag)
+	c.bool(&v.Slave)
+	c.bool(&v.Master)
+	c.bool(&v.FaultTolerant)
+	if c.version >= 2 {
+		c.bool(&v.Duplex)
+		c.bool(&v.Network)
+		c.int64(&v.ConnectionID)
 	}
-	c.int64(&v.ConnectionID)
-	c.string(&v.UploadURL)
-	c.string(&v.NetworkProperties)
+	if c.version >= 3 {
+		c.string(&v.UploadURL)
+		c.string(&v.NetworkProperties)
+	}
 }
 
 // ConnectionInfo logs a client in.
@@ -138,15 +144,23 @@ func (*ConnectionInfo) code() byte { return typeConnectionInfo }
 
 func (v *ConnectionInfo) fields(c *coder) {
 	v.Base.fields(c)
-	c.connectionID(&v.ID)
+	c.connectionID(&v.ID, cached)
 	c.string(&v.ClientID)
 	c.string(&v.Password)
 	c.string(&v.User)
-	array(c, &v.BrokerPath, (*coder).brokerID)
-	for _, flag := range [...]*bool{&v.BrokerMaster, &v.Manageable, &v.ClientMaster, &v.FaultTolerant, &v.FailoverReconnect} {
-		c.bool(flag)
+	c.brokerIDs(&v.BrokerPath)
+	c.bool(&v.BrokerMaster)
+	c.bool(&v.Manageable)
+	if c.version >= 2 {
+		c.bool(&v.ClientMaster)
 	}
-	c.string(&v.Address)
+	if c.version >= 6 {
+		c.bool(&v.FaultTolerant)
+		c.bool(&v.FailoverReconnect)
+	}
+	if c.version >= 8 {
+		c.string(&v.Address)
+	}
 }
 
 // SessionInfo opens a session.
@@ -159,9 +173,7 @@ func (*SessionInfo) code() byte { return typeSessionInfo }
 
 func (v *SessionInfo) fields(c *coder) {
 	v.Base.fields(c)
-	if c.expect(typeSessionID, true) {
-		c.idFields(typeSessionID, &v.ID)
-	}
+	c.clientID(typeSessionID, &v.ID, cached)
 }
 
 // ConsumerInfo opens a consumer.
@@ -177,9 +189,9 @@ func (*ConsumerInfo) code() byte { return typeConsumerInfo }
 
 func (v *ConsumerInfo) fields(c *coder) {
 	v.Base.fields(c)
-	c.consumerID(&v.ID)
+	c.consumerID(&v.ID, cached)
 	c.bool(&v.Browser)
-	c.destination(&v.Destination)
+	c.destination(&v.Destination, cached)
 	c.int32(&v.Prefetch)
 	c.int32(&v.PendingLimit)
 	c.bool(&v.DispatchAsync)
@@ -201,7 +213,9 @@ func (v *ConsumerInfo) fields(c *coder) {
 	c.present(v.Path != "") // whether it is a bridge's
 	c.bool(&v.OptimizedAcknowledge)
 	c.bool(&v.NoRangeAcks)
-	c.origin(&v.Origin)
+	if c.version >= 4 {
+		c.origin(&v.Origin)
+	}
 }
 
 // ProducerInfo opens a producer.
@@ -218,11 +232,15 @@ func (*ProducerInfo) code() byte { return typeProducerInfo }
 
 func (v *ProducerInfo) fields(c *coder) {
 	v.Base.fields(c)
-	c.producerID(&v.ID)
-	c.destination(&v.Destination)
-	array(c, &v.BrokerPath, (*coder).brokerID)
-	c.bool(&v.DispatchAsync)
-	c.int32(&v.WindowBytes)
+	c.producerID(&v.ID, cached)
+	c.destination(&v.Destination, cached)
+	c.brokerIDs(&v.BrokerPath)
+	if c.version >= 2 {
+		c.bool(&v.DispatchAsync)
+	}
+	if c.version >= 3 {
+		c.int32(&v.WindowBytes)
+	}
 }
 
 // The operations of a TransactionInfo.
@@ -249,8 +267,8 @@ func (*TransactionInfo) code() byte { return typeTransactionInfo }
 
 func (v *TransactionInfo) fields(c *coder) {
 	v.Base.fields(c)
-	c.connectionID(&v.Connection)
-	c.transaction(&v.Transaction)
+	c.connectionID(&v.Connection, cached)
+	c.transaction(&v.Transaction, cached)
 	c.byte(&v.Operation)
 }
 
@@ -265,9 +283,14 @@ func (*DestinationInfo) code() byte { return typeDestinationInfo }
 
 func (v *DestinationInfo) fields(c *coder) {
 	v.Base.fields(c)
-	c.connectionID(&v.Connection)
-	c.destination(&v.Name)
-	c.bool(&v.Removed)
+	c.connectionID(&v.Connection, cached)
+	c.destination(&v.Name, cached)
+	var operation byte
+	if v.Removed {
+		operation = 1
+	}
+	c.byte(&operation)
+	v.Removed = operation != 0
 	c.int64(&v.TimeoutMillis)
 	c.path(&v.Path)
 }
@@ -282,7 +305,7 @@ func (*RemoveSubscriptionInfo) code() byte { return typeRemoveSubscriptionInfo }
 
 func (v *RemoveSubscriptionInfo) fields(c *coder) {
 	v.Base.fields(c)
-	c.connectionID(&v.Connection)
+	c.connectionID(&v.Connection, cached)
 	c.string(&v.Subscription)
 	c.string(&v.ClientID)
 }
@@ -314,9 +337,17 @@ func (*RemoveInfo) code() byte { return typeRemoveInfo }
 
 func (v *RemoveInfo) fields(c *coder) {
 	v.Base.fields(c)
-	v.What = c.nested(v.What)
-	c.idFields(v.What, &v.ID)
-	c.int64(&v.LastDelivered)
+	id := identifier{typ: v.What, name: v.ID.Connection, session: v.ID.Session, value: v.ID.Value}
+	c.identifier(&id, cached, typeConnectionID, typeProducerID)
+	v.What, v.ID = id.typ, id.clientID()
+	if v.What == 0 {
+		c.fail("a RemoveInfo names nothing")
+	}
+	if c.version >= 5 {
+		c.int64(&v.LastDelivered)
+	} else if !c.writing {
+		v.LastDelivered = UnknownDelivered
+	}
 }
 
 // KeepAliveInfo shows that a quiet peer is alive.
@@ -360,13 +391,17 @@ func (*ConsumerControl) code() byte { return typeConsumerControl }
 
 func (v *ConsumerControl) fields(c *coder) {
 	v.Base.fields(c)
-	c.destination(&v.Destination)
+	if c.version >= 6 {
+		c.destination(&v.Destination, inline)
+	}
 	c.bool(&v.Close)
-	c.consumerID(&v.Consumer)
+	c.consumerID(&v.Consumer, inline)
 	c.int32(&v.Prefetch)
-	c.bool(&v.Flush)
-	c.bool(&v.Start)
-	c.bool(&v.Stop)
+	if c.version >= 2 {
+		c.bool(&v.Flush)
+		c.bool(&v.Start)
+		c.bool(&v.Stop)
+	}
 }
 
 // ConnectionControl tells a failover client about the brokers that it may use.
@@ -384,8 +419,12 @@ func (v *ConnectionControl) fields(c *coder) {
 	for _, flag := range [...]*bool{&v.Close, &v.Exit, &v.FaultTolerant, &v.Resume, &v.Suspend} {
 		c.bool(flag)
 	}
-	c.string(&v.ConnectedBrokers)
-	c.string(&v.ReconnectTo)
-	c.bool(&v.Rebalance)
-	c.bytes(&v.Token)
+	if c.version >= 6 {
+		c.string(&v.ConnectedBrokers)
+		c.string(&v.ReconnectTo)
+		c.bool(&v.Rebalance)
+	}
+	if c.version >= 8 {
+		c.bytes(&v.Token)
+	}
 }

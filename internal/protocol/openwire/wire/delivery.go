@@ -15,7 +15,7 @@ type MessageDispatch struct {
 	Destination  destination.Name
 	Redeliveries int32
 
-	// Message must have this package's Format. It is sent as it is, but for the fields below.
+	// Message must have this package's Format. It is sent unchanged, but for the fields below.
 	Message *message.Message
 	// Copy sends the message as a copy in Destination of what was sent to its own destination.
 	Copy           bool
@@ -28,13 +28,14 @@ func (*MessageDispatch) code() byte { return typeMessageDispatch }
 
 func (v *MessageDispatch) fields(c *coder) {
 	v.Base.fields(c)
-	c.consumerID(&v.Consumer)
-	c.destination(&v.Destination)
+	c.consumerID(&v.Consumer, cached)
+	c.destination(&v.Destination, cached)
 	switch {
-	case !c.present(v.Message != nil):
 	case !c.writing:
 		v.readMessage(c)
-	case v.Copy || c.version < 10:
+	case v.Message == nil:
+		c.nested(0)
+	case v.Copy || !c.matchesFormat():
 		v.rewriteMessage(c)
 	default:
 		v.copyMessage(c)
@@ -44,6 +45,7 @@ func (v *MessageDispatch) fields(c *coder) {
 
 // copyMessage writes the message's own bytes around the fields that a dispatch sets.
 func (v *MessageDispatch) copyMessage(c *coder) {
+	c.present(true)
 	stored, sequence, outTime := v.Message.Wire, v.Message.Marks[markSequence], v.Message.Marks[markOutTime]
 	c.data = binary.BigEndian.AppendUint64(append(c.data, stored[:sequence]...), uint64(v.BrokerSequence))
 	c.lasting(stored[sequence+8 : outTime])
@@ -53,18 +55,22 @@ func (v *MessageDispatch) copyMessage(c *coder) {
 }
 
 func (v *MessageDispatch) rewriteMessage(c *coder) {
-	e := envelopeOf(v.Message)
+	var e Envelope
+	e.reread(v.Message)
 	if v.Copy {
 		e.OriginalDestination, e.Destination = e.Destination, v.Destination
 	}
 	e.BrokerSequence, e.OutTimeMillis, e.FirstOfGroup = v.BrokerSequence, v.OutTimeMillis, v.FirstOfGroup
-	c.byte(&e.Type)
+	c.nested(e.Type)
 	e.fields(c)
 }
 
 func (v *MessageDispatch) readMessage(c *coder) {
-	var e Envelope
-	if e.read(c); c.err == nil {
+	e := Envelope{Type: c.nested(0)}
+	if e.Type == 0 {
+		return
+	}
+	if e.readFields(c); c.err == nil {
 		v.BrokerSequence, v.OutTimeMillis, v.FirstOfGroup = e.BrokerSequence, e.OutTimeMillis, e.FirstOfGroup
 		v.Message, c.err = e.Encode()
 	}
@@ -85,11 +91,13 @@ func (*MessagePull) code() byte { return typeMessagePull }
 
 func (v *MessagePull) fields(c *coder) {
 	v.Base.fields(c)
-	c.consumerID(&v.Consumer)
-	c.destination(&v.Destination)
+	c.consumerID(&v.Consumer, cached)
+	c.destination(&v.Destination, cached)
 	c.int64(&v.TimeoutMillis)
-	c.string(&v.CorrelationID)
-	c.messageID(&v.MessageID)
+	if c.version >= 3 {
+		c.string(&v.CorrelationID)
+		c.messageID(&v.MessageID)
+	}
 }
 
 // The kinds of MessageAck.
@@ -119,12 +127,14 @@ func (*MessageAck) code() byte { return typeMessageAck }
 
 func (v *MessageAck) fields(c *coder) {
 	v.Base.fields(c)
-	c.destination(&v.Destination)
-	c.transaction(&v.Transaction)
-	c.consumerID(&v.Consumer)
+	c.destination(&v.Destination, cached)
+	c.transaction(&v.Transaction, cached)
+	c.consumerID(&v.Consumer, cached)
 	c.byte(&v.Kind)
 	c.messageID(&v.First)
 	c.messageID(&v.Last)
 	c.int32(&v.Count)
-	c.exception(&v.PoisonCause)
+	if c.version >= 7 {
+		c.exception(&v.PoisonCause)
+	}
 }

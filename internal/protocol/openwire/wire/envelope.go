@@ -48,6 +48,8 @@ type Envelope struct {
 	BlobURL, BlobMIMEType            string
 	BlobDeletedByBroker              bool
 
+	// empty tells which of the header's strings are empty rather than null.
+	empty struct{ groupID, correlationID, typ, userID bool }
 	marks [6]uint32
 }
 
@@ -56,14 +58,20 @@ func (e *Envelope) code() byte { return e.Type }
 // leadingFields are those that tell whom to answer.
 func (e *Envelope) leadingFields(c *coder) {
 	e.Base.fields(c)
-	c.producerID(&e.Producer)
-	c.destination(&e.Destination)
-	c.transaction(&e.Transaction)
+	c.producerID(&e.Producer, cached)
+	c.destination(&e.Destination, cached)
+	c.transaction(&e.Transaction, cached)
 }
 
 func (e *Envelope) fields(c *coder) {
+	e.fieldsBeforeContent(c)
+	c.content(&e.Content)
+	e.fieldsAfterContent(c)
+}
+
+func (e *Envelope) fieldsBeforeContent(c *coder) {
 	e.leadingFields(c)
-	c.destination(&e.OriginalDestination)
+	c.destination(&e.OriginalDestination, cached)
 	id := MessageID{e.ID, e.TextID, e.BrokerSequence}
 	c.messageID(&id)
 	e.ID, e.TextID, e.BrokerSequence = id.ID, id.Text, id.BrokerSequence
@@ -71,18 +79,20 @@ func (e *Envelope) fields(c *coder) {
 	if e.ID.Producer.Connection == "" || e.Destination.IsZero() {
 		c.fail("a message lacks its id or its destination")
 	}
-	c.transaction(&e.OriginalTransaction)
-	c.string(&e.GroupID)
+	c.transaction(&e.OriginalTransaction, cached)
+	c.nullable(&e.GroupID, &e.empty.groupID)
 	c.int32(&e.GroupSequence)
-	c.string(&e.CorrelationID)
+	c.nullable(&e.CorrelationID, &e.empty.correlationID)
 	c.bool(&e.Persistent)
 	c.int64(&e.Expiration)
 	c.byte(&e.Priority)
 	e.Priority = uint8(min(max(int8(e.Priority), 0), message.MaxPriority))
-	c.destination(&e.ReplyTo)
+	c.destination(&e.ReplyTo, inline)
 	c.int64(&e.Timestamp)
-	c.string(&e.Header.Type)
-	c.content(&e.Content)
+	c.nullable(&e.Header.Type, &e.empty.typ)
+}
+
+func (e *Envelope) fieldsAfterContent(c *coder) {
 	contentEnd := c.position()
 	c.bytes(&e.Properties)
 	e.marks[markPropertiesStart], e.marks[markPropertiesEnd] = c.position()-uint32(len(e.Properties)), c.position()
@@ -90,7 +100,7 @@ func (e *Envelope) fields(c *coder) {
 		c.checkMap(e.Properties)
 	}
 	c.subject(&e.Subject)
-	c.consumerID(&e.TargetConsumer)
+	c.consumerID(&e.TargetConsumer, cached)
 	if c.bool(&e.Compressed); !e.Compressed {
 		e.marks[markContentStart], e.marks[markContentEnd] = contentEnd-uint32(len(e.Content)), contentEnd
 	} else {
@@ -99,13 +109,17 @@ func (e *Envelope) fields(c *coder) {
 	c.int32(&e.Redeliveries)
 	c.path(&e.Path)
 	c.int64(&e.Arrival)
-	c.string(&e.UserID)
+	c.nullable(&e.UserID, &e.empty.userID)
 	c.bool(&e.Bridged)
-	c.bool(&e.Droppable)
-	array(c, &e.Cluster, (*coder).brokerID)
-	c.int64(&e.InTime)
-	e.marks[markOutTime] = c.position()
-	c.int64(&e.OutTimeMillis)
+	if c.version >= 2 {
+		c.bool(&e.Droppable)
+	}
+	if c.version >= 3 {
+		c.brokerIDs(&e.Cluster)
+		c.int64(&e.InTime)
+		e.marks[markOutTime] = c.position()
+		c.int64(&e.OutTimeMillis)
+	}
 	if c.version >= 10 {
 		c.bool(&e.FirstOfGroup)
 	}
@@ -118,7 +132,12 @@ func (e *Envelope) fields(c *coder) {
 
 // read reads a type byte and the fields of a message.
 func (e *Envelope) read(c *coder) {
-	if c.byte(&e.Type); !isMessage(e.Type) {
+	c.byte(&e.Type)
+	e.readFields(c)
+}
+
+func (e *Envelope) readFields(c *coder) {
+	if !isMessage(e.Type) {
 		c.fail("found type %d where a message belongs", e.Type)
 	}
 	e.fields(c)
@@ -158,10 +177,16 @@ func (e *Envelope) WindowBytes() int32 {
 }
 
 // Encode returns the message in this package's Format, which has the layout of the newest version.
-func (e *Envelope) Encode() (*message.Message, error) {
-	// Nested structures have limits of their own, which only reading applies.
-	flat := e.Subject == nil && e.Path == "" && e.Cluster == nil
-	c := coder{writing: true, keeping: flat, version: NewestVersion, data: make([]byte, 0, e.encodedBytes())}
+func (e *Envelope) Encode() (*message.Message, error) { return e.encode(false) }
+
+// isFlat reports whether nothing is nested in the message but ids. Other structures have limits of their own, which only
+// reading applies.
+func (e *Envelope) isFlat() bool { return e.Subject == nil && e.Path == "" && e.Cluster == nil }
+
+// encode leaves the fields of a flat envelope pointing into the message. It is trusted if it has just been read.
+func (e *Envelope) encode(trusted bool) (*message.Message, error) {
+	flat := e.isFlat()
+	c := coder{writing: true, keeping: flat, trusted: trusted, version: NewestVersion, data: make([]byte, 0, e.encodedBytes())}
 	c.byte(&e.Type)
 	if e.fields(&c); c.err != nil {
 		return nil, c.err
@@ -180,6 +205,7 @@ func (e *Envelope) encodedBytes() int {
 	for _, text := range [...]string{
 		e.Producer.Connection, e.ID.Producer.Connection, e.TextID, e.Transaction.Connection, e.OriginalTransaction.Connection,
 		e.Destination.Path, e.OriginalDestination.Path, e.ReplyTo.Path, e.GroupID, e.CorrelationID, e.Header.Type, e.UserID,
+		e.Transaction.Global, e.Transaction.Branch,
 	} {
 		if text != "" {
 			bytes += 4 + len(text)
@@ -194,9 +220,13 @@ func (e *Envelope) over(data []byte) *message.Message {
 		Plain: message.NamesNoDirective(e.Properties), Compressed: e.Compressed}
 }
 
-// envelopeOf parses a message again. That cannot fail: its bytes were validated when it was made.
+// reread parses a message again. That cannot fail: its bytes were validated when it was made.
+func (e *Envelope) reread(m *message.Message) {
+	e.read(&coder{data: m.Wire, version: NewestVersion, trusted: true})
+}
+
 func envelopeOf(m *message.Message) *Envelope {
 	e := new(Envelope)
-	e.read(&coder{data: m.Wire, version: NewestVersion})
+	e.reread(m)
 	return e
 }

@@ -8,10 +8,13 @@ import (
 	"github.com/godwit-mq/godwit/internal/message"
 )
 
-// Format keeps a message as its OpenWire frame without the length, in the layout of versions 10 to 12.
+// Format keeps a message as its loose, uncached frame without the length, in the layout of versions 10 to 12.
 var Format message.Format = format{}
 
 type format struct{}
+
+// matchesFormat reports whether a message's frame is laid out as Format has it.
+func (c *coder) matchesFormat() bool { return c.version >= 10 && c.bits == nil && c.cache == nil }
 
 func (format) Code() byte { return 1 }
 

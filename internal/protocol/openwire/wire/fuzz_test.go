@@ -94,14 +94,14 @@ func checkMessage(t *testing.T, m *message.Message) {
 }
 
 func FuzzDecode(f *testing.F) {
-	for _, old := range []bool{false, true} {
-		for _, command := range samples(versionOf(old)) {
-			f.Add(frameOf(command, versionOf(old)), old)
+	for _, version := range []int32{OldestVersion, olderLayoutVersion, NewestVersion} {
+		for _, command := range samples(version) {
+			f.Add(frameOf(command, version), uint8(version-OldestVersion))
 		}
 	}
-	f.Fuzz(func(t *testing.T, frame []byte, old bool) {
-		DecodeLead(append(make([]byte, PrefixBytes), frame...))
-		version := versionOf(old)
+	f.Fuzz(func(t *testing.T, frame []byte, choice uint8) {
+		version := versionOf(choice)
+		new(Decoder).Skip(append(make([]byte, PrefixBytes), frame...), 1<<20, version)
 		command, err := decode(frame, version)
 		if err != nil {
 			if !errors.Is(err, ErrMalformed) {
@@ -119,11 +119,44 @@ func FuzzDecode(f *testing.F) {
 	})
 }
 
-func versionOf(old bool) int32 {
-	if old {
-		return OldestVersion
+func versionOf(choice uint8) int32 { return OldestVersion + int32(choice)%NewestVersion }
+
+// FuzzEncodings reads two frames, so that the second may refer to what the first has cached.
+func FuzzEncodings(f *testing.F) {
+	for i, encoding := range encodings {
+		for _, command := range samples(NewestVersion)[1:] {
+			p := newPipe(encoding, NewestVersion)
+			f.Add(p.encode(command), p.encode(command), uint8(i), uint8(NewestVersion-OldestVersion), i%2 == 0)
+		}
 	}
-	return NewestVersion
+	f.Fuzz(func(t *testing.T, first, second []byte, encodingChoice, versionChoice uint8, owned bool) {
+		encoding, version := encodings[int(encodingChoice)%len(encodings)], versionOf(versionChoice)
+		in, out := newPipe(encoding, version), newPipe(encoding, version)
+		lead := append(make([]byte, PrefixBytes), first...)
+		if skipped := newPipe(encoding, version).decoder.Skip(lead, len(lead), version); skipped != nil {
+			_ = skipped.Finish(second) // It only must not panic.
+		}
+		for _, frame := range [][]byte{first, second} {
+			var buffer []byte
+			if owned {
+				frame, buffer = padded(frame, 200)
+			}
+			command, err := in.decoder.DecodeWithin(frame, buffer, version, 0)
+			if err != nil && !errors.Is(err, ErrMalformed) {
+				t.Fatal(err)
+			}
+			if _, greeting := command.(*WireFormatInfo); greeting || err != nil {
+				return
+			}
+			if send, ok := command.(*Send); ok {
+				checkMessage(t, send.Message)
+			}
+			again, err := out.decode(out.encode(command))
+			if err != nil || !bytes.Equal(frameOf(again, version), frameOf(command, version)) {
+				t.Fatalf("%+v reads back as %+v: %v", command, again, err)
+			}
+		}
+	})
 }
 
 func FuzzParse(f *testing.F) {

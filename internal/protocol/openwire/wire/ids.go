@@ -12,6 +12,7 @@ import (
 const (
 	typeBridgeFilter     = 91
 	typeQueue            = 100 // then topic, temporary queue and temporary topic, in the order of destination.Kind
+	typeTempTopic        = 103
 	typeMessageID        = 110
 	typeLocalTransaction = 111
 	typeXATransaction    = 112
@@ -30,6 +31,9 @@ func (c *coder) nested(typ byte) byte {
 	if c.byte(&typ); typ == 0 {
 		c.fail("a structure has no type")
 	}
+	if c.bits != nil && isMessage(typ) && c.present(false) {
+		c.fail("a message is nested as a frame of its own")
+	}
 	return typ
 }
 
@@ -46,65 +50,135 @@ func (c *coder) expect(typ byte, present bool) bool {
 	return c.err == nil
 }
 
-func (c *coder) destination(v *destination.Name) {
-	var typ byte
-	if !v.IsZero() {
-		typ = typeQueue + byte(v.Kind-destination.Queue)
+// identifier is a destination or an id of any kind but a message's: all that the marshalling cache can hold.
+type identifier struct {
+	// session is also the format of an XA branch, and value the number of a local transaction.
+	session, value int64
+	// typ is 0 for null.
+	typ byte
+	// name is that of a destination, a connection or a broker, or the global part of an XA id.
+	name, branch string
+}
+
+// placing says how a field holds its identifier. The protocol fixes that for each field.
+type placing bool
+
+const (
+	// inline is always written out.
+	inline placing = false
+	// cached may be a slot of the marshalling cache.
+	cached placing = true
+)
+
+// identifier codes one whose type lies between first and last, or that is null.
+func (c *coder) identifier(v *identifier, how placing, first, last byte) {
+	if how == cached && c.cache != nil {
+		c.throughCache(v, first, last)
+	} else {
+		c.identifierFields(v, first, last)
 	}
-	if typ = c.nested(typ); typ == 0 {
+}
+
+// allows reports whether the identifier is neither null nor of a wrong type.
+func (c *coder) allows(v *identifier, first, last byte) bool {
+	if v.typ != 0 && (v.typ < first || v.typ > last) {
+		c.fail("found type %d where type %d to %d belongs", v.typ, first, last)
+		*v = identifier{}
+	}
+	return v.typ != 0
+}
+
+func (c *coder) identifierFields(v *identifier, first, last byte) {
+	v.typ = c.nested(v.typ)
+	if !c.allows(v, first, last) {
 		return
 	}
-	if typ < typeQueue || typ > typeQueue+byte(destination.TempTopic-destination.Queue) {
-		c.fail("found type %d where a destination belongs", typ)
-		return
-	}
-	v.Kind = destination.Queue + destination.Kind(typ-typeQueue)
-	if c.string(&v.Path); c.checking() && !v.Portable() {
-		c.fail("the destination name %.80q is blank or has options", v.Path)
-	}
-}
-
-func (c *coder) connectionID(v *string) {
-	if c.expect(typeConnectionID, *v != "") {
-		c.string(v)
-	}
-}
-
-func (c *coder) brokerID(v *string) {
-	if c.expect(typeBrokerID, *v != "") {
-		c.string(v)
-	}
-}
-
-func (c *coder) consumerID(v *message.ClientID) {
-	if c.expect(typeConsumerID, v.Connection != "") {
-		c.idFields(typeConsumerID, v)
-	}
-}
-
-func (c *coder) producerID(v *message.ClientID) {
-	if c.expect(typeProducerID, v.Connection != "") {
-		c.idFields(typeProducerID, v)
-	}
-}
-
-// idFields codes the parts of a connection, session, consumer or producer id.
-func (c *coder) idFields(typ byte, v *message.ClientID) {
-	c.string(&v.Connection)
-	switch typ {
-	case typeConnectionID:
+	switch v.typ {
+	case typeConnectionID, typeBrokerID:
+		c.string(&v.name)
 	case typeSessionID:
-		c.int64(&v.Session)
+		c.string(&v.name)
+		c.int64(&v.session)
 	case typeConsumerID:
-		c.int64(&v.Session)
-		c.int64(&v.Value)
+		c.string(&v.name)
+		c.int64(&v.session)
+		c.int64(&v.value)
 	case typeProducerID:
-		c.int64(&v.Value)
-		c.int64(&v.Session)
+		c.string(&v.name)
+		c.int64(&v.value)
+		c.int64(&v.session)
+	case typeLocalTransaction:
+		c.int64(&v.value)
+		c.connectionID(&v.name, cached)
+		if v.name == "" && v.value == 0 {
+			c.fail("a local transaction names no connection")
+		}
+	case typeXATransaction:
+		format := int32(v.session)
+		c.int32(&format)
+		v.session = int64(format)
+		c.opaque(&v.name)
+		c.opaque(&v.branch)
 	default:
-		c.fail("found type %d where an id belongs", typ)
+		c.string(&v.name)
+		if c.checking() && !v.destination().Portable() {
+			c.fail("the destination name %.80q is blank or has options", v.name)
+		}
 	}
 }
+
+func (v *identifier) destination() destination.Name {
+	return destination.Name{Kind: destination.Queue + destination.Kind(v.typ-typeQueue), Path: v.name}
+}
+
+func (c *coder) destination(v *destination.Name, how placing) {
+	var id identifier
+	if !v.IsZero() {
+		id.typ, id.name = typeQueue+byte(v.Kind-destination.Queue), v.Path
+	}
+	c.identifier(&id, how, typeQueue, typeTempTopic)
+	if id.typ != 0 {
+		*v = id.destination()
+	}
+}
+
+// name codes an id that is only a string.
+func (c *coder) name(typ byte, v *string, how placing) {
+	id := identifier{name: *v}
+	if *v != "" {
+		id.typ = typ
+	}
+	c.identifier(&id, how, typ, typ)
+	*v = id.name
+}
+
+func (c *coder) connectionID(v *string, how placing) { c.name(typeConnectionID, v, how) }
+
+func (c *coder) brokerID(v *string, how placing) { c.name(typeBrokerID, v, how) }
+
+func (c *coder) brokerIDs(v *[]string) {
+	array(c, v, func(c *coder, id *string) { c.brokerID(id, inline) })
+}
+
+// clientID codes the id of a session, a consumer or a producer.
+func (c *coder) clientID(typ byte, v *message.ClientID, how placing) {
+	var id identifier
+	if v.Connection != "" {
+		id = identifier{typ: typ, name: v.Connection, session: v.Session, value: v.Value}
+	}
+	c.identifier(&id, how, typ, typ)
+	if id.typ != 0 {
+		*v = id.clientID()
+	}
+}
+
+func (v *identifier) clientID() message.ClientID {
+	return message.ClientID{Connection: v.name, Session: v.session, Value: v.value}
+}
+
+func (c *coder) consumerID(v *message.ClientID, how placing) { c.clientID(typeConsumerID, v, how) }
+
+func (c *coder) producerID(v *message.ClientID, how placing) { c.clientID(typeProducerID, v, how) }
 
 // MessageID is a message's id with the sequence number that the broker gave it.
 type MessageID struct {
@@ -123,32 +197,24 @@ func (c *coder) messageID(v *MessageID) {
 	if c.version >= 10 {
 		c.string(&v.Text)
 	}
-	c.producerID(&v.Producer)
+	c.producerID(&v.Producer, cached)
 	c.int64(&v.Sequence)
 	c.int64(&v.BrokerSequence)
 }
 
-func (c *coder) transaction(v *info.Transaction) {
-	var typ byte
+func (c *coder) transaction(v *info.Transaction, how placing) {
+	var id identifier
 	if v.XA {
-		typ = typeXATransaction
+		id = identifier{typ: typeXATransaction, session: int64(v.Format), name: v.Global, branch: v.Branch}
 	} else if !v.IsZero() {
-		typ = typeLocalTransaction
+		id = identifier{typ: typeLocalTransaction, name: v.Connection, value: v.Local}
 	}
-	switch typ = c.nested(typ); typ {
-	case 0:
-	case typeLocalTransaction:
-		c.int64(&v.Local)
-		if c.connectionID(&v.Connection); v.IsZero() {
-			c.fail("a local transaction names no connection")
-		}
+	c.identifier(&id, how, typeLocalTransaction, typeXATransaction)
+	switch id.typ {
 	case typeXATransaction:
-		v.XA = true
-		c.int32(&v.Format)
-		c.opaque(&v.Global)
-		c.opaque(&v.Branch)
-	default:
-		c.fail("found type %d where a transaction id belongs", typ)
+		*v = info.Transaction{XA: true, Format: int32(id.session), Global: id.name, Branch: id.branch}
+	case typeLocalTransaction:
+		*v = info.Transaction{Connection: id.name, Local: id.value}
 	}
 }
 

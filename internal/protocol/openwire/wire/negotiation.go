@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/godwit-mq/godwit/internal/message"
@@ -28,14 +29,35 @@ type Offer struct {
 	MaxFrameBytes int64
 	// Provider and ProviderVersion name the peer's software.
 	Provider, ProviderVersion string
+	Encoding                  Encoding
 }
 
-// Info returns the frame that makes the offer. It turns down tight encoding, the cache and stack traces,
-// which apply only if both sides want them. Java casts each value, so their types are exact.
+// Encoding says how frames are written, after the greetings. The zero value is loose, without the marshalling cache.
+type Encoding struct {
+	Tight, Cached bool
+	// CacheSlots is the size of the cache in each direction; 0 is MaxCacheSlots.
+	CacheSlots int32
+}
+
+// The sizes of cache that Java can work with. It keeps 100 slots free, and hangs trying with fewer.
+const MinCacheSlots, MaxCacheSlots = 100, 16383
+
+// Agree returns the encoding that follows from the offers of both ends.
+func (e Encoding) Agree(other Encoding) (Encoding, error) {
+	agreed := Encoding{Tight: e.Tight && other.Tight, Cached: e.Cached && other.Cached, CacheSlots: min(e.CacheSlots, other.CacheSlots)}
+	if agreed.Cached && agreed.CacheSlots != 0 && agreed.CacheSlots < MinCacheSlots {
+		return Encoding{}, fmt.Errorf("wireFormat.cacheSize is %d, and has to be at least %d", agreed.CacheSlots, MinCacheSlots)
+	}
+	return agreed, nil
+}
+
+// Info returns the frame that makes the offer. It turns down stack traces, which apply only if both sides want them.
+// Java casts each value, so their types are exact.
 func (o Offer) Info() *WireFormatInfo {
 	return &WireFormatInfo{Version: NewestVersion, Options: message.Map{
-		{Name: "TightEncodingEnabled", Value: false},
-		{Name: "CacheEnabled", Value: false},
+		{Name: "TightEncodingEnabled", Value: o.Encoding.Tight},
+		{Name: "CacheEnabled", Value: o.Encoding.Cached},
+		{Name: "CacheSize", Value: o.Encoding.CacheSlots},
 		{Name: "StackTraceEnabled", Value: false},
 		{Name: "SizePrefixDisabled", Value: false},
 		{Name: "TcpNoDelayEnabled", Value: true},
@@ -61,6 +83,10 @@ func (v *WireFormatInfo) Offer() Offer {
 		MaxFrameBytes:   option("MaxFrameSize").Integer,
 		Provider:        option("ProviderName").String,
 		ProviderVersion: option("ProviderVersion").String,
+		Encoding: Encoding{
+			Tight: option("TightEncodingEnabled").Bool, Cached: option("CacheEnabled").Bool,
+			CacheSlots: int32(min(max(option("CacheSize").Integer, 0), MaxCacheSlots)),
+		},
 	}
 }
 

@@ -54,7 +54,7 @@ func (*DataArrayResponse) code() byte { return typeDataArrayResponse }
 
 func (v *DataArrayResponse) fields(c *coder) {
 	v.Response.fields(c)
-	array(c, &v.Transactions, (*coder).transaction)
+	array(c, &v.Transactions, func(c *coder, id *info.Transaction) { c.transaction(id, inline) })
 }
 
 // ConnectionError reports the failure of a command that wanted no response.
@@ -69,7 +69,7 @@ func (*ConnectionError) code() byte { return typeConnectionError }
 func (v *ConnectionError) fields(c *coder) {
 	v.Base.fields(c)
 	c.exception(&v.Exception)
-	c.connectionID(&v.Connection)
+	c.connectionID(&v.Connection, inline)
 }
 
 // ProducerAck gives part of its window back to a producer.
@@ -83,6 +83,6 @@ func (*ProducerAck) code() byte { return typeProducerAck }
 
 func (v *ProducerAck) fields(c *coder) {
 	v.Base.fields(c)
-	c.producerID(&v.Producer)
+	c.producerID(&v.Producer, inline)
 	c.int32(&v.Bytes)
 }

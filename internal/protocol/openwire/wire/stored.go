@@ -14,11 +14,14 @@ import (
 
 const typeSubscriptionInfo = 55
 
+// olderLayoutVersion stands for versions 3 to 9.
+const olderLayoutVersion = 9
+
 func storedCoder(frame []byte) (coder, error) {
 	if len(frame) <= PrefixBytes || int64(binary.BigEndian.Uint32(frame)) != int64(len(frame)-PrefixBytes) {
 		return coder{}, fmt.Errorf("%w: its prefix does not give its size of %d bytes", ErrMalformed, len(frame))
 	}
-	return coder{data: bytes.Clone(frame[PrefixBytes:]), version: OldestVersion}, nil
+	return coder{data: bytes.Clone(frame[PrefixBytes:]), version: olderLayoutVersion}, nil
 }
 
 // DecodeStored makes a message of a copy of a frame that ActiveMQ has stored, in any version from 3 on.
@@ -58,10 +61,10 @@ func DecodeStoredSubscription(frame []byte) (s StoredSubscription, err error) {
 	}
 	var topic destination.Name
 	c.string(&s.ClientID)
-	c.destination(&topic)
+	c.destination(&topic, cached)
 	c.string(&s.Selector)
 	c.string(&s.Name)
-	if c.destination(&s.Topics); s.Topics.IsZero() {
+	if c.destination(&s.Topics, inline); s.Topics.IsZero() {
 		s.Topics = topic
 	}
 	if c.at < len(c.data) {

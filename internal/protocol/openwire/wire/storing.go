@@ -18,10 +18,10 @@ func (s StoredSubscription) AppendStored(data []byte, topic destination.Name, ve
 	const noLocalVersion = 11
 	c := coder{data: append(data, 0, 0, 0, 0, typeSubscriptionInfo), writing: true, version: version}
 	c.string(&s.ClientID)
-	c.destination(&topic)
+	c.destination(&topic, cached)
 	c.string(&s.Selector)
 	c.string(&s.Name)
-	c.destination(&s.Topics)
+	c.destination(&s.Topics, inline)
 	if version >= noLocalVersion {
 		c.present(s.NoLocal != nil && *s.NoLocal)
 	}

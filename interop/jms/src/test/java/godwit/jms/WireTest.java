@@ -6,7 +6,6 @@ import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertInstanceOf;
 import static org.junit.jupiter.api.Assertions.assertNull;
 import static org.junit.jupiter.api.Assertions.assertThrows;
-import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import godwit.harness.Await;
 import godwit.harness.Config;
@@ -26,6 +25,7 @@ import java.util.Map;
 import java.util.concurrent.Future;
 import org.apache.activemq.ActiveMQConnection;
 import org.apache.activemq.command.ActiveMQQueue;
+import org.apache.activemq.openwire.OpenWireFormat;
 import org.apache.activemq.transport.tcp.TcpTransport;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
@@ -35,7 +35,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 
 /** Negotiation, wire versions, keep-alives and frame limits. */
 class WireTest extends JmsFixture {
-    private static final int[] VERSIONS = {9, 10, 11, 12};
+    private static final int[] VERSIONS = {1, 5, 7, 9, 10, 11, 12};
     private static final String SMALL_FRAMES = "wireFormat.maxFrameSize=65536";
 
     private static String version(int version) {
@@ -61,7 +61,7 @@ class WireTest extends JmsFixture {
     }
 
     @ParameterizedTest
-    @ValueSource(ints = {9, 10, 11, 12})
+    @ValueSource(ints = {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12})
     void everyVersionReadsWhatThisVersionSends(int version) throws Exception {
         List<MessageConsumer> subscribers = new ArrayList<>();
         for (int other : VERSIONS) {
@@ -119,7 +119,7 @@ class WireTest extends JmsFixture {
         "tcp, wireFormat.tightEncodingEnabled=true&wireFormat.cacheEnabled=false",
         "tcp, wireFormat.tightEncodingEnabled=false&wireFormat.cacheEnabled=true",
         "tcp, wireFormat.tightEncodingEnabled=false&wireFormat.cacheEnabled=false",
-        "tcp, wireFormat.cacheSize=128",
+        "tcp, wireFormat.cacheSize=0",
         "tcp, wireFormat.sizePrefixDisabled=true",
         "tcp, wireFormat.stackTraceEnabled=false&wireFormat.tcpNoDelayEnabled=false",
         "tcp, wireFormat.maxInactivityDuration=0",
@@ -130,10 +130,36 @@ class WireTest extends JmsFixture {
         exchangeWithManyProducers(connectTo(broker().url(connector) + "?" + options));
     }
 
+    /** With fewer slots the client hangs for good, on ActiveMQ too. */
     @Test
-    void tinyMarshallingCacheWorks() throws Exception {
-        assumeTrue(differs(true, false), "on ActiveMQ the connection hangs for good");
-        exchangeWithManyProducers(connect("wireFormat.cacheSize=64"));
+    void smallestMarshallingCacheWorks() throws Exception {
+        exchangeWithManyProducers(connect("wireFormat.cacheSize=100"));
+    }
+
+    @Test
+    void connectorChoosesTheEncoding() throws Exception {
+        useBroker(new Config().connector("tcp", "tcp", "wireFormat.cacheEnabled=false")
+            .connector("nio", "nio", "wireFormat.tightEncodingEnabled=false"));
+        for (String connector : List.of("tcp", "nio")) {
+            ActiveMQConnection connection = connectTo(broker().url(connector));
+            exchangeWithManyProducers(connection);
+            OpenWireFormat format =
+                (OpenWireFormat) connection.getTransport().narrow(TcpTransport.class).getWireFormat();
+            assertEquals(connector.equals("tcp"), format.isTightEncodingEnabled());
+            assertEquals(connector.equals("nio"), format.isCacheEnabled());
+            connection.close();
+        }
+    }
+
+    @Test
+    void emptyHeadersStayEmpty() throws Exception {
+        Message message = text("body");
+        message.setJMSCorrelationID("");
+        message.setJMSType("");
+        send(session(connect()), queue, message, DeliveryMode.PERSISTENT, 0);
+        Message received = expect(consumer(queue), "body");
+        assertEquals("", received.getJMSCorrelationID());
+        assertEquals("", received.getJMSType());
     }
 
     /** Each producer has a new ID, so there are more IDs than a small cache has slots. */
