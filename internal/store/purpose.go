@@ -16,9 +16,9 @@ const (
 	// Completing is a step that a consumer or a transaction manager has to take, such as an MQTT QoS 2 exchange or the
 	// commit of a prepared branch.
 	Completing
-	// Admitted is for a store that is made of others. It marks the parts of a batch that the whole has accepted.
-	Admitted
+	// Accepted is for a store that is made of others. It marks the parts of a batch that the whole has accepted.
+	Accepted
 )
 
 // Room is how many bytes a disk can still take for each purpose. A figure is negative once that space is overdrawn.
-type Room [Admitted + 1]int64
+type Room [Accepted + 1]int64

@@ -142,6 +142,6 @@ func (w *writer) measureAllowance() (int64, error) {
 	if w.disk.reserveShort.Load() {
 		return 0, nil
 	}
-	belowLimit := cmp.Or(w.options.LimitBytes, math.MaxInt64) - w.shelf.usage.Load()
+	belowLimit := cmp.Or(w.options.LimitBytes, math.MaxInt64) - w.segments.usage.Load()
 	return min(a.maxBytes, a.freeBytes/2, belowLimit/2), nil
 }

@@ -34,7 +34,8 @@ func (a archive) keep(number uint64) (err error) {
 		return err
 	}
 	target := filepath.Join(a.to, numberedName(number, fmt.Sprintf("-%08x%s", header.salt, segmentSuffix)))
-	if err = os.Link(source.Name(), target); err != nil && !errors.Is(err, fs.ErrExist) {
+	err = os.Link(source.Name(), target)
+	if err != nil && !errors.Is(err, fs.ErrExist) {
 		if err := copyFile(source, target); err != nil {
 			return fmt.Errorf("archive %s: %w", segmentName(number), err)
 		}

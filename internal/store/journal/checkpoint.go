@@ -12,14 +12,14 @@ import (
 // A checkpoint is the state at one position of the log. Each part is a record of its own, so that damage costs only the
 // parts that it touches, and the position both opens and closes the file. Numbers are varints.
 //
-//	position  | segment | offset | last sequence | last backlog |
-//	define    | as in a segment |
-//	keys      | backlog | the set, in the portable format of 64-bit Roaring bitmaps |
-//	segments  | any number × (segment, last sequence, live keys, live bytes) |
-//	audit     | any number × (producer, count, count × (first, last - first)) |
-//	applied   | Raft term | Raft index | the latest membership |, only in a replica
+//	position   | segment | offset | last sequence | last backlog |
+//	define     | as in a segment |
+//	keys       | backlog | the set, in the portable format of 64-bit Roaring bitmaps |
+//	segments   | any number × (segment, last sequence, live keys, live bytes) |
+//	duplicates | any number × (producer, count, count × (first, last - first)) |
+//	applied    | Raft term | Raft index | the latest membership |, only in a replica
 //
-// The definitions file is a checkpoint with neither keys, segments nor audit. Only Repair reads it.
+// The definitions file is a checkpoint with no keys, segments or duplicate index. Only Repair reads it.
 
 // checkpointSalt is fixed, so that the records can be read without the header. No checkpoint is ever written over.
 const checkpointSalt = 0x67647774
@@ -47,16 +47,16 @@ type checkpoint struct {
 	contents store.Contents
 	// segments are those before the position that hold live messages.
 	segments []summary
-	// audit is the body of its record.
-	audit []byte
+	// duplicates is the duplicate index, as the body of its record.
+	duplicates []byte
 	// applied and membership are those of a Log.
 	applied    EntryID
 	membership []byte
 }
 
-func encodeAudit(audit *store.DuplicateIndex) []byte {
+func encodeDuplicates(duplicates *store.DuplicateIndex) []byte {
 	var e encoder
-	for id, ranges := range audit.All() {
+	for id, ranges := range duplicates.All() {
 		e.producer(id)
 		e.unsigned(uint64(len(ranges)))
 		for _, sequences := range ranges {
@@ -67,8 +67,8 @@ func encodeAudit(audit *store.DuplicateIndex) []byte {
 	return e.data
 }
 
-func decodeAudit(body []byte) (*store.DuplicateIndex, error) {
-	audit := new(store.DuplicateIndex)
+func decodeDuplicates(body []byte) (*store.DuplicateIndex, error) {
+	duplicates := new(store.DuplicateIndex)
 	d := decoder{data: body}
 	for d.more() {
 		id := d.producer()
@@ -78,10 +78,10 @@ func decodeAudit(body []byte) (*store.DuplicateIndex, error) {
 			if d.err != nil || last < first {
 				return nil, errMalformed
 			}
-			audit.AddRange(id, store.Range{First: first, Last: last})
+			duplicates.AddRange(id, store.Range{First: first, Last: last})
 		}
 	}
-	return audit, d.err
+	return duplicates, d.err
 }
 
 func (c *checkpoint) encodeDefinitions() []byte {
@@ -112,7 +112,7 @@ func (c *checkpoint) encodeRest() ([]byte, error) {
 		}
 	}
 	e.finish(start)
-	e.record(kindAudit, c.audit)
+	e.record(kindDuplicates, c.duplicates)
 	if c.applied != (EntryID{}) {
 		start := e.begin(kindApplied)
 		e.unsigned(c.applied.Term)
@@ -219,8 +219,8 @@ func (s *salvaged) take(found record) error {
 		for d.more() {
 			s.segments = append(s.segments, summary{d.unsigned(), d.unsigned(), d.unsigned(), d.unsigned()})
 		}
-	case kindAudit:
-		s.audit = found.body
+	case kindDuplicates:
+		s.duplicates = found.body
 	case kindApplied:
 		s.applied = EntryID{d.unsigned(), d.unsigned()}
 		s.membership = bytes.Clone(d.data)
@@ -241,7 +241,7 @@ func decodeKeys(data []byte) (*store.Keys, error) {
 
 // state takes over the contents. A backlog whose keys are lost starts empty.
 func (c *checkpoint) state() (*store.State, error) {
-	audit, err := decodeAudit(c.audit)
+	duplicates, err := decodeDuplicates(c.duplicates)
 	if err != nil {
 		return nil, &DamageError{checkpointName, 0, err.Error()}
 	}
@@ -250,5 +250,5 @@ func (c *checkpoint) state() (*store.State, error) {
 			c.contents.Backlogs[id] = store.Backlog{Definition: backlog.Definition, Keys: new(store.Keys)}
 		}
 	}
-	return store.NewState(c.contents, audit), nil
+	return store.NewState(c.contents, duplicates), nil
 }

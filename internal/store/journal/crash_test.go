@@ -117,7 +117,7 @@ func (c *crashTest) live(from crash, count int, interrupted bool) (crashes []cra
 		c.play(driver, at, end, &confirmed, &issued)
 		simulated.Locked(d, func() bool { c.seen["admission"] += driver.Admissions; return true })
 		if !interrupted {
-			err = c.checkAudit(driver, end)
+			err = c.checkDuplicates(driver, end)
 		}
 	}
 	if err = errors.Join(err, j.Close()); err != nil {
@@ -166,8 +166,8 @@ func (c *crashTest) play(driver *storetest.Driver, from, to int, confirmed, issu
 	}
 }
 
-// checkAudit sends every origin of the workload again. Those of the first steps, and no others, must be duplicates.
-func (c *crashTest) checkAudit(driver *storetest.Driver, steps int) error {
+// checkDuplicates sends every origin of the workload again. Those of the first steps, and no others, must be duplicates.
+func (c *crashTest) checkDuplicates(driver *storetest.Driver, steps int) error {
 	var resends store.Batch
 	stored := map[message.ID]bool{}
 	for i, step := range c.steps {

@@ -9,13 +9,13 @@ import (
 	"github.com/godwit-mq/godwit/internal/store"
 )
 
-// A read or the scrub that meets damage marks its segment. The janitor then examines it, which tells the live messages
-// that are unreadable. Once each of those has been removed, or has a good copy, it rewrites the segment without the damage.
+// A read or the scrub that meets damage marks its segment. The compactor then reads that segment's live messages, to find
+// the unreadable ones. Once each of those has been removed or has a good copy, it rewrites the segment without the damage.
 
-// segmentDamage is what is known of the damage in a segment. The shelf's mutex guards it.
+// segmentDamage is what is known of the damage in a segment. The segment set's mutex guards it.
 type segmentDamage struct {
 	examined bool
-	// unreadable has the sequence numbers of the messages that were live at the janitor's last pass.
+	// unreadable has the sequence numbers of the messages that were live at the compactor's last pass.
 	unreadable store.Keys
 	// copies has the records that Mend was given, by sequence number.
 	copies map[uint64][]byte
@@ -23,13 +23,13 @@ type segmentDamage struct {
 
 // Damaged returns the sequence numbers of the live messages that are known to be unreadable, in order. Any goroutine can call it.
 func (l *Log) Damaged() (sequences []store.Key) {
-	s := l.shelf.Load()
+	s := l.segments.Load()
 	if s == nil {
 		return nil
 	}
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	for _, g := range s.segments {
+	for _, g := range s.ordered {
 		if g.damage != nil {
 			sequences = append(sequences, g.damage.unreadable.ToArray()...)
 		}
@@ -44,7 +44,7 @@ func (l *Log) Mend(record []byte) error {
 	if err != nil {
 		return err
 	}
-	s := l.shelf.Load()
+	s := l.segments.Load()
 	if s == nil {
 		return store.ErrClosed
 	}
@@ -55,7 +55,7 @@ func (l *Log) Mend(record []byte) error {
 }
 
 // keepCopy reports whether the segment was waiting for only that message.
-func (s *shelf) keepCopy(g *segment, sequence uint64, record []byte) (complete bool) {
+func (s *segmentSet) keepCopy(g *segment, sequence uint64, record []byte) (complete bool) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	if g.damage == nil {
@@ -65,7 +65,7 @@ func (s *shelf) keepCopy(g *segment, sequence uint64, record []byte) (complete b
 	return g.damage.unreadable.CheckedRemove(sequence) && g.damage.unreadable.IsEmpty()
 }
 
-func (s *shelf) copyOf(g *segment, sequence uint64) []byte {
+func (s *segmentSet) copyOf(g *segment, sequence uint64) []byte {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	if g.damage == nil {
@@ -74,8 +74,8 @@ func (s *shelf) copyOf(g *segment, sequence uint64) []byte {
 	return g.damage.copies[sequence]
 }
 
-// noteDamage has the janitor examine a segment, unless it is known to be damaged.
-func (s *shelf) noteDamage(g *segment, cause error) {
+// noteDamage has the compactor examine a segment, unless it is known to be damaged.
+func (s *segmentSet) noteDamage(g *segment, cause error) {
 	s.mutex.Lock()
 	known := g.damage != nil
 	if !known {
@@ -88,7 +88,7 @@ func (s *shelf) noteDamage(g *segment, cause error) {
 	}
 }
 
-func (s *shelf) logDamage(cause error) {
+func (s *segmentSet) logDamage(cause error) {
 	if s.replica {
 		s.logger.Error("this replica's journal is damaged, and will be mended from the other replicas", "error", inReplica(cause))
 		return
@@ -97,7 +97,7 @@ func (s *shelf) logDamage(cause error) {
 }
 
 // examineAgain is for a damaged segment whose damage may have spread.
-func (s *shelf) examineAgain(g *segment) {
+func (s *segmentSet) examineAgain(g *segment) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	if g.damage != nil {
@@ -105,42 +105,42 @@ func (s *shelf) examineAgain(g *segment) {
 	}
 }
 
-// requestPass has the writer give the janitor a snapshot, even if nothing has changed.
-func (s *shelf) requestPass() {
+// requestPass has the writer give the compactor a snapshot, even if nothing has changed.
+func (s *segmentSet) requestPass() {
 	s.passWanted.Store(true)
 	s.requestTick()
 }
 
 // mend examines the damaged segments, and rewrites those whose live messages can all be read.
-func (j *janitor) mend(kept []*segment, current *segment, live *liveSet) error {
+func (c *compactor) mend(kept []*segment, current *segment, live *liveSet) error {
 	for _, g := range kept {
-		if !j.shelf.view(g).damaged {
+		if !c.segments.view(g).damaged {
 			continue
 		}
-		if err := j.examine(g, live); err != nil {
-			j.logger.Warn("cannot examine a damaged segment yet", "file", segmentName(g.number), "error", err)
+		if err := c.examine(g, live); err != nil {
+			c.logger.Warn("cannot examine a damaged segment yet", "file", segmentName(g.number), "error", err)
 			continue
 		}
-		if j.shelf.countUnreadable(g, live) > 0 {
+		if c.segments.countUnreadable(g, live) > 0 {
 			continue
 		}
-		if err := j.disk.betweenRewrites(func() error { return j.compact(g, live) }); err != nil {
+		if err := c.disk.betweenRewrites(func() error { return c.compact(g, live) }); err != nil {
 			return err
 		}
-		if !j.shelf.view(g).damaged {
-			j.logger.Info("a segment has been rewritten without its damage", "file", segmentName(g.number))
+		if !c.segments.view(g).damaged {
+			c.logger.Info("a segment has been rewritten without its damage", "file", segmentName(g.number))
 		}
 	}
 	// Only a sealed segment can be rewritten. And start-up, which stops at damage, replays none before the checkpoint.
-	if j.shelf.view(current).damaged {
-		j.inbox.signal(func(next *work) { next.seal, next.sealEffort = current.number, thorough })
+	if c.segments.view(current).damaged {
+		c.inbox.signal(func(next *work) { next.seal, next.sealEffort = current.number, thorough })
 	}
 	return nil
 }
 
 // examine reads the live messages of a damaged segment, unless that has been done, and reports the unreadable ones.
-func (j *janitor) examine(g *segment, live *liveSet) error {
-	s := j.shelf
+func (c *compactor) examine(g *segment, live *liveSet) error {
+	s := c.segments
 	s.mutex.Lock()
 	damage, examined := g.damage, g.damage.examined
 	s.mutex.Unlock()
@@ -169,15 +169,15 @@ func (j *janitor) examine(g *segment, live *liveSet) error {
 	if len(sequences) == 0 {
 		return nil
 	}
-	j.logger.Error("stored messages are damaged", "file", segmentName(g.number), "messages", len(sequences))
-	if j.onDamage != nil {
-		j.onDamage(sequences)
+	c.logger.Error("stored messages are damaged", "file", segmentName(g.number), "messages", len(sequences))
+	if c.onDamage != nil {
+		c.onDamage(sequences)
 	}
 	return nil
 }
 
 // countUnreadable forgets the unreadable messages of a segment that have been removed, and counts the others.
-func (s *shelf) countUnreadable(g *segment, live *liveSet) uint64 {
+func (s *segmentSet) countUnreadable(g *segment, live *liveSet) uint64 {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	unreadable := &g.damage.unreadable
@@ -190,11 +190,11 @@ func (s *shelf) countUnreadable(g *segment, live *liveSet) uint64 {
 }
 
 // liveIn returns the sequence numbers of a segment's live messages, in order. It needs neither its file nor its index.
-func (s *shelf) liveIn(g *segment, live *liveSet) []store.Key {
+func (s *segmentSet) liveIn(g *segment, live *liveSet) []store.Key {
 	s.mutex.Lock()
 	after, last := uint64(0), g.lastSequence
-	if at := slices.Index(s.segments, g); at > 0 {
-		after = s.segments[at-1].lastSequence
+	if at := slices.Index(s.ordered, g); at > 0 {
+		after = s.ordered[at-1].lastSequence
 	}
 	s.mutex.Unlock()
 	var sequences store.Keys
@@ -229,7 +229,7 @@ func readAroundBadSectors(from file) ([]byte, error) {
 }
 
 // openHeadless opens a segment whose header is damaged: each group repeats what that said. It needs the segment's mutex.
-func (s *shelf) openHeadless(g *segment) (*segmentReader, error) {
+func (s *segmentSet) openHeadless(g *segment) (*segmentReader, error) {
 	opened, err := s.disk.Open(segmentName(g.number))
 	if err != nil {
 		return nil, err

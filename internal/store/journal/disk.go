@@ -9,9 +9,9 @@ import (
 
 const maxSpares = 2
 
-// disk is a fileSystem with space put by: spare segments, and a reserve file that holds nothing but its blocks. A
-// change that finds the disk full is tried again while that space is given back, a little at a time, so that whatever
-// filled the disk cannot take it all.
+// disk is a fileSystem that keeps some space in hand: spare segments, and a reserve file that only occupies blocks.
+// When a change finds the disk full, some of that space is released and the change is tried again. It is released a
+// little at a time, so that whatever filled the disk cannot take it all.
 type disk struct {
 	fileSystem
 	segmentBytes int64
@@ -43,11 +43,11 @@ func newDisk(files fileSystem, segmentBytes int64, sizes map[string]int64) *disk
 	return d
 }
 
-// marginBytes is the part of the reserve that is for the writer alone.
+// marginBytes is the part of the reserve that the writer can count on, whatever the compactor needs.
 func (d *disk) marginBytes() int64 { return d.segmentBytes / 8 }
 
-// insist makes a change that needs space, with what was put by if it must.
-func (d *disk) insist(change func() error) error {
+// retryWhenFull makes a change that needs space. While the disk is full, it releases spares and the reserve, and tries again.
+func (d *disk) retryWhenFull(change func() error) error {
 	for {
 		err := change()
 		if !outOfSpace(err) {
@@ -61,7 +61,8 @@ func (d *disk) insist(change func() error) error {
 }
 
 func (d *disk) release() (released bool, err error) {
-	if released, err = d.discardSpares(); released {
+	released, err = d.discardSpares()
+	if released {
 		return true, err
 	}
 	d.mutex.Lock()
@@ -109,7 +110,8 @@ func (d *disk) roomForMessages() (int64, error) {
 	free, err := d.FreeBytes()
 	free += d.reserveBytes - d.wantedBytes
 	if err == nil && free >= 0 && d.reserveBytes != d.wantedBytes {
-		if err = d.resizeReserve(d.wantedBytes); exhausted(err) {
+		err = d.resizeReserve(d.wantedBytes)
+		if exhausted(err) {
 			return -1, nil
 		}
 	}
@@ -164,7 +166,8 @@ func (d *disk) discardSpares() (discarded bool, err error) {
 func (d *disk) createSegment(header fileHeader) (created file, size int64, err error) {
 	name, reused := d.takeSpare()
 	if reused {
-		if created, err = d.Open(name); err != nil {
+		created, err = d.Open(name)
+		if err != nil {
 			err = errors.Join(err, d.Remove(name))
 		}
 	} else {
@@ -190,7 +193,7 @@ func (d *disk) createSegment(header fileHeader) (created file, size int64, err e
 }
 
 func (d *disk) create(name string) (created file, err error) {
-	err = d.insist(func() (err error) {
+	err = d.retryWhenFull(func() (err error) {
 		created, err = d.Create(name)
 		return err
 	})
@@ -198,14 +201,14 @@ func (d *disk) create(name string) (created file, err error) {
 }
 
 func (d *disk) write(target file, data []byte, offset int64) error {
-	return d.insist(func() error {
+	return d.retryWhenFull(func() error {
 		_, err := target.WriteAt(data, offset)
 		return err
 	})
 }
 
 func (d *disk) rename(from, to string) error {
-	return d.insist(func() error { return d.Rename(from, to) })
+	return d.retryWhenFull(func() error { return d.Rename(from, to) })
 }
 
 // install gives a synced file its name, durably.

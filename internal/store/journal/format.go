@@ -68,7 +68,7 @@ const (
 	kindPosition
 	kindKeys
 	kindSegments
-	kindAudit
+	kindDuplicates
 	kindFences
 	kindPage
 	kindMembership
@@ -157,7 +157,8 @@ func decodeRecord(data []byte, salt uint32) (record, bool) {
 // nextRecord returns the first intact record at or after offset, and where it is. With none, that is the end of data.
 func nextRecord(data []byte, offset int64, salt uint32) (found record, at int64, ok bool) {
 	for ; offset < int64(len(data)); offset++ {
-		if found, ok = decodeRecord(data[offset:], salt); ok {
+		found, ok = decodeRecord(data[offset:], salt)
+		if ok {
 			return found, offset, true
 		}
 	}

@@ -95,7 +95,7 @@ func FuzzSegment(f *testing.F) {
 func FuzzCheckpoint(f *testing.F) {
 	state := store.NewState(store.Contents{}, new(store.DuplicateIndex))
 	state.Apply(seedBatch())
-	seed := checkpoint{position: position{2, 24}, contents: state.Contents(), segments: []summary{{1, 3, 1, 50}}, audit: encodeAudit(state.Duplicates())}
+	seed := checkpoint{position: position{2, 24}, contents: state.Contents(), segments: []summary{{1, 3, 1, 50}}, duplicates: encodeDuplicates(state.Duplicates())}
 	rest, err := seed.encodeRest()
 	if err != nil {
 		f.Fatal(err)
@@ -113,9 +113,9 @@ func FuzzCheckpoint(f *testing.F) {
 			if err != nil {
 				continue
 			}
-			encoded := encodeAudit(state.Duplicates())
-			if audit, err := decodeAudit(encoded); err != nil || !bytes.Equal(encodeAudit(audit), encoded) {
-				t.Errorf("the audit did not come back: %v", err)
+			encoded := encodeDuplicates(state.Duplicates())
+			if duplicates, err := decodeDuplicates(encoded); err != nil || !bytes.Equal(encodeDuplicates(duplicates), encoded) {
+				t.Errorf("the duplicates did not come back: %v", err)
 			}
 		}
 	})

@@ -38,13 +38,15 @@ func readIdentity(from *disk) (Identity, error) {
 	if err != nil {
 		return Identity{}, err
 	}
-	if _, err = decodeFileHeader(data, identityFile); errors.Is(err, ErrVersion) {
+	_, err = decodeFileHeader(data, identityFile)
+	if errors.Is(err, ErrVersion) {
 		return Identity{}, err
 	} else if err == nil {
 		found, ok := decodeRecord(data[fileHeaderBytes:], checkpointSalt)
 		d := decoder{data: found.body}
 		identity := Identity{ID: d.unsigned(), Term: d.unsigned(), Vote: d.unsigned()}
-		if identity.Home = string(d.data); ok && d.err == nil {
+		identity.Home = string(d.data)
+		if ok && d.err == nil {
 			return identity, nil
 		}
 	}

@@ -21,7 +21,7 @@ type work struct {
 	// payloadBytes is the size of the payloads in batches.
 	payloadBytes int
 	tick         bool
-	// seal is the number of a segment that the janitor wants sealed, and sealEffort what it is wanted for.
+	// seal is the number of a segment that the compactor wants sealed, and sealEffort what it is wanted for.
 	seal       uint64
 	sealEffort effort
 	closing    bool
@@ -144,7 +144,8 @@ func (in *inbox) wake() {
 	if in.ready {
 		return
 	}
-	if in.ready = true; in.notify != nil {
+	in.ready = true
+	if in.notify != nil {
 		in.notify()
 	} else {
 		in.arrived.Signal()

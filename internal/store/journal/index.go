@@ -78,7 +78,8 @@ func readIndex(opened file, segment fileHeader) (*index, error) {
 		return nil, errors.Join(errBadIndex, err)
 	}
 	x := &index{file: opened, salt: segment.salt}
-	if x.size, err = opened.Size(); err != nil {
+	x.size, err = opened.Size()
+	if err != nil {
 		return nil, err
 	}
 	if err := x.read(fileHeaderBytes, recordHeaderBytes); err != nil {

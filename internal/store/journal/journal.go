@@ -6,7 +6,7 @@
 //   - The writer takes all that has gathered, and writes it as one group.
 //   - A sync makes it durable, and it completes. The writer does that itself, unless it has much more to write.
 //   - The applier brings the store.State up to date, some time later.
-//   - The janitor turns snapshots of that state into checkpoints, and then reuses, deletes or rewrites the segments
+//   - The compactor turns snapshots of that state into checkpoints, and then reuses, deletes or rewrites the segments
 //     that hold little.
 //
 // Memory holds no message. One is found by its sequence number, since each segment covers a range of them and has an
@@ -182,16 +182,16 @@ func open(files fileSystem, options Options) (*Journal, error) {
 func newWriter(files fileSystem, options Options, sizes map[string]int64) *writer {
 	d := newDisk(files, options.SegmentBytes, sizes)
 	d.archive = archive{options.Directory, options.ArchiveDirectory}
-	w := &writer{options: options, disk: d, shelf: &shelf{disk: d, logger: options.Logger}, inbox: newInbox()}
-	w.shelf.requestTick = w.requestTick
+	w := &writer{options: options, disk: d, segments: &segmentSet{disk: d, logger: options.Logger}, inbox: newInbox()}
+	w.segments.requestTick = w.requestTick
 	w.failure = &failure{notify: func(err error) {
 		options.Logger.Error("the journal has failed", "directory", options.Directory, "error", err)
 		if options.OnFailure != nil {
 			options.OnFailure(err)
 		}
 	}}
-	w.janitor = &janitor{
-		disk: d, shelf: w.shelf, inbox: w.inbox, failure: w.failure, logger: options.Logger,
+	w.compactor = &compactor{
+		disk: d, segments: w.segments, inbox: w.inbox, failure: w.failure, logger: options.Logger,
 		checkpointer: checkpointer{disk: d}, called: make(chan struct{}, 1), onDamage: options.OnDamage, headroom: options.headroom,
 	}
 	return w
@@ -203,12 +203,12 @@ func (j *Journal) Start(completed func([]*store.Batch)) (contents store.Contents
 		w := j.writer
 		contents = w.applier.state.Contents()
 		w.completed, j.completer = completed, store.NewCompleter(completed)
-		j.goroutines.Go(w.janitor.run)
+		j.goroutines.Go(w.compactor.run)
 		j.goroutines.Go(w.applier.run)
 		j.goroutines.Go(func() {
 			w.run()
 			close(w.applier.jobs)
-			close(w.janitor.called)
+			close(w.compactor.called)
 			w.inbox.finish(j.completer)
 		})
 	})
@@ -249,7 +249,7 @@ func (j *Journal) Read(keys []store.Key, visit func(key store.Key, format byte, 
 		for count < len(keys) && !mayBeUnwritten(keys[count]) {
 			count++
 		}
-		if err := w.shelf.read(keys[:count], visitRecord); err != nil {
+		if err := w.segments.read(keys[:count], visitRecord); err != nil {
 			return inDirectory(w.options.Directory, err)
 		}
 		keys = keys[count:]
@@ -258,7 +258,7 @@ func (j *Journal) Read(keys []store.Key, visit func(key store.Key, format byte, 
 }
 
 // Usage returns the size of the log, dead messages included until their space is freed. LimitBytes applies to it.
-func (j *Journal) Usage() int64 { return j.writer.shelf.usage.Load() }
+func (j *Journal) Usage() int64 { return j.writer.segments.usage.Load() }
 
 // Close implements store.Store. It returns the error that stopped the journal, if one did.
 func (j *Journal) Close() error { return j.close() }
@@ -269,5 +269,5 @@ func (j *Journal) stop() error {
 	w.inbox.signal(func(next *work) { next.closing = true })
 	j.goroutines.Wait()
 	j.completer.Wait()
-	return inDirectory(w.options.Directory, errors.Join(w.failure.get(), w.file.Close(), w.shelf.close(), w.disk.Close()))
+	return inDirectory(w.options.Directory, errors.Join(w.failure.get(), w.file.Close(), w.segments.close(), w.disk.Close()))
 }

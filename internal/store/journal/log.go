@@ -25,9 +25,9 @@ type Log struct {
 	files   fileSystem
 	options Options
 	// writer is nil while the log is damaged.
-	writer  *writer
-	shelf   atomic.Pointer[shelf]
-	janitor sync.WaitGroup
+	writer    *writer
+	segments  atomic.Pointer[segmentSet]
+	compactor sync.WaitGroup
 
 	identity Identity
 	damage   error
@@ -65,7 +65,7 @@ func (l *Log) load() error {
 	}
 	r := &recovery{writer: newWriter(l.files, l.options, sizes), sizes: sizes}
 	r.replica = r.has(identityName)
-	r.shelf.replica = true
+	r.segments.replica = true
 	if r.replica && isNew(sizes) {
 		err = missing(checkpointName)
 	} else if r.replica {
@@ -85,10 +85,10 @@ func (l *Log) load() error {
 	contents := r.state.Last()
 	l.seed = !r.replica && (contents.LastSequence > 0 || contents.LastBacklog > 0 || r.checkpoint.applied != EntryID{})
 	l.writer = r.writer
-	l.shelf.Store(r.shelf)
+	l.segments.Store(r.segments)
 	r.group.beginGroup()
-	r.wind()
-	l.janitor.Go(r.janitor.run)
+	r.armTimer()
+	l.compactor.Go(r.compactor.run)
 	return nil
 }
 
@@ -99,7 +99,7 @@ func (l *Log) loadIntact() error {
 	return l.damage
 }
 
-// unload stops the janitor, and closes the files of the log.
+// unload stops the compactor, and closes the files of the log.
 func (l *Log) unload() error {
 	w := l.writer
 	if w == nil {
@@ -108,9 +108,9 @@ func (l *Log) unload() error {
 	l.finishSync()
 	l.writer = nil
 	w.pace.timer.Stop()
-	close(w.janitor.called)
-	l.janitor.Wait()
-	return errors.Join(w.failure.get(), w.file.Close(), w.shelf.close())
+	close(w.compactor.called)
+	l.compactor.Wait()
+	return errors.Join(w.failure.get(), w.file.Close(), w.segments.close())
 }
 
 // reload replaces the log with a checkpoint, and recovers from that. The segments that are sealed now are kept, before
@@ -120,8 +120,8 @@ func (l *Log) reload(c *checkpoint, then func(*disk) error) error {
 	if err := l.unload(); err != nil {
 		return err
 	}
-	c.segments = append(w.shelf.sealed(), c.segments...)
-	if _, err := w.janitor.checkpointer.write(c); err != nil {
+	c.segments = append(w.segments.sealed(), c.segments...)
+	if _, err := w.compactor.checkpointer.write(c); err != nil {
 		return err
 	}
 	if err := then(w.disk); err != nil {
@@ -208,8 +208,8 @@ func (l *Log) Commit(index uint64) error {
 		})
 	})
 	w.written.entries = w.entries
-	w.shelf.publish(w.segment, w.written)
-	w.wind()
+	w.segments.publish(w.segment, w.written)
+	w.armTimer()
 	if w.segmentIsFull() {
 		l.roll(routine)
 	}
@@ -245,7 +245,7 @@ func (l *Log) IsFull() bool { return !l.HasRoom(store.Sending, l.writer.disk.mar
 // Read is as store.Store's, but also gives each message as its record, which IncomingSnapshot and DecodeMessage take. Any
 // goroutine can call it.
 func (l *Log) Read(keys []store.Key, visit func(key store.Key, record []byte, message *store.Add) bool) error {
-	loaded := l.shelf.Load()
+	loaded := l.segments.Load()
 	if loaded == nil {
 		return store.ErrClosed
 	}
@@ -259,14 +259,14 @@ func DecodeMessage(record []byte) (*store.Add, error) {
 }
 
 // Usage is as a Journal's. Any goroutine can call it.
-func (l *Log) Usage() int64 { return l.shelf.Load().usage.Load() }
+func (l *Log) Usage() int64 { return l.segments.Load().usage.Load() }
 
 // Close leaves a checkpoint and unlocks the directory. It returns the error that stopped the log, if one did.
 func (l *Log) Close() error {
 	if w := l.writer; w != nil {
 		l.finishSync()
 		// The checkpoint proves nothing about the tail, so an empty group records that the tail was synced.
-		w.attempt(w.settle)
+		w.attempt(w.syncAndMark)
 		w.attempt(w.file.Sync)
 		w.attempt(func() error { return w.snapshot(checkpointOnly) })
 	}

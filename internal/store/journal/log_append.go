@@ -63,7 +63,7 @@ func (l *Log) finishSync() {
 // proveSync records at once that the last entries were synced. Without that, damage to them would pass for a torn
 // write after a crash, and the replica would vote as if it had never acknowledged them.
 func (w *writer) proveSync() error {
-	err := w.settle()
+	err := w.syncAndMark()
 	if outOfSpace(err) {
 		return nil // The entries are durable, whether or not there is space for the proof.
 	}
@@ -88,7 +88,7 @@ func (l *Log) write(entries []Entry, commit uint64) error {
 	})
 	w.resetGroup()
 	w.pace.noteChange(0)
-	w.wind()
+	w.armTimer()
 	return cmp.Or(w.failure.get(), full)
 }
 

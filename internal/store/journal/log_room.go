@@ -40,8 +40,8 @@ func (l *Log) HasRoom(purpose store.Purpose, bytes int64) bool {
 		w.failure.set(err)
 		return true
 	}
-	w.pace.starved = true
-	w.wind()
+	w.pace.ranShort = true
+	w.armTimer()
 	return false
 }
 
@@ -125,8 +125,8 @@ func (l *Log) removeEarly(removed map[store.BacklogID]store.Backlog) error {
 	}
 	// Only sealed segments are kept beside a snapshot, or freed.
 	if len(w.entries) > 0 {
-		l.roll(pressed)
+		l.roll(urgent)
 	}
-	w.attempt(func() error { return w.snapshot(pressed) })
+	w.attempt(func() error { return w.snapshot(urgent) })
 	return w.failure.get()
 }

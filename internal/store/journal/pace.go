@@ -7,9 +7,9 @@ import (
 )
 
 const (
-	// tickPeriod is the beat of the writer's housekeeping. It stops when there is none left to do.
+	// tickPeriod is how often the writer sees to its housekeeping. The ticks stop when there is none left to do.
 	tickPeriod = 200 * time.Millisecond
-	// ticksPerPass is how often the janitor passes when no seal calls it, for each MiB that a checkpoint takes.
+	// ticksPerPass is the time between the compactor's passes while no segment is sealed, for each MiB of the checkpoint.
 	ticksPerPass = 15
 	// logBytesPerCheckpointByte keeps the checkpoints at seals a small share of what is written.
 	logBytesPerCheckpointByte = 8
@@ -18,7 +18,7 @@ const (
 // pace is what the writer remembers to decide when housekeeping is due.
 type pace struct {
 	timer *time.Timer
-	wound bool
+	armed bool
 	// quietTicks have passed since the last change.
 	quietTicks int64
 
@@ -26,8 +26,8 @@ type pace struct {
 	effort      effort
 	ticks       int64
 	loggedBytes int64
-	// starved says that space ran short.
-	starved bool
+	// ranShort says that space ran short.
+	ranShort bool
 }
 
 func (p *pace) noteChange(bytes int64) {
@@ -39,37 +39,38 @@ func (p *pace) worthACheckpoint(checkpointBytes int64) bool {
 	return p.loggedBytes >= checkpointBytes*logBytesPerCheckpointByte
 }
 
-// wind makes sure that a tick will come.
-func (w *writer) wind() {
+// armTimer makes sure that a tick will come.
+func (w *writer) armTimer() {
 	switch {
-	case w.pace.wound:
+	case w.pace.armed:
 	case w.pace.timer == nil:
 		w.pace.timer = time.AfterFunc(tickPeriod, w.requestTick)
 	default:
 		w.pace.timer.Reset(tickPeriod)
 	}
-	w.pace.wound = true
+	w.pace.armed = true
 }
 
 func (w *writer) tick() error {
 	p := &w.pace
-	p.wound = false
+	p.armed = false
 	p.ticks++
 	w.allowance.isCurrent = false
-	if p.quietTicks++; p.quietTicks > 1 {
-		if err := w.settle(); err != nil {
+	p.quietTicks++
+	if p.quietTicks > 1 {
+		if err := w.syncAndMark(); err != nil {
 			return err
 		}
 	}
-	p.starved = w.disk.ranOut.Swap(false) || p.starved
-	scale := 1 + w.janitor.checkpointBytes.Load()>>20
+	p.ranShort = w.disk.ranOut.Swap(false) || p.ranShort
+	scale := 1 + w.compactor.checkpointBytes.Load()>>20
 	changed, quiet := p.loggedBytes > 0, p.quietTicks > ticksPerPass
 	var err error
 	switch {
-	case w.shelf.passWanted.Swap(false):
+	case w.segments.passWanted.Swap(false):
 		err = w.snapshot(routine)
-	case p.starved && (changed || p.effort != pressed) && p.ticks >= scale:
-		err = w.snapshot(pressed)
+	case p.ranShort && (changed || p.effort != urgent) && p.ticks >= scale:
+		err = w.snapshot(urgent)
 	case quiet && (!changed || p.ticks >= scale*ticksPerPass):
 		w.group.data = nil
 		w.group.beginGroup()
@@ -80,28 +81,28 @@ func (w *writer) tick() error {
 	case changed && p.ticks >= scale*ticksPerPass:
 		err = w.snapshot(routine)
 	}
-	w.wind()
+	w.armTimer()
 	return err
 }
 
-// settle makes the removals durable, and then writes an empty group as proof of the last sync.
-func (w *writer) settle() error {
+// syncAndMark makes the removals durable. It then writes an empty group, which proves to recovery that they were synced.
+func (w *writer) syncAndMark() error {
 	if err := w.sync(); err != nil || !w.unproven {
 		return err
 	}
 	return w.writeGroup(group{}, false)
 }
 
-// snapshot gives the janitor the state as it is. A checkpoint vouches for all of the log before it, so that is synced.
+// snapshot gives the compactor the state as it is. A checkpoint vouches for all of the log before it, so that is synced.
 func (w *writer) snapshot(wanted effort) error {
 	if err := w.sync(); err != nil {
 		return err
 	}
-	if w.pace.starved && wanted != checkpointOnly {
-		wanted = pressed
+	if w.pace.ranShort && wanted != checkpointOnly {
+		wanted = urgent
 	}
-	w.janitor.post(&snapshot{captured: w.capture(), effort: wanted, removedEarly: w.removedEarly})
-	w.pace.effort, w.pace.ticks, w.pace.loggedBytes, w.pace.starved = wanted, 0, 0, false
+	w.compactor.post(&passRequest{captured: w.capture(), effort: wanted, removedEarly: w.removedEarly})
+	w.pace.effort, w.pace.ticks, w.pace.loggedBytes, w.pace.ranShort = wanted, 0, 0, false
 	return nil
 }
 
@@ -113,14 +114,14 @@ type captured struct {
 }
 
 type capturedState struct {
-	contents store.Snapshot
-	audit    []byte
+	contents   store.Snapshot
+	duplicates []byte
 }
 
 // checkpoint copies the contents. It is called at most once.
 func (c captured) checkpoint() *checkpoint {
 	state := c.state()
-	c.partial.contents, c.partial.audit = state.contents(), state.audit
+	c.partial.contents, c.partial.duplicates = state.contents(), state.duplicates
 	return &c.partial
 }
 
@@ -131,6 +132,6 @@ func (w *writer) capture() captured {
 		c.position.offset = w.tail[0].offset
 	}
 	return captured{c, fromState(w, func(state *store.State) capturedState {
-		return capturedState{state.Snapshot(), encodeAudit(state.Duplicates())}
+		return capturedState{state.Snapshot(), encodeDuplicates(state.Duplicates())}
 	})}
 }

@@ -12,15 +12,15 @@ import (
 // Duplicates returns the record of origins. It may be read only until Start.
 func (j *Journal) Duplicates() *store.DuplicateIndex { return j.writer.state.Duplicates() }
 
-// StartSyncing is Start, except that the batches which vital picks are synced even with NoSync.
-func (j *Journal) StartSyncing(completed func([]*store.Batch), vital func(*store.Batch) bool) store.Contents {
+// StartSyncing is Start, except that the batches which mustSync picks are synced even with NoSync.
+func (j *Journal) StartSyncing(completed func([]*store.Batch), mustSync func(*store.Batch) bool) store.Contents {
 	w := j.writer
 	if !w.options.NoSync {
 		return j.Start(completed)
 	}
 	return j.Start(func(batches []*store.Batch) {
 		// Only the writer's own goroutine completes a batch without an error.
-		if slices.ContainsFunc(batches, func(batch *store.Batch) bool { return batch.Err == nil && vital(batch) }) {
+		if slices.ContainsFunc(batches, func(batch *store.Batch) bool { return batch.Err == nil && mustSync(batch) }) {
 			w.attempt(w.sync)
 			if err := w.failure.get(); err != nil {
 				for _, batch := range batches {

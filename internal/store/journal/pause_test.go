@@ -19,10 +19,10 @@ func TestTheWriterCopiesOnlyTheBacklogsThatChange(t *testing.T) {
 	}
 	w := l.writer
 	w.state.Apply(&all)
-	// A janitor that does not run leaves only the writer's own work to count.
-	running := w.janitor
-	w.janitor = new(janitor)
-	defer func() { w.janitor = running }()
+	// A compactor that does not run leaves only the writer's own work to count.
+	running := w.compactor
+	w.compactor = new(compactor)
+	defer func() { w.compactor = running }()
 
 	for name, step := range map[string]func(){
 		"a checkpoint":    func() { succeed(t, w.snapshot(routine)) },

@@ -34,8 +34,8 @@ type Proposer struct {
 // is something to propose.
 func (l *Log) NewProposer(wake func()) (*Proposer, error) {
 	w := l.writer
-	audit, err := decodeAudit(encodeAudit(w.state.Duplicates()))
-	p := &Proposer{writer: w, inbox: newInbox(), ahead: store.NewState(w.state.Last(), audit)}
+	duplicates, err := decodeDuplicates(encodeDuplicates(w.state.Duplicates()))
+	p := &Proposer{writer: w, inbox: newInbox(), ahead: store.NewState(w.state.Last(), duplicates)}
 	p.inbox.notify = wake
 	return p, err
 }

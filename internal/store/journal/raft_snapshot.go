@@ -83,7 +83,7 @@ func (l *Log) ExpectSnapshot() *IncomingSnapshot {
 		disk: w.disk, first: w.segment.number + 1, next: w.segment.number + 1,
 		measureRoom: w.measureRoom, held: w.state.Snapshot(), heldAt: w.applied,
 	}
-	for _, known := range w.shelf.sealed() {
+	for _, known := range w.segments.sealed() {
 		l.incoming.After = known.lastSequence
 	}
 	return l.incoming
@@ -96,7 +96,7 @@ func (in *IncomingSnapshot) Receive(snapshot []byte, next func() ([]byte, error)
 	if err != nil {
 		return EntryID{}, nil, err
 	}
-	if _, err := decodeAudit(found.audit); err != nil || len(found.damage) > 0 || len(found.segments) > 0 {
+	if _, err := decodeDuplicates(found.duplicates); err != nil || len(found.damage) > 0 || len(found.segments) > 0 {
 		return EntryID{}, nil, errMalformed
 	}
 	in.checkpoint = found.checkpoint

@@ -33,7 +33,7 @@ var runs = sync.Pool{New: func() any { return new(run) }}
 type recordVisitor = func(key store.Key, body []byte, message *store.Add) bool
 
 // read visits the body of each known key's record, verified and decoded, until visit returns false.
-func (s *shelf) read(keys []store.Key, visit recordVisitor) error {
+func (s *segmentSet) read(keys []store.Key, visit recordVisitor) error {
 	for {
 		rest, err := s.readUntilDamage(keys, visit)
 		if err == nil || !isDamage(err) {
@@ -58,7 +58,7 @@ func (s *shelf) read(keys []store.Key, visit recordVisitor) error {
 }
 
 // readUntilDamage is read from the files alone. With an error it returns the keys from the one that caused it on.
-func (s *shelf) readUntilDamage(keys []store.Key, visit recordVisitor) (rest []store.Key, _ error) {
+func (s *segmentSet) readUntilDamage(keys []store.Key, visit recordVisitor) (rest []store.Key, _ error) {
 	r := runs.Get().(*run)
 	defer func() {
 		if cap(r.data) <= 2*maxReadBytes {
@@ -99,7 +99,7 @@ func (s *shelf) readUntilDamage(keys []store.Key, visit recordVisitor) (rest []s
 }
 
 // fetch fills r for the first key, which only g can hold, and for as many of the next as lie close behind it.
-func (s *shelf) fetch(g *segment, keys []store.Key, budget uint32, r *run) error {
+func (s *segmentSet) fetch(g *segment, keys []store.Key, budget uint32, r *run) error {
 	g.mutex.Lock()
 	defer g.mutex.Unlock()
 	first, entries, err := s.locate(g, store.SequenceOf(keys[0]))
@@ -122,14 +122,15 @@ func (s *shelf) fetch(g *segment, keys []store.Key, budget uint32, r *run) error
 	size := int(end - first.offset)
 	r.data, r.offset, r.salt = slices.Grow(r.data[:0], size)[:size], first.offset, g.reader.header.salt
 	count, err := g.reader.file.ReadAt(r.data, int64(first.offset))
-	if r.data = r.data[:count]; errors.Is(err, io.EOF) {
+	r.data = r.data[:count]
+	if errors.Is(err, io.EOF) {
 		return nil // The records that are cut off will fail their checksums.
 	}
 	return err
 }
 
 // locate returns the entry for sequence, or zero, and the entries around it. It needs the segment's mutex.
-func (s *shelf) locate(g *segment, sequence uint64) (located entry, entries []entry, err error) {
+func (s *segmentSet) locate(g *segment, sequence uint64) (located entry, entries []entry, err error) {
 	if s.closed.Load() {
 		return entry{}, nil, store.ErrClosed
 	}
@@ -137,7 +138,8 @@ func (s *shelf) locate(g *segment, sequence uint64) (located entry, entries []en
 		return entry{}, nil, nil
 	}
 	view := s.view(g)
-	if entries = view.entries; entries == nil && view.sealed {
+	entries = view.entries
+	if entries == nil && view.sealed {
 		entries, err = s.consultIndex(g, func(x *index) ([]entry, error) { return x.pageFor(sequence) })
 	}
 	located, found := findEntry(entries, sequence)

@@ -22,7 +22,8 @@ type Reader struct {
 // does not yet know to be committed. It fails with fs.ErrNotExist if there is no journal.
 func OpenReader(options Options) (_ *Reader, err error) {
 	if options.Folder == nil {
-		if options.Folder, err = shareDirectory(options.Directory); err != nil {
+		options.Folder, err = shareDirectory(options.Directory)
+		if err != nil {
 			return nil, inDirectory(options.Directory, err)
 		}
 	}
@@ -56,7 +57,7 @@ func recoverInMemory(files fileSystem, options Options) (*writer, error) {
 	}
 	err = errors.Join(r.applyTail(r.last().Index, r.indexEntry), r.checkSegments())
 	r.written.entries = r.entries
-	r.shelf.publish(r.segment, r.written)
+	r.segments.publish(r.segment, r.written)
 	return r.writer, errors.Join(err, r.file.Close())
 }
 
@@ -72,7 +73,7 @@ func (r *Reader) Read(keys []store.Key, visit func(key store.Key, format byte, p
 }
 
 // Close implements store.Reader.
-func (r *Reader) Close() error { return errors.Join(r.writer.shelf.close(), r.writer.disk.Close()) }
+func (r *Reader) Close() error { return errors.Join(r.writer.segments.close(), r.writer.disk.Close()) }
 
 var errReadOnly = errors.New("an interrupted change has to be completed: start its broker once, and stop it")
 

@@ -64,7 +64,8 @@ func (r *recovery) run() (err error) {
 		if err := startSegment(r.disk, 1, new(checkpoint)); err != nil {
 			return err
 		}
-		if r.sizes, err = r.disk.List(); err != nil {
+		r.sizes, err = r.disk.List()
+		if err != nil {
 			return err
 		}
 	} else if err := r.disk.SyncDirectory(); err != nil {
@@ -120,12 +121,12 @@ func (r *recovery) loadCheckpoint() error {
 			return err
 		}
 	}
-	r.janitor.checkpointed = found.position
-	r.janitor.checkpointBytes.Store(int64(len(data)))
+	r.compactor.checkpointed = found.position
+	r.compactor.checkpointBytes.Store(int64(len(data)))
 	for _, known := range found.segments {
-		g := r.shelf.add(known.number)
+		g := r.segments.add(known.number)
 		g.lastSequence, g.liveKeys, g.liveBytes = known.lastSequence, known.liveKeys, known.liveBytes
-		r.shelf.publish(g, scanned{end: r.sizes[segmentName(known.number)], sealed: true})
+		r.segments.publish(g, scanned{end: r.sizes[segmentName(known.number)], sealed: true})
 	}
 	r.state, err = found.state()
 	return err
@@ -157,12 +158,12 @@ func (r *recovery) replay(number uint64) error {
 	r.noteUnproven(number, contents)
 	if err == nil && !contents.sealed {
 		if err = r.checkTail(reader, contents.end); err == nil {
-			r.adopt(r.shelf.add(number), reader.file, reader.header.salt, contents, contents.end)
+			r.adopt(r.segments.add(number), reader.file, reader.header.salt, contents, contents.end)
 			return nil
 		}
 	}
 	if err == nil {
-		r.shelf.publish(r.shelf.add(number), contents)
+		r.segments.publish(r.segments.add(number), contents)
 	}
 	return errors.Join(err, reader.file.Close())
 }
@@ -253,7 +254,7 @@ func (r *recovery) checkSegments() error {
 	var after uint64
 	for _, known := range r.checkpoint.segments {
 		if name := segmentName(known.number); !r.has(name) {
-			r.shelf.segments = slices.DeleteFunc(r.shelf.segments, func(g *segment) bool { return g.number == known.number })
+			r.segments.ordered = slices.DeleteFunc(r.segments.ordered, func(g *segment) bool { return g.number == known.number })
 			if live == nil {
 				live = newLiveSet(r.state.Contents())
 			}
@@ -275,7 +276,7 @@ func (r *recovery) tidy() error {
 		return err
 	}
 	unneeded := maps.Clone(r.sizes)
-	for _, g := range r.shelf.list() {
+	for _, g := range r.segments.list() {
 		delete(unneeded, segmentName(g.number))
 		delete(unneeded, indexName(g.number))
 	}

@@ -110,7 +110,7 @@ func repair(files fileSystem) (Report, error) {
 	if err := s.readLog(); err != nil {
 		return Report{}, err
 	}
-	contents := s.reckon()
+	contents := s.survivingContents()
 	if len(s.report.Damage) == 0 {
 		return s.report, nil
 	}
@@ -120,8 +120,8 @@ func repair(files fileSystem) (Report, error) {
 	return s.report, s.rebuild(contents)
 }
 
-// reckon returns the contents without the keys whose messages are gone, and completes the report.
-func (s *salvage) reckon() store.Contents {
+// survivingContents returns the contents without the keys whose messages are gone, and completes the report.
+func (s *salvage) survivingContents() store.Contents {
 	contents := s.state.Contents()
 	for id, backlog := range contents.Backlogs {
 		for keys := backlog.Keys.Iterator(); keys.HasNext(); {
@@ -189,7 +189,7 @@ func (s *salvage) keepAside() error {
 
 // rebuild writes the checkpoint first, because rewriting a segment drops the changes that only it records until then.
 func (s *salvage) rebuild(contents store.Contents) error {
-	repaired := &checkpoint{contents: contents, segments: s.segments, audit: encodeAudit(s.state.Duplicates())}
+	repaired := &checkpoint{contents: contents, segments: s.segments, duplicates: encodeDuplicates(s.state.Duplicates())}
 	number := slices.Max(append(segmentNumbers(s.sizes), s.checkpoint.position.segment)) + 1
 	if err := startSegment(s.disk, number, repaired); err != nil {
 		return err
@@ -214,7 +214,8 @@ func (s *salvage) rewrite(number uint64, live *liveSet) error {
 			if !ok {
 				return nil
 			}
-			if offset = at + found.size(); found.kind == kindMessage && live.contains(sequenceIn(found.body)) {
+			offset = at + found.size()
+			if found.kind == kindMessage && live.contains(sequenceIn(found.body)) {
 				if err := add(found.body); err != nil {
 					return err
 				}

@@ -11,14 +11,14 @@ func (j *Journal) ShareDisk() { j.writer.disk.shared.Store(true) }
 
 // measureRoom divides the disk's free space and the reserve among the purposes. Any goroutine can call it.
 //
-// Sends leave enough to copy a whole segment and a quarter more, so a backlog can be moved however long it is: each
-// segment that the move empties pays for the next. The other purposes may use that space, and then a quarter, a half
-// and three quarters of the reserve. What checkpoints need is never given out.
+// Sends leave room for a segment and a quarter. That is enough to move a backlog of any length, since each segment that
+// the move empties makes room for the next. The other purposes may use that room, and each a larger part of the reserve
+// than the one before. What checkpoints need is never given out.
 func (w *writer) measureRoom() (store.Room, error) {
 	beyondReserve, err := w.disk.roomForMessages()
-	checkpoints := 2 * w.janitor.checkpointBytes.Load()
+	checkpoints := 2 * w.compactor.checkpointBytes.Load()
 	reserve := max(w.disk.wantedReserve()-checkpoints, 0)
-	usage := w.shelf.usage.Load()
+	usage := w.segments.usage.Load()
 	forDraining := w.disk.marginBytes() + min(usage, w.disk.segmentBytes)*5/4
 	keptFree := max(forDraining-reserve, 0)
 	if w.disk.shared.Load() {
@@ -29,7 +29,7 @@ func (w *writer) measureRoom() (store.Room, error) {
 		store.DeadLettering: beyondReserve + reserve/4,
 		store.Moving:        beyondReserve + reserve/2,
 		store.Completing:    beyondReserve + reserve*3/4,
-		store.Admitted:      beyondReserve + reserve*15/16,
+		store.Accepted:      beyondReserve + reserve*15/16,
 	}, err
 }
 
@@ -39,15 +39,15 @@ func (d *disk) wantedReserve() int64 {
 	return d.wantedBytes
 }
 
-// betweenRewrites runs a step while the janitor holds no second copy of a segment.
+// betweenRewrites runs a step while the compactor holds no second copy of a segment.
 func (d *disk) betweenRewrites(step func() error) error {
 	d.rewriting.Lock()
 	defer d.rewriting.Unlock()
 	return step()
 }
 
-// measureRoomFor is like measureRoom, but does not leave Completing short of so many bytes only because a segment is
-// being rewritten. Its callers cannot try again later, as those of the other purposes do.
+// measureRoomFor is measureRoom for a caller that needs so many bytes. A rewrite takes space for a while. Most purposes
+// are then refused and try again later, but Completing and Accepted cannot, so for those it waits for the rewrite to end.
 func (w *writer) measureRoomFor(purpose store.Purpose, bytes int64) (room store.Room, err error) {
 	room, err = w.measureRoom()
 	if err == nil && purpose >= store.Completing && room[purpose] < bytes {
@@ -59,7 +59,7 @@ func (w *writer) measureRoomFor(purpose store.Purpose, bytes int64) (room store.
 	return room, err
 }
 
-// writeLog writes to the segment in use. A batch that was admitted to the reserve may find that a rewrite has taken
+// writeLog writes to the segment in use. A batch that was allowed to use the reserve may find that a rewrite has taken
 // the same space. The rewrite gives it back, whether it succeeds or fails.
 func (w *writer) writeLog(data []byte, offset int64) error {
 	write := func() error { return w.disk.write(w.file, data, offset) }

@@ -142,10 +142,12 @@ func (s *salvage) readLog() error {
 }
 
 func (s *salvage) readSegment(number uint64) (data []byte, header fileHeader, headerIntact bool, err error) {
-	if data, err = s.disk.readFile(segmentName(number)); err != nil {
+	data, err = s.disk.readFile(segmentName(number))
+	if err != nil {
 		return nil, header, false, err
 	}
-	if header, err = decodeFileHeader(data, segmentFile); errors.Is(err, ErrVersion) {
+	header, err = decodeFileHeader(data, segmentFile)
+	if errors.Is(err, ErrVersion) {
 		return nil, header, false, err
 	} else if err != nil || header.number != number {
 		return data, guessHeader(data, number), false, nil //nolint:nilerr // A damaged header is what is being salvaged.

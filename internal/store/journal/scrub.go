@@ -8,7 +8,7 @@ import (
 )
 
 // The scrub verifies every record of the log, slowly, so that damage is found before the message is wanted: while a
-// replica or a backup may still have it. The janitor takes a step of it between its passes.
+// replica or a backup may still have it. The compactor takes a step of it between its passes.
 const (
 	scrubDelay = 10 * time.Minute
 	// scrubRest is the time from the end of a round to the start of the next.
@@ -26,56 +26,56 @@ type scrubCursor struct {
 }
 
 // scrub takes one step, and returns the time until the next.
-func (j *janitor) scrub() time.Duration {
-	c, segments := &j.scrubbed, j.shelf.list()
-	if c.last == 0 {
-		c.last = segments[len(segments)-1].number
+func (c *compactor) scrub() time.Duration {
+	cursor, segments := &c.scrubbed, c.segments.list()
+	if cursor.last == 0 {
+		cursor.last = segments[len(segments)-1].number
 	}
-	at := slices.IndexFunc(segments, func(g *segment) bool { return g.number >= c.segment })
-	if at < 0 || segments[at].number > c.last {
-		*c = scrubCursor{}
+	at := slices.IndexFunc(segments, func(g *segment) bool { return g.number >= cursor.segment })
+	if at < 0 || segments[at].number > cursor.last {
+		*cursor = scrubCursor{}
 		return scrubRest
 	}
 	g := segments[at]
-	bytes, more, err := j.scrubSegment(g)
+	bytes, more, err := c.scrubSegment(g)
 	switch {
 	case isDamage(err):
-		j.shelf.noteDamage(g, err)
-		j.shelf.examineAgain(g)
-		j.shelf.requestPass()
+		c.segments.noteDamage(g, err)
+		c.segments.examineAgain(g)
+		c.segments.requestPass()
 	case err != nil:
-		j.logger.Warn("cannot scrub a segment", "file", segmentName(g.number), "error", err)
+		c.logger.Warn("cannot scrub a segment", "file", segmentName(g.number), "error", err)
 	}
 	if !more {
-		c.position = position{segment: g.number + 1}
+		cursor.position = position{segment: g.number + 1}
 	}
 	return max(time.Second, time.Duration(bytes)*time.Second/scrubBytesPerSecond)
 }
 
 // scrubSegment verifies a second's worth of records. It keeps no file open between steps, which would hold its space.
-func (j *janitor) scrubSegment(g *segment) (bytes int64, more bool, err error) {
-	view := j.shelf.view(g)
-	reader, err := openSegment(j.disk, g.number)
+func (c *compactor) scrubSegment(g *segment) (bytes int64, more bool, err error) {
+	view := c.segments.view(g)
+	reader, err := openSegment(c.disk, g.number)
 	if errors.Is(err, fs.ErrNotExist) {
 		return 0, false, missing(segmentName(g.number))
 	} else if err != nil {
 		return 0, false, err
 	}
 	defer func() { err = errors.Join(err, reader.file.Close()) }()
-	c := &j.scrubbed
-	if c.offset == 0 || c.segment != g.number || c.salt != reader.header.salt {
-		c.position, c.salt = position{g.number, fileHeaderBytes}, reader.header.salt
+	cursor := &c.scrubbed
+	if cursor.offset == 0 || cursor.segment != g.number || cursor.salt != reader.header.salt {
+		cursor.position, cursor.salt = position{g.number, fileHeaderBytes}, reader.header.salt
 	}
 	for bytes < scrubBytesPerSecond {
 		// What follows the last message of the segment in use may be a replica's tail, which can change.
-		if !view.sealed && (len(view.entries) == 0 || c.offset > int64(view.entries[len(view.entries)-1].offset)) {
+		if !view.sealed && (len(view.entries) == 0 || cursor.offset > int64(view.entries[len(view.entries)-1].offset)) {
 			return bytes, false, nil
 		}
-		found, err := reader.record(c.offset)
+		found, err := reader.record(cursor.offset)
 		if err != nil || found.kind == kindSeal {
 			return bytes, false, err
 		}
-		c.offset += found.size()
+		cursor.offset += found.size()
 		bytes += found.size()
 	}
 	return bytes, true, nil

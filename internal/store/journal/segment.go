@@ -95,7 +95,8 @@ func openSegment(files fileSystem, number uint64) (*segmentReader, error) {
 		return nil, err
 	}
 	r := &segmentReader{file: opened}
-	if r.size, err = opened.Size(); err == nil {
+	r.size, err = opened.Size()
+	if err == nil {
 		r.header, err = readFileHeader(opened, segmentFile, number)
 	}
 	if errors.Is(err, errBadHeader) || isBadSector(err) {
@@ -144,7 +145,8 @@ func (r *segmentReader) group(offset int64, records []record) ([]record, group, 
 	if !ok || offset+g.size > r.size {
 		return records, group{}, err
 	}
-	if data, err = r.read(offset, g.size); err != nil {
+	data, err = r.read(offset, g.size)
+	if err != nil {
 		return records, group{}, err
 	}
 	for data = data[groupHeaderBytes:]; len(data) > 0; {
@@ -175,7 +177,8 @@ func (r *segmentReader) scan(visit func(offset int64, change record) error) (sca
 	for !result.sealed {
 		var g group
 		var err error
-		if records, g, err = r.group(result.end, records[:0]); g.size == 0 {
+		records, g, err = r.group(result.end, records[:0])
+		if g.size == 0 {
 			return result, err
 		}
 		if r.onGroup != nil {

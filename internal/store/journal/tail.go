@@ -97,7 +97,8 @@ func (w *writer) applyTail(index uint64, done func(*tailEntry)) error {
 				return fmt.Errorf("entry %d: %w", held.Index, err)
 			}
 		}
-		if w.applied = held.EntryID; held.IsMembership {
+		w.applied = held.EntryID
+		if held.IsMembership {
 			w.membership = bytes.Clone(held.Data)
 		}
 		done(held)
@@ -126,7 +127,8 @@ func (r *recovery) extendTail(change record) error {
 		return errMalformed
 	}
 	held := &r.tail[len(r.tail)-1]
-	if held.IsMembership = change.kind == kindMembership; held.IsMembership {
+	held.IsMembership = change.kind == kindMembership
+	if held.IsMembership {
 		held.Data = append(held.Data[:0], change.body...)
 		return nil
 	}

@@ -26,12 +26,12 @@ const (
 
 // writer turns batches into groups. One goroutine runs it.
 type writer struct {
-	options Options
-	disk    *disk
-	shelf   *shelf
-	inbox   *inbox
-	janitor *janitor
-	failure *failure
+	options   Options
+	disk      *disk
+	segments  *segmentSet
+	inbox     *inbox
+	compactor *compactor
+	failure   *failure
 	// applier is nil in a Log, where state is the whole state. In a Journal, state has only what screening needs.
 	applier   *applier
 	state     *store.State
@@ -64,7 +64,7 @@ type writer struct {
 func (w *writer) run() {
 	w.group.mayBorrow = true
 	w.group.beginGroup()
-	w.wind()
+	w.armTimer()
 	for taken := (work{}); !taken.closing; {
 		// The applier is woken after the completions, so as not to compete with them.
 		if len(*w.group.outline) >= outlineBytes {
@@ -177,7 +177,8 @@ func (w *writer) encode(batch *store.Batch, accepted bool) (err error) {
 func (w *writer) encodeInto(into *encoder, entries []entry, state *store.State, batch *store.Batch) (_ []entry, err error) {
 	messages := 0
 	if len(batch.Adds) > 0 {
-		if messages, _, err = state.Screen(batch); err != nil {
+		messages, _, err = state.Screen(batch)
+		if err != nil {
 			return entries, err
 		}
 	}
@@ -186,20 +187,20 @@ func (w *writer) encodeInto(into *encoder, entries []entry, state *store.State, 
 	if size := into.size() - sizeBefore; size > maxEncodedBatchBytes {
 		err = fmt.Errorf("%w: one batch takes %d bytes, and the limit is %d", store.ErrFull, size, maxEncodedBatchBytes)
 	} else if messages > 0 {
-		err = w.admit(batch.Purpose, into.size())
+		err = w.checkSpace(batch.Purpose, into.size())
 	}
 	if err != nil {
 		into.rollBack(before)
-		w.pace.starved = true
-		w.wind()
+		w.pace.ranShort = true
+		w.armTimer()
 		return entries, err
 	}
 	return more, nil
 }
 
-// admit decides whether there is space for a group of this size, now that it has more messages.
-func (w *writer) admit(purpose store.Purpose, size int64) error {
-	if limit := w.options.LimitBytes; limit > 0 && w.shelf.usage.Load()+size > limit {
+// checkSpace decides whether there is space for a group of this size, now that it has more messages.
+func (w *writer) checkSpace(purpose store.Purpose, size int64) error {
+	if limit := w.options.LimitBytes; limit > 0 && w.segments.usage.Load()+size > limit {
 		return fmt.Errorf("%w: the journal has reached its storeUsage limit of %d bytes", store.ErrFull, limit)
 	}
 	if w.sharedRoom != nil && size > w.sharedRoom[purpose] {
@@ -265,7 +266,7 @@ func (w *writer) flush(pad bool) error {
 		return nil
 	}
 	w.pace.noteChange(w.group.size())
-	w.wind()
+	w.armTimer()
 	w.unsynced = true
 	return w.writeGroup(group{}, pad)
 }
@@ -292,12 +293,12 @@ func (w *writer) writeGroup(g group, pad bool) error {
 	}
 	w.allocated = max(w.allocated, w.groupEnd())
 	w.written.end, w.written.entries, w.unproven = end, w.entries, false
-	w.shelf.publish(w.segment, w.written)
+	w.segments.publish(w.segment, w.written)
 	w.group.beginGroup()
 	return nil
 }
 
-// roll seals the segment and starts the next. That one exists before the seal does, so a seal proves it was there.
+// roll seals the segment and starts the next. The next is made first, so a seal proves that a successor once existed.
 func (w *writer) roll(wanted effort) error {
 	header := newSegmentHeader(w.segment.number + 1)
 	next, allocated, err := w.disk.createSegment(header)
@@ -310,12 +311,12 @@ func (w *writer) roll(wanted effort) error {
 		return errors.Join(err, next.Close())
 	}
 	previous := w.file
-	w.adopt(w.shelf.add(header.number), next, header.salt, scanned{end: fileHeaderBytes, entries: make([]entry, 0, len(w.entries))}, allocated)
+	w.adopt(w.segments.add(header.number), next, header.salt, scanned{end: fileHeaderBytes, entries: make([]entry, 0, len(w.entries))}, allocated)
 	if err := previous.Close(); err != nil {
 		return err
 	}
-	if wanted == routine && !w.pace.worthACheckpoint(w.janitor.checkpointBytes.Load()) {
-		w.janitor.post(nil)
+	if wanted == routine && !w.pace.worthACheckpoint(w.compactor.checkpointBytes.Load()) {
+		w.compactor.post(nil)
 		return nil
 	}
 	return w.snapshot(wanted)
@@ -334,7 +335,7 @@ func (w *writer) seal() error {
 		return err
 	}
 	w.written.sealed = true
-	w.shelf.publish(w.segment, w.written)
+	w.segments.publish(w.segment, w.written)
 	return nil
 }
 
@@ -343,5 +344,5 @@ func (w *writer) adopt(g *segment, opened file, salt uint32, contents scanned, a
 	w.segment, w.file, w.group.salt, w.allocated = g, opened, salt, allocated
 	w.written, w.entries, w.synced = contents, contents.entries, contents.end
 	w.unproven = contents.end > fileHeaderBytes
-	w.shelf.publish(g, contents)
+	w.segments.publish(g, contents)
 }

@@ -22,7 +22,7 @@ import (
 //   - A leader that is full hands over, if a majority has room without it.
 
 const (
-	// fullTicks let a leader's janitor try to free space before it hands over.
+	// fullTicks let a leader's compactor try to free space before it hands over.
 	fullTicks = electionTicks
 	// stuckTicks let stalled followers learn that they are needed, and draw on their reserves, before the leader gives up.
 	stuckTicks = 2 * electionTicks
@@ -101,7 +101,7 @@ func (c *core) isNeeded(bytes int64) bool {
 // hasRoom reports whether a follower is to store so many bytes. It needs its reserve to free space later, so it draws on
 // that only if the group cannot commit without it.
 func (c *core) hasRoom(bytes int64) bool {
-	return c.log.HasRoom(store.Sending, bytes) || c.isNeeded(bytes) && c.log.HasRoom(store.Admitted, bytes)
+	return c.log.HasRoom(store.Sending, bytes) || c.isNeeded(bytes) && c.log.HasRoom(store.Accepted, bytes)
 }
 
 func (c *core) stallFor(bytes int64) {

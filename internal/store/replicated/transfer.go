@@ -119,7 +119,7 @@ func (n *network) receiveSnapshot(c *channel) error {
 				core.stopReceiving = c.close
 				stalled = core.stall != nil
 				if core.isNeeded(1) {
-					incoming.Purpose = store.Admitted
+					incoming.Purpose = store.Accepted
 				}
 			}
 		}

@@ -69,7 +69,7 @@ func (r *record) owedTo(shard string, contents store.Contents) (*store.Batch, er
 
 // batch returns a part as its shard is to store it. After a repair, that may have some of the messages already.
 func (r *record) batch(p part, lastSequence uint64) *store.Batch {
-	batch := &store.Batch{Defines: p.Defines, Removes: p.Removes, Drops: p.Drops, Purpose: store.Admitted}
+	batch := &store.Batch{Defines: p.Defines, Removes: p.Removes, Drops: p.Drops, Purpose: store.Accepted}
 	for _, add := range p.Adds {
 		add.Payload = r.Payloads[add.Sequence]
 		if add.Sequence > lastSequence {

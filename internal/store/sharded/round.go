@@ -112,7 +112,7 @@ func (r *round) run(calls []call) (taken int, err error) {
 
 func (r *round) part(of *shard) *store.Batch {
 	if r.parts[of] == nil {
-		r.parts[of] = &store.Batch{Purpose: store.Admitted}
+		r.parts[of] = &store.Batch{Purpose: store.Accepted}
 	}
 	return r.parts[of]
 }
@@ -140,7 +140,7 @@ func (r *round) take(batch *store.Batch) error {
 		}
 	}
 	adds := r.split(batch.Adds, newOwners)
-	if err := r.admit(batch, adds); err != nil || batch.Err != nil {
+	if err := r.checkSpace(batch, adds); err != nil || batch.Err != nil {
 		return err
 	}
 	r.stored.Remember(batch.Adds)
@@ -246,8 +246,8 @@ func (r *round) split(adds []store.Add, newOwners map[store.BacklogID]*shard) ma
 	return split
 }
 
-// admit sets a batch's Err unless its messages would fit, even if all shards shared one disk.
-func (r *round) admit(batch *store.Batch, adds map[*shard][]store.Add) error {
+// checkSpace sets a batch's Err unless its messages would fit, even if all shards shared one disk.
+func (r *round) checkSpace(batch *store.Batch, adds map[*shard][]store.Add) error {
 	if len(adds) == 0 {
 		return nil
 	}

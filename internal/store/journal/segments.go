@@ -17,7 +17,7 @@ const maxOpenSegments = 32
 type segment struct {
 	number uint64
 
-	// The shelf's mutex guards these.
+	// The segment set's mutex guards these.
 	lastSequence uint64
 	size         int64
 	sealed       bool
@@ -26,12 +26,12 @@ type segment struct {
 	// damage is nil unless some is known.
 	damage *segmentDamage
 
-	// Only the janitor uses these.
+	// Only the compactor uses these.
 	liveKeys, liveBytes uint64
-	// settled says that few of its keys went between the last two passes.
-	settled bool
+	// stable says that few of its keys went between the last two passes.
+	stable bool
 
-	mutex  sync.Mutex // guards the fields below and the files on disk; it is taken before the shelf's
+	mutex  sync.Mutex // guards the fields below and the files on disk; it is taken before the segment set's
 	reader *segmentReader
 	index  *index
 	// unindexable is the damage that the rebuilding of the index met. The entries then stay in memory, and a message
@@ -42,8 +42,8 @@ type segment struct {
 	retired       bool
 }
 
-// shelf holds the segments in order, and opens them on demand.
-type shelf struct {
+// segmentSet holds the segments in order, and opens them on demand.
+type segmentSet struct {
 	disk   *disk
 	logger *slog.Logger
 	// replica says that other replicas have the same messages.
@@ -55,12 +55,12 @@ type shelf struct {
 	passWanted  atomic.Bool
 	requestTick func()
 
-	mutex    sync.Mutex // guards the fields below; nothing waits for the disk under it
-	segments []*segment
-	open     []*segment
+	mutex   sync.Mutex // guards the fields below; nothing waits for the disk under it
+	ordered []*segment
+	open    []*segment
 }
 
-// segmentView is the part of a segment that the shelf's mutex guards, at one moment.
+// segmentView is the part of a segment that the segment set's mutex guards, at one moment.
 type segmentView struct {
 	lastSequence uint64
 	size         int64
@@ -70,19 +70,19 @@ type segmentView struct {
 }
 
 // add puts a segment with no messages at the end.
-func (s *shelf) add(number uint64) *segment {
+func (s *segmentSet) add(number uint64) *segment {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	added := &segment{number: number}
-	if count := len(s.segments); count > 0 {
-		added.lastSequence = s.segments[count-1].lastSequence
+	if count := len(s.ordered); count > 0 {
+		added.lastSequence = s.ordered[count-1].lastSequence
 	}
-	s.segments = append(s.segments, added)
+	s.ordered = append(s.ordered, added)
 	return added
 }
 
 // publish tells readers what a segment's file holds.
-func (s *shelf) publish(g *segment, contents scanned) {
+func (s *segmentSet) publish(g *segment, contents scanned) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	s.usage.Add(contents.end - g.size)
@@ -92,23 +92,23 @@ func (s *shelf) publish(g *segment, contents scanned) {
 	}
 }
 
-func (s *shelf) view(g *segment) segmentView {
+func (s *segmentSet) view(g *segment) segmentView {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	return segmentView{g.lastSequence, g.size, g.sealed, g.entries, g.damage != nil}
 }
 
-func (s *shelf) list() []*segment {
+func (s *segmentSet) list() []*segment {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	return slices.Clone(s.segments)
+	return slices.Clone(s.ordered)
 }
 
 // sealed describes the sealed segments, as a checkpoint does before they are measured.
-func (s *shelf) sealed() (summaries []summary) {
+func (s *segmentSet) sealed() (summaries []summary) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	for _, g := range s.segments {
+	for _, g := range s.ordered {
 		if g.sealed {
 			summaries = append(summaries, summary{number: g.number, lastSequence: g.lastSequence})
 		}
@@ -117,18 +117,18 @@ func (s *shelf) sealed() (summaries []summary) {
 }
 
 // find returns the only segment that can hold sequence, or nil.
-func (s *shelf) find(sequence uint64) *segment {
+func (s *segmentSet) find(sequence uint64) *segment {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	at := sort.Search(len(s.segments), func(i int) bool { return s.segments[i].lastSequence >= sequence })
-	if at == len(s.segments) {
+	at := sort.Search(len(s.ordered), func(i int) bool { return s.ordered[i].lastSequence >= sequence })
+	if at == len(s.ordered) {
 		return nil
 	}
-	return s.segments[at]
+	return s.ordered[at]
 }
 
 // retire takes away a segment that nothing needs.
-func (s *shelf) retire(g *segment) error {
+func (s *segmentSet) retire(g *segment) error {
 	if err := s.disk.archive.keep(g.number); err != nil {
 		return err
 	}
@@ -136,7 +136,7 @@ func (s *shelf) retire(g *segment) error {
 	defer g.mutex.Unlock()
 	g.retired = true
 	s.mutex.Lock()
-	s.segments = slices.DeleteFunc(s.segments, func(other *segment) bool { return other == g })
+	s.ordered = slices.DeleteFunc(s.ordered, func(other *segment) bool { return other == g })
 	size := g.size
 	s.mutex.Unlock()
 	defer s.usage.Add(-size)
@@ -145,7 +145,7 @@ func (s *shelf) retire(g *segment) error {
 
 // swap replaces a segment's file with the one that rewriteSegment made. Either holds all live messages, so the new name
 // need not be durable.
-func (s *shelf) swap(g *segment, contents scanned) error {
+func (s *segmentSet) swap(g *segment, contents scanned) error {
 	g.mutex.Lock()
 	defer g.mutex.Unlock()
 	name := segmentName(g.number)
@@ -161,7 +161,7 @@ func (s *shelf) swap(g *segment, contents scanned) error {
 }
 
 // saveIndexes moves the entries of sealed segments from memory to disk.
-func (s *shelf) saveIndexes() (err error) {
+func (s *segmentSet) saveIndexes() (err error) {
 	for _, g := range s.list() {
 		if view := s.view(g); view.sealed && view.entries != nil {
 			g.mutex.Lock()
@@ -173,7 +173,7 @@ func (s *shelf) saveIndexes() (err error) {
 }
 
 // allEntries returns the entries of every message in a segment.
-func (s *shelf) allEntries(g *segment) ([]entry, error) {
+func (s *segmentSet) allEntries(g *segment) ([]entry, error) {
 	g.mutex.Lock()
 	defer g.mutex.Unlock()
 	if view := s.view(g); view.entries != nil || !view.sealed {
@@ -182,7 +182,7 @@ func (s *shelf) allEntries(g *segment) ([]entry, error) {
 	return s.consultIndex(g, (*index).all)
 }
 
-func (s *shelf) close() (err error) {
+func (s *segmentSet) close() (err error) {
 	s.closed.Store(true)
 	for _, g := range s.list() {
 		g.mutex.Lock()
@@ -194,7 +194,7 @@ func (s *shelf) close() (err error) {
 
 // The methods below need the segment's mutex.
 
-func (s *shelf) openFile(g *segment) (err error) {
+func (s *segmentSet) openFile(g *segment) (err error) {
 	if g.reader != nil {
 		return nil
 	}
@@ -219,7 +219,7 @@ func (s *shelf) openFile(g *segment) (err error) {
 }
 
 // lockSurplus returns the idle segment that has been open longest, locked, if too many are open.
-func (s *shelf) lockSurplus() *segment {
+func (s *segmentSet) lockSurplus() *segment {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	if len(s.open) > maxOpenSegments {
@@ -232,7 +232,7 @@ func (s *shelf) lockSurplus() *segment {
 	return nil
 }
 
-func (s *shelf) closeFiles(g *segment) error {
+func (s *segmentSet) closeFiles(g *segment) error {
 	if g.reader == nil {
 		return nil
 	}
@@ -252,7 +252,7 @@ func (g *segment) closeIndex() (err error) {
 	return err
 }
 
-func (s *shelf) openIndex(g *segment) error {
+func (s *segmentSet) openIndex(g *segment) error {
 	if g.index != nil {
 		return nil
 	}
@@ -260,7 +260,8 @@ func (s *shelf) openIndex(g *segment) error {
 	if err != nil {
 		return err
 	}
-	if g.index, err = readIndex(opened, g.reader.header); err != nil {
+	g.index, err = readIndex(opened, g.reader.header)
+	if err != nil {
 		return errors.Join(err, opened.Close())
 	}
 	return nil
@@ -268,21 +269,23 @@ func (s *shelf) openIndex(g *segment) error {
 
 // consultIndex returns the entries that query finds in the index file. If that is unusable, it rebuilds the file and
 // returns all entries.
-func (s *shelf) consultIndex(g *segment, query func(*index) ([]entry, error)) ([]entry, error) {
+func (s *segmentSet) consultIndex(g *segment, query func(*index) ([]entry, error)) ([]entry, error) {
 	if err := s.openFile(g); err != nil {
 		return nil, err
 	}
 	err := s.openIndex(g)
 	if err == nil {
 		var entries []entry
-		if entries, err = query(g.index); err == nil {
+		entries, err = query(g.index)
+		if err == nil {
 			return entries, nil
 		}
 	}
 	s.logger.Info("rebuilding an index of the journal", "file", indexName(g.number), "reason", err)
 	// The file may have grown since it was opened.
 	whole := segmentReader{file: g.reader.file, header: g.reader.header}
-	if whole.size, err = whole.file.Size(); err != nil {
+	whole.size, err = whole.file.Size()
+	if err != nil {
 		return nil, err
 	}
 	contents, err := whole.scan(func(int64, record) error { return nil })
@@ -292,7 +295,8 @@ func (s *shelf) consultIndex(g *segment, query func(*index) ([]entry, error)) ([
 	if !contents.sealed {
 		damage := unreadable(g.number, contents.end)
 		contents = scanned{end: s.view(g).size, sealed: true}
-		if contents.entries, err = intactEntries(&whole); err != nil {
+		contents.entries, err = intactEntries(&whole)
+		if err != nil {
 			return nil, err
 		}
 		g.unindexable = damage
@@ -305,7 +309,7 @@ func (s *shelf) consultIndex(g *segment, query func(*index) ([]entry, error)) ([
 	return contents.entries, nil
 }
 
-func (s *shelf) saveIndex(g *segment) error {
+func (s *segmentSet) saveIndex(g *segment) error {
 	view := s.view(g)
 	if view.entries == nil || g.unindexable != nil {
 		return nil //nolint:nilerr // An index would hide which messages the damage has cost.
