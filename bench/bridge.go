@@ -44,12 +44,8 @@ func bridged(t *turn, delay time.Duration, record func(figure int, sample float6
 }
 
 func forwardRuns(t *turn, near *broker, record func(figure int, sample float64)) error {
-	warmUp := t.warmUp
-	if t.broker.entrant == godwit {
-		warmUp /= 4
-	}
 	for began, runs := time.Now(), 0; runs < t.runs; {
-		warm := time.Since(began) >= warmUp
+		warm := time.Since(began) >= t.warmUp
 		rate, err := forward(t, near)
 		if err != nil {
 			return err

@@ -23,17 +23,22 @@ const (
 // configure chooses a free port for each connector, and writes the configuration.
 func (b *broker) configure() (err error) {
 	p := products[b.entrant]
-	wanted := filter(p.speaks, func(scheme protocol) bool { return scheme == openWire || slices.Contains(b.protocols, scheme) })
+	wanted := filter(p.speaks, func(scheme protocol) bool {
+		return scheme == openWire || scheme == natsProtocol || slices.Contains(b.protocols, scheme)
+	})
 	if b.addresses, err = freeAddresses(wanted); err != nil {
 		return err
 	}
 	byName := map[string]string{}
 	for scheme, address := range b.addresses {
-		byName[string(scheme)] = address
+		if scheme != httpAPI {
+			byName[string(scheme)] = address
+		}
 	}
 	return p.writeFiles(b.home, map[string]any{
-		"Tuned": b.entrant == tuned, "MaximumConnections": stockConnections*b.sizes.Scale + max(b.sizes.Connections, crowdClients), "Addresses": byName,
-		"Keys": b.tools.keys, "Password": password, "Peer": b.peer, "Replicated": b.entrant == replicas, "JDBC": b.sizes.JDBC, "Store": b.sizes.Store,
+		"Tuned": b.entrant == tuned, "MaximumConnections": stockConnections*b.sizes.Scale + max(b.sizes.Connections, mostIdleClients),
+		"Addresses": byName, "Home": b.home, "StoreFirst": b.entrant == storeFirst, "Blocking": b.entrant.isGodwit(),
+		"Keys": b.tools.keys, "Password": password, "Peer": b.peer, "Replicated": b.entrant.isReplicated(), "JDBC": b.sizes.JDBC, "Store": b.sizes.Store,
 	})
 }
 
@@ -63,6 +68,9 @@ type broker struct {
 
 func newBroker(ctx context.Context, entrant contestant, tools toolchain, chosen options) *broker {
 	logPath := filepath.Join(tools.out, string(entrant)+".log")
+	if entrant == baseline {
+		tools.godwitBinary = chosen.baseline
+	}
 	return &broker{ctx: ctx, entrant: entrant, tools: tools, sizes: chosen.Sizes, logPath: logPath}
 }
 
@@ -83,14 +91,19 @@ func (b *broker) with(work func() error) (err error) {
 		defer func() { err = errors.Join(err, stop()) }()
 		b.environment = append(b.environment, variable)
 	}
-	if b.entrant == replicas {
+	if b.entrant.isReplicated() {
 		stop, failure := b.startFollowers()
 		if failure != nil {
 			return errors.Join(failure, b.log.Close())
 		}
 		defer func() { err = errors.Join(err, stop()) }()
 	}
-	defer func() { err = errors.Join(err, b.end(syscall.SIGTERM), b.log.Close()) }()
+	// The store is thrown away, and ActiveMQ takes minutes to close many connections in good order.
+	signal := os.Kill
+	if !b.entrant.isJVM() {
+		signal = syscall.SIGTERM
+	}
+	defer func() { err = errors.Join(err, b.end(signal), b.log.Close()) }()
 	// What the last broker left unwritten must not be charged to this one's syncs.
 	syscall.Sync()
 	if err := b.start(); err != nil {
@@ -105,6 +118,9 @@ func (b *broker) start() error {
 		return err
 	}
 	line := products[b.entrant].command(b.tools, b.home)
+	if address := b.addresses[httpAPI]; address != "" {
+		line = append(line, "--http", address)
+	}
 	command := exec.CommandContext(b.ctx, line[0], line[1:]...)
 	command.Stdout, command.Stderr, command.Env = b.log, b.log, b.environment
 	b.launched = time.Now()

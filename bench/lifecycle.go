@@ -66,7 +66,7 @@ func backlog(t *turn, record func(int, float64)) error {
 			}
 			record(0, elapsed)
 		}
-		if t.broker.entrant == godwit && t.GodwitBacklog > queue.stored {
+		if t.broker.entrant.isGodwit() && t.GodwitBacklog > queue.stored {
 			if _, err := queue.fillAndCrash(t.GodwitBacklog); err != nil {
 				return err
 			}

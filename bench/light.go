@@ -11,7 +11,10 @@ import (
 	"net"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/godwit-mq/godwit/internal/destination"
 )
@@ -26,6 +29,9 @@ const (
 	mqtt     protocol = "mqtt"
 	// convertedAMQP is a second AMQP connector, whose messages ActiveMQ converts for other protocols.
 	convertedAMQP protocol = "amqp-jms"
+	natsProtocol  protocol = "nats"
+	// httpAPI is Godwit's console and API, which is no connector.
+	httpAPI protocol = "http"
 )
 
 const (
@@ -94,6 +100,8 @@ type receiver interface {
 type stream struct {
 	from, to       client
 	topic, durable bool
+	// destinations, if it is above 1, is how many such pairs run at once, each with a destination of its own.
+	destinations int
 }
 
 // streaming makes a throughput workload from its targets over stock ActiveMQ.
@@ -108,30 +116,54 @@ func streaming(name, title string, rateTarget, cpuTarget float64, shape stream) 
 func (s stream) measure(t *turn, duration time.Duration) ([]float64, error) {
 	ctx, cancel := context.WithTimeout(t.broker.ctx, duration+patience)
 	defer cancel()
-	where := target{entrant: t.broker.entrant, name: t.current.name, topic: s.topic, durable: s.durable}
-	in, err := s.to.receiver(ctx, t.broker.addresses[s.to.protocol], where)
-	if err != nil {
-		return nil, fmt.Errorf("opening the receiver: %w", err)
+	if t.broker.entrant == nats {
+		s.from, s.to = natsClient, natsClient
 	}
-	out, err := s.from.sender(ctx, t.broker.addresses[s.from.protocol], where)
-	if err != nil {
-		return nil, fmt.Errorf("opening the sender: %w", err)
+	ins, outs := make([]receiver, max(s.destinations, 1)), make([]sender, max(s.destinations, 1))
+	for i := range ins {
+		var err error
+		where := target{entrant: t.broker.entrant, name: fmt.Sprint(t.current.name, "-", i), topic: s.topic, durable: s.durable}
+		if ins[i], err = s.to.receiver(ctx, t.broker.addresses[s.to.protocol], where); err != nil {
+			return nil, fmt.Errorf("opening the receiver: %w", err)
+		}
+		if outs[i], err = s.from.sender(ctx, t.broker.addresses[s.from.protocol], where); err != nil {
+			return nil, fmt.Errorf("opening the sender: %w", err)
+		}
 	}
 	samples, err := t.timed(func() (int, error) {
-		x := newTransfer(t.BodyBytes, s.durable)
-		x.anyOrder = t.broker.entrant == artemis && s.to.protocol == mqtt // It does not keep their order.
-		return x.run(ctx, cancel, out, in, duration)
+		var total atomic.Int64
+		var moving errgroup.Group
+		for i := range ins {
+			moving.Go(func() error {
+				x := newTransfer(t.BodyBytes, s.durable)
+				x.anyOrder = t.broker.entrant == artemis && s.to.protocol == mqtt // It does not keep their order.
+				count, err := x.run(ctx, cancel, outs[i], ins[i], duration)
+				total.Add(int64(count))
+				return err
+			})
+		}
+		err := moving.Wait()
+		return int(total.Load()), err
 	})
-	if err != nil {
-		return nil, err
+	for i := 0; err == nil && i < len(ins); i++ {
+		err = ins[i].finish()
 	}
-	return samples, in.finish()
+	return samples, err
 }
 
 // onSocket makes a dialer that opens and closes the socket for a driver.
 func onSocket[T any](logIn func(net.Conn, target) (T, error)) dialer[T] {
+	return dialingWith(new(net.Dialer), logIn)
+}
+
+// fromAddress is onSocket with a chosen local address.
+func fromAddress[T any](local net.IP, logIn func(net.Conn, target) (T, error)) dialer[T] {
+	return dialingWith(&net.Dialer{LocalAddr: &net.TCPAddr{IP: local}}, logIn)
+}
+
+func dialingWith[T any](network *net.Dialer, logIn func(net.Conn, target) (T, error)) dialer[T] {
 	return func(ctx context.Context, address string, where target) (T, error) {
-		socket, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+		socket, err := network.DialContext(ctx, "tcp", address)
 		if err != nil {
 			var none T
 			return none, err

@@ -82,13 +82,16 @@ func measureAll(ctx context.Context, chosen options, tools toolchain, measured *
 			measured.notes = append(measured.notes, note)
 			continue
 		}
-		// Only a JVM has a compiler to wait for, but the driver's must settle once, and again on other wire options.
-		warmUp := chosen.warmUp
-		if !entrant.isJVM() && i > 0 {
-			warmUp /= 4
-		}
 		current := &turn{options: chosen, ctx: ctx, driver: load, results: measured, broker: newBroker(ctx, entrant, tools, chosen)}
-		if failure := current.take(warmUp); failure != nil {
+		// Only a JVM has a compiler to wait for, but the driver's must settle once, and again on other wire options.
+		switch {
+		case entrant.isJVM():
+		case !slices.ContainsFunc(filter(chosen.workloads, entrant.takesPart), workload.needsJava):
+			current.warmUp = min(chosen.warmUp, briefWarmUp)
+		case i > 0:
+			current.warmUp /= 4
+		}
+		if failure := current.take(); failure != nil {
 			return errors.Join(err, fmt.Errorf("%s: %w (its log is %s)", entrant, failure, current.broker.logPath))
 		}
 		if current.ownFailures != nil {

@@ -17,6 +17,7 @@ var mqttWorkloads = []workload{
 	streaming("mqtt-qos1", "MQTT QoS 1, to a session", 3, 5, stream{from: mqttClient, to: mqttClient, topic: true, durable: true}),
 	streaming("mqtt-qos0", "MQTT QoS 0", 3, 5, stream{from: mqttClient, to: mqttClient, topic: true}),
 	{name: "mqtt-clients", alone: crowd, protocols: []protocol{mqtt}, figures: crowdFigures},
+	{name: "mqtt-idle", alone: idleCrowd, protocols: []protocol{mqtt}, figures: idleCrowdFigures},
 }
 
 // crossWorkloads are the pairs of protocols that have targets of their own.

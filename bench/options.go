@@ -44,6 +44,8 @@ type options struct {
 	chart        string
 	merge        bool
 	godwitBinary string
+	baseline     string
+	built        bool
 	out          string
 }
 
@@ -51,10 +53,10 @@ func parseOptions(arguments []string, usage io.Writer) (options, error) {
 	var chosen options
 	flags := flag.NewFlagSet("bench", flag.ContinueOnError)
 	flags.SetOutput(usage)
-	brokers := flags.String("brokers", "stock,tuned,artemis,rabbitmq,mosquitto,godwit", "the brokers to run, in order; empty with -merge to print saved results")
+	brokers := flags.String("brokers", "stock,tuned,artemis,rabbitmq,mosquitto,nats,godwit", "the brokers to run, in order; empty with -merge to print saved results")
 	pattern := flags.String("workloads", "", "a `regexp` that chooses among "+workloadNames())
 	flags.DurationVar(&chosen.duration, "duration", 3*time.Second, "how long producers send in one run")
-	flags.DurationVar(&chosen.warmUp, "warmup", time.Minute, "load before measuring; a broker without a JVM gets a quarter if another has warmed the driver")
+	flags.DurationVar(&chosen.warmUp, "warmup", time.Minute, "load before measuring; a broker without a JVM gets a quarter if another has warmed the driver, and 2s if it needs no driver")
 	flags.IntVar(&chosen.runs, "runs", 3, "runs of each workload")
 	flags.IntVar(&chosen.BodyBytes, "size", 1024, "`bytes` in a body")
 	flags.IntVar(&chosen.Connections, "connections", 5000, "idle connections to hold")
@@ -69,6 +71,8 @@ func parseOptions(arguments []string, usage io.Writer) (options, error) {
 	flags.StringVar(&chosen.chart, "chart", "", "write a chart of the headline rates to this SVG `file`")
 	flags.BoolVar(&chosen.merge, "merge", false, "show the latest saved results of the brokers that are not run")
 	flags.StringVar(&chosen.godwitBinary, "godwit", "", "a prebuilt Godwit `binary` to run, in place of building one")
+	flags.StringVar(&chosen.baseline, "baseline", "", "another Godwit `binary`, which runs as the broker baseline and is compared row by row")
+	flags.BoolVar(&chosen.built, "built", false, "do not run Maven, as an earlier invocation has built the driver and the rivals")
 	flags.StringVar(&chosen.out, "out", "", "the `folder` for data, logs and results (default bench/out)")
 	if err := flags.Parse(arguments); err != nil {
 		return options{}, err
@@ -94,6 +98,8 @@ func (o options) validate() error {
 	switch {
 	case len(o.brokers) == 0 && !o.merge:
 		return errors.New("-brokers may be empty only with -merge")
+	case slices.Contains(o.brokers, baseline) != (o.baseline != ""):
+		return errors.New("-baseline and the broker baseline in -brokers need each other")
 	case len(o.workloads) == 0:
 		return errors.New("-workloads matches none of " + workloadNames())
 	case o.BodyBytes < minimumBodyBytes || o.BodyBytes > maximumBodyBytes:
@@ -105,7 +111,7 @@ func (o options) validate() error {
 	case !slices.Contains([]string{"", "memory", "mkahadb"}, o.Store) || o.Store != "" && o.JDBC != "":
 		return errors.New("-store must be memory or mkahadb, and without -jdbc")
 	case o.JDBC+o.Store != "" && (slices.ContainsFunc(o.workloads, func(w workload) bool { return w.once == nil }) ||
-		slices.ContainsFunc(o.brokers, func(c contestant) bool { return c != stock && c != godwit })):
+		slices.ContainsFunc(o.brokers, func(c contestant) bool { return c != stock && c != godwit && c != baseline })):
 		return errors.New("-jdbc and -store need -brokers among stock and godwit, and -workloads without the rows of many clients, restarts or bridges")
 	case o.SyncDelay < 0 || o.SyncDelay > 0 && o.JDBC != "":
 		return errors.New("-sync-delay must not be negative, and does not reach the database of -jdbc")

@@ -24,7 +24,7 @@ func TestBadFlagsAreNamed(t *testing.T) {
 	for _, argument := range []string{
 		"-brokers=rabbit", "-brokers=", "-workloads=(", "-workloads=nothing", "-size=7", "-duration=0s",
 		"-warmup=-1s", "-runs=0", "-godwit-backlog=5", "-secure", "-jdbc=x", "-store=x", "-store=memory",
-		"-sync-delay=-1ms", "-limit=0s", "-scale=0", "extra",
+		"-sync-delay=-1ms", "-limit=0s", "-scale=0", "-baseline=x", "-brokers=baseline", "extra",
 	} {
 		name, _, _ := strings.Cut(argument, "=")
 		if _, err := parseOptions([]string{argument}, io.Discard); err == nil || !strings.Contains(err.Error(), name) {

@@ -23,12 +23,17 @@ const (
 	artemis   contestant = "artemis"
 	rabbitMQ  contestant = "rabbitmq"
 	mosquitto contestant = "mosquitto"
+	nats      contestant = "nats"
 	godwit    contestant = "godwit"
+	// baseline is another binary of Godwit.
+	baseline contestant = "baseline"
+	// storeFirst is Godwit with concurrentStoreAndDispatchQueues="false".
+	storeFirst contestant = "store-first"
 )
 
 var (
-	rivals      = []contestant{stock, tuned, artemis, rabbitMQ, mosquitto}
-	contestants = append(slices.Clone(rivals), godwit, replicas)
+	rivals      = []contestant{stock, tuned, artemis, rabbitMQ, mosquitto, nats}
+	contestants = append(slices.Clone(rivals), baseline, godwit, storeFirst, replicas, distantReplicas)
 )
 
 // product says how a contestant is run.
@@ -37,8 +42,8 @@ type product struct {
 	speaks []protocol
 	// volatile is set if it confirms a message that is not on disk.
 	volatile bool
-	// installed, unless it is empty, is a program that comes with the Debian package of that name.
-	installed, debianPackage string
+	// installed, unless it is empty, is a program that must be on the PATH, and installation says how to get it.
+	installed, installation string
 	// pom, unless it is empty, is the Maven project that fetches it.
 	pom string
 	// files gives the template of each file in the broker's folder.
@@ -49,8 +54,9 @@ type product struct {
 }
 
 const (
-	rabbitMQProgram  = "/usr/lib/rabbitmq/bin/rabbitmq-server"
-	mosquittoProgram = "/usr/sbin/mosquitto"
+	rabbitMQProgram  = "rabbitmq-server"
+	mosquittoProgram = "mosquitto"
+	natsProgram      = "nats-server"
 )
 
 var (
@@ -59,21 +65,28 @@ var (
 	activeMQFiles     = map[string]string{"activemq.xml": "activemq.xml.tmpl"}
 
 	products = map[contestant]product{
-		stock:    activeMQ("ActiveMQ stock"),
-		tuned:    activeMQ("ActiveMQ tuned"),
-		godwit:   {title: "Godwit", speaks: activeMQProtocols, files: activeMQFiles, command: godwitCommand},
-		replicas: {title: "Godwit, 3 replicas", speaks: activeMQProtocols, files: activeMQFiles, command: godwitCommand},
+		stock:           activeMQ("ActiveMQ stock"),
+		tuned:           activeMQ("ActiveMQ tuned"),
+		godwit:          godwitProduct("Godwit"),
+		baseline:        godwitProduct("Baseline"),
+		storeFirst:      godwitProduct("Godwit, storing first"),
+		replicas:        godwitProduct("Godwit, 3 replicas"),
+		distantReplicas: godwitProduct("Godwit, 3 replicas 1 ms apart"),
 		artemis: {
 			title: "Artemis", speaks: allProtocols, pom: "bench/artemis/pom.xml",
 			files: map[string]string{"etc/broker.xml": "artemis.xml.tmpl"}, command: artemisCommand,
 		},
 		rabbitMQ: {
-			title: "RabbitMQ", speaks: []protocol{stomp, amqp, mqtt}, installed: rabbitMQProgram, debianPackage: "rabbitmq-server",
+			title: "RabbitMQ", speaks: []protocol{stomp, amqp, mqtt}, installed: rabbitMQProgram, installation: "micromamba install -c conda-forge rabbitmq-server",
 			files: map[string]string{"rabbitmq.conf": "rabbitmq.conf.tmpl"}, command: rabbitMQCommand, needsNameServer: true,
 		},
 		mosquitto: {
-			title: "Mosquitto", speaks: []protocol{mqtt}, volatile: true, installed: mosquittoProgram, debianPackage: "mosquitto",
+			title: "Mosquitto", speaks: []protocol{mqtt}, volatile: true, installed: mosquittoProgram, installation: "apt-get install mosquitto",
 			files: map[string]string{"mosquitto.conf": "mosquitto.conf.tmpl"}, command: mosquittoCommand,
+		},
+		nats: {
+			title: "NATS", speaks: []protocol{natsProtocol}, installed: natsProgram, installation: "go install github.com/nats-io/nats-server/v2@latest",
+			files: map[string]string{"nats.conf": "nats.conf.tmpl"}, command: natsCommand,
 		},
 	}
 )
@@ -90,8 +103,8 @@ func portOf(address string) (string, error) {
 
 // absence says why the product cannot be run, or is empty if it can.
 func (p product) absence() string {
-	if _, err := os.Stat(p.installed); p.installed != "" && err != nil {
-		return fmt.Sprintf("%s was skipped: it is not installed (apt-get install %s).", p.title, p.debianPackage)
+	if _, err := exec.LookPath(p.installed); p.installed != "" && err != nil {
+		return fmt.Sprintf("%s was skipped: %s is not on the PATH (%s).", p.title, p.installed, p.installation)
 	}
 	return ""
 }
@@ -99,20 +112,29 @@ func (p product) absence() string {
 // isJVM reports whether a contestant has a compiler to warm.
 func (c contestant) isJVM() bool { return products[c].pom != "" }
 
+// isGodwit reports whether a contestant is Godwit, in any form.
+func (c contestant) isGodwit() bool { return !slices.Contains(rivals, c) }
+
 // takesPart reports whether a contestant runs a workload. Only stock ActiveMQ is started afresh beside Godwit for the
 // Java driver: tuning buys rate alone, and the others' figures would not be of the same configuration.
 func (c contestant) takesPart(w workload) bool {
-	if c == replicas {
+	switch {
+	case c.isReplicated():
 		return slices.Contains(replicaRows, w.name)
-	}
-	if w.bridged {
-		return c == stock || c == tuned || c == godwit
+	case c == storeFirst:
+		return w.durable && w.once != nil
+	case c == nats:
+		return slices.Contains(natsRows, w.name)
+	case w.godwitOnly:
+		return c.isGodwit()
+	case w.bridged:
+		return c == stock || c == tuned || c.isGodwit()
 	}
 	needed := w.protocols
 	if w.needsJava() {
 		needed = []protocol{openWire}
 	}
-	if w.alone != nil && (c == tuned || w.needsJava() && c != stock && c != godwit) {
+	if w.alone != nil && (c == tuned || w.needsJava() && c != stock && !c.isGodwit()) {
 		return false
 	}
 	return !slices.ContainsFunc(needed, func(p protocol) bool { return !slices.Contains(products[c].speaks, p) })
@@ -131,6 +153,10 @@ func (p product) writeFiles(home string, settings map[string]any) error {
 		}
 	}
 	return nil
+}
+
+func godwitProduct(title string) product {
+	return product{title: title, speaks: append(slices.Clone(activeMQProtocols), httpAPI), files: activeMQFiles, command: godwitCommand}
 }
 
 func godwitCommand(tools toolchain, home string) []string {
@@ -193,6 +219,10 @@ func startNameServer(ctx context.Context) (variable string, stop func() error, e
 		return "", nil, err
 	}
 	return "ERL_EPMD_PORT=" + port, func() error { return kill(command) }, nil
+}
+
+func natsCommand(_ toolchain, home string) []string {
+	return []string{natsProgram, "-c", filepath.Join(home, "nats.conf")}
 }
 
 func mosquittoCommand(_ toolchain, home string) []string {

@@ -12,11 +12,11 @@ func TestReplicasAreComparedWithOneNode(t *testing.T) {
 	}
 	measured := newResults(Sizes{})
 	measured.add(replicas, "stomp-persistent/rate", 40)
-	if text := measured.replicaTable(rows); text != "" {
+	if text := report(measured, rows); strings.Contains(text, "over one node") {
 		t.Errorf("without one node's rate: %s", text)
 	}
 	measured.add(godwit, "stomp-persistent/rate", 100)
-	if text := report(measured, rows); !strings.Contains(text, "0.40 | a third met") {
+	if text := report(measured, rows); !strings.Contains(text, "0.40× | 0.5× **missed**") {
 		t.Error(text)
 	}
 }

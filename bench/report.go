@@ -21,6 +21,10 @@ var (
 	brokerCPUTable = &table{title: "Broker CPU per message (µs)"}
 	clientCPUTable = &table{title: "Client CPU per message (µs)"}
 	costTable      = &table{title: "Latency, start-up and memory"}
+	bystanderTable = &table{title: "A bystander's wait for its confirmation"}
+	growthTable    = &table{title: "Broker CPU per delivery"}
+	coresTable     = &table{title: "Share of the broker's CPU (%)"}
+	estimateTable  = &table{title: "Capacity", higherIsBetter: true}
 )
 
 // report renders the figures that any broker has samples of, as Markdown.
@@ -33,7 +37,7 @@ func report(measured *results, chosen []workload) string {
 	header = append(header, "Over stock", "Target", "Over best rival", "Rival target")
 
 	var text string
-	for _, group := range []*table{rateTable, brokerCPUTable, clientCPUTable, costTable} {
+	for _, group := range []*table{rateTable, brokerCPUTable, clientCPUTable, costTable, bystanderTable, growthTable, coresTable, estimateTable} {
 		var rows [][]string
 		for _, w := range chosen {
 			for _, f := range w.figures {
@@ -49,7 +53,10 @@ func report(measured *results, chosen []workload) string {
 	if text == "" {
 		return ""
 	}
-	return measured.preamble() + text + measured.replicaTable(chosen)
+	for _, c := range comparisons {
+		text += c.table(measured, chosen)
+	}
+	return measured.preamble() + text
 }
 
 func (r *results) preamble() string {
@@ -96,6 +103,9 @@ func (r row) isUnequal(entrant contestant) bool {
 
 func (r *results) row(w workload, f figure) row {
 	line := row{figure: f, samples: map[contestant]samples{}, failures: map[contestant]string{}, durable: w.durable}
+	if r.Sizes.SyncDelay == slowSync {
+		line.overStock = cmp.Or(f.onSlowDisk, f.overStock)
+	}
 	for _, entrant := range contestants {
 		if values := r.Samples[entrant][sampleKey(w, f)]; len(values) > 0 {
 			line.samples[entrant] = values
@@ -122,7 +132,9 @@ func (r row) cells(present []contestant) []string {
 			stockTarget += verdict(own.median() < r.ceiling)
 		}
 	}
-	overBest, bestTarget := r.compare(slices.DeleteFunc(slices.Clone(rivals), r.isUnequal), r.overBest)
+	// The target beside core NATS is only to be level, and is in a table of its own.
+	isRival := func(entrant contestant) bool { return !r.isUnequal(entrant) && (entrant != nats || r.durable) }
+	overBest, bestTarget := r.compare(filter(rivals, isRival), r.overBest)
 	return append(cells, overStock, stockTarget, overBest, bestTarget)
 }
 
@@ -133,15 +145,8 @@ func (r row) compare(others []contestant, target float64) (ratioCell, targetCell
 	}
 	var advantages []float64
 	for _, other := range others {
-		own, theirs := r.samples[godwit], r.samples[other]
-		// A median of zero is below the resolution of the measurement, and gives no ratio.
-		if len(own) == 0 || len(theirs) == 0 || own.median() == 0 || theirs.median() == 0 {
-			continue
-		}
-		if r.table.higherIsBetter {
-			advantages = append(advantages, own.median()/theirs.median())
-		} else {
-			advantages = append(advantages, theirs.median()/own.median())
+		if ratio, known := r.advantage(godwit, other); known {
+			advantages = append(advantages, ratio)
 		}
 	}
 	if len(advantages) == 0 {
@@ -152,6 +157,19 @@ func (r row) compare(others []contestant, target float64) (ratioCell, targetCell
 		targetCell += verdict(least >= target)
 	}
 	return fmt.Sprintf("%.2f×", least), targetCell
+}
+
+// advantage is the factor by which one broker is better than another.
+func (r row) advantage(one, other contestant) (ratio float64, known bool) {
+	own, theirs := r.samples[one], r.samples[other]
+	// A median of zero is below the resolution of the measurement, and gives no ratio.
+	if len(own) == 0 || len(theirs) == 0 || own.median() == 0 || theirs.median() == 0 {
+		return 0, false
+	}
+	if r.table.higherIsBetter {
+		return own.median() / theirs.median(), true
+	}
+	return theirs.median() / own.median(), true
 }
 
 func verdict(met bool) string {
@@ -172,6 +190,9 @@ func formatSamples(values samples) string {
 }
 
 func formatNumber(value float64) string {
+	if value < 10 {
+		return fmt.Sprintf("%.2f", value)
+	}
 	if value < 100 {
 		return fmt.Sprintf("%.1f", value)
 	}

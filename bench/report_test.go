@@ -22,7 +22,7 @@ func TestRowsJudgeGodwitAgainstStockAndTheBestRival(t *testing.T) {
 		"less CPU is better, and stock may be the best rival": {
 			figure{table: brokerCPUTable, overStock: 8, overBest: 2},
 			map[contestant]samples{stock: {30}, tuned: {40}, godwit: {7.5}},
-			[]string{"30.0", "40.0", "7.5", "4.00×", "8× **missed**", "4.00×", "2× met"},
+			[]string{"30.0", "40.0", "7.50", "4.00×", "8× **missed**", "4.00×", "2× met"},
 		},
 		"a ceiling needs no rival": {
 			figure{table: costTable, ceiling: 128},
@@ -37,7 +37,7 @@ func TestRowsJudgeGodwitAgainstStockAndTheBestRival(t *testing.T) {
 		"there is no verdict on a figure too small to measure": {
 			figure{table: brokerCPUTable, overStock: 3},
 			map[contestant]samples{stock: {30}, godwit: {0, 0}},
-			[]string{"30.0", "", "0.0", "", "3×", "", ""},
+			[]string{"30.0", "", "0.00", "", "3×", "", ""},
 		},
 	} {
 		if got := (row{figure: c.figure, samples: c.samples}).cells([]contestant{stock, tuned, godwit})[1:]; !slices.Equal(got, c.want) {
@@ -53,9 +53,9 @@ func TestReportHasOnlyTheRowsAndColumnsThatWereMeasured(t *testing.T) {
 	_, got, _ := strings.Cut(report(measured, workloads), "###")
 	want := ` Latency, start-up and memory
 
-| Workload                       | ActiveMQ stock |    Godwit | Over stock |  Target | Over best rival |
-| ------------------------------ | -------------: | --------: | ---------: | ------: | --------------: |
-| Start to first connection (ms) |          1,500 | 50.0 ±20% |     30.00× | 15× met |          30.00× |
+| Workload                       | ActiveMQ stock |    Godwit | Over stock |          Target | Over best rival |
+| ------------------------------ | -------------: | --------: | ---------: | --------------: | --------------: |
+| Start to first connection (ms) |          1,500 | 50.0 ±20% |     30.00× | 100× **missed** |          30.00× |
 `
 	if got != want {
 		t.Errorf("got\n%s\nwant\n%s", got, want)

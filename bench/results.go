@@ -106,7 +106,7 @@ func (r *results) mergeSaved(folder string, ran []contestant) error {
 // asSeenBy leaves out what does not concern a broker.
 func (s Sizes) asSeenBy(entrant contestant) Sizes {
 	s.Scale = max(s.Scale, 1) // A file may lack it.
-	if entrant != godwit {
+	if !entrant.isGodwit() {
 		s.GodwitBacklog = 0
 	}
 	return s

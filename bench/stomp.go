@@ -14,8 +14,9 @@ import (
 var stompClient = client{protocol: stomp, sender: onSocket(newStompSender), receiver: onSocket(newStompReceiver)}
 
 var stompWorkloads = []workload{
-	streaming("stomp-persistent", "STOMP persistent, 256 receipts outstanding", 30, 30, stream{from: stompClient, to: stompClient, durable: true}),
-	streaming("stomp-non-persistent", "STOMP non-persistent", 8, 12, stream{from: stompClient, to: stompClient}),
+	streaming("stomp-persistent", "STOMP persistent, 256 receipts outstanding", 80, 60, stream{from: stompClient, to: stompClient, durable: true}),
+	streaming("stomp-non-persistent", "STOMP non-persistent", 10, 12, stream{from: stompClient, to: stompClient}),
+	streaming("stomp-8-queues", "STOMP, "+eightQueuesTitle, 0, 0, eightQueues),
 }
 
 const stompBufferBytes = 64 << 10
@@ -55,11 +56,15 @@ func newStompReceiver(socket net.Conn, from target) (receiver, error) {
 	if err != nil {
 		return nil, err
 	}
-	head := "SUBSCRIBE\nid:1\nreceipt:1\n" + stompDestination(from)
+	return l, l.subscribe(1, from)
+}
+
+func (l *stompLink) subscribe(id int, from target) error {
+	head := "SUBSCRIBE\nreceipt:1\nid:" + strconv.Itoa(id) + "\n" + stompDestination(from)
 	if from.durable {
 		head += "ack:client-individual\n"
 	}
-	return l, l.request(head, "RECEIPT")
+	return l.request(head, "RECEIPT")
 }
 
 // request sends a frame that has no body, and waits for its answer.

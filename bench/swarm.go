@@ -24,6 +24,19 @@ type swarm struct {
 	subscribers   bool // the consumers are durable subscribers to a topic, and the second half go offline
 }
 
+func (s swarm) times(factor int) swarm {
+	s.consumers *= factor
+	return s
+}
+
+// copies is how many consumers get each message.
+func (s swarm) copies() int {
+	if s.subscribers {
+		return s.consumers / 2
+	}
+	return 1
+}
+
 func swarming(name, title string, shape swarm) workload {
 	return workload{name: name, staged: shape.measure, protocols: []protocol{openWire}, durable: shape.persistent, figures: append(levelFigures(title),
 		figure{name: "set-up", table: costTable, title: title + ": subscribing (ms)"},
@@ -37,7 +50,7 @@ func (s swarm) measure(t *turn, record func(int, float64)) error {
 	const setUpFigure, setUpCPUFigure, memoryFigure = 3, 4, 5
 	ctx, cancel := context.WithCancel(t.broker.ctx)
 	defer cancel()
-	s.consumers *= t.Scale
+	s = s.times(t.Scale)
 	all := &hive{swarm: s, name: t.current.name, address: t.broker.addresses[openWire], ctx: ctx}
 	began := time.Now()
 	setUp, err := t.timed(func() (int, error) { return s.consumers, all.gather() })
@@ -108,10 +121,7 @@ func (h *hive) dial(firstConsumer int) (*jms.Conn, error) {
 }
 
 func (h *hive) gather() (err error) {
-	h.arrivals, h.copies = make(chan arrival, openWirePrefetch), 1
-	if h.subscribers {
-		h.copies = h.consumers / 2
-	}
+	h.arrivals, h.copies = make(chan arrival, openWirePrefetch), h.swarm.copies()
 	var joining errgroup.Group
 	joining.SetLimit(crowdJoining)
 	for first := 0; first < h.consumers; first += h.perConnection {

@@ -38,12 +38,15 @@ func locateTools(ctx context.Context, chosen options) (toolchain, error) {
 	if err != nil {
 		return toolchain{}, err
 	}
-	tools := toolchain{root: root, out: out, godwitBinary: cmp.Or(chosen.godwitBinary, filepath.Join(out, "godwit"))}
+	tools := toolchain{root: root, out: out, godwitBinary: cmp.Or(chosen.godwitBinary, toolchain{out: out}.ownBuild())}
 	if chosen.Secure {
 		tools.keys = filepath.Join(out, "keys.p12")
 	}
 	return tools, nil
 }
+
+// ownBuild is where Godwit is built, unless a binary is given.
+func (t toolchain) ownBuild() string { return filepath.Join(t.out, "godwit") }
 
 // build prepares the output folder and the programs that this run needs.
 func (t toolchain) build(ctx context.Context, chosen options) error {
@@ -51,7 +54,7 @@ func (t toolchain) build(ctx context.Context, chosen options) error {
 		return err
 	}
 	var steps [][]string
-	if (slices.Contains(chosen.brokers, godwit) || slices.Contains(chosen.brokers, replicas)) && chosen.godwitBinary == "" {
+	if slices.ContainsFunc(chosen.brokers, func(c contestant) bool { return c.isGodwit() && c != baseline }) && chosen.godwitBinary == "" {
 		steps = append(steps, []string{"env", "CGO_ENABLED=0", "go", "build", "-o", t.godwitBinary, "./cmd/godwit"})
 	}
 	if chosen.Secure {
@@ -69,16 +72,25 @@ func (t toolchain) build(ctx context.Context, chosen options) error {
 		poms = append(poms, "bench/driver/pom.xml")
 	}
 	for _, pom := range poms {
-		steps = append(steps, []string{"mvn", "-B", "-q", "-f", pom, "package"})
+		if !chosen.built {
+			steps = append(steps, []string{"mvn", "-B", "-q", "-f", pom, "package"})
+		}
 	}
 	for _, step := range steps {
-		line := strings.Join(step, " ")
-		log.Println(line)
-		command := exec.CommandContext(ctx, step[0], step[1:]...)
-		command.Dir = t.root
-		if output, err := command.CombinedOutput(); err != nil {
-			return fmt.Errorf("%s: %w\n%s", line, err, output)
+		log.Println(strings.Join(step, " "))
+		if err := t.run(ctx, step...); err != nil {
+			return err
 		}
+	}
+	return nil
+}
+
+// run runs a command in the repository, whose output matters only if it fails.
+func (t toolchain) run(ctx context.Context, line ...string) error {
+	command := exec.CommandContext(ctx, line[0], line[1:]...)
+	command.Dir = t.root
+	if output, err := command.CombinedOutput(); err != nil {
+		return fmt.Errorf("%s: %w\n%s", strings.Join(line, " "), err, output)
 	}
 	return nil
 }

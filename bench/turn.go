@@ -6,13 +6,16 @@ import (
 	"fmt"
 	"log"
 	"os"
-	"slices"
 	"strings"
 	"time"
 )
 
-// warmUpSlice is how long each workload runs at a time during the warm-up.
-const warmUpSlice = time.Second
+const (
+	// warmUpSlice is how long each workload runs at a time during the warm-up.
+	warmUpSlice = time.Second
+	// briefWarmUp is enough where neither the broker nor its clients run on a JVM.
+	briefWarmUp = 2 * time.Second
+)
 
 var errTooSlow = errors.New("over the time limit")
 
@@ -30,13 +33,13 @@ type turn struct {
 	ownFailures error
 }
 
-func (t *turn) take(warmUp time.Duration) error {
+func (t *turn) take() error {
 	all := filter(t.workloads, t.broker.entrant.takesPart)
 	isShared := func(w workload) bool { return w.once != nil || w.staged != nil && t.broker.entrant.isJVM() }
 	// Staged workloads leave things behind, so they come last.
 	left := append(filter(all, func(w workload) bool { return w.once != nil }), filter(all, func(w workload) bool { return w.once == nil && isShared(w) })...)
 	for len(left) > 0 {
-		if err := t.attempt(func() error { return t.share(&left, warmUp) }); err != nil {
+		if err := t.attempt(func() error { return t.share(&left) }); err != nil {
 			return err
 		}
 		left = filter(left, func(w workload) bool { return w.name != t.current.name })
@@ -66,7 +69,7 @@ func (t *turn) attempt(work func() error) error {
 	err = fmt.Errorf("%s: %w (its log is %s)", t.current.name, errors.Join(err, os.Rename(t.broker.logPath, kept)), kept)
 	log.Println(t.broker.entrant, err)
 	t.results.fail(t.broker.entrant, t.current, outcome)
-	if !slices.Contains(rivals, t.broker.entrant) {
+	if t.broker.entrant.isGodwit() {
 		t.ownFailures = errors.Join(t.ownFailures, err)
 	}
 	if t.current.needsJava() {
@@ -88,20 +91,17 @@ func (t *turn) limited(w workload, run func() error) error {
 }
 
 // share starts a broker and warms it, then runs the workloads on it and takes each off the list.
-func (t *turn) share(left *[]workload, warmUp time.Duration) error {
+func (t *turn) share(left *[]workload) error {
 	t.current, t.broker.protocols = workload{}, lightProtocols(*left)
 	return t.broker.with(func() error {
-		log.Printf("%s: process %d on %v, warming for %v", t.broker.entrant, t.broker.process.Pid, t.broker.addresses, warmUp)
-		if err := t.warm(filter(*left, func(w workload) bool { return w.once != nil }), warmUp); err != nil {
+		log.Printf("%s: process %d on %v, warming for %v", t.broker.entrant, t.broker.process.Pid, t.broker.addresses, t.warmUp)
+		if err := t.warm(filter(*left, func(w workload) bool { return w.once != nil }), t.warmUp); err != nil {
 			return fmt.Errorf("warming up: %w", err)
 		}
 		for ; len(*left) > 0; *left = (*left)[1:] {
 			if err := t.limited((*left)[0], t.repeat); err != nil {
 				return err
 			}
-		}
-		if t.current.staged != nil {
-			return t.broker.end(os.Kill) // ActiveMQ is slow to close so much in good order.
 		}
 		return nil
 	})

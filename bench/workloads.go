@@ -13,10 +13,14 @@ type workload struct {
 	figures []figure
 	// protocols are those of its light clients. It has none if the Java driver makes the load, over OpenWire.
 	protocols []protocol
-	// durable is set if the light clients count on a confirmation meaning that the message is on disk.
+	// durable is set if its clients count on a confirmation meaning that the message is on disk.
 	durable bool
 	// bridged is set if it needs two brokers that read activemq.xml.
 	bridged bool
+	// godwitOnly is set if its target is not a ratio to any rival.
+	godwitOnly bool
+	// slowConsumers is set if its consumers are slow or absent, and the rate is the producers'.
+	slowConsumers bool
 	// Exactly one of the following is set. Each records a sample of every figure at least once.
 	//
 	// once makes one run against the warm broker that all such workloads share, and leaves its queues empty.
@@ -34,6 +38,8 @@ type figure struct {
 	title string
 	// Targets, 0 where there is none: two factors by which Godwit should be better, and a value to stay under.
 	overStock, overBest, ceiling float64
+	// onSlowDisk, if it is set, takes the place of overStock when syncs are delayed by slowSync.
+	onSlowDisk float64
 }
 
 // workloads are all that there are. Each light driver's file lists its own.
@@ -46,40 +52,47 @@ var workloads = slices.Concat(
 	pairWorkloads(),
 	bridgeWorkloads,
 	wideWorkloads,
+	growthWorkloads,
+	bystanderWorkloads,
+	[]workload{tracedWorkload, blockedWorkload, correlationWorkload},
 )
 
 var javaWorkloads = []workload{
-	flowing("persistent-1-1", "Persistent queue, 1 producer, 1 consumer", 1.7, 2.5,
-		flow{persistent: true, producers: 1, consumers: 1}),
-	flowing("persistent-16-4", "Persistent queue, 16 producers, 4 consumers", 2.2, 3,
-		flow{persistent: true, producers: 16, consumers: 4}),
-	flowing("persistent-16-0", "Persistent, 16 producers, no consumer", 6, 6,
+	flowing("persistent-1-1", "Persistent queue, 1 producer, 1 consumer", 2.3, 3,
+		flow{persistent: true, producers: 1, consumers: 1}).onSlowDisk(10, 5),
+	flowing("persistent-16-4", "Persistent queue, 16 producers, 4 consumers", 2.2, 3.3,
+		flow{persistent: true, producers: 16, consumers: 4}).onSlowDisk(8, 4.5),
+	flowing("persistent-16-0", "Persistent, 16 producers, no consumer", 10, 12,
 		flow{persistent: true, producers: 16}),
-	flowing("transacted", "Persistent, both sides commit every 100", 4, 8,
+	flowing("slow-1-1", "Persistent, 1 producer, 1 consumer that takes 1 ms", 0, 0,
+		flow{persistent: true, producers: 1, consumers: 1, work: time.Millisecond}),
+	flowing("slow-16-4", "Persistent, 16 producers, 4 consumers that take 1 ms", 0, 0,
+		flow{persistent: true, producers: 16, consumers: 4, work: time.Millisecond}),
+	flowing("transacted", "Persistent, both sides commit every 100", 6, 10,
 		flow{persistent: true, producers: 1, consumers: 1, batch: 100}),
-	flowing("non-persistent", "Non-persistent queue, 1 to 1", 1.6, 3,
+	flowing("non-persistent", "Non-persistent queue, 1 to 1", 3, 4,
 		flow{producers: 1, consumers: 1}),
-	flowing("topic", "Non-persistent topic, 1 to 10", 1.5, 4,
+	flowing("topic", "Non-persistent topic, 1 to 10", 2, 6,
 		flow{kind: "topic", producers: 1, consumers: 10}),
-	flowing("virtual", "Persistent virtual topic, 8 producers, 5 queues", 4, 8,
+	flowing("virtual", "Persistent virtual topic, 8 producers, 5 queues", 6, 10,
 		flow{kind: "virtual", persistent: true, producers: 8, consumers: 5}),
 	flowing("selectors", "Topic with 500 selectors, one matching", 4, 8,
 		flow{kind: "topic", producers: 1, consumers: 1, selectors: 500}),
-	flowing("fill-drain", "Fill a persistent backlog, then drain it", 4, 8,
+	flowing("fill-drain", "Fill a persistent backlog, then drain it", 6, 10,
 		flow{persistent: true, producers: 1, consumers: 1, batch: 100, later: true}),
 	{name: "request-reply", once: requestAndReply, figures: []figure{
-		{name: "p50", table: costTable, title: "Request and reply, p50 (µs)", overStock: 1.5},
+		{name: "p50", table: costTable, title: "Request and reply, p50 (µs)"},
 		{name: "p99", table: costTable, title: "Request and reply, p99 (µs)", overStock: 1.5},
 	}},
 	{name: "start", alone: startAndIdle, figures: []figure{
-		{name: "time", table: costTable, title: "Start to first connection (ms)", overStock: 15},
-		{name: "memory", table: costTable, title: "Idle memory (MiB)", overStock: 6},
+		{name: "time", table: costTable, title: "Start to first connection (ms)", overStock: 100},
+		{name: "memory", table: costTable, title: "Idle memory (MiB)", ceiling: 29},
 	}},
 	{name: "connections", alone: idleConnections, figures: []figure{
-		{name: "memory", table: costTable, title: "Memory with idle connections (MiB)", overStock: 8},
+		{name: "memory", table: costTable, title: "Memory with idle connections (MiB)", overStock: 16},
 	}},
 	{name: "backlog", alone: backlog, figures: []figure{
-		{name: "restart", table: costTable, title: "kill -9 to first delivery, with a backlog (ms)", overStock: 10},
+		{name: "restart", table: costTable, title: "kill -9 to first delivery, with a backlog (ms)", overStock: 50},
 		{name: "memory", table: costTable, title: "Peak memory with a backlog (MiB)", ceiling: 128},
 	}},
 }
@@ -89,8 +102,23 @@ const overBestRival = 2
 
 // flowing makes a throughput workload from its targets over stock ActiveMQ.
 func flowing(name, title string, rateTarget, cpuTarget float64, shape flow) workload {
-	return workload{name: name, once: shape.measure, figures: throughputFigures(title, rateTarget, cpuTarget)}
+	return workload{
+		name: name, once: shape.measure, figures: throughputFigures(title, rateTarget, cpuTarget),
+		durable: shape.persistent, slowConsumers: shape.consumers == 0 || shape.work > 0,
+	}
 }
+
+// slowSync is the -sync-delay for which some rows have targets of their own.
+const slowSync = time.Millisecond
+
+func (w workload) onSlowDisk(rateTarget, cpuTarget float64) workload {
+	w.figures[0].onSlowDisk = rateTarget
+	w.figures[brokerCPUFigure].onSlowDisk = cpuTarget
+	return w
+}
+
+// brokerCPUFigure is the place of the broker's CPU among throughputFigures.
+const brokerCPUFigure = 1
 
 // throughputFigures are the rate, and the CPU that the broker and the client use for a message.
 func throughputFigures(title string, rateTarget, cpuTarget float64) []figure {
@@ -118,12 +146,14 @@ type flow struct {
 	xa         bool // transactions are XA, with two phases
 	size       int  // bytes in a body, in place of -size
 	properties int  // on each message, before -scale
+	// work is how long a consumer takes over each message. If it is set, only the sends are measured.
+	work time.Duration
 }
 
 // String gives the flow as settings of a driver command.
 func (f flow) String() string {
-	return fmt.Sprintf("kind=%s persistent=%t producers=%d consumers=%d batch=%d selectors=%d later=%t xa=%t properties=%d",
-		cmp.Or(f.kind, "queue"), f.persistent, f.producers, f.consumers, f.batch, f.selectors, f.later, f.xa, f.properties)
+	return fmt.Sprintf("kind=%s persistent=%t producers=%d consumers=%d batch=%d selectors=%d later=%t xa=%t properties=%d work=%d",
+		cmp.Or(f.kind, "queue"), f.persistent, f.producers, f.consumers, f.batch, f.selectors, f.later, f.xa, f.properties, f.work.Microseconds())
 }
 
 // measure returns messages a second, and the microseconds of CPU that the broker and the client used for each.

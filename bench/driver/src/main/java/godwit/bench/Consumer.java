@@ -6,6 +6,8 @@ import jakarta.jms.JMSException;
 import jakarta.jms.Message;
 import jakarta.jms.MessageListener;
 import java.util.BitSet;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.locks.LockSupport;
 
 /** Checks each message's content and its order within its producer, and remembers which ones it saw. */
 final class Consumer implements MessageListener {
@@ -15,11 +17,13 @@ final class Consumer implements MessageListener {
     private final Body body;
     private final BitSet[] seen;
     private volatile int received;
+    private volatile long workNanoseconds;
 
     /** A batch of 0 acknowledges automatically; any other commits after that many messages. */
     Consumer(Command command, Connection connection, int batch) throws JMSException {
         this.connection = connection;
         this.batch = batch;
+        workNanoseconds = TimeUnit.MICROSECONDS.toNanos(command.number("work"));
         transactions = new Transactions(connection, batch > 0);
         transactions.begin();
         body = new Body(command.number("size"), command.number("properties"));
@@ -37,6 +41,9 @@ final class Consumer implements MessageListener {
     public void onMessage(Message message) {
         try {
             body.read(message);
+            if (workNanoseconds > 0) {
+                LockSupport.parkNanos(workNanoseconds);
+            }
             BitSet sequences = seen[body.producer()];
             if (body.sequence() < sequences.length()) {
                 throw new JMSException("message " + body.sequence() + " of producer " + body.producer()
@@ -52,6 +59,11 @@ final class Consumer implements MessageListener {
         } catch (JMSException | RuntimeException failure) {
             Driver.fail(failure);
         }
+    }
+
+    /** Takes no more time over the messages that are left. */
+    void hurry() {
+        workNanoseconds = 0;
     }
 
     /** Commits a last, short batch. Closing then waits until the broker has read every acknowledgement. */

@@ -45,11 +45,12 @@ final class Flow {
     /**
      * Sends for a set time and measures, between two marks, until the last message is consumed. Consumers run beside
      * the producers, or after them if the command says later. With no consumers only the sends are measured, and one
-     * consumer then checks and clears the backlog.
+     * consumer then checks and clears the backlog. So too with slow consumers, which then hurry.
      */
     String measure() throws IOException, JMSException {
         int consumers = command.number("consumers");
         boolean later = Boolean.parseBoolean(command.text("later"));
+        boolean slow = command.number("work") > 0;
         addBystanders();
         if (consumers > 0 && !later) {
             addConsumers(consumers, command.number("batch"));
@@ -62,7 +63,7 @@ final class Flow {
         long deadline = command.deadline();
         int lead = Math.min(MAXIMUM_LEAD_MESSAGES, MAXIMUM_LEAD_BYTES / command.number("size"));
         produce(0, Integer.MAX_VALUE, () -> {
-            while (!audiences.isEmpty() && sent() - received() > lead) {
+            while (!slow && !audiences.isEmpty() && sent() - received() > lead) {
                 LockSupport.parkNanos(POLL_NANOSECONDS);
             }
             return System.nanoTime() - deadline < 0;
@@ -71,12 +72,18 @@ final class Flow {
             addConsumers(consumers, command.number("batch"));
         }
         long messages = sent();
-        await(() -> audiences.isEmpty() || received() >= messages);
+        await(() -> slow || audiences.isEmpty() || received() >= messages);
         long elapsed = System.nanoTime() - start;
-        finishConsumers();
+        if (!slow) {
+            finishConsumers();
+        }
         Driver.mark();
 
-        if (consumers == 0) {
+        if (slow) {
+            audiences.forEach(audience -> audience.consumers().forEach(Consumer::hurry));
+            await(() -> received() >= messages);
+            finishConsumers();
+        } else if (consumers == 0) {
             consumeBacklog(messages);
         }
         for (Audience audience : audiences) {
