@@ -31,6 +31,7 @@ linters:
           allow:
             - github.com/godwit-mq/godwit/internal/panics
             - github.com/godwit-mq/godwit/internal/transport
+            - github.com/godwit-mq/godwit/internal/usage
         stores:
           <<: *downwards
           files: ["**/internal/store/**", "!$test"]
@@ -48,9 +49,9 @@ linters:
             - github.com/godwit-mq/godwit/internal/selector
             - github.com/godwit-mq/godwit/internal/store$
             - github.com/godwit-mq/godwit/internal/usage
-        broker:
+        core:
           <<: *downwards
-          files: ["**/internal/broker/**", "!$test"]
+          files: ["**/internal/core/**", "!$test"]
           allow:
             - github.com/godwit-mq/godwit/internal/panics
             - github.com/godwit-mq/godwit/internal/destination
@@ -63,6 +64,81 @@ linters:
             - github.com/godwit-mq/godwit/internal/route
             - github.com/godwit-mq/godwit/internal/schedule
             - github.com/godwit-mq/godwit/internal/store$
+            - github.com/godwit-mq/godwit/internal/core
+        # Within the core, each package may import only those before it in docs/architecture.md.
+        core-leaves:
+          <<: &core
+            list-mode: lax
+            deny: [{pkg: github.com/godwit-mq/godwit/internal/core, desc: the packages of the core are ordered}]
+          files: ["**/internal/core/{catalog,discard,failure,policy,task}/*.go", "!$test"]
+        core-commit:
+          <<: *core
+          files: ["**/internal/core/commit/*.go", "!$test"]
+          allow:
+            - github.com/godwit-mq/godwit/internal/core/catalog
+            - github.com/godwit-mq/godwit/internal/core/discard
+            - github.com/godwit-mq/godwit/internal/core/failure
+        core-quota:
+          <<: *core
+          files: ["**/internal/core/quota/*.go", "!$test"]
+          allow:
+            - github.com/godwit-mq/godwit/internal/core/catalog
+            - github.com/godwit-mq/godwit/internal/core/discard
+            - github.com/godwit-mq/godwit/internal/core/failure
+            - github.com/godwit-mq/godwit/internal/core/policy
+            - github.com/godwit-mq/godwit/internal/core/task
+            - github.com/godwit-mq/godwit/internal/core/commit
+        core-flow:
+          <<: *core
+          files: ["**/internal/core/flow/*.go", "!$test"]
+          allow:
+            - github.com/godwit-mq/godwit/internal/core/catalog
+            - github.com/godwit-mq/godwit/internal/core/discard
+            - github.com/godwit-mq/godwit/internal/core/failure
+            - github.com/godwit-mq/godwit/internal/core/policy
+            - github.com/godwit-mq/godwit/internal/core/task
+            - github.com/godwit-mq/godwit/internal/core/commit
+            - github.com/godwit-mq/godwit/internal/core/quota
+        core-broker:
+          <<: *core
+          files: ["**/internal/core/broker/*.go", "!$test"]
+          allow:
+            - github.com/godwit-mq/godwit/internal/core/catalog
+            - github.com/godwit-mq/godwit/internal/core/discard
+            - github.com/godwit-mq/godwit/internal/core/failure
+            - github.com/godwit-mq/godwit/internal/core/policy
+            - github.com/godwit-mq/godwit/internal/core/task
+            - github.com/godwit-mq/godwit/internal/core/commit
+            - github.com/godwit-mq/godwit/internal/core/quota
+            - github.com/godwit-mq/godwit/internal/core/flow
+        core-features:
+          <<: *core
+          files: ["**/internal/core/{advisory,housekeeping,logging,manage,retain,scheduler,session,txn}/*.go", "!$test"]
+          allow:
+            - github.com/godwit-mq/godwit/internal/core/catalog
+            - github.com/godwit-mq/godwit/internal/core/discard
+            - github.com/godwit-mq/godwit/internal/core/failure
+            - github.com/godwit-mq/godwit/internal/core/policy
+            - github.com/godwit-mq/godwit/internal/core/task
+            - github.com/godwit-mq/godwit/internal/core/commit
+            - github.com/godwit-mq/godwit/internal/core/quota
+            - github.com/godwit-mq/godwit/internal/core/flow
+            - github.com/godwit-mq/godwit/internal/core/broker
+        core-clients-of-features:
+          <<: *core
+          files: ["**/internal/core/{deadletter,migrate}/*.go", "!$test"]
+          allow:
+            - github.com/godwit-mq/godwit/internal/core/catalog
+            - github.com/godwit-mq/godwit/internal/core/discard
+            - github.com/godwit-mq/godwit/internal/core/failure
+            - github.com/godwit-mq/godwit/internal/core/policy
+            - github.com/godwit-mq/godwit/internal/core/task
+            - github.com/godwit-mq/godwit/internal/core/commit
+            - github.com/godwit-mq/godwit/internal/core/quota
+            - github.com/godwit-mq/godwit/internal/core/flow
+            - github.com/godwit-mq/godwit/internal/core/broker
+            - github.com/godwit-mq/godwit/internal/core/scheduler
+            - github.com/godwit-mq/godwit/internal/core/session
         codecs:
           <<: *downwards
           files: ["**/internal/protocol/*/wire/**", "!$test"]
@@ -82,7 +158,7 @@ linters:
             - github.com/godwit-mq/godwit/internal/selector
             - github.com/godwit-mq/godwit/internal/security
             - github.com/godwit-mq/godwit/internal/usage
-            - github.com/godwit-mq/godwit/internal/broker
+            - github.com/godwit-mq/godwit/internal/core
             - github.com/godwit-mq/godwit/internal/queue
             - github.com/godwit-mq/godwit/internal/route
             - github.com/godwit-mq/godwit/internal/schedule
@@ -128,7 +204,7 @@ linters:
             - github.com/godwit-mq/godwit/internal/info
             - github.com/godwit-mq/godwit/internal/message
             - github.com/godwit-mq/godwit/internal/security
-            - github.com/godwit-mq/godwit/internal/broker
+            - github.com/godwit-mq/godwit/internal/core
             - github.com/godwit-mq/godwit/internal/queue
             - github.com/godwit-mq/godwit/internal/transport
             - github.com/godwit-mq/godwit/internal/protocol/openwire
@@ -144,7 +220,7 @@ linters:
             - github.com/godwit-mq/godwit/internal/security
             - github.com/godwit-mq/godwit/internal/usage
             - github.com/godwit-mq/godwit/internal/network$
-            - github.com/godwit-mq/godwit/internal/broker
+            - github.com/godwit-mq/godwit/internal/core
             - github.com/godwit-mq/godwit/internal/queue
             - github.com/godwit-mq/godwit/internal/route
             - github.com/godwit-mq/godwit/internal/schedule

@@ -10,7 +10,9 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core"
+	"github.com/godwit-mq/godwit/internal/core/broker"
+	"github.com/godwit-mq/godwit/internal/core/commit"
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/message"
@@ -31,7 +33,7 @@ type Login struct {
 
 // Conn is a connection from within the process. It is subject to the same rights, limits and policies as any other.
 type Conn struct {
-	broker       *broker.Broker
+	broker       *core.Core
 	id, clientID string
 	// life ends with the reason for closing, and closed is closed once the broker has let go of the connection.
 	life   context.Context
@@ -44,7 +46,7 @@ type Conn struct {
 	consumers       sync.Map // of message.ClientID to *Consumer
 
 	mutex sync.Mutex // lets one goroutine at a time use the core and its consumers
-	core  *broker.Connection
+	core  *core.Connection
 	turn  queue.Turn
 }
 
@@ -104,7 +106,7 @@ func (c *Conn) do(work func(*queue.Turn) error) error {
 // request is do for work that the broker answers later, and that holds about so many bytes until then. Work that holds
 // none goes past the sends that wait, since they may be waiting for a commit.
 // Work that returns an error has not been handed to the broker.
-func (c *Conn) request(ctx context.Context, bytes int64, work func(*queue.Turn, broker.Done) error) error {
+func (c *Conn) request(ctx context.Context, bytes int64, work func(*queue.Turn, commit.Done) error) error {
 	bytes = min(bytes, unansweredBytes)
 	if err := c.reserve(ctx, bytes); err != nil {
 		return err
@@ -142,7 +144,7 @@ func (c *Conn) reserve(ctx context.Context, bytes int64) error {
 
 // durably does work, and waits until it would survive a crash.
 func (c *Conn) durably(ctx context.Context, work func(*queue.Turn) error) error {
-	return c.request(ctx, 0, func(t *queue.Turn, done broker.Done) error {
+	return c.request(ctx, 0, func(t *queue.Turn, done commit.Done) error {
 		err := work(t)
 		if err == nil {
 			c.core.Sync(t, done)
@@ -158,8 +160,8 @@ func (c *Conn) Send(ctx context.Context, to string, m Message) error {
 	if err != nil {
 		return err
 	}
-	return c.request(ctx, composed.Size(), func(t *queue.Turn, done broker.Done) error {
-		c.core.Send(t, composed, info.Transaction{}, done)
+	return c.request(ctx, composed.Size(), func(t *queue.Turn, done commit.Done) error {
+		c.core.Send(t, composed, broker.SendOptions{}, done)
 		return nil
 	})
 }

@@ -9,7 +9,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core/broker"
+	"github.com/godwit-mq/godwit/internal/core/policy"
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/queue"
@@ -68,8 +69,9 @@ func (c *Conn) Subscribe(ctx context.Context, from string, options ConsumerOptio
 
 func (c *Conn) describe(from string, options ConsumerOptions) (described info.Consumer, err error) {
 	described = info.Consumer{ID: c.clientIDOf(c.lastID.Add(1)), Selector: options.Selector, Subscription: options.Durable, Releases: !options.AutoAck}
+	described.ClientAcknowledges = !options.AutoAck
 	described.Destination, err = parseName(from)
-	described.Prefetch = cmp.Or(int32(min(options.Prefetch, math.MaxInt32)), broker.UsualPrefetch(described))
+	described.Prefetch = cmp.Or(int32(min(options.Prefetch, math.MaxInt32)), policy.ClientPrefetch.Of(described))
 	switch {
 	case err != nil:
 	case options.Prefetch < 0:

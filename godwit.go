@@ -20,8 +20,8 @@ import (
 	"log/slog"
 	"slices"
 
-	"github.com/godwit-mq/godwit/internal/broker"
 	"github.com/godwit-mq/godwit/internal/config"
+	"github.com/godwit-mq/godwit/internal/core/failure"
 	"github.com/godwit-mq/godwit/internal/security"
 	"github.com/godwit-mq/godwit/internal/server"
 )
@@ -33,7 +33,7 @@ var (
 	// ErrDenied says that the login failed, or that its user lacks a right.
 	ErrDenied = security.ErrDenied
 	// ErrLimit says that a limit refused the request.
-	ErrLimit = broker.ErrLimit
+	ErrLimit = failure.ErrLimit
 	// ErrFinished says that the delivery was settled before, or that the transaction has ended.
 	ErrFinished = errors.New("already finished")
 )

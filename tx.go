@@ -5,7 +5,8 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core/broker"
+	"github.com/godwit-mq/godwit/internal/core/commit"
 	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/queue"
 )
@@ -26,7 +27,7 @@ var errEnded = fmt.Errorf("the transaction is %w", ErrFinished)
 // Begin starts a transaction. A connection may have several.
 func (c *Conn) Begin() (*Tx, error) {
 	tx := &Tx{conn: c, id: info.Transaction{Connection: c.id, Local: c.lastID.Add(1)}}
-	if err := c.do(func(*queue.Turn) error { return c.core.Begin(tx.id) }); err != nil {
+	if err := c.do(func(t *queue.Turn) error { return c.core.Begin(t, tx.id) }); err != nil {
 		return nil, err
 	}
 	return tx, nil
@@ -39,11 +40,11 @@ func (tx *Tx) Send(ctx context.Context, to string, m Message) error {
 	if err != nil {
 		return tx.doom(err)
 	}
-	return tx.doom(c.request(ctx, 0, func(t *queue.Turn, done broker.Done) error {
+	return tx.doom(c.request(ctx, 0, func(t *queue.Turn, done commit.Done) error {
 		if tx.ended {
 			return errEnded
 		}
-		c.core.Send(t, composed, tx.id, done)
+		c.core.Send(t, composed, broker.SendOptions{Transaction: tx.id}, done)
 		return nil
 	}))
 }
@@ -79,7 +80,7 @@ func (tx *Tx) doom(err error) error {
 // Commit returns when the transaction is stored, or has been rolled back. If the context or the connection ends first,
 // it may still commit.
 func (tx *Tx) Commit(ctx context.Context) error {
-	return tx.conn.request(ctx, 0, func(t *queue.Turn, done broker.Done) error {
+	return tx.conn.request(ctx, 0, func(t *queue.Turn, done commit.Done) error {
 		if tx.ended {
 			return errEnded
 		}

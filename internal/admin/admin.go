@@ -14,7 +14,8 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core"
+	"github.com/godwit-mq/godwit/internal/core/failure"
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/network"
 	"github.com/godwit-mq/godwit/internal/schedule"
@@ -34,7 +35,7 @@ var (
 // Options are what an Admin manages.
 type Options struct {
 	// Broker returns the running broker, or nil on a standby.
-	Broker func() *broker.Broker
+	Broker func() *core.Core
 	// Network returns its bridges, or nil on a standby. It may itself be nil.
 	Network func() *network.Network
 	// Source may be nil, for a broker that shares its store with no other.
@@ -71,7 +72,7 @@ func New(options Options) *Admin {
 // Close stops the sampling.
 func (a *Admin) Close() { a.history.stop() }
 
-func (a *Admin) broker() (*broker.Broker, error) {
+func (a *Admin) broker() (*core.Core, error) {
 	if b := a.options.Broker(); b != nil {
 		return b, nil
 	}
@@ -90,7 +91,7 @@ func (a *Admin) status() store.Status {
 
 // change carries out an operation and logs it. The details must hold no message's content. One that is an *int64 is
 // logged as the operation leaves it.
-func (a *Admin) change(who, operation string, do func(*broker.Broker) error, details ...any) error {
+func (a *Admin) change(who, operation string, do func(*core.Core) error, details ...any) error {
 	b, err := a.broker()
 	if err == nil {
 		err = classify(do(b))
@@ -109,15 +110,15 @@ func (a *Admin) change(who, operation string, do func(*broker.Broker) error, det
 	return err
 }
 
-// failure is an error of one of this package's kinds, whose text stands alone.
-type failure struct{ kind, cause error }
+// refusal is an error of one of this package's kinds, whose text stands alone.
+type refusal struct{ kind, cause error }
 
 func fail(kind error, format string, arguments ...any) error {
-	return &failure{kind, fmt.Errorf(format, arguments...)}
+	return &refusal{kind, fmt.Errorf(format, arguments...)}
 }
 
-func (f *failure) Error() string   { return f.cause.Error() }
-func (f *failure) Unwrap() []error { return []error{f.kind, f.cause} }
+func (f *refusal) Error() string   { return f.cause.Error() }
+func (f *refusal) Unwrap() []error { return []error{f.kind, f.cause} }
 
 // classify gives an error of the core its kind.
 func classify(err error) error {
@@ -130,14 +131,14 @@ func classify(err error) error {
 		return false
 	}
 	switch {
-	case is(broker.ErrNoDestination, broker.ErrNoSubscription, broker.ErrUnknownTransaction, broker.ErrNotFound):
-		return &failure{ErrNotFound, err}
-	case is(destination.ErrInvalid, selector.ErrInvalid, schedule.ErrInvalid, broker.ErrMalformed):
-		return &failure{ErrInvalid, err}
-	case is(broker.ErrInUse, broker.ErrLimit, broker.ErrTransactionState, broker.ErrUnwanted):
-		return &failure{ErrConflict, err}
-	case is(broker.ErrStopped, store.ErrClosed, store.ErrDeposed):
-		return &failure{ErrStandby, err}
+	case is(failure.ErrNoDestination, failure.ErrNoSubscription, failure.ErrUnknownTransaction, failure.ErrNotFound):
+		return &refusal{ErrNotFound, err}
+	case is(destination.ErrInvalid, selector.ErrInvalid, schedule.ErrInvalid, failure.ErrMalformed):
+		return &refusal{ErrInvalid, err}
+	case is(failure.ErrInUse, failure.ErrLimit, failure.ErrTransactionState, failure.ErrUnwanted):
+		return &refusal{ErrConflict, err}
+	case is(failure.ErrStopped, store.ErrClosed, store.ErrDeposed):
+		return &refusal{ErrStandby, err}
 	}
 	return err
 }

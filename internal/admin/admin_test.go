@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core/policy"
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/message"
@@ -123,7 +123,7 @@ func TestThousandsOfDestinationsAreListedWhileTrafficFlows(t *testing.T) {
 }
 
 func TestAPausedQueueDispatchesNothingUntilItIsResumed(t *testing.T) {
-	scenario(t, func(s *broker.Settings) { s.CollectPeriod, s.DefaultPolicy.Collect = time.Second, true }, func(t *testing.T, r *rig, c *client) {
+	scenario(t, func(s *policy.Settings) { s.CollectPeriod, s.DefaultPolicy.Collect = time.Second, true }, func(t *testing.T, r *rig, c *client) {
 		must(t, r.CreateDestination(operator, named("q")))
 		must(t, r.Pause(operator, named("q")))
 		time.Sleep(2 * time.Minute) // long enough for an inactive queue to be collected
@@ -278,7 +278,7 @@ func TestAMasterThatRemovesItselfSaysSo(t *testing.T) {
 }
 
 func TestAStandbyTellsItsRoleAndRefusesTheRest(t *testing.T) {
-	scenario(t, func(s *broker.Settings) { s.Limits.StoreBytes = 1 }, func(t *testing.T, r *rig, _ *client) {
+	scenario(t, func(s *policy.Settings) { s.Limits.StoreBytes = 1 }, func(t *testing.T, r *rig, _ *client) {
 		wantError(t, r.AddMember(t.Context(), operator, "tcp://b:1"), ErrConflict)
 		wantError(t, r.Backup(t.Context(), operator, io.Discard), ErrConflict)
 		r.options.Source = &group{status: store.Status{Leader: "tcp://a:1", Lag: 3}}

@@ -6,7 +6,8 @@ import (
 	"fmt"
 	"strconv"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core"
+	"github.com/godwit-mq/godwit/internal/core/manage"
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/queue"
@@ -60,20 +61,20 @@ func (bl Backlog) String() string {
 	return bl.Queue.String()
 }
 
-func (bl Backlog) in(b *broker.Broker) (broker.Backlog, error) {
+func (bl Backlog) in(b *core.Core) (manage.Backlog, error) {
 	switch {
 	case bl.Queue.IsZero() == (bl.Subscription == ""):
-		return broker.Backlog{}, fail(ErrInvalid, "name either a queue or a durable subscription")
+		return manage.Backlog{}, fail(ErrInvalid, "name either a queue or a durable subscription")
 	case bl.Queue.IsZero():
-		return b.Durable(bl.ClientID, bl.Subscription)
+		return b.Manage.Durable(bl.ClientID, bl.Subscription)
 	}
-	return b.Queue(bl.Queue)
+	return b.Manage.Queue(bl.Queue)
 }
 
-func (a *Admin) backlog(bl Backlog) (broker.Backlog, error) {
+func (a *Admin) backlog(bl Backlog) (manage.Backlog, error) {
 	b, err := a.broker()
 	if err != nil {
-		return broker.Backlog{}, err
+		return manage.Backlog{}, err
 	}
 	found, err := bl.in(b)
 	return found, classify(err)
@@ -135,7 +136,7 @@ func badCursor(cursor string) error {
 }
 
 // each visits the messages of a scope until visit returns false, or the context ends.
-func each(ctx context.Context, from broker.Backlog, scope queue.Scope, visit func(queue.Listed) bool) error {
+func each(ctx context.Context, from manage.Backlog, scope queue.Scope, visit func(queue.Listed) bool) error {
 	for l, err := range from.Scan(scope) {
 		if err = cmp.Or(err, ctx.Err()); err != nil || !visit(l) {
 			return classify(err)

@@ -12,7 +12,7 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core/policy"
 	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/message"
 )
@@ -43,7 +43,7 @@ func TestAPageReadsAsMuchWhereverItIsAndASelectorBoundsIt(t *testing.T) {
 }
 
 func TestBrowsingShowsEveryHomeAndWhatIsInFlightInDispatchOrder(t *testing.T) {
-	prepare := func(s *broker.Settings) { s.DefaultPolicy.Prioritized, s.DefaultPolicy.MemoryBytes = true, 64<<10 }
+	prepare := func(s *policy.Settings) { s.DefaultPolicy.Prioritized, s.DefaultPolicy.MemoryBytes = true, 64<<10 }
 	scenario(t, prepare, func(t *testing.T, r *rig, c *client) {
 		random, priorities := rand.New(rand.NewPCG(1, 2)), map[int64]uint8{}
 		c.send(3500, "q", numbered, func(m *message.Content) {

@@ -3,7 +3,8 @@ package admin
 import (
 	"time"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core"
+	"github.com/godwit-mq/godwit/internal/core/inspect"
 )
 
 // Connection is a client that has logged in.
@@ -26,7 +27,7 @@ func (a *Admin) Connections(q Query) (List[Connection], error) {
 	if err != nil {
 		return List[Connection]{}, err
 	}
-	return list(q, b.Connections(), func(s *broker.ConnectionState) Connection {
+	return list(q, b.Inspect.Connections(), func(s *inspect.ConnectionState) Connection {
 		return Connection{ID: s.ID, ClientID: s.ClientID, User: s.User, Address: s.Address, Protocol: s.Protocol, Since: s.Since.UTC(),
 			Consumers: s.Consumers, Producers: s.Producers, Blocked: s.Parked > 0}
 	}, func(c *Connection, filter string) bool {
@@ -71,7 +72,7 @@ func (a *Admin) Consumers(q Query) (List[Consumer], error) {
 	if err != nil {
 		return List[Consumer]{}, err
 	}
-	return list(q, b.Consumers(q.Destination), func(s *broker.ConsumerState) Consumer {
+	return list(q, b.Inspect.Consumers(q.Destination), func(s *inspect.ConsumerState) Consumer {
 		return Consumer{
 			ID: s.ID.String(), Connection: s.Connection.ID, ClientID: s.Connection.ClientID, User: s.Connection.User, Address: s.Connection.Address,
 			Destination: s.Destination.String(), Selector: s.Selector, Subscription: s.Subscription, Prefetch: s.Health.Prefetch,
@@ -102,7 +103,7 @@ func (a *Admin) Producers(q Query) (List[Producer], error) {
 	if err != nil {
 		return List[Producer]{}, err
 	}
-	return list(q, b.Producers(q.Destination), func(s *broker.ProducerState) Producer {
+	return list(q, b.Inspect.Producers(q.Destination), func(s *inspect.ProducerState) Producer {
 		return Producer{ID: s.ID.String(), Connection: s.Connection.ID, ClientID: s.Connection.ClientID, User: s.Connection.User,
 			Address: s.Connection.Address, Destination: s.Destination.String(), Blocked: s.Blocked}
 	}, func(p *Producer, filter string) bool {
@@ -131,7 +132,7 @@ func (a *Admin) Subscriptions(q Query) (List[Subscription], error) {
 	if err != nil {
 		return List[Subscription]{}, err
 	}
-	return list(q, b.Subscriptions(q.Destination), func(s *broker.SubscriptionState) Subscription {
+	return list(q, b.Inspect.Subscriptions(q.Destination), func(s *inspect.SubscriptionState) Subscription {
 		described := Subscription{ClientID: s.ClientID, Name: s.Name, Destination: s.Topics.String(), Selector: s.Selector,
 			NoLocal: s.NoLocal, Shared: s.Shared, Active: s.Consumers > 0, Figures: figuresOf(&s.Figures)}
 		if !described.Active {
@@ -145,14 +146,14 @@ func (a *Admin) Subscriptions(q Query) (List[Subscription], error) {
 
 // CloseConnection disconnects a client, which may well connect again.
 func (a *Admin) CloseConnection(who, id string) error {
-	return a.change(who, "close connection", func(b *broker.Broker) error { return b.Disconnect(id) }, "connection", id)
+	return a.change(who, "close connection", func(b *core.Core) error { return b.Manage.Disconnect(id) }, "connection", id)
 }
 
 // DeleteSubscription deletes a durable subscription with its messages. It is ErrConflict while that is active.
 func (a *Admin) DeleteSubscription(who, clientID, name string) error {
 	var messages int64
-	return a.change(who, "delete subscription", func(b *broker.Broker) (err error) {
-		messages, err = b.DeleteSubscription(clientID, name)
+	return a.change(who, "delete subscription", func(b *core.Core) (err error) {
+		messages, err = b.Manage.DeleteSubscription(clientID, name)
 		return err
 	}, "clientId", clientID, "subscription", name, "messages", &messages)
 }

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core"
 	"github.com/godwit-mq/godwit/internal/store"
 )
 
@@ -52,14 +52,14 @@ func (a *Admin) RemoveMember(ctx context.Context, who, address string) error {
 }
 
 func (a *Admin) changeGroup(ctx context.Context, who, operation, address string, do func(store.Group, context.Context, string) error) error {
-	return a.change(who, operation, func(*broker.Broker) error {
+	return a.change(who, operation, func(*core.Core) error {
 		group, ok := a.options.Source.(store.Group)
 		if !ok {
 			return fail(ErrConflict, "only a replicatedStore has members")
 		}
 		if check := a.options.CheckMember; check != nil {
 			if err := check(address); err != nil {
-				return &failure{ErrInvalid, err}
+				return &refusal{ErrInvalid, err}
 			}
 		}
 		// A master that removes itself loses its role, which ends the context, just before it hears of its success.
@@ -70,7 +70,7 @@ func (a *Admin) changeGroup(ctx context.Context, who, operation, address string,
 		err := classify(do(group, patient, address))
 		if err != nil && ctx.Err() == nil && !errors.Is(err, ErrStandby) {
 			// The rest are the group's refusals, such as of a member that does not answer.
-			return &failure{ErrConflict, err}
+			return &refusal{ErrConflict, err}
 		}
 		return err
 	}, "address", address)

@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core"
+	"github.com/godwit-mq/godwit/internal/core/broker"
+	"github.com/godwit-mq/godwit/internal/core/inspect"
 	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/network"
 	"github.com/godwit-mq/godwit/internal/queue"
@@ -26,7 +28,7 @@ type crossing struct {
 }
 
 // explainBridges adds the findings about the ways to other brokers.
-func (e *Explanation) explainBridges(ctx context.Context, b *broker.Broker, n *network.Network, d *broker.Diagnosis) {
+func (e *Explanation) explainBridges(ctx context.Context, b *core.Core, n *network.Network, d *inspect.Diagnosis) {
 	if n == nil {
 		return
 	}
@@ -56,11 +58,11 @@ func (e *Explanation) explainBridges(ctx context.Context, b *broker.Broker, n *n
 	}
 }
 
-func isBridge(t queue.Taker) bool { return broker.DescribeConsumer(t.Consumer).Path != "" }
+func isBridge(t queue.Taker) bool { return broker.ConsumerOf(t.Consumer).Info().Path != "" }
 
 // travellers returns one message for each path by which the first that wait in a queue have come.
-func travellers(ctx context.Context, b *broker.Broker, d *broker.Diagnosis) (found []*message.Message) {
-	backlog, err := b.Queue(d.Name)
+func travellers(ctx context.Context, b *core.Core, d *inspect.Diagnosis) (found []*message.Message) {
+	backlog, err := b.Manage.Queue(d.Name)
 	if err != nil {
 		return nil // It has just been deleted.
 	}

@@ -48,7 +48,7 @@ func TestDamageThatTheStoreReportsIsCountedAndCanBeDeletedAlone(t *testing.T) {
 	scenario(t, nil, func(t *testing.T, r *rig, c *client) {
 		r.damageSecond(c)
 		damaged := store.SequenceOf(r.disk.damaged)
-		r.options.Broker().NoteDamage([]uint64{damaged - 1, damaged})
+		r.options.Broker().Manage.NoteDamage([]uint64{damaged - 1, damaged})
 		r.expectDamaged(3, 0, 1)
 		same(t, "deleted", value(r.Delete(t.Context(), operator, queueNamed("q"), Selection{Damaged: true}, nil)).Done, 1)
 		r.expectDamaged(2, 0, 0)

@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/godwit-mq/godwit/internal/broker"
 	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/queue"
 )
@@ -64,8 +63,8 @@ func (a *Admin) DeadLetters(ctx context.Context, from Backlog) (DeadLetters, err
 		case !known:
 			i, places[[2]string{cause, origin}] = len(places), len(places)
 			found.Groups = append(found.Groups, DeadLetterGroup{Cause: cause, Origin: origin, Oldest: arrived,
-				Example: strings.Clone(cut(m.Property(broker.CauseProperty).String, exampleBytes))})
-			if err := backlog.CheckRetry(broker.OriginOf(m)); err != nil {
+				Example: strings.Clone(cut(m.Property(message.CauseProperty).String, exampleBytes))})
+			if err := backlog.CheckRetry(m.Origin()); err != nil {
 				found.Groups[i].Obstacle = err.Error()
 			}
 		}
@@ -82,10 +81,10 @@ func (a *Admin) DeadLetters(ctx context.Context, from Backlog) (DeadLetters, err
 	return found, err
 }
 
-func originOf(m *message.Message) string { return cmp.Or(broker.OriginOf(m).String(), Unknown) }
+func originOf(m *message.Message) string { return cmp.Or(m.Origin().String(), Unknown) }
 
 func causeOf(m *message.Message) string {
-	return cmp.Or(generalize(m.Property(broker.CauseProperty).String), Unknown)
+	return cmp.Or(generalize(m.Property(message.CauseProperty).String), Unknown)
 }
 
 // generalize leaves of a cause what it shares with others of its kind: its first line, without the settings that Java's

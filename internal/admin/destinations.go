@@ -1,7 +1,8 @@
 package admin
 
 import (
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core"
+	"github.com/godwit-mq/godwit/internal/core/inspect"
 	"github.com/godwit-mq/godwit/internal/destination"
 )
 
@@ -29,7 +30,7 @@ type Figures struct {
 	AverageWaitMillis float64 `json:"averageWaitMillis"`
 }
 
-func figuresOf(f *broker.Figures) Figures {
+func figuresOf(f *inspect.Figures) Figures {
 	return Figures{
 		Size: f.Size, InFlight: f.InFlight, Enqueued: f.Enqueued, Dispatched: f.Dispatched, Dequeued: f.Dequeued, Expired: f.Expired,
 		Consumers: f.Consumers, Producers: f.Producers, Damaged: f.Damaged, EnqueuedBytes: f.EnqueuedBytes,
@@ -62,7 +63,7 @@ func (d *Destination) FullName() destination.Name {
 	return destination.Parse(d.Kind+"://"+d.Name, destination.Queue)
 }
 
-func destinationOf(s *broker.DestinationState) Destination {
+func destinationOf(s *inspect.DestinationState) Destination {
 	memory := usageOf(s.Memory)
 	return Destination{Name: s.Name.Path, Kind: kindNames[s.Name.Kind], Figures: figuresOf(&s.Figures), Paused: s.Paused,
 		MemoryBytes: memory.Bytes, MemoryLimitBytes: memory.LimitBytes, MemoryPercent: memory.Percent, DeadLetters: s.DeadLetters}
@@ -74,7 +75,7 @@ func (a *Admin) Destinations(q Query) (List[Destination], error) {
 	if err != nil {
 		return List[Destination]{}, err
 	}
-	return list(q, b.Destinations(), destinationOf, func(d *Destination, filter string) bool {
+	return list(q, b.Inspect.Destinations(), destinationOf, func(d *Destination, filter string) bool {
 		return (q.Kind == 0 || d.Kind == kindNames[q.Kind]) && (!q.DeadLetters || d.DeadLetters) && finds(filter, d.Name)
 	}, func(d *Destination) string { return d.Name + "\x00" + d.Kind })
 }
@@ -85,7 +86,7 @@ func (a *Admin) Destination(name destination.Name) (Destination, error) {
 	if err != nil {
 		return Destination{}, err
 	}
-	state, err := b.Destination(name)
+	state, err := b.Inspect.Destination(name)
 	if err != nil {
 		return Destination{}, classify(err)
 	}
@@ -94,25 +95,25 @@ func (a *Admin) Destination(name destination.Name) (Destination, error) {
 
 // CreateDestination makes a queue or a topic. One that exists already is left as it is.
 func (a *Admin) CreateDestination(who string, name destination.Name) error {
-	return a.change(who, "create destination", func(b *broker.Broker) error { return b.CreateDestination(name) }, "destination", name.String())
+	return a.change(who, "create destination", func(b *core.Core) error { return b.Manage.CreateDestination(name) }, "destination", name.String())
 }
 
 // DeleteDestination deletes a destination with its messages, and a topic with the durable subscriptions that name only it.
 // It is ErrConflict while there are consumers.
 func (a *Admin) DeleteDestination(who string, name destination.Name) error {
 	var messages int64
-	return a.change(who, "delete destination", func(b *broker.Broker) (err error) {
-		messages, err = b.DeleteDestination(name)
+	return a.change(who, "delete destination", func(b *core.Core) (err error) {
+		messages, err = b.Manage.DeleteDestination(name)
 		return err
 	}, "destination", name.String(), "messages", &messages)
 }
 
 // Pause stops a queue's dispatch until Resume, even across a restart. Sending and browsing go on.
 func (a *Admin) Pause(who string, name destination.Name) error {
-	return a.change(who, "pause", func(b *broker.Broker) error { return b.SetPaused(name, true) }, "destination", name.String())
+	return a.change(who, "pause", func(b *core.Core) error { return b.Manage.SetPaused(name, true) }, "destination", name.String())
 }
 
 // Resume undoes Pause.
 func (a *Admin) Resume(who string, name destination.Name) error {
-	return a.change(who, "resume", func(b *broker.Broker) error { return b.SetPaused(name, false) }, "destination", name.String())
+	return a.change(who, "resume", func(b *core.Core) error { return b.Manage.SetPaused(name, false) }, "destination", name.String())
 }

@@ -6,7 +6,7 @@ import (
 	"io"
 	"slices"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core"
 )
 
 // Disk tells what holds the store's space.
@@ -37,11 +37,11 @@ func (a *Admin) Disk(ctx context.Context) (Disk, error) {
 	if err != nil {
 		return Disk{}, err
 	}
-	footprints, err := b.Footprints(ctx)
+	footprints, err := b.Inspect.Footprints(ctx)
 	if err != nil {
 		return Disk{}, classify(err)
 	}
-	disk := Disk{Store: usageOf(b.Resources().Store), Holders: make([]Holder, len(footprints))}
+	disk := Disk{Store: usageOf(b.Inspect.Resources().Store), Holders: make([]Holder, len(footprints))}
 	for i, f := range footprints {
 		disk.Holders[i] = Holder{Kind: f.Kind, Destination: f.Destination.String(), ClientID: f.ClientID, Subscription: f.Subscription,
 			Messages: f.Messages, Bytes: f.Bytes, Estimated: f.Estimated}
@@ -54,7 +54,7 @@ func (a *Admin) Disk(ctx context.Context) (Disk, error) {
 
 // Backup writes a consistent copy of the store, while the broker serves.
 func (a *Admin) Backup(ctx context.Context, who string, to io.Writer) error {
-	return a.change(who, "back up", func(*broker.Broker) error {
+	return a.change(who, "back up", func(*core.Core) error {
 		if a.options.Backup == nil {
 			return fail(ErrConflict, "this broker's store cannot be backed up")
 		}

@@ -6,7 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core/broker"
+	"github.com/godwit-mq/godwit/internal/core/inspect"
 	"github.com/godwit-mq/godwit/internal/queue"
 )
 
@@ -14,7 +15,7 @@ import (
 const patience = 10 * time.Second
 
 // explainBacklog adds the findings about one backlog's dispatch.
-func (e *Explanation) explainBacklog(d broker.BacklogDiagnosis) {
+func (e *Explanation) explainBacklog(d inspect.BacklogDiagnosis) {
 	first, waiting := len(e.Findings), count(d.Waiting, "message")
 	switch s := d.Subscription; {
 	case d.Suspended:
@@ -59,14 +60,14 @@ func (e *Explanation) explainBacklog(d broker.BacklogDiagnosis) {
 	}
 }
 
-func (e *Explanation) explainSelectors(d broker.BacklogDiagnosis) {
+func (e *Explanation) explainSelectors(d inspect.BacklogDiagnosis) {
 	const shownBytes = 200
 	if d.Unwanted == 0 {
 		return
 	}
 	var filters []string
 	for _, t := range d.Takers {
-		switch c := broker.DescribeConsumer(t.Consumer); {
+		switch c := broker.ConsumerOf(t.Consumer).Info(); {
 		case c.Selector != "" && d.Subscription == nil:
 			filters = append(filters, fmt.Sprintf("%q", cut(c.Selector, shownBytes)))
 		case isBridge(t): // explainBridges says why it declines.
@@ -83,7 +84,7 @@ func (e *Explanation) explainSelectors(d broker.BacklogDiagnosis) {
 		"No consumer selects %d of the %s waiting. They select by %s.", d.Unwanted, count(d.Waiting, "message"), some(filters))
 }
 
-func (e *Explanation) explainConsumers(d broker.BacklogDiagnosis) {
+func (e *Explanation) explainConsumers(d inspect.BacklogDiagnosis) {
 	served := d.Takers
 	if i := slices.IndexFunc(served, func(t queue.Taker) bool { return t.Sole }); i >= 0 {
 		if served = served[i : i+1]; len(d.Takers) > 1 {
@@ -129,7 +130,7 @@ func (e *Explanation) explainConsumers(d broker.BacklogDiagnosis) {
 		})
 }
 
-func (e *Explanation) explainTransactions(d broker.BacklogDiagnosis) {
+func (e *Explanation) explainTransactions(d inspect.BacklogDiagnosis) {
 	claimed, stuck := d.Detached-d.Prepared, false
 	for _, t := range d.Takers {
 		claimed, stuck = claimed+t.Claimed, stuck || t.Claimed > 0 && silent(t)
@@ -158,6 +159,6 @@ func lastAck(t queue.Taker) string {
 }
 
 func nameOf(t queue.Taker) string {
-	c := broker.DescribeConsumer(t.Consumer)
+	c := broker.ConsumerOf(t.Consumer).Info()
 	return fmt.Sprintf("%q of client %q", c.ID.String(), c.ClientID)
 }

@@ -13,7 +13,10 @@ import (
 
 	"go.uber.org/goleak"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core"
+	"github.com/godwit-mq/godwit/internal/core/broker"
+	"github.com/godwit-mq/godwit/internal/core/commit"
+	"github.com/godwit-mq/godwit/internal/core/policy"
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/message"
@@ -83,12 +86,12 @@ func between(first, last int64) (numbers []int64) {
 type rig struct {
 	*Admin
 	tb           testing.TB
-	settings     broker.Settings
+	settings     policy.Settings
 	directory    string
 	segmentBytes int64
 	format       message.Format
 	disk         *watchedStore
-	running      atomic.Pointer[broker.Broker]
+	running      atomic.Pointer[core.Core]
 	logged       strings.Builder
 	// numbers gives each message its own, which is the sequence in its id.
 	numbers int64
@@ -98,7 +101,7 @@ type rig struct {
 }
 
 func newRig(tb testing.TB) *rig {
-	r := &rig{tb: tb, settings: broker.DefaultSettings(), directory: tb.TempDir(), segmentBytes: 1 << 20, format: wire.Format, rest: func() {}}
+	r := &rig{tb: tb, settings: policy.DefaultSettings(), directory: tb.TempDir(), segmentBytes: 1 << 20, format: wire.Format, rest: func() {}}
 	r.Admin = New(Options{Broker: r.running.Load, Name: "spare", Version: "1.2", Logger: slog.New(slog.NewTextHandler(&r.logged, nil))})
 	tb.Cleanup(r.Close)
 	tb.Cleanup(r.stop)
@@ -106,7 +109,7 @@ func newRig(tb testing.TB) *rig {
 }
 
 // scenario runs a test in a bubble, on a broker that has been started after prepare, unless that is nil.
-func scenario(t *testing.T, prepare func(*broker.Settings), test func(*testing.T, *rig, *client)) {
+func scenario(t *testing.T, prepare func(*policy.Settings), test func(*testing.T, *rig, *client)) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t)
 		if r.rest = synctest.Wait; prepare != nil {
@@ -119,7 +122,7 @@ func scenario(t *testing.T, prepare func(*broker.Settings), test func(*testing.T
 
 func (r *rig) start() {
 	r.disk = &watchedStore{Store: value(journal.Open(journal.Options{Directory: r.directory, SegmentBytes: r.segmentBytes, NoSync: true, Logger: noLog}))}
-	r.running.Store(value(broker.New(broker.Options{Settings: r.settings, Store: r.disk, Formats: []message.Format{wire.Format, amqp.Format},
+	r.running.Store(value(core.New(broker.Options{Settings: r.settings, Store: r.disk, Formats: []message.Format{wire.Format, amqp.Format},
 		OpenSpool: func() (store.Store, error) { return memory.New(memory.Options{}), nil }, Logger: noLog, ConnectorURLs: []string{"tcp://here:1"}})))
 }
 
@@ -239,7 +242,7 @@ func (r *rig) message(to string, traits ...trait) *message.Message {
 
 // client is a connection and its peer.
 type client struct {
-	*broker.Connection
+	*core.Connection
 	rig   *rig
 	id    string
 	turn  queue.Turn
@@ -279,7 +282,7 @@ func (c *client) rest() {
 func ignore(*queue.Turn, error) {}
 
 // await makes a request, and waits for its answer.
-func (c *client) await(request func(broker.Done)) error {
+func (c *client) await(request func(commit.Done)) error {
 	outcome := make(chan error, 1)
 	request(func(_ *queue.Turn, err error) { outcome <- err })
 	c.rest()
@@ -288,7 +291,7 @@ func (c *client) await(request func(broker.Done)) error {
 
 // post sends without waiting.
 func (c *client) post(m *message.Message, tx info.Transaction) {
-	c.Send(&c.turn, m, tx, ignore)
+	c.Send(&c.turn, m, broker.SendOptions{Transaction: tx}, ignore)
 	c.turn.Finish()
 }
 
@@ -296,17 +299,17 @@ func (c *client) send(count int, to string, traits ...trait) {
 	for range count {
 		c.post(c.rig.message(to, traits...), info.Transaction{})
 	}
-	must(c.rig.tb, c.await(func(done broker.Done) { c.Sync(&c.turn, done) }))
+	must(c.rig.tb, c.await(func(done commit.Done) { c.Sync(&c.turn, done) }))
 }
 
 func (c *client) begin(global string) info.Transaction {
 	id := info.Transaction{XA: true, Format: 7, Global: global, Branch: "b"}
-	must(c.rig.tb, c.Begin(id))
+	must(c.rig.tb, c.Begin(&c.turn, id))
 	return id
 }
 
 func (c *client) prepare(id info.Transaction) {
-	must(c.rig.tb, c.await(func(done broker.Done) { c.Prepare(&c.turn, id, done) }))
+	must(c.rig.tb, c.await(func(done commit.Done) { c.Prepare(&c.turn, id, done) }))
 }
 
 // receiver is a consumer and its sink.

@@ -3,7 +3,7 @@ package admin
 import (
 	"fmt"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core/inspect"
 )
 
 // Health tells whether the broker can do its work. That it answers at all shows that the process is alive.
@@ -26,12 +26,12 @@ func (a *Admin) Health() Health {
 		return Health{Role: RoleStandby, Problems: []string{problem}}
 	}
 	h := Health{Ready: true, Role: RoleMaster, Problems: []string{}}
-	check := func(setting string, u broker.Usage) {
+	check := func(setting string, u inspect.Usage) {
 		if u.LimitBytes > 0 && u.Bytes >= u.LimitBytes {
 			h.Problems = append(h.Problems, fmt.Sprintf("%s has reached its limit of %s.", setting, bytesText(u.LimitBytes)))
 		}
 	}
-	r := b.Resources()
+	r := b.Inspect.Resources()
 	check("memoryUsage", r.Memory)
 	check("storeUsage", r.Store)
 	check("tempUsage", r.Temp)

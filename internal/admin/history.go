@@ -4,7 +4,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core"
+	"github.com/godwit-mq/godwit/internal/core/inspect"
 	"github.com/godwit-mq/godwit/internal/destination"
 )
 
@@ -74,12 +75,12 @@ type history struct {
 type series struct {
 	samples []Sample
 	// last has the counts at lastAt, from which the next rates follow.
-	last            broker.Figures
+	last            inspect.Figures
 	lastAt, askedAt time.Time
 }
 
 // start also has sampleMore called for each sample.
-func (h *history) start(current func() *broker.Broker, sampleMore func()) {
+func (h *history) start(current func() *core.Core, sampleMore func()) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.watched, h.whole.lastAt = map[destination.Name]*series{}, time.Now()
@@ -104,16 +105,16 @@ func (h *history) stop() {
 	}
 }
 
-func (h *history) sample(b *broker.Broker) {
+func (h *history) sample(b *core.Core) {
 	if b == nil {
 		h.whole = series{lastAt: time.Now()}
 		clear(h.watched)
 		return
 	}
-	s := b.Summary()
+	s := b.Inspect.Summary()
 	h.whole.add(s.Figures, Sample{MemoryBytes: s.Memory.Bytes, StoreBytes: s.Store.Bytes, TempBytes: s.Temp.Bytes, Connections: s.Connections})
 	for name, watched := range h.watched {
-		if state, err := b.Destination(name); err != nil || time.Since(watched.askedAt) > watchTime {
+		if state, err := b.Inspect.Destination(name); err != nil || time.Since(watched.askedAt) > watchTime {
 			delete(h.watched, name)
 		} else {
 			watched.add(state.Figures, Sample{MemoryBytes: state.Memory.Bytes})
@@ -121,8 +122,8 @@ func (h *history) sample(b *broker.Broker) {
 	}
 }
 
-func (h *history) watch(b *broker.Broker, name destination.Name) (*series, error) {
-	state, err := b.Destination(name)
+func (h *history) watch(b *core.Core, name destination.Name) (*series, error) {
+	state, err := b.Inspect.Destination(name)
 	if err != nil {
 		return nil, err
 	}
@@ -149,7 +150,7 @@ func (h *history) forgetStalest() {
 }
 
 // add completes a sample and keeps it. Counts that have been reset give a rate of 0.
-func (s *series) add(f broker.Figures, sample Sample) {
+func (s *series) add(f inspect.Figures, sample Sample) {
 	now := time.Now()
 	seconds := max(now.Sub(s.lastAt), time.Millisecond).Seconds()
 	sample.Time, sample.Size, sample.InFlight, sample.Consumers = timeOf(now.UnixMilli()), f.Size, f.InFlight, f.Consumers

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core"
 	"github.com/godwit-mq/godwit/internal/queue"
 	"github.com/godwit-mq/godwit/internal/store"
 )
@@ -39,10 +39,10 @@ func (a *Admin) Jobs(ctx context.Context, q PageQuery) (Page[Job], error) {
 		return Page[Job]{}, err
 	}
 	examined := p.limit
-	if p.Total = int64(b.JobCount()); p.byContent() {
+	if p.Total = int64(b.Scheduler.Count()); p.byContent() {
 		examined = maxScanned
 	}
-	for j := range b.Jobs(ctx, due, key, examined+1) {
+	for j := range b.Scheduler.Jobs(ctx, due, key, examined+1) {
 		if p.full() || p.Scanned == examined {
 			p.Next = fmt.Sprintf(jobCursor, j.Due, j.Key)
 			break
@@ -62,5 +62,5 @@ func (a *Admin) Jobs(ctx context.Context, q PageQuery) (Page[Job], error) {
 
 // RemoveJob deletes a scheduled job.
 func (a *Admin) RemoveJob(who, id string) error {
-	return a.change(who, "remove job", func(b *broker.Broker) error { return b.RemoveJob(id) }, "job", id)
+	return a.change(who, "remove job", func(b *core.Core) error { return b.Scheduler.RemoveJob(id) }, "job", id)
 }

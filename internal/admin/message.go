@@ -8,7 +8,7 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core/broker"
 	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/queue"
 )
@@ -91,7 +91,7 @@ func messageOf(l queue.Listed, bodyBytes int) Message {
 		described.Error = l.Err.Error()
 	}
 	if described.Key = strconv.FormatUint(l.Key, 10); l.Consumer != nil {
-		described.InFlight, described.Consumer = true, broker.DescribeConsumer(l.Consumer).ID.String()
+		described.InFlight, described.Consumer = true, broker.ConsumerOf(l.Consumer).Info().ID.String()
 	}
 	return described
 }

@@ -3,7 +3,7 @@ package admin
 import (
 	"time"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core/inspect"
 )
 
 // The roles of a broker.
@@ -51,7 +51,7 @@ type Usage struct {
 	Percent    int   `json:"percent"`
 }
 
-func usageOf(u broker.Usage) Usage {
+func usageOf(u inspect.Usage) Usage {
 	return Usage{Bytes: u.Bytes, LimitBytes: u.LimitBytes, Percent: u.Percent()}
 }
 
@@ -60,12 +60,12 @@ func (a *Admin) Overview() Overview {
 	o := Overview{Name: a.options.Name, Version: a.options.Version, Started: a.since.UTC(), Role: RoleStandby, Cluster: a.Cluster(),
 		Discards: map[string]int64{}, Connectors: []string{}}
 	if b := a.options.Broker(); b != nil {
-		s := b.Summary()
+		s := b.Inspect.Summary()
 		o.Name, o.ID, o.Started, o.Role, o.Totals = b.Name(), b.ID(), s.Since.UTC(), RoleMaster, figuresOf(&s.Figures)
 		o.Queues, o.Topics, o.Subscriptions, o.Jobs, o.Transactions = s.Queues, s.Topics, s.Durables, s.Jobs, s.Branches
 		o.Connections, o.TotalConnections = s.Connections, s.Admitted
 		o.Memory, o.Store, o.Temp = usageOf(s.Memory), usageOf(s.Store), usageOf(s.Temp)
-		o.Discards, o.Connectors, o.DataDirectory = b.Discards(), append(o.Connectors, s.ConnectorURLs...), s.DataDirectory
+		o.Discards, o.Connectors, o.DataDirectory = b.Discards.ByName(), append(o.Connectors, s.ConnectorURLs...), s.DataDirectory
 	}
 	o.UptimeSeconds = int64(time.Since(o.Started).Seconds())
 	return o

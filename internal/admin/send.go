@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"time"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core"
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/schedule"
@@ -30,12 +30,12 @@ type Draft struct {
 
 // Send sends a message, and returns its id. At a limit it fails with ErrConflict instead of waiting.
 func (a *Admin) Send(who string, to destination.Name, draft Draft) (id string, err error) {
-	err = a.change(who, "send", func(b *broker.Broker) error {
+	err = a.change(who, "send", func(b *core.Core) error {
 		content, err := draft.content(to)
 		if err != nil {
 			return err
 		}
-		m, err := b.Inject(content, who)
+		m, err := b.Manage.Inject(content, who)
 		if err == nil {
 			id = m.MessageID()
 		}

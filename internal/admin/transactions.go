@@ -4,7 +4,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core"
+	"github.com/godwit-mq/godwit/internal/core/txn"
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/info"
 )
@@ -29,7 +30,7 @@ func (a *Admin) Transactions(q Query) (List[Transaction], error) {
 	if err != nil {
 		return List[Transaction]{}, err
 	}
-	return list(q, b.Branches(), func(s *broker.BranchState) Transaction {
+	return list(q, b.Transactions.Branches(), func(s *txn.BranchState) Transaction {
 		tx := Transaction{ID: branchID(s.ID), Destinations: []string{}}
 		sum := func(counts map[destination.Name]int) (total int) {
 			for name, count := range counts {
@@ -57,10 +58,10 @@ func (a *Admin) RollBackTransaction(who, id string) error {
 }
 
 func (a *Admin) resolve(who, operation, id string, commit bool) error {
-	return a.change(who, operation, func(b *broker.Broker) error {
-		for _, branch := range b.Branches() {
+	return a.change(who, operation, func(b *core.Core) error {
+		for _, branch := range b.Transactions.Branches() {
 			if branchID(branch.ID) == id {
-				return b.ResolveBranch(branch.ID, commit)
+				return b.Transactions.ResolveBranch(branch.ID, commit)
 			}
 		}
 		return fail(ErrNotFound, "there is no prepared transaction %.300q", id)

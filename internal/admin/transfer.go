@@ -3,7 +3,8 @@ package admin
 import (
 	"context"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core"
+	"github.com/godwit-mq/godwit/internal/core/manage"
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/queue"
 )
@@ -43,30 +44,30 @@ const stepMessages, stepBytes = 1024, 4 << 20
 // Move takes messages to another destination, with their ids. Whenever the broker is killed, each is in just one of the two.
 func (a *Admin) Move(ctx context.Context, who string, from Backlog, which Selection, to destination.Name, report func(Progress)) (Progress, error) {
 	return a.run(ctx, who, from, which, report, operation{name: "move", details: []any{"to", to.String()},
-		step: func(bl broker.Backlog, listed []queue.Listed) (int, error) { return bl.Forward(listed, to, true) }})
+		step: func(bl manage.Backlog, listed []queue.Listed) (int, error) { return bl.Forward(listed, to, true) }})
 }
 
 // Copy sends copies of messages to a destination, with their ids.
 func (a *Admin) Copy(ctx context.Context, who string, from Backlog, which Selection, to destination.Name, report func(Progress)) (Progress, error) {
 	return a.run(ctx, who, from, which, report, operation{name: "copy", details: []any{"to", to.String()},
-		step: func(bl broker.Backlog, listed []queue.Listed) (int, error) { return bl.Forward(listed, to, false) }})
+		step: func(bl manage.Backlog, listed []queue.Listed) (int, error) { return bl.Forward(listed, to, false) }})
 }
 
 // Delete drops messages.
 func (a *Admin) Delete(ctx context.Context, who string, from Backlog, which Selection, report func(Progress)) (Progress, error) {
-	return a.run(ctx, who, from, which, report, operation{name: "delete", step: broker.Backlog.Delete, blind: true})
+	return a.run(ctx, who, from, which, report, operation{name: "delete", step: manage.Backlog.Delete, blind: true})
 }
 
 // Purge drops all the messages that wait.
 func (a *Admin) Purge(ctx context.Context, who string, from Backlog, report func(Progress)) (Progress, error) {
-	return a.run(ctx, who, from, Selection{All: true}, report, operation{name: "purge", step: broker.Backlog.Delete, blind: true})
+	return a.run(ctx, who, from, Selection{All: true}, report, operation{name: "purge", step: manage.Backlog.Delete, blind: true})
 }
 
 // Retry moves each dead letter back to the queue or durable subscription that is recorded on it, and to no other.
 // One that has nowhere to go is skipped.
 func (a *Admin) Retry(ctx context.Context, who string, from Backlog, which Selection, report func(Progress)) (Progress, error) {
-	return a.run(ctx, who, from, which, report, operation{name: "retry", step: broker.Backlog.Retry,
-		check: func(bl broker.Backlog, l queue.Listed) error { return bl.CheckRetry(broker.OriginOf(l.Message)) }})
+	return a.run(ctx, who, from, which, report, operation{name: "retry", step: manage.Backlog.Retry,
+		check: func(bl manage.Backlog, l queue.Listed) error { return bl.CheckRetry(l.Message.Origin()) }})
 }
 
 // operation is what is done with selected messages.
@@ -74,9 +75,9 @@ type operation struct {
 	name    string
 	details []any
 	// step returns how many of the messages it has dealt with. Given none, it checks its arguments.
-	step func(broker.Backlog, []queue.Listed) (int, error)
+	step func(manage.Backlog, []queue.Listed) (int, error)
 	// check, unless it is nil, tells why a message has to be skipped.
-	check func(broker.Backlog, queue.Listed) error
+	check func(manage.Backlog, queue.Listed) error
 	// blind is set if step needs only keys.
 	blind bool
 }
@@ -86,7 +87,7 @@ func (a *Admin) run(ctx context.Context, who string, from Backlog, which Selecti
 	// A selector is left out of the log, as it quotes what messages hold.
 	details := append([]any{"from", from.String()}, op.details...)
 	details = append(details, "all", which.All, "done", &r.Done, "skipped", &r.Skipped)
-	err := a.change(who, op.name, func(b *broker.Broker) (err error) {
+	err := a.change(who, op.name, func(b *core.Core) (err error) {
 		if r.filter, err = newFilter(which); err != nil {
 			return err
 		}
@@ -112,7 +113,7 @@ type run struct {
 	operation
 	*filter
 	Progress
-	from   broker.Backlog
+	from   manage.Backlog
 	limit  int64
 	report func(Progress)
 	// pending are the messages of the next step.

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core/policy"
 	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/message"
 	amqp "github.com/godwit-mq/godwit/internal/protocol/amqp/wire"
@@ -77,10 +77,10 @@ func TestAMoveLeavesEachMessageInOnePlaceAfterEveryBatch(t *testing.T) {
 }
 
 func TestAMoveThatIsStoppedLosesNothing(t *testing.T) {
-	prepare := func(s *broker.Settings) {
-		small := broker.DefaultPolicy()
+	prepare := func(s *policy.Settings) {
+		small := policy.Default()
 		small.MemoryBytes, small.InMemory.Queue = 1, true
-		s.Policies = []broker.PolicyEntry{{Pattern: named("small"), Policy: small}}
+		s.Policies = []policy.Entry{{Pattern: named("small"), Policy: small}}
 	}
 	scenario(t, prepare, func(t *testing.T, r *rig, c *client) {
 		c.send(3000, "a")
@@ -132,7 +132,7 @@ func TestAMoveAndAConsumerNeverBothGetAMessage(t *testing.T) {
 }
 
 func TestCopyingIntoTheSameQueueEndsAndIsNoDuplicate(t *testing.T) {
-	scenario(t, func(s *broker.Settings) { s.DefaultPolicy.Prioritized = true }, func(t *testing.T, r *rig, c *client) {
+	scenario(t, func(s *policy.Settings) { s.DefaultPolicy.Prioritized = true }, func(t *testing.T, r *rig, c *client) {
 		c.send(2500, "a", func(m *message.Content) { m.Priority = uint8(m.ID.Sequence%2) * 9 })
 		same(t, "copied", value(r.Copy(t.Context(), operator, queueNamed("a"), everything, named("a"), nil)).Done, 2500)
 		same(t, "size", r.size("a"), 5000)
@@ -156,7 +156,7 @@ func TestADamagedMessageIsShownSkippedAndCanBeDeleted(t *testing.T) {
 }
 
 func TestRetrySendsEachDeadLetterToTheQueueRecordedOnIt(t *testing.T) {
-	prepare := func(s *broker.Settings) {
+	prepare := func(s *policy.Settings) {
 		s.DefaultPolicy.DeadLetters.Shared, s.DefaultPolicy.DeadLetters.Once = named("ActiveMQ.DLQ.Queue.decoy"), true
 		s.Routes.Mirror = &route.Mirror{Prefix: "mirror."}
 	}

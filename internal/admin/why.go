@@ -6,7 +6,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core"
+	"github.com/godwit-mq/godwit/internal/core/inspect"
+	"github.com/godwit-mq/godwit/internal/core/txn"
 	"github.com/godwit-mq/godwit/internal/destination"
 )
 
@@ -36,7 +38,7 @@ func (a *Admin) Why(ctx context.Context, name destination.Name) (Explanation, er
 	if err != nil {
 		return Explanation{}, err
 	}
-	d, err := b.Diagnose(name)
+	d, err := b.Inspect.Diagnose(name)
 	if err != nil {
 		return Explanation{}, classify(err)
 	}
@@ -46,7 +48,7 @@ func (a *Admin) Why(ctx context.Context, name destination.Name) (Explanation, er
 		e.explainBacklog(backlog)
 	}
 	e.explainLimits(d.Blocks)
-	e.explainBranches(d.Name, b.Branches())
+	e.explainBranches(d.Name, b.Transactions.Branches())
 	e.explainJobs(ctx, b, &d)
 	e.explainAbsence(&d)
 	blocking := slices.DeleteFunc(slices.Clone(e.Findings), func(f Finding) bool { return !f.Blocking })
@@ -59,7 +61,7 @@ func (e *Explanation) add(code string, blocking bool, remedy, format string, arg
 	e.Findings = append(e.Findings, Finding{Code: code, Blocking: blocking, Text: fmt.Sprintf(format, arguments...), Remedy: remedy})
 }
 
-func summarize(d *broker.Diagnosis, stuck bool) string {
+func summarize(d *inspect.Diagnosis, stuck bool) string {
 	text := fmt.Sprintf("%s has %s, %d of them in flight, and %s.", d.Name, count(d.Size, "message"), d.InFlight, count(d.Consumers, "consumer"))
 	if d.Name.Kind.IsTopic() {
 		text = fmt.Sprintf("%s has %s, %d of them with messages, and %s.",
@@ -81,7 +83,7 @@ var limitRemedies = map[string]string{
 	"tempUsage":   "Consume the non-persistent messages that have been spooled to disk, or raise tempUsage.",
 }
 
-func (e *Explanation) explainLimits(blocks []broker.Block) {
+func (e *Explanation) explainLimits(blocks []inspect.Block) {
 	for _, block := range blocks {
 		effect := "Sends are being refused."
 		if block.Waiting > 0 {
@@ -94,7 +96,7 @@ func (e *Explanation) explainLimits(blocks []broker.Block) {
 
 const resolveRemedy = "Let the transaction manager recover. If it is gone for good, commit or roll back the branches by hand."
 
-func (e *Explanation) explainBranches(name destination.Name, branches []broker.BranchState) {
+func (e *Explanation) explainBranches(name destination.Name, branches []txn.BranchState) {
 	var ids []string
 	sends := 0
 	for _, branch := range branches {
@@ -111,10 +113,10 @@ func (e *Explanation) explainBranches(name destination.Name, branches []broker.B
 // Only a job's message tells where it goes, and the console asks every few seconds. So few jobs are read.
 const whyJobs, whyJobBytes = 256, 4 << 20
 
-func (e *Explanation) explainJobs(ctx context.Context, b *broker.Broker, d *broker.Diagnosis) {
+func (e *Explanation) explainJobs(ctx context.Context, b *core.Core, d *inspect.Diagnosis) {
 	var jobs, bytes, first int64
 	examined := 0
-	for j := range b.Jobs(ctx, 0, 0, whyJobs) {
+	for j := range b.Scheduler.Jobs(ctx, 0, 0, whyJobs) {
 		if examined++; j.Message != nil && j.Message.Destination == d.Name {
 			if jobs++; jobs == 1 {
 				first = j.Due
@@ -124,7 +126,7 @@ func (e *Explanation) explainJobs(ctx context.Context, b *broker.Broker, d *brok
 			break
 		}
 	}
-	total := b.JobCount()
+	total := b.Scheduler.Count()
 	if jobs == 0 {
 		if examined < total && d.Size == 0 {
 			e.add("scheduled", false, "List the scheduled jobs to see where the rest go.",
@@ -144,7 +146,7 @@ func (e *Explanation) explainJobs(ctx context.Context, b *broker.Broker, d *brok
 }
 
 // explainAbsence tells where the messages of an empty destination may be.
-func (e *Explanation) explainAbsence(d *broker.Diagnosis) {
+func (e *Explanation) explainAbsence(d *inspect.Diagnosis) {
 	switch {
 	case d.Size > 0 || len(d.Backlogs) > 0 && d.Name.Kind.IsTopic():
 		return

@@ -6,13 +6,13 @@ import (
 	"testing"
 	"time"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core/policy"
 	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/message"
 )
 
 func TestWhyNamesWhatHoldsMessagesUp(t *testing.T) {
-	tight := func(s *broker.Settings) { s.DefaultPolicy.MemoryBytes, s.DefaultPolicy.InMemory.Queue = 2048, true }
+	tight := func(s *policy.Settings) { s.DefaultPolicy.MemoryBytes, s.DefaultPolicy.InMemory.Queue = 2048, true }
 	fill := func(r *rig, c *client) {
 		c.send(1, "q", sized(4096))
 		c.post(r.message("q"), info.Transaction{})
@@ -20,7 +20,7 @@ func TestWhyNamesWhatHoldsMessagesUp(t *testing.T) {
 	}
 	for _, c := range []struct {
 		name, about string
-		prepare     func(*broker.Settings)
+		prepare     func(*policy.Settings)
 		act         func(*rig, *client)
 		// codes has a "!" after each that is blocking.
 		codes, text string
@@ -68,7 +68,7 @@ func TestWhyNamesWhatHoldsMessagesUp(t *testing.T) {
 			c.send(2, "q")
 		}, codes: "exclusive!", text: `"ID:app:0:2" of client "app" is the only one served, and leaves 1 other idle, with 2 messages waiting`},
 		{name: "held producers", prepare: tight, act: fill, codes: "no-consumer! limit!", text: "the limit is 2 KiB. Producers are held, with 2 sends waiting."},
-		{name: "refused producers", prepare: func(s *broker.Settings) {
+		{name: "refused producers", prepare: func(s *policy.Settings) {
 			tight(s)
 			s.Limits.WhenFull.Fail = true
 		}, act: fill, codes: "no-consumer! limit!", text: "Sends are being refused."},
@@ -77,7 +77,7 @@ func TestWhyNamesWhatHoldsMessagesUp(t *testing.T) {
 			c.send(1, "topic://VirtualTopic.t", sized(4096))
 			c.post(r.message("topic://VirtualTopic.t"), info.Transaction{})
 		}, codes: "limit! routed", text: "queue://Consumer.A.VirtualTopic.t has met memoryLimit"},
-		{name: "dispatch delay", prepare: func(s *broker.Settings) { s.DefaultPolicy.Dispatch.ConsumersBeforeDispatch = 3 }, act: func(_ *rig, c *client) {
+		{name: "dispatch delay", prepare: func(s *policy.Settings) { s.DefaultPolicy.Dispatch.ConsumersBeforeDispatch = 3 }, act: func(_ *rig, c *client) {
 			c.send(1, "q")
 			c.consume("q", 10)
 		}, codes: "dispatch-delay!", text: "starts 1s after the first consumer came, or once it has 3 consumers; it has 1."},

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core/policy"
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/network"
@@ -115,12 +115,12 @@ func TestWhyNamesTheLackOfReplay(t *testing.T) {
 }
 
 func TestWhyTellsOfAPeerThatIsFullOrRefuses(t *testing.T) {
-	full := broker.DefaultPolicy()
+	full := policy.Default()
 	full.MemoryBytes, full.InMemory.Queue = 1, true
-	few := broker.DefaultPolicy()
+	few := policy.Default()
 	few.MaxDestinations = 1
 	peer := servertest.Start(t, networked("peer"), servertest.WithQueues("few.one"), func(o *server.Options) {
-		o.Broker.Policies = []broker.PolicyEntry{{Pattern: queueNamed("full"), Policy: full}, {Pattern: queueNamed("few.>"), Policy: few}}
+		o.Broker.Policies = []policy.Entry{{Pattern: queueNamed("full"), Policy: full}, {Pattern: queueNamed("few.>"), Policy: few}}
 	})
 	s := managed(t, networked("own", bridgeTo(t, "push", peer.OpenWireURL(), func(c *network.Connector) {
 		c.Prefetch, c.Static = 1, []network.Entry{{Name: queueNamed("full")}, {Name: queueNamed("few.two")}}
@@ -133,10 +133,10 @@ func TestWhyTellsOfAPeerThatIsFullOrRefuses(t *testing.T) {
 }
 
 func TestWhyTellsOfTheReplayDelay(t *testing.T) {
-	patient := broker.DefaultPolicy()
+	patient := policy.Default()
 	patient.Dispatch.Replay.Allowed, patient.Dispatch.Replay.Delay = true, time.Hour
 	hub := managed(t, networked("hub"), func(o *server.Options) {
-		o.Broker.Policies = []broker.PolicyEntry{{Pattern: queueNamed(">"), Policy: patient}}
+		o.Broker.Policies = []policy.Entry{{Pattern: queueNamed(">"), Policy: patient}}
 	})
 	spoke := servertest.Start(t, networked("spoke", bridgeTo(t, "both", hub.OpenWireURL(), func(c *network.Connector) {
 		c.Duplex, c.Static = true, []network.Entry{{Name: queueNamed("orders")}}

@@ -5,7 +5,7 @@ import (
 	"runtime"
 	"runtime/debug"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core/policy"
 )
 
 const (
@@ -52,7 +52,7 @@ func (b *ballast) limitCollector(processBytes int64) int64 {
 }
 
 // shrink lowers the 32 MiB in step with a small memory limit, to 4 MiB at least.
-func (b *ballast) shrink(limits broker.Limits) {
+func (b *ballast) shrink(limits policy.Limits) {
 	if spare := b[limits.Scale(ballastBytes, ballastPieceBytes)/ballastPieceBytes:]; len(spare) > 0 {
 		clear(spare)
 		runtime.GC() // The next collection was planned with the whole ballast.

@@ -4,7 +4,7 @@ import (
 	"runtime/debug"
 	"testing"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core/policy"
 )
 
 func TestTheCollectorKnowsTheProcessLimitUnlessGOMEMLIMITIsSet(t *testing.T) {
@@ -25,7 +25,7 @@ func TestTheBallastShrinksWithASmallMemoryLimit(t *testing.T) {
 		for i := range b {
 			b[i] = []byte{0}
 		}
-		b.shrink(broker.Limits{MemoryBytes: limit})
+		b.shrink(policy.Limits{MemoryBytes: limit})
 		kept := 0
 		for _, piece := range b {
 			kept += len(piece)

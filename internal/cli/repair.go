@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/godwit-mq/godwit/internal/broker"
 	"github.com/godwit-mq/godwit/internal/config"
+	"github.com/godwit-mq/godwit/internal/core/catalog"
 	"github.com/godwit-mq/godwit/internal/server"
 	"github.com/godwit-mq/godwit/internal/store/journal"
 )
@@ -45,7 +45,7 @@ func repair(command *cobra.Command, directory string) error {
 	if err != nil {
 		return fmt.Errorf("repair %s: %w", directory, err)
 	}
-	_, err = fmt.Fprintf(command.OutOrStdout(), "Checked %s\n%s\n", directory, strings.TrimSpace(report.Describe(broker.NameBacklog)))
+	_, err = fmt.Fprintf(command.OutOrStdout(), "Checked %s\n%s\n", directory, strings.TrimSpace(report.Describe(catalog.Describe)))
 	return err
 }
 

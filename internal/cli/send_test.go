@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core/policy"
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/message"
@@ -34,7 +34,7 @@ type running struct {
 }
 
 func runBroker(t *testing.T, changes ...func(*server.Options)) running {
-	options := server.Options{Broker: broker.DefaultSettings(), Store: server.Store{Memory: true}, Connectors: []server.Connector{
+	options := server.Options{Broker: policy.DefaultSettings(), Store: server.Store{Memory: true}, Connectors: []server.Connector{
 		{Scheme: "tcp", Listen: transport.Options{Address: "127.0.0.1:0"}, OpenWire: openwire.DefaultOptions()},
 	}}
 	for _, change := range changes {

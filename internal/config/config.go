@@ -22,7 +22,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core/policy"
 	"github.com/godwit-mq/godwit/internal/server"
 )
 
@@ -100,7 +100,7 @@ type loader struct {
 }
 
 func newLoader() *loader {
-	return &loader{Result: Result{Options: server.Options{Broker: broker.DefaultSettings()}}, beans: map[string]*node{}}
+	return &loader{Result: Result{Options: server.Options{Broker: policy.DefaultSettings()}}, beans: map[string]*node{}}
 }
 
 // Load reads a configuration. It opens no socket and writes no file.

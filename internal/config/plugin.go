@@ -6,15 +6,15 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core/policy"
 	"github.com/godwit-mq/godwit/internal/destination"
 )
 
 func (l *loader) pluginRules() []rule {
 	p := &l.Options.Broker.Plugins
 	var persistent bool
-	var timestamps broker.Timestamps
-	var cache broker.SelectorCache
+	var timestamps policy.Timestamps
+	var cache policy.SelectorCache
 	separator := "/"
 	return append(l.securityPluginRules(),
 		group("runtimeConfigurationPlugin", "Reloads the configuration when one of its files changes.",
@@ -45,12 +45,12 @@ func (l *loader) pluginRules() []rule {
 	)
 }
 
-func loggingRule(logging *broker.Logging) rule {
+func loggingRule(logging *policy.Logging) rule {
 	var all bool
-	events := broker.Logging{Connections: true, Sessions: true}
+	events := policy.Logging{Connections: true, Sessions: true}
 	return marker("loggingBrokerPlugin", "Logs what clients do.", func() {
 		if *logging = events; all {
-			*logging = broker.Logging{Connections: true, Sessions: true, Consumers: true, Producers: true, Transactions: true, Internal: true}
+			*logging = policy.Logging{Connections: true, Sessions: true, Consumers: true, Producers: true, Transactions: true, Internal: true}
 		}
 	},
 		flag("logAll", &all, "Logs all of the following."),
@@ -65,8 +65,8 @@ func loggingRule(logging *broker.Logging) rule {
 	)
 }
 
-func discardingRule(p *broker.Plugins) rule {
-	discard := broker.DiscardDead{All: true, TemporaryQueues: true, TemporaryTopics: true, ReportEvery: 1000}
+func discardingRule(p *policy.Plugins) rule {
+	discard := policy.DiscardDead{All: true, TemporaryQueues: true, TemporaryTopics: true, ReportEvery: 1000}
 	return marker("discardingDLQBrokerPlugin", "Drops messages that would be dead-lettered.", func() { p.DiscardDead = &discard },
 		flag("dropAll", &discard.All, "Those of every destination."),
 		flag("dropTemporaryQueues", &discard.TemporaryQueues, "Those of temporary queues."),
@@ -91,17 +91,17 @@ func parsePatterns(text string) (patterns []*regexp.Regexp, err error) {
 	return patterns, nil
 }
 
-func redeliveryRule(p *broker.Plugins) rule {
-	redelivery := broker.Redelivery{DeadLetterExhausted: true, DeadLetterUnmatched: true}
+func redeliveryRule(p *policy.Plugins) rule {
+	redelivery := policy.Redelivery{DeadLetterExhausted: true, DeadLetterUnmatched: true}
 	return marker("redeliveryPlugin", "Delivers a poisoned message again later.", func() { p.Redelivery = &redelivery },
 		flag("sendToDlqIfMaxRetriesExceeded", &redelivery.DeadLetterExhausted, "Dead-letters a message that has used up its redeliveries, instead of dropping it."),
 		flag("fallbackToDeadLetter", &redelivery.DeadLetterUnmatched, "The same for a message that has no policy."),
 		oneOf("redeliveryPolicyMap", group("redeliveryPolicyMap", "",
-			listOf("redeliveryPolicyEntries entries", redeliveryPolicyRule(func(entry broker.RedeliveryEntry) error {
+			listOf("redeliveryPolicyEntries entries", redeliveryPolicyRule(func(entry policy.RedeliveryEntry) error {
 				redelivery.Policies = append(redelivery.Policies, entry)
 				return needPattern(entry.Pattern)
 			})),
-			oneOf("defaultEntry", redeliveryPolicyRule(func(entry broker.RedeliveryEntry) error {
+			oneOf("defaultEntry", redeliveryPolicyRule(func(entry policy.RedeliveryEntry) error {
 				redelivery.Default = &entry.Policy
 				return nil
 			})),
@@ -109,10 +109,10 @@ func redeliveryRule(p *broker.Plugins) rule {
 	)
 }
 
-func redeliveryPolicyRule(add func(broker.RedeliveryEntry) error) rule {
+func redeliveryPolicyRule(add func(policy.RedeliveryEntry) error) rule {
 	return element("redeliveryPolicy", "Spaces out the redeliveries of some destinations.", func(*node) scope {
 		var pattern destination.Name
-		p := broker.DefaultRedeliveryPolicy()
+		p := policy.DefaultRedeliveryPolicy()
 		return scope{rules: append(patternRules(&pattern),
 			between("maximumRedeliveries", &p.MaxRedeliveries, -1, math.MaxInt32, "How many there may be; -1 is any number."),
 			millis("initialRedeliveryDelay", &p.InitialDelay, "The delay before the first."),
@@ -123,6 +123,6 @@ func redeliveryPolicyRule(add func(broker.RedeliveryEntry) error) rule {
 			flag("useCollisionAvoidance", &p.AvoidCollisions, "Varies each delay but the first at random."),
 			between("collisionAvoidancePercent", &p.SpreadPercent, 0, 100, "By up to what percentage."),
 			ignored("preDispatchCheck", "it applies only in a client"),
-		), finish: func() error { return add(broker.RedeliveryEntry{Pattern: pattern, Policy: p}) }}
+		), finish: func() error { return add(policy.RedeliveryEntry{Pattern: pattern, Policy: p}) }}
 	})
 }

@@ -6,41 +6,41 @@ import (
 	"slices"
 	"time"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core/policy"
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/queue"
 )
 
 func (l *loader) policyMapRule() rule {
 	settings := &l.Options.Broker
-	entry := func(add func(broker.PolicyEntry) error) rule {
+	entry := func(add func(policy.Entry) error) rule {
 		return element("policyEntry", "The policy of some destinations. Only the most specific entry that matches applies.", func(*node) scope {
-			e := &broker.PolicyEntry{Policy: broker.DefaultPolicy()}
+			e := &policy.Entry{Policy: policy.Default()}
 			return scope{rules: append(patternRules(&e.Pattern), policyRules(&e.Policy)...), finish: func() error { return add(*e) }}
 		})
 	}
-	listed := entry(func(e broker.PolicyEntry) error {
+	listed := entry(func(e policy.Entry) error {
 		settings.Policies = append(settings.Policies, e)
 		return needPattern(e.Pattern)
 	})
 	return group("policyMap", "",
 		listOf("policyEntries entries", listed),
 		listed.repeated(),
-		oneOf("defaultEntry", entry(func(e broker.PolicyEntry) error {
+		oneOf("defaultEntry", entry(func(e policy.Entry) error {
 			settings.DefaultPolicy = e.Policy
 			return nil
 		})),
 	)
 }
 
-func policyRules(p *broker.Policy) []rule {
+func policyRules(p *policy.Policy) []rule {
 	return slices.Concat(dispatchRules(p), flowRules(p), slowConsumerRules(p), advisoryRules(&p.Advise), []rule{
 		millis("expireMessagesPeriod", &p.ExpirePeriod, "How often a backlog is swept for expired messages; 0 is never."),
 		oneOf("deadLetterStrategy", deadLetterRules(&p.DeadLetters)...),
 		flag("alwaysRetroactive", &p.AlwaysRetroactive, "Treats every subscriber as retroactive."),
 		oneOf("subscriptionRecoveryPolicy", append(recoveryRules(&p.Recovery),
 			element("retainedMessageSubscriptionRecoveryPolicy", "Stands for the policy that it wraps.", func(*node) scope {
-				p.Recovery = broker.Recovery{}
+				p.Recovery = policy.Recovery{}
 				return scope{rules: []rule{oneOf("wrapped constructor-arg", recoveryRules(&p.Recovery)...)}}
 			}))...),
 		flag("gcInactiveDestinations", &p.Collect, "Removes a destination that is empty and unused; see `schedulePeriodForDestinationPurge`."),
@@ -75,8 +75,8 @@ func replayRules(r *queue.Replay) []rule {
 	}
 }
 
-func dispatchRules(p *broker.Policy) []rule {
-	order := func(name string, order broker.TopicOrder, about string) rule {
+func dispatchRules(p *policy.Policy) []rule {
+	order := func(name string, order policy.TopicOrder, about string) rule {
 		return marker(name, about, func() { p.TopicOrder = order })
 	}
 	return []rule{
@@ -95,17 +95,17 @@ func dispatchRules(p *broker.Policy) []rule {
 		}),
 		inverse("usePrefetchExtension", &p.StrictPrefetch, "Stops counting a message against the prefetch once the application has it."),
 		oneOf("dispatchPolicy",
-			order("simpleDispatchPolicy", broker.AnyOrder, "Serves a topic's subscribers in any order."),
-			order("roundRobinDispatchPolicy", broker.RoundRobin, "Serves another subscriber first each time."),
-			order("priorityDispatchPolicy", broker.ByPriority, "Serves subscribers of higher priority first."),
-			order("strictOrderDispatchPolicy", broker.StrictOrder, "Gives all subscribers the messages of all producers in the same order."),
+			order("simpleDispatchPolicy", policy.AnyOrder, "Serves a topic's subscribers in any order."),
+			order("roundRobinDispatchPolicy", policy.RoundRobin, "Serves another subscriber first each time."),
+			order("priorityDispatchPolicy", policy.ByPriority, "Serves subscribers of higher priority first."),
+			order("strictOrderDispatchPolicy", policy.StrictOrder, "Gives all subscribers the messages of all producers in the same order."),
 			ignored("priorityNetworkDispatchPolicy", "bridges serve a topic's subscriber by the shortest way anyway"),
 			refused("clientIdFilterDispatchPolicy", "Godwit does not address subscribers by client id; give each a selector"),
 		),
 	}
 }
 
-func flowRules(p *broker.Policy) []rule {
+func flowRules(p *policy.Policy) []rule {
 	cursor := func(name string, inMemory *bool, memoryNames, diskNames string) rule {
 		return oneOf(name,
 			marker(memoryNames, "Keeps the backlog in memory, so that the memory limits bound it.", func() { *inMemory = true }),
@@ -125,8 +125,8 @@ func flowRules(p *broker.Policy) []rule {
 	}
 }
 
-func slowConsumerRules(p *broker.Policy) []rule {
-	constant, rate := &broker.PendingLimit{Messages: -1}, &broker.PendingLimit{PrefetchRate: 0.5}
+func slowConsumerRules(p *policy.Policy) []rule {
+	constant, rate := &policy.PendingLimit{Messages: -1}, &policy.PendingLimit{PrefetchRate: 0.5}
 	expiry := ignored("evictExpiredMessagesHighWatermark expiryCheckEnabled", noTuning)
 	return []rule{
 		oneOf("pendingMessageLimitStrategy",
@@ -156,9 +156,9 @@ func slowConsumerRules(p *broker.Policy) []rule {
 	}
 }
 
-func abortRule(p *broker.Policy, name string, byAcks bool, about string) rule {
+func abortRule(p *policy.Policy, name string, byAcks bool, about string) rule {
 	return element(name, about, func(*node) scope {
-		abort := broker.DefaultAbortSlow()
+		abort := policy.DefaultAbortSlow()
 		abort.ByAcks, p.AbortSlow = byAcks, &abort
 		rules := []rule{
 			millis("maxSlowDuration", &abort.MaxDuration, "How long it may be slow; -1 is for ever."),
@@ -177,7 +177,7 @@ func abortRule(p *broker.Policy, name string, byAcks bool, about string) rule {
 	})
 }
 
-func advisoryRules(a *broker.Advise) []rule {
+func advisoryRules(a *policy.Advise) []rule {
 	return []rule{
 		flag("advisoryForDelivery", &a.Delivered, "Announces each message that arrives."),
 		flag("advisoryForDispatched", &a.Dispatched, "Announces each message that is sent to a consumer."),
@@ -191,23 +191,23 @@ func advisoryRules(a *broker.Advise) []rule {
 	}
 }
 
-func recoveryRules(recovery *broker.Recovery) []rule {
-	keep := func(name, about string, kept *broker.Recovery, rules ...rule) rule {
+func recoveryRules(recovery *policy.Recovery) []rule {
+	keep := func(name, about string, kept *policy.Recovery, rules ...rule) rule {
 		return marker(name, about, func() { *recovery = *kept }, rules...)
 	}
-	sized, counted, timed := &broker.Recovery{Bytes: 64 << 10}, &broker.Recovery{Messages: 100}, &broker.Recovery{Age: time.Minute}
+	sized, counted, timed := &policy.Recovery{Bytes: 64 << 10}, &policy.Recovery{Messages: 100}, &policy.Recovery{Age: time.Minute}
 	return []rule{
 		keep("fixedSizedSubscriptionRecoveryPolicy fixedSizeSubscriptionRecoveryPolicy", "Keeps a topic's newest bytes for retroactive consumers.", sized,
 			size("maximumSize", &sized.Bytes, "How much."), ignored("useSharedBuffer", noTuning)),
 		keep("fixedCountSubscriptionRecoveryPolicy", "Keeps its newest messages.", counted, count("maximumSize", &counted.Messages, "How many.")),
 		keep("timedSubscriptionRecoveryPolicy", "Keeps its recent messages.", timed, millis("recoverDuration", &timed.Age, "For how long.")),
-		keep("lastImageSubscriptionRecoveryPolicy", "Keeps its last message.", &broker.Recovery{Messages: 1}),
-		keep("noSubscriptionRecoveryPolicy", "Keeps nothing.", &broker.Recovery{}),
+		keep("lastImageSubscriptionRecoveryPolicy", "Keeps its last message.", &policy.Recovery{Messages: 1}),
+		keep("noSubscriptionRecoveryPolicy", "Keeps nothing.", &policy.Recovery{}),
 		refused("queryBasedSubscriptionRecoveryPolicy", noJavaCode),
 	}
 }
 
-func deadLetterRules(d *broker.DeadLetters) []rule {
+func deadLetterRules(d *policy.DeadLetters) []rule {
 	common := func(rules ...rule) []rule {
 		return append(rules,
 			flag("processExpired", &d.Expired, "Keeps expired messages too."),
@@ -228,7 +228,7 @@ func deadLetterRules(d *broker.DeadLetters) []rule {
 			})...))}
 		}),
 		element("individualDeadLetterStrategy", "Gives each destination its own dead-letter destination.", func(*node) scope {
-			i := broker.DefaultIndividualDeadLetters()
+			i := policy.DefaultIndividualDeadLetters()
 			d.Individual = &i
 			return scope{rules: common(
 				text("queuePrefix", &i.Queues.Prefix, "Goes before the name of a queue."),

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core/policy"
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/protocol/openwire"
 	"github.com/godwit-mq/godwit/internal/queue"
@@ -30,14 +30,14 @@ func TestBrokerAttributesAndLimitsAreHonoured(t *testing.T) {
 			<memoryUsage><memoryUsage limit="64 mb"/></memoryUsage><storeUsage><storeUsage limit="1g"/></storeUsage>
 			<tempUsage><tempUsage percentLimit="10" total="1000"/></tempUsage>
 		</systemUsage></systemUsage></broker>`))
-	expectEqual(t, got.Broker, broker.Settings{
+	expectEqual(t, got.Broker, policy.Settings{
 		Name: "east_side", ID: "7", AnonymousProducerAdvisories: true, MaxSchedulerRepeats: 5, AutoCreateTemporary: true,
 		CollectPeriod: 10 * ms, MaxCollected: 3, OfflineTimeout: 20 * ms, OfflineCheckPeriod: 30 * ms,
-		Security: broker.Security{PopulateUserID: true}, DefaultPolicy: broker.DefaultPolicy(),
+		Security: policy.Security{PopulateUserID: true}, DefaultPolicy: policy.Default(),
 		Destinations: []destination.Name{named("A"), named("B"), named("topic://C")},
 		Routes:       route.Settings{Mirror: &route.Mirror{Prefix: route.DefaultMirrorPrefix, Temporary: true}},
-		Limits: broker.Limits{
-			MemoryBytes: 64 << 20, StoreBytes: 1 << 30, TempBytes: 100, WhenFull: broker.WhenFull{Fail: true, FailAfter: 40 * ms},
+		Limits: policy.Limits{
+			MemoryBytes: 64 << 20, StoreBytes: 1 << 30, TempBytes: 100, WhenFull: policy.WhenFull{Fail: true, FailAfter: 40 * ms},
 		},
 	})
 }
@@ -76,30 +76,30 @@ const everyPolicy = `<destinationPolicy><policyMap><policyEntries>
 
 func TestPoliciesAreHonoured(t *testing.T) {
 	got := accepted(t, loadXML(t, "<broker>"+everyPolicy+"</broker>")).Broker
-	expectEqual(t, got.Policies, []broker.PolicyEntry{{Pattern: named("A.>"), Policy: broker.Policy{
+	expectEqual(t, got.Policies, []policy.Entry{{Pattern: named("A.>"), Policy: policy.Policy{
 		Dispatch: queue.Policy{
 			StrictOrder: true, IgnoreConsumerPriority: true, AllExclusive: true, ConsumersBeforeDispatch: 2, TimeBeforeDispatch: 3 * ms,
 		},
-		TopicOrder: broker.StrictOrder, Prioritized: true, Prefetch: broker.Prefetch{Queue: 4, Browser: 5, Topic: 6, Durable: 7, AutoDurable: 7},
-		StrictPrefetch: true, MemoryBytes: 8 << 10, SpoolPercent: 9, StorePercent: 10, InMemory: broker.Cursors{Queue: true, Durable: true},
+		TopicOrder: policy.StrictOrder, Prioritized: true, Prefetch: policy.Prefetch{Queue: 4, Browser: 5, Topic: 6, Durable: 7, AutoDurable: 7},
+		StrictPrefetch: true, MemoryBytes: 8 << 10, SpoolPercent: 9, StorePercent: 10, InMemory: policy.Cursors{Queue: true, Durable: true},
 		FailWhenFull: new(false), FailAfter: new(11 * ms), MaxDestinations: 12, ExpirePeriod: 13 * ms, Collect: true, CollectAfter: 14 * ms,
-		DeadLetters: broker.DeadLetters{
+		DeadLetters: policy.DeadLetters{
 			Shared: named("ActiveMQ.DLQ"), NonPersistent: new(true), TimeToLive: 15 * ms, Once: true,
-			Individual: &broker.IndividualDeadLetters{
-				Queues: broker.DeadLetterName{Suffix: ".dead"}, Topics: broker.DeadLetterName{Prefix: "T.", Suffix: ".t", Topic: true}, PerSubscriber: true,
+			Individual: &policy.IndividualDeadLetters{
+				Queues: policy.DeadLetterName{Suffix: ".dead"}, Topics: policy.DeadLetterName{Prefix: "T.", Suffix: ".t", Topic: true}, PerSubscriber: true,
 			},
 		},
-		Recovery: broker.Recovery{Bytes: 8 << 20}, AlwaysRetroactive: true, PendingLimit: &broker.PendingLimit{PrefetchRate: 2.5},
+		Recovery: policy.Recovery{Bytes: 8 << 20}, AlwaysRetroactive: true, PendingLimit: &policy.PendingLimit{PrefetchRate: 2.5},
 		Eviction: queue.EvictSuperseded, EvictionProperty: "stock",
-		AbortSlow: &broker.AbortSlow{ByAcks: true, MaxSilence: 16 * ms, MaxCount: 17, CheckPeriod: 18 * ms, Connection: true},
-		Advise: broker.Advise{
+		AbortSlow: &policy.AbortSlow{ByAcks: true, MaxSilence: 16 * ms, MaxCount: 17, CheckPeriod: 18 * ms, Connection: true},
+		Advise: policy.Advise{
 			Delivered: true, Dispatched: true, Consumed: true, Discarded: true, NoConsumers: true, SlowConsumers: true, FastProducers: true,
 			Full: true, WithBody: true,
 		},
-	}}, {Pattern: destination.Name{Kind: destination.TempTopic, Path: ">"}, Policy: broker.DefaultPolicy()}})
-	want := broker.DefaultPolicy()
+	}}, {Pattern: destination.Name{Kind: destination.TempTopic, Path: ">"}, Policy: policy.Default()}})
+	want := policy.Default()
 	want.DeadLetters.Shared, want.DeadLetters.Once = named("topic://Dead"), false
-	want.Recovery, want.PendingLimit = broker.Recovery{Age: time.Minute}, &broker.PendingLimit{}
+	want.Recovery, want.PendingLimit = policy.Recovery{Age: time.Minute}, &policy.PendingLimit{}
 	expectEqual(t, got.DefaultPolicy, want)
 }
 
@@ -155,16 +155,16 @@ const everyPlugin = `<plugins><runtimeConfigurationPlugin checkPeriod="1"/><stat
 func TestPluginsAreHonoured(t *testing.T) {
 	got := accepted(t, loadXML(t, "<broker>"+everyPlugin+"</broker>"))
 	expectEqual(t, got.CheckPeriod, ms)
-	expectEqual(t, got.Broker.Plugins, broker.Plugins{
-		Statistics: true, ForcePersistent: new(false), PathSeparator: "/", SelectorCache: &broker.SelectorCache{Single: true},
-		Timestamps: &broker.Timestamps{DefaultTimeToLive: 2 * ms, MaxTimeToLive: 3 * ms, FutureOnly: true, Bridged: true},
-		Logging:    broker.Logging{Connections: true, Producers: true},
-		DiscardDead: &broker.DiscardDead{
+	expectEqual(t, got.Broker.Plugins, policy.Plugins{
+		Statistics: true, ForcePersistent: new(false), PathSeparator: "/", SelectorCache: &policy.SelectorCache{Single: true},
+		Timestamps: &policy.Timestamps{DefaultTimeToLive: 2 * ms, MaxTimeToLive: 3 * ms, FutureOnly: true, Bridged: true},
+		Logging:    policy.Logging{Connections: true, Producers: true},
+		DiscardDead: &policy.DiscardDead{
 			TemporaryQueues: true, ReportEvery: 4, Only: []*regexp.Regexp{regexp.MustCompile(`^(?:A\..*)$`), regexp.MustCompile(`^(?:B|C)$`)},
 		},
-		Redelivery: &broker.Redelivery{
-			DeadLetterExhausted: true, Default: new(broker.DefaultRedeliveryPolicy()),
-			Policies: []broker.RedeliveryEntry{{Pattern: named("A"), Policy: broker.RedeliveryPolicy{
+		Redelivery: &policy.Redelivery{
+			DeadLetterExhausted: true, Default: new(policy.DefaultRedeliveryPolicy()),
+			Policies: []policy.RedeliveryEntry{{Pattern: named("A"), Policy: policy.RedeliveryPolicy{
 				MaxRedeliveries: -1, InitialDelay: 5 * ms, Delay: 6 * ms, BackOff: true, Multiplier: 1.5, MaxDelay: 7 * ms,
 				AvoidCollisions: true, SpreadPercent: 8,
 			}}},

@@ -7,6 +7,7 @@ package destination
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -100,4 +101,24 @@ func (n Name) IsPattern() bool {
 		}
 	}
 	return false
+}
+
+// IsWildcard reports whether a consumer of the name gets more than one destination. Temporary ones are private, so they
+// are never matched.
+func (n Name) IsWildcard() bool { return n.IsPattern() && !n.Kind.IsTemporary() }
+
+// AdvisoryPrefix begins the names of advisory topics.
+const AdvisoryPrefix = "ActiveMQ.Advisory."
+
+// IsAdvisory reports whether the name is that of an advisory topic.
+func (n Name) IsAdvisory() bool { return n.Kind == Topic && strings.HasPrefix(n.Path, AdvisoryPrefix) }
+
+// Readable returns the members that a consumer of the name reads: those of the name's own kind, queues or topics.
+func (n Name) Readable() ([]Name, error) {
+	members, err := n.Members()
+	members = slices.DeleteFunc(members, func(member Name) bool { return member.Kind.IsTopic() != n.Kind.IsTopic() })
+	if err == nil && len(members) == 0 {
+		err = fmt.Errorf("%w: a consumer of %s has only destinations of the other kind to read", ErrInvalid, n)
+	}
+	return members, err
 }

@@ -129,3 +129,16 @@ func (n Name) Matches(name Name) bool {
 	tree.Add(n, true)
 	return len(tree.Covering(name)) > 0
 }
+
+// Distinct drops the repeats from a list, such as a tree gives for several patterns.
+func Distinct[T comparable](list []T) []T {
+	if len(list) < 2 {
+		return list
+	}
+	seen := make(map[T]bool, len(list))
+	return slices.DeleteFunc(list, func(element T) bool {
+		repeated := seen[element]
+		seen[element] = true
+		return repeated
+	})
+}

@@ -45,6 +45,9 @@ type Consumer struct {
 	// Releases is set if the client may hand a message back, so that even a plain topic subscription has to keep
 	// its messages until they are acknowledged.
 	Releases bool
+	// ClientAcknowledges is set if each acknowledgement comes from the client, and none from the protocol on its behalf.
+	// Such an acknowledgement can confirm the message's send before that is stored.
+	ClientAcknowledges bool
 	// TracksTemporaries is set if the client refuses to answer to a temporary destination before it has heard of it.
 	// Such advisories then go out even to a congested connection, so the protocol has to hold them to the prefetch.
 	TracksTemporaries bool

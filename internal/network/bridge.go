@@ -8,7 +8,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core"
+	"github.com/godwit-mq/godwit/internal/core/broker"
+	"github.com/godwit-mq/godwit/internal/core/failure"
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/message"
@@ -33,8 +35,8 @@ type bridge struct {
 	stopTimeout func() bool
 	since       time.Time
 	// local is the connection whose consumers it forwards from, or nil.
-	local *broker.Connection
-	way   broker.Way
+	local *core.Connection
+	way   broker.Forwarding
 	// listed waits for the bridge to be up: ActiveMQ 5 sends it before it logs in.
 	listed *wire.BrokerSubscriptionInfo
 	// unacknowledged counts the peer's advisories.
@@ -76,7 +78,7 @@ func (b *bridge) meet(peer *wire.BrokerInfo) error {
 		return errSelf
 	}
 	b.other = Peer{Name: peer.Name, ID: peer.BrokerID, URL: peer.URL}
-	b.way = broker.Way{BridgeFilter: queue.BridgeFilter{Peer: peer.BrokerID, MaxHops: b.terms.MessageTTL}, Permits: b.lists.permits}
+	b.way = broker.Forwarding{BridgeFilter: queue.BridgeFilter{Peer: peer.BrokerID, MaxHops: b.terms.MessageTTL}, Permits: b.lists.permits}
 	return nil
 }
 
@@ -232,7 +234,7 @@ func (b *bridge) End(t *queue.Turn, reason error) {
 // receive takes a message from the peer. On a duplex bridge, ActiveMQ sends its advisories as such too.
 func (b *bridge) receive(t *queue.Turn, send *wire.Send) (handled bool, err error) {
 	c, head := b.Connection(), send.Base
-	switch advisory := broker.IsAdvisory(send.Destination); {
+	switch advisory := send.Destination.IsAdvisory(); {
 	case advisory && b.local != nil:
 		b.Respond(t, head, nil)
 		return true, b.advised(t, send.Message, send.BrokerSequence)
@@ -243,12 +245,12 @@ func (b *bridge) receive(t *queue.Turn, send *wire.Send) (handled bool, err erro
 	case !send.Destination.Kind.IsTemporary() && !b.lists.permits(send.Destination):
 		b.Respond(t, head, fmt.Errorf("%w: the bridge does not carry %s", security.ErrDenied, send.Destination))
 	default:
-		c.Send(t, send.Message, info.Transaction{}, func(t *queue.Turn, err error) {
+		c.Send(t, send.Message, broker.SendOptions{}, func(t *queue.Turn, err error) {
 			if err == nil {
 				b.received.Add(1)
 			}
 			// An error of the connection would end the bridge, for a reply whose requester has gone.
-			if head.ResponseRequired || !errors.Is(err, broker.ErrNoDestination) {
+			if head.ResponseRequired || !errors.Is(err, failure.ErrNoDestination) {
 				b.Respond(t, head, err)
 			}
 		})

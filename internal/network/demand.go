@@ -108,7 +108,7 @@ func (b *bridge) checkDemands() error {
 func (b *bridge) mirror(t *queue.Turn, announced info.Destination) {
 	name := announced.Name
 	hearsay := announced.Path == "" && !strings.HasPrefix(name.Path, announced.Connection+":")
-	if hearsay && b.network.broker.HasTemporary(name) {
+	if hearsay && b.network.broker.Lookup(name) != nil {
 		return
 	}
 	key := demandKey{name: name}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/godwit-mq/godwit/internal/core/advisory"
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/protocol/openwire/wire"
@@ -27,7 +28,7 @@ func (b *bridge) collectsFor(c info.Consumer, name string) bool {
 
 // reopenDurables opens the subscriptions that earlier bridges to this peer have left. The network is locked.
 func (b *bridge) reopenDurables(t *queue.Turn) {
-	for _, c := range b.local.Durables() {
+	for _, c := range advisory.Durables(b.local.Connection) {
 		switch name := c.Destination; {
 		case c.ClientID != b.localClientID() || c.Subscription != b.durableName(name) || b.terms.DynamicOnly:
 		case b.lists.permits(name):
@@ -42,7 +43,7 @@ func (b *bridge) reopenDurables(t *queue.Turn) {
 // missing, so it gets the whole list or none.
 func (b *bridge) listDurables(t *queue.Turn) {
 	own := b.network.broker
-	durables := slices.DeleteFunc(cmp.Or(b.local, b.Connection()).Durables(), func(c info.Consumer) bool { return b.collectsFor(c, b.other.Name) })
+	durables := slices.DeleteFunc(advisory.Durables(cmp.Or(b.local, b.Connection()).Connection), func(c info.Consumer) bool { return b.collectsFor(c, b.other.Name) })
 	if len(durables) > wire.MaxSubscriptions {
 		b.network.fail(b.route, fmt.Errorf("syncDurableSubs can list only %d subscriptions, and there are %d", wire.MaxSubscriptions, len(durables)))
 		return

@@ -17,7 +17,7 @@ import (
 	"time"
 
 	"github.com/godwit-mq/godwit/internal/admin"
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core"
 	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/network"
 	"github.com/godwit-mq/godwit/internal/protocol/openwire/client"
@@ -144,7 +144,7 @@ func TestEachCopyOfAMessageCrossesOnceAndRepeatsAreCounted(t *testing.T) {
 	here, there := a.Join(), b.Join()
 	defer here.Leave()
 	defer there.Leave()
-	operator := admin.New(admin.Options{Broker: func() *broker.Broker { return here.Broker }})
+	operator := admin.New(admin.Options{Broker: func() *core.Core { return here.Broker }})
 	defer operator.Close()
 	far := b.user().subscribe("q")
 	a.awaitDemand("q", 1)
@@ -158,7 +158,7 @@ func TestEachCopyOfAMessageCrossesOnceAndRepeatsAreCounted(t *testing.T) {
 	b.reconnect()
 	a.user().send("q", 1, 2)
 	far.expect(1, 2)
-	if dropped := there.Broker.Discards()["duplicate"]; dropped != 2 {
+	if dropped := there.Broker.Discards.ByName()["duplicate"]; dropped != 2 {
 		t.Errorf("the peer has counted %d duplicates", dropped)
 	}
 }

@@ -23,7 +23,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core"
 	"github.com/godwit-mq/godwit/internal/protocol/openwire"
 	"github.com/godwit-mq/godwit/internal/protocol/openwire/wire"
 	"github.com/godwit-mq/godwit/internal/transport"
@@ -50,7 +50,7 @@ type Options struct {
 
 // Network has the bridges of a broker: those that it dials, and those that it accepts.
 type Network struct {
-	broker  *broker.Broker
+	broker  *core.Core
 	options Options
 	stop    context.CancelFunc
 	tasks   sync.WaitGroup
@@ -64,7 +64,7 @@ type Network struct {
 }
 
 // Start dials the connectors' peers, and goes on doing so until Close.
-func Start(b *broker.Broker, options Options) *Network {
+func Start(b *core.Core, options Options) *Network {
 	ctx, stop := context.WithCancel(context.Background())
 	n := &Network{broker: b, options: options, stop: stop, rivals: map[rivalry][]*demand{}, doubts: map[string]*doubt{}}
 	for i := range options.Connectors {
@@ -183,7 +183,7 @@ func (n *Network) dial(ctx context.Context, r *route, address Address) (lasted t
 		return 0, err
 	}
 	conn := transport.NewConn(socket)
-	conn.ChargeTo(n.broker.Transit())
+	conn.ChargeTo(n.broker.Quota.Transit)
 	defer conn.Settle()
 	defer context.AfterFunc(ctx, func() { conn.Close(transport.ErrStopping) })()
 	n.update(func() { r.address = address.String() })

@@ -10,6 +10,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/queue"
+	"github.com/godwit-mq/godwit/internal/security"
 )
 
 // Peer is another broker, as it has introduced itself. URL is that of its first connector, and may be empty.
@@ -138,7 +139,7 @@ func (n *Network) Peers() (trusted, others []Peer) {
 		if r.state != Up {
 			continue
 		}
-		if c := r.bridge.Connection(); r.dialled() || c != nil && c.AdministersQueues() {
+		if c := r.bridge.Connection(); r.dialled() || c != nil && c.Authorize(security.Admin, destination.Name{Kind: destination.Queue, Path: ">"}) == nil {
 			trusted = append(trusted, r.peer)
 		} else {
 			others = append(others, r.peer)
@@ -216,7 +217,7 @@ func (n *Network) hindrance(r *route, name destination.Name, m *message.Message)
 	}
 	beenThere := path.Contains(r.peer.ID)
 	switch {
-	case beenThere && (name.Kind != destination.Queue || !n.broker.Replay(name).Allowed):
+	case beenThere && (name.Kind != destination.Queue || !n.broker.Rules().Policy(name).Dispatch.Replay.Allowed):
 		return BeenThere
 	case !beenThere && !path.Within(r.terms.MessageTTL):
 		return OutOfHops

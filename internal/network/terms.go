@@ -9,7 +9,6 @@ import (
 
 	"github.com/magiconair/properties"
 
-	"github.com/godwit-mq/godwit/internal/broker"
 	"github.com/godwit-mq/godwit/internal/destination"
 )
 
@@ -181,7 +180,7 @@ func (l *lists) bar(name destination.Name) Cause {
 	switch {
 	case name.Kind.IsTemporary() && l.temporaries:
 		return 0
-	case name.Kind.IsTemporary() || broker.IsAdvisory(name) || len(l.excluded.Covering(name)) > 0:
+	case name.Kind.IsTemporary() || name.IsAdvisory() || len(l.excluded.Covering(name)) > 0:
 		return Excluded
 	case l.restricted && len(l.included.Covering(name))+len(l.static.Covering(name)) == 0:
 		return NotIncluded

@@ -26,6 +26,7 @@ type Delivery struct {
 	queue    *Queue
 	consumer *Consumer // nil if the queue withdrew the message
 	entry    *Entry
+	receipt  Receipt
 
 	previous, next, twin *Delivery
 
@@ -49,6 +50,7 @@ func (q *Queue) newDelivery(key store.Key, e *Entry) *Delivery {
 		d.tier = q.tierOf(key)
 	} else {
 		d.tier, d.check, d.expiration = e.Tier, e.Message.ID.Sequence, e.Message.Expiration
+		d.receipt = e.Receipt
 	}
 	return d
 }
@@ -94,6 +96,16 @@ func (d *Delivery) Host() Host { return d.queue.options.Host }
 
 // Key returns the message's key in its queue.
 func (d *Delivery) Key() store.Key { return d.key }
+
+// Ref returns the message's place in the store.
+func (d *Delivery) Ref() store.Ref { return store.Ref{Backlog: d.queue.options.ID, Key: d.key} }
+
+// Confirm tells the message's Receipt, if it has one, that the client itself has acknowledged it.
+func (d *Delivery) Confirm(t *Turn) {
+	if d.receipt != nil {
+		d.receipt.Acknowledged(t)
+	}
+}
 
 // Stored reports whether settling the delivery changes the store.
 func (d *Delivery) Stored() bool { return d.tier == InStore && !d.queue.browsing }

@@ -27,7 +27,12 @@ type Entry struct {
 	Meter   *usage.Meter
 	Tier    Tier
 	holders atomic.Int32
+	// Receipt is nil unless the message was put in its queue before it was stored.
+	Receipt Receipt
 }
+
+// Receipt is told that a client has acknowledged a message, whose sender may still be waiting. No lock is held.
+type Receipt interface{ Acknowledged(t *Turn) }
 
 func (e *Entry) hold() {
 	if e.Meter != nil && e.holders.Add(1) == 1 {

@@ -47,6 +47,8 @@ type Policy struct {
 
 // Options describe a queue for its whole life.
 type Options struct {
+	// ID is what the stores know the backlog by.
+	ID store.BacklogID
 	// Name is where the messages are, whatever they were sent to. If it is zero, each is in its own destination.
 	Name   destination.Name
 	Host   Host
@@ -74,7 +76,9 @@ type Queue struct {
 	options  Options
 	browsing bool
 	Counters Counters
-	restart  restartCounts
+	// costlyViews counts the views whose selector is costly.
+	costlyViews atomic.Int32
+	restart     restartCounts
 
 	mu     sync.Mutex // guards all that follows, and the views, subscriptions and groups that it reaches
 	policy Policy
@@ -122,22 +126,22 @@ func (q *Queue) SetPolicy(policy Policy) {
 	q.policy = policy
 }
 
-// Put adds a message, which must already be safe in its tier.
-func (q *Queue) Put(t *Turn, key store.Key, e *Entry) {
+// Put adds a message that its tier can read, and reports whether a consumer has taken it at once.
+func (q *Queue) Put(t *Turn, key store.Key, e *Entry) (dispatched bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if q.closed {
-		return
+		return false
 	}
 	q.Counters.Arrive(e.Message)
 	q.Counters.Size.Add(1)
 	if q.expired(t, e) {
 		t.report(Event{Kind: Expired, Queue: q, Delivery: q.claim(key, e)})
-		return
+		return false
 	}
 	views := q.matching(e.Message)
 	if q.handOver(t, views, key, e) {
-		return
+		return true
 	}
 	q.keep(key, e.Tier, e.Message.Expiration)
 	q.huge = q.huge || len(e.Message.Wire) > hugeBytes
@@ -154,6 +158,7 @@ func (q *Queue) Put(t *Turn, key store.Key, e *Entry) {
 		q.pump(t, v)
 	}
 	q.enforceLimit(t)
+	return false
 }
 
 // keep makes a key ready.
@@ -231,6 +236,9 @@ func (q *Queue) Consumers() int {
 	defer q.mu.Unlock()
 	return len(q.subscriptions)
 }
+
+// HasCostlySelector reports whether Put may take long, or wait long for the lock. It takes no lock itself.
+func (q *Queue) HasCostlySelector() bool { return q.costlyViews.Load() > 0 }
 
 // Selects reports whether an attached consumer's selector matches the message.
 func (q *Queue) Selects(m *message.Message) bool {

@@ -129,6 +129,9 @@ func (q *Queue) viewOf(filter Filter) *view {
 		v.candidates.addAll(&q.ready)
 		put(&q.views, key, v)
 		q.index.Add(v.Selector, v)
+		if v.Selector.IsCostly() {
+			q.costlyViews.Add(1)
+		}
 	}
 	return v
 }
@@ -146,6 +149,9 @@ func (q *Queue) detach(t *Turn, s *subscription, returned []*Delivery) {
 		if s.view.members--; s.view.members == 0 {
 			delete(q.views, s.view.key())
 			q.index.Remove(s.view.Selector, s.view)
+			if s.view.Selector.IsCostly() {
+				q.costlyViews.Add(-1)
+			}
 		}
 		changed = q.releaseGroups(s)
 		if q.policy.Replay.Allowed && s.view.members == 0 && s.view.Bridge == nil {

@@ -52,9 +52,10 @@ type parser struct {
 	convert bool
 	// instructions is the size so far of the selector's compiled regular expressions.
 	instructions int
+	readsBody    bool
 }
 
-func parse(text string, start int, convert bool) (_ node, instructions int, _ error) {
+func parse(text string, start int, convert bool) (*Selector, error) {
 	p := parser{lexer: lexer{text, start, strings.LastIndexAny(text, lineEnds)}, convert: convert}
 	p.advance()
 	root := p.or()
@@ -62,7 +63,10 @@ func parse(text string, start int, convert bool) (_ node, instructions int, _ er
 		p.expected("an operator")
 	}
 	p.requireCondition(root)
-	return root.node, p.instructions, p.err
+	if p.err != nil {
+		return nil, p.err
+	}
+	return &Selector{text: text, root: root.node, terms: termsOf(root.node, convert), instructions: p.instructions, readsBody: p.readsBody}, nil
 }
 
 func (p *parser) fail(offset int, format string, arguments ...any) {
@@ -361,6 +365,7 @@ func (p *parser) leaf() (node, role) {
 	case p.accept("NULL"):
 	case p.accept("XPATH"):
 		text := p.expectString()
+		p.readsBody = true
 		path, err := compileXPath(text.text)
 		p.check(text.offset, err)
 		return path, condition

@@ -39,6 +39,7 @@ type Selector struct {
 	terms []term
 	// instructions is the compiled size of its regular expressions.
 	instructions int
+	readsBody    bool
 }
 
 // Candidate is what a selector looks at.
@@ -62,12 +63,11 @@ func Parse(text string) (*Selector, error) {
 	}
 	// The text may point into a network frame, which the selector outlives.
 	text = strings.Clone(text)
-	root, instructions, err := parse(text, len(text)-len(expression), convert)
-	if err != nil {
-		return nil, err
-	}
-	return &Selector{text: text, root: root, terms: termsOf(root, convert), instructions: instructions}, nil
+	return parse(text, len(text)-len(expression), convert)
 }
+
+// IsCostly reports whether matching can take long: the selector reads the body, or runs a regular expression.
+func (s *Selector) IsCostly() bool { return s != nil && (s.readsBody || s.instructions > 0) }
 
 // String gives the text that the selector was parsed from.
 func (s *Selector) String() string {

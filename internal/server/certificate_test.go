@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core/policy"
 	"github.com/godwit-mq/godwit/internal/security"
 	"github.com/godwit-mq/godwit/internal/security/securitytest"
 )
@@ -25,7 +25,7 @@ func TestACertificateLogsInOnEverySecureScheme(t *testing.T) {
 	const schemes = "ssl nio+ssl stomp+ssl stomp+nio+ssl amqp+ssl amqp+nio+ssl mqtt+ssl mqtt+nio+ssl auto+ssl auto+nio+ssl wss"
 	authority := securitytest.NewIdentity(t, "authority", nil)
 	ports, _ := serveSchemes(t, schemes, func(o *Options) {
-		o.Keys.Trusted, o.Broker.Security = authority.Pool(), broker.Security{Authenticator: notary{}}
+		o.Keys.Trusted, o.Broker.Security = authority.Pool(), policy.Security{Authenticator: notary{}}
 		for i := range o.Connectors {
 			o.Connectors[i].TLS.WantCertificate = true
 		}

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core"
 	"github.com/godwit-mq/godwit/internal/protocol/amqp"
 	"github.com/godwit-mq/godwit/internal/protocol/mqtt"
 	"github.com/godwit-mq/godwit/internal/protocol/openwire"
@@ -75,8 +75,8 @@ func (c *Connector) Family() string {
 }
 
 // serve speaks to one client, on the goroutine that the listener gave it.
-func (c *Connector) serve(conn *transport.Conn, b *broker.Broker, log *slog.Logger) {
-	conn.ChargeTo(b.Transit())
+func (c *Connector) serve(conn *transport.Conn, b *core.Core, log *slog.Logger) {
+	conn.ChargeTo(b.Quota.Transit)
 	defer conn.Settle()
 	if c.Family() == "xmpp" {
 		xmpp.Serve(conn, b, c.XMPP, log)
@@ -105,7 +105,7 @@ func (c *Connector) serve(conn *transport.Conn, b *broker.Broker, log *slog.Logg
 	}
 }
 
-func (c *Connector) choose(conn *transport.Conn, b *broker.Broker) (transport.Protocol, error) {
+func (c *Connector) choose(conn *transport.Conn, b *core.Core) (transport.Protocol, error) {
 	switch c.Family() {
 	case "stomp":
 		return transport.STOMP, nil

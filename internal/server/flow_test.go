@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core/policy"
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/message"
@@ -21,7 +21,7 @@ func serveTightly(t *testing.T) port {
 	t.Helper()
 	ports, _ := serveSchemes(t, "auto", func(o *Options) {
 		o.Broker.Limits.MemoryBytes = 64 << 20
-		o.Broker.DefaultPolicy.MemoryBytes, o.Broker.DefaultPolicy.InMemory = 1, broker.Cursors{Queue: true}
+		o.Broker.DefaultPolicy.MemoryBytes, o.Broker.DefaultPolicy.InMemory = 1, policy.Cursors{Queue: true}
 	})
 	return ports["auto"]
 }

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core/migrate"
 	"github.com/godwit-mq/godwit/internal/protocol/openwire/wire"
 	"github.com/godwit-mq/godwit/internal/store"
 )
@@ -54,7 +54,7 @@ type ImportReport struct {
 	// From names ActiveMQ's data. Before is set if an earlier import has brought that.
 	From   []string
 	Before bool
-	Counts []broker.ImportCount
+	Counts []migrate.Count
 	// Skipped counts the damage that was logged.
 	Skipped int
 }
@@ -105,14 +105,14 @@ func (s *Server) adopt(ctx context.Context, acquired store.Store, where string, 
 	if s.options.Store.Wipe {
 		from = wiped{from}
 	}
-	filling := broker.Fill(acquired)
+	filling := migrate.NewTarget(acquired)
 	if err := s.reconcile(ctx, filling, where, from); err != nil {
 		return nil, errors.Join(err, filling.Close())
 	}
 	return filling, nil
 }
 
-func (s *Server) reconcile(ctx context.Context, filling *broker.Filling, where string, from legacy) error {
+func (s *Server) reconcile(ctx context.Context, filling *migrate.Target, where string, from legacy) error {
 	imported, unfinished := filling.Imported()
 	parts, err := from.parts(ctx)
 	if err == nil && len(parts) == 0 && unfinished {
@@ -151,13 +151,13 @@ func (s *Server) reconcile(ctx context.Context, filling *broker.Filling, where s
 	return nil
 }
 
-func (s *Server) importFrom(ctx context.Context, filling *broker.Filling, from legacy, parts []legacyPart, demanded *demand) (err error) {
+func (s *Server) importFrom(ctx context.Context, filling *migrate.Target, from legacy, parts []legacyPart, demanded *demand) (err error) {
 	if err := readRights(s.inForce); err != nil {
 		return err
 	}
 	started, in := time.Now(), &intake{ctx: ctx, log: s.log, demand: demanded}
 	s.log.Info("importing ActiveMQ's data", "from", demanded.From)
-	if in.importer, err = broker.NewImporter(filling, s.inForce, wire.Format); err != nil {
+	if in.importer, err = migrate.NewImporter(filling, s.inForce, wire.Format); err != nil {
 		return err
 	}
 	stop := in.showProgress()

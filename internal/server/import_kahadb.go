@@ -8,7 +8,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core/migrate"
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/protocol/openwire/wire"
@@ -53,7 +53,7 @@ func (f folders) copyTo(ctx context.Context, in *intake) error {
 			}
 			single = folder.Path
 		}
-		return kahadb.Read(ctx, found, &kahaVisitor{intake: in, subscriptions: map[string]broker.SubscriptionName{}})
+		return kahadb.Read(ctx, found, &kahaVisitor{intake: in, subscriptions: map[string]migrate.SubscriptionName{}})
 	})
 }
 
@@ -92,8 +92,8 @@ func unreadableFile(folder string) (string, error) {
 // kahaVisitor implements kahadb.Visitor.
 type kahaVisitor struct {
 	*intake
-	subscriptions map[string]broker.SubscriptionName // by KahaDB's keys
-	debts         []broker.Debt
+	subscriptions map[string]migrate.SubscriptionName // by KahaDB's keys
+	debts         []migrate.Unconsumed
 }
 
 func nameOf(d kahadb.Destination) destination.Name {
@@ -114,9 +114,9 @@ func (v *kahaVisitor) Subscription(key string, frame []byte) error {
 	if err != nil {
 		return v.check(err, "the subscription %q", key)
 	}
-	name := broker.SubscriptionName{ClientID: s.ClientID, Name: s.Name}
+	name := migrate.SubscriptionName{ClientID: s.ClientID, Name: s.Name}
 	v.subscriptions[key] = name
-	return v.subscription(broker.ImportedSubscription{SubscriptionName: name, Topics: s.Topics, Selector: s.Selector, NoLocal: s.NoLocal})
+	return v.subscription(migrate.Subscription{SubscriptionName: name, Topics: s.Topics, Selector: s.Selector, NoLocal: s.NoLocal})
 }
 
 func (v *kahaVisitor) Branch(id kahadb.XID) error {
@@ -127,7 +127,7 @@ func (v *kahaVisitor) Branch(id kahadb.XID) error {
 func (v *kahaVisitor) Message(frame []byte, in kahadb.Destination, debts []kahadb.Debt) error {
 	v.debts = v.debts[:0]
 	for _, debt := range debts {
-		if v.debts = append(v.debts, broker.Debt{To: v.subscriptions[debt.Subscription]}); debt.AckedBy != nil {
+		if v.debts = append(v.debts, migrate.Unconsumed{To: v.subscriptions[debt.Subscription]}); debt.AckedBy != nil {
 			v.debts[len(v.debts)-1].AckedBy = branchOf(*debt.AckedBy)
 		}
 	}

@@ -12,7 +12,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core/migrate"
+	"github.com/godwit-mq/godwit/internal/core/policy"
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/message"
@@ -31,9 +32,9 @@ func beside(t *testing.T, sample string) Options {
 	options.Store.Foreign = kahadbtest.Unpack(t, sample, t.TempDir())
 	options.Connectors[0] = DefaultConnector()
 	options.Connectors[0].Scheme, options.Connectors[0].Listen.Address = "auto", "127.0.0.1:0"
-	ranked := broker.PolicyEntry{Pattern: destination.Parse("ranked", destination.Queue), Policy: broker.DefaultPolicy()}
+	ranked := policy.Entry{Pattern: destination.Parse("ranked", destination.Queue), Policy: policy.Default()}
 	ranked.Policy.Prioritized = true
-	options.Broker.Policies = []broker.PolicyEntry{ranked}
+	options.Broker.Policies = []policy.Entry{ranked}
 	return options
 }
 
@@ -278,7 +279,7 @@ func TestOpenJournalImportsToo(t *testing.T) {
 	must(t, err)
 	opened, err := s.openJournal(t.Context())
 	must(t, err)
-	if imported, _ := broker.Fill(opened).Imported(); len(imported) != 2 {
+	if imported, _ := migrate.NewTarget(opened).Imported(); len(imported) != 2 {
 		t.Errorf("got the fingerprints %q", imported)
 	}
 	must(t, opened.Close())
@@ -295,7 +296,7 @@ func BenchmarkImport(b *testing.B) {
 	}
 	var messages int64
 	for b.Loop() {
-		options := Options{Broker: broker.DefaultSettings(), Store: Store{Journal: b.TempDir(), Foreign: []string{folder}}}
+		options := Options{Broker: policy.DefaultSettings(), Store: Store{Journal: b.TempDir(), Foreign: []string{folder}}}
 		report, err := Import(b.Context(), options, ImportOptions{}, slog.New(slog.DiscardHandler))
 		if err = errors.Join(err, os.RemoveAll(options.Store.Journal)); err != nil {
 			b.Fatal(err)

@@ -10,7 +10,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core/migrate"
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/message"
@@ -27,7 +27,7 @@ type intake struct {
 	ctx      context.Context
 	log      *slog.Logger
 	demand   *demand
-	importer *broker.Importer
+	importer *migrate.Importer
 	// messages and bytes count what has been read.
 	messages, bytes atomic.Int64
 }
@@ -60,7 +60,7 @@ func (in *intake) damage(err error) error {
 
 // check turns the importer's refusal of one thing into damage.
 func (in *intake) check(err error, format string, arguments ...any) error {
-	if errors.Is(err, broker.ErrUnimportable) || errors.Is(err, wire.ErrMalformed) {
+	if errors.Is(err, migrate.ErrUnimportable) || errors.Is(err, wire.ErrMalformed) {
 		return in.damage(fmt.Errorf(format+": %w", append(arguments, err)...))
 	}
 	return err
@@ -68,11 +68,11 @@ func (in *intake) check(err error, format string, arguments ...any) error {
 
 // queue and subscription come before their messages, and may come more than once.
 func (in *intake) queue(path string) error {
-	held := mqtt.Inherit(broker.SubscriptionName{}, destination.Name{Kind: destination.Queue, Path: path})
+	held := mqtt.Inherit(migrate.SubscriptionName{}, destination.Name{Kind: destination.Queue, Path: path})
 	return in.check(in.importer.Queue(path, held), "the queue %q", path)
 }
 
-func (in *intake) subscription(s broker.ImportedSubscription) error {
+func (in *intake) subscription(s migrate.Subscription) error {
 	return in.check(in.importer.Subscription(s, mqtt.Inherit(s.SubscriptionName, s.Topics)), "the subscription %q of client %q", s.Name, s.ClientID)
 }
 
@@ -91,7 +91,7 @@ func (in *intake) take(frame []byte, where fmt.Stringer, use func(*message.Messa
 }
 
 // message takes the next message of a queue, with one debt, or of a topic, with one for each subscription that awaits it.
-func (in *intake) message(frame []byte, from destination.Name, debts []broker.Debt) error {
+func (in *intake) message(frame []byte, from destination.Name, debts []migrate.Unconsumed) error {
 	return in.take(frame, &from, func(m *message.Message) error { return in.importer.Message(m, from, debts) })
 }
 

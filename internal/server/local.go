@@ -4,12 +4,12 @@ import (
 	"context"
 	"sync"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core"
 )
 
 // Term is the time for which a server is the master.
 type Term struct {
-	Broker *broker.Broker
+	Broker *core.Core
 	// Context ends when the connections have to.
 	Context context.Context
 
@@ -37,7 +37,7 @@ type locals struct {
 	term  *Term
 }
 
-func (l *locals) admit(b *broker.Broker) {
+func (l *locals) admit(b *core.Core) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	l.term = &Term{Broker: b}

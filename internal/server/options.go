@@ -3,14 +3,14 @@ package server
 import (
 	"time"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core/policy"
 	"github.com/godwit-mq/godwit/internal/network"
 	"github.com/godwit-mq/godwit/internal/security/keystore"
 )
 
 // Options describe a whole server.
 type Options struct {
-	Broker broker.Settings
+	Broker policy.Settings
 	// ProcessMemoryBytes is what the machine and its cgroups let the process use, or 0 if that is unknown.
 	ProcessMemoryBytes int64
 	// DataDirectory is only reported to clients.

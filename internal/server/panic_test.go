@@ -9,7 +9,7 @@ import (
 
 	"github.com/Azure/go-amqp"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core/broker"
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/message"
@@ -45,7 +45,7 @@ func sendFaulty(s *servertest.Server, to string, spoil func(*message.Message)) e
 	defer t.Finish()
 	c, err := term.Broker.Connect(&t, broker.Login{Connection: info.Connection{ID: id, ClientID: id}}, idlePeer{s.Context()})
 	s.Must(err)
-	defer c.Close(&t, engine.Seen{})
+	defer c.Close(&t, engine.Delivered{})
 	m, err := wire.Format.Compose(message.Content{
 		Header: message.Header{ID: message.ID{Producer: message.ClientID{Connection: id}, Sequence: 1},
 			Destination: destination.Parse(to, destination.Queue), Persistent: true},
@@ -54,7 +54,7 @@ func sendFaulty(s *servertest.Server, to string, spoil func(*message.Message)) e
 	s.Must(err)
 	spoil(m)
 	sent := make(chan error, 1)
-	c.Send(&t, m, info.Transaction{}, func(_ *engine.Turn, err error) { sent <- err })
+	c.Send(&t, m, broker.SendOptions{}, func(_ *engine.Turn, err error) { sent <- err })
 	t.Finish()
 	return <-sent
 }
@@ -81,7 +81,7 @@ func TestAPanicInAnEncoderDeadLettersTheMessage(t *testing.T) {
 			s.Must(sendFaulty(s, "q", spoilProperties))
 			c := s.STOMP()
 			c.Do("SUBSCRIBE", "", "id:1", "destination:/queue/ActiveMQ.DLQ")
-			if cause := c.Expect("faulty").Get(broker.CauseProperty); !strings.Contains(cause, "a fault in the format") {
+			if cause := c.Expect("faulty").Get(message.CauseProperty); !strings.Contains(cause, "a fault in the format") {
 				t.Errorf("the cause is %q", cause)
 			}
 			c.Do("SUBSCRIBE", "", "id:2", "destination:/queue/q")

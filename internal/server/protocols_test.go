@@ -16,7 +16,7 @@ import (
 	"github.com/coder/websocket"
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core/policy"
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/security"
 	"github.com/godwit-mq/godwit/internal/security/keystore"
@@ -174,10 +174,10 @@ func TestAMessageSentOnAnyProtocolIsReceivedOnEveryOther(t *testing.T) {
 
 func TestLoginsRightsAndLimitsApplyAlikeToEveryProtocol(t *testing.T) {
 	ports, _ := serveSchemes(t, allSchemes, func(o *Options) {
-		o.Broker.Security = broker.Security{Authenticator: doorman{}, Authorizer: doorman{}}
-		small := broker.DefaultPolicy()
+		o.Broker.Security = policy.Security{Authenticator: doorman{}, Authorizer: doorman{}}
+		small := policy.Default()
 		small.MemoryBytes, small.InMemory.Durable, small.FailWhenFull = 1, true, new(true)
-		o.Broker.Policies = []broker.PolicyEntry{{Pattern: topicNamed("full"), Policy: small}}
+		o.Broker.Policies = []policy.Entry{{Pattern: topicNamed("full"), Policy: small}}
 	})
 	l := letter{Body: "body", CorrelationID: "c", ReplyTopic: "answers", Colour: "red"}
 	filler, err := logInSTOMP(visit{T: t, port: ports["stomp"], user: "ada", password: "please"})

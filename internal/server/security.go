@@ -7,7 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core/policy"
 	"github.com/godwit-mq/godwit/internal/security/directory"
 	"github.com/godwit-mq/godwit/internal/security/keystore"
 )
@@ -17,7 +17,7 @@ type guard struct {
 	// keys are those of the next handshake.
 	keys atomic.Pointer[keystore.Keys]
 	// inForce are the broker's settings. Rights among them that come from LDAP are followed until unfollow is called.
-	inForce   broker.Settings
+	inForce   policy.Settings
 	unfollow  context.CancelFunc
 	following sync.WaitGroup
 }
@@ -34,7 +34,7 @@ func (s *Server) tlsOf(connector Connector) (*tls.Config, error) {
 }
 
 // readRights makes the first reading of rights that are kept in LDAP.
-func readRights(settings broker.Settings) (err error) {
+func readRights(settings policy.Settings) (err error) {
 	if rights, ok := settings.Security.Authorizer.(*directory.Rights); ok {
 		_, err = rights.Read(context.Background())
 	}
@@ -42,7 +42,7 @@ func readRights(settings broker.Settings) (err error) {
 }
 
 // follow keeps the rights in the broker's settings up to date.
-func (s *Server) follow(settings broker.Settings) {
+func (s *Server) follow(settings policy.Settings) {
 	ctx, cancel := context.WithCancel(context.Background())
 	s.unfollow = cancel
 	rights, ok := settings.Security.Authorizer.(*directory.Rights)
@@ -65,7 +65,7 @@ func (s *Server) stopFollowing() {
 }
 
 // apply puts new settings and keys in force, or else changes nothing.
-func (s *Server) apply(settings broker.Settings, keys *keystore.Keys) error {
+func (s *Server) apply(settings policy.Settings, keys *keystore.Keys) error {
 	for _, connector := range s.options.Connectors {
 		if err := connector.TLS.Check(keys); connector.Secure && err != nil {
 			return fmt.Errorf("%s: %w", connector.Name, err)

@@ -15,7 +15,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core"
+	"github.com/godwit-mq/godwit/internal/core/broker"
+	"github.com/godwit-mq/godwit/internal/core/policy"
 	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/network"
 	amqpwire "github.com/godwit-mq/godwit/internal/protocol/amqp/wire"
@@ -40,7 +42,7 @@ type Server struct {
 	// demand is nil unless the server was made for a command, such as import, and runs no broker.
 	demand *demand
 	// broker, tap, which is its store, and network are nil on a standby, which has no listeners either.
-	broker    atomic.Pointer[broker.Broker]
+	broker    atomic.Pointer[core.Core]
 	tap       atomic.Pointer[backup.Tap]
 	network   atomic.Pointer[network.Network]
 	listeners []*transport.Listener
@@ -118,7 +120,7 @@ func (s *Server) lead(acquired store.Store) error {
 		s.log.Error("nothing is allowed until LDAP answers", "error", err)
 	}
 	parts.ConnectorURLs, parts.URL = s.urls, s.publish()
-	b, err := broker.New(parts)
+	b, err := core.New(parts)
 	if err != nil {
 		if tap.Unfinished() {
 			err = backup.ErrUnfinished
@@ -172,7 +174,7 @@ func (s *Server) stepDown() error {
 }
 
 // settings returns what the broker is given. In the memory store, the memory limit is also the store's.
-func (s *Server) settings(options Options) broker.Settings {
+func (s *Server) settings(options Options) policy.Settings {
 	settings := options.Broker
 	if s.options.Store.Memory {
 		settings.Limits.StoreBytes = settings.Limits.MemoryBytes

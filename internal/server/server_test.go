@@ -15,7 +15,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core/policy"
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/protocol/openwire"
 	"github.com/godwit-mq/godwit/internal/route"
@@ -29,7 +29,7 @@ const patience = 30 * time.Second
 func testOptions(t *testing.T) Options {
 	folder := t.TempDir()
 	return Options{
-		Broker: broker.DefaultSettings(),
+		Broker: policy.DefaultSettings(),
 		Store: Store{
 			Journal: filepath.Join(folder, "journal"), Spool: filepath.Join(folder, "spool"),
 			Foreign: []string{filepath.Join(folder, "kahadb")}, SegmentBytes: 1 << 16,

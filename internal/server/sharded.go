@@ -12,7 +12,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core/catalog"
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/store"
 	"github.com/godwit-mq/godwit/internal/store/journal"
@@ -83,7 +83,7 @@ func (d Disk) placer() func(store.Definition) string {
 		}
 	}
 	return func(definition store.Definition) string {
-		name := broker.DestinationOf(definition.Data)
+		name := catalog.DestinationOf(definition.Data)
 		if name.IsZero() {
 			return sharded.Main
 		}

@@ -10,7 +10,7 @@ import (
 	"net"
 
 	"github.com/godwit-mq/godwit/internal/admin"
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core"
 	"github.com/godwit-mq/godwit/internal/protocol/rest"
 	"github.com/godwit-mq/godwit/internal/store/backup"
 	"github.com/godwit-mq/godwit/internal/store/replicated"
@@ -113,7 +113,7 @@ func (s *Server) backupForAdmin(ctx context.Context, to io.Writer) error {
 }
 
 // enterSite has the port serve a broker that has just started.
-func (s *Server) enterSite(b *broker.Broker) {
+func (s *Server) enterSite(b *core.Core) {
 	if s.site.port == nil {
 		return
 	}

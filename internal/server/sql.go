@@ -9,7 +9,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core/migrate"
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/security/keystore"
@@ -144,8 +144,8 @@ func (r tableReader) Destination(qualified string) error {
 }
 
 func (r tableReader) Subscription(s sql.Subscription) error {
-	return r.in.subscription(broker.ImportedSubscription{
-		SubscriptionName: broker.SubscriptionName(s.Subscriber), Topics: destination.Parse(s.Topics, destination.Topic), Selector: s.Selector,
+	return r.in.subscription(migrate.Subscription{
+		SubscriptionName: migrate.SubscriptionName(s.Subscriber), Topics: destination.Parse(s.Topics, destination.Topic), Selector: s.Selector,
 	})
 }
 
@@ -159,9 +159,9 @@ func (r tableReader) Message(m sql.Message) error {
 			return err
 		}
 	}
-	debts := make([]broker.Debt, len(m.Debts))
+	debts := make([]migrate.Unconsumed, len(m.Debts))
 	for i, debt := range m.Debts {
-		debts[i] = broker.Debt{To: broker.SubscriptionName(debt.To), AckedBy: transactionOf(debt.AckedBy)}
+		debts[i] = migrate.Unconsumed{To: migrate.SubscriptionName(debt.To), AckedBy: transactionOf(debt.AckedBy)}
 	}
 	return r.in.message(m.Frame, name, debts)
 }

@@ -10,7 +10,8 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core/broker"
+	"github.com/godwit-mq/godwit/internal/core/inspect"
 	"github.com/godwit-mq/godwit/internal/store"
 	"github.com/godwit-mq/godwit/internal/store/journal"
 	"github.com/godwit-mq/godwit/internal/store/memory"
@@ -70,7 +71,7 @@ func (s *Server) journalOptions(settings Store, stopped func(error)) journal.Opt
 
 func (s *Server) noteDamage(sequences []store.Key) {
 	if b := s.broker.Load(); b != nil {
-		b.NoteDamage(sequences)
+		b.Manage.NoteDamage(sequences)
 	}
 }
 
@@ -81,7 +82,7 @@ func (s *Server) storeHeadroom(limitBytes int64) func(int64) int64 {
 		if b == nil {
 			return math.MaxInt64
 		}
-		return b.StoreHeadroom(broker.Usage{Bytes: usageBytes, LimitBytes: limitBytes})
+		return b.Inspect.StoreHeadroom(inspect.Usage{Bytes: usageBytes, LimitBytes: limitBytes})
 	}
 }
 
@@ -90,7 +91,7 @@ func (s *Server) spoolHeadroom(usageBytes int64) int64 {
 	if b == nil {
 		return math.MaxInt64
 	}
-	return cmp.Or(b.Resources().Temp.LimitBytes, math.MaxInt64) - usageBytes
+	return cmp.Or(b.Inspect.Resources().Temp.LimitBytes, math.MaxInt64) - usageBytes
 }
 
 // openJournal returns the main journal, not yet started, with what ActiveMQ has left in the Foreign folders.

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core/policy"
 	"github.com/godwit-mq/godwit/internal/security"
 	"github.com/godwit-mq/godwit/internal/security/directory"
 )
@@ -19,7 +19,7 @@ func (absentDirectory) Authenticate(security.Credentials) (*security.Principal, 
 
 func TestALoginThatCannotBeCheckedIsATemporaryFailureOnEveryProtocol(t *testing.T) {
 	words := map[string]string{"OpenWire": "JMSException", "STOMP": "try again later", "AMQP": "code 0x4", "MQTT": "0x88"}
-	for _, checks := range []broker.Security{
+	for _, checks := range []policy.Security{
 		{Authenticator: absentDirectory{}},
 		{Authenticator: doorman{}, Authorizer: new(directory.Rights)},
 	} {

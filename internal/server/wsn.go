@@ -3,12 +3,12 @@ package server
 import (
 	"crypto/tls"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core"
 	"github.com/godwit-mq/godwit/internal/protocol/wsn"
 )
 
 // openWSN returns the service that the wsn connectors share, or nil if there are none.
-func (s *Server) openWSN(b *broker.Broker) *wsn.Service {
+func (s *Server) openWSN(b *core.Core) *wsn.Service {
 	var connectors []wsn.Options
 	for _, c := range s.options.Connectors {
 		if c.Family() == "wsn" {

@@ -22,7 +22,7 @@ import (
 	"time"
 
 	"github.com/godwit-mq/godwit/internal/admin"
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core"
 	"github.com/godwit-mq/godwit/internal/web/access"
 )
 
@@ -61,7 +61,7 @@ func TestATermOutlastsItsRequestsButNoClientCanProlongIt(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			parts := Parts{Log: slog.New(slog.DiscardHandler), Admin: admin.New(admin.Options{Broker: func() *broker.Broker { return nil }})}
+			parts := Parts{Log: slog.New(slog.DiscardHandler), Admin: admin.New(admin.Options{Broker: func() *core.Core { return nil }})}
 			defer parts.Admin.Close()
 			site, begun, ended := Open(listener, nil, parts), make(chan struct{}), new(atomic.Bool)
 			site.mu.Lock()

@@ -15,7 +15,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core"
 	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/panics"
@@ -37,12 +37,12 @@ var errClosed = errors.New("the client has closed the connection")
 // connection is one socket.
 type connection struct {
 	*transport.Conn
-	broker  *broker.Broker
+	broker  *core.Core
 	options Options
 	outbox  *transport.Outbox[output]
 	id      string
 	// core is nil until the client has logged in. It and frameBytes are set before anything that needs them is queued.
-	core atomic.Pointer[broker.Connection]
+	core atomic.Pointer[core.Connection]
 	// frameBytes is the size of the largest frame to write.
 	frameBytes int
 	// consumers has each *outbound under its message.ClientID.
@@ -65,7 +65,7 @@ type connection struct {
 }
 
 // Serve speaks AMQP on a connection until it ends.
-func Serve(conn *transport.Conn, b *broker.Broker, options Options, log *slog.Logger) {
+func Serve(conn *transport.Conn, b *core.Core, options Options, log *slog.Logger) {
 	c := &connection{
 		Conn: conn, broker: b, options: options, frameLimit: strangerFrameBytes,
 		sessions: map[uint16]*session{}, transactions: map[uint64]*transaction{},

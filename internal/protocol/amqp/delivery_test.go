@@ -12,7 +12,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core/policy"
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/security"
 	"github.com/godwit-mq/godwit/internal/server"
@@ -244,7 +244,7 @@ func (guard) Allows(_ *security.Principal, _ security.Right, name destination.Na
 }
 
 func guarded(s setup) {
-	s.Broker.Security = broker.Security{Authenticator: guard{}, Authorizer: guard{}, PopulateUserID: true}
+	s.Broker.Security = policy.Security{Authenticator: guard{}, Authorizer: guard{}, PopulateUserID: true}
 }
 
 func TestLoginsAndRights(t *testing.T) {

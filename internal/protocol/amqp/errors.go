@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core/failure"
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/protocol/amqp/wire"
@@ -34,14 +34,14 @@ var conditions = []struct {
 	kind      error
 	condition string
 }{
-	{broker.ErrRolledBack, "amqp:transaction:rollback"},
-	{broker.ErrUnknownTransaction, unknownID},
+	{failure.ErrRolledBack, "amqp:transaction:rollback"},
+	{failure.ErrUnknownTransaction, unknownID},
 	{security.ErrDenied, "amqp:unauthorized-access"},
-	{broker.ErrLimit, limitExceeded},
-	{broker.ErrClientID, invalidField},
-	{broker.ErrNoDestination, "amqp:not-found"},
-	{broker.ErrNoSubscription, "amqp:not-found"},
-	{broker.ErrInUse, "amqp:resource-locked"},
+	{failure.ErrLimit, limitExceeded},
+	{failure.ErrClientID, invalidField},
+	{failure.ErrNoDestination, "amqp:not-found"},
+	{failure.ErrNoSubscription, "amqp:not-found"},
+	{failure.ErrInUse, "amqp:resource-locked"},
 	{destination.ErrInvalid, invalidField},
 	{selector.ErrInvalid, invalidField},
 	{schedule.ErrInvalid, invalidField},
@@ -71,7 +71,7 @@ func condition(err error) *wire.Error {
 			break
 		}
 	}
-	if errors.Is(err, broker.ErrClientID) {
+	if errors.Is(err, failure.ErrClientID) {
 		told.Info = message.Map{{Name: "invalid-field", Value: wire.Symbol("container-id")}}
 	}
 	told.Description = strings.ToValidUTF8(told.Description[:min(len(told.Description), maxDescriptionBytes)], "")

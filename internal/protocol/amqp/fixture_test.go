@@ -12,7 +12,7 @@ import (
 	client "github.com/Azure/go-amqp"
 	"go.uber.org/goleak"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core/policy"
 	"github.com/godwit-mq/godwit/internal/protocol/amqp/wire"
 	"github.com/godwit-mq/godwit/internal/server"
 	"github.com/godwit-mq/godwit/internal/testkit"
@@ -41,7 +41,7 @@ func start(t *testing.T, changes ...func(setup)) *fixture {
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	t.Cleanup(cancel)
 	f := &fixture{T: t, ctx: ctx, options: server.Options{
-		Broker: broker.DefaultSettings(), Connectors: []server.Connector{server.DefaultConnector()}, Store: server.Store{Memory: true},
+		Broker: policy.DefaultSettings(), Connectors: []server.Connector{server.DefaultConnector()}, Store: server.Store{Memory: true},
 	}}
 	connector := &f.options.Connectors[0]
 	connector.Scheme, connector.Listen.Address = "amqp", "127.0.0.1:0"

@@ -7,7 +7,7 @@ import (
 
 	client "github.com/Azure/go-amqp"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core/policy"
 	"github.com/godwit-mq/godwit/internal/protocol/amqp/wire"
 )
 
@@ -15,7 +15,7 @@ func TestATransactionPassesTheHeldSendThatWaitsForIt(t *testing.T) {
 	const frames, frameBytes = 160, 32 << 10 // more than may wait for one connection
 	f := start(t, func(s setup) {
 		s.Broker.Limits.MemoryBytes = 64 << 20
-		s.Broker.DefaultPolicy.MemoryBytes, s.Broker.DefaultPolicy.InMemory = 1, broker.Cursors{Queue: true}
+		s.Broker.DefaultPolicy.MemoryBytes, s.Broker.DefaultPolicy.InMemory = 1, policy.Cursors{Queue: true}
 	})
 	f.user().send("q", "job")
 	p := f.peer(wireOpen, 100)

@@ -5,7 +5,8 @@ import (
 	"cmp"
 	"sync/atomic"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core/broker"
+	"github.com/godwit-mq/godwit/internal/core/commit"
 	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/protocol/amqp/wire"
@@ -24,8 +25,8 @@ type inbound struct {
 	firstCount uint32
 	// begun counts the deliveries that have begun to arrive, and finished those that the broker is done with.
 	begun, finished atomic.Uint64
-	// finishSettled is the broker.Done of messages whose sender wants no answer.
-	finishSettled broker.Done
+	// finishSettled is the commit.Done of messages whose sender wants no answer.
+	finishSettled commit.Done
 
 	// The rest belongs to the reader.
 	origin wire.Origin
@@ -198,16 +199,16 @@ func (in *inbound) receive(payload []byte) {
 }
 
 // send hands a message to the broker. No transaction outlasts its connection, so what is sent in one is never resent.
-func (in *inbound) send(m *message.Message, tx *transaction, done broker.Done) {
-	if id, numbered := in.qpid.idOf(m); numbered && tx == nil {
-		in.core.Load().SendNumbered(&in.turn, m, id, done)
-	} else {
-		in.core.Load().Send(&in.turn, m, tx.coreID(), done)
+func (in *inbound) send(m *message.Message, tx *transaction, done commit.Done) {
+	options := broker.SendOptions{Transaction: tx.coreID()}
+	if id, numbered := in.qpid.idOf(m); numbered {
+		options.ClientID = id
 	}
+	in.core.Load().Send(&in.turn, m, options, done)
 }
 
 // answer returns what settles the current delivery: with that state, unless it fails.
-func (in *inbound) answer(success wire.State) broker.Done {
+func (in *inbound) answer(success wire.State) commit.Done {
 	id := in.current.id
 	if in.current.settled {
 		return in.finishSettled

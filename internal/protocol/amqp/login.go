@@ -10,7 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core"
+	"github.com/godwit-mq/godwit/internal/core/broker"
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/protocol/amqp/wire"
@@ -164,7 +165,7 @@ func (c *connection) open(theirs *wire.Open, login broker.Login) error {
 	return err
 }
 
-func (c *connection) connect(login broker.Login) (*broker.Connection, error) {
+func (c *connection) connect(login broker.Login) (*core.Connection, error) {
 	if len(login.ClientID) > maxNameBytes {
 		return nil, refuse(invalidField, "a container id may be at most %d bytes long", maxNameBytes)
 	}

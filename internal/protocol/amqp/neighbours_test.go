@@ -8,7 +8,7 @@ import (
 
 	client "github.com/Azure/go-amqp"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core/policy"
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/message"
@@ -36,7 +36,7 @@ func TestExternalLogsInByCertificate(t *testing.T) {
 	f := start(t, func(s setup) {
 		s.Keys = &keystore.Keys{Identities: []tls.Certificate{*securitytest.NewIdentity(t, "localhost", authority).TLS()}, Trusted: authority.Pool()}
 		s.Scheme, s.Secure, s.TLS.WantCertificate = "amqp+ssl", true, true
-		s.Broker.Security = broker.Security{Authenticator: certified{}, PopulateUserID: true}
+		s.Broker.Security = policy.Security{Authenticator: certified{}, PopulateUserID: true}
 	})
 	options := client.ConnOptions{SASLType: client.SASLTypeExternal(""), TLSConfig: &tls.Config{RootCAs: authority.Pool()}}
 	if _, err := f.dial(options); err == nil {
@@ -52,7 +52,7 @@ func TestExternalLogsInByCertificate(t *testing.T) {
 
 func TestASlowConsumerLosesItsLinkButNotItsSubscription(t *testing.T) {
 	f := start(t, func(s setup) {
-		s.Broker.DefaultPolicy.AbortSlow = &broker.AbortSlow{
+		s.Broker.DefaultPolicy.AbortSlow = &policy.AbortSlow{
 			ByAcks: true, IgnoreIdle: true, MaxSilence: time.Millisecond, MaxCount: 1, CheckPeriod: time.Millisecond,
 		}
 	})

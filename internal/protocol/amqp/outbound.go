@@ -8,7 +8,8 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core/broker"
+	"github.com/godwit-mq/godwit/internal/core/failure"
 	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/protocol/amqp/wire"
 	"github.com/godwit-mq/godwit/internal/queue"
@@ -55,6 +56,7 @@ func openOutbound(l *link, theirs, ours *wire.Attach) (endpoint, error) {
 	described.ID, described.Releases = l.clientID, !o.presettled
 	ours.Source.DefaultOutcome.Transaction = nil
 	o.defaultOutcome = ours.Source.DefaultOutcome
+	described.ClientAcknowledges = !o.presettled && o.defaultOutcome.Outcome != wire.Accepted
 	if o.consumer, err = l.core.Load().Subscribe(&l.turn, described, o); err != nil {
 		return nil, err
 	}
@@ -139,7 +141,7 @@ func (o *outbound) close(forGood bool) error {
 		return nil
 	}
 	err := o.core.Load().Unsubscribe(&o.turn, described.Subscription, described.Sharing)
-	if errors.Is(err, broker.ErrInUse) && !o.lookedUp {
+	if errors.Is(err, failure.ErrInUse) && !o.lookedUp {
 		return nil // A shared subscription ends with the last of its links.
 	}
 	return err

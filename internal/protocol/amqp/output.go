@@ -1,7 +1,7 @@
 package amqp
 
 import (
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core/broker"
 	"github.com/godwit-mq/godwit/internal/protocol/amqp/wire"
 	"github.com/godwit-mq/godwit/internal/queue"
 )

@@ -3,7 +3,7 @@ package amqp
 import (
 	"encoding/binary"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core/broker"
 	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/protocol/amqp/wire"
 	"github.com/godwit-mq/godwit/internal/queue"
@@ -75,7 +75,7 @@ func (in *inbound) coordinate(payload []byte) {
 		err = refuse(notImplemented, "only local transactions are supported")
 	case tx == nil:
 		tx = &transaction{coordinator: in, number: in.number(), unsettled: map[deliveryKey]enlisted{}}
-		if err = in.core.Load().Begin(tx.coreID()); err == nil {
+		if err = in.core.Load().Begin(&in.turn, tx.coreID()); err == nil {
 			in.transactions[uint64(tx.number)] = tx
 			in.answer(wire.State{Outcome: wire.Declared, Transaction: binary.BigEndian.AppendUint64(nil, uint64(tx.number))})(&in.turn, nil)
 			return

@@ -9,7 +9,7 @@ import (
 	"github.com/eclipse/paho.golang/paho"
 	paho3 "github.com/eclipse/paho.mqtt.golang"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core/retain"
 	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/protocol/mqtt/mqtttest"
@@ -100,7 +100,7 @@ func TestAJMSMessageArrivesWithWhatMQTTCanCarry(t *testing.T) {
 	conn, c := f.jms(), f.subscriber("c", "a/+", 2)
 	f.must(conn.Send(message.Content{
 		Header:     message.Header{Destination: topic("a.b*"), Persistent: true, CorrelationID: "id"},
-		Properties: message.Map{{Name: "n", Value: int32(7)}, {Name: "odd", Value: "\x00"}, {Name: broker.RetainProperty, Value: "true"}},
+		Properties: message.Map{{Name: "n", Value: int32(7)}, {Name: "odd", Value: "\x00"}, {Name: retain.RetainProperty, Value: "true"}},
 		Body:       message.Body{Kind: message.TextBody, Bytes: []byte("é")},
 	}))
 	got := c.Receive("é")

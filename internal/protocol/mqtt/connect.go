@@ -7,7 +7,8 @@ import (
 	"math"
 	"time"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core/broker"
+	"github.com/godwit-mq/godwit/internal/core/session"
 	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/protocol/mqtt/wire"
@@ -27,7 +28,7 @@ const (
 // connect reads the first packet and answers it.
 func (l *link) connect() error {
 	request, err := l.readConnect()
-	var was broker.Resumption
+	var was session.Resumption
 	if l.version = l.decoder.Version; err == nil {
 		was, err = l.open(request)
 	}
@@ -99,11 +100,11 @@ func lingerOf(seconds uint32) time.Duration {
 }
 
 // open logs the client in, and returns once its session and will are durable.
-func (l *link) open(request *wire.Connect) (was broker.Resumption, err error) {
+func (l *link) open(request *wire.Connect) (was session.Resumption, err error) {
 	if err := l.agree(request); err != nil {
 		return was, err
 	}
-	t, terms := &l.turn, broker.Terms{Linger: l.linger}
+	t, terms := &l.turn, session.Terms{Linger: l.linger}
 	if will := request.Will; will != nil && l.withholds(will) {
 		l.warnOnce("dropped an MQTT client's will", errReserved(will))
 	} else if will != nil {
@@ -126,7 +127,7 @@ func (l *link) open(request *wire.Connect) (was broker.Resumption, err error) {
 		return was, err
 	}
 	l.connection = c
-	if l.session, was, err = c.OpenSession(t, request.CleanStart, terms); err != nil {
+	if l.session, was, err = l.broker.Sessions.Open(t, c.Connection, request.CleanStart, terms); err != nil {
 		return was, err
 	}
 	if was.Present {

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core/retain"
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/panics"
@@ -55,7 +55,7 @@ func (l *link) compose(p *wire.Publish) (*message.Message, error) {
 		Body:       message.Body{Kind: message.BytesBody, Bytes: p.Payload},
 	}
 	if p.Retain {
-		content.Properties = append(content.Properties, message.Entry{Name: broker.RetainProperty, Value: true})
+		content.Properties = append(content.Properties, message.Entry{Name: retain.RetainProperty, Value: true})
 	}
 	if len(p.Properties) > 0 {
 		if err := l.options.addProperties(&content, p.Properties); err != nil {
@@ -148,7 +148,7 @@ func (l *link) packetFor(t *queue.Turn, s *subscription, d *queue.Dispatch) (_ w
 	}
 	p := wire.Publish{
 		Topic:  l.delivered.topic,
-		Retain: broker.IsSet(m, broker.RetainedProperty) || s.RetainAsPublished && broker.IsSet(m, broker.RetainProperty),
+		Retain: m.IsSet(retain.RetainedProperty) || s.RetainAsPublished && m.IsSet(retain.RetainProperty),
 	}
 	if s.QoS > wire.AtMostOnce {
 		p.QoS = min(s.QoS, qosOf(m))

@@ -8,7 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core/session"
 	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/protocol/mqtt/wire"
 	"github.com/godwit-mq/godwit/internal/queue"
@@ -63,7 +63,7 @@ type flight struct {
 	packet   wire.Publish
 	from     *subscription // nil if an earlier connection began it
 	sequence uint64        // 0 once the broker has been acknowledged
-	note     *broker.Note
+	note     *session.Note
 	order    int
 	// awaits is the packet that the client owes, or 0 while it is the broker's turn.
 	awaits   wire.Type
@@ -227,7 +227,7 @@ func (l *link) launch(t *queue.Turn, f *flight, inTime int64) {
 	case p.QoS == wire.AtLeastOnce:
 	case l.durable:
 		l.storing++
-		l.connection.Amend(t, f.shelve(), l.whenStored(func(t *queue.Turn) {
+		l.session.Amend(t, l.connection.Connection, f.shelve(), l.whenStored(func(t *queue.Turn) {
 			l.storing--
 			l.transmit(t, f)
 			l.arrivals.schedule(t)
@@ -281,11 +281,11 @@ func (l *link) lighten(f *flight) {
 }
 
 // shelve returns the amendment that moves a message from its subscription into a note.
-func (f *flight) shelve() broker.Amendment {
-	f.note = new(broker.Note)
+func (f *flight) shelve() session.Amendment {
+	f.note = new(session.Note)
 	mark := queue.Tag{Sequence: f.sequence}
 	f.sequence = 0
-	return broker.Amendment{Add: f.note, Data: noteOf(&f.packet), Consumer: f.from.core, Mark: mark}
+	return session.Amendment{Add: f.note, Data: noteOf(&f.packet), Consumer: f.from.core, Tag: mark}
 }
 
 // settle acknowledges the message to the broker, if it is still in flight there.
@@ -299,7 +299,7 @@ func (f *flight) settle(t *queue.Turn) {
 // finish ends a flight, or stands for one that a message never needed.
 func (l *link) finish(t *queue.Turn, f *flight) {
 	if f.settle(t); f.note != nil {
-		l.amend(t, broker.Amendment{Remove: f.note})
+		l.amend(t, session.Amendment{Remove: f.note})
 	}
 	if f.from != nil {
 		f.from.load.Add(-1)
@@ -320,9 +320,9 @@ func (l *link) acknowledged(t *queue.Turn, ack *wire.Ack) {
 	case f == nil || f.awaits != ack.Type:
 	case received && l.durable:
 		shelved := f.note
-		f.note, f.awaits, f.released = new(broker.Note), 0, true
+		f.note, f.awaits, f.released = new(session.Note), 0, true
 		l.lighten(f)
-		l.connection.Amend(t, broker.Amendment{Add: f.note, Data: noteOf(&wire.Ack{Type: wire.TypePubRel, ID: ack.ID}), Remove: shelved},
+		l.session.Amend(t, l.connection.Connection, session.Amendment{Add: f.note, Data: noteOf(&wire.Ack{Type: wire.TypePubRel, ID: ack.ID}), Remove: shelved},
 			l.whenStored(func(t *queue.Turn) { l.transmit(t, f) }))
 	case received:
 		f.released = true

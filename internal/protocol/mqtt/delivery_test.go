@@ -10,7 +10,8 @@ import (
 
 	"github.com/eclipse/paho.golang/packets"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core/policy"
+	"github.com/godwit-mq/godwit/internal/core/retain"
 	"github.com/godwit-mq/godwit/internal/protocol/mqtt/mqtttest"
 	"github.com/godwit-mq/godwit/internal/store/memory"
 )
@@ -187,7 +188,7 @@ func TestPropertiesArriveUnchanged(t *testing.T) {
 		{ContentType: "text/plain", ResponseTopic: "re/ply.to", CorrelationData: []byte("id-1"), PayloadFormat: new(byte(1))},
 		{CorrelationData: []byte{0, 0xFF, 1}, User: []packets.User{{Key: "z", Value: "1"}, {Key: "a", Value: "😀"}}},
 		{CorrelationData: []byte("ID:AMQP_BINARY:00"), User: []packets.User{{Key: "k", Value: "1"}, {Key: "j"}, {Key: "k", Value: "2"}}},
-		{User: []packets.User{{Key: broker.RetainedProperty, Value: "true"}, {Key: "content-type", Value: "x"}, {Value: "nameless"}}},
+		{User: []packets.User{{Key: retain.RetainedProperty, Value: "true"}, {Key: "content-type", Value: "x"}, {Value: "nameless"}}},
 	} {
 		p := text("a", "é😀\x00", 1)
 		p.Properties = properties
@@ -204,7 +205,7 @@ func TestAnExpiredMessageIsNotDeliveredAndAnotherSaysWhatIsLeft(t *testing.T) {
 	brief, lasting := retained("a", "brief", 1), text("a", "lasting", 1)
 	brief.Properties.MessageExpiry, lasting.Properties.MessageExpiry = new(uint32(1)), new(uint32(1000))
 	f.publish(lasting, brief)
-	f.await("the message expires", func() bool { return f.broker.Figures(topic("a")).Expired > 0 })
+	f.await("the message expires", func() bool { return f.broker.Inspect.Figures(topic("a")).Expired > 0 })
 	c := f.connect("c", durable)
 	if left := *c.Receive("lasting").Properties.MessageExpiry; left < 900 || left > 999 {
 		t.Errorf("%d seconds are left", left)
@@ -226,7 +227,7 @@ func TestASharedSubscriptionGivesEachMessageToOneMember(t *testing.T) {
 	two.Abort()
 	one.Receive("2")
 	one.Leave()
-	f.await("the other member has gone", func() bool { return f.broker.Figures(topic("a.b")).Consumers == 1 })
+	f.await("the other member has gone", func() bool { return f.broker.Inspect.Figures(topic("a.b")).Consumers == 1 })
 	f.publish(text("a/b", "for no member", 1))
 	f.expectNothing(f.subscriber("one", "$share/g/a/+", 1), "a/b")
 }
@@ -279,7 +280,7 @@ func TestRetainHandlingAndRetainAsPublished(t *testing.T) {
 }
 
 func TestARecoveryPolicyThatIsSetReachesSubscribers(t *testing.T) {
-	f := start(t, func(f *fixture) { f.settings.DefaultPolicy.Recovery = broker.Recovery{Messages: 1} })
+	f := start(t, func(f *fixture) { f.settings.DefaultPolicy.Recovery = policy.Recovery{Messages: 1} })
 	f.publish(text("a", "1", 1), text("a", "2", 1))
 	f.subscriber("c", "a", 1).Receive("2")
 }
@@ -332,7 +333,7 @@ func TestUnsubscribingKeepsWhatAnotherFilterMatchesInOrder(t *testing.T) {
 		c.Acknowledge(first)
 		f.equal("QoS", c.Receive("2").QoS, byte(1))
 		c.Receive("3")
-		f.await("the subscription has gone", func() bool { return f.broker.Figures(topic("a.b")).Consumers == 1 })
+		f.await("the subscription has gone", func() bool { return f.broker.Inspect.Figures(topic("a.b")).Consumers == 1 })
 		f.expectNothing(c, "a/b")
 		c.Leave()
 	}

@@ -9,7 +9,9 @@ import (
 	"github.com/eclipse/paho.golang/packets"
 	"go.uber.org/goleak"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core"
+	"github.com/godwit-mq/godwit/internal/core/broker"
+	"github.com/godwit-mq/godwit/internal/core/policy"
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/protocol/mqtt"
@@ -36,19 +38,19 @@ var (
 type fixture struct {
 	*testing.T
 	options  mqtt.Options
-	settings broker.Settings
+	settings policy.Settings
 	folder   string
 	// store, unless it is nil, takes the place of a journal in the folder.
 	store store.Store
 
-	broker         *broker.Broker
+	broker         *core.Core
 	mqtt, openWire *transport.Listener
 	log            testkit.Log
 }
 
 func start(t *testing.T, changes ...func(*fixture)) *fixture {
 	t.Parallel()
-	f := &fixture{T: t, options: mqtt.DefaultOptions(), settings: broker.DefaultSettings(), folder: t.TempDir()}
+	f := &fixture{T: t, options: mqtt.DefaultOptions(), settings: policy.DefaultSettings(), folder: t.TempDir()}
 	for _, change := range changes {
 		change(f)
 	}
@@ -70,7 +72,7 @@ func (f *fixture) open() {
 		store, err = journal.Open(journal.Options{Directory: f.folder, SegmentBytes: 1 << 20, NoSync: true, Logger: log})
 		f.must(err)
 	}
-	b, err := broker.New(broker.Options{Settings: f.settings, Store: store, Formats: []message.Format{wire.Format}, Logger: log})
+	b, err := core.New(broker.Options{Settings: f.settings, Store: store, Formats: []message.Format{wire.Format}, Logger: log})
 	f.must(err)
 	listen := func(serve func(*transport.Conn)) *transport.Listener {
 		listener, err := transport.Listen(transport.Options{Address: "127.0.0.1:0"}, log)
@@ -171,7 +173,7 @@ func topic(path string) destination.Name { return destination.Parse(path, destin
 type guard struct{}
 
 func guarded(f *fixture) {
-	f.settings.Security = broker.Security{Authenticator: guard{}, Authorizer: guard{}}
+	f.settings.Security = policy.Security{Authenticator: guard{}, Authorizer: guard{}}
 }
 
 func (guard) Authenticate(credentials security.Credentials) (*security.Principal, error) {

@@ -3,7 +3,7 @@ package mqtt
 import (
 	"strings"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core/migrate"
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/protocol/mqtt/wire"
@@ -11,7 +11,7 @@ import (
 
 // Inherit recognises a durable subscription, or with the zero name a queue, that ActiveMQ has made for the filter of an
 // MQTT client. It returns what that client's session has to know of it, or nil.
-func Inherit(name broker.SubscriptionName, from destination.Name) *broker.Holding {
+func Inherit(name migrate.SubscriptionName, from destination.Name) *migrate.Holding {
 	for _, qos := range []byte{wire.AtLeastOnce, wire.ExactlyOnce} {
 		clientID, filter, found := origin(name, from, qosNames[qos])
 		if _, shared, valid := wire.SplitFilter(filter); !found || shared || !valid || !wire.IsText(filter) {
@@ -20,13 +20,13 @@ func Inherit(name broker.SubscriptionName, from destination.Name) *broker.Holdin
 		s := subscription{
 			Subscription: wire.Subscription{Filter: filter, QoS: qos}, consumer: info.Consumer{Subscription: name.Name, Destination: from},
 		}
-		return &broker.Holding{ClientID: clientID, Note: s.noted(), Matching: s.matching()}
+		return &migrate.Holding{ClientID: clientID, Note: s.noted(), Matching: s.matching()}
 	}
 	return nil
 }
 
 // origin undoes the naming of consumerFor.
-func origin(name broker.SubscriptionName, from destination.Name, qos string) (clientID, filter string, found bool) {
+func origin(name migrate.SubscriptionName, from destination.Name, qos string) (clientID, filter string, found bool) {
 	if from.Kind == destination.Topic {
 		filter, found = strings.CutPrefix(name.Name, qos+":")
 		return name.ClientID, filter, found && exchanged(filter) == from.Path

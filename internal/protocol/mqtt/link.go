@@ -19,7 +19,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core"
+	"github.com/godwit-mq/godwit/internal/core/commit"
+	"github.com/godwit-mq/godwit/internal/core/failure"
+	"github.com/godwit-mq/godwit/internal/core/session"
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/message"
@@ -40,7 +43,7 @@ var (
 // link is one socket, and the session while the client is connected.
 type link struct {
 	*transport.Conn
-	broker  *broker.Broker
+	broker  *core.Core
 	options Options
 	log     *slog.Logger
 	outbox  *transport.Outbox[output]
@@ -59,8 +62,8 @@ type link struct {
 	aliases   map[uint16]string
 	// warned is set once the log has told of a refused message.
 	warned atomic.Bool
-	// sentUnconfirmed is the broker.Done of messages with QoS 0.
-	sentUnconfirmed broker.Done
+	// sentUnconfirmed is the commit.Done of messages with QoS 0.
+	sentUnconfirmed commit.Done
 
 	arrivals arrivals
 
@@ -78,8 +81,8 @@ type agreement struct {
 	version    wire.Version
 	clientID   string
 	producer   message.ClientID
-	connection *broker.Connection
-	session    *broker.Session
+	connection *core.Connection
+	session    *session.Session
 	// linger is how long the session outlasts the connection. With durable set, it keeps notes and subscriptions.
 	linger  time.Duration
 	durable bool
@@ -89,7 +92,7 @@ type agreement struct {
 }
 
 // Serve speaks MQTT on a connection until it ends.
-func Serve(conn *transport.Conn, b *broker.Broker, options Options, log *slog.Logger) {
+func Serve(conn *transport.Conn, b *core.Core, options Options, log *slog.Logger) {
 	l := &link{Conn: conn, broker: b, options: options, log: log}
 	l.outbox, l.arrivals.pump = transport.NewOutbox(conn, l), l.pump
 	l.sentUnconfirmed = func(t *queue.Turn, err error) { l.confirm(t, wire.Ack{}, err) }
@@ -161,8 +164,8 @@ func (l *link) handle(packet any) error {
 	return nil
 }
 
-// locked makes a broker.Done that runs work under l.mu, unless the connection has ended by then.
-func (l *link) locked(work broker.Done) broker.Done {
+// locked makes a commit.Done that runs work under l.mu, unless the connection has ended by then.
+func (l *link) locked(work commit.Done) commit.Done {
 	return func(t *queue.Turn, err error) {
 		t.Defer(func(t *queue.Turn) {
 			l.mu.Lock()
@@ -175,7 +178,7 @@ func (l *link) locked(work broker.Done) broker.Done {
 }
 
 // whenStored is like locked, but ends the connection if the store fails: the client then takes up the last stored state.
-func (l *link) whenStored(work func(*queue.Turn)) broker.Done {
+func (l *link) whenStored(work func(*queue.Turn)) commit.Done {
 	return l.locked(func(t *queue.Turn, err error) {
 		if err != nil {
 			l.Close(err)
@@ -240,11 +243,11 @@ func reasonFor(err error) wire.Reason {
 		return wire.Success
 	case errors.Is(err, security.ErrDenied):
 		return wire.NotAuthorized
-	case errors.Is(err, broker.ErrLimit):
+	case errors.Is(err, failure.ErrLimit):
 		return wire.QuotaExceeded
-	case errors.Is(err, broker.ErrTakenOver):
+	case errors.Is(err, failure.ErrTakenOver):
 		return wire.TakenOver
-	case errors.Is(err, broker.ErrClientID):
+	case errors.Is(err, failure.ErrClientID):
 		return wire.InvalidClientID
 	case errors.Is(err, destination.ErrInvalid):
 		return wire.InvalidTopic

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core/session"
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/protocol/mqtt/wire"
@@ -41,8 +41,8 @@ func (s *subscription) noted() []byte {
 }
 
 // amend changes the notes where no packet has to wait for that.
-func (l *link) amend(t *queue.Turn, a broker.Amendment) {
-	l.connection.Amend(t, a, func(_ *queue.Turn, err error) {
+func (l *link) amend(t *queue.Turn, a session.Amendment) {
+	l.session.Amend(t, l.connection.Connection, a, func(_ *queue.Turn, err error) {
 		if err != nil {
 			l.Close(err)
 		}
@@ -50,7 +50,7 @@ func (l *link) amend(t *queue.Turn, a broker.Amendment) {
 }
 
 // recall takes in a note of the session that is being resumed.
-func (l *link) recall(note *broker.Note, data []byte) {
+func (l *link) recall(note *session.Note, data []byte) {
 	var packet any
 	var err error
 	if len(data) > 0 && data[0] == noteVersion {

@@ -1,8 +1,8 @@
 package mqtt
 
 import (
-	"github.com/godwit-mq/godwit/internal/broker"
-	"github.com/godwit-mq/godwit/internal/info"
+	"github.com/godwit-mq/godwit/internal/core/broker"
+	"github.com/godwit-mq/godwit/internal/core/session"
 	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/protocol/mqtt/wire"
 	"github.com/godwit-mq/godwit/internal/queue"
@@ -11,7 +11,7 @@ import (
 // receipt is a message of QoS 2 that the client has sent, and not yet released.
 type receipt struct {
 	// note is nil unless the session is durable.
-	note *broker.Note
+	note *session.Note
 	// taken is set once the broker has the message. Until then, repeats and released say what has come for it since.
 	taken, released bool
 	repeats         int
@@ -36,10 +36,10 @@ func (l *link) publish(p *wire.Publish) error {
 	case err != nil:
 		l.confirm(t, answer, err)
 	case p.QoS == wire.AtMostOnce:
-		l.connection.Send(t, m, info.Transaction{}, l.sentUnconfirmed)
+		l.connection.Send(t, m, broker.SendOptions{}, l.sentUnconfirmed)
 	case p.QoS == wire.AtLeastOnce:
 		id := p.ID
-		l.connection.Send(t, m, info.Transaction{}, func(t *queue.Turn, err error) { l.confirm(t, wire.Ack{Type: wire.TypePubAck, ID: id}, err) })
+		l.connection.Send(t, m, broker.SendOptions{}, func(t *queue.Turn, err error) { l.confirm(t, wire.Ack{Type: wire.TypePubAck, ID: id}, err) })
 	default:
 		l.receive(m, answer)
 	}
@@ -127,7 +127,7 @@ func (l *link) isRepeat(id uint16) bool {
 func (l *link) receive(m *message.Message, answer wire.Ack) {
 	r := new(receipt)
 	if l.durable {
-		r.note = new(broker.Note)
+		r.note = new(session.Note)
 	}
 	l.mu.Lock()
 	put(&l.received, answer.ID, r)
@@ -144,9 +144,10 @@ func (l *link) receive(m *message.Message, answer wire.Ack) {
 		}
 	})
 	if l.durable {
-		l.connection.SendNoted(&l.turn, m, r.note, noteOf(&wire.Ack{Type: wire.TypePubRec, ID: answer.ID}), done)
+		note := l.session.WithNote(l.connection.Connection, r.note, noteOf(&wire.Ack{Type: wire.TypePubRec, ID: answer.ID}))
+		l.connection.Send(&l.turn, m, broker.SendOptions{Resent: true, With: note}, done)
 	} else {
-		l.connection.Send(&l.turn, m, info.Transaction{}, done)
+		l.connection.Send(&l.turn, m, broker.SendOptions{}, done)
 	}
 }
 
@@ -158,14 +159,14 @@ func (l *link) release(t *queue.Turn, id uint16) {
 		return
 	}
 	answer := &wire.Ack{Type: wire.TypePubComp, ID: id}
-	var amendment broker.Amendment
+	var amendment session.Amendment
 	if delete(l.received, id); r == nil {
 		answer.Reason = wire.UnknownPacketID
 	} else {
 		amendment.Remove = r.note
 	}
 	if l.durable {
-		l.connection.Amend(t, amendment, l.whenStored(func(t *queue.Turn) { l.push(t, answer) }))
+		l.session.Amend(t, l.connection.Connection, amendment, l.whenStored(func(t *queue.Turn) { l.push(t, answer) }))
 	} else {
 		l.push(t, answer)
 	}

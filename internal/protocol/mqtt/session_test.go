@@ -161,13 +161,13 @@ func TestTheVirtualTopicStrategyBacksASessionWithQueues(t *testing.T) {
 	f.publish(text("a/b", "queued", 1))
 	f.equal("the topic for a clean session", clean.Receive("queued").Topic, "a/b")
 	f.restart()
-	f.equal("messages in the queue", f.broker.Figures(queue).Size, int64(1))
+	f.equal("messages in the queue", f.broker.Inspect.Figures(queue).Size, int64(1))
 	c = f.connect("c.1", durable)
 	f.equal("the topic", c.Receive("queued").Topic, "a/b")
 	c.Leave()
 	f.publish(text("a/b", "dropped", 1))
 	f.connect("c.1")
-	f.equal("messages once the session has ended", f.broker.Figures(queue).Size, int64(0))
+	f.equal("messages once the session has ended", f.broker.Inspect.Figures(queue).Size, int64(0))
 }
 
 func TestLoginsAndRightsApply(t *testing.T) {

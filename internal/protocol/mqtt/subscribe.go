@@ -5,7 +5,10 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core/broker"
+	"github.com/godwit-mq/godwit/internal/core/policy"
+	"github.com/godwit-mq/godwit/internal/core/retain"
+	"github.com/godwit-mq/godwit/internal/core/session"
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/message"
@@ -21,7 +24,7 @@ type subscription struct {
 	consumer   info.Consumer
 	// core is nil while the consumer is not open, and note unless the session is durable.
 	core *broker.Consumer
-	note *broker.Note
+	note *session.Note
 	// retired is set if the client has unsubscribed, but the backlog may still have the only copies for other filters.
 	retired bool
 
@@ -114,7 +117,7 @@ func (l *link) grant(t *queue.Turn, wanted wire.Subscription, identifier uint32)
 		put(&l.subscriptions, wanted.Filter, s)
 	}
 	if retained {
-		s.core.Recall(t, topics)
+		retain.Recall(t, s.core, topics)
 	}
 	s.save(t)
 	return s, nil
@@ -124,8 +127,8 @@ func (l *link) grant(t *queue.Turn, wanted wire.Subscription, identifier uint32)
 func (s *subscription) save(t *queue.Turn) {
 	if s.link.durable {
 		replaced := s.note
-		s.note = new(broker.Note)
-		s.link.amend(t, broker.Amendment{Add: s.note, Data: s.noted(), Remove: replaced})
+		s.note = new(session.Note)
+		s.link.amend(t, session.Amendment{Add: s.note, Data: s.noted(), Remove: replaced})
 	}
 }
 
@@ -151,7 +154,7 @@ func (s *subscription) open(t *queue.Turn, retained bool) (err error) {
 	c.ID = message.ClientID{Connection: l.producer.Connection, Session: l.producer.Session, Value: l.consumers}
 	c.Retroactive, c.NoDefaultRecovery = retained, true
 	c.Sharing, c.Matching = info.Sharing{Shared: shared, Global: shared}, s.matching()
-	c.Prefetch = cmp.Or(l.options.Prefetch, broker.UsualPrefetch(*c))
+	c.Prefetch = cmp.Or(l.options.Prefetch, policy.ClientPrefetch.Of(*c))
 	if s.core, err = l.connection.Subscribe(t, *c, s); err != nil {
 		return err
 	}
@@ -182,7 +185,7 @@ func (s *subscription) close(t *queue.Turn) {
 }
 
 // resume takes up a session whose notes have been read.
-func (l *link) resume(t *queue.Turn, was broker.Resumption) {
+func (l *link) resume(t *queue.Turn, was session.Resumption) {
 	if was.InterruptedAt != 0 {
 		l.interruptedAt, l.doubtful = was.InterruptedAt, l.window
 	}

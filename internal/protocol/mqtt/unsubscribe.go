@@ -3,7 +3,7 @@ package mqtt
 import (
 	"slices"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core/session"
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/protocol/mqtt/wire"
 	"github.com/godwit-mq/godwit/internal/queue"
@@ -67,6 +67,6 @@ func (l *link) remove(t *queue.Turn, s *subscription) {
 		l.session.Release(t, s.consumer)
 	}
 	if s.note != nil {
-		l.amend(t, broker.Amendment{Remove: s.note})
+		l.amend(t, session.Amendment{Remove: s.note})
 	}
 }

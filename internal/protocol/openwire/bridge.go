@@ -5,7 +5,8 @@ import (
 	"fmt"
 	"log/slog"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core"
+	"github.com/godwit-mq/godwit/internal/core/broker"
 	"github.com/godwit-mq/godwit/internal/protocol/openwire/wire"
 	"github.com/godwit-mq/godwit/internal/queue"
 	"github.com/godwit-mq/godwit/internal/transport"
@@ -23,7 +24,7 @@ type Bridge interface {
 type Link struct{ *link }
 
 // Dial speaks OpenWire on a socket that this broker has opened to another, and returns why that has ended.
-func Dial(conn *transport.Conn, b *broker.Broker, options Options, log *slog.Logger, bridge func(Link) Bridge) error {
+func Dial(conn *transport.Conn, b *core.Core, options Options, log *slog.Logger, bridge func(Link) Bridge) error {
 	options.Encoding = wire.Encoding{} // Another Godwit takes a message in that encoding without rewriting it.
 	l := newLink(conn, b, options, log)
 	l.bridge, l.dialled = bridge(Link{l}), true
@@ -53,10 +54,10 @@ func (l Link) LogIn(command *wire.ConnectionInfo, login broker.Login) error {
 }
 
 // Connection returns what LogIn has opened, or nil.
-func (l Link) Connection() *broker.Connection { return l.connection.Load() }
+func (l Link) Connection() *core.Connection { return l.connection.Load() }
 
 // Feed names a connection whose consumers wait while the link is congested.
-func (l Link) Feed(c *broker.Connection) { l.forwarder.Store(c) }
+func (l Link) Feed(c *core.Connection) { l.forwarder.Store(c) }
 
 // Congested reports whether so much waits to be written that no more messages should be added.
 func (l Link) Congested() bool { return l.outbox.Congested() }

@@ -6,7 +6,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core"
+	"github.com/godwit-mq/godwit/internal/core/broker"
+	"github.com/godwit-mq/godwit/internal/core/commit"
+	"github.com/godwit-mq/godwit/internal/core/failure"
 	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/protocol/openwire/wire"
@@ -54,7 +57,7 @@ func (l *link) handle(command wire.Command) error {
 	return nil
 }
 
-func (l *link) handleConnected(c *broker.Connection, command wire.Command) error {
+func (l *link) handleConnected(c *core.Connection, command wire.Command) error {
 	if l.replay != nil && l.followReplay(c, command) {
 		return nil
 	}
@@ -70,7 +73,7 @@ func (l *link) handleConnected(c *broker.Connection, command wire.Command) error
 	case *wire.TransactionInfo:
 		l.transact(c, command)
 	case *wire.SessionInfo:
-		c.NoteSession("added a session", command.ID.Session)
+		c.NoteSession(t, "added a session", command.ID.Session)
 		l.respond(t, head, nil)
 	case *wire.ProducerInfo:
 		l.respond(t, head, l.addProducer(c, command))
@@ -164,7 +167,7 @@ func (l *link) owns(id message.ClientID) error {
 	return nil
 }
 
-func (l *link) send(c *broker.Connection, command *wire.Send) {
+func (l *link) send(c *core.Connection, command *wire.Send) {
 	done := l.whenSent(&command.Envelope, command.WindowBytes())
 	err := l.owns(command.ID.Producer)
 	// A frame that fits in the tight encoding, or with the cache, has to fit in the loose one too, for some consumers.
@@ -176,10 +179,10 @@ func (l *link) send(c *broker.Connection, command *wire.Send) {
 		done(&l.turn, err)
 		return
 	}
-	c.Send(&l.turn, command.Message, command.Transaction, done)
+	c.Send(&l.turn, command.Message, broker.SendOptions{Transaction: command.Transaction}, done)
 }
 
-func (l *link) addProducer(c *broker.Connection, command *wire.ProducerInfo) error {
+func (l *link) addProducer(c *core.Connection, command *wire.ProducerInfo) error {
 	if err := l.owns(command.ID); err != nil {
 		return err
 	}
@@ -191,7 +194,7 @@ func (l *link) addProducer(c *broker.Connection, command *wire.ProducerInfo) err
 }
 
 // whenSent returns what answers a send. Each one-way send of a producer with a window gives that back, even if it failed.
-func (l *link) whenSent(send *wire.Envelope, windowBytes int32) broker.Done {
+func (l *link) whenSent(send *wire.Envelope, windowBytes int32) commit.Done {
 	if send.ResponseRequired || !l.producers[send.Producer].windowed {
 		return l.responder(send.Base)
 	}
@@ -204,7 +207,7 @@ func (l *link) whenSent(send *wire.Envelope, windowBytes int32) broker.Done {
 }
 
 // remove closes something, and all that belongs to it.
-func (l *link) remove(c *broker.Connection, command *wire.RemoveInfo) {
+func (l *link) remove(c *core.Connection, command *wire.RemoveInfo) {
 	t, id := &l.turn, command.ID
 	seen := queue.Delivered{All: command.LastDelivered == wire.UnknownDelivered, Last: uint64(max(command.LastDelivered, 0))}
 	removeProducer := func(id message.ClientID) {
@@ -229,14 +232,14 @@ func (l *link) remove(c *broker.Connection, command *wire.RemoveInfo) {
 				removeProducer(producer)
 			}
 		}
-		c.NoteSession("removed a session", id.Session)
+		c.NoteSession(t, "removed a session", id.Session)
 	}
 }
 
 // The votes of a prepared transaction.
 const xaOK, xaReadOnly = 0, 3
 
-func (l *link) transact(c *broker.Connection, command *wire.TransactionInfo) {
+func (l *link) transact(c *core.Connection, command *wire.TransactionInfo) {
 	t, head, id := &l.turn, command.Base, command.Transaction
 	done := l.responder(head)
 	if id.XA {
@@ -246,7 +249,7 @@ func (l *link) transact(c *broker.Connection, command *wire.TransactionInfo) {
 	response := wire.Response{Correlation: head.CommandID}
 	switch command.Operation {
 	case wire.Begin:
-		done(t, c.Begin(id))
+		done(t, c.Begin(t, id))
 	case wire.End:
 		c.End(t, id, done)
 	case wire.Prepare:
@@ -254,7 +257,7 @@ func (l *link) transact(c *broker.Connection, command *wire.TransactionInfo) {
 			switch {
 			case err == nil:
 				l.push(t, &wire.IntegerResponse{Response: response, Result: xaOK})
-			case errors.Is(err, broker.ErrUnknownTransaction):
+			case errors.Is(err, failure.ErrUnknownTransaction):
 				l.respond(t, head, err) // Without a code it becomes XAER_RMFAIL, as with ActiveMQ.
 			default:
 				done(t, err)

@@ -6,7 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core"
+	"github.com/godwit-mq/godwit/internal/core/broker"
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/protocol/openwire/wire"
@@ -37,7 +38,7 @@ func (c *consumer) Drained(t *queue.Turn) {
 // Congested implements queue.Sink.
 func (c *consumer) Congested() bool { return c.link.outbox.Congested() }
 
-func (l *link) addConsumer(connection *broker.Connection, command *wire.ConsumerInfo) (err error) {
+func (l *link) addConsumer(connection *core.Connection, command *wire.ConsumerInfo) (err error) {
 	if err := l.owns(command.ID); err != nil || l.consumers[command.ID] != nil {
 		return err
 	}
@@ -45,7 +46,7 @@ func (l *link) addConsumer(connection *broker.Connection, command *wire.Consumer
 		return fmt.Errorf("%w: a consumer may not have the filter of a network bridge", wire.ErrMalformed)
 	}
 	c := &consumer{link: l, id: command.ID, destination: command.Destination}
-	command.TracksTemporaries = true
+	command.TracksTemporaries, command.ClientAcknowledges = true, true
 	if c.core, err = connection.Subscribe(&l.turn, command.Consumer, c); err != nil {
 		return err
 	}
@@ -82,7 +83,7 @@ func (l *link) pull(command *wire.MessagePull) {
 }
 
 // acknowledge carries out an ack. The broker's sequence number, which clients send back, identifies each message.
-func (l *link) acknowledge(connection *broker.Connection, ack *wire.MessageAck) error {
+func (l *link) acknowledge(connection *core.Connection, ack *wire.MessageAck) error {
 	t, c := &l.turn, l.consumers[ack.Consumer]
 	if c == nil {
 		if ack.Kind == wire.AckStandard || ack.Kind == wire.AckIndividual {

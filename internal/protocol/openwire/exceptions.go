@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core/failure"
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/protocol/openwire/wire"
 	"github.com/godwit-mq/godwit/internal/schedule"
@@ -22,11 +22,11 @@ var classes = []struct {
 }{
 	{errXA, "javax.transaction.xa.XAException"},
 	{security.ErrDenied, "java.lang.SecurityException"},
-	{broker.ErrLimit, ".ResourceAllocationException"},
-	{broker.ErrRolledBack, ".TransactionRolledBackException"},
-	{broker.ErrClientID, ".InvalidClientIDException"},
-	{broker.ErrNoDestination, "org.apache.activemq.DestinationDoesNotExistException"},
-	{broker.ErrNoSubscription, ".InvalidDestinationException"},
+	{failure.ErrLimit, ".ResourceAllocationException"},
+	{failure.ErrRolledBack, ".TransactionRolledBackException"},
+	{failure.ErrClientID, ".InvalidClientIDException"},
+	{failure.ErrNoDestination, "org.apache.activemq.DestinationDoesNotExistException"},
+	{failure.ErrNoSubscription, ".InvalidDestinationException"},
 	{destination.ErrInvalid, ".InvalidDestinationException"},
 	{selector.ErrInvalid, ".InvalidSelectorException"},
 	{schedule.ErrInvalid, ".MessageFormatException"},
@@ -55,7 +55,7 @@ func (l *link) exception(err error) wire.Exception {
 		class = "javax.jms" + class
 	}
 	// That class takes the bare name. An ActiveMQ bridge reads from it whether to carry on.
-	if missing, ok := errors.AsType[broker.MissingDestination](err); ok && strings.HasSuffix(class, "DoesNotExistException") {
+	if missing, ok := errors.AsType[failure.MissingDestination](err); ok && strings.HasSuffix(class, "DoesNotExistException") {
 		err = errors.New(destination.Name(missing).String())
 	}
 	return wire.Exception{Class: class, Message: shortened(err)}
@@ -75,11 +75,11 @@ func asXA(err error) error {
 	switch {
 	case err == nil:
 		return nil
-	case errors.Is(err, broker.ErrRolledBack):
+	case errors.Is(err, failure.ErrRolledBack):
 		code = rolledBack
-	case errors.Is(err, broker.ErrUnknownTransaction):
+	case errors.Is(err, failure.ErrUnknownTransaction):
 		code = unknown
-	case errors.Is(err, broker.ErrTransactionState):
+	case errors.Is(err, failure.ErrTransactionState):
 		code = wrongState
 	}
 	return fmt.Errorf("%w: %.4000s xaErrorCode:%d", errXA, err.Error(), code)

@@ -16,7 +16,7 @@ import (
 
 	"go.uber.org/goleak"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core/policy"
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/message"
@@ -62,10 +62,10 @@ func start(t *testing.T, changes ...func(*server.Options, *server.Connector)) *f
 	connector := server.Connector{Scheme: "tcp", Listen: transport.Options{Address: "127.0.0.1:0"}, OpenWire: openwire.DefaultOptions()}
 	folder := t.TempDir()
 	options := server.Options{
-		Broker: broker.DefaultSettings(), Connectors: []server.Connector{connector},
+		Broker: policy.DefaultSettings(), Connectors: []server.Connector{connector},
 		Store: server.Store{Journal: filepath.Join(folder, "journal"), Spool: filepath.Join(folder, "spool"), SegmentBytes: 8 << 20, NoSync: true},
 	}
-	options.Broker.Security = broker.Security{Authenticator: guard{}, Authorizer: guard{}}
+	options.Broker.Security = policy.Security{Authenticator: guard{}, Authorizer: guard{}}
 	for _, change := range changes {
 		change(&options, &options.Connectors[0])
 	}

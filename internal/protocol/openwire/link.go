@@ -7,7 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core"
+	"github.com/godwit-mq/godwit/internal/core/commit"
 	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/protocol/openwire/wire"
 	"github.com/godwit-mq/godwit/internal/queue"
@@ -28,7 +29,7 @@ var errStalled = errors.New("the client stalled before it had logged in")
 // link is one socket. It carries at most one broker connection at a time.
 type link struct {
 	*transport.Conn
-	broker  *broker.Broker
+	broker  *core.Core
 	options Options
 	log     *slog.Logger
 	outbox  *transport.Outbox[output]
@@ -46,23 +47,23 @@ type link struct {
 	// deadline, unless it is nil, applies Options.StrangerTimeout.
 	deadline *time.Timer
 	// connection is nil until the client has logged in. Only the reader changes it.
-	connection   atomic.Pointer[broker.Connection]
+	connection   atomic.Pointer[core.Connection]
 	connectionID string
 	consumers    map[message.ClientID]*consumer
 	producers    map[message.ClientID]producer
 	// replay is nil unless a failover client may still be completing transactions that it has replayed.
 	replay *replay
-	// reportFailure is the broker.Done of commands that want no response.
-	reportFailure broker.Done
+	// reportFailure is the commit.Done of commands that want no response.
+	reportFailure commit.Done
 	// bridge is nil unless the other end is a broker. dialled is set if this end has opened the socket.
 	bridge  Bridge
 	dialled bool
 	// forwarder, unless it is nil, is the connection whose consumers feed the bridge.
-	forwarder atomic.Pointer[broker.Connection]
+	forwarder atomic.Pointer[core.Connection]
 }
 
 // Serve speaks OpenWire on a connection until it ends.
-func Serve(conn *transport.Conn, b *broker.Broker, options Options, log *slog.Logger) {
+func Serve(conn *transport.Conn, b *core.Core, options Options, log *slog.Logger) {
 	l := newLink(conn, b, options, log)
 	conn.InterruptOnStop()
 	if err := l.run(); l.bridge == nil && !errors.Is(err, errShutdown) && !transport.HungUp(err) {
@@ -70,7 +71,7 @@ func Serve(conn *transport.Conn, b *broker.Broker, options Options, log *slog.Lo
 	}
 }
 
-func newLink(conn *transport.Conn, b *broker.Broker, options Options, log *slog.Logger) *link {
+func newLink(conn *transport.Conn, b *core.Core, options Options, log *slog.Logger) *link {
 	l := &link{Conn: conn, broker: b, options: options, log: log}
 	l.outbox = transport.NewOutbox(conn, l)
 	l.encoding.encoder.Splice = l.outbox.Splice
@@ -180,7 +181,7 @@ func lessHeadroom(limit int64) int64 {
 
 // refuseLarge reads past a message that is too large, and fails its send. Not all clients check the limit
 // themselves, and a failover client would answer a closed connection by sending the message again, for ever.
-func (l *link) refuseLarge(c *broker.Connection, size int, cause error) error {
+func (l *link) refuseLarge(c *core.Connection, size int, cause error) error {
 	lead := min(size, wire.LeadBytes)
 	if l.awaitAll(lead) != nil {
 		return cause

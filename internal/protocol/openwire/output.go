@@ -3,7 +3,9 @@ package openwire
 import (
 	"time"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core"
+	"github.com/godwit-mq/godwit/internal/core/broker"
+	"github.com/godwit-mq/godwit/internal/core/commit"
 	"github.com/godwit-mq/godwit/internal/protocol/openwire/wire"
 	"github.com/godwit-mq/godwit/internal/queue"
 )
@@ -52,7 +54,7 @@ func (l *link) respond(t *queue.Turn, head wire.Base, err error) {
 	}
 }
 
-func (l *link) responder(head wire.Base) broker.Done {
+func (l *link) responder(head wire.Base) commit.Done {
 	if !head.ResponseRequired {
 		return l.reportFailure
 	}
@@ -60,7 +62,7 @@ func (l *link) responder(head wire.Base) broker.Done {
 }
 
 // respondDurably confirms a command only once it, and all before it, would survive a crash.
-func (l *link) respondDurably(c *broker.Connection, head wire.Base, err error) {
+func (l *link) respondDurably(c *core.Connection, head wire.Base, err error) {
 	if head.ResponseRequired && err == nil {
 		c.Sync(&l.turn, l.responder(head))
 	} else {

@@ -5,7 +5,8 @@ import (
 
 	"github.com/RoaringBitmap/roaring/v2"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core"
+	"github.com/godwit-mq/godwit/internal/core/txn"
 	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/protocol/openwire/wire"
 	"github.com/godwit-mq/godwit/internal/queue"
@@ -62,7 +63,7 @@ func (r *replay) missing(first, last uint32) uint64 {
 }
 
 // followReplay sees each command before it is carried out, and reports whether it has dealt with it.
-func (l *link) followReplay(c *broker.Connection, command wire.Command) (handled bool) {
+func (l *link) followReplay(c *core.Connection, command wire.Command) (handled bool) {
 	r, number := l.replay, uint32(command.Head().CommandID)
 	r.numbers.Add(number)
 	if !r.refused.IsZero() && l.settleRefused(c, command) {
@@ -109,7 +110,7 @@ func (r *replay) noteWork(id info.Transaction) {
 	}
 }
 
-func (l *link) followTransaction(c *broker.Connection, command *wire.TransactionInfo) (handled bool) {
+func (l *link) followTransaction(c *core.Connection, command *wire.TransactionInfo) (handled bool) {
 	r, id, number := l.replay, command.Transaction, uint32(command.CommandID)
 	tx := r.open[id]
 	switch operation := command.Operation; {
@@ -136,10 +137,10 @@ func (l *link) followTransaction(c *broker.Connection, command *wire.Transaction
 	return handled
 }
 
-func (l *link) beginAgain(c *broker.Connection, command *wire.TransactionInfo) {
+func (l *link) beginAgain(c *core.Connection, command *wire.TransactionInfo) {
 	r, id := l.replay, command.Transaction
 	c.AwaitBranch(&l.turn, id)
-	consumedNothing, err := c.Replay(id)
+	consumedNothing, err := c.Replay(&l.turn, id)
 	if err == nil {
 		r.latest = &replayed{begin: uint32(command.CommandID), whole: consumedNothing}
 		r.open[id] = r.latest
@@ -156,27 +157,27 @@ func (l *link) doubtOf(id info.Transaction, tx *replayed, missesCommands bool) e
 	for consumer, c := range l.consumers {
 		// All sessions of a resource adapter's connection work in one branch.
 		inSession := id.XA || !tx.hasSent || consumer.Session == tx.session || consumer.Session == connectionConsumers
-		if inSession && broker.MayAcknowledgeInTransaction(c.core.Info()) {
-			return broker.ErrLostAck
+		if inSession && txn.MayAcknowledge(c.core.Info()) {
+			return txn.ErrLostAck
 		}
 	}
 	return nil
 }
 
 // refusePrepare fails the prepare of a branch that is in doubt, and leaves the rollback to settleRefused.
-func (l *link) refusePrepare(c *broker.Connection, command *wire.TransactionInfo) (refused bool) {
+func (l *link) refusePrepare(c *core.Connection, command *wire.TransactionInfo) (refused bool) {
 	doubt := c.Doubt(&l.turn, command.Transaction)
 	if doubt == nil {
 		return false
 	}
 	l.replay.refused = command.Transaction
-	l.respond(&l.turn, command.Base, asXA(broker.RolledBack(command.Transaction, doubt)))
+	l.respond(&l.turn, command.Base, asXA(txn.RolledBack(command.Transaction, doubt)))
 	return true
 }
 
 // settleRefused sees the command after a refused prepare. If that is the commit, both are replayed: the prepare succeeded
 // on an earlier connection, and only the answer to the commit was lost.
-func (l *link) settleRefused(c *broker.Connection, command wire.Command) (handled bool) {
+func (l *link) settleRefused(c *core.Connection, command wire.Command) (handled bool) {
 	id := l.replay.refused
 	l.replay.refused = info.Transaction{}
 	next, _ := command.(*wire.TransactionInfo)

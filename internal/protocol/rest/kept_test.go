@@ -12,7 +12,9 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core"
+	"github.com/godwit-mq/godwit/internal/core/broker"
+	"github.com/godwit-mq/godwit/internal/core/policy"
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/protocol/openwire/wire"
@@ -20,8 +22,8 @@ import (
 )
 
 func open(t testing.TB) *Service {
-	b, err := broker.New(broker.Options{
-		Settings: broker.DefaultSettings(), Store: memory.New(memory.Options{}), Formats: []message.Format{wire.Format}, Logger: slog.New(slog.DiscardHandler),
+	b, err := core.New(broker.Options{
+		Settings: policy.DefaultSettings(), Store: memory.New(memory.Options{}), Formats: []message.Format{wire.Format}, Logger: slog.New(slog.DiscardHandler),
 	})
 	if err != nil {
 		t.Fatal(err)
@@ -51,7 +53,7 @@ func TestKeptConsumersAreLimitedAndExpire(t *testing.T) {
 			t.Helper()
 			time.Sleep(wait)
 			synctest.Wait()
-			if got := s.broker.Figures(destination.Parse("prices", destination.Topic)).Consumers; int(got) != consumers {
+			if got := s.broker.Inspect.Figures(destination.Parse("prices", destination.Topic)).Consumers; int(got) != consumers {
 				t.Fatalf("%d consumers are left, and not %d", got, consumers)
 			}
 		}

@@ -9,7 +9,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core"
+	"github.com/godwit-mq/godwit/internal/core/broker"
+	"github.com/godwit-mq/godwit/internal/core/failure"
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/message"
@@ -29,8 +31,8 @@ const (
 )
 
 var (
-	errConcurrent = fmt.Errorf("%w: another request is reading from this client's consumer", broker.ErrInUse)
-	errTooMany    = fmt.Errorf("%w: %d REST consumers are kept; use oneShot=true, or end some with action=unsubscribe", broker.ErrLimit, maxKept)
+	errConcurrent = fmt.Errorf("%w: another request is reading from this client's consumer", failure.ErrInUse)
+	errTooMany    = fmt.Errorf("%w: %d REST consumers are kept; use oneShot=true, or end some with action=unsubscribe", failure.ErrLimit, maxKept)
 )
 
 // client is whom consumers are kept for. One user cannot name another's. It is anonymous without an id or a cookie.
@@ -60,7 +62,7 @@ type reader struct {
 	closed chan struct{}
 	// inUse is full while a request uses the reader, and guards what follows.
 	inUse      chan struct{}
-	connection *broker.Connection
+	connection *core.Connection
 	consumer   *broker.Consumer
 	expiry     *time.Timer
 }

@@ -15,7 +15,9 @@ import (
 	"sync"
 	"unicode/utf8"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core"
+	"github.com/godwit-mq/godwit/internal/core/broker"
+	"github.com/godwit-mq/godwit/internal/core/failure"
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/queue"
@@ -40,7 +42,7 @@ const (
 
 var (
 	errRequest = errors.New("bad request")
-	errBusy    = fmt.Errorf("%w: the REST requests under way hold all the memory that they may", broker.ErrLimit)
+	errBusy    = fmt.Errorf("%w: the REST requests under way hold all the memory that they may", failure.ErrLimit)
 	errClosed  = errors.New("the broker has closed the connection")
 )
 
@@ -50,7 +52,7 @@ func badRequest(format string, arguments ...any) error {
 
 // Service is the REST interface of one broker.
 type Service struct {
-	broker *broker.Broker
+	broker *core.Core
 	held   *usage.Meter
 	// places is how many readers may be kept.
 	places int
@@ -65,8 +67,8 @@ type Service struct {
 }
 
 // New returns a service, which has to be closed before its broker.
-func New(b *broker.Broker) *Service {
-	s := &Service{broker: b, held: usage.NewMeter(b.Limits().Scale(maxHeldBytes, 2*maxBodyBytes), nil), places: maxKept, kept: map[readerKey]*reader{}}
+func New(b *core.Core) *Service {
+	s := &Service{broker: b, held: usage.NewMeter(b.Quota.Limits().Scale(maxHeldBytes, 2*maxBodyBytes), nil), places: maxKept, kept: map[readerKey]*reader{}}
 	s.lifetime, s.end = context.WithCancel(context.Background())
 	return s
 }
@@ -133,11 +135,11 @@ func statusOf(err error) int {
 		return http.StatusBadRequest
 	case errors.Is(err, security.ErrDenied):
 		return http.StatusForbidden
-	case errors.Is(err, broker.ErrNoDestination):
+	case errors.Is(err, failure.ErrNoDestination):
 		return http.StatusNotFound
-	case errors.Is(err, broker.ErrInUse):
+	case errors.Is(err, failure.ErrInUse):
 		return http.StatusConflict
-	case errors.Is(err, broker.ErrLimit), errors.Is(err, errClosed), errors.Is(err, security.ErrUnavailable):
+	case errors.Is(err, failure.ErrLimit), errors.Is(err, errClosed), errors.Is(err, security.ErrUnavailable):
 		return http.StatusServiceUnavailable
 	default:
 		return http.StatusInternalServerError
@@ -240,7 +242,7 @@ func (p peer) Close(error) { p.cancel() }
 // ConsumerClosed implements broker.Peer. A connection has no other consumer to stay open for.
 func (p peer) ConsumerClosed(*queue.Turn, info.Consumer) { p.cancel() }
 
-func (s *Service) connect(q *request, id string, p peer) (*broker.Connection, error) {
+func (s *Service) connect(q *request, id string, p peer) (*core.Connection, error) {
 	q.login.ID, q.login.ClientID = id, id
 	return s.broker.Connect(&q.turn, q.login, p)
 }

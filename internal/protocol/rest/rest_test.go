@@ -14,7 +14,7 @@ import (
 
 	"go.uber.org/goleak"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core/policy"
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/security"
 	"github.com/godwit-mq/godwit/internal/security/directory"
@@ -203,9 +203,9 @@ func TestAMessageStaysUnlessItsResponseIsWritten(t *testing.T) {
 
 func TestALimitHoldsASendUntilItsClientLeaves(t *testing.T) {
 	f := start(t, func(options *server.Options) {
-		policy := broker.DefaultPolicy()
-		policy.MemoryBytes, policy.InMemory.Queue, policy.Advise.Full = 1, true, true
-		options.Broker.Policies = []broker.PolicyEntry{{Pattern: destination.Parse(">", destination.Queue), Policy: policy}}
+		limited := policy.Default()
+		limited.MemoryBytes, limited.InMemory.Queue, limited.Advise.Full = 1, true, true
+		options.Broker.Policies = []policy.Entry{{Pattern: destination.Parse(">", destination.Queue), Policy: limited}}
 	})
 	blocked := f.watch("FULL.Queue.orders")
 	f.Post("orders", "first")
@@ -233,7 +233,7 @@ func TestTheBrokersLoginsAndRightsApply(t *testing.T) {
 		ann, rights := security.Holders{Users: []string{"ann"}}, new(security.Rights)
 		rights.Add(destination.Parse(">", destination.Topic), security.Grant{ann, ann, ann})
 		users := []security.User{{Principal: security.Principal{Name: "ann"}, Password: password}, {Principal: security.Principal{Name: "admin"}, Password: password}}
-		options.Broker.Security = broker.Security{Authenticator: security.NewUsers(users, nil), Authorizer: rights}
+		options.Broker.Security = policy.Security{Authenticator: security.NewUsers(users, nil), Authorizer: rights}
 	})
 	ann, read := "Broker-Authorization:"+basic("ann"), "GET"+prices+"&clientId=c"
 	f.expectNone(read, ann)

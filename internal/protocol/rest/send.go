@@ -12,6 +12,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/godwit-mq/godwit/internal/core/broker"
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/queue"
@@ -65,7 +66,7 @@ func (s *Service) send(w http.ResponseWriter, q *request) error {
 	}
 	defer c.Close(&q.turn, queue.Delivered{})
 	result := make(chan error, 1)
-	c.Offer(&q.turn, m, func(_ *queue.Turn, err error) { result <- err })
+	c.Send(&q.turn, m, broker.SendOptions{Resent: true}, func(_ *queue.Turn, err error) { result <- err })
 	q.turn.Finish()
 	if err := <-result; err != nil {
 		if client.Err() != nil {

@@ -7,7 +7,7 @@ import (
 
 	"github.com/Azure/go-amqp"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core/policy"
 	"github.com/godwit-mq/godwit/internal/server"
 )
 
@@ -171,7 +171,7 @@ func TestAutoSubscriptionsThatComeAndGoGetEachMessageOnce(t *testing.T) {
 
 func TestTheReceiptOfADisconnectWaitsForSendsThatALimitHolds(t *testing.T) {
 	f := start(t, func(o *server.Options) {
-		o.Broker.DefaultPolicy.MemoryBytes, o.Broker.DefaultPolicy.InMemory = 4096, broker.Cursors{Queue: true}
+		o.Broker.DefaultPolicy.MemoryBytes, o.Broker.DefaultPolicy.InMemory = 4096, policy.Cursors{Queue: true}
 	})
 	sender, receiver := f.connect(), f.connect()
 	body := strings.Repeat("x", 4096)

@@ -10,7 +10,7 @@ import (
 
 	"go.uber.org/goleak"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core/policy"
 	"github.com/godwit-mq/godwit/internal/protocol/stomp/stomptest"
 	"github.com/godwit-mq/godwit/internal/protocol/stomp/wire"
 	"github.com/godwit-mq/godwit/internal/server"
@@ -41,7 +41,7 @@ func launch(t testing.TB, changes ...func(*server.Options)) *fixture {
 	connector.Scheme, connector.Listen.Address = "stomp", "127.0.0.1:0"
 	folder := t.TempDir()
 	f := &fixture{TB: t, options: server.Options{
-		Broker: broker.DefaultSettings(), Connectors: []server.Connector{connector},
+		Broker: policy.DefaultSettings(), Connectors: []server.Connector{connector},
 		Store: server.Store{Journal: filepath.Join(folder, "journal"), Spool: filepath.Join(folder, "spool"), SegmentBytes: 1 << 20, NoSync: true},
 	}}
 	for _, change := range changes {

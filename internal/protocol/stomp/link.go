@@ -10,7 +10,9 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core"
+	"github.com/godwit-mq/godwit/internal/core/broker"
+	"github.com/godwit-mq/godwit/internal/core/commit"
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/message"
@@ -39,22 +41,22 @@ var (
 // link is one socket, and the broker connection on it.
 type link struct {
 	*transport.Conn
-	broker  *broker.Broker
+	broker  *core.Core
 	options Options
 	outbox  *transport.Outbox[output]
 
 	// These are settled by the login, before anything that depends on them is queued.
 	id         string
 	version    wire.Version
-	connection *broker.Connection
+	connection *core.Connection
 
 	// aliases has the client's own name for each of its temporary destinations.
 	aliases sync.Map
 	// unanswered counts the sends and commits that are under way, and one for the reader. answered is closed at 0.
 	unanswered atomic.Int64
 	answered   chan struct{}
-	// reportFailure is the broker.Done of sends that want no receipt.
-	reportFailure broker.Done
+	// reportFailure is the commit.Done of sends that want no receipt.
+	reportFailure commit.Done
 
 	// The rest belongs to the reader.
 	turn   queue.Turn
@@ -73,7 +75,7 @@ type link struct {
 }
 
 // Serve speaks STOMP on a connection until it ends.
-func Serve(conn *transport.Conn, b *broker.Broker, options Options, log *slog.Logger) {
+func Serve(conn *transport.Conn, b *core.Core, options Options, log *slog.Logger) {
 	l := &link{Conn: conn, broker: b, options: options, stopTimeout: conn.CloseAfter(options.ConnectTimeout, errNoLogin)}
 	l.outbox = transport.NewOutbox(conn, l)
 	l.reader = wire.Reader{MaxFrameBytes: min(options.MaxFrameBytes, strangerFrameBytes), MaxBodyBytes: options.MaxBodyBytes}

@@ -5,7 +5,8 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core/broker"
+	"github.com/godwit-mq/godwit/internal/core/commit"
 	"github.com/godwit-mq/godwit/internal/protocol/stomp/wire"
 	"github.com/godwit-mq/godwit/internal/queue"
 )
@@ -52,7 +53,7 @@ func brief(err error) string {
 }
 
 // whenDone returns what answers a request that has been counted as unanswered.
-func (l *link) whenDone(receipt string) broker.Done {
+func (l *link) whenDone(receipt string) commit.Done {
 	return func(t *queue.Turn, err error) {
 		if l.answer(t, receipt, err); l.unanswered.Add(-1) == 0 {
 			close(l.answered)
@@ -61,7 +62,7 @@ func (l *link) whenDone(receipt string) broker.Done {
 }
 
 // pending counts the frame under way as unanswered, and returns what answers it.
-func (l *link) pending() broker.Done {
+func (l *link) pending() commit.Done {
 	if l.unanswered.Add(1); l.receipt == "" {
 		return l.reportFailure
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/godwit-mq/godwit/internal/core/broker"
 	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/protocol/stomp/wire"
 )
@@ -22,7 +23,7 @@ func (l *link) send(f *wire.Frame) error {
 		l.connection.Doom(tx.identity(), err)
 		return err
 	}
-	l.connection.Send(&l.turn, m, tx.identity(), l.pending())
+	l.connection.Send(&l.turn, m, broker.SendOptions{Transaction: tx.identity()}, l.pending())
 	return nil
 }
 

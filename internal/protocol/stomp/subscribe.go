@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core/policy"
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/message"
@@ -45,6 +45,7 @@ func (l *link) subscribe(f *wire.Frame) error {
 	if l.subscriptions[s.key] != nil {
 		return errors.New("that subscription exists already; give each its own id")
 	}
+	described.ClientAcknowledges = s.mode != ackAuto
 	if s.core, err = l.connection.Subscribe(&l.turn, described, s); err != nil {
 		return err
 	}
@@ -81,7 +82,7 @@ func (l *link) describe(f *wire.Frame) (c info.Consumer, err error) {
 	case c.Subscription != "" && !topic:
 		return c, errors.New("cannot durably subscribe to a queue")
 	}
-	c.Prefetch = broker.UsualPrefetch(c)
+	c.Prefetch = policy.ClientPrefetch.Of(c)
 	for _, h := range slices.Backward(f.Headers) {
 		if err = applyOption(&c, h); err != nil {
 			return c, fmt.Errorf("the header %s: %w", h.Name, err)

@@ -7,7 +7,9 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core"
+	"github.com/godwit-mq/godwit/internal/core/broker"
+	"github.com/godwit-mq/godwit/internal/core/policy"
 	"github.com/godwit-mq/godwit/internal/message"
 	openwire "github.com/godwit-mq/godwit/internal/protocol/openwire/wire"
 	"github.com/godwit-mq/godwit/internal/protocol/stomp"
@@ -31,8 +33,8 @@ func (c *timed) Read(data []byte) (int, error) {
 func TestNoGapInTheOutputExceedsTheHeartBeatWheneverMessagesCome(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f, log := &fixture{TB: t}, slog.New(slog.DiscardHandler)
-		b, err := broker.New(broker.Options{
-			Settings: broker.DefaultSettings(), Store: memory.New(memory.Options{}), Formats: []message.Format{openwire.Format}, Logger: log,
+		b, err := core.New(broker.Options{
+			Settings: policy.DefaultSettings(), Store: memory.New(memory.Options{}), Formats: []message.Format{openwire.Format}, Logger: log,
 		})
 		f.must(err)
 		near, far := net.Pipe()

@@ -3,7 +3,7 @@ package stomp
 import (
 	"fmt"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core/commit"
 	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/protocol/stomp/wire"
 	"github.com/godwit-mq/godwit/internal/queue"
@@ -58,7 +58,7 @@ func (l *link) begin(f *wire.Frame) error {
 		return fmt.Errorf("the transaction was already started: %.100s", name)
 	}
 	id := info.Transaction{Connection: l.id, Local: l.nextNumber()}
-	if err := l.connection.Begin(id); err != nil {
+	if err := l.connection.Begin(&l.turn, id); err != nil {
 		return err
 	}
 	l.transactions[name] = &transaction{id: id, acked: map[*subscription][]unacked{}, nacked: map[*subscription][]unacked{}}
@@ -88,7 +88,7 @@ func (l *link) complete(f *wire.Frame) error {
 }
 
 // commit carries out the NACKs only once the rest has been committed, as that may fail.
-func (l *link) commit(tx *transaction, answer broker.Done) {
+func (l *link) commit(tx *transaction, answer commit.Done) {
 	withheld := map[*subscription][]*queue.Delivery{}
 	for s, taken := range tx.nacked {
 		for _, u := range taken {

@@ -10,7 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core/broker"
+	"github.com/godwit-mq/godwit/internal/core/failure"
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/protocol/wsn/wire"
@@ -31,7 +32,7 @@ const (
 	strangerTimeout = time.Second
 )
 
-var errBusy = fmt.Errorf("%w: the SOAP requests under way hold all the memory that they may", broker.ErrLimit)
+var errBusy = fmt.Errorf("%w: the SOAP requests under way hold all the memory that they may", failure.ErrLimit)
 
 // request is one that is being answered.
 type request struct {
@@ -167,7 +168,7 @@ func (s *Service) dispatch(q *request) error {
 
 // owns reports whether there is a resource, and it is the client's. Without logins, all are.
 func (s *Service) owns(q *request, r *resource) bool {
-	return r != nil && (!s.broker.ChecksLogins() || r.owner == nameOf(q.login.Principal()))
+	return r != nil && (!s.broker.ChecksLogins() || r.owner == nameOf(q.login.Principal))
 }
 
 // faultOf gives an error of the broker's the operation's own fault.

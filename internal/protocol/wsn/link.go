@@ -6,7 +6,9 @@ import (
 	"errors"
 	"time"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core"
+	"github.com/godwit-mq/godwit/internal/core/broker"
+	"github.com/godwit-mq/godwit/internal/core/commit"
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/message"
@@ -23,7 +25,7 @@ var errConsumerClosed = errors.New("the broker has closed its consumer")
 type link struct {
 	context.Context
 	cancel     context.CancelCauseFunc
-	connection *broker.Connection
+	connection *core.Connection
 	consumer   *broker.Consumer
 	recent     *recent
 	// pulled gets the outcome of a pull, which has no message if there was none.
@@ -68,7 +70,7 @@ func (l *link) Drained(*queue.Turn) { l.pulled <- queue.Dispatch{} }
 func (*link) Congested() bool { return false }
 
 // await starts work, and waits until the broker is done with it.
-func await(t *queue.Turn, start func(broker.Done)) error {
+func await(t *queue.Turn, start func(commit.Done)) error {
 	result := make(chan error, 1)
 	start(func(_ *queue.Turn, err error) { result <- err })
 	t.Finish()
@@ -135,14 +137,14 @@ func (l *link) acknowledge(t *queue.Turn, batch ...delivery) {
 func (l *link) commit(t *queue.Turn, sent []*message.Message, taken []delivery) error {
 	c := l.connection
 	if len(sent) == 1 && taken == nil {
-		return await(t, func(done broker.Done) { c.Offer(t, sent[0], done) })
+		return await(t, func(done commit.Done) { c.Send(t, sent[0], broker.SendOptions{Resent: true}, done) })
 	}
 	id := info.Transaction{Connection: sent[0].ID.Producer.Connection, Local: sent[0].ID.Sequence}
-	if err := c.Begin(id); err != nil {
+	if err := c.Begin(t, id); err != nil {
 		return err
 	}
 	for _, m := range sent {
-		if err := await(t, func(done broker.Done) { c.Send(t, m, id, done) }); err != nil {
+		if err := await(t, func(done commit.Done) { c.Send(t, m, broker.SendOptions{Transaction: id}, done) }); err != nil {
 			return err
 		}
 	}
@@ -151,7 +153,7 @@ func (l *link) commit(t *queue.Turn, sent []*message.Message, taken []delivery) 
 			return err
 		}
 	}
-	return await(t, func(done broker.Done) { c.Commit(t, id, done) })
+	return await(t, func(done commit.Done) { c.Commit(t, id, done) })
 }
 
 // producer numbers messages. Senders take turns with a few, because the store recognises the duplicates of a limited

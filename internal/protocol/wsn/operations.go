@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core/retain"
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/protocol/wsn/wire"
@@ -90,7 +90,7 @@ func (s *Service) notifications(q *request) (contents []message.Content, _ error
 				return nil, err
 			}
 			if n.Subscription, n.Topic = nil, wire.AppendTopic(nil, to, dialect); q.options.Retain {
-				properties = message.Map{{Name: broker.RetainProperty, Value: true}}
+				properties = message.Map{{Name: retain.RetainProperty, Value: true}}
 			}
 		}
 		content := s.contentOf(n, to, q.turn.Now())
@@ -139,7 +139,7 @@ func (s *Service) getCurrentMessage(q *request) error {
 		return err
 	}
 	defer l.disconnect(&q.turn)
-	m, err := l.connection.Retained(&q.turn, topic)
+	m, err := retain.Retained(&q.turn, l.connection.Connection, topic)
 	if err != nil {
 		return err
 	} else if m == nil {
@@ -239,7 +239,7 @@ func (s *Service) getMessages(q *request) error {
 		return context.Cause(r)
 	}
 	// The rights are those that the owner has just logged in with.
-	if r.record.Owner = q.login.Principal(); r.link != nil && (r.link.Err() != nil || r.review() != nil) {
+	if r.record.Owner = q.login.Principal; r.link != nil && (r.link.Err() != nil || r.review() != nil) {
 		r.link.cancel(errOwnerChanged)
 		r.disconnect(t)
 	}

@@ -12,7 +12,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core/broker"
+	"github.com/godwit-mq/godwit/internal/core/commit"
+	"github.com/godwit-mq/godwit/internal/core/failure"
+	"github.com/godwit-mq/godwit/internal/core/session"
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/message"
@@ -56,9 +59,9 @@ type record struct {
 }
 
 // readRecord returns a session's record and its note, or nil for both.
-func readRecord(t *queue.Turn, session *broker.Session) (stored *record, note *broker.Note, err error) {
+func readRecord(t *queue.Turn, kept *session.Session) (stored *record, note *session.Note, err error) {
 	var data []byte
-	if err := session.Notes(t, func(each *broker.Note, contents []byte) {
+	if err := kept.Notes(t, func(each *session.Note, contents []byte) {
 		if rest, ours := bytes.CutPrefix(contents, []byte(noteKind)); ours {
 			note, data = each, bytes.Clone(rest)
 		}
@@ -105,8 +108,8 @@ type resource struct {
 	// link is nil while the resource is offline. The rest is valid with it.
 	link      *link
 	principal *security.Principal
-	session   *broker.Session
-	note      *broker.Note
+	session   *session.Session
+	note      *session.Note
 }
 
 func (s *Service) newResource(id string, described record) (*resource, error) {
@@ -210,11 +213,11 @@ func (r *resource) connect(t *queue.Turn) error {
 		// The resource can still be deleted, but open gives it no consumer.
 		principal = &security.Principal{Name: r.owner}
 	}
-	l, err := r.service.connect(r, t, broker.LoginAs(principal, info.Connection{ClientID: r.clientID, Address: r.record.Address + r.path}))
+	l, err := r.service.connect(r, t, broker.Login{Principal: principal, Connection: info.Connection{ClientID: r.clientID, Address: r.record.Address + r.path}})
 	if err != nil {
 		return err
 	}
-	if r.session, _, err = l.connection.OpenSession(t, false, broker.Terms{Linger: queue.Forever}); err == nil {
+	if r.session, _, err = r.service.broker.Sessions.Open(t, l.connection.Connection, false, session.Terms{Linger: queue.Forever}); err == nil {
 		_, r.note, err = readRecord(t, r.session)
 	}
 	if r.link, r.principal = l, principal; err == nil && r.note == nil {
@@ -265,14 +268,14 @@ func (r *resource) open(t *queue.Turn) (err error) {
 func (r *resource) isOrphan() bool {
 	b := r.service.broker
 	if r.subscription == nil {
-		_, err := b.Destination(r.queue)
+		_, err := b.Inspect.Destination(r.queue)
 		return err != nil && r.established && !r.record.Borrowed
 	}
-	if _, err := b.Durable(r.clientID, durableName); err != nil && r.established {
+	if _, err := b.Manage.Durable(r.clientID, durableName); err != nil && r.established {
 		return true
 	}
 	id, feeds := strings.CutPrefix(r.pullPoint, pullPointsPath)
-	return feeds && r.service.find(r.pullPoint) == nil && len(b.Sessions(clientPrefix+id)) == 0
+	return feeds && r.service.find(r.pullPoint) == nil && len(b.Sessions.WithPrefix(clientPrefix+id)) == 0
 }
 
 // save returns when a new record is durable. The link is open, and r.mu is held.
@@ -281,8 +284,8 @@ func (r *resource) save(t *queue.Turn, next record) error {
 	if err != nil {
 		return err
 	}
-	amendment := broker.Amendment{Add: new(broker.Note), Data: append([]byte(noteKind+noteVersion), data...), Remove: r.note}
-	if err := await(t, func(done broker.Done) { r.link.connection.Amend(t, amendment, done) }); err != nil {
+	amendment := session.Amendment{Add: new(session.Note), Data: append([]byte(noteKind+noteVersion), data...), Remove: r.note}
+	if err := await(t, func(done commit.Done) { r.session.Amend(t, r.link.connection.Connection, amendment, done) }); err != nil {
 		return err
 	}
 	r.record, r.note = next, amendment.Add
@@ -300,7 +303,7 @@ func (r *resource) amend(q *request, change func(*record)) error {
 		return err
 	}
 	next := r.record
-	next.Owner = q.login.Principal()
+	next.Owner = q.login.Principal
 	change(&next)
 	err := r.save(&q.turn, next)
 	r.schedule()
@@ -351,7 +354,7 @@ func (r *resource) finish(t *queue.Turn) error {
 	}
 	if !errors.Is(context.Cause(r), errDestroyed) {
 		r.disconnect(t)
-		return broker.ErrStopped
+		return failure.ErrStopped
 	}
 	defer r.service.forget(r)
 	err := r.connect(t)
@@ -359,7 +362,7 @@ func (r *resource) finish(t *queue.Turn) error {
 		c := r.link.connection
 		r.session.Settle(0, false)
 		r.disconnect(t)
-		err = await(t, func(done broker.Done) { c.Sync(t, done) })
+		err = await(t, func(done commit.Done) { c.Sync(t, done) })
 	}
 	if err != nil {
 		r.service.log.Error("cannot delete a subscription or pull point", "clientId", r.clientID, "error", err)

@@ -16,7 +16,10 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core"
+	"github.com/godwit-mq/godwit/internal/core/commit"
+	"github.com/godwit-mq/godwit/internal/core/failure"
+	"github.com/godwit-mq/godwit/internal/core/session"
 	"github.com/godwit-mq/godwit/internal/protocol/wsn/wire"
 	"github.com/godwit-mq/godwit/internal/queue"
 	"github.com/godwit-mq/godwit/internal/usage"
@@ -27,7 +30,7 @@ const subscriptionsPath, pullPointsPath = "/wsn/subscriptions/", "/wsn/pullpoint
 
 // Service has the resources of one broker, which all its connectors share.
 type Service struct {
-	broker     *broker.Broker
+	broker     *core.Core
 	connectors []Options
 	log        *slog.Logger
 	client     *http.Client
@@ -50,18 +53,18 @@ type Service struct {
 
 // New returns a service that has taken up the stored resources. It has to be closed before its broker.
 // tlsOf gives the settings for a push to a host.
-func New(b *broker.Broker, connectors []Options, tlsOf func(host string) *tls.Config, log *slog.Logger) *Service {
+func New(b *core.Core, connectors []Options, tlsOf func(host string) *tls.Config, log *slog.Logger) *Service {
 	s := &Service{
 		broker: b, connectors: connectors, log: log, client: newClient(tlsOf), token: rand.Text(),
-		held:      usage.NewMeter(b.Limits().Scale(maxHeldBytes, leastHeldBytes), nil),
+		held:      usage.NewMeter(b.Quota.Limits().Scale(maxHeldBytes, leastHeldBytes), nil),
 		resources: map[string]*resource{}, filtering: make(chan struct{}, runtime.GOMAXPROCS(0)),
 	}
 	s.producers.New = func() any { return newProducer() }
 	s.lifetime, s.end = context.WithCancel(context.Background())
 	var t queue.Turn
 	defer t.Finish()
-	for clientID, session := range b.Sessions(clientPrefix) {
-		if err := s.restore(&t, strings.TrimPrefix(clientID, clientPrefix), session); err != nil {
+	for clientID, kept := range b.Sessions.WithPrefix(clientPrefix) {
+		if err := s.restore(&t, strings.TrimPrefix(clientID, clientPrefix), kept); err != nil {
 			log.Error("cannot take up a subscription or pull point", "clientId", clientID, "error", err)
 		}
 	}
@@ -73,8 +76,8 @@ func New(b *broker.Broker, connectors []Options, tlsOf func(host string) *tls.Co
 	return s
 }
 
-func (s *Service) restore(t *queue.Turn, id string, session *broker.Session) error {
-	stored, _, err := readRecord(t, session)
+func (s *Service) restore(t *queue.Turn, id string, kept *session.Session) error {
+	stored, _, err := readRecord(t, kept)
 	if stored == nil {
 		return err
 	}
@@ -94,7 +97,7 @@ func (s *Service) Close() {
 
 // create returns when a new resource is durable.
 func (s *Service) create(q *request, id string, described record) (*resource, error) {
-	described.Owner, described.Address = q.login.Principal(), q.origin()
+	described.Owner, described.Address = q.login.Principal, q.origin()
 	r, err := s.newResource(id, described)
 	if err != nil {
 		return nil, err
@@ -108,7 +111,7 @@ func (s *Service) create(q *request, id string, described record) (*resource, er
 	s.running.Go(r.run)
 	if err = r.open(&q.turn); err == nil {
 		r.established = true
-		err = await(&q.turn, func(done broker.Done) { r.link.connection.Sync(&q.turn, done) })
+		err = await(&q.turn, func(done commit.Done) { r.link.connection.Sync(&q.turn, done) })
 	}
 	if err != nil {
 		r.cancel(errDestroyed)
@@ -123,7 +126,7 @@ func (s *Service) register(r *resource, limit int) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if len(s.resources) >= limit {
-		return fmt.Errorf("%w: there are %d subscriptions and pull points, which is wsn.maxResources", broker.ErrLimit, limit)
+		return fmt.Errorf("%w: there are %d subscriptions and pull points, which is wsn.maxResources", failure.ErrLimit, limit)
 	}
 	s.resources[r.path] = r
 	return nil

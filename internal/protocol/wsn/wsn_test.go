@@ -16,8 +16,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/godwit-mq/godwit/internal/broker"
 	"github.com/godwit-mq/godwit/internal/config"
+	"github.com/godwit-mq/godwit/internal/core/policy"
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/protocol/wsn"
 	"github.com/godwit-mq/godwit/internal/security"
@@ -199,7 +199,7 @@ func withUsers(logins ...string) func(*server.Options) {
 	rights.Add(destination.Parse("t", destination.Topic), security.Grant{{Groups: []string{"readers"}}, all, all})
 	rights.Add(destination.Parse("WSN.PullPoint.>", destination.Queue), security.Grant{all, all, all})
 	return func(options *server.Options) {
-		options.Broker.Security = broker.Security{Authenticator: security.NewUsers(users, nil), Authorizer: rights}
+		options.Broker.Security = policy.Security{Authenticator: security.NewUsers(users, nil), Authorizer: rights}
 	}
 }
 
@@ -335,7 +335,7 @@ func TestSubscribersShareALargeNotification(t *testing.T) {
 
 func TestWhatWaitsAtALimitCanBeEnded(t *testing.T) {
 	f := start(t, func(o *server.Options) {
-		o.Broker.DefaultPolicy.MemoryBytes, o.Broker.DefaultPolicy.InMemory = 1, broker.Cursors{Queue: true}
+		o.Broker.DefaultPolicy.MemoryBytes, o.Broker.DefaultPolicy.InMemory = 1, policy.Cursors{Queue: true}
 	})
 	point := f.pullPoint()
 	f.call(point, "Notify", notifications("any", "fills it"))

@@ -145,7 +145,7 @@ func TestAnAnonymousClientWorksOffAQueueForOpenWire(t *testing.T) {
 	testkit.Await(t, "the library has answered the pings", func() bool {
 		f.Must(c.PingC2S("", ""))
 		hear(f, c, func(goxmpp.IQ) bool { return true })
-		return f.broker.Figures(destination.Parse("orders", destination.Queue)).Size == 0
+		return f.broker.Inspect.Figures(destination.Parse("orders", destination.Queue)).Size == 0
 	})
 
 	consumer, err := f.Connect("").Subscribe(info.Consumer{Destination: destination.Parse("done", destination.Queue), Prefetch: 1})

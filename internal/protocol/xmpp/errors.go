@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core/failure"
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/security"
 	"github.com/godwit-mq/godwit/internal/transport"
@@ -30,10 +30,10 @@ var conditions = []struct {
 	{xmltree.ErrDoctype, "restricted-xml", ""},
 	{transport.ErrSilent, "connection-timeout", ""},
 	{transport.ErrStopping, "system-shutdown", ""},
-	{broker.ErrStopped, "system-shutdown", "service-unavailable"},
-	{broker.ErrTakenOver, "conflict", ""},
-	{broker.ErrLimit, "resource-constraint", "resource-constraint"},
-	{broker.ErrNoDestination, "", "item-not-found"},
+	{failure.ErrStopped, "system-shutdown", "service-unavailable"},
+	{failure.ErrTakenOver, "conflict", ""},
+	{failure.ErrLimit, "resource-constraint", "resource-constraint"},
+	{failure.ErrNoDestination, "", "item-not-found"},
 	{security.ErrDenied, "not-authorized", "forbidden"},
 	{security.ErrUnavailable, "resource-constraint", "resource-constraint"},
 	{destination.ErrInvalid, "", "jid-malformed"},

@@ -14,7 +14,8 @@ import (
 
 	"go.uber.org/goleak"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core"
+	"github.com/godwit-mq/godwit/internal/core/policy"
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/security"
 	"github.com/godwit-mq/godwit/internal/security/keystore"
@@ -46,7 +47,7 @@ var generous = xmltree.Limits{Bytes: 1 << 30, Depth: 100, Nodes: 1 << 20}
 // fixture is a server on loopback, whose second connector speaks XMPP.
 type fixture struct {
 	*servertest.Server
-	broker  *broker.Broker
+	broker  *core.Core
 	address string
 }
 
@@ -80,7 +81,7 @@ func (guard) Allows(_ *security.Principal, _ security.Right, name destination.Na
 }
 
 func guarded(o *server.Options) {
-	o.Broker.Security = broker.Security{Authenticator: guard{}, Authorizer: guard{}}
+	o.Broker.Security = policy.Security{Authenticator: guard{}, Authorizer: guard{}}
 }
 
 // keys returns what gives a server a key, and what a client needs to trust it.
@@ -94,7 +95,7 @@ func keys(t *testing.T) (func(*server.Options), *tls.Config) {
 func (f *fixture) awaitSize(queue string, size int64) {
 	f.Helper()
 	testkit.Await(f, fmt.Sprint(queue, " holds ", size), func() bool {
-		return f.broker.Figures(destination.Parse(queue, destination.Queue)).Size == size
+		return f.broker.Inspect.Figures(destination.Parse(queue, destination.Queue)).Size == size
 	})
 }
 

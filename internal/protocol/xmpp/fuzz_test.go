@@ -53,7 +53,7 @@ func FuzzSession(f *testing.F) {
 		conn := transport.NewConn(socket)
 		xmpp.Serve(conn, b, options, slog.New(slog.DiscardHandler))
 		conn.Close(nil)
-		if left := b.Connections(); len(left) > 0 {
+		if left := b.Inspect.Connections(); len(left) > 0 {
 			t.Fatalf("%v is left", left)
 		}
 		socket.mu.Lock()

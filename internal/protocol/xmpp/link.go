@@ -9,7 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core"
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/message"
@@ -35,14 +35,14 @@ var (
 // link is one socket, and the broker connection on it.
 type link struct {
 	options Options
-	broker  *broker.Broker
+	broker  *core.Core
 	conn    *transport.Conn
 	outbox  *transport.Outbox[output]
 	id      string
 
 	// These are settled by the login. account is the client's address without its resource.
 	domain, account, address string
-	connection               *broker.Connection
+	connection               *core.Connection
 
 	// unanswered counts the sends that are under way, and one for the reader. answered is closed at 0.
 	unanswered atomic.Int64
@@ -67,7 +67,7 @@ type link struct {
 }
 
 // Serve speaks XMPP on a connection until it ends.
-func Serve(conn *transport.Conn, b *broker.Broker, options Options, log *slog.Logger) {
+func Serve(conn *transport.Conn, b *core.Core, options Options, log *slog.Logger) {
 	l := &link{options: options, broker: b, conn: conn, id: "ID:" + rand.Text(), answered: make(chan struct{}), rooms: map[destination.Name]*room{}}
 	l.outbox, l.input.link = transport.NewOutbox(conn, l), l
 	l.unanswered.Store(1)

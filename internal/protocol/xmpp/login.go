@@ -10,7 +10,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core/broker"
+	"github.com/godwit-mq/godwit/internal/core/failure"
 	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/security"
 	"github.com/godwit-mq/godwit/internal/xmltree"
@@ -195,7 +196,7 @@ func (l *link) bind(login *broker.Login) error {
 			continue
 		}
 		login.ClientID = l.account + "/" + resource
-		if l.connection, err = l.broker.Connect(&l.turn, *login, l); !errors.Is(err, broker.ErrClientID) {
+		if l.connection, err = l.broker.Connect(&l.turn, *login, l); !errors.Is(err, failure.ErrClientID) {
 			break
 		}
 	}

@@ -78,7 +78,7 @@ func (l *link) list(m markup, a address) markup {
 	}
 	kind := kindAt(a.host, l.domain)
 	var paths []string
-	for _, d := range l.broker.Destinations() {
+	for _, d := range l.broker.Inspect.Destinations() {
 		if d.Name.Kind == kind && !kind.IsTemporary() && !strings.HasPrefix(d.Name.Path, "ActiveMQ.Advisory.") && l.connection.MayRead(d.Name) {
 			paths = append(paths, d.Name.Path)
 		}

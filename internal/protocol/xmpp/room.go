@@ -7,7 +7,8 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core/broker"
+	"github.com/godwit-mq/godwit/internal/core/policy"
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/queue"
@@ -103,7 +104,7 @@ func (l *link) join(presence *xmltree.Element, a address, name destination.Name)
 
 	// What the client says in a topic comes back as an echo, and not through its subscription.
 	described := info.Consumer{ID: l.clientID(r.number), Destination: name, NoLocal: name.Kind.IsTopic()}
-	described.Prefetch = broker.UsualPrefetch(described)
+	described.Prefetch = policy.ClientPrefetch.Of(described)
 	if r.core, err = l.connection.Subscribe(&l.turn, described, r); err != nil {
 		r.forget(&l.turn)
 		return err

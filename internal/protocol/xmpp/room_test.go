@@ -7,7 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core/broker"
+	"github.com/godwit-mq/godwit/internal/core/policy"
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/message"
@@ -87,7 +88,7 @@ func TestABacklogLargerThanTheOutboxArrivesInOrder(t *testing.T) {
 		c.say(chat(orders, padding, "<thread>"+strconv.Itoa(i)+"</thread>"))
 	}
 	c.say("</stream:stream>").expectEnd("")
-	if size := f.broker.Figures(destination.Parse("orders", destination.Queue)).Size; size != count {
+	if size := f.broker.Inspect.Figures(destination.Parse("orders", destination.Queue)).Size; size != count {
 		t.Fatalf("the stream ended with %d messages stored", size)
 	}
 	c = f.login("bob").join(orders, "worker")
@@ -101,7 +102,7 @@ func TestABacklogLargerThanTheOutboxArrivesInOrder(t *testing.T) {
 func TestAtALimitTheReceiptWaitsOrAnErrorComes(t *testing.T) {
 	for _, fail := range []bool{false, true} {
 		f := launch(t, func(o *server.Options) {
-			o.Broker.DefaultPolicy.MemoryBytes, o.Broker.DefaultPolicy.InMemory = 1, broker.Cursors{Queue: true}
+			o.Broker.DefaultPolicy.MemoryBytes, o.Broker.DefaultPolicy.InMemory = 1, policy.Cursors{Queue: true}
 			o.Broker.Limits.WhenFull.Fail = fail
 		})
 		c := f.login("ada")
@@ -189,7 +190,7 @@ func TestABodyThatCannotBeDecodedIsDeadLettered(t *testing.T) {
 	queue.InTurn(func(turn *queue.Turn) {
 		sender, err := f.broker.Connect(turn, broker.Login{Connection: info.Connection{ID: "ID:test", ClientID: "test"}}, mute{})
 		f.Must(err)
-		sender.Send(turn, m, info.Transaction{}, func(*queue.Turn, error) {})
+		sender.Send(turn, m, broker.SendOptions{}, func(*queue.Turn, error) {})
 		sender.Close(turn, queue.Delivered{})
 	})
 	c.answerPing()

@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/godwit-mq/godwit/internal/info"
+	"github.com/godwit-mq/godwit/internal/core/broker"
 	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/queue"
 	"github.com/godwit-mq/godwit/internal/xmltree"
@@ -29,7 +29,7 @@ func (l *link) send(stanza *xmltree.Element) error {
 	}
 	echo := r != nil && stanza.Attribute("type") == "groupchat"
 	l.unanswered.Add(1)
-	l.connection.Send(&l.turn, m, info.Transaction{}, func(t *queue.Turn, err error) {
+	l.connection.Send(&l.turn, m, broker.SendOptions{}, func(t *queue.Turn, err error) {
 		defer l.countAnswer()
 		if err != nil {
 			l.answer(t, from, "error", markup{}.stanzaError(err))

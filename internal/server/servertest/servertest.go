@@ -14,7 +14,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core/policy"
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/protocol/openwire/client"
@@ -48,7 +48,7 @@ func Start(t testing.TB, changes ...func(*server.Options)) *Server {
 	connector.Name, connector.Scheme, connector.Listen.Address = "test", "auto", "127.0.0.1:0"
 	folder := t.TempDir()
 	options := server.Options{
-		Broker: broker.DefaultSettings(), DataDirectory: folder, Connectors: []server.Connector{connector},
+		Broker: policy.DefaultSettings(), DataDirectory: folder, Connectors: []server.Connector{connector},
 		Store: server.Store{Journal: filepath.Join(folder, "journal"), Spool: filepath.Join(folder, "spool"), SegmentBytes: 1 << 20, NoSync: true},
 		HTTP:  server.HTTP{Address: "127.0.0.1:0", AdminPassword: Password, ViewerPassword: Password},
 	}

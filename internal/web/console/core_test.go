@@ -10,7 +10,9 @@ import (
 	"testing"
 
 	"github.com/godwit-mq/godwit/internal/admin"
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core"
+	"github.com/godwit-mq/godwit/internal/core/broker"
+	"github.com/godwit-mq/godwit/internal/core/policy"
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/message"
@@ -24,18 +26,18 @@ import (
 
 // These tests use the core without a server, for states that a STOMP client cannot bring about.
 
-func newCore(t *testing.T) *broker.Broker {
-	core, err := broker.New(broker.Options{
-		Settings: broker.DefaultSettings(), Store: memory.New(memory.Options{}), Formats: []message.Format{wire.Format}, Logger: errorLog(t),
+func newCore(t *testing.T) *core.Core {
+	running, err := core.New(broker.Options{
+		Settings: policy.DefaultSettings(), Store: memory.New(memory.Options{}), Formats: []message.Format{wire.Format}, Logger: errorLog(t),
 	})
 	must(t, err)
-	t.Cleanup(func() { must(t, core.Close()) })
+	t.Cleanup(func() { must(t, running.Close()) })
 	return core
 }
 
 // serve returns the administrator of a core, or of a standby if that is nil.
-func serve(t *testing.T, core *broker.Broker, source store.Source) browser {
-	a := admin.New(admin.Options{Broker: func() *broker.Broker { return core }, Source: source})
+func serve(t *testing.T, running *core.Core, source store.Source) browser {
+	a := admin.New(admin.Options{Broker: func() *core.Core { return running }, Source: source})
 	t.Cleanup(a.Close)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)
@@ -92,7 +94,7 @@ type quiet struct{ broker.Peer }
 
 func (quiet) Done() <-chan struct{} { return nil }
 
-func prepare(t *testing.T, core *broker.Broker, branch string, body []byte) {
+func prepare(t *testing.T, running *core.Core, branch string, body []byte) {
 	id := info.Transaction{XA: true, Global: "g", Branch: branch}
 	m, err := wire.Format.Compose(message.Content{Body: message.Body{Kind: message.BytesBody, Bytes: body}, Header: message.Header{
 		ID: message.ID{Producer: message.ClientID{Connection: "ID:" + branch}}, Destination: destination.Parse("xa", destination.Queue), Persistent: true,
@@ -101,11 +103,11 @@ func prepare(t *testing.T, core *broker.Broker, branch string, body []byte) {
 	answers := make(chan error, 2)
 	answer := func(_ *queue.Turn, err error) { answers <- err }
 	queue.InTurn(func(turn *queue.Turn) {
-		c, err := core.Connect(turn, broker.Login{Connection: info.Connection{ID: branch, ClientID: branch}}, quiet{})
+		c, err := running.Connect(turn, broker.Login{Connection: info.Connection{ID: branch, ClientID: branch}}, quiet{})
 		must(t, err)
 		defer c.Close(turn, queue.Delivered{})
-		must(t, c.Begin(id))
-		c.Send(turn, m, id, answer)
+		must(t, c.Begin(turn, id))
+		c.Send(turn, m, broker.SendOptions{Transaction: id}, answer)
 		c.Prepare(turn, id, answer)
 		turn.Finish()
 		must(t, <-answers)
@@ -114,10 +116,10 @@ func prepare(t *testing.T, core *broker.Broker, branch string, body []byte) {
 }
 
 func TestResolvesPreparedTransactionsAndDumpsBytes(t *testing.T) {
-	core := newCore(t)
-	prepare(t, core, "a", []byte{0xff, 0, 'a'})
-	prepare(t, core, "b", nil)
-	b := serve(t, core, nil)
+	running := newCore(t)
+	prepare(t, running, "a", []byte{0xff, 0, 'a'})
+	prepare(t, running, "b", nil)
+	b := serve(t, running, nil)
 	b.open("transactions").shows("1 to 2 of 2").follow("Commit").shows("0:67:61").press("Commit").
 		follow("Roll back").press("Roll").shows("No transaction is in doubt")
 	file := b.open("messages?name=xa").lists("bytes, 3 B").follow("ID:a").shows("00000000 ff 00 61 |..a|").follow("Download")

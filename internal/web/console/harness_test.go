@@ -15,7 +15,7 @@ import (
 
 	"golang.org/x/net/html"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core/policy"
 	"github.com/godwit-mq/godwit/internal/server"
 	"github.com/godwit-mq/godwit/internal/testkit"
 )
@@ -45,7 +45,7 @@ func start(tb testing.TB, clientID string) (browser, *client) {
 	connector.Scheme, connector.Listen.Address = "stomp", "127.0.0.1:0"
 	folder := tb.TempDir()
 	s, err := server.Start(tb.Context(), server.Options{
-		Broker: broker.DefaultSettings(), Connectors: []server.Connector{connector},
+		Broker: policy.DefaultSettings(), Connectors: []server.Connector{connector},
 		Store: server.Store{Journal: filepath.Join(folder, "journal"), Spool: filepath.Join(folder, "spool"), SegmentBytes: 1 << 20, NoSync: true},
 		HTTP:  server.HTTP{Address: "127.0.0.1:0", AdminPassword: password, ViewerPassword: password},
 	}, errorLog(tb))

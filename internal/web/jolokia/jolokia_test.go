@@ -12,7 +12,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/godwit-mq/godwit/internal/admin"
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core"
 	"github.com/godwit-mq/godwit/internal/server/servertest"
 	"github.com/godwit-mq/godwit/internal/web/jolokia"
 )
@@ -225,7 +225,7 @@ func TestAViewerMayCallWhatOnlyReads(t *testing.T) {
 }
 
 func TestAStandbyIsASlave(t *testing.T) {
-	a := admin.New(admin.Options{Broker: func() *broker.Broker { return nil }, Name: "localhost"})
+	a := admin.New(admin.Options{Broker: func() *core.Core { return nil }, Name: "localhost"})
 	defer a.Close()
 	for path, want := range map[string]string{b + "/Slave": `"value":true`, orders + "/QueueSize": `"status":404`} {
 		w := httptest.NewRecorder()

@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/godwit-mq/godwit/internal/admin"
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core"
 	"github.com/godwit-mq/godwit/internal/server"
 	"github.com/godwit-mq/godwit/internal/server/servertest"
 	"github.com/godwit-mq/godwit/internal/store"
@@ -72,7 +72,7 @@ type follower struct{ store.Source }
 func (follower) Status() store.Status { return store.Status{Lag: 7} }
 
 func TestAStandbyHasItsRoleAndLagAndNoFigures(t *testing.T) {
-	a := admin.New(admin.Options{Broker: func() *broker.Broker { return nil }, Source: follower{}, Name: "b", Version: "1"})
+	a := admin.New(admin.Options{Broker: func() *core.Core { return nil }, Source: follower{}, Name: "b", Version: "1"})
 	defer a.Close()
 	w := httptest.NewRecorder()
 	metrics.Handler(a).ServeHTTP(w, httptest.NewRequest("GET", "/metrics", nil))

@@ -15,7 +15,7 @@ import (
 
 	"go.uber.org/goleak"
 
-	"github.com/godwit-mq/godwit/internal/broker"
+	"github.com/godwit-mq/godwit/internal/core/policy"
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/message"
@@ -227,7 +227,7 @@ func TestACertificateLogsInAndOwnsItsTunnel(t *testing.T) {
 	authority := securitytest.NewIdentity(t, "authority", nil)
 	s := start(t, func(o *server.Options, c *server.Connector) {
 		o.Keys = &keystore.Keys{Identities: []tls.Certificate{*securitytest.NewIdentity(t, "broker", authority).TLS()}, Trusted: authority.Pool()}
-		o.Broker.Security = broker.Security{Authenticator: notary{}}
+		o.Broker.Security = policy.Security{Authenticator: notary{}}
 		c.Scheme, c.Secure, c.TLS.NeedCertificate, c.TrustedPackages = "https", true, true, []string{"java.lang"}
 	})
 	as := func(user, name string) *client {

@@ -1,0 +1,127 @@
+package broker
+
+import (
+	"errors"
+
+	"github.com/godwit-mq/godwit/internal/core/failure"
+	"github.com/godwit-mq/godwit/internal/destination"
+	"github.com/godwit-mq/godwit/internal/info"
+	"github.com/godwit-mq/godwit/internal/queue"
+	"github.com/godwit-mq/godwit/internal/security"
+)
+
+// errUnavailable is all that a client is told of a security.ErrUnavailable, whose details are for the log.
+var errUnavailable = failure.New(security.ErrUnavailable, "The broker cannot check logins and rights at the moment; try again later.")
+
+// Login is a client's request to connect.
+type Login struct {
+	info.Connection
+	Credentials security.Credentials
+	// Principal is whom Authenticate has found the client to be, and stays nil if the broker checks no logins.
+	// A login that has one from earlier needs no credentials.
+	Principal *security.Principal
+	// StealClientID closes another connection with the same client id, where otherwise this one would be refused.
+	StealClientID bool
+	// Bridge is the id of the other broker, if the client is a bridge to one.
+	Bridge string
+}
+
+// Authenticate checks the login's credentials, unless it has done so already. It may block. Connect calls it, so it is
+// only for a protocol that has to answer before it knows the client id.
+func (b *Broker) Authenticate(t *queue.Turn, login *Login) error {
+	t.Finish()
+	checks := b.Rules().Security
+	if security.IsUnavailable(checks.Authorizer) {
+		// A failover client that was let in would lose the consumers that it restores, and not be told.
+		return errUnavailable
+	}
+	if checks.Authenticator == nil || login.Principal != nil {
+		return nil
+	}
+	principal, err := checks.Authenticator.Authenticate(login.Credentials)
+	if err == nil {
+		login.Principal = principal
+		return nil
+	}
+	b.Logger.Warn("refused a login", "user", login.Credentials.User, "client", login.Address, "error", err)
+	if errors.Is(err, security.ErrUnavailable) {
+		return errUnavailable
+	}
+	return failure.New(security.ErrDenied, "User name [%s] or password is invalid.", login.Credentials.User)
+}
+
+// Review returns what an earlier Login.Principal is now, as far as the logins can tell without credentials.
+// It is for subscriptions that go on working while their users are away.
+func (b *Broker) Review(earlier *security.Principal) (*security.Principal, error) {
+	authenticator := b.Rules().Security.Authenticator
+	if authenticator == nil {
+		return earlier, nil
+	}
+	if earlier == nil {
+		return nil, failure.New(security.ErrDenied, "The broker now asks for a login, and none was given")
+	}
+	if now := security.Review(authenticator, earlier); now != nil {
+		return now, nil
+	}
+	return nil, failure.New(security.ErrDenied, "User %s can no longer log in", earlier.Name)
+}
+
+// ChecksLogins reports whether there is an authentication plugin.
+func (b *Broker) ChecksLogins() bool { return b.Rules().Security.Authenticator != nil }
+
+// IsOpen reports whether a client that shows no name, password or certificate is let in. It may block.
+func (b *Broker) IsOpen(overTLS bool) bool {
+	authenticator := b.Rules().Security.Authenticator
+	if authenticator == nil {
+		return true
+	}
+	_, err := authenticator.Authenticate(security.Credentials{TLS: overTLS})
+	return err == nil
+}
+
+// User returns the name that the client has proved, if any.
+func (c *Connection) User() string {
+	if c.principal == nil {
+		return ""
+	}
+	return c.principal.Name
+}
+
+var rightVerbs = [...]string{security.Read: "read from", security.Write: "write to", security.Admin: "create"}
+
+// Authorize returns why the client does not have a right, or nil. Any goroutine may call it.
+func (c *Connection) Authorize(right security.Right, name destination.Name) error {
+	switch rules := c.broker.Rules(); {
+	case rules.Allows(c.principal, right, name):
+		return nil
+	case security.IsUnavailable(rules.Security.Authorizer):
+		return errUnavailable
+	}
+	return failure.New(security.ErrDenied, "User %s is not authorized to %s: %s", c.User(), rightVerbs[right], name)
+}
+
+// MayRead implements queue.Reader. Any goroutine may call it.
+func (c *Connection) MayRead(name destination.Name) bool {
+	return c.broker.Rules().Allows(c.principal, security.Read, name)
+}
+
+// CheckWrite returns why the client may not send to all that a name lists, or nil.
+func (c *Connection) CheckWrite(names destination.Name) error {
+	if !names.IsComposite() {
+		return c.checkWriteOne(names)
+	}
+	members, err := names.Members()
+	for _, name := range members {
+		if err == nil {
+			err = c.checkWriteOne(name)
+		}
+	}
+	return err
+}
+
+func (c *Connection) checkWriteOne(name destination.Name) error {
+	if name.IsAdvisory() {
+		return failure.New(security.ErrDenied, "Only the broker may publish advisories: %s", name)
+	}
+	return c.Authorize(security.Write, name)
+}

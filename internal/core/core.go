@@ -1,0 +1,119 @@
+// Package core puts the broker together with its features. Protocols and operators start from here.
+// docs/architecture.md has a map of the packages beneath.
+package core
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/godwit-mq/godwit/internal/core/advisory"
+	"github.com/godwit-mq/godwit/internal/core/broker"
+	"github.com/godwit-mq/godwit/internal/core/catalog"
+	"github.com/godwit-mq/godwit/internal/core/commit"
+	"github.com/godwit-mq/godwit/internal/core/deadletter"
+	"github.com/godwit-mq/godwit/internal/core/housekeeping"
+	"github.com/godwit-mq/godwit/internal/core/inspect"
+	"github.com/godwit-mq/godwit/internal/core/logging"
+	"github.com/godwit-mq/godwit/internal/core/manage"
+	"github.com/godwit-mq/godwit/internal/core/retain"
+	"github.com/godwit-mq/godwit/internal/core/scheduler"
+	"github.com/godwit-mq/godwit/internal/core/session"
+	"github.com/godwit-mq/godwit/internal/core/txn"
+	"github.com/godwit-mq/godwit/internal/queue"
+)
+
+// Core is a running broker with its features.
+type Core struct {
+	*broker.Broker
+	Transactions *txn.Manager
+	Scheduler    *scheduler.Scheduler
+	Sessions     *session.Manager
+	Inspect      *inspect.Inspector
+	Manage       *manage.Operator
+	retainer     *retain.Retainer
+}
+
+// New starts a broker on what its store holds. The broker closes the store, also if New fails.
+func New(options broker.Options) (*Core, error) {
+	b, stored, err := broker.Open(options)
+	c := &Core{
+		Broker: b, Transactions: txn.NewManager(b), Scheduler: scheduler.New(b), Sessions: session.NewManager(b),
+		Manage: manage.New(b), retainer: retain.New(b),
+	}
+	deadLetters, housekeeper := deadletter.New(b, c.Scheduler), housekeeping.New(b)
+	c.Inspect = inspect.New(b, c.Scheduler, c.Transactions, deadLetters, c.retainer)
+	b.Features = broker.Features{
+		Scheduler: c.Scheduler, DeadLetters: deadLetters, Retainer: c.retainer,
+		Services:  []broker.Service{c.Scheduler, c.Inspect},
+		Observers: []broker.Observer{c.Sessions, logging.Observer{Broker: b}, advisory.New(b), c.Inspect, housekeeper},
+	}
+	if err == nil {
+		err = b.Configure(options.Settings)
+	}
+	if err == nil {
+		queue.InTurn(func(t *queue.Turn) { err = c.restore(t, stored) })
+	}
+	if err == nil {
+		err = b.Reload(options.Settings)
+	}
+	if err != nil {
+		return nil, errors.Join(err, b.Close())
+	}
+	housekeeper.Start()
+	return c, nil
+}
+
+// restore gives each stored backlog to its feature. Branches and sessions come last, as they refer to the others.
+func (c *Core) restore(t *queue.Turn, all []commit.Stored) error {
+	r := c.Lock()
+	defer r.Unlock()
+	var branches, sessions []commit.Stored
+	for _, stored := range all {
+		var err error
+		switch definition := stored.Definition.(type) {
+		case *catalog.Queue:
+			err = r.RestoreQueue(t, stored, definition)
+		case *catalog.Subscription:
+			err = r.RestoreSubscription(t, stored, definition)
+		case *catalog.Scheduler:
+			c.Scheduler.Restore(stored)
+		case *catalog.Retained:
+			err = c.retainer.Restore(r, stored)
+		case *catalog.Branch:
+			branches = append(branches, stored)
+		case *catalog.Session:
+			sessions = append(sessions, stored)
+		case *catalog.Import:
+			if len(definition.Fingerprints) == 0 {
+				err = errors.New("it marks an import that did not finish")
+			}
+		}
+		if err != nil {
+			return fmt.Errorf("read the definition of backlog %d: %w", stored.Backlog.ID, err)
+		}
+	}
+	for _, stored := range branches {
+		if err := c.Transactions.Restore(r, stored); err != nil {
+			return fmt.Errorf("read a prepared transaction: %w", err)
+		}
+	}
+	if err := c.Sessions.Restore(t, r, sessions); err != nil {
+		return fmt.Errorf("read the will of a session: %w", err)
+	}
+	return nil
+}
+
+// Connection is a client that has logged in, with its transactions.
+type Connection struct {
+	*broker.Connection
+	*txn.Client
+}
+
+// Connect logs a client in. It may block.
+func (c *Core) Connect(t *queue.Turn, login broker.Login, peer broker.Peer) (*Connection, error) {
+	connection, err := c.Broker.Connect(t, login, peer)
+	if err != nil {
+		return nil, err
+	}
+	return &Connection{connection, c.Transactions.NewClient(connection)}, nil
+}

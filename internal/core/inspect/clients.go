@@ -1,0 +1,125 @@
+package inspect
+
+import (
+	"slices"
+	"time"
+
+	"github.com/godwit-mq/godwit/internal/core/broker"
+	"github.com/godwit-mq/godwit/internal/core/flow"
+	"github.com/godwit-mq/godwit/internal/destination"
+	"github.com/godwit-mq/godwit/internal/info"
+	"github.com/godwit-mq/godwit/internal/queue"
+)
+
+// ConnectionState describes a connection.
+type ConnectionState struct {
+	info.Connection
+	// Protocol is empty unless the connection's broker.Peer has a method of that name.
+	Protocol             string
+	Since                time.Time
+	Consumers, Producers int
+	// Parked counts its sends and commits that wait for a limit.
+	Parked int64
+}
+
+// Connections describes the connections, in no order.
+func (in *Inspector) Connections() (states []ConnectionState) {
+	r := in.broker.RLock()
+	defer r.RUnlock()
+	for c := range r.Connections() {
+		state := ConnectionState{Connection: c.Info, Since: c.Since, Consumers: len(c.Consumers), Producers: len(c.Producers), Parked: c.Blocked.Count()}
+		if named, ok := c.Peer.(interface{ Protocol() string }); ok {
+			state.Protocol = named.Protocol()
+		}
+		states = append(states, state)
+	}
+	return states
+}
+
+// ConsumerState describes a consumer.
+type ConsumerState struct {
+	info.Consumer
+	Connection info.Connection
+	queue.Health
+	// Pending and Enqueued are those of its subscription. A queue's consumer has nothing pending of its own.
+	Pending, Enqueued int64
+}
+
+// Consumers describes the consumers, in no order: those that read a destination, or all if that is zero.
+func (in *Inspector) Consumers(of destination.Name) (states []ConsumerState) {
+	r := in.broker.RLock()
+	consumers := r.Consumers()
+	r.RUnlock()
+	for _, c := range consumers {
+		if of.IsZero() || broker.Covers(c.Members, of) {
+			states = append(states, consumerState(c))
+		}
+	}
+	return states
+}
+
+func consumerState(c *broker.Consumer) ConsumerState {
+	state := ConsumerState{Consumer: c.Info(), Connection: c.Connection.Info, Health: c.Queue.Health()}
+	state.Enqueued = state.Dispatched
+	if c.Subscription != nil {
+		counters := &c.Subscription.Backlog.Queue.Counters
+		state.Pending, state.Enqueued = max(counters.Size.Load()-counters.InFlight.Load(), 0), counters.Enqueued.Load()
+	}
+	return state
+}
+
+// ProducerState describes a producer.
+type ProducerState struct {
+	info.Producer
+	Connection info.Connection
+	// Blocked is set if its connection has sends to its destination that wait for a limit.
+	Blocked bool
+}
+
+// Producers describes the producers, in no order: those that name a destination, or all if that is zero.
+func (in *Inspector) Producers(of destination.Name) (states []ProducerState) {
+	r := in.broker.RLock()
+	defer r.RUnlock()
+	for c := range r.Connections() {
+		for _, p := range c.Producers {
+			members, _ := p.Destination.Members() // An anonymous producer has none.
+			if of.IsZero() || slices.Contains(members, of) {
+				states = append(states, ProducerState{p, c.Info, c.Blocked.Has(flow.Key{Destination: p.Destination})})
+			}
+		}
+	}
+	return states
+}
+
+// SubscriptionState describes a topic subscription.
+type SubscriptionState struct {
+	ClientID, Name, Selector string
+	Topics                   destination.Name
+	Durable, Shared, NoLocal bool
+	// OfflineSince is in milliseconds since 1970. It means something only if there are no Consumers.
+	OfflineSince int64
+	Figures
+}
+
+// Subscriptions describes the durable subscriptions, in no order: those that collect from a topic, or all if that is zero.
+func (in *Inspector) Subscriptions(of destination.Name) (states []SubscriptionState) {
+	r := in.broker.RLock()
+	defer r.RUnlock()
+	for s := range r.Durables() {
+		if of.IsZero() || broker.Covers(s.Members, of) {
+			states = append(states, subscriptionState(s))
+		}
+	}
+	return states
+}
+
+// subscriptionState needs the registry's lock.
+func subscriptionState(s *broker.Subscription) SubscriptionState {
+	state := SubscriptionState{
+		ClientID: s.Key.ClientID, Name: s.Key.Name, Selector: s.Filter.Selector.String(), Topics: s.Topics,
+		Durable: s.Key.IsDurable(), Shared: s.Shared, NoLocal: s.NoLocal, OfflineSince: s.OfflineSince,
+	}
+	state.add(&s.Backlog.Queue.Counters)
+	state.Consumers = int64(s.Consumers)
+	return state
+}

@@ -1,0 +1,84 @@
+package quota
+
+import (
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/godwit-mq/godwit/internal/core/failure"
+	"github.com/godwit-mq/godwit/internal/core/policy"
+	"github.com/godwit-mq/godwit/internal/destination"
+	"github.com/godwit-mq/godwit/internal/store"
+	"github.com/godwit-mq/godwit/internal/usage"
+)
+
+// QuietPeriod is how long senders have to go unhindered before a limit that holds them is reported again.
+const QuietPeriod = 30 * time.Second
+
+const storeUsage = "storeUsage"
+
+// Limit is the error of a send that has reached a limit.
+type Limit struct {
+	Bound
+	// Used returns how much of the resource is in use now.
+	Used func() int64
+	// Destination is the one that has met the limit. Policy and Account are its own.
+	Destination destination.Name
+	Policy      *policy.Policy
+	Account     *Account
+}
+
+// Bound identifies a limit. The senders that have reached the same one wait together.
+type Bound struct {
+	// Setting is its name in activemq.xml.
+	Setting string
+	Bytes   int64
+	// Meter, unless it is nil, tells at once when there is room. Of tells apart others with the same setting.
+	Meter *usage.Meter
+	Of    any
+}
+
+func (l *Limit) Error() string {
+	return fmt.Sprintf("%s has reached its limit of %d bytes, so %s takes no more messages until some are consumed",
+		l.Setting, l.Bytes, l.Destination)
+}
+
+func (*Limit) Unwrap() error { return failure.ErrLimit }
+
+// IsReached reports whether the limit still holds.
+func (l *Limit) IsReached() bool { return l.Used() >= l.Bytes }
+
+// IsForStore reports whether it is storeUsage.
+func (l *Limit) IsForStore() bool { return l.Setting == storeUsage }
+
+// LacksSpace reports whether a batch was refused for a full disk or for storeUsage.
+func LacksSpace(err error) bool {
+	l, isLimit := errors.AsType[*Limit](err)
+	return errors.Is(err, store.ErrFull) || isLimit && l.IsForStore()
+}
+
+// Account is one destination's part in the limits.
+type Account struct {
+	// Memory is a part of Meters.Memory.
+	Memory *usage.Meter
+	// blockedAt is when a limit last held up a sender, and refusal the limit that last made a send fail.
+	blockedAt atomic.Int64
+	refusal   atomic.Pointer[Limit]
+}
+
+// NoteBlocked notes that a limit holds up a sender, and reports whether that is the first for a QuietPeriod.
+func (a *Account) NoteBlocked(nowMillis int64) bool {
+	return nowMillis-a.blockedAt.Swap(nowMillis) >= QuietPeriod.Milliseconds()
+}
+
+// NoteRefusal notes that a limit has made a send fail.
+func (a *Account) NoteRefusal(l *Limit) { a.refusal.Store(l) }
+
+// Refusal returns the limit that has lately made a send fail, if that is still reached.
+func (a *Account) Refusal() *Limit {
+	if l := a.refusal.Load(); l != nil && l.IsReached() && time.Since(time.UnixMilli(a.blockedAt.Load())) < QuietPeriod {
+		return l
+	}
+	return nil
+}

@@ -1,0 +1,164 @@
+package txn
+
+import (
+	"slices"
+	"time"
+
+	"github.com/godwit-mq/godwit/internal/core/broker"
+	"github.com/godwit-mq/godwit/internal/core/catalog"
+	"github.com/godwit-mq/godwit/internal/core/commit"
+	"github.com/godwit-mq/godwit/internal/core/failure"
+	"github.com/godwit-mq/godwit/internal/info"
+	"github.com/godwit-mq/godwit/internal/message"
+	"github.com/godwit-mq/godwit/internal/queue"
+	"github.com/godwit-mq/godwit/internal/security"
+	"github.com/godwit-mq/godwit/internal/store"
+)
+
+// AwaitBranch pauses while a prepare, commit or rollback of a branch is under way. A failover client replays these
+// without waiting for answers, and each has to see the outcome of the one before. The pause is bounded, because the
+// branch may be waiting for room that only this connection's acknowledgements can make.
+func (c *Client) AwaitBranch(t *queue.Turn, id info.Transaction) {
+	const patience = 10 * time.Second
+	tx := c.manager.branch(id)
+	if tx == nil {
+		return
+	}
+	if settled := tx.whenSettled(); settled != nil {
+		t.Finish()
+		select {
+		case <-settled:
+		case <-c.connection.Peer.Done():
+		case <-time.After(patience):
+		}
+	}
+}
+
+// whenSettled returns a channel that is closed when the transaction is no longer busy, or nil if it is not busy.
+func (tx *transaction) whenSettled() <-chan struct{} {
+	tx.mu.Lock()
+	defer tx.mu.Unlock()
+	if tx.state == busy && tx.settled == nil {
+		tx.settled = make(chan struct{})
+	}
+	return tx.settled
+}
+
+// Recover lists the prepared branches that the connection may complete.
+func (c *Client) Recover() []info.Transaction {
+	ids := []info.Transaction{}
+	c.manager.eachPrepared(func(tx *transaction) {
+		if c.mayResolve(tx) {
+			ids = append(ids, tx.id)
+		}
+	})
+	return ids
+}
+
+// mayResolve reports whether the connection's user began a branch, or could have done all its work. The branch is locked.
+func (c *Client) mayResolve(tx *transaction) bool {
+	mayNotSend := func(m *message.Message) bool { return c.connection.CheckWrite(m.Destination) != nil }
+	mayNotConsume := func(d *queue.Delivery) bool { return !c.connection.MayRead(broker.BacklogOf(d).Name) }
+	return tx.user == c.connection.User() ||
+		tx.state == prepared && !slices.ContainsFunc(tx.sends, mayNotSend) && !slices.ContainsFunc(tx.acks.Deliveries, mayNotConsume)
+}
+
+// Prepare makes a branch durable. It reports whether the branch is read-only: then it is finished, and done is not called.
+func (c *Client) Prepare(t *queue.Turn, id info.Transaction, done commit.Done) (readOnly bool) {
+	c.report(t, "preparing a transaction", id)
+	tx, err := c.find(id)
+	switch {
+	case err != nil:
+	case !id.XA:
+		err = failure.New(failure.ErrTransactionState, "Transaction '%s' is local, so it cannot be prepared.", id)
+	case tx.is(prepared):
+		done(t, nil) // A failover client is asking again.
+		return false
+	default:
+		tx, err = c.complete(t, id)
+	}
+	if err != nil {
+		done(t, err)
+		return false
+	}
+	if len(tx.sends)+len(tx.acks.Deliveries) == 0 {
+		tx.end(t, true)
+		return true
+	}
+	c.connection.SubmitWhenRoom(t, id, func(t *queue.Turn, err error) {
+		if err != nil {
+			err = tx.rollBackFor(t, err)
+		} else {
+			tx.move(busy, prepared)
+		}
+		done(t, err)
+	}, tx.buildPrepare)
+	return false
+}
+
+func (tx *transaction) buildPrepare(batch *broker.Batch) error {
+	// The commit will not be refused, so this is the moment to meet the limits.
+	if err := batch.Try(tx.build); err != nil {
+		return err
+	}
+	definition := catalog.NewBranch(tx.id, tx.user)
+	for _, d := range tx.acks.Deliveries {
+		if d.Stored() {
+			definition.Acks = append(definition.Acks, [2]uint64{uint64(d.Ref().Backlog), d.Key()})
+		}
+	}
+	tx.backlog = tx.manager.broker.Log.NewBacklog(definition)
+	batch.Define(tx.backlog, nil)
+	for _, m := range tx.sends {
+		if m.Persistent {
+			batch.Store(tx.backlog, m, message.ID{})
+		}
+	}
+	return nil
+}
+
+// CommitPrepared commits a prepared branch.
+func (c *Client) CommitPrepared(t *queue.Turn, id info.Transaction, done commit.Done) {
+	c.report(t, "committing a prepared transaction", id)
+	if tx, err := c.find(id); err != nil {
+		done(t, err)
+	} else {
+		c.resolve(t, tx, true, done)
+	}
+}
+
+func (c *Client) resolve(t *queue.Turn, tx *transaction, committed bool, done commit.Done) {
+	tx.mu.Lock()
+	allowed := c.mayResolve(tx)
+	tx.mu.Unlock()
+	if !allowed {
+		done(t, failure.New(security.ErrDenied, "User %s is not authorized to complete the transaction '%s'.", c.connection.User(), tx.id))
+		return
+	}
+	c.manager.broker.Quota.AwaitDisk(t, c.connection.Peer.Done())
+	tx.resolve(t, &c.connection.Pipeline, committed, done)
+}
+
+// resolve commits or rolls back a prepared branch. If that fails, the branch stays prepared.
+func (tx *transaction) resolve(t *queue.Turn, p *commit.Pipeline, committed bool, done commit.Done) {
+	if !tx.move(prepared, busy) {
+		done(t, failure.New(failure.ErrTransactionState, "Transaction '%s' is not prepared, or is being completed.", tx.id))
+		return
+	}
+	finish := func(t *queue.Turn, err error) {
+		if err != nil {
+			tx.move(busy, prepared)
+		} else {
+			tx.end(t, committed)
+		}
+		done(t, err)
+	}
+	tx.manager.broker.Submit(t, p, finish, func(batch *broker.Batch) error {
+		batch.AtLimit, batch.Purpose = broker.Exceed, store.Completing
+		batch.Drop(tx.backlog)
+		if committed {
+			return tx.build(batch)
+		}
+		return nil
+	})
+}
