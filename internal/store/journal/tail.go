@@ -21,7 +21,7 @@ type progress struct {
 	sharedRoom *store.Room
 	// removedEarly counts the keys that have left the state with no record in the log.
 	removedEarly uint64
-	// batch is what the record in hand decodes to.
+	// batch is memory that apply reuses for each record.
 	batch store.Batch
 }
 
@@ -107,7 +107,8 @@ func (w *writer) applyTail(index uint64, done func(*tailEntry)) error {
 	return nil
 }
 
-// recoverEntry starts an entry of the tail for a group after the checkpoint, and applies what that proves committed.
+// recoverEntry begins an entry of the tail for a group after the checkpoint. It first applies the entries up to the
+// commit index that the group records.
 func (r *recovery) recoverEntry(number uint64, g group) error {
 	if g.index == 0 || (position{number, g.offset}).before(r.checkpoint.position) {
 		return nil

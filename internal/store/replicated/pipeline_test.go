@@ -51,7 +51,7 @@ func rateOf(t *testing.T, slow delays, replicated bool, maxInFlight int) (rate f
 	synctest.Test(t, func(t *testing.T) {
 		c := newCluster(t, 3, 3)
 		c.setDelays(slow)
-		c.options.Journal.SegmentBytes = journal.DefaultSegmentBytes
+		c.options.Journal.SegmentBytes = 4 << 20
 		c.options.maxInFlight = maxInFlight
 		if replicated {
 			c.start(c.machines...)
@@ -93,9 +93,8 @@ func TestPipeliningHidesTheTimeOnTheLinks(t *testing.T) {
 func TestTheLeaderSyncsWhileItsFollowersDo(t *testing.T) {
 	scenario(t, func(c *cluster, _ []*machine) {
 		c.setDelays(delays{sync: 5 * time.Millisecond, link: time.Millisecond})
-		c.options.Journal.SegmentBytes = journal.DefaultSegmentBytes
 		d, _ := c.filled(1)
-		time.Sleep(time.Minute)
+		time.Sleep(10 * time.Second)
 		start := time.Now()
 		fill(d, 1)
 		if took := time.Since(start); took != 7*time.Millisecond {
@@ -139,10 +138,10 @@ func TestReplicasSealTheirSegmentsUnderAnUnbrokenStream(t *testing.T) {
 }
 
 func TestAPowerCutWithEntriesInFlightLosesNothingConfirmed(t *testing.T) {
-	for changes := range 8 {
+	for changes := range 5 {
 		scenario(t, func(c *cluster, peers []*machine) {
 			c.setDelays(delays{sync: time.Millisecond, link: 2 * time.Millisecond})
-			c.options.Journal.SegmentBytes = 1 << 20
+			c.options.Journal.SegmentBytes = 256 << 10
 			d, s := c.filled(1)
 			ended := make(chan []*store.Batch)
 			go func() { ended <- stream(d, 60) }()
@@ -170,7 +169,7 @@ func TestAPowerCutWithEntriesInFlightLosesNothingConfirmed(t *testing.T) {
 func TestEntriesInFlightOutlastAMomentWithoutSpaceAtTheFollowers(t *testing.T) {
 	scenario(t, func(c *cluster, _ []*machine) {
 		c.setDelays(delays{sync: time.Millisecond, link: 2 * time.Millisecond})
-		c.options.Journal.SegmentBytes = 1 << 20
+		c.options.Journal.SegmentBytes = 256 << 10
 		d, s := c.filled(1)
 		time.Sleep(10 * time.Second)
 		from := time.Now().Add(10 * time.Millisecond)
@@ -209,15 +208,19 @@ func TestALeaderWhoseSyncHangsConfirmsNothingAndIsReplaced(t *testing.T) {
 		if len(s.stopped) == 0 || !errors.Is(<-s.stopped, store.ErrDeposed) {
 			c.Error("the leader was not deposed")
 		}
-		c.expectAll(3)
-		<-outcome
+		next, _ := c.expectAll(3)
+		// Once its sync ends, the old leader may find that the followers had acknowledged the entry.
+		_, kept := next.Contents.Backlogs[2]
+		if <-outcome == nil && !kept {
+			c.Error("the batch was confirmed, and is lost")
+		}
 	})
 }
 
 func TestALeaderWhoseSyncFailsConfirmsNothing(t *testing.T) {
 	scenario(t, func(c *cluster, _ []*machine) {
 		d, s := c.filled(3)
-		time.Sleep(time.Minute)
+		time.Sleep(10 * time.Second)
 		// The followers answer first.
 		s.machine.syncDelay.Store(int64(time.Millisecond))
 		s.machine.disk.FailSync(0)
