@@ -26,9 +26,9 @@ func (b *Batch) apply(t *queue.Turn, err error) {
 	allDispatched := true
 	for i := range b.Messages {
 		m := &b.Messages[i]
-		duplicate := m.duplicate || m.storedAt >= 0 && !b.stored.Admitted && b.stored.Adds[m.storedAt].Duplicate
+		duplicate := err == nil && (m.duplicate || m.storedAt >= 0 && !b.stored.Admitted && b.stored.Adds[m.storedAt].Duplicate)
 		m.Accepted = err == nil && !duplicate
-		if err == nil && duplicate && m.Message != nil {
+		if duplicate && m.Message != nil {
 			b.log.options.Discards.Add(discard.Duplicate, 1)
 		}
 		for _, put := range m.Puts {

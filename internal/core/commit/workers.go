@@ -4,12 +4,13 @@ import (
 	"runtime"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/godwit-mq/godwit/internal/queue"
 )
 
 // workers is a pool that grows as needed, so that a long task holds up no other. Each task has claimed at least one
-// pipeline, which bounds their number. A worker for each core stays when idle, as its stack has grown already.
+// pipeline, which bounds their number. A worker for each core waits a while for the next, as its stack has grown already.
 type workers struct {
 	tasks   chan func(*queue.Turn)
 	idle    atomic.Int32
@@ -41,12 +42,18 @@ func (w *workers) run(t *queue.Turn, task func(*queue.Turn)) {
 
 func (w *workers) work(task func(*queue.Turn)) {
 	var t queue.Turn
+	patience := time.NewTimer(time.Second)
+	defer patience.Stop()
 	for task != nil {
 		task(&t)
 		t.Finish()
 		task = nil
 		if w.idle.Add(1) <= w.maxIdle {
-			task = <-w.tasks
+			patience.Reset(time.Second)
+			select {
+			case task = <-w.tasks:
+			case <-patience.C:
+			}
 		}
 		w.idle.Add(-1)
 	}
