@@ -22,11 +22,18 @@ func blockSenders(t *turn, record func(int, float64)) error {
 		ctx, cancel := context.WithCancel(t.broker.ctx)
 		defer cancel()
 		body := newBodies(bodyBytes).write(nil, 0)
-		var answered atomic.Int64
+		var senders []sender
 		for range fillers + blockedSenders {
 			out, err := stompClient.sender(ctx, t.broker.addresses[stomp], target{name: t.current.name, durable: true})
 			if err != nil {
 				return err
+			}
+			senders = append(senders, out)
+		}
+		var answered atomic.Int64
+		for i, out := range senders {
+			if i == fillers {
+				time.Sleep(settling) // The rest are to find the queue full.
 			}
 			go func() {
 				_ = sendConfirmed(out, body) // A sender that fails is no more blocked than one that succeeds.
