@@ -22,6 +22,8 @@ type Accounts struct {
 	// Leaving is charged by the sinks. A large message is dispatched only while it has room.
 	Leaving  *usage.Shared
 	InFlight InFlightAccount
+	// Indexes has the indexes of headers and properties. While it is full, more messages are left to be scanned.
+	Indexes usage.Meter
 }
 
 // InFlightAccount bounds the records of unacknowledged deliveries. While it is full, a consumer that has a block of them

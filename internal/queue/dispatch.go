@@ -89,6 +89,9 @@ func (q *Queue) pump(t *Turn, v *view) {
 // or the message has to wait for room.
 func (q *Queue) consider(t *Turn, v *view, s *subscription, key store.Key, e *Entry) {
 	candidate := selector.Candidate{Message: e.Message, Destination: q.options.Name, Redeliveries: q.redeliveries[key]}
+	if q.indexes != nil {
+		q.indexes.add(key, candidate)
+	}
 	g := q.groupOf(e)
 	switch {
 	case q.expired(t, e):

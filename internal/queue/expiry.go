@@ -31,6 +31,7 @@ func (q *Queue) noteExpiry(key store.Key, expiration int64) {
 
 // Tidy frees memory that a queue holds in vain. It is meant to be called every few seconds.
 func (q *Queue) Tidy() {
+	q.tidyIndexes()
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if q.idle {

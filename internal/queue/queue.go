@@ -17,6 +17,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/RoaringBitmap/roaring/v2/roaring64"
+
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/selector"
@@ -88,13 +90,14 @@ type Queue struct {
 	spooled      store.Keys // the ready keys whose tier is the spool
 	redeliveries map[store.Key]int32
 	aside        aside
+	indexes      *indexes // nil until a selector needs one; a snapshot has those of its queue
 	resident
 	damage
 	expiries
 
 	subscriptions map[*subscription]struct{}
 	views         map[viewKey]*view
-	index         selector.Index[*view]
+	selectors     selector.Index[*view]
 	matched       []*view // scratch space
 	exclusive     *subscription
 	exclusives    int
@@ -143,6 +146,9 @@ func (q *Queue) Put(t *Turn, key store.Key, e *Entry) (dispatched bool) {
 	if q.handOver(t, views, key, e) {
 		return true
 	}
+	if q.indexes != nil {
+		q.indexes.add(key, selector.Candidate{Message: e.Message, Destination: q.options.Name})
+	}
 	q.keep(key, e.Tier, e.Message.Expiration)
 	q.huge = q.huge || len(e.Message.Wire) > hugeBytes
 	if e.Meter != nil {
@@ -164,6 +170,9 @@ func (q *Queue) Put(t *Turn, key store.Key, e *Entry) (dispatched bool) {
 // keep makes a key ready.
 func (q *Queue) keep(key store.Key, tier Tier, expiration int64) {
 	q.ready.Add(key)
+	if q.hasOwnIndexes() {
+		q.indexes.noteReady(key)
+	}
 	if tier == InSpool {
 		q.spooled.Add(key)
 	}
@@ -210,6 +219,7 @@ func (q *Queue) Close() {
 	q.closed = true
 	q.dropResident()
 	q.closeAccounts()
+	q.dropIndexes(func(*fieldIndex) bool { return true })
 	q.Counters.Size.Add(-int64(q.ready.GetCardinality()))
 	q.ready.Clear()
 	q.damaged.Clear()
@@ -248,23 +258,23 @@ func (q *Queue) Selects(m *message.Message) bool {
 }
 
 // Snapshot returns a queue for a browser: it holds the same messages, those in flight too, and removes none of them.
-// Those that are only in memory stay charged until its consumer leaves, or it is closed.
-func (q *Queue) Snapshot() *Queue {
+// It may leave out those that the browser's selector cannot match. Those that are only in memory stay charged until
+// its consumer leaves, or it is closed.
+func (q *Queue) Snapshot(wanted *selector.Selector) *Queue {
 	q.mu.Lock()
 	defer q.mu.Unlock()
+	keys := q.candidatesFor(wanted)
 	snapshot := New(Options{Name: q.options.Name, Host: q.options.Host, Loader: q.options.Loader,
-		Subscription: true, AtMostOnce: true, Stored: q.ready.Clone()}, Policy{})
-	snapshot.browsing, snapshot.spooled = true, *q.spooled.Clone()
+		Subscription: true, AtMostOnce: true, Stored: keys}, Policy{})
+	snapshot.browsing = true
+	snapshot.spooled = *roaring64.And(keys, &q.spooled)
+	snapshot.indexes = q.indexes
 	share := func(key store.Key, e *Entry) {
 		e.hold()
 		snapshot.pin(key, e)
 	}
-	for key, e := range q.pinned {
-		share(key, e)
-	}
-	for key, count := range q.redeliveries {
-		snapshot.countRedeliveries(key, count)
-	}
+	eachWithin(keys, q.pinned, share)
+	eachWithin(keys, q.redeliveries, snapshot.countRedeliveries)
 	for s := range q.subscriptions {
 		s.consumer.eachInFlight(q, func(d *Delivery) {
 			snapshot.keep(d.key, d.tier, 0)
@@ -275,6 +285,23 @@ func (q *Queue) Snapshot() *Queue {
 		})
 	}
 	return snapshot
+}
+
+// eachWithin visits the entries of a map whose keys are in a set. It walks the smaller of the two.
+func eachWithin[V any](keys *store.Keys, m map[store.Key]V, visit func(store.Key, V)) {
+	if uint64(len(m)) <= keys.GetCardinality() {
+		for key, value := range m {
+			if keys.Contains(key) {
+				visit(key, value)
+			}
+		}
+		return
+	}
+	for key := range roaring64.Values(keys) {
+		if value, found := m[key]; found {
+			visit(key, value)
+		}
+	}
 }
 
 func (q *Queue) countRedeliveries(key store.Key, count int32) {

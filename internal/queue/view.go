@@ -125,10 +125,9 @@ func (q *Queue) viewOf(filter Filter) *view {
 	key := filter.key()
 	v := q.views[key]
 	if v == nil {
-		v = &view{Filter: filter}
-		v.candidates.addAll(&q.ready)
+		v = &view{Filter: filter, candidates: candidates{keys: *q.candidatesFor(filter.Selector)}}
 		put(&q.views, key, v)
-		q.index.Add(v.Selector, v)
+		q.selectors.Add(v.Selector, v)
 		if v.Selector.IsCostly() {
 			q.costlyViews.Add(1)
 		}
@@ -148,7 +147,7 @@ func (q *Queue) detach(t *Turn, s *subscription, returned []*Delivery) {
 		q.accounts().Objects.Add(-subscriptionBytes)
 		if s.view.members--; s.view.members == 0 {
 			delete(q.views, s.view.key())
-			q.index.Remove(s.view.Selector, s.view)
+			q.selectors.Remove(s.view.Selector, s.view)
 			if s.view.Selector.IsCostly() {
 				q.costlyViews.Add(-1)
 			}
@@ -191,7 +190,7 @@ func (q *Queue) successor() (next *subscription) {
 
 // matching returns the views that take the message. The slice is valid until the next call.
 func (q *Queue) matching(m *message.Message) []*view {
-	q.matched = q.index.Match(selector.Candidate{Message: m, Destination: q.options.Name}, q.matched[:0])
+	q.matched = q.selectors.Match(selector.Candidate{Message: m, Destination: q.options.Name}, q.matched[:0])
 	return slices.DeleteFunc(q.matched, func(v *view) bool { return !q.admits(v, m) })
 }
 

@@ -172,7 +172,7 @@ func (r *Registry) openBrowser(t *queue.Turn, c *Consumer, options queue.Consume
 		options.Sink.Drained(t)
 	}
 	for _, d := range queues {
-		snapshot := d.Backlog.Queue.Snapshot()
+		snapshot := d.Backlog.Queue.Snapshot(c.Filter.Selector)
 		bytes += int64(snapshot.Status().Cached) * quota.BrowsedBytes
 		snapshot.Attach(t, c.Queue, c.Filter)
 	}

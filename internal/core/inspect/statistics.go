@@ -95,7 +95,7 @@ func (in *Inspector) destinationStatistics(names destination.Name, withFirst boo
 	r.RUnlock()
 	for i, d := range destinations {
 		if withFirst && d.Backlog != nil {
-			snapshot := d.Backlog.Queue.Snapshot()
+			snapshot := d.Backlog.Queue.Snapshot(nil)
 			first := snapshot.First()
 			snapshot.Close()
 			if first != nil {

@@ -65,6 +65,7 @@ func (m *Meters) setLimits(limits policy.Limits) {
 	m.Transit.Leaving.SetLimit(share(4, 8*mebibyte))
 	m.Transit.Copies.SetLimit(share(8, 4*mebibyte))
 	m.Queues.InFlight.SetLimit(share(4, 16*mebibyte))
+	m.Queues.Indexes.SetLimit(share(8, mebibyte))
 	m.Objects.SetLimit(share(1, 32*mebibyte))
 	m.Queues.Groups.SetLimit(m.Objects.Limit() / 4)
 	m.Topics.SetLimit(m.Objects.Limit() / 8)
