@@ -30,6 +30,7 @@ type Loader struct {
 	closed   chan struct{}
 	// hugeReads is reads for the pages that may have a huge message.
 	hugeReads chan struct{}
+	untidy    untidy
 
 	mu      sync.Mutex // orders starts before Close
 	running sync.WaitGroup
@@ -104,6 +105,7 @@ func (q *Queue) cacheHasRoom() bool {
 
 func (q *Queue) cacheEntry(key store.Key, e *Entry) {
 	put(&q.cache, key, e)
+	q.markUntidy()
 	q.chargeCache(e.Message.Size())
 }
 

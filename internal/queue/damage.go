@@ -42,6 +42,7 @@ func (q *Queue) markDamaged(t *Turn, key store.Key, cause error) {
 		q.forget(key)
 		q.Counters.Size.Add(-1)
 	case q.damaged.CheckedAdd(key):
+		q.markUntidy()
 		// A lost file has thousands, and one line in the log does for them.
 		if q.Counters.Damaged.Add(1) == 1 {
 			t.report(Event{Kind: Unreadable, Queue: q, Err: cause})

@@ -29,26 +29,6 @@ func (q *Queue) noteExpiry(key store.Key, expiration int64) {
 	}
 }
 
-// Tidy frees memory that a queue holds in vain. It is meant to be called every few seconds.
-func (q *Queue) Tidy() {
-	q.tidyIndexes()
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	if q.idle {
-		q.dropCache()
-	}
-	if q.idle = true; q.ready.IsEmpty() {
-		q.pinned, q.redeliveries, q.earliest = nil, nil, nil
-	}
-	q.recheckIfDue()
-	for _, v := range q.views {
-		v.candidates.keepOnly(&q.ready)
-	}
-	for s := range q.subscriptions {
-		s.withheld.And(&q.ready)
-	}
-}
-
 // Sweep withdraws the waiting messages that have expired. It reads from disk, and yields after each page so that the
 // caller can stop it, or wait for the host to catch up.
 func (q *Queue) Sweep() iter.Seq[struct{}] {

@@ -68,6 +68,12 @@ func (all *indexes) of(field selector.Field) *fieldIndex {
 	return nil
 }
 
+func (all *indexes) isEmpty() bool {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	return len(all.byField) == 0
+}
+
 // lookUp returns the smallest set of candidates that any index gives, or nil.
 func (all *indexes) lookUp(equalities []selector.Equality, ready *store.Keys) (fewest *store.Keys) {
 	var best *fieldIndex
@@ -96,6 +102,7 @@ func (q *Queue) considerIndexing(field selector.Field) {
 	}
 	if field.Name() == "JMSCorrelationID" || len(all.byField) < maxIndexes && all.namedAgain(field) {
 		all.byField = append(all.byField, newFieldIndex(field, &q.ready, account))
+		q.markUntidy()
 	}
 }
 

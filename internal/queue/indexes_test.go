@@ -186,8 +186,8 @@ func replyTo(tb testing.TB, key store.Key) *selector.Selector {
 
 // readsOf counts what some work reads, from empty caches.
 func (q *diskQueue) readsOf(work func()) int64 {
-	q.Tidy()
-	q.Tidy()
+	q.options.Loader.Tidy()
+	q.options.Loader.Tidy()
 	before := q.reads.Load()
 	work()
 	return q.reads.Load() - before
@@ -308,7 +308,7 @@ func TestAnIndexShrinksWithItsBacklogAndGoesWhenUnused(t *testing.T) {
 			t.Fatalf("%d bytes are used for 2,000 messages", used)
 		}
 		time.Sleep(indexLifetime + time.Second)
-		q.Tidy()
+		q.options.Loader.Tidy()
 		if used := q.accounts.Indexes.Used(); used != 0 {
 			t.Fatalf("%d bytes are still used", used)
 		}
@@ -457,11 +457,11 @@ func (w *twins) step() {
 		consumers := w.open([2]*selector.Selector{})
 		w.pull(consumers, 1+w.random.IntN(600))
 		w.both(func(twin int) []received { return consumers[twin].pull(2_000) })
-		w.queues[0].Tidy()
+		w.queues[0].options.Loader.Tidy()
 		w.close(consumers)
 	case 9:
 		time.Sleep(time.Duration(w.random.Int64N(int64(indexLifetime / 3))))
-		w.queues[0].Tidy()
+		w.queues[0].options.Loader.Tidy()
 		w.queues[0].accounts.Indexes.SetLimit(w.random.Int64N(8) * segmentLength * postingBytes)
 	}
 }

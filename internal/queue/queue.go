@@ -85,6 +85,8 @@ type Queue struct {
 	mu     sync.Mutex // guards all that follows, and the views, subscriptions and groups that it reaches
 	policy Policy
 	closed bool
+	// isUntidy is set while the queue waits for a visit from Loader.Tidy.
+	isUntidy bool
 
 	ready        store.Keys // messages that wait; those in flight are with their consumers
 	spooled      store.Keys // the ready keys whose tier is the spool
@@ -193,6 +195,7 @@ func (q *Queue) tierOf(key store.Key) Tier {
 // forget undoes keep. Views drop the key when they come to it.
 func (q *Queue) forget(key store.Key) {
 	q.ready.Remove(key)
+	q.markUntidy()
 	q.unmarkDamaged(key)
 	if !q.spooled.IsEmpty() {
 		q.spooled.Remove(key)
@@ -217,6 +220,7 @@ func (q *Queue) Close() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.closed = true
+	q.unmarkUntidy()
 	q.dropResident()
 	q.closeAccounts()
 	q.dropIndexes(func(*fieldIndex) bool { return true })

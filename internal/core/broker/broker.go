@@ -97,6 +97,9 @@ func Open(options Options) (b *Broker, stored []commit.Stored, err error) {
 // StopDispatch is called before the connections are closed, so that what one hands back is not given to the next.
 func (b *Broker) StopDispatch() { b.dispatchStopped.Store(true) }
 
+// TidyQueues frees memory that queues hold in vain, as queue.Loader.Tidy does.
+func (b *Broker) TidyQueues() { b.loader.Tidy() }
+
 // Close stops the broker and its stores. Its connections must have been closed.
 func (b *Broker) Close() error {
 	b.Tasks.Stop()

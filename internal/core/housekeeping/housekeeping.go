@@ -66,12 +66,10 @@ func (h *Housekeeper) sweep(t *queue.Turn) {
 func (h *Housekeeper) tidy(t *queue.Turn) {
 	b := h.broker
 	b.Quota.Queues.InFlight.PassOn(t)
+	b.TidyQueues()
 	r := b.RLock()
-	backlogs, destinations := r.Backlogs(), r.Destinations()
+	destinations := r.Destinations()
 	r.RUnlock()
-	for _, bl := range backlogs {
-		bl.Queue.Tidy()
-	}
 	for _, d := range destinations {
 		if d.Topic != nil {
 			d.Past.Expire(t)
