@@ -26,27 +26,31 @@ type Accounts struct {
 	Indexes usage.Meter
 }
 
-// InFlightAccount bounds the records of unacknowledged deliveries. While it is full, a consumer that has a block of them
-// gets no more. Some clients acknowledge only after thousands of messages, and would then all wait for ever; so one
-// consumer at a time has the overdraft, up to twice the limit, until it acknowledges or PassOn is called.
+// InFlightAccount bounds the memory for the records of unacknowledged deliveries. While it is full, a consumer that has
+// deliveryBlock messages in flight gets no more.
+//
+// Some clients acknowledge only after thousands of messages. If all consumers were such clients, they would wait for ever.
+// So one consumer at a time has an overdraft: it is served until the account is at twice its limit. It keeps the
+// overdraft until it acknowledges, or PassOn is called.
 type InFlightAccount struct {
 	usage.Meter
-	// tight is set while there is an overdraft or a waiter.
-	tight atomic.Bool
+	// contended is set while there is an overdraft or a waiter. Otherwise an acknowledgement need not take mu.
+	contended atomic.Bool
 
 	mu        sync.Mutex // guards what follows, and is taken after a consumer's lock
 	overdraft *Consumer
 	waiters   map[*Consumer]struct{}
 }
 
-// admits reports whether the consumer may have another delivery. If not, it is fed when it may. It is locked.
+// admits reports whether the consumer may have another delivery. If not, it is woken once it may.
+// The consumer is locked.
 func (a *InFlightAccount) admits(c *Consumer) bool {
 	if c.count < deliveryBlock || !a.Full() {
 		return true
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.tight.Store(true)
+	a.contended.Store(true)
 	if a.overdraft == nil {
 		a.overdraft = c
 	}
@@ -57,9 +61,9 @@ func (a *InFlightAccount) admits(c *Consumer) bool {
 	return false
 }
 
-// relieve feeds the waiters, if the end of one of the consumer's deliveries has made room. The consumer is locked.
-func (a *InFlightAccount) relieve(t *Turn, c *Consumer) {
-	if a == nil || !a.tight.Load() {
+// wakeIfRoom wakes the waiters, if the end of one of the consumer's deliveries has made room. The consumer is locked.
+func (a *InFlightAccount) wakeIfRoom(t *Turn, c *Consumer) {
+	if a == nil || !a.contended.Load() {
 		return
 	}
 	a.mu.Lock()
@@ -70,10 +74,12 @@ func (a *InFlightAccount) relieve(t *Turn, c *Consumer) {
 	if c.closed {
 		delete(a.waiters, c)
 	}
-	if _, stuck := a.waiters[a.overdraft]; a.Full() && a.overdraft != nil && (!stuck || a.Above(200)) {
+	_, holderWaits := a.waiters[a.overdraft]
+	holderMayGoOn := holderWaits && !a.Above(200)
+	if a.Full() && a.overdraft != nil && !holderMayGoOn {
 		return
 	}
-	a.feedWaiters(t)
+	a.wakeWaiters(t)
 }
 
 // PassOn offers the overdraft to the waiters, as its holder may never get enough messages to acknowledge them.
@@ -81,18 +87,19 @@ func (a *InFlightAccount) PassOn(t *Turn) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.overdraft = nil
-	a.feedWaiters(t)
+	a.wakeWaiters(t)
 }
 
-func (a *InFlightAccount) feedWaiters(t *Turn) {
+func (a *InFlightAccount) wakeWaiters(t *Turn) {
 	for waiter := range a.waiters {
-		t.refill(waiter)
+		t.refillLater(waiter)
 	}
 	a.waiters = nil
-	a.tight.Store(a.overdraft != nil)
+	a.contended.Store(a.overdraft != nil)
 }
 
-// chargeDelivery follows the count of deliveries, which has just risen to or is about to fall from its value.
+// chargeDelivery charges a block of deliveries (sign 1) just after the count has risen to a multiple of deliveryBlock, and
+// gives it back (sign -1) just before the count falls from one.
 func (f *inFlight) chargeDelivery(sign int64) {
 	if f.count%deliveryBlock == 0 {
 		f.account.Add(sign * deliveryBlock * deliveryBytes)
@@ -108,7 +115,8 @@ func (q *Queue) closeAccounts() {
 	q.groups = nil
 }
 
-// groupKey returns what a queue remembers of a group's id, which is as long as its sender likes.
+// groupKey returns the key under which a queue remembers a group. A sender can make an id of any length, so a long one
+// is replaced by its digest.
 func groupKey(id string) string {
 	const longestKeptID = 64
 	if len(id) <= longestKeptID {
@@ -123,7 +131,7 @@ func (q *Queue) mayLeave(e *Entry) bool {
 	return !isLarge(e) || q.accounts().Leaving.Admits(usage.SliceOf(e.Message.Wire))
 }
 
-// isLarge includes a compressed message, which may be large for a consumer on another protocol.
+// isLarge counts every compressed message as large, because it is inflated for a consumer on another protocol.
 func isLarge(e *Entry) bool { return len(e.Message.Wire) > usage.LargeBytes || e.Message.Compressed }
 
 // loadLarge dispatches a view's first candidate once there is room for a large message. Until then the message stays
@@ -150,8 +158,8 @@ func (q *Queue) loadLarge(v *view, key store.Key) {
 	})
 }
 
-// finishPage notes the sizes in a page that has been dispatched from, and drops its large messages that no consumer has
-// taken if the caches have no room for them.
+// finishPage is called after dispatch from a page. It notes whether the page had a huge message. If the caches are
+// full, it drops the page's large messages that no consumer has taken.
 func (q *Queue) finishPage(p *page) {
 	q.unsized = q.unsized && len(p.entries) == 0
 	for i, e := range p.entries {

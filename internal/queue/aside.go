@@ -6,7 +6,8 @@ import "github.com/godwit-mq/godwit/internal/store"
 // disk. No consumer gets them, but Scan lists them and Take takes them, so that an operator can still purge them.
 type aside struct {
 	keys store.Keys
-	// details leaves out the stored messages that have no note and no count, as a whole backlog of those can expire.
+	// details has what the key alone does not tell: a note, a redelivery count, or a message that is not in the store.
+	// Most messages need none, so a whole backlog can expire at the cost of its keys.
 	details map[store.Key]asideDetail
 }
 
@@ -36,12 +37,13 @@ func (d *Delivery) SetAside(t *Turn, note any) {
 	}
 }
 
-// claimAside returns a delivery of a stored message. Its expiry is not known, so a sweep looks if it is returned.
+// claimAside returns a delivery of a stored message that has not been read.
 func (q *Queue) claimAside(key store.Key) *Delivery {
-	return &Delivery{queue: q, key: key, tier: InStore, state: claimed, expiration: 1}
+	return &Delivery{queue: q, key: key, tier: InStore, state: claimed, expiration: unknownExpiration}
 }
 
-// TakeAside claims the first message that is set aside, from a key on, and returns it with its note; or returns nil.
+// TakeAside claims the first message that is set aside at or after a key, and returns it with its note.
+// It returns nil if there is none.
 func (q *Queue) TakeAside(from store.Key) (_ *Delivery, note any) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -75,7 +77,7 @@ func (d *Delivery) Restart(t *Turn) {
 	Return(t, []*Delivery{d}, false)
 }
 
-// listable returns the keys that Scan lists, those in flight apart. The caller must not change them.
+// listable returns the keys that are ready or set aside. The caller must not change them.
 func (q *Queue) listable() *store.Keys {
 	if q.aside.keys.IsEmpty() {
 		return &q.ready

@@ -57,8 +57,9 @@ func (q *Queue) replays(bridge *BridgeFilter, m *message.Message) bool {
 func (q *Queue) replayLater(t *Turn) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if q.replayDue = false; q.offerForReplay() {
-		q.pumpAll(t)
+	q.replayDue = false
+	if q.offerForReplay() {
+		q.dispatchAll(t)
 	}
 }
 

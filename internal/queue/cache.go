@@ -16,7 +16,7 @@ const (
 	// A page is read at once. When the caches are full, pages are small.
 	pageKeys, pageBytes, smallPageBytes = 256, 384 << 10, 8 << 10
 	concurrentReads                     = 8
-	// hugeBytes is the size of a message from which its queue's pages are read one at a time, among all queues.
+	// A message above hugeBytes is huge. Of all the queues that may hold one, only one reads a page at a time.
 	hugeBytes = 1 << 20
 	// retryDelay is how long a view waits after its tier failed to read.
 	retryDelay = time.Second
@@ -28,7 +28,7 @@ type Loader struct {
 	accounts *Accounts
 	reads    chan struct{}
 	closed   chan struct{}
-	// hugeReads is reads for the pages that may have a huge message.
+	// hugeReads limits the reads of pages that may have a huge message, as reads limits the others.
 	hugeReads chan struct{}
 	untidy    untidy
 
@@ -83,9 +83,10 @@ func (l *Loader) Close() {
 type resident struct {
 	pinned, cache map[store.Key]*Entry
 	cacheBytes    int64
-	// idle is set by a sweep and cleared by a dispatch.
+	// idle is set by Tidy and cleared by a dispatch. If Tidy finds it still set, it drops the cache.
 	idle bool
-	// huge is set from a huge message until the backlog is empty, and unsized until a page of a stored one has been read.
+	// huge is set when a message above hugeBytes is seen, and cleared when the backlog is empty. unsized is set for a backlog
+	// that was in the store at the start, until its first page has been read. With either, a page may hold a huge message.
 	huge, unsized bool
 }
 
@@ -189,7 +190,7 @@ func (q *Queue) load(v *view) {
 	}
 	q.options.Loader.goWithin(places, func() {
 		q.mu.Lock()
-		q.passDamaged(v)
+		q.skipDamaged(v)
 		p := q.nextPage(&v.candidates.keys)
 		q.mu.Unlock()
 		limit := int64(pageBytes)
@@ -212,7 +213,7 @@ func (q *Queue) loaded(t *Turn, v *view, p *page) {
 		case !q.ready.Contains(key) || q.lookUp(key) != nil:
 		case e == nil:
 			q.markDamaged(t, key, errMissing)
-		case q.damaged.Contains(key): // Only a recheck offers it to every view again.
+		case q.damaged.Contains(key): // It is left to recheckIfDue, which offers it to every view again.
 		case len(q.subscriptions) > 0:
 			q.cacheEntry(key, e)
 		}
@@ -226,8 +227,10 @@ func (q *Queue) loaded(t *Turn, v *view, p *page) {
 		q.markDamaged(t, p.keys[0], p.err)
 	}
 	v.loading = false
-	if q.pump(t, v); !v.loading {
-		t.deferred, v.waiters = append(t.deferred, v.waiters...), nil
+	q.dispatchFrom(t, v)
+	if !v.loading {
+		t.deferred = append(t.deferred, v.waiters...)
+		v.waiters = nil
 	}
 	q.finishPage(p)
 }

@@ -36,7 +36,8 @@ type Sink interface {
 
 // Pacer holds back the messages of one queue, while a consumer's others go on. It is called under locks.
 type Pacer interface {
-	// HasRoom is given Options.Name. After false, that queue waits until Consumer.Resume is called.
+	// HasRoom is asked about a queue by its Options.Name. If it reports false, that queue sends the consumer nothing until
+	// Consumer.Resume is called.
 	HasRoom(queue destination.Name) bool
 }
 
@@ -63,9 +64,9 @@ type ConsumerOptions struct {
 // Consumer takes messages from any number of queues, within one prefetch.
 type Consumer struct {
 	options ConsumerOptions
-	// feeding is held, before any other lock, while subscriptions are woken. Otherwise a pull could give up on a
+	// refilling is held, before any other lock, while subscriptions are woken. Otherwise a pull could give up on a
 	// subscription that another goroutine is just about to wake.
-	feeding sync.Mutex
+	refilling sync.Mutex
 
 	mu            sync.Mutex // guards all that follows, and the state and links of its deliveries
 	subscriptions map[*subscription]struct{}
@@ -74,7 +75,8 @@ type Consumer struct {
 	// paced lists those that the Pacer holds back.
 	paced    []*subscription
 	prefetch int
-	// credit allows deliveries beyond the prefetch. grants counts its changes, so that a stale timer can tell.
+	// credit allows deliveries beyond the prefetch. grants counts the calls of Grant, so that the timer of an earlier
+	// call can see that it is out of date.
 	credit    int
 	grants    uint64
 	timer     *time.Timer
@@ -183,11 +185,13 @@ func (c *Consumer) take(t *Turn, s *subscription, key store.Key, e *Entry, dispa
 	}
 	q := s.queue
 	d := q.newDelivery(key, e)
-	if d.consumer = c; e.Meter != nil && !q.options.AtMostOnce {
+	d.consumer = c
+	if e.Meter != nil && !q.options.AtMostOnce {
 		d.entry = e
 		e.hold()
 	}
-	if c.add(d); c.count == 1 {
+	c.add(d)
+	if c.count == 1 {
 		c.health.HoldingSince = t.Now()
 	}
 	c.health.Dispatched++
@@ -207,14 +211,14 @@ func (c *Consumer) freed(t *Turn) {
 		c.health.SlowSince = 0
 	}
 	if len(c.outOfCredit) > 0 {
-		t.refill(c)
+		t.refillLater(c)
 	}
 }
 
-// feed wakes the subscriptions that were out of credit in turn, while the consumer has room.
-func (c *Consumer) feed(t *Turn) {
-	c.feeding.Lock()
-	defer c.feeding.Unlock()
+// refill wakes the subscriptions that found the consumer full, one after another, while it has room.
+func (c *Consumer) refill(t *Turn) {
+	c.refilling.Lock()
+	defer c.refilling.Unlock()
 	for {
 		c.mu.Lock()
 		if len(c.outOfCredit) == 0 || !c.ready() {
@@ -242,10 +246,11 @@ func (s *subscription) wake(t *Turn) {
 func (c *Consumer) Resume(t *Turn) {
 	if c.options.Pacer != nil {
 		c.mu.Lock()
-		c.outOfCredit, c.paced = append(c.outOfCredit, c.paced...), nil
+		c.outOfCredit = append(c.outOfCredit, c.paced...)
+		c.paced = nil
 		c.mu.Unlock()
 	}
-	t.refill(c)
+	t.refillLater(c)
 }
 
 // SetPrefetch changes the prefetch.
@@ -274,7 +279,8 @@ func (c *Consumer) Grant(t *Turn, credit int, wait time.Duration) {
 		c.timer = time.AfterFunc(wait, func() { InTurn(func(t *Turn) { c.drain(t, grant) }) })
 	}
 	c.mu.Unlock()
-	if c.feed(t); wait == 0 {
+	c.refill(t)
+	if wait == 0 {
 		c.drain(t, grant)
 	}
 }
@@ -313,7 +319,7 @@ func (c *Consumer) withdrawCredit(t *Turn, grant uint64) {
 	switch {
 	case c.closed || c.grants != grant || c.credit == 0:
 	case len(c.outOfCredit) > 0 || len(c.pending.deliveries) > 0:
-		// There is a message for it, which only a congested sink or the storing of its count holds up.
+		// A message waits for this consumer: the sink is congested, or the redelivery count is being stored. Try again soon.
 		c.timer = time.AfterFunc(congestionPoll, func() { InTurn(func(t *Turn) { c.drain(t, grant) }) })
 	default:
 		c.credit = 0
@@ -324,13 +330,14 @@ func (c *Consumer) withdrawCredit(t *Turn, grant uint64) {
 func (c *Consumer) endBrowse(t *Turn) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.snapshots--; c.snapshots == 0 {
+	c.snapshots--
+	if c.snapshots == 0 {
 		c.credit = 0
 		c.options.Sink.Drained(t)
 	}
 }
 
-// Close detaches the consumer, and returns its messages to their queues, but for those that are claimed.
+// Close detaches the consumer, and returns its unclaimed messages to their queues.
 // Each that the application has seen counts as redelivered.
 func (c *Consumer) Close(t *Turn, seen Delivered) {
 	c.mu.Lock()
@@ -344,7 +351,7 @@ func (c *Consumer) Close(t *Turn, seen Delivered) {
 	for _, d := range append(c.unclaimed(seen), unsent...) {
 		returned[d.queue] = append(returned[d.queue], d)
 	}
-	c.account.relieve(t, c)
+	c.account.wakeIfRoom(t, c)
 	subscriptions := c.subscriptions
 	c.subscriptions, c.outOfCredit, c.paced = nil, nil, nil
 	c.mu.Unlock()

@@ -8,8 +8,8 @@ import (
 	"github.com/godwit-mq/godwit/internal/store"
 )
 
-// Counts gives the keys of a backlog their redelivery counts, as a bit-sliced index: set i has the keys whose count has
-// bit i. So a whole prefetch that has come back once is one run in one set.
+// Counts holds the redelivery counts of a backlog as a bit-sliced index: set i has the keys whose count has bit i set.
+// A key with a count of 5 is in sets 0 and 2. A thousand messages that have come back once are a single run in set 0.
 type Counts []*store.Keys
 
 // DecodeCounts reads what Queue.EncodeCounts has written.
@@ -50,7 +50,7 @@ type CountKeeper interface {
 type restartCounts struct {
 	mu     sync.Mutex // guards what follows, and is the last lock in the order
 	counts Counts
-	// version grows with each count that is set, and the store has all up to storedVersion.
+	// version grows with each count that is set. The store has every change up to storedVersion.
 	version, storedVersion uint64
 	// waiting has the consumers that hold back a delivery. While there are any, the host is storing the counts.
 	waiting map[*Consumer]uint64
@@ -119,7 +119,8 @@ func (q *Queue) EncodeCounts() (encoded [][]byte, version uint64) {
 	return encoded, r.version
 }
 
-// CountsStored is the host's one answer to an Uncounted event. It makes the deliveries that waited for that version.
+// CountsStored tells the queue that the store has a version of the counts, and makes the deliveries that waited for it.
+// The host calls it exactly once for each Uncounted event.
 func (q *Queue) CountsStored(t *Turn, version uint64) {
 	r := &q.restart
 	r.mu.Lock()

@@ -11,14 +11,14 @@ import (
 const (
 	// tidiesPerRecheck spaces out the reads of damaged messages, each of which can keep a failing disk busy for seconds.
 	tidiesPerRecheck = 6
-	// failuresPerRecheck ends a recheck. The next goes on from there.
+	// A recheck ends after failuresPerRecheck failed reads. The next one starts where it ended.
 	failuresPerRecheck = 16
 )
 
 var errMissing = errors.New("a waiting message is missing from the store")
 
 // damage has the ready messages that their tier cannot read, or lacks. They stay in the backlog, where they are counted
-// and can be deleted, and dispatch passes them. They are read again now and then, as a disk or a row may come back.
+// and can be deleted, and dispatch skips them. They are read again now and then, as a disk or a row may come back.
 type damage struct {
 	damaged store.Keys
 	// recheckFrom is the key at which the next recheck starts, and tidies how many calls of Tidy it has waited for.
@@ -34,7 +34,8 @@ func (q *Queue) Damaged() *store.Keys {
 	return q.damaged.Clone()
 }
 
-// markDamaged has dispatch pass a message. A browser only drops it: for one, a missing message is one that was consumed.
+// markDamaged makes dispatch skip a message that cannot be read. A browser's snapshot just drops it, because there a
+// message is missing whenever a consumer has taken it since the snapshot was made.
 func (q *Queue) markDamaged(t *Turn, key store.Key, cause error) {
 	switch {
 	case !q.ready.Contains(key) || q.lookUp(key) != nil:
@@ -43,7 +44,7 @@ func (q *Queue) markDamaged(t *Turn, key store.Key, cause error) {
 		q.Counters.Size.Add(-1)
 	case q.damaged.CheckedAdd(key):
 		q.markUntidy()
-		// A lost file has thousands, and one line in the log does for them.
+		// Only the first is reported, as one lost file can hold thousands.
 		if q.Counters.Damaged.Add(1) == 1 {
 			t.report(Event{Kind: Unreadable, Queue: q, Err: cause})
 		}
@@ -59,8 +60,8 @@ func (q *Queue) unmarkDamaged(key store.Key) bool {
 	return true
 }
 
-// passDamaged drops the damaged messages at the head of a view.
-func (q *Queue) passDamaged(v *view) {
+// skipDamaged drops the damaged messages at the head of a view.
+func (q *Queue) skipDamaged(v *view) {
 	for !v.candidates.isEmpty() && q.damaged.Contains(v.candidates.first()) {
 		v.candidates.remove(v.candidates.first())
 	}
@@ -96,7 +97,8 @@ func (q *Queue) recheckIfDue() {
 	}
 	keys := q.damaged.Clone().Iterator()
 	keys.AdvanceIfNeeded(q.recheckFrom)
-	q.tidies, q.rechecking = 0, true
+	q.tidies = 0
+	q.rechecking = true
 	q.options.Loader.Go(func() {
 		var key store.Key
 		for failures := 0; failures < failuresPerRecheck && keys.HasNext() && !q.options.Loader.isClosed(); {
@@ -107,11 +109,13 @@ func (q *Queue) recheckIfDue() {
 		}
 		q.mu.Lock()
 		defer q.mu.Unlock()
-		q.recheckFrom, q.rechecking = key+1, false
+		q.recheckFrom = key + 1
+		q.rechecking = false
 	})
 }
 
-// verify reads a message, marks it or has it dispatched after all, and reports whether it was read. The queue is not locked.
+// verify reports whether a message can be read. It marks one that cannot as damaged. One that was marked, and can be read
+// again, is offered to the consumers. The queue is not locked.
 func (q *Queue) verify(key store.Key) (readable bool) {
 	q.mu.Lock()
 	p := page{tier: q.tierOf(key), keys: []store.Key{key}}
@@ -130,7 +134,7 @@ func (q *Queue) verify(key store.Key) (readable bool) {
 		case q.unmarkDamaged(key):
 			q.noteExpiry(key, p.entries[0].Message.Expiration)
 			q.offerAgain(roaring64.BitmapOf(key))
-			q.pumpAll(t)
+			q.dispatchAll(t)
 		}
 	})
 	return readable

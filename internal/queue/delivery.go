@@ -28,7 +28,7 @@ type Delivery struct {
 	entry    *Entry
 	receipt  Receipt
 
-	previous, next, twin *Delivery
+	previous, next, nextCopy *Delivery
 
 	key          store.Key
 	check        int64
@@ -58,7 +58,9 @@ func (q *Queue) newDelivery(key store.Key, e *Entry) *Delivery {
 // claim returns a delivery to no consumer.
 func (q *Queue) claim(key store.Key, e *Entry) *Delivery {
 	d := q.newDelivery(key, e)
-	if d.state, d.entry = claimed, e; e != nil {
+	d.state = claimed
+	d.entry = e
+	if e != nil {
 		e.hold()
 	}
 	return d
@@ -78,7 +80,7 @@ func (q *Queue) reserve(key store.Key) *Delivery {
 	}
 	d := q.claim(key, q.lookUp(key))
 	if d.entry == nil {
-		d.expiration = 1 // not known, so a sweep should look
+		d.expiration = unknownExpiration
 	}
 	q.forget(key)
 	return d
@@ -150,7 +152,7 @@ func (d *Delivery) Settle(t *Turn) {
 	if c := d.consumer; c != nil {
 		c.mu.Lock()
 		c.remove(d)
-		c.account.relieve(t, c)
+		c.account.wakeIfRoom(t, c)
 		c.health.Dequeued++
 		c.freed(t)
 		c.mu.Unlock()
@@ -164,7 +166,7 @@ func (d *Delivery) leaveConsumer(t *Turn) {
 	if c := d.consumer; c != nil {
 		c.mu.Lock()
 		c.remove(d)
-		c.account.relieve(t, c)
+		c.account.wakeIfRoom(t, c)
 		c.freed(t)
 		c.mu.Unlock()
 	}
@@ -173,14 +175,14 @@ func (d *Delivery) leaveConsumer(t *Turn) {
 // CountExpiry counts the message as expired.
 func (d *Delivery) CountExpiry() { d.queue.count(func(c *Counters) { c.Expired.Add(1) }) }
 
-// leave counts the end of a flight.
+// leave counts the delivery as no longer in flight.
 func (d *Delivery) leave() {
 	if d.consumer != nil {
 		d.queue.count(func(c *Counters) { c.InFlight.Add(-1) })
 	}
 }
 
-// finish counts the end of a message.
+// finish frees what a message holds when it leaves its queue for good, and counts it as dequeued.
 func (d *Delivery) finish() {
 	q := d.queue
 	if d.entry != nil {
@@ -203,7 +205,8 @@ func (d *Delivery) settled() bool {
 	return d.state == gone
 }
 
-// Unclaim undoes Claim for a client that redelivers from its own buffer. What has no consumer any more is returned.
+// Unclaim undoes Claim for a client that redelivers from its own buffer. A delivery whose consumer has closed goes back
+// to its queue.
 func Unclaim(t *Turn, deliveries []*Delivery) {
 	var orphans []*Delivery
 	for _, d := range deliveries {
@@ -249,5 +252,5 @@ func (q *Queue) restore(t *Turn, deliveries []*Delivery) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.takeBack(deliveries)
-	q.pumpAll(t)
+	q.dispatchAll(t)
 }

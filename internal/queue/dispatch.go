@@ -25,7 +25,8 @@ func (q *Queue) next(v *view) *subscription {
 	return s
 }
 
-// handOver gives a new message straight to a consumer that has nothing older coming, which spares it the backlog.
+// handOver gives a new message straight to a consumer for which no older message waits, and reports whether it did.
+// Such a message never enters the backlog.
 func (q *Queue) handOver(t *Turn, views []*view, key store.Key, e *Entry) bool {
 	if !q.mayLeave(e) {
 		return false
@@ -51,8 +52,8 @@ func (q *Queue) handOver(t *Turn, views []*view, key store.Key, e *Entry) bool {
 	}
 }
 
-// pump dispatches a view's candidates in order, until its consumers are full or a page has to be read.
-func (q *Queue) pump(t *Turn, v *view) {
+// dispatchFrom dispatches a view's candidates in order, until its consumers are full or a page has to be read.
+func (q *Queue) dispatchFrom(t *Turn, v *view) {
 	// Keys that other views took are dropped one by one, unless there seem to be many.
 	const manyStale = 64
 	for stale := 0; !v.loading && !v.candidates.isEmpty(); {
@@ -63,7 +64,8 @@ func (q *Queue) pump(t *Turn, v *view) {
 		key := v.candidates.first()
 		if !q.ready.Contains(key) {
 			v.candidates.remove(key)
-			if stale++; stale == manyStale {
+			stale++
+			if stale == manyStale {
 				v.candidates.keepOnly(&q.ready)
 			}
 			continue
@@ -74,7 +76,7 @@ func (q *Queue) pump(t *Turn, v *view) {
 		case !s.consumer.wants(t, s):
 			q.noteFull(s)
 		case q.huge && q.accounts().Leaving.Full() && !q.damaged.Contains(key):
-			q.loadLarge(v, key) // Reading it at once would probably be in vain.
+			q.loadLarge(v, key) // It is probably too large to leave now, so do not read it yet.
 		default:
 			q.load(v)
 		}
@@ -85,8 +87,8 @@ func (q *Queue) pump(t *Turn, v *view) {
 	}
 }
 
-// consider deals with a view's first candidate. It leaves the candidate in place only if a consumer turns out to be full,
-// or the message has to wait for room.
+// consider dispatches, expires or skips a view's first candidate, and removes it from the view. It stays there only if
+// the consumer turns out to be full, or if it is large and has to wait for memory.
 func (q *Queue) consider(t *Turn, v *view, s *subscription, key store.Key, e *Entry) {
 	candidate := selector.Candidate{Message: e.Message, Destination: q.options.Name, Redeliveries: q.redeliveries[key]}
 	if q.indexes != nil {
@@ -101,7 +103,7 @@ func (q *Queue) consider(t *Turn, v *view, s *subscription, key store.Key, e *En
 			q.uncache(key)
 		}
 	case g != nil && v.owner == nil && (g.owner.view != v || !g.owner.takesGroupNow()):
-		q.setAside(key, g, v)
+		q.skipForOwner(key, g, v)
 	case !q.mayLeave(e):
 		q.loadLarge(v, key)
 		return
@@ -117,14 +119,14 @@ func (q *Queue) consider(t *Turn, v *view, s *subscription, key store.Key, e *En
 	v.candidates.remove(key)
 }
 
-func (q *Queue) pumpAll(t *Turn) {
+func (q *Queue) dispatchAll(t *Turn) {
 	for s := range q.subscriptions {
 		if s.parked != nil {
-			q.pump(t, s.parked)
+			q.dispatchFrom(t, s.parked)
 		}
 	}
 	for _, v := range q.views {
-		q.pump(t, v)
+		q.dispatchFrom(t, v)
 	}
 }
 
@@ -142,7 +144,8 @@ func (q *Queue) offer(t *Turn, s *subscription, key store.Key, e *Entry) bool {
 	if q.hasGroup(e) {
 		q.assign(t, s, key, m, d)
 	}
-	if q.idle = false; !q.policy.StrictOrder {
+	q.idle = false
+	if !q.policy.StrictOrder {
 		q.ticks++
 		s.turn = q.ticks
 		heap.Fix(&s.view.withCredit, s.place)
@@ -158,7 +161,8 @@ func (q *Queue) expired(t *Turn, e *Entry) bool {
 func (q *Queue) takeBack(deliveries []*Delivery) {
 	var keys store.Keys
 	for _, d := range deliveries {
-		if d.leave(); q.closed || q.options.AtMostOnce {
+		d.leave()
+		if q.closed || q.options.AtMostOnce {
 			d.finish()
 			continue
 		}

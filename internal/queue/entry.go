@@ -94,7 +94,8 @@ func (c *Counters) Reset() {
 
 // count applies a change to the queue's counters and to its totals.
 func (q *Queue) count(change func(*Counters)) {
-	if change(&q.Counters); q.options.Totals != nil {
+	change(&q.Counters)
+	if q.options.Totals != nil {
 		change(q.options.Totals)
 	}
 }

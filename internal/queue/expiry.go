@@ -9,9 +9,12 @@ import (
 	"github.com/godwit-mq/godwit/internal/store"
 )
 
-// blockBits sizes the blocks of keys whose expiry is tracked together, so that a sweep reads only where something has
-// expired, and a backlog costs no memory for each message.
+// Expiry is tracked for blocks of 1<<blockBits keys. So a sweep reads only the blocks in which something has expired,
+// and no memory is needed for each message.
 const blockBits = 12
+
+// unknownExpiration stands for the expiration of a message that has not been read. It is long past, so the next sweep reads it.
+const unknownExpiration = 1
 
 type expiries struct {
 	// earliest has, for each block with a message that can expire, a time before which none does.
@@ -37,7 +40,8 @@ func (q *Queue) Sweep() iter.Seq[struct{}] {
 		for _, block := range q.dueBlocks(t.Now()) {
 			for keys := q.keysOf(block); !keys.IsEmpty(); {
 				q.sweepPage(&t, keys)
-				if t.Finish(); !yield(struct{}{}) {
+				t.Finish()
+				if !yield(struct{}{}) {
 					return
 				}
 			}
@@ -52,7 +56,7 @@ func (q *Queue) dueBlocks(nowMillis int64) []uint64 {
 		q.expiryUnknown = false
 		for keys := q.ready.Iterator(); keys.HasNext(); {
 			key := keys.PeekNext()
-			q.noteExpiry(key, 1)
+			q.noteExpiry(key, unknownExpiration)
 			keys.AdvanceIfNeeded((key>>blockBits + 1) << blockBits)
 		}
 	}
@@ -81,9 +85,9 @@ func (q *Queue) sweepPage(t *Turn, keys *store.Keys) {
 	defer q.mu.Unlock()
 	if p.err != nil && len(p.entries) == 0 {
 		if !errors.Is(p.err, store.ErrDamaged) {
-			// The tier is away, so the block is left to the next sweep.
+			// The store cannot be reached, so the block is left to the next sweep.
 			t.report(Event{Kind: Unreadable, Queue: q, Err: p.err})
-			q.noteExpiry(p.keys[0], 1)
+			q.noteExpiry(p.keys[0], unknownExpiration)
 			keys.Clear()
 			return
 		}

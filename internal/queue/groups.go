@@ -7,8 +7,9 @@ import (
 	"github.com/godwit-mq/godwit/internal/store"
 )
 
-// A queue forgets its groups that have no message under way when it has idleGroupLimit of them, or assuredGroups while
-// their account is full. Forgetting one costs only its affinity, never its order.
+// A group is idle if none of its messages is in flight or waits for its owner. A queue forgets its idle groups when it has
+// idleGroupLimit groups, or only assuredGroups while their account is full. A forgotten group may go to another
+// consumer, but its messages stay in order.
 const idleGroupLimit, assuredGroups = 1 << 20, 1024
 
 // group is a message group, all of which goes to one consumer.
@@ -22,12 +23,14 @@ type group struct {
 	reopened bool
 }
 
-// holdings are the groups that a subscription owns.
-type holdings struct {
+// groupOwnership has the groups that a subscription owns.
+type groupOwnership struct {
 	owned map[string]*group
-	// parked has the messages of those groups that other consumers of its view went past while it was full.
+	// parked has the messages of those groups that came up while the owner was full. They are taken out of its view, so
+	// that the other consumers of that view can go on.
 	parked *view
-	// withheld has those that other views went past. They are offered again when a group is freed.
+	// withheld has the messages of those groups that consumers with another filter had to skip. They are offered to all
+	// again when a group is freed.
 	withheld store.Keys
 }
 
@@ -46,8 +49,8 @@ func (s *subscription) takesGroupNow() bool {
 	return s.hasCredit() && (s.parked == nil || s.parked.candidates.isEmpty())
 }
 
-// setAside lets view v go past a message that has to wait for its group's owner.
-func (q *Queue) setAside(key store.Key, g *group, v *view) {
+// skipForOwner lets view v go past a message that has to wait for its group's owner.
+func (q *Queue) skipForOwner(key store.Key, g *group, v *view) {
 	s := g.owner
 	if s.view != v {
 		s.withheld.Add(key)
@@ -81,18 +84,20 @@ func (q *Queue) assign(t *Turn, s *subscription, key store.Key, m *message.Messa
 		put(&s.owned, id, g)
 		q.accounts().Groups.Add(groupBytes)
 	}
-	if g.last, g.reopened = d, m.GroupSequence < 0; g.reopened && g.parked == 0 {
+	g.last = d
+	g.reopened = m.GroupSequence < 0 // A negative JMSXGroupSeq closes the group.
+	if g.reopened && g.parked == 0 {
 		q.forgetGroup(id, g)
 		if q.releaseWithheld(s) {
-			t.Defer(q.pumpLater)
+			t.Defer(q.lockAndDispatchAll)
 		}
 	}
 }
 
-func (q *Queue) pumpLater(t *Turn) {
+func (q *Queue) lockAndDispatchAll(t *Turn) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.pumpAll(t)
+	q.dispatchAll(t)
 }
 
 func (q *Queue) forgetGroup(id string, g *group) {
@@ -122,7 +127,8 @@ func (q *Queue) releaseGroups(s *subscription) bool {
 	for id, g := range s.owned {
 		q.forgetGroup(id, g)
 	}
-	if s.owned = nil; s.parked != nil {
+	s.owned = nil
+	if s.parked != nil {
 		s.withheld.Or(&s.parked.candidates.keys)
 		s.parked.candidates = candidates{}
 	}

@@ -10,9 +10,9 @@ import (
 // inFlight lists a consumer's deliveries in dispatch order, which is what the ranges of acknowledgements refer to.
 type inFlight struct {
 	oldest, newest *Delivery
-	// bySequence has the oldest delivery of each message. Copies of it from other queues hang off that as twins.
-	// Most acknowledgements name the oldest of all, so it is filled only when one does not: it lacks the deliveries
-	// from unindexed on.
+	// bySequence has the oldest delivery of each message. Copies of it from other queues follow by nextCopy.
+	// Most acknowledgements name the oldest delivery of all and need no map, so it is filled only when one names another.
+	// unindexed is the first delivery that it does not have yet.
 	bySequence map[uint64]*Delivery
 	unindexed  *Delivery
 	// count is the length of the list, and undelivered how many of them the application has not been given.
@@ -22,7 +22,8 @@ type inFlight struct {
 }
 
 func (f *inFlight) add(d *Delivery) {
-	if d.previous = f.newest; f.newest != nil {
+	d.previous = f.newest
+	if f.newest != nil {
 		f.newest.next = d
 	} else {
 		f.oldest = d
@@ -31,22 +32,23 @@ func (f *inFlight) add(d *Delivery) {
 	f.count++
 	f.account = &d.queue.accounts().InFlight
 	f.chargeDelivery(1)
-	if f.undelivered++; f.unindexed == nil {
+	f.undelivered++
+	if f.unindexed == nil {
 		f.unindexed = d
 	}
 }
 
 func (f *inFlight) index(d *Delivery) {
 	d.indexed = true
-	twin := f.bySequence[d.sequence()]
-	if twin == nil {
+	other := f.bySequence[d.sequence()]
+	if other == nil {
 		put(&f.bySequence, d.sequence(), d)
 		return
 	}
-	for twin.twin != nil {
-		twin = twin.twin
+	for other.nextCopy != nil {
+		other = other.nextCopy
 	}
-	twin.twin = d
+	other.nextCopy = d
 }
 
 func (f *inFlight) remove(d *Delivery) {
@@ -68,18 +70,18 @@ func (f *inFlight) remove(d *Delivery) {
 	} else if f.unindexed == d {
 		f.unindexed = d.next
 	}
-	d.previous, d.next, d.twin = nil, nil, nil
+	d.previous, d.next, d.nextCopy = nil, nil, nil
 }
 
 func (f *inFlight) unindex(d *Delivery) {
-	switch twin := f.bySequence[d.sequence()]; {
-	case twin != d:
-		for twin.twin != d {
-			twin = twin.twin
+	switch other := f.bySequence[d.sequence()]; {
+	case other != d:
+		for other.nextCopy != d {
+			other = other.nextCopy
 		}
-		twin.twin = d.twin
-	case d.twin != nil:
-		f.bySequence[d.sequence()] = d.twin
+		other.nextCopy = d.nextCopy
+	case d.nextCopy != nil:
+		f.bySequence[d.sequence()] = d.nextCopy
 	default:
 		delete(f.bySequence, d.sequence())
 	}
@@ -115,7 +117,7 @@ type Range struct {
 // One returns the range of a single message.
 func One(tag Tag) Range { return Range{First: tag, Last: tag, Count: 1} }
 
-// find returns the oldest delivery that the tag names. Claimed ones are the last choice.
+// find returns the oldest delivery that the tag names. It returns a claimed one only if there is no other.
 func (f *inFlight) find(tag Tag) *Delivery {
 	if d := f.oldest; d != nil && tag.names(d) && tag.prefers(d) {
 		return d
@@ -127,7 +129,7 @@ func (f *inFlight) find(tag Tag) *Delivery {
 	if first == nil || !tag.names(first) {
 		return nil
 	}
-	for d := first; d != nil && first.twin != nil; d = d.twin {
+	for d := first; d != nil && first.nextCopy != nil; d = d.nextCopy {
 		if tag.prefers(d) {
 			return d
 		}
@@ -144,7 +146,8 @@ func (m Tag) prefers(d *Delivery) bool {
 	return d.state != claimed && (m.Destination.IsZero() || name.IsZero() || m.Destination == name)
 }
 
-// resolve returns the ends of a range, its length, which is 0 if the range is not in flight, and how much of it is unclaimed.
+// resolve returns the first and last deliveries of a range, its length, and how many of its deliveries are unclaimed.
+// The length is 0 if the range is not in flight.
 func (f *inFlight) resolve(acked Range) (first, last *Delivery, length, unclaimed int) {
 	last = f.find(acked.Last)
 	switch {
@@ -161,7 +164,8 @@ func (f *inFlight) resolve(acked Range) (first, last *Delivery, length, unclaime
 		first = f.find(acked.First)
 	}
 	for d := first; d != nil && last != nil; d = d.next {
-		if length++; d.state != claimed {
+		length++
+		if d.state != claimed {
 			unclaimed++
 		}
 		if d == last {
@@ -177,7 +181,8 @@ func (c *Consumer) MarkDelivered(t *Turn, last Tag) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for d := c.find(last); d != nil && !d.passed; d = d.previous {
-		if d.passed = true; d.state == sent {
+		d.passed = true
+		if d.state == sent {
 			c.setState(d, seen)
 		}
 	}
@@ -186,15 +191,17 @@ func (c *Consumer) MarkDelivered(t *Turn, last Tag) {
 }
 
 // Claim reserves the messages of a range and appends them to into; the caller must settle, unclaim or return each.
-// It reports whether the range was just as the client said. A range that holds more than the client knows of yields
-// nothing, as the application cannot have seen all of it. The client may count those that are claimed already, or not.
+// It reports whether the range was just as the client said. If the range has more unclaimed messages than the client
+// counted, nothing is claimed, as the application cannot have seen them all. The client's count may include the messages
+// that are claimed already, or leave them out.
 func (c *Consumer) Claim(t *Turn, acked Range, into []*Delivery) (deliveries []*Delivery, exact bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	first, last, length, unclaimed := c.resolve(acked)
 	if last != nil && last.queue.options.AtMostOnce {
 		// Nothing can be lost here, and a message left behind would narrow the prefetch for good.
-		if acked.Count = 0; length == 0 {
+		acked.Count = 0
+		if length == 0 {
 			first, _, length, unclaimed = c.resolve(Range{Last: acked.Last})
 		}
 	}
@@ -217,7 +224,7 @@ func (c *Consumer) Claim(t *Turn, acked Range, into []*Delivery) (deliveries []*
 
 // Delivered tells which of a closing consumer's messages its application was given, beyond those that MarkDelivered has noted.
 type Delivered struct {
-	// All is for when nothing is known.
+	// All counts every message. It is for a client that has gone without saying.
 	All bool
 	// Last is the sequence number of the last one given, or 0.
 	Last uint64

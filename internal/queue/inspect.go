@@ -100,14 +100,16 @@ func (q *Queue) Inspect() Inspection {
 			taker.Grouped += want(&s.parked.candidates.keys)
 		}
 		c.eachInFlight(q, func(d *Delivery) {
-			if taker.Held++; d.state == claimed {
+			taker.Held++
+			if d.state == claimed {
 				taker.Claimed++
 			}
 		})
 		in.Detached -= taker.Held
 		in.Takers = append(in.Takers, taker)
 	}
-	in.Unwanted, in.Detached = in.Waiting-int64(wanted.AndCardinality(ready)), max(in.Detached, 0)
+	in.Unwanted = in.Waiting - int64(wanted.AndCardinality(ready))
+	in.Detached = max(in.Detached, 0)
 	return in
 }
 

@@ -39,13 +39,13 @@ func (q *Queue) enforceLimit(t *Turn) {
 	if limit == nil {
 		return
 	}
-	// Messages also wait for a busy socket. They count as prefetched as far as the prefetch has room for them.
+	// A message may wait only because the socket is busy, though the prefetch has room. That is not held against the limit.
 	allowed := limit.Messages
 	for s := range q.subscriptions {
 		allowed += s.consumer.spareRoom()
 	}
 	for q.ready.GetCardinality() > uint64(allowed) {
-		for _, key := range q.victims(limit) {
+		for _, key := range q.chooseEvicted(limit) {
 			q.withdraw(t, key, q.lookUp(key), Evicted)
 		}
 	}
@@ -56,7 +56,7 @@ func (q *Queue) enforceLimit(t *Turn) {
 	}
 }
 
-func (q *Queue) victims(limit *Limit) []store.Key {
+func (q *Queue) chooseEvicted(limit *Limit) []store.Key {
 	victim, lowest := q.ready.Minimum(), uint8(message.MaxPriority+1)
 	if limit.Eviction == EvictOldest {
 		return []store.Key{victim}

@@ -17,7 +17,7 @@ type pending struct {
 type pendingDelivery struct {
 	*Delivery
 	dispatch Dispatch
-	// version is that of its queue's counts which it waits for, or 0.
+	// version is the version of its queue's redelivery counts that must be stored first, or 0.
 	version    uint64
 	usesCredit bool
 }
@@ -81,7 +81,8 @@ func (c *Consumer) fitPendingToCredit(t *Turn) {
 	c.deliverPending(t)
 }
 
-// takeLastPending takes the newest pending delivery out of flight and appends it, unless it has been claimed.
+// takeLastPending removes the newest pending delivery. Unless that has been claimed, it is also taken out of flight and
+// appended to returned.
 func (c *Consumer) takeLastPending(returned []*Delivery) []*Delivery {
 	last := len(c.pending.deliveries) - 1
 	d := c.pending.deliveries[last]

@@ -163,7 +163,7 @@ func (q *Queue) Put(t *Turn, key store.Key, e *Entry) (dispatched bool) {
 		v.candidates.add(key)
 	}
 	for _, v := range views {
-		q.pump(t, v)
+		q.dispatchFrom(t, v)
 	}
 	q.enforceLimit(t)
 	return false

@@ -16,7 +16,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/usage"
 )
 
-// The model test in package broker drives most of this package. These tests are for policies that it leaves out.
+// The model test in package core drives most of this package. These tests are for policies that it leaves out.
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
@@ -119,7 +119,8 @@ func TestEachEvictionStrategyChoosesItsVictim(t *testing.T) {
 		r := f.attach(ConsumerOptions{Prefetch: 5})
 		r.want(t, want...)
 		InTurn(func(t *Turn) { r.Close(t, Delivered{}) })
-		if f.Close(); f.meter.Used() != 0 {
+		f.Close()
+		if f.meter.Used() != 0 {
 			t.Fatalf("%d bytes are still held", f.meter.Used())
 		}
 	}
@@ -141,7 +142,8 @@ func TestAPullFindsAWaitingMessageWhileAnotherGoroutineResumes(t *testing.T) {
 		InTurn(func(t *Turn) { r.Grant(t, 1, 0) })
 	}
 	finished.Store(true)
-	if resumer.Wait(); r.drains > 0 || len(r.got) != pulls {
+	resumer.Wait()
+	if r.drains > 0 || len(r.got) != pulls {
 		t.Fatalf("%d pulls found nothing, and %d a message", r.drains, len(r.got))
 	}
 }

@@ -16,21 +16,22 @@ const windowKeys = 1024
 
 // Scope is which messages a scan lists.
 type Scope struct {
-	// From is the lowest key. Only, unless it is nil, has all that may be listed.
+	// From is the lowest key to list.
 	From store.Key
+	// Only, unless it is nil, limits the scan to these keys.
 	Only *store.Keys
 	// Before, unless it is 0, leaves out the sequence numbers from it on, so that a scan ends however fast more come.
 	Before uint64
 	// InFlight adds the messages that attached consumers have.
 	InFlight bool
-	// KeysOnly reads no more than Take needs.
+	// KeysOnly reads a message only if Take needs it, which it does when the queue has message groups.
 	KeysOnly bool
 }
 
 // Listed is a message that a scan has found.
 type Listed struct {
 	Key store.Key
-	// Message is nil if it is damaged, which Err then tells, and may be if only keys were asked for.
+	// Message is nil if it is damaged, and Err then has the cause. With KeysOnly it may be nil too.
 	Message *message.Message
 	Err     error
 	// Destination and Redeliveries are as in a selector.Candidate.
@@ -51,7 +52,8 @@ func (q *Queue) Scan(scope Scope) iter.Seq2[Listed, error] {
 		var window []Listed
 		for from := scope.From; ; {
 			var grouped bool
-			if window, grouped = q.window(scope, from, window[:0]); len(window) == 0 {
+			window, grouped = q.window(scope, from, window[:0])
+			if len(window) == 0 {
 				return
 			}
 			from = window[len(window)-1].Key + 1
@@ -64,7 +66,8 @@ func (q *Queue) Scan(scope Scope) iter.Seq2[Listed, error] {
 					}
 				}
 				l := window[i]
-				if window[i].Message = nil; l.Message != nil {
+				window[i].Message = nil
+				if l.Message != nil {
 					l.Destination = q.destinationOf(l.Message)
 				}
 				if (l.Message != nil || l.Err != nil || scope.KeysOnly) && !yield(l, nil) {
@@ -97,7 +100,8 @@ func (q *Queue) window(scope Scope, from store.Key, window []Listed) (_ []Listed
 	keys := ready.Iterator()
 	for keys.AdvanceIfNeeded(from); keys.HasNext() && len(window) < windowKeys; {
 		if key := keys.Next(); tooNew(key) {
-			keys.AdvanceIfNeeded(key - store.SequenceOf(key) + store.KeyOf(1, 0))
+			nextRank := key - store.SequenceOf(key) + store.KeyOf(1, 0)
+			keys.AdvanceIfNeeded(nextRank)
 		} else {
 			add(q.list(key))
 		}
@@ -118,7 +122,8 @@ func (q *Queue) window(scope Scope, from store.Key, window []Listed) (_ []Listed
 			if d.key < from || d.key > last || tooNew(d.key) || scope.Only != nil && !scope.Only.Contains(d.key) {
 				return
 			}
-			if add(Listed{Key: d.key, Redeliveries: d.redeliveries, Consumer: s.consumer, tier: d.tier}, d.entry); len(window) == 2*windowKeys {
+			add(Listed{Key: d.key, Redeliveries: d.redeliveries, Consumer: s.consumer, tier: d.tier}, d.entry)
+			if len(window) == 2*windowKeys {
 				trim()
 			}
 		})
@@ -133,12 +138,14 @@ func (q *Queue) fill(window []Listed) error {
 	var places []*Listed
 	for i := range window[:min(len(window), pageKeys)] {
 		if l := &window[i]; l.unread() && l.tier == p.tier {
-			p.keys, places = append(p.keys, l.Key), append(places, l)
+			p.keys = append(p.keys, l.Key)
+			places = append(places, l)
 		}
 	}
 	p.read(q.options.Host, pageBytes)
 	for i, e := range p.entries {
-		if places[i].looked = true; e != nil {
+		places[i].looked = true
+		if e != nil {
 			places[i].Message = e.Message
 		}
 	}
@@ -163,7 +170,8 @@ func (q *Queue) Take(listed []Listed) []*Delivery {
 			deliveries[i], _ = q.takeAside(l.Key)
 			continue
 		}
-		if deliveries[i] = q.reserve(l.Key); deliveries[i] != nil && l.Message != nil {
+		deliveries[i] = q.reserve(l.Key)
+		if deliveries[i] != nil && l.Message != nil {
 			q.unpark(l.Key, l.Message.GroupID)
 		}
 	}

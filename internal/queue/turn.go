@@ -60,7 +60,7 @@ func (t *Turn) Flush(f Flusher) { t.flushers = append(t.flushers, f) }
 
 func (t *Turn) report(event Event) { t.events = append(t.events, event) }
 
-func (t *Turn) refill(c *Consumer) {
+func (t *Turn) refillLater(c *Consumer) {
 	if n := len(t.refills); n == 0 || t.refills[n-1] != c {
 		t.refills = append(t.refills, c)
 	}
@@ -71,9 +71,9 @@ func (t *Turn) Finish() {
 	for len(t.events)+len(t.deferred)+len(t.refills) > 0 {
 		drain(&t.events, func(event Event) { event.Queue.options.Host.Handle(t, event) })
 		drain(&t.deferred, func(work func(*Turn)) { work(t) })
-		drain(&t.refills, func(c *Consumer) { c.feed(t) })
+		drain(&t.refills, func(c *Consumer) { c.refill(t) })
 	}
-	// The last to be touched is the sender, who is waiting to send more.
+	// Flush in reverse: the last outbox to be touched is the sender's, and the sender is waiting to send more.
 	for i := len(t.flushers) - 1; i >= 0; i-- {
 		t.flushers[i].Flush()
 	}
@@ -81,14 +81,15 @@ func (t *Turn) Finish() {
 	t.nowMillis = 0
 }
 
-// drain empties a list that may grow meanwhile. It keeps a small one for the next turn.
+// drain empties a list that may grow meanwhile. It keeps the list's memory for the next turn, unless that is large.
 func drain[T any](list *[]T, do func(T)) {
 	for i := 0; i < len(*list); i++ {
 		do((*list)[i])
 	}
 	const keptLength = 128
 	clear(*list)
-	if *list = (*list)[:0]; cap(*list) > keptLength {
+	*list = (*list)[:0]
+	if cap(*list) > keptLength {
 		*list = nil
 	}
 }

@@ -70,7 +70,7 @@ type subscription struct {
 	place     int
 	exclusive bool
 	closed    bool
-	holdings
+	groupOwnership
 }
 
 func (s *subscription) hasCredit() bool { return s.place >= 0 }
@@ -102,7 +102,8 @@ func (q *Queue) Attach(t *Turn, c *Consumer, filter Filter) {
 	s.view.members++
 	put(&q.subscriptions, s, struct{}{})
 	q.accounts().Objects.Add(subscriptionBytes)
-	if s.exclusive = c.options.Exclusive || q.policy.AllExclusive; s.exclusive {
+	s.exclusive = c.options.Exclusive || q.policy.AllExclusive
+	if s.exclusive {
 		q.exclusives++
 		if q.exclusive == nil || s.priority > q.exclusive.priority {
 			q.exclusive = s
@@ -117,7 +118,7 @@ func (q *Queue) Attach(t *Turn, c *Consumer, filter Filter) {
 	q.wake(t, s)
 	if wanted := q.policy.ConsumersBeforeDispatch; q.gate != nil && wanted > 0 && len(q.subscriptions) >= wanted {
 		q.stopGate()
-		q.pumpAll(t)
+		q.dispatchAll(t)
 	}
 }
 
@@ -145,7 +146,8 @@ func (q *Queue) detach(t *Turn, s *subscription, returned []*Delivery) {
 		q.noteFull(s)
 		delete(q.subscriptions, s)
 		q.accounts().Objects.Add(-subscriptionBytes)
-		if s.view.members--; s.view.members == 0 {
+		s.view.members--
+		if s.view.members == 0 {
 			delete(q.views, s.view.key())
 			q.selectors.Remove(s.view.Selector, s.view)
 			if s.view.Selector.IsCostly() {
@@ -160,14 +162,17 @@ func (q *Queue) detach(t *Turn, s *subscription, returned []*Delivery) {
 			q.exclusives--
 		}
 		if q.exclusive == s {
-			q.exclusive, changed = q.successor(), true
+			q.exclusive = q.successor()
+			changed = true
 		}
 	}
-	if q.takeBack(returned); changed || len(returned) > 0 {
-		q.pumpAll(t)
+	q.takeBack(returned)
+	if changed || len(returned) > 0 {
+		q.dispatchAll(t)
 	}
 	if len(q.subscriptions) == 0 {
-		// The cache stays until Tidy, for clients that open a consumer for each message. No one tidies a browser's.
+		// A queue keeps its cache until Tidy, for clients that open a consumer for each message. Tidy is never called
+		// on a browser's snapshot, so that lets go at once.
 		if q.browsing {
 			q.dropResident()
 		}
@@ -217,7 +222,7 @@ func (q *Queue) closeGate() {
 			defer q.mu.Unlock()
 			if q.gate == gate {
 				q.stopGate()
-				q.pumpAll(t)
+				q.dispatchAll(t)
 			}
 		})
 	})
@@ -243,7 +248,7 @@ func (q *Queue) Resume(t *Turn) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.paused = false
-	q.pumpAll(t)
+	q.dispatchAll(t)
 }
 
 // Suspend stops dispatch or lets it go on, for an operator. It is independent of Pause.
@@ -251,7 +256,7 @@ func (q *Queue) Suspend(t *Turn, suspended bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.suspended = suspended
-	q.pumpAll(t)
+	q.dispatchAll(t)
 }
 
 func (q *Queue) heldBack() bool {
@@ -265,9 +270,9 @@ func (q *Queue) wake(t *Turn, s *subscription) {
 	}
 	heap.Push(&s.view.withCredit, s)
 	if s.parked != nil {
-		q.pump(t, s.parked)
+		q.dispatchFrom(t, s.parked)
 	}
-	q.pump(t, s.view)
+	q.dispatchFrom(t, s.view)
 }
 
 // noteFull notes that a consumer has no room.

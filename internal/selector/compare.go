@@ -40,7 +40,7 @@ func (n *between) evaluate(c Candidate) message.Value {
 	value := n.operand.evaluate(c)
 	first := relate(value, n.low.evaluate(c), n.toLow, n.convert)
 	second := relate(value, n.high.evaluate(c), n.toHigh, n.convert)
-	// The second is the answer if it is decisive, or if the first is neutral.
+	// True decides an OR and false an AND, whatever the other side is. The opposite value leaves the answer to the other side.
 	if second == boolValue(n.isOr) || first == boolValue(!n.isOr) {
 		return second
 	}
@@ -93,7 +93,8 @@ func compare(a, b message.Value) order {
 
 func orderOf(sign int) order { return less << (sign + 1) }
 
-// compareMixed gives below, same or above as i is to f, without rounding i.
+// compareMixed returns below if i < f, same if they are equal, and above if i > f. It is exact, though a double cannot
+// hold every long.
 func compareMixed(i int64, f float64, below, above order) order {
 	whole, isWhole := wholeNumber(f)
 	switch {

@@ -24,7 +24,10 @@ func (p *parser) call(name token) operand {
 	case name.text == "REPLACE" && count == 3:
 		function = &replace{search{arguments[0].node, p.pattern(arguments[1])}, arguments[2].node}
 	case name.text == "SPLIT" && (count == 2 || count == 3):
-		limit := append(nodesOf(arguments), &constant{integerValue(0)})[2]
+		var limit node = &constant{integerValue(0)}
+		if count == 3 {
+			limit = arguments[2].node
+		}
 		function = &split{search: search{arguments[0].node, p.pattern(arguments[1])}, limit: limit}
 	case name.text == "MAKELIST":
 		function = &makeList{elements: nodesOf(arguments)}
@@ -111,7 +114,8 @@ func piecesOf(text string, expression *regexp.Regexp, limit int64) []string {
 	start := 0
 	for _, match := range expression.FindAllStringIndex(text, -1) {
 		if match[1] > 0 && int64(len(pieces)+1) != limit {
-			pieces, start = append(pieces, text[start:match[0]]), match[1]
+			pieces = append(pieces, text[start:match[0]])
+			start = match[1]
 		}
 	}
 	pieces = append(pieces, text[start:])

@@ -35,7 +35,7 @@ type entry[T comparable] struct {
 	earlier *entry[T]
 }
 
-// place follows a member as it moves within the bucket of a key.
+// place is where a member is: in which key's bucket, and at which position. It is updated when the member moves.
 type place struct {
 	key      key
 	position int
@@ -75,7 +75,7 @@ func (x *Index[T]) Add(s *Selector, value T) {
 		x.scanned = append(x.scanned, member[T]{value, s, e.places[0]})
 		return
 	}
-	t := slices.MinFunc(s.terms, func(a, b term) int { return cmp.Compare(x.crowding(a), x.crowding(b)) })
+	t := slices.MinFunc(s.terms, func(a, b term) int { return cmp.Compare(x.largestBucket(a), x.largestBucket(b)) })
 	check := s
 	if t.sufficient {
 		check = nil
@@ -92,9 +92,9 @@ func (x *Index[T]) Add(s *Selector, value T) {
 	}
 }
 
-// crowding is the size of the fullest bucket that a term would join. Choosing the least crowded term keeps selectors
-// out of the bucket of a constant that they all share.
-func (x *Index[T]) crowding(t term) int {
+// largestBucket is the size of the largest bucket that a term would join. Add files a selector under the term for which
+// that is least. So selectors of the form type = 'reply' AND id = N are filed by id, not all together under 'reply'.
+func (x *Index[T]) largestBucket(t term) int {
 	fullest := 0
 	if existing := x.byColumn[t.column]; existing != nil {
 		for _, k := range t.keys {
@@ -125,7 +125,8 @@ func (x *Index[T]) Remove(s *Selector, value T) {
 		return
 	}
 	x.length--
-	if x.entries[id] = e.earlier; e.earlier == nil {
+	x.entries[id] = e.earlier
+	if e.earlier == nil {
 		delete(x.entries, id)
 	}
 	t := e.table
@@ -134,7 +135,8 @@ func (x *Index[T]) Remove(s *Selector, value T) {
 		return
 	}
 	for _, p := range e.places {
-		if t.buckets[p.key] = t.buckets[p.key].without(p); len(t.buckets[p.key]) == 0 {
+		t.buckets[p.key] = t.buckets[p.key].without(p)
+		if len(t.buckets[p.key]) == 0 {
 			delete(t.buckets, p.key)
 		}
 	}

@@ -58,7 +58,8 @@ func (l *lexer) next() (token, error) {
 	case strings.HasPrefix(rest, "/*"):
 		return t, errors.New("the comment is not closed")
 	case rest[0] == '\'':
-		if length = stringLength(rest); length == 0 {
+		length = stringLength(rest)
+		if length == 0 {
 			return t, errors.New("the string is not closed")
 		}
 		t.kind, t.text = stringToken, strings.ReplaceAll(rest[1:length-1], "''", "'")
@@ -66,7 +67,8 @@ func (l *lexer) next() (token, error) {
 		length = numberLength(rest)
 		t.kind, t.text = numberToken, rest[:length]
 	default:
-		if t.kind, t.text = wordOrSymbol(rest); t.text == "" {
+		t.kind, t.text = wordOrSymbol(rest)
+		if t.text == "" {
 			character, _ := utf8.DecodeRuneInString(rest)
 			return t, errors.New("unexpected character " + quote(string(character)))
 		}

@@ -8,7 +8,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/message"
 )
 
-// These are no characters, so they cannot be mistaken for any.
+// These are negative, so they cannot be mistaken for a character.
 const (
 	noEscape rune = -1 - iota
 	anyOne

@@ -10,8 +10,8 @@ import (
 	"github.com/godwit-mq/godwit/internal/message"
 )
 
-// maxInstructions limits the compiled size of all a selector's regular expressions. Their length does not: a{1000} is
-// a thousand instructions.
+// maxInstructions limits the compiled size of all a selector's regular expressions. A limit on their length would
+// not do that: a{1000} is a thousand instructions.
 const maxInstructions = 50_000
 
 // pattern is an argument that is a regular expression. A literal is compiled once, anything else for each message.
@@ -31,7 +31,8 @@ func (p *parser) pattern(argument operand) pattern {
 	return result
 }
 
-// resolve gives nil if the message supplies no valid expression, and tells whether it supplies any.
+// resolve returns the expression for a message. It is nil if the message's pattern is missing or invalid, and present
+// tells the two apart.
 func (p pattern) resolve(c Candidate) (expression *regexp.Regexp, present bool) {
 	text, present := textOf(p.source.evaluate(c))
 	if !present {
@@ -63,7 +64,8 @@ func compileRegexp(text string, instructions *int) (*regexp.Regexp, error) {
 	if err != nil {
 		return nil, err
 	}
-	if *instructions += len(program.Inst); *instructions > maxInstructions {
+	*instructions += len(program.Inst)
+	if *instructions > maxInstructions {
 		return nil, fmt.Errorf("regular expressions may compile to at most %d instructions in all", maxInstructions)
 	}
 	return regexp.Compile(text)
@@ -150,8 +152,10 @@ func (n *replace) evaluate(c Candidate) message.Value {
 	var result []byte
 	end := 0
 	for _, match := range matches {
+		result = append(result, text[end:match[0]]...)
 		var ok bool
-		if result, ok = expand(append(result, text[end:match[0]]...), replacement.String, expression, text, match); !ok {
+		result, ok = expand(result, replacement.String, expression, text, match)
+		if !ok {
 			return unknown
 		}
 		end = match[1]
@@ -167,7 +171,8 @@ func expand(result []byte, template string, expression *regexp.Regexp, text stri
 	for template != "" && len(result) <= maxStringBytes {
 		if template[0] == '$' {
 			var group int
-			if group, template = groupReference(template[1:], expression); group < 0 {
+			group, template = groupReference(template[1:], expression)
+			if group < 0 {
 				return nil, false
 			}
 			if start := match[2*group]; start >= 0 {
@@ -175,10 +180,12 @@ func expand(result []byte, template string, expression *regexp.Regexp, text stri
 			}
 			continue
 		}
-		if template = strings.TrimPrefix(template, `\`); template == "" {
+		template = strings.TrimPrefix(template, `\`)
+		if template == "" {
 			return nil, false
 		}
-		result, template = append(result, template[0]), template[1:]
+		result = append(result, template[0])
+		template = template[1:]
 	}
 	return result, len(result) <= maxStringBytes
 }

@@ -26,7 +26,8 @@ type column struct {
 
 func (c column) keyOf(v message.Value) key {
 	if c.convert {
-		if v = converted(v, message.Float); isNumber(v) {
+		v = converted(v, message.Float)
+		if isNumber(v) {
 			v = floatValue(floatOf(v))
 		}
 	}
@@ -89,7 +90,7 @@ func termsOf(n node, convert bool) []term {
 func equalityTerms(left, right node, convert bool) []term {
 	name, isVariable := left.(*variable)
 	value, isConstant := constantOf(right)
-	// When converted, almost every string equals FALSE, so no list of keys would do.
+	// In a converting selector every string but 'true' equals FALSE, so no list of keys covers a boolean constant.
 	if !isVariable || !isConstant || convert && value.Kind == message.Bool {
 		return nil
 	}
@@ -101,7 +102,8 @@ func equalityTerms(left, right node, convert bool) []term {
 	return []term{{c, keys, !convert}}
 }
 
-// sharedTerms unites the terms of the columns that every alternative restricts.
+// sharedTerms returns a term for each column that every alternative of an OR restricts, with the keys of all of them.
+// For a = 1 OR (a = 2 AND b = 3), that is a in {1, 2}.
 func sharedTerms(alternatives []node, convert bool) []term {
 	shared := termsOf(alternatives[0], convert)
 	for _, alternative := range alternatives[1:] {

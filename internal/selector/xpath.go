@@ -42,7 +42,8 @@ func compileBoolean(text string, namespaces map[string]string) (*xpath.Expr, err
 	if err := checkPatternLength(text); err != nil {
 		return nil, err
 	}
-	// The library ignores what follows a complete expression. Only a balanced one compiles in both kinds of bracket.
+	// The library ignores what follows a complete expression, so text such as `a) junk (` would pass below. Text with
+	// unbalanced brackets cannot compile both in square brackets here and in round ones there.
 	if _, err := xpath.Compile("*[" + text + "]"); err != nil {
 		return nil, fmt.Errorf("invalid XPath: %w", err)
 	}
@@ -169,7 +170,8 @@ func checkDocument(decoder *xml.Decoder) error {
 		}
 		switch t := next.(type) {
 		case xml.StartElement:
-			if depth++; depth == 1 {
+			depth++
+			if depth == 1 {
 				roots++
 			}
 		case xml.EndElement:
@@ -192,7 +194,8 @@ type meteredNavigator struct {
 }
 
 func (n *meteredNavigator) spend(steps int) {
-	if *n.steps -= steps; *n.steps < 0 {
+	*n.steps -= steps
+	if *n.steps < 0 {
 		panic(errTooManySteps)
 	}
 }
