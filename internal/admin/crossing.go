@@ -39,7 +39,7 @@ func (e *Explanation) explainBridges(ctx context.Context, b *core.Core, n *netwo
 	if !d.Name.Kind.IsTopic() && len(d.Backlogs) > 0 {
 		backlog := d.Backlogs[0]
 		c.stranded = backlog.Unwanted
-		c.declined = c.stranded > 0 && len(backlog.Takers) > 0 && !slices.ContainsFunc(backlog.Takers, func(t queue.Taker) bool { return !isBridge(t) })
+		c.declined = c.stranded > 0 && len(backlog.Attached) > 0 && !slices.ContainsFunc(backlog.Attached, func(t queue.ConsumerState) bool { return !isBridge(t) })
 	}
 	c.found = n.Explain(d.Name, nil)
 	if c.stranded > 0 {
@@ -58,7 +58,7 @@ func (e *Explanation) explainBridges(ctx context.Context, b *core.Core, n *netwo
 	}
 }
 
-func isBridge(t queue.Taker) bool { return broker.ConsumerOf(t.Consumer).Info().Path != "" }
+func isBridge(t queue.ConsumerState) bool { return broker.ConsumerOf(t.Consumer).Info().Path != "" }
 
 // travellers returns one message for each path by which the first that wait in a queue have come.
 func travellers(ctx context.Context, b *core.Core, d *inspect.Diagnosis) (found []*message.Message) {

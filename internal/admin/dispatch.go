@@ -20,7 +20,7 @@ func (e *Explanation) explainBacklog(d inspect.BacklogDiagnosis) {
 	switch s := d.Subscription; {
 	case d.Suspended:
 		e.add("paused", d.Waiting > 0, "Resume the queue.", "An operator has paused the queue, which has %s waiting.", waiting)
-	case len(d.Takers) > 0:
+	case len(d.Attached) > 0:
 	case s == nil:
 		e.add("no-consumer", d.Waiting > 0, "Start a consumer, and check that it names this queue exactly.", "The queue has no consumer, and %s waiting.", waiting)
 	case d.Waiting > 0:
@@ -31,12 +31,12 @@ func (e *Explanation) explainBacklog(d inspect.BacklogDiagnosis) {
 		const usualWait = time.Second
 		wanted := ""
 		if n := d.Policy.ConsumersBeforeDispatch; n > 0 {
-			wanted = fmt.Sprintf(", or once it has %s; it has %d", count(n, "consumer"), len(d.Takers))
+			wanted = fmt.Sprintf(", or once it has %s; it has %d", count(n, "consumer"), len(d.Attached))
 		}
 		e.add("dispatch-delay", d.Waiting > 0, "Wait, start more consumers, or lower consumersBeforeDispatchStarts and timeBeforeDispatchStarts.",
 			"Dispatch starts %s after the first consumer came%s.", cmp.Or(d.Policy.TimeBeforeDispatch, usualWait), wanted)
 	}
-	if len(d.Takers) > 0 {
+	if len(d.Attached) > 0 {
 		e.explainSelectors(d)
 		e.explainConsumers(d)
 	}
@@ -66,7 +66,7 @@ func (e *Explanation) explainSelectors(d inspect.BacklogDiagnosis) {
 		return
 	}
 	var filters []string
-	for _, t := range d.Takers {
+	for _, t := range d.Attached {
 		switch c := broker.ConsumerOf(t.Consumer).Info(); {
 		case c.Selector != "" && d.Subscription == nil:
 			filters = append(filters, fmt.Sprintf("%q", cut(c.Selector, shownBytes)))
@@ -85,54 +85,54 @@ func (e *Explanation) explainSelectors(d inspect.BacklogDiagnosis) {
 }
 
 func (e *Explanation) explainConsumers(d inspect.BacklogDiagnosis) {
-	served := d.Takers
-	if i := slices.IndexFunc(served, func(t queue.Taker) bool { return t.Sole }); i >= 0 {
-		if served = served[i : i+1]; len(d.Takers) > 1 {
-			sole := served[0]
-			e.add("exclusive", d.Waiting > d.Unwanted && (!moving(sole) || sole.Candidates == 0), "Close the exclusive consumer so that another takes over, or make it faster.",
+	served := d.Attached
+	if i := slices.IndexFunc(served, func(t queue.ConsumerState) bool { return t.ActiveExclusive }); i >= 0 {
+		if served = served[i : i+1]; len(d.Attached) > 1 {
+			exclusive := served[0]
+			e.add("exclusive", d.Waiting > d.Unwanted && (!moving(exclusive) || exclusive.Candidates == 0), "Close the exclusive consumer so that another takes over, or make it faster.",
 				"The exclusive consumer %s is the only one served, and leaves %s idle, with %s waiting.",
-				nameOf(sole), count(len(d.Takers)-1, "other"), count(d.Waiting, "message"))
+				nameOf(exclusive), count(len(d.Attached)-1, "other"), count(d.Waiting, "message"))
 		}
 	}
 	// report adds one finding for all the consumers to which it applies. It is about the one that has been silent longest.
-	report := func(code, remedy string, applies func(queue.Taker) bool, text func(queue.Taker) string) {
-		takers := slices.DeleteFunc(slices.Clone(served), func(t queue.Taker) bool { return !applies(t) })
-		if len(takers) == 0 {
+	report := func(code, remedy string, applies func(queue.ConsumerState) bool, text func(queue.ConsumerState) string) {
+		affected := slices.DeleteFunc(slices.Clone(served), func(t queue.ConsumerState) bool { return !applies(t) })
+		if len(affected) == 0 {
 			return
 		}
-		t, others := slices.MaxFunc(takers, func(a, b queue.Taker) int { return cmp.Compare(activeAt(b), activeAt(a)) }), ""
-		if len(takers) > 1 {
-			others = fmt.Sprintf(" The same goes for %s.", count(len(takers)-1, "other consumer"))
+		t, others := slices.MaxFunc(affected, func(a, b queue.ConsumerState) int { return cmp.Compare(activeAt(b), activeAt(a)) }), ""
+		if len(affected) > 1 {
+			others = fmt.Sprintf(" The same goes for %s.", count(len(affected)-1, "other consumer"))
 		}
 		e.add(code, !moving(t), remedy, "Consumer %s %s. %s%s", nameOf(t), text(t), lastAck(t), others)
 	}
-	wanted := func(t queue.Taker) bool { return t.Candidates+t.Grouped > 0 }
-	full := func(t queue.Taker) bool { return wanted(t) && t.Room == 0 && t.Prefetch > 0 }
+	wanted := func(t queue.ConsumerState) bool { return t.Candidates+t.Grouped > 0 }
+	full := func(t queue.ConsumerState) bool { return wanted(t) && t.Room == 0 && t.Prefetch > 0 }
 	report("group-owner", "Make that consumer faster, close it so that its groups move, or spread the messages over more groups.",
-		func(t queue.Taker) bool { return t.Grouped > 0 },
-		func(t queue.Taker) string {
+		func(t queue.ConsumerState) bool { return t.Grouped > 0 },
+		func(t queue.ConsumerState) string {
 			return fmt.Sprintf("owns %s, and no other may take the %s waiting for it", count(t.Groups, "message group"), count(t.Grouped, "message"))
 		})
 	report("prefetch-full", "Check that it has started its connection, is not hung, and acknowledges or commits. If it is only slow, add consumers.",
-		full, func(t queue.Taker) string {
+		full, func(t queue.ConsumerState) string {
 			return fmt.Sprintf("has filled its prefetch of %d, with %s unacknowledged", t.Prefetch, count(t.InFlight, "message"))
 		})
 	report("not-pulling", "Check that the application calls receive, or gives the link credit.",
-		func(t queue.Taker) bool { return wanted(t) && t.Room == 0 && t.Prefetch == 0 },
-		func(queue.Taker) string { return "has no prefetch, and is not asking for a message" })
+		func(t queue.ConsumerState) bool { return wanted(t) && t.Room == 0 && t.Prefetch == 0 },
+		func(queue.ConsumerState) string { return "has no prefetch, and is not asking for a message" })
 	report("congested", "Check the client's process and the network to it, or close the connection.",
-		func(t queue.Taker) bool { return wanted(t) && t.Room > 0 && t.Congested },
-		func(queue.Taker) string { return "is not taking what the broker writes to its connection" })
+		func(t queue.ConsumerState) bool { return wanted(t) && t.Room > 0 && t.Congested },
+		func(queue.ConsumerState) string { return "is not taking what the broker writes to its connection" })
 	report("unacknowledged", "Check that it has started its connection, is not hung, and acknowledges. Closing it gives the messages to others.",
-		func(t queue.Taker) bool { return t.Held > t.Claimed && !full(t) && silent(t) },
-		func(t queue.Taker) string {
+		func(t queue.ConsumerState) bool { return t.Held > t.Claimed && !full(t) && silent(t) },
+		func(t queue.ConsumerState) string {
 			return fmt.Sprintf("holds %s unacknowledged", count(t.Held-t.Claimed, "message"))
 		})
 }
 
 func (e *Explanation) explainTransactions(d inspect.BacklogDiagnosis) {
 	claimed, stuck := d.Detached-d.Prepared, false
-	for _, t := range d.Takers {
+	for _, t := range d.Attached {
 		claimed, stuck = claimed+t.Claimed, stuck || t.Claimed > 0 && silent(t)
 	}
 	if d.Prepared > 0 {
@@ -145,20 +145,22 @@ func (e *Explanation) explainTransactions(d inspect.BacklogDiagnosis) {
 }
 
 // activeAt is the time since which a consumer could have acknowledged something and has not.
-func activeAt(t queue.Taker) int64 { return max(t.LastAck, t.HoldingSince) }
+func activeAt(t queue.ConsumerState) int64 { return max(t.LastAck, t.HoldingSince) }
 
-func silent(t queue.Taker) bool { return time.Since(timeOf(activeAt(t))) >= patience }
+func silent(t queue.ConsumerState) bool { return time.Since(timeOf(activeAt(t))) >= patience }
 
-func moving(t queue.Taker) bool { return t.Dequeued > 0 && time.Since(timeOf(t.LastAck)) < patience }
+func moving(t queue.ConsumerState) bool {
+	return t.Dequeued > 0 && time.Since(timeOf(t.LastAck)) < patience
+}
 
-func lastAck(t queue.Taker) string {
+func lastAck(t queue.ConsumerState) string {
 	if t.Dequeued == 0 {
 		return "It has not finished a message yet."
 	}
 	return fmt.Sprintf("It last acknowledged %s ago.", durationText(time.Since(timeOf(t.LastAck))))
 }
 
-func nameOf(t queue.Taker) string {
+func nameOf(t queue.ConsumerState) string {
 	c := broker.ConsumerOf(t.Consumer).Info()
 	return fmt.Sprintf("%q of client %q", c.ID.String(), c.ClientID)
 }

@@ -43,19 +43,19 @@ type Inspection struct {
 	SetAside int64
 	// Gated is set while dispatch waits for more consumers.
 	Suspended, Gated bool
-	// Takers are in the order of their coming.
-	Takers []Taker
+	// Attached has the consumers, in the order in which they came.
+	Attached []ConsumerState
 }
 
-// Taker is an attached consumer, as one queue sees it.
-type Taker struct {
+// ConsumerState is an attached consumer, as one queue sees it.
+type ConsumerState struct {
 	Consumer *Consumer
 	Health
 	// Room is how many more messages it may be sent.
 	Room      int
 	Congested bool
-	// Sole is set for the exclusive consumer that is being served.
-	Sole bool
+	// ActiveExclusive is set for the exclusive consumer that is being served.
+	ActiveExclusive bool
 	// Held counts its messages in flight from this queue, and Claimed those of them that are being acknowledged.
 	Held, Claimed int64
 	// Candidates counts the waiting messages that its filter may take.
@@ -94,19 +94,19 @@ func (q *Queue) Inspect() Inspection {
 	slices.SortFunc(subscriptions, func(a, b *subscription) int { return cmp.Compare(a.joined, b.joined) })
 	for _, s := range subscriptions {
 		c := s.consumer
-		taker := Taker{Consumer: c, Health: c.Health(), Room: c.spareRoom(), Congested: c.congested(), Sole: q.exclusive == s,
+		described := ConsumerState{Consumer: c, Health: c.Health(), Room: c.spareRoom(), Congested: c.congested(), ActiveExclusive: q.exclusive == s,
 			Candidates: candidates[s.view], Groups: len(s.owned), Grouped: want(&s.withheld)}
 		if s.parked != nil {
-			taker.Grouped += want(&s.parked.candidates.keys)
+			described.Grouped += want(&s.parked.candidates.keys)
 		}
 		c.eachInFlight(q, func(d *Delivery) {
-			taker.Held++
+			described.Held++
 			if d.state == claimed {
-				taker.Claimed++
+				described.Claimed++
 			}
 		})
-		in.Detached -= taker.Held
-		in.Takers = append(in.Takers, taker)
+		in.Detached -= described.Held
+		in.Attached = append(in.Attached, described)
 	}
 	in.Unwanted = in.Waiting - int64(wanted.AndCardinality(ready))
 	in.Detached = max(in.Detached, 0)
