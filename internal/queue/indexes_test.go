@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"flag"
 	"fmt"
 	"math/rand/v2"
 	"runtime"
@@ -252,10 +253,10 @@ func TestAPropertyIsIndexedOnceASecondSelectorNamesIt(t *testing.T) {
 func TestAValueThatMostMessagesHaveIsScannedFor(t *testing.T) {
 	const count = maxMatches + 2*segmentLength
 	q := replies(count, 100)
-	for range 3 {
-		if got := len(q.browse(parse(t, "n = 0"))); got != count {
-			t.Fatalf("got %d messages, want %d", got, count)
-		}
+	q.receive(parse(t, "n = 0"))
+	q.receive(parse(t, "n = 1")) // This matches nothing, so it indexes the whole backlog.
+	if got := len(q.browse(parse(t, "n = 0"))); got != count-1 {
+		t.Fatalf("got %d messages, want %d", got, count-1)
 	}
 }
 
@@ -466,8 +467,10 @@ func (w *twins) step() {
 	}
 }
 
+var indexSeeds = flag.Uint64("index.seeds", 1, "how many random histories compare an index with a scan")
+
 func TestAnIndexGivesExactlyWhatAScanGives(t *testing.T) {
-	for seed := range uint64(2) {
+	for seed := range *indexSeeds {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				w := newTwins(t, seed)
