@@ -36,6 +36,7 @@ func TestTheJDBCStore(t *testing.T) {
 		{"it imports the tables of ActiveMQ 5", func(t *testing.T, s *sqltest.Server) { importsTables(t, s, "5.18.7", "OLD_") }},
 		{"an import waits for ActiveMQ to stop and survives a kill", importsWhole},
 		{"it imports the scheduler's folder too", importsJobsBesideTables},
+		{"it is exported", exportsTables},
 		{"it checks the database's certificate", checksCertificates},
 		{"it shows its own certificate", showsItsCertificate},
 	} {

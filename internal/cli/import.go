@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/godwit-mq/godwit/internal/config"
+	"github.com/godwit-mq/godwit/internal/core/migrate"
 	"github.com/godwit-mq/godwit/internal/server"
 )
 
@@ -52,16 +53,22 @@ func describeImport(report server.ImportReport) string {
 	if report.Before {
 		return "Nothing to do: already imported from " + from + "\n"
 	}
+	text := tabulateCounts(report.Counts, "from "+from)
+	if report.Skipped > 0 {
+		text = fmt.Appendf(text, "Damage was skipped in %d places, which the log names.\n", report.Skipped)
+	}
+	return string(text)
+}
+
+// tabulateCounts ends with the total, and where that is from or has gone.
+func tabulateCounts(counts []migrate.Count, where string) []byte {
 	text, total := fmt.Appendf(nil, "%10s  %s\n", "MESSAGES", "IN"), int64(0)
-	for _, count := range report.Counts {
+	for _, count := range counts {
 		name := count.Name
 		if strings.ContainsFunc(name, func(r rune) bool { return !unicode.IsPrint(r) }) {
 			name = strconv.Quote(name)
 		}
 		text, total = fmt.Appendf(text, "%10d  %s\n", count.Messages, name), total+count.Messages
 	}
-	if text = fmt.Appendf(text, "%10d  in all, from %s\n", total, from); report.Skipped > 0 {
-		text = fmt.Appendf(text, "Damage was skipped in %d places, which the log names.\n", report.Skipped)
-	}
-	return string(text)
+	return fmt.Appendf(text, "%10d  in all, %s\n", total, where)
 }

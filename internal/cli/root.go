@@ -50,7 +50,7 @@ func rootCommand() *cobra.Command {
 		}
 		group(title, plain...)
 	}
-	group("Run a broker:", serveCommand(), checkCommand(), importCommand(), backupCommand(), restoreCommand(), repairCommand(), hashPasswordCommand())
+	group("Run a broker:", serveCommand(), checkCommand(), importCommand(), exportCommand(), backupCommand(), restoreCommand(), repairCommand(), hashPasswordCommand())
 	group("Be a client:", sendCommand(), receiveCommand())
 	operators("Look into a running broker:", statusCommand(), whyCommand(), destinationsCommand(), connectionsCommand(), consumersCommand(),
 		producersCommand(), subscriptionsCommand(), jobsCommand(), transactionsCommand(), diskCommand(), membersCommand(), bridgesCommand())

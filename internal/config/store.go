@@ -20,6 +20,8 @@ type storage struct {
 	data, adapter, scheduler, temporary string
 	// isKahaDB is set if the file has that element, whose default folder is not that of a broker without one.
 	isKahaDB bool
+	// namesStore is set if the file says which kind of store it wants.
+	namesStore bool
 	// disk is the backend unless the file names another. isSplit says that it is an mKahaDB.
 	disk    server.Disk
 	isSplit bool
@@ -42,11 +44,11 @@ func (s *storage) rules() []rule {
 		folder("tmpDataDirectory", &s.temporary, "Holds the spool of non-persistent messages, which is otherwise next to the journal."),
 		folder("schedulerDirectory schedulerDirectoryFile", &s.scheduler,
 			"Is searched for ActiveMQ's scheduled messages. Godwit keeps its own in the journal."),
-		oneOf("persistenceAdapter", s.adapterRules()...),
-		s.factoryRule(),
+		s.namingStore(oneOf("persistenceAdapter", s.adapterRules()...)),
+		s.namingStore(s.factoryRule()),
 		refused("jobSchedulerStore tempDataStore", "Godwit has one store for all messages; remove it"),
 		exceptionHandlerRule(),
-		ignored("storeOpenWireVersion", "the journal has its own format"),
+		count("storeOpenWireVersion", &s.Options.ActiveMQ.WireVersion, "The version of OpenWire in which an export stores messages.").withDefault("11"),
 	}
 }
 
@@ -131,6 +133,7 @@ func (s *storage) settle() {
 		*store = server.Store{Memory: true}
 		return
 	}
+	s.locateActiveMQ()
 	name := s.Options.Broker.Name
 	own := filepath.Join(s.Options.DataDirectory, name)
 	home := filepath.Join(s.brokerFolder(), "godwit")

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/godwit-mq/godwit/internal/core/policy"
+	"github.com/godwit-mq/godwit/internal/export"
 	"github.com/godwit-mq/godwit/internal/network"
 	"github.com/godwit-mq/godwit/internal/security/keystore"
 )
@@ -16,9 +17,11 @@ type Options struct {
 	// DataDirectory is only reported to clients.
 	DataDirectory string
 	Store         Store
-	Connectors    []Connector
-	Networks      []network.Connector
-	HTTP          HTTP
+	// ActiveMQ is only for an export.
+	ActiveMQ   export.Layout
+	Connectors []Connector
+	Networks   []network.Connector
+	HTTP       HTTP
 	// Keys are for the connectors that are Secure.
 	Keys *keystore.Keys
 	// Files are those that the options were read from, or would have been had they existed.

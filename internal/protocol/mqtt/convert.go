@@ -45,10 +45,23 @@ func (l *link) compose(p *wire.Publish) (*message.Message, error) {
 		l.published = lastName{p.Topic, name}
 	}
 	l.lastID.Sequence++
-	now := l.turn.Now()
+	content, err := l.options.contentOf(p, l.published.name, l.turn.Now())
+	if err != nil {
+		return nil, err
+	}
+	content.ID = l.lastID
+	m, err := l.broker.Format().Compose(content)
+	if err != nil {
+		return nil, wire.Errorf(wire.Unprocessable, "other protocols could not carry the message: %v", err)
+	}
+	return m, nil
+}
+
+// contentOf returns all of a PUBLISH's message but its id.
+func (o *Options) contentOf(p *wire.Publish, to destination.Name, nowMillis int64) (message.Content, error) {
 	content := message.Content{
 		Header: message.Header{
-			ID: l.lastID, Destination: l.published.name, Timestamp: now, InTime: now,
+			Destination: to, Timestamp: nowMillis, InTime: nowMillis,
 			Priority: message.DefaultPriority, Persistent: p.QoS > wire.AtMostOnce,
 		},
 		Properties: slices.Clip(plainProperties[p.QoS]),
@@ -57,16 +70,11 @@ func (l *link) compose(p *wire.Publish) (*message.Message, error) {
 	if p.Retain {
 		content.Properties = append(content.Properties, message.Entry{Name: retain.RetainProperty, Value: true})
 	}
-	if len(p.Properties) > 0 {
-		if err := l.options.addProperties(&content, p.Properties); err != nil {
-			return nil, err
-		}
+	if len(p.Properties) == 0 {
+		return content, nil
 	}
-	m, err := l.broker.Format().Compose(content)
-	if err != nil {
-		return nil, wire.Errorf(wire.Unprocessable, "other protocols could not carry the message: %v", err)
-	}
-	return m, nil
+	err := o.addProperties(&content, p.Properties)
+	return content, err
 }
 
 func (o *Options) addProperties(content *message.Content, properties wire.Properties) (err error) {

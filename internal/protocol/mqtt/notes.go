@@ -28,6 +28,14 @@ var errUnknownNote = errors.New("it is not of a kind or a version that this Godw
 
 func noteOf(packet wire.Appender) []byte { return packet.Append([]byte{noteVersion}, wire.V5) }
 
+func decodeNote(data []byte) (any, error) {
+	if len(data) == 0 || data[0] != noteVersion {
+		return nil, errUnknownNote
+	}
+	decoder := wire.Decoder{Version: wire.V5}
+	return decoder.Decode(data[1:])
+}
+
 func (s *subscription) noted() []byte {
 	properties := wire.Properties{{ID: wire.UserProperty, Name: s.consumer.Subscription, Text: s.consumer.Destination.String()}}
 	if s.identifier != 0 {
@@ -51,12 +59,7 @@ func (l *link) amend(t *queue.Turn, a session.Amendment) {
 
 // recall takes in a note of the session that is being resumed.
 func (l *link) recall(note *session.Note, data []byte) {
-	var packet any
-	var err error
-	if len(data) > 0 && data[0] == noteVersion {
-		decoder := wire.Decoder{Version: wire.V5}
-		packet, err = decoder.Decode(data[1:])
-	}
+	packet, err := decodeNote(data)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	switch p := packet.(type) {
