@@ -17,6 +17,7 @@
     <module>jms-javax</module>
     <module>joram</module>
     <module>moving</module>
+    <module>moving-javax</module>
     <module>mqtt</module>
     <module>network</module>
     <module>network-javax</module>

@@ -11,11 +11,13 @@ import java.net.ConnectException;
 import java.net.InetAddress;
 import java.net.ServerSocket;
 import java.net.Socket;
+import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.Comparator;
 import java.util.HashMap;
+import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
@@ -124,6 +126,18 @@ public final class Broker {
     /** Sends SIGHUP, which has Godwit read its configuration again and would stop ActiveMQ. */
     public void hangUp() throws Exception {
         assertEquals(0, new ProcessBuilder("sh", "-c", "kill -HUP " + process.pid()).start().waitFor());
+    }
+
+    /** Runs one of Godwit's commands on this broker's files. It has to succeed, and its output is returned. */
+    public String command(String... arguments) throws Exception {
+        ProcessBuilder builder = new ProcessBuilder(Product.property("interop.program")).redirectErrorStream(true);
+        builder.command().addAll(List.of(arguments));
+        builder.command().addAll(List.of("--config", home.resolve("conf/activemq.xml").toString(),
+            "--data", home.resolve("data").toString()));
+        Process command = builder.start();
+        String output = new String(command.getInputStream().readAllBytes(), StandardCharsets.UTF_8);
+        assertEquals(0, command.waitFor(), output);
+        return output;
     }
 
     /** What the broker has printed so far. */

@@ -1,24 +1,20 @@
 package godwit.moving;
 
+import static godwit.moving.Client.expect;
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
-import godwit.harness.Await;
 import godwit.harness.Broker;
 import godwit.harness.Config;
 import godwit.harness.Product;
 import jakarta.jms.Connection;
 import jakarta.jms.Message;
-import jakarta.jms.MessageConsumer;
 import jakarta.jms.Session;
-import jakarta.jms.TextMessage;
 import jakarta.jms.XAConnection;
 import java.nio.file.Path;
-import java.util.ArrayList;
-import java.util.Enumeration;
 import java.util.List;
 import javax.transaction.xa.XAResource;
 import javax.transaction.xa.Xid;
@@ -69,18 +65,9 @@ class MovingTest {
     }
 
     private static List<String> browse(String url, String queue) throws Exception {
-        List<String> all = new ArrayList<>();
-        try (Connection connection = new ActiveMQConnectionFactory(url).createConnection()) {
-            connection.start();
-            Session session = connection.createSession(false, Session.AUTO_ACKNOWLEDGE);
-            Enumeration<?> messages = session.createBrowser(session.createQueue(queue)).getEnumeration();
-            while (messages.hasMoreElements()) {
-                TextMessage m = (TextMessage) messages.nextElement();
-                all.add(List.of(m.getJMSMessageID(), m.getJMSTimestamp(), m.getJMSCorrelationID(), m.getJMSPriority(),
-                    m.getJMSDestination(), m.getObjectProperty("n"), m.getText()).toString());
-            }
+        try (Client client = new Client(url)) {
+            return client.browse(queue);
         }
-        return all;
     }
 
     private static void commitWhatWasPrepared(String url) throws Exception {
@@ -112,14 +99,5 @@ class MovingTest {
                 .send(request);
             expect(session.createConsumer(request.getJMSReplyTo()), "delayed", "repeated");
         }
-    }
-
-    private static Message expect(MessageConsumer consumer, String... texts) throws Exception {
-        TextMessage message = null;
-        for (String text : texts) {
-            message = (TextMessage) consumer.receive(Await.PATIENCE.toMillis());
-            assertEquals(text, message == null ? null : message.getText());
-        }
-        return message;
     }
 }
