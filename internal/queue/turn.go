@@ -55,6 +55,9 @@ func (t *Turn) Now() int64 {
 // Defer has Finish call work.
 func (t *Turn) Defer(work func(*Turn)) { t.deferred = append(t.deferred, work) }
 
+// Deferred counts the work that Defer has been given.
+func (t *Turn) Deferred() int { return len(t.deferred) }
+
 // Flush has Finish flush f, after all else.
 func (t *Turn) Flush(f Flusher) { t.flushers = append(t.flushers, f) }
 

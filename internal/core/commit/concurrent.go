@@ -90,7 +90,7 @@ func (r *receipt) Acknowledged(t *queue.Turn) {
 	saved := bl.savedTime.Load() + bl.log.syncTime.Load() - int64(time.Since(r.committedAt))
 	bl.savedTime.Store(min(max(saved, 0), int64(maxSavedTime)))
 	if r.tellBatch() {
-		r.pipeline.run(t, sharedBudget)
+		r.pipeline.runShared(t)
 	}
 }
 

@@ -114,12 +114,12 @@ func (l *Log) completer() func([]*store.Batch) {
 			}
 		}
 		if len(claimed) == 1 {
-			claimed[0].run(&t, sharedBudget)
+			claimed[0].runShared(&t)
 		} else {
 			for some := range slices.Chunk(slices.Clone(claimed), pipelinesPerWorker) {
 				l.workers.run(&t, func(t *queue.Turn) {
 					for _, p := range some {
-						p.run(t, sharedBudget)
+						p.runShared(t)
 					}
 				})
 			}

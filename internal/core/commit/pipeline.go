@@ -76,33 +76,42 @@ func (p *Pipeline) canConfirm() bool { return p.applied > 0 && p.batches[0].canC
 
 // run applies and confirms what is ready in a pipeline that the caller has claimed.
 func (p *Pipeline) run(t *queue.Turn, budget int) {
-	for {
+	for doneHasDeferred := false; ; {
 		p.mu.Lock()
 		switch {
 		case p.canConfirm():
 			b := p.takeFirst()
 			err := b.outcome()
 			p.mu.Unlock()
+			before := t.Deferred()
 			b.confirm(t, err)
-		case !p.canApply():
-			p.claimed = false
-			p.mu.Unlock()
-			return
-		case p.batches[p.applied].cost > budget:
-			pool := p.batches[p.applied].log.workers
-			p.mu.Unlock()
-			pool.run(t, func(t *queue.Turn) { p.run(t, math.MaxInt) })
-			return
-		default:
+			doneHasDeferred = doneHasDeferred || t.Deferred() > before
+		case p.canApply() && p.batches[p.applied].cost <= budget:
 			b := p.batches[p.applied]
 			err := b.outcome()
 			p.applied++
 			p.mu.Unlock()
 			budget -= b.cost
 			b.apply(t, err)
+		case doneHasDeferred:
+			// That work is a part of the answer, so no other goroutine may confirm the next batch before it has run.
+			p.mu.Unlock()
+			t.Defer(p.runShared)
+			return
+		case p.canApply():
+			pool := p.batches[p.applied].log.workers
+			p.mu.Unlock()
+			pool.run(t, func(t *queue.Turn) { p.run(t, math.MaxInt) })
+			return
+		default:
+			p.claimed = false
+			p.mu.Unlock()
+			return
 		}
 	}
 }
+
+func (p *Pipeline) runShared(t *queue.Turn) { p.run(t, sharedBudget) }
 
 func (p *Pipeline) takeFirst() *Batch {
 	first := p.batches[0]
