@@ -5,8 +5,6 @@ import (
 	"slices"
 	"sort"
 	"strings"
-
-	"github.com/godwit-mq/godwit/internal/message"
 )
 
 // The limits of a DuplicateIndex. Past them it forgets producers, as evict says, and a producer's lowest ranges.
@@ -25,44 +23,38 @@ const (
 	MaxIndexedSurplus = 1 << 18
 )
 
-// ScopedID returns an origin that equals another only if their scopes are equal too, such as the logins that sent them.
-func ScopedID(id message.ID, scope ...string) message.ID {
-	id.Producer.Connection = strings.Join(append(scope, id.Producer.Connection), "\x00")
-	return id
-}
-
 // Range is the sequence numbers from First to Last, both included.
 type Range struct{ First, Last int64 }
 
 // DuplicateIndex remembers the ids of stored messages. It keeps exact ranges and no high-water mark, because a producer's
 // messages can be refused, rolled back or overtaken: it may forget an id, but never claims one that it was not given.
-// It takes a producer whose connection has a NUL for one behind a bridge, as the broker names those so.
+// A producer that has a scope may have MaxBridgedRanges, as all those behind a bridge have one.
 // It ignores the zero id. The zero DuplicateIndex is empty and ready for use. It is not safe for concurrent use.
 type DuplicateIndex struct {
-	producers      map[message.ClientID]*producer
-	oldest, newest *producer
+	producers      map[Producer]*indexedProducer
+	oldest, newest *indexedProducer
 	// found spares Add the hashing that Contains has just done.
-	found *producer
+	found *indexedProducer
 	// victims are the producers to forget next, but for those that are no longer chosen.
-	victims []*producer
+	victims []*indexedProducer
 	// bytes leaves out the surplus, which is counted in ranges.
 	bytes, surplus int
 }
 
-type producer struct {
-	id message.ClientID
+type indexedProducer struct {
+	id Producer
 	// ranges ascend, and neither touch nor overlap.
 	ranges       []Range
 	maxRanges    int
-	older, newer *producer
+	older, newer *indexedProducer
 	// chosen is set from when it is listed among the victims until it is given another id.
 	chosen bool
 }
 
 // Contains reports whether id was added and is still remembered.
-func (d *DuplicateIndex) Contains(id message.ID) bool {
+func (d *DuplicateIndex) Contains(id Origin) bool {
 	known := d.find(id.Producer)
-	if known == nil || id == (message.ID{}) {
+	if known == nil || id.IsZero() {
 		return false
 	}
 	at := known.search(id.Sequence)
@@ -70,22 +62,22 @@ func (d *DuplicateIndex) Contains(id message.ID) bool {
 }
 
 // Add remembers id.
-func (d *DuplicateIndex) Add(id message.ID) {
-	if id != (message.ID{}) {
+func (d *DuplicateIndex) Add(id Origin) {
+	if !id.IsZero() {
 		d.AddRange(id.Producer, Range{id.Sequence, id.Sequence})
 	}
 }
 
 // AddRange remembers a range of a producer's ids, and makes that producer the most recent.
-func (d *DuplicateIndex) AddRange(id message.ClientID, sequences Range) {
+func (d *DuplicateIndex) AddRange(id Producer, sequences Range) {
 	known := d.find(id)
 	if known == nil {
 		if d.producers == nil {
-			d.producers = make(map[message.ClientID]*producer)
+			d.producers = make(map[Producer]*indexedProducer)
 		}
-		id.Connection = strings.Clone(id.Connection)
-		known = &producer{id: id, maxRanges: MaxIndexedRanges}
-		if strings.Contains(id.Connection, "\x00") {
+		id.Scope, id.ID.Connection = Scope(strings.Clone(string(id.Scope))), strings.Clone(id.ID.Connection)
+		known = &indexedProducer{id: id, maxRanges: MaxIndexedRanges}
+		if id.Scope != "" {
 			known.maxRanges = MaxBridgedRanges
 		}
 		d.producers[id] = known
@@ -114,8 +106,8 @@ func (d *DuplicateIndex) halveSurplus() {
 }
 
 // All yields each producer's ranges, least recent producer first, so that AddRange can make an equal DuplicateIndex from them.
-func (d *DuplicateIndex) All() iter.Seq2[message.ClientID, []Range] {
-	return func(yield func(message.ClientID, []Range) bool) {
+func (d *DuplicateIndex) All() iter.Seq2[Producer, []Range] {
+	return func(yield func(Producer, []Range) bool) {
 		for known := d.oldest; known != nil && yield(known.id, known.ranges); {
 			known = known.newer
 		}
@@ -138,14 +130,14 @@ func (d *DuplicateIndex) Merge(other *DuplicateIndex) {
 	}
 }
 
-func (d *DuplicateIndex) find(id message.ClientID) *producer {
+func (d *DuplicateIndex) find(id Producer) *indexedProducer {
 	if d.found == nil || d.found.id != id {
 		d.found = d.producers[id]
 	}
 	return d.found
 }
 
-func (d *DuplicateIndex) link(p *producer) {
+func (d *DuplicateIndex) link(p *indexedProducer) {
 	p.older, p.newer = d.newest, nil
 	if d.newest != nil {
 		d.newest.newer = p
@@ -157,7 +149,7 @@ func (d *DuplicateIndex) link(p *producer) {
 	d.surplus += p.surplus()
 }
 
-func (d *DuplicateIndex) unlink(p *producer) {
+func (d *DuplicateIndex) unlink(p *indexedProducer) {
 	if p.older != nil {
 		p.older.newer = p.newer
 	} else {
@@ -172,22 +164,22 @@ func (d *DuplicateIndex) unlink(p *producer) {
 	d.surplus -= p.surplus()
 }
 
-func (p *producer) size() int {
+func (p *indexedProducer) size() int {
 	const overheadBytes, rangeBytes = 144, 16
-	return overheadBytes + len(p.id.Connection) + rangeBytes*min(len(p.ranges), MaxIndexedRanges)
+	return overheadBytes + p.id.Size() + rangeBytes*min(len(p.ranges), MaxIndexedRanges)
 }
 
-func (p *producer) surplus() int { return max(len(p.ranges)-MaxIndexedRanges, 0) }
+func (p *indexedProducer) surplus() int { return max(len(p.ranges)-MaxIndexedRanges, 0) }
 
 // search returns the position of the first range that ends at or after sequence.
-func (p *producer) search(sequence int64) int {
+func (p *indexedProducer) search(sequence int64) int {
 	if count := len(p.ranges); count == 0 || p.ranges[count-1].Last < sequence {
 		return count
 	}
 	return sort.Search(len(p.ranges), func(i int) bool { return p.ranges[i].Last >= sequence })
 }
 
-func (p *producer) insert(added Range) {
+func (p *indexedProducer) insert(added Range) {
 	from := p.search(added.First)
 	if from > 0 && p.ranges[from-1].Last+1 == added.First {
 		from--

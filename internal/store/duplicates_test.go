@@ -69,7 +69,7 @@ func TestDuplicateIndexBoundsItsSurplusAndForgetsNoProducerForIt(t *testing.T) {
 	producers, surplus := 0, 0
 	for id, ranges := range index.All() {
 		if producers, surplus = producers+1, surplus+len(ranges)-store.MaxIndexedRanges; len(ranges) < store.MaxIndexedRanges {
-			t.Errorf("%q has only %d ranges", id.Connection, len(ranges))
+			t.Errorf("%q has only %d ranges", id, len(ranges))
 		}
 		for _, each := range ranges {
 			rebuilt.AddRange(id, each)
@@ -109,16 +109,16 @@ func TestAProducerForEachMessagePushesOutNoResendOfAnotherConnection(t *testing.
 		var unanswered []message.ID
 		for thread := range int64(20) {
 			unanswered = append(unanswered, message.ID{Producer: message.ClientID{Connection: "ID:app:1", Session: thread}, Sequence: 1})
-			index.Add(unanswered[thread])
+			index.Add(store.OriginOf(unanswered[thread]))
 		}
 		const count = 2 * store.MaxIndexedProducers
 		for n := range int64(count) {
-			index.Add(message.ID{Producer: producerOf(n), Sequence: 1})
+			index.Add(store.OriginOf(message.ID{Producer: producerOf(n), Sequence: 1}))
 		}
 		for n := range int64(1000) {
 			unanswered = append(unanswered, message.ID{Producer: producerOf(count - 1 - n), Sequence: 1})
 		}
-		if i := slices.IndexFunc(unanswered, func(id message.ID) bool { return !index.Contains(id) }); i >= 0 {
+		if i := slices.IndexFunc(unanswered, func(id message.ID) bool { return !index.Contains(store.OriginOf(id)) }); i >= 0 {
 			t.Errorf("%s: %v was forgotten", name, unanswered[i])
 		}
 		if held := len(maps.Collect(index.All())); held != store.MaxIndexedProducers {

@@ -35,15 +35,16 @@ func (d *DuplicateIndex) chooseVictims() {
 	// group is a client or a connection, with the product of its ranks and the members that have been met so far.
 	type group struct{ rank, members int64 }
 	type candidate struct {
-		*producer
+		*indexedProducer
 		rank int64
 	}
 	clients, connections := map[string]*group{}, map[string]*group{}
 	candidates := make([]candidate, 0, len(d.producers))
 	for p := d.newest; p != nil; p = p.older {
-		connection := connections[p.id.Connection]
+		connectionID := p.id.Flatten().Connection
+		connection := connections[connectionID]
 		if connection == nil {
-			name := clientOf(p.id.Connection)
+			name := clientOf(connectionID)
 			client := clients[name]
 			if client == nil {
 				client = &group{rank: int64(len(clients) + 1)}
@@ -51,7 +52,7 @@ func (d *DuplicateIndex) chooseVictims() {
 			}
 			client.members++
 			connection = &group{rank: client.rank * client.members}
-			connections[p.id.Connection] = connection
+			connections[connectionID] = connection
 		}
 		connection.members++
 		candidates = append(candidates, candidate{p, connection.rank * connection.members})
@@ -59,7 +60,7 @@ func (d *DuplicateIndex) chooseVictims() {
 	slices.SortFunc(candidates, func(x, y candidate) int { return cmp.Compare(y.rank, x.rank) })
 	for _, each := range candidates[:(len(candidates)+3)/4] {
 		each.chosen = true
-		d.victims = append(d.victims, each.producer)
+		d.victims = append(d.victims, each.indexedProducer)
 	}
 }
 

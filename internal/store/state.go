@@ -5,8 +5,6 @@ import (
 	"fmt"
 
 	"github.com/google/btree"
-
-	"github.com/godwit-mq/godwit/internal/message"
 )
 
 // Keeper is told which messages a State refers to, so that it can keep their payloads for just that long.
@@ -64,7 +62,7 @@ func (s *State) Screen(batch *Batch) (messages int, payloadBytes int64, err erro
 			payloadBytes += int64(len(add.Payload))
 		}
 	}
-	if messages > 0 && batch.After != (message.ID{}) && !s.duplicates.Contains(batch.After) {
+	if messages > 0 && !batch.After.IsZero() && !s.duplicates.Contains(batch.After) {
 		return 0, 0, fmt.Errorf("%w: it had no space for an earlier message, which this one may not pass", ErrFull)
 	}
 	if payloadBytes > MaxBatchBytes {

@@ -82,7 +82,7 @@ type Add struct {
 	// Targets that are not defined are skipped.
 	Targets []Target
 	// Origin, unless it is zero, lets the store recognise a message that is sent again.
-	Origin message.ID
+	Origin Origin
 	// Duplicate is set by the store if an earlier batch had the same Origin, whether or not that message has been
 	// removed since. The message is then not added.
 	Duplicate bool
@@ -104,7 +104,7 @@ type Batch struct {
 
 	// After, unless it is zero, is the Origin of a message in an earlier batch. If that was not stored, new messages in
 	// this batch are refused with ErrFull, so that they cannot pass it. It is not stored, and the store may clear it.
-	After message.ID
+	After Origin
 
 	// Purpose decides how full the store may be and still take the Adds. It is not stored.
 	Purpose Purpose

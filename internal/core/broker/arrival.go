@@ -17,7 +17,7 @@ import (
 // arrivalID is what the duplicate index knows such a message by. Its own id is not enough: copies in other destinations
 // have the same, and it may come back to a queue, which it then does by a longer path. The login is part of it, so that
 // nobody can get what another sends dropped as a duplicate.
-func (c *Connection) arrivalID(m *message.Message) message.ID {
+func (c *Connection) arrivalID(m *message.Message) store.Origin {
 	scope, origin := append(make([]string, 0, 7), c.User()), m.Origin()
 	if !m.Destination.Kind.IsTopic() {
 		scope = append(scope, strconv.Itoa(m.Path.Hops()))
@@ -32,7 +32,7 @@ func (c *Connection) arrivalID(m *message.Message) message.ID {
 		attempt += m.Property(message.CopyProperty).String
 	}
 	scope = append(scope, strconv.Itoa(int(m.Destination.Kind))+m.Destination.Path, origin.Destination.Path, origin.ClientID, origin.Subscription, attempt)
-	return store.ScopedID(m.ID, scope...)
+	return store.ScopedOrigin(m.ID, scope...)
 }
 
 // maxRefusals bounds what a connection remembers of refused messages. A bridge has far fewer unconfirmed.
@@ -54,14 +54,14 @@ type arrivalOrder struct {
 }
 
 // run is a series of messages to one destination, each of which depends on the one before.
-type run struct{ last message.ID }
+type run struct{ last store.Origin }
 
 // keep makes a batch depend on the bridge's last to the same destination.
 func (o *arrivalOrder) keep(batch *commit.Batch) {
 	batch.RecogniseUnstored = true
 	batch.WhenNumbered(func() {
 		id := batch.FirstStoredOrigin()
-		if id == (message.ID{}) {
+		if id.IsZero() {
 			return
 		}
 		to := batch.Messages[0].Message.Destination
@@ -71,7 +71,7 @@ func (o *arrivalOrder) keep(batch *commit.Batch) {
 	})
 }
 
-func (o *arrivalOrder) add(to destination.Name, id message.ID) (joined *run, previous message.ID) {
+func (o *arrivalOrder) add(to destination.Name, id store.Origin) (joined *run, previous store.Origin) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if o.runs == nil || len(o.refused) >= maxRefusals {
@@ -93,7 +93,7 @@ func (o *arrivalOrder) add(to destination.Name, id message.ID) (joined *run, pre
 	return joined, previous
 }
 
-func (o *arrivalOrder) settle(to destination.Name, id message.ID, joined *run, err error) {
+func (o *arrivalOrder) settle(to destination.Name, id store.Origin, joined *run, err error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	switch {

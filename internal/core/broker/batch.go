@@ -162,7 +162,7 @@ func (b *Batch) CountDiscard(reason discard.Reason) {
 
 // Put adds a message to one backlog, with no routing. d is the destination whose limits apply, and may be nil.
 func (b *Batch) Put(m *message.Message, d *Destination, bl *Backlog) error {
-	return b.put(b.Add(m, message.ID{}), d, bl, nil)
+	return b.put(b.Add(m, store.Origin{}), d, bl, nil)
 }
 
 // PutInQueue is Put for the queue with a name, which is made if need be.

@@ -59,7 +59,7 @@ func (b *Broker) Connect(t *queue.Turn, login Login, peer Peer) (*Connection, er
 	if login.ID == "" || login.ClientID == "" {
 		return nil, failure.New(failure.ErrClientID, "No clientID specified for connection request")
 	}
-	// Its messages could otherwise have the ids that store.ScopedID gives to those of another login.
+	// Its messages could otherwise have the ids that store.ScopedOrigin gives to those of another login.
 	if strings.Contains(login.ID, "\x00") {
 		return nil, failure.New(failure.ErrClientID, "A connection's id may not contain a NUL")
 	}

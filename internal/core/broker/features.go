@@ -8,6 +8,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/queue"
+	"github.com/godwit-mq/godwit/internal/store"
 )
 
 // Features are the places where the broker calls the packages above it.
@@ -23,7 +24,7 @@ type Features struct {
 // Scheduler takes the messages that ask to be delayed. It is called while a batch is built.
 type Scheduler interface {
 	// Divert reports whether it has dealt with the message, which is then not routed.
-	Divert(batch *Batch, m *message.Message, origin message.ID) (bool, error)
+	Divert(batch *Batch, m *message.Message, origin store.Origin) (bool, error)
 }
 
 // DeadLetters takes the messages that will not be consumed. It is called with no lock held, and may read from disk.

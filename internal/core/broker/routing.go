@@ -14,6 +14,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/queue"
 	"github.com/godwit-mq/godwit/internal/route"
 	"github.com/godwit-mq/godwit/internal/selector"
+	"github.com/godwit-mq/godwit/internal/store"
 )
 
 // routing is the state of a batch while a message is routed.
@@ -32,7 +33,7 @@ type routing struct {
 }
 
 // Send adds a message as a client sends it: it is scheduled if it asks for that, and otherwise routed.
-func (b *Batch) Send(m *message.Message, origin message.ID) error {
+func (b *Batch) Send(m *message.Message, origin store.Origin) error {
 	if diverted, err := b.broker.Features.Scheduler.Divert(b, m, origin); diverted {
 		return err
 	}
@@ -40,7 +41,7 @@ func (b *Batch) Send(m *message.Message, origin message.ID) error {
 }
 
 // Route takes a message to all backlogs that its destination leads to. origin is that of commit.Routed.
-func (b *Batch) Route(m *message.Message, origin message.ID) error {
+func (b *Batch) Route(m *message.Message, origin store.Origin) error {
 	b.current, b.entered, b.kept = b.Add(m, origin), nil, false
 	if d := b.broker.Lookup(m.Destination); d != nil {
 		return b.walk(d)
@@ -197,7 +198,7 @@ func (b *Batch) Deliver(m *message.Message, topic *Destination, to ...*Subscript
 	for _, s := range to {
 		b.matched = append(b.matched, s.binding)
 	}
-	return b.putAll(b.Add(m, message.ID{}), topic, b.matched)
+	return b.putAll(b.Add(m, store.Origin{}), topic, b.matched)
 }
 
 func (b *Batch) putAll(index int, topic *Destination, bindings []*binding) error {

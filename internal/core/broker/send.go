@@ -100,14 +100,14 @@ func (c *Connection) blockedSend(m *message.Message, options SendOptions, done c
 }
 
 func (c *Connection) commitSend(t *queue.Turn, m *message.Message, options SendOptions, done commit.Done) error {
-	origin := m.ID
+	origin := store.OriginOf(m.ID)
 	switch {
 	case c.IsBridge() && c.Blocked.HasEnded():
 		return failure.ErrAbandoned // It must not pass an earlier send that was given up.
 	case c.IsBridge():
 		origin = c.arrivalID(m)
 	case m.Persistent && options.ClientID != message.ID{}:
-		origin = store.ScopedID(options.ClientID, c.User())
+		origin = store.ScopedOrigin(options.ClientID, c.User())
 	}
 	return c.broker.Commit(t, &c.Pipeline, done, func(batch *Batch) error {
 		batch.Sender, batch.Concurrent = c, true
@@ -158,6 +158,6 @@ func (c *Connection) Reply(t *queue.Turn, reply *message.Message) error {
 	defer t.Finish()
 	return c.broker.Commit(t, &c.Pipeline, nil, func(batch *Batch) error {
 		batch.Sender = c
-		return batch.Route(reply, message.ID{})
+		return batch.Route(reply, store.Origin{})
 	})
 }

@@ -19,7 +19,7 @@ type Batch struct {
 	Messages []Routed
 	// Purpose, After and Snapshot are those of the store.Batch.
 	Purpose  store.Purpose
-	After    message.ID
+	After    store.Origin
 	Snapshot *store.Snapshot
 	// Sync makes the batch wait until everything before it is durable, even if it has nothing to store.
 	Sync bool
@@ -59,7 +59,7 @@ type Batch struct {
 type Routed struct {
 	Message *message.Message
 	// Origin, unless it is zero, is the id by which the message is recognised if it is sent again.
-	Origin message.ID
+	Origin store.Origin
 	Puts   []Put
 	// Sequence is set by the commit. Accepted is set as the batch is applied, unless it was refused or this is a duplicate.
 	Sequence uint64
@@ -122,7 +122,7 @@ func emptied[T any](list []T) []T {
 
 // Add returns the index of a new message that is in no backlog yet. With a nil message, the store only remembers the
 // origin, and Accepted tells whether it was new.
-func (b *Batch) Add(m *message.Message, origin message.ID) int {
+func (b *Batch) Add(m *message.Message, origin store.Origin) int {
 	i := len(b.Messages)
 	if i < cap(b.Messages) {
 		b.Messages = b.Messages[:i+1]
@@ -139,7 +139,7 @@ func (b *Batch) AddPut(index int, put Put) {
 }
 
 // Store adds a message to a backlog without a queue, and returns its index. Its key will be its sequence number.
-func (b *Batch) Store(bl *Backlog, m *message.Message, origin message.ID) int {
+func (b *Batch) Store(bl *Backlog, m *message.Message, origin store.Origin) int {
 	i := b.Add(m, origin)
 	b.AddPut(i, Put{Backlog: bl, Entry: &queue.Entry{Message: m, Tier: queue.InStore}})
 	return i
@@ -184,9 +184,9 @@ func (b *Batch) Finally(done Done) { b.finally = append(b.finally, done) }
 func (b *Batch) MayBeRefused() bool { return len(b.stored.Adds) > 0 }
 
 // FirstStoredOrigin returns the origin of the first message that the store gets, if any. It is for use under the sequencer.
-func (b *Batch) FirstStoredOrigin() message.ID {
+func (b *Batch) FirstStoredOrigin() store.Origin {
 	if !b.MayBeRefused() {
-		return message.ID{}
+		return store.Origin{}
 	}
 	return b.stored.Adds[0].Origin
 }

@@ -1,7 +1,6 @@
 package commit
 
 import (
-	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/queue"
 	"github.com/godwit-mq/godwit/internal/store"
 )
@@ -48,7 +47,7 @@ func (b *Batch) prepare() {
 		// A message that is not stored counts too, as it may have to wait behind one that is.
 		b.bytes += m.Message.Size()
 		m.storedAt = b.addTo(&b.stored, queue.InStore, m, m.Origin)
-		m.spooledAt = b.addTo(&b.spooled, queue.InSpool, m, message.ID{})
+		m.spooledAt = b.addTo(&b.spooled, queue.InSpool, m, store.Origin{})
 		for _, put := range m.Puts {
 			b.cost += 1 + len(m.Message.Wire)/bytesPerDelivery
 			if q := put.Backlog.Queue; q != nil && q.HasCostlySelector() {
@@ -62,6 +61,8 @@ func (b *Batch) prepare() {
 		}
 	}
 	b.cost += 1 + len(b.acks)
+	b.stored.Prepare()
+	b.spooled.Prepare()
 	b.prepareConcurrent()
 }
 
@@ -74,7 +75,7 @@ func (b *Batch) countArriving(sign int64) {
 }
 
 // addTo adds a message to the batch of a tier, if any backlog keeps it there. It returns its index there, or -1.
-func (b *Batch) addTo(batch *store.Batch, tier queue.Tier, m *Routed, origin message.ID) int {
+func (b *Batch) addTo(batch *store.Batch, tier queue.Tier, m *Routed, origin store.Origin) int {
 	start := len(b.targets)
 	for _, put := range m.Puts {
 		if put.Entry.Tier != tier {

@@ -176,18 +176,18 @@ func (h *Handler) deadLetter(batch *broker.Batch, d *dead, to destination.Name) 
 	if strategy.Once {
 		return batch.Route(letter, onceID(m, to))
 	}
-	return batch.Route(letter, message.ID{})
+	return batch.Route(letter, store.Origin{})
 }
 
 // onceID is the id by which the store keeps only the first dead letter of a message. After an operator's retry, the
 // next death is a new one.
-func onceID(m *message.Message, to destination.Name) message.ID {
+func onceID(m *message.Message, to destination.Name) store.Origin {
 	id := m.ID
 	id.Producer.Connection = to.String() + " " + id.Producer.Connection
 	if retries := m.Retries(); retries != 0 {
 		id.Producer.Connection = fmt.Sprint(retries, " ", id.Producer.Connection)
 	}
-	return id
+	return store.OriginOf(id)
 }
 
 // redeliver schedules a rejected message to return to the backlog that it came from, and to no other.
@@ -203,5 +203,5 @@ func (h *Handler) redeliver(batch *broker.Batch, d *dead, p *policy.RedeliveryPo
 	if d.backlog.Durable {
 		job.Backlog = uint64(d.backlog.ID)
 	}
-	return h.scheduler.Add(batch, again, again.Properties(), job, message.ID{})
+	return h.scheduler.Add(batch, again, again.Properties(), job, store.Origin{})
 }

@@ -41,7 +41,7 @@ func (c *Control) writeToSpool(t *queue.Turn, m *message.Message) store.Key {
 		c.spool.CompareAndSwap(nil, c.Log.NewBacklog(nil))
 	}
 	batch, written := c.Log.NewBatch(), make(chan store.Key, 1)
-	batch.AddPut(batch.Add(m, message.ID{}), commit.Put{Backlog: c.spool.Load(), Entry: &queue.Entry{Message: m, Tier: queue.InSpool}})
+	batch.AddPut(batch.Add(m, store.Origin{}), commit.Put{Backlog: c.spool.Load(), Entry: &queue.Entry{Message: m, Tier: queue.InSpool}})
 	batch.Finally(func(*queue.Turn, error) {
 		if batch.WasSpooled() {
 			written <- batch.Messages[0].Sequence

@@ -85,7 +85,7 @@ func (x Backlog) Forward(listed []queue.Listed, to destination.Name, move bool) 
 			return err
 		}
 		first := len(batch.Messages)
-		if err := batch.Route(m, message.ID{}); err != nil {
+		if err := batch.Route(m, store.Origin{}); err != nil {
 			return err
 		}
 		if move && !slices.ContainsFunc(batch.Messages[first:], func(r commit.Routed) bool { return len(r.Puts) > 0 }) {

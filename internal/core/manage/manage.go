@@ -165,7 +165,7 @@ func (o *Operator) Inject(content message.Content, user string) (m *message.Mess
 	if !rules.Scheduler && schedule.Wanted(m) {
 		return nil, failure.New(schedule.ErrInvalid, "cannot delay the message, as schedulerSupport is false")
 	}
-	return m, b.CommitAndWait(func(batch *broker.Batch) error { return batch.Send(m, m.ID) })
+	return m, b.CommitAndWait(func(batch *broker.Batch) error { return batch.Send(m, store.OriginOf(m.ID)) })
 }
 
 // NoteDamage makes the backlogs that hold these messages read them, and count those that are damaged. It does not block.

@@ -225,7 +225,7 @@ func (im *Importer) Message(m *message.Message, in destination.Name, unconsumed 
 			branch.Acks = append(branch.Acks, [2]uint64{uint64(bl.id), store.KeyOf(rank, im.target.nextSequence())})
 		}
 	}
-	im.duplicates.Add(m.ID)
+	im.duplicates.Add(store.OriginOf(m.ID))
 	if len(targets) > 0 {
 		im.target.add(m, targets)
 	}
@@ -298,7 +298,7 @@ func (im *Importer) Job(m *message.Message, job schedule.Job) error {
 	if err != nil {
 		return fmt.Errorf("%w: %w", ErrUnimportable, err)
 	}
-	im.duplicates.Add(m.ID)
+	im.duplicates.Add(store.OriginOf(m.ID))
 	if im.scheduler == nil {
 		im.scheduler = im.add("scheduled jobs", new(catalog.Scheduler), nil)
 	}

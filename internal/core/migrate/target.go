@@ -102,7 +102,8 @@ func (t *Target) remember(duplicates *store.DuplicateIndex) error {
 		}
 		for _, sequence := range slices.Backward(last) {
 			t.lastSequence++
-			t.batch.Adds = append(t.batch.Adds, store.Add{Sequence: t.lastSequence, Origin: message.ID{Producer: producer, Sequence: sequence}})
+			origin := store.Origin{Producer: producer, Sequence: sequence}
+			t.batch.Adds = append(t.batch.Adds, store.Add{Sequence: t.lastSequence, Origin: origin})
 		}
 		if err := t.flushIfFull(); err != nil {
 			return err

@@ -101,7 +101,7 @@ func (p *past) replace(batch *broker.Batch, m *message.Message) {
 	backlog, stored := p.retainer.backlog, batch.Batch
 	index := 0
 	if m != nil {
-		index = stored.Store(backlog, m, message.ID{})
+		index = stored.Store(backlog, m, store.Origin{})
 	}
 	stored.WhenNumbered(func() {
 		p.mu.Lock()

@@ -85,7 +85,7 @@ func (s *Scheduler) fire(batch *broker.Batch, j storedJob) error {
 	// What takes the place of the removed job in the store needs no room of its own.
 	batch.AtLimit = broker.Exceed
 	for _, job := range nextRuns {
-		if err := s.Add(batch, j.message, j.properties, job, message.ID{}); err != nil {
+		if err := s.Add(batch, j.message, j.properties, job, store.Origin{}); err != nil {
 			return err
 		}
 	}
@@ -101,7 +101,7 @@ func (s *Scheduler) fire(batch *broker.Batch, j storedJob) error {
 	}
 	if j.Backlog == 0 {
 		batch.SentEarlier = true
-		return batch.Route(m, message.ID{})
+		return batch.Route(m, store.Origin{})
 	}
 	var bl *broker.Backlog
 	batch.View(func(r *broker.Registry) { bl = r.Backlog(store.BacklogID(j.Backlog)) })

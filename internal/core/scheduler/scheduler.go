@@ -71,7 +71,7 @@ func (s *Scheduler) Restore(stored commit.Stored) {
 }
 
 // Divert implements broker.Scheduler.
-func (s *Scheduler) Divert(batch *broker.Batch, m *message.Message, origin message.ID) (bool, error) {
+func (s *Scheduler) Divert(batch *broker.Batch, m *message.Message, origin store.Origin) (bool, error) {
 	rules := s.broker.Rules()
 	if !rules.Scheduler || !schedule.Wanted(m) {
 		return false, nil
@@ -88,7 +88,7 @@ func (s *Scheduler) Divert(batch *broker.Batch, m *message.Message, origin messa
 }
 
 // Add makes a batch store a job. The message will be delivered with the properties.
-func (s *Scheduler) Add(batch *broker.Batch, m *message.Message, properties message.Map, job schedule.Job, origin message.ID) error {
+func (s *Scheduler) Add(batch *broker.Batch, m *message.Message, properties message.Map, job schedule.Job, origin store.Origin) error {
 	if err := batch.Meet(s.limit(), nil, m); err != nil {
 		return err
 	}

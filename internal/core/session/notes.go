@@ -105,7 +105,7 @@ func (s *Session) amend(batch *broker.Batch, c *broker.Connection, a Amendment) 
 		if err != nil {
 			return err
 		}
-		index = stored.Store(s.backlog, m, message.ID{})
+		index = stored.Store(s.backlog, m, store.Origin{})
 	}
 	stored.WhenNumbered(func() {
 		var added, removed store.Key

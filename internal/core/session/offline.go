@@ -5,7 +5,6 @@ import (
 
 	"github.com/godwit-mq/godwit/internal/core/broker"
 	"github.com/godwit-mq/godwit/internal/core/commit"
-	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/queue"
 	"github.com/godwit-mq/godwit/internal/store"
 )
@@ -69,7 +68,7 @@ func (s *Session) sendWill(t *queue.Turn, r *broker.Registry, p *commit.Pipeline
 		}
 		batch.AtLimit, batch.Purpose = broker.Exceed, store.Moving // The will leaves the session's definition.
 		s.addState(batch)
-		return batch.Route(m, message.ID{})
+		return batch.Route(m, store.Origin{})
 	})
 	if err != nil {
 		b.Logger.Error("cannot send a will", "clientId", s.clientID, "destination", will.Destination, "error", err)

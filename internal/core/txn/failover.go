@@ -256,7 +256,7 @@ func (tx *transaction) markShared(t *queue.Turn, p *commit.Pipeline, done commit
 	name := fmt.Sprintf("shared branch:%.16x", sha256.Sum256([]byte(tx.id.String())))
 	batch := tx.manager.broker.Log.NewBatch()
 	batch.Purpose = store.Completing
-	batch.Add(nil, message.ID{Producer: message.ClientID{Connection: name}, Sequence: 1})
+	batch.Add(nil, store.OriginOf(message.ID{Producer: message.ClientID{Connection: name}, Sequence: 1}))
 	batch.Finally(func(_ *queue.Turn, err error) {
 		tx.mu.Lock()
 		defer tx.mu.Unlock()

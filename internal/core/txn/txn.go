@@ -152,7 +152,7 @@ func (tx *transaction) build(batch *broker.Batch) error {
 	batch.SentEarlier = true
 	batch.Acknowledge(tx.acks)
 	for _, m := range tx.sends {
-		if err := batch.Send(m, m.ID); err != nil {
+		if err := batch.Send(m, store.OriginOf(m.ID)); err != nil {
 			return err
 		}
 	}

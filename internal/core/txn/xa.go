@@ -111,7 +111,7 @@ func (tx *transaction) buildPrepare(batch *broker.Batch) error {
 	batch.Define(tx.backlog, nil)
 	for _, m := range tx.sends {
 		if m.Persistent {
-			batch.Store(tx.backlog, m, message.ID{})
+			batch.Store(tx.backlog, m, store.Origin{})
 		}
 	}
 	return nil

@@ -6,7 +6,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/store"
 	"github.com/godwit-mq/godwit/internal/store/journal/simulated"
 	"github.com/godwit-mq/godwit/internal/store/storetest"
@@ -19,7 +18,7 @@ func admittingOptions(segmentBytes int64) Options {
 }
 
 func (r *rig) offer(payload string, sequence int64) storetest.Pending {
-	return r.Offer(r.Message(payload, 1), storetest.Origin("a", sequence), message.ID{})
+	return r.Offer(r.Message(payload, 1), storetest.Origin("a", sequence), store.Origin{})
 }
 
 func TestUnhurriedBatchesShareOneWriteAndOneSync(t *testing.T) {

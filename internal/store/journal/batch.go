@@ -111,7 +111,7 @@ func maxEncodedBytes(batch *store.Batch) int64 {
 	}
 	for i := range batch.Adds {
 		add := &batch.Adds[i]
-		size += recordHeaderBytes + 6*number + 1 + (number+1)*len(add.Targets) + len(add.Origin.Producer.Connection) + len(add.Payload)
+		size += recordHeaderBytes + 6*number + 1 + (number+1)*len(add.Targets) + add.Origin.Producer.Size() + len(add.Payload)
 	}
 	return int64(size)
 }
@@ -138,21 +138,23 @@ func (e *encoder) messageHead(add *store.Add) (start int) {
 	return start
 }
 
-func (e *encoder) producer(id message.ClientID) {
-	e.unsigned(uint64(len(id.Connection)))
-	e.data = append(e.data, id.Connection...)
-	e.signed(id.Session)
-	e.signed(id.Value)
+func (e *encoder) producer(producer store.Producer) {
+	// This is producer.Flatten(), without its allocation.
+	e.unsigned(uint64(producer.Size()))
+	e.data = append(e.data, producer.Scope...)
+	e.data = append(e.data, producer.ID.Connection...)
+	e.signed(producer.ID.Session)
+	e.signed(producer.ID.Value)
 }
 
 // producer returns an id whose string points into the record, which spares replay an allocation for each message.
-func (d *decoder) producer() message.ClientID {
+func (d *decoder) producer() store.Producer {
 	connection := d.raw(d.unsigned())
-	return message.ClientID{
+	return store.ProducerOf(message.ClientID{
 		Connection: unsafe.String(unsafe.SliceData(connection), len(connection)),
 		Session:    d.signed(),
 		Value:      d.signed(),
-	}
+	})
 }
 
 // decodeMessage fills add, whose Targets it reuses, with values that point into body.
@@ -162,7 +164,7 @@ func decodeMessage(body []byte, add *store.Add) error {
 	for count := d.unsigned(); count > 0 && d.err == nil; count-- {
 		add.Targets = append(add.Targets, store.Target{Backlog: store.BacklogID(d.unsigned()), Rank: d.octet()})
 	}
-	add.Origin = message.ID{Producer: d.producer(), Sequence: d.signed()}
+	add.Origin = store.Origin{Producer: d.producer(), Sequence: d.signed()}
 	add.Payload = d.data
 	return d.err
 }

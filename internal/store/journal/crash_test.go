@@ -13,7 +13,6 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/store"
 	"github.com/godwit-mq/godwit/internal/store/journal/simulated"
 	"github.com/godwit-mq/godwit/internal/store/storetest"
@@ -169,10 +168,10 @@ func (c *crashTest) play(driver *storetest.Driver, from, to int, confirmed, issu
 // checkDuplicates sends every origin of the workload again. Those of the first steps, and no others, must be duplicates.
 func (c *crashTest) checkDuplicates(driver *storetest.Driver, steps int) error {
 	var resends store.Batch
-	stored := map[message.ID]bool{}
+	stored := map[store.Origin]bool{}
 	for i, step := range c.steps {
 		for _, add := range step.Batch.Adds {
-			if add.Origin != (message.ID{}) {
+			if add.Origin != (store.Origin{}) {
 				stored[add.Origin] = stored[add.Origin] || i < steps
 				resends.Adds = append(resends.Adds, store.Add{Sequence: 1<<20 + add.Sequence, Origin: add.Origin})
 			}

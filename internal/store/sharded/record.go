@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/store"
 )
 
@@ -34,17 +35,26 @@ type part struct {
 	// First says that the shard was made for this round.
 	First   bool
 	Defines []store.Definition
-	Adds    []store.Add
+	Adds    []partAdd
 	Removes []store.Ref
 	Drops   []store.BacklogID
+}
+
+// partAdd is a store.Add without its payload. The names of its fields are those of the format.
+type partAdd struct {
+	Sequence uint64
+	Format   byte
+	Targets  []store.Target
+	Origin   message.ID
 }
 
 func (r *record) include(parts map[*shard]*store.Batch, created []*shard) {
 	r.Parts, r.Payloads = map[string]part{}, map[uint64][]byte{}
 	for owner, batch := range parts {
-		adds := slices.Clone(batch.Adds)
-		for i := range adds {
-			r.Payloads[adds[i].Sequence], adds[i].Payload = adds[i].Payload, nil
+		adds := make([]partAdd, len(batch.Adds))
+		for i, add := range batch.Adds {
+			adds[i] = partAdd{add.Sequence, add.Format, add.Targets, add.Origin.Flatten()}
+			r.Payloads[add.Sequence] = add.Payload
 		}
 		r.Parts[owner.name] = part{slices.Contains(created, owner), batch.Defines, adds, batch.Removes, batch.Drops}
 	}
@@ -71,9 +81,10 @@ func (r *record) owedTo(shard string, contents store.Contents) (*store.Batch, er
 func (r *record) batch(p part, lastSequence uint64) *store.Batch {
 	batch := &store.Batch{Defines: p.Defines, Removes: p.Removes, Drops: p.Drops, Purpose: store.Accepted}
 	for _, add := range p.Adds {
-		add.Payload = r.Payloads[add.Sequence]
 		if add.Sequence > lastSequence {
-			batch.Adds = append(batch.Adds, add)
+			batch.Adds = append(batch.Adds, store.Add{
+				Sequence: add.Sequence, Format: add.Format, Payload: r.Payloads[add.Sequence], Targets: add.Targets, Origin: store.OriginOf(add.Origin),
+			})
 		}
 	}
 	return batch

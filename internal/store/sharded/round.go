@@ -278,7 +278,7 @@ func (r *round) checkSpace(batch *store.Batch, adds map[*shard][]store.Add) erro
 func sizeOf(adds []store.Add) (bytes int64) {
 	const recordBytes, targetBytes = 64, 11
 	for i := range adds {
-		bytes += int64(recordBytes + len(adds[i].Payload) + len(adds[i].Origin.Producer.Connection) + targetBytes*len(adds[i].Targets))
+		bytes += int64(recordBytes + len(adds[i].Payload) + adds[i].Origin.Producer.Size() + targetBytes*len(adds[i].Targets))
 	}
 	return bytes
 }

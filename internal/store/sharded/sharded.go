@@ -25,7 +25,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/store"
 	"github.com/godwit-mq/godwit/internal/store/journal"
 )
@@ -216,8 +215,8 @@ func (s *Store) hurry() {
 // canKeepOrder reports whether one shard can enforce a batch's After. It can if the earlier message is known to be
 // stored, or is on its way to the same shard.
 func (s *Store) canKeepOrder(owner *shard, batch *store.Batch) bool {
-	if batch.After == (message.ID{}) || s.stored.Duplicates().Contains(batch.After) {
-		batch.After = message.ID{}
+	if batch.After.IsZero() || s.stored.Duplicates().Contains(batch.After) {
+		batch.After = store.Origin{}
 		return true
 	}
 	for i := s.pending.size() - 1; i >= 0; i-- {

@@ -388,7 +388,7 @@ func TestABacklogWhoseJournalCannotBeMadeGoesToTheMainOne(t *testing.T) {
 func TestARecordOfFormat1IsReadWhole(t *testing.T) {
 	want := record{Round: 1, Shards: []string{"a"}, LastSequence: 2, LastBacklog: 3, Payloads: map[uint64][]byte{4: {5}}, Parts: map[string]part{"a": {
 		First: true, Defines: []store.Definition{{Backlog: 6, Data: []byte{7}}}, Removes: []store.Ref{{Backlog: 8, Key: 9}}, Drops: []store.BacklogID{10},
-		Adds: []store.Add{{Sequence: 4, Format: 11, Targets: []store.Target{{Backlog: 6, Rank: 1}},
+		Adds: []partAdd{{Sequence: 4, Format: 11, Targets: []store.Target{{Backlog: 6, Rank: 1}},
 			Origin: message.ID{Producer: message.ClientID{Connection: "c", Session: 12, Value: 13}, Sequence: 14}}},
 	}}}
 	data, err := os.ReadFile("testdata/record-1")
@@ -402,7 +402,7 @@ func TestARecordOfFormat1IsReadWhole(t *testing.T) {
 }
 
 func FuzzRecord(f *testing.F) {
-	f.Add(record{Round: 1, Parts: map[string]part{"a": {Adds: []store.Add{{Sequence: 1}}}}, Payloads: map[uint64][]byte{1: {1}}}.encode().Data)
+	f.Add(record{Round: 1, Parts: map[string]part{"a": {Adds: []partAdd{{Sequence: 1}}}}, Payloads: map[uint64][]byte{1: {1}}}.encode().Data)
 	f.Fuzz(func(t *testing.T, data []byte) {
 		contents := store.Contents{Backlogs: map[store.BacklogID]store.Backlog{recordID: {Definition: data}}}
 		if _, err := recordIn(contents); err == nil && !strings.HasPrefix(string(data), recordPrefix) {

@@ -51,7 +51,8 @@ func (e *encoder) keys(keys *store.Keys) {
 	e.bytes(data)
 }
 
-func (e *encoder) producer(id message.ClientID) {
+func (e *encoder) producer(producer store.Producer) {
+	id := producer.Flatten()
 	e.bytes([]byte(id.Connection))
 	e.numbers(uint64(id.Session), uint64(id.Value))
 }
@@ -165,8 +166,8 @@ func (d *decoder) keys() *store.Keys {
 
 func (d *decoder) backlog() store.BacklogID { return store.BacklogID(d.number()) }
 
-func (d *decoder) producer() message.ClientID {
-	return message.ClientID{Connection: string(d.bytes()), Session: int64(d.number()), Value: int64(d.number())}
+func (d *decoder) producer() store.Producer {
+	return store.ProducerOf(message.ClientID{Connection: string(d.bytes()), Session: int64(d.number()), Value: int64(d.number())})
 }
 
 // replay applies a change.
@@ -177,7 +178,7 @@ func (c *countedState) replay(d *decoder) error {
 		case stepDefine:
 			batch.Defines = []store.Definition{{Backlog: d.backlog(), Data: d.bytes()}}
 		case stepAdd:
-			add := store.Add{Sequence: d.number(), Origin: message.ID{Producer: d.producer(), Sequence: int64(d.number())}}
+			add := store.Add{Sequence: d.number(), Origin: store.Origin{Producer: d.producer(), Sequence: int64(d.number())}}
 			for range d.count() {
 				add.Targets = append(add.Targets, store.Target{Backlog: d.backlog(), Rank: uint8(d.number())})
 			}

@@ -7,7 +7,6 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/store"
 )
 
@@ -18,7 +17,7 @@ type Pending struct {
 }
 
 // Offer appends an unhurried batch of one message that asks to be admitted, and does not wait for it.
-func (d *Driver) Offer(add store.Add, origin, after message.ID) Pending {
+func (d *Driver) Offer(add store.Add, origin, after store.Origin) Pending {
 	add.Origin = origin
 	return d.Begin(&store.Batch{Adds: []store.Add{add}, After: after, Admit: true, Unhurried: true})
 }
@@ -48,7 +47,7 @@ func (p Pending) IsComplete() bool {
 	}
 }
 
-var none message.ID
+var none store.Origin
 
 func (s Subject) admitsOnlyWhatItWillStore(t *testing.T, d *Driver) {
 	offers := []struct {

@@ -10,8 +10,8 @@ import (
 )
 
 // Origin returns the id of a message from the named connection's producer.
-func Origin(connection string, sequence int64) message.ID {
-	return message.ID{Producer: message.ClientID{Connection: connection, Session: 1, Value: 1}, Sequence: sequence}
+func Origin(connection string, sequence int64) store.Origin {
+	return store.OriginOf(message.ID{Producer: message.ClientID{Connection: connection, Session: 1, Value: 1}, Sequence: sequence})
 }
 
 // Driver runs a store for a test.
@@ -77,7 +77,7 @@ func (d *Driver) Send(payload string, backlogs ...store.BacklogID) store.Key {
 }
 
 // IsDuplicate sends a message from origin to no backlog, and reports whether the store had seen it.
-func (d *Driver) IsDuplicate(origin message.ID) bool {
+func (d *Driver) IsDuplicate(origin store.Origin) bool {
 	d.t.Helper()
 	add := d.Message("")
 	add.Origin = origin

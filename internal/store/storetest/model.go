@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/store"
 )
 
@@ -17,7 +16,7 @@ type Model struct {
 	definitions  map[store.BacklogID]string
 	refs         map[store.Ref]bool
 	messages     map[uint64]store.Add
-	origins      map[message.ID]bool
+	origins      map[store.Origin]bool
 	lastSequence uint64
 	lastBacklog  store.BacklogID
 }
@@ -28,7 +27,7 @@ func NewModel() *Model {
 		definitions: make(map[store.BacklogID]string),
 		refs:        make(map[store.Ref]bool),
 		messages:    make(map[uint64]store.Add),
-		origins:     make(map[message.ID]bool),
+		origins:     make(map[store.Origin]bool),
 	}
 }
 
@@ -39,7 +38,7 @@ func (m *Model) Apply(batch *store.Batch) {
 		m.lastBacklog = max(m.lastBacklog, definition.Backlog)
 	}
 	for i, add := range batch.Adds {
-		batch.Adds[i].Duplicate = add.Origin != message.ID{} && m.origins[add.Origin]
+		batch.Adds[i].Duplicate = add.Origin != store.Origin{} && m.origins[add.Origin]
 	}
 	for _, add := range batch.Adds {
 		if add.Duplicate {
@@ -188,6 +187,9 @@ func (w *Workload) add(batch *store.Batch, count int) {
 		}
 		if w.random.IntN(4) > 0 {
 			add.Origin = Origin(fmt.Sprint("producer-", w.random.IntN(3)), w.random.Int64N(10+int64(w.sequence)/2))
+			if add.Origin.Sequence%3 == 0 {
+				add.Origin = store.ScopedOrigin(add.Origin.Flatten(), "login", "queue")
+			}
 		}
 		for range 1 + w.random.IntN(2) {
 			target := store.Target{Backlog: w.backlog(), Rank: uint8(w.random.IntN(2) * store.MaxRank)}

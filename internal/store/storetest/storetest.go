@@ -12,7 +12,6 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/store"
 )
 
@@ -146,7 +145,7 @@ func recognisesDuplicates(t *testing.T, d *Driver) {
 		t.Error("a resent message was taken for new")
 	}
 	expect(t, d.Payloads(resent.Sequence))
-	for _, origin := range []message.ID{Origin("a", 7), Origin("a", 4), Origin("a", 6), Origin("b", 5), {}, {}} {
+	for _, origin := range []store.Origin{Origin("a", 7), Origin("a", 4), Origin("a", 6), Origin("b", 5), {}, {}} {
 		if d.IsDuplicate(origin) {
 			t.Errorf("%v was taken for a duplicate", origin)
 		}
