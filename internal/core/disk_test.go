@@ -28,6 +28,11 @@ type disk struct {
 	full, stalled bool
 	waiting       []*store.Batch
 	readErr       error
+	// admits lets batches be dispatched early. synced is how much of durable is older than the stall.
+	admits bool
+	synced int
+	// hurried counts the batches that have asked for a sync.
+	hurried int
 }
 
 func (d *disk) set(edit func(*disk)) {
@@ -37,7 +42,7 @@ func (d *disk) set(edit func(*disk)) {
 		for _, batch := range d.waiting {
 			d.completer.Complete(batch)
 		}
-		d.waiting = nil
+		d.waiting, d.synced = nil, len(d.durable)
 	}
 }
 
@@ -62,6 +67,28 @@ func (d *disk) Append(batch *store.Batch) {
 			d.write(batch)
 		}
 		if d.dead = d.dead || cut; d.dead {
+			batch.Err = errPowerCut
+		}
+		if d.admits && batch.Admit && batch.Err == nil && !slices.ContainsFunc(batch.Adds, func(a store.Add) bool { return a.Duplicate }) {
+			batch.Admitted = true
+		}
+		if !batch.Admitted || !batch.Unhurried {
+			d.hurried++
+		}
+	})
+}
+
+// sync completes what a stalled disk has been given, and leaves it stalled.
+func (d *disk) sync() {
+	d.set(func(d *disk) { d.stalled = false })
+	d.set(func(d *disk) { d.stalled = true })
+}
+
+// cutPower loses what a stalled disk has been given since its last sync.
+func (d *disk) cutPower() {
+	d.set(func(d *disk) {
+		d.durable, d.dead, d.stalled = d.durable[:d.synced], true, false
+		for _, batch := range d.waiting {
 			batch.Err = errPowerCut
 		}
 	})

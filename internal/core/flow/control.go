@@ -70,6 +70,10 @@ func (c *Control) enlist(l *line, limit *quota.Limit, patience time.Duration, ch
 		go c.watch(limit, waiting)
 	}
 	l.place = place{waiting, waiting.PushBack(l), c.Tasks.After(patience, func(t *queue.Turn) { c.wake(t, l) })}
+	if l.isNext {
+		waiting.MoveToFront(l.element)
+		l.isNext = false
+	}
 	return true
 }
 
@@ -133,6 +137,7 @@ func (c *Control) takeFirst(bound quota.Bound, waiting *list.List, hasRoom bool)
 	if hasRoom {
 		first, _ = waiting.Front().Value.(*line)
 		first.delist()
+		first.isNext = true
 	}
 	return first, true
 }

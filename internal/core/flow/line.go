@@ -19,6 +19,8 @@ type line struct {
 	// limit is what the first request last had to wait for.
 	limit *quota.Limit
 	place
+	// isNext is set while it has had its turn on a list but sent nothing, as another sender may have taken the room.
+	isNext bool
 }
 
 // blocked is a request in a line.
@@ -40,6 +42,7 @@ func (l *line) run(t *queue.Turn) {
 		changes := c.changes.Load()
 		limit := l.attempt(t, r)
 		if limit == nil || l.makeWay(t, limit) {
+			l.isNext = false
 			r = l.removeFirst()
 		} else if c.enlist(l, limit, s.patience(r, limit), changes) {
 			return
