@@ -2,7 +2,9 @@ package transport
 
 import (
 	"context"
+	"strings"
 	"sync"
+	"unsafe"
 )
 
 // bufferBytes is the size of the buffers that connections borrow while they have bytes under way.
@@ -118,10 +120,19 @@ func (c *Conn) enlarge(want int) error {
 		return err
 	}
 	c.frameBytes = size
-	padded := make([]byte, marginBytes+size+marginBytes)
+	padded := uncleared(marginBytes + size + marginBytes)
 	c.moveTo(padded[marginBytes:][:size:size])
 	c.padded = padded
 	return nil
+}
+
+// uncleared returns memory with any content. Clearing it costs as much as the read that then fills it, and a
+// strings.Builder is Go's one way not to.
+func uncleared(size int) []byte {
+	var b strings.Builder
+	b.Grow(size)
+	b.WriteByte(0) // An empty string need not point anywhere.
+	return unsafe.Slice(unsafe.StringData(b.String()), size)
 }
 
 func (in *input) moveTo(buffer []byte) {
