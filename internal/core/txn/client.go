@@ -149,8 +149,14 @@ func (c *Client) complete(t *queue.Turn, id info.Transaction) (*transaction, err
 	return tx, nil
 }
 
-// Commit commits a transaction in one phase.
+// Commit commits a transaction in one phase, or a branch that is prepared: ActiveMQ-CPP asks for both alike.
 func (c *Client) Commit(t *queue.Turn, id info.Transaction, done commit.Done) {
+	if id.XA {
+		if tx := c.manager.branch(id); tx != nil && tx.is(prepared) {
+			c.CommitPrepared(t, id, done)
+			return
+		}
+	}
 	c.report(t, "committing a transaction", id)
 	tx, err := c.complete(t, id)
 	if err != nil {

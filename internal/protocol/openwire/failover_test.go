@@ -66,6 +66,25 @@ func TestABranchThatIsReplayedUpToItsCommitSucceedsAndIsStoredOnce(t *testing.T)
 	f.expectOrders("a")
 }
 
+// ActiveMQ-CPP sends the type of a one-phase commit for the second phase too.
+func TestAPreparedBranchTakesAOnePhaseCommitFromAnyConnection(t *testing.T) {
+	for _, committer := range []string{"a", "recoverer"} {
+		f := start(t)
+		s, prepare := f.logInRaw("a"), step(wire.Prepare)
+		prepare.Base = asking
+		s.write(append(f.work("a"), f.frame(prepare)...))
+		if vote, ok := s.next().(*wire.IntegerResponse); !ok || vote.Result != 0 {
+			t.Fatalf("the vote is %+v", vote)
+		}
+		f.expectOrders()
+		if committer != "a" {
+			s = f.logInRaw(committer)
+		}
+		s.ask(step(wire.CommitOnePhase))
+		f.expectOrders("a")
+	}
+}
+
 func TestASharedBranchStaysWholeWhenEitherConnectionFailsOver(t *testing.T) {
 	for _, dropped := range []string{"first", "second"} {
 		t.Run(dropped, func(t *testing.T) {

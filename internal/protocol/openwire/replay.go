@@ -182,7 +182,7 @@ func (l *link) settleRefused(c *core.Connection, command wire.Command) (handled 
 	l.replay.refused = info.Transaction{}
 	next, _ := command.(*wire.TransactionInfo)
 	switch same := next != nil && next.Transaction == id; {
-	case same && next.Operation == wire.CommitTwoPhase:
+	case same && (next.Operation == wire.CommitTwoPhase || next.Operation == wire.CommitOnePhase):
 		head := next.Base
 		c.CommitReplayed(&l.turn, id, func(t *queue.Turn, err error) { l.respond(t, head, asXA(err)) })
 		return true
