@@ -61,6 +61,75 @@
         </configuration>
         <executions>
           <execution>
+            <id>wire-version-5</id>
+            <goals>
+              <goal>test</goal>
+            </goals>
+            <configuration>
+              <groups>smoke</groups>
+              <reportNameSuffix>5.3.2</reportNameSuffix>
+              <systemPropertyVariables>
+                <interop.wireVersion>5</interop.wireVersion>
+              </systemPropertyVariables>
+              <classpathDependencyExcludes>org.apache.activemq:*</classpathDependencyExcludes>
+              <additionalClasspathDependencies>
+                <dependency>
+                  <groupId>org.apache.activemq</groupId>
+                  <artifactId>activemq-core</artifactId>
+                  <version>5.3.2</version>
+                  <exclusions>
+                    <exclusion>
+                      <groupId>*</groupId>
+                      <artifactId>*</artifactId>
+                    </exclusion>
+                  </exclusions>
+                </dependency>
+                <dependency>
+                  <groupId>org.apache.geronimo.specs</groupId>
+                  <artifactId>geronimo-j2ee-management_1.1_spec</artifactId>
+                  <version>1.0.1</version>
+                </dependency>
+                <dependency>
+                  <groupId>commons-logging</groupId>
+                  <artifactId>commons-logging</artifactId>
+                  <version>1.2</version>
+                </dependency>
+              </additionalClasspathDependencies>
+            </configuration>
+          </execution>
+          <execution>
+            <id>wire-version-7</id>
+            <goals>
+              <goal>test</goal>
+            </goals>
+            <configuration>
+              <groups>smoke</groups>
+              <reportNameSuffix>5.5.1</reportNameSuffix>
+              <systemPropertyVariables>
+                <interop.wireVersion>7</interop.wireVersion>
+              </systemPropertyVariables>
+              <classpathDependencyExcludes>org.apache.activemq:*</classpathDependencyExcludes>
+              <additionalClasspathDependencies>
+                <dependency>
+                  <groupId>org.apache.activemq</groupId>
+                  <artifactId>activemq-core</artifactId>
+                  <version>5.5.1</version>
+                  <exclusions>
+                    <exclusion>
+                      <groupId>*</groupId>
+                      <artifactId>*</artifactId>
+                    </exclusion>
+                  </exclusions>
+                </dependency>
+                <dependency>
+                  <groupId>org.apache.geronimo.specs</groupId>
+                  <artifactId>geronimo-j2ee-management_1.1_spec</artifactId>
+                  <version>1.0.1</version>
+                </dependency>
+              </additionalClasspathDependencies>
+            </configuration>
+          </execution>
+          <execution>
             <id>wire-version-9</id>
             <goals>
               <goal>test</goal>

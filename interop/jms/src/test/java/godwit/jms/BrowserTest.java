@@ -1,6 +1,7 @@
 package godwit.jms;
 
 import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assumptions.assumeFalse;
 
 import jakarta.jms.Connection;
 import jakarta.jms.DeliveryMode;
@@ -19,6 +20,7 @@ class BrowserTest extends JmsFixture {
     @ValueSource(ints = {0, 1, 500})
     @Tag("smoke")
     void showsTheQueueInOrderAndRemovesNothing(int size) throws Exception {
+        assumeFalse(size == 0 && NEWEST_WIRE_VERSION == 5, "the browser of client 5.3 never pulls");
         send(queue, numbers(0, 5));
         Session session = session(connect(prefetch(size)));
         assertEquals(List.of(numbers(0, 5)), browse(session, queue, null));

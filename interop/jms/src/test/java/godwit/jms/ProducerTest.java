@@ -17,10 +17,8 @@ import jakarta.jms.Session;
 import jakarta.jms.TemporaryQueue;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Future;
 import org.apache.activemq.ActiveMQMessageProducer;
-import org.apache.activemq.AsyncCallback;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
@@ -43,7 +41,7 @@ class ProducerTest extends JmsFixture {
         ActiveMQMessageProducer producer = (ActiveMQMessageProducer) sender().createProducer(queue);
         List<Future<Void>> answers = new ArrayList<>();
         for (String body : numbers(0, 200)) {
-            answers.add(sendWithCallback(producer, text(body)));
+            answers.add(Callbacks.send(producer, text(body)));
         }
         for (Future<Void> answer : answers) {
             resultOf(answer);
@@ -57,25 +55,8 @@ class ProducerTest extends JmsFixture {
         Session session = session(connect("jms.watchTopicAdvisories=false"));
         ActiveMQMessageProducer producer = (ActiveMQMessageProducer) session.createProducer(gone);
         gone.delete();
-        Future<Void> answer = sendWithCallback(producer, text("lost"));
+        Future<Void> answer = Callbacks.send(producer, text("lost"));
         assertInstanceOf(JMSException.class, assertThrows(Exception.class, () -> resultOf(answer)).getCause());
-    }
-
-    private static Future<Void> sendWithCallback(ActiveMQMessageProducer producer, Message message)
-        throws JMSException {
-        CompletableFuture<Void> answer = new CompletableFuture<>();
-        producer.send(message, new AsyncCallback() {
-            @Override
-            public void onSuccess() {
-                answer.complete(null);
-            }
-
-            @Override
-            public void onException(JMSException refusal) {
-                answer.completeExceptionally(refusal);
-            }
-        });
-        return answer;
     }
 
     @Test

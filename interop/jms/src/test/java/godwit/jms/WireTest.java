@@ -43,7 +43,7 @@ class WireTest extends JmsFixture {
     }
 
     private static int negotiatedVersion(ActiveMQConnection connection) {
-        return connection.getTransport().narrow(TcpTransport.class).getWireFormat().getVersion();
+        return connection.getProtocolVersion();
     }
 
     @Test

@@ -89,7 +89,10 @@ class XaTest extends JmsFixture {
         send(queue, "a");
         XAResource resource = moveAndPrepare(xaSession(), "a");
         assertEquals(Set.of("a"), inDoubt());
-        expectQueue(otherQueue);
+        // Client 5.5 takes every session to be in a transaction while any branch awaits its commit.
+        if (NEWEST_WIRE_VERSION != 7) {
+            expectQueue(otherQueue);
+        }
         resource.commit(xid("a"), false);
         assertEquals(Set.of(), inDoubt());
         expectQueue(otherQueue, "a");
