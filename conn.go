@@ -3,7 +3,6 @@ package godwit
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"fmt"
 	"sync"
 	"sync/atomic"
@@ -57,7 +56,7 @@ func (b *Broker) Connect(login Login) (*Conn, error) {
 		return nil, fmt.Errorf("%w: the broker has stopped, or stands by", ErrClosed)
 	}
 	c := &Conn{
-		broker: term.Broker, id: "ID:" + rand.Text(), clientID: login.ClientID,
+		broker: term.Broker, id: message.NewID(), clientID: login.ClientID,
 		closed: make(chan struct{}), unanswered: semaphore.NewWeighted(unansweredBytes),
 	}
 	c.life, c.end = context.WithCancelCause(context.Background())

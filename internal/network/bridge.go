@@ -2,7 +2,6 @@ package network
 
 import (
 	"cmp"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"strings"
@@ -49,7 +48,7 @@ type bridge struct {
 // newBridge returns one that has to be up within the timeout.
 func (n *Network) newBridge(link openwire.Link, r *route, timeout time.Duration) *bridge {
 	return &bridge{
-		Link: link, network: n, route: r, id: "ID:bridge-" + rand.Text(),
+		Link: link, network: n, route: r, id: message.NewID(),
 		stopTimeout: link.CloseAfter(timeout, errors.New("the peer has not introduced itself in time")),
 		demandState: demandState{demands: map[demandKey][]*demand{}, subscriptions: map[subscriptionKey]*subscription{}},
 		flights:     flights{unconfirmed: map[int32]*flight{}, windows: map[destination.Name]*window{}},

@@ -12,7 +12,6 @@ package broker
 
 import (
 	"cmp"
-	"crypto/rand"
 	"log/slog"
 	"sync"
 	"sync/atomic"
@@ -81,7 +80,7 @@ type Broker struct {
 func Open(options Options) (b *Broker, stored []commit.Stored, err error) {
 	meters := quota.NewMeters()
 	b = &Broker{
-		Options: options, Logger: options.Logger, Tasks: task.NewGroup(), ownID: message.ClientID{Connection: "ID:" + rand.Text()},
+		Options: options, Logger: options.Logger, Tasks: task.NewGroup(), ownID: message.ClientID{Connection: message.NewID()},
 		byName: map[destination.Name]*Destination{}, loader: queue.NewLoader(meters.Cached, &meters.Queues),
 	}
 	b.registry.init(b)

@@ -2,7 +2,6 @@ package amqp
 
 import (
 	"cmp"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"math"
@@ -136,7 +135,7 @@ func (c *connection) readPassword(response []byte, login *broker.Login) error {
 
 // open answers the client's open. A refusal too starts with an open, which says that a close follows.
 func (c *connection) open(theirs *wire.Open, login broker.Login) error {
-	c.id, c.frameLimit = "ID:"+rand.Text(), uint32(c.options.MaxAMQPFrameSize)
+	c.id, c.frameLimit = message.NewID(), uint32(c.options.MaxAMQPFrameSize)
 	c.frameBytes = int(max(min(theirs.MaxFrameSize, c.frameLimit), wire.MinFrameBytes))
 	login.ID, login.ClientID = c.id, cmp.Or(theirs.ContainerID, c.id)
 	ours := &wire.Open{

@@ -1,7 +1,6 @@
 package mqtt
 
 import (
-	"crypto/rand"
 	"errors"
 	"hash/fnv"
 	"math"
@@ -61,7 +60,7 @@ func (l *link) readConnect() (*wire.Connect, error) {
 
 // agree takes the client's terms.
 func (l *link) agree(request *wire.Connect) error {
-	properties, id := request.Properties, "ID:"+rand.Text()
+	properties, id := request.Properties, message.NewID()
 	l.window = int(min(properties.Number(wire.ReceiveMaximum, maxWindow), maxWindow))
 	l.maxPacketBytes = int(min(properties.Number(wire.MaximumPacketSize, wire.MaxPacketBytes), wire.MaxPacketBytes))
 	l.wantsReasons = l.version == wire.V5 && properties.Number(wire.RequestProblemInfo, 1) == 1

@@ -221,7 +221,7 @@ func (s *Service) subscribe(q *request, r *reader, name destination.Name) (err e
 	if r.consumer != nil && (selector == "" || selector == r.consumer.Info().Selector) {
 		return nil
 	}
-	id := message.ClientID{Connection: "ID:" + rand.Text(), Session: session, Value: 1}
+	id := message.ClientID{Connection: message.NewID(), Session: session, Value: 1}
 	if r.consumer != nil {
 		id = r.consumer.Info().ID
 		id.Value++

@@ -1,7 +1,6 @@
 package rest
 
 import (
-	"crypto/rand"
 	"errors"
 	"io"
 	"maps"
@@ -35,7 +34,7 @@ func (s *Service) takeProducer() *producer {
 		s.idle = s.idle[:last]
 		return p
 	}
-	return &producer{id: message.ClientID{Connection: "ID:" + rand.Text(), Session: session, Value: 1}}
+	return &producer{id: message.ClientID{Connection: message.NewID(), Session: session, Value: 1}}
 }
 
 func (s *Service) returnProducer(p *producer) {
@@ -60,7 +59,7 @@ func (s *Service) send(w http.ResponseWriter, q *request) error {
 	}
 	client := newPeer(q.Context())
 	defer client.cancel()
-	c, err := s.connect(q, "ID:"+rand.Text(), client)
+	c, err := s.connect(q, message.NewID(), client)
 	if err != nil {
 		return err
 	}

@@ -2,7 +2,6 @@ package stomp
 
 import (
 	"cmp"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -184,7 +183,7 @@ func (l *link) connect(f *wire.Frame) (err error) {
 			return err
 		}
 	}
-	l.id, l.version = "ID:"+rand.Text(), version
+	l.id, l.version = message.NewID(), version
 	login := broker.Login{
 		Connection:    info.Connection{ID: l.id, ClientID: cmp.Or(f.Get("client-id"), l.id), User: f.Get("login"), Address: l.Address()},
 		Credentials:   security.Credentials{User: f.Get("login"), Password: f.Get("passcode"), TLS: l.IsTLS(), Certificates: l.Certificates()},

@@ -2,7 +2,6 @@ package wsn
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"time"
 
@@ -35,7 +34,8 @@ type link struct {
 func (s *Service) connect(parent context.Context, t *queue.Turn, login broker.Login) (l *link, err error) {
 	l = &link{recent: &s.recent, pulled: make(chan queue.Dispatch, 1)}
 	l.Context, l.cancel = context.WithCancelCause(parent)
-	if login.ID = "ID:" + rand.Text(); login.ClientID == "" {
+	login.ID = message.NewID()
+	if login.ClientID == "" {
 		login.ClientID = login.ID
 	}
 	if l.connection, err = s.broker.Connect(t, login, l); err != nil {
@@ -161,7 +161,7 @@ func (l *link) commit(t *queue.Turn, sent []*message.Message, taken []delivery) 
 type producer struct{ last message.ID }
 
 func newProducer() *producer {
-	return &producer{message.ID{Producer: message.ClientID{Connection: "ID:" + rand.Text(), Session: 1, Value: 1}}}
+	return &producer{message.ID{Producer: message.ClientID{Connection: message.NewID(), Session: 1, Value: 1}}}
 }
 
 // contentOf returns the message that carries a notification: as with CXF, a text that is a Notify.

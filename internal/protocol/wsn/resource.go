@@ -3,7 +3,6 @@ package wsn
 import (
 	"bytes"
 	"context"
-	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -238,7 +237,7 @@ func (r *resource) disconnect(t *queue.Turn) {
 
 // open opens the link with its consumer, unless that is open. r.mu is held.
 func (r *resource) open(t *queue.Turn) (err error) {
-	described := info.Consumer{ID: message.ClientID{Connection: "ID:" + rand.Text(), Session: 1, Value: 1}, Destination: r.queue, Releases: true}
+	described := info.Consumer{ID: message.ClientID{Connection: message.NewID(), Session: 1, Value: 1}, Destination: r.queue, Releases: true}
 	if (r.link == nil || r.link.consumer == nil) && r.isOrphan() {
 		r.cancel(errDestroyed)
 		return errDestroyed

@@ -128,7 +128,7 @@ func TestWhatEndsLeavesNothingBehind(t *testing.T) {
 func TestAnOperatorCanRemoveAResource(t *testing.T) {
 	f := start(t)
 	remove := func(resource, kind, which, operation string) {
-		id := regexp.MustCompile(`"(ID:[A-Z2-7]{26})"`).FindStringSubmatch(f.Get("/api/v1/connections"))[1]
+		id := regexp.MustCompile(`"(ID:godwit-\d+-\d+-\d+:\d+)"`).FindStringSubmatch(f.Get("/api/v1/connections"))[1]
 		f.Do(http.StatusOK, "POST /api/v1/connections/close", `{"id": "`+id+`"}`, "Content-Type:application/json")
 		testkit.Await(t, "the backlog can be deleted", func() bool {
 			answer, err := f.Try(t.Context(), "POST /api/v1/"+kind+"/delete", strings.Replace(which, "ID", path.Base(resource), 1), "Content-Type:application/json")

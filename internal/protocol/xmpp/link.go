@@ -1,7 +1,6 @@
 package xmpp
 
 import (
-	"crypto/rand"
 	"errors"
 	"log/slog"
 	"math"
@@ -68,7 +67,7 @@ type link struct {
 
 // Serve speaks XMPP on a connection until it ends.
 func Serve(conn *transport.Conn, b *core.Core, options Options, log *slog.Logger) {
-	l := &link{options: options, broker: b, conn: conn, id: "ID:" + rand.Text(), answered: make(chan struct{}), rooms: map[destination.Name]*room{}}
+	l := &link{options: options, broker: b, conn: conn, id: message.NewID(), answered: make(chan struct{}), rooms: map[destination.Name]*room{}}
 	l.outbox, l.input.link = transport.NewOutbox(conn, l), l
 	l.unanswered.Store(1)
 	l.pinged = time.Now()

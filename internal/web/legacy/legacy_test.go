@@ -23,7 +23,7 @@ func TestTheListingsHaveActiveMQsForm(t *testing.T) {
 		"topics": `<topics><topic name="prices"><stats size="2" consumerCount="\d" enqueueCount="1" dequeueCount="0"></stats></topic></topics>`,
 		"subscribers": `<subscribers><subscriber clientId="c" subscriptionName="away" connectionId="NOTSET" destinationName="prices" selector="n IS NULL" active="no">` +
 			`<stats pendingQueueSize="1" dispatchedQueueSize="0" dispatchedCounter="0" enqueueCounter="1" dequeueCounter="0"></stats></subscriber>` +
-			`<subscriber clientId="c" subscriptionName="here" connectionId="ID:\w+" destinationName="prices" selector="" active="yes">` +
+			`<subscriber clientId="c" subscriptionName="here" connectionId="ID:godwit-\d+-\d+-\d+:\d+" destinationName="prices" selector="" active="yes">` +
 			`<stats pendingQueueSize="0" dispatchedQueueSize="1" dispatchedCounter="1" enqueueCounter="1" dequeueCounter="0"></stats></subscriber></subscribers>`,
 	} {
 		got := regexp.MustCompile(`\n *`).ReplaceAllString(s.Get("/admin/xml/"+page+".jsp", servertest.AsViewer), "")

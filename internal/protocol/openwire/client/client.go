@@ -10,7 +10,6 @@ package client
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -80,7 +79,7 @@ func Dial(ctx context.Context, options Options) (*Conn, error) {
 		return nil, err
 	}
 	c := &Conn{
-		id: cmp.Or(options.ConnectionID, "ID:godwit-"+rand.Text()), socket: socket, input: transport.NewConn(socket),
+		id: cmp.Or(options.ConnectionID, message.NewID()), socket: socket, input: transport.NewConn(socket),
 		ended: make(chan struct{}), greeted: make(chan struct{}),
 		replies: map[int32]chan error{}, consumers: map[message.ClientID]*Consumer{},
 	}
