@@ -77,7 +77,6 @@ func (c *Connector) Family() string {
 // serve speaks to one client, on the goroutine that the listener gave it.
 func (c *Connector) serve(conn *transport.Conn, b *core.Core, log *slog.Logger) {
 	conn.ChargeTo(b.Quota.Transit)
-	defer conn.Settle()
 	if c.Family() == "xmpp" {
 		xmpp.Serve(conn, b, c.XMPP, log)
 		return

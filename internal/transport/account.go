@@ -65,8 +65,7 @@ func (p *progress) hasStalled() bool {
 	return int64(time.Since(epoch)-usage.StallTimeout) >= p.at.Load()
 }
 
-// ChargeTo has the connection share limits with others. It is called before anything is read or written, and Settle
-// when the reader has finished.
+// ChargeTo has the connection share limits with others. It is called before anything is read or written.
 func (c *Conn) ChargeTo(transit *usage.Transit) {
 	c.transit = transit
 	if parser, ok := c.socket.(Parser); ok {
@@ -77,7 +76,7 @@ func (c *Conn) ChargeTo(transit *usage.Transit) {
 // Parser is a socket that parses whole messages as it is read, and calls ReserveParsed for them.
 type Parser interface{ ChargeTo(conn *Conn) }
 
-// Settle gives back all that the reader has reserved and that Hold has charged.
+// Settle gives back all that the reader has reserved and that Hold has charged. A listener calls it when the reader has finished.
 func (c *Conn) Settle() {
 	c.input = input{} // A send that waits for a limit may keep the connection from being collected.
 	c.Unreserve(int(c.reserved.Load()))

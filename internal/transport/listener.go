@@ -121,6 +121,7 @@ func (l *Listener) run(conn *Conn, handle func(*Conn)) {
 		if cause := recover(); cause != nil {
 			l.log.Error("a connection ended in a panic", "client", conn.Address(), "panic", cause, "stack", string(debug.Stack()))
 		}
+		conn.Settle()
 		conn.Close(nil)
 		conn.writers.Wait()
 		l.mu.Lock()
