@@ -156,7 +156,7 @@ func (e *exporter) writeBranch(b *branch) error {
 		if err != nil {
 			return err
 		}
-		w.PreparedAck(xid, stored(ack.Destination), ack.Last.ID.String(), ack.subscription, frame)
+		w.PreparedAck(xid, stored(ack.Destination), ack.Last.String(), ack.subscription, frame)
 		involved[w] = true
 	}
 	for w := range involved {
