@@ -3,10 +3,10 @@ package wire
 import (
 	"bytes"
 	"encoding/json"
-	"encoding/xml"
 	"errors"
 	"fmt"
-	"strings"
+
+	"github.com/godwit-mq/godwit/internal/xmltree"
 )
 
 // Limits on a document that a client sends. What passes them fits a map message of any protocol.
@@ -34,11 +34,12 @@ func (e Element) XML() []byte {
 }
 
 func (e Element) writeXML(out *bytes.Buffer, indent string) {
-	if out.WriteString(indent + "<" + e.name); e.class != "" {
+	out.WriteString(indent + "<" + e.name)
+	if e.class != "" {
 		out.WriteString(` class="` + e.class + `"`)
 	}
 	out.WriteByte('>')
-	_ = xml.EscapeText(out, []byte(e.text)) // A buffer takes everything.
+	out.Write(xmltree.AppendText(out.AvailableBuffer(), e.text))
 	for _, child := range e.children {
 		out.WriteByte('\n')
 		child.writeXML(out, indent+"  ")
@@ -109,7 +110,7 @@ func asItems(elements []Element) []Element {
 	return items
 }
 
-// budget counts the elements of a document.
+// budget counts the elements of a JSON document.
 type budget int
 
 func (b *budget) spend(depth int) error {
@@ -121,36 +122,19 @@ func (b *budget) spend(depth int) error {
 
 // parseXML returns the root of a document.
 func parseXML(document []byte) (Element, error) {
-	decoder := xml.NewDecoder(bytes.NewReader(document))
-	for {
-		token, err := decoder.Token()
-		if err != nil {
-			return Element{}, err
-		}
-		if start, ok := token.(xml.StartElement); ok {
-			return new(budget).readXML(decoder, start.Name.Local, 0)
-		}
+	root, err := xmltree.Parse(bytes.NewReader(document), xmltree.Limits{Bytes: len(document), Depth: maxDepth + 1, Nodes: maxElements})
+	if err != nil {
+		return Element{}, err
 	}
+	return fromXML(root), nil
 }
 
-func (b *budget) readXML(decoder *xml.Decoder, name string, depth int) (Element, error) {
-	var text strings.Builder
-	var children []Element
-	err := b.spend(depth)
-	for err == nil {
-		var token xml.Token
-		switch token, err = decoder.Token(); token := token.(type) {
-		case xml.CharData:
-			text.Write(token)
-		case xml.StartElement:
-			var child Element
-			child, err = b.readXML(decoder, token.Name.Local, depth+1)
-			children = append(children, child)
-		case xml.EndElement:
-			return Element{name: name, text: text.String(), children: children}, nil
-		}
+func fromXML(from *xmltree.Element) Element {
+	e := Element{name: from.Local, text: from.Text}
+	for _, child := range from.Children {
+		e.children = append(e.children, fromXML(child))
 	}
-	return Element{}, err
+	return e
 }
 
 // parseJSON returns the root of a document.
