@@ -3,14 +3,17 @@ package config
 import (
 	"testing"
 	"time"
+
+	"github.com/godwit-mq/godwit/internal/protocol/openwire/tunnel"
+	"github.com/godwit-mq/godwit/internal/protocol/openwire/udp"
 )
 
 func TestTunnelAndUDPConnectors(t *testing.T) {
 	result := loadConnectors(t, "tcp://127.0.0.1:1", "udp://127.0.0.1:1?datagramSize=1400", "http://127.0.0.1:2?transport.readCheckTime=5000",
 		"http://127.0.0.1:3?trustedPackages=java.lang,jakarta.jms")
 	expectFindings(t, result.Refused)
-	if c := result.Options.Connectors; c[1].DatagramBytes != 1400 || c[2].OpenWire.MaxInactivity != 5*time.Second || c[2].Secure ||
-		len(c[3].TrustedPackages) != 2 {
+	if c := result.Options.Connectors; c[1].Own.(*udp.Options).DatagramBytes != 1400 || c[2].Own.(*tunnel.Options).MaxInactivity != 5*time.Second || c[2].Secure ||
+		len(c[3].Own.(*tunnel.Options).TrustedPackages) != 2 {
 		t.Errorf("got %+v", c)
 	}
 	expectFindings(t, loadConnectors(t, "udp://127.0.0.1:1?datagramSize=10", "http://127.0.0.1:2?wireFormat.maxInactivityDuration=0",

@@ -7,6 +7,7 @@ import (
 	"math"
 	"net"
 	"net/url"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -49,7 +50,7 @@ func (l *loader) connectorScope(at *node) scope {
 		}
 		c.Name = cmp.Or(c.Name, c.Scheme+"://"+c.Listen.Address)
 		for _, other := range l.Options.Connectors {
-			if other.Listen.Address == c.Listen.Address && (other.Scheme == "udp") == (c.Scheme == "udp") && !strings.HasSuffix(c.Listen.Address, ":0") {
+			if other.Listen.Address == c.Listen.Address && other.UsesDatagrams() == c.UsesDatagrams() && !strings.HasSuffix(c.Listen.Address, ":0") {
 				return fmt.Errorf("the connector %s has the same address; give each its own port", other.Name)
 			}
 		}
@@ -63,12 +64,13 @@ func linkStealingRule(c *server.Connector) rule {
 	return flag("allowLinkStealing", &on, "Lets a client take its client id over from another connection. Unless it is set, only MQTT clients may.").
 		withDefault("").then(func(*node) error {
 		c.OpenWire.AllowLinkStealing, c.STOMP.AllowLinkStealing, c.AMQP.AllowLinkStealing, c.MQTT.AllowLinkStealing = on, on, on, on
-		c.XMPP.AllowLinkStealing = on
+		c.AllowLinkStealing = on
 		return nil
 	})
 }
 
-var servedSchemes = regexp.MustCompile(`^(tcp|nio|ssl|nio\+ssl|wss?|https?|udp|xmpp|wsn(\+ssl)?|(stomp|amqp|mqtt|auto)(\+nio)?(\+ssl)?)$`)
+// servedSchemes are those beside the schemes of the registered kinds of connector.
+var servedSchemes = regexp.MustCompile(`^(tcp|nio|ssl|nio\+ssl|wss?|(stomp|amqp|mqtt|auto)(\+nio)?(\+ssl)?)$`)
 
 // readURI sets a connector's scheme, address and options. It leaves the address empty if there is no port to open.
 func (l *loader) readURI(at *node, uri string, c *server.Connector) error {
@@ -77,9 +79,13 @@ func (l *loader) readURI(at *node, uri string, c *server.Connector) error {
 	if !found {
 		return errors.New("write it as tcp://HOST:PORT")
 	}
-	switch c.Scheme = strings.ToLower(scheme); {
+	c.Scheme = strings.ToLower(scheme)
+	kind := c.Kind()
+	switch {
+	case kind != nil:
+		c.Secure, c.Own = c.Scheme == kind.SecureScheme, kind.Defaults()
 	case servedSchemes.MatchString(c.Scheme):
-		c.Secure = strings.HasSuffix(c.Scheme, "ssl") || c.Scheme == "wss" || c.Scheme == "https"
+		c.Secure = strings.HasSuffix(c.Scheme, "ssl") || c.Scheme == "wss"
 	case c.Scheme == "vm":
 		l.ignore(at, "vm:// serves only clients within the broker's JVM")
 		return nil
@@ -100,10 +106,16 @@ func (l *loader) readURI(at *node, uri string, c *server.Connector) error {
 	}
 	slices.SortStableFunc(options.members, generalFirst)
 	l.walk(options, scope{rules: slices.Concat(schemeRules(c), uriRules(c), l.tlsRules(&c.TLS))})
-	if c.Scheme == "xmpp" {
+	if kind != nil && kind.StartsTLS {
 		return l.checkStartTLS(at, c)
 	}
 	return l.checkTLS(at, c)
+}
+
+// checkStartTLS is checkTLS for a connector that speaks TLS if the broker has a key. Options of TLS need one, and a key
+// store that only a property names has yet to be read.
+func (l *loader) checkStartTLS(at *node, c *server.Connector) error {
+	return l.checkTLS(at, &server.Connector{TLS: c.TLS, Secure: !reflect.ValueOf(c.TLS).IsZero() || l.definedStores().keys != ""})
 }
 
 // queryOptions returns an element that holds the options of a URI.

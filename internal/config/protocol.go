@@ -2,13 +2,13 @@ package config
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"math"
 	"slices"
 	"strings"
 
 	"github.com/godwit-mq/godwit/internal/protocol/amqp"
+	"github.com/godwit-mq/godwit/internal/protocol/connector"
 	"github.com/godwit-mq/godwit/internal/protocol/mqtt"
 	"github.com/godwit-mq/godwit/internal/protocol/stomp"
 	"github.com/godwit-mq/godwit/internal/server"
@@ -35,18 +35,13 @@ func protocolsOf(c *server.Connector) []protocol {
 
 // schemeRules are the options that only some schemes have.
 func schemeRules(c *server.Connector) []rule {
+	if c.Own != nil {
+		return ownRules(c.Own)
+	}
 	protocols := protocolsOf(c)
 	switch c.Family() {
 	case "ws":
 		return combined(webRules(c), protocols[1:])
-	case "wsn":
-		return wsnRules(&c.WSN)
-	case "xmpp":
-		return xmppRules(&c.XMPP)
-	case "http":
-		return tunnelRules(c)
-	case "udp":
-		return udpRules(c)
 	case "auto":
 		return combined(autoRules(c), protocols)
 	}
@@ -87,22 +82,21 @@ func both(first, second func(*node, string) error) func(*node, string) error {
 // generalFirst orders a URI's options so that wireFormat.stomp.X overrides wireFormat.X wherever it stands.
 func generalFirst(a, b *node) int { return strings.Count(a.name, ".") - strings.Count(b.name, ".") }
 
-const connectTimeoutMeaning = "How long a client may take to log in; 0 is for ever."
+// ownRules are those of a registered kind of connector.
+func ownRules(options connector.Options) (rules []rule) {
+	for _, r := range options.Rules() {
+		rules = append(rules, ruleOf(r))
+	}
+	return rules
+}
 
-// frameLimit is a size that cannot be switched off.
+const connectTimeoutMeaning = connector.ConnectTimeoutMeaning
+
 func frameLimit(names string, field *int64, about string) rule {
-	return size(names, field, about).then(func(*node) error {
-		if *field == 0 {
-			return errors.New("frames always have a limit; set it to the largest that clients may send")
-		}
-		return nil
-	})
+	return ruleOf(connector.FrameLimit(names, field, about))
 }
 
-// noSocketTimeouts refuses what would end quiet connections in ActiveMQ.
-func noSocketTimeouts(remedy string) rule {
-	return refused("transport.soTimeout soTimeout transport.soWriteTimeout soWriteTimeout", "dead connections are found by "+remedy+"; set that instead")
-}
+func noSocketTimeouts(remedy string) rule { return ruleOf(connector.NoSocketTimeouts(remedy)) }
 
 func stompRules(o *stomp.Options) []rule {
 	return []rule{

@@ -11,6 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/godwit-mq/godwit/internal/network/discovery"
+	"github.com/godwit-mq/godwit/internal/protocol/connector"
 )
 
 var update = flags.Bool("update", false, "write docs/settings.md")
@@ -66,6 +67,19 @@ type section struct {
 	rules []rule
 }
 
+func ownSection(scheme string) section {
+	kind := connector.Find(scheme)
+	return section{kind.Name + " options", ownRules(kind.Defaults())}
+}
+
+func TestTheManualHasEveryKindOfConnector(t *testing.T) {
+	for _, kind := range connector.Kinds() {
+		if !slices.ContainsFunc(referenceRoots(), func(s section) bool { return s.title == kind.Name+" options" }) {
+			t.Errorf("referenceRoots lacks ownSection(%q)", kind.Scheme)
+		}
+	}
+}
+
 func referenceRoots() []section {
 	l := newLoader()
 	imports := group("import", "Reads another file.", importRules(new(string))...)
@@ -76,11 +90,11 @@ func referenceRoots() []section {
 		{"STOMP options", stompRules(&newConnector().STOMP)},
 		{"AMQP options", amqpRules(&newConnector().AMQP)},
 		{"MQTT options", mqttRules(&newConnector().MQTT)},
-		{"XMPP options", xmppRules(&newConnector().XMPP)},
-		{"WS-Notification options", wsnRules(&newConnector().WSN)},
+		ownSection("xmpp"),
+		ownSection("wsn"),
 		{"WebSocket options", webRules(newConnector())},
-		{"HTTP tunnel options", tunnelRules(newConnector())},
-		{"UDP options", udpRules(newConnector())},
+		ownSection("http"),
+		ownSection("udp"),
 		{"Auto options", autoRules(newConnector())},
 		{"Multicast options", append(multicastRules(new(discovery.DefaultOptions())), requireTLSRule(new(discovery.Agent)))},
 		{"login.config", l.loginModuleRules(nil)},

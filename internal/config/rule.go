@@ -5,21 +5,17 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/godwit-mq/godwit/internal/setting"
 )
 
-type verdict uint8
-
-const (
-	isHonoured verdict = iota
-	isIgnored
-	isRefused
-)
+const isHonoured, isIgnored, isRefused = setting.IsHonoured, setting.IsIgnored, setting.IsRefused
 
 // rule says what a name means within an element.
 type rule struct {
 	// names are separated by spaces. Those of an honoured rule are spellings of one setting.
 	names   string
-	verdict verdict
+	verdict setting.Verdict
 	// about is the meaning, the reason for ignoring, or the problem and its remedy.
 	about string
 	// repeats lets the name be given more than once. With lastCounts it may be too, but only its last use is read.

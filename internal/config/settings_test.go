@@ -189,7 +189,7 @@ func TestConnectorOptionsAreHonouredOrIgnored(t *testing.T) {
 	want.Name, want.Scheme, want.Listen = "nio://[::1]:5", "nio", transport.Options{Address: "[::1]:5", MaxConnections: 2}
 	want.OpenWire = openwire.Options{MaxFrameBytes: 3, InitialDelay: 4 * ms, StrangerTimeout: want.OpenWire.StrangerTimeout, AllowLinkStealing: true}
 	want.OpenWire.Encoding.CacheSlots = 100
-	want.STOMP.AllowLinkStealing, want.AMQP.AllowLinkStealing, want.XMPP.AllowLinkStealing = true, true, true
+	want.STOMP.AllowLinkStealing, want.AMQP.AllowLinkStealing, want.AllowLinkStealing = true, true, true
 	expectEqual(t, accepted(t, result).Connectors, []server.Connector{want})
 	expectFindings(t, result.Ignored, "1 transport.closeAsync", "1 jms.useAsyncSend", "2 uri: vm://")
 }

@@ -10,18 +10,21 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dustin/go-humanize"
+	"github.com/godwit-mq/godwit/internal/setting"
 )
+
+// ruleOf makes a rule of a setting that does not depend on where it is given.
+func ruleOf(s setting.Rule) rule {
+	r := rule{names: s.Names, verdict: s.Verdict, about: s.About, form: s.Form, initial: s.Default}
+	if s.Set != nil {
+		r.set = func(_ *node, text string) error { return s.Set(text) }
+	}
+	return r
+}
 
 // value is a setting that parse reads into a field. What the field holds beforehand is its default.
 func value[T any](names string, field *T, form string, parse func(string) (T, error), about string) rule {
-	return rule{names: names, about: about, form: form, initial: fmt.Sprint(*field), set: func(_ *node, text string) error {
-		parsed, err := parse(text)
-		if err == nil {
-			*field = parsed
-		}
-		return err
-	}}
+	return ruleOf(setting.Value(names, field, form, parse, about))
 }
 
 // optional is a setting whose field is nil unless it is given. kind is flag, millis or the like.
@@ -41,16 +44,8 @@ func checkedText(names string, field *string, check func(string) error, about st
 	return text(names, field, about).then(func(*node) error { return check(*field) })
 }
 
-// commaList is a setting of names that commas separate.
 func commaList(names string, field *[]string, about string) rule {
-	return value(names, field, "list", func(text string) (list []string, _ error) {
-		for name := range strings.SplitSeq(text, ",") {
-			if name = strings.TrimSpace(name); name != "" {
-				list = append(list, name)
-			}
-		}
-		return list, nil
-	}, about).withDefault("")
+	return ruleOf(setting.CommaList(names, field, about))
 }
 
 // folder is a path, which is relative to the working folder as it is for ActiveMQ.
@@ -64,7 +59,7 @@ func folder(names string, field *string, about string) rule {
 }
 
 func flag(names string, field *bool, about string) rule {
-	return value(names, field, "boolean", parseFlag, about)
+	return ruleOf(setting.Flag(names, field, about))
 }
 
 // inverse is a flag whose field holds the opposite.
@@ -75,25 +70,11 @@ func inverse(names string, field *bool, about string) rule {
 	}, about).withDefault(strconv.FormatBool(!*field))
 }
 
-func parseFlag(text string) (bool, error) {
-	switch strings.ToLower(strings.TrimSpace(text)) {
-	case "true", "yes", "on", "1":
-		return true, nil
-	case "false", "no", "off", "0":
-		return false, nil
-	}
-	return false, fmt.Errorf("%q is neither true nor false", text)
-}
+// The parsers that rules of the file share with those of package setting.
+var parseFlag, parseInteger, parseSize = setting.ParseFlag, setting.ParseInteger, setting.ParseSize
 
-// only is a setting of which Godwit has just the given value. The remedy is for any other.
 func only(names, supported, remedy string) rule {
-	var given string
-	return value(names, &given, "only `"+supported+"`", func(text string) (string, error) {
-		if on, err := parseFlag(text); strings.TrimSpace(text) == supported || err == nil && strconv.FormatBool(on) == supported {
-			return text, nil
-		}
-		return "", fmt.Errorf("%s; remove it, or set it to %s", remedy, supported)
-	}, "Any other value is refused: "+remedy+".").withDefault(supported)
+	return ruleOf(setting.Only(names, supported, remedy))
 }
 
 // choice is one of some words, in any case.
@@ -107,25 +88,12 @@ func choice(names string, field *string, words []string, about string) rule {
 	}, about)
 }
 
-type integer interface{ ~int | ~int32 | ~int64 }
-
-func parseInteger(text string, least, most int64) (int64, error) {
-	number, err := strconv.ParseInt(strings.TrimSpace(text), 10, 64)
-	if err != nil || number < least || number > most {
-		return 0, fmt.Errorf("%q is not a whole number from %d to %d", text, least, most)
-	}
-	return number, nil
+func between[T setting.Integer](names string, field *T, least, most int64, about string) rule {
+	return ruleOf(setting.Between(names, field, least, most, about))
 }
 
-func between[T integer](names string, field *T, least, most int64, about string) rule {
-	return value(names, field, "number", func(text string) (T, error) {
-		number, err := parseInteger(text, least, most)
-		return T(number), err
-	}, about)
-}
-
-func count[T integer](names string, field *T, about string) rule {
-	return between(names, field, 0, math.MaxInt32, about)
+func count[T setting.Integer](names string, field *T, about string) rule {
+	return ruleOf(setting.Count(names, field, about))
 }
 
 // limit is a count of which -1, like 0, means that there is none.
@@ -150,45 +118,14 @@ func factor(names string, field *float64, about string) rule {
 	}, about)
 }
 
-// millis is a time, of which -1, like 0, means that there is none.
 func millis(names string, field *time.Duration, about string) rule {
-	// Java's Long.MAX_VALUE is a common way to write "never", and is more than a Duration holds or a clock can add.
-	const century = 100 * 365 * 24 * time.Hour
-	return value(names, field, "milliseconds", func(text string) (time.Duration, error) {
-		number, err := parseInteger(text, -1, math.MaxInt64)
-		if err != nil {
-			return 0, fmt.Errorf("%q is not a number of milliseconds", text)
-		}
-		return time.Duration(min(max(number, 0), century.Milliseconds())) * time.Millisecond, nil
-	}, about).withDefault(strconv.FormatInt(field.Milliseconds(), 10))
+	return ruleOf(setting.Millis(names, field, about))
 }
 
-// period is a time that cannot be 0.
 func period(names string, field *time.Duration, about string) rule {
-	return millis(names, field, about).then(func(*node) error {
-		if *field == 0 {
-			return errors.New("it must be at least 1 millisecond")
-		}
-		return nil
-	})
+	return ruleOf(setting.Period(names, field, about))
 }
 
 func size(names string, field *int64, about string) rule {
-	return value(names, field, "size", parseSize, about).withDefault(humanize.IBytes(uint64(*field)))
-}
-
-// parseSize reads bytes, or a number with a unit in powers of 1024: "64 mb", "1g", "10 GB".
-func parseSize(text string) (int64, error) {
-	digits, shift := strings.TrimSuffix(strings.ToLower(strings.TrimSpace(text)), "b"), 0
-	for i, unit := range []string{"k", "m", "g", "t"} {
-		if number, found := strings.CutSuffix(strings.TrimSuffix(digits, "i"), unit); found {
-			digits, shift = number, 10*(i+1)
-			break
-		}
-	}
-	number, err := parseInteger(digits, 0, math.MaxInt64>>shift)
-	if err != nil {
-		return 0, fmt.Errorf(`%q is not a size; write a whole number of bytes, kb, mb or gb, such as "64 mb"`, text)
-	}
-	return number << shift, nil
+	return ruleOf(setting.Size(names, field, about))
 }

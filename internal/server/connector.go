@@ -9,12 +9,10 @@ import (
 
 	"github.com/godwit-mq/godwit/internal/core"
 	"github.com/godwit-mq/godwit/internal/protocol/amqp"
+	"github.com/godwit-mq/godwit/internal/protocol/connector"
 	"github.com/godwit-mq/godwit/internal/protocol/mqtt"
 	"github.com/godwit-mq/godwit/internal/protocol/openwire"
-	"github.com/godwit-mq/godwit/internal/protocol/openwire/udp"
 	"github.com/godwit-mq/godwit/internal/protocol/stomp"
-	"github.com/godwit-mq/godwit/internal/protocol/wsn"
-	"github.com/godwit-mq/godwit/internal/protocol/xmpp"
 	"github.com/godwit-mq/godwit/internal/security/keystore"
 	"github.com/godwit-mq/godwit/internal/transport"
 )
@@ -34,14 +32,12 @@ type Connector struct {
 	STOMP    stomp.Options
 	AMQP     amqp.Options
 	MQTT     mqtt.Options
-	XMPP     xmpp.Options
-	WSN      wsn.Options
 	Web      transport.WebOptions
 	Auto     Auto
-	// DatagramBytes is the most that a udp connector sends in one.
-	DatagramBytes int
-	// TrustedPackages are the Java packages whose exceptions the clients of an http connector accept.
-	TrustedPackages []string
+
+	// Own and AllowLinkStealing are for a connector of a registered Kind. If Own is nil, it has that kind's defaults.
+	Own               connector.Options
+	AllowLinkStealing bool
 }
 
 // Auto are the options of a connector that tells each client's protocol from its first bytes.
@@ -56,19 +52,19 @@ func DefaultConnector() Connector {
 	const patience = 30 * time.Second
 	return Connector{
 		OpenWire: openwire.DefaultOptions(), STOMP: stomp.DefaultOptions(), AMQP: amqp.DefaultOptions(), MQTT: mqtt.DefaultOptions(),
-		XMPP: xmpp.DefaultOptions(), WSN: wsn.DefaultOptions(), DatagramBytes: udp.DefaultDatagramBytes,
 		Web:  transport.WebOptions{Timeout: patience},
 		Auto: Auto{Timeout: patience, Protocols: []transport.Protocol{transport.OpenWire, transport.STOMP, transport.AMQP, transport.MQTT}},
 	}
 }
 
-// Family returns the scheme without what it says of TLS and of Java's threads: tcp, stomp, amqp, mqtt, xmpp, wsn, ws, http, udp or auto.
+// Family returns the scheme without what it says of TLS and of Java's threads: tcp, stomp, amqp, mqtt, ws or auto,
+// unless the connector has a Kind.
 func (c *Connector) Family() string {
 	switch family, _, _ := strings.Cut(c.Scheme, "+"); family {
 	case "nio", "ssl":
 		return "tcp"
-	case "wss", "https":
-		return strings.TrimSuffix(family, "s")
+	case "wss":
+		return "ws"
 	default:
 		return family
 	}
@@ -77,10 +73,6 @@ func (c *Connector) Family() string {
 // serve speaks to one client, on the goroutine that the listener gave it.
 func (c *Connector) serve(conn *transport.Conn, b *core.Core, log *slog.Logger) {
 	conn.ChargeTo(b.Quota.Transit)
-	if c.Family() == "xmpp" {
-		xmpp.Serve(conn, b, c.XMPP, log)
-		return
-	}
 	protocol, err := c.choose(conn, b)
 	if err != nil {
 		if !transport.HungUp(err) {
@@ -91,7 +83,7 @@ func (c *Connector) serve(conn *transport.Conn, b *core.Core, log *slog.Logger) 
 	}
 	switch protocol {
 	case transport.OpenWire:
-		openwire.Serve(conn, b, c.openWireOptions(), log)
+		openwire.Serve(conn, b, c.OpenWire, log)
 	case transport.STOMP:
 		stomp.Serve(conn, b, c.STOMP, log)
 	case transport.AMQP:

@@ -22,8 +22,6 @@ import (
 	"github.com/godwit-mq/godwit/internal/network"
 	amqpwire "github.com/godwit-mq/godwit/internal/protocol/amqp/wire"
 	"github.com/godwit-mq/godwit/internal/protocol/openwire/wire"
-	"github.com/godwit-mq/godwit/internal/protocol/wsn"
-	"github.com/godwit-mq/godwit/internal/protocol/xmpp"
 	"github.com/godwit-mq/godwit/internal/store"
 	"github.com/godwit-mq/godwit/internal/store/backup"
 	"github.com/godwit-mq/godwit/internal/transport"
@@ -49,9 +47,7 @@ type Server struct {
 	urls      []string
 	publicity publicity
 	locals    locals
-	rooms     xmpp.Rooms
-	// wsn is nil unless the server is a master with such a connector.
-	wsn *wsn.Service
+	services  services
 	// stopped gets the reason for which the store confirms nothing more.
 	stopped chan error
 	guard
@@ -132,18 +128,12 @@ func (s *Server) lead(acquired store.Store) error {
 	s.locals.admit(b)
 	s.follow(parts.Settings)
 	bridges := s.joinNetwork(b)
-	s.wsn = s.openWSN(b)
+	s.services = s.startServices(b)
 	for i, connector := range s.options.Connectors {
 		connector.OpenWire.Accept = bridges.Accept
 		connectorLog := s.log.With("connector", connector.Name)
 		connector.OpenWire.Cluster = s.publicity.clusters[i]
-		s.equipXMPP(&connector)
-		serve := func(conn *transport.Conn) { connector.serve(conn, b, connectorLog) }
-		if connector.Family() == "wsn" {
-			handler := s.wsn.Handler(connector.WSN)
-			serve = func(conn *transport.Conn) { conn.ServeRequests(handler, connectorLog) }
-		}
-		s.listeners[i].Serve(serve)
+		s.listeners[i].Serve(s.services.handler(connector, b, connectorLog))
 		connectorLog.Info("listening", "url", s.urls[i])
 	}
 	s.announce()
@@ -165,10 +155,7 @@ func (s *Server) stepDown() error {
 	s.site.leave()
 	s.locals.dismiss()
 	err := s.closeListeners()
-	if s.wsn != nil {
-		s.wsn.Close()
-		s.wsn = nil
-	}
+	s.services.stop()
 	s.network.Swap(nil).Close()
 	return errors.Join(err, b.Close())
 }

@@ -69,7 +69,9 @@ func launch(t testing.TB, changes ...func(*server.Options)) *fixture {
 	f.Server = servertest.Start(t, func(options *server.Options) {
 		c := server.DefaultConnector()
 		c.Name, c.Scheme, c.Listen.Address = "soap", "wsn", "127.0.0.1:0"
-		c.WSN.Consumers = []wsn.Address{testkit.Must(wsn.ParseAddress(f.inbox()))}
+		own := wsn.DefaultOptions()
+		c.Own = &own
+		own.Consumers = []wsn.Address{testkit.Must(wsn.ParseAddress(f.inbox()))}
 		options.Connectors = append(options.Connectors, c)
 		for _, change := range changes {
 			change(options)
@@ -80,7 +82,11 @@ func launch(t testing.TB, changes ...func(*server.Options)) *fixture {
 }
 
 func with(change func(*wsn.Options)) func(*server.Options) {
-	return func(options *server.Options) { change(&options.Connectors[1].WSN) }
+	return func(options *server.Options) {
+		own := *options.Connectors[1].Own.(*wsn.Options)
+		change(&own)
+		options.Connectors[1].Own = &own
+	}
 }
 
 func (f *fixture) restart(changes ...func(*server.Options)) {

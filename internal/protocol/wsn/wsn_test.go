@@ -182,7 +182,7 @@ func (f *fixture) expectHeld(path string, undo func(*server.Options)) {
 
 func TestTheListIsCheckedAgainAfterARestart(t *testing.T) {
 	f := start(t)
-	path, allowed := f.subscribe("", "t"), f.options.Connectors[1].WSN.Consumers
+	path, allowed := f.subscribe("", "t"), f.options.Connectors[1].Own.(*wsn.Options).Consumers
 	f.restart(with(func(o *wsn.Options) { *o = wsn.DefaultOptions() }))
 	f.refused("SubscribeCreationFailedFault", atBroker, "Subscribe", subscription(f.inbox(), "t"))
 	f.expectHeld(path, with(func(o *wsn.Options) { o.Consumers = allowed }))

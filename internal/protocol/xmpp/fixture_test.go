@@ -17,6 +17,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/core"
 	"github.com/godwit-mq/godwit/internal/core/policy"
 	"github.com/godwit-mq/godwit/internal/destination"
+	"github.com/godwit-mq/godwit/internal/protocol/xmpp"
 	"github.com/godwit-mq/godwit/internal/security"
 	"github.com/godwit-mq/godwit/internal/security/keystore"
 	"github.com/godwit-mq/godwit/internal/security/securitytest"
@@ -58,7 +59,7 @@ func start(t *testing.T, changes ...func(*server.Options)) *fixture {
 
 func launch(t testing.TB, changes ...func(*server.Options)) *fixture {
 	connector := server.DefaultConnector()
-	connector.Scheme, connector.Listen.Address = "xmpp", "127.0.0.1:0"
+	connector.Scheme, connector.Listen.Address, connector.Own = "xmpp", "127.0.0.1:0", new(xmpp.DefaultOptions())
 	add := func(o *server.Options) { o.Connectors, o.HTTP = append(o.Connectors, connector), server.HTTP{} }
 	s := servertest.Start(t, append([]func(*server.Options){add}, changes...)...)
 	term := s.Join()

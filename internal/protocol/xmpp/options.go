@@ -18,10 +18,12 @@ type Options struct {
 	ConnectTimeout time.Duration
 	// MaxInactivity (wireFormat.maxInactivityDuration) is how long a client may stay silent; 0 is for ever.
 	MaxInactivity time.Duration
+
+	// The rest is set as the connector starts.
+
 	// AllowLinkStealing (allowLinkStealing) lets a client take its address over from another connection.
 	AllowLinkStealing bool
-
-	// The server sets the rest. Rooms is shared by all its connectors.
+	// Rooms is shared by all connectors.
 	Rooms *Rooms
 	// TLS returns what a client has to start before it may log in, or nil if the broker has no keys.
 	TLS func() (*tls.Config, error)

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/godwit-mq/godwit/internal/protocol/xmpp"
 	"github.com/godwit-mq/godwit/internal/server"
 )
 
@@ -71,7 +72,7 @@ func TestAKeyThatAReloadBringsIsUsed(t *testing.T) {
 }
 
 func TestBadStreamsEndWithTheirCondition(t *testing.T) {
-	f := start(t, func(o *server.Options) { o.Connectors[1].XMPP.MaxStanzaBytes = 32 << 10 })
+	f := start(t, func(o *server.Options) { o.Connectors[1].Own.(*xmpp.Options).MaxStanzaBytes = 32 << 10 })
 	for opening, condition := range map[string]string{
 		"<!DOCTYPE s [<!ENTITY a 'b'>]>" + header:        "restricted-xml",
 		strings.Replace(header, ":client", ":server", 1): "invalid-namespace",
@@ -102,7 +103,7 @@ func TestAnAddressInUseGivesWayOrIsTakenOver(t *testing.T) {
 	second.say(ping).expect("!/desk")
 	first.say(ping).expect("to='ada@localhost/desk'")
 
-	f = launch(t, func(o *server.Options) { o.Connectors[1].XMPP.AllowLinkStealing = true })
+	f = launch(t, func(o *server.Options) { o.Connectors[1].AllowLinkStealing = true })
 	first, second = f.login("ada"), f.login("ada")
 	first.expectEnd("conflict")
 	second.say(ping).expect("to='ada@localhost/desk'")
@@ -111,11 +112,11 @@ func TestAnAddressInUseGivesWayOrIsTakenOver(t *testing.T) {
 }
 
 func TestSilentClientsAreDropped(t *testing.T) {
-	f := start(t, func(o *server.Options) { o.Connectors[1].XMPP.MaxInactivity = 200 * time.Millisecond })
+	f := start(t, func(o *server.Options) { o.Connectors[1].Own.(*xmpp.Options).MaxInactivity = 200 * time.Millisecond })
 	if c := f.login("ada"); c.receive().Children[0].Local != "connection-timeout" {
 		t.Error("the stream did not end with connection-timeout")
 	}
-	f = launch(t, func(o *server.Options) { o.Connectors[1].XMPP.ConnectTimeout = time.Millisecond })
+	f = launch(t, func(o *server.Options) { o.Connectors[1].Own.(*xmpp.Options).ConnectTimeout = time.Millisecond })
 	if _, err := f.dial().input.ReadByte(); err == nil || strings.Contains(err.Error(), "timeout") {
 		t.Errorf("a stranger got %v", err)
 	}

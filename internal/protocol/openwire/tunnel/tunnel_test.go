@@ -19,6 +19,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/message"
+	"github.com/godwit-mq/godwit/internal/protocol/openwire/tunnel"
 	"github.com/godwit-mq/godwit/internal/protocol/openwire/wire"
 	"github.com/godwit-mq/godwit/internal/security"
 	"github.com/godwit-mq/godwit/internal/security/keystore"
@@ -33,7 +34,8 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 func start(t *testing.T, change func(*server.Options, *server.Connector)) *servertest.Server {
 	return servertest.Start(t, func(o *server.Options) {
 		c := server.DefaultConnector()
-		c.OpenWire.MaxInactivity = time.Hour
+		c.Own = new(tunnel.DefaultOptions())
+		c.Own.(*tunnel.Options).MaxInactivity = time.Hour
 		if c.Scheme, c.Listen.Address = "http", "127.0.0.1:0"; change != nil {
 			change(o, &c)
 		}
@@ -171,7 +173,7 @@ func TestOtherRequestsAreRefused(t *testing.T) {
 }
 
 func TestCommandsAreLimitedAfterGzip(t *testing.T) {
-	s := start(t, func(_ *server.Options, c *server.Connector) { c.OpenWire.MaxFrameBytes = 200_000 })
+	s := start(t, func(_ *server.Options, c *server.Connector) { c.Own.(*tunnel.Options).MaxFrameBytes = 200_000 })
 	post := func(c *client, status, size int) {
 		t.Helper()
 		body, header := zipped(c.sendOf(size))
@@ -228,7 +230,7 @@ func TestACertificateLogsInAndOwnsItsTunnel(t *testing.T) {
 	s := start(t, func(o *server.Options, c *server.Connector) {
 		o.Keys = &keystore.Keys{Identities: []tls.Certificate{*securitytest.NewIdentity(t, "broker", authority).TLS()}, Trusted: authority.Pool()}
 		o.Broker.Security = policy.Security{Authenticator: notary{}}
-		c.Scheme, c.Secure, c.TLS.NeedCertificate, c.TrustedPackages = "https", true, true, []string{"java.lang"}
+		c.Scheme, c.Secure, c.TLS.NeedCertificate, c.Own.(*tunnel.Options).TrustedPackages = "https", true, true, []string{"java.lang"}
 	})
 	as := func(user, name string) *client {
 		return newClient(s, name, &tls.Config{RootCAs: authority.Pool(), Certificates: []tls.Certificate{*securitytest.NewIdentity(t, user, authority).TLS()}})

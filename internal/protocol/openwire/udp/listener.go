@@ -39,7 +39,8 @@ const (
 
 // Options describe a port.
 type Options struct {
-	Address string
+	Address       string
+	MaxFrameBytes int64
 	// DatagramBytes is the most that the broker sends in one.
 	DatagramBytes int
 	// MaxInactivity is how long a client may leave probes unanswered. It is positive.

@@ -1,0 +1,35 @@
+package carrier
+
+import (
+	"errors"
+	"time"
+
+	"github.com/godwit-mq/godwit/internal/protocol/connector"
+	"github.com/godwit-mq/godwit/internal/protocol/openwire"
+	"github.com/godwit-mq/godwit/internal/protocol/openwire/wire"
+	"github.com/godwit-mq/godwit/internal/setting"
+	"github.com/godwit-mq/godwit/internal/transport"
+)
+
+// Rules are the options of every carrier. Silence has to have a limit, as no closing socket shows that a client has gone.
+func Rules(maxFrameBytes *int64, maxInactivity *time.Duration) []setting.Rule {
+	return []setting.Rule{
+		connector.FrameLimit("wireFormat.maxFrameSize", maxFrameBytes, "The largest frame that a client may send."),
+		setting.Period("wireFormat.maxInactivityDuration transport.readCheckTime", maxInactivity, "How long a client may stay silent."),
+		connector.NoSocketTimeouts("wireFormat.maxInactivityDuration"),
+	}
+}
+
+// Handler returns what speaks OpenWire to the clients of a carrier's port. It keeps bridges out, because a carrier
+// loses what a broker says of its network.
+func Handler(host connector.Host, port connector.Port, maxFrameBytes int64, maxInactivity time.Duration) func(*transport.Conn) {
+	options := openwire.DefaultOptions()
+	options.MaxFrameBytes, options.MaxInactivity, options.AllowLinkStealing = maxFrameBytes, maxInactivity, port.AllowLinkStealing
+	options.Accept = func(openwire.Link, *wire.BrokerInfo) (openwire.Bridge, error) {
+		return nil, errors.New("a network bridge cannot use this connector; use tcp:// or ssl://")
+	}
+	return func(conn *transport.Conn) {
+		conn.ChargeTo(host.Broker.Quota.Transit)
+		openwire.Serve(conn, host.Broker, options, port.Log)
+	}
+}
