@@ -76,7 +76,7 @@ func TestAPreparedBranchTakesAOnePhaseCommitFromAnyConnection(t *testing.T) {
 		if vote, ok := s.next().(*wire.IntegerResponse); !ok || vote.Result != 0 {
 			t.Fatalf("the vote is %+v", vote)
 		}
-		f.expectOrders()
+		f.expectEmpty(f.logIn("early"), "orders")
 		if committer != "a" {
 			s = f.logInRaw(committer)
 		}
