@@ -20,7 +20,7 @@ var (
 	ErrSilent   = errors.New("the client was silent for too long")
 )
 
-// Conn is a client's socket. One goroutine reads it; anybody may close it.
+// Conn is a client's socket. One goroutine at a time reads it; anybody may close it.
 type Conn struct {
 	socket net.Conn
 	// stream is what is read and written: the socket, or else web or secure.
@@ -34,6 +34,7 @@ type Conn struct {
 	cancel context.CancelCauseFunc
 	input
 	account
+	rest
 	trickle trickle
 
 	// reads is odd while the reader waits for bytes, and grows with each wait.
@@ -47,7 +48,7 @@ type Conn struct {
 	// interrupted is set when the listener has ended the reading alone.
 	interrupted atomic.Bool
 
-	mu    sync.Mutex // guards watch, and orders the start of writers before Close
+	mu    sync.Mutex // guards watch and the start and end of a rest, and orders the start of writers before Close
 	watch *time.Timer
 }
 
@@ -86,6 +87,7 @@ func (c *Conn) IsTLS() bool { return c.secure != nil }
 func (c *Conn) Close(reason error) {
 	c.cancel(reason)
 	c.setWatch(nil)
+	c.wake()
 	socket := c.socket
 	if secure, ok := socket.(*tls.Conn); ok {
 		socket = secure.NetConn() // A TLS goodbye could block for seconds.

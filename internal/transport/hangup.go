@@ -21,7 +21,7 @@ func (c *Conn) HangUp() {
 	const patience = 2 * time.Second
 	defer c.CloseAfter(patience, nil)()
 	// Whatever fails here, the client has gone.
-	if c.interrupted.Load() {
+	if c.interrupted.Load() || c.isBusy() {
 		_ = c.socket.SetReadDeadline(time.Time{})
 	}
 	if c.web != nil {

@@ -2,6 +2,8 @@ package transport
 
 import (
 	"context"
+	"errors"
+	"os"
 	"strings"
 	"sync"
 	"unsafe"
@@ -56,13 +58,20 @@ func (in *input) TakePadded(n int) (frame, padded []byte) {
 // Fill waits for more bytes. want is how many the frame under way has in all, or 0 if that is not known; the caller
 // has checked it against its limit. Memory grows with the bytes that arrive, not with what a frame claims, and a frame
 // that outgrows the usual buffer waits for room.
-func (c *Conn) Fill(want int) error {
+func (c *Conn) Fill(want int) error { return c.fill(want, false) }
+
+// fill is Fill, but with mayRest it returns errIdle where the connection should rest.
+func (c *Conn) fill(want int, mayRest bool) error {
+	c.betweenFrames = mayRest
 	if err := c.makeRoom(want); err != nil {
 		return err
 	}
 	before := c.end
 	c.reads.Add(1)
 	err := c.read()
+	if errors.Is(err, errIdle) {
+		return err // The wait goes on through the rest, so that silence is counted.
+	}
 	c.reads.Add(1)
 	c.noteReceived(c.end - before)
 	if err != nil {
@@ -71,7 +80,7 @@ func (c *Conn) Fill(want int) error {
 	return nil
 }
 
-// endInput returns why reading has failed. It is apart from Fill, whose frame is on the stack of every idle connection.
+// endInput returns why reading has failed. It is apart from fill, whose frame is on the stack of every waiting reader.
 func (c *Conn) endInput(err error) error {
 	if c.end == 0 { // Clients that leave together would each hold a buffer while they wait their turn to be closed.
 		c.giveBack()
@@ -168,7 +177,12 @@ func giveBack(buffer []byte) {
 
 func (c *Conn) read() error {
 	if c.raw != nil {
-		return c.readRaw()
+		err := c.readRaw()
+		for err != nil && c.isBusy() && errors.Is(err, os.ErrDeadlineExceeded) && !c.interrupted.Load() {
+			c.checkForQuiet()
+			err = c.readRaw()
+		}
+		return err
 	}
 	if c.buffer != nil {
 		n, err := c.stream.Read(c.room())

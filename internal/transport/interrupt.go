@@ -21,5 +21,6 @@ func (c *Conn) InterruptOnStop() {
 		if c.socket.SetReadDeadline(time.Now()) != nil {
 			c.Close(reason) // A tunnel's socket has no deadlines.
 		}
+		c.wake()
 	})
 }

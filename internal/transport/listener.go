@@ -1,7 +1,8 @@
 // Package transport moves bytes for the protocols: it accepts connections, and buffers their input and output.
 //
-// A connection costs one goroutine, which reads. Whoever has produced output writes it, if the socket takes it without
-// blocking; only what is left gets a goroutine of its own. An idle connection holds no buffer.
+// A busy connection costs one goroutine, which reads. Whoever has produced output writes it, if the socket takes it without
+// blocking; only what is left gets a goroutine of its own. An idle connection holds no buffer, and with plain TCP on Linux
+// no goroutine either: it is at rest, and its listener's poller starts a reader when input comes or it is closed.
 package transport
 
 import (
@@ -35,6 +36,8 @@ type Listener struct {
 	socket  net.Listener
 	log     *slog.Logger
 	serving sync.WaitGroup
+	// connections counts those that have been admitted and have not ended.
+	connections sync.WaitGroup
 
 	mu      sync.Mutex // guards what follows
 	open    map[*Conn]struct{}
@@ -59,31 +62,48 @@ func NewListener(socket net.Listener, options Options, log *slog.Logger) *Listen
 // Address returns the address that the port is bound to.
 func (l *Listener) Address() net.Addr { return l.socket.Addr() }
 
-// Serve starts to call handle for each connection, in a goroutine of its own. The connection is closed when it returns.
+// Serve starts to call handle for each connection, in a goroutine of its own. The connection is closed when it returns,
+// unless it has come to rest.
 func (l *Listener) Serve(handle func(*Conn)) {
 	l.serving.Go(func() {
-		const firstPause, longestPause = 5 * time.Millisecond, time.Second
-		for pause := firstPause; ; {
-			socket, err := l.socket.Accept()
-			if errors.Is(err, net.ErrClosed) {
-				return
-			}
-			if err != nil {
-				l.log.Warn("cannot accept a connection", "error", err)
-				time.Sleep(pause)
-				pause = min(2*pause, longestPause)
-				continue
-			}
-			if pause = firstPause; l.options.TLS != nil {
-				socket = tls.Server(socket, l.options.TLS)
-			}
-			if conn := NewConn(socket); l.admit(conn) {
-				l.serving.Go(func() { l.run(conn, handle) })
-			} else {
-				conn.Close(ErrStopping)
-			}
+		poller, err := newPoller(func(conn *Conn) { l.run(conn, conn.resume) })
+		if err != nil {
+			l.log.Warn("idle connections will each keep a goroutine", "error", err)
+		} else {
+			defer poller.close()
 		}
+		l.accept(poller, handle)
+		l.connections.Wait()
 	})
+}
+
+// accept returns when the port is closed.
+func (l *Listener) accept(poller *poller, handle func(*Conn)) {
+	const firstPause, longestPause = 5 * time.Millisecond, time.Second
+	for pause := firstPause; ; {
+		socket, err := l.socket.Accept()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		}
+		if err != nil {
+			l.log.Warn("cannot accept a connection", "error", err)
+			time.Sleep(pause)
+			pause = min(2*pause, longestPause)
+			continue
+		}
+		pause = firstPause
+		if l.options.TLS != nil {
+			socket = tls.Server(socket, l.options.TLS)
+		}
+		conn := NewConn(socket)
+		conn.poller = poller
+		if l.admit(conn) {
+			l.connections.Add(1)
+			go l.run(conn, func() { handle(conn) })
+		} else {
+			conn.Close(ErrStopping)
+		}
+	}
 }
 
 func (l *Listener) admit(conn *Conn) bool {
@@ -116,19 +136,33 @@ func (l *Listener) makeWay() bool {
 	return oldest != nil
 }
 
-func (l *Listener) run(conn *Conn, handle func(*Conn)) {
+// run is a connection's reader, until that ends or comes to rest.
+func (l *Listener) run(conn *Conn, read func()) {
+	resting := false
 	defer func() {
 		if cause := recover(); cause != nil {
 			l.log.Error("a connection ended in a panic", "client", conn.Address(), "panic", cause, "stack", string(debug.Stack()))
 		}
-		conn.Settle()
-		conn.Close(nil)
-		conn.writers.Wait()
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		delete(l.open, conn)
+		if !resting {
+			l.end(conn)
+		}
 	}()
-	handle(conn)
+	for read != nil && !resting {
+		conn.resume = nil
+		read()
+		read = conn.resume
+		resting = read != nil && conn.startRest()
+	}
+}
+
+func (l *Listener) end(conn *Conn) {
+	defer l.connections.Done()
+	conn.Settle()
+	conn.Close(nil)
+	conn.writers.Wait()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	delete(l.open, conn)
 }
 
 // Close closes the port and its connections, and waits for their handlers.

@@ -324,6 +324,15 @@ func (o *Outbox[T]) writeAll() {
 	}
 }
 
+// Trim drops the room that an empty outbox keeps for further items.
+func (o *Outbox[T]) Trim() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if !o.writing && len(o.items) == 0 {
+		o.items, o.batch = nil, nil
+	}
+}
+
 // Throttle blocks the reader while too many items wait. It has no flush outstanding.
 func (o *Outbox[T]) Throttle() {
 	if emptied := o.whenEmptied(maxItems); emptied != nil {

@@ -54,7 +54,8 @@ func (c *Conn) readRaw() error {
 				if c.end == 0 {
 					c.giveBack()
 				}
-				return false
+				c.readErr = errIdle
+				return c.shouldRest()
 			case 0:
 				c.trickle.read(n, time.Now)
 				c.readErr = c.grow(n, io.EOF)

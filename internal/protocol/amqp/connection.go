@@ -18,7 +18,6 @@ import (
 	"github.com/godwit-mq/godwit/internal/core"
 	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/message"
-	"github.com/godwit-mq/godwit/internal/panics"
 	"github.com/godwit-mq/godwit/internal/protocol/amqp/wire"
 	"github.com/godwit-mq/godwit/internal/queue"
 	"github.com/godwit-mq/godwit/internal/transport"
@@ -39,6 +38,7 @@ type connection struct {
 	*transport.Conn
 	broker  *core.Core
 	options Options
+	log     *slog.Logger
 	outbox  *transport.Outbox[output]
 	id      string
 	// core is nil until the client has logged in. It and frameBytes are set before anything that needs them is queued.
@@ -67,12 +67,16 @@ type connection struct {
 // Serve speaks AMQP on a connection until it ends.
 func Serve(conn *transport.Conn, b *core.Core, options Options, log *slog.Logger) {
 	c := &connection{
-		Conn: conn, broker: b, options: options, frameLimit: strangerFrameBytes,
+		Conn: conn, broker: b, options: options, log: log, frameLimit: strangerFrameBytes,
 		sessions: map[uint16]*session{}, transactions: map[uint64]*transaction{},
 	}
 	c.outbox = transport.NewOutbox(conn, c)
 	conn.InterruptOnStop()
-	err := c.run()
+	transport.Serve(conn, c)
+}
+
+// EndReading implements transport.Adapter.
+func (c *connection) EndReading(err error) {
 	c.disconnect(err)
 	switch {
 	case errors.Is(err, errClosed):
@@ -80,26 +84,14 @@ func Serve(conn *transport.Conn, b *core.Core, options Options, log *slog.Logger
 	case errors.Is(err, transport.ErrStopping) && c.opened:
 		c.push(&c.turn, 0, &wire.Close{Error: condition(err)})
 	case !transport.HungUp(err):
-		if log.Warn("closing an AMQP connection", "client", conn.Address(), "reason", err); c.opened {
+		c.log.Warn("closing an AMQP connection", "client", c.Address(), "reason", err)
+		if c.opened {
 			c.push(&c.turn, 0, &wire.Close{Error: condition(err)})
 		}
 	}
 	c.turn.Finish()
 	c.outbox.Linger()
 	c.HangUp()
-}
-
-// run returns why the connection has to end.
-func (c *connection) run() (err error) {
-	defer panics.Recover("serve an AMQP connection", &err)
-	err = c.logIn()
-	for err == nil {
-		var frame wire.Frame
-		if frame, err = c.read(); err == nil {
-			err = c.handle(&frame)
-		}
-	}
-	return err
 }
 
 // disconnect gives back all that the client holds. Unless it said goodbye, its application may have seen all of that.
@@ -121,29 +113,30 @@ func (c *connection) disconnect(reason error) {
 	}
 }
 
-// read returns the next frame that has a body. It finishes the turn before it waits.
-func (c *connection) read() (wire.Frame, error) {
-	for {
-		size, err := wire.FrameBytes(c.Buffered(), c.frameLimit)
-		if err == nil && size > len(c.Buffered()) {
-			err = c.await(size)
-		} else if err == nil {
-			data, _ := c.Take(size)
-			if frame, err := c.decoder.Decode(data); err != nil || frame.Body != nil {
-				return frame, err
-			}
+// ParseFrame implements transport.Adapter. It skips the frames without a body, which are only signs of life.
+func (c *connection) ParseFrame() (frame wire.Frame, want int, err error) {
+	for frame.Body == nil && err == nil {
+		want, err = wire.FrameBytes(c.Buffered(), c.frameLimit)
+		if err != nil || want > len(c.Buffered()) {
+			return frame, want, err
 		}
-		if err != nil {
-			return wire.Frame{}, err
-		}
+		data, _ := c.Take(want)
+		frame, err = c.decoder.Decode(data)
 	}
+	return frame, 0, err
 }
 
-func (c *connection) await(size int) error {
+// PauseReading implements transport.Adapter.
+func (c *connection) PauseReading() {
 	c.turn.Finish()
 	c.decoder.Release()
 	c.outbox.Throttle()
-	return c.Fill(size)
+}
+
+// Trim implements transport.Adapter.
+func (c *connection) Trim() {
+	c.turn = queue.Turn{}
+	c.outbox.Trim()
 }
 
 // sync waits until all that the client has done is durable.
@@ -160,8 +153,8 @@ func (c *connection) number() int64 {
 	return c.numbered
 }
 
-// handle carries out a frame. It returns an error only if the connection has to end.
-func (c *connection) handle(frame *wire.Frame) error {
+// HandleFrame implements transport.Adapter. It returns an error only if the connection has to end.
+func (c *connection) HandleFrame(frame wire.Frame) error {
 	s := c.sessions[frame.Channel]
 	switch body := frame.Body.(type) {
 	case *wire.Close:

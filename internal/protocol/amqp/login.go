@@ -24,8 +24,8 @@ var (
 	errNoSASL  = errors.New("the client skipped SASL, which takes wireFormat.allowNonSaslConnections=true")
 )
 
-// logIn leads the client through the greetings, SASL and open.
-func (c *connection) logIn() error {
+// StartReading implements transport.Adapter. It leads the client through the greetings, SASL and open.
+func (c *connection) StartReading() error {
 	defer c.CloseAfter(c.options.ConnectTimeout, errNoLogin)()
 	greeting, err := c.readGreeting()
 	var login broker.Login
@@ -71,7 +71,8 @@ func (c *connection) readGreeting() (string, error) {
 			c.Take(len(sent))
 			return sent, nil
 		}
-		if err := c.await(len(wire.Greeting)); err != nil {
+		c.PauseReading()
+		if err := c.Fill(len(wire.Greeting)); err != nil {
 			return "", err
 		}
 	}
@@ -79,7 +80,7 @@ func (c *connection) readGreeting() (string, error) {
 
 // expect reads a frame that can be of only one type.
 func expect[T wire.Performative](c *connection) (T, error) {
-	frame, err := c.read()
+	frame, err := transport.NextFrame(c.Conn, c)
 	body, ok := frame.Body.(T)
 	if err == nil && !ok {
 		err = fmt.Errorf("the client sent a %T where a %T belongs", frame.Body, body)

@@ -24,8 +24,8 @@ const (
 	maxWindow = 1024
 )
 
-// connect reads the first packet and answers it.
-func (l *link) connect() error {
+// StartReading implements transport.Adapter. It reads the first packet and answers it.
+func (l *link) StartReading() error {
 	request, err := l.readConnect()
 	var was session.Resumption
 	if l.version = l.decoder.Version; err == nil {
@@ -53,7 +53,7 @@ func (l *link) connect() error {
 
 func (l *link) readConnect() (*wire.Connect, error) {
 	defer l.CloseAfter(l.options.ConnectTimeout, errNoConnect)()
-	packet, err := l.next(min(l.options.MaxFrameSize, connectBytes))
+	packet, err := transport.NextFrame(l.Conn, l)
 	request, _ := packet.(*wire.Connect)
 	return request, err
 }

@@ -96,16 +96,14 @@ func Serve(conn *transport.Conn, b *core.Core, options Options, log *slog.Logger
 	l := &link{Conn: conn, broker: b, options: options, log: log}
 	l.outbox, l.arrivals.pump = transport.NewOutbox(conn, l), l.pump
 	l.sentUnconfirmed = func(t *queue.Turn, err error) { l.confirm(t, wire.Ack{}, err) }
+	transport.Serve(conn, l)
+}
+
+// EndReading implements transport.Adapter.
+func (l *link) EndReading(err error) {
 	defer l.turn.Finish()
-	defer l.end()
-	err := l.connect()
-	for err == nil {
-		var packet any
-		if packet, err = l.next(options.MaxFrameSize); err == nil {
-			err = l.handle(packet)
-		}
-	}
-	if l.end(); transport.HungUp(err) {
+	l.end()
+	if transport.HungUp(err) {
 		return
 	}
 	if !errors.Is(err, errDisconnected) {
@@ -116,31 +114,39 @@ func Serve(conn *transport.Conn, b *core.Core, options Options, log *slog.Logger
 	l.HangUp()
 }
 
-// next returns the next packet. It finishes the turn before it waits.
-func (l *link) next(limit int64) (any, error) {
-	for {
-		buffered := l.Buffered()
-		if l.decoder.Version == 0 && len(buffered) > 0 && wire.Type(buffered[0]>>4) != wire.TypeConnect {
-			return nil, fmt.Errorf("the client does not speak MQTT, or did not begin with CONNECT; it sent %.24q", buffered)
+// ParseFrame implements transport.Adapter.
+func (l *link) ParseFrame() (packet any, want int, err error) {
+	buffered, limit := l.Buffered(), l.options.MaxFrameSize
+	if l.decoder.Version == 0 {
+		if len(buffered) > 0 && wire.Type(buffered[0]>>4) != wire.TypeConnect {
+			return nil, 0, fmt.Errorf("the client does not speak MQTT, or did not begin with CONNECT; it sent %.24q", buffered)
 		}
-		size, err := wire.PacketBytes(buffered, limit)
-		if err != nil {
-			return nil, err
-		}
-		if size <= len(buffered) {
-			packet, _ := l.Take(size)
-			return l.decoder.Decode(packet)
-		}
-		l.turn.Finish()
-		l.decoder.Release()
-		l.outbox.Throttle()
-		if err := l.Fill(size); err != nil {
-			return nil, err
-		}
+		limit = min(limit, connectBytes)
 	}
+	size, err := wire.PacketBytes(buffered, limit)
+	if err != nil || size > len(buffered) {
+		return nil, size, err
+	}
+	data, _ := l.Take(size)
+	packet, err = l.decoder.Decode(data)
+	return packet, 0, err
 }
 
-func (l *link) handle(packet any) error {
+// PauseReading implements transport.Adapter.
+func (l *link) PauseReading() {
+	l.turn.Finish()
+	l.decoder.Release()
+	l.outbox.Throttle()
+}
+
+// Trim implements transport.Adapter.
+func (l *link) Trim() {
+	l.turn = queue.Turn{}
+	l.outbox.Trim()
+}
+
+// HandleFrame implements transport.Adapter.
+func (l *link) HandleFrame(packet any) error {
 	switch p := packet.(type) {
 	case *wire.Publish:
 		return l.publish(p)

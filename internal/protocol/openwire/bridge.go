@@ -28,7 +28,8 @@ func Dial(conn *transport.Conn, b *core.Core, options Options, log *slog.Logger,
 	options.Encoding = wire.Encoding{} // Another Godwit takes a message in that encoding without rewriting it.
 	l := newLink(conn, b, options, log)
 	l.bridge, l.dialled = bridge(Link{l}), true
-	return l.run()
+	transport.Serve(conn, l)
+	return l.endReason
 }
 
 func (l *link) accept(peer *wire.BrokerInfo) (err error) {

@@ -44,6 +44,8 @@ type link struct {
 	turn    queue.Turn
 	decoder wire.Decoder
 	greeted bool
+	// endReason is why the reading has ended.
+	endReason error
 	// deadline, unless it is nil, applies Options.StrangerTimeout.
 	deadline *time.Timer
 	// connection is nil until the client has logged in. Only the reader changes it.
@@ -64,11 +66,8 @@ type link struct {
 
 // Serve speaks OpenWire on a connection until it ends.
 func Serve(conn *transport.Conn, b *core.Core, options Options, log *slog.Logger) {
-	l := newLink(conn, b, options, log)
 	conn.InterruptOnStop()
-	if err := l.run(); l.bridge == nil && !errors.Is(err, errShutdown) && !transport.HungUp(err) {
-		log.Warn("closing an OpenWire connection", "client", conn.Address(), "reason", err)
-	}
+	transport.Serve(conn, newLink(conn, b, options, log))
 }
 
 func newLink(conn *transport.Conn, b *core.Core, options Options, log *slog.Logger) *link {
@@ -80,8 +79,17 @@ func newLink(conn *transport.Conn, b *core.Core, options Options, log *slog.Logg
 	return l
 }
 
-// run returns why the link has ended.
-func (l *link) run() (err error) {
+// StartReading implements transport.Adapter.
+func (l *link) StartReading() error {
+	options := &l.options
+	l.push(&l.turn, wire.Offer{MaxInactivity: options.MaxInactivity, InitialDelay: options.InitialDelay,
+		MaxFrameBytes: options.MaxFrameBytes, Provider: "ActiveMQ", ProviderVersion: providerVersion, Encoding: options.Encoding}.Info())
+	return nil
+}
+
+// EndReading implements transport.Adapter.
+func (l *link) EndReading(err error) {
+	l.endReason = err
 	defer l.liftDeadline()
 	defer l.turn.Finish()
 	defer l.disconnect(queue.Delivered{All: true})
@@ -92,22 +100,20 @@ func (l *link) run() (err error) {
 		}
 	}()
 
-	options := &l.options
-	l.push(&l.turn, wire.Offer{MaxInactivity: options.MaxInactivity, InitialDelay: options.InitialDelay,
-		MaxFrameBytes: options.MaxFrameBytes, Provider: "ActiveMQ", ProviderVersion: providerVersion, Encoding: options.Encoding}.Info())
-	err = l.read()
 	if errors.Is(err, transport.ErrStopping) && l.greeted && l.bridge == nil {
 		l.shutDown()
 	}
 	if errors.Is(err, errShutdown) || transport.HungUp(err) {
-		return err
+		return
+	}
+	if l.bridge == nil {
+		l.log.Warn("closing an OpenWire connection", "client", l.Address(), "reason", err)
 	}
 	if l.greeted && !errors.Is(err, errRefused) {
 		l.respond(&l.turn, wire.Base{}, err)
 	}
 	l.turn.Finish()
 	l.outbox.Linger()
-	return err
 }
 
 // shutDown answers what the client has asked for, and tells it that the broker is stopping.
@@ -122,39 +128,41 @@ func (l *link) shutDown() {
 	l.HangUp()
 }
 
-// read handles all frames that have arrived, finishes the turn, and waits for more.
-func (l *link) read() error {
-	for {
-		c := l.connection.Load()
-		size, err := wire.FrameBytes(l.Buffered(), l.frameLimit(c != nil || l.dialled))
-		switch {
-		case c != nil && errors.Is(err, wire.ErrTooLarge):
-			err = l.refuseLarge(c, size, err)
-		case err != nil && !l.greeted:
-			return fmt.Errorf("the client does not speak OpenWire; it sent %.24q", l.Buffered())
-		case err != nil:
-		case size <= len(l.Buffered()):
-			err = l.handleFrame(l.TakePadded(size))
-		default:
-			err = l.await(size)
-		}
-		if err != nil {
-			return err
-		}
+// ParseFrame implements transport.Adapter. The command is nil for a message that it has refused as too large.
+func (l *link) ParseFrame() (command wire.Command, want int, err error) {
+	c := l.connection.Load()
+	size, err := wire.FrameBytes(l.Buffered(), l.frameLimit(c != nil || l.dialled))
+	switch {
+	case c != nil && errors.Is(err, wire.ErrTooLarge):
+		return nil, 0, l.refuseLarge(c, size, err)
+	case err != nil && !l.greeted:
+		return nil, 0, fmt.Errorf("the client does not speak OpenWire; it sent %.24q", l.Buffered())
+	case err != nil || size > len(l.Buffered()):
+		return nil, size, err
 	}
+	l.liftDeadline()
+	frame, padded := l.TakePadded(size)
+	command, err = l.decoder.DecodeWithin(frame[wire.PrefixBytes:], padded, l.version.Load(), l.turn.Now())
+	return command, 0, err
 }
 
-// await waits for more of a frame of that size.
-func (l *link) await(size int) error {
+// PauseReading implements transport.Adapter.
+func (l *link) PauseReading() {
 	l.turn.Finish()
 	l.decoder.Release()
 	if l.deadline == nil && l.connection.Load() == nil && !l.dialled {
 		l.deadline = time.AfterFunc(l.options.StrangerTimeout, func() { l.Close(errStalled) })
 	}
-	if l.outbox.Throttle(); l.greeted && len(l.Buffered()) == 0 {
+	l.outbox.Throttle()
+	if l.greeted && len(l.Buffered()) == 0 {
 		l.liftDeadline()
 	}
-	return l.Fill(size)
+}
+
+// Trim implements transport.Adapter.
+func (l *link) Trim() {
+	l.turn = queue.Turn{}
+	l.outbox.Trim()
 }
 
 func (l *link) liftDeadline() {
@@ -209,7 +217,8 @@ func (l *link) refuseLarge(c *core.Connection, size int, cause error) error {
 // awaitAll waits until so many bytes are buffered.
 func (l *link) awaitAll(bytes int) (err error) {
 	for len(l.Buffered()) < bytes && err == nil {
-		err = l.await(bytes)
+		l.PauseReading()
+		err = l.Fill(bytes)
 	}
 	return err
 }
@@ -226,11 +235,10 @@ func (l *link) discard(bytes int) error {
 	return nil
 }
 
-func (l *link) handleFrame(frame, padded []byte) error {
-	l.liftDeadline()
-	command, err := l.decoder.DecodeWithin(frame[wire.PrefixBytes:], padded, l.version.Load(), l.turn.Now())
-	if err != nil {
-		return err
+// HandleFrame implements transport.Adapter.
+func (l *link) HandleFrame(command wire.Command) error {
+	if command == nil {
+		return nil
 	}
 	if l.connectionID == "" && int64(l.decoder.CachedBytes()) > l.frameLimit(l.dialled) {
 		return errors.New("the client has filled the marshalling cache before it had logged in")

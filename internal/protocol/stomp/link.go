@@ -42,6 +42,7 @@ type link struct {
 	*transport.Conn
 	broker  *core.Core
 	options Options
+	log     *slog.Logger
 	outbox  *transport.Outbox[output]
 
 	// These are settled by the login, before anything that depends on them is queued.
@@ -75,15 +76,22 @@ type link struct {
 
 // Serve speaks STOMP on a connection until it ends.
 func Serve(conn *transport.Conn, b *core.Core, options Options, log *slog.Logger) {
-	l := &link{Conn: conn, broker: b, options: options, stopTimeout: conn.CloseAfter(options.ConnectTimeout, errNoLogin)}
+	l := &link{Conn: conn, broker: b, options: options, log: log, stopTimeout: conn.CloseAfter(options.ConnectTimeout, errNoLogin)}
 	l.outbox = transport.NewOutbox(conn, l)
 	l.reader = wire.Reader{MaxFrameBytes: min(options.MaxFrameBytes, strangerFrameBytes), MaxBodyBytes: options.MaxBodyBytes}
+	transport.Serve(conn, l)
+}
+
+// StartReading implements transport.Adapter.
+func (l *link) StartReading() error {
+	l.InterruptOnStop()
+	return nil
+}
+
+// EndReading implements transport.Adapter.
+func (l *link) EndReading(err error) {
 	defer l.stopTimeout()
 	defer l.turn.Finish()
-	defer l.close()
-
-	conn.InterruptOnStop()
-	err := l.read()
 	l.close()
 	switch {
 	case errors.Is(err, transport.ErrStopping) && l.connection != nil:
@@ -92,7 +100,7 @@ func Serve(conn *transport.Conn, b *core.Core, options Options, log *slog.Logger
 	case transport.HungUp(err):
 		return
 	case !errors.Is(err, errDisconnected):
-		log.Warn("closing a STOMP connection", "client", conn.Address(), "reason", err)
+		l.log.Warn("closing a STOMP connection", "client", l.Address(), "reason", err)
 		l.answer(&l.turn, l.receipt, err)
 	}
 	l.turn.Finish()
@@ -100,44 +108,49 @@ func Serve(conn *transport.Conn, b *core.Core, options Options, log *slog.Logger
 	l.HangUp()
 }
 
-// read handles all frames that have arrived, finishes the turn, and waits for more.
-func (l *link) read() error {
-	for {
-		if l.connection == nil {
-			if other := transport.Recognise(l.Buffered()); other != transport.Unknown && other != transport.STOMP {
-				return fmt.Errorf("the client speaks %s, not STOMP", other)
-			}
+// ParseFrame implements transport.Adapter.
+func (l *link) ParseFrame() (frame *wire.Frame, want int, err error) {
+	if l.connection == nil {
+		if other := transport.Recognise(l.Buffered()); other != transport.Unknown && other != transport.STOMP {
+			return nil, 0, fmt.Errorf("the client speaks %s, not STOMP", other)
 		}
-		// A NUL before the login may be the start of another protocol.
-		if n := wire.Padding(l.Buffered()); n > 0 && (l.connection != nil || l.Buffered()[0] != 0) {
-			l.Take(n)
-		}
-		l.receipt = ""
-		frame, size, err := l.reader.Read(l.Buffered())
-		switch {
-		case err != nil && l.connection == nil:
-			return fmt.Errorf("the client does not speak STOMP: %w", err)
-		case err != nil:
-		case frame != nil:
-			l.Take(size)
-			err = l.handle(frame)
-		default:
-			l.turn.Finish()
-			l.reader.Release()
-			l.outbox.Throttle()
-			if int64(size) == l.reader.MaxFrameBytes {
-				size = 0 // The frame has no content-length.
-			}
-			err = l.Fill(size)
-		}
-		if err != nil {
-			return err
-		}
+	}
+	// A NUL before the login may be the start of another protocol.
+	if n := wire.Padding(l.Buffered()); n > 0 && (l.connection != nil || l.Buffered()[0] != 0) {
+		l.Take(n)
+	}
+	l.receipt = ""
+	frame, size, err := l.reader.Read(l.Buffered())
+	switch {
+	case err != nil && l.connection == nil:
+		return nil, 0, fmt.Errorf("the client does not speak STOMP: %w", err)
+	case err != nil:
+		return nil, 0, err
+	case frame != nil:
+		l.Take(size)
+		return frame, 0, nil
+	case size == 0 || int64(size) == l.reader.MaxFrameBytes: // The frame has no content-length.
+		return nil, transport.UnknownSize, nil
+	default:
+		return nil, size, nil
 	}
 }
 
-// handle carries out a frame. It returns an error only if the link has to end.
-func (l *link) handle(f *wire.Frame) (err error) {
+// PauseReading implements transport.Adapter.
+func (l *link) PauseReading() {
+	l.turn.Finish()
+	l.reader.Release()
+	l.outbox.Throttle()
+}
+
+// Trim implements transport.Adapter.
+func (l *link) Trim() {
+	l.turn = queue.Turn{}
+	l.outbox.Trim()
+}
+
+// HandleFrame implements transport.Adapter. It returns an error only if the link has to end.
+func (l *link) HandleFrame(f *wire.Frame) (err error) {
 	l.receipt = strings.Clone(f.Get("receipt"))
 	greeting := f.Command == "CONNECT" || f.Command == "STOMP"
 	switch {
