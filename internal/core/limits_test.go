@@ -187,10 +187,13 @@ func TestExpiredMessagesThatCannotBeMovedStayOutOfMemory(t *testing.T) {
 		r.connect("ann").send(64, "q", sized(256<<10), expiringAt(time.Now().Add(time.Second).UnixMilli()))
 		r.disk.set(func(d *disk) { d.full = true })
 		before := heapBytes()
-		time.Sleep(31 * time.Second)
+		pass(31 * time.Second) // A retry is due at this instant, and what it allocates during a collection would count.
 		if grown := heapBytes() - before; grown > 4<<20 {
 			t.Fatalf("the heap grew by %d bytes", grown)
 		}
+		reads := r.disk.reads.Load()
+		pass(10 * deadLetterRetry)
+		same(t, "reads in ten retries", r.disk.reads.Load()-reads, 10)
 		same(t, "size", r.size("q"), 64)
 	})
 }
