@@ -49,9 +49,17 @@ func (s *Scheduler) jobsOf(ctx context.Context, slots []*schedule.Slot) iter.Seq
 	}
 }
 
-// Jobs lists at most limit jobs in the order of their firing, from a due time and a key on. It ends early with the context.
+// Jobs lists at most limit jobs in the order of their firing, from a due time and a key on. After a start it waits
+// until the stored jobs have been read. It ends early with the context.
 func (s *Scheduler) Jobs(ctx context.Context, dueMillis int64, key store.Key, limit int) iter.Seq[Job] {
 	return func(yield func(Job) bool) {
+		if s.loaded != nil {
+			select {
+			case <-s.loaded:
+			case <-ctx.Done():
+				return
+			}
+		}
 		slots := s.find(func(all *schedule.Timetable) []*schedule.Slot { return all.From(dueMillis, key, limit) })
 		s.jobsOf(ctx, slots)(func(_ *schedule.Slot, j Job) bool { return yield(j) })
 	}

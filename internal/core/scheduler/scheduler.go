@@ -42,8 +42,13 @@ type Scheduler struct {
 	// postponedAt is when a job was last postponed.
 	postponedAt atomic.Int64
 
-	mu        sync.Mutex // guards timetable
+	// loaded, unless it is nil, is closed when the stored jobs have been read.
+	loaded chan struct{}
+
+	mu        sync.Mutex // guards what follows
 	timetable schedule.Timetable
+	// unread has the keys of the stored jobs that have yet to enter the timetable.
+	unread store.Keys
 }
 
 // New returns the scheduler of a broker. Its goroutine starts with the first job.
@@ -53,9 +58,11 @@ func New(b *broker.Broker) *Scheduler {
 
 // Restore reads the stored jobs in the background. The broker serves meanwhile.
 func (s *Scheduler) Restore(stored commit.Stored) {
-	s.backlog = stored.Backlog
+	s.backlog, s.loaded = stored.Backlog, make(chan struct{})
+	s.unread.Or(stored.Keys)
 	s.round.Lock()
 	s.broker.Tasks.Go(func() {
+		defer close(s.loaded)
 		defer s.round.Unlock()
 		keys := make([]store.Key, roundJobs)
 		for all := stored.Keys.ManyIterator(); !s.broker.Tasks.IsStopping(); {
@@ -131,6 +138,7 @@ func (s *Scheduler) enter(slot *schedule.Slot) {
 		default:
 		}
 	}
+	s.unread.Remove(slot.Key)
 	s.timetable.Add(slot)
 }
 
@@ -138,7 +146,7 @@ func (s *Scheduler) enter(slot *schedule.Slot) {
 func (s *Scheduler) Count() int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.timetable.Len()
+	return s.timetable.Len() + int(s.unread.GetCardinality())
 }
 
 // Damaged counts the jobs that cannot be read.
