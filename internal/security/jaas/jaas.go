@@ -44,6 +44,10 @@ func (c Chain) Authenticate(credentials security.Credentials) (*security.Princip
 	var principal *security.Principal
 	var fatal, refusals error
 	for _, module := range c {
+		_, isGuest := module.Authenticator.(Guest)
+		if isGuest && principal == nil && errors.Is(refusals, security.ErrUnavailable) {
+			continue // A user who was let in as a guest would be denied its rights for as long as it stayed connected.
+		}
 		accepted, err := module.Authenticate(credentials)
 		switch {
 		case err == nil:

@@ -118,3 +118,23 @@ func TestACertificateMatchesAWholeSubjectOrPattern(t *testing.T) {
 		}
 	}
 }
+
+// away cannot check a login that has a name.
+type away struct{}
+
+func (away) Authenticate(credentials security.Credentials) (*security.Principal, error) {
+	if credentials.User == "" {
+		return nil, ErrAbstained
+	}
+	return nil, security.ErrUnavailable
+}
+
+func TestAUserWhoseLoginCannotBeCheckedIsNotMadeAGuest(t *testing.T) {
+	chain := Chain{{away{}, Sufficient}, {Guest{User: "guest", Group: "guests"}, Sufficient}}
+	if principal, err := chain.Authenticate(security.Credentials{User: "ann", Password: "secret"}); !errors.Is(err, security.ErrUnavailable) {
+		t.Errorf("a user is %v, %v", principal, err)
+	}
+	if principal, err := chain.Authenticate(security.Credentials{}); err != nil || principal.Name != "guest" {
+		t.Errorf("a client without a name is %v, %v", principal, err)
+	}
+}
