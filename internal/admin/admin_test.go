@@ -182,7 +182,7 @@ func TestPreparedBranchesAreListedAndResolved(t *testing.T) {
 			c.prepare(tx)
 		}
 		r.restart()
-		same(t, "listed", fmt.Sprint(value(r.Transactions(Query{})).Items), "[{7:78:62 1 1 [queue://in queue://out]} {7:79:62 1 0 [queue://out]}]")
+		same(t, "listed", fmt.Sprint(value(r.Transactions(Query{})).Items), "[{7:78:62 1 1 [queue://in queue://out] 0} {7:79:62 1 0 [queue://out] 0}]")
 		same(t, "in flight", value(r.Destination(named("in"))).InFlight, 1)
 		must(t, r.CommitTransaction(operator, "7:78:62"))
 		must(t, r.RollBackTransaction(operator, "7:79:62"))

@@ -7,8 +7,10 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/godwit-mq/godwit/internal/core/commit"
 	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/store"
+	"github.com/godwit-mq/godwit/internal/testkit"
 )
 
 // damageSecond sends three messages to the queue q, and damages the second.
@@ -105,6 +107,52 @@ func TestADamagedJobIsCountedAndListedUntilItIsRemovedOrReadAgain(t *testing.T) 
 			same(t, "damaged in the end", r.Overview().Totals.Damaged, 0)
 			r.restart()
 			same(t, "fired in the end", r.size("q"), want)
+		})
+	}
+}
+
+func TestABranchWithADamagedMessageStaysPreparedUntilItIsWholeOrAnOperatorDecides(t *testing.T) {
+	for _, fault := range []string{"damaged", "missing", "mended"} {
+		scenario(t, nil, func(t *testing.T, r *rig, c *client) {
+			var keys []store.Key
+			r.disk.appending = func(batch *store.Batch) {
+				for _, add := range batch.Adds {
+					keys = append(keys, store.KeyOf(add.Targets[0].Rank, add.Sequence))
+				}
+			}
+			id := c.begin("x")
+			for range 3 {
+				c.post(r.message("q"), id)
+			}
+			c.prepare(id)
+			r.disk.appending, r.disk.damaged = nil, keys[1]
+			if fault == "missing" {
+				r.disk.damaged, r.disk.missing = 0, keys[1]
+			}
+			r.restart()
+			c = r.connect("app")
+			commitByManager := func() error {
+				return c.await(func(done commit.Done) { c.CommitPrepared(&c.turn, id, done) })
+			}
+			testkit.ErrorIs(t, commitByManager(), store.ErrDamaged)
+			same(t, "damaged", r.Overview().Totals.Damaged, 1)
+			branch := value(r.Transactions(Query{})).Items[0]
+			same(t, "intact and damaged sends", [2]int{branch.Sends, branch.Damaged}, [2]int{2, 1})
+			if first := value(r.Why(t.Context(), named("q"))).Findings[0]; first.Code != "damaged" || !first.Blocking {
+				t.Errorf("explained as %+v", first)
+			}
+
+			if fault == "mended" {
+				r.disk.damaged = 0
+				must(t, commitByManager())
+				sameList(t, "delivered", r.numbersIn(queueNamed("q")), 1, 2, 3)
+			} else {
+				must(t, r.CommitTransaction(operator, branch.ID))
+				sameList(t, "delivered", r.numbersIn(queueNamed("q")), 1, 3)
+				same(t, "given up", r.Overview().Discards["deleted"], 1)
+			}
+			same(t, "damaged in the end", r.Overview().Totals.Damaged, 0)
+			same(t, "memory of transactions", r.options.Broker().Quota.Uncommitted.Used(), 0)
 		})
 	}
 }

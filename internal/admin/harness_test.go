@@ -121,7 +121,11 @@ func scenario(t *testing.T, prepare func(*policy.Settings), test func(*testing.T
 }
 
 func (r *rig) start() {
+	before := r.disk
 	r.disk = &watchedStore{Store: value(journal.Open(journal.Options{Directory: r.directory, SegmentBytes: r.segmentBytes, NoSync: true, Logger: noLog}))}
+	if before != nil {
+		r.disk.damaged, r.disk.missing = before.damaged, before.missing
+	}
 	r.running.Store(value(core.New(broker.Options{Settings: r.settings, Store: r.disk, Formats: []message.Format{wire.Format, amqp.Format},
 		OpenSpool: func() (store.Store, error) { return memory.New(memory.Options{}), nil }, Logger: noLog, ConnectorURLs: []string{"tcp://here:1"}})))
 }

@@ -37,6 +37,8 @@ type Overview struct {
 	Memory Usage `json:"memory"`
 	Store  Usage `json:"store"`
 	Temp   Usage `json:"temp"`
+	// Accounts has the other memory that is limited, by the names in docs/limits.md.
+	Accounts map[string]Usage `json:"accounts"`
 	// Discards counts the dropped messages by reason.
 	Discards map[string]int64 `json:"discards"`
 	// Connectors are URLs.
@@ -58,13 +60,16 @@ func usageOf(u inspect.Usage) Usage {
 // Overview describes the broker. It works on a standby too.
 func (a *Admin) Overview() Overview {
 	o := Overview{Name: a.options.Name, Version: a.options.Version, Started: a.since.UTC(), Role: RoleStandby, Cluster: a.Cluster(),
-		Discards: map[string]int64{}, Connectors: []string{}}
+		Accounts: map[string]Usage{}, Discards: map[string]int64{}, Connectors: []string{}}
 	if b := a.options.Broker(); b != nil {
 		s := b.Inspect.Summary()
 		o.Name, o.ID, o.Started, o.Role, o.Totals = b.Name(), b.ID(), s.Since.UTC(), RoleMaster, figuresOf(&s.Figures)
 		o.Queues, o.Topics, o.Subscriptions, o.Jobs, o.Transactions = s.Queues, s.Topics, s.Durables, s.Jobs, s.Branches
 		o.Connections, o.TotalConnections = s.Connections, s.Admitted
 		o.Memory, o.Store, o.Temp = usageOf(s.Memory), usageOf(s.Store), usageOf(s.Temp)
+		for name, account := range b.Inspect.Accounts() {
+			o.Accounts[name] = usageOf(account)
+		}
 		o.Discards, o.Connectors, o.DataDirectory = b.Discards.ByName(), append(o.Connectors, s.ConnectorURLs...), s.DataDirectory
 	}
 	o.UptimeSeconds = int64(time.Since(o.Started).Seconds())

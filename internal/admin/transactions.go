@@ -18,6 +18,8 @@ type Transaction struct {
 	Sends        int      `json:"sends"`
 	Acks         int      `json:"acks"`
 	Destinations []string `json:"destinations"`
+	// Damaged counts further sends, which cannot be read. CommitTransaction gives them up.
+	Damaged int `json:"damaged"`
 }
 
 func branchID(id info.Transaction) string {
@@ -31,7 +33,7 @@ func (a *Admin) Transactions(q Query) (List[Transaction], error) {
 		return List[Transaction]{}, err
 	}
 	return list(q, b.Transactions.Branches(), func(s *txn.BranchState) Transaction {
-		tx := Transaction{ID: branchID(s.ID), Destinations: []string{}}
+		tx := Transaction{ID: branchID(s.ID), Destinations: []string{}, Damaged: s.Damaged}
 		sum := func(counts map[destination.Name]int) (total int) {
 			for name, count := range counts {
 				tx.Destinations, total = append(tx.Destinations, name.String()), total+count

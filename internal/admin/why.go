@@ -48,6 +48,7 @@ func (a *Admin) Why(ctx context.Context, name destination.Name) (Explanation, er
 		e.explainBacklog(backlog)
 	}
 	e.explainLimits(d.Blocks)
+	e.explainAccounts(b.Inspect.Accounts())
 	e.explainBranches(d.Name, b.Transactions.Branches())
 	e.explainJobs(ctx, b, &d)
 	e.explainAbsence(&d)
@@ -94,6 +95,26 @@ func (e *Explanation) explainLimits(blocks []inspect.Block) {
 	}
 }
 
+// noticeableAccounts are those that refuse or hold up clients when they are full. Others only make the broker slower.
+var noticeableAccounts = []struct{ name, holders, effect, remedy string }{
+	{"objects", "Destinations, subscriptions, consumers, producers and transactions", "New ones are refused.", "Delete or close those that are not needed"},
+	{"transactions", "Open transactions", "One that sends more is rolled back.", "Commit more often"},
+	{"unacknowledged", "The records of unacknowledged messages", "Consumers that hold many get no more.", "Acknowledge more often, lower the prefetch"},
+	{"leaving", "Large messages on their way to consumers", "Further ones stay in their backlogs.", "Look for consumers that do not read"},
+	{"accepted", "Messages that are in no backlog yet", "Large sends wait.", "Look for producers that a limit holds, or a slow disk"},
+	{"reading", "Large messages that are being received", "Further ones wait.", "Look for producers that send slowly"},
+}
+
+// explainAccounts names the full ones. All destinations share them, so it is not known whether they hold this one up.
+func (e *Explanation) explainAccounts(accounts map[string]inspect.Usage) {
+	for _, account := range noticeableAccounts {
+		if u := accounts[account.name]; u.Percent() >= 100 {
+			e.add("account", false, account.remedy+", or raise memoryUsage.", "%s take %s in the whole broker, and memoryUsage allows them %s. %s",
+				account.holders, bytesText(u.Bytes), bytesText(u.LimitBytes), account.effect)
+		}
+	}
+}
+
 const resolveRemedy = "Let the transaction manager recover. If it is gone for good, commit or roll back the branches by hand."
 
 func (e *Explanation) explainBranches(name destination.Name, branches []txn.BranchState) {
@@ -102,6 +123,12 @@ func (e *Explanation) explainBranches(name destination.Name, branches []txn.Bran
 	for _, branch := range branches {
 		if n := branch.Sends[name]; n > 0 {
 			ids, sends = append(ids, branchID(branch.ID)), sends+n
+		}
+		if branch.Damaged > 0 {
+			e.add("damaged", branch.Sends[name]+branch.Acks[name] > 0,
+				"See the broker's log, and check the disk or database. A commit by hand delivers the branch's other messages, and gives these up.",
+				"The store cannot read %s of the prepared XA transaction %s, which may be for any destination. Its manager cannot commit it.",
+				count(branch.Damaged, "message"), branchID(branch.ID))
 		}
 	}
 	if sends > 0 {

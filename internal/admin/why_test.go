@@ -77,6 +77,10 @@ func TestWhyNamesWhatHoldsMessagesUp(t *testing.T) {
 			c.send(1, "topic://VirtualTopic.t", sized(4096))
 			c.post(r.message("topic://VirtualTopic.t"), info.Transaction{})
 		}, codes: "limit! routed", text: "queue://Consumer.A.VirtualTopic.t has met memoryLimit"},
+		{name: "no room for objects", act: func(r *rig, c *client) {
+			c.consume("q", 10)
+			r.options.Broker().Quota.Objects.SetLimit(1024)
+		}, codes: "account", text: "memoryUsage allows them 1 KiB. New ones are refused."},
 		{name: "dispatch delay", prepare: func(s *policy.Settings) { s.DefaultPolicy.Dispatch.ConsumersBeforeDispatch = 3 }, act: func(_ *rig, c *client) {
 			c.send(1, "q")
 			c.consume("q", 10)

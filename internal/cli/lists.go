@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -147,7 +148,11 @@ func transactionsCommand() *operator {
 	}
 	return operate("transactions", "List or decide prepared XA transactions", cobra.NoArgs, func(o *operator, _ []string) error {
 		return list(o, "/transactions", input, "ID,SENDS,ACKS,DESTINATIONS", func(t admin.Transaction) []any {
-			return []any{t.ID, t.Sends, t.Acks, clip(strings.Join(t.Destinations, ", "))}
+			sends := fmt.Sprint(t.Sends)
+			if t.Damaged > 0 {
+				sends += fmt.Sprintf(" and %d damaged", t.Damaged)
+			}
+			return []any{t.ID, sends, t.Acks, clip(strings.Join(t.Destinations, ", "))}
 		})
 	}).listing(&input).with(decide("commit", "Commit", "Committed"), decide("rollback", "Roll back", "Rolled back"))
 }

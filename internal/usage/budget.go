@@ -32,6 +32,13 @@ func (b *Budget) SetLimit(limit int64) {
 	b.serveWaiters()
 }
 
+// Limit returns the limit.
+func (b *Budget) Limit() int64 {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.limit
+}
+
 // Used returns the bytes that are reserved, with the overdraft.
 func (b *Budget) Used() int64 {
 	b.mu.Lock()

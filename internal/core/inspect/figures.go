@@ -135,6 +135,25 @@ func (in *Inspector) Resources() Resources {
 	}
 }
 
+// Accounts returns, by name, the usage of the memory that is limited beside the backlogs' own. It takes no lock of the broker's.
+func (in *Inspector) Accounts() map[string]Usage {
+	type account interface {
+		Used() int64
+		Limit() int64
+	}
+	q, usages := in.broker.Quota, map[string]Usage{}
+	for name, a := range map[string]account{
+		"transactions": q.Uncommitted, "reading": &q.Transit.Reading, "accepted": &q.Transit.Accepted,
+		"leaving": &q.Transit.Leaving, "copies": &q.Transit.Copies, "output": &q.Transit.Queued,
+		"unacknowledged": &q.Queues.InFlight, "objects": q.Objects, "topics": q.Topics, "groups": q.Queues.Groups,
+		"indexes": &q.Queues.Indexes, "retroactive": q.Recovery, "cache": q.Cached, "unwritten": q.Unwritten,
+		"waiting_sends": q.Blocked,
+	} {
+		usages[name] = Usage{a.Used(), a.Limit()}
+	}
+	return usages
+}
+
 // StoreHeadroom returns how much more may be stored before some destination's senders are held back. share is the usage
 // and limit of the part of the store that is asked about. It takes no lock of the broker's.
 func (in *Inspector) StoreHeadroom(share Usage) int64 {
@@ -177,7 +196,7 @@ func (in *Inspector) Summary() Summary {
 	}
 	backlogs, destinations := r.Backlogs(), r.Destinations()
 	r.RUnlock()
-	s.Damaged = in.scheduler.Damaged() + in.retainer.Damaged
+	s.Damaged = in.scheduler.Damaged() + in.retainer.Damaged + in.transactions.Damaged()
 	for _, bl := range backlogs {
 		if bl.Subscription != nil && !bl.Name.IsAdvisory() {
 			s.Size += bl.Queue.Counters.Size.Load()

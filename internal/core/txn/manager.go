@@ -9,7 +9,6 @@ import (
 	"github.com/godwit-mq/godwit/internal/core/failure"
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/info"
-	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/queue"
 	"github.com/godwit-mq/godwit/internal/store"
 )
@@ -78,10 +77,7 @@ func (m *Manager) Restore(r *broker.Registry, stored commit.Stored) error {
 			}
 		}
 	}
-	return m.broker.Log.Read(queue.InStore, stored.Keys.ToArray(), func(_ store.Key, sent *message.Message) bool {
-		tx.hold(sent)
-		return true
-	})
+	return tx.readSends(stored.Keys.ToArray())
 }
 
 // BranchState describes a prepared branch.
@@ -92,12 +88,14 @@ type BranchState struct {
 	// Bytes is the memory that its sends take, and Consumed has its Acks by backlog.
 	Bytes    int64
 	Consumed map[*broker.Backlog]int64
+	// Damaged counts the further sends that cannot be read, and whose destinations are therefore unknown.
+	Damaged int
 }
 
 // Branches describes the prepared branches, in no order.
 func (m *Manager) Branches() (states []BranchState) {
 	m.eachPrepared(func(tx *transaction) {
-		state := BranchState{tx.id, map[destination.Name]int{}, map[destination.Name]int{}, tx.bytes, map[*broker.Backlog]int64{}}
+		state := BranchState{tx.id, map[destination.Name]int{}, map[destination.Name]int{}, tx.bytes, map[*broker.Backlog]int64{}, tx.damaged}
 		for _, sent := range tx.sends {
 			state.Sends[sent.Destination]++
 		}
@@ -116,11 +114,22 @@ func (m *Manager) PreparedCount() (count int) {
 	return count
 }
 
+// Damaged counts the sends of prepared branches that cannot be read.
+func (m *Manager) Damaged() (count int64) {
+	m.eachPrepared(func(tx *transaction) { count += int64(tx.damaged) })
+	return count
+}
+
 // ResolveBranch commits or rolls back a prepared branch for an operator, and waits until that is durable.
+// A commit gives up the sends that are damaged.
 func (m *Manager) ResolveBranch(id info.Transaction, committed bool) error {
 	tx := m.branch(id)
 	if tx == nil {
 		return failure.New(failure.ErrUnknownTransaction, "there is no prepared transaction %s", id)
 	}
-	return m.broker.Wait(func(t *queue.Turn, done commit.Done) { tx.resolve(t, nil, committed, done) })
+	decided := rollBack
+	if committed {
+		decided = commitIntact
+	}
+	return m.broker.Wait(func(t *queue.Turn, done commit.Done) { tx.resolve(t, nil, decided, done) })
 }

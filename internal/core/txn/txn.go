@@ -55,6 +55,9 @@ type transaction struct {
 	failure error
 	// backlog is where the store keeps a prepared branch.
 	backlog *commit.Backlog
+	// keys are those of a restored branch's stored sends, and damaged counts the ones that could not be read.
+	keys    []store.Key
+	damaged int
 }
 
 // ownBytes estimates the memory of a transaction without its messages.

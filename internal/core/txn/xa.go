@@ -7,6 +7,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/core/broker"
 	"github.com/godwit-mq/godwit/internal/core/catalog"
 	"github.com/godwit-mq/godwit/internal/core/commit"
+	"github.com/godwit-mq/godwit/internal/core/discard"
 	"github.com/godwit-mq/godwit/internal/core/failure"
 	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/message"
@@ -55,12 +56,14 @@ func (c *Client) Recover() []info.Transaction {
 	return ids
 }
 
-// mayResolve reports whether the connection's user began a branch, or could have done all its work. The branch is locked.
+// mayResolve reports whether the connection's user began a branch, or could have done all its work, which is not
+// known if some is damaged. The branch is locked.
 func (c *Client) mayResolve(tx *transaction) bool {
 	mayNotSend := func(m *message.Message) bool { return c.connection.CheckWrite(m.Destination) != nil }
 	mayNotConsume := func(d *queue.Delivery) bool { return !c.connection.MayRead(broker.BacklogOf(d).Name) }
 	return tx.user == c.connection.User() ||
-		tx.state == prepared && !slices.ContainsFunc(tx.sends, mayNotSend) && !slices.ContainsFunc(tx.acks.Deliveries, mayNotConsume)
+		tx.state == prepared && tx.damaged == 0 &&
+			!slices.ContainsFunc(tx.sends, mayNotSend) && !slices.ContainsFunc(tx.acks.Deliveries, mayNotConsume)
 }
 
 // Prepare makes a branch durable. It reports whether the branch is read-only: then it is finished, and done is not called.
@@ -136,15 +139,29 @@ func (c *Client) resolve(t *queue.Turn, tx *transaction, committed bool, done co
 		return
 	}
 	c.manager.broker.Quota.AwaitDisk(t, c.connection.Peer.Done())
-	tx.resolve(t, &c.connection.Pipeline, committed, done)
+	decided := rollBack
+	if committed {
+		decided = commitWhole
+	}
+	tx.resolve(t, &c.connection.Pipeline, decided, done)
 }
 
+// decision is how a prepared branch is to end.
+type decision uint8
+
+const (
+	rollBack     decision = iota
+	commitWhole           // fails if a send is damaged
+	commitIntact          // gives up the sends that are damaged
+)
+
 // resolve commits or rolls back a prepared branch. If that fails, the branch stays prepared.
-func (tx *transaction) resolve(t *queue.Turn, p *commit.Pipeline, committed bool, done commit.Done) {
+func (tx *transaction) resolve(t *queue.Turn, p *commit.Pipeline, decided decision, done commit.Done) {
 	if !tx.move(prepared, busy) {
 		done(t, failure.New(failure.ErrTransactionState, "Transaction '%s' is not prepared, or is being completed.", tx.id))
 		return
 	}
+	committed := decided != rollBack
 	finish := func(t *queue.Turn, err error) {
 		if err != nil {
 			tx.move(busy, prepared)
@@ -153,12 +170,21 @@ func (tx *transaction) resolve(t *queue.Turn, p *commit.Pipeline, committed bool
 		}
 		done(t, err)
 	}
+	if committed {
+		if err := tx.rereadDamaged(decided == commitIntact); err != nil {
+			finish(t, err)
+			return
+		}
+	}
 	tx.manager.broker.Submit(t, p, finish, func(batch *broker.Batch) error {
 		batch.AtLimit, batch.Purpose = broker.Exceed, store.Completing
 		batch.Drop(tx.backlog)
-		if committed {
-			return tx.build(batch)
+		if !committed {
+			return nil
 		}
-		return nil
+		for range tx.damaged {
+			batch.CountDiscard(discard.Deleted)
+		}
+		return tx.build(batch)
 	})
 }

@@ -68,6 +68,7 @@ func (s *scrape) write(w io.Writer) error {
 	if s.Role == admin.RoleMaster {
 		s.writeBroker(e)
 		s.writeLimits(e)
+		s.writeAccounts(e)
 		s.writeSubscriptions(e)
 		s.writeBridges(e)
 		s.writeDestinations(e, "queue")
@@ -151,6 +152,20 @@ func (s *scrape) writeLimits(e *exposition) {
 	for i, usage := range usages {
 		if usage.LimitBytes > 0 {
 			e.sample(labels("resource", resources[i]), float64(usage.LimitBytes))
+		}
+	}
+}
+
+func (s *scrape) writeAccounts(e *exposition) {
+	names := slices.Sorted(maps.Keys(s.Accounts))
+	e.begin("godwit_account_bytes", gauge, "The memory that is charged to an account.")
+	for _, name := range names {
+		e.sample(labels("account", name), float64(s.Accounts[name].Bytes))
+	}
+	e.begin("godwit_account_limit_bytes", gauge, "The memory that may be charged to an account, if it has a limit.")
+	for _, name := range names {
+		if limit := s.Accounts[name].LimitBytes; limit > 0 {
+			e.sample(labels("account", name), float64(limit))
 		}
 	}
 }

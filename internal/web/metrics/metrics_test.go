@@ -50,6 +50,7 @@ func TestAScrapeHasTheNamesOfJMXExporter(t *testing.T) {
 		`activemq_topic_enqueue_count{destination="prices"} 1`, `activemq_connections 2`, `activemq_dequeue_total 1`,
 		`activemq_memory_usage_ratio 0`, `godwit_master 1`, `godwit_blocked_producers 0`,
 		`godwit_discarded_messages_total{reason="expired"} 0`, `godwit_limit_bytes{resource="memory"} 1073741824`,
+		`godwit_account_bytes{account="transactions"} 0`, `godwit_account_limit_bytes{account="objects"} 1073741824`,
 		`godwit_subscription_messages{client_id="c",subscription="s",destination="prices"} 1`,
 		`activemq_queue_queue_size{destination="a\"b\\c"} 0`, `activemq_queue_queue_size{destination="\"line\\nbreak\""} 0`,
 		`activemq_queue_queue_size{destination="\"\\xff\""} 0`, `activemq_queue_queue_size{destination="é"} 0`)
