@@ -65,15 +65,16 @@ func (l *Listener) Address() net.Addr { return l.socket.Addr() }
 // Serve starts to call handle for each connection, in a goroutine of its own. The connection is closed when it returns,
 // unless it has come to rest.
 func (l *Listener) Serve(handle func(*Conn)) {
+	poller, err := newPoller(func(conn *Conn) { l.run(conn, conn.resume) })
+	if err != nil {
+		l.log.Warn("idle connections will each keep a goroutine", "error", err)
+	}
 	l.serving.Go(func() {
-		poller, err := newPoller(func(conn *Conn) { l.run(conn, conn.resume) })
-		if err != nil {
-			l.log.Warn("idle connections will each keep a goroutine", "error", err)
-		} else {
-			defer poller.close()
-		}
 		l.accept(poller, handle)
 		l.connections.Wait()
+		if poller != nil {
+			poller.close()
+		}
 	})
 }
 
