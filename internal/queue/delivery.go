@@ -103,8 +103,9 @@ func (d *Delivery) Key() store.Key { return d.key }
 func (d *Delivery) Ref() store.Ref { return store.Ref{Backlog: d.queue.options.ID, Key: d.key} }
 
 // Confirm tells the message's Receipt, if it has one, that the client itself has acknowledged it.
+// A browser consumes nothing, though it shares the entries that stay in memory.
 func (d *Delivery) Confirm(t *Turn) {
-	if d.receipt != nil {
+	if d.receipt != nil && !d.queue.browsing {
 		d.receipt.Acknowledged(t)
 	}
 }
