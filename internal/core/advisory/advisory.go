@@ -47,8 +47,9 @@ func aboutAny(name destination.Name) string { return strings.TrimPrefix(about(na
 // Observer implements broker.Observer.
 type Observer struct {
 	broker *broker.Broker
-	// pipeline holds only advisories, so that they never wait for the disk.
-	pipeline commit.Pipeline
+	// Advisories have pipelines of their own, so that they never wait for the disk. Those about changes do not wait for
+	// those about traffic either: a client has to hear of a temporary destination before a message names it.
+	changes, traffic commit.Pipeline
 }
 
 // New returns the observer of a broker.
@@ -60,12 +61,12 @@ func (o *Observer) Observe(t *queue.Turn, e broker.Event) {
 		return
 	}
 	if e.Registry != nil {
-		publisher{Observer: o, turn: t, registry: e.Registry}.announce(e)
+		publisher{Observer: o, turn: t, registry: e.Registry, pipeline: &o.changes}.announce(e)
 		return
 	}
 	r := o.broker.RLock()
 	defer r.RUnlock()
-	publisher{Observer: o, turn: t, registry: r}.report(e)
+	publisher{Observer: o, turn: t, registry: r, pipeline: &o.traffic}.report(e)
 }
 
 // publisher publishes advisories while the registry is locked.
@@ -73,6 +74,7 @@ type publisher struct {
 	*Observer
 	turn     *queue.Turn
 	registry *broker.Registry
+	pipeline *commit.Pipeline
 	// only, unless it is nil, is a new subscription that is being told of what exists already.
 	only *broker.Subscription
 }
@@ -119,7 +121,7 @@ func (p publisher) publish(topic string, compose func(topic destination.Name) (*
 		listeners = slices.DeleteFunc(listeners, func(s *broker.Subscription) bool {
 			return !s.Filter.Selector.Matches(selector.Candidate{Message: m}) || !slices.Contains(s.Members, name) && !s.MayRead(name)
 		})
-		err = p.registry.Commit(p.turn, &p.pipeline, nil, func(batch *broker.Batch) error {
+		err = p.registry.Commit(p.turn, p.pipeline, nil, func(batch *broker.Batch) error {
 			batch.AtLimit = broker.Skip
 			return batch.Deliver(m, nil, listeners...)
 		})

@@ -1,7 +1,6 @@
 package broker
 
 import (
-	"cmp"
 	"errors"
 	"sync"
 
@@ -101,12 +100,12 @@ var batches = sync.Pool{New: func() any { return new(Batch) }}
 func (b *Broker) tryCommit(t *queue.Turn, locked *Registry, p *commit.Pipeline, done commit.Done, build Build) error {
 	batch := b.newBatch(t, locked)
 	err := batch.run(build)
-	built, p := batch.Batch, cmp.Or(batch.order, p)
+	built, order := batch.Batch, batch.order
 	batch.recycle()
 	switch {
 	case err != nil:
 		built.Discard()
-	case !built.Commit(t, p, done):
+	case !built.CommitInOrder(t, order, p, done):
 		err = errOutdated
 	}
 	return err

@@ -110,6 +110,7 @@ func (b *Broker) admit(t *queue.Turn, c *Connection, steal bool) (rival *Connect
 	}
 	if rival == nil {
 		r.connections[c.Info.ID], r.clientIDs[c.Info.ClientID] = c, c
+		r.followPredecessor(t, c)
 		r.emit(t, Event{Kind: ConnectionOpened, Connection: c})
 		return nil, nil
 	}
@@ -118,6 +119,21 @@ func (b *Broker) admit(t *queue.Turn, c *Connection, steal bool) (rival *Connect
 		return rival, nil
 	}
 	return nil, failure.New(failure.ErrClientID, "Broker: %s - Client: %s already connected from %s", b.Name(), c.Info.ClientID, rival.Info.Address)
+}
+
+// followPredecessor keeps what a client sends after a failover from passing what it sent before.
+func (r *Registry) followPredecessor(t *queue.Turn, c *Connection) {
+	found, _ := r.unfinished.Load(c.Info.ClientID)
+	if earlier, ok := found.(*commit.Pipeline); ok {
+		r.broker.Log.Follow(t, &c.Pipeline, earlier)
+	}
+}
+
+// rememberUntilFinished lets the client's next connection find the pipeline of one that is closing.
+func (r *Registry) rememberUntilFinished(t *queue.Turn, c *Connection) {
+	r.unfinished.Store(c.Info.ClientID, &c.Pipeline)
+	forget := func(*queue.Turn, error) { r.unfinished.CompareAndDelete(c.Info.ClientID, &c.Pipeline) }
+	r.broker.Log.NewBatch().Commit(t, &c.Pipeline, forget)
 }
 
 // Broker returns the connection's broker.
@@ -146,6 +162,7 @@ func (c *Connection) Close(t *queue.Turn, delivered queue.Delivered) {
 	delete(r.connections, c.Info.ID)
 	delete(r.clientIDs, c.Info.ClientID)
 	r.emit(t, Event{Kind: ConnectionClosed, Connection: c})
+	r.rememberUntilFinished(t, c)
 	c.Blocked.Close()
 	close(c.closed)
 }

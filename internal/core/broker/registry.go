@@ -32,6 +32,8 @@ type Registry struct {
 	producerCounts         map[destination.Name]int
 	// openedConsumers numbers the consumers.
 	openedConsumers uint64
+	// unfinished has, by client id, the pipeline of a closed connection until that is empty. It needs no lock.
+	unfinished sync.Map
 }
 
 func (r *Registry) init(b *Broker) {
