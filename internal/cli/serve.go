@@ -43,9 +43,12 @@ func serveCommand() *cobra.Command {
 			defer signal.Stop(hangUps)
 			var survey sync.Once
 			var garbage garbageLimit
+			var releasing sync.WaitGroup
+			defer releasing.Wait()
 			serving, stopServing := context.WithCancel(command.Context())
 			defer stopServing()
 			garbage.follow(serving)
+			releasing.Go(func() { releaseWhenQuiet(serving) })
 			err := server.Run(command.Context(), func() (server.Options, error) {
 				options, err := load(source, log)
 				if err == nil {
