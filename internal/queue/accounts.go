@@ -110,7 +110,7 @@ func (q *Queue) accounts() *Accounts { return q.options.Loader.accounts }
 
 // closeAccounts gives back what a closing queue was charged for its subscriptions and groups.
 func (q *Queue) closeAccounts() {
-	q.accounts().Objects.Add(-int64(len(q.subscriptions)) * subscriptionBytes)
+	q.accounts().Objects.Add(-int64(q.subscriptions.Len()) * subscriptionBytes)
 	q.accounts().Groups.Add(-int64(len(q.groups)) * groupBytes)
 	q.groups = nil
 }

@@ -5,7 +5,7 @@ import "github.com/godwit-mq/godwit/internal/store"
 // aside has the messages that the host cannot deal with yet, such as expired ones whose dead letters do not fit on the
 // disk. No consumer gets them, but Scan lists them and Take takes them, so that an operator can still purge them.
 type aside struct {
-	keys store.Keys
+	keys rareKeys
 	// details has what the key alone does not tell: a note, a redelivery count, or a message that is not in the store.
 	// Most messages need none, so a whole backlog can expire at the cost of its keys.
 	details map[store.Key]asideDetail
@@ -28,7 +28,7 @@ func (d *Delivery) SetAside(t *Turn, note any) {
 		d.finish()
 		return
 	}
-	q.aside.keys.Add(d.key)
+	q.aside.keys.edit().Add(d.key)
 	if note != nil || d.tier != InStore || d.entry != nil || d.counted() {
 		detached := q.claimAside(d.key)
 		detached.tier, detached.entry = d.tier, d.entry
@@ -47,7 +47,7 @@ func (q *Queue) claimAside(key store.Key) *Delivery {
 func (q *Queue) TakeAside(from store.Key) (_ *Delivery, note any) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	keys := q.aside.keys.Iterator()
+	keys := q.aside.keys.all().Iterator()
 	keys.AdvanceIfNeeded(from)
 	if !keys.HasNext() {
 		return nil, nil
@@ -56,7 +56,7 @@ func (q *Queue) TakeAside(from store.Key) (_ *Delivery, note any) {
 }
 
 func (q *Queue) takeAside(key store.Key) (_ *Delivery, note any) {
-	q.aside.keys.Remove(key)
+	q.aside.keys.remove(key)
 	detail, found := q.aside.details[key]
 	if !found {
 		return q.claimAside(key), nil
@@ -79,11 +79,11 @@ func (d *Delivery) Restart(t *Turn) {
 
 // listable returns the keys that are ready or set aside. The caller must not change them.
 func (q *Queue) listable() *store.Keys {
-	if q.aside.keys.IsEmpty() {
+	if q.aside.keys.isEmpty() {
 		return &q.ready
 	}
 	keys := q.ready.Clone()
-	keys.Or(&q.aside.keys)
+	keys.Or(q.aside.keys.all())
 	return keys
 }
 
@@ -101,6 +101,6 @@ func (q *Queue) dropAside() {
 			e.release()
 		}
 	}
-	q.Counters.Size.Add(-int64(q.aside.keys.GetCardinality()))
+	q.Counters.Size.Add(-int64(q.aside.keys.all().GetCardinality()))
 	q.aside = aside{}
 }

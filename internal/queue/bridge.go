@@ -39,7 +39,7 @@ func (q *Queue) replays(bridge *BridgeFilter, m *message.Message) bool {
 	if !replay.Allowed || !m.Path.Contains(bridge.Peer) || !m.Path.Within(-1) {
 		return false
 	}
-	for _, v := range q.views {
+	for v := range q.views.Values() {
 		if v.Bridge == nil && (!replay.SelectorAware || v.Selector.Matches(selector.Candidate{Message: m, Destination: q.options.Name})) {
 			return false
 		}
@@ -65,7 +65,7 @@ func (q *Queue) replayLater(t *Turn) {
 
 // offerForReplay has the views of bridges look at the whole backlog again, and reports whether there are any.
 func (q *Queue) offerForReplay() (offered bool) {
-	for _, v := range q.views {
+	for v := range q.views.Values() {
 		if v.Bridge != nil {
 			v.candidates.addAll(&q.ready)
 			offered = true

@@ -213,8 +213,8 @@ func (q *Queue) loaded(t *Turn, v *view, p *page) {
 		case !q.ready.Contains(key) || q.lookUp(key) != nil:
 		case e == nil:
 			q.markDamaged(t, key, errMissing)
-		case q.damaged.Contains(key): // It is left to recheckIfDue, which offers it to every view again.
-		case len(q.subscriptions) > 0:
+		case q.damaged.contains(key): // It is left to recheckIfDue, which offers it to every view again.
+		case q.subscriptions.Len() > 0:
 			q.cacheEntry(key, e)
 		}
 	}

@@ -1,12 +1,12 @@
 package queue
 
 import (
-	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/godwit-mq/godwit/internal/compact"
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/store"
@@ -69,7 +69,7 @@ type Consumer struct {
 	refilling sync.Mutex
 
 	mu            sync.Mutex // guards all that follows, and the state and links of its deliveries
-	subscriptions map[*subscription]struct{}
+	subscriptions compact.Set[*subscription]
 	// outOfCredit lists the subscriptions that found the consumer full, which wait to be told that it has room.
 	outOfCredit []*subscription
 	// paced lists those that the Pacer holds back.
@@ -121,7 +121,7 @@ func (c *Consumer) list(s *subscription) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if !c.closed {
-		put(&c.subscriptions, s, struct{}{})
+		c.subscriptions.Add(s)
 	}
 	return !c.closed
 }
@@ -129,7 +129,7 @@ func (c *Consumer) list(s *subscription) bool {
 func (c *Consumer) unlist(s *subscription) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	delete(c.subscriptions, s)
+	c.subscriptions.Delete(s)
 }
 
 // room is how many more messages the consumer may be sent.
@@ -296,7 +296,7 @@ func (c *Consumer) drain(t *Turn, grant uint64) {
 	c.mu.Lock()
 	var subscriptions []*subscription
 	if c.credit > 0 {
-		subscriptions = slices.Collect(maps.Keys(c.subscriptions))
+		subscriptions = slices.Collect(c.subscriptions.Keys())
 	}
 	c.mu.Unlock()
 	var awaited atomic.Int64
@@ -353,9 +353,9 @@ func (c *Consumer) Close(t *Turn, seen Delivered) {
 	}
 	c.account.wakeIfRoom(t, c)
 	subscriptions := c.subscriptions
-	c.subscriptions, c.outOfCredit, c.paced = nil, nil, nil
+	c.subscriptions, c.outOfCredit, c.paced = compact.Set[*subscription]{}, nil, nil
 	c.mu.Unlock()
-	for s := range subscriptions {
+	for s := range subscriptions.Keys() {
 		s.queue.detach(t, s, returned[s.queue])
 		delete(returned, s.queue)
 	}

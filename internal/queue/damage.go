@@ -20,7 +20,7 @@ var errMissing = errors.New("a waiting message is missing from the store")
 // damage has the ready messages that their tier cannot read, or lacks. They stay in the backlog, where they are counted
 // and can be deleted, and dispatch skips them. They are read again now and then, as a disk or a row may come back.
 type damage struct {
-	damaged store.Keys
+	damaged rareKeys
 	// recheckFrom is the key at which the next recheck starts, and tidies how many calls of Tidy it has waited for.
 	recheckFrom store.Key
 	tidies      int
@@ -31,7 +31,7 @@ type damage struct {
 func (q *Queue) Damaged() *store.Keys {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	return q.damaged.Clone()
+	return q.damaged.all().Clone()
 }
 
 // markDamaged makes dispatch skip a message that cannot be read. A browser's snapshot just drops it, because there a
@@ -42,7 +42,7 @@ func (q *Queue) markDamaged(t *Turn, key store.Key, cause error) {
 	case q.browsing:
 		q.forget(key)
 		q.Counters.Size.Add(-1)
-	case q.damaged.CheckedAdd(key):
+	case q.damaged.edit().CheckedAdd(key):
 		q.markUntidy()
 		// Only the first is reported, as one lost file can hold thousands.
 		if q.Counters.Damaged.Add(1) == 1 {
@@ -53,7 +53,7 @@ func (q *Queue) markDamaged(t *Turn, key store.Key, cause error) {
 
 // unmarkDamaged reports whether the message was marked.
 func (q *Queue) unmarkDamaged(key store.Key) bool {
-	if q.damaged.IsEmpty() || !q.damaged.CheckedRemove(key) {
+	if !q.damaged.remove(key) {
 		return false
 	}
 	q.Counters.Damaged.Add(-1)
@@ -62,7 +62,7 @@ func (q *Queue) unmarkDamaged(key store.Key) bool {
 
 // skipDamaged drops the damaged messages at the head of a view.
 func (q *Queue) skipDamaged(v *view) {
-	for !v.candidates.isEmpty() && q.damaged.Contains(v.candidates.first()) {
+	for !v.candidates.isEmpty() && q.damaged.contains(v.candidates.first()) {
 		v.candidates.remove(v.candidates.first())
 	}
 }
@@ -72,7 +72,7 @@ func (q *Queue) Verify(keys *store.Keys) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	waiting := roaring64.And(keys, &q.ready)
-	waiting.AndNot(&q.damaged)
+	waiting.AndNot(q.damaged.all())
 	if waiting.IsEmpty() {
 		return
 	}
@@ -85,17 +85,17 @@ func (q *Queue) Verify(keys *store.Keys) {
 
 // recheckIfDue has the loader read some of the damaged messages again.
 func (q *Queue) recheckIfDue() {
-	if q.damaged.IsEmpty() || q.rechecking {
+	if q.damaged.isEmpty() || q.rechecking {
 		return
 	}
 	q.tidies++
 	if q.tidies < tidiesPerRecheck {
 		return
 	}
-	if q.recheckFrom > q.damaged.Maximum() {
+	if q.recheckFrom > q.damaged.all().Maximum() {
 		q.recheckFrom = 0
 	}
-	keys := q.damaged.Clone().Iterator()
+	keys := q.damaged.all().Clone().Iterator()
 	keys.AdvanceIfNeeded(q.recheckFrom)
 	q.tidies = 0
 	q.rechecking = true

@@ -75,7 +75,7 @@ func (q *Queue) dispatchFrom(t *Turn, v *view) {
 			q.consider(t, v, s, key, e)
 		case !s.consumer.wants(t, s):
 			q.noteFull(s)
-		case q.huge && q.accounts().Leaving.Full() && !q.damaged.Contains(key):
+		case q.huge && q.accounts().Leaving.Full() && !q.damaged.contains(key):
 			q.loadLarge(v, key) // It is probably too large to leave now, so do not read it yet.
 		default:
 			q.load(v)
@@ -99,7 +99,7 @@ func (q *Queue) consider(t *Turn, v *view, s *subscription, key store.Key, e *En
 	case q.expired(t, e):
 		q.withdraw(t, key, e, Expired)
 	case !q.admits(v, e.Message) || !v.Selector.Matches(candidate):
-		if len(q.views) == 1 {
+		if q.views.Len() == 1 {
 			q.uncache(key)
 		}
 	case g != nil && v.owner == nil && (g.owner.view != v || !g.owner.takesGroupNow()):
@@ -120,12 +120,12 @@ func (q *Queue) consider(t *Turn, v *view, s *subscription, key store.Key, e *En
 }
 
 func (q *Queue) dispatchAll(t *Turn) {
-	for s := range q.subscriptions {
+	for s := range q.subscriptions.Keys() {
 		if s.parked != nil {
 			q.dispatchFrom(t, s.parked)
 		}
 	}
-	for _, v := range q.views {
+	for v := range q.views.Values() {
 		q.dispatchFrom(t, v)
 	}
 }

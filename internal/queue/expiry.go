@@ -71,7 +71,7 @@ func (q *Queue) keysOf(block uint64) *store.Keys {
 	keys := new(store.Keys)
 	keys.AddRange(block<<blockBits, (block+1)<<blockBits)
 	keys.And(&q.ready)
-	keys.AndNot(&q.damaged)
+	keys.AndNot(q.damaged.all())
 	return keys
 }
 

@@ -31,7 +31,7 @@ type groupOwnership struct {
 	parked *view
 	// withheld has the messages of those groups that consumers with another filter had to skip. They are offered to all
 	// again when a group is freed.
-	withheld store.Keys
+	withheld rareKeys
 }
 
 func (q *Queue) hasGroup(e *Entry) bool { return e.Message.GroupID != "" && !q.options.Subscription }
@@ -53,7 +53,7 @@ func (s *subscription) takesGroupNow() bool {
 func (q *Queue) skipForOwner(key store.Key, g *group, v *view) {
 	s := g.owner
 	if s.view != v {
-		s.withheld.Add(key)
+		s.withheld.edit().Add(key)
 		return
 	}
 	if s.parked == nil {
@@ -115,7 +115,7 @@ func (q *Queue) forgetIdleGroups() {
 		return
 	}
 	for id, g := range q.groups {
-		if g.parked == 0 && g.owner.withheld.IsEmpty() && g.last.settled() {
+		if g.parked == 0 && g.owner.withheld.isEmpty() && g.last.settled() {
 			q.forgetGroup(id, g)
 		}
 	}
@@ -129,18 +129,18 @@ func (q *Queue) releaseGroups(s *subscription) bool {
 	}
 	s.owned = nil
 	if s.parked != nil {
-		s.withheld.Or(&s.parked.candidates.keys)
+		s.withheld.edit().Or(&s.parked.candidates.keys)
 		s.parked.candidates = candidates{}
 	}
 	return q.releaseWithheld(s)
 }
 
 func (q *Queue) releaseWithheld(s *subscription) bool {
-	if s.withheld.IsEmpty() {
+	if s.withheld.isEmpty() {
 		return false
 	}
-	s.withheld.And(&q.ready)
-	q.offerAgain(&s.withheld)
-	s.withheld.Clear()
+	s.withheld.edit().And(&q.ready)
+	q.offerAgain(s.withheld.all())
+	s.withheld = rareKeys{}
 	return true
 }

@@ -24,9 +24,9 @@ type Status struct {
 func (q *Queue) Status() Status {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	setAside := int64(q.aside.keys.GetCardinality())
+	setAside := int64(q.aside.keys.all().GetCardinality())
 	return Status{Size: q.Counters.Size.Load(), Waiting: int64(q.ready.GetCardinality()) + setAside, SetAside: setAside,
-		Cached: len(q.pinned) + len(q.cache), Consumers: len(q.subscriptions), Suspended: q.suspended}
+		Cached: len(q.pinned) + len(q.cache), Consumers: q.subscriptions.Len(), Suspended: q.suspended}
 }
 
 // Inspection is the state of a queue's dispatch at one moment.
@@ -70,12 +70,12 @@ func (q *Queue) Inspect() Inspection {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	in := Inspection{Policy: q.policy, Waiting: int64(q.ready.GetCardinality()), Suspended: q.suspended, Gated: q.gate != nil}
-	in.SetAside = int64(q.aside.keys.GetCardinality())
+	in.SetAside = int64(q.aside.keys.all().GetCardinality())
 	in.Detached = q.Counters.Size.Load() - in.Waiting - in.SetAside
 	ready := &q.ready
-	if !q.damaged.IsEmpty() {
-		ready = roaring64.AndNot(ready, &q.damaged)
-		in.Damaged = int64(q.damaged.GetCardinality())
+	if !q.damaged.isEmpty() {
+		ready = roaring64.AndNot(ready, q.damaged.all())
+		in.Damaged = int64(q.damaged.all().GetCardinality())
 		in.Waiting -= in.Damaged
 	}
 	var wanted store.Keys
@@ -84,18 +84,18 @@ func (q *Queue) Inspect() Inspection {
 		return int64(keys.AndCardinality(ready))
 	}
 	candidates := map[*view]int64{}
-	for _, v := range q.views {
+	for v := range q.views.Values() {
 		candidates[v] = want(&v.candidates.keys)
 	}
-	subscriptions := make([]*subscription, 0, len(q.subscriptions))
-	for s := range q.subscriptions {
+	subscriptions := make([]*subscription, 0, q.subscriptions.Len())
+	for s := range q.subscriptions.Keys() {
 		subscriptions = append(subscriptions, s)
 	}
 	slices.SortFunc(subscriptions, func(a, b *subscription) int { return cmp.Compare(a.joined, b.joined) })
 	for _, s := range subscriptions {
 		c := s.consumer
 		described := ConsumerState{Consumer: c, Health: c.Health(), Room: c.spareRoom(), Congested: c.congested(), ActiveExclusive: q.exclusive == s,
-			Candidates: candidates[s.view], Groups: len(s.owned), Grouped: want(&s.withheld)}
+			Candidates: candidates[s.view], Groups: len(s.owned), Grouped: want(s.withheld.all())}
 		if s.parked != nil {
 			described.Grouped += want(&s.parked.candidates.keys)
 		}

@@ -41,7 +41,7 @@ func (q *Queue) enforceLimit(t *Turn) {
 	}
 	// A message may wait only because the socket is busy, though the prefetch has room. That is not held against the limit.
 	allowed := limit.Messages
-	for s := range q.subscriptions {
+	for s := range q.subscriptions.Keys() {
 		allowed += s.consumer.spareRoom()
 	}
 	for q.ready.GetCardinality() > uint64(allowed) {
@@ -49,7 +49,7 @@ func (q *Queue) enforceLimit(t *Turn) {
 			q.withdraw(t, key, q.lookUp(key), Evicted)
 		}
 	}
-	for _, v := range q.views {
+	for v := range q.views.Values() {
 		for !v.candidates.isEmpty() && !q.ready.Contains(v.candidates.first()) {
 			v.candidates.remove(v.candidates.first())
 		}

@@ -19,6 +19,7 @@ import (
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
+	"github.com/godwit-mq/godwit/internal/compact"
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/selector"
@@ -89,7 +90,7 @@ type Queue struct {
 	isUntidy bool
 
 	ready        store.Keys // messages that wait; those in flight are with their consumers
-	spooled      store.Keys // the ready keys whose tier is the spool
+	spooled      rareKeys   // the ready keys whose tier is the spool
 	redeliveries map[store.Key]int32
 	aside        aside
 	indexes      *indexes // nil until a selector needs one; a snapshot has those of its queue
@@ -97,8 +98,8 @@ type Queue struct {
 	damage
 	expiries
 
-	subscriptions map[*subscription]struct{}
-	views         map[viewKey]*view
+	subscriptions compact.Set[*subscription]
+	views         compact.Map[viewKey, *view]
 	selectors     selector.Index[*view]
 	matched       []*view // scratch space
 	exclusive     *subscription
@@ -176,7 +177,7 @@ func (q *Queue) keep(key store.Key, tier Tier, expiration int64) {
 		q.indexes.noteReady(key)
 	}
 	if tier == InSpool {
-		q.spooled.Add(key)
+		q.spooled.edit().Add(key)
 	}
 	q.noteExpiry(key, expiration)
 }
@@ -186,7 +187,7 @@ func (q *Queue) tierOf(key store.Key) Tier {
 	if e := q.pinned[key]; e != nil {
 		return e.Tier
 	}
-	if !q.spooled.IsEmpty() && q.spooled.Contains(key) {
+	if q.spooled.contains(key) {
 		return InSpool
 	}
 	return InStore
@@ -197,9 +198,7 @@ func (q *Queue) forget(key store.Key) {
 	q.ready.Remove(key)
 	q.markUntidy()
 	q.unmarkDamaged(key)
-	if !q.spooled.IsEmpty() {
-		q.spooled.Remove(key)
-	}
+	q.spooled.remove(key)
 	delete(q.redeliveries, key)
 	q.evict(key)
 }
@@ -226,14 +225,14 @@ func (q *Queue) Close() {
 	q.dropIndexes(func(*fieldIndex) bool { return true })
 	q.Counters.Size.Add(-int64(q.ready.GetCardinality()))
 	q.ready.Clear()
-	q.damaged.Clear()
+	q.damaged = rareKeys{}
 	q.Counters.Damaged.Store(0)
 	q.dropAside()
-	for s := range q.subscriptions {
+	for s := range q.subscriptions.Keys() {
 		s.consumer.unlist(s)
 		s.closed = true
 	}
-	q.subscriptions, q.exclusive = nil, nil
+	q.subscriptions, q.exclusive = compact.Set[*subscription]{}, nil
 	q.stopGate()
 }
 
@@ -248,7 +247,7 @@ func (q *Queue) dropResident() {
 func (q *Queue) Consumers() int {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	return len(q.subscriptions)
+	return q.subscriptions.Len()
 }
 
 // HasCostlySelector reports whether Put may take long, or wait long for the lock. It takes no lock itself.
@@ -271,7 +270,7 @@ func (q *Queue) Snapshot(wanted *selector.Selector) *Queue {
 	snapshot := New(Options{Name: q.options.Name, Host: q.options.Host, Loader: q.options.Loader,
 		Subscription: true, AtMostOnce: true, Stored: keys}, Policy{})
 	snapshot.browsing = true
-	snapshot.spooled = *roaring64.And(keys, &q.spooled)
+	snapshot.spooled.keys = roaring64.And(keys, q.spooled.all())
 	snapshot.indexes = q.indexes
 	share := func(key store.Key, e *Entry) {
 		e.hold()
@@ -279,7 +278,7 @@ func (q *Queue) Snapshot(wanted *selector.Selector) *Queue {
 	}
 	eachWithin(keys, q.pinned, share)
 	eachWithin(keys, q.redeliveries, snapshot.countRedeliveries)
-	for s := range q.subscriptions {
+	for s := range q.subscriptions.Keys() {
 		s.consumer.eachInFlight(q, func(d *Delivery) {
 			snapshot.keep(d.key, d.tier, 0)
 			snapshot.countRedeliveries(d.key, d.redeliveries)

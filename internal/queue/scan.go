@@ -117,7 +117,7 @@ func (q *Queue) window(scope Scope, from store.Key, window []Listed) (_ []Listed
 		}
 	}
 	trim()
-	for s := range q.subscriptions {
+	for s := range q.subscriptions.Keys() {
 		s.consumer.eachInFlight(q, func(d *Delivery) {
 			if d.key < from || d.key > last || tooNew(d.key) || scope.Only != nil && !scope.Only.Contains(d.key) {
 				return
@@ -166,7 +166,7 @@ func (q *Queue) Take(listed []Listed) []*Delivery {
 	defer q.mu.Unlock()
 	deliveries := make([]*Delivery, len(listed))
 	for i, l := range listed {
-		if q.aside.keys.Contains(l.Key) {
+		if q.aside.keys.contains(l.Key) {
 			deliveries[i], _ = q.takeAside(l.Key)
 			continue
 		}

@@ -56,14 +56,16 @@ func (q *Queue) tidy() {
 		q.pinned, q.redeliveries, q.earliest = nil, nil, nil
 	}
 	q.recheckIfDue()
-	for _, v := range q.views {
+	for v := range q.views.Values() {
 		v.candidates.keepOnly(&q.ready)
 	}
-	for s := range q.subscriptions {
-		s.withheld.And(&q.ready)
+	for s := range q.subscriptions.Keys() {
+		if !s.withheld.isEmpty() {
+			s.withheld.edit().And(&q.ready)
+		}
 	}
 	q.isUntidy = false
-	if q.cache != nil || !q.damaged.IsEmpty() || q.hasOwnIndexes() && !q.indexes.isEmpty() {
+	if q.cache != nil || !q.damaged.isEmpty() || q.hasOwnIndexes() && !q.indexes.isEmpty() {
 		q.markUntidy()
 	}
 }

@@ -100,23 +100,23 @@ func (q *Queue) Attach(t *Turn, c *Consumer, filter Filter) {
 	}
 	s.view = q.viewOf(filter)
 	s.view.members++
-	put(&q.subscriptions, s, struct{}{})
+	q.subscriptions.Add(s)
 	q.accounts().Objects.Add(subscriptionBytes)
 	s.exclusive = c.options.Exclusive || q.policy.AllExclusive
 	if s.exclusive {
 		q.exclusives++
 		if q.exclusive == nil || s.priority > q.exclusive.priority {
 			q.exclusive = s
-			for other := range q.subscriptions {
+			for other := range q.subscriptions.Keys() {
 				q.releaseGroups(other)
 			}
 		}
 	}
-	if len(q.subscriptions) == 1 {
+	if q.subscriptions.Len() == 1 {
 		q.closeGate()
 	}
 	q.wake(t, s)
-	if wanted := q.policy.ConsumersBeforeDispatch; q.gate != nil && wanted > 0 && len(q.subscriptions) >= wanted {
+	if wanted := q.policy.ConsumersBeforeDispatch; q.gate != nil && wanted > 0 && q.subscriptions.Len() >= wanted {
 		q.stopGate()
 		q.dispatchAll(t)
 	}
@@ -124,10 +124,10 @@ func (q *Queue) Attach(t *Turn, c *Consumer, filter Filter) {
 
 func (q *Queue) viewOf(filter Filter) *view {
 	key := filter.key()
-	v := q.views[key]
+	v := q.views.Get(key)
 	if v == nil {
 		v = &view{Filter: filter, candidates: candidates{keys: *q.candidatesFor(filter.Selector)}}
-		put(&q.views, key, v)
+		q.views.Put(key, v)
 		q.selectors.Add(v.Selector, v)
 		if v.Selector.IsCostly() {
 			q.costlyViews.Add(1)
@@ -144,11 +144,11 @@ func (q *Queue) detach(t *Turn, s *subscription, returned []*Delivery) {
 	if !s.closed {
 		s.closed = true
 		q.noteFull(s)
-		delete(q.subscriptions, s)
+		q.subscriptions.Delete(s)
 		q.accounts().Objects.Add(-subscriptionBytes)
 		s.view.members--
 		if s.view.members == 0 {
-			delete(q.views, s.view.key())
+			q.views.Delete(s.view.key())
 			q.selectors.Remove(s.view.Selector, s.view)
 			if s.view.Selector.IsCostly() {
 				q.costlyViews.Add(-1)
@@ -170,7 +170,7 @@ func (q *Queue) detach(t *Turn, s *subscription, returned []*Delivery) {
 	if changed || len(returned) > 0 {
 		q.dispatchAll(t)
 	}
-	if len(q.subscriptions) == 0 {
+	if q.subscriptions.Len() == 0 {
 		// A queue keeps its cache until Tidy, for clients that open a consumer for each message. Tidy is never called
 		// on a browser's snapshot, so that lets go at once.
 		if q.browsing {
@@ -185,7 +185,7 @@ func (q *Queue) successor() (next *subscription) {
 	if q.exclusives == 0 {
 		return nil
 	}
-	for s := range q.subscriptions {
+	for s := range q.subscriptions.Keys() {
 		if s.exclusive && (next == nil || s.priority > next.priority || s.priority == next.priority && s.joined < next.joined) {
 			next = s
 		}
@@ -204,7 +204,7 @@ func (q *Queue) offerAgain(keys *store.Keys) {
 	if keys.IsEmpty() {
 		return
 	}
-	for _, v := range q.views {
+	for v := range q.views.Values() {
 		v.candidates.addAll(keys)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/godwit-mq/godwit/internal/compact"
 	"github.com/godwit-mq/godwit/internal/message"
 )
 
@@ -13,7 +14,7 @@ import (
 // The rest are scanned. The zero value is ready for use. Add and Remove need exclusive access; calls of Match may run
 // concurrently.
 type Index[T comparable] struct {
-	entries map[identity[T]]*entry[T]
+	entries compact.Map[identity[T], *entry[T]]
 	length  int
 	scanned bucket[T]
 	// tables lists the values of byColumn, since a slice is quicker to walk.
@@ -63,12 +64,9 @@ func (x *Index[T]) Len() int { return x.length }
 
 // Add files value under s, which may be nil. Each addition is matched and removed separately.
 func (x *Index[T]) Add(s *Selector, value T) {
-	if x.entries == nil {
-		x.entries, x.byColumn = map[identity[T]]*entry[T]{}, map[column]*table[T]{}
-	}
 	id := identity[T]{s.String(), value}
-	e := &entry[T]{earlier: x.entries[id]}
-	x.entries[id] = e
+	e := &entry[T]{earlier: x.entries.Get(id)}
+	x.entries.Put(id, e)
 	x.length++
 	if s == nil || len(s.terms) == 0 {
 		e.places = []*place{{position: len(x.scanned)}}
@@ -111,6 +109,9 @@ func (x *Index[T]) tableOf(c column) *table[T] {
 	t := x.byColumn[c]
 	if t == nil {
 		t = &table[T]{c, newVariable(c.name), map[key]bucket[T]{}, len(x.tables)}
+		if x.byColumn == nil {
+			x.byColumn = map[column]*table[T]{}
+		}
 		x.byColumn[c] = t
 		x.tables = append(x.tables, t)
 	}
@@ -120,14 +121,14 @@ func (x *Index[T]) tableOf(c column) *table[T] {
 // Remove undoes one Add of the value with a selector of the same text, if there was one.
 func (x *Index[T]) Remove(s *Selector, value T) {
 	id := identity[T]{s.String(), value}
-	e := x.entries[id]
+	e := x.entries.Get(id)
 	if e == nil {
 		return
 	}
 	x.length--
-	x.entries[id] = e.earlier
+	x.entries.Put(id, e.earlier)
 	if e.earlier == nil {
-		delete(x.entries, id)
+		x.entries.Delete(id)
 	}
 	t := e.table
 	if t == nil {

@@ -74,7 +74,7 @@ func TestIndexAgreesWithScanning(t *testing.T) {
 				t.Fatalf("seed %d, step %d, %v: got %v of %d; want %v", seed, step, c.Message.Properties(), got, index.Len(), want)
 			}
 		}
-		if left := len(index.entries) + len(index.scanned) + len(index.tables) + len(index.byColumn); left > 0 {
+		if left := index.entries.Len() + len(index.scanned) + len(index.tables) + len(index.byColumn); left > 0 {
 			t.Fatalf("seed %d: the empty index still holds %d things", seed, left)
 		}
 	}

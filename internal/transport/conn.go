@@ -86,7 +86,7 @@ func (c *Conn) IsTLS() bool { return c.secure != nil }
 // Close closes the socket without blocking. The first reason given is the one that reading returns.
 func (c *Conn) Close(reason error) {
 	c.cancel(reason)
-	c.setWatch(nil)
+	c.stopWatch()
 	c.wake()
 	socket := c.socket
 	if secure, ok := socket.(*tls.Conn); ok {
@@ -143,14 +143,24 @@ func (c *Conn) goWrite(write func()) {
 	}
 }
 
-func (c *Conn) setWatch(timer *time.Timer) {
+// watchAgain has check called after a delay, unless the connection closes. Every call has the same check.
+func (c *Conn) watchAgain(delay time.Duration, check func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch {
+	case c.ctx.Err() != nil:
+	case c.watch == nil:
+		c.watch = time.AfterFunc(delay, check)
+	default:
+		c.watch.Reset(delay)
+	}
+}
+
+func (c *Conn) stopWatch() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.watch != nil {
 		c.watch.Stop()
-	}
-	if c.watch = timer; timer != nil && c.ctx.Err() != nil {
-		timer.Stop()
 	}
 }
 
@@ -194,7 +204,7 @@ func (c *Conn) Watch(rule Heartbeat) {
 		if !c.wrote.Swap(false) && !c.sending.Load() && rule.Interval > 0 {
 			rule.Beat()
 		}
-		c.setWatch(time.AfterFunc(tick, check))
+		c.watchAgain(tick, check)
 	}
-	c.setWatch(time.AfterFunc(tick, check))
+	c.watchAgain(tick, check)
 }

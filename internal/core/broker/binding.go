@@ -32,7 +32,7 @@ func (r *Registry) editBinding(s *Subscription, edit func(*binding)) {
 }
 
 func (r *Registry) holdSendersTo(s *Subscription) {
-	for d := range s.Bound {
+	for d := range s.Bound.Keys() {
 		r.HoldSenders(d)
 	}
 }
@@ -48,18 +48,18 @@ func (s *Subscription) MayRead(name destination.Name) bool {
 }
 
 func (r *Registry) bindIfAllowed(s *Subscription, d *Destination) {
-	if _, bound := s.Bound[d]; bound || !s.MayRead(d.Name) {
+	if s.Bound.Has(d) || !s.MayRead(d.Name) {
 		return
 	}
 	r.HoldSenders(d)
-	set(&s.Bound, d, struct{}{})
+	s.Bound.Add(d)
 	set(&d.Subscriptions, s, struct{}{})
 	r.meterOf(d).Add(quota.BindingBytes)
 }
 
 func (r *Registry) unbind(s *Subscription, d *Destination) {
 	r.HoldSenders(d)
-	delete(s.Bound, d)
+	s.Bound.Delete(d)
 	delete(d.Subscriptions, s)
 	r.meterOf(d).Add(-quota.BindingBytes)
 }
@@ -67,7 +67,7 @@ func (r *Registry) unbind(s *Subscription, d *Destination) {
 // rebind binds a subscription to just those of its topics that it may read now.
 func (r *Registry) rebind(s *Subscription) {
 	for _, d := range r.readBy(s.Members) {
-		if _, bound := s.Bound[d]; bound && !s.MayRead(d.Name) {
+		if s.Bound.Has(d) && !s.MayRead(d.Name) {
 			r.unbind(s, d)
 		}
 		r.bindIfAllowed(s, d)
@@ -76,7 +76,7 @@ func (r *Registry) rebind(s *Subscription) {
 
 // unbindAll unbinds a subscription from its topics, and from those to come.
 func (r *Registry) unbindAll(s *Subscription) {
-	for d := range s.Bound {
+	for d := range s.Bound.Keys() {
 		r.unbind(s, d)
 	}
 	for _, name := range s.Members {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/godwit-mq/godwit/internal/compact"
 	"github.com/godwit-mq/godwit/internal/core/catalog"
 	"github.com/godwit-mq/godwit/internal/core/commit"
 	"github.com/godwit-mq/godwit/internal/core/failure"
@@ -44,7 +45,7 @@ type Subscription struct {
 	// Topics may be a pattern or a composite, which has the Members. Bound has the topics that it collects from now.
 	Topics  destination.Name
 	Members []destination.Name
-	Bound   map[*Destination]struct{}
+	Bound   compact.Set[*Destination]
 	Filter  queue.Filter
 	NoLocal bool
 	Shared  bool
@@ -149,7 +150,7 @@ func (c *Connection) MayManage(s *Subscription) bool {
 	if s.principal != nil && c.owns(s) {
 		return true
 	}
-	for d := range s.Bound {
+	for d := range s.Bound.Keys() {
 		if !c.MayRead(d.Name) {
 			return false
 		}

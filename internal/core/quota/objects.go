@@ -14,7 +14,7 @@ const (
 	ConsumerBytes     = 1280
 	ProducerBytes     = 512
 	TransactionBytes  = 640
-	SubscriptionBytes = 2048
+	SubscriptionBytes = 1024
 	SessionBytes      = 1024
 	// BindingBytes is for a subscription at one of its topics.
 	BindingBytes = 192

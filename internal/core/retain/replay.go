@@ -2,7 +2,6 @@ package retain
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 
 	"github.com/godwit-mq/godwit/internal/core/broker"
@@ -21,7 +20,7 @@ type published struct {
 // ReplayToSubscription implements broker.Retainer.
 func (*Retainer) ReplayToSubscription(t *queue.Turn, r *broker.Registry, c *broker.Consumer) {
 	s := c.Subscription
-	missed := missedBy(t, r, c, slices.Collect(maps.Keys(s.Bound)), s.Filter.Selector)
+	missed := missedBy(t, r, c, slices.Collect(s.Bound.Keys()), s.Filter.Selector)
 	replay(t, r, c, s.Backlog, missed, func(batch *broker.Batch, p published) error { return batch.Deliver(p.message, p.topic, s) })
 }
 
