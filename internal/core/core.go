@@ -41,11 +41,13 @@ func New(options broker.Options) (*Core, error) {
 		Manage: manage.New(b), retainer: retain.New(b),
 	}
 	deadLetters, housekeeper := deadletter.New(b, c.Scheduler), housekeeping.New(b)
+	logger, advisories := logging.Observer{Broker: b}, advisory.New(b)
 	c.Inspect = inspect.New(b, c.Scheduler, c.Transactions, deadLetters, c.retainer)
 	b.Features = broker.Features{
 		Scheduler: c.Scheduler, DeadLetters: deadLetters, Retainer: c.retainer,
-		Services:  []broker.Service{c.Scheduler, c.Inspect},
-		Observers: []broker.Observer{c.Sessions, logging.Observer{Broker: b}, advisory.New(b), c.Inspect, housekeeper},
+		Services:         []broker.Service{c.Scheduler, c.Inspect},
+		Observers:        []broker.Observer{c.Sessions, logger, advisories, c.Inspect, housekeeper},
+		TrafficObservers: []broker.TrafficObserver{logger, advisories},
 	}
 	if err == nil {
 		err = b.Configure(options.Settings)

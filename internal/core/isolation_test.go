@@ -36,8 +36,7 @@ func TestASlowDeliveryHoldsUpNoOtherConnection(t *testing.T) {
 				ann, bob, sink := r.connect("ann"), r.connect("bob"), &stuck{released: make(chan struct{})}
 				_, err := ann.Subscribe(&ann.turn, info.Consumer{Destination: named("slow"), Selector: slow.selector, Prefetch: 9}, sink)
 				must(t, err)
-				first := ann.post(r.message("slow", slow.trait), noTransaction)
-				ann.rest()
+				first := ann.postAheadOfDisk(r.message("slow", slow.trait))
 				second := ann.post(r.message("other", transient), noTransaction)
 				bob.send(1, "other")
 				bob.send(1, "other", transient)

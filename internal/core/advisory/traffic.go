@@ -9,7 +9,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/message"
 )
 
-// Wants implements broker.Observer.
+// Wants implements broker.TrafficObserver.
 func (*Observer) Wants(kind broker.EventKind, _ *policy.Rules, p *policy.Policy) bool {
 	switch advise := p.Advise; kind {
 	case broker.Enqueued:

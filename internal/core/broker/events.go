@@ -13,7 +13,7 @@ import (
 // EventKind tells what has happened. Each kind lists the fields of Event that it sets.
 type EventKind uint8
 
-// Changes to the registry. Every observer is told of them, with the registry locked for writing and given in Registry.
+// Changes to the registry. All Features.Observers are told of them, with the registry locked for writing and given in Registry.
 const (
 	ConnectionOpened   EventKind = iota // Connection
 	ConnectionClosed                    // Connection
@@ -29,8 +29,8 @@ const (
 	SubscriptionAdded                   // Subscription
 	Unsubscribed                        // Subscription, and Connection if a client has asked for it
 
-	// Traffic. Only the observers that want it are told, with no lock held. Where is the destination concerned, if
-	// any, and Policy the one that applies there.
+	// Traffic. The Features.TrafficObservers that want it are told, with no lock held. Where is the destination
+	// concerned, if any, and Policy the one that applies there.
 	Received           // Message, Connection
 	Enqueued           // Message, NoConsumers
 	Dispatched         // Message, Consumer
@@ -70,13 +70,15 @@ type Event struct {
 	Transaction info.Transaction
 }
 
-// Observer is told of events.
-type Observer interface {
+// Observer is told of events. It must not block, nor lock the registry if the event has that.
+type Observer interface{ Observe(t *queue.Turn, e Event) }
+
+// TrafficObserver is told of the traffic that it wants.
+type TrafficObserver interface {
+	Observer
 	// Wants reports whether it wants a kind of traffic where a policy applies. The answer may depend only on the arguments.
 	// Traffic that nobody wants under any policy costs one test of a bit.
 	Wants(kind EventKind, rules *policy.Rules, p *policy.Policy) bool
-	// Observe must not block.
-	Observe(t *queue.Turn, e Event)
 }
 
 // emit tells all observers of a change to the registry.
@@ -93,7 +95,7 @@ func (b *Broker) Emit(t *queue.Turn, e Event) {
 	if e.Policy == nil {
 		e.Policy = rules.Policy(e.Where)
 	}
-	for _, o := range b.Features.Observers {
+	for _, o := range b.Features.TrafficObservers {
 		if o.Wants(e.Kind, rules, e.Policy) {
 			o.Observe(t, e)
 		}
@@ -112,7 +114,7 @@ func (b *Broker) IsObserved(kind EventKind, p *policy.Policy) bool {
 }
 
 func (b *Broker) anyWants(kind EventKind, rules *policy.Rules, p *policy.Policy) bool {
-	for _, o := range b.Features.Observers {
+	for _, o := range b.Features.TrafficObservers {
 		if o.Wants(kind, rules, p) {
 			return true
 		}

@@ -17,8 +17,9 @@ type Features struct {
 	DeadLetters DeadLetters
 	Retainer    Retainer
 	Services    []Service
-	// Observers are told of each event in this order.
-	Observers []Observer
+	// Observers are told of each change to the registry, in this order.
+	Observers        []Observer
+	TrafficObservers []TrafficObserver
 }
 
 // Scheduler takes the messages that ask to be delayed. It is called while a batch is built.

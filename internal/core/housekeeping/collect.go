@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/godwit-mq/godwit/internal/core/broker"
-	"github.com/godwit-mq/godwit/internal/core/policy"
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/queue"
 )
@@ -52,9 +51,6 @@ type unusedTopics struct {
 	// enqueued has each topic's count of messages at the last look.
 	enqueued map[*broker.Destination]int64
 }
-
-// Wants implements broker.Observer.
-func (*Housekeeper) Wants(broker.EventKind, *policy.Rules, *policy.Policy) bool { return false }
 
 // Observe implements broker.Observer. Once topics fill their account, it has the unused ones collected. That waits for
 // the end of the turn, because the caller may be about to use one that it has just looked up.

@@ -10,7 +10,7 @@ import (
 // Observer implements broker.Observer.
 type Observer struct{ Broker *broker.Broker }
 
-// Wants implements broker.Observer.
+// Wants implements broker.TrafficObserver.
 func (Observer) Wants(kind broker.EventKind, rules *policy.Rules, _ *policy.Policy) bool {
 	switch wanted := rules.Plugins.Logging; kind {
 	case broker.ConnectionOpened, broker.ConnectionClosed:

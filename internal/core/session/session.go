@@ -13,7 +13,6 @@ import (
 	"github.com/godwit-mq/godwit/internal/core/catalog"
 	"github.com/godwit-mq/godwit/internal/core/commit"
 	"github.com/godwit-mq/godwit/internal/core/failure"
-	"github.com/godwit-mq/godwit/internal/core/policy"
 	"github.com/godwit-mq/godwit/internal/core/quota"
 	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/queue"
@@ -178,9 +177,6 @@ func (s *Session) Settle(linger time.Duration, keepWill bool) {
 		s.terms.Will = nil
 	}
 }
-
-// Wants implements broker.Observer.
-func (*Manager) Wants(broker.EventKind, *policy.Rules, *policy.Policy) bool { return false }
 
 // Observe implements broker.Observer.
 func (m *Manager) Observe(t *queue.Turn, e broker.Event) {
