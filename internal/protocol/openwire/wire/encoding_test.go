@@ -156,12 +156,12 @@ func TestALargeBodyIsNotCopiedOnItsWayInOrOut(t *testing.T) {
 		for _, marginBytes := range []int{0, 1024} {
 			p := newPipe(encoding, NewestVersion)
 			frame, buffer := padded(p.encode(sent), marginBytes)
-			body := frame[bytes.Index(frame, sent.Content):]
+			bodyAt := bytes.Index(frame, sent.Content)
 			send := must(p.decoder.DecodeWithin(frame, buffer, NewestVersion, 0)).(*Send)
 			if !bytes.Equal(send.Message.Wire, frameOf(sent, NewestVersion)) || send.Header != sent.Header {
 				t.Fatalf("%+v, margins of %d: the message has changed", encoding, marginBytes)
 			}
-			if marginBytes > 0 && &send.Content[0] != &body[0] {
+			if marginBytes > 0 && &send.Content[0] != &frame[bodyAt] {
 				t.Errorf("%+v: the body was copied on its way in", encoding)
 			}
 			dispatch := &MessageDispatch{Message: send.Message}

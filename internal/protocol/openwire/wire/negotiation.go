@@ -40,7 +40,10 @@ type Encoding struct {
 }
 
 // The sizes of cache that Java can work with. It keeps 100 slots free, and hangs trying with fewer.
-const MinCacheSlots, MaxCacheSlots = 100, 16383
+const (
+	MinCacheSlots = 100
+	MaxCacheSlots = 16383
+)
 
 // Agree returns the encoding that follows from the offers of both ends.
 func (e Encoding) Agree(other Encoding) (Encoding, error) {
