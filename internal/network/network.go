@@ -185,7 +185,8 @@ func (n *Network) dial(ctx context.Context, r *route, address Address) (lasted t
 	conn := transport.NewConn(socket)
 	conn.ChargeTo(n.broker.Quota.Transit)
 	defer conn.Settle()
-	defer context.AfterFunc(ctx, func() { conn.Close(transport.ErrStopping) })()
+	conn.InterruptOnStop()
+	defer context.AfterFunc(ctx, conn.Stop)()
 	n.update(func() { r.address = address.String() })
 	var b *bridge
 	err = openwire.Dial(conn, n.broker, address.OpenWire, n.options.Logger, func(link openwire.Link) openwire.Bridge {

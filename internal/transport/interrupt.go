@@ -24,3 +24,6 @@ func (c *Conn) InterruptOnStop() {
 		c.wake()
 	})
 }
+
+// Stop ends a connection that has no listener, as the closing of a listener would.
+func (c *Conn) Stop() { c.dismiss(ErrStopping) }

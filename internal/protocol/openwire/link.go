@@ -100,7 +100,7 @@ func (l *link) EndReading(err error) {
 		}
 	}()
 
-	if errors.Is(err, transport.ErrStopping) && l.greeted && l.bridge == nil {
+	if errors.Is(err, transport.ErrStopping) && l.greeted {
 		l.shutDown()
 	}
 	if errors.Is(err, errShutdown) || transport.HungUp(err) {
@@ -121,7 +121,9 @@ func (l *link) shutDown() {
 	if c := l.connection.Load(); c != nil {
 		_ = c.AwaitSync(&l.turn) // A failover client repeats what stays unanswered.
 	}
-	l.disconnect(queue.Delivered{All: true})
+	if l.bridge == nil { // A bridge has its connection until it has ended.
+		l.disconnect(queue.Delivered{All: true})
+	}
 	l.push(&l.turn, new(wire.ShutdownInfo))
 	l.turn.Finish()
 	l.outbox.Linger()
