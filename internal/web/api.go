@@ -35,7 +35,7 @@ type route struct {
 	// acts is set if only admin may use it, and streams if it can report progress.
 	acts, streams bool
 	// serve returns an error only if it has written nothing.
-	serve func(http.ResponseWriter, *http.Request) error
+	serve func(http.ResponseWriter, *http.Request, access.User) error
 }
 
 // call is the context of an operation, with who asks for it.
@@ -47,12 +47,12 @@ type call struct {
 func newRoute[In, Out any](method, path, summary string, serve func(http.ResponseWriter, *http.Request, call, In) error) route {
 	return route{
 		method: method, path: path, summary: summary, input: reflect.TypeFor[In](), output: reflect.TypeFor[Out](), acts: method == http.MethodPost,
-		serve: func(w http.ResponseWriter, r *http.Request) error {
+		serve: func(w http.ResponseWriter, r *http.Request, user access.User) error {
 			var input In
 			if err := decode(r, &input); err != nil {
 				return fmt.Errorf("%w: %w", admin.ErrInvalid, err)
 			}
-			return serve(w, r, call{r.Context(), access.UserOf(r).String()}, input)
+			return serve(w, r, call{r.Context(), user.String()}, input)
 		},
 	}
 }
@@ -156,7 +156,7 @@ func mountAPI(mux *http.ServeMux, parts Parts) {
 	for _, route := range routes(parts.Admin) {
 		byPath[APIPrefix+route.path] = route
 	}
-	serve := func(w http.ResponseWriter, r *http.Request) {
+	var serve access.Handler = func(w http.ResponseWriter, r *http.Request, user access.User) {
 		switch route, found := byPath[r.URL.Path]; {
 		case !found:
 			writeJSON(w, http.StatusNotFound, Problem{"there is no such operation; " + APIPrefix + descriptionPath + " lists them"})
@@ -164,20 +164,20 @@ func mountAPI(mux *http.ServeMux, parts Parts) {
 			w.Header().Set("Allow", route.method)
 			writeJSON(w, http.StatusMethodNotAllowed, Problem{"this operation needs a " + route.method})
 		default:
-			route.answer(w, r)
+			route.answer(w, r, user)
 		}
 	}
-	mux.HandleFunc("GET "+APIPrefix+"/", serve)
-	mux.HandleFunc("POST "+APIPrefix+"/", serve)
+	mux.Handle("GET "+APIPrefix+"/", serve)
+	mux.Handle("POST "+APIPrefix+"/", serve)
 }
 
-func (route route) answer(w http.ResponseWriter, r *http.Request) {
+func (route route) answer(w http.ResponseWriter, r *http.Request, user access.User) {
 	var err error
 	if route.acts {
-		err = access.Act(r)
+		err = user.Act(r)
 	}
 	if err == nil {
-		err = route.serve(w, r)
+		err = route.serve(w, r, user)
 	}
 	if err != nil {
 		writeProblem(w, err)

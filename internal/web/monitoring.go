@@ -17,8 +17,8 @@ const restPath = "/api/message"
 func mountMonitoring(mux *http.ServeMux, parts Parts) {
 	a := parts.Admin
 	mux.Handle("GET /metrics", metrics.Handler(a))
-	messaging := func(w http.ResponseWriter, r *http.Request) {
-		switch err := access.Act(r); {
+	var messaging access.Handler = func(w http.ResponseWriter, r *http.Request, user access.User) {
+		switch err := user.Act(r); {
 		case err != nil:
 			writeProblem(w, err)
 		case parts.REST == nil:
@@ -28,7 +28,7 @@ func mountMonitoring(mux *http.ServeMux, parts Parts) {
 		}
 	}
 	for _, below := range []string{"", "/"} {
-		mux.HandleFunc(restPath+below, messaging)
+		mux.Handle(restPath+below, messaging)
 		mux.Handle(jolokia.Path+below, jolokia.Handler(a))
 	}
 	mux.HandleFunc("GET "+feed.Path, func(w http.ResponseWriter, r *http.Request) {

@@ -62,7 +62,7 @@ func (p Parts) Go(work func(context.Context)) { p.term.users.Go(func() { work(p.
 
 // term is the time for which one set of Parts is served.
 type term struct {
-	handler http.Handler
+	handler access.Handler
 	// life ends the requests' contexts, and patience their connections.
 	life, patience context.Context
 	end, cut       context.CancelFunc
@@ -79,7 +79,7 @@ func newTerm(parts Parts) *term {
 	mountAPI(mux, parts)
 	mountMonitoring(mux, parts)
 	mountConsole(mux, parts)
-	t.handler = mux
+	t.handler = access.Route(mux)
 	return t
 }
 
@@ -102,6 +102,7 @@ type Site struct {
 	term *term
 }
 
+// connectionKey finds the socket of a request. Package http has no other way to hand that to a handler.
 type connectionKey struct{}
 
 // Open serves the parts on a listener, which it then owns.
@@ -168,13 +169,13 @@ func (s *Site) join() *term {
 
 func (s *Site) serve(w http.ResponseWriter, r *http.Request) {
 	protect(w.Header())
+	var user access.User
 	if r.URL.Path != "/healthz" && r.URL.Path != "/readyz" {
-		user, err := s.logins.Check(r)
-		if err != nil {
+		var err error
+		if user, err = s.logins.Check(r); err != nil {
 			refuseLogin(w, err)
 			return
 		}
-		r = access.With(r, user)
 		// REST has a limit of its own, and its requests wait for messages.
 		if places := s.places[user.Role]; !strings.HasPrefix(r.URL.Path, restPath) {
 			if !takePlace(w, r, places) {
@@ -197,7 +198,7 @@ func (s *Site) serve(w http.ResponseWriter, r *http.Request) {
 	})()
 	r = r.WithContext(ctx)
 	r.Body = http.MaxBytesReader(w, r.Body, maxBodyBytes)
-	t.handler.ServeHTTP(steadyWriter{w}, r)
+	t.handler(steadyWriter{w}, r, user)
 }
 
 // takePlace answers the request itself if it gets none.
@@ -218,7 +219,7 @@ func protect(header http.Header) {
 	header.Set("X-Content-Type-Options", "nosniff")
 	header.Set("X-Frame-Options", "DENY")
 	header.Set("Cross-Origin-Resource-Policy", "same-origin")
-	// Any stricter, and our own pages could not show access.Act where they are from.
+	// Any stricter, and our own pages could not show User.Act where they are from.
 	header.Set("Referrer-Policy", "same-origin")
 	header.Set("Cache-Control", "no-store")
 }

@@ -65,11 +65,11 @@ func TestATermOutlastsItsRequestsButNoClientCanProlongIt(t *testing.T) {
 			defer parts.Admin.Close()
 			site, begun, ended := Open(listener, nil, parts), make(chan struct{}), new(atomic.Bool)
 			site.mu.Lock()
-			site.term.handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			site.term.handler = func(w http.ResponseWriter, r *http.Request, _ access.User) {
 				close(begun)
 				block(w, r)
 				ended.Store(true)
-			})
+			}
 			site.mu.Unlock()
 			conn, err := net.Dial("tcp", listener.Addr().String())
 			if err != nil {
@@ -77,7 +77,8 @@ func TestATermOutlastsItsRequestsButNoClientCanProlongIt(t *testing.T) {
 			}
 			_, err = io.WriteString(conn, "POST /healthz HTTP/1.1\r\nHost: broker\r\nContent-Length: 9\r\n\r\nhalf")
 			<-begun
-			if site.Switch(parts); !ended.Load() {
+			site.Switch(parts)
+			if !ended.Load() {
 				t.Error("the request is still running")
 			}
 			if err := errors.Join(err, conn.Close(), site.Close()); err != nil {
@@ -93,7 +94,7 @@ func TestOneRolesRequestsAreBoundedAndHoldUpNoOthers(t *testing.T) {
 			logins: access.NewLogins(map[access.Role]string{access.Admin: "p", access.Viewer: "p"}, nil), term: &term{life: t.Context(), patience: t.Context()},
 			places: map[access.Role]chan struct{}{access.Admin: make(chan struct{}, maxServed), access.Viewer: make(chan struct{}, maxServed)},
 		}
-		site.term.handler = http.HandlerFunc(func(http.ResponseWriter, *http.Request) { time.Sleep(time.Hour) })
+		site.term.handler = func(http.ResponseWriter, *http.Request, access.User) { time.Sleep(time.Hour) }
 		status := func(user, path string) int {
 			w, r := httptest.NewRecorder(), httptest.NewRequestWithContext(t.Context(), http.MethodGet, path, nil)
 			r.SetBasicAuth(user, "p")
@@ -108,10 +109,12 @@ func TestOneRolesRequestsAreBoundedAndHoldUpNoOthers(t *testing.T) {
 			for range maxServed {
 				crowd.Go(func() { status("admin", "/metrics") })
 			}
-			if synctest.Wait(); status(c.user, c.path) != c.want {
+			synctest.Wait()
+			if status(c.user, c.path) != c.want {
 				t.Errorf("%s did not get %d for %s", c.user, c.want, c.path)
 			}
-			if crowd.Wait(); status(c.user, c.path) != http.StatusOK {
+			crowd.Wait()
+			if status(c.user, c.path) != http.StatusOK {
 				t.Errorf("%s is still refused %s", c.user, c.path)
 			}
 		}
@@ -122,7 +125,7 @@ func TestOneRolesRequestsAreBoundedAndHoldUpNoOthers(t *testing.T) {
 func ask(t *testing.T, route route, accept string) (status int, body string, _ error) {
 	t.Helper()
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		route.answer(w, access.With(r, access.User{Role: access.Admin}))
+		route.answer(w, r, access.User{Role: access.Admin})
 	}))
 	defer server.Close()
 	request, err := http.NewRequestWithContext(t.Context(), route.method, server.URL, strings.NewReader("{}"))

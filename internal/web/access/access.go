@@ -1,11 +1,10 @@
 // Package access decides who may do what on the HTTP port.
 //
-// The port checks the login before any handler runs, and every user may read. A handler calls Act before it changes
+// The port checks the login before any handler runs, and every user may read. A handler calls User.Act before it changes
 // anything, whatever the request's method.
 package access
 
 import (
-	"context"
 	"errors"
 	"net"
 	"net/http"
@@ -33,17 +32,22 @@ type User struct {
 // String names the user for the log.
 func (u User) String() string { return u.Name + "@" + u.Address }
 
-type userKey struct{}
+// Handler is one that is told who made the request.
+type Handler func(w http.ResponseWriter, r *http.Request, user User)
 
-// With returns the request as one that the user made.
-func With(r *http.Request, user User) *http.Request {
-	return r.WithContext(context.WithValue(r.Context(), userKey{}, user))
-}
+// ServeHTTP lets a ServeMux hold the handler. It serves the request as nobody's, who may not act.
+func (h Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) { h(w, r, User{}) }
 
-// UserOf returns who made a request.
-func UserOf(r *http.Request) User {
-	user, _ := r.Context().Value(userKey{}).(User)
-	return user
+// Route returns a Handler that passes each request on as the mux says, with its user if that goes to a Handler.
+func Route(mux *http.ServeMux) Handler {
+	return func(w http.ResponseWriter, r *http.Request, user User) {
+		found, _ := mux.Handler(r)
+		if handler, ok := found.(Handler); ok {
+			handler(w, r, user)
+		} else {
+			mux.ServeHTTP(w, r)
+		}
+	}
 }
 
 // The reasons for which Act refuses. Both are answered with 403.
@@ -52,10 +56,10 @@ var (
 	ErrOtherSite = errors.New("a browser may act only from the broker's own pages; use the console, or a tool such as curl")
 )
 
-// Act says that the request is about to change something, and returns an error if it must not.
-func Act(r *http.Request) error {
+// Act says that the user's request is about to change something, and returns an error if it must not.
+func (u User) Act(r *http.Request) error {
 	switch {
-	case UserOf(r).Role != Admin:
+	case u.Role != Admin:
 		return ErrReadOnly
 	case !isMeant(r):
 		return ErrOtherSite

@@ -59,14 +59,14 @@ func TestOnlyToolsAndOurOwnPagesAct(t *testing.T) {
 		browser + "|Sec-Fetch-Site: cross-site|Referer: http://broker:8161/admin": false,
 		browser + "|Sec-Fetch-Site: none":                                         false,
 	} {
-		if err := Act(With(request(headers), User{Role: Admin})); (err == nil) != acts {
+		if err := (User{Role: Admin}).Act(request(headers)); (err == nil) != acts {
 			t.Errorf("%q: %v", headers, err)
 		}
-		if err := Act(With(request(headers), User{Role: Viewer})); !errors.Is(err, ErrReadOnly) {
+		if err := (User{Role: Viewer}).Act(request(headers)); !errors.Is(err, ErrReadOnly) {
 			t.Errorf("the viewer with %q: %v", headers, err)
 		}
 	}
-	if Act(request("")) == nil {
+	if (User{}).Act(request("")) == nil {
 		t.Error("nobody acted")
 	}
 }
@@ -118,7 +118,8 @@ func TestGuessersAreBoundedAndForgotten(t *testing.T) {
 		}
 		try("10.1.0.0", "", "admin", "guess", ErrGuessing)
 		time.Sleep(2 * freeGuesses * GuessPeriod)
-		if try("10.1.0.0", "", "admin", "right", nil); len(l.guessers) != 0 {
+		try("10.1.0.0", "", "admin", "right", nil)
+		if len(l.guessers) != 0 {
 			t.Errorf("%d guessers are remembered", len(l.guessers))
 		}
 	})

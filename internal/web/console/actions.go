@@ -174,7 +174,7 @@ func (c *Console) confirm(v *view) error {
 
 // act carries out an action. If the user can put its failure right, the form is shown again as it was filled in.
 func (c *Console) act(w http.ResponseWriter, v *view) error {
-	if err := access.Act(v.request); err != nil {
+	if err := v.User.Act(v.request); err != nil {
 		return err
 	}
 	if v.Get("action") == "stop" {
@@ -197,7 +197,8 @@ func (c *Console) act(w http.ResponseWriter, v *view) error {
 		return nil
 	}
 	status, text := c.explain(err)
-	if v.Page, v.Problem = "confirm", text; a.from == "send" {
+	v.Page, v.Problem = "confirm", text
+	if a.from == "send" {
 		v.Page = a.from
 	}
 	return c.show(w, v, status)
@@ -209,7 +210,8 @@ func send(a *admin.Admin, who string, v *view) error {
 	draft := admin.Draft{Text: lines("body"), NonPersistent: v.Get("transient") != "", CorrelationID: v.Get("correlation"),
 		ReplyTo: v.Get("reply"), Type: v.Get("type"), GroupID: v.Get("group")}
 	for line := range strings.Lines(lines("properties")) {
-		if line = strings.TrimSpace(line); line == "" {
+		line = strings.TrimSpace(line)
+		if line == "" {
 			continue
 		}
 		name, value, found := strings.Cut(line, "=")

@@ -21,6 +21,7 @@ import (
 	"time"
 
 	"github.com/godwit-mq/godwit/internal/admin"
+	"github.com/godwit-mq/godwit/internal/web/access"
 )
 
 // Prefix is the path under which the console is served.
@@ -89,9 +90,9 @@ var pages = map[string]page{
 	"confirm":       {"", "", false, (*Console).confirm},
 }
 
-// ServeHTTP needs a request that has passed the port's login.
-func (c *Console) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	v := c.newView(r)
+// Serve needs a request that has passed the port's login.
+func (c *Console) Serve(w http.ResponseWriter, r *http.Request, user access.User) {
+	v := c.newView(r, user)
 	var err error
 	switch _, isPage := pages[v.Page]; {
 	case r.Method == http.MethodPost && (isPage || v.Page == "do"):

@@ -32,7 +32,7 @@ func newCore(t *testing.T) *core.Core {
 	})
 	must(t, err)
 	t.Cleanup(func() { must(t, running.Close()) })
-	return core
+	return running
 }
 
 // serve returns the administrator of a core, or of a standby if that is nil.

@@ -39,11 +39,11 @@ type view struct {
 	Data    map[string]any
 }
 
-func (c *Console) newView(r *http.Request) *view {
+func (c *Console) newView(r *http.Request, user access.User) *view {
 	return &view{
 		request: r, query: r.URL.Query(), Page: cmp.Or(strings.TrimPrefix(r.URL.Path, Prefix), "overview"),
 		Root:   strings.Repeat("../", max(strings.Count(r.URL.EscapedPath(), "/")-strings.Count(Prefix, "/"), 0)),
-		Broker: c.admin.Name(), Health: c.admin.Health(), User: access.UserOf(r), Data: map[string]any{},
+		Broker: c.admin.Name(), Health: c.admin.Health(), User: user, Data: map[string]any{},
 	}
 }
 
@@ -131,7 +131,8 @@ func (v *view) Column(field, label, class string) column {
 	}
 	descending := strings.Contains(class, "number")
 	if v.Listing.Sort == field {
-		if c.Order, descending = "ascending", !v.Listing.Descending; v.Listing.Descending {
+		c.Order, descending = "ascending", !v.Listing.Descending
+		if v.Listing.Descending {
 			c.Order = "descending"
 		}
 	}

@@ -64,9 +64,9 @@ func failureOf(err error) *failure {
 }
 
 // Handler serves Path and all below it, on a standby too.
-func Handler(a *admin.Admin) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		x := &exchange{admin: a, ctx: r.Context(), query: r.URL.Query(), who: access.UserOf(r).String(), forbidden: access.Act(r)}
+func Handler(a *admin.Admin) access.Handler {
+	return func(w http.ResponseWriter, r *http.Request, user access.User) {
+		x := &exchange{admin: a, ctx: r.Context(), query: r.URL.Query(), who: user.String(), forbidden: user.Act(r)}
 		w.Header().Set("Content-Type", "application/json; charset=utf-8")
 		out := bufio.NewWriter(w)
 		defer func() { _ = out.Flush() }() // A client that has gone cannot be told.
@@ -91,7 +91,7 @@ func Handler(a *admin.Admin) http.Handler {
 			}
 			writeValue(out, response, streamedLevels)
 		}
-	})
+	}
 }
 
 // streamedLevels reach the beans of a list: they are the response, its value and the domain.
@@ -135,7 +135,8 @@ func (x *exchange) answer(r *request) object {
 	value, err := x.evaluate(r)
 	if err == nil {
 		var found bool
-		if value, found = descend(value, splitPath(r.Path)); !found {
+		value, found = descend(value, splitPath(r.Path))
+		if !found {
 			err = fail(notFound, noAttribute, "Nothing is at the path %.200q", r.Path)
 		}
 	}
@@ -153,7 +154,8 @@ func (x *exchange) evaluate(r *request) (any, error) {
 	if r.Target != nil {
 		return nil, fail(badRequest, illegalArgument, "This agent is no proxy: leave out the target")
 	}
-	switch r.Type = strings.ToLower(r.Type); r.Type {
+	r.Type = strings.ToLower(r.Type)
+	switch r.Type {
 	case "version":
 		return object{
 			"agent": "1.7.2", "protocol": "7.2", "config": object{"agentContext": Path},
