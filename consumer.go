@@ -13,6 +13,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/core/policy"
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/info"
+	"github.com/godwit-mq/godwit/internal/protocol/adapter"
 	"github.com/godwit-mq/godwit/internal/queue"
 )
 
@@ -135,31 +136,28 @@ func (c *Consumer) next(t *queue.Turn) (*Delivery, error) {
 			}
 			return nil, nil
 		}
-		mark := queue.Tag{Sequence: dispatch.Sequence}
-		if !dispatch.Destination.Kind.IsTopic() {
-			mark.Destination = dispatch.Destination
-		}
+		tag := adapter.TagOf(dispatch)
 		if !dispatch.Message.ExpiredAt(t.Now()) {
-			return c.deliver(t, dispatch, mark)
+			return c.deliver(t, dispatch, tag)
 		}
-		c.core.Expire(t, queue.One(mark))
+		c.core.Expire(t, queue.One(tag))
 	}
 }
 
-func (c *Consumer) deliver(t *queue.Turn, dispatch queue.Dispatch, mark queue.Tag) (_ *Delivery, err error) {
+func (c *Consumer) deliver(t *queue.Turn, dispatch queue.Dispatch, tag queue.Tag) (_ *Delivery, err error) {
 	m := dispatch.Message
 	d := &Delivery{
 		ID: m.MessageID(), Destination: dispatch.Destination.String(), Sent: timeOf(m.Timestamp), Redeliveries: int(dispatch.Redeliveries),
-		consumer: c, span: queue.One(mark), settled: c.autoAck,
+		consumer: c, tag: tag, settled: c.autoAck,
 	}
 	if d.Message, err = decode(m); err != nil {
-		c.core.Reject(t, d.span, "Its body cannot be decoded")
+		c.core.Reject(t, queue.One(d.tag), "Its body cannot be decoded")
 		return nil, fmt.Errorf("message %s was rejected: %w", d.ID, err)
 	}
 	if c.autoAck {
-		return d, c.core.Acknowledge(t, d.span, info.Transaction{})
+		return d, c.core.Acknowledge(t, queue.One(d.tag), info.Transaction{})
 	}
-	c.core.MarkDelivered(t, mark)
+	c.core.MarkDelivered(t, tag)
 	return d, nil
 }
 
@@ -176,7 +174,7 @@ type Delivery struct {
 	Redeliveries int
 
 	consumer *Consumer
-	span     queue.Range
+	tag      queue.Tag
 	settled  bool // guarded by the connection
 }
 
@@ -184,14 +182,14 @@ type Delivery struct {
 // a transaction rules that out.
 func (d *Delivery) Ack() error {
 	return d.settle(func(t *queue.Turn, core *broker.Consumer) error {
-		return core.Acknowledge(t, d.span, info.Transaction{})
+		return core.Acknowledge(t, queue.One(d.tag), info.Transaction{})
 	})
 }
 
 // Release hands the message back, to be delivered again at once. Nothing limits how often: see Redeliveries and Reject.
 func (d *Delivery) Release() error {
 	return d.settle(func(t *queue.Turn, core *broker.Consumer) error {
-		core.Release(t, d.span, true)
+		core.Release(t, queue.One(d.tag), true)
 		return nil
 	})
 }
@@ -199,7 +197,7 @@ func (d *Delivery) Release() error {
 // Reject gives up on the message, which goes to the dead-letter queue with that cause, as the destination's policy says.
 func (d *Delivery) Reject(cause string) error {
 	return d.settle(func(t *queue.Turn, core *broker.Consumer) error {
-		core.Reject(t, d.span, cause)
+		core.Reject(t, queue.One(d.tag), cause)
 		return nil
 	})
 }
@@ -260,10 +258,12 @@ func (in *inbox) take() (d queue.Dispatch, relieved bool) {
 		return d, false
 	}
 	d, in.waiting[0] = in.waiting[0], queue.Dispatch{}
-	if in.waiting, in.bytes = in.waiting[1:], in.bytes-d.Message.Size(); len(in.waiting) > 0 {
+	in.waiting, in.bytes = in.waiting[1:], in.bytes-d.Message.Size()
+	if len(in.waiting) > 0 {
 		in.signal()
 	}
-	if relieved = in.congested && in.bytes < inboxBytes/2; relieved {
+	relieved = in.congested && in.bytes < inboxBytes/2
+	if relieved {
 		in.congested = false
 	}
 	return d, relieved

@@ -59,8 +59,8 @@ func (tx *Tx) Ack(d *Delivery) error {
 			return errEnded
 		}
 		// Only the message's place is kept, and not its body.
-		tx.acknowledged = append(tx.acknowledged, &Delivery{consumer: d.consumer, span: d.span})
-		return core.Acknowledge(t, d.span, tx.id)
+		tx.acknowledged = append(tx.acknowledged, &Delivery{consumer: d.consumer, tag: d.tag})
+		return core.Acknowledge(t, queue.One(d.tag), tx.id)
 	}))
 }
 
@@ -109,6 +109,6 @@ func (tx *Tx) Rollback() error {
 
 func (tx *Tx) release(t *queue.Turn) {
 	for _, d := range tx.acknowledged {
-		d.consumer.core.Release(t, d.span, true)
+		d.consumer.core.Release(t, queue.One(d.tag), true)
 	}
 }

@@ -106,7 +106,7 @@ func (c *connection) disconnect(reason error) {
 	}
 	core.Close(&c.turn, queue.Delivered{All: !orderly})
 	for _, tx := range c.transactions {
-		tx.unclaimRefused(&c.turn)
+		tx.refusals.Undo(&c.turn)
 	}
 	if orderly || stopping {
 		_ = c.sync() // The client is leaving, and what was not stored comes again.

@@ -8,6 +8,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/core/failure"
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/message"
+	"github.com/godwit-mq/godwit/internal/protocol/adapter"
 	"github.com/godwit-mq/godwit/internal/protocol/amqp/wire"
 	"github.com/godwit-mq/godwit/internal/schedule"
 	"github.com/godwit-mq/godwit/internal/security"
@@ -30,10 +31,7 @@ const (
 )
 
 // conditions gives the condition for each kind of failure; the first that fits applies.
-var conditions = []struct {
-	kind      error
-	condition string
-}{
+var conditions = adapter.Codes[string]{
 	{failure.ErrRolledBack, "amqp:transaction:rollback"},
 	{failure.ErrUnknownTransaction, unknownID},
 	{security.ErrDenied, "amqp:unauthorized-access"},
@@ -65,11 +63,8 @@ func condition(err error) *wire.Error {
 	if own, ok := errors.AsType[*wire.Error](err); ok {
 		told = *own
 	}
-	for _, candidate := range conditions {
-		if errors.Is(err, candidate.kind) {
-			told.Condition, told.Description = candidate.condition, err.Error()
-			break
-		}
+	if known := conditions.Of(err, ""); known != "" {
+		told.Condition, told.Description = known, err.Error()
 	}
 	if errors.Is(err, failure.ErrClientID) {
 		told.Info = message.Map{{Name: "invalid-field", Value: wire.Symbol("container-id")}}

@@ -13,6 +13,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/core/broker"
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/message"
+	"github.com/godwit-mq/godwit/internal/protocol/adapter"
 	"github.com/godwit-mq/godwit/internal/protocol/amqp/wire"
 	"github.com/godwit-mq/godwit/internal/queue"
 	"github.com/godwit-mq/godwit/internal/security"
@@ -28,9 +29,7 @@ var (
 func (c *connection) StartReading() error {
 	defer c.CloseAfter(c.options.ConnectTimeout, errNoLogin)()
 	greeting, err := c.readGreeting()
-	var login broker.Login
-	login.Address, login.StealClientID = c.Address(), c.options.AllowLinkStealing
-	login.Credentials = security.Credentials{TLS: c.IsTLS(), Certificates: c.Certificates()}
+	login := adapter.Login(c.Conn, "", "", c.options.AllowLinkStealing)
 	if greeting != wire.Greeting || !c.options.AllowNonSASL {
 		if greeting == wire.Greeting {
 			err = errNoSASL
@@ -48,7 +47,8 @@ func (c *connection) StartReading() error {
 			return err
 		}
 	}
-	if c.greet(wire.Greeting); greeting != wire.Greeting {
+	c.greet(wire.Greeting)
+	if greeting != wire.Greeting {
 		return errors.New("the client began SASL a second time")
 	}
 	open, err := expect[*wire.Open](c)

@@ -2,6 +2,7 @@ package amqp
 
 import (
 	"github.com/godwit-mq/godwit/internal/core/broker"
+	"github.com/godwit-mq/godwit/internal/protocol/adapter"
 	"github.com/godwit-mq/godwit/internal/protocol/amqp/wire"
 	"github.com/godwit-mq/godwit/internal/queue"
 )
@@ -175,8 +176,4 @@ func (c *connection) Failed(item *output, cause error) {
 }
 
 // Relieved implements transport.Encoder.
-func (c *connection) Relieved() {
-	if core := c.core.Load(); core != nil {
-		queue.InTurn(core.Resume)
-	}
-}
+func (c *connection) Relieved() { adapter.Resume(c.core.Load()) }

@@ -13,7 +13,7 @@ import (
 // delivery is a message that the client has not settled.
 type delivery struct {
 	link         *outbound
-	mark         queue.Tag
+	tag          queue.Tag
 	id           uint32
 	redeliveries int32
 }
@@ -86,9 +86,9 @@ func (d delivery) conclude(state *wire.State) {
 	case state.Outcome == wire.Accepted:
 		d.accept(&o.turn, info.Transaction{})
 	case cause != "":
-		o.consumer.Reject(&o.turn, queue.One(d.mark), cause)
+		o.consumer.Reject(&o.turn, queue.One(d.tag), cause)
 	case state.Outcome == wire.Modified, state.Outcome == wire.Released:
-		o.consumer.Release(&o.turn, queue.One(d.mark), failed(state))
+		o.consumer.Release(&o.turn, queue.One(d.tag), failed(state))
 	}
 }
 
@@ -112,7 +112,7 @@ func (d delivery) deadLetterCause(state *wire.State) string {
 }
 
 func (d delivery) accept(t *queue.Turn, transaction info.Transaction) {
-	if err := d.link.consumer.Acknowledge(t, queue.One(d.mark), transaction); err != nil {
+	if err := d.link.consumer.Acknowledge(t, queue.One(d.tag), transaction); err != nil {
 		d.link.fail(t, err)
 	}
 }

@@ -3,8 +3,8 @@ package amqp
 import (
 	"encoding/binary"
 
-	"github.com/godwit-mq/godwit/internal/core/broker"
 	"github.com/godwit-mq/godwit/internal/info"
+	"github.com/godwit-mq/godwit/internal/protocol/adapter"
 	"github.com/godwit-mq/godwit/internal/protocol/amqp/wire"
 	"github.com/godwit-mq/godwit/internal/queue"
 )
@@ -20,21 +20,13 @@ type transaction struct {
 	settled   []delivery
 	unsettled map[deliveryKey]enlisted
 	// refusals are its outcomes other than accepted, which take effect once it has committed.
-	refusals []refusal
+	refusals adapter.Refusals
 }
 
 // enlisted is a delivery and the outcome that the commit settles it with.
 type enlisted struct {
 	delivery
 	state wire.State
-}
-
-// refusal is a message that is dead-lettered, or without a cause goes back to its queue.
-type refusal struct {
-	consumer *broker.Consumer
-	withheld *queue.Delivery
-	cause    string
-	failed   bool
 }
 
 type deliveryKey struct {
@@ -102,8 +94,8 @@ func (s *session) enlist(state *wire.State, d delivery, settled bool) {
 	}
 	if state.Outcome == wire.Accepted {
 		d.accept(&s.turn, tx.coreID())
-	} else if withheld := d.link.consumer.Withhold(&s.turn, d.mark); withheld != nil {
-		tx.refusals = append(tx.refusals, refusal{d.link.consumer, withheld, d.deadLetterCause(state), failed(state)})
+	} else {
+		tx.refusals.Add(&s.turn, d.link.consumer, d.tag, d.deadLetterCause(state), failed(state))
 	}
 	if settled {
 		tx.settled = append(tx.settled, d)
@@ -118,7 +110,7 @@ func (tx *transaction) commit(answer func(*queue.Turn, error)) {
 	c.core.Load().Commit(&c.turn, tx.coreID(), func(t *queue.Turn, err error) {
 		if err != nil {
 			t.Defer(func(t *queue.Turn) {
-				tx.undo(t, func(d delivery) { d.link.consumer.Release(t, queue.One(d.mark), true) })
+				tx.undo(t, func(d delivery) { d.link.consumer.Release(t, queue.One(d.tag), true) })
 				answer(t, err)
 			})
 			return
@@ -127,30 +119,8 @@ func (tx *transaction) commit(answer func(*queue.Turn, error)) {
 			d.link.find(nil, d.id, d.id, true)
 			c.reply(t, output{link: d.link.link, body: &wire.Disposition{First: d.id, Last: d.id, Settled: true, State: d.state}})
 		}
-		if len(tx.refusals) == 0 {
-			answer(t, nil)
-			return
-		}
-		c.core.Load().Go(func(t *queue.Turn) {
-			tx.refuse(t)
-			c.core.Load().Sync(t, answer)
-		})
+		tx.refusals.Apply(t, c.core.Load(), answer)
 	})
-}
-
-// refuse carries out the refusals. It may block.
-func (tx *transaction) refuse(t *queue.Turn) {
-	returned := map[bool][]*queue.Delivery{}
-	for _, r := range tx.refusals {
-		if r.cause != "" {
-			r.consumer.RejectWithheld(t, r.withheld, r.cause)
-		} else {
-			returned[r.failed] = append(returned[r.failed], r.withheld)
-		}
-	}
-	for failed, deliveries := range returned {
-		queue.Return(t, deliveries, failed)
-	}
 }
 
 func (tx *transaction) rollBack() {
@@ -161,18 +131,9 @@ func (tx *transaction) rollBack() {
 	tx.undo(&c.turn, delivery.retry)
 }
 
-// unclaimRefused takes the refusals back. The broker's own rollback does not know of them.
-func (tx *transaction) unclaimRefused(t *queue.Turn) {
-	withheld := make([]*queue.Delivery, len(tx.refusals))
-	for i, r := range tx.refusals {
-		withheld[i] = r.withheld
-	}
-	queue.Unclaim(t, withheld)
-}
-
 // undo follows a rollback. The client still holds what it has not settled; the rest has to be sent again.
 func (tx *transaction) undo(t *queue.Turn, resend func(delivery)) {
-	tx.unclaimRefused(t)
+	tx.refusals.Undo(t)
 	for _, d := range tx.settled {
 		resend(d)
 	}

@@ -27,7 +27,7 @@ func (s *session) deliver(data []byte, o *outbound, d *queue.Dispatch) []byte {
 		return data
 	}
 	x := transmission{
-		delivery: delivery{link: o, mark: queue.Tag{Sequence: d.Sequence, Destination: d.Destination}, redeliveries: d.Redeliveries},
+		delivery: delivery{link: o, tag: queue.Tag{Sequence: d.Sequence, Destination: d.Destination}, redeliveries: d.Redeliveries},
 		rest:     wire.Sections(m, d.Destination, d.Redeliveries),
 	}
 	x.kept = x.rest
@@ -63,7 +63,8 @@ func converted(m *message.Message) (*message.Message, error) {
 func (s *session) release(data []byte) []byte {
 	for len(s.held) > 0 {
 		var whole bool
-		if data, whole = s.transmit(data, &s.held[0]); !whole {
+		data, whole = s.transmit(data, &s.held[0])
+		if !whole {
 			return data
 		}
 		o := s.held[0].link
@@ -72,7 +73,8 @@ func (s *session) release(data []byte) []byte {
 		o.waiting--
 		data = o.appendDrained(data)
 	}
-	if s.held = nil; s.stalled.Swap(false) {
+	s.held = nil
+	if s.stalled.Swap(false) {
 		s.Relieved()
 	}
 	return data
@@ -105,7 +107,8 @@ func (s *session) transmit(data []byte, x *transmission) (_ []byte, over bool) {
 		w.transfer = wire.Transfer{Handle: o.handle, DeliveryID: wire.Some(x.id), Tag: w.tag[:], Settled: o.presettled}
 		s.nextOutgoing++
 		head, part, rest := w.encoder.AppendTransfer(data, s.channel, &w.transfer, x.rest, s.frameBytes)
-		if data, x.rest = s.outbox.Splice(head, part), rest; rest != nil {
+		data, x.rest = s.outbox.Splice(head, part), rest
+		if rest != nil {
 			continue
 		}
 		if o.presettled {
@@ -121,7 +124,8 @@ func (s *session) start(x *transmission) {
 	o := x.link
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if x.id, x.begun = s.nextDelivery, true; !o.presettled {
+	x.id, x.begun = s.nextDelivery, true
+	if !o.presettled {
 		s.unsettled[x.id] = x.delivery
 	}
 	s.nextDelivery++

@@ -6,10 +6,10 @@ import (
 	"math"
 	"time"
 
-	"github.com/godwit-mq/godwit/internal/core/broker"
+	"github.com/godwit-mq/godwit/internal/core/commit"
 	"github.com/godwit-mq/godwit/internal/core/session"
-	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/message"
+	"github.com/godwit-mq/godwit/internal/protocol/adapter"
 	"github.com/godwit-mq/godwit/internal/protocol/mqtt/wire"
 	"github.com/godwit-mq/godwit/internal/queue"
 	"github.com/godwit-mq/godwit/internal/security"
@@ -28,7 +28,8 @@ const (
 func (l *link) StartReading() error {
 	request, err := l.readConnect()
 	var was session.Resumption
-	if l.version = l.decoder.Version; err == nil {
+	l.version = l.decoder.Version
+	if err == nil {
 		was, err = l.open(request)
 	}
 	if reason := reasonFor(err); err != nil {
@@ -65,12 +66,14 @@ func (l *link) agree(request *wire.Connect) error {
 	l.maxPacketBytes = int(min(properties.Number(wire.MaximumPacketSize, wire.MaxPacketBytes), wire.MaxPacketBytes))
 	l.wantsReasons = l.version == wire.V5 && properties.Number(wire.RequestProblemInfo, 1) == 1
 	l.writer.maxAliases = int(min(properties.Number(wire.TopicAliasMaximum, 0), maxAliases))
-	if l.linger = lingerOf(properties.Number(wire.SessionExpiry, 0)); l.version < wire.V5 && !request.CleanStart {
+	l.linger = lingerOf(properties.Number(wire.SessionExpiry, 0))
+	if l.version < wire.V5 && !request.CleanStart {
 		l.linger = queue.Forever
 	}
 	_, hasMethod := properties.Get(wire.AuthMethod)
 	_, hasData := properties.Get(wire.AuthData)
-	switch l.clientID = request.ClientID; {
+	l.clientID = request.ClientID
+	switch {
 	case hasMethod:
 		return wire.Errorf(wire.BadAuthMethod, "enhanced authentication is not offered; log in with a name and a password, or a certificate")
 	case hasData:
@@ -112,11 +115,9 @@ func (l *link) open(request *wire.Connect) (was session.Resumption, err error) {
 			return was, err
 		}
 	}
-	c, err := l.broker.Connect(t, broker.Login{
-		Connection:    info.Connection{ID: l.producer.Connection, ClientID: l.clientID, User: request.User, Address: l.Address()},
-		Credentials:   security.Credentials{User: request.User, Password: request.Password, TLS: l.IsTLS(), Certificates: l.Certificates()},
-		StealClientID: l.options.AllowLinkStealing,
-	}, l)
+	login := adapter.Login(l.Conn, request.User, request.Password, l.options.AllowLinkStealing)
+	login.ID, login.ClientID = l.producer.Connection, l.clientID
+	c, err := l.broker.Connect(t, login, l)
 	switch {
 	case errors.Is(err, security.ErrDenied):
 		return was, wire.Errorf(wire.BadLogin, "%v", err)
@@ -136,11 +137,9 @@ func (l *link) open(request *wire.Connect) (was session.Resumption, err error) {
 		l.forgetUnreadable(t)
 	}
 	// A new start also waits for the end of the session that it replaces.
-	if l.durable = was.Present || l.linger != 0; err == nil && (l.durable || terms.Will != nil || was.Replaced) {
-		stored := make(chan error, 1)
-		c.Sync(t, func(_ *queue.Turn, err error) { stored <- err })
-		t.Finish()
-		err = <-stored
+	l.durable = was.Present || l.linger != 0
+	if err == nil && (l.durable || terms.Will != nil || was.Replaced) {
+		err = adapter.Await(t, func(done commit.Done) { c.Sync(t, done) })
 	}
 	return was, err
 }

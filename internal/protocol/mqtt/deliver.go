@@ -9,7 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/godwit-mq/godwit/internal/core/session"
-	"github.com/godwit-mq/godwit/internal/info"
+	"github.com/godwit-mq/godwit/internal/protocol/adapter"
 	"github.com/godwit-mq/godwit/internal/protocol/mqtt/wire"
 	"github.com/godwit-mq/godwit/internal/queue"
 	"github.com/godwit-mq/godwit/internal/usage"
@@ -18,8 +18,8 @@ import (
 const (
 	// waitingBytes is how much may wait for the pump before dispatch pauses.
 	waitingBytes = 256 << 10
-	// flyingBytes is how much a durable session may hold of unacknowledged messages before the next one waits.
-	flyingBytes = 16 << 20
+	// unackedBytes is how much a durable session may hold of unacknowledged messages before the next one waits.
+	unackedBytes = 16 << 20
 )
 
 // arrival is a message that a subscription has been given.
@@ -43,12 +43,12 @@ type arrivals struct {
 
 // outbound is what is on its way to the client, in order: resends, then waiting.
 type outbound struct {
-	resends []*flight
-	waiting []arrival
-	flights map[uint16]*flight
-	// heldBytes measures the payloads of flights, and launched numbers them.
-	heldBytes, launched int
-	// storing counts the flights that wait for their note. Only others of their kind may follow them meanwhile.
+	resends   []*exchange
+	waiting   []arrival
+	exchanges map[uint16]*exchange
+	// heldBytes measures the payloads of exchanges, and begun numbers them.
+	heldBytes, begun int
+	// storing counts the exchanges that wait for their note. Only others of their kind may follow them meanwhile.
 	storing int
 	// The next so many messages from before interruptedAt may have been sent before a crash.
 	doubtful      int
@@ -56,9 +56,9 @@ type outbound struct {
 	delivered     lastName
 }
 
-// flight is a message of QoS 1 or 2 that has a packet identifier. Until the client has it, it is either in flight at
+// exchange is a message of QoS 1 or 2 that has a packet identifier. Until the client has it, it is either in flight at
 // the broker, under sequence, or in a note; in a session that is not durable, one of QoS 2 is in neither.
-type flight struct {
+type exchange struct {
 	// packet keeps only its identifier and QoS, unless it may have to be sent again.
 	packet   wire.Publish
 	from     *subscription // nil if an earlier connection began it
@@ -132,7 +132,8 @@ func (a *arrivals) scheduleLocked(t *queue.Turn) {
 func (a *arrivals) drainTo(waiting []arrival) []arrival {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.scheduled = false; len(waiting) == 0 {
+	a.scheduled = false
+	if len(waiting) == 0 {
 		waiting, a.list = a.list, waiting
 		return waiting
 	}
@@ -144,10 +145,11 @@ func (a *arrivals) drainTo(waiting []arrival) []arrival {
 func (l *link) pump(t *queue.Turn) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.waiting = l.arrivals.drainTo(l.waiting); l.ended || !l.accepted.Load() {
+	l.waiting = l.arrivals.drainTo(l.waiting)
+	if l.ended || !l.accepted.Load() {
 		return
 	}
-	for len(l.resends) > 0 && len(l.flights)-len(l.resends) < l.window {
+	for len(l.resends) > 0 && len(l.exchanges)-len(l.resends) < l.window {
 		f := l.resends[0]
 		l.resends = l.resends[1:]
 		l.transmit(t, f)
@@ -169,13 +171,13 @@ func (l *link) pump(t *queue.Turn) {
 func (l *link) send(t *queue.Turn, a *arrival) bool {
 	s, owed := a.from, a.from
 	if s.retired && s.core != nil {
-		owed = l.heirOf(a.Destination)
+		owed = l.successorOf(a.Destination)
 	}
 	if s.core == nil || owed == nil || s.NoLocal && a.Message.ID.Producer.Value == l.producer.Value {
-		l.finish(t, &flight{from: s, sequence: a.Sequence})
+		l.finish(t, &exchange{from: s, sequence: a.Sequence})
 		return true
 	}
-	if a.Message.Compressed && (l.outbox.Congested() || l.HasQueuedEnough(l.heldBytes, flyingBytes)) {
+	if a.Message.Compressed && (l.outbox.Congested() || l.HasQueuedEnough(l.heldBytes, unackedBytes)) {
 		return false // Dispatch could not know how large it is.
 	}
 	packet, err := l.packetFor(t, owed, &a.Dispatch)
@@ -184,21 +186,21 @@ func (l *link) send(t *queue.Turn, a *arrival) bool {
 	case err != nil:
 		l.warnOnce("cannot convert a message for an MQTT client", err)
 		// Rejecting may wait for the disk, which the pump must not: the store's own goroutine may be running it.
-		core, span := s.core, queue.One(queue.Tag{Sequence: a.Sequence})
+		core, unreadable := s.core, queue.One(queue.Tag{Sequence: a.Sequence})
 		cause := "java.lang.Throwable: Unreadable body: " + err.Error()
-		go queue.InTurn(func(t *queue.Turn) { core.Reject(t, span, cause) })
-		l.finish(t, &flight{from: s})
+		l.connection.Go(func(t *queue.Turn) { core.Reject(t, unreadable, cause) })
+		l.finish(t, &exchange{from: s})
 	case !l.fits(&packet):
-		l.finish(t, &flight{from: s, sequence: a.Sequence})
+		l.finish(t, &exchange{from: s, sequence: a.Sequence})
 	case l.storing > 0 && !noted:
 		return false
 	case packet.QoS == wire.AtMostOnce:
 		l.pushPublish(t, &packet)
-		l.finish(t, &flight{from: s, sequence: a.Sequence})
-	case len(l.flights) >= l.window || l.HasQueuedEnough(l.heldBytes, flyingBytes):
+		l.finish(t, &exchange{from: s, sequence: a.Sequence})
+	case len(l.exchanges) >= l.window || l.HasQueuedEnough(l.heldBytes, unackedBytes):
 		return false
 	default:
-		l.launch(t, &flight{packet: packet, from: s, sequence: a.Sequence}, a.Message.InTime)
+		l.beginExchange(t, &exchange{packet: packet, from: s, sequence: a.Sequence}, a.Message.InTime)
 	}
 	return true
 }
@@ -212,22 +214,22 @@ func (l *link) fits(p *wire.Publish) bool {
 	return size <= l.maxPacketBytes
 }
 
-// launch gives a message its identifier. That follows from the broker's number for it, so that one of QoS 1, which
+// beginExchange gives a message its identifier. That follows from the broker's number for it, so that one of QoS 1, which
 // needs no note, as a rule gets the same after a crash.
-func (l *link) launch(t *queue.Turn, f *flight, inTime int64) {
+func (l *link) beginExchange(t *queue.Turn, f *exchange, inTime int64) {
 	p := &f.packet
-	for p.ID = uint16(f.sequence%math.MaxUint16) + 1; l.flights[p.ID] != nil; {
+	for p.ID = uint16(f.sequence%math.MaxUint16) + 1; l.exchanges[p.ID] != nil; {
 		p.ID = p.ID%math.MaxUint16 + 1
 	}
 	if l.doubtful > 0 && p.QoS == wire.AtLeastOnce {
 		l.doubtful, p.Duplicate = l.doubtful-1, inTime <= l.interruptedAt
 	}
-	l.enlist(f)
+	l.track(f)
 	switch {
 	case p.QoS == wire.AtLeastOnce:
 	case l.durable:
 		l.storing++
-		l.session.Amend(t, l.connection.Connection, f.shelve(), l.whenStored(func(t *queue.Turn) {
+		l.session.Amend(t, l.connection.Connection, f.moveToNote(), l.whenStored(func(t *queue.Turn) {
 			l.storing--
 			l.transmit(t, f)
 			l.arrivals.schedule(t)
@@ -239,24 +241,24 @@ func (l *link) launch(t *queue.Turn, f *flight, inTime int64) {
 	l.transmit(t, f)
 }
 
-func (l *link) enlist(f *flight) {
-	l.launched++
+func (l *link) track(f *exchange) {
+	l.begun++
 	if l.durable {
 		l.Hold(f.packet.Payload)
 	}
-	l.heldBytes, f.order = l.heldBytes+len(f.packet.Payload), l.launched
-	put(&l.flights, f.packet.ID, f)
+	l.heldBytes, f.order = l.heldBytes+len(f.packet.Payload), l.begun
+	put(&l.exchanges, f.packet.ID, f)
 }
 
-// resend takes up a flight of an earlier connection.
-func (l *link) resend(f *flight) {
-	l.enlist(f)
+// resend takes up an exchange of an earlier connection.
+func (l *link) resend(f *exchange) {
+	l.track(f)
 	l.arrivals.load.Add(1)
 	l.resends = append(l.resends, f)
 }
 
-// transmit sends the packet that a flight is due.
-func (l *link) transmit(t *queue.Turn, f *flight) {
+// transmit sends the packet that an exchange is due.
+func (l *link) transmit(t *queue.Turn, f *exchange) {
 	switch {
 	case f.released:
 		f.awaits = wire.TypePubComp
@@ -265,14 +267,15 @@ func (l *link) transmit(t *queue.Turn, f *flight) {
 		l.finish(t, f)
 	default:
 		f.awaits = answers[f.packet.QoS]
-		if l.pushPublish(t, &f.packet); !l.durable {
-			l.lighten(f)
+		l.pushPublish(t, &f.packet)
+		if !l.durable {
+			l.dropPayload(f)
 		}
 	}
 }
 
-// lighten lets go of a message that will not be sent again.
-func (l *link) lighten(f *flight) {
+// dropPayload lets go of a message that will not be sent again.
+func (l *link) dropPayload(f *exchange) {
 	l.heldBytes -= len(f.packet.Payload)
 	if l.durable {
 		l.LetGo(f.packet.Payload)
@@ -280,38 +283,39 @@ func (l *link) lighten(f *flight) {
 	f.packet.Payload, f.packet.Properties = nil, nil
 }
 
-// shelve returns the amendment that moves a message from its subscription into a note.
-func (f *flight) shelve() session.Amendment {
+// moveToNote returns the amendment that moves a message from its subscription into a note.
+func (f *exchange) moveToNote() session.Amendment {
 	f.note = new(session.Note)
-	mark := queue.Tag{Sequence: f.sequence}
+	tag := queue.Tag{Sequence: f.sequence}
 	f.sequence = 0
-	return session.Amendment{Add: f.note, Data: noteOf(&f.packet), Consumer: f.from.core, Tag: mark}
+	return session.Amendment{Add: f.note, Data: noteOf(&f.packet), Consumer: f.from.core, Tag: tag}
 }
 
 // settle acknowledges the message to the broker, if it is still in flight there.
-func (f *flight) settle(t *queue.Turn) {
+func (f *exchange) settle(t *queue.Turn) {
 	if f.sequence != 0 && f.from.core != nil {
-		_ = f.from.core.Acknowledge(t, queue.One(queue.Tag{Sequence: f.sequence}), info.Transaction{}) // Only a transaction can fail it.
+		adapter.Acknowledge(t, f.from.core, queue.Tag{Sequence: f.sequence})
 	}
 	f.sequence = 0
 }
 
-// finish ends a flight, or stands for one that a message never needed.
-func (l *link) finish(t *queue.Turn, f *flight) {
-	if f.settle(t); f.note != nil {
+// finish ends an exchange, or stands for one that a message never needed.
+func (l *link) finish(t *queue.Turn, f *exchange) {
+	f.settle(t)
+	if f.note != nil {
 		l.amend(t, session.Amendment{Remove: f.note})
 	}
 	if f.from != nil {
 		f.from.load.Add(-1)
 	}
 	l.arrivals.load.Add(-1)
-	l.lighten(f)
-	delete(l.flights, f.packet.ID)
+	l.dropPayload(f)
+	delete(l.exchanges, f.packet.ID)
 }
 
 // acknowledged takes a PUBACK, PUBREC or PUBCOMP. One that is not due is left from before a reconnection, or a repeat.
 func (l *link) acknowledged(t *queue.Turn, ack *wire.Ack) {
-	f := l.flights[ack.ID]
+	f := l.exchanges[ack.ID]
 	switch received := ack.Type == wire.TypePubRec && !ack.Reason.Failed(); {
 	case received && f == nil:
 		l.push(t, &wire.Ack{Type: wire.TypePubRel, ID: ack.ID, Reason: wire.UnknownPacketID})
@@ -319,10 +323,10 @@ func (l *link) acknowledged(t *queue.Turn, ack *wire.Ack) {
 		l.transmit(t, f)
 	case f == nil || f.awaits != ack.Type:
 	case received && l.durable:
-		shelved := f.note
+		replaced := f.note
 		f.note, f.awaits, f.released = new(session.Note), 0, true
-		l.lighten(f)
-		l.session.Amend(t, l.connection.Connection, session.Amendment{Add: f.note, Data: noteOf(&wire.Ack{Type: wire.TypePubRel, ID: ack.ID}), Remove: shelved},
+		l.dropPayload(f)
+		l.session.Amend(t, l.connection.Connection, session.Amendment{Add: f.note, Data: noteOf(&wire.Ack{Type: wire.TypePubRel, ID: ack.ID}), Remove: replaced},
 			l.whenStored(func(t *queue.Turn) { l.transmit(t, f) }))
 	case received:
 		f.released = true
@@ -336,16 +340,16 @@ func (l *link) acknowledged(t *queue.Turn, ack *wire.Ack) {
 // detach takes the unacknowledged messages of some subscriptions out of them, so that they can be sent again, in order
 // and under the same identifiers, whatever becomes of those.
 func (l *link) detach(t *queue.Turn, chosen func(*subscription) bool) {
-	var flights []*flight
-	for _, f := range l.flights {
+	var exchanges []*exchange
+	for _, f := range l.exchanges {
 		if f.sequence != 0 && chosen(f.from) {
-			flights = append(flights, f)
+			exchanges = append(exchanges, f)
 		}
 	}
-	slices.SortFunc(flights, func(a, b *flight) int { return cmp.Compare(a.order, b.order) })
-	for _, f := range flights {
+	slices.SortFunc(exchanges, func(a, b *exchange) int { return cmp.Compare(a.order, b.order) })
+	for _, f := range exchanges {
 		if l.durable {
-			l.amend(t, f.shelve())
+			l.amend(t, f.moveToNote())
 		} else {
 			f.settle(t)
 		}

@@ -26,6 +26,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/message"
+	"github.com/godwit-mq/godwit/internal/protocol/adapter"
 	"github.com/godwit-mq/godwit/internal/protocol/mqtt/wire"
 	"github.com/godwit-mq/godwit/internal/queue"
 	"github.com/godwit-mq/godwit/internal/security"
@@ -67,7 +68,7 @@ type link struct {
 
 	arrivals arrivals
 
-	mu            sync.Mutex // guards what follows, and the subscriptions and flights
+	mu            sync.Mutex // guards what follows, and the subscriptions and exchanges
 	ended         bool
 	subscriptions map[string]*subscription // by filter
 	retired       []*subscription          // those of them that are to go once they are empty
@@ -201,7 +202,8 @@ func (l *link) end() {
 	if l.ended || l.connection == nil {
 		return
 	}
-	if l.ended = true; l.durable && l.linger != 0 {
+	l.ended = true
+	if l.durable && l.linger != 0 {
 		// Another member of a shared subscription can have its messages at once.
 		l.detach(&l.turn, func(s *subscription) bool { return !s.consumer.Sharing.Shared })
 	}
@@ -240,30 +242,23 @@ func (l *link) ConsumerClosed(_ *queue.Turn, consumer info.Consumer) {
 	l.Close(wire.Errorf(wire.AdministrativeAction, "the broker has closed the subscription to %s", consumer.Destination))
 }
 
+var reasons = adapter.Codes[wire.Reason]{
+	{security.ErrDenied, wire.NotAuthorized},
+	{failure.ErrLimit, wire.QuotaExceeded},
+	{failure.ErrTakenOver, wire.TakenOver},
+	{failure.ErrClientID, wire.InvalidClientID},
+	{destination.ErrInvalid, wire.InvalidTopic},
+	{transport.ErrSilent, wire.KeepAliveTimeout},
+	{transport.ErrStopping, wire.ShuttingDown},
+}
+
 func reasonFor(err error) wire.Reason {
 	if refusal, ok := errors.AsType[*wire.Error](err); ok {
 		return refusal.Reason
-	}
-	switch {
-	case err == nil:
+	} else if err == nil {
 		return wire.Success
-	case errors.Is(err, security.ErrDenied):
-		return wire.NotAuthorized
-	case errors.Is(err, failure.ErrLimit):
-		return wire.QuotaExceeded
-	case errors.Is(err, failure.ErrTakenOver):
-		return wire.TakenOver
-	case errors.Is(err, failure.ErrClientID):
-		return wire.InvalidClientID
-	case errors.Is(err, destination.ErrInvalid):
-		return wire.InvalidTopic
-	case errors.Is(err, transport.ErrSilent):
-		return wire.KeepAliveTimeout
-	case errors.Is(err, transport.ErrStopping):
-		return wire.ShuttingDown
-	default:
-		return wire.Unspecified
 	}
+	return reasons.Of(err, wire.Unspecified)
 }
 
 // explain returns the reason string for an error, if the client takes one of that size.
@@ -273,7 +268,8 @@ func (l *link) explain(err error) wire.Properties {
 		return nil
 	}
 	text := err.Error()
-	if text = asText(text[:min(len(text), longest)]); len(text)+otherBytes > l.maxPacketBytes {
+	text = asText(text[:min(len(text), longest)])
+	if len(text)+otherBytes > l.maxPacketBytes {
 		return nil
 	}
 	return wire.Properties{{ID: wire.ReasonString, Text: text}}

@@ -72,12 +72,12 @@ func (l *link) recall(note *session.Note, data []byte) {
 		})
 	case *wire.Publish:
 		p.Duplicate = true
-		l.resend(&flight{packet: *p, note: note})
+		l.resend(&exchange{packet: *p, note: note})
 	case *wire.Ack:
 		if p.Type == wire.TypePubRec {
 			put(&l.received, p.ID, &receipt{note: note, taken: true})
 		} else {
-			l.resend(&flight{packet: wire.Publish{ID: p.ID}, note: note, released: true})
+			l.resend(&exchange{packet: wire.Publish{ID: p.ID}, note: note, released: true})
 		}
 	default:
 		l.log.Error("cannot read a note of an MQTT session", "clientId", l.clientID, "error", cmp.Or(err, errUnknownNote))
@@ -88,7 +88,7 @@ func (l *link) recall(note *session.Note, data []byte) {
 func (l *link) forgetUnreadable(t *queue.Turn) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.resends = slices.DeleteFunc(l.resends, func(f *flight) bool {
+	l.resends = slices.DeleteFunc(l.resends, func(f *exchange) bool {
 		name, err := l.options.destinationOf(f.packet.Topic)
 		if f.released || err == nil && l.connection.MayRead(name) {
 			return false

@@ -12,6 +12,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/message"
+	"github.com/godwit-mq/godwit/internal/protocol/adapter"
 	"github.com/godwit-mq/godwit/internal/protocol/mqtt/wire"
 	"github.com/godwit-mq/godwit/internal/queue"
 )
@@ -110,7 +111,8 @@ func (l *link) grant(t *queue.Turn, wanted wire.Subscription, identifier uint32)
 		if err := s.open(t, atOnce); err != nil {
 			return nil, err
 		}
-		if retained = retained && !atOnce; old != nil {
+		retained = retained && !atOnce
+		if old != nil {
 			s.note = old.note
 			old.close(t)
 		}
@@ -155,11 +157,8 @@ func (s *subscription) open(t *queue.Turn, retained bool) (err error) {
 	c.Retroactive, c.NoDefaultRecovery = retained, true
 	c.Sharing, c.Matching = info.Sharing{Shared: shared, Global: shared}, s.matching()
 	c.Prefetch = cmp.Or(l.options.Prefetch, policy.ClientPrefetch.Of(*c))
-	if s.core, err = l.connection.Subscribe(t, *c, s); err != nil {
+	if s.core, err = adapter.Subscribe(t, l.connection, *c, s); err != nil {
 		return err
-	}
-	if s.core.Info().Prefetch == 0 {
-		s.core.SetPrefetch(t, 1) // A policy wants consumers to pull, which an MQTT client cannot.
 	}
 	if s.collects() {
 		l.session.Hold(t, s.core)
@@ -194,7 +193,8 @@ func (l *link) resume(t *queue.Turn, was session.Resumption) {
 			// It stays in the session with what it has collected, for the right to read may come back.
 			l.log.Warn("cannot resume an MQTT subscription", "clientId", l.clientID, "filter", s.Filter, "reason", err)
 		}
-		if s.start(t); s.retired {
+		s.start(t)
+		if s.retired {
 			l.retired = append(l.retired, s)
 		}
 	}

@@ -27,7 +27,8 @@ func (l *link) unsubscribe(request *wire.Unsubscribe) {
 // retire removes a subscription, unless it has messages that another filter may be owed. It then goes on serving such
 // filters until it is empty, which keeps each topic's messages in one backlog, and so in order.
 func (l *link) retire(t *queue.Turn, s *subscription) {
-	if s.retired = true; !s.sharesCopies() || s.core.StopIfEmpty() || l.heirOf(s.core.Info().Destination) == nil {
+	s.retired = true
+	if !s.sharesCopies() || s.core.StopIfEmpty() || l.successorOf(s.core.Info().Destination) == nil {
 		l.remove(t, s)
 		return
 	}
@@ -41,14 +42,14 @@ func (s *subscription) sharesCopies() bool {
 	return s.core != nil && s.consumer.Destination.Kind == destination.Topic && s.matching().Precedence != 0
 }
 
-// heirOf returns the subscription of the highest QoS that is owed a retired one's messages of some topics, or nil.
-func (l *link) heirOf(topics destination.Name) (heir *subscription) {
+// successorOf returns the subscription of the highest QoS that is owed a retired one's messages of some topics, or nil.
+func (l *link) successorOf(topics destination.Name) (successor *subscription) {
 	for _, s := range l.subscriptions {
-		if !s.retired && (heir == nil || s.QoS > heir.QoS) && s.sharesCopies() && s.core.Overlaps(topics) {
-			heir = s
+		if !s.retired && (successor == nil || s.QoS > successor.QoS) && s.sharesCopies() && s.core.Overlaps(topics) {
+			successor = s
 		}
 	}
-	return heir
+	return successor
 }
 
 // removeEmptied removes the retired subscriptions that have nothing left.
@@ -63,7 +64,8 @@ func (l *link) removeEmptied(t *queue.Turn) {
 
 func (l *link) remove(t *queue.Turn, s *subscription) {
 	delete(l.subscriptions, s.Filter)
-	if s.close(t); s.collects() {
+	s.close(t)
+	if s.collects() {
 		l.session.Release(t, s.consumer)
 	}
 	if s.note != nil {

@@ -12,6 +12,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/core/failure"
 	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/message"
+	"github.com/godwit-mq/godwit/internal/protocol/adapter"
 	"github.com/godwit-mq/godwit/internal/protocol/openwire/wire"
 	"github.com/godwit-mq/godwit/internal/queue"
 	"github.com/godwit-mq/godwit/internal/security"
@@ -106,8 +107,8 @@ func (l *link) handleConnected(c *core.Connection, command wire.Command) error {
 }
 
 func (l *link) loginOf(command *wire.ConnectionInfo) broker.Login {
-	login := broker.Login{Connection: command.Connection, StealClientID: l.options.AllowLinkStealing,
-		Credentials: security.Credentials{User: command.User, Password: command.Password, TLS: l.IsTLS(), Certificates: l.Certificates()}}
+	login := adapter.Login(l.Conn, command.User, command.Password, l.options.AllowLinkStealing)
+	login.Connection = command.Connection
 	login.Address = l.Address()
 	return login
 }

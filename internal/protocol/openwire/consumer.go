@@ -52,7 +52,8 @@ func (l *link) addConsumer(connection *core.Connection, command *wire.ConsumerIn
 	}
 	l.consumers[c.id] = c
 	// A policy has turned it into a consumer that pulls, which the client has to be told.
-	if c.pulls = c.core.Info().Prefetch == 0; c.pulls && command.Prefetch > 0 {
+	c.pulls = c.core.Info().Prefetch == 0
+	if c.pulls && command.Prefetch > 0 {
 		l.push(&l.turn, &wire.ConsumerControl{Destination: c.destination, Consumer: c.id})
 	}
 	return nil
@@ -91,7 +92,7 @@ func (l *link) acknowledge(connection *core.Connection, ack *wire.MessageAck) er
 		}
 		return nil
 	}
-	span := queue.Range{
+	named := queue.Range{
 		First: queue.Tag{Sequence: uint64(ack.First.BrokerSequence), Check: ack.First.Sequence},
 		Last:  queue.Tag{Sequence: uint64(ack.Last.BrokerSequence), Check: ack.Last.Sequence, Destination: ack.Destination},
 		Count: int(max(ack.Count, 0)),
@@ -100,15 +101,15 @@ func (l *link) acknowledge(connection *core.Connection, ack *wire.MessageAck) er
 	}
 	switch ack.Kind {
 	case wire.AckStandard:
-		return c.core.Acknowledge(t, span, ack.Transaction)
+		return c.core.Acknowledge(t, named, ack.Transaction)
 	case wire.AckIndividual:
-		return c.core.Acknowledge(t, queue.One(span.Last), ack.Transaction)
+		return c.core.Acknowledge(t, queue.One(named.Last), ack.Transaction)
 	case wire.AckDelivered:
-		c.core.MarkDelivered(t, span.Last)
+		c.core.MarkDelivered(t, named.Last)
 	case wire.AckPoison:
-		c.core.Reject(t, span, strings.Clone(ack.PoisonCause.Error()))
+		c.core.Reject(t, named, strings.Clone(ack.PoisonCause.Error()))
 	case wire.AckExpired:
-		c.core.Expire(t, span)
+		c.core.Expire(t, named)
 	case wire.AckRedelivered: // The client redelivers from its own buffer, so nothing changes here.
 	default:
 		return fmt.Errorf("%w: a client may not send an ack of type %d", wire.ErrMalformed, ack.Kind)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/godwit-mq/godwit/internal/core/failure"
 	"github.com/godwit-mq/godwit/internal/destination"
+	"github.com/godwit-mq/godwit/internal/protocol/adapter"
 	"github.com/godwit-mq/godwit/internal/protocol/openwire/wire"
 	"github.com/godwit-mq/godwit/internal/schedule"
 	"github.com/godwit-mq/godwit/internal/security"
@@ -16,10 +17,7 @@ import (
 
 // classes gives the Java class for each kind of failure; the first that fits applies. A name that starts with a dot is
 // in the client's JMS package.
-var classes = []struct {
-	kind  error
-	class string
-}{
+var classes = adapter.Codes[string]{
 	{errXA, "javax.transaction.xa.XAException"},
 	{security.ErrDenied, "java.lang.SecurityException"},
 	{failure.ErrLimit, ".ResourceAllocationException"},
@@ -42,13 +40,8 @@ func usesJakarta(providerVersion string) bool {
 }
 
 func (l *link) exception(err error) wire.Exception {
-	class := ".JMSException"
-	for _, candidate := range classes {
-		if errors.Is(err, candidate.kind) {
-			class = candidate.class
-			break
-		}
-	}
+	const maxCharacters = 8000 // A frame can carry so many.
+	class := classes.Of(err, ".JMSException")
 	if class[0] == '.' && l.jakarta {
 		class = "jakarta.jms" + class
 	} else if class[0] == '.' {
@@ -58,12 +51,7 @@ func (l *link) exception(err error) wire.Exception {
 	if missing, ok := errors.AsType[failure.MissingDestination](err); ok && strings.HasSuffix(class, "DoesNotExistException") {
 		err = errors.New(destination.Name(missing).String())
 	}
-	return wire.Exception{Class: class, Message: shortened(err)}
-}
-
-// shortened returns an error's text on one line, within what a frame can carry. A text may quote a client's input.
-func shortened(err error) string {
-	return strings.ReplaceAll(strings.ToValidUTF8(fmt.Sprintf("%.8000s", err), "?"), "\n", " ")
+	return wire.Exception{Class: class, Message: adapter.Brief(err, maxCharacters)}
 }
 
 var errXA = errors.New("XA")

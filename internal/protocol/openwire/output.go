@@ -6,6 +6,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/core"
 	"github.com/godwit-mq/godwit/internal/core/broker"
 	"github.com/godwit-mq/godwit/internal/core/commit"
+	"github.com/godwit-mq/godwit/internal/protocol/adapter"
 	"github.com/godwit-mq/godwit/internal/protocol/openwire/wire"
 	"github.com/godwit-mq/godwit/internal/queue"
 )
@@ -94,7 +95,8 @@ func (l *link) Encode(data []byte, item *output) []byte {
 		command = &e.response
 	}
 	data, err := e.encoder.Append(data, command, l.version.Load())
-	if e.dispatch.Message = nil; err != nil {
+	e.dispatch.Message = nil
+	if err != nil {
 		l.Close(err)
 	}
 	return data
@@ -125,10 +127,6 @@ func (l *link) Failed(item *output, cause error) {
 
 // Relieved implements transport.Encoder.
 func (l *link) Relieved() {
-	if c := l.connection.Load(); c != nil {
-		queue.InTurn(c.Resume)
-	}
-	if c := l.forwarder.Load(); c != nil {
-		queue.InTurn(c.Resume)
-	}
+	adapter.Resume(l.connection.Load())
+	adapter.Resume(l.forwarder.Load())
 }

@@ -9,12 +9,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/godwit-mq/godwit/internal/core"
-	"github.com/godwit-mq/godwit/internal/core/broker"
 	"github.com/godwit-mq/godwit/internal/core/failure"
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/message"
+	"github.com/godwit-mq/godwit/internal/protocol/adapter"
 	"github.com/godwit-mq/godwit/internal/queue"
 )
 
@@ -53,28 +52,15 @@ type readerKey struct {
 	destination destination.Name
 }
 
-// reader is a connection with one consumer. It closes when its peer ends and no request is using it.
+// reader is a connection with one consumer. It closes when its context ends and no request is using it.
 type reader struct {
-	peer
-	// pulled gets the outcome of a pull, which has no message if there was none.
-	pulled chan queue.Dispatch
+	*adapter.Client
 	// closed is closed last of all.
 	closed chan struct{}
-	// inUse is full while a request uses the reader, and guards what follows.
-	inUse      chan struct{}
-	connection *core.Connection
-	consumer   *broker.Consumer
-	expiry     *time.Timer
+	// inUse is full while a request uses the reader, and guards expiry and the Client's fields.
+	inUse  chan struct{}
+	expiry *time.Timer
 }
-
-// Deliver implements queue.Sink.
-func (r *reader) Deliver(_ *queue.Turn, d queue.Dispatch) { r.pulled <- d }
-
-// Drained implements queue.Sink.
-func (r *reader) Drained(*queue.Turn) { r.pulled <- queue.Dispatch{} }
-
-// Congested implements queue.Sink.
-func (*reader) Congested() bool { return false }
 
 func (s *Service) receive(w http.ResponseWriter, q *request) error {
 	wait, err := q.readTimeout()
@@ -159,14 +145,16 @@ func (s *Service) acquire(ctx context.Context, key readerKey, keep bool) (*reade
 func (s *Service) find(key readerKey, keep bool) (r *reader, fresh bool, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if r = s.kept[key]; r != nil {
+	r = s.kept[key]
+	if r != nil {
 		return r, false, nil
 	}
 	if keep && len(s.kept) >= s.places {
 		return nil, false, errTooMany
 	}
-	r = &reader{peer: newPeer(s.lifetime), pulled: make(chan queue.Dispatch, 1), closed: make(chan struct{}), inUse: make(chan struct{}, 1)}
-	if r.inUse <- struct{}{}; keep {
+	r = &reader{Client: adapter.NewClient(s.lifetime, protocol), closed: make(chan struct{}), inUse: make(chan struct{}, 1)}
+	r.inUse <- struct{}{}
+	if keep {
 		s.kept[key] = r
 	}
 	s.readers.Add(1)
@@ -176,11 +164,12 @@ func (s *Service) find(key readerKey, keep bool) (r *reader, fresh bool, err err
 
 // release ends a request's use of the reader, which is closed unless another comes in time.
 func (r *reader) release(keep time.Duration) {
-	if r.expiry = time.AfterFunc(keep, r.cancel); keep > 0 && r.consumer != nil {
+	r.expiry = time.AfterFunc(keep, func() { r.Close(nil) })
+	if keep > 0 && r.Consumer != nil {
 		<-r.inUse
 		return
 	}
-	r.cancel()
+	r.Close(nil)
 	<-r.inUse
 	<-r.closed
 }
@@ -188,9 +177,8 @@ func (r *reader) release(keep time.Duration) {
 func (s *Service) retire(key readerKey, r *reader) {
 	defer s.readers.Done()
 	r.inUse <- struct{}{}
-	if r.expiry.Stop(); r.connection != nil {
-		queue.InTurn(func(t *queue.Turn) { r.connection.Close(t, queue.Delivered{}) })
-	}
+	r.expiry.Stop()
+	queue.InTurn(r.Disconnect)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.kept[key] == r {
@@ -205,7 +193,7 @@ func (s *Service) unsubscribe(c client) {
 	s.mu.Lock()
 	for key, r := range s.kept {
 		if key.client == c {
-			r.cancel()
+			r.Close(nil)
 			ending = append(ending, r)
 		}
 	}
@@ -218,69 +206,49 @@ func (s *Service) unsubscribe(c client) {
 // subscribe opens the reader's consumer, unless it has one and the request names no other selector.
 func (s *Service) subscribe(q *request, r *reader, name destination.Name) (err error) {
 	selector := q.Header.Get("selector")
-	if r.consumer != nil && (selector == "" || selector == r.consumer.Info().Selector) {
+	if r.Consumer != nil && (selector == "" || selector == r.Consumer.Info().Selector) {
 		return nil
 	}
-	id := message.ClientID{Connection: message.NewID(), Session: session, Value: 1}
-	if r.consumer != nil {
-		id = r.consumer.Info().ID
-		id.Value++
-	} else if r.connection, err = s.connect(q, id.Connection, r.peer); err != nil {
+	id := message.ClientID{Session: session, Value: 1}
+	if r.Consumer != nil {
+		id.Value += r.Consumer.Info().ID.Value
+	} else if err = r.Connect(&q.turn, s.broker, q.login); err != nil {
 		return err
 	}
-	next, err := r.connection.Subscribe(&q.turn, info.Consumer{ID: id, Destination: name, Selector: selector, Releases: true}, r)
+	id.Connection = r.Connection.Info.ID
+	next, err := r.Connection.Subscribe(&q.turn, info.Consumer{ID: id, Destination: name, Selector: selector, Releases: true}, r)
 	if err != nil {
 		return err
 	}
-	if r.consumer != nil {
-		r.consumer.Close(&q.turn, queue.Delivered{})
+	if r.Consumer != nil {
+		r.Consumer.Close(&q.turn, queue.Delivered{})
 	}
-	r.consumer = next
+	r.Consumer = next
 	return nil
 }
 
 // respond answers with the next message, which is acknowledged only once all of it has been written.
 func (r *reader) respond(w http.ResponseWriter, q *request, wait time.Duration) error {
-	d, err := r.pull(q, wait)
-	if d.Message == nil {
-		if err == nil {
-			w.WriteHeader(http.StatusNoContent)
-		}
-		return err
-	}
-	span := queue.One(queue.Tag{Sequence: d.Sequence})
-	if err != nil {
-		r.consumer.Release(&q.turn, span, false)
-		return err
+	d, err := r.Pull(q.Context(), &q.turn, wait)
+	pulled := queue.One(queue.Tag{Sequence: d.Sequence})
+	switch {
+	case err != nil && d.Message != nil:
+		r.Consumer.Release(&q.turn, pulled, false)
+		return errClosed
+	case err != nil:
+		return errClosed
+	case d.Message == nil:
+		w.WriteHeader(http.StatusNoContent)
+		return nil
 	}
 	body, err := d.Message.Body()
 	if err != nil {
-		r.consumer.Reject(&q.turn, span, "The body could not be read for a REST client: "+err.Error())
+		r.Consumer.Reject(&q.turn, pulled, "The body could not be read for a REST client: "+err.Error())
 		return err
 	}
 	if writeMessage(w, q, d, body) == nil {
-		return r.consumer.Acknowledge(&q.turn, span, info.Transaction{})
+		return r.Consumer.Acknowledge(&q.turn, pulled, info.Transaction{})
 	}
-	r.consumer.Release(&q.turn, span, true)
+	r.Consumer.Release(&q.turn, pulled, true)
 	return nil
-}
-
-// pull waits for a message. One that comes with an error has nobody to go to.
-func (r *reader) pull(q *request, wait time.Duration) (d queue.Dispatch, err error) {
-	r.consumer.Grant(&q.turn, 1, wait)
-	q.turn.Finish()
-	select {
-	case d = <-r.pulled:
-		if q.Context().Err() == nil {
-			return d, nil
-		}
-	case <-q.Context().Done():
-	case <-r.Done():
-	}
-	r.consumer.Grant(&q.turn, 0, queue.Forever)
-	select {
-	case d = <-r.pulled:
-	default:
-	}
-	return d, errClosed
 }

@@ -19,7 +19,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/core/broker"
 	"github.com/godwit-mq/godwit/internal/core/failure"
 	"github.com/godwit-mq/godwit/internal/destination"
-	"github.com/godwit-mq/godwit/internal/info"
+	"github.com/godwit-mq/godwit/internal/protocol/adapter"
 	"github.com/godwit-mq/godwit/internal/queue"
 	"github.com/godwit-mq/godwit/internal/schedule"
 	"github.com/godwit-mq/godwit/internal/security"
@@ -37,7 +37,8 @@ const (
 	// loginHeader has the form of Authorization. It holds the broker's login, if that is not the same as the port's.
 	loginHeader = "Broker-Authorization"
 	// session is that of all ids, as there are no JMS sessions.
-	session = 1
+	session  = 1
+	protocol = "REST"
 )
 
 var (
@@ -52,8 +53,9 @@ func badRequest(format string, arguments ...any) error {
 
 // Service is the REST interface of one broker.
 type Service struct {
-	broker *core.Core
-	held   *usage.Meter
+	broker    *core.Core
+	held      *usage.Meter
+	producers adapter.Producers
 	// places is how many readers may be kept.
 	places int
 	// lifetime ends with Close, which waits for readers.
@@ -63,7 +65,6 @@ type Service struct {
 
 	mu   sync.Mutex // guards what follows
 	kept map[readerKey]*reader
-	idle []*producer
 }
 
 // New returns a service, which has to be closed before its broker.
@@ -92,9 +93,9 @@ type request struct {
 
 // ServeHTTP answers a request whose sender may use the port. The broker checks logins and rights for itself.
 func (s *Service) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	body := &meteredReader{Reader: http.MaxBytesReader(w, r.Body, maxBodyBytes), meter: s.held}
-	body.count(requestBytes)
-	defer func() { s.held.Add(-body.bytes) }()
+	share := adapter.Share{Meter: s.held, Full: errBusy}
+	defer share.Release()
+	busy := share.Hold(requestBytes)
 	q := &request{Request: r, login: loginOf(r)}
 	defer q.turn.Finish()
 
@@ -111,7 +112,10 @@ func (s *Service) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, err.Error()+" Give a login of the broker as "+loginHeader+": Basic ...", http.StatusForbidden)
 		return
 	}
-	err := q.read(body)
+	err := busy
+	if err == nil {
+		err = q.read(share.Reader(http.MaxBytesReader(w, r.Body, maxBodyBytes), 1))
+	}
 	switch {
 	case err != nil:
 	case r.Method != http.MethodPost:
@@ -126,60 +130,28 @@ func (s *Service) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
+var statuses = adapter.Codes[int]{
+	{errRequest, http.StatusBadRequest}, {destination.ErrInvalid, http.StatusBadRequest},
+	{selector.ErrInvalid, http.StatusBadRequest}, {schedule.ErrInvalid, http.StatusBadRequest},
+	{security.ErrDenied, http.StatusForbidden},
+	{failure.ErrNoDestination, http.StatusNotFound},
+	{failure.ErrInUse, http.StatusConflict},
+	{failure.ErrLimit, http.StatusServiceUnavailable}, {errClosed, http.StatusServiceUnavailable},
+	{security.ErrUnavailable, http.StatusServiceUnavailable},
+}
+
 func statusOf(err error) int {
-	_, tooLarge := errors.AsType[*http.MaxBytesError](err)
-	switch {
-	case tooLarge:
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 		return http.StatusRequestEntityTooLarge
-	case errors.Is(err, errRequest), errors.Is(err, destination.ErrInvalid), errors.Is(err, selector.ErrInvalid), errors.Is(err, schedule.ErrInvalid):
-		return http.StatusBadRequest
-	case errors.Is(err, security.ErrDenied):
-		return http.StatusForbidden
-	case errors.Is(err, failure.ErrNoDestination):
-		return http.StatusNotFound
-	case errors.Is(err, failure.ErrInUse):
-		return http.StatusConflict
-	case errors.Is(err, failure.ErrLimit), errors.Is(err, errClosed), errors.Is(err, security.ErrUnavailable):
-		return http.StatusServiceUnavailable
-	default:
-		return http.StatusInternalServerError
 	}
+	return statuses.Of(err, http.StatusInternalServerError)
 }
 
 func loginOf(r *http.Request) broker.Login {
-	user, password, _ := r.BasicAuth()
 	if own := r.Header.Values(loginHeader); own != nil {
-		user, password, _ = (&http.Request{Header: http.Header{"Authorization": own}}).BasicAuth()
+		return adapter.HTTPLogin(r, own)
 	}
-	login := broker.Login{
-		Connection:  info.Connection{User: user, Address: "http://" + r.RemoteAddr},
-		Credentials: security.Credentials{User: user, Password: password, TLS: r.TLS != nil},
-	}
-	if r.TLS != nil && len(r.TLS.VerifiedChains) > 0 {
-		login.Credentials.Certificates = r.TLS.PeerCertificates
-	}
-	return login
-}
-
-// meteredReader counts what is read against the limit of all requests.
-type meteredReader struct {
-	io.Reader
-	meter *usage.Meter
-	bytes int64
-}
-
-func (m *meteredReader) count(bytes int) {
-	m.bytes += int64(bytes)
-	m.meter.Add(int64(bytes))
-}
-
-func (m *meteredReader) Read(into []byte) (int, error) {
-	if m.meter.Full() {
-		return 0, errBusy
-	}
-	n, err := m.Reader.Read(into)
-	m.count(n)
-	return n, err
+	return adapter.HTTPLogin(r, r.Header["Authorization"])
 }
 
 // read takes in the parameters and the body. Tools such as curl call any body a form, so one with no "=" is not.
@@ -220,29 +192,4 @@ func (q *request) destination() (destination.Name, error) {
 	}
 	name := destination.Parse(text, kind).Clone()
 	return name, name.Check()
-}
-
-// peer is the broker.Peer of a connection that lasts as long as a context.
-type peer struct {
-	context.Context
-	cancel context.CancelFunc
-}
-
-func newPeer(parent context.Context) (p peer) {
-	p.Context, p.cancel = context.WithCancel(parent)
-	return p
-}
-
-// Protocol tells operators what the client speaks.
-func (peer) Protocol() string { return "REST" }
-
-// Close implements broker.Peer.
-func (p peer) Close(error) { p.cancel() }
-
-// ConsumerClosed implements broker.Peer. A connection has no other consumer to stay open for.
-func (p peer) ConsumerClosed(*queue.Turn, info.Consumer) { p.cancel() }
-
-func (s *Service) connect(q *request, id string, p peer) (*core.Connection, error) {
-	q.login.ID, q.login.ClientID = id, id
-	return s.broker.Connect(&q.turn, q.login, p)
 }

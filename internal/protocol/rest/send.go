@@ -14,34 +14,10 @@ import (
 	"github.com/godwit-mq/godwit/internal/core/broker"
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/message"
-	"github.com/godwit-mq/godwit/internal/queue"
+	"github.com/godwit-mq/godwit/internal/protocol/adapter"
 )
 
 const defaultPriority = 5
-
-// producer numbers messages. Requests take turns with a few, because the store recognises the duplicates of a limited
-// number of producers, and a new one for each request would push out those of other clients.
-type producer struct {
-	id           message.ClientID
-	lastSequence int64
-}
-
-func (s *Service) takeProducer() *producer {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if last := len(s.idle) - 1; last >= 0 {
-		p := s.idle[last]
-		s.idle = s.idle[:last]
-		return p
-	}
-	return &producer{id: message.ClientID{Connection: message.NewID(), Session: session, Value: 1}}
-}
-
-func (s *Service) returnProducer(p *producer) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.idle = append(s.idle, p)
-}
 
 // send answers when the message is safe. It waits for as long as a limit holds the message up and the client stays.
 func (s *Service) send(w http.ResponseWriter, q *request) error {
@@ -49,25 +25,19 @@ func (s *Service) send(w http.ResponseWriter, q *request) error {
 	if err != nil {
 		return err
 	}
-	p := s.takeProducer()
-	defer s.returnProducer(p)
-	p.lastSequence++
-	content.ID = message.ID{Producer: p.id, Sequence: p.lastSequence}
+	content.ID = s.producers.Take()
+	content.ID.Sequence++
+	defer s.producers.Return(content.ID)
 	m, err := s.broker.Format().Compose(content)
 	if err != nil {
 		return badRequest("%v", err)
 	}
-	client := newPeer(q.Context())
-	defer client.cancel()
-	c, err := s.connect(q, message.NewID(), client)
-	if err != nil {
+	client := adapter.NewClient(q.Context(), protocol)
+	defer client.Disconnect(&q.turn)
+	if err := client.Connect(&q.turn, s.broker, q.login); err != nil {
 		return err
 	}
-	defer c.Close(&q.turn, queue.Delivered{})
-	result := make(chan error, 1)
-	c.Send(&q.turn, m, broker.SendOptions{Resent: true}, func(_ *queue.Turn, err error) { result <- err })
-	q.turn.Finish()
-	if err := <-result; err != nil {
+	if err := client.Send(&q.turn, m, broker.SendOptions{Resent: true}); err != nil {
 		if client.Err() != nil {
 			return errClosed
 		}
@@ -116,7 +86,8 @@ func apply(c *message.Content, name, value string) (err error) {
 	case "JMSExpiration":
 		c.Expiration, err = strconv.ParseInt(value, 10, 64)
 	case "JMSTimeToLive":
-		if n, err = strconv.ParseInt(value, 10, 64); n > 0 {
+		n, err = strconv.ParseInt(value, 10, 64)
+		if n > 0 {
 			c.Expiration = c.Timestamp + min(n, math.MaxInt64-c.Timestamp)
 		}
 	case "JMSCorrelationID":

@@ -31,7 +31,7 @@ func (l *link) acknowledge(f *wire.Frame) error {
 	}
 	for _, u := range taken {
 		if !refused {
-			err = cmp.Or(err, s.core.Acknowledge(&l.turn, queue.One(u.mark), tx.identity()))
+			err = cmp.Or(err, s.core.Acknowledge(&l.turn, queue.One(u.tag), tx.identity()))
 		} else if tx == nil {
 			s.reject(&l.turn, u)
 		}
@@ -45,7 +45,7 @@ func (l *link) acknowledge(f *wire.Frame) error {
 const nackCause = "A STOMP client sent NACK"
 
 func (s *subscription) reject(t *queue.Turn, u unacked) {
-	s.core.Reject(t, queue.One(u.mark), nackCause)
+	s.core.Reject(t, queue.One(u.tag), nackCause)
 }
 
 // takeNamed takes the messages that a frame names from their subscription.
@@ -59,7 +59,8 @@ func (l *link) takeNamed(f *wire.Frame, into []unacked) (s *subscription, taken 
 		return nil, nil, missing(f, header)
 	}
 	try := func(candidate *subscription, key uint64) bool {
-		if s = candidate; s != nil {
+		s = candidate
+		if s != nil {
 			taken = s.take(key, s.mode == ackClient && f.Command == "ACK", into)
 		}
 		return len(taken) > 0

@@ -7,17 +7,15 @@ import (
 	"log/slog"
 	"strings"
 	"sync"
-	"sync/atomic"
 
 	"github.com/godwit-mq/godwit/internal/core"
-	"github.com/godwit-mq/godwit/internal/core/broker"
 	"github.com/godwit-mq/godwit/internal/core/commit"
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/message"
+	"github.com/godwit-mq/godwit/internal/protocol/adapter"
 	"github.com/godwit-mq/godwit/internal/protocol/stomp/wire"
 	"github.com/godwit-mq/godwit/internal/queue"
-	"github.com/godwit-mq/godwit/internal/security"
 	"github.com/godwit-mq/godwit/internal/transport"
 )
 
@@ -33,7 +31,6 @@ const (
 // Reasons to stop reading.
 var (
 	errDisconnected = errors.New("the client has disconnected")
-	errNoLogin      = errors.New("the client did not log in within transport.connectAttemptTimeout")
 	errNoVersion    = errors.New("the supported versions are 1.0, 1.1 and 1.2")
 )
 
@@ -52,9 +49,8 @@ type link struct {
 
 	// aliases has the client's own name for each of its temporary destinations.
 	aliases sync.Map
-	// unanswered counts the sends and commits that are under way, and one for the reader. answered is closed at 0.
-	unanswered atomic.Int64
-	answered   chan struct{}
+	// outstanding counts the sends and commits that are under way.
+	outstanding adapter.Outstanding
 	// reportFailure is the commit.Done of sends that want no receipt.
 	reportFailure commit.Done
 
@@ -76,7 +72,7 @@ type link struct {
 
 // Serve speaks STOMP on a connection until it ends.
 func Serve(conn *transport.Conn, b *core.Core, options Options, log *slog.Logger) {
-	l := &link{Conn: conn, broker: b, options: options, log: log, stopTimeout: conn.CloseAfter(options.ConnectTimeout, errNoLogin)}
+	l := &link{Conn: conn, broker: b, options: options, log: log, stopTimeout: conn.CloseAfter(options.ConnectTimeout, adapter.ErrNoLogin)}
 	l.outbox = transport.NewOutbox(conn, l)
 	l.reader = wire.Reader{MaxFrameBytes: min(options.MaxFrameBytes, strangerFrameBytes), MaxBodyBytes: options.MaxBodyBytes}
 	transport.Serve(conn, l)
@@ -197,11 +193,8 @@ func (l *link) connect(f *wire.Frame) (err error) {
 		}
 	}
 	l.id, l.version = message.NewID(), version
-	login := broker.Login{
-		Connection:    info.Connection{ID: l.id, ClientID: cmp.Or(f.Get("client-id"), l.id), User: f.Get("login"), Address: l.Address()},
-		Credentials:   security.Credentials{User: f.Get("login"), Password: f.Get("passcode"), TLS: l.IsTLS(), Certificates: l.Certificates()},
-		StealClientID: l.options.AllowLinkStealing,
-	}
+	login := adapter.Login(l.Conn, f.Get("login"), f.Get("passcode"), l.options.AllowLinkStealing)
+	login.ID, login.ClientID = l.id, cmp.Or(f.Get("client-id"), l.id)
 	c, err := l.broker.Connect(&l.turn, login, l)
 	if err != nil {
 		return err
@@ -210,8 +203,7 @@ func (l *link) connect(f *wire.Frame) (err error) {
 	l.connection, l.reader.Version, l.reader.MaxFrameBytes = c, version, l.options.MaxFrameBytes
 	l.subscriptions, l.numbered = map[subscriptionKey]*subscription{}, map[int64]*subscription{}
 	l.transactions, l.temporaries = map[string]*transaction{}, map[string]destination.Name{}
-	l.answered, l.reportFailure = make(chan struct{}), l.whenDone("")
-	l.unanswered.Store(1)
+	l.reportFailure = l.whenDone("")
 
 	headers := []wire.Header{
 		{Name: "version", Value: version.String()}, {Name: "server", Value: server}, {Name: "session", Value: login.ClientID},
@@ -236,16 +228,14 @@ func (l *link) nextNumber() int64 {
 
 // disconnect gives the receipt only when all that the client has sent is safe, even what a limit holds up.
 func (l *link) disconnect() error {
-	if l.close(); l.receipt == "" {
+	l.close()
+	if l.receipt == "" {
 		return errDisconnected
 	}
-	// The reader's own count stands for this.
+	l.outstanding.Add()
 	l.connection.Sync(&l.turn, l.reportFailure)
-	l.turn.Finish()
-	select {
-	case <-l.answered:
+	if l.outstanding.Wait(&l.turn, l.Done()) {
 		l.answer(&l.turn, l.receipt, nil)
-	case <-l.Done():
 	}
 	return errDisconnected
 }

@@ -2,11 +2,11 @@ package stomp
 
 import (
 	"errors"
-	"fmt"
 	"strings"
 
 	"github.com/godwit-mq/godwit/internal/core/broker"
 	"github.com/godwit-mq/godwit/internal/core/commit"
+	"github.com/godwit-mq/godwit/internal/protocol/adapter"
 	"github.com/godwit-mq/godwit/internal/protocol/stomp/wire"
 	"github.com/godwit-mq/godwit/internal/queue"
 )
@@ -45,25 +45,21 @@ func (l *link) answer(t *queue.Turn, receipt string, err error) {
 	l.outbox.Reply(t, output{frame: &wire.Frame{Command: "ERROR", Headers: headers, Body: []byte(text)}}, replyBytes+2*len(text)+len(receipt))
 }
 
-var oneLine = strings.NewReplacer("\n", " ", "\x00", "?")
+// brief returns an error's text as a header can hold it.
+func brief(err error) string { return strings.ReplaceAll(adapter.Brief(err, 500), "\x00", "?") }
 
-// brief returns an error's text as one short line. It may quote a client's input.
-func brief(err error) string {
-	return oneLine.Replace(strings.ToValidUTF8(fmt.Sprintf("%.500s", err), "?"))
-}
-
-// whenDone returns what answers a request that has been counted as unanswered.
+// whenDone returns what answers a request that has been counted as outstanding.
 func (l *link) whenDone(receipt string) commit.Done {
 	return func(t *queue.Turn, err error) {
-		if l.answer(t, receipt, err); l.unanswered.Add(-1) == 0 {
-			close(l.answered)
-		}
+		l.answer(t, receipt, err)
+		l.outstanding.Done()
 	}
 }
 
-// pending counts the frame under way as unanswered, and returns what answers it.
+// pending counts the frame under way as outstanding, and returns what answers it.
 func (l *link) pending() commit.Done {
-	if l.unanswered.Add(1); l.receipt == "" {
+	l.outstanding.Add()
+	if l.receipt == "" {
 		return l.reportFailure
 	}
 	return l.whenDone(l.receipt)
@@ -106,8 +102,4 @@ func (l *link) Failed(item *output, cause error) {
 }
 
 // Relieved implements transport.Encoder.
-func (l *link) Relieved() {
-	if l.connection != nil {
-		queue.InTurn(l.connection.Resume)
-	}
-}
+func (l *link) Relieved() { adapter.Resume(l.connection) }

@@ -10,6 +10,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/message"
+	"github.com/godwit-mq/godwit/internal/protocol/adapter"
 	"github.com/godwit-mq/godwit/internal/protocol/stomp/wire"
 	"github.com/godwit-mq/godwit/internal/queue"
 	"github.com/godwit-mq/godwit/internal/selector"
@@ -39,18 +40,16 @@ func (l *link) subscribe(f *wire.Frame) error {
 	}
 	s := &subscription{link: l, key: subscriptionKey{id: id}, number: described.ID.Value, destination: described.Destination,
 		mode: ackMode(max(mode, 0)), browser: described.Browser, transformation: f.Get("transformation")}
-	if s.settleLater = s.settle; !named {
+	s.settleLater = s.settle
+	if !named {
 		s.key.destination = s.destination
 	}
 	if l.subscriptions[s.key] != nil {
 		return errors.New("that subscription exists already; give each its own id")
 	}
 	described.ClientAcknowledges = s.mode != ackAuto
-	if s.core, err = l.connection.Subscribe(&l.turn, described, s); err != nil {
+	if s.core, err = adapter.Subscribe(&l.turn, l.connection, described, s); err != nil {
 		return err
-	}
-	if s.core.Info().Prefetch == 0 {
-		s.core.SetPrefetch(&l.turn, 1) // A policy wants consumers to pull, which STOMP cannot.
 	}
 	l.subscriptions[s.key], l.numbered[s.number] = s, s
 	answer := l.pending()
@@ -88,7 +87,8 @@ func (l *link) describe(f *wire.Frame) (c info.Consumer, err error) {
 			return c, fmt.Errorf("the header %s: %w", h.Name, err)
 		}
 	}
-	if c.Prefetch = min(c.Prefetch, maxPrefetch); c.Prefetch < 1 {
+	c.Prefetch = min(c.Prefetch, maxPrefetch)
+	if c.Prefetch < 1 {
 		return c, errors.New("activemq.prefetchSize must be at least 1, as a STOMP client cannot pull")
 	}
 	return c, nil

@@ -5,12 +5,11 @@ import (
 	"hash/maphash"
 	"slices"
 	"sync"
-	"sync/atomic"
 
 	"github.com/godwit-mq/godwit/internal/core/broker"
 	"github.com/godwit-mq/godwit/internal/destination"
-	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/message"
+	"github.com/godwit-mq/godwit/internal/protocol/adapter"
 	"github.com/godwit-mq/godwit/internal/protocol/stomp/wire"
 	"github.com/godwit-mq/godwit/internal/queue"
 )
@@ -31,7 +30,7 @@ var idSeed = maphash.MakeSeed()
 type unacked struct {
 	// key is what an ACK knows it by: order in 1.2, and the hash of its message id before that.
 	key, order uint64
-	mark       queue.Tag
+	tag        queue.Tag
 }
 
 // subscription is the link's end of a broker.Consumer.
@@ -45,24 +44,22 @@ type subscription struct {
 	transformation string
 	// settleLater is settle, without an allocation for each use.
 	settleLater func(*queue.Turn)
-	// core is set before opened is, which happens once the SUBSCRIBE has its receipt.
-	core   *broker.Consumer
-	opened atomic.Bool
+	// core is set before the gate is opened, which happens once the SUBSCRIBE has its receipt.
+	core *broker.Consumer
+	gate adapter.Gate
 
 	// settling is held while messages are acknowledged in auto mode, and guards settled. It is taken before the core's locks.
 	settling sync.Mutex
 	settled  []unacked
 
-	mu sync.Mutex // guards what follows, and is taken after the core's locks
-	// early holds the little that the core sends before the subscription is opened.
-	early     []queue.Dispatch
+	mu        sync.Mutex // guards what follows, and is taken after the core's locks
 	unacked   []unacked
 	lastOrder uint64
 	closed    bool
 }
 
 // Congested implements queue.Sink.
-func (s *subscription) Congested() bool { return !s.opened.Load() || s.link.outbox.Congested() }
+func (s *subscription) Congested() bool { return !s.gate.IsOpen() || s.link.outbox.Congested() }
 
 // Drained implements queue.Sink.
 func (s *subscription) Drained(t *queue.Turn) {
@@ -75,21 +72,17 @@ func (s *subscription) Drained(t *queue.Turn) {
 func (s *subscription) Deliver(t *queue.Turn, d queue.Dispatch) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.opened.Load() {
+	if !s.gate.Hold(d) {
 		s.push(t, d)
-	} else {
-		s.early = append(s.early, d)
 	}
 }
 
 func (s *subscription) open(t *queue.Turn) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, d := range s.early {
+	for _, d := range s.gate.Open() {
 		s.push(t, d)
 	}
-	s.early = nil
-	s.opened.Store(true)
 	s.core.Resume(t)
 }
 
@@ -98,15 +91,14 @@ func (s *subscription) push(t *queue.Turn, d queue.Dispatch) {
 		return // The core takes it back.
 	}
 	unlabelled := false
-	if s.lastOrder++; d.Message != nil {
-		u := unacked{key: s.lastOrder, order: s.lastOrder, mark: queue.Tag{Sequence: d.Sequence}}
-		if !d.Destination.Kind.IsTopic() {
-			u.mark.Destination = d.Destination
-		}
+	s.lastOrder++
+	if d.Message != nil {
+		u := unacked{key: s.lastOrder, order: s.lastOrder, tag: adapter.TagOf(d)}
 		if s.mode != ackAuto && s.link.version < wire.V12 {
 			u.key, unlabelled = s.keyOf(d.Message)
 		}
-		if s.unacked = append(s.unacked, u); s.mode == ackAuto && len(s.unacked) == 1 {
+		s.unacked = append(s.unacked, u)
+		if s.mode == ackAuto && len(s.unacked) == 1 {
 			t.Defer(s.settleLater)
 		}
 	}
@@ -141,7 +133,7 @@ func (s *subscription) settle(t *queue.Turn) {
 	s.settled, s.unacked = s.unacked, s.settled[:0]
 	s.mu.Unlock()
 	for _, u := range s.settled {
-		_ = s.core.Acknowledge(t, queue.One(u.mark), info.Transaction{}) // Only a transaction can make it fail.
+		adapter.Acknowledge(t, s.core, u.tag)
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 
 	"github.com/godwit-mq/godwit/internal/core/commit"
 	"github.com/godwit-mq/godwit/internal/info"
+	"github.com/godwit-mq/godwit/internal/protocol/adapter"
 	"github.com/godwit-mq/godwit/internal/protocol/stomp/wire"
 	"github.com/godwit-mq/godwit/internal/queue"
 )
@@ -89,38 +90,20 @@ func (l *link) complete(f *wire.Frame) error {
 
 // commit carries out the NACKs only once the rest has been committed, as that may fail.
 func (l *link) commit(tx *transaction, answer commit.Done) {
-	withheld := map[*subscription][]*queue.Delivery{}
+	var refusals adapter.Refusals
 	for s, taken := range tx.nacked {
 		for _, u := range taken {
-			if d := s.core.Withhold(&l.turn, u.mark); d != nil {
-				withheld[s] = append(withheld[s], d)
-			}
+			refusals.Add(&l.turn, s.core, u.tag, nackCause, false)
 		}
 	}
 	l.connection.Commit(&l.turn, tx.id, func(t *queue.Turn, err error) {
-		switch {
-		case err != nil:
-			restore(tx.acked)
-			restore(tx.nacked)
-			for _, deliveries := range withheld {
-				t.Defer(func(t *queue.Turn) { queue.Unclaim(t, deliveries) })
-			}
-			answer(t, err)
-		case len(withheld) > 0:
-			l.connection.Go(func(t *queue.Turn) {
-				rejectAll(t, withheld)
-				l.connection.Sync(t, answer)
-			})
-		default:
-			answer(t, nil)
+		if err == nil {
+			refusals.Apply(t, l.connection, answer)
+			return
 		}
+		restore(tx.acked)
+		restore(tx.nacked)
+		t.Defer(refusals.Undo)
+		answer(t, err)
 	})
-}
-
-func rejectAll(t *queue.Turn, withheld map[*subscription][]*queue.Delivery) {
-	for s, deliveries := range withheld {
-		for _, d := range deliveries {
-			s.core.RejectWithheld(t, d, nackCause)
-		}
-	}
 }

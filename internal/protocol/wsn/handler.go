@@ -13,11 +13,10 @@ import (
 	"github.com/godwit-mq/godwit/internal/core/broker"
 	"github.com/godwit-mq/godwit/internal/core/failure"
 	"github.com/godwit-mq/godwit/internal/destination"
-	"github.com/godwit-mq/godwit/internal/info"
+	"github.com/godwit-mq/godwit/internal/protocol/adapter"
 	"github.com/godwit-mq/godwit/internal/protocol/wsn/wire"
 	"github.com/godwit-mq/godwit/internal/queue"
 	"github.com/godwit-mq/godwit/internal/security"
-	"github.com/godwit-mq/godwit/internal/usage"
 )
 
 const (
@@ -45,19 +44,15 @@ type request struct {
 	// operation and resource are set once they are known. resource stays nil at the broker's own address.
 	operation operation
 	resource  *resource
-	// heldBytes is its share of held.
-	held      *usage.Meter
-	heldBytes int64
+	share     adapter.Share
 }
 
 // Handler returns that of a connector.
 func (s *Service) Handler(options Options) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		q := &request{http: r, writer: w, options: &options, held: s.held}
-		defer func() {
-			q.turn.Finish()
-			s.held.Add(-q.heldBytes)
-		}()
+		q := &request{http: r, writer: w, options: &options, share: adapter.Share{Meter: s.held, Full: errBusy}}
+		defer q.share.Release()
+		defer q.turn.Finish()
 		if status, err := s.answer(q); err != nil {
 			usual, envelope := q.Refusal(q.faultOf(err), time.Now())
 			_ = q.write(cmp.Or(status, usual), q.Version.ContentType(), envelope) // A client that has left cannot be told.
@@ -73,7 +68,8 @@ func (s *Service) answer(q *request) (status int, err error) {
 		// The server reads a body that is left over before it answers, and meanwhile the connection makes way for no other.
 		_ = controller.SetReadDeadline(time.Now().Add(strangerTimeout)) // A closed connection fails below.
 	}
-	switch q.Version, isSOAP = wire.VersionOf(r.Header.Get("Content-Type")); {
+	q.Version, isSOAP = wire.VersionOf(r.Header.Get("Content-Type"))
+	switch {
 	case r.Method == http.MethodGet && strings.EqualFold(r.URL.RawQuery, "wsdl"):
 		q.describe()
 		return 0, nil
@@ -88,7 +84,7 @@ func (s *Service) answer(q *request) (status int, err error) {
 	case r.Header.Get(tokenHeader) == s.token:
 		return 0, wire.Refuse(wire.BaseFault, "the broker does not push to itself")
 	}
-	q.login = loginOf(r)
+	q.login = adapter.HTTPLogin(r, r.Header["Authorization"])
 	if err := s.broker.Authenticate(&q.turn, &q.login); errors.Is(err, security.ErrUnavailable) {
 		return http.StatusServiceUnavailable, err
 	} else if err != nil {
@@ -96,10 +92,10 @@ func (s *Service) answer(q *request) (status int, err error) {
 		return http.StatusUnauthorized, err
 	}
 	_ = controller.SetReadDeadline(time.Now().Add(transferTimeout))
-	if err := q.hold(requestBytes); err != nil {
+	if err := q.share.Hold(requestBytes); err != nil {
 		return 0, err
 	}
-	body, err := io.ReadAll(http.MaxBytesReader(q.writer, io.NopCloser(meteredBody{q}), q.options.MaxRequestBytes))
+	body, err := io.ReadAll(http.MaxBytesReader(q.writer, io.NopCloser(q.share.Reader(r.Body, treeFactor)), q.options.MaxRequestBytes))
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 		return http.StatusRequestEntityTooLarge, wire.Refuse(wire.BaseFault, "the request has more than %d bytes, which is wireFormat.maxFrameSize", q.options.MaxRequestBytes)
 	} else if err != nil {
@@ -110,35 +106,6 @@ func (s *Service) answer(q *request) (status int, err error) {
 		return 0, err
 	}
 	return 0, s.dispatch(q)
-}
-
-func loginOf(r *http.Request) broker.Login {
-	user, password, _ := r.BasicAuth()
-	login := broker.Login{
-		Connection:  info.Connection{User: user, Address: "http://" + r.RemoteAddr},
-		Credentials: security.Credentials{User: user, Password: password, TLS: r.TLS != nil},
-	}
-	if r.TLS != nil && len(r.TLS.VerifiedChains) > 0 {
-		login.Credentials.Certificates = r.TLS.VerifiedChains[0]
-	}
-	return login
-}
-
-// hold counts bytes against the limit of all requests, until this one ends.
-func (q *request) hold(bytes int) error {
-	if q.held.Full() {
-		return errBusy
-	}
-	q.heldBytes += int64(bytes)
-	q.held.Add(int64(bytes))
-	return nil
-}
-
-type meteredBody struct{ q *request }
-
-func (m meteredBody) Read(into []byte) (int, error) {
-	n, err := m.q.http.Body.Read(into)
-	return n, cmp.Or(m.q.hold(n*treeFactor), err)
 }
 
 // dispatch runs the operation. A resource that is another user's looks like one that does not exist.

@@ -57,7 +57,7 @@ func (s *Service) notify(q *request) error {
 	if err != nil {
 		return err
 	}
-	defer l.disconnect(&q.turn)
+	defer l.Disconnect(&q.turn)
 	if q.resource != nil {
 		err = q.resource.feed(&q.turn, l, contents, nil)
 	} else {
@@ -89,16 +89,18 @@ func (s *Service) notifications(q *request) (contents []message.Content, _ error
 			if to, dialect, err = oneTopic(e); err != nil {
 				return nil, err
 			}
-			if n.Subscription, n.Topic = nil, wire.AppendTopic(nil, to, dialect); q.options.Retain {
+			n.Subscription, n.Topic = nil, wire.AppendTopic(nil, to, dialect)
+			if q.options.Retain {
 				properties = message.Map{{Name: retain.RetainProperty, Value: true}}
 			}
 		}
 		content := s.contentOf(n, to, q.turn.Now())
 		content.Properties = properties
 		// Each repeats the envelope's namespaces, so together they can be far larger than the request.
-		if bytes += len(content.Body.Bytes); bytes > wire.MaxBodyBytes {
+		bytes += len(content.Body.Bytes)
+		if bytes > wire.MaxBodyBytes {
 			return nil, wire.Refuse(wire.BaseFault, "written out one by one, the notifications have more than %d bytes", wire.MaxBodyBytes)
-		} else if err := q.hold(len(content.Body.Bytes)); err != nil {
+		} else if err := q.share.Hold(len(content.Body.Bytes)); err != nil {
 			return nil, err
 		}
 		contents = append(contents, content)
@@ -125,7 +127,7 @@ func (r *resource) feed(t *queue.Turn, l *link, contents []message.Content, take
 	if r.Err() != nil {
 		return context.Cause(r)
 	}
-	defer context.AfterFunc(r, func() { l.cancel(context.Cause(r)) })()
+	defer context.AfterFunc(r, func() { l.Close(context.Cause(r)) })()
 	return r.service.send(t, l, contents, taken)
 }
 
@@ -138,8 +140,8 @@ func (s *Service) getCurrentMessage(q *request) error {
 	if err != nil {
 		return err
 	}
-	defer l.disconnect(&q.turn)
-	m, err := retain.Retained(&q.turn, l.connection.Connection, topic)
+	defer l.Disconnect(&q.turn)
+	m, err := retain.Retained(&q.turn, l.Connection.Connection, topic)
 	if err != nil {
 		return err
 	} else if m == nil {
@@ -148,7 +150,7 @@ func (s *Service) getCurrentMessage(q *request) error {
 	body, err := m.Body()
 	if err != nil {
 		return err
-	} else if err := q.hold(len(body.Bytes) * treeFactor); err != nil {
+	} else if err := q.share.Hold(len(body.Bytes) * treeFactor); err != nil {
 		return err
 	}
 	n, err := wire.FromBody(body)
@@ -169,7 +171,8 @@ func (s *Service) subscribe(q *request) (err error) {
 	}
 	// A pull point is known by its path, whatever name the client has for this machine.
 	if u, err := url.Parse(described.Subscription.Consumer); err == nil && strings.HasPrefix(u.Path, pullPointsPath) && s.owns(q, s.find(u.Path)) {
-		if described.PullPoint = u.Path; described.Subscription.Raw {
+		described.PullPoint = u.Path
+		if described.Subscription.Raw {
 			return wire.Refuse("UnsupportedPolicyRequestFault", "UseRaw is not for a pull point")
 		}
 	} else if err := q.options.admit(described.Subscription.Consumer); err != nil {
@@ -239,8 +242,9 @@ func (s *Service) getMessages(q *request) error {
 		return context.Cause(r)
 	}
 	// The rights are those that the owner has just logged in with.
-	if r.record.Owner = q.login.Principal; r.link != nil && (r.link.Err() != nil || r.review() != nil) {
-		r.link.cancel(errOwnerChanged)
+	r.record.Owner = q.login.Principal
+	if r.link != nil && (r.link.Err() != nil || r.review() != nil) {
+		r.link.Close(errOwnerChanged)
 		r.disconnect(t)
 	}
 	if r.link == nil {
@@ -263,7 +267,7 @@ func (s *Service) getMessages(q *request) error {
 		return nil
 	}
 	for _, d := range batch {
-		l.consumer.Release(t, d.span(), true)
+		l.Consumer.Release(t, queue.One(d.tag()), true)
 	}
 	return nil
 }

@@ -68,13 +68,14 @@ func (r *resource) pump(t *queue.Turn, l *link) error {
 // wants applies the filters, and addresses a notification that passes them.
 func (r *resource) wants(l *link, d *delivery) (bool, error) {
 	// A pattern collects by the groups that its owner had at first.
-	if !l.connection.MayRead(d.Destination) {
+	if !l.Connection.MayRead(d.Destination) {
 		return false, nil
 	}
 	for _, filter := range r.filters {
 		r.service.filtering <- struct{}{}
 		matches, err := filter.Matches(d.Payload)
-		if <-r.service.filtering; !matches {
+		<-r.service.filtering
+		if !matches {
 			return false, err
 		}
 	}
@@ -87,7 +88,8 @@ func (r *resource) ready(t *queue.Turn, l *link, batch []delivery) ([]delivery, 
 	for t.Finish(); ; {
 		r.mu.Lock()
 		paused, err := r.record.Paused, r.review()
-		if r.mu.Unlock(); err != nil {
+		r.mu.Unlock()
+		if err != nil {
 			return nil, err
 		} else if !paused {
 			break
@@ -102,8 +104,8 @@ func (r *resource) ready(t *queue.Turn, l *link, batch []delivery) ([]delivery, 
 	return slices.DeleteFunc(batch, func(d delivery) bool {
 		switch {
 		case d.Message.ExpiredAt(now):
-			l.consumer.Expire(t, d.span())
-		case !l.connection.MayRead(d.Destination):
+			l.Consumer.Expire(t, queue.One(d.tag()))
+		case !l.Connection.MayRead(d.Destination):
 			l.acknowledge(t, d)
 		default:
 			return false
@@ -154,9 +156,10 @@ func (r *resource) push(t *queue.Turn, l *link, batch []delivery) error {
 			continue
 		case failures == options.MaxRedeliveries:
 			r.service.log.Warn("giving up on a push", "clientId", r.clientID, "message", sent[0].Message.ID, "reason", err)
-			l.consumer.Reject(t, sent[0].span(), "It could not be pushed: "+err.Error())
+			l.Consumer.Reject(t, queue.One(sent[0].tag()), "It could not be pushed: "+err.Error())
 		default:
-			if failures++; failures == 1 {
+			failures++
+			if failures == 1 {
 				r.service.log.Warn("a push has failed, and will be tried again", "clientId", r.clientID, "reason", err)
 			}
 			select {

@@ -18,6 +18,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/message"
+	"github.com/godwit-mq/godwit/internal/protocol/adapter"
 	"github.com/godwit-mq/godwit/internal/protocol/wsn/wire"
 	"github.com/godwit-mq/godwit/internal/queue"
 	"github.com/godwit-mq/godwit/internal/security"
@@ -157,7 +158,8 @@ func (r *resource) run() {
 		if len(r.changed) > 0 {
 			<-r.changed // That was before the link ended.
 		}
-		if r.mu.Unlock(); errors.Is(err, errOwnerChanged) {
+		r.mu.Unlock()
+		if errors.Is(err, errOwnerChanged) {
 			continue
 		}
 		if err.Error() != logged && !errors.Is(err, errDestroyed) {
@@ -216,10 +218,11 @@ func (r *resource) connect(t *queue.Turn) error {
 	if err != nil {
 		return err
 	}
-	if r.session, _, err = r.service.broker.Sessions.Open(t, l.connection.Connection, false, session.Terms{Linger: queue.Forever}); err == nil {
+	if r.session, _, err = r.service.broker.Sessions.Open(t, l.Connection.Connection, false, session.Terms{Linger: queue.Forever}); err == nil {
 		_, r.note, err = readRecord(t, r.session)
 	}
-	if r.link, r.principal = l, principal; err == nil && r.note == nil {
+	r.link, r.principal = l, principal
+	if err == nil && r.note == nil {
 		err = r.save(t, r.record)
 	}
 	if err != nil {
@@ -230,7 +233,7 @@ func (r *resource) connect(t *queue.Turn) error {
 
 func (r *resource) disconnect(t *queue.Turn) {
 	if r.link != nil {
-		r.link.disconnect(t)
+		r.link.Disconnect(t)
 		r.link = nil
 	}
 }
@@ -238,7 +241,7 @@ func (r *resource) disconnect(t *queue.Turn) {
 // open opens the link with its consumer, unless that is open. r.mu is held.
 func (r *resource) open(t *queue.Turn) (err error) {
 	described := info.Consumer{ID: message.ClientID{Connection: message.NewID(), Session: 1, Value: 1}, Destination: r.queue, Releases: true}
-	if (r.link == nil || r.link.consumer == nil) && r.isOrphan() {
+	if (r.link == nil || r.link.Consumer == nil) && r.isOrphan() {
 		r.cancel(errDestroyed)
 		return errDestroyed
 	}
@@ -254,11 +257,11 @@ func (r *resource) open(t *queue.Turn) (err error) {
 			return err
 		}
 	}
-	if err := r.connect(t); err != nil || r.link.consumer != nil {
+	if err := r.connect(t); err != nil || r.link.Consumer != nil {
 		return err
 	}
-	if r.link.consumer, err = r.link.connection.Subscribe(t, described, r.link); err == nil && !r.record.Borrowed {
-		r.session.Hold(t, r.link.consumer)
+	if r.link.Consumer, err = r.link.Connection.Subscribe(t, described, r.link); err == nil && !r.record.Borrowed {
+		r.session.Hold(t, r.link.Consumer)
 	}
 	return err
 }
@@ -284,7 +287,7 @@ func (r *resource) save(t *queue.Turn, next record) error {
 		return err
 	}
 	amendment := session.Amendment{Add: new(session.Note), Data: append([]byte(noteKind+noteVersion), data...), Remove: r.note}
-	if err := await(t, func(done commit.Done) { r.session.Amend(t, r.link.connection.Connection, amendment, done) }); err != nil {
+	if err := adapter.Await(t, func(done commit.Done) { r.session.Amend(t, r.link.Connection.Connection, amendment, done) }); err != nil {
 		return err
 	}
 	r.record, r.note = next, amendment.Add
@@ -358,10 +361,10 @@ func (r *resource) finish(t *queue.Turn) error {
 	defer r.service.forget(r)
 	err := r.connect(t)
 	if err == nil {
-		c := r.link.connection
+		c := r.link.Connection
 		r.session.Settle(0, false)
 		r.disconnect(t)
-		err = await(t, func(done commit.Done) { c.Sync(t, done) })
+		err = adapter.Await(t, func(done commit.Done) { c.Sync(t, done) })
 	}
 	if err != nil {
 		r.service.log.Error("cannot delete a subscription or pull point", "clientId", r.clientID, "error", err)

@@ -20,6 +20,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/core/commit"
 	"github.com/godwit-mq/godwit/internal/core/failure"
 	"github.com/godwit-mq/godwit/internal/core/session"
+	"github.com/godwit-mq/godwit/internal/protocol/adapter"
 	"github.com/godwit-mq/godwit/internal/protocol/wsn/wire"
 	"github.com/godwit-mq/godwit/internal/queue"
 	"github.com/godwit-mq/godwit/internal/usage"
@@ -37,7 +38,7 @@ type Service struct {
 	// token marks its pushes, so that it can refuse one that comes back.
 	token     string
 	held      *usage.Meter
-	producers sync.Pool
+	producers adapter.Producers
 	recent    recent
 	// filtering has a place for each processor, as a content filter takes many times the size of its payload.
 	filtering chan struct{}
@@ -59,7 +60,6 @@ func New(b *core.Core, connectors []Options, tlsOf func(host string) *tls.Config
 		held:      usage.NewMeter(b.Quota.Limits().Scale(maxHeldBytes, leastHeldBytes), nil),
 		resources: map[string]*resource{}, filtering: make(chan struct{}, runtime.GOMAXPROCS(0)),
 	}
-	s.producers.New = func() any { return newProducer() }
 	s.lifetime, s.end = context.WithCancel(context.Background())
 	var t queue.Turn
 	defer t.Finish()
@@ -111,12 +111,13 @@ func (s *Service) create(q *request, id string, described record) (*resource, er
 	s.running.Go(r.run)
 	if err = r.open(&q.turn); err == nil {
 		r.established = true
-		err = await(&q.turn, func(done commit.Done) { r.link.connection.Sync(&q.turn, done) })
+		err = adapter.Await(&q.turn, func(done commit.Done) { r.link.Connection.Sync(&q.turn, done) })
 	}
 	if err != nil {
 		r.cancel(errDestroyed)
 	}
-	if r.mu.Unlock(); err != nil {
+	r.mu.Unlock()
+	if err != nil {
 		<-r.stopped
 	}
 	return r, err

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/godwit-mq/godwit/internal/info"
+	"github.com/godwit-mq/godwit/internal/protocol/adapter"
 	"github.com/godwit-mq/godwit/internal/queue"
 )
 
@@ -21,7 +21,7 @@ const (
 type unacked struct {
 	order uint64
 	room  *room
-	mark  queue.Tag
+	tag   queue.Tag
 	// unreadable is why the message could not be written after all.
 	unreadable error
 }
@@ -41,11 +41,7 @@ func (g *ledger) find(order uint64) (int, bool) {
 // deliver queues a message, and sees to it that a ping follows. The link is locked.
 func (l *link) deliver(t *queue.Turn, r *room, d queue.Dispatch) {
 	l.lastOrder++
-	u := unacked{order: l.lastOrder, room: r, mark: queue.Tag{Sequence: d.Sequence}}
-	if !d.Destination.Kind.IsTopic() {
-		u.mark.Destination = d.Destination
-	}
-	l.unacked = append(l.unacked, u)
+	l.unacked = append(l.unacked, unacked{order: l.lastOrder, room: r, tag: adapter.TagOf(d)})
 	l.outbox.Carry(t, output{room: r, dispatch: d, order: l.lastOrder}, d.Message.Wire, d.Message.Compressed)
 	switch l.lastOrder - l.asked {
 	case 1:
@@ -73,7 +69,8 @@ func (l *link) acknowledge(id string) {
 	number, ours := strings.CutPrefix(id, pingPrefix)
 	order, _ := strconv.ParseUint(number, 10, 64) // What is no number gives 0, or an order that is out of range.
 	var read []unacked
-	if l.mu.Lock(); ours && order <= l.asked {
+	l.mu.Lock()
+	if ours && order <= l.asked {
 		count, _ := l.find(order + 1)
 		read, l.unacked = l.unacked[:count], l.unacked[count:]
 	}
@@ -82,16 +79,16 @@ func (l *link) acknowledge(id string) {
 		switch {
 		case u.room.left.Load(): // The core has taken it back.
 		case u.unreadable != nil:
-			u.room.core.Reject(&l.turn, queue.One(u.mark), "The body cannot be read for an XMPP client: "+brief(u.unreadable))
+			u.room.core.Reject(&l.turn, queue.One(u.tag), "The body cannot be read for an XMPP client: "+brief(u.unreadable))
 		default:
-			_ = u.room.core.Acknowledge(&l.turn, queue.One(u.mark), info.Transaction{}) // Only a transaction can make it fail.
+			adapter.Acknowledge(&l.turn, u.room.core, u.tag)
 		}
 	}
 	clear(read)
 }
 
-// condemn has a message dead-lettered when its turn to be acknowledged comes. The writer must not wait for the disk.
-func (l *link) condemn(order uint64, reason error) {
+// markUnreadable has a message dead-lettered when its turn to be acknowledged comes. The writer must not wait for the disk.
+func (l *link) markUnreadable(order uint64, reason error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if i, found := l.find(order); found {

@@ -12,6 +12,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/message"
+	"github.com/godwit-mq/godwit/internal/protocol/adapter"
 	"github.com/godwit-mq/godwit/internal/queue"
 	"github.com/godwit-mq/godwit/internal/transport"
 	"github.com/godwit-mq/godwit/internal/xmltree"
@@ -25,11 +26,7 @@ const (
 	session = -1
 )
 
-// Reasons to stop reading.
-var (
-	errEnded   = errors.New("the client has ended its stream")
-	errNoLogin = errors.New("the client did not log in within transport.connectAttemptTimeout")
-)
+var errEnded = errors.New("the client has ended its stream")
 
 // link is one socket, and the broker connection on it.
 type link struct {
@@ -43,9 +40,8 @@ type link struct {
 	domain, account, address string
 	connection               *core.Connection
 
-	// unanswered counts the sends that are under way, and one for the reader. answered is closed at 0.
-	unanswered atomic.Int64
-	answered   chan struct{}
+	// outstanding counts the sends that are under way.
+	outstanding adapter.Outstanding
 	// gossipBytes is how much of other occupants' presence waits in the outbox.
 	gossipBytes atomic.Int64
 	// These belong to the outbox's writer: whether it has written the stream's end tag, and when the last ping.
@@ -67,9 +63,8 @@ type link struct {
 
 // Serve speaks XMPP on a connection until it ends.
 func Serve(conn *transport.Conn, b *core.Core, options Options, log *slog.Logger) {
-	l := &link{options: options, broker: b, conn: conn, id: message.NewID(), answered: make(chan struct{}), rooms: map[destination.Name]*room{}}
+	l := &link{options: options, broker: b, conn: conn, id: message.NewID(), rooms: map[destination.Name]*room{}}
 	l.outbox, l.input.link = transport.NewOutbox(conn, l), l
-	l.unanswered.Store(1)
 	l.pinged = time.Now()
 
 	err := l.run()
@@ -78,7 +73,7 @@ func Serve(conn *transport.Conn, b *core.Core, options Options, log *slog.Logger
 		return
 	case errors.Is(err, errEnded):
 		err = nil
-		l.awaitSends()
+		l.outstanding.Wait(&l.turn, l.conn.Done())
 	default:
 		log.Warn("closing an XMPP connection", "client", conn.Address(), "reason", brief(err))
 	}
@@ -156,21 +151,6 @@ func (l *link) handle(stanza *xmltree.Element) (err error) {
 func (l *link) pace() {
 	l.turn.Finish()
 	l.outbox.Throttle()
-}
-
-// awaitSends returns when all that the client has sent is safe, or has been refused.
-func (l *link) awaitSends() {
-	l.countAnswer()
-	select {
-	case <-l.answered:
-	case <-l.conn.Done():
-	}
-}
-
-func (l *link) countAnswer() {
-	if l.unanswered.Add(-1) == 0 {
-		close(l.answered)
-	}
 }
 
 // watch drops a client that falls silent, and pings so that a live one has something to answer.

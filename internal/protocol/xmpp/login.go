@@ -12,7 +12,7 @@ import (
 
 	"github.com/godwit-mq/godwit/internal/core/broker"
 	"github.com/godwit-mq/godwit/internal/core/failure"
-	"github.com/godwit-mq/godwit/internal/info"
+	"github.com/godwit-mq/godwit/internal/protocol/adapter"
 	"github.com/godwit-mq/godwit/internal/security"
 	"github.com/godwit-mq/godwit/internal/xmltree"
 )
@@ -22,7 +22,7 @@ const maxAttempts = 3
 
 // negotiate takes a client through TLS, SASL and the binding of a resource. Each has a stream of its own.
 func (l *link) negotiate() error {
-	defer l.conn.CloseAfter(l.options.ConnectTimeout, errNoLogin)()
+	defer l.conn.CloseAfter(l.options.ConnectTimeout, adapter.ErrNoLogin)()
 	config, err := l.options.TLS()
 	if config != nil {
 		err = l.startTLS(config)
@@ -80,7 +80,8 @@ func (l *link) startTLS(config *tls.Config) error {
 	if !request.Is(spaceTLS, "starttls") {
 		return refuse("policy-violation", "the broker has a key store, so STARTTLS must come first")
 	}
-	if l.input.skipSpace(); len(l.input.rest) > 0 {
+	l.input.skipSpace()
+	if len(l.input.rest) > 0 {
 		return refuse("policy-violation", "the client went on after STARTTLS without waiting for the handshake")
 	}
 	l.say(markup{}.empty("proceed", "xmlns", spaceTLS))
@@ -137,7 +138,8 @@ func (l *link) readAttempt() (mechanism string, response *xmltree.Element, err e
 		return "", nil, err
 	}
 	expected := "auth"
-	if mechanism = response.Attribute("mechanism"); response.Is(spaceSASL, expected) && mechanism == "PLAIN" && response.Text == "" {
+	mechanism = response.Attribute("mechanism")
+	if response.Is(spaceSASL, expected) && mechanism == "PLAIN" && response.Text == "" {
 		l.say(markup{}.empty("challenge", "xmlns", spaceSASL))
 		expected = "response"
 		response, err = l.next()
@@ -149,7 +151,7 @@ func (l *link) readAttempt() (mechanism string, response *xmltree.Element, err e
 }
 
 func (l *link) check(mechanism, response string) (*broker.Login, error) {
-	credentials := security.Credentials{TLS: l.conn.IsTLS(), Certificates: l.conn.Certificates()}
+	var user, password string
 	if mechanism == "PLAIN" {
 		plain, err := base64.StdEncoding.DecodeString(strings.TrimSpace(response))
 		if err != nil {
@@ -159,15 +161,13 @@ func (l *link) check(mechanism, response string) (*broker.Login, error) {
 		if len(parts) != 3 || len(escape(parts[1])) > maxPartBytes {
 			return nil, refuse("malformed-request", "the response is not that of PLAIN")
 		}
-		credentials.User, credentials.Password = parts[1], parts[2]
-		if as := parts[0]; as != "" && as != credentials.User && as != credentials.User+"@"+l.domain {
+		user, password = parts[1], parts[2]
+		if as := parts[0]; as != "" && as != user && as != user+"@"+l.domain {
 			return nil, refuse("invalid-authzid", "nobody may act as another user")
 		}
 	}
-	login := &broker.Login{
-		Connection:  info.Connection{ID: l.id, User: credentials.User, Address: l.conn.Address()},
-		Credentials: credentials, StealClientID: l.options.AllowLinkStealing,
-	}
+	login := new(adapter.Login(l.conn, user, password, l.options.AllowLinkStealing))
+	login.ID = l.id
 	err := l.broker.Authenticate(&l.turn, login)
 	if errors.Is(err, security.ErrUnavailable) {
 		return nil, refuse("temporary-auth-failure", "%v", err)

@@ -33,7 +33,7 @@ func (l *link) appendMessage(out markup, item *output) markup {
 	r, m := item.room, item.dispatch.Message
 	body, err := m.Body()
 	if err != nil {
-		l.condemn(item.order, err)
+		l.markUnreadable(item.order, err)
 		return out
 	}
 	nick, id := r.sender(item)
@@ -55,7 +55,8 @@ func (r *room) sender(item *output) (nick, id string) {
 		return r.nick, m.Property(propertyID).String
 	}
 	if r.name.Kind.IsTopic() && m.Destination == r.name {
-		if nick = m.Property(propertyNick).String; nick != r.nick && isResource(nick) {
+		nick = m.Property(propertyNick).String
+		if nick != r.nick && isResource(nick) {
 			return nick, m.Property(propertyID).String
 		}
 	}

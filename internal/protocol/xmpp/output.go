@@ -4,6 +4,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/godwit-mq/godwit/internal/protocol/adapter"
 	"github.com/godwit-mq/godwit/internal/queue"
 	"github.com/godwit-mq/godwit/internal/xmltree"
 )
@@ -76,15 +77,11 @@ func (l *link) appendPing(m markup, order uint64) markup {
 // Failed implements transport.Encoder. A message is treated like one whose body cannot be decoded.
 func (l *link) Failed(item *output, cause error) {
 	if item.room != nil {
-		l.condemn(item.order, cause)
+		l.markUnreadable(item.order, cause)
 	} else {
 		l.conn.Close(cause)
 	}
 }
 
 // Relieved implements transport.Encoder.
-func (l *link) Relieved() {
-	if l.connection != nil {
-		queue.InTurn(l.connection.Resume)
-	}
-}
+func (l *link) Relieved() { adapter.Resume(l.connection) }

@@ -11,6 +11,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/core/policy"
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/info"
+	"github.com/godwit-mq/godwit/internal/protocol/adapter"
 	"github.com/godwit-mq/godwit/internal/queue"
 	"github.com/godwit-mq/godwit/internal/xmltree"
 )
@@ -27,10 +28,9 @@ type room struct {
 	address, nick string
 	// core belongs to the reader.
 	core *broker.Consumer
-	// opened is set once the client knows that it is in.
-	opened, left atomic.Bool
-	// early holds the little that the core sends before that. The link guards it.
-	early []queue.Dispatch
+	// gate is opened once the client knows that it is in. The link's lock guards it.
+	gate adapter.Gate
+	left atomic.Bool
 	// status is what the client's presence says. Rooms guards it.
 	status markup
 }
@@ -105,7 +105,7 @@ func (l *link) join(presence *xmltree.Element, a address, name destination.Name)
 	// What the client says in a topic comes back as an echo, and not through its subscription.
 	described := info.Consumer{ID: l.clientID(r.number), Destination: name, NoLocal: name.Kind.IsTopic()}
 	described.Prefetch = policy.ClientPrefetch.Of(described)
-	if r.core, err = l.connection.Subscribe(&l.turn, described, r); err != nil {
+	if r.core, err = adapter.Subscribe(&l.turn, l.connection, described, r); err != nil {
 		r.forget(&l.turn)
 		return err
 	}
@@ -114,20 +114,15 @@ func (l *link) join(presence *xmltree.Element, a address, name destination.Name)
 		r.core.Close(&l.turn, queue.Delivered{})
 		return err
 	}
-	if r.core.Info().Prefetch == 0 {
-		r.core.SetPrefetch(&l.turn, 1) // A policy wants consumers to pull, which XMPP cannot.
-	}
 	r.open(&l.turn)
 	return nil
 }
 
 func (r *room) open(t *queue.Turn) {
 	r.link.mu.Lock()
-	for _, d := range r.early {
+	for _, d := range r.gate.Open() {
 		r.link.deliver(t, r, d)
 	}
-	r.early = nil
-	r.opened.Store(true)
 	r.link.mu.Unlock()
 	r.core.Resume(t)
 }
@@ -175,15 +170,13 @@ func (r *room) forget(t *queue.Turn) bool {
 func (r *room) Deliver(t *queue.Turn, d queue.Dispatch) {
 	r.link.mu.Lock()
 	defer r.link.mu.Unlock()
-	if r.opened.Load() {
+	if !r.gate.Hold(d) {
 		r.link.deliver(t, r, d)
-	} else {
-		r.early = append(r.early, d)
 	}
 }
 
 // Congested implements queue.Sink.
-func (r *room) Congested() bool { return !r.opened.Load() || r.link.outbox.Congested() }
+func (r *room) Congested() bool { return !r.gate.IsOpen() || r.link.outbox.Congested() }
 
 // Drained implements queue.Sink.
 func (*room) Drained(*queue.Turn) {}

@@ -28,9 +28,9 @@ func (l *link) send(stanza *xmltree.Element) error {
 		return err
 	}
 	echo := r != nil && stanza.Attribute("type") == "groupchat"
-	l.unanswered.Add(1)
+	l.outstanding.Add()
 	l.connection.Send(&l.turn, m, broker.SendOptions{}, func(t *queue.Turn, err error) {
-		defer l.countAnswer()
+		defer l.outstanding.Done()
 		if err != nil {
 			l.answer(t, from, "error", markup{}.stanzaError(err))
 			return
