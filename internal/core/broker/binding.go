@@ -53,14 +53,14 @@ func (r *Registry) bindIfAllowed(s *Subscription, d *Destination) {
 	}
 	r.HoldSenders(d)
 	s.Bound.Add(d)
-	set(&d.Subscriptions, s, struct{}{})
+	d.Subscriptions.Add(s)
 	r.meterOf(d).Add(quota.BindingBytes)
 }
 
 func (r *Registry) unbind(s *Subscription, d *Destination) {
 	r.HoldSenders(d)
 	s.Bound.Delete(d)
-	delete(d.Subscriptions, s)
+	d.Subscriptions.Delete(s)
 	r.meterOf(d).Add(-quota.BindingBytes)
 }
 

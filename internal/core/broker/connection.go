@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/godwit-mq/godwit/internal/compact"
 	"github.com/godwit-mq/godwit/internal/core/commit"
 	"github.com/godwit-mq/godwit/internal/core/failure"
 	"github.com/godwit-mq/godwit/internal/core/flow"
@@ -37,7 +38,7 @@ type Connection struct {
 	Blocked  flow.Sender
 
 	// The registry guards these. Bridge is nil before AnnounceBridge.
-	Consumers   map[*Consumer]struct{}
+	Consumers   compact.Set[*Consumer]
 	Producers   map[message.ClientID]info.Producer
 	Bridge      *info.Bridge
 	temporaries map[*Destination]struct{}
@@ -150,7 +151,7 @@ func (c *Connection) Close(t *queue.Turn, delivered queue.Delivered) {
 	r := c.broker.Lock()
 	defer r.Unlock()
 	c.broker.Log.Outdate(&c.open)
-	for consumer := range c.Consumers {
+	for consumer := range c.Consumers.Keys() {
 		r.closeConsumer(t, consumer, delivered)
 	}
 	for id := range c.Producers {
@@ -192,7 +193,7 @@ func (c *Connection) AwaitSync(t *queue.Turn) error {
 func (c *Connection) Resume(t *queue.Turn) {
 	r := c.broker.RLock()
 	defer r.RUnlock()
-	for consumer := range c.Consumers {
+	for consumer := range c.Consumers.Keys() {
 		consumer.Resume(t)
 	}
 }

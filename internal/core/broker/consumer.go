@@ -78,7 +78,7 @@ func (c *Consumer) open(t *queue.Turn, sink queue.Sink) (_ *Consumer, err error)
 	defer r.Unlock()
 	bytes := quota.ConsumerBytes + quota.NameBytes(c.info.Destination) + c.Filter.Selector.Size() +
 		int64(len(c.info.ID.Connection)+len(c.info.Subscription)+len(c.info.Path))
-	if err := b.Quota.RoomInConnection("consumer", len(c.Connection.Consumers), bytes); err != nil {
+	if err := b.Quota.RoomInConnection("consumer", c.Connection.Consumers.Len(), bytes); err != nil {
 		return nil, err
 	}
 	for _, name := range c.Members {
@@ -100,7 +100,7 @@ func (c *Consumer) open(t *queue.Turn, sink queue.Sink) (_ *Consumer, err error)
 	c.charge.Set(b.Quota.Objects, bytes)
 	r.openedConsumers++
 	c.number = r.openedConsumers
-	set(&c.Connection.Consumers, c, struct{}{})
+	c.Connection.Consumers.Add(c)
 	r.emit(t, Event{Kind: ConsumerOpened, Consumer: c})
 	return c, nil
 }
@@ -220,10 +220,10 @@ func (c *Consumer) Close(t *queue.Turn, delivered queue.Delivered) {
 }
 
 func (r *Registry) closeConsumer(t *queue.Turn, c *Consumer, delivered queue.Delivered) {
-	if _, open := c.Connection.Consumers[c]; !open {
+	if !c.Connection.Consumers.Has(c) {
 		return
 	}
-	delete(c.Connection.Consumers, c)
+	c.Connection.Consumers.Delete(c)
 	c.charge.Set(r.broker.Quota.Objects, 0)
 	delivered.Below = c.Subscription != nil
 	c.Queue.Close(t, delivered)

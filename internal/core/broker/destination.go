@@ -4,6 +4,7 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/godwit-mq/godwit/internal/compact"
 	"github.com/godwit-mq/godwit/internal/core/catalog"
 	"github.com/godwit-mq/godwit/internal/core/commit"
 	"github.com/godwit-mq/godwit/internal/core/failure"
@@ -42,7 +43,7 @@ type Destination struct {
 // Topic binds a name to the backlogs of its subscriptions.
 type Topic struct {
 	// Subscriptions is guarded by the registry.
-	Subscriptions map[*Subscription]struct{}
+	Subscriptions compact.Set[*Subscription]
 	Past          Past
 	totals        queue.Counters
 }
@@ -73,7 +74,7 @@ func (d *Destination) Consumers() (count int) {
 	if d.Backlog != nil {
 		return d.Backlog.Queue.Consumers()
 	}
-	for s := range d.Subscriptions {
+	for s := range d.Subscriptions.Keys() {
 		count += s.Consumers
 	}
 	return count
@@ -84,7 +85,7 @@ func (d *Destination) OwnBacklogs() (own []*Backlog) {
 	if d.Backlog != nil {
 		return []*Backlog{d.Backlog}
 	}
-	for s := range d.Subscriptions {
+	for s := range d.Subscriptions.Keys() {
 		if s.exact {
 			own = append(own, s.Backlog)
 		}
@@ -235,7 +236,7 @@ func (r *Registry) Remove(t *queue.Turn, d *Destination) {
 		r.dropBacklog(t, d.Backlog)
 	} else {
 		d.Past.Clear()
-		for s := range d.Subscriptions {
+		for s := range d.Subscriptions.Keys() {
 			r.unbind(s, d)
 			if s.Key.IsDurable() && s.exact {
 				r.dropSubscription(t, s)

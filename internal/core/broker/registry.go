@@ -151,7 +151,7 @@ func (r *Registry) Connections() iter.Seq[*Connection] { return maps.Values(r.co
 // Consumers lists the consumers in the order of their opening.
 func (r *Registry) Consumers() (all []*Consumer) {
 	for _, c := range r.connections {
-		all = slices.AppendSeq(all, maps.Keys(c.Consumers))
+		all = slices.AppendSeq(all, c.Consumers.Keys())
 	}
 	slices.SortFunc(all, func(x, y *Consumer) int { return cmp.Compare(x.number, y.number) })
 	return all

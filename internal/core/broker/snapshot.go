@@ -2,7 +2,6 @@ package broker
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 
 	"github.com/godwit-mq/godwit/internal/core/commit"
@@ -65,7 +64,7 @@ func (r *Registry) takeSnapshot(t *queue.Turn, d *Destination) (_ *snapshot, err
 	}
 	if d.Topic != nil {
 		oldestFirst := func(x, y *Subscription) int { return cmp.Compare(x.Backlog.ID, y.Backlog.ID) }
-		for _, each := range slices.SortedFunc(maps.Keys(d.Subscriptions), oldestFirst) {
+		for _, each := range slices.SortedFunc(d.Subscriptions.Keys(), oldestFirst) {
 			s.bindings.Add(each.Filter.Selector, each.binding)
 		}
 	}

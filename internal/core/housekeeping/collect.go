@@ -39,7 +39,7 @@ func (h *Housekeeper) collectInactive(t *queue.Turn) {
 // holdsNothing reports whether removing a destination would lose no message, no subscription and no pause.
 func holdsNothing(t *queue.Turn, d *broker.Destination) bool {
 	if d.Topic != nil {
-		return len(d.Subscriptions) == 0 && d.Past.IsEmpty(t, false)
+		return d.Subscriptions.Len() == 0 && d.Past.IsEmpty(t, false)
 	}
 	return d.Backlog.IsEmpty() && !d.Backlog.Queue.Status().Suspended
 }
@@ -93,7 +93,7 @@ func (h *Housekeeper) collectTopics(t *queue.Turn) {
 
 // isUnusedTopic does not count a subscription to a pattern, which is bound to the topic again when that comes back.
 func (h *Housekeeper) isUnusedTopic(t *queue.Turn, r *broker.Registry, d *broker.Destination) bool {
-	for s := range d.Subscriptions {
+	for s := range d.Subscriptions.Keys() {
 		if slices.Contains(s.Members, d.Name) {
 			return false
 		}

@@ -27,7 +27,7 @@ func (in *Inspector) Connections() (states []ConnectionState) {
 	r := in.broker.RLock()
 	defer r.RUnlock()
 	for c := range r.Connections() {
-		state := ConnectionState{Connection: c.Info, Since: c.Since, Consumers: len(c.Consumers), Producers: len(c.Producers), Parked: c.Blocked.Count()}
+		state := ConnectionState{Connection: c.Info, Since: c.Since, Consumers: c.Consumers.Len(), Producers: len(c.Producers), Parked: c.Blocked.Count()}
 		if named, ok := c.Peer.(interface{ Protocol() string }); ok {
 			state.Protocol = named.Protocol()
 		}

@@ -87,8 +87,8 @@ func (in *Inspector) survey(name destination.Name) (Diagnosis, error) {
 		found.Backlogs = []BacklogDiagnosis{{backlog: d.Backlog}}
 		return found, nil
 	}
-	found.Subscribers = len(d.Subscriptions)
-	for s := range d.Subscriptions {
+	found.Subscribers = d.Subscriptions.Len()
+	for s := range d.Subscriptions.Keys() {
 		if state := subscriptionState(s); state.Size > 0 {
 			found.Backlogs = append(found.Backlogs, BacklogDiagnosis{Subscription: &state, backlog: s.Backlog})
 		}

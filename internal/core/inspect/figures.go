@@ -191,7 +191,7 @@ func (in *Inspector) Summary() Summary {
 	s.Figures, s.Admitted = in.removed, in.admitted
 	for c := range r.Connections() {
 		s.Connections++
-		s.Consumers += int64(len(c.Consumers))
+		s.Consumers += int64(c.Consumers.Len())
 		s.Producers += int64(len(c.Producers))
 	}
 	backlogs, destinations := r.Backlogs(), r.Destinations()

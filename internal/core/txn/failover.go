@@ -128,7 +128,7 @@ func (c *Client) LeaveAll(t *queue.Turn) {
 func (c *Client) holdsMessages() bool {
 	r := c.manager.broker.RLock()
 	defer r.RUnlock()
-	for consumer := range c.connection.Consumers {
+	for consumer := range c.connection.Consumers.Keys() {
 		if MayAcknowledge(consumer.Info()) && consumer.Queue.Health().InFlight > 0 {
 			return true
 		}
