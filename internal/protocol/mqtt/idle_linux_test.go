@@ -24,7 +24,7 @@ func liveHeapBytes() int64 {
 
 // It measures the whole process, so it does not run in parallel. Of the test's own clients, it keeps only the sockets.
 func TestIdleSubscriberIsSmall(t *testing.T) {
-	const clients, mostHeapBytes = 400, 10 << 10
+	const clients, mostHeapBytes = 400, 9<<10 + 512
 	f := &fixture{T: t, options: mqtt.DefaultOptions(), settings: policy.DefaultSettings(), folder: t.TempDir()}
 	f.open()
 	defer f.close()

@@ -19,6 +19,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/godwit-mq/godwit/internal/compact"
 	"github.com/godwit-mq/godwit/internal/core"
 	"github.com/godwit-mq/godwit/internal/core/commit"
 	"github.com/godwit-mq/godwit/internal/core/failure"
@@ -70,8 +71,8 @@ type link struct {
 
 	mu            sync.Mutex // guards what follows, and the subscriptions and exchanges
 	ended         bool
-	subscriptions map[string]*subscription // by filter
-	retired       []*subscription          // those of them that are to go once they are empty
+	subscriptions compact.Map[string, *subscription] // by filter
+	retired       []*subscription                    // those of them that are to go once they are empty
 	consumers     int64
 	received      map[uint16]*receipt
 	outbound

@@ -65,7 +65,7 @@ func (l *link) recall(note *session.Note, data []byte) {
 	switch p := packet.(type) {
 	case *wire.Subscribe:
 		backing, _ := p.Properties.Get(wire.UserProperty)
-		put(&l.subscriptions, p.Subscriptions[0].Filter, &subscription{
+		l.subscriptions.Put(p.Subscriptions[0].Filter, &subscription{
 			Subscription: p.Subscriptions[0], link: l, identifier: p.Properties.Number(wire.SubscriptionID, 0), note: note,
 			retired:  p.ID == retiredID,
 			consumer: info.Consumer{Subscription: backing.Name, Destination: destination.Parse(backing.Text, destination.Topic)},

@@ -94,7 +94,7 @@ func (l *link) grant(t *queue.Turn, wanted wire.Subscription, identifier uint32)
 	if err != nil {
 		return nil, err
 	}
-	old := l.subscriptions[wanted.Filter]
+	old := l.subscriptions.Get(wanted.Filter)
 	s := &subscription{Subscription: wanted, link: l, identifier: identifier, consumer: l.consumerFor(wanted, topics, shared)}
 	isNew := old == nil || old.retired
 	retained := !shared && (wanted.RetainHandling == wire.RetainedAlways || wanted.RetainHandling == wire.RetainedIfNew && isNew)
@@ -116,7 +116,7 @@ func (l *link) grant(t *queue.Turn, wanted wire.Subscription, identifier uint32)
 			s.note = old.note
 			old.close(t)
 		}
-		put(&l.subscriptions, wanted.Filter, s)
+		l.subscriptions.Put(wanted.Filter, s)
 	}
 	if retained {
 		retain.Recall(t, s.core, topics)
@@ -188,7 +188,7 @@ func (l *link) resume(t *queue.Turn, was session.Resumption) {
 	if was.InterruptedAt != 0 {
 		l.interruptedAt, l.doubtful = was.InterruptedAt, l.window
 	}
-	for _, s := range l.subscriptions {
+	for s := range l.subscriptions.Values() {
 		if err := s.open(t, false); err != nil {
 			// It stays in the session with what it has collected, for the right to read may come back.
 			l.log.Warn("cannot resume an MQTT subscription", "clientId", l.clientID, "filter", s.Filter, "reason", err)

@@ -14,7 +14,7 @@ func (l *link) unsubscribe(request *wire.Unsubscribe) {
 	defer l.mu.Unlock()
 	t, answer := &l.turn, &wire.SubAck{Type: wire.TypeUnsubAck, ID: request.ID}
 	for _, filter := range request.Filters {
-		if s := l.subscriptions[filter]; s == nil || s.retired {
+		if s := l.subscriptions.Get(filter); s == nil || s.retired {
 			answer.Reasons = append(answer.Reasons, wire.NoSubscriptionExisted)
 		} else {
 			answer.Reasons = append(answer.Reasons, wire.Success)
@@ -44,7 +44,7 @@ func (s *subscription) sharesCopies() bool {
 
 // successorOf returns the subscription of the highest QoS that is owed a retired one's messages of some topics, or nil.
 func (l *link) successorOf(topics destination.Name) (successor *subscription) {
-	for _, s := range l.subscriptions {
+	for s := range l.subscriptions.Values() {
 		if !s.retired && (successor == nil || s.QoS > successor.QoS) && s.sharesCopies() && s.core.Overlaps(topics) {
 			successor = s
 		}
@@ -63,7 +63,7 @@ func (l *link) removeEmptied(t *queue.Turn) {
 }
 
 func (l *link) remove(t *queue.Turn, s *subscription) {
-	delete(l.subscriptions, s.Filter)
+	l.subscriptions.Delete(s.Filter)
 	s.close(t)
 	if s.collects() {
 		l.session.Release(t, s.consumer)
