@@ -54,16 +54,16 @@ func TestRedeliveriesShareOneLaterWriteThatSurvivesACrash(t *testing.T) {
 	scenario(t, nil, func(t *testing.T, r *rig) {
 		c := r.connect("c")
 		c.send(1, "q")
-		writes := len(r.disk.durable)
+		writes := r.disk.writes()
 		consumer := c.consume("q", 1)
 		for range 100 {
 			consumer.Release(&c.turn, rangeOf(consumer.take()...), true)
 			c.rest()
 		}
-		same(t, "writes at once", len(r.disk.durable), writes)
+		same(t, "writes at once", r.disk.writes(), writes)
 		time.Sleep(time.Minute)
 		synctest.Wait()
-		same(t, "writes in all", len(r.disk.durable), writes+1)
+		same(t, "writes in all", r.disk.writes(), writes+1)
 		r.crash()
 		sameList(t, "counts", countsOf(r.connect("c").consume("q", 1).take()), 100)
 	})

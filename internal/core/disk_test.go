@@ -131,3 +131,10 @@ func (d *disk) Close() error {
 	d.completer.Wait()
 	return err
 }
+
+// writes counts the batches that have been written.
+func (d *disk) writes() int {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return len(d.durable)
+}
