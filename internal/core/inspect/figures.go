@@ -10,7 +10,6 @@ import (
 
 	"github.com/godwit-mq/godwit/internal/core/broker"
 	"github.com/godwit-mq/godwit/internal/core/deadletter"
-	"github.com/godwit-mq/godwit/internal/core/policy"
 	"github.com/godwit-mq/godwit/internal/core/retain"
 	"github.com/godwit-mq/godwit/internal/core/scheduler"
 	"github.com/godwit-mq/godwit/internal/core/txn"
@@ -36,9 +35,6 @@ type Inspector struct {
 func New(b *broker.Broker, s *scheduler.Scheduler, transactions *txn.Manager, deadLetters *deadletter.Handler, retainer *retain.Retainer) *Inspector {
 	return &Inspector{broker: b, scheduler: s, transactions: transactions, deadLetters: deadLetters, retainer: retainer, since: time.Now()}
 }
-
-// Wants implements broker.Observer.
-func (*Inspector) Wants(broker.EventKind, *policy.Rules, *policy.Policy) bool { return false }
 
 // Observe implements broker.Observer.
 func (in *Inspector) Observe(_ *queue.Turn, e broker.Event) {
