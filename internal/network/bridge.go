@@ -34,15 +34,15 @@ type bridge struct {
 	stopTimeout func() bool
 	since       time.Time
 	// local is the connection whose consumers it forwards from, or nil.
-	local *core.Connection
-	way   broker.Forwarding
+	local      *core.Connection
+	forwarding broker.Forwarding
 	// listed waits for the bridge to be up: ActiveMQ 5 sends it before it logs in.
 	listed *wire.BrokerSubscriptionInfo
 	// unacknowledged counts the peer's advisories.
 	unacknowledged int32
 
 	demandState
-	flights
+	transfers
 }
 
 // newBridge returns one that has to be up within the timeout.
@@ -51,7 +51,7 @@ func (n *Network) newBridge(link openwire.Link, r *route, timeout time.Duration)
 		Link: link, network: n, route: r, id: message.NewID(),
 		stopTimeout: link.CloseAfter(timeout, errors.New("the peer has not introduced itself in time")),
 		demandState: demandState{demands: map[demandKey][]*demand{}, subscriptions: map[subscriptionKey]*subscription{}},
-		flights:     flights{unconfirmed: map[int32]*flight{}, windows: map[destination.Name]*window{}},
+		transfers:   transfers{unconfirmed: map[int32]*transfer{}, windows: map[destination.Name]*window{}},
 	}
 }
 
@@ -77,7 +77,7 @@ func (b *bridge) meet(peer *wire.BrokerInfo) error {
 		return errSelf
 	}
 	b.other = Peer{Name: peer.Name, ID: peer.BrokerID, URL: peer.URL}
-	b.way = broker.Forwarding{BridgeFilter: queue.BridgeFilter{Peer: peer.BrokerID, MaxHops: b.terms.MessageTTL}, Permits: b.lists.permits}
+	b.forwarding = broker.Forwarding{BridgeFilter: queue.BridgeFilter{Peer: peer.BrokerID, MaxHops: b.terms.MessageTTL}, Permits: b.lists.permits}
 	return nil
 }
 
@@ -95,7 +95,8 @@ func (b *bridge) Handle(t *queue.Turn, command wire.Command) (handled bool, err 
 			err = b.advised(t, command.Message, command.BrokerSequence)
 		}
 	case *wire.BrokerSubscriptionInfo:
-		if b.listed = command; b.local != nil {
+		b.listed = command
+		if b.local != nil {
 			b.network.update(func() { b.synchronise(t) })
 		}
 	case *wire.ConnectionError:
@@ -147,7 +148,8 @@ func (b *bridge) admit(t *queue.Turn, command *wire.ConnectionInfo) error {
 		return errors.New("the peer has logged in out of turn")
 	}
 	login := b.Login(command)
-	if login.Bridge = b.other.ID; b.dialled() {
+	login.Bridge = b.other.ID
+	if b.dialled() {
 		login.User, login.Credentials = b.terms.User, b.ownLogin().Credentials
 	}
 	if err := b.LogIn(command, login); err != nil || b.dialled() {
@@ -176,7 +178,8 @@ func (b *bridge) connect(t *queue.Turn, login broker.Login) (err error) {
 // response, which older brokers do not give on a duplex bridge: a refusal comes as an error of the connection.
 func (b *bridge) start(t *queue.Turn, terms *Terms) {
 	n := b.network
-	if b.stopTimeout(); b.forwards() {
+	b.stopTimeout()
+	if b.forwards() {
 		login := info.Connection{ID: b.id, ClientID: b.clientID(n.broker.Name(), "outbound"), User: terms.User}
 		b.Post(t, &wire.ConnectionInfo{Connection: login, Password: terms.Password})
 		b.Post(t, &wire.SessionInfo{ID: b.idOf(0)})
@@ -210,11 +213,13 @@ func (b *bridge) start(t *queue.Turn, terms *Terms) {
 // End implements openwire.Bridge.
 func (b *bridge) End(t *queue.Turn, reason error) {
 	n, up := b.network, !b.since.IsZero()
-	if b.stopTimeout(); up {
+	b.stopTimeout()
+	if up {
 		n.update(func() {
 			b.leaveInDoubt(t)
 			b.closeDemand(t)
-			if b.bridge, b.state, b.route.since = nil, Connecting, time.Now(); !b.dialled() {
+			b.bridge, b.state, b.route.since = nil, Connecting, time.Now()
+			if !b.dialled() {
 				n.forget(b.route)
 			}
 		})
@@ -269,7 +274,8 @@ func (b *bridge) advised(t *queue.Turn, m *message.Message, sequence int64) (err
 		return nil
 	}
 	b.network.update(func() { err = b.follow(t, wire.SubjectOf(m)) })
-	if b.unacknowledged++; b.unacknowledged > b.advisoryPrefetch()/2 {
+	b.unacknowledged++
+	if b.unacknowledged > b.advisoryPrefetch()/2 {
 		b.Post(t, &wire.MessageAck{Destination: m.Destination, Consumer: b.idOf(1), Kind: wire.AckStandard, Count: b.unacknowledged,
 			Last: wire.MessageID{ID: m.ID, BrokerSequence: sequence}})
 		b.unacknowledged = 0

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/godwit-mq/godwit/internal/destination"
-	"github.com/godwit-mq/godwit/internal/info"
+	"github.com/godwit-mq/godwit/internal/protocol/adapter"
 	"github.com/godwit-mq/godwit/internal/protocol/openwire"
 	"github.com/godwit-mq/godwit/internal/protocol/openwire/wire"
 	"github.com/godwit-mq/godwit/internal/queue"
@@ -23,10 +23,10 @@ const (
 	retryPeriod = time.Second
 )
 
-// flight is a message that the peer has not confirmed.
-type flight struct {
+// transfer is a message that the peer has not confirmed.
+type transfer struct {
 	openwire.Forward
-	mark queue.Tag
+	tag queue.Tag
 	// order is its place among the bridge's messages, which another attempt does not change.
 	order  uint64
 	window destination.Name
@@ -36,37 +36,38 @@ type flight struct {
 	refused  bool
 }
 
-// flights are a bridge's messages under way.
-type flights struct {
+// transfers are a bridge's messages under way.
+type transfers struct {
 	// opening is held while a subscription has no consumer yet.
 	opening sync.Mutex
 
-	flightsMu   sync.Mutex // guards what follows, and keeps the order of writing
-	unconfirmed map[int32]*flight
+	transfersMu sync.Mutex // guards what follows, and keeps the order of writing
+	unconfirmed map[int32]*transfer
 	launched    uint64
 	windows     map[destination.Name]*window
 	// retries wait for retry.
-	retries []*flight
+	retries []*transfer
 	retry   *time.Timer
 }
 
 // Deliver implements queue.Sink.
 func (s *subscription) Deliver(t *queue.Turn, d queue.Dispatch) {
 	b := s.bridge
-	f := &flight{from: s, mark: queue.Tag{Sequence: d.Sequence, Destination: d.Destination}}
+	f := &transfer{from: s, tag: queue.Tag{Sequence: d.Sequence, Destination: d.Destination}}
 	f.Message, f.Destination, f.Redeliveries = d.Message, d.Destination, d.Redeliveries
-	s.flying.Add(1)
-	if s.key.name.Kind.IsTopic() && (!b.way.Admits(d.Message) || !b.way.Permits(d.Destination)) {
+	s.unconfirmed.Add(1)
+	if s.key.name.Kind.IsTopic() && (!b.forwarding.Admits(d.Message) || !b.forwarding.Permits(d.Destination)) {
 		t.Defer(f.acknowledge)
 		return
 	}
 	if d.Destination.Kind != s.key.name.Kind { // A virtual topic's queue may show its messages as the topic's.
 		f.Destination = s.key.name
 	}
-	if f.window = f.Destination; s.key.name.Kind.IsTopic() {
+	f.window = f.Destination
+	if s.key.name.Kind.IsTopic() {
 		f.window = s.key.name
 	}
-	b.launch(t, f)
+	b.transmit(t, f)
 }
 
 // Drained implements queue.Sink.
@@ -75,15 +76,15 @@ func (*subscription) Drained(*queue.Turn) {}
 // Congested implements queue.Sink.
 func (s *subscription) Congested() bool { return s.bridge.Congested() }
 
-func (b *bridge) launch(t *queue.Turn, f *flight) {
-	b.flightsMu.Lock()
-	defer b.flightsMu.Unlock()
+func (b *bridge) transmit(t *queue.Turn, f *transfer) {
+	b.transfersMu.Lock()
+	defer b.transfersMu.Unlock()
 	b.enter(f)
 	f.order = b.launched
-	b.launchLocked(t, f)
+	b.transmitLocked(t, f)
 }
 
-func (b *bridge) launchLocked(t *queue.Turn, f *flight) {
+func (b *bridge) transmitLocked(t *queue.Turn, f *transfer) {
 	if b.unconfirmed == nil {
 		return // The bridge has ended, and the message goes back when its consumer closes.
 	}
@@ -94,10 +95,10 @@ func (b *bridge) launchLocked(t *queue.Turn, f *flight) {
 	b.Forward(t, &f.Forward)
 }
 
-// answered returns the flight that a response is for, or nil.
-func (b *bridge) answered(commandID int32) *flight {
-	b.flightsMu.Lock()
-	defer b.flightsMu.Unlock()
+// answered returns the transfer that a response is for, or nil.
+func (b *bridge) answered(commandID int32) *transfer {
+	b.transfersMu.Lock()
+	defer b.transfersMu.Unlock()
 	f := b.unconfirmed[commandID]
 	delete(b.unconfirmed, commandID)
 	return f
@@ -112,19 +113,20 @@ func (b *bridge) confirmed(t *queue.Turn, commandID int32) {
 }
 
 // acknowledge removes the message from this broker.
-func (f *flight) acknowledge(t *queue.Turn) {
+func (f *transfer) acknowledge(t *queue.Turn) {
 	if f.from == nil {
 		f.withheld.Discard(t)
 		return
 	}
-	_ = f.from.core().Acknowledge(t, queue.One(f.mark), info.Transaction{}) // Only a transaction can fail.
+	adapter.Acknowledge(t, f.from.core(), f.tag)
 	f.end(t)
 }
 
-// end takes the flight off its subscription's counts.
-func (f *flight) end(t *queue.Turn) {
+// end takes the transfer off its subscription's counts.
+func (f *transfer) end(t *queue.Turn) {
 	s := f.from
-	if s.flying.Add(-1); f.refused {
+	s.unconfirmed.Add(-1)
+	if f.refused {
 		s.refusals.Add(-1)
 	}
 	s.closeIfRetired(t)
@@ -146,12 +148,12 @@ func (b *bridge) Unsendable(t *queue.Turn, commandID int32, cause error) {
 }
 
 // giveUp dead-letters the message. One that was withheld goes back to its queue, to be tried in the usual way.
-func (f *flight) giveUp(t *queue.Turn, cause string) {
+func (f *transfer) giveUp(t *queue.Turn, cause string) {
 	if f.from == nil {
 		queue.Return(t, []*queue.Delivery{f.withheld}, false)
 		return
 	}
-	f.from.core().Reject(t, queue.One(f.mark), cause)
+	f.from.core().Reject(t, queue.One(f.tag), cause)
 	f.end(t)
 }
 
@@ -173,8 +175,8 @@ func (b *bridge) refused(t *queue.Turn, commandID int32, exception wire.Exceptio
 		b.leave(t, f)
 		return
 	}
-	b.flightsMu.Lock()
-	defer b.flightsMu.Unlock()
+	b.transfersMu.Lock()
+	defer b.transfersMu.Unlock()
 	if !f.refused {
 		f.refused = true
 		b.windows[f.window].refusals++
@@ -182,7 +184,8 @@ func (b *bridge) refused(t *queue.Turn, commandID int32, exception wire.Exceptio
 			f.from.refusals.Add(1)
 		}
 	}
-	if b.retries = append(b.retries, f); b.retry == nil {
+	b.retries = append(b.retries, f)
+	if b.retry == nil {
 		b.retry = time.AfterFunc(retryPeriod, func() { queue.InTurn(b.relaunch) })
 	}
 	if f.from != nil {
@@ -190,26 +193,26 @@ func (b *bridge) refused(t *queue.Turn, commandID int32, exception wire.Exceptio
 	}
 }
 
-func oldestFirst(x, y *flight) int { return cmp.Compare(x.order, y.order) }
+func oldestFirst(x, y *transfer) int { return cmp.Compare(x.order, y.order) }
 
 func (b *bridge) relaunch(t *queue.Turn) {
-	b.flightsMu.Lock()
-	defer b.flightsMu.Unlock()
+	b.transfersMu.Lock()
+	defer b.transfersMu.Unlock()
 	slices.SortFunc(b.retries, oldestFirst)
 	for _, f := range b.retries {
-		b.launchLocked(t, f.again())
+		b.transmitLocked(t, f.again())
 	}
 	b.retries, b.retry = nil, nil
 }
 
 // again returns a copy for another attempt, as a writer may still be reading the last.
-func (f *flight) again() *flight { return new(*f) }
+func (f *transfer) again() *transfer { return new(*f) }
 
 // dropRefused forgets the refused messages of a subscription that closes.
 func (b *bridge) dropRefused(t *queue.Turn, s *subscription) {
-	b.flightsMu.Lock()
-	defer b.flightsMu.Unlock()
-	b.retries = slices.DeleteFunc(b.retries, func(f *flight) bool {
+	b.transfersMu.Lock()
+	defer b.transfersMu.Unlock()
+	b.retries = slices.DeleteFunc(b.retries, func(f *transfer) bool {
 		if f.from == s {
 			t.Defer(func(t *queue.Turn) { b.leave(t, f) })
 		}
@@ -220,31 +223,32 @@ func (b *bridge) dropRefused(t *queue.Turn, s *subscription) {
 // doubt has the messages of queues that a peer may or may not have got. Only that peer can recognise them, so they are
 // kept from other consumers for a while.
 type doubt struct {
-	flights []*flight
-	timer   *time.Timer
+	transfers []*transfer
+	timer     *time.Timer
 }
 
 // leaveInDoubt ends the forwarding. The network is locked.
 func (b *bridge) leaveInDoubt(t *queue.Turn) {
-	b.flightsMu.Lock()
+	b.transfersMu.Lock()
 	unconfirmed := slices.AppendSeq(b.retries, maps.Values(b.unconfirmed))
 	slices.SortFunc(unconfirmed, oldestFirst)
-	if b.unconfirmed, b.retries = nil, nil; b.retry != nil {
+	b.unconfirmed, b.retries = nil, nil
+	if b.retry != nil {
 		b.retry.Stop()
 	}
-	b.flightsMu.Unlock()
+	b.transfersMu.Unlock()
 	n, d, key := b.network, new(doubt), b.localClientID()
 	for _, f := range unconfirmed {
 		f = f.again()
 		if f.from != nil && f.Destination.Kind == destination.Queue {
-			f.from, f.withheld = nil, f.from.consumer.Withhold(t, f.mark)
+			f.from, f.withheld = nil, f.from.consumer.Withhold(t, f.tag)
 		}
 		if f.withheld != nil {
 			f.refused = false
-			d.flights = append(d.flights, f)
+			d.transfers = append(d.transfers, f)
 		}
 	}
-	if d.flights == nil {
+	if d.transfers == nil {
 		return
 	}
 	n.doubts[key] = d
@@ -258,8 +262,8 @@ func (n *Network) abandonDoubt(t *queue.Turn, key string, d *doubt) {
 		return
 	}
 	delete(n.doubts, key)
-	deliveries := make([]*queue.Delivery, len(d.flights))
-	for i, f := range d.flights {
+	deliveries := make([]*queue.Delivery, len(d.transfers))
+	for i, f := range d.transfers {
 		deliveries[i] = f.withheld
 	}
 	queue.Return(t, deliveries, true)
@@ -274,10 +278,10 @@ func (b *bridge) resolveDoubt(t *queue.Turn) {
 	}
 	d.timer.Stop()
 	delete(b.network.doubts, key)
-	for _, f := range d.flights {
+	for _, f := range d.transfers {
 		// Anybody can claim the peer's name.
 		if b.local.MayRead(f.Destination) {
-			b.launch(t, f)
+			b.transmit(t, f)
 		} else {
 			queue.Return(t, []*queue.Delivery{f.withheld}, true)
 		}

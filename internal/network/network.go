@@ -8,7 +8,7 @@
 // Neither messages nor demand return to a broker on their path, so rings do not loop. A message that is sent again is
 // recognised by the broker that receives it.
 //
-// Lock order: Network, the broker's locks, flights.
+// Lock order: Network, the broker's locks, transfers.
 package network
 
 import (
@@ -94,7 +94,8 @@ func (n *Network) Close() {
 // Accept is openwire.Options.Accept.
 func (n *Network) Accept(link openwire.Link, peer *wire.BrokerInfo) (openwire.Bridge, error) {
 	terms, err := decodeTerms(peer.NetworkProperties)
-	if terms.Duplex = peer.Duplex; err == nil && !peer.Network {
+	terms.Duplex = peer.Duplex
+	if err == nil && !peer.Network {
 		err = errors.New("the client says that it is a broker, but not that it is a bridge")
 	}
 	b := n.newBridge(link, &route{terms: &terms, lists: terms.lists(), address: link.Address()}, greetingTimeout)
@@ -161,7 +162,8 @@ func (n *Network) redial(ctx context.Context, r *route, addresses []Address) boo
 				delay, failures = backoff.Initial, -1
 			}
 		}
-		if failures++; others == 0 || backoff.MaxAttempts > 0 && failures > backoff.MaxAttempts {
+		failures++
+		if others == 0 || backoff.MaxAttempts > 0 && failures > backoff.MaxAttempts {
 			return false
 		}
 		if !pause(ctx, delay) {

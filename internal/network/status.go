@@ -114,7 +114,7 @@ func (r *route) status() Status {
 	byName := map[destination.Name]Demand{}
 	for key, s := range r.bridge.subscriptions {
 		sum := byName[key.name]
-		sum.Destination, sum.Durable, sum.Unconfirmed = key.name, sum.Durable || key.durable, sum.Unconfirmed+s.flying.Load()
+		sum.Destination, sum.Durable, sum.Unconfirmed = key.name, sum.Durable || key.durable, sum.Unconfirmed+s.unconfirmed.Load()
 		for d := range s.demands {
 			if d.key.name.IsZero() || d.key.name.Kind.IsTemporary() {
 				sum.Consumers++

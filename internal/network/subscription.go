@@ -32,8 +32,8 @@ type subscription struct {
 	lead    *demand
 
 	retired atomic.Bool
-	// flying counts the messages that the peer has not confirmed, and refusals those among them that it has refused.
-	flying, refusals atomic.Int64
+	// unconfirmed counts the messages that the peer has not confirmed, and refusals those among them that it has refused.
+	unconfirmed, refusals atomic.Int64
 }
 
 func (b *bridge) nextConsumerID() message.ClientID {
@@ -61,7 +61,8 @@ func (b *bridge) serve(t *queue.Turn, d *demand) bool {
 		b.network.failLocked(b.route, fmt.Errorf("cannot forward %s: %w", name, err))
 		return false
 	}
-	if s.demands[d], d.served = struct{}{}, s; s.retired.Swap(false) {
+	s.demands[d], d.served = struct{}{}, s
+	if s.retired.Swap(false) {
 		s.consumer.Retire(t, false)
 	}
 	if _, stays := s.demands[s.lead]; !stays || d.distance() < s.lead.distance() {
@@ -89,7 +90,7 @@ func (b *bridge) subscribe(t *queue.Turn, key subscriptionKey, d *demand) (_ *su
 	// Dispatch may begin at once, and the answer come on another goroutine. That reads the consumer under this lock.
 	b.opening.Lock()
 	defer b.opening.Unlock()
-	if s.consumer, err = b.local.Forward(t, described, &b.way, s); err != nil {
+	if s.consumer, err = b.local.Forward(t, described, &b.forwarding, s); err != nil {
 		return nil, err
 	}
 	b.subscriptions[key] = s
@@ -119,7 +120,8 @@ func (b *bridge) unserve(t *queue.Turn, d *demand) {
 		return
 	}
 	d.served = nil
-	switch delete(s.demands, d); {
+	delete(s.demands, d)
+	switch {
 	case len(s.demands) == 0 && s.key.name.Kind.IsTemporary():
 		b.close(t, s)
 		b.local.Unmirror(t, s.key.name)
@@ -135,7 +137,8 @@ func (b *bridge) unserve(t *queue.Turn, d *demand) {
 func (s *subscription) nearest() (best *demand) {
 	for d := range s.demands {
 		if best == nil || d.distance() < best.distance() {
-			if best = d; d.distance() == 1 {
+			best = d
+			if d.distance() == 1 {
 				break
 			}
 		}
@@ -145,7 +148,7 @@ func (s *subscription) nearest() (best *demand) {
 
 // closeIfDone closes a retired subscription that waits for nothing. The network is locked.
 func (b *bridge) closeIfDone(t *queue.Turn, s *subscription) {
-	if b.subscriptions[s.key] == s && s.retired.Load() && s.flying.Load() == s.refusals.Load() &&
+	if b.subscriptions[s.key] == s && s.retired.Load() && s.unconfirmed.Load() == s.refusals.Load() &&
 		(s.key.name.Kind == destination.Queue || s.refusals.Load() > 0 || s.consumer.StopIfEmpty()) {
 		b.close(t, s)
 	}
@@ -154,7 +157,8 @@ func (b *bridge) closeIfDone(t *queue.Turn, s *subscription) {
 func (b *bridge) close(t *queue.Turn, s *subscription) {
 	delete(b.subscriptions, s.key)
 	b.dropRefused(t, s)
-	if s.consumer.Close(t, queue.Delivered{}); s.key.durable {
+	s.consumer.Close(t, queue.Delivered{})
+	if s.key.durable {
 		b.unsubscribe(t, s.key.name)
 	}
 }

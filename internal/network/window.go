@@ -17,7 +17,7 @@ const (
 )
 
 // window counts the unconfirmed messages of one queue, or of one topic or pattern of topics, so that a destination
-// which is full at the peer holds up no other. It exists while it has any, and the flights' lock guards it.
+// which is full at the peer holds up no other. It exists while it has any, and the transfers' lock guards it.
 type window struct {
 	name               destination.Name
 	messages, refusals int32
@@ -43,8 +43,8 @@ func (w *window) obstacle(prefetch int32) Cause {
 // HasRoom implements queue.Pacer.
 func (s *subscription) HasRoom(name destination.Name) bool {
 	b := s.bridge
-	b.flightsMu.Lock()
-	defer b.flightsMu.Unlock()
+	b.transfersMu.Lock()
+	defer b.transfersMu.Unlock()
 	w := b.windows[cmp.Or(name, s.key.name)]
 	if w.obstacle(b.terms.Prefetch) == 0 {
 		return true
@@ -55,8 +55,8 @@ func (s *subscription) HasRoom(name destination.Name) bool {
 	return false
 }
 
-// enter counts a flight in its window. The flights are locked.
-func (b *bridge) enter(f *flight) {
+// enter counts a transfer in its window. The transfers are locked.
+func (b *bridge) enter(f *transfer) {
 	w := b.windows[f.window]
 	if w == nil {
 		w = &window{name: f.window}
@@ -67,25 +67,27 @@ func (b *bridge) enter(f *flight) {
 }
 
 // leave undoes enter.
-func (b *bridge) leave(t *queue.Turn, f *flight) {
-	b.flightsMu.Lock()
+func (b *bridge) leave(t *queue.Turn, f *transfer) {
+	b.transfersMu.Lock()
 	w := b.windows[f.window]
-	if w.bytes -= f.Message.Size(); f.refused {
+	w.bytes -= f.Message.Size()
+	if f.refused {
 		w.refusals--
 	}
-	if w.messages--; w.messages == 0 {
+	w.messages--
+	if w.messages == 0 {
 		delete(b.windows, f.window)
 	}
 	waiting := w.waiting
 	w.waiting = nil
-	b.flightsMu.Unlock()
+	b.transfersMu.Unlock()
 	for _, s := range waiting {
 		s.core().Resume(t)
 	}
 }
 
 func (b *bridge) obstacle(name destination.Name) Cause {
-	b.flightsMu.Lock()
-	defer b.flightsMu.Unlock()
+	b.transfersMu.Lock()
+	defer b.transfersMu.Unlock()
 	return b.windows[name].obstacle(b.terms.Prefetch)
 }

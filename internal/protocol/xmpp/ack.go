@@ -26,15 +26,15 @@ type unacked struct {
 	unreadable error
 }
 
-// ledger numbers a link's messages from 1.
-type ledger struct {
+// deliveries numbers a link's messages from 1.
+type deliveries struct {
 	unacked []unacked
 	// lastOrder is that of the last message, and asked that of the last ping.
 	lastOrder, asked uint64
 }
 
 // find returns how many of the unacknowledged messages are before an order, and whether the next one has it.
-func (g *ledger) find(order uint64) (int, bool) {
+func (g *deliveries) find(order uint64) (int, bool) {
 	return slices.BinarySearchFunc(g.unacked, order, func(u unacked, order uint64) int { return cmp.Compare(u.order, order) })
 }
 

@@ -42,15 +42,15 @@ type link struct {
 
 	// outstanding counts the sends that are under way.
 	outstanding adapter.Outstanding
-	// gossipBytes is how much of other occupants' presence waits in the outbox.
-	gossipBytes atomic.Int64
+	// presenceBytes is how much of other occupants' presence waits in the outbox.
+	presenceBytes atomic.Int64
 	// These belong to the outbox's writer: whether it has written the stream's end tag, and when the last ping.
 	ended  bool
 	pinged time.Time
 
 	mu    sync.Mutex // guards what follows, and is taken after the core's locks and that of Rooms
 	rooms map[destination.Name]*room
-	ledger
+	deliveries
 
 	// The rest belongs to the reader.
 	turn   queue.Turn

@@ -13,8 +13,8 @@ const (
 	// maxOccupants bounds those who see each other in a room, whose presence grows with their square. Further clients
 	// get the messages, unseen.
 	maxOccupants = 200
-	// maxGossipBytes is how much of others' presence may wait for a client. It misses the rest.
-	maxGossipBytes = 1 << 20
+	// maxPresenceBytes is how much of others' presence may wait for a client. It misses the rest.
+	maxPresenceBytes = 1 << 20
 )
 
 // The status codes of XEP-0045.
@@ -47,7 +47,8 @@ func (rooms *Rooms) enter(t *queue.Turn, r *room, presence *xmltree.Element, wel
 	}
 	for _, other := range others {
 		if seen && other.nick != r.nick {
-			if other.tell(t, r, ""); welcome {
+			other.tell(t, r, "")
+			if welcome {
 				l.push(t, output{text: r.presenceOf(other, "", "")})
 			}
 		}
@@ -69,7 +70,8 @@ func (rooms *Rooms) exit(t *queue.Turn, r *room) {
 		return
 	}
 	others = slices.Delete(others, i, i+1)
-	if rooms.occupants[r.name] = others; len(others) == 0 {
+	rooms.occupants[r.name] = others
+	if len(others) == 0 {
 		delete(rooms.occupants, r.name)
 	}
 	if !slices.ContainsFunc(others, func(other *room) bool { return other.nick == r.nick }) {
@@ -81,10 +83,10 @@ func (rooms *Rooms) exit(t *queue.Turn, r *room) {
 
 // tell passes another occupant's presence on.
 func (r *room) tell(t *queue.Turn, of *room, kind string) {
-	if l := r.link; l.gossipBytes.Load() < maxGossipBytes {
+	if l := r.link; l.presenceBytes.Load() < maxPresenceBytes {
 		text := r.presenceOf(of, kind, "")
-		l.gossipBytes.Add(int64(len(text)))
-		l.outbox.Push(t, output{text: text, gossip: true}, len(text))
+		l.presenceBytes.Add(int64(len(text)))
+		l.outbox.Push(t, output{text: text, presence: true}, len(text))
 	}
 }
 

@@ -15,8 +15,8 @@ const pingBytes = 128
 // output waits to be written: a text, a message from a room, or else a ping.
 type output struct {
 	text markup
-	// last is set on the text that ends the stream, and gossip on another occupant's presence.
-	last, gossip bool
+	// last is set on the text that ends the stream, and presence on that of another occupant.
+	last, presence bool
 
 	room     *room
 	dispatch queue.Dispatch
@@ -57,9 +57,9 @@ func (l *link) Encode(data []byte, item *output) []byte {
 		return l.appendMessage(data, item)
 	case item.text == nil:
 		return l.appendPing(data, item.order)
-	case item.gossip:
-		l.gossipBytes.Add(-int64(len(item.text)))
-		// Output puts off the heartbeat, so a client that hears only gossip would have nothing to answer.
+	case item.presence:
+		l.presenceBytes.Add(-int64(len(item.text)))
+		// Output puts off the heartbeat, so a client that hears only others' presence would have nothing to answer.
 		if l.options.MaxInactivity > 0 && time.Since(l.pinged) > l.options.MaxInactivity/2 {
 			data = l.appendPing(data, 0)
 		}
