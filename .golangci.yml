@@ -17,8 +17,9 @@ linters:
           <<: &downwards
             list-mode: lax
             deny: [{pkg: github.com/godwit-mq/godwit, desc: imports point downwards only}]
-          files: ["**/internal/{destination,indexed,info,message,panics,selector,security,usage,xmltree}/**", "!$test"]
+          files: ["**/internal/{compact,destination,indexed,info,message,panics,selector,security,setting,usage,xmltree}/**", "!$test"]
           allow:
+            - github.com/godwit-mq/godwit/internal/compact
             - github.com/godwit-mq/godwit/internal/panics
             - github.com/godwit-mq/godwit/internal/destination
             - github.com/godwit-mq/godwit/internal/info
@@ -42,6 +43,7 @@ linters:
           <<: *downwards
           files: ["**/internal/{queue,route,schedule}/**", "!$test"]
           allow:
+            - github.com/godwit-mq/godwit/internal/compact
             - github.com/godwit-mq/godwit/internal/panics
             - github.com/godwit-mq/godwit/internal/destination
             - github.com/godwit-mq/godwit/internal/indexed
@@ -53,6 +55,7 @@ linters:
           <<: *downwards
           files: ["**/internal/core/**", "!$test"]
           allow:
+            - github.com/godwit-mq/godwit/internal/compact
             - github.com/godwit-mq/godwit/internal/panics
             - github.com/godwit-mq/godwit/internal/destination
             - github.com/godwit-mq/godwit/internal/info
@@ -151,6 +154,7 @@ linters:
           <<: *downwards
           files: ["**/internal/protocol/**", "!$test"]
           allow:
+            - github.com/godwit-mq/godwit/internal/compact
             - github.com/godwit-mq/godwit/internal/panics
             - github.com/godwit-mq/godwit/internal/destination
             - github.com/godwit-mq/godwit/internal/info
@@ -163,6 +167,7 @@ linters:
             - github.com/godwit-mq/godwit/internal/route
             - github.com/godwit-mq/godwit/internal/schedule
             - github.com/godwit-mq/godwit/internal/transport
+            - github.com/godwit-mq/godwit/internal/setting
             - github.com/godwit-mq/godwit/internal/xmltree
             - github.com/godwit-mq/godwit/internal/protocol
         # No protocol imports another.
@@ -171,31 +176,56 @@ linters:
             list-mode: lax
             deny: [{pkg: github.com/godwit-mq/godwit/internal/protocol, desc: protocols meet only in the broker}]
           files: ["**/internal/protocol/openwire/**", "!$test"]
-          allow: [github.com/godwit-mq/godwit/internal/protocol/openwire]
+          allow:
+            - github.com/godwit-mq/godwit/internal/protocol/openwire
+            - github.com/godwit-mq/godwit/internal/protocol/adapter
+            - github.com/godwit-mq/godwit/internal/protocol/connector
         stomp:
           <<: *apart
           files: ["**/internal/protocol/stomp/**", "!$test"]
-          allow: [github.com/godwit-mq/godwit/internal/protocol/stomp]
+          allow:
+            - github.com/godwit-mq/godwit/internal/protocol/stomp
+            - github.com/godwit-mq/godwit/internal/protocol/adapter
+            - github.com/godwit-mq/godwit/internal/protocol/connector
         amqp:
           <<: *apart
           files: ["**/internal/protocol/amqp/**", "!$test"]
-          allow: [github.com/godwit-mq/godwit/internal/protocol/amqp]
+          allow:
+            - github.com/godwit-mq/godwit/internal/protocol/amqp
+            - github.com/godwit-mq/godwit/internal/protocol/adapter
+            - github.com/godwit-mq/godwit/internal/protocol/connector
         mqtt:
           <<: *apart
           files: ["**/internal/protocol/mqtt/**", "!$test"]
-          allow: [github.com/godwit-mq/godwit/internal/protocol/mqtt]
+          allow:
+            - github.com/godwit-mq/godwit/internal/protocol/mqtt
+            - github.com/godwit-mq/godwit/internal/protocol/adapter
+            - github.com/godwit-mq/godwit/internal/protocol/connector
         rest:
           <<: *apart
           files: ["**/internal/protocol/rest/**", "!$test"]
-          allow: [github.com/godwit-mq/godwit/internal/protocol/rest]
+          allow:
+            - github.com/godwit-mq/godwit/internal/protocol/rest
+            - github.com/godwit-mq/godwit/internal/protocol/adapter
+            - github.com/godwit-mq/godwit/internal/protocol/connector
         xmpp:
           <<: *apart
           files: ["**/internal/protocol/xmpp/**", "!$test"]
-          allow: [github.com/godwit-mq/godwit/internal/protocol/xmpp]
+          allow:
+            - github.com/godwit-mq/godwit/internal/protocol/xmpp
+            - github.com/godwit-mq/godwit/internal/protocol/adapter
+            - github.com/godwit-mq/godwit/internal/protocol/connector
         wsn:
           <<: *apart
           files: ["**/internal/protocol/wsn/**", "!$test"]
-          allow: [github.com/godwit-mq/godwit/internal/protocol/wsn]
+          allow:
+            - github.com/godwit-mq/godwit/internal/protocol/wsn
+            - github.com/godwit-mq/godwit/internal/protocol/adapter
+            - github.com/godwit-mq/godwit/internal/protocol/connector
+        # What the protocols share knows none of them.
+        shared:
+          <<: *apart
+          files: ["**/internal/protocol/{adapter,connector}/**", "!$test"]
         network:
           <<: *downwards
           files: ["**/internal/network/**", "!$test"]
@@ -207,6 +237,7 @@ linters:
             - github.com/godwit-mq/godwit/internal/core
             - github.com/godwit-mq/godwit/internal/queue
             - github.com/godwit-mq/godwit/internal/transport
+            - github.com/godwit-mq/godwit/internal/protocol/adapter
             - github.com/godwit-mq/godwit/internal/protocol/openwire
             - github.com/godwit-mq/godwit/internal/network
         admin:

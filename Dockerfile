@@ -4,7 +4,7 @@ COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
 ARG TARGETOS TARGETARCH VERSION
-RUN CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH go build -trimpath -o /image/usr/bin/godwit \
+RUN CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH go build -trimpath -pgo=packaging/cpu.pgo -o /image/usr/bin/godwit \
       -ldflags "-s -w -X github.com/godwit-mq/godwit/internal/server.version=$VERSION" ./cmd/godwit \
  && install -D -m 0644 packaging/activemq.xml /image/etc/godwit/activemq.xml \
  && install -D -m 0644 LICENSE /image/usr/share/doc/godwit/copyright \

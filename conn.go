@@ -152,7 +152,8 @@ func (c *Conn) durably(ctx context.Context, work func(*queue.Turn) error) error 
 	})
 }
 
-// Send returns when the broker has confirmed the message, which for a persistent one means that it is stored. It waits
+// Send returns when the broker has confirmed the message, which for a persistent one means that it is stored, or that
+// its consumer has acknowledged it. It waits
 // while a limit holds the destination's senders. If the context or the connection ends first, the message may still arrive.
 func (c *Conn) Send(ctx context.Context, to string, m Message) error {
 	composed, err := c.compose(to, m)

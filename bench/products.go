@@ -168,11 +168,11 @@ func activeMQ(title string) product {
 		// The first three flags are those of the distribution's bin/setenv.
 		return []string{
 			"java", "-Xms64M", "-Xmx2G", "-XX:+ExitOnOutOfMemoryError", "-Dactivemq.data=" + filepath.Join(home, "data"),
-			"-cp", filepath.Join(tools.root, "interop", "activemq", "target", "lib", "*"),
+			"-cp", filepath.Join(tools.root, "test", "interop", "activemq", "target", "lib", "*"),
 			"godwit.activemq.Main", filepath.Join(home, "activemq.xml"),
 		}
 	}
-	return product{title: title, speaks: activeMQProtocols, pom: "interop/activemq/pom.xml", files: activeMQFiles, command: command}
+	return product{title: title, speaks: activeMQProtocols, pom: "test/interop/activemq/pom.xml", files: activeMQFiles, command: command}
 }
 
 // artemisCommand has the heap of an instance that "artemis create" makes, and like that one logs no audit trail.

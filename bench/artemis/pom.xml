@@ -5,7 +5,7 @@
     <groupId>godwit</groupId>
     <artifactId>interop</artifactId>
     <version>0</version>
-    <relativePath>../../interop/pom.xml</relativePath>
+    <relativePath>../../test/interop/pom.xml</relativePath>
   </parent>
   <artifactId>bench-artemis</artifactId>
   <packaging>pom</packaging>

@@ -6,7 +6,7 @@
     <groupId>godwit</groupId>
     <artifactId>interop</artifactId>
     <version>0</version>
-    <relativePath>../../interop/pom.xml</relativePath>
+    <relativePath>../../test/interop/pom.xml</relativePath>
   </parent>
   <artifactId>bench-driver</artifactId>
   <description>The benchmark's load driver. Packaging lists its libraries in target/classpath.</description>
@@ -39,7 +39,7 @@
               <goal>check</goal>
             </goals>
             <configuration>
-              <configLocation>${project.basedir}/../../interop/checkstyle.xml</configLocation>
+              <configLocation>${project.basedir}/../../test/interop/checkstyle.xml</configLocation>
             </configuration>
           </execution>
         </executions>

@@ -183,12 +183,12 @@ func loadConnectors(t *testing.T, uris ...string) Result {
 
 func TestConnectorOptionsAreHonouredOrIgnored(t *testing.T) {
 	result := loadConnectors(t, "nio://[::1]:5? maximumConnections=2&wireFormat.maxFrameSize=3&wireFormat.maxInactivityDuration=0"+
-		"&wireFormat.maxInactivityDurationInitalDelay=4&wireFormat.tightEncodingEnabled=false&wireFormat.cacheEnabled=false&wireFormat.cacheSize=5"+
+		"&wireFormat.maxInactivityDurationInitalDelay=4&wireFormat.tightEncodingEnabled=true&wireFormat.cacheEnabled=true&wireFormat.cacheSize=5"+
 		"&allowLinkStealing=true&transport.closeAsync=false&jms.useAsyncSend=true", "vm://localhost")
 	want := server.DefaultConnector()
 	want.Name, want.Scheme, want.Listen = "nio://[::1]:5", "nio", transport.Options{Address: "[::1]:5", MaxConnections: 2}
 	want.OpenWire = openwire.Options{MaxFrameBytes: 3, InitialDelay: 4 * ms, StrangerTimeout: want.OpenWire.StrangerTimeout, AllowLinkStealing: true}
-	want.OpenWire.Encoding.CacheSlots = 100
+	want.OpenWire.Encoding.Tight, want.OpenWire.Encoding.Cached, want.OpenWire.Encoding.CacheSlots = true, true, 100
 	want.STOMP.AllowLinkStealing, want.AMQP.AllowLinkStealing, want.AllowLinkStealing = true, true, true
 	expectEqual(t, accepted(t, result).Connectors, []server.Connector{want})
 	expectFindings(t, result.Ignored, "1 transport.closeAsync", "1 jms.useAsyncSend", "2 uri: vm://")

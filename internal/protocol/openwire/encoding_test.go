@@ -7,10 +7,15 @@ import (
 
 	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/protocol/openwire/wire"
+	"github.com/godwit-mq/godwit/internal/server"
 )
 
+func offerBoth(_ *server.Options, c *server.Connector) {
+	c.OpenWire.Encoding.Tight, c.OpenWire.Encoding.Cached = true, true
+}
+
 func TestAStrangerMayNotFillTheMarshallingCache(t *testing.T) {
-	f := start(t)
+	f := start(t, offerBoth)
 	encoding := wire.Encoding{Tight: true, Cached: true, CacheSlots: 1024}
 	var encoder wire.Encoder
 	encoder.Use(encoding)
@@ -26,7 +31,7 @@ func TestAStrangerMayNotFillTheMarshallingCache(t *testing.T) {
 }
 
 func TestACacheOnWhichJavaWouldHangIsNamedInTheLog(t *testing.T) {
-	f := start(t)
+	f := start(t, offerBoth)
 	f.open().write(f.frame(wire.Offer{Encoding: wire.Encoding{Cached: true, CacheSlots: 64}}.Info()))
 	f.awaitWarning("wireFormat.cacheSize is 64")
 }

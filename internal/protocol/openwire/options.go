@@ -33,6 +33,6 @@ type Options struct {
 func DefaultOptions() Options {
 	return Options{
 		MaxFrameBytes: 100 << 20, MaxInactivity: 30 * time.Second, InitialDelay: 10 * time.Second, StrangerTimeout: 30 * time.Second,
-		Encoding: wire.Encoding{Tight: true, Cached: true, CacheSlots: 1024},
+		Encoding: wire.Encoding{CacheSlots: 1024},
 	}
 }

@@ -25,7 +25,7 @@ func must(tb testing.TB, err error) {
 }
 
 // Samples names the samples, each by the version of ActiveMQ and how that ran. All hold the same: what Traffic.java in
-// interop/moving leaves.
+// test/interop/moving leaves.
 func Samples(tb testing.TB) (names []string) {
 	entries, err := samples.ReadDir("testdata")
 	must(tb, err)

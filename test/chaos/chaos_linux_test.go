@@ -115,7 +115,7 @@ func TestALeaderThatConfirmsWithoutAMajorityIsCaught(t *testing.T) {
 	}
 	const line = "c.deliver(c.afterSync)"
 	const bug = "for l := c.leadership; l != nil && !l.pipeline.isEmpty(); { l.complete(l.pipeline.inFlight[0].id) }; " + line
-	original, err := filepath.Abs("../internal/store/replicated/ready.go")
+	original, err := filepath.Abs("../../internal/store/replicated/ready.go")
 	must(t, err)
 	source, err := os.ReadFile(original)
 	if must(t, err); strings.Count(string(source), line) != 1 {

@@ -88,8 +88,8 @@ func newBroker(t *testing.T, segmentBytes int64) *broker {
 		}
 	})
 	// The go command keeps a test's result until a folder that the test has read changes.
-	b.must(filepath.WalkDir("../internal", func(_ string, _ fs.DirEntry, err error) error { return err }))
-	build := exec.CommandContext(b.ctx, "go", "build", "-buildvcs=false", "-o", b.path("godwit"), "../cmd/godwit")
+	b.must(filepath.WalkDir("../../internal", func(_ string, _ fs.DirEntry, err error) error { return err }))
+	build := exec.CommandContext(b.ctx, "go", "build", "-buildvcs=false", "-o", b.path("godwit"), "../../cmd/godwit")
 	build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), t.Output()
 	b.must(build.Run())
 	b.log, err = os.Create(b.path("log"))

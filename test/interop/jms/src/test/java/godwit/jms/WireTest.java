@@ -38,6 +38,11 @@ class WireTest extends JmsFixture {
     private static final int[] VERSIONS = {1, 5, 7, 9, 10, 11, 12};
     private static final String SMALL_FRAMES = "wireFormat.maxFrameSize=65536";
 
+    private void offerEveryEncoding() {
+        String both = "wireFormat.tightEncodingEnabled=true&wireFormat.cacheEnabled=true";
+        useBroker(new Config().connector("tcp", "tcp", both).connector("nio", "nio", both));
+    }
+
     private static String version(int version) {
         return "wireFormat.version=" + version;
     }
@@ -63,6 +68,7 @@ class WireTest extends JmsFixture {
     @ParameterizedTest
     @ValueSource(ints = {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12})
     void everyVersionReadsWhatThisVersionSends(int version) throws Exception {
+        offerEveryEncoding();
         List<MessageConsumer> subscribers = new ArrayList<>();
         for (int other : VERSIONS) {
             subscribers.add(consumer(topic, version(other)));
@@ -127,19 +133,22 @@ class WireTest extends JmsFixture {
         "nio, wireFormat.version=9&wireFormat.tightEncodingEnabled=false",
     })
     void messagesFlowWhateverTheClientAsksFor(String connector, String options) throws Exception {
+        offerEveryEncoding();
         exchangeWithManyProducers(connectTo(broker().url(connector) + "?" + options));
     }
 
     /** With fewer slots the client hangs for good, on ActiveMQ too. */
     @Test
     void smallestMarshallingCacheWorks() throws Exception {
+        offerEveryEncoding();
         exchangeWithManyProducers(connect("wireFormat.cacheSize=100"));
     }
 
     @Test
     void connectorChoosesTheEncoding() throws Exception {
-        useBroker(new Config().connector("tcp", "tcp", "wireFormat.cacheEnabled=false")
-            .connector("nio", "nio", "wireFormat.tightEncodingEnabled=false"));
+        useBroker(new Config()
+            .connector("tcp", "tcp", "wireFormat.tightEncodingEnabled=true&wireFormat.cacheEnabled=false")
+            .connector("nio", "nio", "wireFormat.tightEncodingEnabled=false&wireFormat.cacheEnabled=true"));
         for (String connector : List.of("tcp", "nio")) {
             ActiveMQConnection connection = connectTo(broker().url(connector));
             exchangeWithManyProducers(connection);

@@ -45,8 +45,8 @@ func isolate(t *testing.T, buildFlags ...string) (binary string) {
 		t.Skipf("cannot make a network of namespaces: %v %s", err, output)
 	}
 	// The go command keeps a test's result until a folder that the test has read changes.
-	must(t, filepath.WalkDir("../internal", func(_ string, _ fs.DirEntry, err error) error { return err }))
-	build := command(t, "go", slices.Concat([]string{"build", "-buildvcs=false", "-o", binary}, buildFlags, []string{"../cmd/godwit"})...)
+	must(t, filepath.WalkDir("../../internal", func(_ string, _ fs.DirEntry, err error) error { return err }))
+	build := command(t, "go", slices.Concat([]string{"build", "-buildvcs=false", "-o", binary}, buildFlags, []string{"../../cmd/godwit"})...)
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")
 	finish(t, build)
 
