@@ -302,7 +302,7 @@ func (u user) expectListings() {
 		return fmt.Sprintln(j.Message.Body.Text, j.Repeats, j.PeriodMillis, j.Due.Sub(j.Message.Timestamp).Round(time.Hour).Milliseconds())
 	}), []string{fmt.Sprintln("repeated", 3, 5000, centuryMillis)})
 	u.same("the branches", list(u, "/transactions", func(tx admin.Transaction) string { return fmt.Sprint(tx) }),
-		[]string{"{7:676c6f62616cff:6272616e6368 1 1 [queue://xa.in queue://xa.out]}"})
+		[]string{"{7:676c6f62616cff:6272616e6368 1 1 [queue://xa.in queue://xa.out] 0}"})
 }
 
 func (u user) expectQueues() {

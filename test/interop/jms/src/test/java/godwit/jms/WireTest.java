@@ -38,7 +38,7 @@ class WireTest extends JmsFixture {
     private static final int[] VERSIONS = {1, 5, 7, 9, 10, 11, 12};
     private static final String SMALL_FRAMES = "wireFormat.maxFrameSize=65536";
 
-    private void offerEveryEncoding() {
+    private void offerEveryEncoding() throws Exception {
         String both = "wireFormat.tightEncodingEnabled=true&wireFormat.cacheEnabled=true";
         useBroker(new Config().connector("tcp", "tcp", both).connector("nio", "nio", both));
     }
