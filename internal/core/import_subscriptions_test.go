@@ -11,12 +11,12 @@ import (
 
 func TestAnImportedSubscriptionKeepsItsSelectorItsSessionAndItsPreparedSends(t *testing.T) {
 	scenario(t, nil, func(t *testing.T, r *rig) {
-		name, topic := migrate.SubscriptionName{"ann", "s"}, named("topic://t")
+		name, topic := migrate.SubscriptionName{ClientID: "ann", Name: "s"}, named("topic://t")
 		id := info.Transaction{XA: true, Format: 1, Global: "g"}
 		r.importing(func(im *migrate.Importer) {
 			held := &migrate.Holding{ClientID: "ann", Note: []byte("note")}
 			must(t, im.Subscription(migrate.Subscription{SubscriptionName: name, Topics: topic, Selector: "wanted"}, held))
-			wantError(t, im.Subscription(migrate.Subscription{SubscriptionName: migrate.SubscriptionName{"ann", "bad"}, Topics: topic, Selector: "(("}, nil), migrate.ErrUnimportable)
+			wantError(t, im.Subscription(migrate.Subscription{SubscriptionName: migrate.SubscriptionName{ClientID: "ann", Name: "bad"}, Topics: topic, Selector: "(("}, nil), migrate.ErrUnimportable)
 			for _, wanted := range []bool{true, false} {
 				must(t, im.Message(r.message("topic://t", with("wanted", wanted)), topic, []migrate.Unconsumed{{To: name}}))
 			}

@@ -40,8 +40,8 @@ func TestDeadLettersAreDiscardedOnlyWhereAPatternMatchesTheWholeName(t *testing.
 
 func TestTheBrokerRedeliversWithBackOffAndThenDeadLetters(t *testing.T) {
 	scenario(t, nil, func(t *testing.T, r *rig) {
-		r.settings.Plugins.Redelivery = &policy.Redelivery{DeadLetterExhausted: true, Policies: []policy.RedeliveryEntry{{named("q"),
-			policy.RedeliveryPolicy{MaxRedeliveries: 3, InitialDelay: time.Second, Delay: time.Second, BackOff: true, Multiplier: 2, MaxDelay: 3 * time.Second}}}}
+		r.settings.Plugins.Redelivery = &policy.Redelivery{DeadLetterExhausted: true, Policies: []policy.RedeliveryEntry{{Pattern: named("q"),
+			Policy: policy.RedeliveryPolicy{MaxRedeliveries: 3, InitialDelay: time.Second, Delay: time.Second, BackOff: true, Multiplier: 2, MaxDelay: 3 * time.Second}}}}
 		r.reload()
 		c := r.connect("ann")
 		consumer := c.consume("q", 1)

@@ -55,13 +55,13 @@ func TestARetriedDeadLetterGoesOnlyToWhereItDied(t *testing.T) {
 			c.rest()
 		}
 		dead, listed := r.scanQueue(deadLetterQueue)
-		same(t, "origin", listed[1].Message.Origin(), message.Origin{named("topic://t"), "ann", "failed"})
+		same(t, "origin", listed[1].Message.Origin(), message.Origin{Destination: named("topic://t"), ClientID: "ann", Subscription: "failed"})
 		for origin, want := range map[message.Origin]error{
-			{}:                                        failure.ErrNoDestination,
-			{Destination: named("topic://t")}:         failure.ErrNoSubscription,
-			{named("topic://u"), "ann", "failed"}:     failure.ErrNoSubscription,
-			{Destination: named(deadLetterQueue)}:     destination.ErrInvalid,
-			{Destination: named("temp-queue://gone")}: failure.ErrNoDestination,
+			{}:                                failure.ErrNoDestination,
+			{Destination: named("topic://t")}: failure.ErrNoSubscription,
+			{Destination: named("topic://u"), ClientID: "ann", Subscription: "failed"}: failure.ErrNoSubscription,
+			{Destination: named(deadLetterQueue)}:                                      destination.ErrInvalid,
+			{Destination: named("temp-queue://gone")}:                                  failure.ErrNoDestination,
 		} {
 			wantError(t, dead.CheckRetry(origin), want)
 		}

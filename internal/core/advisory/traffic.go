@@ -112,6 +112,6 @@ func shown(m *message.Message, where destination.Name, withBody bool) (*message.
 	}
 	body, _ := m.Body() // Only its kind is wanted, which is known even if it cannot be read.
 	return m.Format.Compose(message.Content{
-		Header: m.Header.At(where), Properties: m.Properties(), Body: message.Body{Kind: body.Kind, Withheld: true},
+		Header: m.At(where), Properties: m.Properties(), Body: message.Body{Kind: body.Kind, Withheld: true},
 	})
 }

@@ -193,7 +193,7 @@ func onceID(m *message.Message, to destination.Name) store.Origin {
 // redeliver schedules a rejected message to return to the backlog that it came from, and to no other.
 func (h *Handler) redeliver(batch *broker.Batch, d *dead, p *policy.RedeliveryPolicy) error {
 	m, delay := d.Message, p.DelayAfter(int(d.Redeliveries)).Milliseconds()
-	header := m.Header.At(d.Destination)
+	header := m.At(d.Destination)
 	header.Redeliveries = d.Redeliveries + 1
 	again, err := m.Revise(header, m.Properties().Without(schedule.IDProperty).With("redeliveryDelay", delay))
 	if err != nil {

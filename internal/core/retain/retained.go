@@ -66,7 +66,7 @@ func (p *past) retainIfAsked(batch *broker.Batch, m *message.Message) error {
 		p.replace(batch, nil)
 		return nil
 	}
-	m, err = m.Revise(m.Header.At(p.topic.Name), m.Properties().Without(RetainProperty).With(RetainedProperty, true))
+	m, err = m.Revise(m.At(p.topic.Name), m.Properties().Without(RetainProperty).With(RetainedProperty, true))
 	if err != nil {
 		return err
 	}

@@ -127,7 +127,7 @@ func (s *Scheduler) browse(t *queue.Turn, c *broker.Connection, choose func(*sch
 		if !maySee(c, j) {
 			continue
 		}
-		header := j.Message.Header.At(replyTo)
+		header := j.Message.At(replyTo)
 		header.ID, header.Persistent, header.Type, header.Expiration = s.broker.NextID(), false, "Advisory", 0
 		shown, err := j.Message.Revise(header, j.Properties.With(schedule.IDProperty, j.ID))
 		if err == nil {
