@@ -60,15 +60,18 @@ type outcome int
 
 const (
 	undecided outcome = iota
+	// dispatched is for an unanswered send that a consumer has seen, perhaps before it was stored.
+	dispatched
 	stored
 	uncommitted
 )
 
 type entry struct {
-	stream  *stream
-	life    int
-	outcome *outcome
-	copies  []copyState
+	stream     *stream
+	life       int
+	transacted bool
+	outcome    *outcome
+	copies     []copyState
 }
 
 type copyState struct {
@@ -131,7 +134,7 @@ func (l *ledger) issue(s *stream, count, life int, transacted bool) (parcels []p
 	defer l.mutex.Unlock()
 	shared := uncommitted
 	for range count {
-		number, e := l.next(), entry{s, life, new(outcome), make([]copyState, len(s.readers))}
+		number, e := l.next(), entry{s, life, transacted, new(outcome), make([]copyState, len(s.readers))}
 		if transacted {
 			e.outcome = &shared
 		}
@@ -201,8 +204,13 @@ func (l *ledger) receive(reader string, life int, body []byte) (r receipt, err e
 	case c.confirmed != 0 && c.confirmed <= life:
 		return r, r.repeated(c.confirmed, life)
 	}
-	// A send reaches all of its readers or none, and so does a transaction.
-	*e.outcome, c.delivered = stored, max(c.delivered, life)
+	// A send is stored for all of its readers or none, and so is a transaction.
+	if e.transacted || life != e.life {
+		*e.outcome = stored
+	} else if *e.outcome == undecided {
+		*e.outcome = dispatched
+	}
+	c.delivered = max(c.delivered, life)
 	return r, nil
 }
 
@@ -250,7 +258,8 @@ func (l *ledger) balance(life int) (expired expiries, _ error) {
 			}
 			since, plain := l.listening[e.stream.readers[i]]
 			switch {
-			case c.acknowledged || *e.outcome != stored:
+			case c.acknowledged || *e.outcome == undecided || *e.outcome == uncommitted:
+			case *e.outcome == dispatched && e.life != life:
 			case plain && (since.life != life || number < since.number):
 			case e.life != life && (e.stream.volatile || e.stream.dropsExpired): // The message, or its count, ended with that life.
 			case e.stream.dropsExpired:

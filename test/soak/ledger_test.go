@@ -36,6 +36,12 @@ func TestTheLedgerFindsEachKindOfFault(t *testing.T) {
 		{"half a transaction", errLost, func(p parcel) error {
 			return errors.Join(consume(1, p), consume(2, send(2, true, undecided)[0]), balance())
 		}},
+		{"dispatched, and killed before it was stored", nil, func(p parcel) error {
+			return errors.Join(consume(1, p), receive("q", 1, send(1, false, undecided)[0].body), balance())
+		}},
+		{"unanswered, but seen after a restart", errLost, func(p parcel) error {
+			return errors.Join(consume(1, p), receive("q", 2, send(1, false, undecided)[0].body), balance())
+		}},
 		{"a byte too long", errCorrupt, func(p parcel) error { return receive("q", 1, append(p.body, 'a')) }},
 		{"in another queue", errInvented, func(p parcel) error { return receive("r", 1, p.body) }},
 		{"dead for no reason", errInvented, func(p parcel) error { return receive(deadLetters, 1, p.body) }},
