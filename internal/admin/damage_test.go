@@ -16,7 +16,7 @@ import (
 // damageSecond sends three messages to the queue q, and damages the second.
 func (r *rig) damageSecond(c *client) {
 	c.send(3, "q")
-	r.disk.damaged = value(strconv.ParseUint(r.all(queueNamed("q"), PageQuery{})[1].Key, 10, 64))
+	r.disk.damaged.Store(value(strconv.ParseUint(r.all(queueNamed("q"), PageQuery{})[1].Key, 10, 64)))
 }
 
 func (r *rig) expectDamaged(size, inFlight, damaged int64) {
@@ -49,7 +49,7 @@ func TestADamagedMessageThatDispatchPassesIsCountedExplainedAndPurged(t *testing
 func TestDamageThatTheStoreReportsIsCountedAndCanBeDeletedAlone(t *testing.T) {
 	scenario(t, nil, func(t *testing.T, r *rig, c *client) {
 		r.damageSecond(c)
-		damaged := store.SequenceOf(r.disk.damaged)
+		damaged := store.SequenceOf(r.disk.damaged.Load())
 		r.options.Broker().Manage.NoteDamage([]uint64{damaged - 1, damaged})
 		r.expectDamaged(3, 0, 1)
 		same(t, "deleted", value(r.Delete(t.Context(), operator, queueNamed("q"), Selection{Damaged: true}, nil)).Done, 1)
@@ -63,7 +63,7 @@ func TestAMessageThatCanBeReadAgainIsDelivered(t *testing.T) {
 		c.consume("q", 10)
 		time.Sleep(time.Minute + time.Second)
 		r.expectDamaged(3, 2, 1)
-		r.disk.damaged = 0
+		r.disk.damaged.Store(0)
 		time.Sleep(time.Minute)
 		r.expectDamaged(3, 3, 0)
 	})
@@ -72,7 +72,7 @@ func TestAMessageThatCanBeReadAgainIsDelivered(t *testing.T) {
 func TestAMessageThatTheStoreLacksCountsAsDamaged(t *testing.T) {
 	scenario(t, nil, func(t *testing.T, r *rig, c *client) {
 		r.damageSecond(c)
-		r.disk.missing, r.disk.damaged = r.disk.damaged, 0
+		r.disk.missing.Store(r.disk.damaged.Swap(0))
 		c.consume("q", 10)
 		r.expectDamaged(3, 2, 1)
 		same(t, "deleted", value(r.Delete(t.Context(), operator, queueNamed("q"), Selection{Damaged: true}, nil)).Done, 1)
@@ -83,13 +83,13 @@ func TestAMessageThatTheStoreLacksCountsAsDamaged(t *testing.T) {
 func TestADamagedJobIsCountedAndListedUntilItIsRemovedOrReadAgain(t *testing.T) {
 	for _, removed := range []bool{true, false} {
 		scenario(t, nil, func(t *testing.T, r *rig, c *client) {
-			r.disk.appending = func(batch *store.Batch) {
+			r.disk.watch(func(batch *store.Batch) {
 				for _, add := range batch.Adds {
-					r.disk.damaged = store.KeyOf(add.Targets[0].Rank, add.Sequence)
+					r.disk.damaged.Store(store.KeyOf(add.Targets[0].Rank, add.Sequence))
 				}
-			}
+			})
 			c.send(2, "q", with("AMQ_SCHEDULED_DELAY", int64(1000)))
-			r.disk.appending = nil
+			r.disk.watch(nil)
 			time.Sleep(2 * time.Second)
 			same(t, "fired", r.size("q"), 1)
 			same(t, "damaged", r.Overview().Totals.Damaged, 1)
@@ -102,7 +102,7 @@ func TestADamagedJobIsCountedAndListedUntilItIsRemovedOrReadAgain(t *testing.T) 
 				must(t, r.RemoveJob(operator, jobs[0].ID))
 				want = 1
 			}
-			r.disk.damaged = 0
+			r.disk.damaged.Store(0)
 			time.Sleep(2 * time.Minute)
 			same(t, "damaged in the end", r.Overview().Totals.Damaged, 0)
 			r.restart()
@@ -115,19 +115,20 @@ func TestABranchWithADamagedMessageStaysPreparedUntilItIsWholeOrAnOperatorDecide
 	for _, fault := range []string{"damaged", "missing", "mended"} {
 		scenario(t, nil, func(t *testing.T, r *rig, c *client) {
 			var keys []store.Key
-			r.disk.appending = func(batch *store.Batch) {
+			r.disk.watch(func(batch *store.Batch) {
 				for _, add := range batch.Adds {
 					keys = append(keys, store.KeyOf(add.Targets[0].Rank, add.Sequence))
 				}
-			}
+			})
 			id := c.begin("x")
 			for range 3 {
 				c.post(r.message("q"), id)
 			}
 			c.prepare(id)
-			r.disk.appending, r.disk.damaged = nil, keys[1]
+			r.disk.watch(nil)
+			r.disk.damaged.Store(keys[1])
 			if fault == "missing" {
-				r.disk.damaged, r.disk.missing = 0, keys[1]
+				r.disk.missing.Store(r.disk.damaged.Swap(0))
 			}
 			r.restart()
 			c = r.connect("app")
@@ -143,7 +144,7 @@ func TestABranchWithADamagedMessageStaysPreparedUntilItIsWholeOrAnOperatorDecide
 			}
 
 			if fault == "mended" {
-				r.disk.damaged = 0
+				r.disk.damaged.Store(0)
 				must(t, commitByManager())
 				sameList(t, "delivered", r.numbersIn(queueNamed("q")), 1, 2, 3)
 			} else {

@@ -124,7 +124,8 @@ func (r *rig) start() {
 	before := r.disk
 	r.disk = &watchedStore{Store: value(journal.Open(journal.Options{Directory: r.directory, SegmentBytes: r.segmentBytes, NoSync: true, Logger: noLog}))}
 	if before != nil {
-		r.disk.damaged, r.disk.missing = before.damaged, before.missing
+		r.disk.damaged.Store(before.damaged.Load())
+		r.disk.missing.Store(before.missing.Load())
 	}
 	r.running.Store(value(core.New(broker.Options{Settings: r.settings, Store: r.disk, Formats: []message.Format{wire.Format, amqp.Format},
 		OpenSpool: func() (store.Store, error) { return memory.New(memory.Options{}), nil }, Logger: noLog, ConnectorURLs: []string{"tcp://here:1"}})))
@@ -169,14 +170,17 @@ func numberOf(m Message) (number int64) {
 // watchedStore lets a test see and spoil what the broker asks of its store.
 type watchedStore struct {
 	store.Store
-	reads atomic.Int64
-	// These are set while the broker is at rest.
-	appending func(*store.Batch)
-	damaged   store.Key
-	missing   store.Key
-	full      bool
+	reads     atomic.Int64
 	removes   atomic.Int64
+	appending atomic.Pointer[func(*store.Batch)]
+	// damaged and missing are keys.
+	damaged, missing atomic.Uint64
+	// full is set while the broker is at rest.
+	full bool
 }
+
+// watch shows each batch to a function, or to none.
+func (s *watchedStore) watch(appending func(*store.Batch)) { s.appending.Store(&appending) }
 
 func (s *watchedStore) Start(completed func([]*store.Batch)) store.Contents {
 	return s.Store.Start(func(batches []*store.Batch) {
@@ -193,8 +197,8 @@ func (s *watchedStore) Append(batch *store.Batch) {
 	if s.full {
 		batch.Adds, batch.Removes = nil, nil
 	}
-	if s.appending != nil {
-		s.appending(batch)
+	if see := s.appending.Load(); see != nil && *see != nil {
+		(*see)(batch)
 	}
 	s.Store.Append(batch)
 }
@@ -206,10 +210,10 @@ func (s *watchedStore) Remove(ref store.Ref) {
 
 func (s *watchedStore) Read(keys []store.Key, visit func(store.Key, byte, []byte) bool) (damage error) {
 	err := s.Store.Read(keys, func(key store.Key, format byte, payload []byte) bool {
-		if s.reads.Add(1); key == s.damaged {
+		if s.reads.Add(1); key == s.damaged.Load() {
 			damage = store.ErrDamaged
 		}
-		return damage == nil && (key == s.missing || visit(key, format, payload))
+		return damage == nil && (key == s.missing.Load() || visit(key, format, payload))
 	})
 	return errors.Join(err, damage)
 }

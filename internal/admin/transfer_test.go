@@ -56,10 +56,10 @@ func TestAMoveLeavesEachMessageInOnePlaceAfterEveryBatch(t *testing.T) {
 		const messages = 3000
 		c.send(messages, "a")
 		var states []*store.Snapshot
-		r.disk.appending = func(batch *store.Batch) {
+		r.disk.watch(func(batch *store.Batch) {
 			batch.Snapshot = new(store.Snapshot)
 			states = append(states, batch.Snapshot)
-		}
+		})
 		var reported []int64
 		value(r.Move(t.Context(), operator, queueNamed("a"), everything, named("b"), func(p Progress) { reported = append(reported, p.Done) }))
 		sameList(t, "progress", reported, stepMessages, 2*stepMessages, messages)
@@ -146,7 +146,7 @@ func TestADamagedMessageIsShownSkippedAndCanBeDeleted(t *testing.T) {
 	scenario(t, nil, func(t *testing.T, r *rig, c *client) {
 		c.send(3, "a")
 		key := r.all(queueNamed("a"), PageQuery{})[1].Key
-		r.disk.damaged = value(strconv.ParseUint(key, 10, 64))
+		r.disk.damaged.Store(value(strconv.ParseUint(key, 10, 64)))
 		sameList(t, "errors", mapped(r.all(queueNamed("a"), PageQuery{}), func(m Message) string { return m.Error }), "", store.ErrDamaged.Error(), "")
 		same(t, "move", value(r.Move(t.Context(), operator, queueNamed("a"), everything, named("b"), nil)),
 			Progress{Total: 3, Scanned: 3, Done: 2, Skipped: 1, Reason: store.ErrDamaged.Error()})
