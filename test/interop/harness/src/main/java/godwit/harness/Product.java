@@ -18,7 +18,8 @@ public enum Product {
     }
 
     static String property(String name) {
-        return Objects.requireNonNull(System.getProperty(name), name + " is not set: start the suite with test/interop/run");
+        return Objects.requireNonNull(System.getProperty(name),
+            name + " is not set: start the suite with test/interop/run");
     }
 
     List<String> command(Path config, Path data) {
