@@ -92,6 +92,21 @@ func TestBranchesThatLostNothingCommitAfterARestart(t *testing.T) {
 	})
 }
 
+func TestAskingWhetherABranchWasSharedDoesNotMakeItSo(t *testing.T) {
+	scenario(t, nil, func(t *testing.T, r *rig) {
+		m, own := r.message("q"), info.Transaction{XA: true, Global: "own"}
+		var a *client
+		for range 4 {
+			r.restart()
+			a = r.connect("a")
+			a.replay(own, m)
+			must(t, a.Doubt(&a.turn, own))
+		}
+		must(t, a.do(commitNow, own))
+		sameList(t, "the queue", r.browse("q"), 1)
+	})
+}
+
 func TestAReplayHasConsumedNothingOnlyIfThisBrokerSawThat(t *testing.T) {
 	for _, xa := range []bool{false, true} {
 		scenario(t, nil, func(t *testing.T, r *rig) {

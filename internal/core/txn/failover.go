@@ -2,17 +2,13 @@ package txn
 
 import (
 	"cmp"
-	"crypto/sha256"
 	"errors"
-	"fmt"
 	"hash/maphash"
 	"sync"
 
 	"github.com/godwit-mq/godwit/internal/core/commit"
 	"github.com/godwit-mq/godwit/internal/info"
-	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/queue"
-	"github.com/godwit-mq/godwit/internal/store"
 )
 
 // This file keeps a transaction whole when a connection that has worked in it fails.
@@ -42,9 +38,9 @@ type history struct {
 	mayHaveConsumed bool
 	// unknown is set if a connection has replayed work that it did before this broker started, or on another.
 	unknown bool
-	// marked is set once markShared has been called. sharedBefore is what that found: the branch was shared under an
-	// earlier master, and nothing tells by whom.
-	marked, sharedBefore bool
+	// asked and marked are set once askShared and markShared have been called. sharedBefore is what they found: the branch
+	// was shared under an earlier master, and nothing tells by whom.
+	asked, marked, sharedBefore bool
 }
 
 func (h *history) setPart(c *Client, doubt error) {
@@ -203,12 +199,12 @@ func (c *Client) Doubt(t *queue.Turn, id info.Transaction) error {
 
 func (tx *transaction) doubt(t *queue.Turn) error {
 	tx.mu.Lock()
-	mustAsk := tx.state == active && tx.id.XA && tx.unknown && !tx.marked
-	tx.marked = tx.marked || mustAsk
+	mustAsk := tx.state == active && tx.id.XA && tx.unknown && !tx.marked && !tx.asked
+	tx.asked = tx.asked || mustAsk
 	tx.mu.Unlock()
 	if mustAsk {
 		t.Finish()
-		if err := tx.manager.broker.Wait(func(t *queue.Turn, done commit.Done) { tx.markShared(t, nil, done) }); err != nil {
+		if err := tx.askShared(); err != nil {
 			return err
 		}
 	}
@@ -248,21 +244,6 @@ func (c *Client) End(t *queue.Turn, id info.Transaction, done commit.Done) {
 	default:
 		tx.markShared(t, &c.connection.Pipeline, done)
 	}
-}
-
-// markShared enters the branch in the store's duplicate index, as a message for no backlog. That is also the only way to find out
-// whether it was there before.
-func (tx *transaction) markShared(t *queue.Turn, p *commit.Pipeline, done commit.Done) {
-	name := fmt.Sprintf("shared branch:%.16x", sha256.Sum256([]byte(tx.id.String())))
-	batch := tx.manager.broker.Log.NewBatch()
-	batch.Purpose = store.Completing
-	batch.Add(nil, store.OriginOf(message.ID{Producer: message.ClientID{Connection: name}, Sequence: 1}))
-	batch.Finally(func(_ *queue.Turn, err error) {
-		tx.mu.Lock()
-		defer tx.mu.Unlock()
-		tx.marked, tx.sharedBefore = err == nil, err == nil && !batch.Messages[0].Accepted
-	})
-	batch.Commit(t, p, done)
 }
 
 // CommitReplayed commits a replayed branch in one phase, whatever the doubts. It is for one that was prepared before:
