@@ -52,11 +52,17 @@ func readFrame(t *testing.T, transit *usage.Transit, size, sent int) <-chan erro
 	return outcome
 }
 
+// stall lets much time pass. A check for stalls is due just as that ends, and has to run before the test goes on.
+func stall() {
+	time.Sleep(10 * usage.StallTimeout)
+	synctest.Wait()
+}
+
 func TestAClientThatStallsInALargeFrameIsClosedOnlyOnceAnotherWaits(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		transit := tightTransit()
 		stalled := readFrame(t, transit, largeBytes, largeBytes/2)
-		time.Sleep(10 * usage.StallTimeout)
+		stall()
 		waiting := readFrame(t, transit, largeBytes, largeBytes)
 		small := readFrame(t, transit, usage.LargeBytes, usage.LargeBytes)
 		if len(stalled) != 0 || len(waiting) != 0 || len(small) != 1 {
@@ -77,7 +83,7 @@ func TestALargeFrameWaitsForAsLongAsTheBrokerHasNoRoom(t *testing.T) {
 		transit.Accepted.SetLimit(1)
 		transit.Accepted.Add(1)
 		first, second := readFrame(t, transit, largeBytes, largeBytes), readFrame(t, transit, largeBytes, largeBytes)
-		time.Sleep(10 * usage.StallTimeout)
+		stall()
 		if len(first)+len(second) != 0 {
 			t.Fatal("a reader did not wait")
 		}
@@ -103,7 +109,7 @@ func TestCopiesOfALargeMessageAreMadeInTurnAndAClientThatDoesNotReadMakesWay(t *
 	synctest.Test(t, func(t *testing.T) {
 		transit, body := tightTransit(), bytes.Repeat([]byte{'x'}, largeBytes)
 		deaf, _ := carry(t, transit, body)
-		time.Sleep(10 * usage.StallTimeout)
+		stall()
 		_, client := carry(t, transit, body)
 		if deaf.ctx.Err() != nil || transit.Leaving.Used() != largeBytes || transit.Copies.Used()/largeBytes != 1 {
 			t.Fatalf("%d bytes are leaving, and %d are copies: %v", transit.Leaving.Used(), transit.Copies.Used(), deaf.ctx.Err())
