@@ -174,7 +174,7 @@ func (b *Batch) Watch(index int, w Watcher) { b.watches = append(b.watches, watc
 // WhenNumbered runs step under the sequencer, once the messages have their numbers. It may still call Remove and Finally.
 func (b *Batch) WhenNumbered(step func()) { b.whenNumbered = append(b.whenNumbered, step) }
 
-// Then runs work with no lock held, if the batch succeeds.
+// Then runs work with no lock held, if the batch succeeds. The batch is confirmed after it.
 func (b *Batch) Then(work ...func(*queue.Turn)) { b.then = append(b.then, work...) }
 
 // Finally calls done once the batch has been applied or refused. Those added last are called first.

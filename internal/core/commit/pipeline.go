@@ -76,10 +76,11 @@ func (p *Pipeline) canConfirm() bool { return p.applied > 0 && p.batches[0].canC
 
 // run applies and confirms what is ready in a pipeline that the caller has claimed.
 func (p *Pipeline) run(t *queue.Turn, budget int) {
-	for doneHasDeferred := false; ; {
+	doneHasDeferred, thenIsPending := false, false
+	for {
 		p.mu.Lock()
 		switch {
-		case p.canConfirm():
+		case p.canConfirm() && !thenIsPending:
 			b := p.takeFirst()
 			err := b.outcome()
 			p.mu.Unlock()
@@ -92,9 +93,10 @@ func (p *Pipeline) run(t *queue.Turn, budget int) {
 			p.applied++
 			p.mu.Unlock()
 			budget -= b.cost
+			thenIsPending = thenIsPending || len(b.then) > 0
 			b.apply(t, err)
-		case doneHasDeferred:
-			// That work is a part of the answer, so no other goroutine may confirm the next batch before it has run.
+		case doneHasDeferred || thenIsPending:
+			// That work is a part of the answer, so no goroutine may confirm the next batch before it has run.
 			p.mu.Unlock()
 			t.Defer(p.runShared)
 			return
