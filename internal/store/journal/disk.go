@@ -92,14 +92,20 @@ func (d *disk) resizeReserve(size int64) error {
 	return errors.Join(err, reserve.Truncate(size), reserve.Close())
 }
 
-// setReserve sizes the reserve for maintenance that needs so many bytes.
+// setReserve sizes the reserve for maintenance that needs so many bytes. It grows only into space that is there, since
+// a debt would be paid from the room that is kept for draining.
 func (d *disk) setReserve(maintenanceBytes int64) error {
-	d.mutex.Lock()
+	free, err := d.FreeBytes()
+	if err != nil {
+		return err
+	}
 	step := d.marginBytes() / 4
-	d.wantedBytes = d.marginBytes() + maintenanceBytes/step*step
+	d.mutex.Lock()
+	affordable := max(d.wantedBytes, free+d.reserveBytes)
+	d.wantedBytes = min(d.marginBytes()+maintenanceBytes/step*step, affordable)
 	d.reserveShort.Store(d.reserveBytes < d.wantedBytes)
 	d.mutex.Unlock()
-	_, err := d.roomForMessages()
+	_, err = d.roomForMessages()
 	return err
 }
 

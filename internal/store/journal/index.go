@@ -56,6 +56,14 @@ func encodeIndex(segment fileHeader, entries []entry) []byte {
 
 func (d *disk) writeIndex(segment fileHeader, entries []entry) error {
 	data := encodeIndex(segment, entries)
+	room, err := d.roomForMaintenance()
+	if err != nil {
+		return err
+	}
+	// An index can wait. It must not take the space of the checkpoint, without which nothing is freed.
+	if room < int64(len(data)) {
+		return errNoSpace
+	}
 	return d.writeFile(indexName(segment.number), func(target file) error { return d.write(target, data, 0) })
 }
 

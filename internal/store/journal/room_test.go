@@ -16,7 +16,7 @@ func TestAFullDiskKeepsRoomForEachWayOfDraining(t *testing.T) {
 				keys := r.sendMany(100, 1)
 				r.rest()
 				r.crowd(free)
-				keys = append(keys, r.FillEachPurpose(kilobyte, 1)...)
+				keys = append(keys, r.FillEachPurpose(store.Completing, kilobyte, 1)...)
 				r.rest()
 				r = start(t, r.kill(), options)
 				if got := len(r.Payloads(keys...)); got != len(keys) {

@@ -2,15 +2,22 @@ package storetest
 
 import (
 	"errors"
+	"testing/synctest"
+	"time"
 
 	"github.com/godwit-mq/godwit/internal/store"
 )
 
-// FillEachPurpose adds messages to backlogs for one purpose after another, each until the store refuses it. It fails
-// the test unless every purpose after Sending still finds room, and returns the keys.
-func (d *Driver) FillEachPurpose(payload string, backlogs ...store.BacklogID) (keys []store.Key) {
+// FillEachPurpose adds messages to backlogs for one purpose after another, each until the store refuses it. Before
+// the purpose restBefore, it leaves the store a minute for its housekeeping, so it needs a simulated clock. It fails the
+// test unless every purpose after Sending still finds room, and returns the keys.
+func (d *Driver) FillEachPurpose(restBefore store.Purpose, payload string, backlogs ...store.BacklogID) (keys []store.Key) {
 	d.t.Helper()
 	for purpose := store.Sending; purpose <= store.Completing; purpose++ {
+		if purpose == restBefore {
+			time.Sleep(time.Minute)
+			synctest.Wait()
+		}
 		before := len(keys)
 		for {
 			add := d.Message(payload, backlogs...)
