@@ -40,7 +40,8 @@ func (l *loader) openHTTP(source Source) {
 	l.Options.HTTP = server.HTTP{
 		Address: address, Secure: secure, PasswordFile: access.PasswordFile(l.defines["activemq.data"]),
 		AdminPassword: os.Getenv(access.AdminVariable), ViewerPassword: os.Getenv(access.ViewerVariable),
-		SecondAdmin: source.variable(webUserVariable), SecondAdminPassword: source.variable(webPasswordVariable),
+		SecondAdmin:         cmp.Or(source.variable(webUserVariable), source.variable(webAdminVariable)),
+		SecondAdminPassword: cmp.Or(source.variable(webPasswordVariable), source.variable(webAdminPasswordVariable)),
 	}
 }
 

@@ -20,6 +20,9 @@ const (
 	connectionPasswordVariable = "ACTIVEMQ_CONNECTION_PASSWORD"
 	webUserVariable            = "ACTIVEMQ_WEB_USER"
 	webPasswordVariable        = "ACTIVEMQ_WEB_PASSWORD"
+	// Testcontainers for Go gives the same login under these names.
+	webAdminVariable         = "ACTIVEMQ_WEB_ADMIN_NAME"
+	webAdminPasswordVariable = "ACTIVEMQ_WEB_ADMIN_PASSWORD"
 )
 
 // variable returns one of ActiveMQ's variables. As in its scripts, an empty one is not set.
