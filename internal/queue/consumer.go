@@ -57,6 +57,8 @@ type ConsumerOptions struct {
 	Urgent bool
 	// Watched consumers have each dispatch reported.
 	Watched bool
+	// Forwards is set for a bridge's consumer.
+	Forwards bool
 	// Snapshots is how many snapshots a browser is attached to.
 	Snapshots int
 }

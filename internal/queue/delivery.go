@@ -157,6 +157,9 @@ func (d *Delivery) Settle(t *Turn) {
 		c.health.Dequeued++
 		c.freed(t)
 		c.mu.Unlock()
+		if c.options.Forwards {
+			d.queue.count(func(c *Counters) { c.Forwarded.Add(1) })
+		}
 	}
 	d.leave()
 	d.finish()

@@ -51,6 +51,8 @@ type Counters struct {
 	// Size counts the messages that wait and those in flight.
 	Size, InFlight                          atomic.Int64
 	Enqueued, Dispatched, Dequeued, Expired atomic.Int64
+	// Forwarded counts those of Dequeued that a bridge has taken, and Evicted those that a pending limit has dropped.
+	Forwarded, Evicted atomic.Int64
 	// Damaged counts the waiting messages that cannot be read. A topic's totals lack it.
 	Damaged atomic.Int64
 	// The sizes are those of the messages as their senders encoded them.
@@ -86,7 +88,7 @@ func (c *Counters) dispatch(waitMillis int64) {
 
 // Reset zeroes the figures that only grow.
 func (c *Counters) Reset() {
-	for _, figure := range []*atomic.Int64{&c.Enqueued, &c.Dispatched, &c.Dequeued, &c.Expired, &c.EnqueuedBytes,
+	for _, figure := range []*atomic.Int64{&c.Enqueued, &c.Dispatched, &c.Dequeued, &c.Expired, &c.Forwarded, &c.Evicted, &c.EnqueuedBytes,
 		&c.SmallestBytes, &c.LargestBytes, &c.TotalWait, &c.ShortestWait, &c.LongestWait} {
 		figure.Store(0)
 	}

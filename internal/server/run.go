@@ -46,9 +46,9 @@ func (s *Server) run(ctx context.Context, acquired <-chan func() error, load fun
 			check = time.After(checkPeriod)
 		}
 		// While the store is awaited, it is the wait that ends with the context.
-		done, stopped := ctx.Done(), s.stopped
+		done, stopped, quit := ctx.Done(), s.stopped, s.quit
 		if acquired != nil {
-			done, stopped = nil, nil
+			done, stopped, quit = nil, nil, nil
 		}
 		select {
 		case lead := <-acquired:
@@ -64,6 +64,9 @@ func (s *Server) run(ctx context.Context, acquired <-chan func() error, load fun
 			continue
 		case <-done:
 			log.Info("the broker is stopping")
+			return s.Close()
+		case <-quit:
+			log.Info("the broker is stopping, as an operator has asked")
 			return s.Close()
 		case reason := <-stopped:
 			if err = s.stepDown(); !errors.Is(err, reason) {

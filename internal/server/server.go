@@ -50,6 +50,8 @@ type Server struct {
 	services  services
 	// stopped gets the reason for which the store confirms nothing more.
 	stopped chan error
+	// quit gets an operator's request to stop.
+	quit chan struct{}
 	guard
 }
 
@@ -72,7 +74,7 @@ func Start(ctx context.Context, options Options, log *slog.Logger) (*Server, err
 
 // newServer returns a server that has opened nothing but the source of its store.
 func newServer(options Options, log *slog.Logger) (_ *Server, err error) {
-	s := &Server{options: options, log: log, stopped: make(chan error, 1)}
+	s := &Server{options: options, log: log, stopped: make(chan error, 1), quit: make(chan struct{}, 1)}
 	s.keys.Store(options.Keys)
 	if s.inForce = s.settings(options); options.Store.Backend == nil {
 		s.source = sole{s}
@@ -138,6 +140,8 @@ func (s *Server) lead(acquired store.Store) error {
 	}
 	s.announce()
 	s.enterSite(b)
+	// Testcontainers waits for a line that has "Apache ActiveMQ" and then "started".
+	s.log.Info("clients of Apache ActiveMQ can connect, as the connectors have started", "version", Version())
 	s.log.Info("the broker has started", "name", s.options.Broker.Name)
 	return nil
 }
@@ -178,6 +182,7 @@ func (s *Server) listen() (err error) {
 		if err != nil {
 			return fmt.Errorf("%s: %w", connector.Name, err)
 		}
+		listener.Name = connector.Name
 		s.listeners = append(s.listeners, listener)
 		address, err := published(listener.Address())
 		if err != nil {

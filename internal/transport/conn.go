@@ -25,7 +25,9 @@ type Conn struct {
 	socket net.Conn
 	// stream is what is read and written: the socket, or else web or secure.
 	stream io.ReadWriter
-	web    *webStream
+	// listener is nil for a connection that was dialled.
+	listener *Listener
+	web      *webStream
 	// secure is nil without TLS. It is the socket, unless StartTLS has put it on top of that.
 	secure secured
 	// raw is nil unless the socket is plain TCP on a system where it can be used without blocking.

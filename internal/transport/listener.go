@@ -32,6 +32,8 @@ type Options struct {
 
 // Listener serves the connections of one port.
 type Listener struct {
+	// Name is how operators know the port. It is set before Serve.
+	Name    string
 	options Options
 	socket  net.Listener
 	log     *slog.Logger
@@ -43,6 +45,7 @@ type Listener struct {
 	open    map[*Conn]struct{}
 	closed  bool
 	refused bool // whether the log has said that the port is full
+	state   ListenerState
 }
 
 // Listen opens the port. Clients can connect at once, but are not served until Serve is called.
@@ -97,7 +100,7 @@ func (l *Listener) accept(poller *poller, handle func(*Conn)) {
 			socket = tls.Server(socket, l.options.TLS)
 		}
 		conn := NewConn(socket)
-		conn.poller = poller
+		conn.poller, conn.listener = poller, l
 		if l.admit(conn) {
 			l.connections.Add(1)
 			go l.run(conn, func() { handle(conn) })
@@ -114,7 +117,11 @@ func (l *Listener) admit(conn *Conn) bool {
 	if full && !l.refused {
 		l.log.Warn("refusing connections", "limit", "maximumConnections", "value", l.options.MaxConnections)
 	}
-	if l.refused = full; full || l.closed {
+	if full {
+		l.state.Refused++
+	}
+	l.refused = full
+	if full || l.closed || l.state.Suspended {
 		return false
 	}
 	l.open[conn] = struct{}{}

@@ -152,6 +152,7 @@ func (bl *Backlog) Handle(t *queue.Turn, event queue.Event) {
 }
 
 func (bl *Backlog) evict(t *queue.Turn, d *queue.Delivery) {
+	bl.Queue.Counters.Evicted.Add(1)
 	cause := Cause{discard.Evicted, "java.lang.Throwable: Subscription discard. ID:" + bl.Subscription.FirstConsumer}
 	handle := func(t *queue.Turn) { bl.broker.Features.DeadLetters.Handle(t, d, cause) }
 	if d.Resident() {

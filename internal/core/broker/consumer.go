@@ -112,7 +112,7 @@ func (c *Consumer) queueOptions(sink queue.Sink) queue.ConsumerOptions {
 	pacer, _ := sink.(queue.Pacer)
 	return queue.ConsumerOptions{
 		Sink: sink, Pacer: pacer, Owner: c, Prefetch: int(c.info.Prefetch), Priority: c.info.Priority,
-		Exclusive: c.info.Exclusive, StrictPrefetch: c.policy.StrictPrefetch,
+		Exclusive: c.info.Exclusive, StrictPrefetch: c.policy.StrictPrefetch, Forwards: c.Forwarding != nil,
 		Watched: !c.info.Browser && c.Connection.broker.IsObserved(Dispatched, nil),
 		Urgent:  c.info.TracksTemporaries && c.info.Destination.Kind == destination.Topic && !slices.ContainsFunc(c.Members, readsMore),
 	}

@@ -33,6 +33,16 @@ type blocked struct {
 	spooled store.Key
 	// overflows is set if the request came while Meters.Blocked was full.
 	overflows bool
+	// counted, unless it is nil, has counted the request as blocked.
+	counted *quota.Account
+}
+
+// countAsBlocked counts a request once, for the destination whose limit it first waits for. The limit may be nil.
+func (r *blocked) countAsBlocked(limit *quota.Limit) {
+	if limit != nil && r.counted == nil {
+		r.counted = limit.Account
+		r.counted.BlockedSends.Add(1)
+	}
 }
 
 // run attempts the requests in turn, until one has to wait or none is left.
@@ -79,6 +89,7 @@ func (l *line) attempt(t *queue.Turn, r *blocked) *quota.Limit {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	l.limit = limit
+	r.countAsBlocked(limit)
 	return limit
 }
 
@@ -93,7 +104,11 @@ func (l *line) removeFirst() *blocked {
 	s := l.sender
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.release(l.requests[0])
+	r := l.requests[0]
+	if r.counted != nil {
+		r.counted.BlockedMillis.Add(time.Since(r.since).Milliseconds())
+	}
+	s.release(r)
 	l.requests[0] = nil
 	l.requests = l.requests[1:]
 	if len(l.requests) == 0 {

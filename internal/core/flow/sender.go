@@ -124,6 +124,7 @@ func (s *Sender) append(key Key, r *blocked, limit *quota.Limit) (l *line, isNew
 		r.heldBytes += lineBytes
 	}
 	l.requests = append(l.requests, r)
+	r.countAsBlocked(l.limit)
 	s.charge(r, 1)
 	return l, isNew
 }

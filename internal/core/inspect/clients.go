@@ -15,7 +15,11 @@ import (
 type ConnectionState struct {
 	info.Connection
 	// Protocol is empty unless the connection's broker.Peer has a method of that name.
-	Protocol             string
+	Protocol string
+	// Connector is the name of the one that it came in by, if any.
+	Connector string
+	// Bridge is set if it is another broker's.
+	Bridge               bool
 	Since                time.Time
 	Consumers, Producers int
 	// Parked counts its sends and commits that wait for a limit.
@@ -31,6 +35,10 @@ func (in *Inspector) Connections() (states []ConnectionState) {
 		if named, ok := c.Peer.(interface{ Protocol() string }); ok {
 			state.Protocol = named.Protocol()
 		}
+		if accepted, ok := c.Peer.(interface{ ListenerName() string }); ok {
+			state.Connector = accepted.ListenerName()
+		}
+		state.Bridge = c.IsBridge()
 		states = append(states, state)
 	}
 	return states
@@ -43,6 +51,9 @@ type ConsumerState struct {
 	queue.Health
 	// Pending and Enqueued are those of its subscription. A queue's consumer has nothing pending of its own.
 	Pending, Enqueued int64
+	// Evicted counts what its subscription has lost to MaxPending, which is -1 if there is no such limit.
+	Evicted    int64
+	MaxPending int
 }
 
 // Consumers describes the consumers, in no order: those that read a destination, or all if that is zero.
@@ -59,11 +70,12 @@ func (in *Inspector) Consumers(of destination.Name) (states []ConsumerState) {
 }
 
 func consumerState(c *broker.Consumer) ConsumerState {
-	state := ConsumerState{Consumer: c.Info(), Connection: c.Connection.Info, Health: c.Queue.Health()}
+	state := ConsumerState{Consumer: c.Info(), Connection: c.Connection.Info, Health: c.Queue.Health(), MaxPending: -1}
 	state.Enqueued = state.Dispatched
 	if c.Subscription != nil {
 		counters := &c.Subscription.Backlog.Queue.Counters
 		state.Pending, state.Enqueued = max(counters.Size.Load()-counters.InFlight.Load(), 0), counters.Enqueued.Load()
+		state.Evicted, state.MaxPending = counters.Evicted.Load(), c.Subscription.PendingLimit
 	}
 	return state
 }

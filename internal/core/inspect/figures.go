@@ -10,6 +10,7 @@ import (
 
 	"github.com/godwit-mq/godwit/internal/core/broker"
 	"github.com/godwit-mq/godwit/internal/core/deadletter"
+	"github.com/godwit-mq/godwit/internal/core/policy"
 	"github.com/godwit-mq/godwit/internal/core/retain"
 	"github.com/godwit-mq/godwit/internal/core/scheduler"
 	"github.com/godwit-mq/godwit/internal/core/txn"
@@ -53,6 +54,8 @@ type Figures struct {
 	Enqueued, Dispatched, Dequeued, Expired    int64
 	EnqueuedBytes, SmallestBytes, LargestBytes int64
 	Consumers, Producers                       int64
+	// Forwarded counts those of Dequeued that a bridge has taken.
+	Forwarded int64
 	// Damaged counts the waiting messages that are known to be unreadable.
 	Damaged int64
 	// The waits are from arrival to dispatch, in milliseconds.
@@ -100,6 +103,7 @@ func (f *Figures) addTraffic(c *queue.Counters) {
 		f.Dispatched += dispatched
 	}
 	f.Dequeued += c.Dequeued.Load()
+	f.Forwarded += c.Forwarded.Load()
 	f.Expired += c.Expired.Load()
 	f.EnqueuedBytes += c.EnqueuedBytes.Load()
 	f.TotalWait += c.TotalWait.Load()
@@ -221,6 +225,9 @@ type DestinationState struct {
 	Paused bool
 	// DeadLetters is set if the name is one that a dead-letter strategy gives.
 	DeadLetters bool
+	// BlockedSends counts those that have had to wait for a limit, and BlockedMillis adds up their waits.
+	BlockedSends, BlockedMillis int64
+	Policy                      *policy.Policy
 }
 
 // Destinations describes all destinations, in no order. It locks the registry for only a few at a time, so that no
@@ -257,7 +264,8 @@ func (in *Inspector) memoryOf(d *broker.Destination) Usage {
 }
 
 func (in *Inspector) stateOf(r *broker.Registry, d *broker.Destination) DestinationState {
-	s := DestinationState{Name: d.Name, Figures: total(r, d), Memory: in.memoryOf(d)}
+	s := DestinationState{Name: d.Name, Figures: total(r, d), Memory: in.memoryOf(d), Policy: d.Policy()}
+	s.BlockedSends, s.BlockedMillis = d.BlockedSends.Load(), d.BlockedMillis.Load()
 	if d.Backlog == nil {
 		for _, bl := range d.OwnBacklogs() {
 			s.Size += bl.Queue.Counters.Size.Load()

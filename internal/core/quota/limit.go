@@ -62,6 +62,8 @@ func LacksSpace(err error) bool {
 type Account struct {
 	// Memory is a part of Meters.Memory.
 	Memory *usage.Meter
+	// BlockedSends counts the sends and commits that have had to wait for a limit. BlockedMillis adds up the waits that have ended.
+	BlockedSends, BlockedMillis atomic.Int64
 	// blockedAt is when a limit last held up a sender, and refusal the limit that last made a send fail.
 	blockedAt atomic.Int64
 	refusal   atomic.Pointer[Limit]
