@@ -18,7 +18,9 @@ const (
 	poolClasses = "org.apache.commons.dbcp2.BasicDataSource org.apache.commons.dbcp.BasicDataSource " +
 		"com.zaxxer.hikari.HikariDataSource com.zaxxer.hikari.HikariConfig com.mchange.v2.c3p0.ComboPooledDataSource " +
 		"org.apache.tomcat.jdbc.pool.DataSource org.apache.tomcat.dbcp.dbcp2.BasicDataSource " +
-		"org.springframework.jdbc.datasource.DriverManagerDataSource"
+		"org.springframework.jdbc.datasource.DriverManagerDataSource org.springframework.jdbc.datasource.SimpleDriverDataSource " +
+		"com.alibaba.druid.pool.DruidDataSource com.jolbox.bonecp.BoneCPDataSource org.vibur.dbcp.ViburDBCPDataSource " +
+		"org.apache.tomcat.dbcp.dbcp.BasicDataSource org.logicalcobwebs.proxool.ProxoolDataSource"
 	driverClasses = "org.postgresql.* com.mysql.* org.mariadb.jdbc.*"
 	otherClasses  = "oracle.* org.apache.derby.* com.microsoft.sqlserver.* net.sourceforge.jtds.* com.ibm.db2.* org.h2.* org.hsqldb.*"
 	otherDatabase = "drain it with ActiveMQ, and use PostgreSQL, MariaDB, MySQL or <kahaDB>"
@@ -80,11 +82,11 @@ func driverOf(class string) string {
 func (d *dataSource) beanRules() []rule {
 	var class, pairs string
 	own := []rule{
-		text("url jdbcUrl URL", &d.url, "A JDBC URL. Its options are those of this table, and take precedence.").then(func(at *node) error {
+		text("url jdbcUrl URL driverUrl", &d.url, "A JDBC URL. Its options are those of this table, and take precedence.").then(func(at *node) error {
 			d.urlAt = at
 			return nil
 		}),
-		text("driverClassName driverClass dataSourceClassName", &class, "Tells the kind of database, if there is no URL.").then(func(*node) error {
+		text("driverClassName driverClass dataSourceClassName driver", &class, "Tells the kind of database, if there is no URL.").then(func(*node) error {
 			d.driver = cmp.Or(driverOf(class), d.driver)
 			return nil
 		}),
@@ -105,7 +107,13 @@ func (d *dataSource) beanRules() []rule {
 		ignored("max* min* initial* idle* test* validation* numTests* timeBetween* softMin* remove* log* pool* default* keepaliveTime "+
 			"connectionTimeout connectionTestQuery leakDetectionThreshold registerMbeans jmx* autoCommit transactionIsolation lifo "+
 			"fastFailValidation accessToUnderlyingConnectionAllowed cacheState enableAutoCommitOnReturn autoCommitOnReturn rollbackOnReturn "+
-			"acquire* checkoutTimeout preferredTestQuery numHelperThreads breakAfterAcquireFailure dataSourceName description", noPool),
+			"acquire* checkoutTimeout preferredTestQuery numHelperThreads breakAfterAcquireFailure dataSourceName description "+
+			"name alias filters proxyFilters keepAlive* asyncInit useGlobalDataSourceStat useUnfairLock phyTimeoutMillis queryTimeout "+
+			"connectionErrorRetryAttempts failFast dbType sharePreparedStatements partitionCount statementsCacheSize statementCacheMaxSize "+
+			"releaseHelperThreads connectionTimeoutInMs connectionIdleLimitInSeconds connectionTestStatement lazyInit houseKeeping* "+
+			"prototypeCount simultaneousBuildThrottle jdbcInterceptors fairQueue suspectTimeout abandonWhenPercentageFull "+
+			"unreturnedConnectionTimeout debugUnreturnedConnectionStackTraces automaticTestTable autoCommitOnClose "+
+			"allowPoolSuspension isolateInternalQueries evictionPolicyClassName abandonedUsageTracking", noPool),
 	}
 	rules := slices.Concat(d.optionRules(), own)
 	// Hikari takes its settings from a second bean, which a reference cannot lead back to.
@@ -139,7 +147,7 @@ func (d *dataSource) optionRules() []rule {
 			"rewriteBatchedStatements reWriteBatchedInserts cachePrepStmts prepStmtCacheSize prepStmtCacheSqlLimit useServerPrepStmts "+
 			"useLocalSessionState useLocalTransactionState cacheResultSetMetadata cacheServerConfiguration elideSetAutoCommits maintainTimeStats "+
 			"useCompression useCursorFetch nullCatalogMeansCurrent tinyInt1isBit permitMysqlScheme prepareThreshold preparedStatementCache* "+
-			"preferQueryMode defaultRowFetchSize binaryTransfer stringtype assumeMinServerVersion loggerLevel", "it tunes a Java driver"),
+			"preferQueryMode defaultRowFetchSize binaryTransfer stringtype assumeMinServerVersion loggerLevel druid.stat.*", "it tunes a Java driver"),
 	}, d.security.rules())
 }
 

@@ -37,7 +37,8 @@ func (e *encryptor) reveal(text string) (string, error) {
 }
 
 func (e *encryptor) algorithmRule(names string) rule {
-	return text(names, &e.Algorithm, "`PBEWithMD5AndDES`, `PBEWithMD5AndTripleDES` or one such as `PBEWithHmacSHA256AndAES_256`.").
+	return text(names, &e.Algorithm, "`PBEWithMD5AndDES`, `PBEWithMD5AndTripleDES`, `PBEWithSHA1AndDESede`, "+
+		"or one such as `PBEWithHmacSHA256AndAES_256` or `PBEWithSHA256And256BitAES-CBC-BC`.").
 		then(func(*node) error { return jasypt.CheckAlgorithm(e.Algorithm) })
 }
 
@@ -48,12 +49,27 @@ func (e *encryptor) variableRule() rule {
 // rules are the settings that an encryptor and its configuration both have.
 func (e *encryptor) rules() []rule {
 	const mostIterations = 10_000_000
+	const randomIV, noIV, randomSalt = "org.jasypt.iv.RandomIvGenerator", "org.jasypt.iv.NoIvGenerator", "org.jasypt.salt.RandomSaltGenerator"
+	ivClass, saltClass, output := noIV, randomSalt, "base64"
 	return []rule{
 		e.algorithmRule("algorithm"),
 		text("password", &e.Password, "The encryption password."),
 		between("keyObtentionIterations", &e.Iterations, 1, mostIterations, "How often the password is hashed to make a key."),
 		oneOf("ivGenerator",
-			marker("org.jasypt.iv.RandomIvGenerator", "Values hold an initialisation vector, as they always do with AES.", func() { e.RandomIV = true })),
+			marker(randomIV, "Values hold an initialisation vector, as they always do with Java's own AES.", func() { e.RandomIV = true }),
+			marker(noIV, "They hold none, as is the default.", func() { e.RandomIV = false })),
+		choice("ivGeneratorClassName", &ivClass, []string{randomIV, noIV}, "The same, by the name of the class.").then(func(*node) error {
+			e.RandomIV = ivClass == randomIV
+			return nil
+		}),
+		oneOf("saltGenerator", group(randomSalt, "Each value holds its salt, as is the default.")),
+		choice("saltGeneratorClassName", &saltClass, []string{randomSalt}, "The same, by the name of the class."),
+		choice("stringOutputType", &output, []string{"base64", "hexadecimal"}, "How values are written.").then(func(*node) error {
+			e.Hexadecimal = output == "hexadecimal"
+			return nil
+		}),
+		ignored("provider providerName providerClassName", "it picks one of Java's implementations"),
+		ignored("poolSize", "values are decrypted only as the file is read"),
 	}
 }
 
@@ -76,10 +92,12 @@ func (l *loader) jasyptConfigurerRules() []rule {
 }
 
 func (l *loader) encryptorRule() rule {
-	return element("org.jasypt.encryption.pbe.StandardPBEStringEncryptor", "Decrypts the values.", func(*node) scope {
+	const classes, configs = "org.jasypt.encryption.pbe.", "org.jasypt.encryption.pbe.config."
+	return element(classes+"StandardPBEStringEncryptor "+classes+"PooledPBEStringEncryptor", "Decrypts the values.", func(*node) scope {
 		e := newEncryptor("")
 		var property string
-		config := group("org.jasypt.encryption.pbe.config.EnvironmentStringPBEConfig", "Its settings.", append(e.rules(), e.variableRule(),
+		names := configs + "EnvironmentStringPBEConfig " + configs + "EnvironmentPBEConfig " + configs + "SimpleStringPBEConfig " + configs + "SimplePBEConfig"
+		config := group(names, "Its settings.", append(e.rules(), e.variableRule(),
 			text("passwordSysPropertyName", &property, "The name under which `-D` gives the encryption password.").then(func(*node) error {
 				if e.Password = l.defines[property]; e.Password == "" {
 					return fmt.Errorf("pass -D %s=PASSWORD", property)

@@ -20,6 +20,7 @@ import (
 	"github.com/go-ldap/ldap/v3"
 
 	"github.com/godwit-mq/godwit/internal/security"
+	"github.com/godwit-mq/godwit/internal/security/keystore"
 )
 
 const (
@@ -133,7 +134,8 @@ func (s Server) dial(ctx context.Context, address *url.URL) (net.Conn, error) {
 	if !s.TLS && address.Scheme == "ldap" {
 		return dialer.DialContext(ctx, "tcp", net.JoinHostPort(address.Hostname(), cmp.Or(address.Port(), ldap.DefaultLdapPort)))
 	}
-	secure := tls.Dialer{NetDialer: dialer, Config: &tls.Config{RootCAs: s.Trusted}}
+	keys := keystore.Keys{Trusted: s.Trusted}
+	secure := tls.Dialer{NetDialer: dialer, Config: keys.DialConfig(address.Hostname(), true)}
 	return secure.DialContext(ctx, "tcp", net.JoinHostPort(address.Hostname(), cmp.Or(address.Port(), ldap.DefaultLdapsPort)))
 }
 

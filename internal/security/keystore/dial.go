@@ -11,22 +11,16 @@ func (k *Keys) DialConfig(host string, verifyName bool) *tls.Config {
 	if k == nil {
 		k = new(Keys)
 	}
-	verify := func(state tls.ConnectionState) (err error) {
-		chains := state.VerifiedChains
-		if !verifyName {
-			options := x509.VerifyOptions{Roots: k.Trusted, Intermediates: x509.NewCertPool()}
-			for _, issuer := range state.PeerCertificates[1:] {
-				options.Intermediates.AddCert(issuer)
-			}
-			chains, err = state.PeerCertificates[0].Verify(options)
-		}
-		if err != nil || k.Revoked == nil {
+	verify := func(state tls.ConnectionState) error {
+		chains, err := k.verify(state.PeerCertificates, x509.ExtKeyUsageServerAuth)
+		if err != nil || !verifyName {
 			return err
 		}
-		return k.Revoked.check(chains)
+		return k.verifyName(state.PeerCertificates[0], chains, host)
 	}
 	return &tls.Config{
-		ServerName: host, Certificates: k.Identities, RootCAs: k.Trusted, MinVersion: tls.VersionTLS12,
-		InsecureSkipVerify: !verifyName, VerifyConnection: verify, DynamicRecordSizingDisabled: true,
+		ServerName: host, Certificates: k.Identities, MinVersion: tls.VersionTLS12, DynamicRecordSizingDisabled: true,
+		// The one check takes the place of the other.
+		InsecureSkipVerify: true, VerifyConnection: verify,
 	}
 }

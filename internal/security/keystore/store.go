@@ -18,7 +18,6 @@ import (
 
 	jks "github.com/pavlo-v-chernykh/keystore-go/v4"
 	"golang.org/x/text/encoding/charmap"
-	"software.sslmate.com/src/go-pkcs12"
 )
 
 var (
@@ -86,7 +85,7 @@ func (s Store) Trusted() (*x509.CertPool, error) {
 	}
 	pool := x509.NewCertPool()
 	for _, certificate := range trusted {
-		pool.AddCert(certificate)
+		pool.AddCert(unexpiring(certificate))
 	}
 	return pool, nil
 }
@@ -170,23 +169,6 @@ func latin1(password string) (encoded []byte) {
 		encoded = append(encoded, b)
 	}
 	return encoded
-}
-
-// openPKCS12 tries each of the library's readers, as each takes only one shape of store.
-func (s Store) openPKCS12() (contents, error) {
-	key, leaf, others, err := pkcs12.DecodeChain(s.Data, s.Password)
-	if err == nil {
-		return contents{[]crypto.PrivateKey{key}, append([]*x509.Certificate{leaf}, others...)}, nil
-	} else if errors.Is(err, pkcs12.ErrIncorrectPassword) {
-		return contents{}, errors.New("the password is wrong")
-	}
-	if certificates, err := pkcs12.DecodeTrustStore(s.Data, s.Password); err == nil {
-		return contents{certificates: certificates}, nil
-	}
-	if blocks, err := pkcs12.ToPEM(s.Data, s.Password); err == nil { //nolint:staticcheck // Nothing else reads several keys.
-		return fromPEM(blocks)
-	}
-	return contents{}, fmt.Errorf("it cannot be read as PKCS12: %w", err)
 }
 
 // pemBlocks skips any text before the first block, such as a byte order mark.

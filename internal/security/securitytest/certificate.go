@@ -23,12 +23,15 @@ type Identity struct {
 }
 
 // NewIdentity returns an identity with a common name. Without an issuer it signs itself.
-func NewIdentity(t testing.TB, name string, issuer *Identity) *Identity {
+func NewIdentity(t testing.TB, name string, issuer *Identity, changes ...func(*x509.Certificate)) *Identity {
 	t.Helper()
 	template := &x509.Certificate{
 		Subject: pkix.Name{CommonName: name}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
 		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(time.Hour), IsCA: true, BasicConstraintsValid: true,
 		KeyUsage: x509.KeyUsageDigitalSignature | x509.KeyUsageCertSign | x509.KeyUsageCRLSign,
+	}
+	for _, change := range changes {
+		change(template)
 	}
 	identity := &Identity{testkit.Must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader)), template}
 	if issuer == nil {
