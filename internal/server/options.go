@@ -3,10 +3,12 @@ package server
 import (
 	"time"
 
+	"github.com/godwit-mq/godwit/internal/audit"
 	"github.com/godwit-mq/godwit/internal/core/policy"
 	"github.com/godwit-mq/godwit/internal/export"
 	"github.com/godwit-mq/godwit/internal/network"
 	"github.com/godwit-mq/godwit/internal/security/keystore"
+	"github.com/godwit-mq/godwit/internal/security/proxy"
 )
 
 // Options describe a whole server.
@@ -24,6 +26,9 @@ type Options struct {
 	HTTP       HTTP
 	// Keys are for the connectors that are Secure.
 	Keys *keystore.Keys
+	// Proxies are believed, on every port, when they name a client.
+	Proxies proxy.List
+	Audit   audit.Options
 	// Files are those that the options were read from, or would have been had they existed.
 	// Unless CheckPeriod is 0, that is how often Run looks whether one of them has changed.
 	Files       []string

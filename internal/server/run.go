@@ -10,6 +10,7 @@ import (
 	"reflect"
 	"time"
 
+	"github.com/godwit-mq/godwit/internal/audit"
 	"github.com/godwit-mq/godwit/internal/store"
 )
 
@@ -50,6 +51,7 @@ func (s *Server) run(ctx context.Context, acquired <-chan func() error, load fun
 		if acquired != nil {
 			done, stopped, quit = nil, nil, nil
 		}
+		var cause string
 		select {
 		case lead := <-acquired:
 			acquired, err = nil, lead()
@@ -79,7 +81,9 @@ func (s *Server) run(ctx context.Context, acquired <-chan func() error, load fun
 			acquired = s.acquire(ctx, 0)
 			continue
 		case <-reloads:
+			cause = "a signal"
 		case <-check:
+			cause = "a changed file"
 			if maps.Equal(watched, stamp(options.Files, nil)) {
 				continue
 			}
@@ -89,6 +93,7 @@ func (s *Server) run(ctx context.Context, acquired <-chan func() error, load fun
 		if options, err = load(); err == nil {
 			err = s.Reload(options)
 		}
+		s.audit.Record(audit.Event{Action: "reload", Err: err, Routine: true}, "cause", cause)
 		if watched = stamp(options.Files, watched); err != nil {
 			log.Error("the configuration was not reloaded, and the old settings stay in force", "error", err)
 			continue
@@ -154,7 +159,7 @@ func stamp(files []string, known map[string]fileStamp) map[string]fileStamp {
 func (s *Server) Reload(options Options) error {
 	running, settings := s.options.Broker, s.settings(options)
 	settings.Name, settings.ID = running.Name, running.ID
-	if err := s.apply(settings, options.Keys); err != nil {
+	if err := s.apply(settings, options); err != nil {
 		return err
 	}
 	for _, part := range []struct {

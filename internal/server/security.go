@@ -4,23 +4,42 @@ import (
 	"context"
 	"crypto/tls"
 	"fmt"
+	"log/slog"
 	"sync"
 	"sync/atomic"
 
+	"github.com/godwit-mq/godwit/internal/audit"
 	"github.com/godwit-mq/godwit/internal/core/policy"
 	"github.com/godwit-mq/godwit/internal/security/directory"
 	"github.com/godwit-mq/godwit/internal/security/keystore"
+	"github.com/godwit-mq/godwit/internal/security/proxy"
 )
 
 // guard is the part of a server's security that changes while it runs.
 type guard struct {
 	// keys are those of the next handshake.
-	keys atomic.Pointer[keystore.Keys]
+	keys    atomic.Pointer[keystore.Keys]
+	proxies atomic.Pointer[proxy.List]
+	audit   *audit.Log
 	// inForce are the broker's settings. Rights among them that come from LDAP are followed until unfollow is called.
 	inForce   policy.Settings
 	unfollow  context.CancelFunc
 	following sync.WaitGroup
 }
+
+func (g *guard) init(options Options, log *slog.Logger) {
+	g.audit = audit.New(log)
+	g.enforce(options)
+}
+
+// enforce puts those options in force that need no broker.
+func (g *guard) enforce(options Options) {
+	g.keys.Store(options.Keys)
+	g.proxies.Store(&options.Proxies)
+	g.audit.Configure(options.Audit)
+}
+
+func (g *guard) trustedProxies() proxy.List { return *g.proxies.Load() }
 
 // tlsOf returns the TLS settings of a connector's listener.
 func (s *Server) tlsOf(connector Connector) (*tls.Config, error) {
@@ -64,10 +83,13 @@ func (s *Server) stopFollowing() {
 	s.following.Wait()
 }
 
-// apply puts new settings and keys in force, or else changes nothing.
-func (s *Server) apply(settings policy.Settings, keys *keystore.Keys) error {
+// apply puts the broker's new settings in force, with the options that go with them, or else changes nothing.
+func (s *Server) apply(settings policy.Settings, options Options) error {
+	if err := options.Audit.Check(); err != nil {
+		return err
+	}
 	for _, connector := range s.options.Connectors {
-		if err := connector.TLS.Check(keys); connector.Secure && err != nil {
+		if err := connector.TLS.Check(options.Keys); connector.Secure && err != nil {
 			return fmt.Errorf("%s: %w", connector.Name, err)
 		}
 	}
@@ -83,6 +105,6 @@ func (s *Server) apply(settings policy.Settings, keys *keystore.Keys) error {
 		s.follow(settings)
 	}
 	s.inForce = settings
-	s.keys.Store(keys)
+	s.enforce(options)
 	return nil
 }

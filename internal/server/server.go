@@ -75,7 +75,7 @@ func Start(ctx context.Context, options Options, log *slog.Logger) (*Server, err
 // newServer returns a server that has opened nothing but the source of its store.
 func newServer(options Options, log *slog.Logger) (_ *Server, err error) {
 	s := &Server{options: options, log: log, stopped: make(chan error, 1), quit: make(chan struct{}, 1)}
-	s.keys.Store(options.Keys)
+	s.guard.init(options, log)
 	if s.inForce = s.settings(options); options.Store.Backend == nil {
 		s.source = sole{s}
 	} else if s.source, err = options.Store.Backend.open(s); err != nil {
@@ -86,6 +86,9 @@ func newServer(options Options, log *slog.Logger) (_ *Server, err error) {
 
 // standBy returns a server that has only its HTTP port open.
 func standBy(options Options, log *slog.Logger) (*Server, error) {
+	if err := options.Audit.Check(); err != nil {
+		return nil, err
+	}
 	s, err := newServer(options, log)
 	if err != nil {
 		return nil, err
@@ -178,6 +181,7 @@ func (s *Server) listen() (err error) {
 		if connector.Listen.TLS, err = s.tlsOf(connector); err != nil {
 			return fmt.Errorf("%s: %w", connector.Name, err)
 		}
+		connector.Listen.Proxies = s.trustedProxies
 		listener, err := connector.listen(s.log.With("connector", connector.Name))
 		if err != nil {
 			return fmt.Errorf("%s: %w", connector.Name, err)
@@ -217,5 +221,6 @@ func (s *Server) closeListeners() error {
 
 // Close stops all parts. It returns the error that stopped the store, if one did.
 func (s *Server) Close() error {
+	defer s.audit.Flush()
 	return errors.Join(s.stepDown(), s.site.close(), s.source.Close())
 }

@@ -17,6 +17,7 @@ func (c *Conn) ServeRequests(handler http.Handler, log *slog.Logger) {
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			c.Stay()
 			defer c.YieldAfter(grace)
+			r.RemoteAddr = c.proxies().Client(r)
 			handler.ServeHTTP(w, r)
 		}),
 		ReadHeaderTimeout: headerTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: maxRequestBytes,

@@ -6,10 +6,8 @@
 package transport
 
 import (
-	"context"
 	"crypto/tls"
 	"errors"
-	"fmt"
 	"log/slog"
 	"net"
 	"runtime/debug"
@@ -28,6 +26,9 @@ type Options struct {
 	MaxConnections int
 	// TLS, unless it is nil, is spoken on every connection.
 	TLS *tls.Config
+	// Proxies are believed when they name a client: in HTTP, and with ProxyProtocol in the header that they must then send.
+	Proxies       Proxies
+	ProxyProtocol bool
 }
 
 // Listener serves the connections of one port.
@@ -50,9 +51,9 @@ type Listener struct {
 
 // Listen opens the port. Clients can connect at once, but are not served until Serve is called.
 func Listen(options Options, log *slog.Logger) (*Listener, error) {
-	socket, err := new(net.ListenConfig).Listen(context.Background(), "tcp", options.Address)
+	socket, err := Open(options, log)
 	if err != nil {
-		return nil, fmt.Errorf("open a connector: %w", err)
+		return nil, err
 	}
 	return NewListener(socket, options, log), nil
 }

@@ -9,6 +9,9 @@ import (
 )
 
 func rawConn(socket net.Conn) syscall.RawConn {
+	if proxied, ok := socket.(proxiedSocket); ok {
+		socket = proxied.TCPConn
+	}
 	tcp, ok := socket.(*net.TCPConn)
 	if !ok {
 		return nil
