@@ -4,6 +4,8 @@
 // [Broker.Connect] reaches it without a socket, as ActiveMQ's vm:// does, and other clients reach it through the
 // connectors that it is told to open.
 //
+// [Hooks] put your own code behind logins, rights and sends, and [Main] makes of them a program with godwit's commands.
+//
 // A destination is "name" or "queue://name" for a queue, and "topic://name" for a topic. Wildcards and composite names
 // work as they do for any client.
 //
@@ -22,6 +24,7 @@ import (
 
 	"github.com/godwit-mq/godwit/internal/config"
 	"github.com/godwit-mq/godwit/internal/core/failure"
+	"github.com/godwit-mq/godwit/internal/hook"
 	"github.com/godwit-mq/godwit/internal/security"
 	"github.com/godwit-mq/godwit/internal/server"
 )
@@ -51,6 +54,8 @@ type Options struct {
 	Listen []string
 	// Logger gets the broker's log, which is otherwise discarded.
 	Logger *slog.Logger
+	// Hooks are the program's own checks of logins, rights and messages.
+	Hooks Hooks
 }
 
 // Broker is a running broker.
@@ -66,7 +71,9 @@ type Broker struct {
 // become the master. The context bounds only the start.
 func Start(ctx context.Context, options Options) (*Broker, error) {
 	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
-	loaded, err := options.load()
+	hooks := options.Hooks.prepare()
+	load := func() (server.Options, error) { return options.load(hooks) }
+	loaded, err := load()
 	if err != nil {
 		return nil, err
 	}
@@ -78,13 +85,13 @@ func Start(ctx context.Context, options Options) (*Broker, error) {
 	b := &Broker{server: started, urls: started.URLs(), stop: stop, done: make(chan struct{})}
 	go func() {
 		defer close(b.done)
-		b.err = started.Run(life, options.load)
+		b.err = started.Run(life, load)
 	}()
 	return b, nil
 }
 
-func (o Options) load() (server.Options, error) {
-	loaded := config.Load(config.Source{File: o.Config, Data: o.Data, Defines: o.Defines, WithoutActiveMQVariables: true})
+func (o Options) load(hooks *hook.Hooks) (server.Options, error) {
+	loaded := config.Load(config.Source{File: o.Config, Data: o.Data, Defines: o.Defines, WithoutActiveMQVariables: true, Hooks: hooks})
 	connectors := config.Connectors(o.Listen)
 	if o.Config == "" || o.Listen != nil {
 		loaded.Options.Connectors, loaded.Options.HTTP = connectors.Options.Connectors, server.HTTP{}

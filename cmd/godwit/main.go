@@ -7,4 +7,4 @@ import (
 	"github.com/godwit-mq/godwit/internal/cli"
 )
 
-func main() { os.Exit(cli.Main()) }
+func main() { os.Exit(cli.Main(nil)) }

@@ -1,4 +1,4 @@
-package cli
+package cli_test
 
 import (
 	"bytes"
@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/godwit-mq/godwit"
+	"github.com/godwit-mq/godwit/internal/cli"
 	"github.com/godwit-mq/godwit/internal/config"
 	"github.com/godwit-mq/godwit/internal/server"
 	"github.com/godwit-mq/godwit/internal/web/access"
@@ -49,7 +50,7 @@ func TestBackupAndRestoreLeaveNothingHalfDone(t *testing.T) {
 		_, _ = w.Write(stream.Bytes())
 	}))
 	defer port.Close()
-	t.Setenv(addressVariable, port.URL)
+	t.Setenv(cli.AddressVariable, port.URL)
 	t.Setenv(access.AdminVariable, "any")
 
 	for _, c := range []struct {
@@ -71,7 +72,7 @@ func TestBackupAndRestoreLeaveNothingHalfDone(t *testing.T) {
 		{[]string{"restore", in("whole"), "--data", in("new")}, true, "Restored 1 message\n"},
 		{[]string{"restore", in("whole"), "--data", in("new")}, false, "not empty"},
 	} {
-		if output, err := execute(t, c.arguments...); (err == nil) != c.succeeds || !strings.Contains(output, c.says) {
+		if output, err := cli.Execute(t, c.arguments...); (err == nil) != c.succeeds || !strings.Contains(output, c.says) {
 			t.Errorf("%v: %v\n%s", c.arguments, err, output)
 		}
 	}
@@ -79,7 +80,7 @@ func TestBackupAndRestoreLeaveNothingHalfDone(t *testing.T) {
 	options.Connectors = nil
 	restored, err := server.Start(t.Context(), options, slog.New(slog.DiscardHandler))
 	check(err)
-	if output, err := execute(t, "backup", in("whole"), "--replace", "--http", restored.HTTPURL()); output != "Backed up 1 message\n" {
+	if output, err := cli.Execute(t, "backup", in("whole"), "--replace", "--http", restored.HTTPURL()); output != "Backed up 1 message\n" {
 		t.Errorf("from a real port: %v\n%s", err, output)
 	}
 	check(restored.Close())

@@ -1,4 +1,4 @@
-package cli
+package cli_test
 
 import (
 	"bytes"
@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/godwit-mq/godwit"
+	"github.com/godwit-mq/godwit/internal/cli"
 	"github.com/godwit-mq/godwit/internal/config"
 	"github.com/godwit-mq/godwit/internal/server"
 	"github.com/godwit-mq/godwit/internal/testkit"
@@ -31,10 +32,10 @@ func TestBackupGoesPastDamageAndKeepsTheOneThatItReplaces(t *testing.T) {
 	running, err := server.Start(t.Context(), options, slog.New(slog.DiscardHandler))
 	testkit.NoError(t, err)
 	defer func() { testkit.NoError(t, running.Close()) }()
-	t.Setenv(addressVariable, running.HTTPURL())
+	t.Setenv(cli.AddressVariable, running.HTTPURL())
 	expect := func(says string, arguments ...string) {
 		t.Helper()
-		if output, err := execute(t, arguments...); err != nil || !strings.Contains(output, says) {
+		if output, err := cli.Execute(t, arguments...); err != nil || !strings.Contains(output, says) {
 			t.Fatalf("%v: %v\n%s", arguments, err, output)
 		}
 	}

@@ -14,12 +14,17 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/godwit-mq/godwit/internal/hook"
 	"github.com/godwit-mq/godwit/internal/server"
 )
 
+// builtInHooks are those that the program was built with, or nil. Each command that reads a configuration adds them.
+var builtInHooks *hook.Hooks
+
 // Main runs the command that the process's arguments name, and returns its exit status.
 // SIGINT or SIGTERM asks the command to stop, and a second one ends the process at once.
-func Main() int {
+func Main(hooks *hook.Hooks) int {
+	builtInHooks = hooks
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, stop)

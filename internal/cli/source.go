@@ -13,7 +13,7 @@ import (
 
 // sourceFlags adds the flags that say where a configuration's placeholders come from.
 func sourceFlags(command *cobra.Command, source *config.Source) {
-	source.Defines = map[string]string{}
+	source.Defines, source.Hooks = map[string]string{}, builtInHooks
 	command.Flags().StringVar(&source.Data, "data", "",
 		"the data `folder`, ${activemq.data} (default: ./data; with a file, $ACTIVEMQ_DATA, or data in $ACTIVEMQ_BASE or beside the configuration's folder)")
 	command.Flags().FuncP("define", "D", "set a placeholder as `name=value`; may be repeated", func(text string) error {

@@ -93,7 +93,7 @@ func (l *loader) topRules() []rule {
 		ignored("default-lazy-init default-autowire default-init-method default-destroy-method annotation-config",
 			"it steers the life of Java objects"),
 		idleDataSourceRule(),
-		refused("camelContext routeContext", "Godwit does not run Camel routes; run them in an application that connects to the broker"),
+		camelRule(),
 		refused("jetty commandAgent connectionFactory xaConnectionFactory",
 			"it would run within the broker's JVM; remove it, or move it to a client application"),
 		refused("beans profile", "Spring profiles are not evaluated; keep only the beans that apply, in one <beans>"),

@@ -23,6 +23,7 @@ import (
 	"strconv"
 
 	"github.com/godwit-mq/godwit/internal/core/policy"
+	"github.com/godwit-mq/godwit/internal/hook"
 	"github.com/godwit-mq/godwit/internal/server"
 )
 
@@ -46,6 +47,8 @@ type Source struct {
 	Defines map[string]string
 	// WithoutActiveMQVariables leaves ACTIVEMQ_DATA and its kin unread, for a broker within a program that they are not meant for.
 	WithoutActiveMQVariables bool
+	// Hooks, unless they are nil, are those that the program was built with.
+	Hooks *hook.Hooks
 }
 
 // Result is a configuration. If anything is Refused, only the Files of its Options may be used.
@@ -119,6 +122,9 @@ func Load(source Source) Result {
 	l.openHTTP(source)
 	for _, check := range l.checks {
 		check()
+	}
+	if len(l.Refused) == 0 {
+		l.refuse(&node{name: "the hooks", file: "the program"}, source.Hooks.Install(&l.Options.Broker))
 	}
 	l.refuse(variableNode("ActiveMQ's variables"), l.checkStoreStays())
 	l.Ignored, l.Refused = inOrder(l.Ignored), inOrder(l.Refused)

@@ -35,6 +35,7 @@ func (l *loader) pluginRules() []rule {
 			flag("singleSelectorPerDestination", &cache.Single, "Remembers only the newest selector of each queue."),
 			flag("ignoreWildcardSelectors", &cache.IgnoreWildcards, "Forgets selectors that have a wildcard in a `LIKE`."),
 			ignored("persistFile persistInterval", "the selectors are kept in the journal")),
+		l.messageRulesRule(),
 		loggingRule(&p.Logging),
 		discardingRule(p),
 		redeliveryRule(p),

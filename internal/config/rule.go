@@ -20,6 +20,8 @@ type rule struct {
 	about string
 	// repeats lets the name be given more than once. With lastCounts it may be too, but only its last use is read.
 	repeats, lastCounts bool
+	// explain, unless it is nil, words a refusal from what the element holds. about is then only for the manual.
+	explain func(at *node) error
 
 	// A value has set. Its form and its default are for the manual.
 	set           func(at *node, text string) error
@@ -165,6 +167,8 @@ func (l *loader) apply(n *node, r rule) {
 	switch {
 	case r.verdict == isIgnored:
 		l.ignore(n, r.about)
+	case r.explain != nil:
+		l.refuse(n, r.explain(n))
 	case r.verdict == isRefused:
 		l.refuse(n, errors.New(r.about))
 	case r.open != nil:
@@ -211,7 +215,7 @@ func unknown(name, within string, rules []rule) error {
 	case best != "":
 		return fmt.Errorf("%s has no such setting; did you mean %s?", within, best)
 	case name == "bean" || simple != name && simple != "" && 'A' <= simple[0] && simple[0] <= 'Z':
-		return errors.New("a Java class cannot run in Godwit; remove the bean, and do its work in a client application")
+		return refusedClass(simple, within)
 	}
 	return fmt.Errorf("%s has no such setting; remove it, or look it up in docs/settings.md", within)
 }

@@ -91,7 +91,7 @@ func (l *loader) authorizationScope(at *node) scope {
 		}
 		l.later(at, func() error {
 			// A plugin that was refused has its own finding.
-			if settings.Authenticator == nil && len(l.Refused) == 0 {
+			if settings.Authenticator == nil && !l.source.Hooks.ChecksLogins() && len(l.Refused) == 0 {
 				return errors.New("nobody logs in, so nobody would have a right; add an authentication plugin")
 			}
 			return nil

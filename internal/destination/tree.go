@@ -61,22 +61,24 @@ func (n *node[T]) remove(path []string, value T) {
 	}
 }
 
-// Covering returns the values whose pattern matches the name, the most specific pattern first.
+// Covering returns the values whose pattern matches the name, the most specific pattern first. It allocates only for those.
 func (t *Tree[T]) Covering(name Name) []T {
-	return t.roots[name.Kind].covering(strings.Split(name.Path, "."), nil)
+	return t.roots[name.Kind].covering(name.Path, true, nil)
 }
 
-func (n *node[T]) covering(path []string, found []T) []T {
+// covering follows the rest of a path, if there is more of it.
+func (n *node[T]) covering(path string, more bool, found []T) []T {
 	if n == nil {
 		return found
 	}
-	if len(path) == 0 {
+	if !more {
 		found = append(found, n.values...)
 	} else {
-		if path[0] != anyOne && path[0] != anyRest {
-			found = n.children[path[0]].covering(path[1:], found)
+		element, rest, more := strings.Cut(path, ".")
+		if element != anyOne && element != anyRest {
+			found = n.children[element].covering(rest, more, found)
 		}
-		found = n.children[anyOne].covering(path[1:], found)
+		found = n.children[anyOne].covering(rest, more, found)
 	}
 	if rest := n.children[anyRest]; rest != nil {
 		found = append(found, rest.values...)

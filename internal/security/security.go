@@ -34,6 +34,11 @@ type Credentials struct {
 type Principal struct {
 	Name   string
 	Groups []string
+	// FromHook is set if the login hook has admitted it. Granted is nil unless the authorization hook has answered.
+	FromHook bool    `json:",omitempty"`
+	Granted  *Rights `json:"-"`
+	// Restored marks the stored owner of a durable subscription, who has not logged in.
+	Restored bool `json:"-"`
 }
 
 // Authenticator checks logins. It is safe for concurrent use, and may block.

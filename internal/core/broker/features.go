@@ -87,8 +87,8 @@ func (b *Broker) serviceOf(name destination.Name) Service {
 
 // Transactions gathers the transacted work of one connection. It is called on that connection's reader.
 type Transactions interface {
-	// AddSend adds a message to a transaction, or makes that roll back if the broker has refused the message.
-	AddSend(t *queue.Turn, id info.Transaction, m *message.Message, refusal error) error
+	// AddSend adds a message and its other versions to a transaction, or makes that roll back if the broker has refused it.
+	AddSend(t *queue.Turn, id info.Transaction, m *message.Message, more []*message.Message, refusal error) error
 	AddAck(t *queue.Turn, id info.Transaction, c *Consumer, acknowledged queue.Range) error
 	// LeaveAll is called as the connection closes.
 	LeaveAll(t *queue.Turn)

@@ -40,6 +40,15 @@ func (b *Batch) Send(m *message.Message, origin store.Origin) error {
 	return b.Route(m, origin)
 }
 
+// SendAll is Send for a message and its other versions, which share its origin.
+func (b *Batch) SendAll(m *message.Message, more []*message.Message, origin store.Origin) error {
+	err := b.Send(m, origin)
+	for i := 0; err == nil && i < len(more); i++ {
+		err = b.Send(more[i], origin)
+	}
+	return err
+}
+
 // Route takes a message to all backlogs that its destination leads to. origin is that of commit.Routed.
 func (b *Batch) Route(m *message.Message, origin store.Origin) error {
 	b.current, b.entered, b.kept = b.Add(m, origin), nil, false

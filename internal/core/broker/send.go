@@ -6,6 +6,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/core/flow"
 	"github.com/godwit-mq/godwit/internal/core/quota"
 	"github.com/godwit-mq/godwit/internal/info"
+	"github.com/godwit-mq/godwit/internal/intercept"
 	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/queue"
 	"github.com/godwit-mq/godwit/internal/security"
@@ -24,6 +25,8 @@ type SendOptions struct {
 	ClientID message.ID
 	// With, unless it is nil, adds more to the message's batch.
 	With Build
+	// more has the versions of the message that other members of its composite name get.
+	more []*message.Message
 }
 
 // Send takes a message from the client. A persistent one is confirmed once it is durable, or once the consumers of its
@@ -37,11 +40,16 @@ func (c *Connection) Send(t *queue.Turn, m *message.Message, options SendOptions
 		c.Blocked.Throttle(t, m)
 	}
 	m, err := c.Accept(t, m)
-	switch {
-	case err == nil && c.broker.IsService(m.Destination):
+	if err == nil && c.broker.IsService(m.Destination) {
 		c.request(t, m, done)
+		return
+	}
+	if err == nil {
+		m, options.more, err = c.Intercept(t, m)
+	}
+	switch {
 	case transacted:
-		done(t, c.Transactions.AddSend(t, options.Transaction, m, err))
+		done(t, c.Transactions.AddSend(t, options.Transaction, m, options.more, err))
 	case err != nil:
 		done(t, err)
 	default:
@@ -61,6 +69,19 @@ func (c *Connection) Accept(t *queue.Turn, m *message.Message) (_ *message.Messa
 		b.Emit(t, Event{Kind: Received, Where: m.Destination, Message: m, Connection: c})
 	}
 	return m, c.CheckWrite(m.Destination)
+}
+
+// Intercept returns what the send hook and the message rules make of an accepted message. It may block.
+func (c *Connection) Intercept(t *queue.Turn, m *message.Message) (first *message.Message, more []*message.Message, err error) {
+	interceptor := c.broker.Rules().Interceptor
+	if interceptor == nil {
+		return m, nil, nil
+	}
+	if interceptor.Hook != nil {
+		t.Finish()
+	}
+	sender := intercept.Sender{Principal: c.principal, ConnectionID: c.Info.ID, ClientID: c.Info.ClientID, Address: c.Info.Address}
+	return interceptor.Apply(sender, m, t.Now())
 }
 
 func (c *Connection) adjust(t *queue.Turn, m *message.Message) (*message.Message, error) {
@@ -114,7 +135,7 @@ func (c *Connection) commitSend(t *queue.Turn, m *message.Message, options SendO
 		if c.IsBridge() {
 			c.arrivals.keep(batch.Batch)
 		}
-		if err := batch.Send(m, origin); err != nil || options.With == nil {
+		if err := batch.SendAll(m, options.more, origin); err != nil || options.With == nil {
 			return err
 		}
 		return options.With(batch)

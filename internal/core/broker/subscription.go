@@ -209,7 +209,7 @@ func (r *Registry) RestoreSubscription(t *queue.Turn, stored commit.Stored, defi
 		binding: &binding{clientID: string(definition.ClientID), matching: info.Matching(definition.Matching)},
 	}
 	if definition.User != "" || definition.Groups != nil {
-		s.principal = &security.Principal{Name: definition.User, Groups: definition.Groups}
+		s.principal = &security.Principal{Name: definition.User, Groups: definition.Groups, Restored: true}
 	}
 	if s.Members, err = s.Topics.Readable(); err != nil {
 		return err

@@ -9,9 +9,11 @@ import (
 	"github.com/godwit-mq/godwit/internal/core/commit"
 	"github.com/godwit-mq/godwit/internal/core/failure"
 	"github.com/godwit-mq/godwit/internal/destination"
+	"github.com/godwit-mq/godwit/internal/intercept"
 	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/queue"
 	"github.com/godwit-mq/godwit/internal/schedule"
+	"github.com/godwit-mq/godwit/internal/security"
 	"github.com/godwit-mq/godwit/internal/store"
 )
 
@@ -162,10 +164,14 @@ func (o *Operator) Inject(content message.Content, user string) (m *message.Mess
 	if m, err = b.Compose(&t, content); err != nil {
 		return nil, failure.New(failure.ErrMalformed, "cannot make the message: %v", err)
 	}
+	m, more, err := rules.Interceptor.Apply(intercept.Sender{Principal: &security.Principal{Name: user}}, m, t.Now())
+	if err != nil {
+		return nil, err
+	}
 	if !rules.Scheduler && schedule.Wanted(m) {
 		return nil, failure.New(schedule.ErrInvalid, "cannot delay the message, as schedulerSupport is false")
 	}
-	return m, b.CommitAndWait(func(batch *broker.Batch) error { return batch.Send(m, store.OriginOf(m.ID)) })
+	return m, b.CommitAndWait(func(batch *broker.Batch) error { return batch.SendAll(m, more, store.OriginOf(m.ID)) })
 }
 
 // NoteDamage makes the backlogs that hold these messages read them, and count those that are damaged. It does not block.

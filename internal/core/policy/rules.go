@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/godwit-mq/godwit/internal/destination"
+	"github.com/godwit-mq/godwit/internal/intercept"
 	"github.com/godwit-mq/godwit/internal/route"
 	"github.com/godwit-mq/godwit/internal/security"
 )
@@ -18,7 +19,9 @@ type Rules struct {
 	Router       *route.Router
 	policies     destination.Tree[*Entry]
 	redeliveries destination.Tree[*RedeliveryPolicy]
-	// Startup has the members of Destinations.
+	// Interceptor is nil if there are neither message rules nor a send hook.
+	Interceptor *intercept.Interceptor
+	// Startup has the members of Destinations, and those that message rules route to, which a sender may have no right to make.
 	Startup map[destination.Name]bool
 	// Adjusts is set if the header of a message may have to be changed.
 	Adjusts bool
@@ -36,6 +39,14 @@ func NewRules(settings Settings) (*Rules, error) {
 		return nil, err
 	}
 	r := &Rules{Settings: settings, Router: router, Startup: map[destination.Name]bool{}}
+	if r.Interceptor, err = intercept.New(settings.Intercept); err != nil {
+		return nil, err
+	}
+	for _, rule := range settings.Intercept.Rules {
+		if !rule.RouteTo.IsZero() {
+			r.Startup[rule.RouteTo] = true
+		}
+	}
 	each := func(names destination.Name, do func(destination.Name)) {
 		members, invalid := names.Members()
 		if invalid != nil {
@@ -121,7 +132,8 @@ func (r *Rules) RedeliveryPolicy(name destination.Name) *RedeliveryPolicy {
 
 // Allows reports whether a principal has a right.
 func (r *Rules) Allows(principal *security.Principal, right security.Right, name destination.Name) bool {
-	return r.Security.Authorizer == nil || r.Security.Authorizer.Allows(principal, right, name)
+	authorizer, grants := r.Security.Authorizer, r.Security.Grants
+	return authorizer == nil || authorizer.Allows(principal, right, name) || grants != nil && grants.Allows(principal, right, name)
 }
 
 // Sources returns the virtual topics and composite destinations that feed any of the names.

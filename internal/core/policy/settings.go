@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/godwit-mq/godwit/internal/destination"
+	"github.com/godwit-mq/godwit/internal/intercept"
 	"github.com/godwit-mq/godwit/internal/route"
 	"github.com/godwit-mq/godwit/internal/security"
 )
@@ -32,6 +33,7 @@ type Settings struct {
 	Limits        Limits
 	Plugins       Plugins
 	Security      Security
+	Intercept     intercept.Settings
 	// VirtualDemand announces the consumers of what virtual destinations feed as consumers of those.
 	// VirtualDemandOfQueues counts each queue as such a consumer.
 	VirtualDemand, VirtualDemandOfQueues bool
@@ -88,6 +90,8 @@ type WhenFull struct {
 type Security struct {
 	Authenticator security.Authenticator
 	Authorizer    security.Authorizer
+	// Grants, unless it is nil, allows more than the Authorizer does.
+	Grants security.Authorizer
 	// PopulateUserID overwrites the JMSXUserID of each message with its sender's login.
 	PopulateUserID bool
 	// UserIDIsClaimed has it use the name that the sender gave, even if the Authenticator did not check that.

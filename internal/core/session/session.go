@@ -14,6 +14,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/core/commit"
 	"github.com/godwit-mq/godwit/internal/core/failure"
 	"github.com/godwit-mq/godwit/internal/core/quota"
+	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/queue"
 	"github.com/godwit-mq/godwit/internal/security"
@@ -83,7 +84,7 @@ type Resumption struct {
 // most once. The session is durable once a following Sync is done.
 func (m *Manager) Open(t *queue.Turn, c *broker.Connection, fresh bool, terms Terms) (_ *Session, was Resumption, err error) {
 	if terms.Will != nil {
-		if terms.Will, err = c.Accept(t, terms.Will); err != nil {
+		if terms.Will, err = acceptWill(t, c, terms.Will); err != nil {
 			return nil, was, err
 		}
 	}
@@ -237,4 +238,17 @@ func (m *Manager) Restore(t *queue.Turn, r *broker.Registry, stored []commit.Sto
 		}
 	}
 	return nil
+}
+
+// acceptWill treats a will as a send, as its client will not be there to be refused when it is published.
+func acceptWill(t *queue.Turn, c *broker.Connection, will *message.Message) (*message.Message, error) {
+	will, err := c.Accept(t, will)
+	if err != nil {
+		return nil, err
+	}
+	will, more, err := c.Intercept(t, will)
+	if len(more) > 0 {
+		return nil, failure.New(destination.ErrInvalid, "a will has one destination")
+	}
+	return will, err
 }

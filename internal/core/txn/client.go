@@ -84,7 +84,7 @@ func (c *Client) find(id info.Transaction) (*transaction, error) {
 }
 
 // AddSend implements broker.Transactions.
-func (c *Client) AddSend(t *queue.Turn, id info.Transaction, m *message.Message, refusal error) error {
+func (c *Client) AddSend(t *queue.Turn, id info.Transaction, m *message.Message, more []*message.Message, refusal error) error {
 	tx, err := c.find(id)
 	if err != nil {
 		return err
@@ -92,7 +92,10 @@ func (c *Client) AddSend(t *queue.Turn, id info.Transaction, m *message.Message,
 	if refusal == nil {
 		refusal = c.checkSend(t, m)
 	}
-	return tx.addSend(m, refusal)
+	for i := 0; refusal == nil && i < len(more); i++ {
+		refusal = c.checkSend(t, more[i])
+	}
+	return tx.addSend(m, more, refusal)
 }
 
 // checkSend finds what would make a message fail at commit, and makes its destinations while the sender is known.

@@ -91,8 +91,8 @@ func (tx *transaction) move(from, to state) bool {
 	return true
 }
 
-// addSend adds a message, or dooms the transaction if that was refused: the client may not be waiting to hear.
-func (tx *transaction) addSend(m *message.Message, refusal error) error {
+// addSend adds a message with its other versions, or dooms the transaction if that was refused: the client may not be waiting to hear.
+func (tx *transaction) addSend(m *message.Message, more []*message.Message, refusal error) error {
 	tx.mu.Lock()
 	defer tx.mu.Unlock()
 	q, repeated := tx.manager.broker.Quota, false
@@ -109,12 +109,15 @@ func (tx *transaction) addSend(m *message.Message, refusal error) error {
 	case tx.failure != nil:
 		return refusal
 	case refusal != nil:
-	case tx.bytes+m.Size() > maxBytes:
+	case tx.bytes+m.Size()*int64(1+len(more)) > maxBytes:
 		refusal = failure.New(failure.ErrLimit, "a transaction may hold at most %d bytes of messages", maxBytes)
 	case q.TransactionsAreFull():
 		refusal = failure.New(failure.ErrLimit, "open transactions hold all that is left of the %d bytes that memoryUsage allows; commit more often", q.Uncommitted.Limit())
 	default:
 		tx.hold(m)
+		for _, version := range more {
+			tx.hold(version)
+		}
 	}
 	tx.failure = refusal
 	return refusal
