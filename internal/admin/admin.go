@@ -1,9 +1,12 @@
 // Package admin has every management operation, once. The console, the JSON API, the commands, Jolokia and the metrics
 // are views of it.
 //
-// Its methods are safe for concurrent use. Those that need the broker fail with ErrStandby while there is none.
-// Each that changes something takes who is acting, logs that, and returns once the change is durable. It checks no
-// rights: the caller has. In results, a destination is written with its prefix, as in "queue://orders".
+// The operations are the methods of an Admin, which stands for one caller. Each states what it needs, as it cannot reach
+// the broker otherwise, and leaves out of its result what the caller may not see. So a view checks no rights, and writes
+// nothing to the audit log: refusals, changes and the reading of messages are recorded here.
+//
+// The methods are safe for concurrent use. Those that need the broker fail with ErrStandby while there is none, and those
+// that change something return once that is durable. In results, a destination has its prefix, as in "queue://orders".
 package admin
 
 import (
@@ -19,6 +22,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/network"
 	"github.com/godwit-mq/godwit/internal/schedule"
+	"github.com/godwit-mq/godwit/internal/security"
 	"github.com/godwit-mq/godwit/internal/selector"
 	"github.com/godwit-mq/godwit/internal/store"
 )
@@ -30,9 +34,11 @@ var (
 	ErrStandby  = errors.New("this broker is not the master")
 	// ErrConflict refuses what the present state does not allow: something is in use, or a limit is reached.
 	ErrConflict = errors.New("conflict")
+	// ErrDenied refuses what the caller may not do. While that cannot be told, the error is security.ErrUnavailable.
+	ErrDenied = security.ErrDenied
 )
 
-// Options are what an Admin manages.
+// Options are what a Service manages.
 type Options struct {
 	// Broker returns the running broker, or nil on a standby.
 	Broker func() *core.Core
@@ -50,8 +56,11 @@ type Options struct {
 	Logger *slog.Logger
 }
 
-// Admin manages one broker, through all its changes of role.
-type Admin struct {
+// Service manages one broker, through all its changes of role.
+type Service struct{ state }
+
+// state is what all callers share.
+type state struct {
 	options Options
 	log     *slog.Logger
 	since   time.Time
@@ -59,27 +68,42 @@ type Admin struct {
 	traffic traffic
 }
 
-// New returns an Admin, which samples the broker's history until it is closed.
-func New(options Options) *Admin {
-	a := &Admin{options: options, log: options.Logger, since: time.Now()}
-	if a.log == nil {
-		a.log = slog.New(slog.DiscardHandler)
+// New returns a Service, which samples the broker's history until it is closed.
+func New(options Options) *Service {
+	s := &Service{state{options: options, log: options.Logger, since: time.Now()}}
+	if s.log == nil {
+		s.log = slog.New(slog.DiscardHandler)
 	}
-	a.history.start(options.Broker, func() { a.traffic.sample(a.network()) })
-	return a
+	s.history.start(options.Broker, func() { s.traffic.sample(s.network()) })
+	return s
 }
 
 // Close stops the sampling.
-func (a *Admin) Close() { a.history.stop() }
+func (s *Service) Close() { s.history.stop() }
 
-func (a *Admin) broker() (*core.Core, error) {
-	if b := a.options.Broker(); b != nil {
-		return b, nil
+// Admin has the operations, as one caller may use them. It is cheap enough to make for each request.
+type Admin struct {
+	*state
+	caller Caller
+}
+
+// As returns the operations for a caller.
+func (s *Service) As(caller Caller) *Admin { return &Admin{&s.state, caller} }
+
+// broker returns the broker for an operation that only reads.
+func (a *Admin) broker(action string, needed need) (*core.Core, error) {
+	b, err := a.admit(needed)
+	if errors.Is(err, ErrDenied) {
+		a.record(action, "", err)
 	}
+	return b, err
+}
+
+func (a *Admin) standby() error {
 	if leader := a.status().Leader; leader != "" {
-		return nil, fmt.Errorf("%w: use the HTTP port of the broker known as %s", ErrStandby, leader)
+		return fmt.Errorf("%w: use the HTTP port of the broker known as %s", ErrStandby, leader)
 	}
-	return nil, ErrStandby
+	return ErrStandby
 }
 
 func (a *Admin) status() store.Status {
@@ -89,25 +113,36 @@ func (a *Admin) status() store.Status {
 	return a.options.Source.Status()
 }
 
-// change carries out an operation and logs it. The details must hold no message's content. One that is an *int64 is
-// logged as the operation leaves it.
-func (a *Admin) change(who, operation string, do func(*core.Core) error, details ...any) error {
-	b, err := a.broker()
+// change carries out an operation and records it. The details must hold no message's content. One that is an *int64 is
+// recorded as the operation leaves it.
+func (a *Admin) change(action, target string, needed need, do func(*core.Core) error, details ...any) error {
+	b, err := a.admit(both(intended, needed))
 	if err == nil {
 		err = classify(do(b))
 	}
-	details = append([]any{"user", who, "operation", operation}, details...)
 	for i, detail := range details {
 		if count, ok := detail.(*int64); ok {
 			details[i] = *count
 		}
 	}
+	a.record(action, target, err, details...)
+	return err
+}
+
+// recordReading notes that the caller has been shown what so many messages hold.
+func (a *Admin) recordReading(action, target string, messages int) {
+	if messages > 0 {
+		a.record(action, target, nil, "messages", messages)
+	}
+}
+
+func (a *Admin) record(action, target string, err error, details ...any) {
+	details = append([]any{"action", action, "user", a.caller.Name, "from", a.caller.Address, "target", target}, details...)
 	if err != nil {
 		a.log.Warn("an operator's request failed", append(details, "error", err)...)
 	} else {
-		a.log.Info("an operator made a change", details...)
+		a.log.Info("an operator's request was carried out", details...)
 	}
-	return err
 }
 
 // refusal is an error of one of this package's kinds, whose text stands alone.

@@ -34,12 +34,12 @@ func TestFiguresFollowTheTrafficAndTotalsOutliveADestination(t *testing.T) {
 		same(t, "figures", f, Figures{Size: 3, InFlight: 2, Enqueued: 3, Dispatched: 2, Consumers: 1, Producers: 1, EnqueuedBytes: 3*least + 600,
 			MinMessageBytes: least, MaxMessageBytes: least + 300, AverageMessageBytes: least + 200, MinWaitMillis: 1000, MaxWaitMillis: 2000, AverageWaitMillis: 1500})
 		same(t, "totals", r.Overview().Totals, f)
-		wantError(t, r.DeleteDestination(operator, named("q")), ErrConflict)
+		wantError(t, r.DeleteDestination(named("q")), ErrConflict)
 		consumer.acknowledge(info.Transaction{})
 		c.disconnect()
 		r.connect("other")
-		must(t, r.DeleteDestination(operator, named("q")))
-		wantError(t, r.DeleteDestination(operator, named("q")), ErrNotFound)
+		must(t, r.DeleteDestination(named("q")))
+		wantError(t, r.DeleteDestination(named("q")), ErrNotFound)
 		o := r.Overview()
 		sameList(t, "overview", []int64{o.Totals.Size, o.Totals.Enqueued, o.Totals.Dequeued, o.Connections, o.TotalConnections, o.UptimeSeconds,
 			o.Discards["with_destination"]}, 0, 3, 2, 1, 2, 2, 1)
@@ -48,8 +48,8 @@ func TestFiguresFollowTheTrafficAndTotalsOutliveADestination(t *testing.T) {
 
 func TestListingsAreFilteredSortedAndPaged(t *testing.T) {
 	scenario(t, nil, func(t *testing.T, r *rig, c *client) {
-		must(t, r.CreateDestination(operator, named("topic://b")))
-		wantError(t, r.CreateDestination(operator, named("temp-queue://t")), ErrInvalid)
+		must(t, r.CreateDestination(named("topic://b")))
+		wantError(t, r.CreateDestination(named("temp-queue://t")), ErrInvalid)
 		c.send(2, "Shop.c")
 		c.send(1, "shop.a")
 		c.send(2, "d")
@@ -83,9 +83,9 @@ func TestListingsAreFilteredSortedAndPaged(t *testing.T) {
 		same(t, "producers", value(r.Producers(Query{Destination: named("e")})).Total, 1)
 		s := value(r.Subscriptions(Query{Destination: named("topic://b")})).Items[0]
 		same(t, "subscription", [3]any{s.Name, s.Active, s.Size}, [3]any{"s", true, r.size("topic://b")})
-		must(t, r.CloseConnection(operator, other.id))
+		must(t, r.CloseConnection(other.id))
 		<-other.ended
-		wantError(t, r.CloseConnection(operator, "ID:none"), ErrNotFound)
+		wantError(t, r.CloseConnection("ID:none"), ErrNotFound)
 	})
 }
 
@@ -124,8 +124,8 @@ func TestThousandsOfDestinationsAreListedWhileTrafficFlows(t *testing.T) {
 
 func TestAPausedQueueDispatchesNothingUntilItIsResumed(t *testing.T) {
 	scenario(t, func(s *policy.Settings) { s.CollectPeriod, s.DefaultPolicy.Collect = time.Second, true }, func(t *testing.T, r *rig, c *client) {
-		must(t, r.CreateDestination(operator, named("q")))
-		must(t, r.Pause(operator, named("q")))
+		must(t, r.CreateDestination(named("q")))
+		must(t, r.Pause(named("q")))
 		time.Sleep(2 * time.Minute) // long enough for an inactive queue to be collected
 		consumer := c.consume("q", 10)
 		c.send(2, "q")
@@ -134,11 +134,11 @@ func TestAPausedQueueDispatchesNothingUntilItIsResumed(t *testing.T) {
 		consumer = r.connect("app").consume("q", 10)
 		sameList(t, "after a restart", consumer.drain())
 		same(t, "shown", value(r.Destination(named("q"))).Paused, true)
-		must(t, r.Resume(operator, named("q")))
+		must(t, r.Resume(named("q")))
 		sameList(t, "once resumed", consumer.drain(), 1, 2)
 		r.restart()
 		same(t, "shown after another restart", value(r.Destination(named("q"))).Paused, false)
-		wantError(t, r.Pause(operator, named("topic://t")), ErrInvalid)
+		wantError(t, r.Pause(named("topic://t")), ErrInvalid)
 	})
 }
 
@@ -159,9 +159,9 @@ func TestJobsArePagedInTheOrderOfFiringAndRemovedForGood(t *testing.T) {
 		chosen := all(PageQuery{Selector: "n = 5"})
 		same(t, "selected", len(chosen), 1)
 		same(t, "its properties, without the job's state", len(chosen[0].Message.Properties), 2)
-		must(t, r.RemoveJob(operator, chosen[0].ID))
-		wantError(t, r.RemoveJob(operator, chosen[0].ID), ErrNotFound)
-		value(r.Send(operator, named("later"), Draft{DelayMillis: time.Hour.Milliseconds()}))
+		must(t, r.RemoveJob(chosen[0].ID))
+		wantError(t, r.RemoveJob(chosen[0].ID), ErrNotFound)
+		value(r.Send(named("later"), Draft{DelayMillis: time.Hour.Milliseconds()}))
 		r.restart()
 		time.Sleep(2 * time.Minute)
 		same(t, "fired", r.size("q"), jobs-1)
@@ -184,9 +184,9 @@ func TestPreparedBranchesAreListedAndResolved(t *testing.T) {
 		r.restart()
 		same(t, "listed", fmt.Sprint(value(r.Transactions(Query{})).Items), "[{7:78:62 1 1 [queue://in queue://out] 0} {7:79:62 1 0 [queue://out] 0}]")
 		same(t, "in flight", value(r.Destination(named("in"))).InFlight, 1)
-		must(t, r.CommitTransaction(operator, "7:78:62"))
-		must(t, r.RollBackTransaction(operator, "7:79:62"))
-		wantError(t, r.CommitTransaction(operator, "7:79:62"), ErrNotFound)
+		must(t, r.CommitTransaction("7:78:62"))
+		must(t, r.RollBackTransaction("7:79:62"))
+		wantError(t, r.CommitTransaction("7:79:62"), ErrNotFound)
 		r.restart()
 		sameList(t, "not consumed", r.numbersIn(queueNamed("in")), 2)
 		sameList(t, "sent", r.numbersIn(queueNamed("out")), 3)
@@ -272,19 +272,19 @@ func TestAMasterThatRemovesItselfSaysSo(t *testing.T) {
 		for after, want := range map[time.Duration]error{100 * time.Millisecond: nil, time.Second: context.Canceled} {
 			ctx, cancel := context.WithCancel(t.Context())
 			r.options.Source = &resigning{endRole: cancel, after: after}
-			same(t, "the outcome", r.RemoveMember(ctx, operator, "tcp://a:1"), want)
+			same(t, "the outcome", r.RemoveMember(ctx, "tcp://a:1"), want)
 		}
 	})
 }
 
 func TestAStandbyTellsItsRoleAndRefusesTheRest(t *testing.T) {
 	scenario(t, func(s *policy.Settings) { s.Limits.StoreBytes = 1 }, func(t *testing.T, r *rig, _ *client) {
-		wantError(t, r.AddMember(t.Context(), operator, "tcp://b:1"), ErrConflict)
-		wantError(t, r.Backup(t.Context(), operator, io.Discard), ErrConflict)
+		wantError(t, r.AddMember(t.Context(), "tcp://b:1"), ErrConflict)
+		wantError(t, r.Backup(t.Context(), io.Discard), ErrConflict)
 		r.options.Source = &group{status: store.Status{Leader: "tcp://a:1", Lag: 3}}
-		must(t, r.AddMember(t.Context(), operator, "tcp://b:1"))
-		wantError(t, r.RemoveMember(t.Context(), operator, "tcp://b:1"), ErrStandby)
-		must(t, r.CreateDestination(operator, named("q")))
+		must(t, r.AddMember(t.Context(), "tcp://b:1"))
+		wantError(t, r.RemoveMember(t.Context(), "tcp://b:1"), ErrStandby)
+		must(t, r.CreateDestination(named("q")))
 		same(t, "health at a limit", fmt.Sprint(r.Health()), "{true master [storeUsage has reached its limit of 1 bytes.]}")
 		r.stop()
 		o := r.Overview()
@@ -292,8 +292,8 @@ func TestAStandbyTellsItsRoleAndRefusesTheRest(t *testing.T) {
 		same(t, "nulls in JSON", strings.Contains(string(value(json.Marshal(o))), "null"), false)
 		same(t, "ready", r.Health().Ready, false)
 		for _, err := range []error{
-			errorOf(r.Destinations(Query{})), errorOf(r.Browse(t.Context(), dlq, PageQuery{})), errorOf(r.Purge(t.Context(), operator, dlq, nil)),
-			errorOf(r.Why(t.Context(), dlq.Queue)), r.Pause(operator, dlq.Queue),
+			errorOf(r.Destinations(Query{})), errorOf(r.Browse(t.Context(), dlq, PageQuery{})), errorOf(r.Purge(t.Context(), dlq, nil)),
+			errorOf(r.Why(t.Context(), dlq.Queue)), r.Pause(dlq.Queue),
 		} {
 			wantError(t, err, ErrStandby)
 		}

@@ -28,7 +28,7 @@ func BenchmarkAMillionMessages(b *testing.B) {
 	measure(b, "search all", func() { r.all(queueNamed("a"), PageQuery{Selector: "n = 0"}) })
 	measure(b, "why", func() { value(r.Why(b.Context(), here)) })
 	measure(b, "move all", func() {
-		same(b, "moved", value(r.Move(b.Context(), operator, Backlog{Queue: here}, everything, there, nil)).Done, messages)
+		same(b, "moved", value(r.Move(b.Context(), Backlog{Queue: here}, everything, there, nil)).Done, messages)
 		here, there = there, here
 	})
 }

@@ -62,23 +62,23 @@ func (b Bridge) Name() string { return cmp.Or(b.Peer, b.Address) }
 // Bridges lists those that this broker dials, in any state, and those from other brokers that are up.
 // It leaves out one that has turned out to lead to this broker itself.
 func (a *Admin) Bridges(q Query) (List[Bridge], error) {
-	if _, err := a.broker(); err != nil {
+	if _, err := a.broker("list bridges", role(Monitor)); err != nil {
 		return List[Bridge]{}, err
 	}
 	var states []network.Status
 	if n := a.network(); n != nil {
 		states = slices.DeleteFunc(n.Status(), network.Status.LeadsHome)
 	}
-	return list(q, states, a.describeBridge,
+	return list(q, states, unrestricted, a.describeBridge,
 		func(b *Bridge, filter string) bool { return finds(filter, b.Peer, b.Connector, b.Address) },
 		func(b *Bridge) string { return b.Name() + "\x00" + b.Connector + "\x00" + b.Direction })
 }
 
-func (a *Admin) network() *network.Network {
-	if a.options.Network == nil {
+func (s *state) network() *network.Network {
+	if s.options.Network == nil {
 		return nil
 	}
-	return a.options.Network()
+	return s.options.Network()
 }
 
 func (a *Admin) describeBridge(s *network.Status) Bridge {

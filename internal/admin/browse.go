@@ -71,8 +71,9 @@ func (bl Backlog) in(b *core.Core) (manage.Backlog, error) {
 	return b.Manage.Queue(bl.Queue)
 }
 
-func (a *Admin) backlog(bl Backlog) (manage.Backlog, error) {
-	b, err := a.broker()
+// backlog finds one whose messages the caller may read.
+func (a *Admin) backlog(action string, bl Backlog) (manage.Backlog, error) {
+	b, err := a.broker(action, over(Browse, bl))
 	if err != nil {
 		return manage.Backlog{}, err
 	}
@@ -147,6 +148,12 @@ func each(ctx context.Context, from manage.Backlog, scope queue.Scope, visit fun
 
 // Browse returns a page of a backlog, with the messages in flight. A page costs the same wherever it is.
 func (a *Admin) Browse(ctx context.Context, from Backlog, q PageQuery) (Page[Message], error) {
+	page, err := a.browse(ctx, from, q)
+	a.recordReading("browse", from.String(), len(page.Items))
+	return page, err
+}
+
+func (a *Admin) browse(ctx context.Context, from Backlog, q PageQuery) (Page[Message], error) {
 	p, err := newPager[Message](q)
 	if err != nil {
 		return Page[Message]{}, err
@@ -155,7 +162,7 @@ func (a *Admin) Browse(ctx context.Context, from Backlog, q PageQuery) (Page[Mes
 	if err != nil {
 		return Page[Message]{}, badCursor(q.Cursor)
 	}
-	backlog, err := a.backlog(from)
+	backlog, err := a.backlog("browse", from)
 	if err != nil {
 		return Page[Message]{}, err
 	}
@@ -177,7 +184,7 @@ func (a *Admin) Message(ctx context.Context, from Backlog, id string, bodyBytes 
 	if bodyBytes, err = bodyLimit(bodyBytes, DetailBytes); err != nil {
 		return found, err
 	}
-	backlog, err := a.backlog(from)
+	backlog, err := a.backlog("read message", from)
 	if err != nil {
 		return found, err
 	}
@@ -190,6 +197,9 @@ func (a *Admin) Message(ctx context.Context, from Backlog, id string, bodyBytes 
 	})
 	if err == nil && !f.exhausted() {
 		err = fail(ErrNotFound, "%s has no message %.200q", from, id)
+	}
+	if err == nil {
+		a.record("read message", from.String(), nil, "id", found.ID)
 	}
 	return found, err
 }

@@ -165,7 +165,7 @@ func TestASentMessageHasWhatItsDraftSays(t *testing.T) {
 	scenario(t, nil, func(t *testing.T, r *rig, _ *client) {
 		properties := []Property{{"a", "string", "x"}, {"b", "boolean", "true"}, {"c", "byte", "-1"}, {"d", "short", "300"}, {"e", "int", "70000"},
 			{"f", "long", "9007199254740993"}, {"g", "float", "0.1"}, {"h", "double", "0.1"}, {"i", "char", "é"}, {"j", "bytes", "AQI="}}
-		id := value(r.Send(operator, named("q"), Draft{Text: "secret", Properties: properties, Priority: new(0), TimeToLiveMillis: math.MaxInt32,
+		id := value(r.Send(named("q"), Draft{Text: "secret", Properties: properties, Priority: new(0), TimeToLiveMillis: math.MaxInt32,
 			CorrelationID: "c", ReplyTo: "topic://back", Type: "t", GroupID: "g"}))
 		r.restart()
 		m := value(r.Message(t.Context(), queueNamed("q"), id, 0))
@@ -177,13 +177,13 @@ func TestASentMessageHasWhatItsDraftSays(t *testing.T) {
 			{Properties: []Property{{"a", "byte", "secret"}}}, {Properties: []Property{{"a", "date", "1"}}}, {Properties: []Property{{}}},
 			{Properties: []Property{{Name: "a"}, {Name: "a"}}}, {Properties: []Property{{Name: "AMQ_SCHEDULED_CRON", Value: "never"}}},
 		} {
-			wantError(t, errorOf(r.Send(operator, named("q"), bad)), ErrInvalid)
+			wantError(t, errorOf(r.Send(named("q"), bad)), ErrInvalid)
 		}
 		for _, to := range []string{"", "a.>", "a?b", "topic://ActiveMQ.Advisory.Queue", "ActiveMQ.Scheduler.Management"} {
-			wantError(t, errorOf(r.Send(operator, named(to), Draft{})), ErrInvalid)
+			wantError(t, errorOf(r.Send(named(to), Draft{})), ErrInvalid)
 		}
 		same(t, "size", r.size("q"), 1)
-		if log := r.logged.String(); !strings.Contains(log, "user=olga operation=send destination=queue://q") || strings.Contains(log, "secret") {
+		if log := r.logged.String(); !strings.Contains(log, "action=send user=olga from=here:1 target=queue://q") || strings.Contains(log, "secret") {
 			t.Fatalf("the log is %s", log)
 		}
 	})

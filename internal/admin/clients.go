@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"slices"
 	"time"
 
 	"github.com/godwit-mq/godwit/internal/core"
@@ -23,11 +24,12 @@ type Connection struct {
 
 // Connections lists the connections, by id unless the query sorts them.
 func (a *Admin) Connections(q Query) (List[Connection], error) {
-	b, err := a.broker()
+	b, err := a.broker("list connections", filtered)
 	if err != nil {
 		return List[Connection]{}, err
 	}
-	return list(q, b.Inspect.Connections(), func(s *inspect.ConnectionState) Connection {
+	visible := func(s *inspect.ConnectionState) bool { return a.Has(Monitor) || a.owns(s.User) }
+	return list(q, b.Inspect.Connections(), visible, func(s *inspect.ConnectionState) Connection {
 		return Connection{ID: s.ID, ClientID: s.ClientID, User: s.User, Address: s.Address, Protocol: s.Protocol, Since: s.Since.UTC(),
 			Consumers: s.Consumers, Producers: s.Producers, Blocked: s.Parked > 0}
 	}, func(c *Connection, filter string) bool {
@@ -68,11 +70,12 @@ type Consumer struct {
 
 // Consumers lists the consumers, by id unless the query sorts them.
 func (a *Admin) Consumers(q Query) (List[Consumer], error) {
-	b, err := a.broker()
+	b, err := a.broker("list consumers", filtered)
 	if err != nil {
 		return List[Consumer]{}, err
 	}
-	return list(q, b.Inspect.Consumers(q.Destination), func(s *inspect.ConsumerState) Consumer {
+	visible := func(s *inspect.ConsumerState) bool { return a.seesClient(s.Connection.User, s.Destination) }
+	return list(q, b.Inspect.Consumers(q.Destination), visible, func(s *inspect.ConsumerState) Consumer {
 		return Consumer{
 			ID: s.ID.String(), Connection: s.Connection.ID, ClientID: s.Connection.ClientID, User: s.Connection.User, Address: s.Connection.Address,
 			Destination: s.Destination.String(), Selector: s.Selector, Subscription: s.Subscription, Prefetch: s.Health.Prefetch,
@@ -99,11 +102,12 @@ type Producer struct {
 
 // Producers lists the producers, by id unless the query sorts them.
 func (a *Admin) Producers(q Query) (List[Producer], error) {
-	b, err := a.broker()
+	b, err := a.broker("list producers", filtered)
 	if err != nil {
 		return List[Producer]{}, err
 	}
-	return list(q, b.Inspect.Producers(q.Destination), func(s *inspect.ProducerState) Producer {
+	visible := func(s *inspect.ProducerState) bool { return a.seesClient(s.Connection.User, s.Destination) }
+	return list(q, b.Inspect.Producers(q.Destination), visible, func(s *inspect.ProducerState) Producer {
 		return Producer{ID: s.ID.String(), Connection: s.Connection.ID, ClientID: s.Connection.ClientID, User: s.Connection.User,
 			Address: s.Connection.Address, Destination: s.Destination.String(), Blocked: s.Blocked}
 	}, func(p *Producer, filter string) bool {
@@ -128,11 +132,12 @@ type Subscription struct {
 
 // Subscriptions lists the durable subscriptions, by client id and name unless the query sorts them.
 func (a *Admin) Subscriptions(q Query) (List[Subscription], error) {
-	b, err := a.broker()
+	b, err := a.broker("list subscriptions", filtered)
 	if err != nil {
 		return List[Subscription]{}, err
 	}
-	return list(q, b.Inspect.Subscriptions(q.Destination), func(s *inspect.SubscriptionState) Subscription {
+	visible := func(s *inspect.SubscriptionState) bool { return a.May(See, s.Topics) }
+	return list(q, b.Inspect.Subscriptions(q.Destination), visible, func(s *inspect.SubscriptionState) Subscription {
 		described := Subscription{ClientID: s.ClientID, Name: s.Name, Destination: s.Topics.String(), Selector: s.Selector,
 			NoLocal: s.NoLocal, Shared: s.Shared, Active: s.Consumers > 0, Figures: figuresOf(&s.Figures)}
 		if !described.Active {
@@ -144,16 +149,23 @@ func (a *Admin) Subscriptions(q Query) (List[Subscription], error) {
 	}, func(s *Subscription) string { return s.ClientID + "\x00" + s.Name })
 }
 
-// CloseConnection disconnects a client, which may well connect again.
-func (a *Admin) CloseConnection(who, id string) error {
-	return a.change(who, "close connection", func(b *core.Core) error { return b.Manage.Disconnect(id) }, "connection", id)
+// CloseConnection disconnects a client, which may well connect again. A user may close its own.
+func (a *Admin) CloseConnection(id string) error {
+	return a.change("close connection", id, clientOr(Administrator), func(b *core.Core) error {
+		own := func(s inspect.ConnectionState) bool { return s.ID == id && a.owns(s.User) }
+		if !a.Has(Administrator) && !slices.ContainsFunc(b.Inspect.Connections(), own) {
+			return fail(ErrDenied, "the user %.80q has no connection %.200q, and may close only its own", a.caller.Name, id)
+		}
+		return b.Manage.Disconnect(id)
+	})
 }
 
 // DeleteSubscription deletes a durable subscription with its messages. It is ErrConflict while that is active.
-func (a *Admin) DeleteSubscription(who, clientID, name string) error {
+func (a *Admin) DeleteSubscription(clientID, name string) error {
 	var messages int64
-	return a.change(who, "delete subscription", func(b *core.Core) (err error) {
+	subscription := Backlog{ClientID: clientID, Subscription: name}
+	return a.change("delete subscription", subscription.String(), over(Consume, subscription), func(b *core.Core) (err error) {
 		messages, err = b.Manage.DeleteSubscription(clientID, name)
 		return err
-	}, "clientId", clientID, "subscription", name, "messages", &messages)
+	}, "messages", &messages)
 }

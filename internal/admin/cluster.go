@@ -31,7 +31,15 @@ type Member struct {
 }
 
 // Cluster works on a standby too.
-func (a *Admin) Cluster() Cluster {
+func (a *Admin) Cluster() (Cluster, error) {
+	if err := role(Monitor)(a); err != nil {
+		a.record("list members", "", err)
+		return Cluster{}, err
+	}
+	return a.cluster(), nil
+}
+
+func (a *Admin) cluster() Cluster {
 	status := a.status()
 	c := Cluster{Leader: status.Leader, Waiting: status.Waiting, Lag: status.Lag, Members: []Member{}}
 	_, c.Changeable = a.options.Source.(store.Group)
@@ -42,17 +50,17 @@ func (a *Admin) Cluster() Cluster {
 }
 
 // AddMember adds a replica to a replicated store.
-func (a *Admin) AddMember(ctx context.Context, who, address string) error {
-	return a.changeGroup(ctx, who, "add member", address, store.Group.AddMember)
+func (a *Admin) AddMember(ctx context.Context, address string) error {
+	return a.changeGroup(ctx, "add member", address, store.Group.AddMember)
 }
 
 // RemoveMember removes a replica from a replicated store.
-func (a *Admin) RemoveMember(ctx context.Context, who, address string) error {
-	return a.changeGroup(ctx, who, "remove member", address, store.Group.RemoveMember)
+func (a *Admin) RemoveMember(ctx context.Context, address string) error {
+	return a.changeGroup(ctx, "remove member", address, store.Group.RemoveMember)
 }
 
-func (a *Admin) changeGroup(ctx context.Context, who, operation, address string, do func(store.Group, context.Context, string) error) error {
-	return a.change(who, operation, func(*core.Core) error {
+func (a *Admin) changeGroup(ctx context.Context, operation, address string, do func(store.Group, context.Context, string) error) error {
+	return a.change(operation, address, role(Administrator), func(*core.Core) error {
 		group, ok := a.options.Source.(store.Group)
 		if !ok {
 			return fail(ErrConflict, "only a replicatedStore has members")
@@ -73,5 +81,5 @@ func (a *Admin) changeGroup(ctx context.Context, who, operation, address string,
 			return &refusal{ErrConflict, err}
 		}
 		return err
-	}, "address", address)
+	})
 }

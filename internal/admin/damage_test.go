@@ -41,7 +41,7 @@ func TestADamagedMessageThatDispatchPassesIsCountedExplainedAndPurged(t *testing
 		if !why.Stuck || len(why.Findings) != 1 || why.Findings[0].Code != "damaged" || !strings.Contains(why.Findings[0].Text, "1 message") {
 			t.Errorf("explained as %+v", why)
 		}
-		same(t, "purged", value(r.Purge(t.Context(), operator, queueNamed("q"), nil)).Done, 1)
+		same(t, "purged", value(r.Purge(t.Context(), queueNamed("q"), nil)).Done, 1)
 		r.expectDamaged(2, 2, 0)
 	})
 }
@@ -52,7 +52,7 @@ func TestDamageThatTheStoreReportsIsCountedAndCanBeDeletedAlone(t *testing.T) {
 		damaged := store.SequenceOf(r.disk.damaged.Load())
 		r.options.Broker().Manage.NoteDamage([]uint64{damaged - 1, damaged})
 		r.expectDamaged(3, 0, 1)
-		same(t, "deleted", value(r.Delete(t.Context(), operator, queueNamed("q"), Selection{Damaged: true}, nil)).Done, 1)
+		same(t, "deleted", value(r.Delete(t.Context(), queueNamed("q"), Selection{Damaged: true}, nil)).Done, 1)
 		r.expectDamaged(2, 0, 0)
 	})
 }
@@ -75,7 +75,7 @@ func TestAMessageThatTheStoreLacksCountsAsDamaged(t *testing.T) {
 		r.disk.missing.Store(r.disk.damaged.Swap(0))
 		c.consume("q", 10)
 		r.expectDamaged(3, 2, 1)
-		same(t, "deleted", value(r.Delete(t.Context(), operator, queueNamed("q"), Selection{Damaged: true}, nil)).Done, 1)
+		same(t, "deleted", value(r.Delete(t.Context(), queueNamed("q"), Selection{Damaged: true}, nil)).Done, 1)
 		r.expectDamaged(2, 2, 0)
 	})
 }
@@ -99,7 +99,7 @@ func TestADamagedJobIsCountedAndListedUntilItIsRemovedOrReadAgain(t *testing.T) 
 			}
 			want := int64(2)
 			if removed {
-				must(t, r.RemoveJob(operator, jobs[0].ID))
+				must(t, r.RemoveJob(jobs[0].ID))
 				want = 1
 			}
 			r.disk.damaged.Store(0)
@@ -148,7 +148,7 @@ func TestABranchWithADamagedMessageStaysPreparedUntilItIsWholeOrAnOperatorDecide
 				must(t, commitByManager())
 				sameList(t, "delivered", r.numbersIn(queueNamed("q")), 1, 2, 3)
 			} else {
-				must(t, r.CommitTransaction(operator, branch.ID))
+				must(t, r.CommitTransaction(branch.ID))
 				sameList(t, "delivered", r.numbersIn(queueNamed("q")), 1, 3)
 				same(t, "given up", r.Overview().Discards["deleted"], 1)
 			}

@@ -43,7 +43,7 @@ const maxGroups = 1000
 // DeadLetters reads a whole backlog, and groups its messages by cause and origin. Query.DeadLetters finds the queues to ask about.
 func (a *Admin) DeadLetters(ctx context.Context, from Backlog) (DeadLetters, error) {
 	const exampleBytes = 2 << 10
-	backlog, err := a.backlog(from)
+	backlog, err := a.backlog("group dead letters", from)
 	if err != nil {
 		return DeadLetters{}, err
 	}
@@ -78,6 +78,7 @@ func (a *Admin) DeadLetters(ctx context.Context, from Backlog) (DeadLetters, err
 		return true
 	})
 	slices.SortStableFunc(found.Groups, func(x, y DeadLetterGroup) int { return cmp.Compare(y.Count, x.Count) })
+	a.recordReading("group dead letters", from.String(), int(found.Total))
 	return found, err
 }
 

@@ -71,18 +71,20 @@ func destinationOf(s *inspect.DestinationState) Destination {
 
 // Destinations lists queues and topics, by name unless the query sorts them.
 func (a *Admin) Destinations(q Query) (List[Destination], error) {
-	b, err := a.broker()
+	b, err := a.broker("list destinations", filtered)
 	if err != nil {
 		return List[Destination]{}, err
 	}
-	return list(q, b.Inspect.Destinations(), destinationOf, func(d *Destination, filter string) bool {
+	return list(q, b.Inspect.Destinations(), a.sees, destinationOf, func(d *Destination, filter string) bool {
 		return (q.Kind == 0 || d.Kind == kindNames[q.Kind]) && (!q.DeadLetters || d.DeadLetters) && finds(filter, d.Name)
 	}, func(d *Destination) string { return d.Name + "\x00" + d.Kind })
 }
 
+func (a *Admin) sees(s *inspect.DestinationState) bool { return a.May(See, s.Name) }
+
 // Destination describes one destination, at a cost that does not depend on how many there are.
 func (a *Admin) Destination(name destination.Name) (Destination, error) {
-	b, err := a.broker()
+	b, err := a.broker("show destination", on(See, name))
 	if err != nil {
 		return Destination{}, err
 	}
@@ -94,26 +96,26 @@ func (a *Admin) Destination(name destination.Name) (Destination, error) {
 }
 
 // CreateDestination makes a queue or a topic. One that exists already is left as it is.
-func (a *Admin) CreateDestination(who string, name destination.Name) error {
-	return a.change(who, "create destination", func(b *core.Core) error { return b.Manage.CreateDestination(name) }, "destination", name.String())
+func (a *Admin) CreateDestination(name destination.Name) error {
+	return a.change("create destination", name.String(), on(Manage, name), func(b *core.Core) error { return b.Manage.CreateDestination(name) })
 }
 
 // DeleteDestination deletes a destination with its messages, and a topic with the durable subscriptions that name only it.
 // It is ErrConflict while there are consumers.
-func (a *Admin) DeleteDestination(who string, name destination.Name) error {
+func (a *Admin) DeleteDestination(name destination.Name) error {
 	var messages int64
-	return a.change(who, "delete destination", func(b *core.Core) (err error) {
+	return a.change("delete destination", name.String(), on(Manage, name), func(b *core.Core) (err error) {
 		messages, err = b.Manage.DeleteDestination(name)
 		return err
-	}, "destination", name.String(), "messages", &messages)
+	}, "messages", &messages)
 }
 
 // Pause stops a queue's dispatch until Resume, even across a restart. Sending and browsing go on.
-func (a *Admin) Pause(who string, name destination.Name) error {
-	return a.change(who, "pause", func(b *core.Core) error { return b.Manage.SetPaused(name, true) }, "destination", name.String())
+func (a *Admin) Pause(name destination.Name) error {
+	return a.change("pause", name.String(), on(Manage, name), func(b *core.Core) error { return b.Manage.SetPaused(name, true) })
 }
 
 // Resume undoes Pause.
-func (a *Admin) Resume(who string, name destination.Name) error {
-	return a.change(who, "resume", func(b *core.Core) error { return b.Manage.SetPaused(name, false) }, "destination", name.String())
+func (a *Admin) Resume(name destination.Name) error {
+	return a.change("resume", name.String(), on(Manage, name), func(b *core.Core) error { return b.Manage.SetPaused(name, false) })
 }

@@ -33,7 +33,7 @@ type Holder struct {
 
 // Disk works out what holds the store's space. It reads a bounded sample, so it is for a click and not for a poll.
 func (a *Admin) Disk(ctx context.Context) (Disk, error) {
-	b, err := a.broker()
+	b, err := a.broker("show disk", role(Monitor))
 	if err != nil {
 		return Disk{}, err
 	}
@@ -53,8 +53,8 @@ func (a *Admin) Disk(ctx context.Context) (Disk, error) {
 }
 
 // Backup writes a consistent copy of the store, while the broker serves.
-func (a *Admin) Backup(ctx context.Context, who string, to io.Writer) error {
-	return a.change(who, "back up", func(*core.Core) error {
+func (a *Admin) Backup(ctx context.Context, to io.Writer) error {
+	return a.change("back up", "", role(Administrator), func(*core.Core) error {
 		if a.options.Backup == nil {
 			return fail(ErrConflict, "this broker's store cannot be backed up")
 		}

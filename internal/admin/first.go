@@ -12,7 +12,7 @@ func (a *Admin) First(ctx context.Context, from Backlog, q PageQuery) (found []M
 	wanted, bodyBytes := min(cmp.Or(q.Limit, DefaultPageSize), MaxPageSize), cmp.Or(q.BodyBytes, PreviewBytes)
 	for room := firstBytes; len(found) < wanted && room > 0; {
 		q.Limit = min(wanted-len(found), room/bodyBytes+1)
-		page, err := a.Browse(ctx, from, q)
+		page, err := a.browse(ctx, from, q)
 		if err != nil {
 			return nil, err
 		}
@@ -23,5 +23,6 @@ func (a *Admin) First(ctx context.Context, from Backlog, q PageQuery) (found []M
 			break
 		}
 	}
+	a.recordReading("browse", from.String(), len(found))
 	return found, nil
 }

@@ -85,6 +85,7 @@ func between(first, last int64) (numbers []int64) {
 // rig is a broker on a journal, with its Admin and its clients.
 type rig struct {
 	*Admin
+	service      *Service
 	tb           testing.TB
 	settings     policy.Settings
 	directory    string
@@ -102,8 +103,9 @@ type rig struct {
 
 func newRig(tb testing.TB) *rig {
 	r := &rig{tb: tb, settings: policy.DefaultSettings(), directory: tb.TempDir(), segmentBytes: 1 << 20, format: wire.Format, rest: func() {}}
-	r.Admin = New(Options{Broker: r.running.Load, Name: "spare", Version: "1.2", Logger: slog.New(slog.NewTextHandler(&r.logged, nil))})
-	tb.Cleanup(r.Close)
+	r.service = New(Options{Broker: r.running.Load, Name: "spare", Version: "1.2", Logger: slog.New(slog.NewTextHandler(&r.logged, nil))})
+	r.Admin = r.service.As(Caller{Name: operator, Address: "here:1", Role: Administrator})
+	tb.Cleanup(r.service.Close)
 	tb.Cleanup(r.stop)
 	return r
 }

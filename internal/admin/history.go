@@ -42,7 +42,11 @@ type Sample struct {
 // History returns up to ten minutes of samples that are later than a time: of a destination, or of the whole broker if
 // the name is zero. The broker is always sampled; a destination only from when its history is first asked for.
 func (a *Admin) History(name destination.Name, after time.Time) (History, error) {
-	b, err := a.broker()
+	needed := on(See, name)
+	if name.IsZero() {
+		needed = role(Monitor)
+	}
+	b, err := a.broker("show history", needed)
 	if err != nil {
 		return History{}, err
 	}

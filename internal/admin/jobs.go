@@ -3,9 +3,12 @@ package admin
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/godwit-mq/godwit/internal/core"
+	"github.com/godwit-mq/godwit/internal/core/scheduler"
+	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/queue"
 	"github.com/godwit-mq/godwit/internal/store"
 )
@@ -23,7 +26,7 @@ type Job struct {
 
 const jobCursor = "%d-%d" // a due time and a key
 
-// Jobs returns a page of the scheduled jobs, the next due first.
+// Jobs returns a page of the scheduled jobs, the next due first. Without a role, its counts are only of that page.
 func (a *Admin) Jobs(ctx context.Context, q PageQuery) (Page[Job], error) {
 	p, err := newPager[Job](q)
 	if err != nil {
@@ -34,12 +37,12 @@ func (a *Admin) Jobs(ctx context.Context, q PageQuery) (Page[Job], error) {
 	if _, err := fmt.Sscanf(q.Cursor, jobCursor, &due, &key); err != nil && q.Cursor != "" {
 		return Page[Job]{}, badCursor(q.Cursor)
 	}
-	b, err := a.broker()
+	b, err := a.broker("list jobs", clientOr(Viewer))
 	if err != nil {
 		return Page[Job]{}, err
 	}
 	examined := p.limit
-	if p.Total = int64(b.Scheduler.Count()); p.byContent() {
+	if p.Total = int64(b.Scheduler.Count()); p.byContent() || !a.Has(Viewer) {
 		examined = maxScanned
 	}
 	for j := range b.Scheduler.Jobs(ctx, due, key, examined+1) {
@@ -48,6 +51,9 @@ func (a *Admin) Jobs(ctx context.Context, q PageQuery) (Page[Job], error) {
 			break
 		}
 		switch {
+		case !a.May(Browse, destinationOfJob(j)):
+			p.Scanned++
+			p.bytes += sizeOf(j.Message)
 		case !p.examine(queue.Listed{Message: j.Message}):
 		case j.Message == nil && j.Damaged:
 			m := Message{Error: store.ErrDamaged.Error()}
@@ -57,10 +63,30 @@ func (a *Admin) Jobs(ctx context.Context, q PageQuery) (Page[Job], error) {
 			p.add(Job{ID: j.ID, Due: timeOf(j.Due), Repeats: j.Repeats, PeriodMillis: j.Period, Cron: j.Cron, Message: m}, m.Body)
 		}
 	}
+	if !a.Has(Monitor) {
+		p.Scanned, p.Total = len(p.Items), int64(len(p.Items))
+	}
+	a.recordReading("list jobs", "", len(p.Items))
 	return p.Page, ctx.Err()
 }
 
+// destinationOfJob is zero for a job that cannot be read, on which only a role gives a right.
+func destinationOfJob(j scheduler.Job) destination.Name {
+	if j.Message == nil {
+		return destination.Name{}
+	}
+	return j.Message.Destination
+}
+
 // RemoveJob deletes a scheduled job.
-func (a *Admin) RemoveJob(who, id string) error {
-	return a.change(who, "remove job", func(b *core.Core) error { return b.Scheduler.RemoveJob(id) }, "job", id)
+func (a *Admin) RemoveJob(id string) error {
+	return a.change("remove job", id, clientOr(Administrator), func(b *core.Core) error {
+		if !a.Has(Administrator) {
+			jobs := b.Scheduler.WithID(id)
+			if len(jobs) == 0 || slices.ContainsFunc(jobs, func(j scheduler.Job) bool { return !a.May(Consume, destinationOfJob(j)) }) {
+				return fail(ErrDenied, "there is no job %.200q that the user %.80q may remove", id, a.caller.Name)
+			}
+		}
+		return b.Scheduler.RemoveJob(id)
+	})
 }

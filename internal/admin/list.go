@@ -42,9 +42,13 @@ func finds(filter string, texts ...string) bool {
 	return filter == "" || slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(strings.ToLower(text), filter) })
 }
 
-// list describes the states that keep accepts, given the query's filter in lower case, and returns the page that the
-// query asks for. Items that the query's order does not tell apart are in that of their names.
-func list[S, T any](q Query, states []S, describe func(*S) T, keep func(*T, string) bool, name func(*T) string) (List[T], error) {
+// unrestricted is for a listing whose role shows all of it.
+func unrestricted[S any](*S) bool { return true }
+
+// list describes the states that are visible to the caller and that keep accepts, given the query's filter in lower case,
+// and returns the page that the query asks for. Items that the query's order does not tell apart are in that of their names.
+func list[S, T any](q Query, states []S, visible func(*S) bool, describe func(*S) T, keep func(*T, string) bool, name func(*T) string,
+) (List[T], error) {
 	if q.Offset < 0 || q.Limit < 0 {
 		return List[T]{}, fail(ErrInvalid, "an offset or a limit cannot be negative")
 	}
@@ -59,6 +63,9 @@ func list[S, T any](q Query, states []S, describe func(*S) T, keep func(*T, stri
 	}
 	items, rows, filter := make([]T, len(states)), make([]row, 0, len(states)), strings.ToLower(q.Filter)
 	for i := range states {
+		if !visible(&states[i]) {
+			continue
+		}
 		item := &items[i]
 		if *item = describe(&states[i]); keep(item, filter) {
 			rows = append(rows, row{keyOf(item), name(item), item})

@@ -3,6 +3,7 @@ package admin
 import (
 	"time"
 
+	"github.com/godwit-mq/godwit/internal/core"
 	"github.com/godwit-mq/godwit/internal/core/inspect"
 )
 
@@ -22,6 +23,8 @@ type Overview struct {
 	UptimeSeconds int64     `json:"uptimeSeconds"`
 	Role          string    `json:"role"`
 	Cluster       Cluster   `json:"cluster"`
+	// Partial is set for a caller without a role. The totals and counts are then of what it sees, and the rest is left out.
+	Partial bool `json:"partial,omitempty"`
 	// Totals count since Started, also for destinations that have since been deleted.
 	Totals Figures `json:"totals"`
 
@@ -59,21 +62,56 @@ func usageOf(u inspect.Usage) Usage {
 
 // Overview describes the broker. It works on a standby too.
 func (a *Admin) Overview() Overview {
-	o := Overview{Name: a.options.Name, Version: a.options.Version, Started: a.since.UTC(), Role: RoleStandby, Cluster: a.Cluster(),
-		Accounts: map[string]Usage{}, Discards: map[string]int64{}, Connectors: []string{}}
+	o := Overview{Name: a.options.Name, Version: a.options.Version, Started: a.since.UTC(), Role: RoleStandby, Cluster: Cluster{Members: []Member{}},
+		Partial: !a.Has(Monitor), Accounts: map[string]Usage{}, Discards: map[string]int64{}, Connectors: []string{}}
+	if !o.Partial {
+		o.Cluster = a.cluster()
+	}
 	if b := a.options.Broker(); b != nil {
 		s := b.Inspect.Summary()
-		o.Name, o.ID, o.Started, o.Role, o.Totals = b.Name(), b.ID(), s.Since.UTC(), RoleMaster, figuresOf(&s.Figures)
-		o.Queues, o.Topics, o.Subscriptions, o.Jobs, o.Transactions = s.Queues, s.Topics, s.Durables, s.Jobs, s.Branches
-		o.Connections, o.TotalConnections = s.Connections, s.Admitted
-		o.Memory, o.Store, o.Temp = usageOf(s.Memory), usageOf(s.Store), usageOf(s.Temp)
-		for name, account := range b.Inspect.Accounts() {
-			o.Accounts[name] = usageOf(account)
+		o.Name, o.ID, o.Started, o.Role = b.Name(), b.ID(), s.Since.UTC(), RoleMaster
+		if o.Partial {
+			a.addVisible(&o)
+		} else {
+			o.addWhole(b, &s)
 		}
-		o.Discards, o.Connectors, o.DataDirectory = b.Discards.ByName(), append(o.Connectors, s.ConnectorURLs...), s.DataDirectory
 	}
 	o.UptimeSeconds = int64(time.Since(o.Started).Seconds())
 	return o
+}
+
+// addVisible leaves a count at 0 if its listing fails, as it does once the broker has stopped.
+func (a *Admin) addVisible(o *Overview) {
+	destinations, _ := a.Destinations(Query{})
+	subscriptions, _ := a.Subscriptions(Query{Limit: 1})
+	connections, _ := a.Connections(Query{Limit: 1})
+	o.Subscriptions, o.Connections = subscriptions.Total, int64(connections.Total)
+	for _, d := range destinations.Items {
+		if d.FullName().Kind.IsTopic() {
+			o.Topics++
+		} else {
+			o.Queues++
+		}
+		o.Totals.Size += d.Size
+		o.Totals.InFlight += d.InFlight
+		o.Totals.Enqueued += d.Enqueued
+		o.Totals.Dispatched += d.Dispatched
+		o.Totals.Dequeued += d.Dequeued
+		o.Totals.Expired += d.Expired
+		o.Totals.Consumers += d.Consumers
+		o.Totals.Producers += d.Producers
+	}
+}
+
+func (o *Overview) addWhole(b *core.Core, s *inspect.Summary) {
+	o.Totals = figuresOf(&s.Figures)
+	o.Queues, o.Topics, o.Subscriptions, o.Jobs, o.Transactions = s.Queues, s.Topics, s.Durables, s.Jobs, s.Branches
+	o.Connections, o.TotalConnections = s.Connections, s.Admitted
+	o.Memory, o.Store, o.Temp = usageOf(s.Memory), usageOf(s.Store), usageOf(s.Temp)
+	for name, account := range b.Inspect.Accounts() {
+		o.Accounts[name] = usageOf(account)
+	}
+	o.Discards, o.Connectors, o.DataDirectory = b.Discards.ByName(), append(o.Connectors, s.ConnectorURLs...), s.DataDirectory
 }
 
 // Name returns the broker's name, at no cost.

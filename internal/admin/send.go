@@ -29,18 +29,18 @@ type Draft struct {
 }
 
 // Send sends a message, and returns its id. At a limit it fails with ErrConflict instead of waiting.
-func (a *Admin) Send(who string, to destination.Name, draft Draft) (id string, err error) {
-	err = a.change(who, "send", func(b *core.Core) error {
+func (a *Admin) Send(to destination.Name, draft Draft) (id string, err error) {
+	err = a.change("send", to.String(), sending(to), func(b *core.Core) error {
 		content, err := draft.content(to)
 		if err != nil {
 			return err
 		}
-		m, err := b.Manage.Inject(content, who)
+		m, err := b.Manage.Inject(content, a.caller.Name)
 		if err == nil {
 			id = m.MessageID()
 		}
 		return err
-	}, "destination", to.String())
+	})
 	return id, err
 }
 

@@ -28,11 +28,11 @@ func branchID(id info.Transaction) string {
 
 // Transactions lists the prepared XA branches, by id unless the query sorts them.
 func (a *Admin) Transactions(q Query) (List[Transaction], error) {
-	b, err := a.broker()
+	b, err := a.broker("list transactions", role(Monitor))
 	if err != nil {
 		return List[Transaction]{}, err
 	}
-	return list(q, b.Transactions.Branches(), func(s *txn.BranchState) Transaction {
+	return list(q, b.Transactions.Branches(), unrestricted, func(s *txn.BranchState) Transaction {
 		tx := Transaction{ID: branchID(s.ID), Destinations: []string{}, Damaged: s.Damaged}
 		sum := func(counts map[destination.Name]int) (total int) {
 			for name, count := range counts {
@@ -50,22 +50,22 @@ func (a *Admin) Transactions(q Query) (List[Transaction], error) {
 }
 
 // CommitTransaction commits a prepared branch in place of its transaction manager.
-func (a *Admin) CommitTransaction(who, id string) error {
-	return a.resolve(who, "commit transaction", id, true)
+func (a *Admin) CommitTransaction(id string) error {
+	return a.resolve("commit transaction", id, true)
 }
 
 // RollBackTransaction rolls back a prepared branch in place of its transaction manager.
-func (a *Admin) RollBackTransaction(who, id string) error {
-	return a.resolve(who, "roll back transaction", id, false)
+func (a *Admin) RollBackTransaction(id string) error {
+	return a.resolve("roll back transaction", id, false)
 }
 
-func (a *Admin) resolve(who, operation, id string, commit bool) error {
-	return a.change(who, operation, func(b *core.Core) error {
+func (a *Admin) resolve(operation, id string, commit bool) error {
+	return a.change(operation, id, role(Administrator), func(b *core.Core) error {
 		for _, branch := range b.Transactions.Branches() {
 			if branchID(branch.ID) == id {
 				return b.Transactions.ResolveBranch(branch.ID, commit)
 			}
 		}
 		return fail(ErrNotFound, "there is no prepared transaction %.300q", id)
-	}, "transaction", id)
+	})
 }

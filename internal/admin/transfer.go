@@ -1,7 +1,9 @@
 package admin
 
 import (
+	"cmp"
 	"context"
+	"slices"
 
 	"github.com/godwit-mq/godwit/internal/core"
 	"github.com/godwit-mq/godwit/internal/core/manage"
@@ -42,37 +44,42 @@ type Progress struct {
 const stepMessages, stepBytes = 1024, 4 << 20
 
 // Move takes messages to another destination, with their ids. Whenever the broker is killed, each is in just one of the two.
-func (a *Admin) Move(ctx context.Context, who string, from Backlog, which Selection, to destination.Name, report func(Progress)) (Progress, error) {
-	return a.run(ctx, who, from, which, report, operation{name: "move", details: []any{"to", to.String()},
+func (a *Admin) Move(ctx context.Context, from Backlog, which Selection, to destination.Name, report func(Progress)) (Progress, error) {
+	return a.run(ctx, from, which, report, operation{name: "move", need: both(over(Consume, from), sending(to)), details: []any{"to", to.String()},
 		step: func(bl manage.Backlog, listed []queue.Listed) (int, error) { return bl.Forward(listed, to, true) }})
 }
 
 // Copy sends copies of messages to a destination, with their ids.
-func (a *Admin) Copy(ctx context.Context, who string, from Backlog, which Selection, to destination.Name, report func(Progress)) (Progress, error) {
-	return a.run(ctx, who, from, which, report, operation{name: "copy", details: []any{"to", to.String()},
+func (a *Admin) Copy(ctx context.Context, from Backlog, which Selection, to destination.Name, report func(Progress)) (Progress, error) {
+	return a.run(ctx, from, which, report, operation{name: "copy", need: both(over(Browse, from), sending(to)), details: []any{"to", to.String()},
 		step: func(bl manage.Backlog, listed []queue.Listed) (int, error) { return bl.Forward(listed, to, false) }})
 }
 
 // Delete drops messages.
-func (a *Admin) Delete(ctx context.Context, who string, from Backlog, which Selection, report func(Progress)) (Progress, error) {
-	return a.run(ctx, who, from, which, report, operation{name: "delete", step: manage.Backlog.Delete, blind: true})
+func (a *Admin) Delete(ctx context.Context, from Backlog, which Selection, report func(Progress)) (Progress, error) {
+	return a.run(ctx, from, which, report, operation{name: "delete", need: over(Consume, from), step: manage.Backlog.Delete, blind: true})
 }
 
 // Purge drops all the messages that wait.
-func (a *Admin) Purge(ctx context.Context, who string, from Backlog, report func(Progress)) (Progress, error) {
-	return a.run(ctx, who, from, Selection{All: true}, report, operation{name: "purge", step: manage.Backlog.Delete, blind: true})
+func (a *Admin) Purge(ctx context.Context, from Backlog, report func(Progress)) (Progress, error) {
+	return a.run(ctx, from, Selection{All: true}, report,
+		operation{name: "purge", need: over(Consume, from), step: manage.Backlog.Delete, blind: true})
 }
 
 // Retry moves each dead letter back to the queue or durable subscription that is recorded on it, and to no other.
-// One that has nowhere to go is skipped.
-func (a *Admin) Retry(ctx context.Context, who string, from Backlog, which Selection, report func(Progress)) (Progress, error) {
-	return a.run(ctx, who, from, which, report, operation{name: "retry", step: manage.Backlog.Retry,
-		check: func(bl manage.Backlog, l queue.Listed) error { return bl.CheckRetry(l.Message.Origin()) }})
+// One that has nowhere to go is skipped, as is one that the caller could not send there.
+func (a *Admin) Retry(ctx context.Context, from Backlog, which Selection, report func(Progress)) (Progress, error) {
+	return a.run(ctx, from, which, report, operation{name: "retry", need: over(Consume, from), step: manage.Backlog.Retry,
+		check: func(bl manage.Backlog, l queue.Listed) error {
+			origin := l.Message.Origin()
+			return cmp.Or(sending(origin.Destination)(a), bl.CheckRetry(origin))
+		}})
 }
 
 // operation is what is done with selected messages.
 type operation struct {
 	name    string
+	need    need
 	details []any
 	// step returns how many of the messages it has dealt with. Given none, it checks its arguments.
 	step func(manage.Backlog, []queue.Listed) (int, error)
@@ -82,12 +89,11 @@ type operation struct {
 	blind bool
 }
 
-func (a *Admin) run(ctx context.Context, who string, from Backlog, which Selection, report func(Progress), op operation) (Progress, error) {
+func (a *Admin) run(ctx context.Context, from Backlog, which Selection, report func(Progress), op operation) (Progress, error) {
 	r := run{operation: op, limit: which.Limit, report: report}
 	// A selector is left out of the log, as it quotes what messages hold.
-	details := append([]any{"from", from.String()}, op.details...)
-	details = append(details, "all", which.All, "done", &r.Done, "skipped", &r.Skipped)
-	err := a.change(who, op.name, func(b *core.Core) (err error) {
+	details := slices.Concat(op.details, []any{"all", which.All, "done", &r.Done, "skipped", &r.Skipped})
+	err := a.change(op.name, from.String(), op.need, func(b *core.Core) (err error) {
 		if r.filter, err = newFilter(which); err != nil {
 			return err
 		}

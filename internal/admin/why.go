@@ -34,7 +34,7 @@ type Finding struct {
 
 // Why explains why the messages of a queue or topic are not moving. It reads only a few, and only of a queue with bridges.
 func (a *Admin) Why(ctx context.Context, name destination.Name) (Explanation, error) {
-	b, err := a.broker()
+	b, err := a.broker("why", on(See, name))
 	if err != nil {
 		return Explanation{}, err
 	}
@@ -47,7 +47,7 @@ func (a *Admin) Why(ctx context.Context, name destination.Name) (Explanation, er
 	for _, backlog := range d.Backlogs {
 		e.explainBacklog(backlog)
 	}
-	e.explainLimits(d.Blocks)
+	e.explainLimits(a, d.Blocks)
 	e.explainAccounts(b.Inspect.Accounts())
 	e.explainBranches(d.Name, b.Transactions.Branches())
 	e.explainJobs(ctx, b, &d)
@@ -84,14 +84,18 @@ var limitRemedies = map[string]string{
 	"tempUsage":   "Consume the non-persistent messages that have been spooled to disk, or raise tempUsage.",
 }
 
-func (e *Explanation) explainLimits(blocks []inspect.Block) {
+func (e *Explanation) explainLimits(a *Admin, blocks []inspect.Block) {
 	for _, block := range blocks {
 		effect := "Sends are being refused."
 		if block.Waiting > 0 {
 			effect = fmt.Sprintf("Producers are held, with %s waiting.", count(block.Waiting, "send"))
 		}
+		subject := "A destination that it feeds"
+		if a.May(See, block.Destination) {
+			subject = block.Destination.String()
+		}
 		e.add("limit", true, limitRemedies[block.Setting], "%s has met %s: %s are in use, and the limit is %s. %s",
-			block.Destination, block.Setting, bytesText(block.Bytes), bytesText(block.LimitBytes), effect)
+			subject, block.Setting, bytesText(block.Bytes), bytesText(block.LimitBytes), effect)
 	}
 }
 

@@ -38,7 +38,7 @@ func TestWhyNamesWhatHoldsMessagesUp(t *testing.T) {
 		}, codes: "dead-letter!", text: "2 messages expired or got rejected, and cannot be dead-lettered yet: The message was not stored"},
 		{name: "paused", act: func(r *rig, c *client) {
 			c.consume("q", 10)
-			must(r.tb, r.Pause(operator, named("q")))
+			must(r.tb, r.Pause(named("q")))
 			c.send(1, "q")
 		}, codes: "paused!", text: "1 message waiting"},
 		{name: "selectors", act: func(_ *rig, c *client) {

@@ -144,14 +144,15 @@ func TestEachCopyOfAMessageCrossesOnceAndRepeatsAreCounted(t *testing.T) {
 	here, there := a.Join(), b.Join()
 	defer here.Leave()
 	defer there.Leave()
-	operator := admin.New(admin.Options{Broker: func() *core.Core { return here.Broker }})
-	defer operator.Close()
+	service := admin.New(admin.Options{Broker: func() *core.Core { return here.Broker }})
+	defer service.Close()
+	operator := service.As(admin.Caller{Role: admin.Administrator})
 	far := b.user().subscribe("q")
 	a.awaitDemand("q", 1)
 	b.door.Deafen()
 	a.user().send("source", 0, 1)
 	for range 2 {
-		_, err := operator.Copy(t.Context(), "operator", admin.Backlog{Queue: named("source")}, admin.Selection{All: true}, named("q"), nil)
+		_, err := operator.Copy(t.Context(), admin.Backlog{Queue: named("source")}, admin.Selection{All: true}, named("q"), nil)
 		must(t, err)
 		far.expect(0, 1)
 	}

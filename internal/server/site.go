@@ -49,7 +49,7 @@ func (s *Server) openSite() error {
 	if options.Address == "" {
 		return nil
 	}
-	login := []any{"user", access.Admin}
+	login := []any{"user", "admin"}
 	if options.AdminPassword == "" {
 		var err error
 		if options.AdminPassword, err = access.EnsurePassword(options.PasswordFile); err != nil {
@@ -69,11 +69,11 @@ func (s *Server) openSite() error {
 			return err
 		},
 	})}
-	passwords := map[access.Role]string{access.Admin: options.AdminPassword, access.Viewer: options.ViewerPassword}
-	second := access.Login{
-		Name: cmp.Or(options.SecondAdmin, string(access.Admin)), Password: cmp.Or(options.SecondAdminPassword, options.AdminPassword), Role: access.Admin,
-	}
-	s.site.port = web.Open(listener, passwords, s.site.standby, second)
+	logins := access.NewLogins(s.log,
+		access.Login{Name: "admin", Password: options.AdminPassword, Role: admin.Administrator},
+		access.Login{Name: "viewer", Password: options.ViewerPassword, Role: admin.Viewer},
+		access.Login{Name: cmp.Or(options.SecondAdmin, "admin"), Password: cmp.Or(options.SecondAdminPassword, options.AdminPassword), Role: admin.Administrator})
+	s.site.port = web.Open(listener, logins, s.site.standby)
 	s.log.Info("the HTTP port is open", append([]any{"url", s.site.url}, login...)...)
 	if !options.Secure && !listener.Addr().(*net.TCPAddr).IP.IsLoopback() {
 		s.log.Warn("passwords reach the HTTP port unencrypted; give --http https://HOST:PORT, unless a proxy does that")
@@ -119,7 +119,7 @@ func (s *Server) enterSite(b *core.Core) {
 	}
 	parts := s.site.standby
 	service := rest.New(b)
-	parts.Master, parts.REST, s.site.stopREST = true, service, service.Close
+	parts.Master, parts.REST, s.site.stopREST = true, service.Serve, service.Close
 	s.site.port.Switch(parts)
 }
 

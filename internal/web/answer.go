@@ -10,7 +10,7 @@ import (
 	"net/http"
 
 	"github.com/godwit-mq/godwit/internal/admin"
-	"github.com/godwit-mq/godwit/internal/web/access"
+	"github.com/godwit-mq/godwit/internal/security"
 )
 
 // Problem is the body of an answer that refuses.
@@ -55,7 +55,7 @@ func explain(err error) (status int, text string) {
 		return http.StatusServiceUnavailable, "the broker is stopping, or is no longer the master"
 	case errors.As(err, &tooLarge):
 		return http.StatusRequestEntityTooLarge, fmt.Sprintf("a request may have at most %d MiB", tooLarge.Limit>>20)
-	case errors.Is(err, access.ErrReadOnly), errors.Is(err, access.ErrOtherSite):
+	case errors.Is(err, admin.ErrDenied):
 		status = http.StatusForbidden
 	case errors.Is(err, admin.ErrInvalid):
 		status = http.StatusBadRequest
@@ -63,7 +63,7 @@ func explain(err error) (status int, text string) {
 		status = http.StatusNotFound
 	case errors.Is(err, admin.ErrConflict):
 		status = http.StatusConflict
-	case errors.Is(err, admin.ErrStandby):
+	case errors.Is(err, admin.ErrStandby), errors.Is(err, security.ErrUnavailable):
 		status = http.StatusServiceUnavailable
 	default:
 		status = http.StatusInternalServerError

@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/godwit-mq/godwit/internal/admin"
-	"github.com/godwit-mq/godwit/internal/web/access"
 )
 
 // APIPrefix is what the paths of the JSON API begin with.
@@ -32,27 +31,27 @@ type route struct {
 	method, path, summary string
 	// input is in the query of a GET, and is the body of a POST. output is nil for a download.
 	input, output reflect.Type
-	// acts is set if only admin may use it, and streams if it can report progress.
-	acts, streams bool
+	// streams is set if it can report progress.
+	streams bool
 	// serve returns an error only if it has written nothing.
-	serve func(http.ResponseWriter, *http.Request, access.User) error
+	serve func(http.ResponseWriter, *http.Request, *admin.Admin) error
 }
 
-// call is the context of an operation, with who asks for it.
+// call is the context of an operation, and the operations of whoever asks for it.
 type call struct {
 	context.Context
-	who string
+	*admin.Admin
 }
 
 func newRoute[In, Out any](method, path, summary string, serve func(http.ResponseWriter, *http.Request, call, In) error) route {
 	return route{
-		method: method, path: path, summary: summary, input: reflect.TypeFor[In](), output: reflect.TypeFor[Out](), acts: method == http.MethodPost,
-		serve: func(w http.ResponseWriter, r *http.Request, user access.User) error {
+		method: method, path: path, summary: summary, input: reflect.TypeFor[In](), output: reflect.TypeFor[Out](),
+		serve: func(w http.ResponseWriter, r *http.Request, a *admin.Admin) error {
 			var input In
 			if err := decode(r, &input); err != nil {
 				return fmt.Errorf("%w: %w", admin.ErrInvalid, err)
 			}
-			return serve(w, r, call{r.Context(), user.String()}, input)
+			return serve(w, r, call{r.Context(), a}, input)
 		},
 	}
 }
@@ -121,17 +120,17 @@ func writeStep(w http.ResponseWriter, step Step) {
 	_ = http.NewResponseController(w).Flush()
 }
 
-// download is a route whose answer is a file, which only admin may have.
-func download(path, summary string, name func() string, write func(context.Context, string, io.Writer) error) route {
+// download is a route whose answer is a file.
+func download(path, summary string, name func(call) string, write func(call, io.Writer) error) route {
 	file := newRoute[Nothing, Nothing](http.MethodGet, path, summary, func(w http.ResponseWriter, _ *http.Request, c call, _ Nothing) error {
-		to := &attachment{w: w, name: name()}
-		err := write(c, c.who, to)
+		to := &attachment{w: w, name: name(c)}
+		err := write(c, to)
 		if err != nil && to.begun {
 			panic(http.ErrAbortHandler) // Only a broken connection tells the client that the file is not whole.
 		}
 		return err
 	})
-	file.output, file.acts = nil, true
+	file.output = nil
 	return file
 }
 
@@ -151,12 +150,12 @@ func (a *attachment) Write(data []byte) (int, error) {
 	return a.w.Write(data)
 }
 
-func mountAPI(mux *http.ServeMux, parts Parts) {
+func mountAPI(all *router) {
 	byPath := map[string]route{}
-	for _, route := range routes(parts.Admin) {
+	for _, route := range routes() {
 		byPath[APIPrefix+route.path] = route
 	}
-	var serve access.Handler = func(w http.ResponseWriter, r *http.Request, user access.User) {
+	serve := func(w http.ResponseWriter, r *http.Request, a *admin.Admin) {
 		switch route, found := byPath[r.URL.Path]; {
 		case !found:
 			writeJSON(w, http.StatusNotFound, Problem{"there is no such operation; " + APIPrefix + descriptionPath + " lists them"})
@@ -164,22 +163,15 @@ func mountAPI(mux *http.ServeMux, parts Parts) {
 			w.Header().Set("Allow", route.method)
 			writeJSON(w, http.StatusMethodNotAllowed, Problem{"this operation needs a " + route.method})
 		default:
-			route.answer(w, r, user)
+			route.answer(w, r, a)
 		}
 	}
-	mux.Handle("GET "+APIPrefix+"/", serve)
-	mux.Handle("POST "+APIPrefix+"/", serve)
+	all.handle("GET "+APIPrefix+"/", serve)
+	all.handle("POST "+APIPrefix+"/", serve)
 }
 
-func (route route) answer(w http.ResponseWriter, r *http.Request, user access.User) {
-	var err error
-	if route.acts {
-		err = user.Act(r)
-	}
-	if err == nil {
-		err = route.serve(w, r, user)
-	}
-	if err != nil {
+func (route route) answer(w http.ResponseWriter, r *http.Request, a *admin.Admin) {
+	if err := route.serve(w, r, a); err != nil {
 		writeProblem(w, err)
 	}
 }

@@ -14,15 +14,17 @@ type Readiness struct {
 	Lag uint64 `json:"lag"`
 }
 
-func mountHealth(mux *http.ServeMux, parts Parts) {
-	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
+func mountHealth(all *router, parts Parts) {
+	all.handle("GET /healthz", func(w http.ResponseWriter, _ *http.Request, _ *admin.Admin) {
 		writeJSON(w, http.StatusOK, map[string]string{"status": "ok"})
 	})
-	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
+	all.handle("GET /readyz", func(w http.ResponseWriter, _ *http.Request, _ *admin.Admin) {
+		monitor := parts.Admin.As(admin.Caller{Role: admin.Monitor})
+		cluster, _ := monitor.Cluster() // A monitor is not refused.
 		status, role := http.StatusServiceUnavailable, admin.RoleStandby
-		if parts.Master && parts.Admin.Health().Ready {
+		if parts.Master && monitor.Health().Ready {
 			status, role = http.StatusOK, admin.RoleMaster
 		}
-		writeJSON(w, status, Readiness{role, parts.Admin.Cluster().Lag})
+		writeJSON(w, status, Readiness{role, cluster.Lag})
 	})
 }

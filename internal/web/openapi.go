@@ -45,12 +45,9 @@ func (s schemas) operation(route route) object {
 				"403: not allowed. 404: not found. 409: in use, or at a limit. 413: too large. 429: too many wrong passwords. 503: not the master."},
 		},
 	}
-	if route.acts {
-		operation["description"] = "Only admin may do this."
-	}
 	if route.streams {
 		success[ProgressType] = success["application/json"]
-		operation["description"] = "Only admin may do this. A client that accepts " + ProgressType + " gets a line for each step; " +
+		operation["description"] = "A client that accepts " + ProgressType + " gets a line for each step; " +
 			"the last is finished, and has any error. Closing the connection stops the operation, and what is done stays done."
 	}
 	if route.method == http.MethodPost {

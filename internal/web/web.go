@@ -19,13 +19,14 @@ import (
 	"time"
 
 	"github.com/godwit-mq/godwit/internal/admin"
+	"github.com/godwit-mq/godwit/internal/security"
 	"github.com/godwit-mq/godwit/internal/web/access"
 )
 
 // Limits on clients.
 const (
 	maxConnections = 4096
-	// Each role has so many requests served at once, since one may hold a listing or a page of bodies in memory.
+	// Each user has so many requests served at once, since one may hold a listing or a page of bodies in memory.
 	// Others wait for up to placeTimeout.
 	maxServed      = 16
 	placeTimeout   = 10 * time.Second
@@ -46,11 +47,11 @@ const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; 
 // Parts are what the handlers of one term work with.
 type Parts struct {
 	// Admin is the same in every term.
-	Admin *admin.Admin
+	Admin *admin.Service
 	// Master is false on a standby, which has no broker.
 	Master bool
 	// REST serves /api/message. It is nil on a standby.
-	REST http.Handler
+	REST func(http.ResponseWriter, *http.Request, *security.Principal)
 	Log  *slog.Logger
 
 	// term is set by the site.
@@ -62,7 +63,8 @@ func (p Parts) Go(work func(context.Context)) { p.term.users.Go(func() { work(p.
 
 // term is the time for which one set of Parts is served.
 type term struct {
-	handler access.Handler
+	handler handler
+	admin   *admin.Service
 	// life ends the requests' contexts, and patience their connections.
 	life, patience context.Context
 	end, cut       context.CancelFunc
@@ -70,16 +72,11 @@ type term struct {
 }
 
 func newTerm(parts Parts) *term {
-	t := new(term)
+	t := &term{admin: parts.Admin}
 	t.life, t.end = context.WithCancel(context.Background())
 	t.patience, t.cut = context.WithCancel(context.Background())
 	parts.term = t
-	mux := http.NewServeMux()
-	mountHealth(mux, parts)
-	mountAPI(mux, parts)
-	mountMonitoring(mux, parts)
-	mountConsole(mux, parts)
-	t.handler = access.Route(mux)
+	t.handler = mount(parts).serve
 	return t
 }
 
@@ -91,10 +88,9 @@ func (t *term) close() {
 
 // Site is an open HTTP port.
 type Site struct {
-	server http.Server
-	logins *access.Logins
-	// places has an element for each request of a role that is being served.
-	places      map[access.Role]chan struct{}
+	server      http.Server
+	logins      *access.Logins
+	places      places
 	connections atomic.Int64
 	accepting   sync.WaitGroup
 
@@ -106,11 +102,8 @@ type Site struct {
 type connectionKey struct{}
 
 // Open serves the parts on a listener, which it then owns.
-func Open(listener net.Listener, passwords map[access.Role]string, parts Parts, further ...access.Login) *Site {
-	s := &Site{logins: access.NewLogins(passwords, parts.Log, further...), places: map[access.Role]chan struct{}{}, term: newTerm(parts)}
-	for role := range passwords {
-		s.places[role] = make(chan struct{}, maxServed)
-	}
+func Open(listener net.Listener, logins *access.Logins, parts Parts) *Site {
+	s := &Site{logins: logins, term: newTerm(parts)}
 	s.server = http.Server{
 		Handler: http.HandlerFunc(s.serve), ErrorLog: slog.NewLogLogger(parts.Log.Handler(), slog.LevelWarn),
 		ReadHeaderTimeout: headerTimeout, ReadTimeout: transferTimeout, WriteTimeout: transferTimeout, IdleTimeout: idleTimeout,
@@ -169,19 +162,21 @@ func (s *Site) join() *term {
 
 func (s *Site) serve(w http.ResponseWriter, r *http.Request) {
 	protect(w.Header())
-	var user access.User
+	var caller admin.Caller
 	if r.URL.Path != "/healthz" && r.URL.Path != "/readyz" {
 		var err error
-		if user, err = s.logins.Check(r); err != nil {
+		if caller, err = s.logins.Check(r); err != nil {
 			refuseLogin(w, err)
 			return
 		}
 		// REST has a limit of its own, and its requests wait for messages.
-		if places := s.places[user.Role]; !strings.HasPrefix(r.URL.Path, restPath) {
-			if !takePlace(w, r, places) {
+		if !strings.HasPrefix(r.URL.Path, restPath) {
+			leave := s.places.take(r.Context(), caller.Account())
+			if leave == nil {
+				writeJSON(w, http.StatusServiceUnavailable, Problem{fmt.Sprintf("%d requests of this user are under way; try again", maxServed)})
 				return
 			}
-			defer func() { <-places }()
+			defer leave()
 		}
 	}
 	t := s.join()
@@ -198,19 +193,7 @@ func (s *Site) serve(w http.ResponseWriter, r *http.Request) {
 	})()
 	r = r.WithContext(ctx)
 	r.Body = http.MaxBytesReader(w, r.Body, maxBodyBytes)
-	t.handler(steadyWriter{w}, r, user)
-}
-
-// takePlace answers the request itself if it gets none.
-func takePlace(w http.ResponseWriter, r *http.Request, places chan<- struct{}) bool {
-	select {
-	case places <- struct{}{}:
-		return true
-	case <-r.Context().Done():
-	case <-time.After(placeTimeout):
-	}
-	writeJSON(w, http.StatusServiceUnavailable, Problem{fmt.Sprintf("%d requests of this user are under way; try again", maxServed)})
-	return false
+	t.handler(steadyWriter{w}, r, t.admin.As(caller))
 }
 
 // protect sets the headers that every answer has, unless its handler knows better.
@@ -219,7 +202,7 @@ func protect(header http.Header) {
 	header.Set("X-Content-Type-Options", "nosniff")
 	header.Set("X-Frame-Options", "DENY")
 	header.Set("Cross-Origin-Resource-Policy", "same-origin")
-	// Any stricter, and our own pages could not show User.Act where they are from.
+	// Any stricter, and our own pages could not show access.IsIntended where they are from.
 	header.Set("Referrer-Policy", "same-origin")
 	header.Set("Cache-Control", "no-store")
 }

@@ -2,7 +2,6 @@ package web
 
 import (
 	"bytes"
-	"context"
 	"errors"
 	"fmt"
 	"go/ast"
@@ -31,10 +30,10 @@ func TestEveryOperationHasARoute(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	// First is Browse for views that cannot page.
-	used := map[string]bool{"Close": true, "First": true}
+	// First is Browse for views that cannot page. The others tell about the caller.
+	used := map[string]bool{"First": true, "Caller": true, "Has": true, "May": true, "Permit": true, "PermitMessaging": true}
 	for node := range ast.Preorder(file) {
-		if method, ok := node.(*ast.SelectorExpr); ok && fmt.Sprint(method.X) == "a" {
+		if method, ok := node.(*ast.SelectorExpr); ok && fmt.Sprint(method.X) == "c" {
 			used[method.Sel.Name] = true
 		}
 	}
@@ -65,7 +64,7 @@ func TestATermOutlastsItsRequestsButNoClientCanProlongIt(t *testing.T) {
 			defer parts.Admin.Close()
 			site, begun, ended := Open(listener, nil, parts), make(chan struct{}), new(atomic.Bool)
 			site.mu.Lock()
-			site.term.handler = func(w http.ResponseWriter, r *http.Request, _ access.User) {
+			site.term.handler = func(w http.ResponseWriter, r *http.Request, _ *admin.Admin) {
 				close(begun)
 				block(w, r)
 				ended.Store(true)
@@ -88,13 +87,11 @@ func TestATermOutlastsItsRequestsButNoClientCanProlongIt(t *testing.T) {
 	}
 }
 
-func TestOneRolesRequestsAreBoundedAndHoldUpNoOthers(t *testing.T) {
+func TestOneUsersRequestsAreBoundedAndHoldUpNoOthers(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		site := &Site{
-			logins: access.NewLogins(map[access.Role]string{access.Admin: "p", access.Viewer: "p"}, nil), term: &term{life: t.Context(), patience: t.Context()},
-			places: map[access.Role]chan struct{}{access.Admin: make(chan struct{}, maxServed), access.Viewer: make(chan struct{}, maxServed)},
-		}
-		site.term.handler = func(http.ResponseWriter, *http.Request, access.User) { time.Sleep(time.Hour) }
+		logins := access.NewLogins(nil, access.Login{Name: "admin", Password: "p", Role: admin.Viewer}, access.Login{Name: "viewer", Password: "p", Role: admin.Viewer})
+		site := &Site{logins: logins, term: &term{admin: new(admin.Service), life: t.Context(), patience: t.Context()}}
+		site.term.handler = func(http.ResponseWriter, *http.Request, *admin.Admin) { time.Sleep(time.Hour) }
 		status := func(user, path string) int {
 			w, r := httptest.NewRecorder(), httptest.NewRequestWithContext(t.Context(), http.MethodGet, path, nil)
 			r.SetBasicAuth(user, "p")
@@ -125,7 +122,7 @@ func TestOneRolesRequestsAreBoundedAndHoldUpNoOthers(t *testing.T) {
 func ask(t *testing.T, route route, accept string) (status int, body string, _ error) {
 	t.Helper()
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		route.answer(w, r, access.User{Role: access.Admin})
+		route.answer(w, r, nil)
 	}))
 	defer server.Close()
 	request, err := http.NewRequestWithContext(t.Context(), route.method, server.URL, strings.NewReader("{}"))
@@ -162,7 +159,7 @@ func TestALongOperationThatFailsSaysHowFarItCame(t *testing.T) {
 
 func TestADownloadThatFailsIsNeverTakenForWhole(t *testing.T) {
 	for _, written := range []int{0, 10, 1 << 16} {
-		status, _, err := ask(t, download("/", "", func() string { return "file" }, func(_ context.Context, _ string, to io.Writer) error {
+		status, _, err := ask(t, download("/", "", func(call) string { return "file" }, func(_ call, to io.Writer) error {
 			_, err := io.Copy(to, bytes.NewReader(make([]byte, written)))
 			return errors.Join(err, admin.ErrConflict)
 		}), "*/*")

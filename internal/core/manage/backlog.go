@@ -42,6 +42,14 @@ func (o *Operator) Durable(clientID, name string) (Backlog, error) {
 	return Backlog{o.broker, s.Backlog}, nil
 }
 
+// Source returns the queue's name, or the topics that the subscription collects from.
+func (x Backlog) Source() destination.Name {
+	if s := x.backlog.Subscription; s != nil {
+		return s.Topics
+	}
+	return x.backlog.Name
+}
+
 // Size counts the messages that wait and those in flight.
 func (x Backlog) Size() int64 { return x.backlog.Queue.Counters.Size.Load() }
 

@@ -65,6 +65,14 @@ func (s *Scheduler) Jobs(ctx context.Context, dueMillis int64, key store.Key, li
 	}
 }
 
+// WithID returns a job, and the runs that it has started.
+func (s *Scheduler) WithID(id string) (jobs []Job) {
+	for _, j := range s.jobsOf(context.Background(), s.find(func(all *schedule.Timetable) []*schedule.Slot { return all.WithID(id) })) {
+		jobs = append(jobs, j)
+	}
+	return jobs
+}
+
 // RemoveJob deletes a job, with the runs that it has started, and waits until that is durable.
 func (s *Scheduler) RemoveJob(id string) error {
 	s.round.Lock()

@@ -40,7 +40,7 @@ func open(t testing.TB) *Service {
 func expectStatus(t *testing.T, s *Service, method, query, body string, status int) {
 	t.Helper()
 	w := httptest.NewRecorder()
-	if s.ServeHTTP(w, httptest.NewRequest(method, Path+"/prices?readTimeout=0&"+query, strings.NewReader(body))); w.Code != status {
+	if s.Serve(w, httptest.NewRequest(method, Path+"/prices?readTimeout=0&"+query, strings.NewReader(body)), nil); w.Code != status {
 		t.Fatalf("%s got %d %s", query, w.Code, w.Body)
 	}
 }

@@ -91,12 +91,13 @@ type request struct {
 	payload []byte
 }
 
-// ServeHTTP answers a request whose sender may use the port. The broker checks logins and rights for itself.
-func (s *Service) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+// Serve answers a request whose sender may use the port, as a user of the broker unless that is nil. The broker checks
+// rights, and any other login, for itself.
+func (s *Service) Serve(w http.ResponseWriter, r *http.Request, user *security.Principal) {
 	share := adapter.Share{Meter: s.held, Full: errBusy}
 	defer share.Release()
 	busy := share.Hold(requestBytes)
-	q := &request{Request: r, login: loginOf(r)}
+	q := &request{Request: r, login: loginOf(r, user)}
 	defer q.turn.Finish()
 
 	w.Header().Set("Cache-Control", "no-cache, no-store, must-revalidate")
@@ -147,11 +148,15 @@ func statusOf(err error) int {
 	return statuses.Of(err, http.StatusInternalServerError)
 }
 
-func loginOf(r *http.Request) broker.Login {
+func loginOf(r *http.Request, user *security.Principal) broker.Login {
 	if own := r.Header.Values(loginHeader); own != nil {
 		return adapter.HTTPLogin(r, own)
 	}
-	return adapter.HTTPLogin(r, r.Header["Authorization"])
+	login := adapter.HTTPLogin(r, r.Header["Authorization"])
+	if user != nil {
+		login.Principal, login.User, login.Credentials.User = user, user.Name, user.Name
+	}
+	return login
 }
 
 // read takes in the parameters and the body. Tools such as curl call any body a form, so one with no "=" is not.

@@ -14,6 +14,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/godwit-mq/godwit/internal/admin"
 )
 
 const browser = "User-Agent: Mozilla/5.0 (X11; Linux x86_64) Gecko/20100101 Firefox/140.0"
@@ -59,15 +61,9 @@ func TestOnlyToolsAndOurOwnPagesAct(t *testing.T) {
 		browser + "|Sec-Fetch-Site: cross-site|Referer: http://broker:8161/admin": false,
 		browser + "|Sec-Fetch-Site: none":                                         false,
 	} {
-		if err := (User{Role: Admin}).Act(request(headers)); (err == nil) != acts {
-			t.Errorf("%q: %v", headers, err)
+		if IsIntended(request(headers)) != acts {
+			t.Errorf("%q acts: %t", headers, !acts)
 		}
-		if err := (User{Role: Viewer}).Act(request(headers)); !errors.Is(err, ErrReadOnly) {
-			t.Errorf("the viewer with %q: %v", headers, err)
-		}
-	}
-	if (User{}).Act(request("")) == nil {
-		t.Error("nobody acted")
 	}
 }
 
@@ -78,14 +74,14 @@ func attempts(t *testing.T, l *Logins) func(address, headers, user, password str
 		r := request(headers)
 		r.RemoteAddr = address + ":1234"
 		r.SetBasicAuth(user, password)
-		if got, err := l.Check(r); !errors.Is(err, want) || err == nil && got.Role != Role(user) {
+		if got, err := l.Check(r); !errors.Is(err, want) || err == nil && got.Name != user {
 			t.Fatalf("%s:%s from %s: %v, %v", user, password, address, got, err)
 		}
 	}
 }
 
 func testLogins() *Logins {
-	return NewLogins(map[Role]string{Admin: "right", Viewer: ""}, slog.New(slog.DiscardHandler))
+	return NewLogins(slog.New(slog.DiscardHandler), Login{"admin", "right", admin.Administrator}, Login{"viewer", "", admin.Viewer})
 }
 
 func TestGuessingIsSlowedWithoutLockingOthersOut(t *testing.T) {

@@ -1,3 +1,4 @@
+// Package access finds out who makes a request on the HTTP port. Package admin decides what they may do.
 package access
 
 import (
@@ -10,6 +11,8 @@ import (
 	"net/netip"
 	"sync"
 	"time"
+
+	"github.com/godwit-mq/godwit/internal/admin"
 )
 
 // Limits on guessing: a client has freeGuesses, and then one more in each GuessPeriod.
@@ -42,16 +45,16 @@ type guesses struct {
 	last digest
 }
 
-// Login is a user beside those that are named after their roles.
+// Login is one of the port's own users.
 type Login struct {
 	Name, Password string
-	Role           Role
+	Role           admin.Role
 }
 
 // grant is a password, and the role that it gives.
 type grant struct {
 	password digest
-	role     Role
+	role     admin.Role
 }
 
 // Logins checks HTTP Basic credentials.
@@ -64,13 +67,10 @@ type Logins struct {
 	swept    time.Time
 }
 
-// NewLogins returns the logins of the roles, and the further ones. One with an empty password is left out.
-func NewLogins(passwords map[Role]string, log *slog.Logger, further ...Login) *Logins {
+// NewLogins returns a set of logins. One with an empty password is left out.
+func NewLogins(log *slog.Logger, logins ...Login) *Logins {
 	l := &Logins{grants: map[string][]grant{}, log: log, guessers: map[guesser]guesses{}}
-	for role, password := range passwords {
-		l.add(Login{Name: string(role), Password: password, Role: role})
-	}
-	for _, login := range further {
+	for _, login := range logins {
 		l.add(login)
 	}
 	return l
@@ -83,27 +83,27 @@ func (l *Logins) add(login Login) {
 }
 
 // Check returns the user whose login the request carries.
-func (l *Logins) Check(r *http.Request) (User, error) {
+func (l *Logins) Check(r *http.Request) (admin.Caller, error) {
 	name, password, _ := r.BasicAuth()
 	grants, exists := l.grants[name]
 	if !exists {
-		return User{}, ErrLogin
+		return admin.Caller{}, ErrLogin
 	}
 	given := sha256.Sum256([]byte(password))
-	var role Role
+	var role admin.Role
 	for _, each := range grants {
-		if role == "" && subtle.ConstantTimeCompare(given[:], each.password[:]) == 1 {
+		if role == admin.NoRole && subtle.ConstantTimeCompare(given[:], each.password[:]) == 1 {
 			role = each.role
 		}
 	}
-	counted, err := l.admit(guesser{networkOf(r.RemoteAddr), name, isBrowser(r)}, given, role != "")
+	counted, err := l.admit(guesser{networkOf(r.RemoteAddr), name, isBrowser(r)}, given, role != admin.NoRole)
 	if counted {
 		l.log.Warn("refusing an HTTP login", "user", name, "client", r.RemoteAddr)
 	}
 	if err != nil {
-		return User{}, err
+		return admin.Caller{}, err
 	}
-	return User{Name: name, Role: role, Address: r.RemoteAddr}, nil
+	return admin.Caller{Name: name, Role: role, Address: r.RemoteAddr, Unintended: !IsIntended(r)}, nil
 }
 
 // admit refuses even the right password once the allowance is spent, as the answer would otherwise confirm a guess.

@@ -12,7 +12,6 @@ import (
 
 	"github.com/godwit-mq/godwit/internal/admin"
 	"github.com/godwit-mq/godwit/internal/destination"
-	"github.com/godwit-mq/godwit/internal/web/access"
 )
 
 // action is a change that a user can ask for. The page "confirm" describes it, and a POST to "do" carries it out.
@@ -26,7 +25,7 @@ type action struct {
 	from, next, notice string
 
 	// It is either done at once, or is work on many messages, which becomes a task. Past then labels their count.
-	do   func(a *admin.Admin, who string, v *view) error
+	do   func(a *admin.Admin, v *view) error
 	work func(context.Context, *admin.Admin, order) (admin.Progress, error)
 	Past string
 }
@@ -35,7 +34,6 @@ type field struct{ Name, Label, Example string }
 
 // order is what work on many messages needs.
 type order struct {
-	who    string
 	from   admin.Backlog
 	which  admin.Selection
 	to     destination.Name
@@ -49,40 +47,40 @@ var target = field{"to", "To", "orders, or topic://prices"}
 var actions = map[string]action{
 	"move": {Title: "Move messages", Effect: "They keep their ids." + inFlightStay, Asks: target, from: "messages", Past: "moved",
 		work: func(ctx context.Context, a *admin.Admin, o order) (admin.Progress, error) {
-			return a.Move(ctx, o.who, o.from, o.which, o.to, o.report)
+			return a.Move(ctx, o.from, o.which, o.to, o.report)
 		}},
 	"copy": {Title: "Copy messages", Effect: "The copies keep their ids." + inFlightStay, Asks: target, from: "messages", Past: "copied",
 		work: func(ctx context.Context, a *admin.Admin, o order) (admin.Progress, error) {
-			return a.Copy(ctx, o.who, o.from, o.which, o.to, o.report)
+			return a.Copy(ctx, o.from, o.which, o.to, o.report)
 		}},
 	"retry": {Title: "Retry messages", Effect: "Each returns to the queue or subscription that it died in.", from: "messages", Past: "retried",
 		work: func(ctx context.Context, a *admin.Admin, o order) (admin.Progress, error) {
-			return a.Retry(ctx, o.who, o.from, o.which, o.report)
+			return a.Retry(ctx, o.from, o.which, o.report)
 		}},
 	"delete": {Title: "Delete messages", Effect: "They cannot be brought back." + inFlightStay, Destroys: true, from: "messages", Past: "deleted",
 		work: func(ctx context.Context, a *admin.Admin, o order) (admin.Progress, error) {
-			return a.Delete(ctx, o.who, o.from, o.which, o.report)
+			return a.Delete(ctx, o.from, o.which, o.report)
 		}},
 	"purge": {Title: "Purge", Effect: "The messages cannot be brought back." + inFlightStay, Destroys: true, from: "messages", Past: "deleted",
 		work: func(ctx context.Context, a *admin.Admin, o order) (admin.Progress, error) {
-			return a.Purge(ctx, o.who, o.from, o.report)
+			return a.Purge(ctx, o.from, o.report)
 		}},
 
 	"send": {from: "send", notice: "The message was sent.", do: send},
 	"create": {Title: "Create a destination", Effect: "A name without a prefix is a queue's.", Asks: field{"name", "Name", target.Example},
 		from: "destinations", next: "destination", notice: "The destination is ready.",
-		do: func(a *admin.Admin, who string, v *view) error { return a.CreateDestination(who, v.named("name")) }},
+		do: func(a *admin.Admin, v *view) error { return a.CreateDestination(v.named("name")) }},
 	"destroy": {Title: "Delete the destination", Effect: "Its messages go with it, and so do the durable subscriptions of a topic.", Destroys: true,
 		from: "destination", next: "destinations", notice: "The destination was deleted.",
-		do: func(a *admin.Admin, who string, v *view) error { return a.DeleteDestination(who, v.named("name")) }},
+		do: func(a *admin.Admin, v *view) error { return a.DeleteDestination(v.named("name")) }},
 	"pause": {Title: "Pause", Effect: "Consumers get nothing until it is resumed.", from: "destination", notice: "The queue was paused.",
-		do: func(a *admin.Admin, who string, v *view) error { return a.Pause(who, v.named("name")) }},
+		do: func(a *admin.Admin, v *view) error { return a.Pause(v.named("name")) }},
 	"resume": {Title: "Resume", Effect: "Consumers get its messages again.", from: "destination", notice: "The queue was resumed.",
-		do: func(a *admin.Admin, who string, v *view) error { return a.Resume(who, v.named("name")) }},
+		do: func(a *admin.Admin, v *view) error { return a.Resume(v.named("name")) }},
 	"unsubscribe": {Title: "Delete the subscription", Effect: "Its messages go with it.", Destroys: true,
 		from: "messages", next: "subscriptions", notice: "The subscription was deleted.",
-		do: func(a *admin.Admin, who string, v *view) error {
-			return a.DeleteSubscription(who, v.Get("client"), v.Get("subscription"))
+		do: func(a *admin.Admin, v *view) error {
+			return a.DeleteSubscription(v.Get("client"), v.Get("subscription"))
 		}},
 	"disconnect": {Title: "Close the connection", Effect: "Its open transactions roll back. The client may connect again.", Destroys: true,
 		from: "connections", notice: "The connection was closed.", do: byID((*admin.Admin).CloseConnection)},
@@ -94,29 +92,29 @@ var actions = map[string]action{
 		from: "transactions", notice: "The transaction was rolled back.", do: byID((*admin.Admin).RollBackTransaction)},
 	"add-member": {Title: "Add a replica", Effect: "It gets a copy of the store.", Asks: field{"id", "Address", "tcp://host:61619"},
 		from: "overview", notice: "The replica was added.",
-		do: func(a *admin.Admin, who string, v *view) error {
-			return a.AddMember(v.request.Context(), who, v.Get("id"))
+		do: func(a *admin.Admin, v *view) error {
+			return a.AddMember(v.request.Context(), v.Get("id"))
 		}},
 	"remove-member": {Title: "Remove the replica", Effect: "Messages are then confirmed by a majority of the others.", Destroys: true,
 		from: "overview", notice: "The replica was removed.",
-		do: func(a *admin.Admin, who string, v *view) error {
-			return a.RemoveMember(v.request.Context(), who, v.Get("id"))
+		do: func(a *admin.Admin, v *view) error {
+			return a.RemoveMember(v.request.Context(), v.Get("id"))
 		}},
 }
 
 const overruling = "This takes the decision from its transaction manager. If that decides otherwise, the systems will disagree."
 
-func byID(do func(a *admin.Admin, who, id string) error) func(*admin.Admin, string, *view) error {
-	return func(a *admin.Admin, who string, v *view) error { return do(a, who, v.Get("id")) }
+func byID(do func(a *admin.Admin, id string) error) func(*admin.Admin, *view) error {
+	return func(a *admin.Admin, v *view) error { return do(a, v.Get("id")) }
 }
 
 // mayAct refuses a form that would be refused once it was filled in.
 func (c *Console) mayAct(v *view) error {
 	switch {
-	case v.User.Role != access.Admin:
-		return access.ErrReadOnly
 	case !v.Master():
 		return admin.ErrStandby
+	case !v.CanAct():
+		return refusal{http.StatusForbidden, "this user may change nothing; log in as another"}
 	}
 	return nil
 }
@@ -166,7 +164,10 @@ func (c *Console) confirm(v *view) error {
 			return err
 		}
 	}
-	if d, err := c.admin.Destination(v.named("name")); err == nil {
+	if !v.admin.May(admin.See, v.named("name")) {
+		return nil
+	}
+	if d, err := v.admin.Destination(v.named("name")); err == nil {
 		v.Data["Size"] = count(d.Size, "message")
 	}
 	return nil
@@ -174,13 +175,8 @@ func (c *Console) confirm(v *view) error {
 
 // act carries out an action. If the user can put its failure right, the form is shown again as it was filled in.
 func (c *Console) act(w http.ResponseWriter, v *view) error {
-	if err := v.User.Act(v.request); err != nil {
-		return err
-	}
 	if v.Get("action") == "stop" {
-		c.tasks.stop(v.Get("id"))
-		redirect(w, link("tasks"))
-		return nil
+		return c.stopTask(w, v)
 	}
 	a, err := v.action()
 	if err != nil {
@@ -188,13 +184,16 @@ func (c *Console) act(w http.ResponseWriter, v *view) error {
 	}
 	next := v.place(cmp.Or(a.next, a.from), "done", v.Get("action"))
 	if a.do != nil {
-		err = a.do(c.admin, v.User.String(), v)
+		err = a.do(v.admin, v)
 	} else {
 		next, err = c.startTask(v, a)
 	}
 	if err == nil {
 		redirect(w, next)
 		return nil
+	}
+	if errors.Is(err, admin.ErrDenied) && (v.User.Unintended || !v.CanAct()) {
+		return err
 	}
 	status, text := c.explain(err)
 	v.Page, v.Problem = "confirm", text
@@ -204,7 +203,7 @@ func (c *Console) act(w http.ResponseWriter, v *view) error {
 	return c.show(w, v, status)
 }
 
-func send(a *admin.Admin, who string, v *view) error {
+func send(a *admin.Admin, v *view) error {
 	// Browsers end each line of a form's text with CRLF.
 	lines := func(name string) string { return strings.ReplaceAll(v.Get(name), "\r\n", "\n") }
 	draft := admin.Draft{Text: lines("body"), NonPersistent: v.Get("transient") != "", CorrelationID: v.Get("correlation"),
@@ -235,7 +234,7 @@ func send(a *admin.Admin, who string, v *view) error {
 	if err := errors.Join(badLife, badDelay); err != nil {
 		return err
 	}
-	_, err := a.Send(who, v.named("name"), draft)
+	_, err := a.Send(v.named("name"), draft)
 	return err
 }
 

@@ -14,14 +14,15 @@ import (
 	"fmt"
 	"html/template"
 	"log/slog"
+	"maps"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/godwit-mq/godwit/internal/admin"
-	"github.com/godwit-mq/godwit/internal/web/access"
 )
 
 // Prefix is the path under which the console is served.
@@ -37,10 +38,9 @@ var templates = sync.OnceValue(func() *template.Template {
 
 // Options are what the port gives a console.
 type Options struct {
-	Admin *admin.Admin
 	// Go runs long work on another goroutine.
 	Go func(func(context.Context))
-	// Explain returns the status and the text for an error of package admin or access.
+	// Explain returns the status and the text for an error of package admin.
 	Explain func(error) (status int, text string)
 	Log     *slog.Logger
 }
@@ -48,17 +48,16 @@ type Options struct {
 // Console serves the paths under Prefix.
 type Console struct {
 	options Options
-	admin   *admin.Admin
 	tasks   tasks
 }
 
 // New returns a console.
 func New(options Options) *Console {
-	return &Console{options: options, admin: options.Admin, tasks: tasks{background: options.Go}}
+	return &Console{options: options, tasks: tasks{background: options.Go}}
 }
 
 // Enter leads from the port's root to the console.
-func Enter(w http.ResponseWriter, _ *http.Request) { redirect(w, "."+Prefix) }
+func Enter(w http.ResponseWriter) { redirect(w, "."+Prefix) }
 
 // page is shown by the template of its name.
 type page struct {
@@ -90,9 +89,18 @@ var pages = map[string]page{
 	"confirm":       {"", "", false, (*Console).confirm},
 }
 
-// Serve needs a request that has passed the port's login.
-func (c *Console) Serve(w http.ResponseWriter, r *http.Request, user access.User) {
-	v := c.newView(r, user)
+// Routes lists the pages, the other paths under Prefix, and the actions as "do?action=NAME".
+func Routes() []string {
+	routes := slices.AppendSeq([]string{"body", "static/", "do?action=stop"}, maps.Keys(pages))
+	for name := range actions {
+		routes = append(routes, "do?action="+name)
+	}
+	return routes
+}
+
+// Serve answers a request with what its caller may see and do.
+func (c *Console) Serve(w http.ResponseWriter, r *http.Request, a *admin.Admin) {
+	v := newView(r, a)
 	var err error
 	switch _, isPage := pages[v.Page]; {
 	case r.Method == http.MethodPost && (isPage || v.Page == "do"):

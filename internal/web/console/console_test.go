@@ -74,7 +74,7 @@ func TestOnlyAnAdministratorOnTheConsoleCanAct(t *testing.T) {
 			}
 		}
 	})
-	viewer.open("send").is(http.StatusForbidden).shows("log in as admin")
+	viewer.open("send").is(http.StatusForbidden).shows("may change nothing")
 	purge := b.site + "/admin/do?action=purge&name=.."
 	viewer.request(http.MethodPost, purge, nil).is(http.StatusForbidden)
 	foreign.request(http.MethodPost, purge, nil).is(http.StatusForbidden)

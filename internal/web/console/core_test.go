@@ -41,7 +41,9 @@ func serve(t *testing.T, running *core.Core, source store.Source) browser {
 	t.Cleanup(a.Close)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)
-	site := web.Open(listener, map[access.Role]string{access.Admin: password, access.Viewer: password}, web.Parts{Admin: a, Log: errorLog(t)})
+	logins := access.NewLogins(errorLog(t),
+		access.Login{Name: "admin", Password: password, Role: admin.Administrator}, access.Login{Name: "viewer", Password: password, Role: admin.Viewer})
+	site := web.Open(listener, logins, web.Parts{Admin: a, Log: errorLog(t)})
 	t.Cleanup(func() { must(t, site.Close()) })
 	return browser{tb: t, site: "http://" + listener.Addr().String(), user: "admin"}
 }

@@ -66,7 +66,7 @@ func browse[T any](v *view, fetch func(context.Context, admin.PageQuery) (admin.
 	}
 }
 
-func (c *Console) jobs(v *view) error { return browse(v, c.admin.Jobs) }
+func (c *Console) jobs(v *view) error { return browse(v, v.admin.Jobs) }
 
 // loadBacklog finds the queue that the page is about, unless that is a subscription.
 func (c *Console) loadBacklog(v *view) error {
@@ -83,7 +83,7 @@ func (c *Console) messages(v *view) error {
 		return err
 	}
 	return browse(v, func(ctx context.Context, q admin.PageQuery) (admin.Page[admin.Message], error) {
-		return c.admin.Browse(ctx, v.backlog(), q)
+		return v.admin.Browse(ctx, v.backlog(), q)
 	})
 }
 
@@ -91,7 +91,7 @@ func (c *Console) message(v *view) error {
 	if err := c.loadBacklog(v); err != nil {
 		return err
 	}
-	m, err := c.admin.Message(v.request.Context(), v.backlog(), v.Get("id"), 0)
+	m, err := v.admin.Message(v.request.Context(), v.backlog(), v.Get("id"), 0)
 	v.Data["Message"], v.Data["JSON"] = m, indented(m.Body.Text)
 	v.Data["Dump"] = hex.Dump(m.Body.Data[:min(len(m.Body.Data), dumpedBytes)])
 	v.Data["Cut"] = m.Body.Truncated || m.Body.Text == "" && len(m.Body.Data) > dumpedBytes
@@ -122,7 +122,7 @@ func indented(text string) string {
 
 // download sends a body as a file that no browser displays.
 func (c *Console) download(w http.ResponseWriter, v *view) error {
-	m, err := c.admin.Message(v.request.Context(), v.backlog(), v.Get("id"), admin.MaxBodyBytes)
+	m, err := v.admin.Message(v.request.Context(), v.backlog(), v.Get("id"), admin.MaxBodyBytes)
 	switch {
 	case err != nil:
 		return err

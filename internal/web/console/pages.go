@@ -2,7 +2,6 @@ package console
 
 import (
 	"cmp"
-	"context"
 	"maps"
 	"net/http"
 	"time"
@@ -12,17 +11,20 @@ import (
 )
 
 func (c *Console) overview(v *view) error {
-	overview := c.admin.Overview()
+	overview := v.admin.Overview()
 	v.Data["Overview"] = overview
 	if !v.Master() {
 		return nil
 	}
-	deepest, err := c.admin.Destinations(admin.Query{Sort: "size", Descending: true, Limit: excerptSize})
+	deepest, err := v.admin.Destinations(admin.Query{Sort: "size", Descending: true, Limit: excerptSize})
 	if err != nil {
 		return err
 	}
 	maps.DeleteFunc(overview.Discards, func(_ string, n int64) bool { return n == 0 })
-	v.Data["Destinations"], v.Data["Stuck"] = deepest, c.stuck(v.request.Context(), deepest.Items)
+	v.Data["Destinations"], v.Data["Stuck"] = deepest, stuck(v, deepest.Items)
+	if overview.Partial {
+		return nil
+	}
 	return c.loadCharts(v, destination.Name{}, rateChart, depthChart, memoryChart, diskChart)
 }
 
@@ -33,15 +35,15 @@ const (
 )
 
 // stuck explains those of the destinations whose messages are not moving. Dead letters are not meant to.
-func (c *Console) stuck(ctx context.Context, destinations []admin.Destination) (found []admin.Explanation) {
+func stuck(v *view, destinations []admin.Destination) (found []admin.Explanation) {
 	start := time.Now()
 	for _, d := range destinations {
 		if d.Size == 0 || d.DeadLetters {
 			continue
 		}
 		// Asking has it sampled, so that its own page opens with charts. Either call fails if it has just been deleted.
-		_, _ = c.admin.History(d.FullName(), start)
-		if why, err := c.admin.Why(ctx, d.FullName()); err == nil && why.Stuck {
+		_, _ = v.admin.History(d.FullName(), start)
+		if why, err := v.admin.Why(v.request.Context(), d.FullName()); err == nil && why.Stuck {
 			found = append(found, why)
 		}
 		if len(found) == mostStuck || time.Since(start) > examinationTime {
@@ -52,7 +54,7 @@ func (c *Console) stuck(ctx context.Context, destinations []admin.Destination) (
 }
 
 func (c *Console) loadCharts(v *view, name destination.Name, kinds ...func() chart) error {
-	history, err := c.admin.History(name, time.Time{})
+	history, err := v.admin.History(name, time.Time{})
 	var charts []chart
 	for _, kind := range kinds {
 		charts = append(charts, kind().draw(history.Samples))
@@ -66,11 +68,11 @@ func (c *Console) loadCharts(v *view, name destination.Name, kinds ...func() cha
 
 func (c *Console) destinations(v *view) error {
 	kind := destination.Parse(v.Get("kind")+"://", 0).Kind
-	return list(v, "Destinations", admin.Query{Kind: kind}, c.admin.Destinations)
+	return list(v, "Destinations", admin.Query{Kind: kind}, v.admin.Destinations)
 }
 
 func (c *Console) loadDestination(v *view) error {
-	d, err := c.admin.Destination(v.named("name"))
+	d, err := v.admin.Destination(v.named("name"))
 	v.Data["Destination"] = &d
 	return err
 }
@@ -81,12 +83,12 @@ func (c *Console) destination(v *view) (err error) {
 	if err := c.loadDestination(v); err != nil {
 		return err
 	}
-	if v.Data["Why"], err = c.admin.Why(v.request.Context(), name); err != nil {
+	if v.Data["Why"], err = v.admin.Why(v.request.Context(), name); err != nil {
 		return err
 	}
 	q := admin.Query{Destination: name, Limit: excerptSize}
 	if v.Data["Subscriptions"] = nil; name.Kind == destination.Topic {
-		if v.Data["Subscriptions"], err = c.admin.Subscriptions(q); err != nil {
+		if v.Data["Subscriptions"], err = v.admin.Subscriptions(q); err != nil {
 			return err
 		}
 	}
@@ -97,19 +99,19 @@ func (c *Console) destination(v *view) (err error) {
 }
 
 func (c *Console) loadClients(v *view, q admin.Query) (err error) {
-	if v.Data["Consumers"], err = c.admin.Consumers(q); err == nil {
-		v.Data["Producers"], err = c.admin.Producers(q)
+	if v.Data["Consumers"], err = v.admin.Consumers(q); err == nil {
+		v.Data["Producers"], err = v.admin.Producers(q)
 	}
 	return err
 }
 
 func (c *Console) connections(v *view) error {
-	return list(v, "Connections", admin.Query{}, c.admin.Connections)
+	return list(v, "Connections", admin.Query{}, v.admin.Connections)
 }
 
 func (c *Console) connection(v *view) error {
 	q := admin.Query{Connection: v.Get("connection"), Limit: excerptSize}
-	found, err := c.admin.Connections(q)
+	found, err := v.admin.Connections(q)
 	if err != nil {
 		return err
 	}
@@ -121,23 +123,23 @@ func (c *Console) connection(v *view) error {
 }
 
 func (c *Console) consumers(v *view) error {
-	return list(v, "Consumers", admin.Query{}, c.admin.Consumers)
+	return list(v, "Consumers", admin.Query{}, v.admin.Consumers)
 }
 
 func (c *Console) producers(v *view) error {
-	return list(v, "Producers", admin.Query{}, c.admin.Producers)
+	return list(v, "Producers", admin.Query{}, v.admin.Producers)
 }
 
 func (c *Console) subscriptions(v *view) error {
-	return list(v, "Subscriptions", admin.Query{}, c.admin.Subscriptions)
+	return list(v, "Subscriptions", admin.Query{}, v.admin.Subscriptions)
 }
 
 func (c *Console) transactions(v *view) error {
-	return list(v, "Transactions", admin.Query{}, c.admin.Transactions)
+	return list(v, "Transactions", admin.Query{}, v.admin.Transactions)
 }
 
 func (c *Console) disk(v *view) error {
-	disk, err := c.admin.Disk(v.request.Context())
+	disk, err := v.admin.Disk(v.request.Context())
 	v.Data["Disk"], v.Data["Holders"] = disk, disk.Holders[:min(len(disk.Holders), pageSize)]
 	return err
 }
@@ -146,15 +148,15 @@ func (c *Console) disk(v *view) error {
 const groupedUnasked = 100_000
 
 func (c *Console) deadLetters(v *view) error {
-	queues, err := c.admin.Destinations(admin.Query{DeadLetters: true, Sort: "size", Descending: true, Limit: pageSize})
+	queues, err := v.admin.Destinations(admin.Query{DeadLetters: true, Sort: "size", Descending: true, Limit: pageSize})
 	if err != nil {
 		return err
 	}
-	if v.Get("name") == "" && queues.Total > 0 && queues.Items[0].Size <= groupedUnasked {
+	if v.Get("name") == "" && queues.Total > 0 && queues.Items[0].Size <= groupedUnasked && v.admin.May(admin.Browse, queues.Items[0].FullName()) {
 		v.query.Set("name", queues.Items[0].FullName().String())
 	}
 	if v.Data["Destinations"], v.Data["Letters"] = queues, nil; v.Get("name") != "" {
-		v.Data["Letters"], err = c.admin.DeadLetters(v.request.Context(), v.backlog())
+		v.Data["Letters"], err = v.admin.DeadLetters(v.request.Context(), v.backlog())
 	}
 	return err
 }

@@ -28,6 +28,7 @@ type task struct {
 	// Backlog is the address of the messages that it works on.
 	Backlog template.URL
 	Started time.Time
+	owner   admin.Account
 	cancel  context.CancelFunc
 
 	admin.Progress
@@ -106,12 +107,12 @@ func (c *Console) startTask(v *view, a action) (template.URL, error) {
 	if err != nil {
 		return "", err
 	}
-	o := order{who: v.User.String(), from: v.backlog(), which: which, to: v.named("to")}
+	o := order{from: v.backlog(), which: which, to: v.named("to")}
 	t := &task{ID: rand.Text(), User: v.User.Name, Subject: v.Subject(), To: o.to.String(), Action: a, Which: which,
-		Backlog: v.Of("messages"), Started: time.Now()}
+		Backlog: v.Of("messages"), Started: time.Now(), owner: v.User.Account()}
 	ended, err := c.tasks.start(t, func(ctx context.Context, report func(admin.Progress)) (admin.Progress, error) {
 		o.report = report
-		return a.work(ctx, c.admin, o)
+		return a.work(ctx, v.admin, o)
 	})
 	if err != nil {
 		return "", err
@@ -129,6 +130,21 @@ func (c *Console) startTask(v *view, a action) (template.URL, error) {
 }
 
 func (c *Console) listTasks(v *view) error {
-	v.Data["Tasks"] = c.tasks.find(v.Get("id"))
+	// A task shows its selector, which quotes what messages hold.
+	v.Data["Tasks"] = slices.DeleteFunc(c.tasks.find(v.Get("id")), func(t task) bool { return t.owner != v.User.Account() && !v.admin.Has(admin.Viewer) })
+	return nil
+}
+
+// stopTask needs no role for the user's own task.
+func (c *Console) stopTask(w http.ResponseWriter, v *view) error {
+	id, needed := v.Get("id"), admin.Administrator
+	if slices.ContainsFunc(c.tasks.find(id), func(t task) bool { return t.ID == id && t.owner == v.User.Account() }) {
+		needed = admin.NoRole
+	}
+	if err := v.admin.Permit("stop task", needed); err != nil {
+		return err
+	}
+	c.tasks.stop(id)
+	redirect(w, link("tasks"))
 	return nil
 }

@@ -6,12 +6,12 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/godwit-mq/godwit/internal/admin"
 	"github.com/godwit-mq/godwit/internal/destination"
-	"github.com/godwit-mq/godwit/internal/web/access"
 )
 
 // pageSize is how many rows a table has, and excerptSize how many where it is not the page's subject.
@@ -24,6 +24,7 @@ const (
 type view struct {
 	request *http.Request
 	query   url.Values
+	admin   *admin.Admin
 
 	Page, Title, Section string
 	Live                 bool
@@ -31,7 +32,7 @@ type view struct {
 	Root   string
 	Broker string
 	Health admin.Health
-	User   access.User
+	User   admin.Caller
 	// Problem is shown above the page's content.
 	Problem string
 	// Listing is the page's own table, if it has one that can be filtered and sorted.
@@ -39,11 +40,11 @@ type view struct {
 	Data    map[string]any
 }
 
-func (c *Console) newView(r *http.Request, user access.User) *view {
+func newView(r *http.Request, a *admin.Admin) *view {
 	return &view{
-		request: r, query: r.URL.Query(), Page: cmp.Or(strings.TrimPrefix(r.URL.Path, Prefix), "overview"),
+		request: r, admin: a, query: r.URL.Query(), Page: cmp.Or(strings.TrimPrefix(r.URL.Path, Prefix), "overview"),
 		Root:   strings.Repeat("../", max(strings.Count(r.URL.EscapedPath(), "/")-strings.Count(Prefix, "/"), 0)),
-		Broker: c.admin.Name(), Health: c.admin.Health(), User: user, Data: map[string]any{},
+		Broker: a.Name(), Health: a.Health(), User: a.Caller(), Data: map[string]any{},
 	}
 }
 
@@ -53,8 +54,22 @@ func (v *view) Get(name string) string { return v.query.Get(name) }
 // Master is false on a standby.
 func (v *view) Master() bool { return v.Health.Role == admin.RoleMaster }
 
-// CanAct tells whether to show the controls that change something.
-func (v *view) CanAct() bool { return v.User.Role == access.Admin && v.Master() }
+// CanAct tells whether to show the controls that change something, and that the user may be able to use.
+func (v *view) CanAct() bool { return v.Master() && (v.Administers() || v.User.Principal != nil) }
+
+// Administers tells whether the user may change what belongs to no destination.
+func (v *view) Administers() bool { return v.admin.Has(admin.Administrator) }
+
+// Monitors tells whether the user sees the figures of the whole broker.
+func (v *view) Monitors() bool { return v.admin.Has(admin.Monitor) }
+
+var rights = map[string]admin.Right{"browse": admin.Browse, "consume": admin.Consume, "send": admin.Send, "manage": admin.Manage}
+
+// May tells whether to show what needs a right on the page's destination. A subscription's topics are not known here.
+func (v *view) May(right string) bool {
+	needed, known := rights[right]
+	return known && (v.admin.May(needed, v.named("name")) || v.Get("name") == "" && v.CanAct())
+}
 
 // Notice says what the request before this one has done.
 func (v *view) Notice() string { return actions[v.Get("done")].notice }
@@ -156,5 +171,12 @@ func (v *view) Menu() []entry {
 	if !v.Master() {
 		return menu[:1]
 	}
-	return menu
+	var hidden []string
+	if !v.Monitors() {
+		hidden = append(hidden, "network", "transactions", "disk")
+	}
+	if !v.admin.Has(admin.Viewer) && v.User.Principal == nil {
+		hidden = append(hidden, "dead-letters", "jobs", "tasks")
+	}
+	return slices.DeleteFunc(menu, func(e entry) bool { return slices.Contains(hidden, e.Page) })
 }

@@ -20,7 +20,6 @@ import (
 	"time"
 
 	"github.com/godwit-mq/godwit/internal/admin"
-	"github.com/godwit-mq/godwit/internal/web/access"
 )
 
 // Path is where the agent is found.
@@ -55,7 +54,7 @@ func failureOf(err error) *failure {
 		return f
 	}
 	switch {
-	case errors.Is(err, access.ErrReadOnly), errors.Is(err, access.ErrOtherSite):
+	case errors.Is(err, admin.ErrDenied):
 		return &failure{http.StatusForbidden, "java.lang.SecurityException", err.Error()}
 	case errors.Is(err, admin.ErrInvalid), errors.Is(err, admin.ErrNotFound):
 		return &failure{badRequest, illegalArgument, err.Error()}
@@ -63,34 +62,32 @@ func failureOf(err error) *failure {
 	return &failure{http.StatusInternalServerError, "javax.management.MBeanException", err.Error()}
 }
 
-// Handler serves Path and all below it, on a standby too.
-func Handler(a *admin.Admin) access.Handler {
-	return func(w http.ResponseWriter, r *http.Request, user access.User) {
-		x := &exchange{admin: a, ctx: r.Context(), query: r.URL.Query(), who: user.String(), forbidden: user.Act(r)}
-		w.Header().Set("Content-Type", "application/json; charset=utf-8")
-		out := bufio.NewWriter(w)
-		defer func() { _ = out.Flush() }() // A client that has gone cannot be told.
-		requests, bulk, err := x.parse(w, r)
-		switch {
-		case err != nil:
-			w.WriteHeader(badRequest)
-			writeValue(out, responseOf(nil, fail(badRequest, illegalArgument, "Invalid request: %v", err)), 0)
-		case bulk:
-			_ = out.WriteByte('[')
-			for i := 0; i < len(requests) && x.ctx.Err() == nil; i++ {
-				if i > 0 {
-					_ = out.WriteByte(',')
-				}
-				writeValue(out, x.answer(&requests[i]), streamedLevels)
+// Serve answers Path and all below it, on a standby too.
+func Serve(w http.ResponseWriter, r *http.Request, a *admin.Admin) {
+	x := &exchange{admin: a, ctx: r.Context(), query: r.URL.Query()}
+	w.Header().Set("Content-Type", "application/json; charset=utf-8")
+	out := bufio.NewWriter(w)
+	defer func() { _ = out.Flush() }() // A client that has gone cannot be told.
+	requests, bulk, err := x.parse(w, r)
+	switch {
+	case err != nil:
+		w.WriteHeader(badRequest)
+		writeValue(out, responseOf(nil, fail(badRequest, illegalArgument, "Invalid request: %v", err)), 0)
+	case bulk:
+		_ = out.WriteByte('[')
+		for i := 0; i < len(requests) && x.ctx.Err() == nil; i++ {
+			if i > 0 {
+				_ = out.WriteByte(',')
 			}
-			_ = out.WriteByte(']')
-		default:
-			response := x.answer(&requests[0])
-			if response["status"] == http.StatusForbidden {
-				w.WriteHeader(http.StatusForbidden)
-			}
-			writeValue(out, response, streamedLevels)
+			writeValue(out, x.answer(&requests[i]), streamedLevels)
 		}
+		_ = out.WriteByte(']')
+	default:
+		response := x.answer(&requests[0])
+		if response["status"] == http.StatusForbidden {
+			w.WriteHeader(http.StatusForbidden)
+		}
+		writeValue(out, response, streamedLevels)
 	}
 }
 
@@ -102,9 +99,6 @@ type exchange struct {
 	admin *admin.Admin
 	ctx   context.Context
 	query url.Values
-	who   string
-	// forbidden, unless it is nil, is why it may not change anything.
-	forbidden error
 	// known is shared by the requests of a bulk, until one of them changes something.
 	known snapshot
 }
@@ -259,14 +253,11 @@ func (x *exchange) values(b *bean, names []string) object {
 	return values
 }
 
-// readingOperations change nothing, so whoever may read may call them.
+// readingOperations change nothing, so what is known stays true.
 var readingOperations = []string{"browse", "browseQueue", "getMessage", "healthStatus"}
 
 func (x *exchange) exec(r *request) (any, error) {
 	if name, _, _ := strings.Cut(r.Operation, "("); !slices.Contains(readingOperations, name) {
-		if x.forbidden != nil {
-			return nil, x.forbidden
-		}
 		defer func() { x.known = snapshot{} }()
 	}
 	beans, pattern, err := x.findSome(r.MBean)

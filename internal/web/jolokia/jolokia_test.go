@@ -229,7 +229,7 @@ func TestAStandbyIsASlave(t *testing.T) {
 	defer a.Close()
 	for path, want := range map[string]string{b + "/Slave": `"value":true`, orders + "/QueueSize": `"status":404`} {
 		w := httptest.NewRecorder()
-		if jolokia.Handler(a).ServeHTTP(w, httptest.NewRequest("GET", "/api/jolokia/read/"+path, nil)); !strings.Contains(w.Body.String(), want) {
+		if jolokia.Serve(w, httptest.NewRequest("GET", "/api/jolokia/read/"+path, nil), a.As(admin.Caller{Role: admin.Monitor})); !strings.Contains(w.Body.String(), want) {
 			t.Errorf("%s got %s", path, w.Body)
 		}
 	}

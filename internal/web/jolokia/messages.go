@@ -108,7 +108,7 @@ func send(c *call) (any, error) {
 			return nil, fail(badRequest, illegalArgument, "The header %.100q: %v", name, err)
 		}
 	}
-	return c.admin.Send(c.who, c.bean.destination.FullName(), draft)
+	return c.admin.Send(c.bean.destination.FullName(), draft)
 }
 
 func applyHeader(draft *admin.Draft, name string, value any) (err error) {

@@ -132,19 +132,19 @@ func (c *call) backlog() admin.Backlog {
 func brokerOperations() []operation {
 	// As with ActiveMQ, removing what does not exist is no error.
 	drop := func(c *call, kind destination.Kind) (any, error) {
-		if err := c.admin.DeleteDestination(c.who, c.named(kind)); !errors.Is(err, admin.ErrNotFound) {
+		if err := c.admin.DeleteDestination(c.named(kind)); !errors.Is(err, admin.ErrNotFound) {
 			return nil, err
 		}
 		return nil, nil
 	}
 	return []operation{
-		{"addQueue", "name", "void", func(c *call) (any, error) { return nil, c.admin.CreateDestination(c.who, c.named(destination.Queue)) }},
-		{"addTopic", "name", "void", func(c *call) (any, error) { return nil, c.admin.CreateDestination(c.who, c.named(destination.Topic)) }},
+		{"addQueue", "name", "void", func(c *call) (any, error) { return nil, c.admin.CreateDestination(c.named(destination.Queue)) }},
+		{"addTopic", "name", "void", func(c *call) (any, error) { return nil, c.admin.CreateDestination(c.named(destination.Topic)) }},
 		{"removeQueue", "name", "void", func(c *call) (any, error) { return drop(c, destination.Queue) }},
 		{"removeTopic", "name", "void", func(c *call) (any, error) { return drop(c, destination.Topic) }},
 		{"browseQueue", "name", javaMessages, func(c *call) (any, error) { return c.browse(admin.Backlog{Queue: c.named(destination.Queue)}) }},
 		{"destroyDurableSubscriber", "clientId subscriberName", "void", func(c *call) (any, error) {
-			return nil, c.admin.DeleteSubscription(c.who, c.text("clientId"), c.text("subscriberName"))
+			return nil, c.admin.DeleteSubscription(c.text("clientId"), c.text("subscriberName"))
 		}},
 	}
 }
@@ -153,7 +153,7 @@ func subscriptionOperations() []operation {
 	return []operation{
 		{"removeMessage", "messageId", "boolean", onOne(remove)},
 		{"destroy", "", "void", func(c *call) (any, error) {
-			return nil, c.admin.DeleteSubscription(c.who, c.bean.subscription.ClientID, c.bean.subscription.Name)
+			return nil, c.admin.DeleteSubscription(c.bean.subscription.ClientID, c.bean.subscription.Name)
 		}},
 	}
 }
@@ -161,7 +161,7 @@ func subscriptionOperations() []operation {
 func queueOperations() []operation {
 	return []operation{
 		{"purge", "", "void", func(c *call) (any, error) {
-			_, err := c.admin.Purge(c.ctx, c.who, c.backlog(), nil)
+			_, err := c.admin.Purge(c.ctx, c.backlog(), nil)
 			return nil, err
 		}},
 		{"purge", "maximumMessages:long", "void", func(c *call) (_ any, err error) {
@@ -170,8 +170,8 @@ func queueOperations() []operation {
 			}
 			return nil, err
 		}},
-		{"pause", "", "void", func(c *call) (any, error) { return nil, c.admin.Pause(c.who, c.backlog().Queue) }},
-		{"resume", "", "void", func(c *call) (any, error) { return nil, c.admin.Resume(c.who, c.backlog().Queue) }},
+		{"pause", "", "void", func(c *call) (any, error) { return nil, c.admin.Pause(c.backlog().Queue) }},
+		{"resume", "", "void", func(c *call) (any, error) { return nil, c.admin.Resume(c.backlog().Queue) }},
 		{"removeMessage", "messageId", "boolean", onOne(remove)},
 		{"removeMatchingMessages", "selector", "int", onMatching(remove)},
 		{"removeMatchingMessages", "selector maximumMessages:int", "int", onMatching(remove)},
@@ -190,19 +190,19 @@ func queueOperations() []operation {
 type transfer func(*call, admin.Selection) (admin.Progress, error)
 
 func remove(c *call, which admin.Selection) (admin.Progress, error) {
-	return c.admin.Delete(c.ctx, c.who, c.backlog(), which, nil)
+	return c.admin.Delete(c.ctx, c.backlog(), which, nil)
 }
 
 func move(c *call, which admin.Selection) (admin.Progress, error) {
-	return c.admin.Move(c.ctx, c.who, c.backlog(), which, c.target(), nil)
+	return c.admin.Move(c.ctx, c.backlog(), which, c.target(), nil)
 }
 
 func duplicate(c *call, which admin.Selection) (admin.Progress, error) {
-	return c.admin.Copy(c.ctx, c.who, c.backlog(), which, c.target(), nil)
+	return c.admin.Copy(c.ctx, c.backlog(), which, c.target(), nil)
 }
 
 func retry(c *call, which admin.Selection) (admin.Progress, error) {
-	return c.admin.Retry(c.ctx, c.who, c.backlog(), which, nil)
+	return c.admin.Retry(c.ctx, c.backlog(), which, nil)
 }
 
 // onOne answers whether the message was there.

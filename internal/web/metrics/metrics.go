@@ -22,21 +22,19 @@ import (
 	"github.com/godwit-mq/godwit/internal/web/mbean"
 )
 
-// Handler serves /metrics, on a standby too.
-func Handler(a *admin.Admin) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		s := gather(a)
-		w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
-		// An error in writing means that the client has gone.
-		var out io.Writer = w
-		if strings.Contains(r.Header.Get("Accept-Encoding"), "gzip") {
-			w.Header().Set("Content-Encoding", "gzip")
-			compressed, _ := gzip.NewWriterLevel(w, gzip.BestSpeed)
-			defer func() { _ = compressed.Close() }()
-			out = compressed
-		}
-		_ = s.write(out)
-	})
+// Serve answers /metrics, on a standby too. A caller without a role gets only the figures of what it sees.
+func Serve(w http.ResponseWriter, r *http.Request, a *admin.Admin) {
+	s := gather(a)
+	w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
+	// An error in writing means that the client has gone.
+	var out io.Writer = w
+	if strings.Contains(r.Header.Get("Accept-Encoding"), "gzip") {
+		w.Header().Set("Content-Encoding", "gzip")
+		compressed, _ := gzip.NewWriterLevel(w, gzip.BestSpeed)
+		defer func() { _ = compressed.Close() }()
+		out = compressed
+	}
+	_ = s.write(out)
 }
 
 // scrape is what is known of a broker at one moment.
@@ -52,9 +50,13 @@ func gather(a *admin.Admin) *scrape {
 	destinations, first := a.Destinations(admin.Query{})
 	subscriptions, second := a.Subscriptions(admin.Query{})
 	connections, third := a.Connections(admin.Query{})
+	s := &scrape{Overview: a.Overview(), destinations: destinations.Items, subscriptions: subscriptions.Items, connections: connections.Items}
+	if s.Partial {
+		return s
+	}
 	bridges, fourth := a.Bridges(admin.Query{})
-	s := &scrape{a.Overview(), destinations.Items, subscriptions.Items, connections.Items, bridges.Items}
-	if cmp.Or(first, second, third, fourth) != nil { // Only a standby refuses these queries.
+	s.bridges = bridges.Items
+	if cmp.Or(first, second, third, fourth) != nil { // Only a standby refuses a monitor these queries.
 		s.Role = admin.RoleStandby
 	}
 	return s
@@ -62,15 +64,19 @@ func gather(a *admin.Admin) *scrape {
 
 func (s *scrape) write(w io.Writer) error {
 	e := &exposition{Writer: bufio.NewWriterSize(w, 64<<10)}
-	s.writeProcess(e)
-	s.writeCluster(e)
-	// A standby leaves out what it does not know, as a 0 would be taken for the truth.
-	if s.Role == admin.RoleMaster {
+	// What is not known or not shown is left out, as a 0 would be taken for the truth.
+	if !s.Partial {
+		s.writeProcess(e)
+		s.writeCluster(e)
+	}
+	if !s.Partial && s.Role == admin.RoleMaster {
 		s.writeBroker(e)
 		s.writeLimits(e)
 		s.writeAccounts(e)
-		s.writeSubscriptions(e)
 		s.writeBridges(e)
+	}
+	if s.Role == admin.RoleMaster {
+		s.writeSubscriptions(e)
 		s.writeDestinations(e, "queue")
 		s.writeDestinations(e, "topic")
 	}

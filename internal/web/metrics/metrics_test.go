@@ -76,7 +76,7 @@ func TestAStandbyHasItsRoleAndLagAndNoFigures(t *testing.T) {
 	a := admin.New(admin.Options{Broker: func() *core.Core { return nil }, Source: follower{}, Name: "b", Version: "1"})
 	defer a.Close()
 	w := httptest.NewRecorder()
-	metrics.Handler(a).ServeHTTP(w, httptest.NewRequest("GET", "/metrics", nil))
+	metrics.Serve(w, httptest.NewRequest("GET", "/metrics", nil), a.As(admin.Caller{Role: admin.Monitor}))
 	expectLines(t, w.Body.String(), "godwit_master 0", "godwit_replication_lag_entries 7", `godwit_info{broker="b",version="1"} 1`)
 	if strings.Contains(w.Body.String(), "activemq_") {
 		t.Errorf("a standby reports figures:\n%s", w.Body)
