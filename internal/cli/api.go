@@ -13,6 +13,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -30,16 +31,17 @@ const packagedData = "/var/lib/godwit"
 
 // api is the JSON API of the broker that a command manages.
 type api struct {
-	address, authorities string
+	address, user, authorities string
 	// source only leads to the generated password.
 	source config.Source
 }
 
-// addFlags adds --http, --ca-file, --data and --config.
+// addFlags adds --http, --user, --ca-file, --data and --config.
 func (a *api) addFlags(command *cobra.Command) {
 	flags := command.Flags()
 	flags.StringVar(&a.address, "http", "",
 		"the broker's HTTP `address`, HOST:PORT or https://HOST:PORT (default: $"+addressVariable+", or "+config.UsualHTTP+")")
+	flags.StringVar(&a.user, "user", "", "the `name` to log in with, in place of admin; its password or token is taken from $"+passwordVariable)
 	flags.StringVar(&a.authorities, "ca-file", "", "a PEM `file` of the authorities to trust for https:// (default: the system's)")
 	flags.StringVar(&a.source.Data, "data", "",
 		"the broker's data `folder`, for its password unless $"+access.AdminVariable+" is set (default: ./data, or "+packagedData+")")
@@ -47,14 +49,17 @@ func (a *api) addFlags(command *cobra.Command) {
 }
 
 // login is a user, a password, and where that was found.
-type login struct {
-	user           access.Role
-	password, from string
-}
+type login struct{ user, password, from string }
 
 func (a *api) login() (login, error) {
+	if a.user != "" {
+		if os.Getenv(passwordVariable) == "" {
+			return login{}, fmt.Errorf("--user needs a password or a token in $%s", passwordVariable)
+		}
+		return login{a.user, strings.TrimRight(os.Getenv(passwordVariable), "\r\n"), "$" + passwordVariable}, nil
+	}
 	if password := os.Getenv(access.AdminVariable); password != "" {
-		return login{access.Admin, password, "$" + access.AdminVariable}, nil
+		return login{"admin", password, "$" + access.AdminVariable}, nil
 	}
 	file, err := a.source.PasswordFile()
 	if err != nil {
@@ -68,10 +73,10 @@ func (a *api) login() (login, error) {
 		}
 	}
 	if err == nil {
-		return login{access.Admin, password, file}, nil
+		return login{"admin", password, file}, nil
 	}
 	if password := os.Getenv(access.ViewerVariable); password != "" {
-		return login{access.Viewer, password, "$" + access.ViewerVariable}, nil
+		return login{"viewer", password, "$" + access.ViewerVariable}, nil
 	}
 	return login{}, fmt.Errorf("find the broker's password: %w; give its data folder with --data, or set %s", err, access.AdminVariable)
 }
@@ -87,7 +92,7 @@ func (a *api) open(ctx context.Context, method, path string, input any) (*http.R
 	if err != nil {
 		return nil, err
 	}
-	request.SetBasicAuth(string(who.user), who.password)
+	request.SetBasicAuth(who.user, who.password)
 	secure, err := trusting(a.authorities)
 	if err != nil {
 		return nil, err
@@ -138,6 +143,8 @@ func refusal(response *http.Response, who login) error {
 	case err != nil || problem.Error == "":
 		return fmt.Errorf("%s answers %d %s, which is not Godwit's API; check --http, and whether it needs https://",
 			response.Request.URL.Host, response.StatusCode, http.StatusText(response.StatusCode))
+	case response.StatusCode == http.StatusUnauthorized && who.from == "$"+passwordVariable:
+		return fmt.Errorf("the broker refuses the user %q with the password in %s", who.user, who.from)
 	case response.StatusCode == http.StatusUnauthorized:
 		return fmt.Errorf("the broker refuses the password in %s; give its data folder with --data, or set %s", who.from, access.AdminVariable)
 	}

@@ -196,7 +196,11 @@ func TestTheCommandsFindTheirLogin(t *testing.T) {
 	expectOutput(t, "status --data "+other, 1, "give its data folder")
 	t.Setenv(access.ViewerVariable, servertest.Password)
 	expectOutput(t, "status --data "+other, 0, "master")
-	expectOutput(t, "pause q --data "+other, 1, "may only read")
+	expectOutput(t, "pause q --data "+other, 1, "may not create, delete or pause")
+	expectOutput(t, "status --user viewer", 1, `needs a password or a token in \$GODWIT_PASSWORD`)
+	t.Setenv(passwordVariable, servertest.Password)
+	expectOutput(t, "pause q --user viewer --data "+data, 1, `"viewer" may not`)
+	expectOutput(t, "status --user nobody --data "+data, 1, `refuses the user "nobody"`)
 	if err := os.WriteFile(access.PasswordFile(other), []byte("stale"), 0o600); err != nil {
 		t.Fatal(err)
 	}

@@ -212,19 +212,15 @@ func TestBadInputIsRefusedAndLosesNothing(t *testing.T) {
 	}
 }
 
-func TestOnlyAdminActsAndOnlyHealthNeedsNoLogin(t *testing.T) {
+func TestOnlyHealthNeedsNoLogin(t *testing.T) {
 	s := servertest.Start(t)
 	for path, operations := range parse[description](t, s.Get(web.APIPrefix+"/openapi.json")).Paths {
 		for method := range operations {
-			status := func(header string) int {
-				answer, err := s.Try(t.Context(), strings.ToUpper(method)+" "+web.APIPrefix+path, "", header)
-				s.Must(err)
-				return answer.Status
-			}
-			viewer, image, nobody := status(servertest.AsViewer), status("User-Agent:Mozilla/5.0"), status(servertest.AsNobody)
-			acts := method == "post" || path == web.BackupPath
-			if (viewer == http.StatusForbidden) != acts || image != viewer || nobody != http.StatusUnauthorized {
-				t.Errorf("%s: %d for the viewer, %d for another site, %d for nobody", path, viewer, image, nobody)
+			request := strings.ToUpper(method) + " " + web.APIPrefix + path
+			s.Do(http.StatusUnauthorized, request, "", servertest.AsNobody)
+			if path == web.BackupPath {
+				s.Do(http.StatusForbidden, request, "", servertest.AsViewer)
+				s.Do(http.StatusForbidden, request, "", "User-Agent:Mozilla/5.0")
 			}
 		}
 	}
