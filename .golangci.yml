@@ -73,7 +73,7 @@ linters:
           <<: &core
             list-mode: lax
             deny: [{pkg: github.com/godwit-mq/godwit/internal/core, desc: the packages of the core are ordered}]
-          files: ["**/internal/core/{catalog,discard,failure,policy,task}/*.go", "!$test"]
+          files: ["**/internal/core/{catalog,discard,failure,policy,tally,task}/*.go", "!$test"]
         core-commit:
           <<: *core
           files: ["**/internal/core/commit/*.go", "!$test"]
@@ -81,6 +81,7 @@ linters:
             - github.com/godwit-mq/godwit/internal/core/catalog
             - github.com/godwit-mq/godwit/internal/core/discard
             - github.com/godwit-mq/godwit/internal/core/failure
+            - github.com/godwit-mq/godwit/internal/core/tally
         core-quota:
           <<: *core
           files: ["**/internal/core/quota/*.go", "!$test"]

@@ -117,6 +117,7 @@ func flowRules(p *policy.Policy) []rule {
 		flag("producerFlowControl", &p.FlowControl, "Holds senders at `memoryLimit`. They are always held at the broker's limits."),
 		between("cursorMemoryHighWaterMark", &p.SpoolPercent, 0, math.MaxInt16, "The percentage of a memory limit from which non-persistent messages are spooled."),
 		percent("storeUsageHighWaterMark", &p.StorePercent, "The percentage of `storeUsage` at which the store counts as full."),
+		size("storeQuota", &p.StoreQuotaBytes, "The disk that all the entry's destinations may hold [together](shares.md); 0 leaves only `storeUsage`."),
 		optional(flag, "sendFailIfNoSpace", &p.FailWhenFull, "Overrides the setting of `systemUsage`."),
 		optional(millis, "sendFailIfNoSpaceAfterTimeout", &p.FailAfter, "Overrides the setting of `systemUsage`."),
 		cursor("pendingQueuePolicy", &p.InMemory.Queue, "vmQueueCursor", "storeCursor fileQueueCursor"),

@@ -61,6 +61,9 @@ func New(options broker.Options) (*Core, error) {
 	if err != nil {
 		return nil, errors.Join(err, b.Close())
 	}
+	if len(b.Quota.StoreQuotas()) > 0 {
+		c.Scheduler.AwaitRestored() // Its jobs count towards those.
+	}
 	housekeeper.Start()
 	return c, nil
 }

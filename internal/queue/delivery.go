@@ -34,9 +34,11 @@ type Delivery struct {
 	check        int64
 	expiration   int64
 	redeliveries int32
-	tier         Tier
-	state        state
-	indexed      bool
+	// bytes is the size of the message, or 0 until that has been read.
+	bytes   int32
+	tier    Tier
+	state   state
+	indexed bool
 	// passed is set once MarkDelivered has dealt with this delivery and all before it.
 	passed bool
 	// countedFirst is set if the store is told of the delivery before the consumer is.
@@ -50,7 +52,7 @@ func (q *Queue) newDelivery(key store.Key, e *Entry) *Delivery {
 		d.tier = q.tierOf(key)
 	} else {
 		d.tier, d.check, d.expiration = e.Tier, e.Message.ID.Sequence, e.Message.Expiration
-		d.receipt = e.Receipt
+		d.receipt, d.bytes = e.Receipt, int32(len(e.Message.Wire))
 	}
 	return d
 }
@@ -113,6 +115,14 @@ func (d *Delivery) Confirm(t *Turn) {
 // Stored reports whether settling the delivery changes the store.
 func (d *Delivery) Stored() bool { return d.tier == InStore && !d.queue.browsing }
 
+// DiskBytes returns what settling the delivery frees in the store or the spool, as far as that is known.
+func (d *Delivery) DiskBytes() int64 {
+	if d.tier == InMemory || d.queue.browsing {
+		return 0
+	}
+	return int64(d.bytes)
+}
+
 // Resident reports whether Dispatch returns without reading from disk.
 func (d *Delivery) Resident() bool { return d.entry != nil || d.tier == InMemory }
 
@@ -136,6 +146,9 @@ func (d *Delivery) Dispatch() (Dispatch, error) {
 		return Dispatch{}, ErrForgotten
 	}
 	m := p.entries[0].Message
+	if d.bytes == 0 {
+		d.bytes = int32(len(m.Wire))
+	}
 	return Dispatch{Message: m, Destination: d.queue.destinationOf(m), Sequence: d.sequence(),
 		Redeliveries: m.Redeliveries + d.redeliveries}, nil
 }
@@ -195,6 +208,9 @@ func (d *Delivery) finish() {
 	}
 	if d.tier == InSpool && !q.browsing {
 		d.Host().Remove(InSpool, d.key)
+	}
+	if d.tier != InMemory && q.options.Tally != nil {
+		q.options.Tally.Uncount(d.tier, d.key, int64(d.bytes))
 	}
 	if d.counted() {
 		q.restart.set(d.key, 0)

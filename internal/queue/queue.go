@@ -36,6 +36,13 @@ type Host interface {
 	Handle(t *Turn, event Event)
 }
 
+// Tally counts what a backlog holds on disk.
+type Tally interface {
+	// Uncount is told of a message that its tier has been asked to remove. bytes is 0 if it could not be read.
+	// It may be called under the queue's lock.
+	Uncount(tier Tier, key store.Key, bytes int64)
+}
+
 // Policy is how a queue dispatches. The zero value is ActiveMQ's default.
 type Policy struct {
 	// StrictOrder fills one consumer before the next, where otherwise they take turns.
@@ -64,6 +71,8 @@ type Options struct {
 	Limit *Limit
 	// Totals, unless it is nil, also counts this queue's deliveries.
 	Totals *Counters
+	// Tally may be nil.
+	Tally Tally
 	// Stored is the backlog that the store already holds, or nil. MayExpire tells whether any of it has a time to live.
 	Stored    *store.Keys
 	MayExpire bool

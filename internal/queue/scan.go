@@ -159,6 +159,9 @@ func (q *Queue) fill(window []Listed) error {
 	return nil
 }
 
+// Tier returns where the message is kept.
+func (l *Listed) Tier() Tier { return l.tier }
+
 // Take claims the listed messages that still wait or are set aside. The result lines up with them, and has nil for the others.
 // The caller must settle or return each.
 func (q *Queue) Take(listed []Listed) []*Delivery {
@@ -168,11 +171,14 @@ func (q *Queue) Take(listed []Listed) []*Delivery {
 	for i, l := range listed {
 		if q.aside.keys.contains(l.Key) {
 			deliveries[i], _ = q.takeAside(l.Key)
-			continue
+		} else {
+			deliveries[i] = q.reserve(l.Key)
+			if deliveries[i] != nil && l.Message != nil {
+				q.unpark(l.Key, l.Message.GroupID)
+			}
 		}
-		deliveries[i] = q.reserve(l.Key)
 		if deliveries[i] != nil && l.Message != nil {
-			q.unpark(l.Key, l.Message.GroupID)
+			deliveries[i].bytes = int32(len(l.Message.Wire))
 		}
 	}
 	return deliveries

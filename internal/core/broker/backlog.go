@@ -40,8 +40,8 @@ func (r *Registry) addBacklog(name destination.Name, s *Subscription, stored com
 		Backlog: stored.Backlog, Name: name, Subscription: s, broker: b,
 		Definition: stored.Definition, Consumed: catalog.ConsumedPart(stored.Definition),
 	}
-	bl.policy.Store(b.Rules().Policy(name))
-	options.ID, options.Host, options.Loader = bl.ID, bl, b.loader
+	bl.setPolicy(b.Rules().Policy(name))
+	options.ID, options.Host, options.Tally, options.Loader = bl.ID, bl, bl.Backlog, b.loader
 	options.Stored, options.MayExpire = stored.Keys, bl.Consumed.MayExpire
 	if bl.Durable {
 		options.CountKeeper = bl
@@ -82,6 +82,11 @@ func (bl *Backlog) redefine(t *queue.Turn, edit func(), done commit.Done) {
 
 // Policy returns the policy of Name.
 func (bl *Backlog) Policy() *policy.Policy { return bl.policy.Load() }
+
+func (bl *Backlog) setPolicy(p *policy.Policy) {
+	bl.policy.Store(p)
+	bl.SetQuota(bl.broker.Quota.StoreQuotaOf(p))
+}
 
 // staysInMemory reports whether all of the backlog's messages have to be in memory.
 func (bl *Backlog) staysInMemory(p *policy.Policy) bool {

@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"errors"
 	"sync"
 
@@ -40,7 +41,7 @@ type AtLimit uint8
 const (
 	// Refuse fails the building with a *quota.Limit.
 	Refuse AtLimit = iota
-	// Exceed takes the message anyway.
+	// Exceed takes the message anyway. Only a move into another storeQuota can still fail.
 	Exceed
 	// Skip leaves it out of the backlog that is full, and counts that.
 	Skip
@@ -190,7 +191,11 @@ func (b *Batch) put(index int, d *Destination, bl *Backlog, shared *sharedEntrie
 	}
 	need.InMemory = bl.staysInMemory(need.Policy)
 	tier, meter, reached := q.Place(need)
-	if err := b.meet(reached, d, m, need.Policy); err != nil {
+	err := b.meet(reached, d, m, need.Policy)
+	if err == nil && tier != queue.InMemory {
+		err = b.meet(q.QuotaLimit(bl.Quota(), b.Batch, m, b.AtLimit == Exceed), d, m, need.Policy)
+	}
+	if err != nil {
 		if b.AtLimit != Skip {
 			return err
 		}
@@ -217,7 +222,7 @@ func (b *Batch) put(index int, d *Destination, bl *Backlog, shared *sharedEntrie
 // meet returns the error for a limit, or nil if that is nil or may be passed. d may be nil.
 func (b *Batch) meet(reached *quota.Limit, d *Destination, m *message.Message, p *policy.Policy) error {
 	// For any purpose but sending, CheckMove decides once the whole batch is known.
-	if reached == nil || b.AtLimit == Exceed || reached.IsForStore() && b.Purpose != store.Sending {
+	if reached == nil || b.AtLimit == Exceed && reached.Setting != quota.StoreQuotaSetting || reached.IsForStore() && b.Purpose != store.Sending {
 		return nil
 	}
 	reached.Destination, reached.Policy, reached.Account = m.Destination.Clone(), p, &b.broker.Quota.Unattributed
@@ -231,6 +236,14 @@ func (b *Batch) meet(reached *quota.Limit, d *Destination, m *message.Message, p
 // limit is nil. d is nil if the message is in no destination yet.
 func (b *Batch) Meet(reached *quota.Limit, d *Destination, m *message.Message) error {
 	return b.meet(reached, d, m, b.broker.Rules().Policy(m.Destination))
+}
+
+// MeetQuotas is Meet for the storeQuota of each destination that such a message names.
+func (b *Batch) MeetQuotas(d *Destination, m *message.Message) (err error) {
+	for _, meter := range b.broker.Quota.StoreQuotasOf(m.Destination) {
+		err = cmp.Or(err, b.Meet(b.broker.Quota.QuotaLimit(meter, b.Batch, m, b.AtLimit == Exceed), d, m))
+	}
+	return err
 }
 
 // CheckMove is quota.Quota.CheckMove. It is called last.

@@ -56,7 +56,7 @@ func (d *Destination) apply(rules *policy.Rules) {
 	d.policy.Store(p)
 	d.Memory.SetLimit(p.MemoryBytes)
 	if d.Backlog != nil {
-		d.Backlog.policy.Store(p)
+		d.Backlog.setPolicy(p)
 		d.Backlog.Queue.SetPolicy(p.Dispatch)
 	}
 }

@@ -29,8 +29,8 @@ func (b *Broker) Configure(settings policy.Settings) error {
 			next.observed |= 1 << kind
 		}
 	}
+	b.Quota.SetLimits(prepared)
 	b.rules.Store(next)
-	b.Quota.SetLimits(settings.Limits)
 	return nil
 }
 
@@ -51,7 +51,7 @@ func (b *Broker) Reload(settings policy.Settings) error {
 	}
 	for _, bl := range r.backlogs {
 		if bl.Subscription != nil {
-			bl.policy.Store(rules.Policy(bl.Name))
+			bl.setPolicy(rules.Policy(bl.Name))
 			r.rebind(bl.Subscription)
 		}
 	}

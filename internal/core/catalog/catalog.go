@@ -36,6 +36,8 @@ type Consumed struct {
 	MayExpire bool `json:"mayExpire,omitempty"`
 	// Redeliveries has the encoded queue.Counts. It may name messages that have gone since.
 	Redeliveries [][]byte `json:"redeliveries,omitempty"`
+	// Sizes is a saved tally.Tally. It may be out of date, or missing.
+	Sizes []byte `json:"sizes,omitempty"`
 	// Held is set if the backlog lasts only while one of Holders does. Those are the backlogs of sessions.
 	Held    bool              `json:"held,omitempty"`
 	Holders []store.BacklogID `json:"holders,omitempty"`
@@ -61,6 +63,9 @@ type Queue struct {
 	Paused bool `json:"paused,omitempty"`
 	// Selectors are those of past consumers, which the selector cache of a virtual topic remembers.
 	Selectors [][]byte `json:"remembered,omitempty"`
+	// User and Groups are those of the client that made it, whose limits it counts towards.
+	User   string   `json:"user,omitempty"`
+	Groups []string `json:"groups,omitempty"`
 }
 
 // Subscription is the definition of a durable subscription.

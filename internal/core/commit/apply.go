@@ -43,6 +43,7 @@ func (b *Batch) apply(t *queue.Turn, err error) {
 		w.watcher.Applied(t, &b.Messages[w.index])
 	}
 	if err == nil {
+		b.uncountRemoved()
 		for _, d := range b.acks {
 			d.Settle(t)
 		}
@@ -58,7 +59,11 @@ func (b *Batch) apply(t *queue.Turn, err error) {
 // deliver puts a message in a backlog's queue, and reports whether a consumer has taken it at once.
 func (b *Batch) deliver(t *queue.Turn, m *Routed, put Put) (dispatched bool) {
 	key, entry := store.KeyOf(put.Rank, m.Sequence), put.Entry
-	if entry.Tier == queue.InSpool && b.spooled.Err != nil {
+	isUnspooled := entry.Tier == queue.InSpool && b.spooled.Err != nil
+	if isUnspooled || !m.Accepted && entry.Tier != queue.InMemory {
+		put.Backlog.Uncount(entry.Tier, key, int64(len(m.Message.Wire)))
+	}
+	if isUnspooled {
 		entry = &queue.Entry{Message: m.Message, Meter: b.log.options.Memory}
 	}
 	switch {

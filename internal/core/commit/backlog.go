@@ -4,6 +4,7 @@ import (
 	"sync/atomic"
 
 	"github.com/godwit-mq/godwit/internal/core/catalog"
+	"github.com/godwit-mq/godwit/internal/core/tally"
 	"github.com/godwit-mq/godwit/internal/queue"
 	"github.com/godwit-mq/godwit/internal/store"
 )
@@ -17,6 +18,7 @@ type Backlog struct {
 	Durable bool
 
 	log *Log
+	sizes
 	// arriving counts the messages that are being committed to it, and have not been applied.
 	arriving atomic.Int64
 	// savedTime is for concurrent.go.
@@ -33,7 +35,15 @@ type Backlog struct {
 // NewBacklog returns a durable backlog. The store learns of it from Batch.Define, or with its first message.
 // From here on, the definition may be changed only through Batch.Define.
 func (l *Log) NewBacklog(definition catalog.Definition) *Backlog {
-	return &Backlog{ID: store.BacklogID(l.lastBacklog.Add(1)), Durable: true, log: l, definition: definition}
+	return l.backlog(store.BacklogID(l.lastBacklog.Add(1)), definition)
+}
+
+func (l *Log) backlog(id store.BacklogID, definition catalog.Definition) *Backlog {
+	bl := &Backlog{ID: id, Durable: true, log: l, definition: definition}
+	if catalog.ConsumedPart(definition) == nil {
+		bl.list = new(tally.List)
+	}
+	return bl
 }
 
 // IsEmpty reports whether its queue has no message, not even one in flight or on its way to the disk.
@@ -44,6 +54,9 @@ func (bl *Backlog) IsEmpty() bool {
 // Remove deletes a message from the store or the spool, as store.Store.Remove does.
 func (bl *Backlog) Remove(tier queue.Tier, key store.Key) {
 	bl.log.storeOf(tier).Remove(store.Ref{Backlog: bl.ID, Key: key})
+	if bl.list != nil {
+		bl.list.Remove(key)
+	}
 }
 
 // isDefinedFor reports whether the entry's store knows all that it must of the backlog.
@@ -61,6 +74,7 @@ func (bl *Backlog) defineFor(e *queue.Entry) {
 	case e.Tier == queue.InSpool:
 		bl.log.spool.get().Append(&store.Batch{Defines: []store.Definition{{Backlog: bl.ID}}})
 		bl.inSpool.Store(true)
+		bl.log.onDisk.add(bl)
 	default:
 		if consumed := catalog.ConsumedPart(bl.definition); consumed != nil && e.Message.Expiration != 0 {
 			consumed.MayExpire = true
@@ -72,6 +86,8 @@ func (bl *Backlog) defineFor(e *queue.Entry) {
 
 // encode returns the definition, which the caller is about to store. The sequencer is locked.
 func (bl *Backlog) encode() store.Definition {
-	bl.inStore.Store(true)
+	if !bl.inStore.Swap(true) {
+		bl.log.onDisk.add(bl)
+	}
 	return catalog.Encode(bl.ID, bl.definition)
 }

@@ -33,6 +33,7 @@ type Batch struct {
 	required []*Version
 	// acks are the claimed deliveries that end with the batch.
 	acks             []*queue.Delivery
+	removed          []removal
 	defined, dropped *Backlog
 	edit             func()
 	watches          []watch
@@ -83,6 +84,12 @@ type Watcher interface {
 	Numbered(t *queue.Turn, b *Batch, m *Routed)
 	// Applied is called as a Done is.
 	Applied(t *queue.Turn, m *Routed)
+}
+
+// removal is a message that leaves a backlog without a queue.
+type removal struct {
+	from *Backlog
+	key  store.Key
 }
 
 type watch struct {
@@ -149,6 +156,7 @@ func (b *Batch) Store(bl *Backlog, m *message.Message, origin store.Origin) int 
 func (b *Batch) Remove(bl *Backlog, keys ...store.Key) {
 	for _, key := range keys {
 		b.stored.Removes = append(b.stored.Removes, store.Ref{Backlog: bl.ID, Key: key})
+		b.removed = append(b.removed, removal{bl, key})
 	}
 }
 

@@ -105,6 +105,7 @@ func (b *Batch) sequence(t *queue.Turn) (committed, claimed bool) {
 	}
 	b.addDefinitions()
 	b.number()
+	b.countAdded()
 	for _, w := range b.watches {
 		w.watcher.Numbered(t, b, &b.Messages[w.index])
 	}

@@ -54,6 +54,7 @@ type Log struct {
 	spool       spool
 	workers     *workers
 	lastBacklog atomic.Uint64
+	onDisk      onDisk
 	// syncTime is how long the store has lately taken to complete a send that asked for a sync.
 	syncTime atomic.Int64
 
@@ -74,6 +75,7 @@ type Stored struct {
 // Open starts the store, and returns its backlogs, the oldest first. The caller closes the log, also after an error.
 func Open(options Options) (l *Log, backlogs []Stored, err error) {
 	l = &Log{options: options, workers: newWorkers()}
+	l.onDisk.backlogs = map[store.BacklogID]*Backlog{}
 	contents := options.Store.Start(l.completer())
 	// Starting from the clock keeps the numbers of non-persistent messages from being used again after a restart.
 	l.lastSequence = max(contents.LastSequence, uint64(time.Now().UnixMicro()))
@@ -83,15 +85,21 @@ func Open(options Options) (l *Log, backlogs []Stored, err error) {
 		if err != nil {
 			return l, nil, fmt.Errorf("read the definition of backlog %d: %w", id, err)
 		}
-		backlog := &Backlog{ID: id, Durable: true, log: l, definition: definition}
+		backlog := l.backlog(id, definition)
 		backlog.inStore.Store(true)
+		l.onDisk.add(backlog)
 		backlogs = append(backlogs, Stored{backlog, definition, contents.Backlogs[id].Keys})
+	}
+	counter := recount{l, map[store.Key]int32{}}
+	for _, stored := range backlogs {
+		counter.backlog(stored)
 	}
 	return l, backlogs, nil
 }
 
 // Close completes what was committed, and closes the stores.
 func (l *Log) Close() error {
+	queue.InTurn(l.SaveSizes)
 	l.workers.close()
 	return errors.Join(l.options.Store.Close(), l.spool.close())
 }

@@ -34,6 +34,7 @@ func (h *Housekeeper) Start() {
 	b.Tasks.Every(func() time.Duration { return b.Rules().CollectPeriod }, h.collectInactive)
 	b.Tasks.Every(func() time.Duration { return b.Rules().OfflineCheckPeriod }, h.dropOffline)
 	b.Tasks.Every(func() time.Duration { return 5 * time.Second }, h.tidy)
+	b.Tasks.Every(func() time.Duration { return 5 * time.Second }, h.saveSizes)
 	b.Tasks.Every(func() time.Duration { return time.Minute }, h.reportDiscards)
 }
 
@@ -75,6 +76,11 @@ func (h *Housekeeper) tidy(t *queue.Turn) {
 			d.Past.Expire(t)
 		}
 	}
+}
+
+func (h *Housekeeper) saveSizes(t *queue.Turn) {
+	h.broker.Log.Remeasure()
+	h.broker.Log.SaveSizes(t)
 }
 
 // dropOffline deletes the durable subscriptions that have been offline for too long.

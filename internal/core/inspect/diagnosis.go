@@ -42,7 +42,9 @@ type BacklogDiagnosis struct {
 // Block is a limit that has been reached.
 type Block struct {
 	// Setting is its name in activemq.xml, and Destination the one that met it.
-	Setting     string
+	Setting string
+	// Owner is set for a share. The Usage of a maxSendRate is in messages a second.
+	Owner       string
 	Destination destination.Name
 	Usage
 	// Waiting counts the sends and commits that wait for it. It is 0 if they are refused instead.
@@ -98,10 +100,12 @@ func (in *Inspector) survey(name destination.Name) (Diagnosis, error) {
 
 func blocks(r *broker.Registry, d *broker.Destination) (found []Block) {
 	note := func(l *quota.Limit, waiting int) {
-		i := slices.IndexFunc(found, func(known Block) bool { return known.Setting == l.Setting && known.Destination == l.Destination })
+		i := slices.IndexFunc(found, func(known Block) bool {
+			return known.Setting == l.Setting && known.Owner == l.Owner && known.Destination == l.Destination
+		})
 		if i < 0 {
 			i = len(found)
-			found = append(found, Block{Setting: l.Setting, Destination: l.Destination, Usage: Usage{l.Used(), l.Bytes}})
+			found = append(found, Block{Setting: l.Setting, Owner: l.Owner, Destination: l.Destination, Usage: Usage{l.Used(), l.Bytes}})
 		}
 		found[i].Waiting += waiting
 	}

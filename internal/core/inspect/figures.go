@@ -222,6 +222,8 @@ type DestinationState struct {
 	Name destination.Name
 	Figures
 	Memory Usage
+	// DiskBytes covers the same backlogs as Size.
+	DiskBytes
 	Paused bool
 	// DeadLetters is set if the name is one that a dead-letter strategy gives.
 	DeadLetters bool
@@ -270,9 +272,11 @@ func (in *Inspector) stateOf(r *broker.Registry, d *broker.Destination) Destinat
 		for _, bl := range d.OwnBacklogs() {
 			s.Size += bl.Queue.Counters.Size.Load()
 			s.Damaged += bl.Queue.Counters.Damaged.Load()
+			s.addBacklog(bl.Backlog)
 		}
 		return s
 	}
+	s.addBacklog(d.Backlog.Backlog)
 	status := d.Backlog.Queue.Status()
 	s.Size, s.InFlight, s.Paused = status.Size, status.Size-status.Waiting, status.Suspended
 	s.DeadLetters = in.broker.Rules().NamesDeadLetters(d.Name)

@@ -37,6 +37,8 @@ type Policy struct {
 	SpoolPercent int
 	// StorePercent is the share of Limits.StoreBytes at which the store counts as full.
 	StorePercent int
+	// StoreQuotaBytes, unless it is 0, limits what all the destinations with this policy hold on disk together.
+	StoreQuotaBytes int64
 	// InMemory keeps every message in memory, as ActiveMQ's vm cursors do, so that memory limits bound the backlog.
 	InMemory Cursors
 	// FailWhenFull and FailAfter, unless they are nil, override Limits.WhenFull.

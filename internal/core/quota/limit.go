@@ -18,6 +18,9 @@ const QuietPeriod = 30 * time.Second
 
 const storeUsage = "storeUsage"
 
+// SendRateSetting is the Setting of a Limit on how fast a user or a group sends.
+const SendRateSetting = "maxSendRate"
+
 // Limit is the error of a send that has reached a limit.
 type Limit struct {
 	Bound
@@ -33,15 +36,29 @@ type Limit struct {
 type Bound struct {
 	// Setting is its name in activemq.xml.
 	Setting string
-	Bytes   int64
+	// Owner is set for a share: it names the policy entry, the user or the group.
+	Owner string
+	// Bytes is in messages a second if the Setting is SendRateSetting.
+	Bytes int64
 	// Meter, unless it is nil, tells at once when there is room. Of tells apart others with the same setting.
 	Meter *usage.Meter
 	Of    any
 }
 
+// Name returns the setting, with its owner if it has one.
+func (b Bound) Name() string {
+	if b.Owner == "" {
+		return b.Setting
+	}
+	return b.Setting + " of " + b.Owner
+}
+
 func (l *Limit) Error() string {
+	if l.Setting == SendRateSetting {
+		return fmt.Sprintf("%s has reached its limit of %d messages a second, so %s takes no more from it yet", l.Name(), l.Bytes, l.Destination)
+	}
 	return fmt.Sprintf("%s has reached its limit of %d bytes, so %s takes no more messages until some are consumed",
-		l.Setting, l.Bytes, l.Destination)
+		l.Name(), l.Bytes, l.Destination)
 }
 
 func (*Limit) Unwrap() error { return failure.ErrLimit }
@@ -52,10 +69,10 @@ func (l *Limit) IsReached() bool { return l.Used() >= l.Bytes }
 // IsForStore reports whether it is storeUsage.
 func (l *Limit) IsForStore() bool { return l.Setting == storeUsage }
 
-// LacksSpace reports whether a batch was refused for a full disk or for storeUsage.
+// LacksSpace reports whether a batch was refused for a full disk, for storeUsage or for a storeQuota.
 func LacksSpace(err error) bool {
 	l, isLimit := errors.AsType[*Limit](err)
-	return errors.Is(err, store.ErrFull) || isLimit && l.IsForStore()
+	return errors.Is(err, store.ErrFull) || isLimit && (l.IsForStore() || l.Setting == StoreQuotaSetting)
 }
 
 // Account is one destination's part in the limits.

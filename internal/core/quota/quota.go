@@ -22,11 +22,12 @@ type Quota struct {
 	// Unattributed is the account of what has no destination yet, such as a scheduled job.
 	Unattributed Account
 
-	log        *commit.Log
-	tasks      *task.Group
-	shareOf    func(store.BacklogID) *store.Share
-	limits     atomic.Pointer[policy.Limits]
-	wholeStore atomic.Pointer[store.Share]
+	log         *commit.Log
+	tasks       *task.Group
+	shareOf     func(store.BacklogID) *store.Share
+	limits      atomic.Pointer[policy.Limits]
+	wholeStore  atomic.Pointer[store.Share]
+	storeQuotas atomic.Pointer[storeQuotas]
 }
 
 // New returns the quota of a log. shareOf, unless it is nil, returns the part of the store that limits a backlog, or nil.
@@ -38,7 +39,9 @@ func New(meters *Meters, log *commit.Log, tasks *task.Group, shareOf func(store.
 }
 
 // SetLimits is called before any other method, and at each reload.
-func (q *Quota) SetLimits(limits policy.Limits) {
+func (q *Quota) SetLimits(rules *policy.Rules) {
+	q.setStoreQuotas(rules)
+	limits := rules.Limits
 	q.limits.Store(&limits)
 	q.wholeStore.Store(&store.Share{Usage: q.log.StoreUsage, LimitBytes: limits.StoreBytes})
 	q.setLimits(limits)

@@ -92,6 +92,11 @@ func (p *past) checkRoom(batch *broker.Batch, m *message.Message) error {
 		return failure.New(failure.ErrLimit, "cannot retain a message on %s: retained messages may take %d bytes, a quarter of memoryUsage",
 			p.topic.Name, limit)
 	}
+	if growth > 0 {
+		if err := batch.MeetQuotas(p.topic, m); err != nil {
+			return err
+		}
+	}
 	return batch.Meet(r.broker.Quota.StoreLimit(p.topic.Policy()), p.topic, m)
 }
 

@@ -77,6 +77,13 @@ func (s *Scheduler) Restore(stored commit.Stored) {
 	})
 }
 
+// AwaitRestored blocks until the stored jobs have been read.
+func (s *Scheduler) AwaitRestored() {
+	if s.loaded != nil {
+		<-s.loaded
+	}
+}
+
 // Divert implements broker.Scheduler.
 func (s *Scheduler) Divert(batch *broker.Batch, m *message.Message, origin store.Origin) (bool, error) {
 	rules := s.broker.Rules()
@@ -101,6 +108,9 @@ func (s *Scheduler) Add(batch *broker.Batch, m *message.Message, properties mess
 	}
 	stored, err := m.Revise(m.Header, job.Attach(properties))
 	if err != nil {
+		return err
+	}
+	if err := batch.MeetQuotas(nil, stored); err != nil {
 		return err
 	}
 	committed := batch.Batch
@@ -205,6 +215,7 @@ func (s *Scheduler) take(keys []store.Key, visit func(storedJob)) (done int) {
 	var intact store.Keys
 	done = s.read(keys, func(j storedJob) {
 		intact.Add(j.key)
+		s.backlog.Count(queue.InStore, j.key, j.message)
 		visit(j)
 	})
 	for _, key := range keys[:done] {

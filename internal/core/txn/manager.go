@@ -73,6 +73,7 @@ func (m *Manager) Restore(r *broker.Registry, stored commit.Stored) error {
 	for _, ack := range definition.Acks {
 		if bl := r.Backlog(store.BacklogID(ack[0])); bl != nil {
 			if d := bl.Queue.Reserve(ack[1]); d != nil {
+				_, _ = d.Dispatch() // This tells the delivery its size. A damaged message can be acknowledged without.
 				tx.acks.Deliveries = append(tx.acks.Deliveries, d)
 			}
 		}
