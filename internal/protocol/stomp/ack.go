@@ -22,11 +22,11 @@ func (l *link) acknowledge(f *wire.Frame) error {
 		return err
 	}
 	var few [4]unacked
-	s, taken, err := l.takeNamed(f, few[:0])
+	s, taken, err := l.takeNamed(f, tx, few[:0])
 	if err != nil {
 		return err
 	}
-	if tx != nil {
+	if tx != nil && len(taken) > 0 {
 		tx.note(s, taken, refused)
 	}
 	for _, u := range taken {
@@ -48,8 +48,9 @@ func (s *subscription) reject(t *queue.Turn, u unacked) {
 	s.core.Reject(t, queue.One(u.tag), nackCause)
 }
 
-// takeNamed takes the messages that a frame names from their subscription.
-func (l *link) takeNamed(f *wire.Frame, into []unacked) (s *subscription, taken []unacked, err error) {
+// takeNamed takes the messages that a frame names from their subscription. It takes none for an ACK of a message that
+// its transaction has acknowledged already, as when a later message's ACK has covered it.
+func (l *link) takeNamed(f *wire.Frame, tx *transaction, into []unacked) (s *subscription, taken []unacked, err error) {
 	header := "message-id"
 	if l.version == wire.V12 {
 		header = "id"
@@ -58,10 +59,14 @@ func (l *link) takeNamed(f *wire.Frame, into []unacked) (s *subscription, taken 
 	if !found {
 		return nil, nil, missing(f, header)
 	}
+	repeated := false
 	try := func(candidate *subscription, key uint64) bool {
 		s = candidate
 		if s != nil {
 			taken = s.take(key, s.mode == ackClient && f.Command == "ACK", into)
+		}
+		if len(taken) == 0 && f.Command == "ACK" {
+			repeated = repeated || tx.hasAcked(s, key)
 		}
 		return len(taken) > 0
 	}
@@ -73,17 +78,21 @@ func (l *link) takeNamed(f *wire.Frame, into []unacked) (s *subscription, taken 
 		order, _ := strconv.ParseUint(after, 10, 64)
 		try(l.numbered[number], order)
 	case named:
-		try(l.subscriptions[subscriptionKey{id: name}], maphash.String(idSeed, id))
+		for _, candidate := range l.subscriptions[subscriptionKey{id: name}] {
+			if try(candidate, maphash.String(idSeed, id)) {
+				break
+			}
+		}
 	case l.version == wire.V11:
 		return nil, nil, missing(f, "subscription")
 	default:
-		for _, candidate := range l.subscriptions {
+		for _, candidate := range l.numbered {
 			if try(candidate, maphash.String(idSeed, id)) {
 				break
 			}
 		}
 	}
-	if len(taken) == 0 {
+	if len(taken) == 0 && !repeated {
 		return nil, nil, fmt.Errorf("unexpected %s received for %s [%.100s]", f.Command, header, id)
 	}
 	return s, taken, nil

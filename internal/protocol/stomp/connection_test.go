@@ -45,13 +45,12 @@ func TestOrdinaryErrorsLeaveTheConnectionOpen(t *testing.T) {
 	for frame, words := range map[string]string{
 		"SEND":                                                     "without the header destination",
 		"SEND destination:/queue/":                                 "invalid destination",
-		"SEND destination:a?b=c":                                   "question mark",
+		"SEND destination:/queue/?b=c":                             "invalid destination",
 		"SEND destination:a priority:high":                         "priority",
 		"SEND destination:a transaction:t":                         "invalid transaction",
 		"SEND destination:a amq-msg-type:x":                        "unsupported message type",
 		"SEND destination:/remote-temp-queue/ID:gone:1":            "does not exist",
 		"SUBSCRIBE destination:a":                                  "without the header id",
-		"SUBSCRIBE destination:a id:1":                             "exists already",
 		"SUBSCRIBE destination:a id:2 ack:never":                   "ack mode",
 		"SUBSCRIBE destination:a id:2 selector:a=":                 "invalid selector",
 		"SUBSCRIBE destination:a id:2 activemq.prefetchSize:0":     "at least 1",
@@ -79,7 +78,7 @@ func TestBadFramingEndsTheConnectionWithAnError(t *testing.T) {
 		f.expectEnd(c, c.Next(), words)
 	}
 	for frame, words := range map[string]string{
-		"SEND\n\n\x00": "not connected", "CONNECT\nheart-beat:1\n\n\x00": "two numbers", "CONNECT\ncontent-length:100000\n\n": "larger than",
+		"SEND\n\n\x00": "not connected", "CONNECT\nheart-beat:1\n\n\x00": "two numbers", "CONNECT\n\n" + strings.Repeat("a", 100_000): "larger than",
 		"AMQP\x03\x01\x00\x00": "speaks AMQP", "\x00\x00\x00\x10\x01ActiveMQ": "speaks OpenWire", "hello\n": "does not speak STOMP",
 	} {
 		c := f.dial()

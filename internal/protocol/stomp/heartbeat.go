@@ -13,16 +13,16 @@ import (
 // HeartBeat is a client's heart-beat header: how often it sends, and how often it wants to hear. 0 is never.
 type HeartBeat struct{ Sends, Wants time.Duration }
 
-// ParseHeartBeat reads two numbers of milliseconds, such as "10000,10000".
+// ParseHeartBeat reads two numbers of milliseconds, such as "10000,10000". A negative one counts as 0.
 func ParseHeartBeat(text string) (HeartBeat, error) {
 	var intervals [2]time.Duration
 	sends, wants, _ := strings.Cut(text, ",")
 	for i, part := range []string{sends, wants} {
-		millis, err := strconv.ParseUint(strings.TrimSpace(part), 10, 32)
+		millis, err := strconv.ParseInt(strings.TrimSpace(part), 10, 33)
 		if err != nil {
 			return HeartBeat{}, fmt.Errorf("the heart-beat %.40q is not two numbers of milliseconds, such as 10000,10000", text)
 		}
-		intervals[i] = time.Duration(millis) * time.Millisecond
+		intervals[i] = time.Duration(max(millis, 0)) * time.Millisecond
 	}
 	return HeartBeat{Sends: intervals[0], Wants: intervals[1]}, nil
 }

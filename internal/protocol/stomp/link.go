@@ -64,10 +64,11 @@ type link struct {
 	closed      bool
 	// lastNumber numbers subscriptions, transactions and temporary destinations, and lastSequence messages.
 	lastNumber, lastSequence int64
-	subscriptions            map[subscriptionKey]*subscription
-	numbered                 map[int64]*subscription
-	transactions             map[string]*transaction
-	temporaries              map[string]destination.Name
+	// subscriptions has those of each key, oldest first. Clients do give several the same id.
+	subscriptions map[subscriptionKey][]*subscription
+	numbered      map[int64]*subscription
+	transactions  map[string]*transaction
+	temporaries   map[string]destination.Name
 }
 
 // Serve speaks STOMP on a connection until it ends.
@@ -160,9 +161,9 @@ func (l *link) HandleFrame(f *wire.Frame) (err error) {
 		err = l.send(f)
 	case "ACK", "NACK":
 		err = l.acknowledge(f)
-	case "SUBSCRIBE":
+	case "SUBSCRIBE", "SUB":
 		err = l.subscribe(f)
-	case "UNSUBSCRIBE":
+	case "UNSUBSCRIBE", "UNSUB":
 		err = l.unsubscribe(f)
 	case "BEGIN":
 		err = l.begin(f)
@@ -201,7 +202,7 @@ func (l *link) connect(f *wire.Frame) (err error) {
 	}
 	l.stopTimeout()
 	l.connection, l.reader.Version, l.reader.MaxFrameBytes = c, version, l.options.MaxFrameBytes
-	l.subscriptions, l.numbered = map[subscriptionKey]*subscription{}, map[int64]*subscription{}
+	l.subscriptions, l.numbered = map[subscriptionKey][]*subscription{}, map[int64]*subscription{}
 	l.transactions, l.temporaries = map[string]*transaction{}, map[string]destination.Name{}
 	l.reportFailure = l.whenDone("")
 
@@ -246,7 +247,7 @@ func (l *link) close() {
 		return
 	}
 	l.closed = true
-	for _, s := range l.subscriptions {
+	for _, s := range l.numbered {
 		s.close(&l.turn)
 	}
 	l.connection.Close(&l.turn, queue.Delivered{All: true})

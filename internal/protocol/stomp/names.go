@@ -34,7 +34,9 @@ func isDestination(text string) bool {
 }
 
 // resolve reads a destination header. It makes the temporary destinations that are named for the first time.
+// Options after the name have no effect, as on ActiveMQ, where a STOMP client gives them in headers.
 func (l *link) resolve(text string) (destination.Name, error) {
+	text = destination.WithoutOptions(text)
 	if !strings.Contains(text, ",") {
 		return l.resolveMember(text)
 	}

@@ -1,7 +1,6 @@
 package stomp
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -90,7 +89,7 @@ func (l *link) applyHeader(c *message.Content, h wire.Header) (err error) {
 	return err
 }
 
-func number[T int8 | int32 | int64](text string) (T, error) {
+func number[T int32 | int64](text string) (T, error) {
 	n, err := strconv.ParseInt(strings.TrimSpace(text), 10, 64)
 	if err != nil || int64(T(n)) != n {
 		return 0, fmt.Errorf("%.40q is not a whole number that fits", text)
@@ -98,7 +97,7 @@ func number[T int8 | int32 | int64](text string) (T, error) {
 	return T(n), nil
 }
 
-// setBody keeps a body that is not UTF-8 as bytes, which loses nothing of it.
+// setBody keeps a body that is not UTF-8 as bytes, which loses nothing of it, unless the sender insists on text.
 func setBody(c *message.Content, f *wire.Frame) error {
 	_, counted := f.Lookup("content-length")
 	c.Body = message.Body{Kind: message.BytesBody, Bytes: f.Body}
@@ -109,7 +108,7 @@ func setBody(c *message.Content, f *wire.Frame) error {
 	case utf8.Valid(f.Body):
 		c.Body.Kind = message.TextBody
 	case kind == "text":
-		return errors.New("amq-msg-type is text, but the body is not UTF-8")
+		c.Body = message.Body{Kind: message.TextBody, Bytes: []byte(message.AsUTF8(string(f.Body)))}
 	}
 	if c.Body.Kind == message.TextBody {
 		if err := transformSent(&c.Body, f.Get("transformation")); err != nil {

@@ -1,6 +1,7 @@
 package stomp
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -34,24 +35,22 @@ func (l *link) subscribe(f *wire.Frame) error {
 	if err != nil {
 		return err
 	}
-	mode := slices.Index(ackModes[:], f.Get("ack"))
-	if mode < 0 && f.Get("ack") != "" {
-		return fmt.Errorf("the ack mode %.40q is none of %s", f.Get("ack"), strings.Join(ackModes[:], ", "))
+	mode, err := parseAckMode(f.Get("ack"))
+	if err != nil {
+		return err
 	}
 	s := &subscription{link: l, key: subscriptionKey{id: id}, number: described.ID.Value, destination: described.Destination,
-		mode: ackMode(max(mode, 0)), browser: described.Browser, transformation: f.Get("transformation")}
+		mode: mode, browser: described.Browser, transformation: f.Get("transformation")}
 	s.settleLater = s.settle
 	if !named {
 		s.key.destination = s.destination
-	}
-	if l.subscriptions[s.key] != nil {
-		return errors.New("that subscription exists already; give each its own id")
 	}
 	described.ClientAcknowledges = s.mode != ackAuto
 	if s.core, err = adapter.Subscribe(&l.turn, l.connection, described, s); err != nil {
 		return err
 	}
-	l.subscriptions[s.key], l.numbered[s.number] = s, s
+	l.subscriptions[s.key] = append(l.subscriptions[s.key], s)
+	l.numbered[s.number] = s
 	answer := l.pending()
 	open := func(t *queue.Turn, err error) {
 		answer(t, err)
@@ -63,6 +62,19 @@ func (l *link) subscribe(f *wire.Frame) error {
 		open(&l.turn, nil)
 	}
 	return nil
+}
+
+// parseAckMode refuses a mode that it does not know. Taken for auto, that would lose the messages of a client that fails
+// before its ACK.
+func parseAckMode(text string) (ackMode, error) {
+	if plain := strings.TrimSpace(text); plain == "" || strings.EqualFold(plain, ackModes[ackAuto]) {
+		return ackAuto, nil
+	}
+	mode := slices.Index(ackModes[:], text)
+	if mode < 0 {
+		return 0, fmt.Errorf("the ack mode %.40q is none of %s", text, strings.Join(ackModes[:], ", "))
+	}
+	return ackMode(mode), nil
 }
 
 // describe reads the consumer that a SUBSCRIBE frame asks for.
@@ -82,36 +94,21 @@ func (l *link) describe(f *wire.Frame) (c info.Consumer, err error) {
 		return c, errors.New("cannot durably subscribe to a queue")
 	}
 	c.Prefetch = policy.ClientPrefetch.Of(c)
+	var unreadable error
 	for _, h := range slices.Backward(f.Headers) {
-		if err = applyOption(&c, h); err != nil {
-			return c, fmt.Errorf("the header %s: %w", h.Name, err)
+		if option, known := strings.CutPrefix(h.Name, "activemq."); known {
+			_, err := adapter.SetConsumerOption(&c, option, h.Value)
+			unreadable = cmp.Or(unreadable, err)
 		}
+	}
+	if unreadable != nil {
+		l.log.Warn("ignored an option of a STOMP subscription", "client", l.Address(), "destination", c.Destination, "reason", unreadable)
 	}
 	c.Prefetch = min(c.Prefetch, maxPrefetch)
 	if c.Prefetch < 1 {
 		return c, errors.New("activemq.prefetchSize must be at least 1, as a STOMP client cannot pull")
 	}
 	return c, nil
-}
-
-func applyOption(c *info.Consumer, h wire.Header) (err error) {
-	switch on := strings.EqualFold(strings.TrimSpace(h.Value), "true"); h.Name {
-	case "activemq.prefetchSize":
-		c.Prefetch, err = number[int32](h.Value)
-	case "activemq.maximumPendingMessageLimit":
-		c.PendingLimit, err = number[int32](h.Value)
-	case "activemq.priority":
-		c.Priority, err = number[int8](h.Value)
-	case "activemq.exclusive":
-		c.Exclusive = on
-	case "activemq.noLocal":
-		c.NoLocal = on
-	case "activemq.retroactive":
-		c.Retroactive = on
-	case "activemq.selector":
-		c.Selector = h.Value
-	}
-	return err
 }
 
 // durableName also takes the misspelling that ActiveMQ once required, and that older clients still send.
@@ -132,20 +129,30 @@ func (l *link) unsubscribe(f *wire.Frame) error {
 		if err != nil {
 			return err
 		}
-		s.close(&l.turn)
-		delete(l.subscriptions, s.key)
-		delete(l.numbered, s.number)
+		l.remove(s)
 	}
 	l.confirmDurably()
 	return nil
 }
 
+func (l *link) remove(s *subscription) {
+	s.close(&l.turn)
+	delete(l.numbered, s.number)
+	others := slices.DeleteFunc(l.subscriptions[s.key], func(other *subscription) bool { return other == s })
+	if len(others) == 0 {
+		delete(l.subscriptions, s.key)
+	} else {
+		l.subscriptions[s.key] = others
+	}
+}
+
 var errNoSubscription = errors.New("no subscription matched")
 
+// findSubscription returns the one that an UNSUBSCRIBE names. Of several with its id, that is the newest.
 func (l *link) findSubscription(f *wire.Frame) (*subscription, error) {
 	if id, named := f.Lookup("id"); named {
-		if s := l.subscriptions[subscriptionKey{id: id}]; s != nil {
-			return s, nil
+		if found := l.subscriptions[subscriptionKey{id: id}]; len(found) > 0 {
+			return found[len(found)-1], nil
 		}
 		return nil, errNoSubscription
 	}
@@ -156,7 +163,7 @@ func (l *link) findSubscription(f *wire.Frame) (*subscription, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, s := range l.subscriptions {
+	for _, s := range l.numbered {
 		if s.destination == name {
 			return s, nil
 		}

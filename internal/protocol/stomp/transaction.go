@@ -2,6 +2,7 @@ package stomp
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/godwit-mq/godwit/internal/core/commit"
 	"github.com/godwit-mq/godwit/internal/info"
@@ -30,6 +31,11 @@ func (tx *transaction) note(s *subscription, taken []unacked, refused bool) {
 		notes = tx.nacked
 	}
 	notes[s] = append(notes[s], taken...)
+}
+
+// hasAcked reports whether the transaction, which may be nil, has acknowledged the message of that key.
+func (tx *transaction) hasAcked(s *subscription, key uint64) bool {
+	return tx != nil && slices.ContainsFunc(tx.acked[s], func(u unacked) bool { return u.key == key })
 }
 
 func restore(notes map[*subscription][]unacked) {

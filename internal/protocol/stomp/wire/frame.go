@@ -72,7 +72,7 @@ func (f *Frame) Version() (highest Version, found bool) {
 	return highest, found || accepted == ""
 }
 
-// isGreeting reports whether frames of this command come before a version is agreed, and so have no escapes.
+// isGreeting reports whether frames of this command come before a version is agreed.
 func isGreeting(command string) bool {
 	return command == "CONNECT" || command == "STOMP" || command == "CONNECTED"
 }

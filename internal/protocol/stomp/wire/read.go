@@ -5,6 +5,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/godwit-mq/godwit/internal/message"
 )
 
 // ActiveMQ's limits on a frame's head.
@@ -31,16 +33,18 @@ type progress struct {
 	searched, line, lines int
 	// body is where the body starts, or 0.
 	body int
+	// counted is set if the command is one whose content-length counts.
+	counted bool
 	// length is the content-length, if declared is set.
 	length   int64
 	declared bool
 }
 
-// Padding returns how many bytes at the start of data lie between frames: heart-beats, and the NULs that some
-// clients add.
+// Padding returns how many bytes at the start of data lie between frames: heart-beats, and the blanks and NULs
+// that some clients add.
 func Padding(data []byte) int {
 	n := 0
-	for n < len(data) && (data[n] == '\n' || data[n] == '\r' || data[n] == 0) {
+	for n < len(data) && (data[n] == '\n' || data[n] == 0 || isBlank(rune(data[n]))) {
 		n++
 	}
 	return n
@@ -101,11 +105,14 @@ func (r *Reader) searchHead(data []byte) error {
 			r.body = r.searched
 			break
 		}
+		if r.lines == 0 {
+			r.counted = hasBody(bytes.TrimFunc(line, isBlank))
+		}
 		if r.line, r.lines = r.searched, r.lines+1; r.lines > 1+maxHeaders {
 			return malformed("it has more than %d headers", maxHeaders)
 		}
-		if text, found := bytes.CutPrefix(line, []byte("content-length:")); found && !r.declared {
-			length, err := strconv.ParseUint(string(bytes.TrimSpace(text)), 10, 62)
+		if text, found := bytes.CutPrefix(line, []byte("content-length:")); found && r.counted && !r.declared {
+			length, err := strconv.ParseUint(strings.TrimPrefix(string(bytes.TrimSpace(text)), "+"), 10, 62)
 			if err != nil {
 				return malformed("the content-length %.40q is not a number of bytes", text)
 			}
@@ -128,7 +135,15 @@ func (r *Reader) checkLine(line, fresh []byte) error {
 	return nil
 }
 
-func isNotInCommand(c rune) bool { return (c < 'A' || c > 'Z') && c != '\r' }
+func isNotInCommand(c rune) bool { return (c < 'A' || c > 'Z') && !isBlank(c) }
+
+func isBlank(c rune) bool { return c == ' ' || c == '\t' || c == '\r' }
+
+// hasBody reports whether frames of a command carry a body. In any other, a content-length is a stray one, as when a
+// client copies the headers of a message into its ACK.
+func hasBody(command []byte) bool {
+	return string(command) == "SEND" || string(command) == "MESSAGE" || string(command) == "ERROR"
+}
 
 // searchBody returns where the closing NUL belongs, or else how far the body reaches so far.
 func (r *Reader) searchBody(data []byte) (end int64, known bool) {
@@ -142,57 +157,73 @@ func (r *Reader) searchBody(data []byte) (end int64, known bool) {
 	return int64(len(data)), false
 }
 
-func (r *Reader) parseHead(head string) (err error) {
-	if !utf8.ValidString(head) {
-		return malformed("a header is not UTF-8")
-	}
+func (r *Reader) parseHead(head string) error {
 	f := &r.frame
 	command, lines, _ := strings.Cut(head, "\n")
 	// In 1.1 a carriage return belongs to the value, unless the command shows that it is how the client ends lines.
-	command, crlf := strings.CutSuffix(command, "\r")
-	f.Command, f.Headers = command, f.Headers[:0]
+	crlf := strings.HasSuffix(command, "\r")
+	f.Command, f.Headers = strings.TrimFunc(command, isBlank), f.Headers[:0]
+	isUTF8 := utf8.ValidString(lines)
 	for line := range strings.Lines(lines) {
 		if line = line[:len(line)-1]; crlf || r.Version != V11 {
 			line = strings.TrimSuffix(line, "\r")
 		}
-		name, value, found := strings.Cut(line, ":")
-		if !found || name == "" {
-			return malformed("the header %.40q lacks its name or its colon", line)
+		if !isUTF8 {
+			line = message.AsUTF8(line)
+		}
+		name, value, _ := strings.Cut(line, ":")
+		if name == "" {
+			return malformed("the header %.40q lacks its name", line)
 		}
 		f.Headers = append(f.Headers, Header{name, value})
 	}
-	version, escaped := r.Version, strings.Contains(lines, `\`)
-	if isGreeting(command) {
-		version, _ = f.Version()
-		escaped = false
+	version, greeting := r.Version, isGreeting(f.Command)
+	if greeting {
+		// The specification has no escapes here, but stomp.py and others write them, and ActiveMQ reads those of 1.1.
+		accepted, _ := f.Version()
+		version = min(accepted, V11)
 	}
-	for i := 0; i < len(f.Headers) && err == nil; i++ {
-		if h := &f.Headers[i]; version == V10 {
+	trimmed, escaped := greeting || version == V10, version > V10 && strings.Contains(lines, `\`)
+	for i := 0; i < len(f.Headers) && (trimmed || escaped); i++ {
+		h := &f.Headers[i]
+		if trimmed {
 			h.Value = strings.TrimSpace(h.Value)
-		} else if escaped {
-			if h.Name, err = unescape(h.Name); err == nil {
-				h.Value, err = unescape(h.Value)
-			}
+		}
+		if escaped {
+			h.Name, h.Value = unescape(h.Name, version), unescape(h.Value, version)
 		}
 	}
-	return err
+	return nil
 }
 
-func unescape(text string) (string, error) {
-	const escapes, meanings = `\cnr`, "\\:\n\r"
+// meanings has, for each version, what a byte stands for after a backslash, or 0.
+var meanings = [...]*[256]byte{
+	V11: {'\\': '\\', 'c': ':', 'n': '\n'},
+	V12: {'\\': '\\', 'c': ':', 'n': '\n', 'r': '\r'},
+}
+
+// unescape keeps a backslash that begins no escape, since clients such as stompjs 2 escape nothing. A text that has both
+// such a backslash and a bare colon was plainly not escaped, so it is kept whole: D:\in\new.csv gets no line feed.
+func unescape(text string, version Version) string {
 	before, after, found := strings.Cut(text, `\`)
 	if !found {
-		return text, nil
+		return text
 	}
+	hasColon := strings.Contains(text, ":")
 	var plain strings.Builder
 	plain.Grow(len(text))
-	for ; found; before, after, found = strings.Cut(after[1:], `\`) {
-		if after == "" || strings.IndexByte(escapes, after[0]) < 0 {
-			return "", malformed(`the header text %.40q has an undefined escape; write a backslash as \\`, text)
-		}
+	for ; found; before, after, found = strings.Cut(after, `\`) {
 		plain.WriteString(before)
-		plain.WriteByte(meanings[strings.IndexByte(escapes, after[0])])
+		switch {
+		case after != "" && meanings[version][after[0]] != 0:
+			plain.WriteByte(meanings[version][after[0]])
+			after = after[1:]
+		case hasColon:
+			return text
+		default:
+			plain.WriteByte('\\')
+		}
 	}
 	plain.WriteString(before)
-	return plain.String(), nil
+	return plain.String()
 }

@@ -5,8 +5,10 @@ import (
 	"errors"
 	"math"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"github.com/godwit-mq/godwit/internal/message"
 )
@@ -32,12 +34,41 @@ func TestEachVersionSpellsHeadersInItsOwnWay(t *testing.T) {
 		{V11, "SEND\na: x\\c\\n\\\\n\r\n\n\x00", " x:\n\\n\r"},
 		{V11, "SEND\r\na:x\r\n\r\n\x00", "x"},
 		{V12, "SEND\na:x\\r\r\na:second\n\r\n\x00", "x\r"},
-		{V10, "CONNECT\naccept-version:1.2\na: x\\t\n\n\x00", ` x\t`},
+		{V10, "CONNECT\naccept-version:1.2\na: x\\c\\r \n\n\x00", `x:\r`},
+		{V10, "CONNECT\na:x\\c\n\n\x00", `x\c`},
+		{V11, "SEND\na:x\\r\n\n\x00", `x\r`},
 		{V12, "SEND\ncontent-length:2\ncontent-length:9\na:x\n\n\x00\x00\x00", "x"},
 	} {
 		f, size, err := trickle(newReader(c.version), []byte(c.frame))
 		if err != nil || f == nil || size != len(c.frame) || f.Get("a") != c.want {
 			t.Errorf("%s %q gave %q, %d bytes, %v", c.version, c.frame, f, size, err)
+		}
+	}
+}
+
+// bent has frames that break the specification harmlessly, each with the value of its header a.
+var bent = map[string]string{
+	"SEND\na:D:\\in\\new\\report.csv\n\n\x00":             `D:\in\new\report.csv`,
+	"SEND\na:{\"link\":\"a\\/b\\n\"}\n\n\x00":             `{"link":"a\/b\n"}`,
+	"SEND\na:n LIKE 'a\\_%' ESCAPE '\\'\n\n\x00":          `n LIKE 'a\_%' ESCAPE '\'`,
+	"SEND\na:n LIKE 'a\\_%' ESCAPE '\\\\'\n\n\x00":        `n LIKE 'a\_%' ESCAPE '\'`,
+	"SEND\na:D:\\\\in\\\\new\n\n\x00":                     `D:\in\new`,
+	"SEND\na:b\\\n\n\x00":                                 `b\`,
+	"SEND\na:K\xf6ln\n\n\x00":                             "Köln",
+	"SEND\nb:\xff\na:Köln\n\n\x00":                        "Köln",
+	"SEND\na\n\n\x00":                                     "",
+	"SEND \t\r\ncontent-length:+1\r\na:b\r\n\r\n\x00\x00": "b",
+	"ACK\ncontent-length:500\na:b\n\n\x00":                "b",
+	"SUBSCRIBE\ncontent-length:x\na:b\n\n\x00":            "b",
+}
+
+func TestFramesThatBendTheSpecificationAreRead(t *testing.T) {
+	for frame, want := range bent {
+		f, size, err := trickle(newReader(V12), []byte(frame))
+		if err != nil || f == nil {
+			t.Errorf("%q gave %v", frame, err)
+		} else if got, found := f.Lookup("a"); !found || got != want || size != len(frame) {
+			t.Errorf("%q gave %q, of %d bytes", frame, f, size)
 		}
 	}
 }
@@ -48,11 +79,8 @@ func TestBadFramesSayWhatIsWrong(t *testing.T) {
 		strings.Repeat("A", 1025):                       "not a command",
 		"SEND\n" + strings.Repeat("a", 10241):           "longer than 10240",
 		"SEND\n" + strings.Repeat("a:b\n", 1001):        "more than 1000",
-		"SEND\na\n\n\x00":                               "colon",
+		"SEND\n:a\n\n\x00":                              "lacks its name",
 		"SEND\na:b\n\x00":                               "before the blank line",
-		"SEND\na:\\t\n\n\x00":                           "undefined escape",
-		"SEND\na:b\\\n\n\x00":                           "undefined escape",
-		"SEND\na:\xff\n\n\x00":                          "UTF-8",
 		"SEND\ncontent-length:-1\n":                     "not a number",
 		"SEND\ncontent-length:9223372036854775807\n":    "not a number",
 		"SEND\ncontent-length:1\n\nab\x00":              "no trailing NUL",
@@ -80,12 +108,19 @@ func TestAHeaderCannotForgeAnother(t *testing.T) {
 func FuzzFramesReadAlikeInPiecesAndSurviveWriting(f *testing.F) {
 	f.Add([]byte("SEND\r\na\\c:b\\n\r\ncontent-length:1\r\n\r\n\x00\x00\n"), uint8(V12))
 	f.Add([]byte("CONNECT\naccept-version:1.0,1.1\n\nbody\x00"), uint8(V10))
+	for frame := range bent {
+		f.Add([]byte(frame), uint8(V11))
+		f.Add([]byte(frame), uint8(V12))
+	}
 	f.Fuzz(func(t *testing.T, data []byte, number uint8) {
 		version := Version(number % 3)
 		whole, size, _ := newReader(version).Read(data)
 		pieced, piecedSize, _ := trickle(newReader(version), data)
 		if !reflect.DeepEqual(whole, pieced) || whole != nil && size != piecedSize {
 			t.Fatalf("whole: %q; in pieces: %q", whole, pieced)
+		}
+		if whole != nil && slices.ContainsFunc(whole.Headers, func(h Header) bool { return !utf8.ValidString(h.Name) || !utf8.ValidString(h.Value) }) {
+			t.Fatalf("a header of %q is not UTF-8", whole)
 		}
 		if whole == nil || version != V12 || isGreeting(whole.Command) || bytes.Contains(data, []byte("\r")) || size > maxLineBytes/2 {
 			return
