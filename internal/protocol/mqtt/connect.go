@@ -81,8 +81,8 @@ func (l *link) agree(request *wire.Connect) error {
 	case len(l.clientID) > maxClientIDBytes:
 		return wire.Errorf(wire.InvalidClientID, "a client id may be at most %d bytes long", maxClientIDBytes)
 	case l.clientID != "":
-	case l.version == wire.V31 || l.version == wire.V311 && !request.CleanStart:
-		return wire.Errorf(wire.InvalidClientID, "the client id is empty")
+	case l.version < wire.V5 && !request.CleanStart:
+		return wire.Errorf(wire.InvalidClientID, "a session that is not clean needs a client id")
 	default:
 		l.clientID = id
 	}
@@ -107,11 +107,9 @@ func (l *link) open(request *wire.Connect) (was session.Resumption, err error) {
 		return was, err
 	}
 	t, terms := &l.turn, session.Terms{Linger: l.linger}
-	if will := request.Will; will != nil && l.withholds(will) {
-		l.warnOnce("dropped an MQTT client's will", errReserved(will))
-	} else if will != nil {
+	if will := request.Will; will != nil {
 		terms.WillDelay = time.Duration(will.Properties.Number(wire.WillDelay, 0)) * time.Second
-		if terms.Will, err = l.compose(will); err != nil {
+		if terms.Will, err = l.composeWill(will); err != nil {
 			return was, err
 		}
 	}
@@ -142,6 +140,24 @@ func (l *link) open(request *wire.Connect) (was session.Resumption, err error) {
 		err = adapter.Await(t, func(done commit.Done) { c.Sync(t, done) })
 	}
 	return was, err
+}
+
+// composeWill returns nil for a will that is dropped. Before version 5 that is any which could not be sent, as devices set
+// the will's flag with a topic that is empty, and ActiveMQ admits them.
+func (l *link) composeWill(will *wire.Publish) (m *message.Message, err error) {
+	switch {
+	case l.withholds(will):
+		err = errReserved(will)
+	case !wire.IsTopic(will.Topic):
+		err = wire.Errorf(wire.InvalidTopic, "the topic %.100q is empty or has a wildcard", will.Topic)
+	default:
+		m, err = l.compose(will)
+		if err == nil || l.version == wire.V5 {
+			return m, err
+		}
+	}
+	l.warnOnce("dropped an MQTT client's will", err)
+	return nil, nil
 }
 
 func (l *link) keepAlive(request *wire.Connect) time.Duration {

@@ -34,12 +34,13 @@ func TestOlderClientsGetTheirVersionsAnswers(t *testing.T) {
 	for name, c := range map[string]struct{ sent, want string }{
 		"an unknown level":         {packet(0x10, "\x00\x04MQTT\x06\x02\x00\x00\x00\x00"), "\x20\x02\x00\x01"},
 		"no id for a session":      {packet(0x10, "\x00\x04MQTT\x04\x00\x00\x00\x00\x00"), "\x20\x02\x00\x02"},
-		"no id in 3.1":             {packet(0x10, "\x00\x06MQIsdp\x03\x02\x00\x00\x00\x00"), "\x20\x02\x00\x02"},
+		"no id for one in 3.1":     {packet(0x10, "\x00\x06MQIsdp\x03\x00\x00\x00\x00\x00"), "\x20\x02\x00\x02"},
 		"another protocol name":    {packet(0x10, "\x00\x04MQTX\x04\x02\x00\x00\x00\x00"), ""},
-		"the reserved flag":        {packet(0x10, "\x00\x04MQTT\x04\x03\x00\x00\x00\x00"), ""},
+		"a password alone":         {packet(0x10, "\x00\x04MQTT\x04\x42\x00\x00\x00\x00\x00\x01p"), ""},
 		"a ping first":             {packet(0xC0, ""), ""},
 		"a second CONNECT":         {connect311 + connect311, accepted311},
-		"no filter":                {connect311 + packet(0x82, "\x00\x01"), accepted311},
+		"a SUBSCRIBE of QoS 0":     {connect311 + packet(0x80, "\x00\x01\x00\x01a\x00"), accepted311},
+		"a NUL within a topic":     {connect311 + packet(0x32, "\x00\x03a\x00b\x00\x01"), accepted311},
 		"a wildcard in a topic":    {connect311 + packet(0x32, "\x00\x01#\x00\x01"), accepted311},
 		"a refused message":        {connect311 + packet(0x32, "\x00\x01 \x00\x01"), accepted311},
 		"a reserved topic":         {connect311 + packet(0x32, "\x00\x01$\x00\x07") + goodbye, accepted311 + "\x40\x02\x00\x07"},
@@ -63,6 +64,9 @@ func TestAProtocolErrorEndsTheConnectionWithItsReason(t *testing.T) {
 		packet(0x30, "\x00\x01a\x02\x0B\x01"):            0x82, // a subscription identifier
 		packet(0x30, "\x00\x00\x03\x23\x00\x01"):         0x82, // an unknown alias
 		packet(0x30, "\x00\x01a\x04\x01\x00\x01\x00"):    0x82, // a repeated property
+		packet(0x82, "\x00\x01\x00"):                     0x82, // no filter
+		packet(0xC0, "\x00"):                             0x81, // a byte too many
+		packet(0x8A, "\x00\x01\x00\x00\x01a\x00"):        0x81, // a reserved flag
 		packet(0xF0, ""):                                 0x82, // AUTH
 		packet(0x30, "\x00\x01+\x00"):                    0x90,
 		packet(0x30, "\x00\x01a\x03\x23\x00\x00"):        0x94,

@@ -89,7 +89,10 @@ func (l *link) whenDurable(work func(*queue.Turn)) {
 
 // grant makes a subscription, or changes the options of one without interrupting it.
 func (l *link) grant(t *queue.Turn, wanted wire.Subscription, identifier uint32) (*subscription, error) {
-	filter, shared, _ := wire.SplitFilter(wanted.Filter)
+	filter, shared, valid := wire.SplitFilter(wanted.Filter)
+	if !valid {
+		return nil, wire.Errorf(wire.InvalidFilter, "a shared subscription is written $share/GROUP/FILTER")
+	}
 	topics, err := l.options.destinationOf(filter)
 	if err != nil {
 		return nil, err

@@ -26,14 +26,17 @@ func (d *Decoder) Decode(packet []byte) (decoded any, err error) {
 		return nil, Errorf(ProtocolError, "CONNECT must come first, and only once")
 	case t == TypePublish:
 		decoded = d.readPublish(&r, flags)
-	// Version 3.1 leaves the flags of other packets to the client, which marks there what it sends again.
-	case flags != t.flags() && d.Version != V31:
+	case !r.allowsFlags(t, flags):
 		r.fail(Malformed, "a packet of type %d has the flags %#x", t, flags)
 	case t == TypeConnect:
 		decoded = r.connect()
 		d.Version = r.version
+		if flags != 0 && r.isStrict() {
+			r.fail(Malformed, "CONNECT has the flags %#x in its fixed header", flags)
+		}
 	case t >= TypePubAck && t <= TypePubComp:
-		d.ack = Ack{Type: t, ID: r.packetID()}
+		// The identifier may be 0, since an older client's message may have had that, and sessions keep acks in version 5.
+		d.ack = Ack{Type: t, ID: uint16(r.number(2))}
 		d.ack.Reason, d.ack.Properties = r.outcome(inAcks)
 		decoded = &d.ack
 	case t == TypeSubscribe:
@@ -48,13 +51,26 @@ func (d *Decoder) Decode(packet []byte) (decoded any, err error) {
 	default:
 		r.fail(ProtocolError, "a client may not send a packet of type %d", t)
 	}
-	if len(r.rest) > 0 {
+	if len(r.rest) > 0 && r.isStrict() {
 		r.fail(Malformed, "a packet of type %d has %d bytes too many", t, len(r.rest))
 	}
 	if r.err != nil {
 		return nil, r.err
 	}
 	return decoded, nil
+}
+
+// allowsFlags checks the low bits of the first byte of a packet other than PUBLISH. In 3.1 they hold a QoS and mark what is
+// sent again, and many clients of 3.1.1 go on setting them so.
+func (r *reader) allowsFlags(t Type, flags byte) bool {
+	switch {
+	case r.isStrict():
+		return flags == t.flags()
+	case r.version == V311 && (t == TypeSubscribe || t == TypeUnsubscribe):
+		return flags&^(duplicateFlag|retainFlag) == t.flags()
+	default:
+		return true
+	}
 }
 
 // Release lets go of the last packet.
@@ -81,13 +97,13 @@ func (d *Decoder) readPublish(r *reader, flags byte) *Publish {
 	p := &d.publish
 	*p = Publish{Topic: p.Topic, QoS: r.qos(flags >> 1), Duplicate: flags&duplicateFlag != 0, Retain: flags&retainFlag != 0}
 	if topic := r.binary(); string(topic) != p.Topic {
-		if p.Topic = r.checkText(topic); p.Topic != "" {
+		if p.Topic = r.checkText(topic, afterTopic); p.Topic != "" {
 			r.checkTopic(p.Topic)
 		}
 	}
 	if p.QoS > AtMostOnce {
 		p.ID = r.packetID()
-	} else if p.Duplicate && r.version > V31 {
+	} else if p.Duplicate && r.isStrict() {
 		r.fail(Malformed, "a message of QoS 0 is marked as a duplicate")
 	}
 	p.Properties = r.properties(inPublish)
@@ -117,16 +133,14 @@ func (r *reader) connect() *Connect {
 		r.version = level
 	}
 	flags := r.byte()
-	if r.version > V31 && (flags&reserved != 0 || flags&will == 0 && flags&(willQoS|willRetain) != 0) ||
+	if r.isStrict() && (flags&reserved != 0 || flags&will == 0 && flags&(willQoS|willRetain) != 0) ||
 		r.version == V311 && flags&(user|password) == password {
 		r.fail(Malformed, "CONNECT has the flags %#x", flags)
 	}
 	c := &Connect{Version: r.version, CleanStart: flags&clean != 0, KeepAliveSeconds: uint16(r.number(2))}
 	c.Properties, c.ClientID = r.properties(inConnect), r.text()
 	if flags&will != 0 {
-		c.Will = &Publish{QoS: r.qos(flags >> 3), Retain: flags&willRetain != 0}
-		c.Will.Properties, c.Will.Topic, c.Will.Payload = r.properties(inWill), r.text(), r.binary()
-		r.checkTopic(c.Will.Topic)
+		c.Will = r.will((flags&willQoS)>>3, flags&willRetain != 0)
 	}
 	// Version 3.1 lets the packet end before the strings that its flags announce.
 	follows := func(flag byte) bool { return flags&flag != 0 && (r.version > V31 || len(r.rest) > 0) }
@@ -139,14 +153,26 @@ func (r *reader) connect() *Connect {
 	return c
 }
 
+// will leaves an older client's topic unchecked, since a will that cannot be sent does not keep such a client out.
+func (r *reader) will(qos byte, retain bool) *Publish {
+	p := &Publish{QoS: min(qos, ExactlyOnce), Retain: retain}
+	p.Properties, p.Topic, p.Payload = r.properties(inWill), r.topic(), r.binary()
+	if r.isStrict() {
+		r.qos(qos)
+		r.checkTopic(p.Topic)
+	}
+	return p
+}
+
 // filters calls read for each filter in the rest of the packet.
 func (r *reader) filters(read func(filter string)) {
-	if len(r.rest) == 0 {
+	if len(r.rest) == 0 && r.isStrict() {
 		r.fail(ProtocolError, "a packet has no topic filter")
 	}
 	for count := 0; len(r.rest) > 0; count++ {
-		filter := r.text()
-		if _, _, valid := SplitFilter(filter); !valid {
+		filter := r.topic()
+		// An older client knows nothing of sharing, so only the filter is refused if its $share/ lacks a group or topics.
+		if _, _, valid := SplitFilter(filter); !valid && (r.isStrict() || !isFilter(filter)) {
 			r.fail(Malformed, "%.100q is not a topic filter", filter)
 		} else if count == MaxFilters {
 			r.fail(QuotaExceeded, "a packet has more than %d topic filters", MaxFilters)
@@ -196,12 +222,20 @@ func SplitFilter(filter string) (topics string, shared, valid bool) {
 			return "", true, false
 		}
 	}
-	for rest, more := topics, true; more; {
+	if !isFilter(topics) {
+		return "", shared, false
+	}
+	return topics, shared, true
+}
+
+// isFilter reports whether a string is not empty, and has its wildcards where they may be.
+func isFilter(s string) bool {
+	for rest, more := s, true; more; {
 		var level string
 		level, rest, more = strings.Cut(rest, "/")
 		if strings.ContainsAny(level, "+#") && level != "+" && (level != "#" || more) {
-			return "", shared, false
+			return false
 		}
 	}
-	return topics, shared, topics != ""
+	return s != ""
 }

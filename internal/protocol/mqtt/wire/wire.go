@@ -5,9 +5,10 @@
 //	| 1 byte    | 1 to 4 bytes      |                                 |
 //	+-----------+-------------------+---------------------------------+
 //
-// Decoding checks every rule that can be checked within one packet, and each failure is an *Error with the reason code
-// that the specification gives it. Nothing is allocated ahead of the bytes that have arrived. Only a payload points into
-// the packet that it was read from.
+// In version 5, decoding checks every rule that can be checked within one packet. In the older versions it lets pass what
+// small devices get wrong and ActiveMQ serves, where the meaning is still clear. Each failure is an *Error with the reason
+// code that the specification gives it. Nothing is allocated ahead of the bytes that have arrived. Only a payload points
+// into the packet that it was read from.
 package wire
 
 import (
@@ -15,6 +16,8 @@ import (
 	"fmt"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/godwit-mq/godwit/internal/message"
 )
 
 // Version is the protocol level that a client names in CONNECT.
@@ -180,10 +183,21 @@ func (r *reader) varint() uint32 {
 
 func (r *reader) binary() []byte { return r.take(int(r.number(2))) }
 
-func (r *reader) text() string { return r.checkText(r.binary()) }
+// isStrict reports whether the client is held to the letter of the specification.
+func (r *reader) isStrict() bool { return r.version == V5 }
 
-func (r *reader) checkText(data []byte) string {
+// What a device may leave at the end of a string: the NUL of C, and after a topic also the end of the line that it read.
+const afterText, afterTopic = "\x00", "\x00\r\n"
+
+func (r *reader) text() string { return r.checkText(r.binary(), afterText) }
+
+func (r *reader) topic() string { return r.checkText(r.binary(), afterTopic) }
+
+func (r *reader) checkText(data []byte, strays string) string {
 	s := string(data)
+	if !r.isStrict() {
+		s = message.AsUTF8(strings.TrimRight(s, strays))
+	}
 	if !IsText(s) {
 		r.fail(Malformed, "a string is not UTF-8, or holds U+0000")
 	}
@@ -192,7 +206,7 @@ func (r *reader) checkText(data []byte) string {
 
 func (r *reader) packetID() uint16 {
 	id := uint16(r.number(2))
-	if id == 0 {
+	if id == 0 && r.isStrict() {
 		r.fail(ProtocolError, "a packet identifier is 0")
 	}
 	return id

@@ -101,6 +101,13 @@ func FuzzDecode(f *testing.F) {
 			f.Add([]byte(data), version)
 		}
 	}
+	for _, bent := range []string{
+		"\x12\x13\x00\x04MQTT\x04\x1f\x00\x00\x00\x02a\x00\x00\x00\x00\x00x", "\x38\x06\x00\x03\xf6\n\x00x", "\x32\x05\x00\x01a\x00\x00",
+		"\x8a\x02\x00\x00", "\x82\x0d\x00\x01\x00\x08$share/g\x00", "\x60\x03\x00\x00x",
+	} {
+		f.Add([]byte(bent), byte(0))
+		f.Add([]byte(bent), byte(2))
+	}
 	f.Fuzz(func(t *testing.T, data []byte, choice byte) {
 		version := [...]wire.Version{0, wire.V31, wire.V311, wire.V5}[choice%4]
 		size, err := wire.PacketBytes(data, 1<<20)
