@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"cmp"
 	"container/heap"
 	"slices"
 
@@ -39,7 +40,13 @@ func (q *Queue) handOver(t *Turn, views []*view, key store.Key, e *Entry) bool {
 	for {
 		var best *subscription
 		for _, v := range views {
-			if s := q.next(v); s != nil && v.candidates.isEmpty() && (best == nil || s.Before(best)) {
+			s := q.next(v)
+			if s == nil || !v.candidates.isEmpty() {
+				continue
+			}
+			if q.spreadsGroup(e) {
+				best = v.firstForGroup(cmp.Or(best, s))
+			} else if best == nil || s.Before(best) {
 				best = s
 			}
 		}
@@ -110,6 +117,8 @@ func (q *Queue) consider(t *Turn, v *view, s *subscription, key store.Key, e *En
 	default:
 		if g != nil {
 			s = g.owner
+		} else if q.spreadsGroup(e) {
+			s = v.firstForGroup(s)
 		}
 		if !q.offer(t, s, key, e) {
 			return

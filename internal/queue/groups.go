@@ -44,6 +44,26 @@ func (q *Queue) groupOf(e *Entry) *group {
 	return q.groups[groupKey(e.Message.GroupID)]
 }
 
+// spreadsGroup reports whether a message, whose group has no owner, goes to the consumer that has the fewest groups.
+func (q *Queue) spreadsGroup(e *Entry) bool {
+	return q.hasGroup(e) && q.exclusive == nil && !q.policy.StrictOrder
+}
+
+// firstForGroup returns who gets a new group, of the view's consumers that have credit and one more. Within a priority that
+// is the one with the fewest groups, so a consumer that has just joined catches up.
+func (v *view) firstForGroup(first *subscription) *subscription {
+	for _, s := range v.withCredit {
+		if s.priority == first.priority && len(s.owned) != len(first.owned) {
+			if len(s.owned) < len(first.owned) {
+				first = s
+			}
+		} else if s.Before(first) {
+			first = s
+		}
+	}
+	return first
+}
+
 // takesGroupNow reports whether a message of one of its groups may go to the subscription without being parked.
 func (s *subscription) takesGroupNow() bool {
 	return s.hasCredit() && (s.parked == nil || s.parked.candidates.isEmpty())
