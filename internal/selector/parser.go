@@ -1,6 +1,7 @@
 package selector
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -384,6 +385,9 @@ func (p *parser) number(sign string) node {
 	if !isHex(t.text) && strings.ContainsAny(t.text, ".eE") {
 		value.Kind = message.Float
 		value.Float, err = strconv.ParseFloat(sign+t.text, 64)
+		if errors.Is(err, strconv.ErrRange) {
+			err = nil // It is infinite, as in Java.
+		}
 	} else {
 		value.Kind = message.Integer
 		value.Integer, err = strconv.ParseInt(sign+strings.TrimRight(t.text, "lL"), 0, 64)

@@ -100,7 +100,7 @@ func TestNumbersCompareByValue(t *testing.T) {
 	requireTruth(t, sample, "", `
 		byte = short AND short = int AND int = long AND long = float AND float = double AND byte = 5.0
 		big = 9007199254740993 AND big > 9007199254740992
-		least = -9223372036854775808 AND least > -1e19 AND big < 1e19
+		least = -9223372036854775808 AND least > -1e19 AND big < 1e19 AND big < 1e999 AND least > -1e999
 		7 / 2 = 3.5 AND 7 % 2 = 1 AND -7 % 2 = -1 AND 7.5 % 2 = 1.5
 		0xFF = 255 AND 0x1e = 30 AND 010 = 8 AND 8L = 8 AND .5 = 5e-1 AND 5. = 5 AND 08.5 = 8.5
 		1 + 2 * 3 - 4 = 3 AND 8 - 2 - 1 = 5 AND - -int = +5 AND int --1 = 6
