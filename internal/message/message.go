@@ -121,7 +121,11 @@ func (m *Message) convert(format Format) (*Message, error) {
 	if err != nil {
 		return nil, err
 	}
-	converted, err := format.Compose(Content{Header: m.Header, Properties: m.Properties(), Body: body})
+	content := Content{Header: m.Header, Properties: m.Properties(), Body: body}
+	if body.Kind == NoBody {
+		content.Subject = m.Subject()
+	}
+	converted, err := format.Compose(content)
 	if err == nil {
 		m.converted.Store(weak.Make(converted))
 	}

@@ -87,7 +87,9 @@ func (c *Connector) serve(conn *transport.Conn, b *core.Core, log *slog.Logger) 
 	case transport.STOMP:
 		stomp.Serve(conn, b, c.STOMP, log)
 	case transport.AMQP:
-		amqp.Serve(conn, b, c.AMQP, log)
+		options := c.AMQP
+		options.Version = Version()
+		amqp.Serve(conn, b, options, log)
 	case transport.MQTT:
 		mqtt.Serve(conn, b, c.MQTT, log)
 	}

@@ -15,6 +15,13 @@ func (c *Conn) CloseAfter(timeout time.Duration, reason error) (stop func() bool
 	return time.AfterFunc(timeout, func() { c.Close(reason) }).Stop
 }
 
+// AwaitHangUp drops what the client sends until it has closed its end, or a second has passed. It is for clients that
+// report a lost connection, and not the refusal before it, if both come at once. Only the reader may call it.
+func (c *Conn) AwaitHangUp() {
+	defer c.CloseAfter(time.Second, nil)()
+	_, _ = io.Copy(io.Discard, c.stream) // Whatever fails here, the client has gone.
+}
+
 // HangUp tells the client that no more will come, and gives it a moment to close its end. A socket that is closed with
 // input unread is reset, which can destroy the last words that the client has yet to read. Only the reader may call it.
 func (c *Conn) HangUp() {

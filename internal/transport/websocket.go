@@ -2,15 +2,18 @@ package transport
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"net"
 	"net/http"
 	"net/url"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 	"unicode/utf8"
 
@@ -84,6 +87,13 @@ func (c *Conn) admits(origin string, listed []string, isOpen func() bool) bool {
 // IsFramed reports whether each item of an outbox leaves as a WebSocket message of its own.
 func (c *Conn) IsFramed() bool { return c.web != nil && c.web.framed }
 
+// LimitMessages has a WebSocket send its stream as messages of at most so many bytes. It means nothing to other sockets.
+func (c *Conn) LimitMessages(bytes int) {
+	if c.web != nil {
+		c.web.messageBytes.Store(int64(bytes))
+	}
+}
+
 // handshake is the http.ResponseWriter of a connection's one request, which spares it an http.Server and its goroutines.
 type handshake struct {
 	socket  net.Conn
@@ -138,6 +148,8 @@ type webStream struct {
 	framed bool
 	// message is the one under way, or nil.
 	message io.Reader
+	// messageBytes, unless it is 0, is the size of the largest message to send.
+	messageBytes atomic.Int64
 }
 
 func (s *webStream) Read(data []byte) (n int, err error) {
@@ -162,8 +174,12 @@ func (s *webStream) Write(data []byte) (int, error) {
 	if s.framed && utf8.Valid(data) {
 		kind = websocket.MessageText
 	}
-	if err := s.conn.Write(context.Background(), kind, data); err != nil {
-		return 0, err
+	written := 0
+	for part := range slices.Chunk(data, cmp.Or(int(s.messageBytes.Load()), math.MaxInt/2)) {
+		if err := s.conn.Write(context.Background(), kind, part); err != nil {
+			return written, err
+		}
+		written += len(part)
 	}
-	return len(data), nil
+	return written, nil
 }

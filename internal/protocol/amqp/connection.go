@@ -53,6 +53,8 @@ type connection struct {
 	turn       queue.Turn
 	decoder    wire.Decoder
 	frameLimit uint32
+	// loginRefused is set once the outcome of SASL has said so.
+	loginRefused bool
 	// opened is set once the broker has sent its open, after which it can say why it closes.
 	opened       bool
 	sessions     map[uint16]*session
@@ -91,6 +93,9 @@ func (c *connection) EndReading(err error) {
 	}
 	c.turn.Finish()
 	c.outbox.Linger()
+	if c.loginRefused {
+		c.AwaitHangUp()
+	}
 	c.HangUp()
 }
 

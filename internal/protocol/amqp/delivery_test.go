@@ -147,7 +147,7 @@ func TestAddressesAndCapabilitiesChooseTheKind(t *testing.T) {
 	u.accept(byPrefix, "to all")
 	u.accept(byCapability, "to all")
 	u.expectQueue("queue://x", "to one")
-	_, err := u.NewSender(u.ctx, "x?option=1", nil)
+	_, err := u.NewSender(u.ctx, "queue://?option=1", nil)
 	u.refused(err, client.ErrCondInvalidField)
 }
 

@@ -300,7 +300,8 @@ func TestStrangersAreToldWhatIsSpoken(t *testing.T) {
 	f := start(t)
 	f.must(f.socket().socket.Close())
 	for sent, warning := range map[string]string{
-		"AMQP\x00\x00\x09\x01": "does not speak AMQP 1.0", wire.Greeting: "allowNonSaslConnections", "STOMP\npasscode:secret\n\n\x00": "speaks STOMP",
+		"AMQP\x00\x00\x09\x01": "speaks AMQP 0-9-1", "AMQP\x00\x02\x00\x00": "does not speak AMQP 1.0",
+		wire.Greeting: "allowNonSaslConnections", "STOMP\npasscode:secret\n\n\x00": "speaks STOMP",
 	} {
 		p := f.socket()
 		p.write([]byte(sent))

@@ -3,6 +3,7 @@ package amqp
 import (
 	"bytes"
 	"cmp"
+	"slices"
 	"sync/atomic"
 
 	"github.com/godwit-mq/godwit/internal/core/broker"
@@ -49,6 +50,9 @@ type arrival struct {
 	refusal     error
 }
 
+// delayedDelivery is the capability of a broker, and of a target, that can hold a message until its time.
+const delayedDelivery = "DELAYED_DELIVERY"
+
 func openInbound(l *link, theirs, ours *wire.Attach) (endpoint, error) {
 	in := &inbound{link: l, firstCount: theirs.InitialDeliveryCount}
 	in.finishSettled = func(t *queue.Turn, err error) {
@@ -62,6 +66,9 @@ func openInbound(l *link, theirs, ours *wire.Attach) (endpoint, error) {
 	if in.coordinator = target.Coordinator; in.coordinator {
 		target.Capabilities = []string{"amqp:local-transactions", "amqp:multi-txns-per-ssn", "amqp:multi-ssns-per-txn"}
 		return in, nil
+	}
+	if slices.Contains(theirs.Desired, delayedDelivery) {
+		ours.Offered = []string{delayedDelivery}
 	}
 	in.qpid = qpidProducerOf(theirs)
 	in.origin.ID.Producer, in.origin.Transformer = l.clientID, wire.Transformers[l.options.Transformer]

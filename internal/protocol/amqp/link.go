@@ -110,19 +110,22 @@ func (s *session) remove(e endpoint, forGood bool) error {
 func (l *link) resolve(terminus *wire.Terminus) (destination.Name, error) {
 	topic := terminus.Can("topic") || terminus.Can("temporary-topic")
 	if !terminus.Dynamic {
-		name := destination.Parse(terminus.Address, destination.Queue)
+		kind := destination.Queue
 		if topic {
-			name = destination.Parse(terminus.Address, destination.Topic)
+			kind = destination.Topic
 		}
+		name := destination.Parse(destination.WithoutOptions(terminus.Address), kind)
 		return name, name.Check()
 	}
 	name := destination.Name{Kind: destination.TempQueue, Path: fmt.Sprintf("%s:%d", l.id, l.clientID.Value)}
+	capability := "temporary-queue"
 	if topic {
-		name.Kind = destination.TempTopic
+		name.Kind, capability = destination.TempTopic, "temporary-topic"
 	}
 	err := l.core.Load().ChangeDestination(&l.turn, info.Destination{Name: name, Connection: l.id})
 	if err == nil {
 		l.temporary, terminus.Address = name, name.String()
+		terminus.DeleteOnClose, terminus.Capabilities = true, []string{capability}
 	}
 	return name, err
 }

@@ -25,6 +25,12 @@ var (
 	errNoSASL  = errors.New("the client skipped SASL, which takes wireFormat.allowNonSaslConnections=true")
 )
 
+// olderVersions names the protocols that were called AMQP before 1.0, by their greetings.
+var olderVersions = map[string]string{
+	"AMQP\x00\x00\x09\x01": "0-9-1, as for RabbitMQ", "AMQP\x01\x01\x00\x09": "0-9",
+	"AMQP\x01\x01\x08\x00": "0-8", "AMQP\x01\x01\x00\x0a": "0-10",
+}
+
 // StartReading implements transport.Adapter. It leads the client through the greetings, SASL and open.
 func (c *connection) StartReading() error {
 	defer c.CloseAfter(c.options.ConnectTimeout, errNoLogin)()
@@ -64,6 +70,9 @@ func (c *connection) readGreeting() (string, error) {
 		if sent != wire.Greeting[:len(sent)] && sent != wire.SASLGreeting[:len(sent)] {
 			if other := transport.Recognise(c.Buffered()); other != transport.Unknown && other != transport.AMQP {
 				return "", fmt.Errorf("the client speaks %s, not AMQP", other)
+			}
+			if version := olderVersions[sent]; version != "" {
+				return "", fmt.Errorf("the client speaks AMQP %s, which is another protocol than AMQP 1.0; use a library for 1.0", version)
 			}
 			return "", fmt.Errorf("the client does not speak AMQP 1.0; it sent %q", sent)
 		}
@@ -113,6 +122,7 @@ func (c *connection) authenticate(login *broker.Login) error {
 		outcome.Code = wire.SASLRefused
 	}
 	c.push(&c.turn, 0, outcome)
+	c.loginRefused = err != nil
 	return err
 }
 
@@ -138,14 +148,17 @@ func (c *connection) readPassword(response []byte, login *broker.Login) error {
 func (c *connection) open(theirs *wire.Open, login broker.Login) error {
 	c.id, c.frameLimit = message.NewID(), uint32(c.options.MaxAMQPFrameSize)
 	c.frameBytes = int(max(min(theirs.MaxFrameSize, c.frameLimit), wire.MinFrameBytes))
+	c.LimitMessages(c.frameBytes) // Qpid JMS takes no WebSocket frame that is larger than its AMQP frames.
 	login.ID, login.ClientID = c.id, cmp.Or(theirs.ContainerID, c.id)
 	ours := &wire.Open{
 		ContainerID: c.broker.Name(), MaxFrameSize: c.frameLimit, ChannelMax: lastChannel,
 		// The specification advises asking for twice as many signs of life as are needed.
 		IdleTimeoutMillis: uint32(min(c.options.IdleTimeout.Milliseconds()/2, math.MaxInt32)),
-		Offered:           []string{"ANONYMOUS-RELAY", "DELAYED_DELIVERY", "SHARED-SUBS"},
+		Offered:           []string{"ANONYMOUS-RELAY", delayedDelivery, "SHARED-SUBS"},
 		Properties: message.Map{
 			{Name: "product", Value: "Godwit"},
+			{Name: "version", Value: c.options.Version},
+			{Name: "platform", Value: "Go"},
 			{Name: "queue-prefix", Value: destination.Name{Kind: destination.Queue}.String()},
 			{Name: "topic-prefix", Value: destination.Name{Kind: destination.Topic}.String()},
 		},

@@ -24,6 +24,8 @@ type Options struct {
 	AllowNonSASL bool
 	// AllowLinkStealing (allowLinkStealing) lets a client take over from a connection with the same container id.
 	AllowLinkStealing bool
+	// Version is the broker's, which clients are told. It is no setting.
+	Version string
 }
 
 // DefaultOptions returns the settings of a connector whose URI has no options.

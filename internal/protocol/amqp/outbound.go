@@ -3,6 +3,7 @@ package amqp
 import (
 	"errors"
 	"math"
+	"net/url"
 	"slices"
 	"strings"
 	"sync"
@@ -10,7 +11,9 @@ import (
 
 	"github.com/godwit-mq/godwit/internal/core/broker"
 	"github.com/godwit-mq/godwit/internal/core/failure"
+	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/info"
+	"github.com/godwit-mq/godwit/internal/protocol/adapter"
 	"github.com/godwit-mq/godwit/internal/protocol/amqp/wire"
 	"github.com/godwit-mq/godwit/internal/queue"
 )
@@ -23,6 +26,8 @@ type outbound struct {
 	// lookedUp is set if the client found its subscription by name, as it does to delete it.
 	lookedUp       bool
 	defaultOutcome wire.State
+	// maxMessageBytes, unless it is 0, is the size of the largest message that the client takes.
+	maxMessageBytes uint64
 
 	// counted is the delivery count with all that has been dispatched, and limit the one at which credit ends.
 	counted, limit atomic.Uint32
@@ -42,7 +47,8 @@ type outbound struct {
 }
 
 func openOutbound(l *link, theirs, ours *wire.Attach) (endpoint, error) {
-	o := &outbound{link: l, presettled: theirs.SenderSettles == wire.SettleAlways, lookedUp: theirs.Source == nil}
+	o := &outbound{link: l, presettled: theirs.SenderSettles == wire.SettleAlways, lookedUp: theirs.Source == nil,
+		maxMessageBytes: theirs.MaxMessageSize}
 	var described info.Consumer
 	var err error
 	if o.lookedUp {
@@ -88,6 +94,11 @@ func (l *link) describe(theirs *wire.Attach) (described info.Consumer, err error
 	if max(len(theirs.Name), len(source.Filters.Selector)) > maxNameBytes {
 		return described, refuse(invalidField, "a link's name and its selector may each be at most %d bytes long", maxNameBytes)
 	}
+	if err := applyOptions(&described, source.Address); err != nil {
+		return described, err
+	}
+	// As on ActiveMQ, the link's credit and filters count, whatever the options say.
+	described.Prefetch = 0
 	described.Selector, described.NoLocal = source.Filters.Selector, source.Filters.NoLocalKey != ""
 	if described.Destination, err = l.resolve(source); err != nil {
 		return described, err
@@ -110,6 +121,29 @@ func (l *link) describe(theirs *wire.Attach) (described info.Consumer, err error
 	return described, err
 }
 
+// applyOptions sets the consumer options that follow a name, as in "orders?consumer.exclusive=true".
+func applyOptions(described *info.Consumer, address string) error {
+	_, query := destination.CutOptions(address)
+	options, err := url.ParseQuery(query)
+	if err != nil {
+		return refuse(invalidField, "the options of the address cannot be read: %v", err)
+	}
+	for key := range options {
+		name, found := strings.CutPrefix(key, "consumer.")
+		if !found {
+			continue
+		}
+		known, err := adapter.SetConsumerOption(described, name, options.Get(key))
+		if err != nil {
+			return refuse(invalidField, "in the address, %v", err)
+		}
+		if !known {
+			return refuse(invalidField, "the address has the unknown option %.60q", key)
+		}
+	}
+	return nil
+}
+
 // lookUp finds the durable subscription that a link without a source is named after.
 func (l *link) lookUp(theirs *wire.Attach) (info.Consumer, *wire.Terminus, error) {
 	name, sharing := theirs.Name, info.Sharing{Shared: slices.Contains(theirs.Desired, shared), Global: slices.Contains(theirs.Desired, global)}
@@ -123,10 +157,10 @@ func (l *link) lookUp(theirs *wire.Attach) (info.Consumer, *wire.Terminus, error
 		Capabilities: []string{"topic"},
 	}
 	if found.Selector != "" {
-		source.Filters.SelectorKey, source.Filters.Selector = "jms-selector", found.Selector
+		source.Filters.SelectorKey, source.Filters.Selector = "apache.org:selector-filter:string", found.Selector
 	}
 	if found.NoLocal {
-		source.Filters.NoLocalKey = "no-local"
+		source.Filters.NoLocalKey = "apache.org:no-local-filter:list"
 	}
 	return found, source, err
 }

@@ -30,6 +30,10 @@ func (s *session) deliver(data []byte, o *outbound, d *queue.Dispatch) []byte {
 		delivery: delivery{link: o, tag: queue.Tag{Sequence: d.Sequence, Destination: d.Destination}, redeliveries: d.Redeliveries},
 		rest:     wire.Sections(m, d.Destination, d.Redeliveries),
 	}
+	if o.maxMessageBytes > 0 && uint64(len(x.rest)) > o.maxMessageBytes {
+		o.refuseLarge(len(x.rest))
+		return data
+	}
 	x.kept = x.rest
 	whole := false
 	if len(s.held) == 0 {
@@ -44,6 +48,15 @@ func (s *session) deliver(data []byte, o *outbound, d *queue.Dispatch) []byte {
 	// The reader tells of a wider window only once it can see this, so the window is looked at again.
 	s.stalled.Store(true)
 	return s.release(data)
+}
+
+// refuseLarge ends a link whose next message is more than its client takes. That message and those behind it go back to
+// their queue once the client has answered, for another receiver.
+func (o *outbound) refuseLarge(bytes int) {
+	o.stop()
+	queue.InTurn(func(t *queue.Turn) {
+		o.fail(t, refuse(sizeExceeded, "the next message has %d bytes, and the receiver's max-message-size is %d", bytes, o.maxMessageBytes))
+	})
 }
 
 // converted returns a message in AMQP's format. A body that cannot be read, which its own protocol passes on unseen,

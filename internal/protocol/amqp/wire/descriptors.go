@@ -17,6 +17,8 @@ const (
 	descriptorSource   = 0x28
 	descriptorTarget   = 0x29
 
+	descriptorDeleteOnClose = 0x2b
+
 	descriptorCoordinator   = 0x30
 	descriptorDeclare       = 0x31
 	descriptorDischarge     = 0x32

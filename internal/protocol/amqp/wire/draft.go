@@ -28,7 +28,7 @@ type entry struct{ key, element value }
 func newDraft(base sections) draft {
 	const usualBytes = 256
 	d := draft{base: base, properties: base.properties(), scratch: make([]byte, 0, usualBytes)}
-	d.header, _ = base.header()
+	d.header = base.header()
 	return d
 }
 
@@ -195,7 +195,7 @@ func (d *draft) setProperty(property message.Entry) {
 	}
 }
 
-// append encodes the draft. body, unless it is nil, appends another body.
+// append encodes the draft, without any delivery annotations. body, unless it is nil, appends another body.
 func (d *draft) append(data []byte, body func([]byte) []byte) []byte {
 	mapDescriptors := [parts]uint64{
 		partAnnotations: descriptorAnnotations, partApplication: descriptorApplicationProperties, partFooter: descriptorFooter,
@@ -204,11 +204,12 @@ func (d *draft) append(data []byte, body func([]byte) []byte) []byte {
 		switch {
 		case p == partBody && body != nil:
 			data = body(data)
+		case p == partHeader && !d.changed[p]:
+			data = append(data, d.base.headerSection()...)
 		case !d.changed[p]:
 			data = append(data, d.base.part(p)...)
 		case p == partHeader:
-			_, deliveryAnnotations := d.base.header()
-			data = append(appendFields(data, descriptorHeader, d.header[:]), deliveryAnnotations...)
+			data = appendFields(data, descriptorHeader, d.header[:])
 		case p == partProperties:
 			data = appendFields(data, descriptorProperties, d.properties[:])
 		case len(d.maps[p]) > 0:

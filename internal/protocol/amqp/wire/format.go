@@ -198,7 +198,11 @@ func (f format) Compose(content message.Content) (*message.Message, error) {
 	} else {
 		d.setHeader(&message.Header{Priority: message.DefaultPriority}, &content.Header)
 		d.set(partAnnotations, annotationType, jmsTypes[body.Kind])
-		if d.setProperties(nil, content.Properties); body.Kind == message.ObjectBody {
+		properties := content.Properties
+		if class := subjectClass(content.Subject); class != "" {
+			properties = properties.With(subjectProperty, class)
+		}
+		if d.setProperties(nil, properties); body.Kind == message.ObjectBody {
 			d.setField(fieldContentType, d.text(codeSymbol, serialisedObject))
 		}
 		encoding, _ := content.Properties.Get(encodingProperty).(int16)
@@ -218,10 +222,10 @@ func unwrap(content *message.Content) (sections, bool) {
 }
 
 // Sections returns a message of this Format as a receiver gets it from a destination, after so many failed deliveries.
-// The result must not be changed.
+// It has no delivery annotations, which were meant for the broker. The result must not be changed.
 func Sections(m *message.Message, from destination.Name, redeliveries int32) []byte {
 	s := sectionsOf(m)
-	if from == m.Destination && redeliveries == m.Redeliveries {
+	if from == m.Destination && redeliveries == m.Redeliveries && !s.hasDeliveryAnnotations() {
 		return s.all()
 	}
 	header := m.Header

@@ -71,7 +71,7 @@ type Attach struct {
 	Source, Target                 *Terminus
 	InitialDeliveryCount           uint32
 	MaxMessageSize                 uint64
-	Desired                        []string
+	Offered, Desired               []string
 }
 
 func (*Attach) descriptor() uint64 { return descriptorAttach }
@@ -91,7 +91,7 @@ func (v *Attach) fields(c *coder) {
 	if c.present(v.MaxMessageSize > 0) {
 		number(c, codeUlong, &v.MaxMessageSize)
 	}
-	c.skip(1) // offered-capabilities
+	c.symbols(&v.Offered)
 	c.symbols(&v.Desired)
 }
 

@@ -140,14 +140,29 @@ func (s *sections) content(p part) value {
 	return content
 }
 
-// header returns the fields of the header section, and the delivery annotations that follow it.
-func (s *sections) header() (fields [headerFields]value, rest []byte) {
-	descriptor, content, rest := nextSection(s.part(partHeader))
-	if descriptor != descriptorHeader {
-		return fields, s.part(partHeader)
+// headerSection returns the header section, or nothing, without the delivery annotations that may follow it.
+func (s *sections) headerSection() []byte {
+	both := s.part(partHeader)
+	if len(both) == 0 {
+		return nil
 	}
-	content.fill(fields[:])
-	return fields, rest
+	descriptor, _, rest := nextSection(both)
+	if descriptor != descriptorHeader {
+		return nil
+	}
+	return both[:len(both)-len(rest)]
+}
+
+func (s *sections) hasDeliveryAnnotations() bool {
+	return len(s.headerSection()) < len(s.part(partHeader))
+}
+
+// header returns the fields of the header section.
+func (s *sections) header() (fields [headerFields]value) {
+	if descriptor, content, _ := nextSection(s.part(partHeader)); descriptor == descriptorHeader {
+		content.fill(fields[:])
+	}
+	return fields
 }
 
 func (s *sections) properties() (fields [propertyFields]value) {
@@ -160,7 +175,7 @@ func (s *sections) address(field value, annotation string) destination.Name {
 	if field.text() == "" {
 		return destination.Name{}
 	}
-	name := destination.Parse(field.text(), 0)
+	name := destination.Parse(destination.WithoutOptions(field.text()), 0)
 	if name.IsZero() {
 		name.Kind = destination.Queue
 		if n, _ := s.content(partAnnotations).get(annotation).whole(); n > 0 && n <= int64(destination.TempTopic-destination.Queue) {
@@ -172,7 +187,7 @@ func (s *sections) address(field value, annotation string) destination.Name {
 
 // readHeader completes a header that has an InTime from the sender's sections.
 func (s *sections) readHeader(h *message.Header) {
-	header, _ := s.header()
+	header := s.header()
 	if h.Persistent = header[fieldDurable].isTrue(); header[fieldPriority].class() != null {
 		h.Priority = uint8(min(uint64(header[fieldPriority].integer()), message.MaxPriority))
 	}

@@ -14,6 +14,8 @@ type Terminus struct {
 	ExpiryPolicy string
 	Dynamic      bool
 	Capabilities []string
+	// DeleteOnClose says in the dynamic node's properties that it ends with its link. It is only written.
+	DeleteOnClose bool
 
 	// The rest is for sources.
 	DistributionMode string
@@ -31,7 +33,13 @@ func (v *Terminus) commonFields(c *coder) {
 	c.optionalText(codeSymbol, &v.ExpiryPolicy)
 	c.skip(1) // timeout
 	c.bool(&v.Dynamic)
-	c.skip(1) // dynamic-node-properties
+	if !c.writing || !v.DeleteOnClose {
+		c.skip(1) // dynamic-node-properties
+		return
+	}
+	data, start := beginCompound(c.data, codeMap)
+	data = appendFields(appendText(data, codeSymbol, "lifetime-policy"), descriptorDeleteOnClose, nil)
+	c.put(endCompound(data, start, 2))
 }
 
 func (v *Terminus) sourceFields(c *coder) {

@@ -6,16 +6,10 @@ import (
 	"github.com/godwit-mq/godwit/internal/message"
 )
 
-var (
-	destinationClasses = [...]string{
-		destination.Queue: "ActiveMQQueue", destination.Topic: "ActiveMQTopic",
-		destination.TempQueue: "ActiveMQTempQueue", destination.TempTopic: "ActiveMQTempTopic",
-	}
-	messageClasses = [...]string{
-		message.NoBody: "ActiveMQMessage", message.TextBody: "ActiveMQTextMessage", message.BytesBody: "ActiveMQBytesMessage",
-		message.MapBody: "ActiveMQMapMessage", message.StreamBody: "ActiveMQStreamMessage", message.ObjectBody: "ActiveMQObjectMessage",
-	}
-)
+var destinationClasses = [...]string{
+	destination.Queue: "ActiveMQQueue", destination.Topic: "ActiveMQTopic",
+	destination.TempQueue: "ActiveMQTempQueue", destination.TempTopic: "ActiveMQTempTopic",
+}
 
 // AdvisoryOf describes the subject of an advisory, under the names of ActiveMQ's classes and fields.
 func AdvisoryOf(subject any) Element {
@@ -53,7 +47,7 @@ func AdvisoryOf(subject any) Element {
 		if body.Kind != message.TextBody {
 			body.Bytes = nil
 		}
-		return object(messageClasses[body.Kind],
+		return object(body.Kind.JavaClass(),
 			object("messageId", field("textView", s.ID.String()), clientID("producerId", s.ID.Producer), field("producerSequenceId", s.ID.Sequence)),
 			named("destination", s.Destination), named("originalDestination", s.OriginalDestination), named("replyTo", s.ReplyTo),
 			field("correlationId", s.CorrelationID), field("type", s.Type), field("groupID", s.GroupID), field("userID", s.UserID),
