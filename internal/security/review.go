@@ -6,17 +6,30 @@ type Reviewer interface {
 	Review(earlier *Principal) *Principal
 }
 
-// Review asks the authenticator if it is a Reviewer. Otherwise the earlier login stands.
+// Watched is an Authenticator, or a part of one, whose users change without a reload.
+type Watched interface {
+	// Revision looks for a change, and so may block. After one, it returns more than any Watched has before.
+	Revision() int64
+}
+
+// Review asks the authenticator if it is a Reviewer. Otherwise the earlier login stands, unless it is of a kind that only
+// a Reviewer makes. So LDAP does not vouch for a user who has been removed from a file.
 func Review(authenticator Authenticator, earlier *Principal) *Principal {
 	if reviewer, ok := authenticator.(Reviewer); ok {
 		return reviewer.Review(earlier)
+	}
+	if earlier.Listed || earlier.Guest || earlier.Issuer != "" {
+		return nil
 	}
 	return earlier
 }
 
 // Review implements Reviewer.
 func (u *Users) Review(earlier *Principal) *Principal {
-	if user := u.byName[earlier.Name]; user != nil {
+	if earlier.Issuer != "" {
+		return nil
+	}
+	if user := u.byName[earlier.Name]; user != nil && !earlier.Guest {
 		return &user.Principal
 	}
 	if u.anonymous != nil && u.anonymous.Name == earlier.Name {

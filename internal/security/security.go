@@ -10,6 +10,7 @@ package security
 import (
 	"crypto/x509"
 	"errors"
+	"time"
 
 	"github.com/godwit-mq/godwit/internal/destination"
 )
@@ -34,6 +35,12 @@ type Credentials struct {
 type Principal struct {
 	Name   string
 	Groups []string
+	// Issuer and Expires are those of the token that it has logged in with, if any.
+	Issuer  string    `json:",omitempty"`
+	Expires time.Time `json:",omitzero"`
+	// Listed is set if it comes from a list of users alone, and Guest if it has proved nothing.
+	Listed bool `json:",omitempty"`
+	Guest  bool `json:",omitempty"`
 	// FromHook is set if the login hook has admitted it. Granted is nil unless the authorization hook has answered.
 	FromHook bool    `json:",omitempty"`
 	Granted  *Rights `json:"-"`

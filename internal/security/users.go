@@ -20,9 +20,14 @@ type Users struct {
 
 // NewUsers lists the logins. anonymous, unless it is nil, is who a client is that gives neither name nor password.
 func NewUsers(users []User, anonymous *Principal) *Users {
-	u := &Users{byName: map[string]*User{}, anonymous: anonymous, dearest: new(Password)}
+	u := &Users{byName: map[string]*User{}, dearest: new(Password)}
+	if anonymous != nil {
+		u.anonymous = &Principal{Name: anonymous.Name, Groups: anonymous.Groups, Guest: true}
+	}
 	for _, user := range users {
-		if u.byName[user.Name] = &user; user.Password.cost > u.dearest.cost {
+		user.Listed = true
+		u.byName[user.Name] = &user
+		if user.Password.cost > u.dearest.cost {
 			u.dearest = &Password{hash: user.Password.hash, cost: user.Password.cost}
 		}
 	}

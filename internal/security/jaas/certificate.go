@@ -18,6 +18,7 @@ var errNoCertificate = errors.New("the client has shown no certificate")
 
 // subjects finds users by the subjects of their certificates.
 type subjects struct {
+	byName   map[string]*security.Principal
 	exact    map[string]*security.Principal
 	patterns []subjectPattern
 }
@@ -29,9 +30,14 @@ type subjectPattern struct {
 
 // Certificates returns the module for a file of name=subject or name=/pattern/, and a file of group=name,name.
 func Certificates(users, groups map[string]string) (security.Authenticator, error) {
-	s := subjects{exact: map[string]*security.Principal{}}
+	s := subjects{byName: map[string]*security.Principal{}, exact: map[string]*security.Principal{}}
 	for _, principal := range principals(users, groups) {
 		subject := strings.TrimSpace(users[principal.Name])
+		if subject == "" {
+			continue
+		}
+		principal.Listed = true
+		s.byName[principal.Name] = &principal
 		if len(subject) > 2 && subject[0] == '/' && subject[len(subject)-1] == '/' {
 			pattern, err := regexp.Compile(subject[1 : len(subject)-1])
 			if err != nil {
@@ -41,7 +47,7 @@ func Certificates(users, groups map[string]string) (security.Authenticator, erro
 			s.patterns = append(s.patterns, subjectPattern{pattern, &principal})
 		} else if other := s.exact[subject]; other != nil {
 			return nil, fmt.Errorf("the users %s and %s have the same subject; keep one", other.Name, principal.Name)
-		} else if subject != "" {
+		} else {
 			s.exact[subject] = &principal
 		}
 	}

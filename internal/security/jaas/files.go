@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/godwit-mq/godwit/internal/security"
 )
@@ -45,7 +46,10 @@ func Passwords(users, groups map[string]string) (security.Authenticator, error) 
 	return security.NewUsers(logins, nil), nil
 }
 
-// Reloading is a module that is made again by the first login after one of its files has changed.
+// revisions numbers the readings of all modules.
+var revisions atomic.Int64
+
+// Reloading is a module that is made again by the first use after one of its files has changed.
 type Reloading struct {
 	// Files are those that Load reads.
 	Files []string
@@ -53,9 +57,10 @@ type Reloading struct {
 	// Module is in force until Load succeeds.
 	Module security.Authenticator
 
-	mu      sync.Mutex // guards Module and what follows
-	stamps  []stamp
-	problem error
+	mu       sync.Mutex // guards Module and what follows
+	stamps   []stamp
+	problem  error
+	revision int64
 }
 
 type stamp struct{ modified, size int64 }
@@ -68,6 +73,14 @@ func (r *Reloading) Authenticate(credentials security.Credentials) (*security.Pr
 		return nil, errors.Join(err, problem)
 	}
 	return principal, nil
+}
+
+// Revision implements security.Watched.
+func (r *Reloading) Revision() int64 {
+	_, _ = r.current() // The old users stay in force, and a refused login says why.
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.revision
 }
 
 func (r *Reloading) current() (security.Authenticator, error) {
@@ -84,6 +97,7 @@ func (r *Reloading) current() (security.Authenticator, error) {
 			r.problem = fmt.Errorf("the old users stay in force: %w", err)
 		} else {
 			r.Module, r.stamps, r.problem = module, stamps, nil
+			r.revision = revisions.Add(1)
 		}
 	}
 	return r.Module, r.problem

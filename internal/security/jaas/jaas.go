@@ -74,7 +74,10 @@ func combined(first, next *security.Principal, claimed string) *security.Princip
 	if first == nil {
 		return next
 	}
-	both := &security.Principal{Name: first.Name, Groups: slices.Concat(first.Groups, next.Groups)}
+	both := &security.Principal{
+		Name: first.Name, Groups: slices.Concat(first.Groups, next.Groups), Guest: first.Guest && next.Guest,
+		Listed: (first.Listed || first.Guest) && (next.Listed || next.Guest),
+	}
 	if next.Name == claimed {
 		both.Name = claimed
 	}
@@ -93,7 +96,7 @@ func (g Guest) Authenticate(credentials security.Credentials) (*security.Princip
 	if g.OnlyWithoutPassword && credentials.Password != "" {
 		return nil, ErrAbstained
 	}
-	return &security.Principal{Name: g.User, Groups: []string{g.Group}}, nil
+	return &security.Principal{Name: g.User, Groups: []string{g.Group}, Guest: true}, nil
 }
 
 // ByTransport shows clients' certificates to one authenticator, and their passwords to another.

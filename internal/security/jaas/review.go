@@ -19,11 +19,12 @@ func (c Chain) Review(earlier *security.Principal) *security.Principal {
 			known, offered = known || now.Name == earlier.Name, append(offered, now.Groups...)
 		}
 	}
-	if !known {
+	if !known || earlier.Issuer != "" {
 		return nil
 	}
-	groups := slices.DeleteFunc(slices.Clone(earlier.Groups), func(group string) bool { return !slices.Contains(offered, group) })
-	return &security.Principal{Name: earlier.Name, Groups: groups}
+	now := *earlier
+	now.Groups = slices.DeleteFunc(slices.Clone(earlier.Groups), func(group string) bool { return !slices.Contains(offered, group) })
+	return &now
 }
 
 // Review implements security.Reviewer.
@@ -33,7 +34,7 @@ func (b ByTransport) Review(earlier *security.Principal) *security.Principal {
 
 // Review implements security.Reviewer.
 func (g Guest) Review(*security.Principal) *security.Principal {
-	return &security.Principal{Name: g.User, Groups: []string{g.Group}}
+	return &security.Principal{Name: g.User, Groups: []string{g.Group}, Guest: true}
 }
 
 // Review implements security.Reviewer.
@@ -43,15 +44,5 @@ func (r *Reloading) Review(earlier *security.Principal) *security.Principal {
 }
 
 func (s subjects) Review(earlier *security.Principal) *security.Principal {
-	for _, principal := range s.exact {
-		if principal.Name == earlier.Name {
-			return principal
-		}
-	}
-	for _, pattern := range s.patterns {
-		if pattern.principal.Name == earlier.Name {
-			return pattern.principal
-		}
-	}
-	return nil
+	return s.byName[earlier.Name]
 }
