@@ -119,6 +119,7 @@ func Load(source Source) Result {
 		l.readBeans(whole)
 	}
 	l.requireConnectionLogin()
+	l.acceptTokens()
 	l.openHTTP(source)
 	for _, check := range l.checks {
 		check()

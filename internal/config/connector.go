@@ -106,10 +106,23 @@ func (l *loader) readURI(at *node, uri string, c *server.Connector) error {
 	}
 	slices.SortStableFunc(options.members, generalFirst)
 	l.walk(options, scope{rules: slices.Concat(schemeRules(c), uriRules(c), l.tlsRules(&c.TLS))})
+	if c.Listen.ProxyProtocol {
+		l.later(at, func() error { return l.checkProxyProtocol(c) })
+	}
 	if kind != nil && kind.StartsTLS {
 		return l.checkStartTLS(at, c)
 	}
 	return l.checkTLS(at, c)
+}
+
+func (l *loader) checkProxyProtocol(c *server.Connector) error {
+	switch {
+	case c.UsesDatagrams():
+		return errors.New("proxyProtocol is only for TCP; remove it")
+	case len(l.Options.Proxies) == 0:
+		return errors.New("proxyProtocol believes only listed proxies; give the broker their addresses as trustedProxies")
+	}
+	return nil
 }
 
 // checkStartTLS is checkTLS for a connector that speaks TLS if the broker has a key. Options of TLS need one, and a key
@@ -139,6 +152,7 @@ func queryOptions(at *node, query string) (*node, error) {
 func uriRules(c *server.Connector) []rule {
 	return append([]rule{
 		count("maximumConnections", &c.Listen.MaxConnections, "How many connections may be open at once; 0 is any number."),
+		flag("proxyProtocol", &c.Listen.ProxyProtocol, "Expects a header of the [PROXY protocol](security.md#proxies) from each of `trustedProxies`."),
 		linkStealingRule(c),
 		only("wireFormat.maxFrameSizeEnabled", "true", "frames always have a limit, which wireFormat.maxFrameSize sets"),
 		only("transport.useKeepAlive useKeepAlive", "true", "keep-alives are sent as agreed with each client"),

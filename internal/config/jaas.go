@@ -155,7 +155,7 @@ func (l *loader) userFilesScope(kind, about string, build func(users, groups map
 		text(jaasPackage+kind+".user", &f.paths[0], about),
 		text(jaasPackage+kind+".group", &f.paths[1], "A file of `group=name,name`."),
 		folder("baseDir", &base, "Where the two are, if not beside login.config."),
-		flag("reload", &reload, "Has each login look whether they have changed."),
+		flag("reload", &reload, "Looks whether they have changed, at each login and each second."),
 		flag("decrypt", &f.decrypt, "Decrypts their `ENC(...)` values with the password in `"+encryptionVariable+"`."),
 		f.algorithmRule("algorithm"),
 	}, finish: func() error {
@@ -166,7 +166,9 @@ func (l *loader) userFilesScope(kind, about string, build func(users, groups map
 		}
 		module, err := f.read(l)
 		if reload {
-			module = &jaas.Reloading{Module: module, Files: f.paths[:], Load: func() (security.Authenticator, error) { return f.read(newLoader()) }}
+			reloading := &jaas.Reloading{Module: module, Files: f.paths[:], Load: func() (security.Authenticator, error) { return f.read(newLoader()) }}
+			checks := &l.Options.Broker.Security
+			module, checks.Watched = reloading, append(checks.Watched, reloading)
 		}
 		add(module)
 		return err

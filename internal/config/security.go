@@ -2,9 +2,12 @@ package config
 
 import (
 	"errors"
+	"path/filepath"
+	"strings"
 
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/security"
+	"github.com/godwit-mq/godwit/internal/security/proxy"
 )
 
 // The classes that the names in a list of holders can stand for.
@@ -17,6 +20,8 @@ const (
 func (l *loader) securityRules() []rule {
 	return []rule{
 		oneOf("sslContext", element("sslContext", "The keys of the TLS connectors. See [security.md](security.md).", l.sslScope)),
+		value("trustedProxies", &l.Options.Proxies, "list", proxy.Parse,
+			"The addresses and networks of the [proxies](security.md#proxies) that are believed when they name a client.").withDefault(""),
 		inverse("useAuthenticatedPrincipalForJMSXUserID", &l.Options.Broker.Security.UserIDIsClaimed,
 			"Has `populateJMSXUserID` use the name that a guest or certificate login gives a client, not the one that it claims."),
 	}
@@ -26,8 +31,25 @@ func (l *loader) securityRules() []rule {
 func (l *loader) securityPluginRules() []rule {
 	return append(l.jaasPluginRules(),
 		element("simpleAuthenticationPlugin", "Checks logins against a list of users.", l.usersScope),
+		element("oidcAuthenticationPlugin", "Accepts an issuer's [tokens](security.md#tokens) as passwords, beside any other plugin.", l.issuerScope),
+		element("auditPlugin", "Has the [audit log](audit.md) record logins, and the changes that clients make.", l.auditScope),
 		element("authorizationPlugin", "Checks rights on destinations.", l.authorizationScope),
 	)
+}
+
+func (l *loader) auditScope(*node) scope {
+	options := &l.Options.Audit
+	options.Routine = true
+	return scope{rules: []rule{
+		value("file", &options.File, "text", parseFile, "Takes the lines as JSON, in place of the broker's log."),
+	}}
+}
+
+func parseFile(text string) (string, error) {
+	if text == "" {
+		return "", errors.New("it is empty; name a file, or remove it")
+	}
+	return filepath.Abs(strings.TrimPrefix(text, "file:"))
 }
 
 func (l *loader) setAuthenticator(authenticator security.Authenticator) error {

@@ -139,7 +139,7 @@ func (n *Network) Peers() (trusted, others []Peer) {
 		if r.state != Up {
 			continue
 		}
-		if c := r.bridge.Connection(); r.dialled() || c != nil && c.Authorize(security.Admin, destination.Name{Kind: destination.Queue, Path: ">"}) == nil {
+		if c := r.bridge.Connection(); r.dialled() || c != nil && n.broker.Rules().Allows(c.Principal(), security.Admin, destination.Name{Kind: destination.Queue, Path: ">"}) {
 			trusted = append(trusted, r.peer)
 		} else {
 			others = append(others, r.peer)

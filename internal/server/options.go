@@ -9,6 +9,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/network"
 	"github.com/godwit-mq/godwit/internal/security/keystore"
 	"github.com/godwit-mq/godwit/internal/security/proxy"
+	"github.com/godwit-mq/godwit/internal/security/token"
 )
 
 // Options describe a whole server.
@@ -26,6 +27,8 @@ type Options struct {
 	HTTP       HTTP
 	// Keys are for the connectors that are Secure.
 	Keys *keystore.Keys
+	// Issuer is the one whose tokens the broker's Authenticator accepts, or nil.
+	Issuer *token.Issuer
 	// Proxies are believed, on every port, when they name a client.
 	Proxies proxy.List
 	Audit   audit.Options

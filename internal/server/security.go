@@ -12,7 +12,9 @@ import (
 	"github.com/godwit-mq/godwit/internal/core/policy"
 	"github.com/godwit-mq/godwit/internal/security/directory"
 	"github.com/godwit-mq/godwit/internal/security/keystore"
+	"github.com/godwit-mq/godwit/internal/security/login"
 	"github.com/godwit-mq/godwit/internal/security/proxy"
+	"github.com/godwit-mq/godwit/internal/security/token"
 )
 
 // guard is the part of a server's security that changes while it runs.
@@ -20,7 +22,10 @@ type guard struct {
 	// keys are those of the next handshake.
 	keys    atomic.Pointer[keystore.Keys]
 	proxies atomic.Pointer[proxy.List]
+	issuer  atomic.Pointer[token.Issuer]
 	audit   *audit.Log
+	// logins checks those of all ports.
+	logins *login.Checker
 	// inForce are the broker's settings. Rights among them that come from LDAP are followed until unfollow is called.
 	inForce   policy.Settings
 	unfollow  context.CancelFunc
@@ -29,6 +34,7 @@ type guard struct {
 
 func (g *guard) init(options Options, log *slog.Logger) {
 	g.audit = audit.New(log)
+	g.logins = login.NewChecker(g.audit)
 	g.enforce(options)
 }
 
@@ -36,6 +42,7 @@ func (g *guard) init(options Options, log *slog.Logger) {
 func (g *guard) enforce(options Options) {
 	g.keys.Store(options.Keys)
 	g.proxies.Store(&options.Proxies)
+	g.issuer.Store(options.Issuer)
 	g.audit.Configure(options.Audit)
 }
 
@@ -96,6 +103,7 @@ func (s *Server) apply(settings policy.Settings, options Options) error {
 	if err := readRights(settings); err != nil {
 		return err
 	}
+	options.Issuer.Inherit(s.issuer.Load())
 	if b := s.broker.Load(); b != nil {
 		s.stopFollowing()
 		if err := b.Reload(settings); err != nil {

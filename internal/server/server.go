@@ -106,6 +106,7 @@ func (s *Server) lead(acquired store.Store) error {
 	tap := backup.NewTap(acquired)
 	parts := broker.Options{
 		Settings: s.inForce, Store: tap, Formats: formats, Logger: s.log, DataDirectory: s.options.DataDirectory,
+		Audit: s.audit, Logins: s.logins,
 	}
 	if divided, ok := acquired.(store.Divided); ok {
 		parts.ShareOf = divided.ShareOf

@@ -1,7 +1,6 @@
 package broker
 
 import (
-	"github.com/godwit-mq/godwit/internal/core/failure"
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/message"
@@ -89,7 +88,7 @@ func (c *Connection) Mirror(t *queue.Turn, name destination.Name, path message.P
 		return err
 	}
 	if !d.Owner.IsBridge() {
-		return failure.New(security.ErrDenied, "The temporary destination %s belongs to a client of this broker", name)
+		return c.Deny("admin", name.String(), "The temporary destination %s belongs to a client of this broker", name)
 	}
 	if err := c.Authorize(security.Admin, name); err != nil {
 		return err

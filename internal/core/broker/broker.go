@@ -16,6 +16,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/godwit-mq/godwit/internal/audit"
 	"github.com/godwit-mq/godwit/internal/core/commit"
 	"github.com/godwit-mq/godwit/internal/core/discard"
 	"github.com/godwit-mq/godwit/internal/core/failure"
@@ -26,6 +27,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/queue"
+	"github.com/godwit-mq/godwit/internal/security/login"
 	"github.com/godwit-mq/godwit/internal/store"
 )
 
@@ -41,6 +43,9 @@ type Options struct {
 	// Formats are those of all protocols. The broker writes its own messages in the first.
 	Formats []message.Format
 	Logger  *slog.Logger
+	// Audit and Logins are shared with the server's other parts. If they are nil, the broker has its own.
+	Audit  *audit.Log
+	Logins *login.Checker
 	// DataDirectory, ConnectorURLs and URL are only reported to clients. Without a URL, the first connector's is the broker's.
 	DataDirectory string
 	ConnectorURLs []string
@@ -51,6 +56,7 @@ type Options struct {
 type Broker struct {
 	Options  Options
 	Logger   *slog.Logger
+	Audit    *audit.Log
 	Log      *commit.Log
 	Quota    *quota.Quota
 	Tasks    *task.Group
@@ -83,6 +89,8 @@ func Open(options Options) (b *Broker, stored []commit.Stored, err error) {
 		Options: options, Logger: options.Logger, Tasks: task.NewGroup(), ownID: message.ClientID{Connection: message.NewID()},
 		byName: map[destination.Name]*Destination{}, loader: queue.NewLoader(meters.Cached, &meters.Queues),
 	}
+	b.Audit = cmp.Or(options.Audit, audit.New(b.Logger))
+	b.Options.Logins = cmp.Or(options.Logins, login.NewChecker(b.Audit))
 	b.registry.init(b)
 	b.Log, stored, err = commit.Open(commit.Options{
 		Store: options.Store, OpenSpool: options.OpenSpool, Formats: options.Formats,

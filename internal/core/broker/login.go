@@ -3,11 +3,13 @@ package broker
 import (
 	"errors"
 
+	"github.com/godwit-mq/godwit/internal/audit"
 	"github.com/godwit-mq/godwit/internal/core/failure"
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/queue"
 	"github.com/godwit-mq/godwit/internal/security"
+	logins "github.com/godwit-mq/godwit/internal/security/login"
 )
 
 // errUnavailable is all that a client is told of a security.ErrUnavailable, whose details are for the log.
@@ -24,6 +26,10 @@ type Login struct {
 	StealClientID bool
 	// Bridge is the id of the other broker, if the client is a bridge to one.
 	Bridge string
+	// Done, unless it is nil, is closed when the client has gone.
+	Done <-chan struct{}
+	// Absent marks the connection that a protocol keeps for a user who is away. That protocol reviews it.
+	Absent bool
 }
 
 // Authenticate checks the login's credentials, unless it has done so already. It may block. Connect calls it, so it is
@@ -38,16 +44,16 @@ func (b *Broker) Authenticate(t *queue.Turn, login *Login) error {
 	if checks.Authenticator == nil || login.Principal != nil {
 		return nil
 	}
-	principal, err := checks.Authenticator.Authenticate(login.Credentials)
-	if err == nil {
-		login.Principal = principal
-		return nil
-	}
-	b.Logger.Warn("refused a login", "user", login.Credentials.User, "client", login.Address, "error", err)
-	if errors.Is(err, security.ErrUnavailable) {
+	attempt := logins.Attempt{Credentials: login.Credentials, From: login.Address, Done: login.Done}
+	principal, err := b.Options.Logins.Check(checks.Authenticator, attempt)
+	switch {
+	case errors.Is(err, security.ErrUnavailable):
 		return errUnavailable
+	case err != nil:
+		return failure.New(security.ErrDenied, "User name [%s] or password is invalid.", security.WithoutTokens(login.Credentials.User))
 	}
-	return failure.New(security.ErrDenied, "User name [%s] or password is invalid.", login.Credentials.User)
+	login.Principal = principal
+	return nil
 }
 
 // Review returns what an earlier Login.Principal is now, as far as the logins can tell without credentials.
@@ -87,9 +93,25 @@ func (c *Connection) User() string {
 	return c.principal.Name
 }
 
+// Principal returns whom the client has proved to be, or nil.
+func (c *Connection) Principal() *security.Principal { return c.principal }
+
+// Record tells the audit log what the client has done, or with an error what it has tried. It returns that error.
+func (c *Connection) Record(action, target string, err error) error {
+	c.broker.Audit.Record(audit.Event{Action: action, User: c.User(), From: c.Info.Address, Target: target, Err: err, Routine: true})
+	return err
+}
+
+// Deny records a refusal, and returns it.
+func (c *Connection) Deny(action, target, format string, arguments ...any) error {
+	return c.Record(action, target, failure.New(security.ErrDenied, format, arguments...))
+}
+
+var rightNames = [...]string{security.Read: "read", security.Write: "write", security.Admin: "admin"}
+
 var rightVerbs = [...]string{security.Read: "read from", security.Write: "write to", security.Admin: "create"}
 
-// Authorize returns why the client does not have a right, or nil. Any goroutine may call it.
+// Authorize records and returns why the client does not have a right, or returns nil. Any goroutine may call it.
 func (c *Connection) Authorize(right security.Right, name destination.Name) error {
 	switch rules := c.broker.Rules(); {
 	case rules.Allows(c.principal, right, name):
@@ -97,7 +119,7 @@ func (c *Connection) Authorize(right security.Right, name destination.Name) erro
 	case security.IsUnavailable(rules.Security.Authorizer):
 		return errUnavailable
 	}
-	return failure.New(security.ErrDenied, "User %s is not authorized to %s: %s", c.User(), rightVerbs[right], name)
+	return c.Deny(rightNames[right], name.String(), "User %s is not authorized to %s: %s", c.User(), rightVerbs[right], name)
 }
 
 // MayRead implements queue.Reader. Any goroutine may call it.
@@ -121,7 +143,7 @@ func (c *Connection) CheckWrite(names destination.Name) error {
 
 func (c *Connection) checkWriteOne(name destination.Name) error {
 	if name.IsAdvisory() {
-		return failure.New(security.ErrDenied, "Only the broker may publish advisories: %s", name)
+		return c.Deny("write", name.String(), "Only the broker may publish advisories: %s", name)
 	}
 	return c.Authorize(security.Write, name)
 }

@@ -131,7 +131,7 @@ func (r *Registry) resumable(t *queue.Turn, c *Consumer, key SubscriptionKey) (*
 	case s.Consumers > 0 && (differs || !s.Shared || !c.info.Sharing.Shared):
 		return nil, failure.New(failure.ErrInUse, "Durable consumer is in use for client: %s and subscriptionName: %s", key.ClientID, key.Name)
 	case !c.Connection.MayManage(s):
-		return nil, failure.New(security.ErrDenied, "User %s is not authorized to take over the subscription %s", c.Connection.User(), key.Name)
+		return nil, c.Connection.Deny("take over subscription", key.Name, "User %s is not authorized to take over the subscription %s", c.Connection.User(), key.Name)
 	case differs:
 		r.dropSubscription(t, s)
 		return nil, nil
@@ -289,7 +289,7 @@ func (c *Connection) Unsubscribe(t *queue.Turn, name string, sharing info.Sharin
 	case s.Consumers > 0:
 		return failure.New(failure.ErrInUse, "Durable consumer is in use")
 	case !c.MayManage(s):
-		return failure.New(security.ErrDenied, "User %s is not authorized to delete the subscription %s", c.User(), name)
+		return c.Deny("unsubscribe", name, "User %s is not authorized to delete the subscription %s", c.User(), name)
 	}
 	r.Unsubscribe(t, s, c)
 	return nil

@@ -92,6 +92,8 @@ type Security struct {
 	Authorizer    security.Authorizer
 	// Grants, unless it is nil, allows more than the Authorizer does.
 	Grants security.Authorizer
+	// Watched are the parts of the Authenticator whose users change without a reload.
+	Watched []security.Watched
 	// PopulateUserID overwrites the JMSXUserID of each message with its sender's login.
 	PopulateUserID bool
 	// UserIDIsClaimed has it use the name that the sender gave, even if the Authenticator did not check that.

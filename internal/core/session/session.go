@@ -17,7 +17,6 @@ import (
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/queue"
-	"github.com/godwit-mq/godwit/internal/security"
 	"github.com/godwit-mq/godwit/internal/store"
 	"github.com/godwit-mq/godwit/internal/usage"
 )
@@ -133,7 +132,7 @@ func (m *Manager) mayOpen(c *broker.Connection, s *Session, terms Terms) error {
 	}
 	for bl := range s.held {
 		if bl.Subscription == nil && !c.MayRead(bl.Name) || bl.Subscription != nil && !c.MayManage(bl.Subscription) {
-			return failure.New(security.ErrDenied, "User %s is not authorized to take over the session of %s", c.User(), s.clientID)
+			return c.Deny("take over session", s.clientID, "User %s is not authorized to take over the session of %s", c.User(), s.clientID)
 		}
 	}
 	return nil

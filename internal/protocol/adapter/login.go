@@ -13,6 +13,7 @@ package adapter
 import (
 	"errors"
 	"net/http"
+	"strings"
 
 	"github.com/godwit-mq/godwit/internal/core/broker"
 	"github.com/godwit-mq/godwit/internal/info"
@@ -29,15 +30,22 @@ func Login(conn *transport.Conn, user, password string, stealClientID bool) brok
 		Connection:    info.Connection{User: user, Address: conn.Address()},
 		Credentials:   security.Credentials{User: user, Password: password, TLS: conn.IsTLS(), Certificates: conn.Certificates()},
 		StealClientID: stealClientID,
+		Done:          conn.Done(),
 	}
 }
 
 // HTTPLogin returns the login of whoever made a request. authorization has the values of the header that holds it.
 func HTTPLogin(r *http.Request, authorization []string) broker.Login {
 	user, password, _ := (&http.Request{Header: http.Header{"Authorization": authorization}}).BasicAuth()
+	if len(authorization) > 0 {
+		if scheme, token, _ := strings.Cut(authorization[0], " "); strings.EqualFold(scheme, "Bearer") {
+			password = token
+		}
+	}
 	login := broker.Login{
 		Connection:  info.Connection{User: user, Address: "http://" + r.RemoteAddr},
 		Credentials: security.Credentials{User: user, Password: password, TLS: r.TLS != nil},
+		Done:        r.Context().Done(),
 	}
 	if r.TLS != nil && len(r.TLS.VerifiedChains) > 0 {
 		login.Credentials.Certificates = r.TLS.VerifiedChains[0]

@@ -214,7 +214,9 @@ func (r *resource) connect(t *queue.Turn) error {
 		// The resource can still be deleted, but open gives it no consumer.
 		principal = &security.Principal{Name: r.owner}
 	}
-	l, err := r.service.connect(r, t, broker.Login{Principal: principal, Connection: info.Connection{ClientID: r.clientID, Address: r.record.Address + r.path}})
+	l, err := r.service.connect(r, t, broker.Login{
+		Principal: principal, Absent: true, Connection: info.Connection{ClientID: r.clientID, Address: r.record.Address + r.path},
+	})
 	if err != nil {
 		return err
 	}
