@@ -8,6 +8,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/schedule"
+	"github.com/godwit-mq/godwit/internal/security"
 )
 
 // Draft is a message to send.
@@ -35,7 +36,7 @@ func (a *Admin) Send(to destination.Name, draft Draft) (id string, err error) {
 		if err != nil {
 			return err
 		}
-		m, err := b.Manage.Inject(content, a.caller.Name)
+		m, err := b.Manage.Inject(content, cmp.Or(a.caller.Principal, &security.Principal{Name: a.caller.Name}))
 		if err == nil {
 			id = m.MessageID()
 		}

@@ -7,6 +7,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/core/failure"
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/message"
+	"github.com/godwit-mq/godwit/internal/security"
 )
 
 func TestAnOperatorMakesPausesAndDeletesAQueue(t *testing.T) {
@@ -16,7 +17,7 @@ func TestAnOperatorMakesPausesAndDeletesAQueue(t *testing.T) {
 		must(t, r.Manage.SetPaused(q, true))
 		r.restart()
 		for range 2 {
-			_, err := r.Manage.Inject(message.Content{Header: message.Header{Destination: q, Persistent: true}}, "admin")
+			_, err := r.Manage.Inject(message.Content{Header: message.Header{Destination: q, Persistent: true}}, &security.Principal{Name: "admin"})
 			must(t, err)
 		}
 		consumer := r.connect("ann").consume("q", 1)

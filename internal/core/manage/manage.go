@@ -151,7 +151,7 @@ func (o *Operator) Disconnect(id string) error {
 }
 
 // Inject sends an operator's message, which gets an id of the broker's. It fails at a limit.
-func (o *Operator) Inject(content message.Content, user string) (m *message.Message, err error) {
+func (o *Operator) Inject(content message.Content, by *security.Principal) (m *message.Message, err error) {
 	b, rules := o.broker, o.broker.Rules()
 	if content.Destination, err = addressable(b, content.Destination); err != nil {
 		return nil, err
@@ -159,12 +159,12 @@ func (o *Operator) Inject(content message.Content, user string) (m *message.Mess
 	var t queue.Turn
 	content.Header = rules.Adjust(content.Header, t.Now())
 	if rules.Security.PopulateUserID {
-		content.UserID = user
+		content.UserID = by.Name
 	}
 	if m, err = b.Compose(&t, content); err != nil {
 		return nil, failure.New(failure.ErrMalformed, "cannot make the message: %v", err)
 	}
-	m, more, err := rules.Interceptor.Apply(intercept.Sender{Principal: &security.Principal{Name: user}}, m, t.Now())
+	m, more, err := rules.Interceptor.Apply(intercept.Sender{Principal: by}, m, t.Now())
 	if err != nil {
 		return nil, err
 	}
