@@ -117,7 +117,7 @@ linters:
             - github.com/godwit-mq/godwit/internal/core/flow
         core-features:
           <<: *core
-          files: ["**/internal/core/{advisory,housekeeping,logging,manage,retain,scheduler,session,txn}/*.go", "!$test"]
+          files: ["**/internal/core/{advisory,housekeeping,logging,manage,retain,scheduler,session,txn,userlimit}/*.go", "!$test"]
           allow:
             - github.com/godwit-mq/godwit/internal/core/catalog
             - github.com/godwit-mq/godwit/internal/core/discard

@@ -210,10 +210,10 @@ func TestTheDiskFallsToTheLiveDataAndItsHoldersAreNamed(t *testing.T) {
 			t.Fatalf("the store still takes %d bytes", used)
 		}
 		r.restart()
-		holders := value(r.Disk(t.Context())).Holders
+		holders := value(r.Disk()).Holders
 		sameList(t, "holders", mapped(holders, func(h Holder) string {
-			return fmt.Sprintln(h.Kind, h.Destination, h.Subscription, h.Messages, h.Bytes/h.Messages/1000, h.Estimated)
-		}), "queue queue://ActiveMQ.DLQ  24 50 false\n", "subscription topic://t away 720 1 true\n", "scheduler   1 0 false\n")
+			return fmt.Sprintln(h.Kind, h.Destination, h.Subscription, h.Messages, h.Bytes/h.Messages/1000)
+		}), "queue queue://ActiveMQ.DLQ  24 50\n", "subscription topic://t away 720 1\n", "scheduler   1 0\n")
 	})
 }
 

@@ -9,7 +9,7 @@ func BenchmarkTenThousandDestinations(b *testing.B) {
 	measure(b, "list", func() { value(r.Destinations(Query{})) })
 	measure(b, "sorted page", func() { value(r.Destinations(Query{Sort: "size", Descending: true, Limit: 50})) })
 	measure(b, "overview", func() { r.Overview() })
-	measure(b, "disk", func() { value(r.Disk(b.Context())) })
+	measure(b, "disk", func() { value(r.Disk()) })
 }
 
 // The journal does not sync here; a move adds one sync for each of its steps.

@@ -49,7 +49,10 @@ type Destination struct {
 	MemoryBytes      int64 `json:"memoryBytes"`
 	MemoryLimitBytes int64 `json:"memoryLimitBytes"`
 	MemoryPercent    int   `json:"memoryPercent"`
-	Paused           bool  `json:"paused"`
+	// StoredBytes and SpooledBytes are what the messages that Size counts hold on disk.
+	StoredBytes  int64 `json:"storedBytes"`
+	SpooledBytes int64 `json:"spooledBytes"`
+	Paused       bool  `json:"paused"`
 	// DeadLetters is set for a queue that a dead-letter strategy names.
 	DeadLetters bool `json:"deadLetters"`
 }
@@ -66,7 +69,8 @@ func (d *Destination) FullName() destination.Name {
 func destinationOf(s *inspect.DestinationState) Destination {
 	memory := usageOf(s.Memory)
 	return Destination{Name: s.Name.Path, Kind: kindNames[s.Name.Kind], Figures: figuresOf(&s.Figures), Paused: s.Paused,
-		MemoryBytes: memory.Bytes, MemoryLimitBytes: memory.LimitBytes, MemoryPercent: memory.Percent, DeadLetters: s.DeadLetters}
+		MemoryBytes: memory.Bytes, MemoryLimitBytes: memory.LimitBytes, MemoryPercent: memory.Percent, DeadLetters: s.DeadLetters,
+		StoredBytes: s.StoredBytes, SpooledBytes: s.SpooledBytes}
 }
 
 // Destinations lists queues and topics, by name unless the query sorts them.

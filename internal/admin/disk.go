@@ -12,39 +12,40 @@ import (
 // Disk tells what holds the store's space.
 type Disk struct {
 	Store Usage `json:"store"`
+	// Temp is the spool.
+	Temp Usage `json:"temp"`
 	// Holders are the largest first. A message that several hold is stored once, but counts for each. The store also
 	// has its index, and space that it has yet to reclaim.
 	Holders []Holder `json:"holders"`
 }
 
-// Holder is a backlog that has stored messages.
+// Holder is a backlog that has messages on disk.
 type Holder struct {
-	// Kind is queue, subscription, scheduler, transaction, retained or session.
+	// Kind is queue, subscription, scheduler, transaction, retained, session, or waiting for sends that wait for a limit.
 	Kind string `json:"kind"`
 	// Destination is a queue, or the topic of a subscription.
 	Destination  string `json:"destination,omitempty"`
 	ClientID     string `json:"clientId,omitempty"`
 	Subscription string `json:"subscription,omitempty"`
 	Messages     int64  `json:"messages"`
-	// Bytes comes from a sample of the messages if Estimated is set.
-	Bytes     int64 `json:"bytes"`
-	Estimated bool  `json:"estimated"`
+	// Bytes are those of the messages as their senders encoded them. SpooledBytes is the part that is in the spool.
+	Bytes        int64 `json:"bytes"`
+	SpooledBytes int64 `json:"spooledBytes"`
+	// Estimated is never set. It is for scripts that read it.
+	Estimated bool `json:"estimated"`
 }
 
-// Disk works out what holds the store's space. It reads a bounded sample, so it is for a click and not for a poll.
-func (a *Admin) Disk(ctx context.Context) (Disk, error) {
+// Disk lists what holds the space of the store and the spool. It reads no message.
+func (a *Admin) Disk() (Disk, error) {
 	b, err := a.broker("show disk", role(Monitor))
 	if err != nil {
 		return Disk{}, err
 	}
-	footprints, err := b.Inspect.Footprints(ctx)
-	if err != nil {
-		return Disk{}, classify(err)
-	}
-	disk := Disk{Store: usageOf(b.Inspect.Resources().Store), Holders: make([]Holder, len(footprints))}
-	for i, f := range footprints {
-		disk.Holders[i] = Holder{Kind: f.Kind, Destination: f.Destination.String(), ClientID: f.ClientID, Subscription: f.Subscription,
-			Messages: f.Messages, Bytes: f.Bytes, Estimated: f.Estimated}
+	holders, resources := b.Inspect.Holders(), b.Inspect.Resources()
+	disk := Disk{Store: usageOf(resources.Store), Temp: usageOf(resources.Temp), Holders: make([]Holder, len(holders))}
+	for i, h := range holders {
+		disk.Holders[i] = Holder{Kind: h.Kind, Destination: h.Destination.String(), ClientID: h.ClientID, Subscription: h.Subscription,
+			Messages: h.Stored.Messages + h.Spooled.Messages, Bytes: h.Stored.Bytes + h.Spooled.Bytes, SpooledBytes: h.Spooled.Bytes}
 	}
 	slices.SortFunc(disk.Holders, func(x, y Holder) int {
 		return cmp.Or(cmp.Compare(y.Bytes, x.Bytes), cmp.Compare(x.Destination, y.Destination), cmp.Compare(x.ClientID, y.ClientID))

@@ -8,6 +8,7 @@ import (
 
 	"github.com/godwit-mq/godwit/internal/core"
 	"github.com/godwit-mq/godwit/internal/core/inspect"
+	"github.com/godwit-mq/godwit/internal/core/quota"
 	"github.com/godwit-mq/godwit/internal/core/txn"
 	"github.com/godwit-mq/godwit/internal/destination"
 )
@@ -48,6 +49,7 @@ func (a *Admin) Why(ctx context.Context, name destination.Name) (Explanation, er
 		e.explainBacklog(backlog)
 	}
 	e.explainLimits(a, d.Blocks)
+	e.explainQuota(&d)
 	e.explainAccounts(b.Inspect.Accounts())
 	e.explainBranches(d.Name, b.Transactions.Branches())
 	e.explainJobs(ctx, b, &d)
@@ -78,10 +80,12 @@ func summarize(d *inspect.Diagnosis, stuck bool) string {
 }
 
 var limitRemedies = map[string]string{
-	"memoryLimit": "Consume or purge its messages, or raise memoryLimit in its policyEntry.",
-	"memoryUsage": "Consume or purge the destinations that hold the memory, or raise memoryUsage.",
-	"storeUsage":  "See which destination holds the disk, and consume or purge that; or raise storeUsage.",
-	"tempUsage":   "Consume the non-persistent messages that have been spooled to disk, or raise tempUsage.",
+	"memoryLimit":           "Consume or purge its messages, or raise memoryLimit in its policyEntry.",
+	"memoryUsage":           "Consume or purge the destinations that hold the memory, or raise memoryUsage.",
+	"storeUsage":            "See which destination holds the disk, and consume or purge that; or raise storeUsage.",
+	quota.StoreQuotaSetting: "Consume or purge the destinations of its policyEntry, or raise storeQuota there.",
+	quota.SendRateSetting:   "Send more slowly, or raise maxSendRate in that userLimit.",
+	"tempUsage":             "Consume the non-persistent messages that have been spooled to disk, or raise tempUsage.",
 }
 
 func (e *Explanation) explainLimits(a *Admin, blocks []inspect.Block) {
@@ -94,8 +98,14 @@ func (e *Explanation) explainLimits(a *Admin, blocks []inspect.Block) {
 		if a.May(See, block.Destination) {
 			subject = block.Destination.String()
 		}
+		name := quota.Bound{Setting: block.Setting, Owner: block.Owner}.Name()
+		if block.Setting == quota.SendRateSetting {
+			e.add("limit", true, limitRemedies[block.Setting], "%s has a sender that has met %s, which is %s a second. %s",
+				subject, name, count(block.LimitBytes, "message"), effect)
+			continue
+		}
 		e.add("limit", true, limitRemedies[block.Setting], "%s has met %s: %s are in use, and the limit is %s. %s",
-			subject, block.Setting, bytesText(block.Bytes), bytesText(block.LimitBytes), effect)
+			subject, name, bytesText(block.Bytes), bytesText(block.LimitBytes), effect)
 	}
 }
 

@@ -53,6 +53,7 @@ func (l *loader) brokerScope(at *node) scope {
 		})...),
 		listOf("transportConnectors", element("transportConnector", "A port that clients connect to.", l.connectorScope)),
 		oneOf("destinationPolicy", l.policyMapRule()).lastCounting(),
+		l.userLimitsRule(),
 		group("plugins", "", l.pluginRules()...),
 	}, storage.rules(), l.usageRules(storage), l.routeRules(at), l.securityRules(), l.networkRules(), fixedBrokerRules(), javaBrokerRules())}
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/core/scheduler"
 	"github.com/godwit-mq/godwit/internal/core/session"
 	"github.com/godwit-mq/godwit/internal/core/txn"
+	"github.com/godwit-mq/godwit/internal/core/userlimit"
 	"github.com/godwit-mq/godwit/internal/queue"
 )
 
@@ -30,6 +31,7 @@ type Core struct {
 	Sessions     *session.Manager
 	Inspect      *inspect.Inspector
 	Manage       *manage.Operator
+	UserLimits   *userlimit.Limiter
 	retainer     *retain.Retainer
 }
 
@@ -38,15 +40,15 @@ func New(options broker.Options) (*Core, error) {
 	b, stored, err := broker.Open(options)
 	c := &Core{
 		Broker: b, Transactions: txn.NewManager(b), Scheduler: scheduler.New(b), Sessions: session.NewManager(b),
-		Manage: manage.New(b), retainer: retain.New(b),
+		Manage: manage.New(b), UserLimits: userlimit.New(b), retainer: retain.New(b),
 	}
 	deadLetters, housekeeper := deadletter.New(b, c.Scheduler), housekeeping.New(b)
 	logger, advisories := logging.Observer{Broker: b}, advisory.New(b)
 	c.Inspect = inspect.New(b, c.Scheduler, c.Transactions, deadLetters, c.retainer)
 	b.Features = broker.Features{
-		Scheduler: c.Scheduler, DeadLetters: deadLetters, Retainer: c.retainer,
+		Scheduler: c.Scheduler, DeadLetters: deadLetters, Retainer: c.retainer, Limiter: c.UserLimits,
 		Services:         []broker.Service{c.Scheduler, c.Inspect},
-		Observers:        []broker.Observer{c.Sessions, logger, advisories, c.Inspect, housekeeper},
+		Observers:        []broker.Observer{c.Sessions, logger, advisories, c.Inspect, c.UserLimits, housekeeper},
 		TrafficObservers: []broker.TrafficObserver{logger, advisories},
 	}
 	if err == nil {
@@ -65,6 +67,7 @@ func New(options broker.Options) (*Core, error) {
 		c.Scheduler.AwaitRestored() // Its jobs count towards those.
 	}
 	housekeeper.Start()
+	c.UserLimits.Start()
 	return c, nil
 }
 

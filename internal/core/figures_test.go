@@ -65,19 +65,17 @@ func TestADiagnosisShowsATopicsBacklogsAndTheLimitThatHoldsUpAQueue(t *testing.T
 	})
 }
 
-func TestFootprintsTellWhatEachBacklogStores(t *testing.T) {
+func TestHoldersTellWhatEachBacklogStores(t *testing.T) {
 	scenario(t, (*rig).useJournal, func(t *testing.T, r *rig) {
 		c := r.connect("ann")
 		c.subscribe(durableOn("t", "s")).leave()
 		c.send(600, "q", sized(1000))
 		c.send(2, "topic://t", sized(1000))
-		footprints, err := r.Inspect.Footprints(t.Context())
-		must(t, err)
 		var got []string
-		for _, f := range footprints {
-			got = append(got, fmt.Sprintf("%s %s %d, %d kB each, estimated %t", f.Kind, f.Destination, f.Messages, f.Bytes/f.Messages/1000, f.Estimated))
+		for _, h := range r.Inspect.Holders() {
+			got = append(got, fmt.Sprintf("%s %s %d, %d kB each", h.Kind, h.Destination, h.Stored.Messages, h.Stored.Bytes/h.Stored.Messages/1000))
 		}
 		slices.Sort(got)
-		sameList(t, "footprints", got, "queue queue://q 600, 1 kB each, estimated true", "subscription topic://t 2, 1 kB each, estimated false")
+		sameList(t, "holders", got, "queue queue://q 600, 1 kB each", "subscription topic://t 2, 1 kB each")
 	})
 }

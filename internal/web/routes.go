@@ -32,7 +32,9 @@ func brokerRoutes() []route {
 				return c.History(nameOf(in.Destination), time.UnixMilli(in.AfterMillis))
 			}),
 		reading("/disk", "List what holds the store's space",
-			func(c call, _ Nothing) (admin.Disk, error) { return c.Disk(c) }),
+			func(c call, _ Nothing) (admin.Disk, error) { return c.Disk() }),
+		reading("/shares", "List the use of store quotas, and of the limits of users and groups",
+			func(c call, _ Nothing) (admin.Shares, error) { return c.Shares() }),
 		download(BackupPath, "Download a consistent copy of the store", backupName,
 			func(c call, to io.Writer) error { return c.Backup(c, to) }),
 		reading("/members", "List the members of a replicated store, also on a standby",

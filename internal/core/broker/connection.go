@@ -110,6 +110,9 @@ func (b *Broker) admit(t *queue.Turn, c *Connection, steal bool) (rival *Connect
 		rival = r.clientIDs[c.Info.ClientID]
 	}
 	if rival == nil {
+		if err := b.Features.Limiter.AdmitConnection(c); err != nil {
+			return nil, err
+		}
 		r.connections[c.Info.ID], r.clientIDs[c.Info.ClientID] = c, c
 		r.followPredecessor(t, c)
 		r.emit(t, Event{Kind: ConnectionOpened, Connection: c})

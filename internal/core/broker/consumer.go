@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"slices"
 	"sync"
 	"time"
@@ -78,7 +79,7 @@ func (c *Consumer) open(t *queue.Turn, sink queue.Sink) (_ *Consumer, err error)
 	defer r.Unlock()
 	bytes := quota.ConsumerBytes + quota.NameBytes(c.info.Destination) + c.Filter.Selector.Size() +
 		int64(len(c.info.ID.Connection)+len(c.info.Subscription)+len(c.info.Path))
-	if err := b.Quota.RoomInConnection("consumer", c.Connection.Consumers.Len(), bytes); err != nil {
+	if err := cmp.Or(b.Features.Limiter.AdmitConsumer(c), b.Quota.RoomInConnection("consumer", c.Connection.Consumers.Len(), bytes)); err != nil {
 		return nil, err
 	}
 	for _, name := range c.Members {

@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"strings"
 	"sync/atomic"
 
@@ -35,6 +36,8 @@ type Destination struct {
 	// Owner is the connection of a temporary destination. If that is a bridge, Path leads to the client that made it.
 	Owner *Connection
 	Path  message.Path
+	// Creator, unless it is nil, is the user who made it.
+	Creator *security.Principal
 	// selectors are those of a queue's past consumers, for the selector cache.
 	selectors []*selector.Selector
 	charge    usage.Charge
@@ -127,12 +130,17 @@ func (r *Registry) create(t *queue.Turn, name destination.Name, by *Connection, 
 		return nil, err
 	}
 	var d *Destination
+	var creator *security.Principal
+	if by != nil {
+		creator = by.principal
+	}
 	if name.Kind.IsTopic() {
 		d = r.addTopic(name)
 	} else {
-		definition := &catalog.Queue{Name: []byte(name.Path)}
+		definition := catalog.NewQueue(name, creator)
 		d = r.addQueue(name, commit.Stored{Backlog: r.broker.Log.NewBacklog(definition), Definition: definition}, nil)
 	}
+	d.Creator = creator
 	if name.Kind == destination.Queue {
 		d.Backlog.Redefine(t, nil)
 	}
@@ -155,7 +163,7 @@ func (r *Registry) mayCreate(name destination.Name, by *Connection) error {
 		if err := by.Authorize(security.Admin, name); err != nil {
 			return err
 		}
-		if err := b.Quota.RoomForObject(name); err != nil {
+		if err := cmp.Or(b.Features.Limiter.AdmitDestination(by), b.Quota.RoomForObject(name)); err != nil {
 			return err
 		}
 	}
@@ -207,6 +215,7 @@ func (r *Registry) RestoreQueue(t *queue.Turn, stored commit.Stored, definition 
 		return err
 	}
 	d := r.addQueue(definition.Destination(), stored, counts)
+	d.Creator = definition.Creator()
 	d.Backlog.Queue.Suspend(t, definition.Paused)
 	return r.restoreSelectors(d, definition.Selectors)
 }

@@ -16,6 +16,7 @@ type Features struct {
 	Scheduler   Scheduler
 	DeadLetters DeadLetters
 	Retainer    Retainer
+	Limiter     Limiter
 	Services    []Service
 	// Observers are told of each change to the registry, in this order.
 	Observers        []Observer
@@ -61,6 +62,16 @@ type Past interface {
 	// Expire drops what is too old, and Clear drops all.
 	Expire(t *queue.Turn)
 	Clear()
+}
+
+// Limiter bounds what each user has of the broker. All but AdmitSends are called with the registry locked for writing.
+type Limiter interface {
+	Reload(r *Registry)
+	AdmitConnection(c *Connection) error
+	AdmitConsumer(c *Consumer) error
+	AdmitDestination(by *Connection) error
+	// AdmitSends counts messages that are about to be committed, or returns the *quota.Limit that they have to wait for.
+	AdmitSends(c *Connection, first *message.Message, count int) error
 }
 
 // Service answers the messages that clients send to some names that start with "ActiveMQ.".

@@ -44,6 +44,7 @@ func (b *Broker) Reload(settings policy.Settings) error {
 	if err := b.Configure(settings); err != nil {
 		return err
 	}
+	b.Features.Limiter.Reload(r)
 	rules := b.Rules()
 	for _, d := range b.byName {
 		r.HoldSenders(d)

@@ -130,6 +130,9 @@ func (c *Connection) commitSend(t *queue.Turn, m *message.Message, options SendO
 	case m.Persistent && options.ClientID != message.ID{}:
 		origin = store.ScopedOrigin(options.ClientID, c.User())
 	}
+	if err := c.broker.Features.Limiter.AdmitSends(c, m, 1); err != nil {
+		return err
+	}
 	return c.broker.Commit(t, &c.Pipeline, done, func(batch *Batch) error {
 		batch.Sender, batch.Concurrent = c, true
 		if c.IsBridge() {
@@ -152,7 +155,7 @@ func (c *Connection) SubmitWhenRoom(t *queue.Turn, id info.Transaction, done com
 }
 
 func (c *Connection) reportLimit(t *queue.Turn, l *quota.Limit, m *message.Message) {
-	c.broker.Logger.Warn("a limit holds up senders", "limit", l.Setting, "bytes", l.Bytes, "destination", l.Destination, "client", c.Info.Address)
+	c.broker.Logger.Warn("a limit holds up senders", "limit", l.Name(), "bytes", l.Bytes, "destination", l.Destination, "client", c.Info.Address)
 	c.broker.Emit(t, Event{Kind: LimitReached, Where: l.Destination, Policy: l.Policy, Limit: l, Message: m})
 }
 

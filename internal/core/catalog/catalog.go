@@ -11,6 +11,7 @@ import (
 
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/info"
+	"github.com/godwit-mq/godwit/internal/security"
 	"github.com/godwit-mq/godwit/internal/store"
 )
 
@@ -66,6 +67,23 @@ type Queue struct {
 	// User and Groups are those of the client that made it, whose limits it counts towards.
 	User   string   `json:"user,omitempty"`
 	Groups []string `json:"groups,omitempty"`
+}
+
+// NewQueue returns the definition of a queue. creator is nil unless a client with a login makes it.
+func NewQueue(name destination.Name, creator *security.Principal) *Queue {
+	q := &Queue{Name: []byte(name.Path)}
+	if creator != nil {
+		q.User, q.Groups = creator.Name, creator.Groups
+	}
+	return q
+}
+
+// Creator returns the one that NewQueue was given, as far as that is stored.
+func (q *Queue) Creator() *security.Principal {
+	if q.User == "" && q.Groups == nil {
+		return nil
+	}
+	return &security.Principal{Name: q.User, Groups: q.Groups}
 }
 
 // Subscription is the definition of a durable subscription.

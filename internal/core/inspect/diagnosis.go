@@ -22,6 +22,9 @@ type Diagnosis struct {
 	Subscribers, Omitted int
 	// Blocks are the limits that senders to it wait for, and the one that has lately refused a send.
 	Blocks []Block
+	// QuotaOwner names the entry whose storeQuota it shares, if there is one.
+	QuotaOwner string
+	Quota      Usage
 	// UncommittedBytes is what open transactions have sent, to any destination.
 	UncommittedBytes int64
 }
@@ -84,6 +87,11 @@ func (in *Inspector) survey(name destination.Name) (Diagnosis, error) {
 	found := Diagnosis{
 		DestinationState: in.stateOf(r, d), Routed: !in.broker.Rules().Router.Plain(d.Name), Blocks: blocks(r, d),
 		UncommittedBytes: in.broker.Quota.Uncommitted.Used(),
+	}
+	for _, q := range in.broker.Quota.StoreQuotas() {
+		if q.Meter == in.broker.Quota.StoreQuotaOf(d.Policy()) {
+			found.QuotaOwner, found.Quota = q.Owner(), Usage{q.Used(), q.Limit()}
+		}
 	}
 	if d.Backlog != nil {
 		found.Backlogs = []BacklogDiagnosis{{backlog: d.Backlog}}

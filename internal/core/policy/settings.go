@@ -31,6 +31,7 @@ type Settings struct {
 	DefaultPolicy Policy
 	Routes        route.Settings
 	Limits        Limits
+	UserLimits    []UserLimit
 	Plugins       Plugins
 	Security      Security
 	Intercept     intercept.Settings

@@ -173,7 +173,21 @@ func (c *Client) Commit(t *queue.Turn, id info.Transaction, done commit.Done) {
 			tx.end(t, true)
 		}
 		done(t, err)
-	}, tx.build)
+	}, c.paced(tx, tx.build))
+}
+
+// paced makes a transaction's sends meet its user's send rate first. They count once, however often build is tried.
+func (c *Client) paced(tx *transaction, build broker.Build) broker.Build {
+	admitted := len(tx.sends) == 0
+	return func(batch *broker.Batch) error {
+		if !admitted {
+			if err := c.manager.broker.Features.Limiter.AdmitSends(c.connection, tx.sends[0], len(tx.sends)); err != nil {
+				return err
+			}
+			admitted = true
+		}
+		return build(batch)
+	}
 }
 
 // Rollback undoes a transaction, prepared or not.

@@ -95,7 +95,7 @@ func (c *Client) Prepare(t *queue.Turn, id info.Transaction, done commit.Done) (
 			tx.move(busy, prepared)
 		}
 		done(t, err)
-	}, tx.buildPrepare)
+	}, c.paced(tx, tx.buildPrepare))
 	return false
 }
 

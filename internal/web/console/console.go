@@ -85,6 +85,7 @@ var pages = map[string]page{
 	"jobs":          {"Scheduled jobs", "jobs", false, (*Console).jobs},
 	"transactions":  {"Prepared transactions", "transactions", true, (*Console).transactions},
 	"disk":          {"Disk", "disk", false, (*Console).disk},
+	"shares":        {"Shares", "shares", false, (*Console).shares},
 	"tasks":         {"Tasks", "tasks", true, (*Console).listTasks},
 	"confirm":       {"", "", false, (*Console).confirm},
 }

@@ -138,8 +138,14 @@ func (c *Console) transactions(v *view) error {
 	return list(v, "Transactions", admin.Query{}, v.admin.Transactions)
 }
 
+func (c *Console) shares(v *view) error {
+	shares, err := v.admin.Shares()
+	v.Data["Shares"] = shares.Items
+	return err
+}
+
 func (c *Console) disk(v *view) error {
-	disk, err := v.admin.Disk(v.request.Context())
+	disk, err := v.admin.Disk()
 	v.Data["Disk"], v.Data["Holders"] = disk, disk.Holders[:min(len(disk.Holders), pageSize)]
 	return err
 }

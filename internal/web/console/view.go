@@ -166,7 +166,7 @@ func (v *view) Menu() []entry {
 	menu := []entry{
 		{"overview", "Overview"}, {"destinations", "Destinations"}, {"dead-letters", "Dead letters"}, {"subscriptions", "Subscriptions"},
 		{"connections", "Connections"}, {"consumers", "Consumers"}, {"producers", "Producers"}, {"network", "Network"},
-		{"jobs", "Scheduled"}, {"transactions", "Transactions"}, {"disk", "Disk"}, {"tasks", "Tasks"},
+		{"jobs", "Scheduled"}, {"transactions", "Transactions"}, {"disk", "Disk"}, {"shares", "Shares"}, {"tasks", "Tasks"},
 	}
 	if !v.Master() {
 		return menu[:1]

@@ -44,6 +44,7 @@ type scrape struct {
 	subscriptions []admin.Subscription
 	connections   []admin.Connection
 	bridges       []admin.Bridge
+	shares        []admin.Share
 }
 
 func gather(a *admin.Admin) *scrape {
@@ -51,6 +52,8 @@ func gather(a *admin.Admin) *scrape {
 	subscriptions, second := a.Subscriptions(admin.Query{})
 	connections, third := a.Connections(admin.Query{})
 	s := &scrape{Overview: a.Overview(), destinations: destinations.Items, subscriptions: subscriptions.Items, connections: connections.Items}
+	shares, _ := a.Shares() // A standby has none.
+	s.shares = shares.Items
 	if s.Partial {
 		return s
 	}
@@ -76,6 +79,7 @@ func (s *scrape) write(w io.Writer) error {
 		s.writeBridges(e)
 	}
 	if s.Role == admin.RoleMaster {
+		s.writeShares(e)
 		s.writeSubscriptions(e)
 		s.writeDestinations(e, "queue")
 		s.writeDestinations(e, "topic")
@@ -173,6 +177,17 @@ func (s *scrape) writeAccounts(e *exposition) {
 		if limit := s.Accounts[name].LimitBytes; limit > 0 {
 			e.sample(labels("account", name), float64(limit))
 		}
+	}
+}
+
+func (s *scrape) writeShares(e *exposition) {
+	e.begin("godwit_share_used", gauge, "How much a policy entry, a user or a group has of a limit.")
+	for _, share := range s.shares {
+		e.sample(labels("owner", share.Owner, "limit", share.Setting), float64(share.Used))
+	}
+	e.begin("godwit_share_limit", gauge, "How much of that it may have.")
+	for _, share := range s.shares {
+		e.sample(labels("owner", share.Owner, "limit", share.Setting), float64(share.Limit))
 	}
 }
 
