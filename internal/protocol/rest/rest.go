@@ -195,6 +195,6 @@ func (q *request) destination() (destination.Name, error) {
 	if path, found := strings.CutPrefix(text, "channel://"); found {
 		text, kind = path, destination.Queue
 	}
-	name := destination.Parse(text, kind).Clone()
+	name := destination.Parse(destination.WithoutOptions(text), kind).Clone()
 	return name, name.Check()
 }

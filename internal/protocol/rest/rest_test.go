@@ -82,6 +82,14 @@ func TestAFormBecomesAMessage(t *testing.T) {
 	}
 }
 
+func TestOptionsAfterANameAreNoPartOfIt(t *testing.T) {
+	f := start(t)
+	c := f.STOMP()
+	c.Do("SUBSCRIBE", "", "id:1", "destination:/queue/a")
+	f.Do(http.StatusOK, "POST /api/message?destination=queue://a%3Fconsumer.prefetchSize=1", "body=x&JMSReplyTo=back%3Fa=b", form)
+	c.Expect("x", "reply-to:/queue/back")
+}
+
 func TestEveryKindOfBodyComesBack(t *testing.T) {
 	f := start(t)
 	id := f.Post("orders", "é", "colour=red", "JMSCorrelationID=c")

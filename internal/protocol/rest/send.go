@@ -95,7 +95,7 @@ func apply(c *message.Content, name, value string) (err error) {
 	case "JMSType":
 		c.Type = value
 	case "JMSReplyTo":
-		c.ReplyTo = destination.Parse(value, destination.Queue)
+		c.ReplyTo = destination.Parse(destination.WithoutOptions(value), destination.Queue)
 		err = c.ReplyTo.Check()
 	case "JMSXGroupID":
 		c.GroupID = value
