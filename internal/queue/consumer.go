@@ -170,11 +170,7 @@ func (c *Consumer) wantsLocked(t *Turn, s *subscription) bool {
 		return false
 	}
 	c.outOfCredit = append(c.outOfCredit, s)
-	if c.prefetch > 0 && c.room() == 0 && c.health.SlowSince == 0 && !s.queue.browsing {
-		c.health.SlowSince = t.Now()
-		c.health.SlowCount++
-		t.report(Event{Kind: Slow, Queue: s.queue, Consumer: c})
-	}
+	c.noteIfSlow(t, s)
 	return false
 }
 
@@ -198,7 +194,7 @@ func (c *Consumer) take(t *Turn, s *subscription, key store.Key, e *Entry, dispa
 	}
 	c.health.Dispatched++
 	wait := max(t.Now()-e.Message.InTime, 0)
-	q.count(func(counters *Counters) { counters.dispatch(wait) })
+	d.count(func(counters *Counters) { counters.dispatch(wait) })
 	c.deliver(t, d, dispatch)
 	if c.options.Watched {
 		watched := *dispatch

@@ -27,6 +27,7 @@ type Delivery struct {
 	consumer *Consumer // nil if the queue withdrew the message
 	entry    *Entry
 	receipt  Receipt
+	totals   *Counters // of its topic, or nil
 
 	previous, next, nextCopy *Delivery
 
@@ -47,12 +48,15 @@ type Delivery struct {
 
 // newDelivery describes a message that is about to leave the backlog. e may be nil.
 func (q *Queue) newDelivery(key store.Key, e *Entry) *Delivery {
-	d := &Delivery{queue: q, key: key, redeliveries: q.redeliveries[key]}
+	d := &Delivery{queue: q, key: key, redeliveries: q.redeliveries[key], totals: q.options.Totals}
 	if e == nil {
 		d.tier = q.tierOf(key)
 	} else {
 		d.tier, d.check, d.expiration = e.Tier, e.Message.ID.Sequence, e.Message.Expiration
 		d.receipt, d.bytes = e.Receipt, int32(len(e.Message.Wire))
+		if q.options.TotalsOf != nil {
+			d.totals = q.options.TotalsOf(e.Message.Destination)
+		}
 	}
 	return d
 }
@@ -171,7 +175,7 @@ func (d *Delivery) Settle(t *Turn) {
 		c.freed(t)
 		c.mu.Unlock()
 		if c.options.Forwards {
-			d.queue.count(func(c *Counters) { c.Forwarded.Add(1) })
+			d.count(func(c *Counters) { c.Forwarded.Add(1) })
 		}
 	}
 	d.leave()
@@ -190,12 +194,12 @@ func (d *Delivery) leaveConsumer(t *Turn) {
 }
 
 // CountExpiry counts the message as expired.
-func (d *Delivery) CountExpiry() { d.queue.count(func(c *Counters) { c.Expired.Add(1) }) }
+func (d *Delivery) CountExpiry() { d.count(func(c *Counters) { c.Expired.Add(1) }) }
 
 // leave counts the delivery as no longer in flight.
 func (d *Delivery) leave() {
 	if d.consumer != nil {
-		d.queue.count(func(c *Counters) { c.InFlight.Add(-1) })
+		d.count(func(c *Counters) { c.InFlight.Add(-1) })
 	}
 }
 
@@ -216,7 +220,7 @@ func (d *Delivery) finish() {
 		q.restart.set(d.key, 0)
 	}
 	q.Counters.Size.Add(-1)
-	q.count(func(c *Counters) { c.Dequeued.Add(1) })
+	d.count(func(c *Counters) { c.Dequeued.Add(1) })
 }
 
 func (d *Delivery) settled() bool {

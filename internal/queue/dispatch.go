@@ -54,6 +54,7 @@ func (q *Queue) handOver(t *Turn, views []*view, key store.Key, e *Entry) bool {
 			return false
 		}
 		if q.offer(t, best, key, e) {
+			best.lagging = false
 			return true
 		}
 	}

@@ -94,10 +94,10 @@ func (c *Counters) Reset() {
 	}
 }
 
-// count applies a change to the queue's counters and to its totals.
-func (q *Queue) count(change func(*Counters)) {
-	change(&q.Counters)
-	if q.options.Totals != nil {
-		change(q.options.Totals)
+// count applies a change to the counters of the delivery's queue, and to those of its topic.
+func (d *Delivery) count(change func(*Counters)) {
+	change(&d.queue.Counters)
+	if d.totals != nil {
+		change(d.totals)
 	}
 }

@@ -71,6 +71,11 @@ type Options struct {
 	Limit *Limit
 	// Totals, unless it is nil, also counts this queue's deliveries.
 	Totals *Counters
+	// TotalsOf, unless it is nil, returns the Totals of a message's own destination, or nil. It is called under locks.
+	TotalsOf func(destination.Name) *Counters
+	// AllowsLag is set for a topic subscriber that is not durable. As on ActiveMQ, that is slow only once more messages
+	// wait than its prefetch holds, and never with a prefetch of 1.
+	AllowsLag bool
 	// Tally may be nil.
 	Tally Tally
 	// Stored is the backlog that the store already holds, or nil. MayExpire tells whether any of it has a time to live.
@@ -175,6 +180,7 @@ func (q *Queue) Put(t *Turn, key store.Key, e *Entry) (dispatched bool) {
 	for _, v := range views {
 		q.dispatchFrom(t, v)
 	}
+	q.checkLag(t)
 	q.enforceLimit(t)
 	return false
 }

@@ -70,6 +70,8 @@ type subscription struct {
 	place     int
 	exclusive bool
 	closed    bool
+	// lagging is set from when the consumer is reported as slow until it has caught up.
+	lagging bool
 	groupOwnership
 }
 

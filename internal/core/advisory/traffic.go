@@ -1,6 +1,8 @@
 package advisory
 
 import (
+	"slices"
+
 	"github.com/godwit-mq/godwit/internal/core/broker"
 	"github.com/godwit-mq/godwit/internal/core/discard"
 	"github.com/godwit-mq/godwit/internal/core/policy"
@@ -10,7 +12,7 @@ import (
 )
 
 // Wants implements broker.TrafficObserver.
-func (*Observer) Wants(kind broker.EventKind, _ *policy.Rules, p *policy.Policy) bool {
+func (*Observer) Wants(kind broker.EventKind, rules *policy.Rules, p *policy.Policy) bool {
 	switch advise := p.Advise; kind {
 	case broker.Enqueued:
 		return advise.Delivered || advise.NoConsumers
@@ -19,7 +21,8 @@ func (*Observer) Wants(kind broker.EventKind, _ *policy.Rules, p *policy.Policy)
 	case broker.Consumed:
 		return advise.Consumed
 	case broker.SlowConsumer:
-		return advise.SlowConsumers
+		// A wildcard's own policy need not be that of the destinations which it reads.
+		return slices.ContainsFunc(rules.AllPolicies(), func(p *policy.Policy) bool { return p.Advise.SlowConsumers })
 	case broker.LimitReached:
 		return advise.Full || advise.FastProducers
 	default:
@@ -42,9 +45,23 @@ func (p publisher) report(e broker.Event) {
 	case broker.Died:
 		p.reportDeath(e)
 	case broker.SlowConsumer:
-		p.advise("SlowConsumer."+about(e.Where), e.Consumer.Info(), func() message.Map { return consumerID(e) })
+		p.reportSlow(e)
 	case broker.LimitReached:
 		p.reportLimit(e)
+	}
+}
+
+// reportSlow tells of a slow consumer under the name of its queue, or of each destination that its names stand for.
+func (p publisher) reportSlow(e broker.Event) {
+	c, names := e.Consumer, e.Where
+	if c.Subscription != nil {
+		names = c.Subscription.Topics
+	}
+	for _, d := range p.registry.Matching(names) {
+		isRead := c.Subscription == nil && c.Connection.MayRead(d.Name) || c.Subscription != nil && c.Subscription.Bound.Has(d)
+		if isRead && d.Policy().Advise.SlowConsumers && !d.Name.IsAdvisory() {
+			p.advise("SlowConsumer."+about(d.Name), c.Info(), func() message.Map { return consumerID(e) })
+		}
 	}
 }
 

@@ -46,6 +46,10 @@ func (r *Registry) addBacklog(name destination.Name, s *Subscription, stored com
 	if bl.Durable {
 		options.CountKeeper = bl
 	}
+	options.AllowsLag = s != nil && !bl.Durable
+	if s != nil && !s.exact {
+		options.TotalsOf = b.totalsOf
+	}
 	if !options.AtMostOnce { // Such a queue repeats nothing, and what it does not dispatch is lost.
 		options.Stopping = &b.dispatchStopped
 	}
@@ -53,6 +57,13 @@ func (r *Registry) addBacklog(name destination.Name, s *Subscription, stored com
 	r.backlogs[bl.ID] = bl
 	bl.charge.Set(b.Quota.Objects, quota.BacklogBytes+s.bytes())
 	return bl
+}
+
+func (b *Broker) totalsOf(topic destination.Name) *queue.Counters {
+	if d := b.Lookup(topic); d != nil && d.Backlog == nil {
+		return &d.totals
+	}
+	return nil
 }
 
 // dropBacklog deletes a backlog with its messages.
@@ -146,7 +157,7 @@ func (bl *Backlog) Handle(t *queue.Turn, event queue.Event) {
 	case queue.Dispatched:
 		b.Emit(t, Event{Kind: Dispatched, Where: bl.Where(event.Dispatch.Destination), Message: event.Dispatch.Message, Consumer: ConsumerOf(event.Consumer)})
 	case queue.Slow:
-		if b.IsObserved(SlowConsumer, bl.Policy()) {
+		if b.IsObserved(SlowConsumer, nil) {
 			b.Emit(t, Event{Kind: SlowConsumer, Where: bl.Name, Policy: bl.Policy(), Consumer: ConsumerOf(event.Consumer)})
 		}
 	case queue.Uncounted:

@@ -30,8 +30,13 @@ func (h *Housekeeper) abortSlow(t *queue.Turn) {
 		if p == nil || c.Members[0].IsAdvisory() || c.Forwarding != nil && p.SpareBridges {
 			continue
 		}
+		wasSilent := seen.silentChecks > 0
+		tooSlow := isDue(seen.checkedAt, p.CheckPeriod, t.Now()) && seen.check(c.Queue.Health(), p, t.Now())
+		if !wasSilent && seen.silentChecks > 0 {
+			h.broker.Emit(t, broker.Event{Kind: broker.SlowConsumer, Where: c.Info().Destination, Consumer: c})
+		}
 		switch {
-		case !isDue(seen.checkedAt, p.CheckPeriod, t.Now()) || !seen.check(c.Queue.Health(), p, t.Now()):
+		case !tooSlow:
 		case p.Connection:
 			c.Connection.Peer.Close(errSlow)
 		default:
