@@ -143,6 +143,7 @@ func TestEveryOperationWorksAsItIsDescribed(t *testing.T) {
 		{"/health", "", 200, `"ready":true`},
 		{"/history?destination=q&afterMillis=1", "", 200, "samples"},
 		{"/disk", "", 200, "queue://a/../b"},
+		{"/shares", "", 200, `"items"`},
 		{"/backup", "", 200, "three"},
 		{"/members", "", 200, `"members":[]`},
 		{"/members/add", `{"address":"tcp://127.0.0.1:1"}`, 409, "replicatedStore"},
