@@ -16,9 +16,13 @@ type comparison struct {
 // noWorse allows for being 5% behind.
 const noWorse = 0.95
 
+// guardedTarget allows a shared broker's checks to cost 10%.
+const guardedTarget = 0.9
+
 var comparisons = []comparison{
 	{"Godwit over the baseline", godwit, baseline, func(_ workload, f figure) bool { return f.table != clientCPUTable }, noWorse},
 	{"Godwit over itself, storing first", godwit, storeFirst, func(w workload, f figure) bool { return w.slowConsumers && f.table == rateTable }, noWorse},
+	{"With logins, rights, a quota and the audit log, over without", guarded, godwit, func(_ workload, f figure) bool { return f.table == rateTable }, guardedTarget},
 	{"Godwit over NATS", godwit, nats, func(w workload, f figure) bool { return !w.durable && f.table != clientCPUTable }, 1},
 	{"Three replicas on one machine, over one node", replicas, godwit, func(_ workload, f figure) bool { return f.table == rateTable }, replicaTarget},
 	{"Three replicas 1 ms apart, over one node", distantReplicas, godwit, func(workload, figure) bool { return false }, 0},

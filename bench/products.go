@@ -29,11 +29,13 @@ const (
 	baseline contestant = "baseline"
 	// storeFirst is Godwit with concurrentStoreAndDispatchQueues="false".
 	storeFirst contestant = "store-first"
+	// guarded is Godwit with logins, rights, a store quota and the audit log.
+	guarded contestant = "guarded"
 )
 
 var (
 	rivals      = []contestant{stock, tuned, artemis, rabbitMQ, mosquitto, nats}
-	contestants = append(slices.Clone(rivals), baseline, godwit, storeFirst, replicas, distantReplicas)
+	contestants = append(slices.Clone(rivals), baseline, godwit, storeFirst, guarded, replicas, distantReplicas)
 )
 
 // product says how a contestant is run.
@@ -70,6 +72,7 @@ var (
 		godwit:          godwitProduct("Godwit"),
 		baseline:        godwitProduct("Baseline"),
 		storeFirst:      godwitProduct("Godwit, storing first"),
+		guarded:         godwitProduct("Godwit, guarded"),
 		replicas:        godwitProduct("Godwit, 3 replicas"),
 		distantReplicas: godwitProduct("Godwit, 3 replicas 1 ms apart"),
 		artemis: {
@@ -123,6 +126,8 @@ func (c contestant) takesPart(w workload) bool {
 		return slices.Contains(replicaRows, w.name)
 	case c == storeFirst:
 		return w.durable && w.once != nil
+	case c == guarded:
+		return w.once != nil && w.needsJava() && !w.bridged
 	case c == nats:
 		return slices.Contains(natsRows, w.name)
 	case w.godwitOnly:

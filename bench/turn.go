@@ -170,7 +170,10 @@ func (t *turn) record(index int, sample float64) string {
 func (t *turn) drive(command string, atMark func() error) (map[string]float64, error) {
 	url := "tcp://" + t.broker.addresses[openWire]
 	if t.Secure {
-		url = "ssl://" + t.broker.addresses[openWire] + "?jms.userName=bench&jms.password=" + password
+		url = "ssl://" + t.broker.addresses[openWire]
+	}
+	if t.Secure || t.broker.entrant == guarded {
+		url += "?jms.userName=bench&jms.password=" + password
 	}
 	return t.driver.do(fmt.Sprintf("%s url=%s name=%s size=%d", command, url, t.current.name, t.BodyBytes), atMark)
 }
