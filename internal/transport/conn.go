@@ -69,6 +69,9 @@ func NewConn(socket net.Conn) *Conn {
 // Address returns where the client connects from, such as "tcp://127.0.0.1:40000".
 func (c *Conn) Address() string {
 	remote := c.socket.RemoteAddr()
+	if c.web != nil {
+		return remote.Network() + "://" + c.web.client
+	}
 	return remote.Network() + "://" + remote.String()
 }
 

@@ -67,7 +67,8 @@ func (c *Conn) Upgrade(options WebOptions, isOpen func() bool) (Protocol, error)
 	case "amqp", "AMQPWSB10":
 		protocol = AMQP
 	}
-	c.web = &webStream{conn: conn, framed: protocol == STOMP}
+	request.RemoteAddr = c.socket.RemoteAddr().String()
+	c.web = &webStream{conn: conn, client: c.proxies().Client(request), framed: protocol == STOMP}
 	c.raw, c.stream = nil, c.web
 	return protocol, nil
 }
@@ -144,6 +145,8 @@ func (h *handshake) Hijack() (net.Conn, *bufio.ReadWriter, error) { return h.soc
 // webStream reads messages of both types as one stream. Closing the socket beneath it ends its calls.
 type webStream struct {
 	conn *websocket.Conn
+	// client is the address of the socket's peer, or the one that a trusted proxy has named.
+	client string
 	// framed sends what is UTF-8 as text, which is what STOMP's clients in browsers expect.
 	framed bool
 	// message is the one under way, or nil.
