@@ -17,8 +17,9 @@ linters:
           <<: &downwards
             list-mode: lax
             deny: [{pkg: github.com/godwit-mq/godwit, desc: imports point downwards only}]
-          files: ["**/internal/{compact,destination,indexed,info,message,panics,selector,security,setting,usage,xmltree}/**", "!$test"]
+          files: ["**/internal/{audit,compact,destination,indexed,info,message,panics,selector,security,setting,usage,xmltree}/**", "!$test"]
           allow:
+            - github.com/godwit-mq/godwit/internal/audit
             - github.com/godwit-mq/godwit/internal/compact
             - github.com/godwit-mq/godwit/internal/panics
             - github.com/godwit-mq/godwit/internal/destination
@@ -30,6 +31,7 @@ linters:
           <<: *downwards
           files: ["**/internal/transport/**", "!$test"]
           allow:
+            - github.com/godwit-mq/godwit/internal/security/proxy
             - github.com/godwit-mq/godwit/internal/panics
             - github.com/godwit-mq/godwit/internal/transport
             - github.com/godwit-mq/godwit/internal/usage
@@ -55,6 +57,7 @@ linters:
           <<: *downwards
           files: ["**/internal/core/**", "!$test"]
           allow:
+            - github.com/godwit-mq/godwit/internal/audit
             - github.com/godwit-mq/godwit/internal/compact
             - github.com/godwit-mq/godwit/internal/panics
             - github.com/godwit-mq/godwit/internal/destination
@@ -117,7 +120,7 @@ linters:
             - github.com/godwit-mq/godwit/internal/core/flow
         core-features:
           <<: *core
-          files: ["**/internal/core/{advisory,housekeeping,logging,manage,retain,scheduler,session,txn,userlimit}/*.go", "!$test"]
+          files: ["**/internal/core/{access,advisory,housekeeping,logging,manage,retain,scheduler,session,txn,userlimit}/*.go", "!$test"]
           allow:
             - github.com/godwit-mq/godwit/internal/core/catalog
             - github.com/godwit-mq/godwit/internal/core/discard
@@ -155,6 +158,7 @@ linters:
           <<: *downwards
           files: ["**/internal/protocol/**", "!$test"]
           allow:
+            - github.com/godwit-mq/godwit/internal/audit
             - github.com/godwit-mq/godwit/internal/compact
             - github.com/godwit-mq/godwit/internal/panics
             - github.com/godwit-mq/godwit/internal/destination
@@ -245,6 +249,7 @@ linters:
           <<: *downwards
           files: ["**/internal/admin/**", "!$test"]
           allow:
+            - github.com/godwit-mq/godwit/internal/audit
             - github.com/godwit-mq/godwit/internal/destination
             - github.com/godwit-mq/godwit/internal/info
             - github.com/godwit-mq/godwit/internal/message
@@ -261,6 +266,7 @@ linters:
           <<: *downwards
           files: ["**/internal/web/**", "!$test"]
           allow:
+            - github.com/godwit-mq/godwit/internal/audit
             - github.com/godwit-mq/godwit/internal/destination
             - github.com/godwit-mq/godwit/internal/info
             - github.com/godwit-mq/godwit/internal/message

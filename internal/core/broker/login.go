@@ -102,6 +102,15 @@ func (c *Connection) Record(action, target string, err error) error {
 	return err
 }
 
+// recordChange waits for the registry to be unlocked. It leaves out temporary destinations, of which a client may make one
+// for each request, and what the broker does itself, for which c is nil.
+func (c *Connection) recordChange(t *queue.Turn, action string, name destination.Name) {
+	if c != nil && !name.Kind.IsTemporary() {
+		target := name.String()
+		t.Defer(func(*queue.Turn) { _ = c.Record(action, target, nil) })
+	}
+}
+
 // Deny records a refusal, and returns it.
 func (c *Connection) Deny(action, target, format string, arguments ...any) error {
 	return c.Record(action, target, failure.New(security.ErrDenied, format, arguments...))

@@ -292,6 +292,7 @@ func (c *Connection) Unsubscribe(t *queue.Turn, name string, sharing info.Sharin
 		return c.Deny("unsubscribe", name, "User %s is not authorized to delete the subscription %s", c.User(), name)
 	}
 	r.Unsubscribe(t, s, c)
+	t.Defer(func(*queue.Turn) { _ = c.Record("unsubscribe", name, nil) })
 	return nil
 }
 
