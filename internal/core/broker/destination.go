@@ -148,6 +148,7 @@ func (r *Registry) create(t *queue.Turn, name destination.Name, by *Connection, 
 		d.Owner, d.Path = by, path
 		by.own(d)
 	}
+	by.recordChange(t, "create", name)
 	r.emit(t, Event{Kind: DestinationAdded, Destination: d})
 	if d.Backlog != nil {
 		for _, c := range destination.Distinct(r.wildcardConsumers.Covering(name)) {
@@ -276,7 +277,7 @@ func (c *Connection) ChangeDestination(t *queue.Turn, request info.Destination) 
 
 func (c *Connection) addTemporary(t *queue.Turn, r *Registry, name destination.Name) error {
 	if number, ok := strings.CutPrefix(name.Path, c.Info.ID+":"); !ok || strings.Contains(number, ":") {
-		return failure.New(security.ErrDenied, "The name of a temporary destination must start with its connection's id: %s", name)
+		return c.Deny("admin", name.String(), "The name of a temporary destination must start with its connection's id: %s", name)
 	}
 	if d := r.Destination(name); d != nil {
 		if !d.Owner.IsBridge() {
@@ -297,11 +298,12 @@ func (c *Connection) removeDestination(t *queue.Turn, r *Registry, name destinat
 		return err
 	}
 	if d.Owner != nil && d.Owner != c {
-		return failure.New(security.ErrDenied, "A temporary destination can be deleted only by the connection that made it: %s", name)
+		return c.Deny("admin", name.String(), "A temporary destination can be deleted only by the connection that made it: %s", name)
 	}
 	if d.Owner == nil && d.Consumers() > 0 {
 		return failure.New(failure.ErrInUse, "Destination: %s still has an active subscription", name)
 	}
 	r.Remove(t, d)
+	c.recordChange(t, "destroy", name)
 	return nil
 }

@@ -1,6 +1,7 @@
 package txn
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -12,7 +13,6 @@ import (
 	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/queue"
-	"github.com/godwit-mq/godwit/internal/security"
 	"github.com/godwit-mq/godwit/internal/store"
 )
 
@@ -135,7 +135,7 @@ func (c *Client) resolve(t *queue.Turn, tx *transaction, committed bool, done co
 	allowed := c.mayResolve(tx)
 	tx.mu.Unlock()
 	if !allowed {
-		done(t, failure.New(security.ErrDenied, "User %s is not authorized to complete the transaction '%s'.", c.connection.User(), tx.id))
+		done(t, c.connection.Deny("complete transaction", fmt.Sprint(tx.id), "User %s is not authorized to complete the transaction '%s'.", c.connection.User(), tx.id))
 		return
 	}
 	c.manager.broker.Quota.AwaitDisk(t, c.connection.Peer.Done())
