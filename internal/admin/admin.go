@@ -61,11 +61,12 @@ type Service struct{ state }
 
 // state is what all callers share.
 type state struct {
-	options Options
-	log     *slog.Logger
-	since   time.Time
-	history history
-	traffic traffic
+	options  Options
+	log      *slog.Logger
+	since    time.Time
+	history  history
+	traffic  traffic
+	controls Controls
 }
 
 // New returns a Service, which samples the broker's history until it is closed.

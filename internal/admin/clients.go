@@ -18,6 +18,9 @@ type Connection struct {
 	Since     time.Time `json:"since"`
 	Consumers int       `json:"consumers"`
 	Producers int       `json:"producers"`
+	// Connector is the name of the one that it came in by, if any. Bridge is set if the client is another broker.
+	Connector string `json:"connector"`
+	Bridge    bool   `json:"bridge"`
 	// Blocked is set while a limit holds some of its sends.
 	Blocked bool `json:"blocked"`
 }
@@ -31,7 +34,7 @@ func (a *Admin) Connections(q Query) (List[Connection], error) {
 	visible := func(s *inspect.ConnectionState) bool { return a.Has(Monitor) || a.owns(s.User) }
 	return list(q, b.Inspect.Connections(), visible, func(s *inspect.ConnectionState) Connection {
 		return Connection{ID: s.ID, ClientID: s.ClientID, User: s.User, Address: s.Address, Protocol: s.Protocol, Since: s.Since.UTC(),
-			Consumers: s.Consumers, Producers: s.Producers, Blocked: s.Parked > 0}
+			Consumers: s.Consumers, Producers: s.Producers, Connector: s.Connector, Bridge: s.Bridge, Blocked: s.Parked > 0}
 	}, func(c *Connection, filter string) bool {
 		return q.admits(c.ID) && finds(filter, c.ID, c.ClientID, c.User, c.Address, c.Protocol)
 	}, func(c *Connection) string { return c.ID })
@@ -56,6 +59,16 @@ type Consumer struct {
 	Priority     int    `json:"priority"`
 	Exclusive    bool   `json:"exclusive"`
 	Browser      bool   `json:"browser"`
+	NoLocal      bool   `json:"noLocal"`
+	Retroactive  bool   `json:"retroactive"`
+	// Durable is set if its Subscription outlives it, and Global if that belongs to no client id.
+	Durable bool `json:"durable"`
+	Global  bool `json:"global"`
+	// Bridge is set if it forwards to another broker.
+	Bridge bool `json:"bridge"`
+	// Evicted counts what a topic subscriber has lost to MaxPending, which is -1 if there is no such limit.
+	Evicted    int64 `json:"evicted"`
+	MaxPending int   `json:"maxPending"`
 	// Pending counts what waits in a topic subscriber's own backlog.
 	Pending    int64 `json:"pending"`
 	InFlight   int64 `json:"inFlight"`
@@ -81,6 +94,8 @@ func (a *Admin) Consumers(q Query) (List[Consumer], error) {
 			Destination: s.Destination.String(), Selector: s.Selector, Subscription: s.Subscription, Prefetch: s.Health.Prefetch,
 			Priority: int(s.Priority), Exclusive: s.Exclusive, Browser: s.Browser, Pending: s.Pending, InFlight: int64(s.InFlight),
 			Enqueued: s.Enqueued, Dispatched: s.Dispatched, Dequeued: s.Dequeued, Slow: s.SlowSince != 0, LastAck: timeOf(s.LastAck),
+			NoLocal: s.NoLocal, Retroactive: s.Retroactive, Global: s.Sharing.Global, Bridge: s.Path != "", Evicted: s.Evicted, MaxPending: s.MaxPending,
+			Durable: s.Subscription != "" && s.Destination.Kind.IsTopic() && !s.Sharing.Transient,
 		}
 	}, func(c *Consumer, filter string) bool {
 		return q.admits(c.Connection) && finds(filter, c.ID, c.ClientID, c.User, c.Address, c.Destination, c.Subscription)

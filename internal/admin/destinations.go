@@ -17,6 +17,8 @@ type Figures struct {
 	Expired    int64 `json:"expired"`
 	Consumers  int64 `json:"consumers"`
 	Producers  int64 `json:"producers"`
+	// Forwarded counts those of Dequeued that a bridge has taken.
+	Forwarded int64 `json:"forwarded"`
 	// Damaged counts those of Size that the store is known to be unable to read.
 	Damaged int64 `json:"damaged"`
 
@@ -33,7 +35,7 @@ type Figures struct {
 func figuresOf(f *inspect.Figures) Figures {
 	return Figures{
 		Size: f.Size, InFlight: f.InFlight, Enqueued: f.Enqueued, Dispatched: f.Dispatched, Dequeued: f.Dequeued, Expired: f.Expired,
-		Consumers: f.Consumers, Producers: f.Producers, Damaged: f.Damaged, EnqueuedBytes: f.EnqueuedBytes,
+		Consumers: f.Consumers, Producers: f.Producers, Forwarded: f.Forwarded, Damaged: f.Damaged, EnqueuedBytes: f.EnqueuedBytes,
 		MinMessageBytes: f.SmallestBytes, MaxMessageBytes: f.LargestBytes, AverageMessageBytes: f.EnqueuedBytes / max(f.Enqueued, 1),
 		MinWaitMillis: f.ShortestWait, MaxWaitMillis: f.LongestWait, AverageWaitMillis: float64(f.TotalWait) / float64(max(f.Dispatched, 1)),
 	}
@@ -55,6 +57,15 @@ type Destination struct {
 	Paused       bool  `json:"paused"`
 	// DeadLetters is set for a queue that a dead-letter strategy names.
 	DeadLetters bool `json:"deadLetters"`
+	// Cached counts the waiting messages of a queue that are in memory.
+	Cached int64 `json:"cached"`
+	// BlockedSends counts those that have had to wait for a limit, and BlockedMillis adds up the waits that have ended.
+	BlockedSends  int64 `json:"blockedSends"`
+	BlockedMillis int64 `json:"blockedMillis"`
+	// These are its policy's prioritizedMessages, producerFlowControl and alwaysRetroactive.
+	Prioritized       bool `json:"prioritized"`
+	FlowControl       bool `json:"flowControl"`
+	AlwaysRetroactive bool `json:"alwaysRetroactive"`
 }
 
 var kindNames = [...]string{
@@ -70,6 +81,8 @@ func destinationOf(s *inspect.DestinationState) Destination {
 	memory := usageOf(s.Memory)
 	return Destination{Name: s.Name.Path, Kind: kindNames[s.Name.Kind], Figures: figuresOf(&s.Figures), Paused: s.Paused,
 		MemoryBytes: memory.Bytes, MemoryLimitBytes: memory.LimitBytes, MemoryPercent: memory.Percent, DeadLetters: s.DeadLetters,
+		Cached: s.Cached, BlockedSends: s.BlockedSends, BlockedMillis: s.BlockedMillis,
+		Prioritized: s.Policy.Prioritized, FlowControl: s.Policy.FlowControl, AlwaysRetroactive: s.Policy.AlwaysRetroactive,
 		StoredBytes: s.StoredBytes, SpooledBytes: s.SpooledBytes}
 }
 

@@ -47,6 +47,8 @@ type Overview struct {
 	// Connectors are URLs.
 	Connectors    []string `json:"connectors"`
 	DataDirectory string   `json:"dataDirectory"`
+	// Persistent is false if all messages are kept only in memory.
+	Persistent bool `json:"persistent"`
 }
 
 // Usage is how much of a resource is in use. Without a limit, LimitBytes and Percent are 0.
@@ -70,6 +72,7 @@ func (a *Admin) Overview() Overview {
 	if b := a.options.Broker(); b != nil {
 		s := b.Inspect.Summary()
 		o.Name, o.ID, o.Started, o.Role = b.Name(), b.ID(), s.Since.UTC(), RoleMaster
+		o.Persistent = !a.controls.InMemory
 		if o.Partial {
 			a.addVisible(&o)
 		} else {

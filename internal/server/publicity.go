@@ -48,6 +48,7 @@ func (s *Server) publish() (own string) {
 			p.clusters[i] = openwire.NewCluster(p.urls[i], c.Cluster.Rebalance)
 		}
 	}
+	s.offerControls()
 	for _, fits := range []func(Connector) bool{
 		func(c Connector) bool { return c.SpeaksOpenWire() && (c.Cluster.Update || c.Cluster.Rebalance) },
 		func(c Connector) bool { return c.SpeaksOpenWire() },

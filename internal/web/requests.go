@@ -31,6 +31,17 @@ type Item struct {
 	ID string `json:"id" doc:"The id that its listing gives."`
 }
 
+// Named names a connector.
+type Named struct {
+	Name string `json:"name" doc:"The name that its listing gives."`
+}
+
+// Groups names message groups of a queue.
+type Groups struct {
+	Target
+	Groups []string `json:"groups,omitempty" doc:"Values of JMSXGroupID. Left out for all groups."`
+}
+
 // Replica names a member of a replicated store.
 type Replica struct {
 	Address string `json:"address" doc:"As in peers, such as tcp://host:61619."`

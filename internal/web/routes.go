@@ -14,7 +14,7 @@ const descriptionPath = "/openapi.json"
 // routes is the whole API. Names go in the query or the body, since a path cannot hold every one of them.
 func routes() (all []route) {
 	describe := reading(descriptionPath, "Describe this API", func(call, Nothing) (object, error) { return openAPI(all), nil })
-	all = slices.Concat(brokerRoutes(), destinationRoutes(), clientRoutes(), messageRoutes(), heldRoutes(), []route{describe})
+	all = slices.Concat(brokerRoutes(), destinationRoutes(), clientRoutes(), messageRoutes(), heldRoutes(), connectorRoutes(), []route{describe})
 	return all
 }
 
@@ -35,6 +35,10 @@ func brokerRoutes() []route {
 			func(c call, _ Nothing) (admin.Disk, error) { return c.Disk() }),
 		reading("/shares", "List the use of store quotas, and of the limits of users and groups",
 			func(c call, _ Nothing) (admin.Shares, error) { return c.Shares() }),
+		changing("/statistics/reset", "Zero the counts of one thing, or of the whole broker",
+			func(c call, in admin.Counted) error { return c.ResetStatistics(in) }),
+		changing("/stop", "Stop the master, as SIGTERM does",
+			func(c call, _ Nothing) error { return c.Stop() }),
 		download(BackupPath, "Download a consistent copy of the store", backupName,
 			func(c call, to io.Writer) error { return c.Backup(c, to) }),
 		reading("/members", "List the members of a replicated store, also on a standby",
@@ -60,6 +64,10 @@ func destinationRoutes() []route {
 			func(c call, in Target) (admin.Destination, error) { return c.Destination(nameOf(in.Destination)) }),
 		reading("/destinations/why", "Explain why a destination's messages are not moving",
 			func(c call, in Target) (admin.Explanation, error) { return c.Why(c, nameOf(in.Destination)) }),
+		reading("/destinations/groups", "List the consumers of a queue's message groups",
+			func(c call, in Target) (admin.MessageGroups, error) { return c.MessageGroups(nameOf(in.Destination)) }),
+		changing("/destinations/groups/free", "Let message groups go to any consumer",
+			func(c call, in Groups) error { return c.FreeMessageGroups(nameOf(in.Destination), in.Groups...) }),
 		changing("/destinations/create", "Make a queue or a topic, unless it exists",
 			func(c call, in Target) error { return c.CreateDestination(nameOf(in.Destination)) }),
 		changing("/destinations/delete", "Delete a destination that has no consumers, with its messages",
@@ -87,8 +95,25 @@ func clientRoutes() []route {
 			func(c call, in SubscriptionListing) (admin.List[admin.Subscription], error) {
 				return c.Subscriptions(in.query())
 			}),
+		changing("/subscriptions/create", "Make a durable subscription for a client that has yet to connect",
+			func(c call, in admin.NewSubscription) error { return c.CreateSubscription(in) }),
 		changing("/subscriptions/delete", "Delete a durable subscription that is offline, with its messages",
 			func(c call, in Durable) error { return c.DeleteSubscription(in.ClientID, in.Subscription) }),
+	}
+}
+
+func connectorRoutes() []route {
+	return []route{
+		reading("/connectors", "List the connectors",
+			func(c call, in Listing) (admin.List[admin.Connector], error) { return c.Connectors(in.query()) }),
+		changing("/connectors/stop", "Disconnect a connector's clients, and turn new ones away",
+			func(c call, in Named) error { return c.StopConnector(in.Name) }),
+		changing("/connectors/start", "Let clients in by a stopped connector again",
+			func(c call, in Named) error { return c.StartConnector(in.Name) }),
+		reading("/network-connectors", "List the settings of the network connectors",
+			func(c call, in Listing) (admin.List[admin.NetworkConnector], error) {
+				return c.NetworkConnectors(in.query())
+			}),
 	}
 }
 
@@ -134,6 +159,10 @@ func heldRoutes() []route {
 	return []route{
 		reading("/jobs", "Get a page of the scheduled jobs, the next due first",
 			func(c call, in Paging) (admin.Page[admin.Job], error) { return c.Jobs(c, in.query()) }),
+		reading("/jobs/times", "List when the jobs of a period are due",
+			func(c call, in admin.Period) (admin.Timetable, error) { return c.Timetable(c, in) }),
+		changing("/jobs/purge", "Delete the jobs that are due in a period",
+			func(c call, in admin.Period) error { return c.RemoveJobs(in) }),
 		changing("/jobs/delete", "Delete a scheduled job",
 			func(c call, in Item) error { return c.RemoveJob(in.ID) }),
 		reading("/transactions", "List prepared XA transactions",

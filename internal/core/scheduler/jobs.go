@@ -7,7 +7,6 @@ import (
 	"math"
 
 	"github.com/godwit-mq/godwit/internal/core/broker"
-	"github.com/godwit-mq/godwit/internal/core/discard"
 	"github.com/godwit-mq/godwit/internal/core/failure"
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/message"
@@ -81,15 +80,7 @@ func (s *Scheduler) RemoveJob(id string) error {
 	if len(slots) == 0 {
 		return failure.New(failure.ErrNotFound, "there is no scheduled job %q", id)
 	}
-	err := s.broker.CommitAndWait(func(batch *broker.Batch) error {
-		batch.Remove(s.backlog, keysOf(slots)...)
-		return nil
-	})
-	if err == nil {
-		s.forget(slots...)
-		s.broker.Discards.Add(discard.Deleted, int64(len(slots)))
-	}
-	return err
+	return s.delete(slots)
 }
 
 func (s *Scheduler) forget(slots ...*schedule.Slot) {

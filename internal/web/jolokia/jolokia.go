@@ -1,4 +1,7 @@
-// Package jolokia speaks Jolokia's protocol, JMX over HTTP, for the management beans of ActiveMQ that tools use.
+// Package jolokia speaks Jolokia's protocol, JMX over HTTP, for ActiveMQ's management beans.
+//
+// Each kind of bean has a class, which is a table of the attributes and operations that ActiveMQ lists for it. An
+// attribute for which Godwit has no figure is null, and an operation that it cannot carry out says what to do instead.
 //
 // A request fails by itself, with its status inside a response of HTTP 200. Only a body that cannot be read, and a
 // lone request that is forbidden, get another HTTP status.
@@ -34,6 +37,8 @@ const (
 	badRequest, notFound = http.StatusBadRequest, http.StatusNotFound
 
 	illegalArgument = "java.lang.IllegalArgumentException"
+	noBean          = "javax.management.InstanceNotFoundException"
+	unsupported     = "java.lang.UnsupportedOperationException"
 	noAttribute     = "javax.management.AttributeNotFoundException"
 )
 
@@ -65,6 +70,8 @@ func failureOf(err error) *failure {
 // Serve answers Path and all below it, on a standby too.
 func Serve(w http.ResponseWriter, r *http.Request, a *admin.Admin) {
 	x := &exchange{admin: a, ctx: r.Context(), query: r.URL.Query()}
+	makeClasses()
+	x.refresh()
 	w.Header().Set("Content-Type", "application/json; charset=utf-8")
 	out := bufio.NewWriter(w)
 	defer func() { _ = out.Flush() }() // A client that has gone cannot be told.
@@ -99,8 +106,8 @@ type exchange struct {
 	admin *admin.Admin
 	ctx   context.Context
 	query url.Values
-	// known is shared by the requests of a bulk, until one of them changes something.
-	known snapshot
+	// The requests of a bulk share it, up to each operation.
+	snapshot
 }
 
 func (x *exchange) parse(w http.ResponseWriter, r *http.Request) (requests []request, bulk bool, err error) {
@@ -127,16 +134,6 @@ func responseOf(value any, err error) object {
 
 func (x *exchange) answer(r *request) object {
 	value, err := x.evaluate(r)
-	if err == nil {
-		var found bool
-		value, found = descend(value, splitPath(r.Path))
-		if !found {
-			err = fail(notFound, noAttribute, "Nothing is at the path %.200q", r.Path)
-		}
-	}
-	if depth, _ := strconv.Atoi(r.option(x.query, "maxDepth")); depth > 0 && r.Type == "list" {
-		value = prune(value, depth)
-	}
 	response := responseOf(value, err)
 	if r.option(x.query, "includeRequest") != "false" {
 		response["request"] = r
@@ -144,24 +141,51 @@ func (x *exchange) answer(r *request) object {
 	return response
 }
 
-func (x *exchange) evaluate(r *request) (any, error) {
+// evaluate carries out a request, and follows its inner path.
+func (x *exchange) evaluate(r *request) (value any, err error) {
 	if r.Target != nil {
 		return nil, fail(badRequest, illegalArgument, "This agent is no proxy: leave out the target")
 	}
 	r.Type = strings.ToLower(r.Type)
+	path := splitPath(r.Path)
+	if r.Type == "list" {
+		value, path, err = x.list(r, path)
+	} else {
+		value, err = x.perform(r)
+	}
+	if err != nil {
+		return nil, err
+	}
+	value, found := descend(value, path)
+	if !found {
+		return nil, fail(notFound, noAttribute, "Nothing is at the path %.200q", r.Path)
+	}
+	if depth, _ := strconv.Atoi(r.option(x.query, "maxDepth")); depth > 0 && r.Type == "list" {
+		value = prune(value, depth)
+	}
+	return value, nil
+}
+
+// nameOf gives a bean's name in the answer to a search or a read.
+func (x *exchange) nameOf(b *bean, r *request) string {
+	if r.option(x.query, "canonicalNaming") == "false" {
+		return domain + ":" + b.keys.String()
+	}
+	return domain + ":" + b.keys.canonical()
+}
+
+func (x *exchange) perform(r *request) (any, error) {
 	switch r.Type {
 	case "version":
 		return object{
 			"agent": "1.7.2", "protocol": "7.2", "config": object{"agentContext": Path},
 			"info": object{"product": "godwit", "vendor": "Godwit", "version": x.overview().Version},
 		}, nil
-	case "list":
-		return x.list()
 	case "search":
 		beans, _, err := x.find(r.MBean)
 		names := make([]any, len(beans))
 		for i, b := range beans {
-			names[i] = b.name()
+			names[i] = x.nameOf(b, r)
 		}
 		return names, err
 	case "read":
@@ -171,19 +195,7 @@ func (x *exchange) evaluate(r *request) (any, error) {
 	case "write":
 		return nil, fail(badRequest, illegalArgument, "No attribute can be written: change the setting in activemq.xml, and reload")
 	}
-	return nil, fail(badRequest, "java.lang.UnsupportedOperationException", "No type with name %.40q exists", r.Type)
-}
-
-func (x *exchange) list() (any, error) {
-	beans, _, err := x.find("*:*")
-	described, classes := object{}, map[*class]object{}
-	for _, b := range beans {
-		if classes[b.class] == nil {
-			classes[b.class] = b.class.describe()
-		}
-		described[b.keys.String()] = classes[b.class]
-	}
-	return object{domain: described}, err
+	return nil, fail(badRequest, unsupported, "No type with name %.40q exists", r.Type)
 }
 
 // attributesOf returns the names that a read lists, which are none if it wants all.
@@ -215,7 +227,7 @@ func (x *exchange) read(r *request) (any, error) {
 		all := object{}
 		for _, b := range beans {
 			if values := x.values(b, names); len(values) > 0 {
-				all[b.name()] = values
+				all[x.nameOf(b, r)] = values
 			}
 		}
 		if len(all) == 0 {
@@ -247,19 +259,14 @@ func (x *exchange) values(b *bean, names []string) object {
 	values := object{}
 	for _, name := range names {
 		if a, found := b.class.attributes[name]; found {
-			values[name] = a.read(x, b)
+			values[name] = a.value(x, b)
 		}
 	}
 	return values
 }
 
-// readingOperations change nothing, so what is known stays true.
-var readingOperations = []string{"browse", "browseQueue", "getMessage", "healthStatus"}
-
 func (x *exchange) exec(r *request) (any, error) {
-	if name, _, _ := strings.Cut(r.Operation, "("); !slices.Contains(readingOperations, name) {
-		defer func() { x.known = snapshot{} }()
-	}
+	defer x.refresh()
 	beans, pattern, err := x.findSome(r.MBean)
 	switch {
 	case err != nil:

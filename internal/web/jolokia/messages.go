@@ -1,6 +1,7 @@
 package jolokia
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"maps"
@@ -19,19 +20,33 @@ const (
 	textBytes, previewBytes = 1 << 20, 255
 )
 
-func browseOperations() []operation {
-	browse := func(c *call) (any, error) { return c.browse(c.backlog()) }
+func browseOperations(takes string) []operation {
 	return []operation{
-		{"browse", "", javaMessages, browse},
-		{"browse", "selector", javaMessages, browse},
-		{"getMessage", "messageId", javaMessage, func(c *call) (any, error) {
-			m, err := c.admin.Message(c.ctx, c.backlog(), c.text("messageId"), textBytes)
-			if errors.Is(err, admin.ErrNotFound) {
-				return nil, nil
-			}
-			return describeMessage(&m), err
+		{"browse", takes, javaMessages, browse},
+		{"browseAsTable", takes, javaTable, func(c *call) (any, error) {
+			messages, err := browse(c)
+			return tabulate(messages.([]any), "JMSMessageID"), err
 		}},
 	}
+}
+
+func browse(c *call) (any, error) {
+	d, isDestination := c.bean.subject.(*admin.Destination)
+	if !isDestination {
+		return c.browse(c.backlog())
+	}
+	if backlog, found := c.backlogOf(d); found {
+		return c.browse(backlog)
+	}
+	return []any{}, nil
+}
+
+func getMessage(c *call) (any, error) {
+	m, err := c.admin.Message(c.ctx, c.backlog(), c.text("messageId"), textBytes)
+	if errors.Is(err, admin.ErrNotFound) {
+		return nil, nil
+	}
+	return describeMessage(&m), err
 }
 
 func (c *call) browse(from admin.Backlog) (any, error) {
@@ -80,11 +95,7 @@ func describeMessage(m *admin.Message) object {
 	case "map":
 		described["ContentMap"] = m.Body.Text
 	case "bytes":
-		preview := make([]int8, min(len(m.Body.Data), previewBytes))
-		for i := range preview {
-			preview[i] = int8(m.Body.Data[i])
-		}
-		described["BodyLength"], described["BodyPreview"] = m.Body.Bytes, preview
+		described["BodyLength"], described["BodyPreview"] = m.Body.Bytes, signed(m.Body.Data[:min(len(m.Body.Data), previewBytes)])
 	}
 	return described
 }
@@ -97,7 +108,28 @@ func sendOperations() []operation {
 		{"sendTextMessage", headers + " body", javaString, send},
 		{"sendTextMessage", "body user password", javaString, send},
 		{"sendTextMessage", headers + " body user password", javaString, send},
+		{"sendTextMessageWithProperties", "properties", javaString, sendWithProperties},
+		{"sendTextMessageWithProperties", "properties delimiter", javaString, sendWithProperties},
 	}
+}
+
+// sendWithProperties takes the body and the headers in one text, such as "body=hello,JMSType=greeting".
+func sendWithProperties(c *call) (any, error) {
+	headers := object{}
+	for pair := range strings.SplitSeq(c.text("properties"), cmp.Or(c.text("delimiter"), ",")) {
+		name, value, found := strings.Cut(pair, "=")
+		switch {
+		case pair == "", name == "username", name == "password":
+		case !found:
+			return nil, fail(badRequest, illegalArgument, "Each of the properties is NAME=VALUE; choose a delimiter that no value has")
+		case name == "body":
+			c.arguments["body"] = value
+		default:
+			headers[name] = value
+		}
+	}
+	c.arguments["headers"] = headers
+	return send(c)
 }
 
 func send(c *call) (any, error) {
@@ -108,7 +140,7 @@ func send(c *call) (any, error) {
 			return nil, fail(badRequest, illegalArgument, "The header %.100q: %v", name, err)
 		}
 	}
-	return c.admin.Send(c.bean.destination.FullName(), draft)
+	return c.admin.Send(c.destination().FullName(), draft)
 }
 
 func applyHeader(draft *admin.Draft, name string, value any) (err error) {

@@ -14,7 +14,7 @@ const domain = "org.apache.activemq"
 // maxNameBytes leaves room for any destination, escaped.
 const maxNameBytes = 8 * destination.MaxNameBytes
 
-// keys are the names and values of a bean's keys, which alternate, in the order of the names. That is canonical.
+// keys are the names and values of a bean's keys, which alternate, in the order in which ActiveMQ registers them.
 type keys []string
 
 func (k keys) String() string {
@@ -28,9 +28,19 @@ func (k keys) String() string {
 	return text.String()
 }
 
-var valueEscapes = strings.NewReplacer(":", "_", ",", "_", "'", "_", `"`, "_", "?", "&qe;", "=", "&amp;", "*", "&ast;")
+// canonical has the keys in the order of their names.
+func (k keys) canonical() string {
+	pairs := slices.Collect(slices.Chunk(k, 2))
+	slices.SortFunc(pairs, func(a, b keys) int { return strings.Compare(a[0], b[0]) })
+	return slices.Concat(pairs...).String()
+}
 
-// encode writes a name as the value of a key, as ActiveMQ does.
+// reference gives the name as the value of an attribute.
+func (k keys) reference() object { return object{"objectName": domain + ":" + k.canonical()} }
+
+var valueEscapes = strings.NewReplacer("\n", "_", ":", "_", ",", "_", "'", "_", `"`, "_", "?", "&qe;", "=", "&amp;", "*", "&ast;")
+
+// encode writes a name as the value of a key, as ActiveMQ does. Java refuses a name with a newline, and the whole list that has it.
 func encode(name string) string { return valueEscapes.Replace(name) }
 
 // glob is a text in which * and ? are wildcards.

@@ -39,7 +39,7 @@ func (op *operation) signature() string {
 	return op.name + "(" + strings.Join(types, ",") + ")"
 }
 
-// arguments are by the names of their parameters. Each is a string, an int64 or an object.
+// arguments are by the names of their parameters. Each is a string, a bool, an int64 or an object.
 type arguments map[string]any
 
 // resolve finds an operation by its signature, or else by its name and the number of its arguments.
@@ -81,6 +81,10 @@ func convert(parameters []parameter, given []any) (arguments, error) {
 			err = errors.ErrUnsupported
 		case p.javaType == javaString:
 			converted[p.name] = text
+		case p.javaType == "boolean":
+			converted[p.name], err = strconv.ParseBool(text)
+		case p.javaType == "int":
+			converted[p.name], err = strconv.ParseInt(text, 10, 32)
 		default:
 			converted[p.name], err = strconv.ParseInt(text, 10, 64)
 		}
@@ -115,6 +119,12 @@ func (c *call) text(name string) string {
 	return text
 }
 
+// number returns an argument, which is 0 if this signature lacks it.
+func (c *call) number(name string) int64 {
+	number, _ := c.arguments[name].(int64)
+	return number
+}
+
 func (c *call) named(kind destination.Kind) destination.Name {
 	return destination.Name{Kind: kind, Path: c.text("name")}
 }
@@ -122,40 +132,32 @@ func (c *call) named(kind destination.Kind) destination.Name {
 // target is a queue, unless its prefix says otherwise.
 func (c *call) target() destination.Name { return destination.Parse(c.text("name"), destination.Queue) }
 
+// backlog is that of a queue or a durable subscription.
 func (c *call) backlog() admin.Backlog {
-	if s := c.bean.subscription; s != nil {
-		return admin.Backlog{ClientID: s.ClientID, Subscription: s.Name}
+	if s, ok := c.bean.subject.(*subscriber); ok {
+		return s.backlog()
 	}
-	return admin.Backlog{Queue: c.bean.destination.FullName()}
+	return admin.Backlog{Queue: c.destination().FullName()}
 }
 
-func brokerOperations() []operation {
-	// As with ActiveMQ, removing what does not exist is no error.
-	drop := func(c *call, kind destination.Kind) (any, error) {
-		if err := c.admin.DeleteDestination(c.named(kind)); !errors.Is(err, admin.ErrNotFound) {
-			return nil, err
-		}
-		return nil, nil
-	}
-	return []operation{
-		{"addQueue", "name", "void", func(c *call) (any, error) { return nil, c.admin.CreateDestination(c.named(destination.Queue)) }},
-		{"addTopic", "name", "void", func(c *call) (any, error) { return nil, c.admin.CreateDestination(c.named(destination.Topic)) }},
-		{"removeQueue", "name", "void", func(c *call) (any, error) { return drop(c, destination.Queue) }},
-		{"removeTopic", "name", "void", func(c *call) (any, error) { return drop(c, destination.Topic) }},
-		{"browseQueue", "name", javaMessages, func(c *call) (any, error) { return c.browse(admin.Backlog{Queue: c.named(destination.Queue)}) }},
-		{"destroyDurableSubscriber", "clientId subscriberName", "void", func(c *call) (any, error) {
-			return nil, c.admin.DeleteSubscription(c.text("clientId"), c.text("subscriberName"))
-		}},
+// refuse is for an operation that Godwit cannot carry out.
+func refuse(remedy string) func(*call) (any, error) {
+	return func(*call) (any, error) {
+		return nil, fail(badRequest, unsupported, "Godwit lacks this operation: %s", remedy)
 	}
 }
 
-func subscriptionOperations() []operation {
-	return []operation{
-		{"removeMessage", "messageId", "boolean", onOne(remove)},
-		{"destroy", "", "void", func(c *call) (any, error) {
-			return nil, c.admin.DeleteSubscription(c.bean.subscription.ClientID, c.bean.subscription.Name)
-		}},
+func noStatistics(c *call) (any, error) { return refuse("this bean has no counts to reset")(c) }
+
+// isSoAlready is for an operation that starts what runs for as long as its bean exists.
+func isSoAlready(*call) (any, error) { return nil, nil }
+
+// unlessGone lets what does not exist be removed, as ActiveMQ does.
+func unlessGone(err error) error {
+	if errors.Is(err, admin.ErrNotFound) {
+		return nil
 	}
+	return err
 }
 
 func queueOperations() []operation {
@@ -226,7 +228,4 @@ func onMatching(do transfer) func(*call) (any, error) {
 }
 
 // maximum is 0 for no limit.
-func (c *call) maximum() int64 {
-	maximum, _ := c.arguments["maximumMessages"].(int64)
-	return max(maximum, 0)
-}
+func (c *call) maximum() int64 { return max(c.number("maximumMessages"), 0) }

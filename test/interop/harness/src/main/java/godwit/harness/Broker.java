@@ -15,6 +15,7 @@ import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.HashMap;
 import java.util.List;
@@ -36,6 +37,7 @@ public final class Broker {
 
     private final Config config;
     private final Map<String, Integer> ports = new HashMap<>();
+    private final int httpPort = freePort();
     private final Path home;
     private final Path log;
     private volatile Process process;
@@ -84,6 +86,11 @@ public final class Broker {
         return config.url(connector, ports.get(connector));
     }
 
+    /** HOST:PORT of the HTTP port, if the Config opens it. */
+    public String httpAddress() {
+        return HOST + ":" + httpPort;
+    }
+
     /** Starts the process and waits until every TCP connector accepts. */
     public void start() throws Exception {
         spawn();
@@ -107,8 +114,13 @@ public final class Broker {
     /** Starts the process without waiting. */
     public void spawn() throws IOException {
         Path file = home.resolve("conf/activemq.xml");
-        process = new ProcessBuilder(Product.UNDER_TEST.command(file, home.resolve("data")))
-            .redirectErrorStream(true)
+        ProcessBuilder builder = new ProcessBuilder(new ArrayList<>(
+            Product.UNDER_TEST.command(file, home.resolve("data"))));
+        if (config.httpPassword() != null) {
+            builder.command().addAll(List.of("--http", httpAddress()));
+            builder.environment().put("GODWIT_ADMIN_PASSWORD", config.httpPassword());
+        }
+        process = builder.redirectErrorStream(true)
             .redirectOutput(ProcessBuilder.Redirect.appendTo(log.toFile()))
             .start();
     }

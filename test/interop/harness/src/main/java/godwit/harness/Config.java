@@ -12,6 +12,7 @@ public final class Config {
     private final Map<String, String> elements = new TreeMap<>();
     private final Map<String, Connector> connectors = new LinkedHashMap<>();
     private final Map<String, byte[]> files = new LinkedHashMap<>();
+    private String httpPassword;
 
     private record Connector(String scheme, String query, String attributes) {
     }
@@ -63,6 +64,16 @@ public final class Config {
     public Config file(String name, byte[] contents) {
         files.put(name, contents);
         return this;
+    }
+
+    /** Opens Godwit's HTTP port, with this password for admin. */
+    public Config http(String password) {
+        httpPassword = password;
+        return this;
+    }
+
+    String httpPassword() {
+        return httpPassword;
     }
 
     Map<String, byte[]> files() {
