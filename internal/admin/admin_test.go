@@ -288,7 +288,8 @@ func TestAStandbyTellsItsRoleAndRefusesTheRest(t *testing.T) {
 		same(t, "health at a limit", fmt.Sprint(r.Health()), "{true master [storeUsage has reached its limit of 1 bytes.]}")
 		r.stop()
 		o := r.Overview()
-		same(t, "overview", fmt.Sprintln(o.Name, o.Version, o.Role, o.Cluster), "spare 1.2 standby {tcp://a:1  3 [{tcp://b:1 false false false 0}] true}\n")
+		same(t, "overview", fmt.Sprintln(o.Name, o.Version, o.Role, string(value(json.Marshal(o.Cluster)))), `spare 1.2 standby {"leader":"tcp://a:1","lag":3,`+
+			`"members":[{"address":"tcp://b:1","self":false,"voting":false,"reachable":false,"lag":0}],"changeable":true}`+"\n")
 		same(t, "nulls in JSON", strings.Contains(string(value(json.Marshal(o))), "null"), false)
 		same(t, "ready", r.Health().Ready, false)
 		for _, err := range []error{

@@ -14,20 +14,25 @@ type Cluster struct {
 	// Leader names the master, if it is known. Waiting says what a standby is waiting for.
 	Leader  string `json:"leader,omitempty"`
 	Waiting string `json:"waiting,omitempty"`
-	// Lag is how many entries of a replicated log this broker has yet to store.
-	Lag uint64 `json:"lag"`
+	// Following is set on a replica that votes, hears a leader, and has caught up with it.
+	Following bool `json:"following,omitempty"`
+	// Lag is how many entries of a replicated log this broker has yet to store. It is nil if that is unknown.
+	Lag *uint64 `json:"lag,omitempty"`
+	// Format is the newest that a group of replicas may store.
+	Format int `json:"format,omitempty"`
 	// Members is empty unless the store is replicated. Changeable is set if members can be added and removed.
 	Members    []Member `json:"members"`
 	Changeable bool     `json:"changeable"`
 }
 
-// Member is a replica. Only the leader knows the Lag and Reachable of the others.
+// Member is a replica, as the broker that answers sees it. That one is Self. Lag and Version are left out if they are unknown.
 type Member struct {
-	Address   string `json:"address"`
-	Self      bool   `json:"self"`
-	Voting    bool   `json:"voting"`
-	Reachable bool   `json:"reachable"`
-	Lag       uint64 `json:"lag"`
+	Address   string  `json:"address"`
+	Self      bool    `json:"self"`
+	Voting    bool    `json:"voting"`
+	Reachable bool    `json:"reachable"`
+	Lag       *uint64 `json:"lag,omitempty"`
+	Version   string  `json:"version,omitempty"`
 }
 
 // Cluster works on a standby too.
@@ -41,12 +46,24 @@ func (a *Admin) Cluster() (Cluster, error) {
 
 func (a *Admin) cluster() Cluster {
 	status := a.status()
-	c := Cluster{Leader: status.Leader, Waiting: status.Waiting, Lag: status.Lag, Members: []Member{}}
+	c := Cluster{
+		Leader: status.Leader, Waiting: status.Waiting, Following: status.Following, Lag: lagOf(status.Lag, status.LagUnknown),
+		Format: status.Format, Members: []Member{},
+	}
 	_, c.Changeable = a.options.Source.(store.Group)
 	for _, m := range status.Members {
-		c.Members = append(c.Members, Member(m))
+		c.Members = append(c.Members, Member{
+			Address: m.Address, Self: m.Self, Voting: m.Voting, Reachable: m.Reachable, Lag: lagOf(m.Lag, m.LagUnknown), Version: m.Version,
+		})
 	}
 	return c
+}
+
+func lagOf(entries uint64, unknown bool) *uint64 {
+	if unknown {
+		return nil
+	}
+	return &entries
 }
 
 // AddMember adds a replica to a replicated store.

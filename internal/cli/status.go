@@ -29,7 +29,7 @@ func showOverview(s *sheet, broker admin.Overview) {
 	s.field("Waiting", broker.Cluster.Waiting)
 	if len(broker.Cluster.Members) > 0 {
 		s.row("Members", len(broker.Cluster.Members))
-		s.row("Lag", broker.Cluster.Lag)
+		s.row("Lag", lagText(broker.Cluster.Lag))
 	}
 	if broker.Role != admin.RoleMaster {
 		return
@@ -106,12 +106,21 @@ func showMembers(s *sheet, cluster admin.Cluster) {
 		s.line("This broker's store has no members.")
 		return
 	}
-	// Only the leader knows how the others are doing.
-	leads := slices.ContainsFunc(cluster.Members, func(m admin.Member) bool { return m.Self && m.Address == cluster.Leader })
-	s.header("ADDRESS,VOTING,REACHABLE,LAG,NOTES")
+	s.header("ADDRESS,VOTING,REACHABLE,LAG,VERSION,NOTES")
 	for _, m := range cluster.Members {
-		known := leads || m.Self
-		s.row(m.Address, m.Voting, when(known, cellText(m.Reachable)), when(known, cellText(m.Lag)),
-			notes(when(m.Address == cluster.Leader, "leader"), when(m.Self, "this broker")))
+		// The leader answers for whichever member was asked.
+		leads := m.Address == cluster.Leader
+		s.row(m.Address, m.Voting, m.Reachable, lagText(m.Lag), cmp.Or(m.Version, "unknown"), notes(when(leads, "leader"), when(m.Self && !leads, "this broker")))
 	}
+	if cluster.Waiting != "" {
+		s.line("")
+		s.line("This broker waits for %s.", cluster.Waiting)
+	}
+}
+
+func lagText(entries *uint64) string {
+	if entries == nil {
+		return "unknown"
+	}
+	return cellText(int64(*entries))
 }

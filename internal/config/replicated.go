@@ -41,6 +41,7 @@ func (r *replication) commonRules() []rule {
 	return []rule{
 		text("bind", &r.bind, "Where the other replicas connect. With `ssl://`, they also check each other's certificates against `sslContext`."),
 		text("hostname", &r.backend.Hostname, "The host by which the others know this broker, if it is not the one in `bind`."),
+		text("previousSecret", &r.backend.PreviousSecret, "Is accepted too, while the [secret is changed](replication.md#changing-the-secret) one broker at a time."),
 		size("journalMaxFileLength logSize", &r.Options.Store.SegmentBytes, "The size of a journal file.").withDefault("64 MiB"),
 	}
 }
@@ -147,6 +148,9 @@ func (r *replication) finish() (err error) {
 	b, store := r.backend, &r.Options.Store
 	if b.Bind, b.Secure, err = replicated.ParseAddress(r.bind); err != nil {
 		return fmt.Errorf("bind: %w", err)
+	}
+	if b.PreviousSecret != "" && b.Secret == "" {
+		return errors.New("previousSecret needs a securityToken too")
 	}
 	if b.Hostname = strings.ToLower(strings.TrimSpace(b.Hostname)); b.Hostname != "" {
 		if _, _, err := replicated.ParseAddress(net.JoinHostPort(b.Hostname, "1")); err != nil {

@@ -9,8 +9,11 @@ import (
 	"net"
 	"os"
 	"slices"
+	"sync"
 	"sync/atomic"
+	"time"
 
+	"github.com/godwit-mq/godwit/internal/relay"
 	"github.com/godwit-mq/godwit/internal/security/keystore"
 	"github.com/godwit-mq/godwit/internal/store"
 	"github.com/godwit-mq/godwit/internal/store/journal"
@@ -24,7 +27,8 @@ type Replicated struct {
 	// Peers bootstrap the group, unless they are found through ZooKeeper.
 	Peers     []string
 	ZooKeeper *replicated.ZooKeeper
-	Secret    string
+	// PreviousSecret, unless it is empty, is accepted beside Secret.
+	Secret, PreviousSecret string
 	// Secure has the replicas check each other's certificates, under PeerPolicy.
 	Secure bool
 	// Elsewhere are the folders in which this broker may have kept a journal before it was replicated.
@@ -39,6 +43,9 @@ type replica struct {
 	*Replicated
 	server *Server
 	node   atomic.Pointer[replicated.Node]
+	// hub takes the clients of the followers. relayed is the latest route for which this one has opened its ports.
+	hub     relay.Hub
+	relayed atomic.Pointer[replicated.Route]
 }
 
 func (r *Replicated) open(s *Server) (store.Source, error) {
@@ -55,20 +62,55 @@ func (r *replica) Acquire(ctx context.Context, stopped func(error)) (store.Store
 		if err := r.prepare(ctx, s); err != nil {
 			return nil, err
 		}
-		node, err := r.openNode(s)
+		node, err := r.openNode(s, r.hub.Serve)
 		if err != nil {
 			return nil, err
 		}
 		r.node.Store(node)
 	}
-	return r.node.Load().Acquire(ctx, stopped)
+	// The relay holds this broker's ports, so it ends before the broker starts.
+	node := r.node.Load()
+	waiting, cancel := context.WithCancel(ctx)
+	var relaying sync.WaitGroup
+	relaying.Go(func() { r.relayClients(waiting, node) })
+	defer relaying.Wait()
+	defer cancel()
+	return node.Acquire(ctx, stopped)
 }
 
 func (r *replica) Status() store.Status {
-	if node := r.node.Load(); node != nil {
-		return node.Status()
+	node := r.node.Load()
+	if node == nil {
+		return store.Status{Waiting: "its journal to open", LagUnknown: true}
 	}
-	return store.Status{Waiting: "its journal to open"}
+	status := node.Status()
+	// A balancer must not hear that it is ready before its ports are open.
+	if route, _ := node.Route(); route != nil && route != r.relayed.Load() {
+		status.Following = false
+	}
+	return status
+}
+
+// handOverPatience is how long a stopping leader keeps the lead for its broker's last writes.
+const handOverPatience = 2 * time.Second
+
+// stopAndHandOver is stepDown, after which a leader passes the lead on before anything else is closed. It cannot do that
+// any earlier, as the broker could then neither answer the sends under way nor store the last acknowledgements.
+func (s *Server) stopAndHandOver() error {
+	r, ok := s.source.(*replica)
+	if !ok || r.node.Load() == nil {
+		return s.stepDown()
+	}
+	node := r.node.Load()
+	overdue := time.AfterFunc(handOverPatience, node.Resign)
+	err := s.stepDown()
+	if overdue.Stop() {
+		node.Resign()
+	} else if errors.Is(err, store.ErrDeposed) {
+		s.log.Warn("the lead was handed over before the broker had stopped", "patience", handOverPatience)
+		return nil
+	}
+	return err
 }
 
 func (r *replica) AddMember(ctx context.Context, address string) error {
@@ -92,14 +134,21 @@ func (r *replica) Close() error {
 	return nil
 }
 
-func (r *Replicated) openNode(s *Server) (_ *replicated.Node, err error) {
-	options := replicated.Options{Journal: s.journalOptions(s.options.Store, nil), Peers: r.Peers, ZooKeeper: r.ZooKeeper}
+func (r *Replicated) openNode(s *Server, serveRelayed func(context.Context, net.Conn)) (_ *replicated.Node, err error) {
+	options := replicated.Options{
+		Journal: s.journalOptions(s.options.Store, nil), Peers: r.Peers, ZooKeeper: r.ZooKeeper, Version: Version(), ServeRelayed: serveRelayed,
+	}
 	if r.Secret != "" {
 		if options.Key, err = replicated.KeyOf(r.Secret); err != nil {
 			return nil, err
 		}
 	} else {
 		s.log.Warn("the replicas share no secret, so whoever can register in ZooKeeper can become one", "setting", "securityToken")
+	}
+	if r.PreviousSecret != "" {
+		if options.PreviousKey, err = replicated.KeyOf(r.PreviousSecret); err != nil {
+			return nil, err
+		}
 	}
 	if r.Secure {
 		if err := PeerPolicy.Check(s.keys.Load()); err != nil {

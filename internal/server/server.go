@@ -1,7 +1,7 @@
 // Package server assembles a store, a broker and its listeners, reloads their settings and stops them.
 //
-// The store is acquired first, so a server that is not its master never opens a connector. The parts stop in the
-// reverse order: no connection outlives the broker, and no write outlives the store.
+// The store is acquired first, so a server that is not its master serves no client, though a replica may relay some.
+// The parts stop in the reverse order: no connection outlives the broker, and no write outlives the store.
 package server
 
 import (
@@ -135,15 +135,18 @@ func (s *Server) lead(acquired store.Store) error {
 	s.follow(parts.Settings)
 	bridges := s.joinNetwork(b)
 	s.services = s.startServices(b)
+	handlers := make([]func(*transport.Conn), len(s.listeners))
 	for i, connector := range s.options.Connectors {
 		connector.OpenWire.Accept = bridges.Accept
 		connectorLog := s.log.With("connector", connector.Name)
 		connector.OpenWire.Cluster = s.publicity.clusters[i]
-		s.listeners[i].Serve(s.services.handler(connector, b, connectorLog))
+		handlers[i] = s.services.handler(connector, b, connectorLog)
+		s.listeners[i].Serve(handlers[i])
 		connectorLog.Info("listening", "url", s.urls[i])
 	}
 	s.announce()
 	s.enterSite(b)
+	s.takeRelayed(handlers)
 	// Testcontainers waits for a line that has "Apache ActiveMQ" and then "started".
 	s.log.Info("clients of Apache ActiveMQ can connect, as the connectors have started", "version", Version())
 	s.log.Info("the broker has started", "name", s.options.Broker.Name)
@@ -155,6 +158,7 @@ func (s *Server) stepDown() error {
 	if s.broker.Load() == nil {
 		return nil
 	}
+	s.refuseRelayed()
 	s.publicity.withdraw()
 	s.stopFollowing()
 	b := s.broker.Swap(nil)
@@ -179,10 +183,9 @@ func (s *Server) settings(options Options) policy.Settings {
 
 func (s *Server) listen() (err error) {
 	for _, connector := range s.options.Connectors {
-		if connector.Listen.TLS, err = s.tlsOf(connector); err != nil {
+		if connector.Listen, err = s.listenOptions(connector); err != nil {
 			return fmt.Errorf("%s: %w", connector.Name, err)
 		}
-		connector.Listen.Proxies = s.trustedProxies
 		listener, err := connector.listen(s.log.With("connector", connector.Name))
 		if err != nil {
 			return fmt.Errorf("%s: %w", connector.Name, err)
@@ -196,6 +199,14 @@ func (s *Server) listen() (err error) {
 		s.urls = append(s.urls, connector.Scheme+"://"+address)
 	}
 	return nil
+}
+
+// listenOptions are the connector's, with the server's keys and proxies.
+func (s *Server) listenOptions(connector Connector) (options transport.Options, err error) {
+	options = connector.Listen
+	options.Proxies = s.trustedProxies
+	options.TLS, err = s.tlsOf(connector)
+	return options, err
 }
 
 // published names a port that is open on all interfaces by the machine's name, which clients can connect to.
@@ -223,5 +234,5 @@ func (s *Server) closeListeners() error {
 // Close stops all parts. It returns the error that stopped the store, if one did.
 func (s *Server) Close() error {
 	defer s.audit.Flush()
-	return errors.Join(s.stepDown(), s.site.close(), s.source.Close())
+	return errors.Join(s.stopAndHandOver(), s.site.close(), s.source.Close())
 }

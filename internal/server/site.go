@@ -74,6 +74,7 @@ func (s *Server) openSite() error {
 		access.Login{Name: "viewer", Password: options.ViewerPassword, Role: admin.Viewer},
 		access.Login{Name: cmp.Or(options.SecondAdmin, "admin"), Password: cmp.Or(options.SecondAdminPassword, options.AdminPassword), Role: admin.Administrator})
 	s.site.port = web.Open(listener, logins, s.site.standby)
+	s.site.port.JoinGroup(options.AdminPassword)
 	s.log.Info("the HTTP port is open", append([]any{"url", s.site.url}, login...)...)
 	if !options.Secure && !listener.Addr().(*net.TCPAddr).IP.IsLoopback() {
 		s.log.Warn("passwords reach the HTTP port unencrypted; give --http https://HOST:PORT, unless a proxy does that")

@@ -25,22 +25,35 @@ type Source interface {
 	Close() error
 }
 
+// NewestFormat numbers all that this release can read from a store: records, definitions and messages. It goes up with any
+// change that the release before could not read. What is new is then written only where Status.Format allows it.
+const NewestFormat = 1
+
 // Status is a broker's place among those that share a store.
 type Status struct {
 	Master bool
 	// Leader names the master, if it is known. Waiting says what a standby is waiting for.
 	Leader, Waiting string
-	// Lag is how many entries of a replicated log this broker has yet to store.
-	Lag uint64
+	// Following is set on a replica that votes, hears a leader, and has caught up with it.
+	Following bool
+	// Lag is how many entries of a replicated log this broker has yet to store. It means nothing if LagUnknown is set.
+	Lag        uint64
+	LagUnknown bool
 	// Members are the replicas, this one among them.
 	Members []Member
+	// Format is the newest that a group may store, since all its members can read it. It never goes down.
+	// It is 0 where there is no group, and NewestFormat may be stored.
+	Format int
 }
 
-// Member is a replica. Only the leader knows the Lag and Reachable of the others.
+// Member is a replica, as the one that reports it sees it. Only the leader knows the Lag of the others.
 type Member struct {
 	Address                 string
 	Self, Voting, Reachable bool
 	Lag                     uint64
+	LagUnknown              bool
+	// Version is its release, or empty if that is unknown.
+	Version string
 }
 
 // Group is a Source whose members can be changed, on the master, while it serves.

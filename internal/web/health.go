@@ -10,21 +10,28 @@ import (
 type Readiness struct {
 	// Role is master or standby.
 	Role string `json:"role"`
-	// Lag is how many entries of a replicated log this broker has yet to store.
-	Lag uint64 `json:"lag"`
+	// Lag is how many entries of a replicated log this broker has yet to store. It is nil if that is unknown.
+	Lag *uint64 `json:"lag,omitempty"`
 }
 
 func mountHealth(all *router, parts Parts) {
 	all.handle("GET /healthz", func(w http.ResponseWriter, _ *http.Request, _ *admin.Admin) {
 		writeJSON(w, http.StatusOK, map[string]string{"status": "ok"})
 	})
-	all.handle("GET /readyz", func(w http.ResponseWriter, _ *http.Request, _ *admin.Admin) {
+	all.handle("GET /readyz", func(w http.ResponseWriter, r *http.Request, _ *admin.Admin) {
 		monitor := parts.Admin.As(admin.Caller{Role: admin.Monitor})
 		cluster, _ := monitor.Cluster() // A monitor is not refused.
-		status, role := http.StatusServiceUnavailable, admin.RoleStandby
+		state, ready := Readiness{admin.RoleStandby, cluster.Lag}, cluster.Following
 		if parts.Master && monitor.Health().Ready {
-			status, role = http.StatusOK, admin.RoleMaster
+			state.Role, ready = admin.RoleMaster, true
 		}
-		writeJSON(w, status, Readiness{role, cluster.Lag})
+		switch wanted := r.URL.Query().Get("role"); {
+		case wanted != "" && wanted != admin.RoleMaster:
+			writeJSON(w, http.StatusBadRequest, Problem{"give role=master to ask for the master alone, or no role"})
+		case ready && (wanted == "" || wanted == state.Role):
+			writeJSON(w, http.StatusOK, state)
+		default:
+			writeJSON(w, http.StatusServiceUnavailable, state)
+		}
 	})
 }

@@ -93,6 +93,7 @@ type Site struct {
 	places      places
 	connections atomic.Int64
 	accepting   sync.WaitGroup
+	relaying
 
 	mu   sync.Mutex // guards term, and joining its users
 	term *term
@@ -105,7 +106,7 @@ type connectionKey struct{}
 func Open(listener net.Listener, logins *access.Logins, parts Parts) *Site {
 	s := &Site{logins: logins, term: newTerm(parts)}
 	s.server = http.Server{
-		Handler: http.HandlerFunc(s.serve), ErrorLog: slog.NewLogLogger(parts.Log.Handler(), slog.LevelWarn),
+		Handler: http.HandlerFunc(s.route), ErrorLog: slog.NewLogLogger(parts.Log.Handler(), slog.LevelWarn),
 		ReadHeaderTimeout: headerTimeout, ReadTimeout: transferTimeout, WriteTimeout: transferTimeout, IdleTimeout: idleTimeout,
 		MaxHeaderBytes: maxHeaderBytes, ConnState: s.count,
 		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {

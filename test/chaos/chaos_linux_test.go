@@ -21,13 +21,15 @@ var (
 	seed      = flag.Uint64("seed", 1, "the seed of their schedule")
 	nodes     = flag.Int("nodes", 3, "how many brokers there are: 3 or 5")
 	planted   = flag.Bool("planted", false, "check that a bug which is planted in the broker is caught")
-	previous  = flag.String("upgrade-from", "", "the absolute path of an earlier release, from which a group is upgraded")
+	previous  = flag.String("upgrade-from", "", "the commit on which the group starts, and from which it is upgraded among the faults")
 	failovers = flag.Int("failovers", 0, "how many failovers of each kind are timed")
 )
 
+const smallSegments = `journalMaxFileLength="256kb"`
+
 // run plays a schedule under load, and returns what is wrong with the history.
-func run(t *testing.T, binary string, count int) Findings {
-	w := newWorkload(newGroup(t, binary, `journalMaxFileLength="256kb"`))
+func run(t *testing.T, first, binary string, count int) Findings {
+	w := newWorkload(newGroup(t, setup{first: first, current: binary, attributes: smallSegments, faultyDisks: true}))
 	stop := w.start()
 	w.restore()
 	struck := w.play(*seed, count)
@@ -42,7 +44,11 @@ func run(t *testing.T, binary string, count int) Findings {
 	})
 
 	confirmed, unanswered, terms := map[Kind]int{}, map[Kind]int{}, map[uint64]bool{}
+	relayed := 0
 	for _, o := range history.Operations {
+		if o.Confirmed && o.Relayed {
+			relayed++
+		}
 		if o.Confirmed {
 			confirmed[o.Kind]++
 			terms[o.Term] = true
@@ -52,6 +58,8 @@ func run(t *testing.T, binary string, count int) Findings {
 	}
 	t.Logf("seed %d, %d nodes, %v, %d faults: %v", *seed, *nodes, w.now().Round(time.Second), count, struck)
 	t.Logf("confirmed %v in %d terms, unanswered %v, %d messages in the end", confirmed, len(terms), unanswered, len(history.Final))
+	t.Logf("%d confirmed through a follower, %d branches prepared, %d of them committed on a later connection", relayed, w.prepared, w.recovered)
+	t.Logf("%d brokers stopped by a failed sync, %d warnings of a full disk", w.stoppedBySync, w.logged("disk is full"))
 	t.Logf("%d copies taken, %d damaged replicas replaced, %d read damaged messages from others",
 		w.logged("takes a copy"), w.logged("deleting this damaged replica"), w.logged("has damaged messages"))
 	return history.Check()
@@ -61,8 +69,12 @@ func TestFaultsLoseRepeatReorderAndInventNothing(t *testing.T) {
 	if *nodes != 3 && *nodes != 5 {
 		t.Fatal("-nodes is 3 or 5")
 	}
+	first := ""
+	if *previous != "" {
+		first = release(t, *previous)
+	}
 	if binary := isolate(t); binary != "" {
-		expectNone(t, run(t, binary, *faults))
+		expectNone(t, run(t, first, binary, *faults))
 	}
 }
 
@@ -78,11 +90,12 @@ func TestAGroupIsUpgradedOneMemberAtATime(t *testing.T) {
 	if *previous == "" {
 		t.Skip("this test needs -upgrade-from")
 	}
+	old := release(t, *previous)
 	binary := isolate(t)
 	if binary == "" {
 		return
 	}
-	w := newWorkload(newGroup(t, *previous, `journalMaxFileLength="256kb"`))
+	w := newWorkload(newGroup(t, setup{first: old, current: binary, attributes: smallSegments, faultyDisks: true}))
 	stop := w.start()
 	w.restore()
 	for upgraded, n := range w.nodes {
@@ -99,7 +112,7 @@ func TestAGroupIsUpgradedOneMemberAtATime(t *testing.T) {
 			w.restore()
 			hasLed[w.leader().binary] = true
 			t.Logf("%d upgraded, and the leader runs %s", upgraded+1, w.leader().binary)
-			w.play(*seed+100*uint64(upgraded)+round, 1)
+			w.strike(*seed+100*uint64(upgraded)+round, 1, func(int) {})
 		}
 		w.awaitWhole()
 	}
@@ -125,7 +138,7 @@ func TestALeaderThatConfirmsWithoutAMajorityIsCaught(t *testing.T) {
 	must(t, os.WriteFile(changed, []byte(strings.Replace(string(source), line, bug, 1)), 0o600))
 	must(t, os.WriteFile(overlay, fmt.Appendf(nil, `{"Replace": {%q: %q}}`, original, changed), 0o600))
 	if binary := isolate(t, "-overlay", overlay); binary != "" {
-		found := run(t, binary, max(*faults, 3*len(deck)))
+		found := run(t, "", binary, max(*faults, 3*len(deck)))
 		for verdict, cases := range found {
 			t.Logf("%s, %d times, such as: %s", verdict, len(cases), cases[0])
 		}
@@ -135,7 +148,7 @@ func TestALeaderThatConfirmsWithoutAMajorityIsCaught(t *testing.T) {
 	}
 }
 
-// The time runs from the fault until another broker has confirmed a send, to a client that keeps trying the others.
+// The time runs from the fault until another leader has confirmed a send, to a client that keeps trying the other brokers.
 func TestFailoverTime(t *testing.T) {
 	if *failovers == 0 {
 		t.Skip("this test needs -failovers")
@@ -144,7 +157,7 @@ func TestFailoverTime(t *testing.T) {
 	if binary == "" {
 		return
 	}
-	w, probe := newWorkload(newGroup(t, binary, "")), Label{Producer: "probe"}
+	w, probe := newWorkload(newGroup(t, setup{current: binary})), Label{Producer: "probe"}
 	confirm := func(brokers []*node) {
 		ctx, cancel := context.WithTimeout(t.Context(), patience)
 		defer cancel()

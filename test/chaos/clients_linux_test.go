@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -17,6 +18,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/protocol/openwire/client"
+	"github.com/godwit-mq/godwit/internal/protocol/openwire/wire"
 )
 
 const (
@@ -51,6 +53,7 @@ type workload struct {
 	began time.Time
 	// moves numbers the messages that the mover sends.
 	moves int64
+	mover
 
 	mutex   sync.Mutex // guards the fields below
 	history History
@@ -76,6 +79,12 @@ func (w *workload) latest() Operation {
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
 	return w.newest
+}
+
+func (w *workload) operations() []Operation {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	return slices.Clone(w.history.Operations)
 }
 
 // leader returns the last that was seen, once anything has been confirmed.
@@ -108,8 +117,7 @@ type session struct {
 	*workload
 	ctx    context.Context
 	conn   *client.Conn
-	broker string
-	term   uint64
+	server server
 	// heard puts off giving the broker up.
 	heard func()
 }
@@ -123,7 +131,7 @@ func (w *workload) failover(ctx context.Context, name string, brokers []*node, l
 		watchdog := time.AfterFunc(wait, func() { cancel(errSilent) })
 		conn, err := client.Dial(attempt, client.Options{URL: "tcp://" + n.address + ":61616", ConnectionID: "ID:" + name})
 		if err == nil {
-			err = work(&session{w, attempt, conn, n.address, n.term(), func() {
+			err = work(&session{w, attempt, conn, n.server(), func() {
 				heard = true
 				watchdog.Reset(wait)
 			}})
@@ -144,7 +152,7 @@ func (w *workload) failover(ctx context.Context, name string, brokers []*node, l
 }
 
 func (s *session) begin(kind Kind, messages ...Label) Operation {
-	return Operation{Kind: kind, Messages: messages, Broker: s.broker, Term: s.term, Began: s.now()}
+	return Operation{Kind: kind, Messages: messages, Broker: s.server.address, Term: s.server.term, Relayed: s.server.relayed, Began: s.now()}
 }
 
 // content gives a message an id that is the same on each of the client's connections.
@@ -156,7 +164,8 @@ func (s *session) content(queue string, sequence int64, label Label) message.Con
 	}
 }
 
-// send has all the messages under way at once, and returns them from the first that was not confirmed.
+// send has all the messages under way at once, and returns them from the first that got no answer.
+// One that a full disk has refused is given up, since those after it may have been stored.
 func (s *session) send(labels ...Label) (unconfirmed []Label, failure error) {
 	operations, replies := make([]Operation, len(labels)), make([]client.Reply, len(labels))
 	for i, label := range labels {
@@ -165,13 +174,19 @@ func (s *session) send(labels ...Label) (unconfirmed []Label, failure error) {
 	}
 	for i, reply := range replies {
 		err := reply.Wait()
-		if s.record(operations[i], err); err == nil {
+		s.record(operations[i], err)
+		if err == nil || isRefusal(err, "ResourceAllocationException") {
 			s.heard()
 		} else if failure == nil {
 			unconfirmed, failure = labels[i:], err
 		}
 	}
 	return unconfirmed, failure
+}
+
+// isRefusal reports whether the broker has answered with an exception that has the words.
+func isRefusal(err error, words string) bool {
+	return errors.As(err, new(wire.Exception)) && strings.Contains(err.Error(), words)
 }
 
 // produce sends as a failover: client does, which repeats what was not confirmed with the same ids.
@@ -191,41 +206,6 @@ func (w *workload) produce(ctx context.Context, name string) {
 		}
 		return err
 	})
-}
-
-// move takes messages from the first queue to the second in transactions, until it has moved the last.
-func (s *session) move(last Label) error {
-	consumer, err := s.conn.Subscribe(info.Consumer{Destination: destination.Parse(firstQueue, destination.Queue), Prefetch: 200, Exclusive: true})
-	for moved := []Label(nil); err == nil && !slices.Contains(moved, last); {
-		moved, err = s.moveSome(consumer, last)
-	}
-	return err
-}
-
-func (s *session) moveSome(consumer *client.Consumer, last Label) (taken []Label, err error) {
-	d, err := consumer.Receive(s.ctx)
-	if err != nil {
-		return nil, err
-	}
-	tx, err := s.conn.Begin()
-	gathering, cancel := context.WithTimeout(s.ctx, rest)
-	defer cancel()
-	for err == nil && d != nil {
-		label := labelOf(d)
-		taken, s.moves = append(taken, label), s.moves+1
-		err = errors.Join(tx.Acknowledge(d), tx.Send(s.content(secondQueue, s.moves, label)))
-		if d = nil; label != last && len(taken) < 50 {
-			d, _ = consumer.Receive(gathering) // The commit finds out whether the connection has ended.
-		}
-	}
-	o := s.begin(Move, taken...)
-	if err == nil {
-		err = tx.Commit()
-	}
-	if s.record(o, err); err == nil {
-		s.heard()
-	}
-	return taken, err
 }
 
 // conclude empties the first queue, reads the second and returns the history. The other clients have stopped.
@@ -262,7 +242,7 @@ func (s *session) browse() (labels []Label, _ error) {
 }
 
 // insist sends with Azure's AMQP client to one broker only, and repeats nothing. It stays with a leader that the other
-// clients have given up, and goes on sending to it.
+// clients have given up, and goes on sending to it. While that broker follows, it is relayed.
 func (w *workload) insist(ctx context.Context, n *node) {
 	for label := (Label{Producer: "amqp-" + n.address}); ctx.Err() == nil; time.Sleep(5 * rest) {
 		_ = w.sendByAMQP(ctx, n, &label) // It can only end with an error, which is in the history if it matters.
@@ -290,9 +270,9 @@ func (w *workload) sendByAMQP(ctx context.Context, n *node, label *Label) error 
 	if err != nil {
 		return err
 	}
-	for term := n.term(); err == nil || errors.Is(err, context.DeadlineExceeded); time.Sleep(rest) {
+	for server := n.server(); err == nil || errors.Is(err, context.DeadlineExceeded); time.Sleep(rest) {
 		label.Number++
-		o := Operation{Kind: Send, Messages: []Label{*label}, Broker: n.address, Term: term, Began: w.now()}
+		o := Operation{Kind: Send, Messages: []Label{*label}, Broker: server.address, Term: server.term, Relayed: server.relayed, Began: w.now()}
 		err = transfer(ctx, sender, label.body())
 		w.record(o, err)
 	}

@@ -30,7 +30,9 @@ var (
 
 // deck is dealt in a new order again and again, so that even a short run has every fault.
 var deck = []fault{
-	kill, kill, pause, pause, isolation,
+	kill, pause, isolation,
+	{name: "full disk", longest: long, strike: fillDisk},
+	{name: "failed sync", longest: brief, strike: failSyncs},
 	{name: "stop", longest: brief, strike: func(_ *group, n *node, _ *rand.Rand) { n.end(syscall.SIGTERM) }},
 	{name: "kill all", longest: brief, strike: func(g *group, _ *node, _ *rand.Rand) {
 		for _, n := range g.nodes {
@@ -52,7 +54,7 @@ var deck = []fault{
 	}},
 	{name: "wipe", longest: brief, losesData: true, strike: func(g *group, n *node, _ *rand.Rand) {
 		n.end(syscall.SIGKILL)
-		must(g.t, os.RemoveAll(n.path("data")))
+		must(g.t, os.RemoveAll(n.path(data)))
 		g.damaged = nil
 		n.start()
 	}},
@@ -78,11 +80,31 @@ func sever(some, others []*node) {
 	drop(others, some)
 }
 
+// fillDisk leaves a broker no space beyond its reserve. An earlier release need not outlast that, so it is spared.
+func fillDisk(g *group, n *node, _ *rand.Rand) {
+	if n.binary == g.current {
+		n.disk.fill()
+	}
+}
+
+// failSyncs ends a broker, which has to stop by itself at its next sync. One that has nothing to sync is killed.
+func failSyncs(g *group, n *node, _ *rand.Rand) {
+	n.disk.failing.Store(true)
+	defer n.disk.failing.Store(false)
+	select {
+	case <-n.exited:
+		g.stoppedBySync++
+	case <-time.After(long):
+		_ = n.broker.Process.Kill() // It may just have ended.
+	}
+	n.awaitExit()
+}
+
 // damage flips bytes in up to three files of a journal. The broker is stopped cleanly, since damage to the last write
 // before a crash cannot be told from an incomplete write.
 func damage(g *group, n *node, random *rand.Rand) {
 	n.end(syscall.SIGTERM)
-	files, err := filepath.Glob(n.path("data/store/godwit/journal/*[0-9].*"))
+	files, err := filepath.Glob(n.path(data + "/store/godwit/journal/*[0-9].*"))
 	must(g.t, err)
 	segments := slices.DeleteFunc(slices.Clone(files), func(name string) bool { return filepath.Ext(name) != ".log" })
 	if len(segments) == 0 {
@@ -91,7 +113,7 @@ func damage(g *group, n *node, random *rand.Rand) {
 	// Damage to the last two is mostly found at the start, and to the others only when a message is read.
 	choices := []string{
 		segments[random.IntN(len(segments))], files[random.IntN(len(files))], segments[random.IntN(len(segments))],
-		segments[len(segments)-1], n.path("data/store/godwit/journal/checkpoint"),
+		segments[len(segments)-1], n.path(data + "/store/godwit/journal/checkpoint"),
 	}
 	for _, name := range shuffled(choices, random)[:1+random.IntN(3)] {
 		data, err := os.ReadFile(name)
@@ -107,12 +129,29 @@ func damage(g *group, n *node, random *rand.Rand) {
 	n.start()
 }
 
-// play strikes so many times, mostly at the leader, and returns how often with each fault. A third of the faults may come on top
-// of those before. The seed fixes their order and their times, but not who is elected.
+// play is strike, with the upgrades of a group that has started on an earlier release. They are spread over the first
+// two thirds of the faults.
 func (w *workload) play(seed uint64, count int) map[string]int {
+	return w.strike(seed, count, func(done int) {
+		for i, n := range w.nodes {
+			if n.binary != w.current && done >= 2*count*(i+1)/(3*len(w.nodes)) {
+				w.restore()
+				w.t.Logf("upgrading %s", n.address)
+				n.end(syscall.SIGTERM)
+				n.binary = w.current
+				n.start()
+			}
+		}
+	})
+}
+
+// strike plays so many faults, mostly at the leader, and returns how often each. A third of them may come on top of those
+// before. The seed fixes their order and their times, but not who is elected. Between is told how many are done.
+func (w *workload) strike(seed uint64, count int, between func(done int)) map[string]int {
 	schedule, struck := rand.New(rand.NewPCG(seed, 0)), map[string]int{}
 	var hand []fault
 	for i := range count {
+		between(i)
 		if len(hand) == 0 {
 			hand = shuffled(deck, schedule)
 		}

@@ -2,6 +2,7 @@ package chaos
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -9,25 +10,32 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
 
 	"github.com/godwit-mq/godwit/internal/admin"
+	"github.com/godwit-mq/godwit/internal/testkit/syncs"
 )
 
 const (
 	// patience is how long anything may take that has to happen.
 	patience = 2 * time.Minute
 	password = "open-sesame"
+	// data is the broker's folder within the node's.
+	data = "disk/data"
 )
 
 // node is a host, and the broker on it. Only the test's goroutine starts and signals that.
 type node struct {
 	host
 	binary, folder string
+	// disk is nil if the broker uses the machine's.
+	disk *disk
 	// broker is nil while it is meant to be down.
 	broker *exec.Cmd
 	exited chan struct{}
@@ -39,10 +47,15 @@ func (n *node) path(name string) string { return filepath.Join(n.folder, name) }
 func (n *node) start() {
 	log, err := os.OpenFile(n.path("log"), os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600)
 	must(n.t, err)
-	broker, exited := n.command(n.binary, "serve", "--config", n.path("activemq.xml"), "--data", n.path("data"),
+	broker, exited := n.command(n.binary, "serve", "--config", n.path("activemq.xml"), "--data", n.path(data),
 		"--http", n.address+":8161", "--log-level", "debug"), make(chan struct{})
 	broker.Env, broker.Stderr = append(os.Environ(), "GODWIT_ADMIN_PASSWORD="+password), log
-	must(n.t, errors.Join(broker.Start(), log.Close()))
+	if n.disk == nil {
+		err = broker.Start()
+	} else {
+		err = syncs.Start(broker, n.disk.sync)
+	}
+	must(n.t, errors.Join(err, log.Close()))
 	go func() {
 		defer close(exited)
 		_ = broker.Wait() // What counts is whether it was meant to end.
@@ -70,6 +83,10 @@ func (n *node) signal(signal syscall.Signal) {
 
 func (n *node) end(signal syscall.Signal) {
 	n.signal(signal)
+	n.awaitExit()
+}
+
+func (n *node) awaitExit() {
 	select {
 	case <-n.exited:
 	case <-time.After(patience):
@@ -91,19 +108,42 @@ func (n *node) log() []byte {
 	return text[:bytes.LastIndexByte(text, '\n')+1]
 }
 
-// term returns the latest in which the node was elected. Raft logs that before the broker opens its connectors.
-func (n *node) term() (term uint64) {
-	const words = "became leader at term"
-	log := n.log()
-	if _, err := fmt.Fscanf(bytes.NewReader(log[max(0, bytes.LastIndex(log, []byte(words))):]), words+" %d", &term); err != nil {
-		n.t.Errorf("%s serves, but has logged no election: %v", n.address, err)
-	}
-	return term
+// server is the leader that serves a node's clients, in one of its terms.
+type server struct {
+	address string
+	term    uint64
+	relayed bool
 }
 
-// seesAllVoting reports whether the node knows of a leader, and of so many voters with itself among them.
+// server is asked once a client is connected. A node logs its election before it opens its connectors, and its route
+// to a leader both before it opens them and after it has closed them. So if the answer is outdated, that client is gone.
+func (n *node) server() (s server) {
+	log := n.log()
+	last := func(words string) int { return bytes.LastIndex(log, []byte(words)) }
+	if begun := last("relays its clients"); begun > max(last("no longer relays"), last("the replica is open")) {
+		route := routePattern.FindSubmatch(log[begun:])
+		s.address, s.relayed = string(route[1]), true
+		s.term, _ = strconv.ParseUint(string(route[2]), 10, 64) // The pattern has only digits.
+		return s
+	}
+	// Without an election the term is 0, which the check of the history refuses for anything that is confirmed.
+	const words = "became leader at term"
+	_, _ = fmt.Fscanf(bytes.NewReader(log[max(0, last(words)):]), words+" %d", &s.term)
+	s.address = n.address
+	return s
+}
+
+var routePattern = regexp.MustCompile(`leader=([\d.]+):\d+ term=(\d+)`)
+
+var web = http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: patience}
+
+func (n *node) isReady() bool {
+	response, err := web.Get("http://" + n.address + ":8161/readyz")
+	return err == nil && response.Body.Close() == nil && response.StatusCode == http.StatusOK
+}
+
+// seesAllVoting reports whether the node, or the leader that answers for it, knows of a leader and of so many voters.
 func (n *node) seesAllVoting(count int) bool {
-	web := http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: patience}
 	response, err := web.Get("http://admin:" + password + "@" + n.address + ":8161/api/v1/members")
 	if err != nil {
 		return false
@@ -112,7 +152,7 @@ func (n *node) seesAllVoting(count int) bool {
 	if errors.Join(json.NewDecoder(response.Body).Decode(&cluster), response.Body.Close()) != nil {
 		return false
 	}
-	leads := strings.HasPrefix(cluster.Leader, n.address+":")
+	leads := slices.ContainsFunc(cluster.Members, func(m admin.Member) bool { return m.Self && m.Address == cluster.Leader })
 	return cluster.Leader != "" && len(cluster.Members) == count &&
 		slices.ContainsFunc(cluster.Members, func(m admin.Member) bool { return m.Self }) &&
 		!slices.ContainsFunc(cluster.Members, func(m admin.Member) bool { return !m.Voting || leads && !m.Reachable })
@@ -120,18 +160,28 @@ func (n *node) seesAllVoting(count int) bool {
 
 // group is the brokers of one replicated store.
 type group struct {
+	setup
 	t      *testing.T
 	folder string
 	nodes  []*node
 	// damaged is the node, if any, that has had bytes flipped and has not been emptied since.
-	damaged *node
+	damaged       *node
+	stoppedBySync int
 }
 
-// newGroup gives the attributes to each replicatedStore. A test that fails keeps the group's files.
-func newGroup(t *testing.T, binary, attributes string) *group {
+type setup struct {
+	// current is the program under test. first, unless it is empty, is an earlier release on which the brokers start.
+	current, first string
+	// attributes are given to each replicatedStore.
+	attributes  string
+	faultyDisks bool
+}
+
+// newGroup returns when all replicas vote. A test that fails keeps the group's files.
+func newGroup(t *testing.T, chosen setup) *group {
 	folder, err := os.MkdirTemp("", "godwit-chaos")
 	must(t, err)
-	g := &group{t: t, folder: folder}
+	g := &group{setup: chosen, t: t, folder: folder}
 	t.Cleanup(func() {
 		if !t.Failed() {
 			must(t, os.RemoveAll(folder))
@@ -148,14 +198,17 @@ func newGroup(t *testing.T, binary, attributes string) *group {
 		peers = append(peers, "tcp://"+h.address+":61619")
 	}
 	for i, h := range hosts {
-		n := &node{host: h, binary: binary, folder: filepath.Join(folder, h.address)}
-		must(t, os.Mkdir(n.folder, 0o700))
+		n := &node{host: h, binary: cmp.Or(g.first, g.current), folder: filepath.Join(folder, h.address)}
+		must(t, os.MkdirAll(n.path("disk"), 0o700))
+		if g.faultyDisks {
+			n.disk = newDisk(t, n.path("disk"))
+		}
 		must(t, os.WriteFile(n.path("activemq.xml"), fmt.Appendf(nil, `<broker>
 			<persistenceAdapter><replicatedStore directory="${activemq.data}/store" bind=%q peers=%q secret=%q %s/></persistenceAdapter>
 			<transportConnectors>
 				<transportConnector name="openwire" uri="tcp://%[5]s:61616"/>
 				<transportConnector name="amqp" uri="amqp://%[5]s:5672"/>
-			</transportConnectors></broker>`, peers[i], strings.Join(peers, ","), password, attributes, h.address), 0o600))
+			</transportConnectors></broker>`, peers[i], strings.Join(peers, ","), password, g.attributes, h.address), 0o600))
 		n.start()
 		g.nodes = append(g.nodes, n)
 	}
@@ -179,14 +232,19 @@ func (g *group) await(what string, holds func() bool) {
 func (g *group) awaitWhole() {
 	g.t.Helper()
 	g.await("all replicas vote", func() bool {
-		return !slices.ContainsFunc(g.nodes, func(n *node) bool { return !n.seesAllVoting(len(g.nodes)) })
+		return !slices.ContainsFunc(g.nodes, func(n *node) bool {
+			// The first release answers for itself, and is ready only as the leader.
+			return !n.seesAllVoting(len(g.nodes)) || n.binary == g.current && !n.isReady()
+		})
 	})
 }
 
-// heal ends all partitions and pauses, and starts the brokers that are down.
+// heal ends all partitions and pauses, makes room on the disks, and starts the brokers that are down.
 func (g *group) heal() {
 	for _, n := range g.nodes {
-		if n.dropNothing(); n.broker == nil {
+		n.dropNothing()
+		n.disk.makeRoom()
+		if n.broker == nil {
 			n.start()
 		} else if n.paused {
 			n.signal(syscall.SIGCONT)

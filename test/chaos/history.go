@@ -26,7 +26,8 @@ type Kind string
 const (
 	// Send puts a message in the first queue.
 	Send Kind = "send"
-	// Move commits the move of messages, which the consumer has been given, to the second queue.
+	// Move commits the move of messages, which the consumer has been given, to the second queue. In two phases, it is the
+	// prepare that is recorded, since a commit always follows one that was confirmed.
 	Move Kind = "move"
 )
 
@@ -34,9 +35,10 @@ const (
 type Operation struct {
 	Kind     Kind
 	Messages []Label
-	// Broker was asked, and Term is the latest in which it had been elected.
-	Broker string
-	Term   uint64
+	// Broker was asked, and Term is the latest in which it had been elected. Relayed says that it was asked through another.
+	Broker  string
+	Term    uint64
+	Relayed bool
 	// Began and Ended are by the one clock of all clients.
 	Began, Ended time.Duration
 	Confirmed    bool
@@ -63,6 +65,7 @@ const (
 	// Invented is a message that nobody sent, which includes one whose body has changed.
 	Invented Verdict = "invented"
 	// TwoLeaders is a confirmation by a second broker in one term, or of what began after a later term's confirmation.
+	// It is also one by a broker that has no term.
 	TwoLeaders Verdict = "two leaders"
 )
 
@@ -142,6 +145,9 @@ func (h History) checkLeaders(found Findings) {
 	// firsts has each confirmation whose term was later than all before it.
 	var firsts []Operation
 	for _, o := range confirmed {
+		if o.Term == 0 {
+			found.add(TwoLeaders, "a broker that was never elected has confirmed %+v", o)
+		}
 		if leaders[o.Term] = cmp.Or(leaders[o.Term], o.Broker); leaders[o.Term] != o.Broker {
 			found.add(TwoLeaders, "%s has confirmed in this term too: %+v", leaders[o.Term], o)
 		}

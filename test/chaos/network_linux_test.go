@@ -1,6 +1,7 @@
 package chaos
 
 import (
+	"bytes"
 	"flag"
 	"fmt"
 	"io/fs"
@@ -15,6 +16,7 @@ import (
 	"testing"
 
 	"github.com/godwit-mq/godwit/internal/testkit"
+	"github.com/godwit-mq/godwit/internal/testkit/syncs"
 )
 
 // binaryVariable names the program, for a test that is in its namespace.
@@ -35,14 +37,21 @@ func isolate(t *testing.T, buildFlags ...string) (binary string) {
 	inside := func(program string, arguments ...string) *exec.Cmd {
 		c := command(t, program, arguments...)
 		c.Env = append(os.Environ(), binaryVariable+"="+binary, "PATH="+os.Getenv("PATH")+":/usr/sbin:/sbin")
-		c.SysProcAttr.Cloneflags = syscall.CLONE_NEWUSER | syscall.CLONE_NEWNET
+		c.SysProcAttr.Cloneflags = syscall.CLONE_NEWUSER | syscall.CLONE_NEWNET | syscall.CLONE_NEWNS
 		c.SysProcAttr.UidMappings = []syscall.SysProcIDMap{{HostID: os.Getuid(), Size: 1}}
 		c.SysProcAttr.GidMappings = []syscall.SysProcIDMap{{HostID: os.Getgid(), Size: 1}}
 		return c
 	}
-	probe := inside("sh", "-c", "ip link add hub type bridge && nsenter --target $$ --net ip link add port type veth peer name cable")
-	if output, err := probe.CombinedOutput(); err != nil && os.Getenv("GODWIT_REQUIRE_NETNS") != "1" {
-		t.Skipf("cannot make a network of namespaces: %v %s", err, output)
+	var output bytes.Buffer
+	probe := inside("sh", "-c", `ip link add hub type bridge && nsenter --target $$ --net ip link add port type veth peer name cable &&
+		mount -t tmpfs disk "$0"`, t.TempDir())
+	probe.Stderr = &output
+	err := syncs.Start(probe, func() syscall.Errno { return 0 })
+	if err == nil {
+		err = probe.Wait()
+	}
+	if err != nil && os.Getenv("GODWIT_REQUIRE_NETNS") != "1" {
+		t.Skipf("cannot make hosts out of namespaces: %v %s", err, &output)
 	}
 	// The go command keeps a test's result until a folder that the test has read changes.
 	must(t, filepath.WalkDir("../../internal", func(_ string, _ fs.DirEntry, err error) error { return err }))

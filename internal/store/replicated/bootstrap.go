@@ -65,6 +65,10 @@ func (c *core) considerBootstrap() {
 
 func (c *core) bootstrap(members []nodeInfo) {
 	initial := membership{Group: 1 + rand.Uint64N(1<<62)}
+	// A plain journal may hold anything that this release can write.
+	if c.log.IsSeed() {
+		initial.Format = c.options.format
+	}
 	for _, p := range members {
 		initial.Members = append(initial.Members, member{ID: p.ID, Address: p.Address, Voter: true})
 	}

@@ -16,6 +16,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"slices"
 	"sync"
 	"time"
 )
@@ -25,7 +26,9 @@ import (
 //
 //	greeting  | version 1 | purpose 1 | HMAC-SHA256 of the side's name and of keying material from this TLS session 32 |
 //
-// A proof is worthless in any other session, so it can be neither replayed nor relayed. Each side's nodeInfo follows.
+// A proof is worthless in any other session, so it can be neither replayed nor relayed. Each side's nodeInfo follows,
+// unless the purpose is relaying (route.go). While the secret is being changed, a node has two keys. It answers with the one
+// that its caller has used, and calls with each in turn.
 const (
 	protocolVersion = 1
 	greetingBytes   = 2 + sha256.Size
@@ -37,6 +40,7 @@ const (
 	forMessages purpose = iota + 1
 	forSnapshot
 	forFetching
+	forRelaying
 )
 
 const (
@@ -123,7 +127,8 @@ type channel struct {
 	in   io.Reader
 	out  frameWriter
 
-	socket *socket
+	socket  *socket
+	session *tls.Conn
 	// close can be called more than once, from any goroutine.
 	close func()
 }
@@ -158,17 +163,69 @@ func newChannel(ctx context.Context, conn net.Conn) *channel {
 	}}
 }
 
-func (c *channel) open(session *tls.Conn) {
+func (c *channel) open() {
 	limit := transferSilenceLimit
 	if c.purpose == forMessages {
 		limit = silenceLimit
 	}
 	c.socket.open(limit)
-	c.in, c.out = session, frameWriter{bufio.NewWriterSize(session, 16<<10)}
+	c.in, c.out = c.session, newFrameWriter(c.session, 16<<10)
+}
+
+// stream returns a channel that is not open as a plain connection, without buffers or time limits.
+func (c *channel) stream() net.Conn {
+	_ = c.socket.SetDeadline(time.Time{}) // It fails only on a closed connection, as reading then does.
+	return &relayedConn{c.session, c.session, c.close}
+}
+
+// relayedConn does not show that it is TLS, since what it carries may not have been.
+type relayedConn struct {
+	net.Conn
+	session *tls.Conn
+	close   func()
+}
+
+func (s *relayedConn) CloseWrite() error { return s.session.CloseWrite() }
+
+// Close does not block, as a TLS goodbye could.
+func (s *relayedConn) Close() error {
+	s.close()
+	return nil
+}
+
+// keys returns those that prove a node, the present one first.
+func (n *network) keys() [][]byte {
+	if n.options.PreviousKey == nil {
+		return [][]byte{n.options.Key}
+	}
+	return [][]byte{n.options.Key, n.options.PreviousKey}
 }
 
 // call opens a channel to the node at an address.
-func (n *network) call(ctx context.Context, address string, wanted purpose) (_ *channel, err error) {
+func (n *network) call(ctx context.Context, address string, wanted purpose) (*channel, error) {
+	c, err := n.connect(ctx, address, wanted)
+	if err != nil {
+		return nil, err
+	}
+	if err := n.introduce(c, address); err != nil {
+		c.close()
+		return nil, err
+	}
+	return c, nil
+}
+
+// connect returns a channel on which both sides have greeted.
+func (n *network) connect(ctx context.Context, address string, wanted purpose) (c *channel, err error) {
+	for _, key := range n.keys() {
+		c, err = n.connectWith(ctx, address, wanted, key)
+		if !errors.Is(err, errStranger) {
+			break
+		}
+	}
+	return c, err
+}
+
+func (n *network) connectWith(ctx context.Context, address string, wanted purpose, key []byte) (_ *channel, err error) {
 	dialing, cancel := context.WithTimeout(ctx, silenceLimit)
 	defer cancel()
 	conn, err := n.dial(dialing, address)
@@ -186,80 +243,93 @@ func (n *network) call(ctx context.Context, address string, wanted purpose) (_ *
 		host, _, _ := net.SplitHostPort(address)
 		config = n.options.ClientTLS(host)
 	}
-	session := tls.Client(c.socket, config)
-	if err := n.greet(session, "caller", wanted); err != nil {
+	c.session = tls.Client(c.socket, config)
+	if err := n.greet(c.session, "caller", wanted, key); err != nil {
 		return nil, err
 	}
-	if c.purpose, err = n.checkGreeting(session, "called"); errors.Is(err, io.EOF) {
+	c.purpose, _, err = n.checkGreeting(c.session, "called", key)
+	if errors.Is(err, io.EOF) {
 		return nil, errStranger
-	} else if err != nil {
-		return nil, err
-	}
-	c.open(session)
-	if err := cmp.Or(c.out.nodeInfo(n.self.Load()), c.flush()); err != nil {
-		return nil, err
-	}
-	if c.peer, err = readNodeInfo(c.in); err == nil && c.peer.Address != address {
-		err = fmt.Errorf("it calls itself %s; all replicas must use the same name for it", c.peer.Address)
-	} else if err == nil && c.peer.ID == n.self.Load().ID {
-		err = errors.New("its directory is a copy of this one; empty it")
 	}
 	return c, err
 }
 
+// introduce is the caller's side of the exchange of nodeInfos.
+func (n *network) introduce(c *channel, address string) (err error) {
+	c.open()
+	if err := cmp.Or(c.out.nodeInfo(n.self.Load()), c.flush()); err != nil {
+		return err
+	}
+	c.peer, err = readNodeInfo(c.in)
+	switch {
+	case err != nil:
+		return err
+	case c.peer.Address != address:
+		return fmt.Errorf("it calls itself %s; all replicas must use the same name for it", c.peer.Address)
+	case c.peer.ID == n.self.Load().ID:
+		return errors.New("its directory is a copy of this one; empty it")
+	}
+	return n.membership.Load().admitsFormatOf(c.peer)
+}
+
 // answer completes a channel that another node has opened. A stranger is told nothing.
 func (n *network) answer(c *channel) (err error) {
-	session := tls.Server(c.socket, cmp.Or(n.options.ServerTLS, n.anonymous))
-	if c.purpose, err = n.checkGreeting(session, "caller"); err != nil {
+	c.session = tls.Server(c.socket, cmp.Or(n.options.ServerTLS, n.anonymous))
+	var key []byte
+	if c.purpose, key, err = n.checkGreeting(c.session, "caller", n.keys()...); err != nil {
 		return err
 	}
-	if err := n.greet(session, "called", c.purpose); err != nil {
+	if err := n.greet(c.session, "called", c.purpose, key); err != nil || c.purpose == forRelaying {
 		return err
 	}
-	c.open(session)
+	c.open()
 	if c.peer, err = readNodeInfo(c.in); err != nil {
 		return err
 	}
-	return cmp.Or(c.out.nodeInfo(n.self.Load()), c.flush())
+	return cmp.Or(c.out.nodeInfo(n.self.Load()), c.flush(), n.membership.Load().admitsFormatOf(c.peer))
 }
 
 // proof completes the TLS handshake, and returns what one side of the session has to show.
-func (n *network) proof(session *tls.Conn, side string) ([]byte, error) {
+func (n *network) proof(session *tls.Conn, side string, key []byte) ([]byte, error) {
 	if err := session.Handshake(); err != nil {
 		return nil, err
 	}
 	state := session.ConnectionState()
-	if n.options.Key == nil && (len(state.PeerCertificates) == 0 || !n.registry.vouchesFor(fingerprintOf(state.PeerCertificates[0].Raw))) {
+	if key == nil && (len(state.PeerCertificates) == 0 || !n.registry.vouchesFor(fingerprintOf(state.PeerCertificates[0].Raw))) {
 		return nil, errors.New("it is not registered in ZooKeeper")
 	}
 	material, err := state.ExportKeyingMaterial("EXPORTER-godwit-replica", nil, sha256.Size)
-	mac := hmac.New(sha256.New, n.options.Key)
+	mac := hmac.New(sha256.New, key)
 	mac.Write(append([]byte(side), material...))
 	return mac.Sum(nil), err
 }
 
-func (n *network) greet(session *tls.Conn, side string, wanted purpose) error {
-	proof, err := n.proof(session, side)
+func (n *network) greet(session *tls.Conn, side string, wanted purpose, key []byte) error {
+	proof, err := n.proof(session, side, key)
 	if err == nil {
 		_, err = session.Write(append([]byte{protocolVersion, byte(wanted)}, proof...))
 	}
 	return err
 }
 
-func (n *network) checkGreeting(session *tls.Conn, side string) (purpose, error) {
-	proof, err := n.proof(session, side)
-	if err != nil {
-		return 0, err
+// checkGreeting also returns the one of the keys that the other side has proved.
+func (n *network) checkGreeting(session *tls.Conn, side string, keys ...[]byte) (_ purpose, proved []byte, err error) {
+	proofs := make([][]byte, len(keys))
+	for i, key := range keys {
+		if proofs[i], err = n.proof(session, side, key); err != nil {
+			return 0, nil, err
+		}
 	}
 	var greeting [greetingBytes]byte
 	if _, err := io.ReadFull(session, greeting[:]); err != nil {
-		return 0, err
+		return 0, nil, err
 	}
-	if !hmac.Equal(greeting[2:], proof) {
-		return 0, errStranger
+	i := slices.IndexFunc(proofs, func(proof []byte) bool { return hmac.Equal(greeting[2:], proof) })
+	if i < 0 {
+		return 0, nil, errStranger
 	}
 	if greeting[0] != protocolVersion {
-		return 0, fmt.Errorf("%w: one speaks version %d of their protocol, and the other %d", errStranger, greeting[0], protocolVersion)
+		return 0, nil, fmt.Errorf("%w: one speaks version %d of their protocol, and the other %d", errStranger, greeting[0], protocolVersion)
 	}
-	return purpose(greeting[1]), nil
+	return purpose(greeting[1]), keys[i], nil
 }

@@ -62,9 +62,9 @@ type core struct {
 	// leaveAt, unless it is zero, is the tick at which the node stops at the latest.
 	leaveAt int
 
-	leader uint64
-	// leaderCommit is the highest index that a leader has said to be committed.
-	leaderCommit uint64
+	leader       uint64
+	leaderCommit leaderCommit
+	catchUp      catchUp
 	// leading is nil unless this node is the leader.
 	leading *leaderState
 	// requested is what Acquire waits for, and leadership is what the broker has. Either can be nil.
@@ -177,7 +177,7 @@ func (c *core) loadLog() (err error) {
 	if _, encoded := c.log.Applied(); encoded != nil {
 		c.membership, err = decodeMembership(encoded)
 	}
-	return errors.Join(err, c.cache.reset())
+	return errors.Join(err, c.membership.admitsFormatOf(nodeInfo{Address: c.options.Address, Format: c.options.format}), c.cache.reset())
 }
 
 func (c *core) run() error {
@@ -201,6 +201,7 @@ func (c *core) run() error {
 	c.reported.Store(c.leadership != nil)
 	c.endLeadership(cmp.Or(c.failure, errStopped))
 	c.stepDown()
+	c.routes.set(nil)
 	// The others must not go on counting on a node that has failed.
 	c.network.cancel()
 	return c.failure
@@ -243,6 +244,7 @@ func (c *core) tickRaft() {
 	}
 	c.ticks++
 	c.tickElection()
+	c.trackCatchUp()
 	c.cache.trim()
 	switch {
 	case c.leading != nil && c.leaveAt != 0:
@@ -274,6 +276,7 @@ func (c *core) receive(arrived envelope) {
 	switch m := arrived.Message; m.GetType() {
 	case pb.MsgApp:
 		c.hearLeader(m)
+		c.hearCommit(m, m.GetCommit())
 		if c.stallsAt(m) {
 			return
 		}
@@ -285,7 +288,7 @@ func (c *core) receive(arrived envelope) {
 			c.startRaft()
 			return
 		}
-		c.leaderCommit = max(c.leaderCommit, arrived.progress.committed)
+		c.hearCommit(m, arrived.progress.committed)
 	case pb.MsgAppResp, pb.MsgHeartbeatResp:
 		if c.leading != nil && m.GetTerm() == c.leading.term {
 			// This follower rejects entries that it had acknowledged, so it has lost some. Raft would offer the same ones

@@ -58,11 +58,17 @@ func (c *core) isActive(m member) bool {
 	return m.ID == c.identity.ID || ever && c.ticks-tick < electionTicks
 }
 
+// answers is isActive, but for a member whose process is known to have ended.
+func (c *core) answers(m member) bool {
+	return m.ID == c.identity.ID || c.isActive(m) && c.network.linkTo(m.ID) != nil
+}
+
 // trackLeader follows Raft's idea of who leads.
 func (c *core) trackLeader() {
 	status := c.raft.BasicStatus()
 	leads := status.RaftState == raft.StateLeader
-	if c.leader != status.Lead {
+	changed := c.leader != status.Lead
+	if changed {
 		c.leader, c.leaderHeard = status.Lead, c.ticks
 	}
 	if c.leading != nil && (!leads || c.leading.term != status.GetTerm()) {
@@ -72,6 +78,9 @@ func (c *core) trackLeader() {
 		c.leading = &leaderState{term: status.GetTerm(), began: c.ticks, heard: map[uint64]int{}}
 		c.leading.ctx, c.leading.cancel = context.WithCancel(c.network.ctx)
 	}
+	if changed {
+		c.updateRoute()
+	}
 }
 
 func (c *core) stepDown() {
@@ -80,6 +89,16 @@ func (c *core) stepDown() {
 		c.leading = nil
 		c.grace = grace{}
 		c.endLeadership(errLostLead)
+	}
+}
+
+// resign passes the lead to a follower, if one can take it, and stays in the group.
+func (c *core) resign() {
+	if c.leading == nil {
+		return
+	}
+	if successor, _ := c.successor(c.isActive); successor != raft.None {
+		c.raft.TransferLeader(successor)
 	}
 }
 

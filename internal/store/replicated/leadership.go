@@ -176,7 +176,11 @@ func (l *leadership) stop(cause error) {
 
 // stopIfSuperseded deposes the broker if another node leads in a later term. It runs on a link's goroutine, because a
 // hung disk may be holding up the core. The broker would then keep its clients waiting, though there is a new master.
+// The same goes for the clients that this node relays.
 func (n *Node) stopIfSuperseded(p nodeInfo) {
+	if route, _ := n.Route(); route != nil && p.Leading && p.Group == n.network.self.Load().Group && p.Term > route.Term {
+		route.end()
+	}
 	if l := n.serving.Load(); l != nil && p.Leading && p.Group == l.group && p.Term > l.term {
 		l.stop(errLostLead)
 	}

@@ -30,6 +30,8 @@ type link struct {
 type linkState struct {
 	peer nodeInfo
 	err  error
+	// open ends when the link is lost. It is nil if err is not.
+	open context.Context
 }
 
 // send drops a message for which there is no room. Raft sends again what matters.
@@ -50,13 +52,13 @@ func (n *network) startLink(address string) *link {
 		for delay := minRedialDelay; ctx.Err() == nil; delay = min(2*delay, maxRedialDelay) {
 			c, err := n.call(ctx, address, forMessages)
 			if err == nil {
-				delay, err = minRedialDelay, l.carry(c, n.stopIfSuperseded)
+				delay, err = minRedialDelay, l.carry(ctx, c, n.stopIfSuperseded)
 				if ctx.Err() == nil {
 					n.logger.Warn("the link to a replica is lost", "address", address, "reason", err)
 				}
 			}
 			peer := l.state.Load().peer
-			l.state.Store(&linkState{peer, err})
+			l.state.Store(&linkState{peer: peer, err: err})
 			for len(l.queue) > 0 {
 				<-l.queue
 			}
@@ -70,8 +72,10 @@ func (n *network) startLink(address string) *link {
 }
 
 // carry writes messages and reads the peer's nodeInfo until either fails.
-func (l *link) carry(c *channel, heard func(nodeInfo)) (err error) {
-	l.state.Store(&linkState{peer: c.peer})
+func (l *link) carry(ctx context.Context, c *channel, heard func(nodeInfo)) (err error) {
+	open, lost := context.WithCancel(ctx)
+	defer lost()
+	l.state.Store(&linkState{peer: c.peer, open: open})
 	var readErr error
 	read := make(chan struct{})
 	go func() {
@@ -80,7 +84,7 @@ func (l *link) carry(c *channel, heard func(nodeInfo)) (err error) {
 		for readErr == nil {
 			var peer nodeInfo
 			if peer, readErr = readNodeInfo(c.in); readErr == nil {
-				l.state.Store(&linkState{peer: peer})
+				l.state.Store(&linkState{peer: peer, open: open})
 				heard(peer)
 			}
 		}

@@ -16,6 +16,8 @@ type membership struct {
 	// Group is chosen at random when the group is bootstrapped.
 	Group   uint64   `json:"group"`
 	Members []member `json:"members"`
+	// Format is the newest that the group may store (format.go).
+	Format int `json:"format,omitempty"`
 }
 
 type member struct {
@@ -93,6 +95,9 @@ func (c *core) applyMembership(encoded []byte) error {
 	c.membership = next
 	if c.leading != nil {
 		c.leading.changing = false
+	}
+	if next.format() > previous.format() {
+		c.logger.Info("all replicas can read a newer format, which the group stores from now on", "format", next.Format)
 	}
 	for _, m := range next.Members {
 		if before, _ := previous.withID(m.ID); before != m {

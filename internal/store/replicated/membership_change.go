@@ -54,8 +54,13 @@ func (n *Node) AddMember(ctx context.Context, address string) error {
 		switch {
 		case c.leading == nil:
 			return false, errNotLeader
-		case listed:
+		case listed && c.answers(m):
+			deadline = time.Now().Add(inviteTimeout)
 			return m.Voter, nil
+		case listed && time.Now().After(deadline):
+			return false, fmt.Errorf("%s is a member already, but does not answer; start that broker, or remove it", address)
+		case listed:
+			return false, nil
 		case len(c.membership.Members) >= MaxMembers:
 			return false, fmt.Errorf("a group has at most %d members", MaxMembers)
 		}
@@ -166,6 +171,7 @@ func (c *core) reconcile() {
 			return
 		}
 	}
+	c.raiseFormat()
 }
 
 // placeFor reports whether a node that is not a member is to become one, and which member it replaces, if any.

@@ -138,6 +138,14 @@ func (n *network) peerInfoAt(address string) (nodeInfo, error) {
 	return state.peer, state.err
 }
 
+// peerInfoOf returns what the node with an id last said of itself, if a link to it is open.
+func (n *network) peerInfoOf(id uint64) (_ nodeInfo, linked bool) {
+	if l := n.linkTo(id); l != nil {
+		return l.state.Load().peer, true
+	}
+	return nodeInfo{}, false
+}
+
 // peerInfos returns the nodeInfo of each node to which a link is open, in order of address.
 func (n *network) peerInfos() (peerInfos []nodeInfo) {
 	for _, address := range slices.Sorted(maps.Keys(*n.links.Load())) {
@@ -164,12 +172,15 @@ func (n *network) accept() {
 			continue
 		}
 		n.goroutines.Go(func() {
-			defer c.close()
 			err := n.answer(c)
 			<-handshakes
 			if err == nil {
 				err = n.serveChannel(c)
 			}
+			if err == nil && c.purpose == forRelaying {
+				return // It has been handed on.
+			}
+			c.close()
 			n.logger.Debug("a connection to the replica has ended", "from", conn.RemoteAddr(), "reason", err)
 		})
 	}
@@ -183,6 +194,8 @@ func (n *network) serveChannel(c *channel) error {
 		return n.receiveSnapshot(c)
 	case forFetching:
 		return n.serveFetches(c)
+	case forRelaying:
+		return n.serveRelayed(c)
 	}
 	return errMalformed
 }

@@ -50,12 +50,21 @@ type Options struct {
 	ZooKeeper *ZooKeeper
 	// Key comes from KeyOf. Only with ZooKeeper can it be nil, and the nodes then trust all that are registered there.
 	Key []byte
+	// PreviousKey, unless it is nil, proves a node too. It lets the nodes change their Key one at a time.
+	PreviousKey []byte
 	// ServerTLS and ClientTLS, if set, have the nodes check each other's certificates as well as the Key.
 	ServerTLS *tls.Config
 	ClientTLS func(host string) *tls.Config
 	// Dial defaults to TCP.
 	Dial func(ctx context.Context, address string) (net.Conn, error)
+	// Version names this release to the others.
+	Version string
+	// ServeRelayed, unless it is nil, takes over each connection that a member has opened with Route.Dial. The context ends,
+	// and the connection is closed, when that member is out of reach.
+	ServeRelayed func(context.Context, net.Conn)
 
+	// format replaces store.NewestFormat.
+	format int
 	// cacheBytes replaces maxCacheBytes.
 	cacheBytes int
 	// maxInFlight replaces maxProposalsInFlight.
@@ -80,13 +89,15 @@ type Node struct {
 
 	// serving is the leadership under way, until it is told to stop.
 	serving atomic.Pointer[leadership]
-	status  atomic.Pointer[store.Status]
+	status  atomic.Pointer[datedStatus]
+	routes  routes
 	close   func() error
 }
 
 // Open recovers a replica, or starts an empty one, which takes part in its group from now on.
 func Open(options Options) (*Node, error) {
 	options.Peers = slices.Sorted(slices.Values(options.Peers))
+	options.format = cmp.Or(options.format, store.NewestFormat)
 	options.cacheBytes = cmp.Or(options.cacheBytes, maxCacheBytes)
 	options.maxInFlight = cmp.Or(options.maxInFlight, maxProposalsInFlight)
 	n := &Node{
@@ -169,10 +180,14 @@ func (n *Node) Acquire(ctx context.Context, stopped func(error)) (store.Store, e
 
 // Status implements store.Source.
 func (n *Node) Status() store.Status {
-	status := *n.status.Load()
-	status.Master, status.Members = n.serving.Load() != nil, slices.Clone(status.Members)
+	status := n.status.Load().current()
+	status.Master = n.serving.Load() != nil
 	return status
 }
+
+// Resign starts to pass the lead to the follower that has the most of the log, if there is one. A broker that still has
+// the store is then deposed.
+func (n *Node) Resign() { n.do((*core).resign) }
 
 // Close implements store.Source. A leader first hands over to the follower that has the most of its log.
 func (n *Node) Close() error { return n.close() }

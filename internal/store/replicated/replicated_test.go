@@ -180,7 +180,7 @@ func TestAFollowerThatIsFarBehindTakesOnlyWhatItLacks(t *testing.T) {
 		c.fabric.tap = func(data []byte) { sent += len(data) }
 		c.fabric.mutex.Unlock()
 		c.start(behind)
-		c.await("it has caught up", func() bool { return s.machine.node.Status().Members[behind.address[0]-'a'].Lag == 0 })
+		c.await("it has caught up", func() bool { return hasAll(s.machine.node.Status().Members[behind.address[0]-'a']) })
 		c.fabric.mutex.Lock()
 		if c.fabric.tap = nil; sent > 250*len(body(0)) || !c.log.Has("takes a copy") {
 			c.Errorf("100 messages took %d bytes", sent)

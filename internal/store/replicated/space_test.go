@@ -48,7 +48,7 @@ func (c *cluster) awaitCaughtUp(m *machine) {
 	c.Helper()
 	c.await(m.address+" has caught up", func() bool {
 		master := c.master()
-		return master != nil && c.whole() && master.node.Status().Members[m.address[0]-'a'].Lag == 0
+		return master != nil && c.whole() && hasAll(master.node.Status().Members[m.address[0]-'a'])
 	})
 }
 

@@ -164,6 +164,10 @@ func (h *messageHeader) envelope() envelope {
 // frameWriter keeps its first error for Flush.
 type frameWriter struct{ *bufio.Writer }
 
+func newFrameWriter(to io.Writer, bufferBytes int) frameWriter {
+	return frameWriter{bufio.NewWriterSize(to, bufferBytes)}
+}
+
 func (w frameWriter) put(data []byte) { _, _ = w.Write(data) }
 
 func (w frameWriter) begin(kind frameKind, length int) {

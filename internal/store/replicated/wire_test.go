@@ -44,7 +44,7 @@ func TestHeartbeatsAndNoticesKeepTheirLayout(t *testing.T) {
 
 // FuzzFrames reads the input as each kind of frame. A message that is accepted must be written back the same.
 func FuzzFrames(f *testing.F) {
-	change, _ := proto.Marshal(membership{7, []member{{1, "a:1", true}, {2, "b:1", false}}}.change())
+	change, _ := proto.Marshal(membership{Group: 7, Members: []member{{1, "a:1", true}, {2, "b:1", false}}}.change())
 	for _, m := range []*pb.Message{
 		{Type: pb.MsgApp.Enum(), Index: new(uint64(4)), Entries: []*pb.Entry{
 			newEntry(journal.Entry{Data: []byte("data")}), newEntry(journal.Entry{Data: change, IsMembership: true}), newEntry(journal.Entry{}),

@@ -30,8 +30,10 @@ func functions() template.FuncMap {
 	}
 }
 
-// toFloat takes a number of any type.
-func toFloat(n any) float64 { return reflect.ValueOf(n).Convert(reflect.TypeFor[float64]()).Float() }
+// toFloat takes a number of any type, or a pointer to one.
+func toFloat(n any) float64 {
+	return reflect.Indirect(reflect.ValueOf(n)).Convert(reflect.TypeFor[float64]()).Float()
+}
 
 // number writes a count in full, as in 1,234,567.
 func number(n any) string { return humanize.Commaf(math.RoundToEven(toFloat(n))) }

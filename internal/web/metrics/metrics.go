@@ -111,13 +111,18 @@ func (s *scrape) writeProcess(e *exposition) {
 func (s *scrape) writeCluster(e *exposition) {
 	master := s.Role == admin.RoleMaster
 	e.single("godwit_master", gauge, "1 on the master, and 0 on a standby.", flag(master))
-	e.single("godwit_replication_lag_entries", gauge, "Entries of a replicated log that this broker has yet to store.", float64(s.Cluster.Lag))
+	e.begin("godwit_replication_lag_entries", gauge, "Entries of a replicated log that this broker has yet to store.")
+	if lag := s.Cluster.Lag; lag != nil {
+		e.sample("", float64(*lag))
+	}
 	if !master {
 		return
 	}
 	e.begin("godwit_member_lag_entries", gauge, "Entries of the replicated log that a member has yet to store.")
 	for _, m := range s.Cluster.Members {
-		e.sample(labels("member", m.Address), float64(m.Lag))
+		if m.Lag != nil {
+			e.sample(labels("member", m.Address), float64(*m.Lag))
+		}
 	}
 	e.begin("godwit_member_reachable", gauge, "1 if the master hears from a member.")
 	for _, m := range s.Cluster.Members {

@@ -1,0 +1,158 @@
+package server
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/godwit-mq/godwit/internal/relay"
+	"github.com/godwit-mq/godwit/internal/store/replicated"
+	"github.com/godwit-mq/godwit/internal/transport"
+	"github.com/godwit-mq/godwit/internal/web"
+)
+
+// sitePort is the HTTP port's name in the relay. Those of connectors have a space.
+const sitePort = "site"
+
+// relayName is what a connector is known by on all replicas: its scheme and its name. One without a name is called
+// after its address, which differs between them, so it goes by its place among those of its scheme.
+func relayName(connectors []Connector, i int) string {
+	c := connectors[i]
+	if c.Name != "" && !strings.HasPrefix(c.Name, c.Scheme+"://") {
+		return c.Scheme + " " + c.Name
+	}
+	place := 1
+	for _, earlier := range connectors[:i] {
+		if earlier.Scheme == c.Scheme {
+			place++
+		}
+	}
+	return fmt.Sprintf("%s #%d", c.Scheme, place)
+}
+
+// takeRelayed lets the followers bring their clients to the ports of a leader that has just started.
+// The handlers are in the order of the connectors.
+func (s *Server) takeRelayed(handlers []func(*transport.Conn)) {
+	r, ok := s.source.(*replica)
+	if !ok {
+		return
+	}
+	ports := map[string]*relay.Port{}
+	for i, c := range s.options.Connectors {
+		if name := relayName(s.options.Connectors, i); !c.UsesDatagrams() && ports[name] == nil {
+			ports[name] = s.relayPort(c)
+			s.listeners[i].ServeRelayed(ports[name], handlers[i])
+		}
+	}
+	if s.site.port != nil {
+		ports[sitePort] = s.relayPort(Connector{Secure: s.options.HTTP.Secure})
+		s.site.port.ServeRelayed(ports[sitePort])
+	}
+	r.hub.Open(ports)
+}
+
+// relayPort holds relayed clients to this broker's own rules for TLS, whatever those of their follower are.
+func (s *Server) relayPort(c Connector) *relay.Port {
+	if !c.Secure {
+		return relay.NewPort(nil)
+	}
+	return relay.NewPort(func(state *tls.ConnectionState) error { return c.TLS.Vet(state, s.keys.Load()) })
+}
+
+// refuseRelayed comes before the listeners close.
+func (s *Server) refuseRelayed() {
+	if r, ok := s.source.(*replica); ok {
+		r.hub.Close()
+	}
+}
+
+// relayClients passes clients to one leader after another, until the context ends. By then its ports are closed.
+func (r *replica) relayClients(ctx context.Context, node *replicated.Node) {
+	for ctx.Err() == nil {
+		route, changed := node.Route()
+		if route != nil {
+			keep := context.AfterFunc(ctx, route.End)
+			log := r.server.log.With("leader", route.Leader, "term", route.Term)
+			r.server.relayOver(route, log, func() { r.relayed.Store(route) })
+			keep()
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+		}
+	}
+}
+
+// relayOver opens those of this broker's ports that the leader has too, for as long as the route lasts. They open only
+// once the leader serves, so a client is not taken in vain, and replicas on one machine leave a shared port to the leader.
+func (s *Server) relayOver(route relay.Route, log *slog.Logger, opened func()) {
+	names, err := relay.AwaitPorts(route)
+	if err != nil {
+		return
+	}
+	log.Info("this replica relays its clients to the leader")
+	var listeners []*transport.Listener
+	for i, c := range s.options.Connectors {
+		name, log := relayName(s.options.Connectors, i), log.With("connector", c.Name)
+		if c.UsesDatagrams() {
+			continue
+		}
+		if !slices.Contains(names, name) {
+			log.Warn("the connector stays closed, since the leader has none of its scheme and name")
+			continue
+		}
+		listener, err := s.listenForLeader(c, log)
+		if err != nil {
+			log.Error("the connector stays closed", "error", err)
+			continue
+		}
+		listener.Serve(func(conn *transport.Conn) { relayClient(conn, route, name, log) })
+		log.Info("listening for the leader", "url", c.Scheme+"://"+listener.Address().String())
+		listeners = append(listeners, listener)
+	}
+	if s.site.port != nil && slices.Contains(names, sitePort) {
+		s.site.port.Relay(relay.Proxy(route, sitePort, web.RelayFailed))
+		defer s.site.port.Relay(nil)
+	}
+	opened()
+
+	<-route.Context().Done()
+	for _, listener := range listeners {
+		if err := listener.Close(); err != nil {
+			log.Warn("a connector did not close cleanly", "error", err)
+		}
+	}
+	log.Info("this replica no longer relays clients")
+}
+
+// listenForLeader opens a connector as a plain port of TCP or TLS, whatever it speaks.
+func (s *Server) listenForLeader(c Connector, log *slog.Logger) (*transport.Listener, error) {
+	options, err := s.listenOptions(c)
+	if err != nil {
+		return nil, err
+	}
+	// The leader applies the limit, as only it knows who has logged in. This one bounds those that wait for its answer,
+	// and leaves room for the several sockets of an HTTP tunnel.
+	const socketsPerClient = 5
+	options.MaxConnections *= socketsPerClient
+	return transport.Listen(options, log)
+}
+
+func relayClient(conn *transport.Conn, route relay.Route, port string, log *slog.Logger) {
+	conn.YieldAfter(time.Second)
+	client := conn.Socket()
+	leader, err := relay.Connect(route, port, client)
+	if err != nil {
+		if !transport.HungUp(err) && !errors.Is(err, relay.ErrNotServing) && route.Context().Err() == nil {
+			log.Warn("closing a connection", "client", conn.Address(), "reason", err)
+		}
+		return
+	}
+	conn.Stay()
+	relay.Forward(client, leader)
+}
