@@ -48,7 +48,7 @@ func New(options broker.Options) (*Core, error) {
 	b.Features = broker.Features{
 		Scheduler: c.Scheduler, DeadLetters: deadLetters, Retainer: c.retainer, Limiter: c.UserLimits,
 		Services:         []broker.Service{c.Scheduler, c.Inspect},
-		Observers:        []broker.Observer{c.Sessions, logger, advisories, c.Inspect, c.UserLimits, housekeeper},
+		Observers:        []broker.Observer{c.Sessions, c.retainer, logger, advisories, c.Inspect, c.UserLimits, housekeeper},
 		TrafficObservers: []broker.TrafficObserver{logger, advisories},
 	}
 	if err == nil {

@@ -6,6 +6,7 @@ package route
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/godwit-mq/godwit/internal/destination"
@@ -125,6 +126,28 @@ func (r *Router) MirrorOf(name destination.Name) destination.Name {
 		return destination.Name{}
 	}
 	return destination.Name{Kind: destination.Topic, Path: r.settings.Mirror.Prefix + name.Path + r.settings.Mirror.Postfix}
+}
+
+// Source is where a queue gets messages from: the topics of a name or pattern, as far as Selector matches.
+type Source struct {
+	Topics   destination.Name
+	Selector *selector.Selector
+}
+
+// Sources returns the virtual topic that feeds a queue, and the composite topics that forward straight to it.
+func (r *Router) Sources(queue destination.Name) (sources []Source) {
+	if v := r.Feeder(queue); v != nil {
+		sources = append(sources, Source{Topics: v.Topics(queue)})
+	}
+	for _, c := range r.settings.Composites {
+		for _, forward := range c.ForwardTo {
+			members, _ := forward.To.Members() // New has checked them.
+			if c.Name.Kind == destination.Topic && slices.Contains(members, queue) {
+				sources = append(sources, Source{c.Name, forward.Selector})
+			}
+		}
+	}
+	return sources
 }
 
 // Feeder returns the virtual topic that feeds a queue, or nil. The queue may be named by a pattern such as

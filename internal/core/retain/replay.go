@@ -6,6 +6,7 @@ import (
 
 	"github.com/godwit-mq/godwit/internal/core/broker"
 	"github.com/godwit-mq/godwit/internal/destination"
+	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/queue"
 	"github.com/godwit-mq/godwit/internal/selector"
@@ -18,24 +19,26 @@ type published struct {
 }
 
 // ReplayToSubscription implements broker.Retainer.
-func (*Retainer) ReplayToSubscription(t *queue.Turn, r *broker.Registry, c *broker.Consumer) {
+func (r *Retainer) ReplayToSubscription(t *queue.Turn, registry *broker.Registry, c *broker.Consumer) {
 	s := c.Subscription
-	missed := missedBy(t, r, c, slices.Collect(s.Bound.Keys()), s.Filter.Selector)
-	replay(t, r, c, s.Backlog, missed, func(batch *broker.Batch, p published) error { return batch.Deliver(p.message, p.topic, s) })
+	r.replayed.add(c, s.Backlog)
+	missed := missedBy(t, registry, c, slices.Collect(s.Bound.Keys()), s.Filter.Selector)
+	replay(t, registry, c, s.Backlog, missed, func(batch *broker.Batch, p published) error { return batch.Deliver(p.message, p.topic, s) })
 }
 
 // ReplayToQueue implements broker.Retainer.
-func (*Retainer) ReplayToQueue(t *queue.Turn, r *broker.Registry, c *broker.Consumer, d *broker.Destination) {
+func (r *Retainer) ReplayToQueue(t *queue.Turn, registry *broker.Registry, c *broker.Consumer, d *broker.Destination) {
 	virtualTopic := c.Connection.Broker().Rules().Router.Feeder(d.Name)
 	if virtualTopic == nil {
 		return
 	}
+	r.replayed.add(c, d.Backlog)
 	var wanted *selector.Selector
 	if virtualTopic.SelectorAware {
 		wanted = c.Filter.Selector
 	}
-	missed := missedBy(t, r, c, r.Matching(virtualTopic.Topics(d.Name)), wanted)
-	replay(t, r, c, d.Backlog, missed, func(batch *broker.Batch, p published) error { return batch.Put(p.message, d, d.Backlog) })
+	missed := missedBy(t, registry, c, registry.Matching(virtualTopic.Topics(d.Name)), wanted)
+	replay(t, registry, c, d.Backlog, missed, func(batch *broker.Batch, p published) error { return batch.Put(p.message, d, d.Backlog) })
 }
 
 // missedBy returns the past messages of topics that a new consumer gets, in the order of their arrival.
@@ -55,7 +58,7 @@ func missedBy(t *queue.Turn, r *broker.Registry, c *broker.Consumer, topics []*b
 // messagesFor returns nothing unless the consumer or the topic's policy asks for the past.
 func (p *past) messagesFor(c *broker.Consumer, nowMillis int64) (messages []*message.Message) {
 	described, policy := c.Info(), p.topic.Policy()
-	if !described.Retroactive && (!policy.AlwaysRetroactive || described.NoDefaultRecovery) {
+	if !p.isWantedBy(described) {
 		return nil
 	}
 	if !policy.Recovery.Implicit || !described.NoDefaultRecovery {
@@ -72,7 +75,11 @@ func (p *past) messagesFor(c *broker.Consumer, nowMillis int64) (messages []*mes
 	return slices.Insert(messages, 0, retained)
 }
 
-// replay adds past messages to a new backlog, which dispatches no live one before they are in it.
+func (p *past) isWantedBy(c info.Consumer) bool {
+	return c.Retroactive || p.topic.Policy().AlwaysRetroactive && !c.NoDefaultRecovery
+}
+
+// replay adds past messages to a backlog, which dispatches no live one before they are in it.
 func replay(t *queue.Turn, r *broker.Registry, c *broker.Consumer, to *broker.Backlog, missed []published, add func(*broker.Batch, published) error) {
 	if len(missed) == 0 {
 		return

@@ -5,7 +5,7 @@
 //
 // A new subscriber gets each message either from here or live, never both, and no live message passes a past one.
 // That holds because a message is recorded as its batch is numbered, and is handed out while the topic's senders are
-// held back.
+// held back. Only a consumer that comes to an older backlog gets the retained message again, marked as such.
 package retain
 
 import (
@@ -31,6 +31,8 @@ type Retainer struct {
 	retainedBytes atomic.Int64
 	// Damaged counts those that could not be read at the start, whose topics are therefore unknown.
 	Damaged int64
+
+	replayed replayed // guarded by the registry
 }
 
 // New returns the retainer of a broker.
