@@ -103,6 +103,7 @@ func (a *Admin) run(ctx context.Context, from Backlog, which Selection, report f
 		if r.from, err = from.in(b); err != nil {
 			return err
 		}
+		r.from = r.from.As(a.caller.Name)
 		if which.Damaged {
 			r.narrow(r.from.Damaged())
 		}

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/godwit-mq/godwit/internal/core/broker"
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/protocol/adapter"
 	"github.com/godwit-mq/godwit/internal/protocol/openwire"
@@ -106,6 +107,9 @@ func (b *bridge) answered(commandID int32) *transfer {
 
 func (b *bridge) confirmed(t *queue.Turn, commandID int32) {
 	if f := b.answered(commandID); f != nil {
+		if f.from == nil {
+			b.network.broker.Report(t, broker.Acknowledged, f.withheld, nil)
+		}
 		f.acknowledge(t)
 		b.leave(t, f)
 		b.forwarded.Add(1)

@@ -55,8 +55,8 @@ type ConsumerOptions struct {
 	StrictPrefetch bool
 	// Urgent consumers are served even while their sink is congested.
 	Urgent bool
-	// Watched consumers have each dispatch reported.
-	Watched bool
+	// Watched, unless it is nil, has each dispatch and return reported while it is set.
+	Watched *atomic.Bool
 	// Forwards is set for a bridge's consumer.
 	Forwards bool
 	// Snapshots is how many snapshots a browser is attached to.
@@ -196,12 +196,14 @@ func (c *Consumer) take(t *Turn, s *subscription, key store.Key, e *Entry, dispa
 	wait := max(t.Now()-e.Message.InTime, 0)
 	d.count(func(counters *Counters) { counters.dispatch(wait) })
 	c.deliver(t, d, dispatch)
-	if c.options.Watched {
+	if c.isWatched() {
 		watched := *dispatch
 		t.report(Event{Kind: Dispatched, Queue: q, Consumer: c, Dispatch: &watched})
 	}
 	return d
 }
+
+func (c *Consumer) isWatched() bool { return c.options.Watched != nil && c.options.Watched.Load() }
 
 // freed notes that the consumer may have room again.
 func (c *Consumer) freed(t *Turn) {
@@ -348,6 +350,7 @@ func (c *Consumer) Close(t *Turn, seen Delivered) {
 	}
 	for _, d := range append(c.unclaimed(seen), unsent...) {
 		returned[d.queue] = append(returned[d.queue], d)
+		d.reportReturn(t)
 	}
 	c.account.wakeIfRoom(t, c)
 	subscriptions := c.subscriptions

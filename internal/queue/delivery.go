@@ -102,6 +102,9 @@ func (q *Queue) destinationOf(m *message.Message) destination.Name {
 // Host returns the host of the delivery's queue.
 func (d *Delivery) Host() Host { return d.queue.options.Host }
 
+// Consumer returns the one that the message was dispatched to, or nil.
+func (d *Delivery) Consumer() *Consumer { return d.consumer }
+
 // Key returns the message's key in its queue.
 func (d *Delivery) Key() store.Key { return d.key }
 
@@ -254,11 +257,18 @@ func Unclaim(t *Turn, deliveries []*Delivery) {
 func Return(t *Turn, deliveries []*Delivery, failed bool) {
 	for _, d := range deliveries {
 		d.leaveConsumer(t)
+		d.reportReturn(t)
 		if failed {
 			d.redeliveries++
 		}
 	}
 	restoreAll(t, deliveries)
+}
+
+func (d *Delivery) reportReturn(t *Turn) {
+	if c := d.consumer; c != nil && c.isWatched() && !d.queue.options.AtMostOnce {
+		t.report(Event{Kind: Returned, Queue: d.queue, Consumer: c, Delivery: d})
+	}
 }
 
 // restoreAll gives deliveries that no consumer has any more back to their queues.

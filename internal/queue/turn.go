@@ -12,6 +12,8 @@ const (
 	Evicted
 	// Dispatched carries a Dispatch, for a consumer that is Watched.
 	Dispatched
+	// Returned carries a Delivery that such a consumer has handed back, or left behind as it closed.
+	Returned
 	// Slow tells that a consumer's prefetch has filled while more messages wait.
 	Slow
 	// Unreadable carries the error of a tier. The queue tries again later.

@@ -28,6 +28,7 @@ func (c *Consumer) Acknowledge(t *queue.Turn, acknowledged queue.Range, id info.
 		if emit := c.consumedEvent(d); emit != nil {
 			t.Defer(emit)
 		}
+		b.Report(t, Acknowledged, d, nil)
 		d.Discard(t)
 		if c.info.ClientAcknowledges && !c.Connection.IsBridge() {
 			d.Confirm(t)
@@ -71,6 +72,7 @@ func (c *Consumer) Claim(t *queue.Turn, acknowledged queue.Range, acks *Acks) (e
 func (b *Batch) Acknowledge(acks Acks) {
 	b.Settle(acks.Deliveries...)
 	b.Then(acks.events...)
+	b.Report(Acknowledged, acks.Deliveries...)
 }
 
 // Release hands the messages of a range back, for any consumer to get. With failed set they count as redelivered.

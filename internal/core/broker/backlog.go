@@ -155,7 +155,13 @@ func (bl *Backlog) Handle(t *queue.Turn, event queue.Event) {
 	case queue.Evicted:
 		bl.evict(t, event.Delivery)
 	case queue.Dispatched:
-		b.Emit(t, Event{Kind: Dispatched, Where: bl.Where(event.Dispatch.Destination), Message: event.Dispatch.Message, Consumer: ConsumerOf(event.Consumer)})
+		d := event.Dispatch
+		b.Emit(t, Event{
+			Kind: Dispatched, Where: bl.Where(d.Destination), Message: d.Message, Consumer: ConsumerOf(event.Consumer),
+			Backlog: bl, Sequence: d.Sequence, Redeliveries: d.Redeliveries,
+		})
+	case queue.Returned:
+		b.Report(t, Returned, event.Delivery, nil)
 	case queue.Slow:
 		if b.IsObserved(SlowConsumer, nil) {
 			b.Emit(t, Event{Kind: SlowConsumer, Where: bl.Name, Policy: bl.Policy(), Consumer: ConsumerOf(event.Consumer)})
@@ -184,6 +190,7 @@ func (b *Broker) Discard(t *queue.Turn, d *queue.Delivery, reason discard.Reason
 	if reason == discard.Expired {
 		d.CountExpiry()
 	}
+	b.Report(t, TakenOut, d, reason.Handling())
 	d.Discard(t)
 }
 

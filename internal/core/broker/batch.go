@@ -10,6 +10,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/core/policy"
 	"github.com/godwit-mq/godwit/internal/core/quota"
 	"github.com/godwit-mq/godwit/internal/destination"
+	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/panics"
 	"github.com/godwit-mq/godwit/internal/queue"
@@ -27,6 +28,8 @@ type Batch struct {
 	// SentEarlier is set for messages whose send has succeeded already: those of a transaction, and scheduled ones.
 	// A temporary destination that has gone since then loses its copy, and the other destinations get theirs.
 	SentEarlier bool
+	// Handling tells observers why the messages arrive or leave. It is zero for a send by Sender.
+	Handling info.Handling
 
 	broker *Broker
 	// registry is nil unless it is locked for the whole of the building.

@@ -79,6 +79,8 @@ type Broker struct {
 	loader          *queue.Loader
 	changedCounts   changedCounts
 	dispatchStopped atomic.Bool
+	// watchesDeliveries is set while Dispatched or Returned is observed.
+	watchesDeliveries atomic.Bool
 }
 
 // Open starts the store, and returns a broker that has nothing in it yet, with what the store holds.

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/godwit-mq/godwit/internal/compact"
+	"github.com/godwit-mq/godwit/internal/core/arrival"
 	"github.com/godwit-mq/godwit/internal/core/commit"
 	"github.com/godwit-mq/godwit/internal/core/failure"
 	"github.com/godwit-mq/godwit/internal/core/flow"
@@ -49,7 +50,7 @@ type Connection struct {
 	claimed string
 	// remoteBroker is Login.Bridge. arrivals is nil unless that is set.
 	remoteBroker string
-	arrivals     *arrivalOrder
+	arrivals     *arrival.Order
 	// open is outdated as the connection closes, and closed is closed once it has.
 	open   commit.Version
 	closed chan struct{}
@@ -96,7 +97,7 @@ func (b *Broker) newConnection(login Login, peer Peer) *Connection {
 		c.Info.User, c.claimed = c.principal.Name, login.Credentials.User
 	}
 	if c.IsBridge() {
-		c.arrivals = new(arrivalOrder)
+		c.arrivals = new(arrival.Order)
 	}
 	return c
 }

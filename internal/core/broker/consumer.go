@@ -111,10 +111,14 @@ func (c *Consumer) queueOptions(sink queue.Sink) queue.ConsumerOptions {
 		return name.Path != destination.AdvisoryPrefix+"TempQueue" && name.Path != destination.AdvisoryPrefix+"TempTopic"
 	}
 	pacer, _ := sink.(queue.Pacer)
+	watched := &c.Connection.broker.watchesDeliveries
+	if c.info.Browser {
+		watched = nil
+	}
 	return queue.ConsumerOptions{
 		Sink: sink, Pacer: pacer, Owner: c, Prefetch: int(c.info.Prefetch), Priority: c.info.Priority,
 		Exclusive: c.info.Exclusive, StrictPrefetch: c.policy.StrictPrefetch, Forwards: c.Forwarding != nil,
-		Watched: !c.info.Browser && c.Connection.broker.IsObserved(Dispatched, nil),
+		Watched: watched,
 		Urgent:  c.info.TracksTemporaries && c.info.Destination.Kind == destination.Topic && !slices.ContainsFunc(c.Members, readsMore),
 	}
 }

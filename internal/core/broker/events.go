@@ -1,6 +1,8 @@
 package broker
 
 import (
+	"slices"
+
 	"github.com/godwit-mq/godwit/internal/core/discard"
 	"github.com/godwit-mq/godwit/internal/core/policy"
 	"github.com/godwit-mq/godwit/internal/core/quota"
@@ -8,6 +10,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/queue"
+	"github.com/godwit-mq/godwit/internal/store"
 )
 
 // EventKind tells what has happened. Each kind lists the fields of Event that it sets.
@@ -33,7 +36,11 @@ const (
 	// concerned, if any, and Policy the one that applies there.
 	Received           // Message, Connection
 	Enqueued           // Message, NoConsumers
-	Dispatched         // Message, Consumer
+	Dispatched         // Message, Consumer, Backlog, Sequence, Redeliveries
+	Returned           // Consumer, Backlog, Sequence
+	RolledBack         // Backlog, Sequence, and Consumer unless the broker has restarted since
+	Acknowledged       // Consumer, Backlog, Sequence; unlike Consumed, it reads no message from disk
+	TakenOut           // Backlog, Sequence, Handling, and Consumer if one had it; for each other way to leave a backlog that stays
 	AckReceived        // Consumer, Range
 	Consumed           // Message, Consumer
 	Died               // Message, Reason, DeadLettered, and Subscription unless it was in a queue
@@ -57,6 +64,12 @@ type Event struct {
 	FormerID     message.ClientID
 	Destination  *Destination
 	Subscription *Subscription
+
+	// Backlog and Sequence identify one copy of a message. Where is a subscription's own name if Message is nil.
+	Backlog      *Backlog
+	Sequence     uint64
+	Redeliveries int32
+	Handling     *info.Handling
 
 	Message      *message.Message
 	NoConsumers  bool
@@ -99,6 +112,33 @@ func (b *Broker) Emit(t *queue.Turn, e Event) {
 		if o.Wants(e.Kind, rules, e.Policy) {
 			o.Observe(t, e)
 		}
+	}
+}
+
+// Report emits an event about a delivery, if that kind is observed. handling is only for TakenOut.
+func (b *Broker) Report(t *queue.Turn, kind EventKind, d *queue.Delivery, handling *info.Handling) {
+	if !b.IsObserved(kind, nil) {
+		return
+	}
+	bl := BacklogOf(d)
+	e := Event{Kind: kind, Where: bl.Name, Policy: bl.Policy(), Backlog: bl, Sequence: store.SequenceOf(d.Key()), Handling: handling}
+	if c := d.Consumer(); c != nil {
+		e.Consumer = ConsumerOf(c)
+	}
+	if e.Consumer == nil || !e.Consumer.info.Browser {
+		b.Emit(t, e)
+	}
+}
+
+// Report is Broker.Report for once the batch has succeeded, with its Handling.
+func (b *Batch) Report(kind EventKind, deliveries ...*queue.Delivery) {
+	if broker := b.broker; len(deliveries) > 0 && broker.IsObserved(kind, nil) {
+		handling, deliveries := b.Handling, slices.Clone(deliveries)
+		b.Then(func(t *queue.Turn) {
+			for _, d := range deliveries {
+				broker.Report(t, kind, d, &handling)
+			}
+		})
 	}
 }
 

@@ -31,6 +31,7 @@ func (b *Broker) Configure(settings policy.Settings) error {
 	}
 	b.Quota.SetLimits(prepared)
 	b.rules.Store(next)
+	b.watchesDeliveries.Store(b.IsObserved(Dispatched, nil) || b.IsObserved(Returned, nil))
 	return nil
 }
 

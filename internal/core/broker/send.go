@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"github.com/godwit-mq/godwit/internal/core/arrival"
 	"github.com/godwit-mq/godwit/internal/core/commit"
 	"github.com/godwit-mq/godwit/internal/core/failure"
 	"github.com/godwit-mq/godwit/internal/core/flow"
@@ -126,7 +127,7 @@ func (c *Connection) commitSend(t *queue.Turn, m *message.Message, options SendO
 	case c.IsBridge() && c.Blocked.HasEnded():
 		return failure.ErrAbandoned // It must not pass an earlier send that was given up.
 	case c.IsBridge():
-		origin = c.arrivalID(m)
+		origin = arrival.ID(m, c.User())
 	case m.Persistent && options.ClientID != message.ID{}:
 		origin = store.ScopedOrigin(options.ClientID, c.User())
 	}
@@ -136,7 +137,7 @@ func (c *Connection) commitSend(t *queue.Turn, m *message.Message, options SendO
 	return c.broker.Commit(t, &c.Pipeline, done, func(batch *Batch) error {
 		batch.Sender, batch.Concurrent = c, true
 		if c.IsBridge() {
-			c.arrivals.keep(batch.Batch)
+			c.arrivals.Keep(batch.Batch)
 		}
 		if err := batch.SendAll(m, options.more, origin); err != nil || options.With == nil {
 			return err

@@ -8,6 +8,7 @@ package deadletter
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"sync/atomic"
 
 	"github.com/godwit-mq/godwit/internal/core/broker"
@@ -15,6 +16,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/core/policy"
 	"github.com/godwit-mq/godwit/internal/core/scheduler"
 	"github.com/godwit-mq/godwit/internal/destination"
+	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/queue"
 	"github.com/godwit-mq/godwit/internal/schedule"
@@ -85,6 +87,7 @@ func (h *Handler) Handle(t *queue.Turn, delivery *queue.Delivery, cause broker.C
 			if err := move(batch); err != nil {
 				return err
 			}
+			batch.Report(broker.TakenOut, delivery)
 			return batch.CheckMove(bl, bl.FreedBy(delivery, d.Message))
 		})
 	}
@@ -149,6 +152,7 @@ func (d *dead) deadLetterDestination() destination.Name {
 
 func (h *Handler) deadLetter(batch *broker.Batch, d *dead, to destination.Name) error {
 	m, strategy := d.Message, &d.policy.DeadLetters
+	batch.Handling = info.Handling{Action: info.DeadLettered, From: d.where, To: to, Detail: strings.TrimSuffix(d.Reason.String()+": "+d.Text, ": ")}
 	header, properties := m.Header, m.Properties()
 	properties = d.backlog.Origin(d.where).Record(&header, properties)
 	header.Destination, header.Persistent, header.Expiration, header.Redeliveries = to, true, 0, 0
@@ -193,6 +197,7 @@ func onceID(m *message.Message, to destination.Name) store.Origin {
 // redeliver schedules a rejected message to return to the backlog that it came from, and to no other.
 func (h *Handler) redeliver(batch *broker.Batch, d *dead, p *policy.RedeliveryPolicy) error {
 	m, delay := d.Message, p.DelayAfter(int(d.Redeliveries)).Milliseconds()
+	batch.Handling = info.Handling{Action: info.Postponed, From: d.where, Detail: d.Text}
 	header := m.At(d.Destination)
 	header.Redeliveries = d.Redeliveries + 1
 	again, err := m.Revise(header, m.Properties().Without(schedule.IDProperty).With("redeliveryDelay", delay))

@@ -1,7 +1,11 @@
 // Package discard counts the messages that the broker drops, so that none vanishes quietly.
 package discard
 
-import "sync/atomic"
+import (
+	"sync/atomic"
+
+	"github.com/godwit-mq/godwit/internal/info"
+)
 
 // Reason is why a message was dropped.
 type Reason int
@@ -22,6 +26,17 @@ const (
 var names = [reasons]string{"expired", "evicted", "poisoned", "duplicate", "unrouted", "at_limit", "with_destination", "deleted"}
 
 func (r Reason) String() string { return names[r] }
+
+var handlings = func() (all [reasons]info.Handling) {
+	for reason, name := range names {
+		all[reason] = info.Handling{Action: info.Discarded, Detail: name}
+	}
+	all[Expired] = info.Handling{Action: info.Expired}
+	return all
+}()
+
+// Handling describes the dropping of a message for the reason. All callers share it.
+func (r Reason) Handling() *info.Handling { return &handlings[r] }
 
 // Counts has a count for each reason. The zero value is ready for use.
 type Counts struct{ counts [reasons]atomic.Int64 }

@@ -11,6 +11,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/core/failure"
 	"github.com/godwit-mq/godwit/internal/core/quota"
 	"github.com/godwit-mq/godwit/internal/destination"
+	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/queue"
 	"github.com/godwit-mq/godwit/internal/store"
@@ -21,6 +22,14 @@ import (
 type Backlog struct {
 	broker  *broker.Broker
 	backlog *broker.Backlog
+	// handling is what observers are told of a change.
+	handling info.Handling
+}
+
+// As returns the backlog for an operator, whom the history of its messages names.
+func (x Backlog) As(operator string) Backlog {
+	x.handling = info.Handling{Operator: operator, From: x.backlog.Name}
+	return x
 }
 
 // Queue finds a queue's backlog.
@@ -28,7 +37,7 @@ func (o *Operator) Queue(name destination.Name) (Backlog, error) {
 	r := o.broker.RLock()
 	defer r.RUnlock()
 	bl, err := existingQueue(r, name)
-	return Backlog{o.broker, bl}, err
+	return Backlog{broker: o.broker, backlog: bl}, err
 }
 
 // Durable finds a durable subscription's backlog.
@@ -39,7 +48,7 @@ func (o *Operator) Durable(clientID, name string) (Backlog, error) {
 	if err != nil {
 		return Backlog{}, err
 	}
-	return Backlog{o.broker, s.Backlog}, nil
+	return Backlog{broker: o.broker, backlog: s.Backlog}, nil
 }
 
 // Source returns the queue's name, or the topics that the subscription collects from.
@@ -64,6 +73,7 @@ func (x Backlog) Scan(scope queue.Scope) iter.Seq2[queue.Listed, error] {
 
 // Delete drops messages.
 func (x Backlog) Delete(listed []queue.Listed) (int, error) {
+	x.handling.Action = info.Deleted
 	count, err := x.move(listed, func(*broker.Batch, queue.Listed) error { return nil })
 	x.broker.Discards.Add(discard.Deleted, int64(count))
 	return count, err
@@ -101,8 +111,10 @@ func (x Backlog) Forward(listed []queue.Listed, to destination.Name, move bool) 
 		}
 		return nil
 	}
+	x.handling.Action, x.handling.To = info.Moved, to
 	switch {
 	case !move:
+		x.handling.Action = info.Copied
 		return x.copy(listed, send)
 	case x.backlog.Subscription == nil && to == x.backlog.Name:
 		return 0, failure.New(destination.ErrInvalid, "the messages are in %s already", to)
@@ -113,6 +125,7 @@ func (x Backlog) Forward(listed []queue.Listed, to destination.Name, move bool) 
 // Retry moves dead letters, whose origins CheckRetry has passed, straight into the backlogs that they died in.
 // It applies no routing, which would give them again to others who have had them.
 func (x Backlog) Retry(listed []queue.Listed) (int, error) {
+	x.handling.Action = info.Retried
 	return x.move(listed, func(batch *broker.Batch, l queue.Listed) error {
 		header, properties := afresh(batch, l.Message)
 		properties = message.Origin{}.Record(&header, countRetry(l.Message, properties)).Without(message.CauseProperty)
@@ -182,6 +195,7 @@ type action func(*broker.Batch, queue.Listed) error
 func (x Backlog) copy(listed []queue.Listed, act action) (int, error) {
 	x.broker.Quota.AwaitDisk(new(queue.Turn), nil)
 	err := x.broker.CommitAndWait(func(batch *broker.Batch) error {
+		batch.Handling = x.handling
 		for _, l := range listed {
 			if err := act(batch, l); err != nil {
 				return err
@@ -225,8 +239,9 @@ func (x Backlog) moveAtOnce(listed []queue.Listed, act action) (int, error) {
 	taken := x.backlog.Queue.Take(listed)
 	claimed := slices.DeleteFunc(slices.Clone(taken), func(d *queue.Delivery) bool { return d == nil })
 	err := x.broker.CommitAndWait(func(batch *broker.Batch) error {
-		batch.Purpose = store.Moving
+		batch.Purpose, batch.Handling = store.Moving, x.handling
 		batch.Settle(claimed...)
+		batch.Report(broker.TakenOut, claimed...)
 		var freedBytes int64
 		for i, d := range taken {
 			if d == nil {

@@ -9,6 +9,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/core/commit"
 	"github.com/godwit-mq/godwit/internal/core/failure"
 	"github.com/godwit-mq/godwit/internal/destination"
+	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/intercept"
 	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/queue"
@@ -171,7 +172,10 @@ func (o *Operator) Inject(content message.Content, by *security.Principal) (m *m
 	if !rules.Scheduler && schedule.Wanted(m) {
 		return nil, failure.New(schedule.ErrInvalid, "cannot delay the message, as schedulerSupport is false")
 	}
-	return m, b.CommitAndWait(func(batch *broker.Batch) error { return batch.SendAll(m, more, store.OriginOf(m.ID)) })
+	return m, b.CommitAndWait(func(batch *broker.Batch) error {
+		batch.Handling = info.Handling{Action: info.Sent, Operator: by.Name}
+		return batch.SendAll(m, more, store.OriginOf(m.ID))
+	})
 }
 
 // NoteDamage makes the backlogs that hold these messages read them, and count those that are damaged. It does not block.

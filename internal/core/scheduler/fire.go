@@ -7,6 +7,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/core/broker"
 	"github.com/godwit-mq/godwit/internal/core/discard"
 	"github.com/godwit-mq/godwit/internal/core/quota"
+	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/queue"
 	"github.com/godwit-mq/godwit/internal/schedule"
@@ -100,6 +101,7 @@ func (s *Scheduler) fire(batch *broker.Batch, j storedJob) error {
 		return err
 	}
 	if j.Backlog == 0 {
+		batch.Handling.Action = info.Released
 		batch.SentEarlier = true
 		return batch.Route(m, store.Origin{})
 	}
@@ -109,6 +111,7 @@ func (s *Scheduler) fire(batch *broker.Batch, j storedJob) error {
 		batch.CountDiscard(discard.WithDestination)
 		return nil
 	}
+	batch.Handling.Action = info.Redelivered
 	return batch.Put(m, s.broker.Lookup(m.Destination), bl)
 }
 

@@ -92,6 +92,9 @@ func (tx *transaction) join(c *Client) {
 	tx.mu.Lock()
 	defer tx.mu.Unlock()
 	tx.members++
+	if tx.state == active {
+		tx.sender = &c.connection.Info
+	}
 	if !tx.id.XA {
 		return
 	}

@@ -46,7 +46,9 @@ type transaction struct {
 	members int
 	shared  bool
 	history
-	sends []*message.Message
+	// sender is the last connection to join. It is nil for a restored branch.
+	sender *info.Connection
+	sends  []*message.Message
 	// sent has the ids of an XA branch's sends, which a member repeats after a failover.
 	sent  map[message.ID]struct{}
 	bytes int64
@@ -156,6 +158,10 @@ func (tx *transaction) notActive() error {
 // build makes a batch commit the transaction.
 func (tx *transaction) build(batch *broker.Batch) error {
 	batch.SentEarlier = true
+	batch.Handling = info.Handling{Action: info.Sent, Client: tx.sender, Detail: "in a transaction"}
+	if tx.sender == nil {
+		batch.Handling.Client = &info.Connection{User: tx.user}
+	}
 	batch.Acknowledge(tx.acks)
 	for _, m := range tx.sends {
 		if err := batch.Send(m, store.OriginOf(m.ID)); err != nil {
@@ -179,6 +185,9 @@ func RolledBack(id info.Transaction, cause error) error {
 // end lets go of a busy transaction. After a rollback its consumers keep their messages, as clients redeliver those themselves.
 func (tx *transaction) end(t *queue.Turn, committed bool) {
 	if !committed {
+		for _, d := range tx.acks.Deliveries {
+			tx.manager.broker.Report(t, broker.RolledBack, d, nil)
+		}
 		queue.Unclaim(t, tx.acks.Deliveries)
 	}
 	q := tx.manager.broker.Quota

@@ -1,4 +1,5 @@
-package broker
+// Package arrival keeps the messages that arrive over a bridge from being repeated or reordered.
+package arrival
 
 import (
 	"hash/maphash"
@@ -12,13 +13,11 @@ import (
 	"github.com/godwit-mq/godwit/internal/store"
 )
 
-// This file keeps the messages that arrive over a bridge from being repeated or reordered.
-
-// arrivalID is what the duplicate index knows such a message by. Its own id is not enough: copies in other destinations
+// ID is what the duplicate index knows such a message by. Its own id is not enough: copies in other destinations
 // have the same, and it may come back to a queue, which it then does by a longer path. The login is part of it, so that
 // nobody can get what another sends dropped as a duplicate.
-func (c *Connection) arrivalID(m *message.Message) store.Origin {
-	scope, origin := append(make([]string, 0, 7), c.User()), m.Origin()
+func ID(m *message.Message, user string) store.Origin {
+	scope, origin := append(make([]string, 0, 7), user), m.Origin()
 	if !m.Destination.Kind.IsTopic() {
 		scope = append(scope, strconv.Itoa(m.Path.Hops()))
 	} else if origin.Subscription == "" {
@@ -40,12 +39,12 @@ const maxRefusals = 1 << 16
 
 var refusalSeed = maphash.MakeSeed()
 
-// arrivalOrder keeps a bridge's messages to a destination from passing one that the store has refused.
+// Order keeps a bridge's messages to a destination from passing one that the store has refused.
 //
 // A bridge sends many without waiting, and a store that is nearly full may refuse a large one and have space for the
 // next. So each is stored only if the one before it was. The bridge sends the refused ones again, oldest first, and
 // the first that comes again begins a new run.
-type arrivalOrder struct {
+type Order struct {
 	mu sync.Mutex // guards what follows
 	// runs has the destinations whose last message is not known to be stored.
 	runs map[destination.Name]*run
@@ -56,8 +55,8 @@ type arrivalOrder struct {
 // run is a series of messages to one destination, each of which depends on the one before.
 type run struct{ last store.Origin }
 
-// keep makes a batch depend on the bridge's last to the same destination.
-func (o *arrivalOrder) keep(batch *commit.Batch) {
+// Keep makes a batch depend on the bridge's last to the same destination.
+func (o *Order) Keep(batch *commit.Batch) {
 	batch.RecogniseUnstored = true
 	batch.WhenNumbered(func() {
 		id := batch.FirstStoredOrigin()
@@ -71,7 +70,7 @@ func (o *arrivalOrder) keep(batch *commit.Batch) {
 	})
 }
 
-func (o *arrivalOrder) add(to destination.Name, id store.Origin) (joined *run, previous store.Origin) {
+func (o *Order) add(to destination.Name, id store.Origin) (joined *run, previous store.Origin) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if o.runs == nil || len(o.refused) >= maxRefusals {
@@ -93,7 +92,7 @@ func (o *arrivalOrder) add(to destination.Name, id store.Origin) (joined *run, p
 	return joined, previous
 }
 
-func (o *arrivalOrder) settle(to destination.Name, id store.Origin, joined *run, err error) {
+func (o *Order) settle(to destination.Name, id store.Origin, joined *run, err error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	switch {
