@@ -9,7 +9,6 @@
 package tunnel
 
 import (
-	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -52,9 +51,9 @@ type listener struct {
 
 // Listen opens a port whose connections are tunnels.
 func Listen(options Options, log *slog.Logger) (net.Listener, error) {
-	socket, err := new(net.ListenConfig).Listen(context.Background(), "tcp", options.Address)
+	socket, err := transport.Open(options.Options, log)
 	if err != nil {
-		return nil, fmt.Errorf("open a connector: %w", err)
+		return nil, err
 	}
 	if options.TLS != nil {
 		socket = tls.NewListener(socket, options.TLS)
@@ -106,6 +105,7 @@ var (
 )
 
 func (l *listener) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	r.RemoteAddr = l.options.Proxies.Client(r)
 	w.Header().Set("Cache-Control", "no-store")
 	if refused := l.serve(w, r); refused != nil {
 		_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(l.options.MaxInactivity)) // Then writing fails too.
