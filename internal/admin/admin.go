@@ -14,9 +14,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log/slog"
 	"time"
 
+	"github.com/godwit-mq/godwit/internal/audit"
 	"github.com/godwit-mq/godwit/internal/core"
 	"github.com/godwit-mq/godwit/internal/core/failure"
 	"github.com/godwit-mq/godwit/internal/destination"
@@ -52,8 +52,8 @@ type Options struct {
 	Backup func(context.Context, io.Writer) error
 	// Name is the broker's, for when it stands by.
 	Name, Version string
-	// Logger may be nil.
-	Logger *slog.Logger
+	// Audit may be nil.
+	Audit *audit.Log
 }
 
 // Service manages one broker, through all its changes of role.
@@ -62,7 +62,6 @@ type Service struct{ state }
 // state is what all callers share.
 type state struct {
 	options  Options
-	log      *slog.Logger
 	since    time.Time
 	history  history
 	traffic  traffic
@@ -71,10 +70,7 @@ type state struct {
 
 // New returns a Service, which samples the broker's history until it is closed.
 func New(options Options) *Service {
-	s := &Service{state{options: options, log: options.Logger, since: time.Now()}}
-	if s.log == nil {
-		s.log = slog.New(slog.DiscardHandler)
-	}
+	s := &Service{state{options: options, since: time.Now()}}
 	s.history.start(options.Broker, func() { s.traffic.sample(s.network()) })
 	return s
 }
@@ -138,12 +134,10 @@ func (a *Admin) recordReading(action, target string, messages int) {
 }
 
 func (a *Admin) record(action, target string, err error, details ...any) {
-	details = append([]any{"action", action, "user", a.caller.Name, "from", a.caller.Address, "target", target}, details...)
-	if err != nil {
-		a.log.Warn("an operator's request failed", append(details, "error", err)...)
-	} else {
-		a.log.Info("an operator's request was carried out", details...)
+	if denied, ok := errors.AsType[*denial](err); ok && target == "" {
+		target = denied.subject
 	}
+	a.options.Audit.Record(audit.Event{Action: action, User: a.caller.Name, From: a.caller.Address, Target: target, Err: err}, details...)
 }
 
 // refusal is an error of one of this package's kinds, whose text stands alone.

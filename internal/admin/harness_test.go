@@ -13,6 +13,7 @@ import (
 
 	"go.uber.org/goleak"
 
+	"github.com/godwit-mq/godwit/internal/audit"
 	"github.com/godwit-mq/godwit/internal/core"
 	"github.com/godwit-mq/godwit/internal/core/broker"
 	"github.com/godwit-mq/godwit/internal/core/commit"
@@ -103,7 +104,7 @@ type rig struct {
 
 func newRig(tb testing.TB) *rig {
 	r := &rig{tb: tb, settings: policy.DefaultSettings(), directory: tb.TempDir(), segmentBytes: 1 << 20, format: wire.Format, rest: func() {}}
-	r.service = New(Options{Broker: r.running.Load, Name: "spare", Version: "1.2", Logger: slog.New(slog.NewTextHandler(&r.logged, nil))})
+	r.service = New(Options{Broker: r.running.Load, Name: "spare", Version: "1.2", Audit: audit.New(slog.New(slog.NewTextHandler(&r.logged, nil)))})
 	r.Admin = r.service.As(Caller{Name: operator, Address: "here:1", Role: Administrator})
 	tb.Cleanup(r.service.Close)
 	tb.Cleanup(r.stop)

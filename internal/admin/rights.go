@@ -146,8 +146,16 @@ func (a *Admin) allow(right Right, names destination.Name, subject string) error
 	if a.May(right, names) {
 		return nil
 	}
-	return fail(ErrDenied, "the user %.80q may not %s %.300s", a.caller.Name, sources[right].verb, subject)
+	return &denial{fail(ErrDenied, "the user %.80q may not %s %.300s", a.caller.Name, sources[right].verb, subject), subject}
 }
+
+// denial is a refusal that gives the audit log its target.
+type denial struct {
+	error
+	subject string
+}
+
+func (d *denial) Unwrap() error { return d.error }
 
 // sending is the need of what adds messages. As for a client, a destination that has to be made needs Manage too.
 func sending(to destination.Name) need {

@@ -43,7 +43,7 @@ func TestSelectionsChooseWhatIsMovedCopiedAndDeleted(t *testing.T) {
 		same(t, "purge", value(r.Purge(ctx, from, nil)), Progress{Total: 4, Scanned: 3, Done: 3})
 		sameList(t, "consumed", holder.drain(), 1)
 		same(t, "counted", r.Overview().Discards["deleted"], 4)
-		same(t, "logged", strings.Contains(r.logged.String(), "action=purge user=olga from=here:1 target=queue://a all=true done=3"), true)
+		same(t, "logged", strings.Contains(r.logged.String(), "action=purge user=olga from=here:1 target=queue://a outcome=done all=true done=3"), true)
 		r.restart()
 		sameList(t, "left after a restart", r.numbersIn(from))
 		sameList(t, "moved after a restart", r.numbersIn(queueNamed("b")), 2, 3, 7, 8, 4)

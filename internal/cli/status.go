@@ -48,6 +48,10 @@ func showOverview(s *sheet, broker admin.Overview) {
 		discards = append(discards, when(broker.Discards[reason] > 0, cellText(broker.Discards[reason])+" "+reason))
 	}
 	s.field("Discarded", notes(discards...))
+	if broker.Partial {
+		s.row("Shown", "only the destinations that you have rights on, and your own connections")
+		return
+	}
 	s.row("Memory", usageText(broker.Memory))
 	s.row("Store", usageText(broker.Store))
 	s.row("Temp", usageText(broker.Temp))

@@ -64,8 +64,7 @@ func (l *loader) topLevel(root *node, importers []string) (top []*node) {
 			case resource == "":
 				return errors.New("it needs a resource")
 			case strings.HasPrefix(name, "jetty") && strings.HasSuffix(name, ".xml"):
-				l.http = UsualHTTP
-				l.ignore(n, name+" is not read: Godwit's own web console opens on "+UsualHTTP+", or where --http says, with its own login")
+				l.jetty = &jettyFile{at: n, path: path}
 			case slices.Contains(importers, path):
 				return errors.New("the file imports itself; remove the import")
 			default:
@@ -81,7 +80,7 @@ func (l *loader) topLevel(root *node, importers []string) (top []*node) {
 
 func importRules(resource *string) []rule {
 	return []rule{text("resource", resource,
-		"A file of further beans, relative to this one. `jetty*.xml` is not read, but opens the [HTTP port](http.md).")}
+		"A file of further beans, relative to this one. `jetty*.xml` opens the [HTTP port](http.md#from-jettyxml), and gives it its address and users.")}
 }
 
 // topRules are for the elements within <beans> that nothing refers to.

@@ -96,6 +96,8 @@ type loader struct {
 	checks []func()
 	// http is the address of the HTTP port, if the configuration asks for one.
 	http string
+	// jetty is nil unless a jetty*.xml is imported.
+	jetty *jettyFile
 	// memoryUsage is that element, if the file has it.
 	memoryUsage *node
 	// What has been used of the limits.

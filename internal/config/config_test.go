@@ -122,7 +122,7 @@ func TestATypicalFileLoadsHoweverItWasSaved(t *testing.T) {
 			expectEqual(t, options.Broker.Policies[0].Policy.DeadLetters.Individual.Queues.Prefix, "Gestört.")
 			expectEqual(t, options.Connectors[0].Listen.Address, "127.0.0.1:7001")
 			expectEqual(t, options.Store.Journal, filepath.Join(path, "../../data/kahadb.godwit/journal"))
-			expectEqual(t, options.Files, []string{path, filepath.Join(path, "../credentials.properties")})
+			expectEqual(t, options.Files, []string{path, filepath.Join(path, "../credentials.properties"), filepath.Join(path, "../jetty.xml")})
 		})
 	}
 }

@@ -28,8 +28,21 @@ func ParseHTTP(text string) (address string, secure bool, _ error) {
 	return address, secure, nil
 }
 
+// roleRules give the broker's users their roles on the HTTP port.
+func (l *loader) roleRules() []rule {
+	roles := &l.Options.HTTP.Roles
+	return []rule{
+		commaList("administratorGroups", &roles.Administrators, "The groups whose members may do everything on the [HTTP port](http.md#roles-and-rights)."),
+		commaList("viewerGroups", &roles.Viewers, "The groups whose members see all there, messages included."),
+		commaList("monitorGroups", &roles.Monitors, "The groups whose members see all names and figures there, but no message."),
+	}
+}
+
 // openHTTP sets the options of the HTTP port. The command line's wish comes before the file's.
 func (l *loader) openHTTP(source Source) {
+	if l.jetty != nil && source.HTTP != "off" {
+		l.http = l.readJetty(l.jetty)
+	}
 	wanted := cmp.Or(source.HTTP, l.http)
 	if wanted == "" || wanted == "off" {
 		return
@@ -40,6 +53,7 @@ func (l *loader) openHTTP(source Source) {
 	l.Options.HTTP = server.HTTP{
 		Address: address, Secure: secure, PasswordFile: access.PasswordFile(l.defines["activemq.data"]),
 		AdminPassword: os.Getenv(access.AdminVariable), ViewerPassword: os.Getenv(access.ViewerVariable),
+		MonitorPassword: os.Getenv(access.MonitorVariable), Roles: l.Options.HTTP.Roles, Realm: l.Options.HTTP.Realm,
 		SecondAdmin:         cmp.Or(source.variable(webUserVariable), source.variable(webAdminVariable)),
 		SecondAdminPassword: cmp.Or(source.variable(webPasswordVariable), source.variable(webAdminPasswordVariable)),
 	}

@@ -18,13 +18,13 @@ const (
 
 // securityRules are the security settings of the broker element.
 func (l *loader) securityRules() []rule {
-	return []rule{
+	return append([]rule{
 		oneOf("sslContext", element("sslContext", "The keys of the TLS connectors. See [security.md](security.md).", l.sslScope)),
 		value("trustedProxies", &l.Options.Proxies, "list", proxy.Parse,
 			"The addresses and networks of the [proxies](security.md#proxies) that are believed when they name a client.").withDefault(""),
 		inverse("useAuthenticatedPrincipalForJMSXUserID", &l.Options.Broker.Security.UserIDIsClaimed,
 			"Has `populateJMSXUserID` use the name that a guest or certificate login gives a client, not the one that it claims."),
-	}
+	}, l.roleRules()...)
 }
 
 // securityPluginRules are the plugins that check logins and rights.

@@ -162,6 +162,7 @@ func (s *Server) Reload(options Options) error {
 	if err := s.apply(settings, options); err != nil {
 		return err
 	}
+	s.site.reload(options)
 	for _, part := range []struct {
 		setting         string
 		running, wanted any
@@ -173,7 +174,7 @@ func (s *Server) Reload(options Options) error {
 		// The limits themselves change at once, but the size of the files in which space comes back does not.
 		{"storeUsage", true, s.fitsSegments(s.options.Store.SegmentBytes, running.Limits.StoreBytes, settings.Limits.StoreBytes)},
 		{"tempUsage", true, s.fitsSegments(0, running.Limits.TempBytes, settings.Limits.TempBytes)},
-		{"the HTTP port", s.options.HTTP, options.HTTP},
+		{"the HTTP port", s.options.HTTP.fixed(), options.HTTP.fixed()},
 		{"transportConnectors", s.options.Connectors, options.Connectors},
 		{"networkConnectors", s.options.Networks, options.Networks},
 	} {

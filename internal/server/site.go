@@ -26,10 +26,19 @@ type HTTP struct {
 	Secure bool
 	// Without an AdminPassword, it is the one in PasswordFile, which is generated if need be.
 	AdminPassword, PasswordFile string
-	// ViewerPassword, unless it is empty, is that of the user who may only read.
-	ViewerPassword string
+	// ViewerPassword and MonitorPassword, unless they are empty, are those of the users who are named after these roles.
+	ViewerPassword, MonitorPassword string
 	// SecondAdmin and SecondAdminPassword are a further login that may do everything. If only one is set, the other is admin's.
 	SecondAdmin, SecondAdminPassword string
+	// Roles are for the groups of the broker's users. They and Realm change at a reload, and the rest only at a start.
+	Roles access.Roles
+	Realm access.Realm
+}
+
+// fixed returns the part that a reload does not change.
+func (h HTTP) fixed() HTTP {
+	h.Roles, h.Realm = access.Roles{}, access.Realm{}
+	return h
 }
 
 // site is the HTTP port, which is open on a standby too. Its zero value is no port.
@@ -39,6 +48,8 @@ type site struct {
 	// standby is what is served without a broker.
 	standby  web.Parts
 	stopREST func()
+	// own are the port's own users.
+	own []access.Login
 }
 
 // HTTPURL returns where the HTTP port listens, or nothing if there is none.
@@ -63,23 +74,39 @@ func (s *Server) openSite() error {
 	}
 	s.site.standby = web.Parts{Log: s.log, Admin: admin.New(admin.Options{
 		Broker: s.broker.Load, Network: s.Network, Source: s.source, Backup: s.backupForAdmin,
-		Name: s.options.Broker.Name, Version: Version(), Logger: s.log,
+		Name: s.options.Broker.Name, Version: Version(), Audit: s.audit,
 		CheckMember: func(address string) error {
 			_, _, err := replicated.ParseAddress(address)
 			return err
 		},
 	})}
-	logins := access.NewLogins(s.log,
-		access.Login{Name: "admin", Password: options.AdminPassword, Role: admin.Administrator},
-		access.Login{Name: "viewer", Password: options.ViewerPassword, Role: admin.Viewer},
-		access.Login{Name: cmp.Or(options.SecondAdmin, "admin"), Password: cmp.Or(options.SecondAdminPassword, options.AdminPassword), Role: admin.Administrator})
-	s.site.port = web.Open(listener, logins, s.site.standby)
+	s.site.own = []access.Login{
+		{Name: "admin", Password: options.AdminPassword, Role: admin.Administrator},
+		{Name: "viewer", Password: options.ViewerPassword, Role: admin.Viewer},
+		{Name: "monitor", Password: options.MonitorPassword, Role: admin.Monitor},
+		{Name: cmp.Or(options.SecondAdmin, "admin"), Password: cmp.Or(options.SecondAdminPassword, options.AdminPassword), Role: admin.Administrator},
+	}
+	s.site.standby.Logins = access.NewLogins(s.site.policy(s.options), s.logins, s.audit)
+	s.site.port = web.Open(listener, s.site.standby)
 	s.site.port.JoinGroup(options.AdminPassword)
 	s.log.Info("the HTTP port is open", append([]any{"url", s.site.url}, login...)...)
 	if !options.Secure && !listener.Addr().(*net.TCPAddr).IP.IsLoopback() {
 		s.log.Warn("passwords reach the HTTP port unencrypted; give --http https://HOST:PORT, unless a proxy does that")
 	}
 	return nil
+}
+
+func (s *site) policy(options Options) access.Policy {
+	return access.Policy{
+		Own: s.own, Realm: options.HTTP.Realm, Broker: options.Broker.Security.Authenticator, Roles: options.HTTP.Roles,
+		Issuer: options.Issuer, Proxies: options.Proxies,
+	}
+}
+
+func (s *site) reload(options Options) {
+	if s.port != nil {
+		s.standby.Logins.Reload(s.policy(options))
+	}
 }
 
 func (s *Server) listenHTTP() (net.Listener, error) {

@@ -42,7 +42,7 @@ func (s schemas) operation(route route) object {
 		"responses": object{
 			"200": object{"description": "Success.", "content": success},
 			"default": object{"content": s.content(reflect.TypeFor[Problem]()), "description": "400: bad input. 401: no login. " +
-				"403: not allowed. 404: not found. 409: in use, or at a limit. 413: too large. 429: too many wrong passwords. 503: not the master."},
+				"403: not allowed. 404: not found. 409: in use, or at a limit. 413: too large. 503: not the master."},
 		},
 	}
 	if route.streams {

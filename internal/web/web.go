@@ -12,7 +12,6 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -21,6 +20,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/admin"
 	"github.com/godwit-mq/godwit/internal/security"
 	"github.com/godwit-mq/godwit/internal/web/access"
+	"github.com/godwit-mq/godwit/internal/web/console"
 )
 
 // Limits on clients.
@@ -52,7 +52,9 @@ type Parts struct {
 	Master bool
 	// REST serves /api/message. It is nil on a standby.
 	REST func(http.ResponseWriter, *http.Request, *security.Principal)
-	Log  *slog.Logger
+	// Logins are the same in every term, and so sessions outlast one.
+	Logins *access.Logins
+	Log    *slog.Logger
 
 	// term is set by the site.
 	term *term
@@ -103,8 +105,8 @@ type Site struct {
 type connectionKey struct{}
 
 // Open serves the parts on a listener, which it then owns.
-func Open(listener net.Listener, logins *access.Logins, parts Parts) *Site {
-	s := &Site{logins: logins, term: newTerm(parts)}
+func Open(listener net.Listener, parts Parts) *Site {
+	s := &Site{logins: parts.Logins, term: newTerm(parts)}
 	s.server = http.Server{
 		Handler: http.HandlerFunc(s.route), ErrorLog: slog.NewLogLogger(parts.Log.Handler(), slog.LevelWarn),
 		ReadHeaderTimeout: headerTimeout, ReadTimeout: transferTimeout, WriteTimeout: transferTimeout, IdleTimeout: idleTimeout,
@@ -163,11 +165,12 @@ func (s *Site) join() *term {
 
 func (s *Site) serve(w http.ResponseWriter, r *http.Request) {
 	protect(w.Header())
+	r.RemoteAddr = s.logins.Client(r)
 	var caller admin.Caller
-	if r.URL.Path != "/healthz" && r.URL.Path != "/readyz" {
+	if r.URL.Path != "/healthz" && r.URL.Path != "/readyz" && !console.IsPublic(r) {
 		var err error
 		if caller, err = s.logins.Check(r); err != nil {
-			refuseLogin(w, err)
+			s.refuseLogin(w, r, err)
 			return
 		}
 		// REST has a limit of its own, and its requests wait for messages.
@@ -208,14 +211,20 @@ func protect(header http.Header) {
 	header.Set("Cache-Control", "no-store")
 }
 
-func refuseLogin(w http.ResponseWriter, err error) {
-	if errors.Is(err, access.ErrGuessing) {
-		w.Header().Set("Retry-After", strconv.Itoa(int(access.GuessPeriod.Seconds())))
-		writeJSON(w, http.StatusTooManyRequests, Problem{err.Error()})
-		return
+func (s *Site) refuseLogin(w http.ResponseWriter, r *http.Request, err error) {
+	switch {
+	case !errors.Is(err, access.ErrLogin) && console.IsVisit(r):
+		http.Error(w, "Logins cannot be checked at the moment. Load the page again in a while.", http.StatusServiceUnavailable)
+	case !errors.Is(err, access.ErrLogin):
+		writeProblem(w, err)
+	case console.IsVisit(r):
+		console.SendToLogin(w, r)
+	default:
+		for _, challenge := range s.logins.Challenges() {
+			w.Header().Add("WWW-Authenticate", challenge)
+		}
+		writeJSON(w, http.StatusUnauthorized, Problem{err.Error()})
 	}
-	w.Header().Set("WWW-Authenticate", `Basic realm="Godwit", charset="UTF-8"`)
-	writeJSON(w, http.StatusUnauthorized, Problem{err.Error()})
 }
 
 // steadyWriter lets an answer take any time, so long as the client keeps reading.

@@ -22,6 +22,7 @@ import (
 
 	"github.com/godwit-mq/godwit/internal/admin"
 	"github.com/godwit-mq/godwit/internal/core"
+	"github.com/godwit-mq/godwit/internal/security/login"
 	"github.com/godwit-mq/godwit/internal/web/access"
 )
 
@@ -44,6 +45,11 @@ func TestEveryOperationHasARoute(t *testing.T) {
 	}
 }
 
+func testLogins() *access.Logins {
+	own := []access.Login{{Name: "admin", Password: "p", Role: admin.Viewer}, {Name: "viewer", Password: "p", Role: admin.Viewer}}
+	return access.NewLogins(access.Policy{Own: own}, login.NewChecker(nil), nil)
+}
+
 func TestATermOutlastsItsRequestsButNoClientCanProlongIt(t *testing.T) {
 	for name, block := range map[string]func(http.ResponseWriter, *http.Request){
 		"waiting": func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() },
@@ -60,9 +66,9 @@ func TestATermOutlastsItsRequestsButNoClientCanProlongIt(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			parts := Parts{Log: slog.New(slog.DiscardHandler), Admin: admin.New(admin.Options{Broker: func() *core.Core { return nil }})}
+			parts := Parts{Log: slog.New(slog.DiscardHandler), Logins: testLogins(), Admin: admin.New(admin.Options{Broker: func() *core.Core { return nil }})}
 			defer parts.Admin.Close()
-			site, begun, ended := Open(listener, nil, parts), make(chan struct{}), new(atomic.Bool)
+			site, begun, ended := Open(listener, parts), make(chan struct{}), new(atomic.Bool)
 			site.mu.Lock()
 			site.term.handler = func(w http.ResponseWriter, r *http.Request, _ *admin.Admin) {
 				close(begun)
@@ -89,8 +95,7 @@ func TestATermOutlastsItsRequestsButNoClientCanProlongIt(t *testing.T) {
 
 func TestOneUsersRequestsAreBoundedAndHoldUpNoOthers(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		logins := access.NewLogins(nil, access.Login{Name: "admin", Password: "p", Role: admin.Viewer}, access.Login{Name: "viewer", Password: "p", Role: admin.Viewer})
-		site := &Site{logins: logins, term: &term{admin: new(admin.Service), life: t.Context(), patience: t.Context()}}
+		site := &Site{logins: testLogins(), term: &term{admin: new(admin.Service), life: t.Context(), patience: t.Context()}}
 		site.term.handler = func(http.ResponseWriter, *http.Request, *admin.Admin) { time.Sleep(time.Hour) }
 		status := func(user, path string) int {
 			w, r := httptest.NewRecorder(), httptest.NewRequestWithContext(t.Context(), http.MethodGet, path, nil)

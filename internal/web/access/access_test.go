@@ -1,9 +1,6 @@
 package access
 
 import (
-	"errors"
-	"fmt"
-	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -12,10 +9,6 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"testing/synctest"
-	"time"
-
-	"github.com/godwit-mq/godwit/internal/admin"
 )
 
 const browser = "User-Agent: Mozilla/5.0 (X11; Linux x86_64) Gecko/20100101 Firefox/140.0"
@@ -65,60 +58,6 @@ func TestOnlyToolsAndOurOwnPagesAct(t *testing.T) {
 			t.Errorf("%q acts: %t", headers, !acts)
 		}
 	}
-}
-
-// attempts returns a function that expects a result from a login.
-func attempts(t *testing.T, l *Logins) func(address, headers, user, password string, want error) {
-	return func(address, headers, user, password string, want error) {
-		t.Helper()
-		r := request(headers)
-		r.RemoteAddr = address + ":1234"
-		r.SetBasicAuth(user, password)
-		if got, err := l.Check(r); !errors.Is(err, want) || err == nil && got.Name != user {
-			t.Fatalf("%s:%s from %s: %v, %v", user, password, address, got, err)
-		}
-	}
-}
-
-func testLogins() *Logins {
-	return NewLogins(slog.New(slog.DiscardHandler), Login{"admin", "right", admin.Administrator}, Login{"viewer", "", admin.Viewer})
-}
-
-func TestGuessingIsSlowedWithoutLockingOthersOut(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		try := attempts(t, testLogins())
-		try("10.0.0.1", "", "viewer", "", ErrLogin)
-		try("10.0.0.1", "", "viewer", "right", ErrLogin)
-		for i := range freeGuesses {
-			try("10.0.0.1", "", "admin", "stale", ErrLogin)
-			try("10.0.0.2", browser, "admin", fmt.Sprint(i), ErrLogin)
-			try(fmt.Sprintf("[2001:db8::%d]", i), "", "admin", fmt.Sprint(i), ErrLogin)
-		}
-		try("10.0.0.1", "", "admin", "right", nil)
-		try("10.0.0.2", "", "admin", "right", nil)
-		try("10.0.0.2", browser, "admin", "right", ErrGuessing)
-		try("[2001:db8::ff]", "", "admin", "right", ErrGuessing)
-		time.Sleep(GuessPeriod)
-		try("10.0.0.2", browser, "admin", "right", nil)
-		try("10.0.0.2", browser, "admin", "another", ErrLogin)
-		try("10.0.0.2", browser, "admin", "yet another", ErrGuessing)
-	})
-}
-
-func TestGuessersAreBoundedAndForgotten(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		l := testLogins()
-		try := attempts(t, l)
-		for i := range maxGuessers + freeGuesses {
-			try(fmt.Sprintf("10.0.%d.%d", i/256, i%256), "", "admin", fmt.Sprint(i), ErrLogin)
-		}
-		try("10.1.0.0", "", "admin", "guess", ErrGuessing)
-		time.Sleep(2 * freeGuesses * GuessPeriod)
-		try("10.1.0.0", "", "admin", "right", nil)
-		if len(l.guessers) != 0 {
-			t.Errorf("%d guessers are remembered", len(l.guessers))
-		}
-	})
 }
 
 func TestBrokersThatShareAFolderAgreeOnAPrivatePassword(t *testing.T) {

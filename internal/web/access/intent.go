@@ -22,8 +22,8 @@ func IsIntended(r *http.Request) bool {
 	from, err := url.Parse(page)
 	switch {
 	case err == nil && from.Host != "" && strings.EqualFold(from.Host, r.Host):
-		return r.TLS == nil || from.Scheme == "https" || !isBrowser(r)
-	case isBrowser(r) || page == "null":
+		return r.TLS == nil || from.Scheme == "https" || !IsBrowser(r)
+	case IsBrowser(r) || page == "null":
 		return false
 	case !strings.Contains(page, "://"):
 		return true
@@ -36,8 +36,8 @@ func IsIntended(r *http.Request) bool {
 
 func isLoopback(host string) bool { return host == "localhost" || net.ParseIP(host).IsLoopback() }
 
-// isBrowser goes by headers that a page cannot change in a request to another site without that site's consent.
-func isBrowser(r *http.Request) bool {
+// IsBrowser goes by headers that a page cannot change in a request to another site without that site's consent.
+func IsBrowser(r *http.Request) bool {
 	agent := r.UserAgent()
 	return r.Header.Get("Sec-Fetch-Site") != "" || strings.HasPrefix(agent, "Mozilla/") && !strings.Contains(agent, "PowerShell/")
 }

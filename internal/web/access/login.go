@@ -1,142 +1,182 @@
 // Package access finds out who makes a request on the HTTP port. Package admin decides what they may do.
+//
+// A tool shows a password or a token with each request. A browser shows them once, or comes back from an OpenID Connect
+// issuer, and then has a session. Either way the caller is worked out anew for each request, so that one who has been
+// removed, or has lost a group, is treated so at once.
 package access
 
 import (
-	"crypto/sha256"
-	"crypto/subtle"
 	"errors"
-	"log/slog"
-	"maps"
 	"net/http"
-	"net/netip"
-	"sync"
-	"time"
+	"strings"
+	"sync/atomic"
 
 	"github.com/godwit-mq/godwit/internal/admin"
+	"github.com/godwit-mq/godwit/internal/audit"
+	"github.com/godwit-mq/godwit/internal/security"
+	"github.com/godwit-mq/godwit/internal/security/jetty"
+	"github.com/godwit-mq/godwit/internal/security/login"
+	"github.com/godwit-mq/godwit/internal/security/token"
 )
 
-// Limits on guessing: a client has freeGuesses, and then one more in each GuessPeriod.
+// ErrLogin is the cause of each refused login. While one cannot be checked, the error is security.ErrUnavailable.
+// The texts of this package's errors are fit for the client.
+var ErrLogin = errors.New("the login is refused")
+
+type refusal string
+
+func (r refusal) Error() string { return string(r) }
+func (refusal) Unwrap() error   { return ErrLogin }
+
 const (
-	GuessPeriod = 6 * time.Second
-	freeGuesses = 10
-	// Beyond maxGuessers, new ones share an allowance.
-	maxGuessers = 4096
+	errWrong     refusal = "the user name or password is wrong or missing"
+	errOtherSite refusal = "a browser may log in and out only from the broker's own pages"
 )
 
-// The reasons for which a login is refused.
-var (
-	ErrLogin    = errors.New("the user name or password is wrong or missing")
-	ErrGuessing = errors.New("too many wrong passwords have come from this address; wait a few seconds")
-)
-
-type digest [sha256.Size]byte
-
-// guesser is whoever shares an allowance. Browsers have their own, so that no web page can lock the tools out.
-type guesser struct {
-	network netip.Prefix
-	name    string
-	browser bool
-}
-
-type guesses struct {
-	// forgiven is when the allowance is whole again.
-	forgiven time.Time
-	// last is free to repeat, so that a monitor with an old password does not lock its neighbours out.
-	last digest
-}
-
-// Login is one of the port's own users.
-type Login struct {
-	Name, Password string
-	Role           admin.Role
-}
-
-// grant is a password, and the role that it gives.
-type grant struct {
-	password digest
-	role     admin.Role
-}
-
-// Logins checks HTTP Basic credentials.
+// Logins is safe for concurrent use.
 type Logins struct {
-	grants map[string][]grant // by name
-	log    *slog.Logger
-
-	mu       sync.Mutex // guards the rest
-	guessers map[guesser]guesses
-	swept    time.Time
+	checker  *login.Checker
+	audit    *audit.Log
+	policy   atomic.Pointer[Policy]
+	sessions sessions
 }
 
-// NewLogins returns a set of logins. One with an empty password is left out.
-func NewLogins(log *slog.Logger, logins ...Login) *Logins {
-	l := &Logins{grants: map[string][]grant{}, log: log, guessers: map[guesser]guesses{}}
-	for _, login := range logins {
-		l.add(login)
-	}
+// NewLogins returns the logins of a port. The checker slows those who guess, and records each attempt.
+func NewLogins(policy Policy, checker *login.Checker, log *audit.Log) *Logins {
+	l := &Logins{checker: checker, audit: log}
+	l.Reload(policy)
 	return l
 }
 
-func (l *Logins) add(login Login) {
-	if login.Password != "" {
-		l.grants[login.Name] = append(l.grants[login.Name], grant{sha256.Sum256([]byte(login.Password)), login.Role})
+// Reload applies to all further requests, those of existing sessions too.
+func (l *Logins) Reload(policy Policy) { l.policy.Store(&policy) }
+
+// Client returns the address that a request is from, which only a listed proxy can choose.
+func (l *Logins) Client(r *http.Request) string { return l.policy.Load().Proxies.Client(r) }
+
+// Challenges are the values of WWW-Authenticate.
+func (l *Logins) Challenges() []string {
+	challenges := []string{`Basic realm="Godwit", charset="UTF-8"`}
+	if l.policy.Load().Issuer != nil {
+		challenges = append(challenges, `Bearer realm="Godwit"`)
 	}
+	return challenges
 }
 
-// Check returns the user whose login the request carries.
+// Check returns who has made a request, by its session or else its Authorization. It may hold a guesser back.
 func (l *Logins) Check(r *http.Request) (admin.Caller, error) {
-	name, password, _ := r.BasicAuth()
-	grants, exists := l.grants[name]
-	if !exists {
-		return admin.Caller{}, ErrLogin
-	}
-	given := sha256.Sum256([]byte(password))
-	var role admin.Role
-	for _, each := range grants {
-		if role == admin.NoRole && subtle.ConstantTimeCompare(given[:], each.password[:]) == 1 {
-			role = each.role
-		}
-	}
-	counted, err := l.admit(guesser{networkOf(r.RemoteAddr), name, isBrowser(r)}, given, role != admin.NoRole)
-	if counted {
-		l.log.Warn("refusing an HTTP login", "user", name, "client", r.RemoteAddr)
+	caller, err := l.resume(r)
+	if given, found := credentialsOf(r); found && errors.Is(err, ErrLogin) {
+		caller, err = l.attempt(r, given, l.policy.Load().identify)
 	}
 	if err != nil {
 		return admin.Caller{}, err
 	}
-	return admin.Caller{Name: name, Role: role, Address: r.RemoteAddr, Unintended: !IsIntended(r)}, nil
+	caller.Address, caller.Unintended = r.RemoteAddr, !IsIntended(r)
+	return caller, nil
 }
 
-// admit refuses even the right password once the allowance is spent, as the answer would otherwise confirm a guess.
-func (l *Logins) admit(who guesser, given digest, right bool) (counted bool, _ error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	now := time.Now()
-	if now.Sub(l.swept) > GuessPeriod {
-		l.swept = now
-		maps.DeleteFunc(l.guessers, func(_ guesser, g guesses) bool { return now.After(g.forgiven) })
+// credentialsOf never sets TLS, which would have jaasDualAuthenticationPlugin look for a certificate. The port asks for none.
+func credentialsOf(r *http.Request) (_ security.Credentials, found bool) {
+	scheme, bearer, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if bearer = strings.TrimSpace(bearer); strings.EqualFold(scheme, "Bearer") {
+		return security.Credentials{Password: bearer}, token.IsToken(bearer)
 	}
-	past, known := l.guessers[who]
-	if !known && len(l.guessers) >= maxGuessers {
-		who.network = netip.Prefix{}
-		past = l.guessers[who]
+	user, password, found := r.BasicAuth()
+	return security.Credentials{User: user, Password: password}, found
+}
+
+// identifier lets the checker ask a function, and keeps the whole of its answer.
+type identifier struct {
+	identify func(security.Credentials) (admin.Caller, error)
+	caller   admin.Caller
+}
+
+func (i *identifier) Authenticate(given security.Credentials) (_ *security.Principal, err error) {
+	if i.caller, err = i.identify(given); err != nil || i.caller.Principal != nil {
+		return i.caller.Principal, err
 	}
+	return &security.Principal{Name: i.caller.Name}, nil
+}
+
+// attempt has the checker record why a login has failed, and tells the client only what it may know.
+func (l *Logins) attempt(r *http.Request, given security.Credentials, identify func(security.Credentials) (admin.Caller, error)) (admin.Caller, error) {
+	by := identifier{identify: identify}
+	_, err := l.checker.Check(&by, login.Attempt{Credentials: given, From: r.RemoteAddr, Done: r.Context().Done()})
 	switch {
-	case past.forgiven.Sub(now) > (freeGuesses-1)*GuessPeriod:
-		return false, ErrGuessing
-	case right:
-		return false, nil
-	case given == past.last:
-		return false, ErrLogin
-	case now.After(past.forgiven):
-		past.forgiven = now
+	case err == nil:
+		return by.caller, nil
+	case errors.Is(err, security.ErrUnavailable):
+		return admin.Caller{}, security.ErrUnavailable
+	case errors.Is(err, jetty.ErrStock):
+		return admin.Caller{}, refusal(jetty.ErrStock.Error())
+	case errors.Is(err, security.ErrToken):
+		return admin.Caller{}, refusal("the token is wrong or has expired; the broker's log says why")
 	}
-	l.guessers[who] = guesses{past.forgiven.Add(GuessPeriod), given}
-	return true, ErrLogin
+	return admin.Caller{}, errWrong
 }
 
-// networkOf returns the addresses that one machine can choose from.
-func networkOf(client string) netip.Prefix {
-	parsed, _ := netip.ParseAddrPort(client) // Those without an address share the zero value.
-	address := parsed.Addr().Unmap()
-	return netip.PrefixFrom(address, min(address.BitLen(), 64)).Masked()
+// LogIn checks a form's name and password, and starts a session in place of any that the browser has.
+func (l *Logins) LogIn(w http.ResponseWriter, r *http.Request, user, password string) error {
+	if !IsIntended(r) {
+		l.audit.Record(audit.Event{Action: audit.Login, User: user, From: r.RemoteAddr, Err: errors.Join(security.ErrDenied, errOtherSite)})
+		return errOtherSite
+	}
+	given := security.Credentials{User: user, Password: password}
+	caller, err := l.attempt(r, given, l.policy.Load().identify)
+	if err == nil {
+		l.begin(w, r, caller, proof{Credentials: given})
+	}
+	return err
+}
+
+// LogOut ends the browser's session, if it has one.
+func (l *Logins) LogOut(w http.ResponseWriter, r *http.Request) error {
+	if !IsIntended(r) {
+		return errOtherSite
+	}
+	l.end(r, "the user has logged out")
+	setCookie(w, r, sessionCookie, "", -1)
+	return nil
+}
+
+func (l *Logins) begin(w http.ResponseWriter, r *http.Request, caller admin.Caller, shown proof) {
+	l.end(r, "the browser has logged in again")
+	setCookie(w, r, sessionCookie, l.sessions.add(caller, shown), 0)
+}
+
+func (l *Logins) end(r *http.Request, cause string) {
+	if name, found := l.sessions.remove(cookie(r, sessionCookie)); found {
+		l.audit.Record(audit.Event{Action: "logout", User: name, From: r.RemoteAddr, Routine: true}, "cause", cause)
+	}
+}
+
+// resume returns whom a request's session stands for now, and ends the session if that is nobody.
+func (l *Logins) resume(r *http.Request) (admin.Caller, error) {
+	shown, found := l.sessions.use(cookie(r, sessionCookie))
+	if !found {
+		return admin.Caller{}, errWrong
+	}
+	caller, err := l.policy.Load().review(shown)
+	switch {
+	case errors.Is(err, security.ErrUnavailable):
+		return admin.Caller{}, security.ErrUnavailable
+	case err != nil:
+		l.end(r, "its login is no longer valid")
+		return admin.Caller{}, errWrong
+	}
+	return caller, nil
+}
+
+// review asks about a password again, as nothing else shows that it has been changed, or that LDAP has lost its user.
+func (p *Policy) review(shown proof) (admin.Caller, error) {
+	if shown.Principal == nil {
+		return p.identify(shown.Credentials)
+	}
+	if p.offersSingleSignOn() {
+		if now := security.Review(p.Broker, shown.Principal); now != nil {
+			return p.callerOf(now), nil
+		}
+	}
+	return admin.Caller{}, errUnknown
 }

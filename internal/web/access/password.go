@@ -12,8 +12,9 @@ import (
 
 // The environment variables that set the passwords.
 const (
-	AdminVariable  = "GODWIT_ADMIN_PASSWORD"
-	ViewerVariable = "GODWIT_VIEWER_PASSWORD"
+	AdminVariable   = "GODWIT_ADMIN_PASSWORD"
+	ViewerVariable  = "GODWIT_VIEWER_PASSWORD"
+	MonitorVariable = "GODWIT_MONITOR_PASSWORD"
 )
 
 // PasswordFile returns where the generated password of admin is kept.

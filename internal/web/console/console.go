@@ -23,6 +23,7 @@ import (
 	"time"
 
 	"github.com/godwit-mq/godwit/internal/admin"
+	"github.com/godwit-mq/godwit/internal/web/access"
 )
 
 // Prefix is the path under which the console is served.
@@ -42,6 +43,7 @@ type Options struct {
 	Go func(func(context.Context))
 	// Explain returns the status and the text for an error of package admin.
 	Explain func(error) (status int, text string)
+	Logins  *access.Logins
 	Log     *slog.Logger
 }
 
@@ -92,7 +94,7 @@ var pages = map[string]page{
 
 // Routes lists the pages, the other paths under Prefix, and the actions as "do?action=NAME".
 func Routes() []string {
-	routes := slices.AppendSeq([]string{"body", "static/", "do?action=stop"}, maps.Keys(pages))
+	routes := slices.AppendSeq([]string{"body", "do?action=stop"}, maps.Keys(pages))
 	for name := range actions {
 		routes = append(routes, "do?action="+name)
 	}
@@ -114,7 +116,7 @@ func (c *Console) Serve(w http.ResponseWriter, r *http.Request, a *admin.Admin) 
 	case v.Page == "body":
 		err = c.download(w, v)
 	default:
-		err = serveFile(w, r, v.Page)
+		err = refusal{http.StatusNotFound, "the console has no such page"}
 	}
 	if err != nil {
 		status, text := c.explain(err)
@@ -149,10 +151,12 @@ func (c *Console) show(w http.ResponseWriter, v *view, status int) error {
 	return err
 }
 
-func (c *Console) render(w http.ResponseWriter, v *view, status int) {
+func (c *Console) render(w http.ResponseWriter, v *view, status int) { c.write(w, v.Page, v, status) }
+
+func (c *Console) write(w http.ResponseWriter, page string, data any, status int) {
 	var text bytes.Buffer
-	if err := templates().ExecuteTemplate(&text, v.Page+".html", v); err != nil {
-		c.options.Log.Error("a page of the console cannot be shown", "page", v.Page, "error", err)
+	if err := templates().ExecuteTemplate(&text, page+".html", data); err != nil {
+		c.options.Log.Error("a page of the console cannot be shown", "page", page, "error", err)
 		http.Error(w, "this page cannot be shown; the broker's log says why", http.StatusInternalServerError)
 		return
 	}
@@ -167,15 +171,16 @@ func redirect(w http.ResponseWriter, address template.URL) {
 	w.WriteHeader(http.StatusSeeOther)
 }
 
-func serveFile(w http.ResponseWriter, r *http.Request, name string) error {
+func (*Console) serveFile(w http.ResponseWriter, r *http.Request) {
+	name := strings.TrimPrefix(r.URL.Path, Prefix)
 	content, err := files.ReadFile(name)
-	if err != nil || !strings.HasPrefix(name, "static/") {
-		return refusal{http.StatusNotFound, "the console has no such page"}
+	if err != nil {
+		http.NotFound(w, r)
+		return
 	}
 	w.Header().Set("Cache-Control", "no-cache")
 	w.Header().Set("ETag", fmt.Sprintf(`"%.8x"`, sha256.Sum256(content)))
 	http.ServeContent(w, r, name, time.Time{}, bytes.NewReader(content))
-	return nil
 }
 
 // refusal is an error of the console's own.

@@ -69,7 +69,7 @@ func TestOnlyAnAdministratorOnTheConsoleCanAct(t *testing.T) {
 	crawl(viewer, func(p page) {
 		p.is(http.StatusOK) // A link to a form would be refused.
 		for _, button := range p.all("button") {
-			if label := textOf(button); !slices.Contains([]string{"Theme", "Freeze", "Filter", "Search"}, label) {
+			if label := textOf(button); !slices.Contains([]string{"Theme", "Freeze", "Log out", "Filter", "Search"}, label) {
 				t.Errorf("%s offers a viewer %q", p.Request.URL, label)
 			}
 		}

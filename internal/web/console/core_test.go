@@ -18,6 +18,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/protocol/openwire/wire"
 	"github.com/godwit-mq/godwit/internal/queue"
+	"github.com/godwit-mq/godwit/internal/security/login"
 	"github.com/godwit-mq/godwit/internal/store"
 	"github.com/godwit-mq/godwit/internal/store/memory"
 	"github.com/godwit-mq/godwit/internal/web"
@@ -41,9 +42,9 @@ func serve(t *testing.T, running *core.Core, source store.Source) browser {
 	t.Cleanup(a.Close)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)
-	logins := access.NewLogins(errorLog(t),
-		access.Login{Name: "admin", Password: password, Role: admin.Administrator}, access.Login{Name: "viewer", Password: password, Role: admin.Viewer})
-	site := web.Open(listener, logins, web.Parts{Admin: a, Log: errorLog(t)})
+	own := []access.Login{{Name: "admin", Password: password, Role: admin.Administrator}, {Name: "viewer", Password: password, Role: admin.Viewer}}
+	logins := access.NewLogins(access.Policy{Own: own}, login.NewChecker(nil), nil)
+	site := web.Open(listener, web.Parts{Admin: a, Logins: logins, Log: errorLog(t)})
 	t.Cleanup(func() { must(t, site.Close()) })
 	return browser{tb: t, site: "http://" + listener.Addr().String(), user: "admin"}
 }

@@ -89,6 +89,12 @@ func (s *tasks) stop(id string) {
 	}
 }
 
+func (s *tasks) forget(t *task) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.all = slices.DeleteFunc(s.all, func(other *task) bool { return other == t })
+}
+
 // find returns the state of the task with an id, or of all if that is empty.
 func (s *tasks) find(id string) (found []task) {
 	s.mu.Lock()
@@ -110,12 +116,22 @@ func (c *Console) startTask(v *view, a action) (template.URL, error) {
 	o := order{from: v.backlog(), which: which, to: v.named("to")}
 	t := &task{ID: rand.Text(), User: v.User.Name, Subject: v.Subject(), To: o.to.String(), Action: a, Which: which,
 		Backlog: v.Of("messages"), Started: time.Now(), owner: v.User.Account()}
+	admitted, admit := context.WithCancel(v.request.Context())
+	defer admit()
 	ended, err := c.tasks.start(t, func(ctx context.Context, report func(admin.Progress)) (admin.Progress, error) {
-		o.report = report
+		o.report = func(progress admin.Progress) {
+			report(progress)
+			admit()
+		}
 		return a.work(ctx, v.admin, o)
 	})
 	if err != nil {
 		return "", err
+	}
+	// Until its first step, it may yet be refused.
+	select {
+	case <-ended:
+	case <-admitted.Done():
 	}
 	select {
 	case <-ended:
@@ -125,6 +141,9 @@ func (c *Console) startTask(v *view, a action) (template.URL, error) {
 		if now.Done == 0 {
 			err = now.Err
 		}
+	}
+	if errors.Is(err, admin.ErrDenied) {
+		c.tasks.forget(t)
 	}
 	return link("tasks", "id", t.ID), err
 }

@@ -15,7 +15,7 @@ it('runs a broker from the console', { skip: differs(false, true) && "the consol
   t.after(() => broker.discard());
   const browser = await launchChromium();
   t.after(() => browser.close());
-  const page = await browser.newPage({ httpCredentials: { username: 'admin', password: PASSWORD }, colorScheme: 'dark' });
+  const page = await browser.newPage({ colorScheme: 'dark' });
   page.setDefaultTimeout(PATIENCE);
   /** @type {string[]} */
   const complaints = [];
@@ -54,6 +54,9 @@ it('runs a broker from the console', { skip: differs(false, true) && "the consol
     await send(QUEUE, MARKUP);
     await send(QUEUE, 'second', 'us');
     await page.goto(`http://${HOST}:${broker.ports.http}/`);
+    await page.getByLabel('User name').fill('admin');
+    await page.getByLabel('Password').fill(PASSWORD);
+    await enter();
     await shows(QUEUE);
     await until('there are lines', async () => (await page.locator('.chart .line').count()) === 7);
   });

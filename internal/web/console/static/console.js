@@ -59,6 +59,7 @@ async function refresh() {
     // The address may hold a login, with which fetch would refuse it.
     const address = location.origin + location.pathname + location.search;
     const response = await fetch(address, { signal: AbortSignal.timeout(PATIENCE_MILLIS) });
+    if (response.redirected) location.reload(); // The session has ended, and this leads to the login form.
     const page = new DOMParser().parseFromString(await response.text(), 'text/html');
     for (const part of document.querySelectorAll('[data-live]')) {
       const newer = page.getElementById(part.id);
