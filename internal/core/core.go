@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/godwit-mq/godwit/internal/core/access"
 	"github.com/godwit-mq/godwit/internal/core/advisory"
 	"github.com/godwit-mq/godwit/internal/core/broker"
 	"github.com/godwit-mq/godwit/internal/core/catalog"
@@ -15,6 +16,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/core/inspect"
 	"github.com/godwit-mq/godwit/internal/core/logging"
 	"github.com/godwit-mq/godwit/internal/core/manage"
+	"github.com/godwit-mq/godwit/internal/core/policy"
 	"github.com/godwit-mq/godwit/internal/core/retain"
 	"github.com/godwit-mq/godwit/internal/core/scheduler"
 	"github.com/godwit-mq/godwit/internal/core/session"
@@ -33,6 +35,7 @@ type Core struct {
 	Manage       *manage.Operator
 	UserLimits   *userlimit.Limiter
 	retainer     *retain.Retainer
+	reviewer     *access.Reviewer
 }
 
 // New starts a broker on what its store holds. The broker closes the store, also if New fails.
@@ -40,7 +43,7 @@ func New(options broker.Options) (*Core, error) {
 	b, stored, err := broker.Open(options)
 	c := &Core{
 		Broker: b, Transactions: txn.NewManager(b), Scheduler: scheduler.New(b), Sessions: session.NewManager(b),
-		Manage: manage.New(b), UserLimits: userlimit.New(b), retainer: retain.New(b),
+		Manage: manage.New(b), UserLimits: userlimit.New(b), retainer: retain.New(b), reviewer: access.New(b),
 	}
 	deadLetters, housekeeper := deadletter.New(b, c.Scheduler), housekeeping.New(b)
 	logger, advisories := logging.Observer{Broker: b}, advisory.New(b)
@@ -48,7 +51,7 @@ func New(options broker.Options) (*Core, error) {
 	b.Features = broker.Features{
 		Scheduler: c.Scheduler, DeadLetters: deadLetters, Retainer: c.retainer, Limiter: c.UserLimits,
 		Services:         []broker.Service{c.Scheduler, c.Inspect},
-		Observers:        []broker.Observer{c.Sessions, c.retainer, logger, advisories, c.Inspect, c.UserLimits, housekeeper},
+		Observers:        []broker.Observer{c.Sessions, c.retainer, logger, advisories, c.Inspect, c.UserLimits, housekeeper, c.reviewer},
 		TrafficObservers: []broker.TrafficObserver{logger, advisories},
 	}
 	if err == nil {
@@ -67,8 +70,18 @@ func New(options broker.Options) (*Core, error) {
 		c.Scheduler.AwaitRestored() // Its jobs count towards those.
 	}
 	housekeeper.Start()
+	c.reviewer.Start()
 	c.UserLimits.Start()
 	return c, nil
+}
+
+// Reload is the broker's, and then ends the connections whose logins no longer hold.
+func (c *Core) Reload(settings policy.Settings) error {
+	if err := c.Broker.Reload(settings); err != nil {
+		return err
+	}
+	c.reviewer.ReviewAll()
+	return nil
 }
 
 // restore gives each stored backlog to its feature. Branches and sessions come last, as they refer to the others.
@@ -122,6 +135,11 @@ func (c *Core) Connect(t *queue.Turn, login broker.Login, peer broker.Peer) (*Co
 	connection, err := c.Broker.Connect(t, login, peer)
 	if err != nil {
 		return nil, err
+	}
+	if !login.Absent {
+		if err := c.reviewer.Admit(t, connection); err != nil {
+			return nil, err
+		}
 	}
 	return &Connection{connection, c.Transactions.NewClient(connection)}, nil
 }
