@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -104,6 +105,8 @@ type host struct {
 }
 
 func newHosts(t *testing.T, count int) (hosts []host) {
+	// A child gets its Pdeathsig when the thread that started it ends, and syncs.Start ends whichever free thread it takes.
+	runtime.LockOSThread()
 	ip(t, command(t, "ip"), "link add hub type bridge", "address add 192.0.2.254/24 dev hub", "link set hub up")
 	for i := range count {
 		holder := command(t, "sleep", "infinity")
