@@ -58,6 +58,8 @@ type broker struct {
 	home        string
 	log         *os.File
 	environment []string
+	// followers are the other replicas of its group.
+	followers []*broker
 
 	// Of the latest process.
 	process   *os.Process // nil once it has been waited for
@@ -114,6 +116,16 @@ func (b *broker) with(work func() error) (err error) {
 
 // start launches a process on the current store and returns when its ports accept connections.
 func (b *broker) start() error {
+	if err := b.spawn(); err != nil {
+		return err
+	}
+	if err := b.awaitListening(); err != nil || b.followers == nil {
+		return err
+	}
+	return b.joinFollowers()
+}
+
+func (b *broker) spawn() error {
 	if err := b.configure(); err != nil {
 		return err
 	}
@@ -133,16 +145,22 @@ func (b *broker) start() error {
 		exited <- command.ProcessState
 	}()
 	b.process, b.exited = command.Process, exited
+	return nil
+}
 
-	for time.Since(b.launched) < patience {
+// awaitListening gives up as soon as the broker or one of its followers has ended.
+func (b *broker) awaitListening() error {
+	for ; time.Since(b.launched) < patience; time.Sleep(time.Millisecond) {
 		if b.listening() {
 			return nil
 		}
-		select {
-		case <-exited:
-			b.process = nil
-			return fmt.Errorf("the broker ended as it started: %v", command.ProcessState)
-		case <-time.After(time.Millisecond):
+		for _, member := range append([]*broker{b}, b.followers...) {
+			select {
+			case state := <-member.exited:
+				member.process = nil
+				return fmt.Errorf("the broker ended as it started: %v; see %s", state, member.logPath)
+			default:
+			}
 		}
 	}
 	return fmt.Errorf("the broker did not listen within %v", patience)

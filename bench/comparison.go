@@ -26,6 +26,7 @@ var comparisons = []comparison{
 	{"Godwit over NATS", godwit, nats, func(w workload, f figure) bool { return !w.durable && f.table != clientCPUTable }, 1},
 	{"Three replicas on one machine, over one node", replicas, godwit, func(_ workload, f figure) bool { return f.table == rateTable }, replicaTarget},
 	{"Three replicas 1 ms apart, over one node", distantReplicas, godwit, func(workload, figure) bool { return false }, 0},
+	{"Three replicas through a follower, over their leader", relayedReplicas, replicas, func(_ workload, f figure) bool { return f.table == rateTable }, relayTarget},
 }
 
 // table is empty unless both were measured.

@@ -35,7 +35,7 @@ const (
 
 var (
 	rivals      = []contestant{stock, tuned, artemis, rabbitMQ, mosquitto, nats}
-	contestants = append(slices.Clone(rivals), baseline, godwit, storeFirst, guarded, replicas, distantReplicas)
+	contestants = append(slices.Clone(rivals), baseline, godwit, storeFirst, guarded, replicas, distantReplicas, relayedReplicas)
 )
 
 // product says how a contestant is run.
@@ -75,6 +75,7 @@ var (
 		guarded:         godwitProduct("Godwit, guarded"),
 		replicas:        godwitProduct("Godwit, 3 replicas"),
 		distantReplicas: godwitProduct("Godwit, 3 replicas 1 ms apart"),
+		relayedReplicas: godwitProduct("Godwit, 3 replicas, through a follower"),
 		artemis: {
 			title: "Artemis", speaks: allProtocols, pom: "bench/artemis/pom.xml",
 			files: map[string]string{"etc/broker.xml": "artemis.xml.tmpl"}, command: artemisCommand,
