@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -55,7 +54,7 @@ func (d DatabaseTLS) Config() (config *tls.Config, err error) {
 	if d.Mode == TLSOff {
 		return nil, nil
 	}
-	config = &tls.Config{MinVersion: d.MinVersion, InsecureSkipVerify: d.Mode != TLSVerifyName}
+	config = &tls.Config{MinVersion: d.MinVersion, InsecureSkipVerify: true}
 	if d.Trust.Data != nil {
 		if config.RootCAs, err = d.Trust.Trusted(); err != nil {
 			return nil, fmt.Errorf("the certificates to trust: %w", err)
@@ -66,14 +65,11 @@ func (d DatabaseTLS) Config() (config *tls.Config, err error) {
 			return nil, fmt.Errorf("the broker's own certificate: %w", err)
 		}
 	}
-	if roots := config.RootCAs; d.Mode == TLSVerifyIssuer {
+	if d.Mode >= TLSVerifyIssuer {
+		keys := &keystore.Keys{Trusted: config.RootCAs}
 		config.VerifyConnection = func(state tls.ConnectionState) error {
-			chain, issuers := state.PeerCertificates, x509.NewCertPool()
-			for _, issuer := range chain[1:] {
-				issuers.AddCert(issuer)
-			}
-			if _, err := chain[0].Verify(x509.VerifyOptions{Roots: roots, Intermediates: issuers}); err != nil {
-				return &tls.CertificateVerificationError{UnverifiedCertificates: chain, Err: err}
+			if err := keys.DialConfig(state.ServerName, d.Mode == TLSVerifyName).VerifyConnection(state); err != nil {
+				return &tls.CertificateVerificationError{UnverifiedCertificates: state.PeerCertificates, Err: err}
 			}
 			return nil
 		}

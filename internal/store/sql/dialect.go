@@ -200,8 +200,15 @@ func (c connector) Connect(ctx context.Context) (driver.Conn, error) {
 // tlsFor returns nil if the database is reached without TLS.
 func (d Database) tlsFor(address string) *tls.Config {
 	config := d.TLS.Clone()
-	if config != nil {
-		config.ServerName, _, _ = net.SplitHostPort(address)
+	if config == nil {
+		return nil
+	}
+	config.ServerName, _, _ = net.SplitHostPort(address)
+	if verify := d.TLS.VerifyConnection; verify != nil {
+		config.VerifyConnection = func(state tls.ConnectionState) error {
+			state.ServerName = config.ServerName // The handshake leaves an IP address out.
+			return verify(state)
+		}
 	}
 	return config
 }
