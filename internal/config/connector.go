@@ -14,26 +14,31 @@ import (
 
 	"github.com/godwit-mq/godwit/internal/protocol/openwire/wire"
 	"github.com/godwit-mq/godwit/internal/server"
+	"github.com/godwit-mq/godwit/internal/transport"
 )
 
 func newConnector() *server.Connector { return new(server.DefaultConnector()) }
 
 func (l *loader) connectorScope(at *node) scope {
 	c := newConnector()
-	var uri string
+	uri, starts := "", true
 	return scope{rules: append([]rule{
 		text("name", &c.Name, "Names it in the log."),
 		text("uri", &uri, "One of the schemes in [connectors.md](connectors.md), a host, a port and options. The host `0.0.0.0` is every interface, and the port 0 a free one.").
 			then(func(at *node) error { return l.readURI(at, uri, c) }),
 		linkStealingRule(c),
-		only("autoStart", "true", "a connector cannot be started later"),
-		refused("maximumProducersAllowedPerConnection maximumConsumersAllowedPerConnection", "this limit cannot be set; remove it"),
+		autoStartRule(&starts),
+		optional(count[int], "maximumProducersAllowedPerConnection", &c.Conn.MaxProducers, "How many producers a connection may have open."),
+		optional(count[int], "maximumConsumersAllowedPerConnection", &c.Conn.MaxConsumers,
+			"How many consumers it may have open. Those of advisories count, but are never refused."),
 		refused("messageAuthorizationPolicy", noJavaCode),
 		ignored("auditNetworkProducers", "repeats from other brokers are always dropped"),
 		ignored("disableAsyncDispatch enableStatusMonitor taskRunnerFactory", noTuning),
 		ignored("warnOnRemoteClose displayStackTrace", "it changes only ActiveMQ's log"),
 	}, l.publicityRules(&c.Publicity)...), finish: func() error {
 		switch {
+		case !starts:
+			return nil
 		case uri == "" && c.Name == "openwire":
 			// Amazon MQ's files only name this connector, whose address is fixed there.
 			if err := l.readURI(at, "ssl://0.0.0.0:61617", c); err != nil {
@@ -57,6 +62,36 @@ func (l *loader) connectorScope(at *node) scope {
 		l.Options.Connectors = append(l.Options.Connectors, *c)
 		return nil
 	}}
+}
+
+func autoStartRule(starts *bool) rule {
+	return flag("autoStart", starts, "With `false`, the connector is not opened. Nothing but a restart with `true` opens it.")
+}
+
+// uriListRule reads each URI of a list as the one attribute of an element.
+func (l *loader) uriListRule(names, element string, open func(*node) scope) rule {
+	var given string
+	return text(names, &given, "Each value is the `uri` of a `"+element+"`.").then(func(at *node) error {
+		for _, uri := range splitURIs(given) {
+			n := &node{name: element, file: at.file, line: at.line}
+			n.members = []*node{{name: "uri", file: at.file, line: at.line, text: uri, literal: true}}
+			l.walk(n, open(n))
+		}
+		return nil
+	}).repeated()
+}
+
+// bracketsOrSeparator matches a comma before a scheme, and passes over those within brackets.
+var bracketsOrSeparator = regexp.MustCompile(`\([^()]*(?:\([^()]*\)[^()]*)*\)|,\s*[a-z+]+:`)
+
+func splitURIs(list string) (uris []string) {
+	start := 0
+	for _, match := range bracketsOrSeparator.FindAllStringIndex(list, -1) {
+		if list[match[0]] == ',' {
+			uris, start = append(uris, list[start:match[0]]), match[0]+1
+		}
+	}
+	return append(uris, list[start:])
 }
 
 func linkStealingRule(c *server.Connector) rule {
@@ -105,7 +140,7 @@ func (l *loader) readURI(at *node, uri string, c *server.Connector) error {
 		return err
 	}
 	slices.SortStableFunc(options.members, generalFirst)
-	l.walk(options, scope{rules: slices.Concat(schemeRules(c), uriRules(c), l.tlsRules(&c.TLS))})
+	l.walk(options, scope{rules: slices.Concat(schemeRules(c), uriRules(c), l.tlsRules(&c.TLS), []rule{otherSchemesRule()})})
 	if c.Listen.ProxyProtocol {
 		l.later(at, func() error { return l.checkProxyProtocol(c) })
 	}
@@ -150,19 +185,36 @@ func queryOptions(at *node, query string) (*node, error) {
 
 // uriRules are the options of every connector's URI.
 func uriRules(c *server.Connector) []rule {
-	return append([]rule{
+	return slices.Concat([]rule{
 		count("maximumConnections", &c.Listen.MaxConnections, "How many connections may be open at once; 0 is any number."),
 		flag("proxyProtocol", &c.Listen.ProxyProtocol, "Expects a header of the [PROXY protocol](security.md#proxies) from each of `trustedProxies`."),
 		linkStealingRule(c),
-		only("wireFormat.maxFrameSizeEnabled", "true", "frames always have a limit, which wireFormat.maxFrameSize sets"),
-		only("transport.useKeepAlive useKeepAlive", "true", "keep-alives are sent as agreed with each client"),
-		only("transport.useInactivityMonitor useInactivityMonitor", "true", "silent clients are dropped as agreed with each; for OpenWire, wireFormat.maxInactivityDuration=0 stops that"),
-	}, ignoredURIRules()...)
+	}, socketRules(&c.Conn), ignoredURIRules())
+}
+
+// socketRules apply to a connector's sockets and to a bridge's.
+func socketRules(o *transport.ConnOptions) []rule {
+	return []rule{
+		inverse("transport.useKeepAlive useKeepAlive", &o.NoKeepAlive, "With `false`, the broker sends no keep-alives, except those that AMQP requires."),
+		inverse("transport.useInactivityMonitor useInactivityMonitor", &o.NoInactivityMonitor, "With `false`, no peer is dropped for its silence."),
+		millis("transport.soWriteTimeout soWriteTimeout", &o.WriteTimeout, "Closes a connection on which a write has been blocked for so long; 0 is never."),
+	}
 }
 
 func openWireRules(c *server.Connector) []rule {
+	limited := true
+	lift := func(*node) error {
+		if !limited {
+			c.OpenWire.MaxFrameBytes = math.MaxInt32
+		}
+		return nil
+	}
 	return []rule{
-		frameLimit("wireFormat.maxFrameSize", &c.OpenWire.MaxFrameBytes, "The largest frame that a client may send."),
+		frameLimit("wireFormat.maxFrameSize", &c.OpenWire.MaxFrameBytes, "The largest frame that a client may send.").then(lift),
+		flag("wireFormat.maxFrameSizeEnabled", &limited, "`false` is a `maxFrameSize` of 2 GiB, the most that OpenWire has. The limits on memory stay.").then(lift),
+		period("transport.connectAttemptTimeout connectAttemptTimeout", &c.OpenWire.StrangerTimeout, "How long a client may take to greet the broker."),
+		between("minmumWireFormatVersion transport.minmumWireFormatVersion", &c.OpenWire.OldestVersion, 0, wire.NewestVersion,
+			"Refuses the clients of earlier versions of OpenWire."),
 		millis("wireFormat.maxInactivityDuration maxInactivityDuration", &c.OpenWire.MaxInactivity,
 			"How long either side may stay silent, unless the client wants less; 0 is for ever."),
 		millis("wireFormat.maxInactivityDurationInitalDelay maxInactivityDurationInitalDelay", &c.OpenWire.InitialDelay,
@@ -170,11 +222,10 @@ func openWireRules(c *server.Connector) []rule {
 		flag("wireFormat.tightEncodingEnabled", &c.OpenWire.Encoding.Tight, "Offer clients the tight encoding."),
 		flag("wireFormat.cacheEnabled", &c.OpenWire.Encoding.Cached, "Offer clients the marshalling cache."),
 		cacheSizeRule(&c.OpenWire.Encoding.CacheSlots),
-		only("wireFormat.sizePrefixDisabled", "false", "frames always carry their size"),
-		refused("wireFormat.version minmumWireFormatVersion transport.minmumWireFormatVersion", "the version is agreed with each client; remove it"),
-		refused("transport.soTimeout soTimeout transport.soWriteTimeout soWriteTimeout transport.connectAttemptTimeout",
-			"dead connections are found by wireFormat.maxInactivityDuration; set that instead"),
-		ignored("wireFormat.stackTraceEnabled wireFormat.tcpNoDelayEnabled wireFormat.includePlatformDetails",
+		ignored("wireFormat.sizePrefixDisabled", "frames always carry their size, which every client accepts"),
+		ignored("wireFormat.version", "each client is served in the newest version that both know"),
+		ignored("wireFormat.stackTraceEnabled wireFormat.tcpNoDelayEnabled wireFormat.includePlatformDetails wireFormat.platformDetails "+
+			"wireFormat.providerName wireFormat.providerVersion wireFormat.host",
 			"Godwit sends no stack traces and no details of its platform, and never delays a write"),
 	}
 }
@@ -188,17 +239,19 @@ func cacheSizeRule(slots *int32) rule {
 }
 
 func ignoredURIRules() []rule {
-	var socket []string
-	for _, name := range []string{
-		"socketBufferSize", "ioBufferSize", "tcpNoDelay", "keepAlive", "soLinger", "closeAsync", "connectionTimeout", "backlog",
-		"useQueueForAccept", "reuseAddress", "diffServ", "typeOfService",
-	} {
-		socket = append(socket, name, "transport."+name)
+	// A connector's URI has these with the prefix, and a bridge's without.
+	either := func(names, reason string) rule {
+		return ignored(names+" transport."+strings.ReplaceAll(names, " ", " transport."), reason)
 	}
 	return []rule{
-		ignored(strings.Join(socket, " "), "it tunes Java's sockets"),
-		ignored("trace transport.trace logWriterName startLogging dynamicManagement jmxPort", "it sets up ActiveMQ's log of commands"),
-		ignored("daemon transport.daemon transport.threadName", jvmOnly),
+		either("socketBufferSize ioBufferSize tcpNoDelay keepAlive soLinger closeAsync connectionTimeout backlog useQueueForAccept "+
+			"reuseAddress diffServ typeOfService useLocalHost receiveBufferSize sendBufferSize", "it tunes Java's sockets"),
+		either("soTimeout", "it closes no quiet connection in ActiveMQ either, which only reads again"),
+		either("readCheckTime writeCheckTime initialDelayTime keepAliveResponseRequired ignoreRemoteWireFormat ignoreAllWireFormatInfo "+
+			"negotiateTimeout", "keep-alives and the limit on silence are as agreed with each peer"),
+		either("trace logWriterName startLogging dynamicManagement jmxPort", "it sets up ActiveMQ's log of commands"),
+		either("daemon threadName stackSize joinOnStop", jvmOnly),
+		ignored("transport.maxInactivityDuration", "it does nothing in ActiveMQ either; the option is spelt wireFormat.maxInactivityDuration"),
 		ignored("wireformat.maxFrameSize maxFrameSize", "it does nothing in ActiveMQ either; the option is spelt wireFormat.maxFrameSize"),
 		ignored("jms.* maximumRedeliveries", "it is an option of the client's URL, and does nothing on a connector in ActiveMQ either"),
 	}

@@ -16,7 +16,7 @@ func (l *loader) networkRules() []rule {
 		listOf("networkConnectors",
 			element("networkConnector", "Bridges to other brokers; see [networks.md](networks.md).", l.networkScope),
 			refused("multicastNetworkConnector ldapNetworkConnector", "write a <networkConnector> with a static: or multicast: uri")),
-		refused("networkConnectorURIs", "write each URI as a <networkConnector> within <networkConnectors>"),
+		l.uriListRule("networkConnectorURIs", "networkConnector", l.networkScope),
 		ignored("networkConnectorStartAsync", "bridges always start in the background"),
 		ignored("monitorConnectionSplits", "a client's consumers end with its connection, and the bridges' with them"),
 	}
@@ -24,7 +24,7 @@ func (l *loader) networkRules() []rule {
 
 func (l *loader) networkScope(*node) scope {
 	c := new(network.DefaultConnector())
-	var uri string
+	uri, starts := "", true
 	ttl, messageTTL, consumerTTL := 1, (*int)(nil), (*int)(nil)
 	hops := func(names string, field *int, about string) rule {
 		return between(names, field, -1, math.MaxInt32, about)
@@ -33,6 +33,9 @@ func (l *loader) networkScope(*node) scope {
 		text("name", &c.Name, "Names it. Two connectors to one broker need different names."),
 		text("uri", &uri, "`static:(URL,URL)` for a bridge to each broker, `masterslave:(URL,URL)` for one to whichever answers, or `multicast://default`.").
 			then(func(at *node) error { return l.readNetworkURI(at, strings.TrimSpace(uri), c) }),
+		autoStartRule(&starts),
+		oneOf("sslContext", element("sslContext", "The keys of this connector's bridges, in place of the broker's.",
+			func(at *node) scope { return l.bridgeSSLScope(at, &c.SSLContext) })),
 		text("userName", &c.User, "The bridge's login, at this broker and at the other."),
 		text("password", &c.Password, "Its password."),
 		text("remoteUserName", &c.RemoteUser, "The login at the other broker, if it differs."),
@@ -48,6 +51,8 @@ func (l *loader) networkScope(*node) scope {
 			c.ConsumerTTL = *consumerTTL
 		}
 		switch {
+		case !starts:
+			return nil
 		case uri == "":
 			return errors.New("it needs a uri")
 		case c.StaticOnly && slices.ContainsFunc(c.Static, func(e network.Entry) bool { return e.Kind.IsTemporary() }):
@@ -91,21 +96,20 @@ func termsRules(t *network.Terms) []rule {
 		flag("suppressDuplicateTopicSubscriptions", &t.SuppressTopics, "The same for a topic."),
 		flag("dynamicOnly", &t.DynamicOnly, "Forwards what a durable subscription has collected only once its subscriber connects."),
 		flag("syncDurableSubs", &t.SyncDurables, "Compares durable subscriptions with the other broker when the bridge starts."),
+		flag("advisoryForFailedForward", &t.AdviseFailures, "Announces each message that the other broker refuses, or that cannot be sent to it."),
 		text("clientIdToken", &t.Separator, "Joins the parts of the bridge's client ids."),
 	}
 }
 
 func fixedNetworkRules() []rule {
 	return []rule{
-		only("autoStart", "true", "a connector cannot be started later"),
-		only("advisoryForFailedForward", "false", "a message that cannot be forwarded is logged, and kept or dead-lettered"),
 		refused("connectionFilter bridgeFactory discoveryAgent", noJavaCode),
-		refused("sslContext", "a bridge uses the broker's own <sslContext>; move the keys there"),
-		refused("durableDestinations", "stored subscriptions are found by themselves; remove it"),
+		ignored("durableDestinations", "stored subscriptions are found by themselves, as ActiveMQ's are"),
+		ignored("discoveryURI", "it does nothing in ActiveMQ either; the attribute is uri"),
 		ignored("alwaysSyncSend", "every message is confirmed, and many are under way at once"),
 		ignored("checkDuplicateMessagesOnDuplex", "a message that a bridge sends again is always recognised"),
 		ignored("useCompression", "messages cross as their senders wrote them"),
-		ignored("brokerName brokerURL localUri useBrokerNamesAsIdSeed", "a bridge goes by its broker's name and first connector"),
+		ignored("brokerName brokerURL localUri useBrokerNamesAsIdSeed useBrokerNameAsIdSees", "a bridge goes by its broker's name and first connector"),
 		ignored("dispatchAsync advisoryAckPercentage", noTuning),
 		ignored("gcDestinationViews gcSweepTime objectName", noJMX),
 	}
@@ -115,7 +119,8 @@ func entriesRule(names string, entries *[]network.Entry, about string) rule {
 	of := func(names string, kind destination.Kind) rule {
 		return element(names, about, func(*node) scope {
 			var name string
-			return scope{rules: []rule{text("physicalName name constructor-arg", &name, "Its name, with wildcards.")}, finish: func() error {
+			return scope{rules: []rule{text("physicalName name constructor-arg", &name, "Its name, with wildcards."),
+				ignored("DLQ", "it marks a queue only within <destinations>")}, finish: func() error {
 				parsed, err := network.ParseEntry(name, kind)
 				*entries = append(*entries, parsed...)
 				return err
@@ -182,7 +187,8 @@ func backoffRules(b *network.Backoff) []rule {
 }
 
 func ignoredFailoverRule(more string) rule {
-	return ignored("randomize priorityBackup backup timeout startupMaxReconnectAttempts updateURIsSupported warnAfterReconnectAttempts "+more,
+	return ignored("randomize priorityBackup backup timeout startupMaxReconnectAttempts updateURIsSupported warnAfterReconnectAttempts "+
+		"backupPoolSize priorityURIs trackMessages trackTransactionProducers maxCacheSize reconnectSupported rebalanceUpdateURIs "+more,
 		"a bridge tries its addresses in turn, with the pauses that the connector's URI sets")
 }
 
@@ -192,8 +198,7 @@ func (l *loader) readPeer(at *node, uri string) (addresses []network.Address, er
 	if strings.HasPrefix(strings.ToLower(uri), "failover:") {
 		var query string
 		if members, query, err = splitComposite(uri); err == nil {
-			err = l.walkQuery(at, query, []rule{ignoredFailoverRule(
-				"maxReconnectAttempts initialReconnectDelay maxReconnectDelay useExponentialBackOff backOffMultiplier reconnectDelayExponent")})
+			err = l.walkQuery(at, query, failoverRules())
 		}
 		if err != nil {
 			return nil, err
@@ -203,7 +208,7 @@ func (l *loader) readPeer(at *node, uri string) (addresses []network.Address, er
 		location, query, _ := strings.Cut(member, "?")
 		address, err := network.ParseAddress(location)
 		if err == nil {
-			err = l.walkQuery(at, query, peerRules(&address))
+			err = l.walkQuery(at, query, l.peerRules(&address))
 		}
 		if err != nil {
 			return nil, err
@@ -213,7 +218,15 @@ func (l *loader) readPeer(at *node, uri string) (addresses []network.Address, er
 	return addresses, nil
 }
 
-func peerRules(a *network.Address) []rule {
+func failoverRules() []rule {
+	return []rule{
+		ignoredFailoverRule("maxReconnectAttempts initialReconnectDelay reconnectDelay maxReconnectDelay useExponentialBackOff " +
+			"backOffMultiplier reconnectDelayExponent"),
+		refused("updateURIsURL nestedExtraQueryOptions nested.*", "write each address, with its own options, within the brackets"),
+	}
+}
+
+func (l *loader) peerRules(a *network.Address) []rule {
 	c := newConnector()
 	rules := openWireRules(c)
 	for i, r := range rules {
@@ -227,8 +240,9 @@ func peerRules(a *network.Address) []rule {
 	return slices.Concat(rules, []rule{
 		inverse("verifyHostName socket.verifyHostName", &a.AnyName, "Requires the peer's certificate to name its host."),
 		period("connectionTimeout", &a.Timeout, "How long connecting may take."),
-		only("useKeepAlive useInactivityMonitor", "true", "a silent peer is dropped as agreed with it; wireFormat.maxInactivityDuration=0 stops that"),
-	}, ignoredURIRules())
+		ignored("socket.tcpNoDelay socket.keepAlive socket.soTimeout socket.receiveBufferSize socket.sendBufferSize socket.reuseAddress "+
+			"socket.trafficClass", "it tunes Java's sockets"),
+	}, socketRules(&a.Conn), l.cipherRules("socket.", &a.TLS), ignoredURIRules())
 }
 
 // splitComposite takes apart SCHEME:(URI,URI)?QUERY. The brackets may be left out.

@@ -48,6 +48,16 @@ func schemeRules(c *server.Connector) []rule {
 	return protocols[slices.IndexFunc(protocols, func(p protocol) bool { return p.family == c.Family() })].rules
 }
 
+// otherSchemesRule comes after a scheme's own rules. Files often give all their connectors the same options.
+func otherSchemesRule() rule {
+	c := newConnector()
+	var names []string
+	for _, r := range combined(slices.Concat(webRules(c), autoRules(c)), protocolsOf(c)) {
+		names = append(names, r.names)
+	}
+	return ignored(strings.Join(names, " "), "it is an option of another kind of connector, and does nothing on this one in ActiveMQ either")
+}
+
 // combined makes the rules of a connector that speaks several protocols. An option is set for each that has it, and
 // wireFormat.KEY.X for that one alone. One that none honours keeps the first verdict.
 func combined(rules []rule, protocols []protocol) []rule {
@@ -96,32 +106,29 @@ func frameLimit(names string, field *int64, about string) rule {
 	return ruleOf(connector.FrameLimit(names, field, about))
 }
 
-func noSocketTimeouts(remedy string) rule { return ruleOf(connector.NoSocketTimeouts(remedy)) }
-
 func stompRules(o *stomp.Options) []rule {
 	return []rule{
-		frameLimit("wireFormat.maxFrameSize", &o.MaxFrameBytes, "The largest frame that a client may send."),
-		frameLimit("wireFormat.maxDataLength", &o.MaxBodyBytes, "The largest body."),
+		frameLimit("wireFormat.maxFrameSize transport.maxFrameSize", &o.MaxFrameBytes, "The largest frame that a client may send."),
+		frameLimit("wireFormat.maxDataLength transport.maxDataLength", &o.MaxBodyBytes, "The largest body."),
 		millis("transport.connectAttemptTimeout wireFormat.connectionAttemptTimeout", &o.ConnectTimeout, connectTimeoutMeaning),
 		value("transport.defaultHeartBeat", &o.DefaultHeartBeat, "two numbers", stomp.ParseHeartBeat, "Stands in for a missing `heart-beat` header."),
 		factor("transport.hbGracePeriodMultiplier", &o.GraceMultiplier, "Stretches the time for which a client may miss its heart-beat."),
-		noSocketTimeouts("transport.defaultHeartBeat"),
+		ignored("wireFormat.serverMode", "a connector always reads frames as a broker does"),
 	}
 }
 
 func amqpRules(o *amqp.Options) []rule {
 	const smallestFrame = 512
 	return []rule{
-		frameLimit("wireFormat.maxFrameSize", &o.MaxFrameSize, "The largest message that a client may send."),
+		frameLimit("wireFormat.maxFrameSize transport.maxFrameSize", &o.MaxFrameSize, "The largest message that a client may send."),
 		between("wireFormat.maxAmqpFrameSize", &o.MaxAMQPFrameSize, smallestFrame, math.MaxInt32, "The largest frame, in bytes. A larger message takes several."),
-		millis("wireFormat.idleTimeout", &o.IdleTimeout, "How long a client may stay silent; 0 is for ever."),
+		millis("wireFormat.idleTimeout wireFormat.idelTimeout", &o.IdleTimeout, "How long a client may stay silent; 0 is for ever."),
 		millis("transport.connectAttemptTimeout wireFormat.connectAttemptTimeout", &o.ConnectTimeout, connectTimeoutMeaning),
 		between("transport.producerCredit wireFormat.producerCredit", &o.ProducerCredit, 1, math.MaxInt32, "How many messages a sender may have unconfirmed."),
 		choice("transport.transformer wireFormat.transformer", &o.Transformer, []string{"jms", "native", "raw"}, "What other protocols see of a message."),
 		between("transport.maxRedeliveries", &o.MaxRedeliveries, -1, math.MaxInt32,
 			"How often a message that receivers report as failed is sent again before it is dead-lettered; -1 is for ever."),
 		flag("wireFormat.allowNonSaslConnections", &o.AllowNonSASL, "Admits clients that skip SASL, as anonymous."),
-		noSocketTimeouts("wireFormat.idleTimeout"),
 	}
 }
 
@@ -129,7 +136,7 @@ func mqttRules(o *mqtt.Options) []rule {
 	const plain, virtual = "mqtt-default-subscriptions", "mqtt-virtual-topic-subscriptions"
 	strategy := plain
 	return []rule{
-		frameLimit("wireFormat.maxFrameSize", &o.MaxFrameSize, "The largest packet that a client may send."),
+		frameLimit("wireFormat.maxFrameSize transport.maxFrameSize", &o.MaxFrameSize, "The largest packet that a client may send."),
 		millis("transport.connectAttemptTimeout wireFormat.connectAttemptTimeout", &o.ConnectTimeout, connectTimeoutMeaning),
 		millis("transport.defaultKeepAlive", &o.DefaultKeepAlive, "The keep-alive of clients that ask for none; 0 leaves them without."),
 		between("transport.activeMQSubscriptionPrefetch", &o.Prefetch, -1, math.MaxInt32,
@@ -140,7 +147,7 @@ func mqttRules(o *mqtt.Options) []rule {
 				o.VirtualTopics = strategy == virtual
 				return nil
 			}),
-		noSocketTimeouts("transport.defaultKeepAlive"),
+		ignored("transport.readGraceTime transport.readKeepAliveTime", "each client's keep-alive replaces it, in ActiveMQ too"),
 	}
 }
 
@@ -149,8 +156,8 @@ func webRules(c *server.Connector) []rule {
 		commaList("websocket.allowedOrigins", &c.Web.Origins,
 			"The only origins whose pages may connect, such as `https://example.com`, or `*` for all. [connectors.md](connectors.md) has the default."),
 		millis("transport.connectAttemptTimeout", &c.Web.Timeout, "How long a client may take over its handshake, and again to log in; 0 is for ever."),
-		only("http.enableTrace", "false", "the port answers only WebSocket handshakes"),
-		refused("websocket.maxIdleTime transport.maxIdleTime", "dead connections are found by each protocol's own heart-beats; remove it"),
+		ignored("http.enableTrace", "the port answers only WebSocket handshakes"),
+		ignored("websocket.maxIdleTime transport.maxIdleTime", "dead connections are found by each protocol's own heart-beats"),
 		refused("jetty.config", "there is no Jetty to configure; remove it, and put TLS settings in sslContext"),
 		ignored("websocket.maxTextMessageSize websocket.maxBinaryMessageSize websocket.inputBufferSize",
 			"it sizes Jetty's buffers; messages are streamed, and wireFormat.maxFrameSize limits frames"),

@@ -58,9 +58,9 @@ func TestAnOptionOfASharedPortGoesToEachProtocolThatHasIt(t *testing.T) {
 	expectEqual(t, c.AMQP.ConnectTimeout, 2*ms)
 }
 
-func TestAnotherProtocolsOptionsAndBadValuesAreRefused(t *testing.T) {
-	expectFindings(t, loadConnectors(t, "stomp://127.0.0.1:1?transport.transformer=jms", "auto://127.0.0.1:2?auto.protocols=xmpp",
+func TestUnknownOptionsAndBadValuesAreRefused(t *testing.T) {
+	expectFindings(t, loadConnectors(t, "stomp://127.0.0.1:1?transport.converter=jms", "auto://127.0.0.1:2?auto.protocols=xmpp",
 		"ws://127.0.0.1:3?transport.defaultHeartBeat=5", "mqtt://127.0.0.1:4?wireFormat.maxFrameSize=0").Refused,
-		"1 transport.transformer: .*no such setting", "2 auto.protocols: .*none of", "3 transport.defaultHeartBeat: .*two numbers",
+		"1 transport.converter: .*no such setting", "2 auto.protocols: .*none of", "3 transport.defaultHeartBeat: .*two numbers",
 		"4 wireFormat.maxFrameSize: .*always have a limit")
 }

@@ -196,7 +196,7 @@ func TestConnectorOptionsAreHonouredOrIgnored(t *testing.T) {
 
 func TestBadConnectorsAreRefused(t *testing.T) {
 	expectFindings(t, loadConnectors(t, "multicast://127.0.0.1:1", "127.0.0.1:1", "tcp://127.0.0.1", "tcp://127.0.0.1:70000",
-		"tcp://127.0.0.1:1?maximumConection=1", "tcp://127.0.0.1:1?wireFormat.maxFrameSizeEnabled=false", "tcp://user:hunter2@host:1",
+		"tcp://127.0.0.1:1?maximumConection=1", "tcp://127.0.0.1:1?wireFormat.maxFrameSizeEnabled=maybe", "tcp://user:hunter2@host:1",
 		"tcp://127.0.0.1:2", "nio://127.0.0.1:2").Refused,
 		"1 uri: .*multicast://", "2 uri: write it as", "3 uri: write it as", "4 uri: the port", "5 maximumConection: .*mean maximumConnections",
 		"6 wireFormat.maxFrameSizeEnabled", "7 uri: write it as tcp://HOST:PORT$", "9 transportConnector: .*same address")

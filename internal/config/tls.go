@@ -33,9 +33,24 @@ func (l *loader) definedStores() stores {
 	}
 }
 
-func (l *loader) sslScope(*node) scope {
-	var s stores
+func (l *loader) sslScope(at *node) scope {
 	l.Options.Keys = new(keystore.Keys)
+	return l.storesScope(at, func(_ stores, keys *keystore.Keys) { l.Options.Keys = keys })
+}
+
+// bridgeSSLScope is a network connector's own sslContext, which goes by the names of its files.
+func (l *loader) bridgeSSLScope(at *node, name *string) scope {
+	return l.storesScope(at, func(s stores, keys *keystore.Keys) {
+		if l.Options.BridgeKeys == nil {
+			l.Options.BridgeKeys = map[string]*keystore.Keys{}
+		}
+		*name = fmt.Sprintf("%q", []string{s.keys, s.trust, s.revoked})
+		l.Options.BridgeKeys[*name] = keys
+	})
+}
+
+func (l *loader) storesScope(at *node, use func(stores, *keystore.Keys)) scope {
+	var s stores
 	return scope{rules: []rule{
 		text("keyStore", &s.keys, "A JKS, PKCS12 or PEM file with the broker's key and certificate."),
 		text("keyStorePassword", &s.keysPassword, "Its password."),
@@ -44,17 +59,28 @@ func (l *loader) sslScope(*node) scope {
 		text("trustStorePassword", &s.trustPassword, "Its password."),
 		text("crlPath", &s.revoked, "A file of revocation lists. Each issuer of a client's chain then needs a current one."),
 		ignored("keyStoreType trustStoreType", "the type is told by the file's content"),
-		ignored("keyStoreAlgorithm trustStoreAlgorithm secureRandomAlgorithm", "it picks one of Java's implementations"),
-	}, finish: func() error { return s.read(l) }}
+		ignored("keyStoreAlgorithm trustStoreAlgorithm secureRandomAlgorithm secureRandom provider protocol",
+			"it picks one of Java's implementations"),
+		refused("keyManagers trustManagers SSLContext", noJavaCode+", and name a keyStore and a trustStore"),
+	}, finish: func() error {
+		keys, err := s.read(l, at)
+		use(s, keys)
+		return err
+	}}
 }
 
-// read sets the server's keys.
-func (s stores) read(l *loader) error {
+// read returns as much of the keys as it could read, also with an error.
+func (s stores) read(l *loader, at *node) (*keystore.Keys, error) {
 	keys := new(keystore.Keys)
-	l.Options.Keys = keys
-	var trustProblem error
-	keys.Trusted, trustProblem = s.trusted(l)
-	return cmp.Or(l.readStore("the key store", s.keys, func(data []byte) (err error) {
+	trustProblem := l.readStore("the trust store", s.trust, func(data []byte) (err error) {
+		store := keystore.Store{Data: data, Password: s.trustPassword}
+		if caveat := store.Caveat(); caveat != "" {
+			l.ignore(at, caveat)
+		}
+		keys.Trusted, err = store.Trusted()
+		return err
+	})
+	return keys, cmp.Or(l.readStore("the key store", s.keys, func(data []byte) (err error) {
 		keys.Identities, err = keystore.Store{Data: data, Password: s.keysPassword, KeyPassword: s.keyPassword}.Identities()
 		return err
 	}), trustProblem, l.readStore("crlPath", s.revoked, func(data []byte) (err error) {
@@ -64,12 +90,9 @@ func (s stores) read(l *loader) error {
 }
 
 // trusted returns nil if there is no trust store.
-func (s stores) trusted(l *loader) (pool *x509.CertPool, _ error) {
-	problem := l.readStore("the trust store", s.trust, func(data []byte) (err error) {
-		pool, err = keystore.Store{Data: data, Password: s.trustPassword}.Trusted()
-		return err
-	})
-	return pool, problem
+func (s stores) trusted(l *loader) (*x509.CertPool, error) {
+	keys, err := stores{trust: s.trust, trustPassword: s.trustPassword}.read(l, &node{name: "javax.net.ssl.trustStore", file: s.trust})
+	return keys.Trusted, err
 }
 
 // readStore parses the file that a resource names, unless that is empty.
@@ -93,6 +116,15 @@ func (l *loader) readStore(what, resource string, parse func([]byte) error) erro
 
 // tlsRules are the TLS options of a connector's URI.
 func (l *loader) tlsRules(policy *keystore.Policy) []rule {
+	return append([]rule{
+		flag("needClientAuth transport.needClientAuth", &policy.NeedCertificate, "Refuses a TLS client that has no trusted certificate."),
+		flag("wantClientAuth transport.wantClientAuth", &policy.WantCertificate, "Asks for a certificate, and checks it if one is shown."),
+		flag("transport.verifyHostName verifyHostName", &policy.VerifyAddress, "Requires a client's certificate to name its IP address."),
+	}, l.cipherRules("transport.", policy)...)
+}
+
+// cipherRules choose protocols and suites. Their names may have the prefix.
+func (l *loader) cipherRules(prefix string, policy *keystore.Policy) []rule {
 	// Leaving out what is not spoken only narrows the choice.
 	enabled := func(names string, field *[]uint16, lookUp func(string) (uint16, bool), about string) rule {
 		var listed []string
@@ -109,25 +141,28 @@ func (l *loader) tlsRules(policy *keystore.Policy) []rule {
 		})
 	}
 	return []rule{
-		flag("needClientAuth transport.needClientAuth", &policy.NeedCertificate, "Refuses a TLS client that has no trusted certificate."),
-		flag("wantClientAuth transport.wantClientAuth", &policy.WantCertificate, "Asks for a certificate, and checks it if one is shown."),
-		enabled("transport.enabledProtocols enabledProtocols", &policy.Versions, keystore.Version, "`TLSv1.2`, `TLSv1.3` or both."),
-		enabled("transport.enabledCipherSuites enabledCipherSuites", &policy.Suites, keystore.Suite, "The cipher suites, by their standard names."),
-		only("transport.verifyHostName verifyHostName", "false", "a client's certificate is not compared with its address"),
+		enabled(prefix+"enabledProtocols enabledProtocols", &policy.Versions, keystore.Version, "`TLSv1.2`, `TLSv1.3` or both."),
+		enabled(prefix+"enabledCipherSuites enabledCipherSuites", &policy.Suites, keystore.Suite, "The cipher suites, by their standard names."),
 	}
 }
 
 // checkTLS has a connector's TLS options checked against the keys, wherever in the file those are.
 func (l *loader) checkTLS(at *node, c *server.Connector) error {
 	if !c.Secure {
+		if c.TLS.NeedCertificate {
+			return errors.New("it has options of TLS, which this scheme does not speak, so no client would be asked for a certificate; " +
+				"use ssl://, or remove needClientAuth")
+		}
 		if !reflect.ValueOf(c.TLS).IsZero() {
-			return errors.New("it has options of TLS, which this scheme does not speak; use ssl://, or remove them")
+			l.ignore(at, "its options of TLS do nothing, in ActiveMQ either, as this scheme is not encrypted")
 		}
 		return nil
 	}
 	l.later(at, func() error {
 		if l.Options.Keys == nil {
-			if err := l.definedStores().read(l); err != nil {
+			keys, err := l.definedStores().read(l, at)
+			l.Options.Keys = keys
+			if err != nil {
 				return err
 			}
 		} else if len(l.Refused) > 0 && l.Options.Keys.Identities == nil {

@@ -3,7 +3,6 @@ package network_test
 import (
 	"bufio"
 	"context"
-	"crypto/tls"
 	"fmt"
 	"io"
 	"log/slog"
@@ -21,6 +20,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/network"
 	"github.com/godwit-mq/godwit/internal/protocol/openwire/client"
+	"github.com/godwit-mq/godwit/internal/security/keystore"
 	"github.com/godwit-mq/godwit/internal/server"
 	"github.com/godwit-mq/godwit/internal/store"
 	"github.com/godwit-mq/godwit/internal/testkit"
@@ -173,7 +173,7 @@ func TestThePausesBetweenAttemptsGrowUpToTheirLimit(t *testing.T) {
 		var pauses []time.Duration
 		last := time.Now()
 		n := network.Start(nil, network.Options{Connectors: []network.Connector{c}, Logger: slog.New(slog.DiscardHandler),
-			TLS: func(string, bool) *tls.Config {
+			Keys: func(string) *keystore.Keys {
 				pauses, last = append(pauses, time.Since(last)), time.Now()
 				return nil
 			}})

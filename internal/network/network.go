@@ -26,6 +26,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/core"
 	"github.com/godwit-mq/godwit/internal/protocol/openwire"
 	"github.com/godwit-mq/godwit/internal/protocol/openwire/wire"
+	"github.com/godwit-mq/godwit/internal/security/keystore"
 	"github.com/godwit-mq/godwit/internal/transport"
 )
 
@@ -43,8 +44,8 @@ var (
 // Options are what a network needs beside its broker.
 type Options struct {
 	Connectors []Connector
-	// TLS returns the settings for the next connection to a secure address.
-	TLS    func(host string, verifyName bool) *tls.Config
+	// Keys returns those in force for a Connector.SSLContext. They may be nil.
+	Keys   func(sslContext string) *keystore.Keys
 	Logger *slog.Logger
 }
 
@@ -178,13 +179,18 @@ func (n *Network) dial(ctx context.Context, r *route, address Address) (lasted t
 	dialer := &net.Dialer{Timeout: address.Timeout}
 	open := dialer.DialContext
 	if address.Secure {
-		open = (&tls.Dialer{NetDialer: dialer, Config: n.options.TLS(address.Host, !address.AnyName)}).DialContext
+		config := n.options.Keys(r.connector.SSLContext).DialConfig(address.Host, !address.AnyName)
+		if err := address.TLS.Restrict(config); err != nil {
+			return 0, err
+		}
+		open = (&tls.Dialer{NetDialer: dialer, Config: config}).DialContext
 	}
 	socket, err := open(ctx, "tcp", net.JoinHostPort(address.Host, address.Port))
 	if err != nil {
 		return 0, err
 	}
 	conn := transport.NewConn(socket)
+	conn.Apply(&address.Conn)
 	conn.ChargeTo(n.broker.Quota.Transit)
 	defer conn.Settle()
 	conn.InterruptOnStop()

@@ -12,6 +12,8 @@ import (
 
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/protocol/openwire"
+	"github.com/godwit-mq/godwit/internal/security/keystore"
+	"github.com/godwit-mq/godwit/internal/transport"
 )
 
 // Connector is ActiveMQ's networkConnector. Start from DefaultConnector.
@@ -24,6 +26,8 @@ type Connector struct {
 	Backoff   Backoff
 	// RemoteUser and RemotePassword are the login at the peer, if that is not the one in Terms.
 	RemoteUser, RemotePassword string
+	// SSLContext, unless it is empty, names the keys that take the place of the broker's.
+	SSLContext string
 }
 
 // Discovery finds brokers.
@@ -67,6 +71,8 @@ type Terms struct {
 	DynamicOnly bool
 	// SyncDurables compares durable subscriptions with the peer when the bridge starts.
 	SyncDurables bool
+	// AdviseFailures publishes an advisory about each message that could not be forwarded.
+	AdviseFailures bool
 	// Separator joins the parts of the bridge's client ids.
 	Separator string
 }
@@ -118,6 +124,8 @@ type Address struct {
 	Host, Port string
 	// Secure speaks TLS. AnyName accepts a trusted certificate that does not name the host.
 	Secure, AnyName bool
+	TLS             keystore.Policy
+	Conn            transport.ConnOptions
 	OpenWire        openwire.Options
 	// Timeout is how long connecting may take, and then the greeting.
 	Timeout time.Duration

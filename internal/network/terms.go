@@ -23,6 +23,7 @@ func (t *Terms) fields() map[string]any {
 		"decreaseNetworkConsumerPriority": &t.DecreasePriority, "consumerPriorityBase": &t.PriorityBase,
 		"suppressDuplicateQueueSubscriptions": &t.SuppressQueues, "suppressDuplicateTopicSubscriptions": &t.SuppressTopics,
 		"dynamicOnly": &t.DynamicOnly, "syncDurableSubs": &t.SyncDurables, "clientIdToken": &t.Separator,
+		"advisoryForFailedForward": &t.AdviseFailures,
 	}
 }
 

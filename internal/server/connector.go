@@ -22,6 +22,7 @@ type Connector struct {
 	// Name is for the log. Scheme is one of ActiveMQ's, and its Family says what is spoken.
 	Name, Scheme string
 	Listen       transport.Options
+	Conn         transport.ConnOptions
 	// Secure speaks TLS, under that policy.
 	Secure bool
 	TLS    keystore.Policy

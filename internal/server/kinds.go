@@ -59,10 +59,14 @@ func (s *Server) startServices(b *core.Core) services {
 
 // handler returns what speaks to each client of a connector.
 func (all services) handler(c Connector, b *core.Core, log *slog.Logger) func(*transport.Conn) {
+	serve := func(conn *transport.Conn) { c.serve(conn, b, log) }
 	if kind := c.Kind(); kind != nil {
-		return all[kind].Handler(c.port(log))
+		serve = all[kind].Handler(c.port(log))
 	}
-	return func(conn *transport.Conn) { c.serve(conn, b, log) }
+	return func(conn *transport.Conn) {
+		conn.Apply(&c.Conn)
+		serve(conn)
+	}
 }
 
 func (all services) stop() {

@@ -1,18 +1,26 @@
 package server
 
 import (
-	"crypto/tls"
+	"cmp"
 
 	"github.com/godwit-mq/godwit/internal/core"
 	"github.com/godwit-mq/godwit/internal/network"
+	"github.com/godwit-mq/godwit/internal/security/keystore"
 )
 
 // Network returns the bridges to other brokers, or nil if the server is not the master.
 func (s *Server) Network() *network.Network { return s.network.Load() }
 
 func (s *Server) joinNetwork(b *core.Core) *network.Network {
-	n := network.Start(b, network.Options{Connectors: s.networkConnectors(), Logger: s.log,
-		TLS: func(host string, verifyName bool) *tls.Config { return s.keys.Load().DialConfig(host, verifyName) }})
+	n := network.Start(b, network.Options{Connectors: s.networkConnectors(), Logger: s.log, Keys: s.keysOfBridge})
 	s.network.Store(n)
 	return n
+}
+
+// keysOfBridge returns those of a network connector's own sslContext, or else the broker's.
+func (s *Server) keysOfBridge(sslContext string) *keystore.Keys {
+	if renewed, found := s.renewedBridgeKeys.Load(sslContext); found {
+		return renewed.(*keystore.Keys)
+	}
+	return cmp.Or(s.options.BridgeKeys[sslContext], s.keys.Load())
 }

@@ -26,6 +26,8 @@ type guard struct {
 	audit   *audit.Log
 	// logins checks those of all ports.
 	logins *login.Checker
+	// renewedBridgeKeys has the Options.BridgeKeys that reloads have read.
+	renewedBridgeKeys sync.Map
 	// inForce are the broker's settings. Rights among them that come from LDAP are followed until unfollow is called.
 	inForce   policy.Settings
 	unfollow  context.CancelFunc

@@ -38,6 +38,7 @@ type Conn struct {
 	account
 	rest
 	trickle trickle
+	options *ConnOptions
 
 	// reads is odd while the reader waits for bytes, and grows with each wait.
 	reads atomic.Uint64
@@ -61,6 +62,7 @@ type secured interface{ ConnectionState() tls.ConnectionState }
 func NewConn(socket net.Conn) *Conn {
 	c := &Conn{socket: socket, stream: socket, raw: rawConn(socket)}
 	c.transit = unlimited
+	c.options = &usualOptions
 	c.secure, _ = socket.(secured)
 	c.ctx, c.cancel = context.WithCancelCause(context.Background())
 	return c
@@ -75,14 +77,18 @@ func (c *Conn) Address() string {
 	return remote.Network() + "://" + remote.String()
 }
 
-// Certificates returns the client's chain, if TLS has verified one. It is known once something has been read.
+// Certificates returns the client's certificate, if TLS has verified one. It is known once something has been read.
 func (c *Conn) Certificates() []*x509.Certificate {
-	if c.secure != nil {
-		if chains := c.secure.ConnectionState().VerifiedChains; len(chains) > 0 {
-			return chains[0]
-		}
+	if c.secure == nil {
+		return nil
 	}
-	return nil
+	return ProvenCertificates(c.secure.ConnectionState())
+}
+
+// ProvenCertificates returns the peer's own certificate, if it has shown one, without the issuers that it claims.
+// VerifiedChains is empty, because keystore.Policy does the checking, and fails the handshake of an untrusted peer.
+func ProvenCertificates(state tls.ConnectionState) []*x509.Certificate {
+	return state.PeerCertificates[:min(len(state.PeerCertificates), 1)]
 }
 
 // IsTLS reports whether the connection is encrypted.
@@ -174,6 +180,8 @@ type Heartbeat struct {
 	// Beat is called often enough that the client never goes without output for Interval.
 	Beat     func()
 	Interval time.Duration
+	// Required is set if the protocol does not let ConnOptions.NoKeepAlive turn the beats off.
+	Required bool
 	// MaxSilence is how long the client may send nothing. Time in which the broker did not read is not held against it.
 	MaxSilence time.Duration
 	// Grace is added to MaxSilence at first.
@@ -185,6 +193,7 @@ type Heartbeat struct {
 // Watch applies the rule until the connection closes. It is called at most once.
 func (c *Conn) Watch(rule Heartbeat) {
 	const checksPerSilence, shortestTick = 3, 10 * time.Millisecond
+	rule = c.options.relax(rule)
 	tick := rule.MaxSilence / time.Duration(cmp.Or(rule.Checks, checksPerSilence))
 	if half := rule.Interval / 2; half > 0 && (tick == 0 || half < tick) {
 		tick = half

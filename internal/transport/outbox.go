@@ -295,7 +295,7 @@ func (o *Outbox[T]) writeInSteps() error {
 	if len(out.data)+out.splicedBytes > stepBytes && takesPieces(c.stream) {
 		for len(out.unwritten) > 0 {
 			step := out.nextStep(stepBytes)
-			n, err := step.WriteTo(c.stream)
+			n, err := c.writeWithinTimeout(&step)
 			if err != nil {
 				return err
 			}
@@ -307,7 +307,7 @@ func (o *Outbox[T]) writeInSteps() error {
 	if len(out.data)+out.splicedBytes >= bufferBytes/2 {
 		c.writing.note(time.Duration(len(out.data)/slowestBytesPerSecond) * time.Second)
 	}
-	_, err := out.unwritten.WriteTo(c.stream)
+	_, err := c.writeWithinTimeout(&out.unwritten)
 	return err
 }
 

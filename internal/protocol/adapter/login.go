@@ -47,8 +47,8 @@ func HTTPLogin(r *http.Request, authorization []string) broker.Login {
 		Credentials: security.Credentials{User: user, Password: password, TLS: r.TLS != nil},
 		Done:        r.Context().Done(),
 	}
-	if r.TLS != nil && len(r.TLS.VerifiedChains) > 0 {
-		login.Credentials.Certificates = r.TLS.VerifiedChains[0]
+	if r.TLS != nil {
+		login.Credentials.Certificates = transport.ProvenCertificates(*r.TLS)
 	}
 	return login
 }

@@ -169,7 +169,7 @@ func (c *connection) open(theirs *wire.Open, login broker.Login) error {
 	} else {
 		c.core.Store(core)
 		c.Watch(transport.Heartbeat{
-			Interval: time.Duration(theirs.IdleTimeoutMillis) * time.Millisecond / 2, MaxSilence: c.options.IdleTimeout,
+			Interval: time.Duration(theirs.IdleTimeoutMillis) * time.Millisecond / 2, MaxSilence: c.options.IdleTimeout, Required: true,
 			Beat: func() { queue.InTurn(func(t *queue.Turn) { c.push(t, 0, nil) }) },
 		})
 	}

@@ -18,9 +18,3 @@ func FrameLimit(names string, field *int64, about string) setting.Rule {
 		return nil
 	})
 }
-
-// NoSocketTimeouts refuses what would end quiet connections in ActiveMQ. The remedy is the option to use instead.
-func NoSocketTimeouts(remedy string) setting.Rule {
-	return setting.Refused("transport.soTimeout soTimeout transport.soWriteTimeout soWriteTimeout",
-		"dead connections are found by "+remedy+"; set that instead")
-}

@@ -259,8 +259,8 @@ func (l *link) HandleFrame(command wire.Command) error {
 }
 
 func (l *link) greet(greeting *wire.WireFormatInfo) error {
-	if greeting.Version < wire.OldestVersion {
-		return fmt.Errorf("the client speaks OpenWire version %d, and %d is the oldest supported", greeting.Version, wire.OldestVersion)
+	if oldest := max(wire.OldestVersion, l.options.OldestVersion); greeting.Version < oldest {
+		return fmt.Errorf("the client speaks OpenWire version %d, and %d is the oldest supported", greeting.Version, oldest)
 	}
 	offer := greeting.Offer()
 	agreed, err := l.options.Encoding.Agree(offer.Encoding)

@@ -19,6 +19,8 @@ type Options struct {
 	// replies. The login itself has no deadline, as Java sends it only when the connection is first used.
 	// Where logins are checked, a client that has sent none for so long makes way for a new one if the port is full.
 	StrangerTimeout time.Duration
+	// OldestVersion refuses the clients of earlier versions of OpenWire.
+	OldestVersion int32
 	// Encoding is what clients are offered.
 	Encoding wire.Encoding
 	// AllowLinkStealing lets a client take its client id over from another connection, which is closed.

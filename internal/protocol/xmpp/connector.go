@@ -23,7 +23,6 @@ func (o *Options) Rules() []setting.Rule {
 		connector.FrameLimit("wireFormat.maxFrameSize", &o.MaxStanzaBytes, "The largest stanza that a client may send."),
 		setting.Millis("transport.connectAttemptTimeout", &o.ConnectTimeout, connector.ConnectTimeoutMeaning),
 		setting.Millis("wireFormat.maxInactivityDuration", &o.MaxInactivity, "How long a client may stay silent, though it is pinged; 0 is for ever."),
-		connector.NoSocketTimeouts("wireFormat.maxInactivityDuration"),
 	}
 }
 

@@ -1,12 +1,16 @@
 package keystore
 
 import (
+	"cmp"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"net"
 	"slices"
 )
+
+var errNothingLeft = errors.New("no protocol and cipher suite are left; enable TLSv1.2 or TLSv1.3, and a suite that it has")
 
 // Keys are what a broker proves itself with, and checks its clients against. They are immutable.
 type Keys struct {
@@ -21,6 +25,8 @@ type Keys struct {
 type Policy struct {
 	// NeedCertificate refuses a client without a certificate. WantCertificate only checks one that is shown.
 	NeedCertificate, WantCertificate bool
+	// VerifyAddress requires a client's certificate to name the address that it connects from.
+	VerifyAddress bool
 	// Versions and Suites are nil for the defaults.
 	Versions, Suites []uint16
 }
@@ -63,7 +69,7 @@ func (p Policy) Check(keys *Keys) error {
 	case (p.NeedCertificate || p.WantCertificate) && keys.Trusted == nil:
 		return errors.New("clients' certificates cannot be checked; set trustStore in <sslContext>, or pass -D javax.net.ssl.trustStore=FILE")
 	case len(versions) == 0:
-		return errors.New("no protocol and cipher suite are left; enable TLSv1.2 or TLSv1.3, and a suite that it has")
+		return errNothingLeft
 	case slices.Contains(versions, tls.VersionTLS13) && !p.permits(tls.TLS_AES_128_GCM_SHA256):
 		return errors.New("TLSv1.3 prefers TLS_AES_128_GCM_SHA256, and cannot be told otherwise; enable that suite, or only TLSv1.2")
 	}
@@ -74,11 +80,11 @@ func (p Policy) Check(keys *Keys) error {
 func (p Policy) Config(current func() *Keys) *tls.Config {
 	versions, clientAuth := p.versions(), tls.NoClientCert
 	if p.NeedCertificate {
-		clientAuth = tls.RequireAndVerifyClientCert
+		clientAuth = tls.RequireAnyClientCert
 	} else if p.WantCertificate {
-		clientAuth = tls.VerifyClientCertIfGiven
+		clientAuth = tls.RequestClientCert
 	}
-	return &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) {
+	return &tls.Config{GetConfigForClient: func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 		keys := current()
 		return &tls.Config{
 			Certificates: keys.Identities, ClientCAs: keys.Trusted, ClientAuth: clientAuth,
@@ -87,18 +93,52 @@ func (p Policy) Config(current func() *Keys) *tls.Config {
 			SessionTicketsDisabled: true,
 			// Small records help a browser to start early, but cost a system call each.
 			DynamicRecordSizingDisabled: true,
-			VerifyConnection:            func(state tls.ConnectionState) error { return p.verify(state, keys) },
+			// This alone checks a client's certificate.
+			VerifyConnection: func(state tls.ConnectionState) error {
+				return cmp.Or(p.verify(state, keys), p.checkAddress(state, hello.Conn.RemoteAddr()))
+			},
 		}, nil
 	}}
 }
 
-func (p Policy) verify(state tls.ConnectionState, keys *Keys) error {
-	// Go applies CipherSuites only up to TLS 1.2.
+// Restrict applies the protocols and cipher suites to the settings for dialling.
+func (p Policy) Restrict(config *tls.Config) error {
+	versions := p.versions()
+	if len(versions) == 0 {
+		return errNothingLeft
+	}
+	config.MinVersion, config.MaxVersion, config.CipherSuites = versions[0], versions[len(versions)-1], p.Suites
+	verify := config.VerifyConnection
+	config.VerifyConnection = func(state tls.ConnectionState) error { return cmp.Or(p.checkSuite(state), verify(state)) }
+	return nil
+}
+
+// checkSuite is needed as Go applies CipherSuites only up to TLS 1.2.
+func (p Policy) checkSuite(state tls.ConnectionState) error {
 	if !p.permits(state.CipherSuite) {
 		return fmt.Errorf("%s is not in enabledCipherSuites", tls.CipherSuiteName(state.CipherSuite))
 	}
-	if keys.Revoked == nil {
+	return nil
+}
+
+func (p Policy) verify(state tls.ConnectionState, keys *Keys) error {
+	if err := p.checkSuite(state); err != nil || len(state.PeerCertificates) == 0 {
+		return err
+	}
+	if keys.Trusted == nil {
+		return errors.New("there is no trust store for the client's certificate")
+	}
+	_, err := keys.verify(state.PeerCertificates, x509.ExtKeyUsageClientAuth)
+	return err
+}
+
+func (p Policy) checkAddress(state tls.ConnectionState, client net.Addr) error {
+	if !p.VerifyAddress || len(state.PeerCertificates) == 0 {
 		return nil
 	}
-	return keys.Revoked.check(state.VerifiedChains)
+	host, _, err := net.SplitHostPort(client.String())
+	if err != nil {
+		return err
+	}
+	return state.PeerCertificates[0].VerifyHostname(host)
 }

@@ -16,7 +16,7 @@ func Rules(maxFrameBytes *int64, maxInactivity *time.Duration) []setting.Rule {
 	return []setting.Rule{
 		connector.FrameLimit("wireFormat.maxFrameSize", maxFrameBytes, "The largest frame that a client may send."),
 		setting.Period("wireFormat.maxInactivityDuration transport.readCheckTime", maxInactivity, "How long a client may stay silent."),
-		connector.NoSocketTimeouts("wireFormat.maxInactivityDuration"),
+		setting.Ignored("transport.useInactivityMonitor useInactivityMonitor", "only its silence shows that a client of this connector has gone"),
 	}
 }
 

@@ -34,8 +34,8 @@ func (o *Options) Rules() []setting.Rule {
 			}
 			return nil
 		}),
-		setting.Only("http.enableTrace", "false", "the port answers only a tunnel's requests"),
-		setting.Only("wireFormat.sendStackTrace", "false", "no answer holds a stack trace"),
+		setting.Ignored("http.enableTrace", "the port answers only a tunnel's requests"),
+		setting.Ignored("wireFormat.sendStackTrace", "no answer holds a stack trace"),
 		setting.Refused("jetty.config", "there is no Jetty to configure; remove it, and put TLS settings in sslContext"),
 		setting.Ignored("transport.initialDelayTime", "a client polls from the start, so it needs no further time"),
 	)

@@ -28,7 +28,8 @@ func (o *Options) Rules() []setting.Rule {
 	return append(carrier.Rules(&o.MaxFrameBytes, &o.MaxInactivity),
 		setting.Between("datagramSize", &o.DatagramBytes, MinDatagramBytes, MaxDatagramBytes,
 			"The largest datagram that the broker sends, in bytes. A client's own `datagramSize` must be at least as large."),
-		setting.Only("replayEnabled", "true", "lost datagrams are always sent again"),
+		setting.Ignored("port minmumWireFormatVersion", "it does nothing on a UDP connector in ActiveMQ either"),
+		setting.Ignored("replayEnabled", "lost datagrams are always sent again"),
 	)
 }
 
