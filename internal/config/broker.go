@@ -16,7 +16,7 @@ const (
 	noJMX      = "Godwit has no JMX"
 	noTuning   = "it tunes a mechanism that Godwit does not have"
 	noJavaCode = "it needs Java code, which cannot run in Godwit; remove it"
-	noStandby  = "Godwit cannot run as master and slave; remove it, and run one broker on each store"
+	noStandby  = "a slave without a store in common is gone from ActiveMQ too; remove it, and share a store or use <replicatedStore>"
 )
 
 func (l *loader) brokerScope(at *node) scope {
@@ -46,12 +46,19 @@ func (l *loader) brokerScope(at *node) scope {
 			withDefault("-1"),
 		period("offlineDurableSubscriberTaskSchedule", &s.OfflineCheckPeriod, "How often that is checked."),
 		flag("populateJMSXUserID", &s.Security.PopulateUserID, "Sets `JMSXUserID` on each message to its sender's login."),
-		listOf("destinations", destinationRules("A destination that is made at start-up.", func(name destination.Name) error {
+		flag("rejectDurableConsumers", &s.RejectDurables, "Refuses every consumer of a durable subscription."),
+		inverse("keepDurableSubsActive", &s.OfflinePersistentOnly, "With `false`, an offline durable subscription collects only persistent messages."),
+		limit("maxUncommittedCount", &s.MaxUncommitted, "How many messages a transaction may send; 0 is any number. One more fails, and rolls it back."),
+		listOf("destinations", markedDestinationRules("A destination that is made at start-up.", func(name destination.Name, deadLetters bool) error {
 			members, err := name.Members()
+			if deadLetters {
+				s.DeadLetterQueues = append(s.DeadLetterQueues, members...)
+			}
 			s.Destinations = append(s.Destinations, members...)
 			return err
 		})...),
 		listOf("transportConnectors", element("transportConnector", "A port that clients connect to.", l.connectorScope)),
+		l.uriListRule("transportConnectorURIs", "transportConnector", l.connectorScope),
 		oneOf("destinationPolicy", l.policyMapRule()).lastCounting(),
 		l.userLimitsRule(),
 		group("plugins", "", l.pluginRules()...),
@@ -73,21 +80,15 @@ func parseBrokerName(text string) (string, error) {
 // fixedBrokerRules are for the behaviour that Godwit does not vary.
 func fixedBrokerRules() []rule {
 	return []rule{
-		only("keepDurableSubsActive", "true", "an offline durable subscription always collects messages"),
-		only("rejectDurableConsumers", "false", "durable subscriptions cannot be switched off"),
 		only("rollbackOnlyOnAsyncException", "true", "a transaction in which a send or an acknowledgement failed never commits"),
-		only("maxUncommittedCount", "0", "open transactions are limited by memoryUsage, not by a count"),
-		only("cacheTempDestinations", "false", "a temporary destination ends with its connection"),
-		only("passiveSlave", "false", "Godwit cannot run as a slave"),
-		only("waitForSlave", "false", "Godwit has no slave to wait for"),
-		refused("maxInflatedDataSize", "the limit on decompressed bodies cannot be changed; remove it"),
+		ignored("cacheTempDestinations timeBeforePurgeTempDestinations", "it has ActiveMQ use the Java objects of deleted destinations again"),
+		ignored("maxInflatedDataSize", "a body is decompressed only to be converted or shown, and never to more than 100 MiB"),
 		refused("masterConnectorURI", noStandby),
-		refused("transportConnectorURIs", "write each URI as a <transportConnector> within <transportConnectors>"),
 		listOf("jmsBridgeConnectors", refused("jmsQueueConnector jmsTopicConnector",
-			"Godwit does not bridge to other JMS providers; run the bridge as a client application")),
+			"the other provider's client is Java code, which cannot run in Godwit; run the bridge as a client application")),
 		listOf("proxyConnectors", refused("proxyConnector", "Godwit does not proxy connections; use a TCP proxy")),
-		ignored("shutdownOnMasterFailure shutdownOnSlaveFailure waitForSlaveTimeout", "it applies only to a master and its slave"),
-		ignored("timeBeforePurgeTempDestinations", "it applies only with cacheTempDestinations"),
+		ignored("passiveSlave waitForSlave waitForSlaveTimeout shutdownOnMasterFailure shutdownOnSlaveFailure",
+			"it is for a slave without a store in common, which is gone from ActiveMQ too"),
 		ignored("enableMessageExpirationOnActiveDurableSubs", "expired messages leave every subscription, active or not"),
 		ignored("enableStatistics", "the counters cost too little to switch off"),
 	}
@@ -107,25 +108,44 @@ func javaBrokerRules() []rule {
 
 // destinationRules are <queue> and <topic>.
 func destinationRules(about string, add func(destination.Name) error) []rule {
+	return markedDestinationRules(about, func(name destination.Name, _ bool) error { return add(name) })
+}
+
+// markedDestinationRules also tell whether each is marked as a dead-letter queue.
+func markedDestinationRules(about string, add func(name destination.Name, deadLetters bool) error) []rule {
 	of := func(names string, kind destination.Kind) rule {
 		return element(names, about, func(*node) scope {
 			var name, alias destination.Name
+			var deadLetters bool
+			// ActiveMQ takes the mark as an option of the name too.
+			markable := func(r rule) rule {
+				set := r.set
+				r.set = func(at *node, text string) error {
+					text, marked := strings.CutSuffix(strings.TrimSpace(text), "?isDLQ=true")
+					deadLetters = deadLetters || marked
+					return set(at, text)
+				}
+				return r
+			}
 			return scope{
 				rules: []rule{
-					destinationName("physicalName", &name, kind, "Its name."),
-					destinationName("name constructor-arg", &alias, kind, "Its name, if there is no `physicalName`."),
-					only("DLQ", "false", "a destination cannot be marked as a dead-letter queue"),
+					markable(destinationName("physicalName", &name, kind, "Its name.")),
+					markable(destinationName("name constructor-arg", &alias, kind, "Its name, if there is no `physicalName`.")),
+					flag("DLQ", &deadLetters, "Within `destinations`, shows a queue as one of dead letters from the start. So does `?isDLQ=true` after its name."),
 				},
 				finish: func() error {
 					if name = cmp.Or(name, alias); name.IsZero() {
 						return errors.New("it needs a physicalName")
 					}
-					return add(name)
+					return add(name, deadLetters)
 				},
 			}
 		})
 	}
-	return []rule{of("queue", destination.Queue), of("topic", destination.Topic)}
+	return []rule{
+		of("queue", destination.Queue), of("topic", destination.Topic),
+		refused("tempQueue tempTopic", `only a client's connection can make a temporary destination; for a policy, write tempQueue="true"`),
+	}
 }
 
 // destinationName is a name, pattern or composite.

@@ -15,7 +15,7 @@ func (l *loader) pluginRules() []rule {
 	var persistent bool
 	var timestamps policy.Timestamps
 	var cache policy.SelectorCache
-	separator := "/"
+	separator, pathProperty := "/", "BrokerPath"
 	return append(l.securityPluginRules(),
 		group("runtimeConfigurationPlugin", "Reloads the configuration when one of its files changes.",
 			millis("checkPeriod", &l.Options.CheckPeriod, "How often the files are looked at; 0 is never.")),
@@ -39,10 +39,12 @@ func (l *loader) pluginRules() []rule {
 		loggingRule(&p.Logging),
 		discardingRule(p),
 		redeliveryRule(p),
-		refused("traceBrokerPathPlugin", "Godwit does not record a message's path between brokers; remove it"),
-		refused("udpTraceBrokerPlugin multicastTraceBrokerPlugin connectionDotFilePlugin destinationDotFilePlugin",
-			"Godwit does not have this diagnostic; use loggingBrokerPlugin or advisories"),
-		refused("destinationsPlugin", "destinations are kept in the journal; remove it, and list those needed at start-up in <destinations>"),
+		marker("traceBrokerPathPlugin", "Adds the broker's name to a property of each message that it takes.", func() { p.PathProperty = pathProperty },
+			text("stampProperty", &pathProperty, "The property.")),
+		ignored("udpTraceBrokerPlugin multicastTraceBrokerPlugin connectionDotFilePlugin destinationDotFilePlugin",
+			"it only reports on the broker, as loggingBrokerPlugin and advisories do"),
+		ignored("destinationsPlugin", "queues are kept in the journal, and a topic is made on first use or by <destinations>"),
+		refused("forcePersistencyModeBroker", "it is a part of ActiveMQ's Java code; write <forcePersistencyModeBrokerPlugin>"),
 	)
 }
 

@@ -47,8 +47,8 @@ func policyRules(p *policy.Policy) []rule {
 		millis("inactiveTimeoutBeforeGC inactiveTimoutBeforeGC", &p.CollectAfter, "How long it must have been so."),
 		limit("maxDestinations", &p.MaxDestinations, "How many destinations the entry may match; -1 is any number.").withDefault("-1"),
 		flag("persistJMSRedelivered", &p.PersistRedelivered, "Counts each delivery of a persistent message in the store before it is made."),
-		only("allowTempDestinationStealing", "false", "only the connection that made a temporary destination may consume from it"),
-		refused("messageInterceptorStrategy", "Godwit does not intercept messages; timeStampingBrokerPlugin can bound their expiry"),
+		flag("allowTempDestinationStealing", &p.SharedTemporary, "Lets other connections than its maker's consume from a temporary destination."),
+		interceptorRule(p),
 		ignored("maxPageSize maxBrowsePageSize maxExpirePageSize lazyDispatch", "selectors, browsers and expiry see the whole backlog"),
 		ignored("enableAudit maxProducersToAudit maxAuditDepth maxQueueAuditDepth sendDuplicateFromStoreToDLQ",
 			"it tunes the audit of ActiveMQ's cursors; the journal drops a message that is sent again, and never reads one twice"),
@@ -57,20 +57,20 @@ func policyRules(p *policy.Policy) []rule {
 		ignored("messageGroupMapFactory messageGroupMapFactoryType", "each message group is tracked exactly"),
 		ignored("blockedProducerWarningInterval", "the log says once which limit holds a producer"),
 		ignored("useTopicSubscriptionInflightStats advancedMessageStatisticsEnabled", noJMX),
-		oneOf("networkBridgeFilterFactory", replayRules(&p.Dispatch.Replay)...),
+		oneOf("networkBridgeFilterFactory", bridgeFilterRules(&p.Dispatch.Replay, &p.BridgeRate)...),
 		ignored("gcWithNetworkConsumers", "a destination is kept for as long as another broker has a consumer of it"),
 		ignored("advancedNetworkStatisticsEnabled", "each bridge counts its messages"),
 	})
 }
 
-func replayRules(r *queue.Replay) []rule {
+func bridgeFilterRules(r *queue.Replay, rate *policy.Rate) []rule {
 	return []rule{
 		group("conditionalNetworkBridgeFilterFactory", "Says when a queue's message may go back to a broker that it has been to.",
 			flag("replayWhenNoConsumers", &r.Allowed, "Lets it go back while the queue has no consumer here."),
 			millis("replayDelay", &r.Delay, "How long it must have been here."),
 			flag("selectorAware", &r.SelectorAware, "Counts only the consumers whose selector matches it."),
-			only("rateLimit", "0", "a bridge is held back only by its prefetchSize"),
-			ignored("rateDuration", "it applies only with rateLimit")),
+			count("rateLimit", &rate.Messages, "How many messages each subscription of a bridge may forward in `rateDuration`; 0 is any number. The rest wait."),
+			period("rateDuration", &rate.Period, "That time.").withDefault("1000")),
 		group("defaultNetworkBridgeFilterFactory", "Never lets it go back, as is the default."),
 	}
 }
@@ -100,9 +100,50 @@ func dispatchRules(p *policy.Policy) []rule {
 			order("priorityDispatchPolicy", policy.ByPriority, "Serves subscribers of higher priority first."),
 			order("strictOrderDispatchPolicy", policy.StrictOrder, "Gives all subscribers the messages of all producers in the same order."),
 			ignored("priorityNetworkDispatchPolicy", "bridges serve a topic's subscriber by the shortest way anyway"),
-			refused("clientIdFilterDispatchPolicy", "Godwit does not address subscribers by client id; give each a selector"),
+			addressingRule(p),
 		),
 	}
+}
+
+func addressingRule(p *policy.Policy) rule {
+	a := &policy.Addressing{Property: "PTP_CLIENTID", Suffix: ".PTP"}
+	return marker("clientIdFilterDispatchPolicy", "Gives a topic's message only to the client that it names, if it names one.", func() {
+		p.Addressing = a
+		// Any retroactive consumer would get the message.
+		if p.Recovery.Implicit {
+			p.Recovery = policy.Recovery{}
+		}
+	},
+		text("ptpClientId", &a.Property, "The property that holds the client id."),
+		text("ptpSuffix", &a.Suffix, "The end of the topic's name. Other topics deliver such a message to nobody."))
+}
+
+func interceptorRule(p *policy.Policy) rule {
+	header := element("headerMessageInterceptorStrategy", "Changes the messages that clients send to the destination's own name.", func(*node) scope {
+		var i policy.Interceptor
+		var stamps policy.Timestamps
+		forcesMode, forcesExpiry, persistent := false, false, true
+		return scope{rules: []rule{
+			flag("forceDeliveryMode", &forcesMode, "Sets their delivery mode."),
+			flag("persistent", &persistent, "Whether they then become persistent."),
+			flag("forceExpiration", &forcesExpiry, "Stamps them with the broker's time, and moves their expiry to match."),
+			millis("zeroExpirationOverride", &stamps.DefaultTimeToLive, "The time to live of one that then has none."),
+			millis("expirationCeiling", &stamps.MaxTimeToLive, "The longest time to live; 0 is any."),
+			flag("futureOnly", &stamps.FutureOnly, "Leaves a message alone if it would expire sooner."),
+			flag("processNetworkMessages", &i.Bridged, "Also changes the messages that come over a bridge."),
+		}, finish: always(func() {
+			if forcesMode {
+				i.Persistent = &persistent
+			}
+			if forcesExpiry {
+				i.Timestamps = &stamps
+			}
+			p.Interceptors = append(p.Interceptors, i)
+		})}
+	})
+	return oneOf("messageInterceptorStrategy", header,
+		group("chainMessageInterceptorStrategy", "Applies several in turn.", listOf("messageStrategies", header,
+			refused("chainMessageInterceptorStrategy", "list its strategies in the chain that holds it"))))
 }
 
 func flowRules(p *policy.Policy) []rule {

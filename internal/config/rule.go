@@ -167,6 +167,7 @@ func (l *loader) apply(n *node, r rule) {
 	switch {
 	case r.verdict == isIgnored:
 		l.ignore(n, r.about)
+		l.passOver(n)
 	case r.explain != nil:
 		l.refuse(n, r.explain(n))
 	case r.verdict == isRefused:

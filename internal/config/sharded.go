@@ -26,6 +26,7 @@ func (s *storage) shardedRules() []rule {
 
 func (s *storage) filterScope(*node) scope {
 	f, disk := new(server.Filter), new(string)
+	var temporary bool
 	s.later(&node{}, always(func() {
 		if *disk = f.Directory; f.Directory == "" || f.Directory == s.adapter {
 			*disk, f.Directory = s.Options.Store.Journal, ""
@@ -37,6 +38,8 @@ func (s *storage) filterScope(*node) scope {
 		destinationName("queue", &f.Pattern, destination.Queue, "The queues, with wildcards. The most specific filter applies."),
 		destinationName("topic", &f.Pattern, destination.Topic, "The topics. A filter with neither takes all that the others leave."),
 		destinationRule(&f.Pattern, "What it applies to."),
+		flag("tempQueue tempTopic", &temporary, "Makes it a filter that takes nothing, as temporary destinations are in no journal."),
+		refused("adapter template", noJavaCode),
 		flag("perDestination", &f.PerDestination, "Gives each destination that matches a journal of its own."),
 		oneOf("usage", s.diskRule("storeUsage", &f.LimitBytes, disk, "Bounds each of the filter's journals, and holds senders back.")),
 		oneOf("persistenceAdapter", group("kahaDB kahaDBPersistenceAdapter", "The settings of the filter's journals.", slices.Concat(
@@ -45,6 +48,9 @@ func (s *storage) filterScope(*node) scope {
 				ignored("useLock locker lockKeepAlivePeriod databaseLockedWaitDelay", "the lock of mKahaDB covers all its journals"),
 			})...)),
 	}, finish: func() error {
+		if temporary {
+			return nil
+		}
 		if f.Pattern.IsComposite() {
 			return errors.New("it lists several names; give each a filter of its own")
 		}

@@ -15,6 +15,10 @@ func adopt(parent, n *node) {
 	switch n.name {
 	case "description":
 		return
+	case "brokerService":
+		if parent.name == "beans" || parent.name == "" {
+			n.name = "broker"
+		}
 	case "list", "set", "array":
 		parent.members = append(parent.members, n.members...)
 		parent.text += n.text
@@ -61,12 +65,18 @@ func elementOf(class string) string {
 	return strings.ToLower(simple[:1]) + simple[1:]
 }
 
-// springRules apply to every element.
+const wiredItself = "it is a Java object's link to another, which ActiveMQ sets by itself"
+
+// springRules apply to every element, after its own. ActiveMQ's schema has an attribute for each setter of a Java class.
 func springRules() []rule {
 	var id string
 	return []rule{
 		text("id", &id, "Names a top-level element, so that `#id` or `<ref bean=\"id\"/>` can stand for it."),
 		ignored("init-method destroy-method lazy-init scope singleton depends-on", "it steers the life of a Java object"),
+		ignored("brokerService broker brokerName next adminConnectionContext adminView startException brokerInfo lockable usageManager "+
+			"executor scheduledThreadPoolExecutor stopOnError", wiredItself),
+		refused("parent limiter filter buffer server context options connection connectionId sequenceId compositeDestinations properties "+
+			"adminACLs readACLs writeACLs userGroups userPasswords", "it takes objects of Java code, which cannot run in Godwit; write it with the element's other settings"),
 	}
 }
 
@@ -89,6 +99,28 @@ func (l *loader) resolve(n *node) (*node, error) {
 	}
 	bean.used = true
 	return bean, nil
+}
+
+// passOver marks the top-level elements that an ignored setting refers to as used, so that they are ignored with it.
+func (l *loader) passOver(n *node) {
+	id, isReference := strings.CutPrefix(n.text, "#")
+	if n.name == "ref" && len(n.members) > 0 {
+		id = n.members[0].text
+	}
+	if bean := l.beans[id]; bean != nil && !bean.used && (isReference || n.name == "ref") {
+		bean.used = true
+		l.passOver(bean)
+	}
+	for _, member := range n.members {
+		l.passOver(member)
+	}
+}
+
+// idleBeanRule is for ActiveMQ's elements that do nothing unless a broker refers to them.
+func idleBeanRule() rule {
+	return ignored("queue topic destinationEntry policyEntry policyMap systemUsage sslContext managementContext kahaDB jdbcPersistenceAdapter "+
+		"prefetchPolicy redeliveryPolicy redeliveryPolicyMap pooledConnectionFactory queueDispatchSelector simpleDispatchSelector",
+		"no broker refers to it")
 }
 
 // locate returns the path of a Spring resource. A bare relative one is in the given folder, one on the class path

@@ -68,7 +68,7 @@ func exceptionHandlerRule() rule {
 	return oneOf("ioExceptionHandler",
 		ignored("leaseLockerIOExceptionHandler jDBCIOExceptionHandler",
 			"a master waits for its database while its lock lasts, and then closes its connectors and stands by"),
-		refused("defaultIOExceptionHandler", "a full disk refuses sends, and any other failure of the store stops the broker; remove it"))
+		ignored("defaultIOExceptionHandler", "a full disk holds or refuses sends, and any other failure of the store stops the broker"))
 }
 
 func (s *storage) jdbcRule(journalled bool) rule {
@@ -89,7 +89,7 @@ func (s *storage) journalledRule(names string) rule {
 
 func (j *jdbc) scope(at *node, more ...rule) scope {
 	return scope{rules: slices.Concat([]rule{
-		j.dataSourceRule("dataSource", &j.source, "The database."),
+		j.dataSourceRule("dataSource ds", &j.source, "The database."),
 		j.dataSourceRule("lockDataSource", &j.lockSource, "Must be the same database."),
 		inverse("createTablesOnStartup", &j.NoCreate, "Creates Godwit's two tables if they are missing."),
 		inverse("requireDurableCommits", &j.AllowUnsynced,
@@ -106,7 +106,7 @@ func (j *jdbc) scope(at *node, more ...rule) scope {
 		ignored("enableAudit maxProducersToAudit maxAuditDepth auditRecoveryDepth", "the audit of duplicates is always on, and has fixed limits"),
 		ignored("queryTimeout networkTimeout", "a master waits for the database as long as its lock lasts"),
 		ignored("transactionIsolation changeAutoCommitAllowed maxRows", ownStatements),
-		ignored("brokerName stopOnError scheduledThreadPoolExecutor", jvmOnly),
+		ignored("brokerName", jvmOnly),
 		only("useExternalMessageReferences", "false", "messages are stored whole"),
 		refused("wireFormat", "ActiveMQ's messages are read only in its default format; remove it"),
 	}, more), finish: func() error { return j.finish(at) }}
@@ -126,6 +126,7 @@ func (j *jdbc) lockerRules() []rule {
 		ignored("queryTimeout", "a master waits for the database as long as its lock lasts"),
 		ignored("createTablesOnStartup", "the lock is in the store's own table"),
 		ignored("name", "the log names the master instead"),
+		ignored("exceptionHandler", "a master waits for its database while its lock lasts"),
 	}
 	return []rule{
 		group("database-locker defaultDatabaseLocker", "A lock that a session of the database holds. It is the default.", common...),

@@ -46,7 +46,13 @@ func (s *storage) rules() []rule {
 			"Is searched for ActiveMQ's scheduled messages. Godwit keeps its own in the journal."),
 		s.namingStore(oneOf("persistenceAdapter", s.adapterRules()...)),
 		s.namingStore(s.factoryRule()),
-		refused("jobSchedulerStore tempDataStore", "Godwit has one store for all messages; remove it"),
+		oneOf("jobSchedulerStore",
+			group("jobSchedulerStoreImpl", "ActiveMQ's store of scheduled messages.",
+				folder("directory", &s.scheduler, "Is searched for them."),
+				ignored("journal* index* enable* checkpointInterval cleanup* archive* directoryArchive checksumJournalFiles "+
+					"checkForCorruptJournalFiles ignoreMissingJournalfiles", "scheduled messages are in the journal")),
+			ignored("inMemoryJobSchedulerStore", "scheduled messages are kept with the others")),
+		ignored("tempDataStore", "it tunes ActiveMQ's spool; tmpDataDirectory moves Godwit's"),
 		exceptionHandlerRule(),
 		count("storeOpenWireVersion", &s.Options.ActiveMQ.WireVersion, "The version of OpenWire in which an export stores messages.").withDefault("11"),
 	}

@@ -20,22 +20,24 @@ func (l *loader) usageRules(s *storage) []rule {
 			l.fitMemory(l.Options.ProcessMemoryBytes)
 		}
 	}))
+	usage := element("systemUsage usageManager", "The limits of the whole broker.", func(*node) scope {
+		return scope{rules: []rule{
+			flag("sendFailIfNoSpace", &limits.WhenFull.Fail, "Refuses a send that meets a limit, instead of holding it."),
+			millis("sendFailIfNoSpaceAfterTimeout", &limits.WhenFull.FailAfter, "Refuses it after holding it for so long; 0 is never."),
+			oneOf("memoryUsage", element("memoryUsage", "Bounds the messages that have to stay in memory.", l.memoryScope)),
+			oneOf("storeUsage", l.diskRule("storeUsage", &limits.StoreBytes, &s.Options.Store.Journal, "Bounds the journal.")),
+			oneOf("tempUsage", l.diskRule("tempUsage", &limits.TempBytes, &s.Options.Store.Spool, "Bounds the spool of non-persistent messages.")),
+			ignored("jobSchedulerUsage", "scheduled messages are in the journal, and count towards storeUsage"),
+			ignored("name checkLimitsLogLevel", "it changes only ActiveMQ's log"),
+			ignored("adapter jobSchedulerStore tempStore sendFailIfNoSpaceExplicitySet", wiredItself),
+		}}
+	})
 	return []rule{
-		oneOf("systemUsage usageManager memoryManager", element("systemUsage usageManager", "The limits of the whole broker.", func(*node) scope {
-			return scope{rules: []rule{
-				flag("sendFailIfNoSpace", &limits.WhenFull.Fail, "Refuses a send that meets a limit, instead of holding it."),
-				millis("sendFailIfNoSpaceAfterTimeout", &limits.WhenFull.FailAfter, "Refuses it after holding it for so long; 0 is never."),
-				oneOf("memoryUsage", element("memoryUsage", "Bounds the messages that have to stay in memory.", l.memoryScope)),
-				oneOf("storeUsage", l.diskRule("storeUsage", &limits.StoreBytes, &s.Options.Store.Journal, "Bounds the journal.")),
-				oneOf("tempUsage", l.diskRule("tempUsage", &limits.TempBytes, &s.Options.Store.Spool, "Bounds the spool of non-persistent messages.")),
-				ignored("jobSchedulerUsage", "scheduled messages are in the journal, and count towards storeUsage"),
-				ignored("name checkLimitsLogLevel", "it changes only ActiveMQ's log"),
-			}}
-		})),
+		oneOf("systemUsage usageManager memoryManager", usage),
+		oneOf("producerSystemUsage", usage),
 		flag("adjustUsageLimits", &adjust, "Keeps `memoryUsage` within 40% of the memory that the process may use."),
-		only("splitSystemUsageForProducersConsumers", "false", "producers and consumers share one set of limits"),
-		refused("producerSystemUsage consumerSystemUsage", "producers and consumers share one set of limits; use <systemUsage>"),
-		ignored("producerSystemUsagePortion consumerSystemUsagePortion", "it applies only with splitSystemUsageForProducersConsumers"),
+		ignored("splitSystemUsageForProducersConsumers producerSystemUsagePortion consumerSystemUsagePortion consumerSystemUsage",
+			"it keeps memory for dispatch, which no limit holds up in Godwit"),
 		ignored("diskUsageCheckRegrowThreshold schedulePeriodForDiskUsageCheck", "a full disk is noticed at the write that meets it"),
 	}
 }
@@ -43,7 +45,8 @@ func (l *loader) usageRules(s *storage) []rule {
 func share(whole int64, percent int) int64 { return max(whole/100*int64(percent), 1) }
 
 func limitRules(bytes *int64) []rule {
-	return []rule{size("limit", bytes, "The limit; 0 is none."), ignored("name percentUsageMinDelta pollingTime", noTuning)}
+	return []rule{size("limit", bytes, "The limit; 0 is none."), ignored("name percentUsageMinDelta pollingTime", noTuning),
+		ignored("store usage percentUsage portion usagePortion", wiredItself)}
 }
 
 func (l *loader) memoryScope(at *node) scope {

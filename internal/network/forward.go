@@ -81,6 +81,9 @@ func (b *bridge) transmit(t *queue.Turn, f *transfer) {
 	b.transfersMu.Lock()
 	defer b.transfersMu.Unlock()
 	b.enter(f)
+	if f.from != nil {
+		f.from.pace.count()
+	}
 	f.order = b.launched
 	b.transmitLocked(t, f)
 }
@@ -146,8 +149,16 @@ func (s *subscription) closeIfRetired(t *queue.Turn) {
 func (b *bridge) Unsendable(t *queue.Turn, commandID int32, cause error) {
 	if f := b.answered(commandID); f != nil {
 		b.network.fail(b.route, fmt.Errorf("cannot forward a message of %s: %w", f.Destination, cause))
+		b.adviseFailure(t, f, cause)
 		f.giveUp(t, "java.io.IOException: "+cause.Error())
 		b.leave(t, f)
+	}
+}
+
+func (b *bridge) adviseFailure(t *queue.Turn, f *transfer, cause error) {
+	if b.terms.AdviseFailures {
+		e := broker.Event{Kind: broker.ForwardFailed, Where: f.Destination, Message: f.Message, Step: cause.Error()}
+		t.Defer(func(t *queue.Turn) { b.network.broker.Emit(t, e) })
 	}
 }
 
@@ -173,6 +184,9 @@ func (b *bridge) refused(t *queue.Turn, commandID int32, exception wire.Exceptio
 		return
 	}
 	b.network.fail(b.route, fmt.Errorf("the peer has refused a message of %s: %w", f.Destination, exception))
+	if !f.refused {
+		b.adviseFailure(t, f, exception)
+	}
 	// A withheld message that only lacks space keeps its place, or those sent after it would pass it.
 	if f.from == nil && !strings.HasSuffix(exception.Class, "ResourceAllocationException") {
 		f.giveUp(t, "")

@@ -31,6 +31,7 @@ type subscription struct {
 	demands map[*demand]struct{}
 	lead    *demand
 
+	pace    pace
 	retired atomic.Bool
 	// unconfirmed counts the messages that the peer has not confirmed, and refusals those among them that it has refused.
 	unconfirmed, refusals atomic.Int64
@@ -87,6 +88,7 @@ func (b *bridge) subscribe(t *queue.Turn, key subscriptionKey, d *demand) (_ *su
 		described.Priority = int8(min(max(priority, math.MinInt8), math.MaxInt8))
 	}
 	s := &subscription{bridge: b, key: key, demands: map[*demand]struct{}{}, lead: d}
+	s.pace.Rate = b.network.broker.Rules().Policy(key.name).BridgeRate
 	// Dispatch may begin at once, and the answer come on another goroutine. That reads the consumer under this lock.
 	b.opening.Lock()
 	defer b.opening.Unlock()

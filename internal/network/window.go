@@ -45,6 +45,9 @@ func (s *subscription) HasRoom(name destination.Name) bool {
 	b := s.bridge
 	b.transfersMu.Lock()
 	defer b.transfersMu.Unlock()
+	if !s.isWithinRate() {
+		return false
+	}
 	w := b.windows[cmp.Or(name, s.key.name)]
 	if w.obstacle(b.terms.Prefetch) == 0 {
 		return true

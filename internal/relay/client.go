@@ -44,7 +44,7 @@ func describe(remote, local string, state *tls.ConnectionState) (*Client, error)
 	return &c, nil
 }
 
-// state has no VerifiedChains yet.
+// state has certificates that are yet to be checked.
 func (h *Handshake) state() (tls.ConnectionState, error) {
 	state := tls.ConnectionState{HandshakeComplete: true, Version: h.Version, CipherSuite: h.Suite, ServerName: h.ServerName}
 	for _, raw := range h.Certificates {

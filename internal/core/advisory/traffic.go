@@ -26,7 +26,7 @@ func (*Observer) Wants(kind broker.EventKind, rules *policy.Rules, p *policy.Pol
 	case broker.LimitReached:
 		return advise.Full || advise.FastProducers
 	default:
-		return kind == broker.Died
+		return kind == broker.Died || kind == broker.ForwardFailed
 	}
 }
 
@@ -48,6 +48,8 @@ func (p publisher) report(e broker.Event) {
 		p.reportSlow(e)
 	case broker.LimitReached:
 		p.reportLimit(e)
+	case broker.ForwardFailed:
+		p.advise(bridgeTopic+".ForwardFailure", e.Message, func() message.Map { return message.Map{{Name: "cause", Value: e.Step}} })
 	}
 }
 

@@ -20,6 +20,8 @@ type binding struct {
 	matching info.Matching
 	priority int8
 	exact    bool
+	// persistentOnly is set while the subscription is offline, under policy.Settings.OfflinePersistentOnly.
+	persistentOnly bool
 }
 
 func (r *Registry) editBinding(s *Subscription, edit func(*binding)) {

@@ -10,6 +10,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/core/commit"
 	"github.com/godwit-mq/godwit/internal/core/failure"
 	"github.com/godwit-mq/godwit/internal/core/flow"
+	"github.com/godwit-mq/godwit/internal/core/quota"
 	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/queue"
@@ -46,6 +47,7 @@ type Connection struct {
 
 	broker    *Broker
 	principal *security.Principal
+	allowance quota.Allowance
 	// claimed is the name that the client gave, which a guest or certificate login does not check.
 	claimed string
 	// remoteBroker is Login.Bridge. arrivals is nil unless that is set.
@@ -89,7 +91,7 @@ func (b *Broker) Connect(t *queue.Turn, login Login, peer Peer) (*Connection, er
 func (b *Broker) newConnection(login Login, peer Peer) *Connection {
 	c := &Connection{
 		Info: login.Connection, Peer: peer, Since: time.Now(), broker: b, principal: login.Principal,
-		remoteBroker: login.Bridge, closed: make(chan struct{}),
+		remoteBroker: login.Bridge, allowance: login.Allowance, closed: make(chan struct{}),
 	}
 	c.Pipeline.Peer = peer
 	c.Blocked = flow.Sender{Control: b.flow, Peer: peer, IsBridge: c.IsBridge(), Report: c.reportLimit}

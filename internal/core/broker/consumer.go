@@ -77,6 +77,9 @@ func (c *Consumer) open(t *queue.Turn, sink queue.Sink) (_ *Consumer, err error)
 	b := c.Connection.broker
 	r := b.Lock()
 	defer r.Unlock()
+	if err := c.Connection.allowance.ForConsumer(c.info.Destination, c.Connection.Consumers.Len()); err != nil {
+		return nil, err
+	}
 	bytes := quota.ConsumerBytes + quota.NameBytes(c.info.Destination) + c.Filter.Selector.Size() +
 		int64(len(c.info.ID.Connection)+len(c.info.Subscription)+len(c.info.Path))
 	if err := cmp.Or(b.Features.Limiter.AdmitConsumer(c), b.Quota.RoomInConnection("consumer", c.Connection.Consumers.Len(), bytes)); err != nil {
@@ -129,7 +132,7 @@ func (r *Registry) prepareToRead(t *queue.Turn, c *Consumer, name destination.Na
 		return err
 	}
 	if d := r.Destination(name); d != nil {
-		if name.Kind.IsTemporary() && d.Owner != c.Connection {
+		if name.Kind.IsTemporary() && d.Owner != c.Connection && !d.Policy().SharedTemporary {
 			return failure.New(destination.ErrInvalid, "Cannot use a Temporary destination from another Connection: %s", name)
 		}
 		return nil

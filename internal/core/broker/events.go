@@ -48,6 +48,7 @@ const (
 	LimitReached       // Limit, and Message unless a commit has reached it
 	SessionChanged     // Connection, Step, Session
 	TransactionChanged // Connection, Step, Transaction
+	ForwardFailed      // Message, and the cause in Step
 	eventKinds
 )
 

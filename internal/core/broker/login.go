@@ -5,6 +5,7 @@ import (
 
 	"github.com/godwit-mq/godwit/internal/audit"
 	"github.com/godwit-mq/godwit/internal/core/failure"
+	"github.com/godwit-mq/godwit/internal/core/quota"
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/queue"
@@ -24,6 +25,7 @@ type Login struct {
 	Principal *security.Principal
 	// StealClientID closes another connection with the same client id, where otherwise this one would be refused.
 	StealClientID bool
+	Allowance     quota.Allowance
 	// Bridge is the id of the other broker, if the client is a bridge to one.
 	Bridge string
 	// Done, unless it is nil, is closed when the client has gone.

@@ -26,6 +26,9 @@ func (c *Connection) AddProducer(t *queue.Turn, producer info.Producer) (err err
 	if _, known := c.Producers[producer.ID]; known {
 		return nil
 	}
+	if err := c.allowance.ForProducer(len(c.Producers)); err != nil {
+		return err
+	}
 	if err := b.Quota.RoomInConnection("producer", len(c.Producers), producerBytes(producer)); err != nil {
 		return err
 	}

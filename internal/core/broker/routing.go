@@ -178,6 +178,9 @@ func (b *Batch) publish(d *Destination, s *snapshot) error {
 	}
 	candidate := selector.Candidate{Message: b.Messages[b.current].Message, Destination: d.Name}
 	b.matched = b.withoutOutranked(s.bindings.Match(candidate, b.matched[:0]))
+	if addressing := d.Policy().Addressing; addressing != nil {
+		b.matched = slices.DeleteFunc(b.matched, func(to *binding) bool { return addressing.Excludes(candidate.Message, d.Name, to.clientID) })
+	}
 	switch d.Policy().TopicOrder {
 	case policy.RoundRobin:
 		if count := int64(len(b.matched)); count > 1 {
@@ -215,7 +218,7 @@ func (b *Batch) putAll(index int, topic *Destination, bindings []*binding) error
 	var entries, copyEntries sharedEntries
 	copyIndex := -1
 	for _, each := range bindings {
-		if !each.filter.Admits(m) {
+		if !each.filter.Admits(m) || each.persistentOnly && !m.Persistent {
 			continue
 		}
 		i, shared := index, &entries

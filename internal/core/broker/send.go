@@ -96,10 +96,7 @@ func (c *Connection) adjust(t *queue.Turn, m *message.Message) (*message.Message
 			header.UserID = c.claimed
 		}
 	}
-	if header == m.Header {
-		return m, nil
-	}
-	return m.Revise(header, m.Properties())
+	return rules.Revise(m, header)
 }
 
 // sendOrBlock commits a send, or leaves it to wait for a limit. The caller goes on reading either way.

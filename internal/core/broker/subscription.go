@@ -93,7 +93,7 @@ func (r *Registry) openOnTopics(t *queue.Turn, c *Consumer, options queue.Consum
 	s.Consumers++
 	s.Shared, s.NoLocal = c.info.Sharing.Shared, c.info.NoLocal
 	s.Filter.NotFrom, s.Filter.Bridge = c.Filter.NotFrom, c.Filter.Bridge
-	r.editBinding(s, func(b *binding) { b.filter, b.priority = s.Filter, c.info.Priority })
+	r.editBinding(s, func(b *binding) { b.filter, b.priority, b.persistentOnly = s.Filter, c.info.Priority, false })
 	r.rematch(t, s, c.info.Matching)
 	c.Subscription, c.Queue = s, queue.NewConsumer(t, options)
 	if c.Forwarding != nil {
@@ -117,6 +117,9 @@ func (r *Registry) openOnTopics(t *queue.Turn, c *Consumer, options queue.Consum
 func (r *Registry) resumable(t *queue.Turn, c *Consumer, key SubscriptionKey) (*Subscription, error) {
 	if key.Name != "" && c.Members[0].Kind.IsTemporary() {
 		return nil, failure.New(destination.ErrInvalid, "A durable or shared subscription cannot be made on the temporary topic %s", c.Members[0])
+	}
+	if key.IsDurable() && r.broker.Rules().RejectDurables {
+		return nil, failure.New(security.ErrDenied, "Durable Consumers are not allowed")
 	}
 	s := r.named[key]
 	if s == nil {
@@ -206,7 +209,7 @@ func (r *Registry) RestoreSubscription(t *queue.Turn, stored commit.Stored, defi
 	s := &Subscription{
 		Key: SubscriptionKey{ClientID: string(definition.ClientID), Name: string(definition.Name)}, Topics: definition.Destination(),
 		NoLocal: definition.NoLocal, noLocalUnknown: definition.NoLocalUnknown, Shared: definition.Shared, OfflineSince: t.Now(), PendingLimit: -1,
-		binding: &binding{clientID: string(definition.ClientID), matching: info.Matching(definition.Matching)},
+		binding: &binding{clientID: string(definition.ClientID), matching: info.Matching(definition.Matching), persistentOnly: r.broker.Rules().OfflinePersistentOnly},
 	}
 	if definition.User != "" || definition.Groups != nil {
 		s.principal = &security.Principal{Name: definition.User, Groups: definition.Groups, Restored: true}
@@ -263,6 +266,8 @@ func (r *Registry) leaveSubscription(t *queue.Turn, c *Consumer) {
 	s.OfflineSince = t.Now()
 	if s.Consumers == 0 && !s.Key.IsDurable() {
 		r.dropSubscription(t, s)
+	} else if s.Consumers == 0 && r.broker.Rules().OfflinePersistentOnly {
+		r.editBinding(s, func(b *binding) { b.persistentOnly = true })
 	}
 }
 

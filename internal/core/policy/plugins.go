@@ -25,6 +25,28 @@ type Plugins struct {
 	DiscardDead   *DiscardDead
 	Redelivery    *Redelivery
 	SelectorCache *SelectorCache
+	// PathProperty is a property to which each broker adds its name.
+	PathProperty string
+}
+
+// Interceptor is ActiveMQ's headerMessageInterceptorStrategy. Each of its changes is off if it is nil.
+type Interceptor struct {
+	Persistent *bool
+	Timestamps *Timestamps
+	// Bridged also changes the messages that come over a bridge.
+	Bridged bool
+}
+
+func (i Interceptor) apply(header *message.Header, nowMillis int64) {
+	if header.Path != "" && !i.Bridged {
+		return
+	}
+	if i.Persistent != nil {
+		header.Persistent = *i.Persistent
+	}
+	if i.Timestamps != nil {
+		i.Timestamps.apply(header, nowMillis)
+	}
 }
 
 // Timestamps replaces each message's timestamp with the broker's time, and moves its expiry to match.
@@ -140,22 +162,49 @@ func (r *Rules) Adjust(header message.Header, nowMillis int64) message.Header {
 	if persistent := r.Plugins.ForcePersistent; persistent != nil {
 		header.Persistent = *persistent
 	}
-	if stamps := r.Plugins.Timestamps; stamps != nil && header.Timestamp > 0 && (header.Path == "" || stamps.Bridged) {
-		life := stamps.DefaultTimeToLive.Milliseconds()
-		if header.Expiration > 0 {
-			life = header.Expiration - header.Timestamp
-		}
-		if ceiling := stamps.MaxTimeToLive.Milliseconds(); ceiling > 0 {
-			life = min(life, ceiling)
-		}
-		if !stamps.FutureOnly || nowMillis+life > header.Expiration {
-			header.Timestamp = nowMillis
-			if life > 0 {
-				header.Expiration = nowMillis + life
-			}
+	if stamps := r.Plugins.Timestamps; stamps != nil && (header.Path == "" || stamps.Bridged) {
+		stamps.apply(&header, nowMillis)
+	}
+	if r.intercepts {
+		for _, interceptor := range r.Policy(header.Destination).Interceptors {
+			interceptor.apply(&header, nowMillis)
 		}
 	}
 	return header
+}
+
+func (stamps *Timestamps) apply(header *message.Header, nowMillis int64) {
+	if header.Timestamp <= 0 {
+		return
+	}
+	life := stamps.DefaultTimeToLive.Milliseconds()
+	if header.Expiration > 0 {
+		life = header.Expiration - header.Timestamp
+	}
+	if ceiling := stamps.MaxTimeToLive.Milliseconds(); ceiling > 0 {
+		life = min(life, ceiling)
+	}
+	if !stamps.FutureOnly || nowMillis+life > header.Expiration {
+		header.Timestamp = nowMillis
+		if life > 0 {
+			header.Expiration = nowMillis + life
+		}
+	}
+}
+
+// Revise returns a message with an adjusted header, and with the broker's name in its path if that is traced.
+func (r *Rules) Revise(m *message.Message, header message.Header) (*message.Message, error) {
+	traced := r.Plugins.PathProperty
+	if traced == "" && header == m.Header {
+		return m, nil
+	}
+	properties := m.Properties()
+	if earlier, ok := properties.Get(traced).(string); ok && traced != "" {
+		properties = properties.With(traced, earlier+","+r.Name)
+	} else if traced != "" {
+		properties = properties.With(traced, r.Name)
+	}
+	return m.Revise(header, properties)
 }
 
 // Drops reports whether the plugin discards the dead letters of a destination.

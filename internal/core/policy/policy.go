@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"strings"
 	"time"
 
 	"github.com/godwit-mq/godwit/internal/destination"
@@ -20,6 +21,14 @@ type Policy struct {
 	// Dispatch applies to queues, and TopicOrder to topics.
 	Dispatch   queue.Policy
 	TopicOrder TopicOrder
+	// Addressing, unless it is nil, lets a topic's message name the one client that gets it.
+	Addressing *Addressing
+	// SharedTemporary lets other connections than its maker's consume from a temporary destination.
+	SharedTemporary bool
+	// BridgeRate bounds what each subscription of a bridge forwards.
+	BridgeRate Rate
+	// Interceptors change the headers of the messages that clients send, one after the other.
+	Interceptors []Interceptor
 	// Prioritized dispatches a backlog by message priority.
 	Prioritized bool
 	// Prefetch replaces a consumer's prefetch if that is the client's default.
@@ -154,6 +163,28 @@ const (
 	// StrictOrder makes all subscribers see the messages of all producers in the same order.
 	StrictOrder
 )
+
+// Rate is so many messages in each period, or in each second if that is 0. No Messages is no limit.
+type Rate struct {
+	Messages int
+	Period   time.Duration
+}
+
+// Addressing is ActiveMQ's clientIdFilterDispatchPolicy.
+type Addressing struct {
+	// Property holds a client id. Only a topic whose name has the Suffix delivers a message that has it.
+	Property, Suffix string
+}
+
+// Excludes reports whether a topic's message is not for a client.
+func (a *Addressing) Excludes(m *message.Message, topic destination.Name, clientID string) bool {
+	addressee := m.Properties().Get(a.Property)
+	if addressee == nil {
+		return false
+	}
+	named, isText := addressee.(string)
+	return !isText || named != clientID || !strings.HasSuffix(topic.Path, a.Suffix)
+}
 
 // Recovery is what a topic keeps for retroactive consumers: its newest messages, within each of the limits that is not 0.
 // With no limit it keeps nothing.

@@ -25,6 +25,8 @@ type Rules struct {
 	Startup map[destination.Name]bool
 	// Adjusts is set if the header of a message may have to be changed.
 	Adjusts bool
+	// intercepts is set if some policy has Interceptors.
+	intercepts bool
 	// SweepPeriod and AbortPeriod are the shortest that any policy has, or 0.
 	SweepPeriod, AbortPeriod time.Duration
 	// sharedDeadLetters and individualDeadLetters are the names that the policies give to dead-letter destinations.
@@ -62,6 +64,8 @@ func NewRules(settings Settings) (*Rules, error) {
 		each(entry.Pattern, func(pattern destination.Name) { r.policies.Add(pattern, &r.Policies[i]) })
 		r.note(&entry.Policy)
 	}
+	r.Adjusts = r.Adjusts || r.intercepts || r.Plugins.PathProperty != ""
+	r.sharedDeadLetters = append(r.sharedDeadLetters, r.DeadLetterQueues...)
 	if redelivery := r.Plugins.Redelivery; redelivery != nil {
 		for _, entry := range redelivery.Policies {
 			each(entry.Pattern, func(pattern destination.Name) { r.redeliveries.Add(pattern, &entry.Policy) })
@@ -84,13 +88,14 @@ func (r *Rules) note(policy *Policy) {
 	} else if !slices.Contains(r.sharedDeadLetters, policy.DeadLetters.Shared) {
 		r.sharedDeadLetters = append(r.sharedDeadLetters, policy.DeadLetters.Shared)
 	}
+	r.intercepts = r.intercepts || policy.Interceptors != nil
 	shorten(&r.SweepPeriod, policy.ExpirePeriod)
 	if policy.AbortSlow != nil {
 		shorten(&r.AbortPeriod, policy.AbortSlow.CheckPeriod)
 	}
 }
 
-// NamesDeadLetters reports whether some policy would give a dead-letter queue the name.
+// NamesDeadLetters reports whether a queue is marked as one for dead letters, or some policy would give one the name.
 func (r *Rules) NamesDeadLetters(name destination.Name) bool {
 	return slices.Contains(r.sharedDeadLetters, name) || slices.ContainsFunc(r.individualDeadLetters, func(n DeadLetterName) bool {
 		return !n.Topic && strings.HasPrefix(name.Path, n.Prefix) && strings.HasSuffix(name.Path, n.Suffix) && (n.Prefix != "" || n.Suffix != "")

@@ -24,6 +24,15 @@ type Settings struct {
 	// AutoCreateTemporary lets a send make a temporary destination that does not exist.
 	AutoCreateTemporary bool
 
+	// RejectDurables refuses every consumer of a durable subscription.
+	RejectDurables bool
+	// OfflinePersistentOnly has a durable subscription without a consumer collect only persistent messages.
+	OfflinePersistentOnly bool
+	// MaxUncommitted, unless it is 0, is how many messages one transaction may send.
+	MaxUncommitted int
+
+	// DeadLetterQueues are marked as such, though no policy may name them.
+	DeadLetterQueues []destination.Name
 	// Destinations are made at start-up, and never collected.
 	Destinations []destination.Name
 	// The most specific of the Policies that match a destination applies whole. DefaultPolicy applies if none does.

@@ -16,6 +16,7 @@ import (
 	"strings"
 
 	"github.com/godwit-mq/godwit/internal/core/broker"
+	"github.com/godwit-mq/godwit/internal/core/quota"
 	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/security"
 	"github.com/godwit-mq/godwit/internal/transport"
@@ -30,6 +31,7 @@ func Login(conn *transport.Conn, user, password string, stealClientID bool) brok
 		Connection:    info.Connection{User: user, Address: conn.Address()},
 		Credentials:   security.Credentials{User: user, Password: password, TLS: conn.IsTLS(), Certificates: conn.Certificates()},
 		StealClientID: stealClientID,
+		Allowance:     quota.Allowance{Producers: conn.Options().MaxProducers, Consumers: conn.Options().MaxConsumers},
 		Done:          conn.Done(),
 	}
 }
