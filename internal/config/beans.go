@@ -13,6 +13,7 @@ func (l *loader) readBeans(whole *node) {
 	if root == nil {
 		return
 	}
+	l.amazon.bare = root.name == "broker"
 	top := l.topLevel(root, []string{filepath.Clean(whole.file)})
 	configurers := l.configurerRules()
 	for _, n := range top {
@@ -92,6 +93,8 @@ func (l *loader) topRules() []rule {
 		ignored("default-lazy-init default-autowire default-init-method default-destroy-method annotation-config",
 			"it steers the life of Java objects"),
 		idleDataSourceRule(),
+		idleBeanRule(),
+		refused("forwardingBridge demandForwardingBridge compositeDemandForwardingBridge", "it is a part of ActiveMQ's Java code; write a <networkConnector>"),
 		camelRule(),
 		refused("jetty commandAgent connectionFactory xaConnectionFactory",
 			"it would run within the broker's JVM; remove it, or move it to a client application"),

@@ -97,7 +97,8 @@ type loader struct {
 	// http is the address of the HTTP port, if the configuration asks for one.
 	http string
 	// jetty is nil unless a jetty*.xml is imported.
-	jetty *jettyFile
+	jetty  *jettyFile
+	amazon amazonSigns
 	// memoryUsage is that element, if the file has it.
 	memoryUsage *node
 	// What has been used of the limits.
@@ -119,6 +120,7 @@ func Load(source Source) Result {
 		l.walk(builtIn(), l.brokerScope(whole))
 	} else {
 		l.readBeans(whole)
+		l.standInForAmazonMQ(whole)
 	}
 	l.requireConnectionLogin()
 	l.acceptTokens()

@@ -40,8 +40,8 @@ func (l *loader) connectorScope(at *node) scope {
 		case !starts:
 			return nil
 		case uri == "" && c.Name == "openwire":
-			// Amazon MQ's files only name this connector, whose address is fixed there.
-			if err := l.readURI(at, "ssl://0.0.0.0:61617", c); err != nil {
+			l.amazon.namesOpenWire = true
+			if err := l.readURI(at, amazonOpenWire, c); err != nil {
 				return err
 			}
 		case uri == "":

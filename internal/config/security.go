@@ -105,6 +105,7 @@ func (l *loader) authorizationScope(at *node) scope {
 	settings := &l.Options.Broker.Security
 	return scope{rules: []rule{oneOf("map",
 		element("authorizationMap", "Rights that are listed in the file.", l.rightsScope),
+		refused("simpleAuthorizationMap", "its lists are built by Java code; write an <authorizationMap>"),
 		element("cachedLDAPAuthorizationMap", "Rights in LDAP, on patterns.", l.ldapPatternsScope),
 		element("lDAPAuthorizationMap LDAPAuthorizationMap", "Rights in LDAP, with an entry for each destination.", l.ldapNamesScope),
 	)}, finish: func() error {
@@ -189,7 +190,8 @@ func (l *loader) rightsScope(*node) scope {
 		oneOf("defaultEntry", entry(false)),
 		oneOf("tempDestinationAuthorizationEntry", marker("tempDestinationAuthorizationEntry",
 			"Rights on all temporary destinations. Without it they are open to everyone.",
-			func() { entries = append(entries, &temporary) }, temporary.rules()...)),
+			func() { entries = append(entries, &temporary) },
+			append(temporary.rules(), ignored("queue topic tempQueue tempTopic destination", "the entry applies to all of them, in ActiveMQ too"))...)),
 		groupClassRule(&class),
 	}, finish: always(func() {
 		rights := new(security.Rights)

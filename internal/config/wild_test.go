@@ -38,7 +38,8 @@ func supplements(keys string) map[string]supplement {
 	withBridges["bridges.xml"] = `<networkConnectors><networkConnector uri="static:(tcp://peer.invalid:61616)"/></networkConnectors>`
 	return map[string]supplement{
 		"alfresco-arkcase-ssl": {tokens: []string{`key-store-file|/etc/ssl/certs/java/cacerts`, keys}},
-		"amazonmq-workshop":    {defines: jvmKeys, tokens: []string{`(?s)masterslave:\(\s+- Fn::.*?\)`, "masterslave:(ssl://a.invalid:1,ssl://b.invalid:1)"}},
+		"amazonmq-workshop": {defines: jvmKeys, files: files{"users.json": amazonUsers},
+			tokens: []string{`(?s)masterslave:\(\s+- Fn::.*?\)`, "masterslave:(ssl://a.invalid:1,ssl://b.invalid:1)"}},
 		"assimbly": {defines: map[string]string{
 			"dovetail.keyStore": keys, "dovetail.trustStore": keys, "dovetail.keyStorePassword": "p", "dovetail.trustStorePassword": "p",
 		}},
@@ -101,7 +102,7 @@ func TestFilesFromTheWildAreRefusedOnlyForJavaCode(t *testing.T) {
 func TestAmazonMQsConnectorNeedsNoURI(t *testing.T) {
 	const xml = `<broker><sslContext><sslContext keyStore="keys.pem"/></sslContext>
 		<transportConnectors><transportConnector name="openwire"/></transportConnectors></broker>`
-	folder := files{"activemq.xml": xml, "keys.pem": securitytest.NewIdentity(t, "broker", nil).PEM()}
+	folder := files{"activemq.xml": xml, "users.json": amazonUsers, "keys.pem": securitytest.NewIdentity(t, "broker", nil).PEM()}
 	connector := accepted(t, Load(Source{File: folder.write(t)})).Connectors[0]
 	expectEqual(t, connector.Scheme+"://"+connector.Listen.Address, "ssl://0.0.0.0:61617")
 }

@@ -108,6 +108,8 @@ func (d *document) include(from *node, path string, parent *node, depth int) boo
 			if !d.addText(at, string(token), open[len(open)-1], depth+len(open)) {
 				return false
 			}
+		case xml.ProcInst:
+			d.amazon.standalone = d.amazon.standalone || token.Target == "xml" && bytes.Contains(token.Inst, []byte(`standalone="yes"`))
 		case xml.Directive:
 			err = d.declare(string(token), path, bytes.Count(data, []byte("&")))
 		}

@@ -163,6 +163,9 @@ func (s *Server) Reload(options Options) error {
 		return err
 	}
 	s.site.reload(options)
+	for sslContext, keys := range options.BridgeKeys {
+		s.renewedBridgeKeys.Store(sslContext, keys)
+	}
 	for _, part := range []struct {
 		setting         string
 		running, wanted any
