@@ -1,6 +1,7 @@
 package config
 
 import (
+	"crypto/tls"
 	"crypto/x509"
 	"fmt"
 	"html"
@@ -92,8 +93,12 @@ func TestEachDriversTLSOptionsAreRead(t *testing.T) {
 	folder := filepath.Dir(files{"client.crt": identity.CertificatePEM(), "client.pk8": string(testkit.Must(x509.MarshalPKCS8PrivateKey(identity.Key)))}.write(t))
 	url := strings.ReplaceAll("jdbc:postgresql://db/mq?ssl=true&sslcert=@/client.crt&sslkey=@/client.pk8&sslrootcert=@/client.crt", "@", filepath.ToSlash(folder))
 	config := testkit.Must(loadSQL(t, poolAt(url), jdbcAdapter).TLS.Config())
-	if !config.RootCAs.Equal(identity.Pool()) || !config.Certificates[0].Leaf.Equal(identity.Certificate) || config.InsecureSkipVerify {
+	if !config.RootCAs.Equal(identity.Pool()) || !config.Certificates[0].Leaf.Equal(identity.Certificate) {
 		t.Errorf("the files give %+v", config)
+	}
+	for host, named := range map[string]bool{"broker": true, "other": false} {
+		err := config.VerifyConnection(tls.ConnectionState{ServerName: host, PeerCertificates: []*x509.Certificate{identity.Certificate}})
+		expectEqual(t, err == nil, named)
 	}
 }
 
