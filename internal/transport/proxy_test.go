@@ -38,7 +38,7 @@ func greetThrough(t *testing.T, trusted, sent string) string {
 	dial() // One that says nothing holds up neither the next nor the port's closing.
 	socket := dial()
 	testkit.Must(io.WriteString(socket, sent))
-	_ = socket.CloseWrite()          // The port may have refused it already.
+	_ = socket.CloseWrite()         // The port may have refused it already.
 	answer, _ := io.ReadAll(socket) // A refusal may be a reset.
 	return strings.Replace(string(answer), socket.LocalAddr().String(), "itself", 1)
 }

@@ -53,6 +53,22 @@ func errExpired(principal *security.Principal) error {
 	return failure.New(security.ErrDenied, "The token of user %s has expired", principal.Name)
 }
 
+// Review returns what an earlier broker.Login.Principal is now, as far as the logins can tell without credentials.
+// It is for subscriptions that go on working while their users are away.
+func (r *Reviewer) Review(earlier *security.Principal) (*security.Principal, error) {
+	authenticator := r.broker.Rules().Security.Authenticator
+	if authenticator == nil {
+		return earlier, nil
+	}
+	if earlier == nil {
+		return nil, failure.New(security.ErrDenied, "The broker now asks for a login, and none was given")
+	}
+	if now := security.Review(authenticator, earlier); now != nil {
+		return now, nil
+	}
+	return nil, failure.New(security.ErrDenied, "User %s can no longer log in", earlier.Name)
+}
+
 // Admit reviews a connection that has just been opened, and closes it if it returns an error. It may block.
 func (r *Reviewer) Admit(t *queue.Turn, c *broker.Connection) error {
 	if c.Principal() == nil {
@@ -72,7 +88,7 @@ func (r *Reviewer) check(earlier *security.Principal) error {
 	if earlier == nil {
 		return nil
 	}
-	now, err := r.broker.Review(earlier)
+	now, err := r.Review(earlier)
 	if err != nil {
 		return err
 	}

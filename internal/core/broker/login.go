@@ -58,35 +58,6 @@ func (b *Broker) Authenticate(t *queue.Turn, login *Login) error {
 	return nil
 }
 
-// Review returns what an earlier Login.Principal is now, as far as the logins can tell without credentials.
-// It is for subscriptions that go on working while their users are away.
-func (b *Broker) Review(earlier *security.Principal) (*security.Principal, error) {
-	authenticator := b.Rules().Security.Authenticator
-	if authenticator == nil {
-		return earlier, nil
-	}
-	if earlier == nil {
-		return nil, failure.New(security.ErrDenied, "The broker now asks for a login, and none was given")
-	}
-	if now := security.Review(authenticator, earlier); now != nil {
-		return now, nil
-	}
-	return nil, failure.New(security.ErrDenied, "User %s can no longer log in", earlier.Name)
-}
-
-// ChecksLogins reports whether there is an authentication plugin.
-func (b *Broker) ChecksLogins() bool { return b.Rules().Security.Authenticator != nil }
-
-// IsOpen reports whether a client that shows no name, password or certificate is let in. It may block.
-func (b *Broker) IsOpen(overTLS bool) bool {
-	authenticator := b.Rules().Security.Authenticator
-	if authenticator == nil {
-		return true
-	}
-	_, err := authenticator.Authenticate(security.Credentials{TLS: overTLS})
-	return err == nil
-}
-
 // User returns the name that the client has proved, if any.
 func (c *Connection) User() string {
 	if c.principal == nil {
@@ -119,7 +90,6 @@ func (c *Connection) Deny(action, target, format string, arguments ...any) error
 }
 
 var rightNames = [...]string{security.Read: "read", security.Write: "write", security.Admin: "admin"}
-
 var rightVerbs = [...]string{security.Read: "read from", security.Write: "write to", security.Admin: "create"}
 
 // Authorize records and returns why the client does not have a right, or returns nil. Any goroutine may call it.
