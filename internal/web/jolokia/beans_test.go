@@ -244,5 +244,5 @@ func TestAnAdministratorStopsTheBroker(t *testing.T) {
 	f := start(t)
 	f.Do(http.StatusForbidden, "GET /api/jolokia/exec/"+b+"/terminateJVM/0", "", servertest.AsViewer)
 	f.exec(b, "terminateJVM", 0)
-	f.Must(f.Server.Server.Run(t.Context(), nil))
+	f.Must(f.Run(t.Context(), nil))
 }
