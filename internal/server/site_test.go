@@ -87,7 +87,8 @@ func TestHTTPSWithAGeneratedPasswordAndAReplacedKey(t *testing.T) {
 	for range 2 {
 		via := &http.Transport{DisableKeepAlives: true, TLSClientConfig: &tls.Config{RootCAs: identity.Pool()}}
 		expectAnswer(t, via, s.HTTPURL()+"/api/v1/health", password, http.StatusOK, `"ready":true`)
-		expectAnswer(t, via, s.HTTPURL()+"/api/v1/health", "admin", http.StatusUnauthorized, "wrong")
+		expectAnswer(t, via, s.HTTPURL()+"/api/v1/health", "admin", http.StatusUnauthorized, "ActiveMQ comes with")
+		expectAnswer(t, via, s.HTTPURL()+"/api/v1/health", "another", http.StatusUnauthorized, "wrong")
 		identity = securitytest.NewIdentity(t, "localhost", nil)
 		options.Keys = keys(identity)
 		must(t, s.Reload(options))
