@@ -16,16 +16,26 @@ import (
 // Every second transaction of its is an XA branch, which it commits in two phases.
 type mover struct {
 	transactions int
-	// inDoubt, unless it is empty, names a branch that may be prepared. It is to be committed if that was confirmed.
-	inDoubt  string
-	promised bool
+	// promised, unless it is empty, names a branch whose prepare was confirmed, and whose commit was not.
+	promised string
+	// abandoned are the branches whose prepare was not confirmed.
+	abandoned []abandonedBranch
 	// prepared counts the confirmed prepares, and recovered those that outlasted their connections.
 	prepared, recovered int
 }
 
+type abandonedBranch struct {
+	name string
+	// term is that in which it was to be prepared.
+	term uint64
+}
+
 // move takes messages from the first queue to the second in transactions, until it has moved the last.
 func (s *session) move(last Label) error {
-	if err := s.recoverBranch(); err != nil {
+	if err := s.commitPromised(); err != nil {
+		return err
+	}
+	if err := s.rollBackAbandoned(); err != nil {
 		return err
 	}
 	consumer, err := s.conn.Subscribe(info.Consumer{Destination: destination.Parse(firstQueue, destination.Queue), Prefetch: 200, Exclusive: true})
@@ -35,25 +45,34 @@ func (s *session) move(last Label) error {
 	return err
 }
 
-// recoverBranch completes the branch that an earlier connection has left. The broker does not know one that was completed,
-// or never prepared. If it has forgotten a promise, the messages come again, and the history has them consumed twice.
-func (s *session) recoverBranch() error {
-	if s.inDoubt == "" {
+// unknownBranch is what the broker says of one that was completed, or never prepared.
+const unknownBranch = "has not been started"
+
+// commitPromised completes the branch that an earlier connection has left. If the broker has forgotten it, the messages
+// come again, and the history has them consumed twice.
+func (s *session) commitPromised() error {
+	if s.promised == "" {
 		return nil
 	}
-	branch := s.conn.Branch(s.inDoubt)
-	complete := branch.Rollback
-	if s.promised {
-		complete = branch.CommitPrepared
-	}
-	err := complete()
-	if err != nil && !isRefusal(err, "has not been started") {
+	err := s.conn.Branch(s.promised).CommitPrepared()
+	if err == nil {
+		s.recovered++
+	} else if !isRefusal(err, unknownBranch) {
 		return err
 	}
-	if err == nil && s.promised {
-		s.recovered++
+	s.promised = ""
+	return nil
+}
+
+// rollBackAbandoned stands for a transaction manager's periodic recovery. A leader that is being deposed may not know a
+// branch whose prepare the next one finds stored, so each is rolled back until a later leader has answered.
+func (s *session) rollBackAbandoned() error {
+	for _, branch := range s.abandoned {
+		if err := s.conn.Branch(branch.name).Rollback(); err != nil && !isRefusal(err, unknownBranch) {
+			return err
+		}
 	}
-	s.inDoubt = ""
+	s.abandoned = slices.DeleteFunc(s.abandoned, func(branch abandonedBranch) bool { return branch.term < s.server.term })
 	return nil
 }
 
@@ -86,7 +105,11 @@ func (s *session) moveSome(consumer *client.Consumer, last Label) (taken []Label
 	case err != nil:
 	case twoPhases:
 		err = branch.Prepare()
-		s.inDoubt, s.promised = global, err == nil
+		if err == nil {
+			s.promised = global
+		} else {
+			s.abandoned = append(s.abandoned, abandonedBranch{global, s.server.term})
+		}
 	default:
 		err = tx.Commit()
 	}
@@ -107,7 +130,7 @@ func (s *session) secondPhase(branch client.Branch) error {
 	time.Sleep(rest)
 	err := branch.CommitPrepared()
 	if err == nil {
-		s.inDoubt = ""
+		s.promised = ""
 	}
 	return err
 }
