@@ -8,6 +8,8 @@ RUN CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH go build -trimpath -pgo=pack
       -ldflags "-s -w -X github.com/godwit-mq/godwit/internal/server.version=$VERSION" ./cmd/godwit \
  && install -D -m 0644 packaging/activemq.xml /image/etc/godwit/activemq.xml \
  && install -D -m 0644 LICENSE /image/usr/share/doc/godwit/copyright \
+ && install -D -m 0644 SECURITY.md /image/usr/share/doc/godwit/SECURITY.md \
+ && install -D -m 0644 -t /image/usr/share/godwit/monitoring packaging/alerts.yml packaging/grafana.json \
  && install -D -m 0644 /etc/ssl/certs/ca-certificates.crt /image/etc/ssl/certs/ca-certificates.crt \
  && install -d /state/godwit
 

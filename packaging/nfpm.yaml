@@ -21,6 +21,8 @@ contents:
   - {src: "${FOLDER}/completions/godwit.fish", dst: /usr/share/fish/vendor_completions.d/godwit.fish, expand: true}
   - {src: "${FOLDER}/completions/godwit.zsh", dst: /usr/share/zsh/vendor-completions/_godwit, expand: true, packager: deb}
   - {src: "${FOLDER}/completions/godwit.zsh", dst: /usr/share/zsh/site-functions/_godwit, expand: true, packager: rpm}
+  - {src: "${FOLDER}/monitoring", dst: /usr/share/godwit/monitoring, type: tree, expand: true}
+  - {src: "${FOLDER}/SECURITY.md", dst: /usr/share/doc/godwit/SECURITY.md, expand: true}
   - {src: "${FOLDER}/docs", dst: /usr/share/doc/godwit, type: tree, expand: true}
   - {src: "${FOLDER}/LICENSE", dst: /usr/share/doc/godwit/copyright, expand: true}
   - {src: "${FOLDER}/THIRD-PARTY-NOTICES", dst: /usr/share/doc/godwit/THIRD-PARTY-NOTICES, expand: true}

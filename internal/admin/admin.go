@@ -11,6 +11,7 @@ package admin
 
 import (
 	"context"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
@@ -50,6 +51,8 @@ type Options struct {
 	CheckMember func(address string) error
 	// Backup writes a consistent copy of the store. It may be nil.
 	Backup func(context.Context, io.Writer) error
+	// Certificates returns those that the broker shows. It may be nil.
+	Certificates func() []*x509.Certificate
 	// Name is the broker's, for when it stands by.
 	Name, Version string
 	// Audit may be nil.

@@ -145,6 +145,15 @@ type Subscription struct {
 	Figures
 }
 
+func subscriptionOf(s *inspect.SubscriptionState) Subscription {
+	described := Subscription{ClientID: s.ClientID, Name: s.Name, Destination: s.Topics.String(), Selector: s.Selector,
+		NoLocal: s.NoLocal, Shared: s.Shared, Active: s.Consumers > 0, Figures: figuresOf(&s.Figures)}
+	if !described.Active {
+		described.OfflineSince = timeOf(s.OfflineSince)
+	}
+	return described
+}
+
 // Subscriptions lists the durable subscriptions, by client id and name unless the query sorts them.
 func (a *Admin) Subscriptions(q Query) (List[Subscription], error) {
 	b, err := a.broker("list subscriptions", filtered)
@@ -152,14 +161,7 @@ func (a *Admin) Subscriptions(q Query) (List[Subscription], error) {
 		return List[Subscription]{}, err
 	}
 	visible := func(s *inspect.SubscriptionState) bool { return a.May(See, s.Topics) }
-	return list(q, b.Inspect.Subscriptions(q.Destination), visible, func(s *inspect.SubscriptionState) Subscription {
-		described := Subscription{ClientID: s.ClientID, Name: s.Name, Destination: s.Topics.String(), Selector: s.Selector,
-			NoLocal: s.NoLocal, Shared: s.Shared, Active: s.Consumers > 0, Figures: figuresOf(&s.Figures)}
-		if !described.Active {
-			described.OfflineSince = timeOf(s.OfflineSince)
-		}
-		return described
-	}, func(s *Subscription, filter string) bool {
+	return list(q, b.Inspect.Subscriptions(q.Destination), visible, subscriptionOf, func(s *Subscription, filter string) bool {
 		return finds(filter, s.ClientID, s.Name, s.Destination)
 	}, func(s *Subscription) string { return s.ClientID + "\x00" + s.Name })
 }

@@ -28,14 +28,12 @@ type crossing struct {
 }
 
 // explainBridges adds the findings about the ways to other brokers.
-func (e *Explanation) explainBridges(ctx context.Context, b *core.Core, n *network.Network, d *inspect.Diagnosis) {
-	if n == nil {
+func (e *Explanation) explainBridges(ctx context.Context, around *surroundings, d *inspect.Diagnosis) {
+	if len(around.bridges) == 0 {
 		return
 	}
-	c := crossing{bridges: n.Summaries()}
-	if len(c.bridges) == 0 {
-		return
-	}
+	b, n := around.broker, around.network
+	c := crossing{bridges: around.bridges}
 	if !d.Name.Kind.IsTopic() && len(d.Backlogs) > 0 {
 		backlog := d.Backlogs[0]
 		c.stranded = backlog.Unwanted

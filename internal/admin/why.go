@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -11,6 +12,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/core/quota"
 	"github.com/godwit-mq/godwit/internal/core/txn"
 	"github.com/godwit-mq/godwit/internal/destination"
+	"github.com/godwit-mq/godwit/internal/network"
 )
 
 // Explanation says why the messages of a destination are not moving.
@@ -44,20 +46,58 @@ func (a *Admin) Why(ctx context.Context, name destination.Name) (Explanation, er
 		return Explanation{}, classify(err)
 	}
 	e := Explanation{Destination: d.Name.String(), Findings: []Finding{}}
-	e.explainBridges(ctx, b, a.network(), &d)
+	around := a.surroundings(ctx, b)
+	e.explainBridges(ctx, around, &d)
 	for _, backlog := range d.Backlogs {
 		e.explainBacklog(backlog)
 	}
 	e.explainLimits(a, d.Blocks)
 	e.explainQuota(&d)
 	e.explainAccounts(b.Inspect.Accounts())
-	e.explainBranches(d.Name, b.Transactions.Branches())
-	e.explainJobs(ctx, b, &d)
+	e.explainBranches(d.Name, around.branches)
+	e.explainJobs(around.jobs, &d)
 	e.explainAbsence(&d)
 	blocking := slices.DeleteFunc(slices.Clone(e.Findings), func(f Finding) bool { return !f.Blocking })
-	e.Stuck, e.Findings = len(blocking) > 0, slices.Concat(blocking, slices.DeleteFunc(e.Findings, func(f Finding) bool { return f.Blocking }))
+	e.Stuck, e.Findings = len(blocking) > 0, slices.Concat(blocking, slices.DeleteFunc(e.Findings, isBlocking))
 	e.Summary = summarize(&d, e.Stuck)
 	return e, ctx.Err()
+}
+
+// isStuck is the Stuck of Why. It looks only for the findings that can be blocking, and at the bridges last, as that may
+// read messages.
+func (a *Admin) isStuck(ctx context.Context, around *surroundings, d *inspect.Diagnosis) bool {
+	var e Explanation
+	for _, backlog := range d.Backlogs {
+		e.explainBacklog(backlog)
+	}
+	e.explainLimits(a, d.Blocks)
+	e.explainBranches(d.Name, around.branches)
+	if around.jobs.to[d.Name].count > 0 {
+		e.explainJobs(around.jobs, d)
+	}
+	if !slices.ContainsFunc(e.Findings, isBlocking) {
+		e.explainBridges(ctx, around, d)
+	}
+	return slices.ContainsFunc(e.Findings, isBlocking)
+}
+
+func isBlocking(f Finding) bool { return f.Blocking }
+
+// surroundings are what bears on all destinations.
+type surroundings struct {
+	broker   *core.Core
+	network  *network.Network
+	bridges  []network.Status
+	branches []txn.BranchState
+	jobs     nextJobs
+}
+
+func (a *Admin) surroundings(ctx context.Context, b *core.Core) *surroundings {
+	around := &surroundings{broker: b, network: a.network(), branches: b.Transactions.Branches(), jobs: readNextJobs(ctx, b)}
+	if around.network != nil {
+		around.bridges = around.network.Summaries()
+	}
+	return around
 }
 
 func (e *Explanation) add(code string, blocking bool, remedy, format string, arguments ...any) {
@@ -154,20 +194,35 @@ func (e *Explanation) explainBranches(name destination.Name, branches []txn.Bran
 // Only a job's message tells where it goes, and the console asks every few seconds. So few jobs are read.
 const whyJobs, whyJobBytes = 256, 4 << 20
 
-func (e *Explanation) explainJobs(ctx context.Context, b *core.Core, d *inspect.Diagnosis) {
-	var jobs, bytes, first int64
-	examined := 0
+// nextJobs are the first of the scheduler's jobs.
+type nextJobs struct {
+	to              map[destination.Name]dueJobs
+	examined, total int
+}
+
+// dueJobs are some jobs, and when the first of them is due.
+type dueJobs struct{ count, first int64 }
+
+func readNextJobs(ctx context.Context, b *core.Core) nextJobs {
+	next := nextJobs{to: map[destination.Name]dueJobs{}}
+	var bytes int64
 	for j := range b.Scheduler.Jobs(ctx, 0, 0, whyJobs) {
-		if examined++; j.Message != nil && j.Message.Destination == d.Name {
-			if jobs++; jobs == 1 {
-				first = j.Due
-			}
+		next.examined++
+		if j.Message != nil {
+			known := next.to[j.Message.Destination]
+			next.to[j.Message.Destination] = dueJobs{known.count + 1, cmp.Or(known.first, j.Due)}
 		}
 		if bytes += sizeOf(j.Message); bytes >= whyJobBytes {
 			break
 		}
 	}
-	total := b.Scheduler.Count()
+	next.total = b.Scheduler.Count()
+	return next
+}
+
+func (e *Explanation) explainJobs(next nextJobs, d *inspect.Diagnosis) {
+	jobs, first := next.to[d.Name].count, next.to[d.Name].first
+	examined, total := next.examined, next.total
 	if jobs == 0 {
 		if examined < total && d.Size == 0 {
 			e.add("scheduled", false, "List the scheduled jobs to see where the rest go.",

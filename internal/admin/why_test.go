@@ -158,6 +158,7 @@ func TestWhyNamesWhatHoldsMessagesUp(t *testing.T) {
 				if strings.Join(codes, " ") != c.codes || !strings.Contains(text, c.text) || e.Stuck != strings.Contains(c.codes, "!") {
 					t.Fatalf("got %v: %s", codes, text)
 				}
+				same(t, "measured as stuck", r.measured(cmp.Or(c.about, "q")).Stuck, e.Stuck)
 			})
 		})
 	}

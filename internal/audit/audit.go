@@ -57,6 +57,8 @@ type Log struct {
 	main    *slog.Logger
 	options atomic.Pointer[Options]
 
+	refusedLogins, refusedRights atomic.Int64
+
 	mu sync.Mutex // guards period
 	// period is nil while nothing is being counted.
 	period *period
@@ -78,10 +80,30 @@ func (l *Log) Record(e Event, details ...any) {
 		return
 	}
 	entry := entryOf(e)
+	if entry.outcome == refused && entry.action == Login {
+		l.refusedLogins.Add(1)
+	} else if entry.outcome == refused {
+		l.refusedRights.Add(1)
+	}
 	canFlood := entry.action == Login || entry.outcome == refused
 	if !canFlood || !l.count(entry) {
 		l.write(entry, details...)
 	}
+}
+
+// Refusals count the refused events, whether or not each has had its line.
+type Refusals struct {
+	Logins int64
+	// Rights are all the others.
+	Rights int64
+}
+
+// Refusals returns the counts so far.
+func (l *Log) Refusals() Refusals {
+	if l == nil {
+		return Refusals{}
+	}
+	return Refusals{Logins: l.refusedLogins.Load(), Rights: l.refusedRights.Load()}
 }
 
 // entry is an event as it is written.

@@ -77,8 +77,8 @@ func TestBridgesAndWhatTheyHoldBackAreShown(t *testing.T) {
 		t.Errorf("it blames the bridge for topics, or a selector:\n%s", held)
 	}
 	expectOutput(t, "why private", 0, `Blocked: It is not forwarded to "<last>": the networkConnector "queues" excludes it\..*no bridge to "tcp:.*come in from "first"`)
-	awaitPage(t, middle, "/metrics", `godwit_bridge_up{connector="spare",peer="",address="tcp://\S+"} 0\n(?s:.*)`+
-		`godwit_bridge_received_messages_total{connector="push",peer="first",address=""} 2\n`)
+	awaitPage(t, middle, "/metrics", `godwit_bridge_received_messages_total{address="",connector="push",peer="first"} 2\n(?s:.*)`+
+		`godwit_bridge_up{address="tcp://\S+",connector="spare",peer=""} 0\n`)
 	awaitPage(t, middle, "/admin/network", `(?s)<svg.*/s out.*>&lt;last&gt;</text>.*/s in.*>connecting</text>.*Forwarded to &lt;last&gt;.*queue://far`)
 }
 

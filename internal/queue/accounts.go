@@ -5,6 +5,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/godwit-mq/godwit/internal/histogram"
 	"github.com/godwit-mq/godwit/internal/store"
 	"github.com/godwit-mq/godwit/internal/usage"
 )
@@ -24,6 +25,8 @@ type Accounts struct {
 	InFlight InFlightAccount
 	// Indexes has the indexes of headers and properties. While it is full, more messages are left to be scanned.
 	Indexes usage.Meter
+	// Waits counts the times from arrival to dispatch.
+	Waits histogram.Striped
 }
 
 // InFlightAccount bounds the memory for the records of unacknowledged deliveries. While it is full, a consumer that has

@@ -193,8 +193,7 @@ func (c *Consumer) take(t *Turn, s *subscription, key store.Key, e *Entry, dispa
 		c.health.HoldingSince = t.Now()
 	}
 	c.health.Dispatched++
-	wait := max(t.Now()-e.Message.InTime, 0)
-	d.count(func(counters *Counters) { counters.dispatch(wait) })
+	d.countDispatch(max(t.Now()-d.inTime, 0), dispatch.Redeliveries)
 	c.deliver(t, d, dispatch)
 	if c.isWatched() {
 		watched := *dispatch

@@ -34,6 +34,7 @@ type Delivery struct {
 	key          store.Key
 	check        int64
 	expiration   int64
+	inTime       int64
 	redeliveries int32
 	// bytes is the size of the message, or 0 until that has been read.
 	bytes   int32
@@ -53,7 +54,7 @@ func (q *Queue) newDelivery(key store.Key, e *Entry) *Delivery {
 		d.tier = q.tierOf(key)
 	} else {
 		d.tier, d.check, d.expiration = e.Tier, e.Message.ID.Sequence, e.Message.Expiration
-		d.receipt, d.bytes = e.Receipt, int32(len(e.Message.Wire))
+		d.receipt, d.bytes, d.inTime = e.Receipt, int32(len(e.Message.Wire)), e.Message.InTime
 		if q.options.TotalsOf != nil {
 			d.totals = q.options.TotalsOf(e.Message.Destination)
 		}
@@ -245,6 +246,7 @@ func Unclaim(t *Turn, deliveries []*Delivery) {
 			}
 			c.mu.Unlock()
 			if open {
+				d.countRedelivery()
 				continue
 			}
 		}

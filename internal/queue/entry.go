@@ -2,6 +2,7 @@ package queue
 
 import (
 	"sync/atomic"
+	"time"
 
 	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/usage"
@@ -53,6 +54,8 @@ type Counters struct {
 	Enqueued, Dispatched, Dequeued, Expired atomic.Int64
 	// Forwarded counts those of Dequeued that a bridge has taken, and Evicted those that a pending limit has dropped.
 	Forwarded, Evicted atomic.Int64
+	// Redelivered counts the deliveries of messages that a consumer has had before, and those that a rollback has its client repeat.
+	Redelivered atomic.Int64
 	// Damaged counts the waiting messages that cannot be read. A topic's totals lack it.
 	Damaged atomic.Int64
 	// The sizes are those of the messages as their senders encoded them.
@@ -89,10 +92,25 @@ func (c *Counters) dispatch(waitMillis int64) {
 // Reset zeroes the figures that only grow.
 func (c *Counters) Reset() {
 	for _, figure := range []*atomic.Int64{&c.Enqueued, &c.Dispatched, &c.Dequeued, &c.Expired, &c.Forwarded, &c.Evicted, &c.EnqueuedBytes,
-		&c.SmallestBytes, &c.LargestBytes, &c.TotalWait, &c.ShortestWait, &c.LongestWait} {
+		&c.Redelivered, &c.SmallestBytes, &c.LargestBytes, &c.TotalWait, &c.ShortestWait, &c.LongestWait} {
 		figure.Store(0)
 	}
 }
+
+// countDispatch counts a delivery that is made after a wait.
+func (d *Delivery) countDispatch(waitMillis int64, redeliveries int32) {
+	d.count(func(c *Counters) { c.dispatch(waitMillis) })
+	q := d.queue
+	if q.browsing {
+		return
+	}
+	q.accounts().Waits.Of(uint64(q.options.ID)).Observe(time.Duration(waitMillis) * time.Millisecond)
+	if redeliveries > 0 {
+		d.countRedelivery()
+	}
+}
+
+func (d *Delivery) countRedelivery() { d.count(func(c *Counters) { c.Redelivered.Add(1) }) }
 
 // count applies a change to the counters of the delivery's queue, and to those of its topic.
 func (d *Delivery) count(change func(*Counters)) {

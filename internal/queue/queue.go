@@ -107,6 +107,7 @@ type Queue struct {
 	spooled      rareKeys   // the ready keys whose tier is the spool
 	redeliveries map[store.Key]int32
 	aside        aside
+	oldest       arrival  // of a message that is or was the oldest
 	indexes      *indexes // nil until a selector needs one; a snapshot has those of its queue
 	resident
 	damage
@@ -154,7 +155,9 @@ func (q *Queue) Put(t *Turn, key store.Key, e *Entry) (dispatched bool) {
 		return false
 	}
 	q.Counters.Arrive(e.Message)
-	q.Counters.Size.Add(1)
+	if q.Counters.Size.Add(1) == 1 {
+		q.oldest = arrival{key, e.Message.InTime}
+	}
 	if q.expired(t, e) {
 		t.report(Event{Kind: Expired, Queue: q, Delivery: q.claim(key, e)})
 		return false

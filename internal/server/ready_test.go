@@ -28,7 +28,8 @@ func TestAReplicaIsReadyWhenItFollowsAndShowsNoLagThatItDoesNotKnow(t *testing.T
 	via, url := &http.Transport{DisableKeepAlives: true}, s.HTTPURL()
 	expectAnswer(t, via, url+"/readyz", "", http.StatusServiceUnavailable, `{"role":"standby"}`)
 	expectAnswer(t, via, url+"/api/v1/members", "secret", http.StatusOK, `"reachable":false}`)
-	expectAnswer(t, via, url+"/metrics", "secret", http.StatusOK, "# TYPE godwit_replication_lag_entries gauge\n")
+	// The metrics are in the order of their names, so the lag would come between these.
+	expectAnswer(t, via, url+"/metrics", "secret", http.StatusOK, "\ngodwit_refused_rights_total 0\n# HELP godwit_start_time_seconds ")
 	expectAnswer(t, via, url+"/admin/", "secret", http.StatusOK, "<dt>Lag</dt><dd>unknown</dd>")
 
 	source.status.Store(&store.Status{Following: true, Lag: 2})

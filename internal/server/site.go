@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
@@ -75,6 +76,7 @@ func (s *Server) openSite() error {
 	s.site.standby = web.Parts{Log: s.log, Admin: admin.New(admin.Options{
 		Broker: s.broker.Load, Network: s.Network, Source: s.source, Backup: s.backupForAdmin,
 		Name: s.options.Broker.Name, Version: Version(), Audit: s.audit,
+		Certificates: func() []*x509.Certificate { return s.keys.Load().Certificates() },
 		CheckMember: func(address string) error {
 			_, _, err := replicated.ParseAddress(address)
 			return err

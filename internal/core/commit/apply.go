@@ -86,6 +86,9 @@ func (b *Batch) confirm(t *queue.Turn, err error) {
 		b.pipeline.Peer.Close(err)
 	}
 	if b.done != nil {
+		if err == nil {
+			b.timeConfirmation()
+		}
 		b.done(t, err)
 	}
 	b.release()

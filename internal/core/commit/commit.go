@@ -1,6 +1,8 @@
 package commit
 
 import (
+	"time"
+
 	"github.com/godwit-mq/godwit/internal/queue"
 	"github.com/godwit-mq/godwit/internal/store"
 )
@@ -64,6 +66,9 @@ func (b *Batch) prepare() {
 	b.stored.Prepare()
 	b.spooled.Prepare()
 	b.prepareConcurrent()
+	if len(b.stored.Adds)+len(b.stored.Removes) > 0 {
+		b.committedAt = time.Now()
+	}
 }
 
 func (b *Batch) countArriving(sign int64) {

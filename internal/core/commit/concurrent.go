@@ -40,7 +40,7 @@ func (b *Batch) prepareConcurrent() {
 			}
 		}
 	}
-	b.stored.Admit, b.stored.Unhurried, b.committedAt = true, unhurried, time.Now()
+	b.stored.Admit, b.stored.Unhurried = true, unhurried
 }
 
 // attachReceipts makes a batch that the store has admitted early. The pipeline is locked.
@@ -63,15 +63,6 @@ func (b *Batch) detachReceipts() {
 			r.backlog.savedTime.Store(0) // The producer has waited for it in vain.
 		}
 		r.batch = nil
-	}
-}
-
-// timeSync is called when a store has completed the batch.
-func (b *Batch) timeSync() {
-	if b.stored.Admit && !b.stored.Unhurried {
-		const weight = 8
-		mean := b.log.syncTime.Load()
-		b.log.syncTime.Store(mean + (int64(time.Since(b.committedAt))-mean)/weight)
 	}
 }
 

@@ -50,6 +50,8 @@ type Options struct {
 
 // Log numbers batches, and takes them through the store and the spool.
 type Log struct {
+	Timings Timings
+
 	options     Options
 	spool       spool
 	workers     *workers
@@ -112,9 +114,9 @@ func (l *Log) completer() func([]*store.Batch) {
 	var t queue.Turn
 	var claimed []*Pipeline
 	return func(batches []*store.Batch) {
+		l.timeSyncs(batches)
 		for _, completed := range batches {
 			if b, ok := completed.Owner.(*Batch); ok {
-				b.timeSync()
 				if b.pipeline.stored(b) {
 					claimed = append(claimed, b.pipeline)
 				}

@@ -56,6 +56,8 @@ type Figures struct {
 	Consumers, Producers                       int64
 	// Forwarded counts those of Dequeued that a bridge has taken.
 	Forwarded int64
+	// Redelivered is that of queue.Counters.
+	Redelivered int64
 	// Damaged counts the waiting messages that are known to be unreadable.
 	Damaged int64
 	// The waits are from arrival to dispatch, in milliseconds.
@@ -104,6 +106,7 @@ func (f *Figures) addTraffic(c *queue.Counters) {
 	}
 	f.Dequeued += c.Dequeued.Load()
 	f.Forwarded += c.Forwarded.Load()
+	f.Redelivered += c.Redelivered.Load()
 	f.Expired += c.Expired.Load()
 	f.EnqueuedBytes += c.EnqueuedBytes.Load()
 	f.TotalWait += c.TotalWait.Load()

@@ -1,16 +1,17 @@
 package metrics
 
 import (
-	"maps"
-	"slices"
+	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/godwit-mq/godwit/internal/admin"
 )
 
-func (s *scrape) writeBridges(e *exposition) {
+func (s *scrape) collectBridges(c *collection) {
 	for _, metric := range []struct {
-		name, kind, help string
-		read             func(admin.Bridge) float64
+		name string
+		kind prometheus.ValueType
+		help string
+		read func(admin.Bridge) float64
 	}{
 		{"godwit_bridge_up", gauge, "1 while a bridge is up.", func(b admin.Bridge) float64 { return flag(b.Up()) }},
 		{"godwit_bridge_forwarded_messages_total", counter, "Messages that have left by a bridge.", func(b admin.Bridge) float64 { return float64(b.Forwarded) }},
@@ -19,16 +20,16 @@ func (s *scrape) writeBridges(e *exposition) {
 			func(b admin.Bridge) float64 { return float64(b.Unconfirmed) }},
 	} {
 		// Bridges whose labels are the same are added up, as a series may come only once.
-		sums := map[string]float64{}
+		sums := map[[3]string]float64{}
 		for _, b := range s.bridges {
 			if !b.Dialled {
 				b.Address = "" // Its port differs with each connection.
 			}
-			sums[labels("connector", b.Connector, "peer", b.Peer, "address", b.Address)] += metric.read(b)
+			sums[[...]string{b.Connector, b.Peer, b.Address}] += metric.read(b)
 		}
-		e.begin(metric.name, metric.kind, metric.help)
-		for _, name := range slices.Sorted(maps.Keys(sums)) {
-			e.sample(name, sums[name])
+		c.begin(metric.name, metric.kind, metric.help, "connector", "peer", "address")
+		for labels, sum := range sums {
+			c.sample(sum, labels[:]...)
 		}
 	}
 }
