@@ -17,7 +17,7 @@ func (Observer) Wants(kind broker.EventKind, rules *policy.Rules, _ *policy.Poli
 		return wanted.Connections
 	case broker.SessionChanged:
 		return wanted.Sessions
-	case broker.ConsumerOpened, broker.ConsumerClosed, broker.AckReceived:
+	case broker.ConsumerOpened, broker.ConsumerClosed, broker.Dispatched, broker.Consumed:
 		return wanted.Consumers
 	case broker.ProducerOpened, broker.ProducerClosed, broker.Received:
 		return wanted.Producers
@@ -46,14 +46,16 @@ func (o Observer) Observe(_ *queue.Turn, e broker.Event) {
 		log("added a consumer", "consumer", e.Consumer.Info())
 	case broker.ConsumerClosed:
 		log("removed a consumer", "consumer", e.Consumer.Info())
-	case broker.AckReceived:
-		log("received an acknowledgement", "consumer", e.Consumer.Info().ID, "last", e.Range.Last.Sequence, "count", e.Range.Count)
+	case broker.Dispatched:
+		log("dispatched a message", about(&e, "consumer", e.Consumer.Info().ID, "redeliveries", e.Redeliveries)...)
+	case broker.Consumed:
+		log("a message was acknowledged", about(&e, "consumer", e.Consumer.Info().ID)...)
 	case broker.ProducerOpened:
 		log("added a producer", "producer", e.Producer)
 	case broker.ProducerClosed:
 		log("removed a producer", "producer", e.Producer)
 	case broker.Received:
-		log("received a message", "id", e.Message.ID, "destination", e.Where, "bytes", len(e.Message.Wire))
+		log("received a message", about(&e, "connection", e.Connection.Info.ID, "bytes", len(e.Message.Wire))...)
 	case broker.TransactionChanged:
 		log(e.Step, "transaction", e.Transaction, "connection", e.Connection.Info.ID)
 	case broker.DestinationAdded:
@@ -61,6 +63,11 @@ func (o Observer) Observe(_ *queue.Turn, e broker.Event) {
 	case broker.DestinationRemoved:
 		log("removed a destination", "destination", e.Destination.Name)
 	case broker.Died:
-		log("a message died", "id", e.Message.ID, "destination", e.Where, "reason", e.Reason, "deadLettered", e.DeadLettered)
+		log("a message died", about(&e, "reason", e.Reason, "deadLettered", e.DeadLettered)...)
 	}
+}
+
+// about returns the pairs that every line about a message starts with, and then the others.
+func about(e *broker.Event, more ...any) []any {
+	return append([]any{"id", e.Message.MessageID(), "destination", e.Where, "correlationID", e.Message.CorrelationID}, more...)
 }
