@@ -39,7 +39,8 @@ type Core struct {
 }
 
 // New starts a broker on what its store holds. The broker closes the store, also if New fails.
-func New(options broker.Options) (*Core, error) {
+// The observers are told of traffic, after those of the features.
+func New(options broker.Options, observers ...broker.TrafficObserver) (*Core, error) {
 	b, stored, err := broker.Open(options)
 	c := &Core{
 		Broker: b, Transactions: txn.NewManager(b), Scheduler: scheduler.New(b), Sessions: session.NewManager(b),
@@ -54,6 +55,7 @@ func New(options broker.Options) (*Core, error) {
 		Observers:        []broker.Observer{c.Sessions, c.retainer, logger, advisories, c.Inspect, c.UserLimits, housekeeper, c.reviewer},
 		TrafficObservers: []broker.TrafficObserver{logger, advisories},
 	}
+	b.Features.TrafficObservers = append(b.Features.TrafficObservers, observers...)
 	if err == nil {
 		err = b.Configure(options.Settings)
 	}

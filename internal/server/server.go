@@ -24,6 +24,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/protocol/openwire/wire"
 	"github.com/godwit-mq/godwit/internal/store"
 	"github.com/godwit-mq/godwit/internal/store/backup"
+	"github.com/godwit-mq/godwit/internal/tracing"
 	"github.com/godwit-mq/godwit/internal/transport"
 )
 
@@ -37,6 +38,8 @@ type Server struct {
 	log     *slog.Logger
 	source  store.Source
 	site    site
+	// tracer is nil unless a collector is named.
+	tracer *tracing.Tracer
 	// demand is nil unless the server was made for a command, such as import, and runs no broker.
 	demand *demand
 	// broker, tap, which is its store, and network are nil on a standby, which has no listeners either.
@@ -96,6 +99,7 @@ func standBy(options Options, log *slog.Logger) (*Server, error) {
 	if err := s.openSite(); err != nil {
 		return nil, errors.Join(err, s.source.Close())
 	}
+	s.tracer = tracing.Start(options.Broker.Name, Version(), log)
 	return s, nil
 }
 
@@ -122,7 +126,7 @@ func (s *Server) lead(acquired store.Store) error {
 		s.log.Error("nothing is allowed until LDAP answers", "error", err)
 	}
 	parts.ConnectorURLs, parts.URL = s.urls, s.publish()
-	b, err := core.New(parts)
+	b, err := core.New(parts, s.observers()...)
 	if err != nil {
 		if tap.Unfinished() {
 			err = backup.ErrUnfinished
@@ -234,5 +238,6 @@ func (s *Server) closeListeners() error {
 // Close stops all parts. It returns the error that stopped the store, if one did.
 func (s *Server) Close() error {
 	defer s.audit.Flush()
+	defer s.tracer.Close()
 	return errors.Join(s.stopAndHandOver(), s.site.close(), s.source.Close())
 }

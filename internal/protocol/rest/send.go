@@ -62,6 +62,12 @@ func (q *request) content() (c message.Content, err error) {
 			return c, badRequest("the parameter %.40q: %v", name, err)
 		}
 	}
+	// These headers of W3C's Trace Context are what an instrumented HTTP client sends.
+	for _, name := range [...]string{"traceparent", "tracestate"} {
+		if value := q.Header.Get(name); value != "" && utf8.ValidString(value) && !q.parameters.Has("traceparent") {
+			c.Properties = c.Properties.With(name, value)
+		}
+	}
 	// As bytes, a body that is not UTF-8 loses nothing.
 	if !utf8.Valid(c.Body.Bytes) {
 		c.Body.Kind = message.BytesBody
