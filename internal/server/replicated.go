@@ -156,10 +156,7 @@ func (r *Replicated) openNode(s *Server, serveRelayed func(context.Context, net.
 		}
 		options.ServerTLS = PeerPolicy.Config(s.keys.Load)
 		options.ClientTLS = func(host string) *tls.Config {
-			// The listening side's settings have the keys of this moment, and the check for revocation.
-			config, _ := options.ServerTLS.GetConfigForClient(nil)
-			config.RootCAs, config.ServerName = config.ClientCAs, host
-			return config
+			return s.keys.Load().DialConfig(host, true)
 		}
 	}
 	if options.Listener, err = net.Listen("tcp", r.Bind); err != nil {
