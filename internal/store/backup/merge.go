@@ -9,9 +9,9 @@ import (
 	"github.com/godwit-mq/godwit/internal/store"
 )
 
-// messagesOf yields, in order, the sequence numbers in contents that are greater than after, each with the backlogs that
+// MessagesOf yields, in order, the sequence numbers in contents that are greater than after, each with the backlogs that
 // hold it. The slice is valid only until the next.
-func messagesOf(contents store.Contents, after uint64) iter.Seq2[uint64, []store.Target] {
+func MessagesOf(contents store.Contents, after uint64) iter.Seq2[uint64, []store.Target] {
 	return func(yield func(uint64, []store.Target) bool) {
 		open := cursorsOf(contents, after)
 		heap.Init(&open)

@@ -44,7 +44,7 @@ func Verify(ctx context.Context, from io.Reader, progress Progress) (Summary, er
 	if err != nil {
 		return Summary{}, err
 	}
-	for sequence := range messagesOf(summary.Contents, 0) {
+	for sequence := range MessagesOf(summary.Contents, 0) {
 		summary.Messages++
 		if !present.Contains(sequence) {
 			return Summary{}, fmt.Errorf("%w: it lacks message %d", ErrDamaged, sequence)

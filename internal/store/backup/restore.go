@@ -58,7 +58,7 @@ func Restore(ctx context.Context, into store.Store, from io.Reader, summary Summ
 		return ErrUnfinished
 	}
 
-	next, stop := iter.Pull2(messagesOf(want, held.LastSequence))
+	next, stop := iter.Pull2(MessagesOf(want, held.LastSequence))
 	defer stop()
 	wanted, targets, _ := next()
 	last := held.LastSequence

@@ -73,7 +73,7 @@ func leaveOut(contents store.Contents, sequences *store.Keys) (count uint64) {
 	}
 	var refs []store.Ref
 	last := sequences.Maximum()
-	for sequence, targets := range messagesOf(contents, sequences.Minimum()-1) {
+	for sequence, targets := range MessagesOf(contents, sequences.Minimum()-1) {
 		if sequence > last {
 			break
 		}
@@ -93,12 +93,12 @@ func leaveOut(contents store.Contents, sequences *store.Keys) (count uint64) {
 
 // round copies the messages of a snapshot that come after done, and returns how many it has.
 func (c *copier) round(taken *snapshot, done uint64) (count uint64, err error) {
-	for range messagesOf(taken.Contents, done) {
+	for range MessagesOf(taken.Contents, done) {
 		count++
 	}
 	c.out.round(count)
 	page := make([]store.Key, 0, pageKeys)
-	for sequence, targets := range messagesOf(taken.Contents, done) {
+	for sequence, targets := range MessagesOf(taken.Contents, done) {
 		at, recent := slices.BinarySearchFunc(taken.recent, sequence, func(add store.Add, sequence uint64) int {
 			return cmp.Compare(add.Sequence, sequence)
 		})
