@@ -127,7 +127,7 @@ func (w schemaWalk) element(name string, r rule) {
 		return
 	}
 	w.met[name] = true
-	rules := append(r.open(&node{}).rules, springRules()...)
+	rules := slices.Concat(r.open(&node{}).rules, springRules())
 	for _, p := range w.schema[name] {
 		w.property(p, judge(w.T, name, p.Name, rules))
 	}
