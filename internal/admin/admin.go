@@ -26,6 +26,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/security"
 	"github.com/godwit-mq/godwit/internal/selector"
 	"github.com/godwit-mq/godwit/internal/store"
+	"github.com/godwit-mq/godwit/internal/store/mirror"
 )
 
 // The kinds of failure, for errors.Is. Any other error is the context's, or a fault of the broker or its store.
@@ -47,6 +48,8 @@ type Options struct {
 	Network func() *network.Network
 	// Source may be nil, for a broker that shares its store with no other.
 	Source store.Source
+	// Mirror is nil unless there is a second site.
+	Mirror *mirror.Site
 	// CheckMember refuses what is not the address of a replica. It may be nil.
 	CheckMember func(address string) error
 	// Backup writes a consistent copy of the store. It may be nil.
@@ -110,7 +113,13 @@ func (a *Admin) status() store.Status {
 	if a.options.Source == nil {
 		return store.Status{}
 	}
-	return a.options.Source.Status()
+	status := a.options.Source.Status()
+	if site := a.options.Mirror; site != nil {
+		if waiting := site.Status().Waiting; waiting != "" {
+			status.Master, status.Leader, status.Waiting = false, "", waiting
+		}
+	}
+	return status
 }
 
 // change carries out an operation and records it. The details must hold no message's content. One that is an *int64 is

@@ -61,6 +61,7 @@ func (l *loader) brokerScope(at *node) scope {
 		l.uriListRule("transportConnectorURIs", "transportConnector", l.connectorScope),
 		oneOf("destinationPolicy", l.policyMapRule()).lastCounting(),
 		l.userLimitsRule(),
+		l.mirrorRule(),
 		group("plugins", "", l.pluginRules()...),
 	}, storage.rules(), l.usageRules(storage), l.routeRules(at), l.securityRules(), l.networkRules(), fixedBrokerRules(), javaBrokerRules())}
 }

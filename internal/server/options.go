@@ -20,6 +20,8 @@ type Options struct {
 	// DataDirectory is only reported to clients.
 	DataDirectory string
 	Store         Store
+	// Mirror is nil unless there is a second site.
+	Mirror *Mirror
 	// ActiveMQ is only for an export.
 	ActiveMQ   export.Layout
 	Connectors []Connector

@@ -125,7 +125,7 @@ func (s *Server) acquire(ctx context.Context, pause time.Duration) <-chan func()
 		case <-time.After(pause):
 		case <-ctx.Done():
 		}
-		acquired, err := s.source.Acquire(ctx, s.stop)
+		acquired, err := s.acquireStore(ctx)
 		result <- func() error {
 			if err != nil {
 				return err
@@ -179,6 +179,7 @@ func (s *Server) Reload(options Options) error {
 		{"tempUsage", true, s.fitsSegments(0, running.Limits.TempBytes, settings.Limits.TempBytes)},
 		{"the HTTP port", s.options.HTTP.fixed(), options.HTTP.fixed()},
 		{"transportConnectors", s.options.Connectors, options.Connectors},
+		{"mirror", s.options.Mirror, options.Mirror},
 		{"networkConnectors", s.options.Networks, options.Networks},
 	} {
 		if !reflect.DeepEqual(part.running, part.wanted) {

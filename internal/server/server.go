@@ -24,6 +24,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/protocol/openwire/wire"
 	"github.com/godwit-mq/godwit/internal/store"
 	"github.com/godwit-mq/godwit/internal/store/backup"
+	"github.com/godwit-mq/godwit/internal/store/mirror"
 	"github.com/godwit-mq/godwit/internal/tracing"
 	"github.com/godwit-mq/godwit/internal/transport"
 )
@@ -37,7 +38,9 @@ type Server struct {
 	options Options
 	log     *slog.Logger
 	source  store.Source
-	site    site
+	// mirror is nil unless there is a second site.
+	mirror *mirror.Site
+	site   site
 	// tracer is nil unless a collector is named.
 	tracer *tracing.Tracer
 	// demand is nil unless the server was made for a command, such as import, and runs no broker.
@@ -95,6 +98,9 @@ func standBy(options Options, log *slog.Logger) (*Server, error) {
 	s, err := newServer(options, log)
 	if err != nil {
 		return nil, err
+	}
+	if err := s.openMirror(); err != nil {
+		return nil, errors.Join(err, s.source.Close())
 	}
 	if err := s.openSite(); err != nil {
 		return nil, errors.Join(err, s.source.Close())

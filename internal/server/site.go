@@ -74,7 +74,7 @@ func (s *Server) openSite() error {
 		return fmt.Errorf("the HTTP port: %w; choose another with --http HOST:PORT, or give --http off", err)
 	}
 	s.site.standby = web.Parts{Log: s.log, Admin: admin.New(admin.Options{
-		Broker: s.broker.Load, Network: s.Network, Source: s.source, Backup: s.backupForAdmin,
+		Broker: s.broker.Load, Network: s.Network, Source: s.source, Mirror: s.mirror, Backup: s.backupForAdmin,
 		Name: s.options.Broker.Name, Version: Version(), Audit: s.audit,
 		Certificates: func() []*x509.Certificate { return s.keys.Load().Certificates() },
 		CheckMember: func(address string) error {
