@@ -17,7 +17,7 @@ linters:
           <<: &downwards
             list-mode: lax
             deny: [{pkg: github.com/godwit-mq/godwit, desc: imports point downwards only}]
-          files: ["**/internal/{audit,compact,destination,indexed,info,message,panics,selector,security,setting,usage,xmltree}/**", "!$test"]
+          files: ["**/internal/{audit,compact,destination,indexed,info,message,panics,relay,selector,security,setting,usage,xmltree}/**", "!$test"]
           allow:
             - github.com/godwit-mq/godwit/internal/audit
             - github.com/godwit-mq/godwit/internal/compact
@@ -53,6 +53,24 @@ linters:
             - github.com/godwit-mq/godwit/internal/selector
             - github.com/godwit-mq/godwit/internal/store$
             - github.com/godwit-mq/godwit/internal/usage
+        intercept:
+          <<: *downwards
+          files: ["**/internal/intercept/**", "!$test"]
+          allow:
+            - github.com/godwit-mq/godwit/internal/destination
+            - github.com/godwit-mq/godwit/internal/message
+            - github.com/godwit-mq/godwit/internal/security
+            - github.com/godwit-mq/godwit/internal/selector
+        hook:
+          <<: *downwards
+          files: ["**/internal/hook/**", "!$test"]
+          allow:
+            - github.com/godwit-mq/godwit/internal/core/policy
+            - github.com/godwit-mq/godwit/internal/destination
+            - github.com/godwit-mq/godwit/internal/intercept
+            - github.com/godwit-mq/godwit/internal/message
+            - github.com/godwit-mq/godwit/internal/panics
+            - github.com/godwit-mq/godwit/internal/security
         core:
           <<: *downwards
           files: ["**/internal/core/**", "!$test"]
@@ -66,6 +84,7 @@ linters:
             - github.com/godwit-mq/godwit/internal/selector
             - github.com/godwit-mq/godwit/internal/security
             - github.com/godwit-mq/godwit/internal/usage
+            - github.com/godwit-mq/godwit/internal/intercept
             - github.com/godwit-mq/godwit/internal/queue
             - github.com/godwit-mq/godwit/internal/route
             - github.com/godwit-mq/godwit/internal/schedule
@@ -76,7 +95,7 @@ linters:
           <<: &core
             list-mode: lax
             deny: [{pkg: github.com/godwit-mq/godwit/internal/core, desc: the packages of the core are ordered}]
-          files: ["**/internal/core/{catalog,discard,failure,policy,tally,task}/*.go", "!$test"]
+          files: ["**/internal/core/{arrival,catalog,discard,failure,policy,tally,task}/*.go", "!$test"]
         core-commit:
           <<: *core
           files: ["**/internal/core/commit/*.go", "!$test"]
@@ -118,6 +137,7 @@ linters:
             - github.com/godwit-mq/godwit/internal/core/commit
             - github.com/godwit-mq/godwit/internal/core/quota
             - github.com/godwit-mq/godwit/internal/core/flow
+            - github.com/godwit-mq/godwit/internal/core/arrival
         core-features:
           <<: *core
           files: ["**/internal/core/{access,advisory,housekeeping,logging,manage,retain,scheduler,session,txn,userlimit}/*.go", "!$test"]
