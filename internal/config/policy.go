@@ -16,7 +16,12 @@ func (l *loader) policyMapRule() rule {
 	entry := func(add func(policy.Entry) error) rule {
 		return element("policyEntry", "The policy of some destinations. Only the most specific entry that matches applies.", func(*node) scope {
 			e := &policy.Entry{Policy: policy.Default()}
-			return scope{rules: append(patternRules(&e.Pattern), policyRules(&e.Policy)...), finish: func() error { return add(*e) }}
+			return scope{rules: append(patternRules(&e.Pattern), policyRules(&e.Policy)...), finish: func() error {
+				if history := e.Policy.History; history.LimitBytes > 0 && history.Period == 0 {
+					return errors.New("historyLimit keeps nothing without historyPeriod; set that too")
+				}
+				return add(*e)
+			}}
 		})
 	}
 	listed := entry(func(e policy.Entry) error {
@@ -159,6 +164,8 @@ func flowRules(p *policy.Policy) []rule {
 		between("cursorMemoryHighWaterMark", &p.SpoolPercent, 0, math.MaxInt16, "The percentage of a memory limit from which non-persistent messages are spooled."),
 		percent("storeUsageHighWaterMark", &p.StorePercent, "The percentage of `storeUsage` at which the store counts as full."),
 		size("storeQuota", &p.StoreQuotaBytes, "The disk that all the entry's destinations may hold [together](shares.md); 0 leaves only `storeUsage`."),
+		millis("historyPeriod", &p.History.Period, "How long messages are kept in [history](history.md) after they have left; 0 keeps none."),
+		size("historyLimit", &p.History.LimitBytes, "The disk that the history of all the entry's destinations may hold together; 0 is no limit of its own."),
 		optional(flag, "sendFailIfNoSpace", &p.FailWhenFull, "Overrides the setting of `systemUsage`."),
 		optional(millis, "sendFailIfNoSpaceAfterTimeout", &p.FailAfter, "Overrides the setting of `systemUsage`."),
 		cursor("pendingQueuePolicy", &p.InMemory.Queue, "vmQueueCursor", "storeCursor fileQueueCursor"),

@@ -12,6 +12,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/core/catalog"
 	"github.com/godwit-mq/godwit/internal/core/commit"
 	"github.com/godwit-mq/godwit/internal/core/deadletter"
+	"github.com/godwit-mq/godwit/internal/core/history"
 	"github.com/godwit-mq/godwit/internal/core/housekeeping"
 	"github.com/godwit-mq/godwit/internal/core/inspect"
 	"github.com/godwit-mq/godwit/internal/core/logging"
@@ -34,6 +35,7 @@ type Core struct {
 	Inspect      *inspect.Inspector
 	Manage       *manage.Operator
 	UserLimits   *userlimit.Limiter
+	History      *history.History
 	retainer     *retain.Retainer
 	reviewer     *access.Reviewer
 }
@@ -46,14 +48,15 @@ func New(options broker.Options, observers ...broker.TrafficObserver) (*Core, er
 		Broker: b, Transactions: txn.NewManager(b), Scheduler: scheduler.New(b), Sessions: session.NewManager(b),
 		Manage: manage.New(b), UserLimits: userlimit.New(b), retainer: retain.New(b), reviewer: access.New(b),
 	}
+	c.History = history.New(b, c.Scheduler)
 	deadLetters, housekeeper := deadletter.New(b, c.Scheduler), housekeeping.New(b)
 	logger, advisories := logging.Observer{Broker: b}, advisory.New(b)
 	c.Inspect = inspect.New(b, c.Scheduler, c.Transactions, deadLetters, c.retainer)
 	b.Features = broker.Features{
-		Scheduler: c.Scheduler, DeadLetters: deadLetters, Retainer: c.retainer, Limiter: c.UserLimits,
+		Scheduler: c.Scheduler, DeadLetters: deadLetters, Retainer: c.retainer, Limiter: c.UserLimits, History: c.History,
 		Services:         []broker.Service{c.Scheduler, c.Inspect},
 		Observers:        []broker.Observer{c.Sessions, c.retainer, logger, advisories, c.Inspect, c.UserLimits, housekeeper, c.reviewer},
-		TrafficObservers: []broker.TrafficObserver{logger, advisories},
+		TrafficObservers: []broker.TrafficObserver{logger, advisories, c.History},
 	}
 	b.Features.TrafficObservers = append(b.Features.TrafficObservers, observers...)
 	if err == nil {
@@ -90,7 +93,7 @@ func (c *Core) Reload(settings policy.Settings) error {
 func (c *Core) restore(t *queue.Turn, all []commit.Stored) error {
 	r := c.Lock()
 	defer r.Unlock()
-	var branches, sessions []commit.Stored
+	var branches, sessions, kept []commit.Stored
 	for _, stored := range all {
 		var err error
 		switch definition := stored.Definition.(type) {
@@ -106,6 +109,8 @@ func (c *Core) restore(t *queue.Turn, all []commit.Stored) error {
 			branches = append(branches, stored)
 		case *catalog.Session:
 			sessions = append(sessions, stored)
+		case *catalog.History:
+			kept = append(kept, stored)
 		case *catalog.Import:
 			if len(definition.Fingerprints) == 0 {
 				err = errors.New("it marks an import that did not finish")
@@ -115,6 +120,7 @@ func (c *Core) restore(t *queue.Turn, all []commit.Stored) error {
 			return fmt.Errorf("read the definition of backlog %d: %w", stored.Backlog.ID, err)
 		}
 	}
+	c.History.Restore(kept)
 	for _, stored := range branches {
 		if err := c.Transactions.Restore(r, stored); err != nil {
 			return fmt.Errorf("read a prepared transaction: %w", err)

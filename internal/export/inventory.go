@@ -117,6 +117,10 @@ func (e *exporter) takeInventory() error {
 			sessions[id] = keys
 		case *catalog.Scheduler:
 			e.jobs.Or(keys)
+		case *catalog.History:
+			if name := d.Destination(); !name.IsZero() && !keys.IsEmpty() {
+				e.remark("Left out: the history of %s (%d messages), which ActiveMQ does not keep.", name, keys.GetCardinality())
+			}
 		case *catalog.Import:
 			if len(d.Fingerprints) == 0 {
 				err = errors.New("it did not finish, so ActiveMQ's own data is still what counts")

@@ -159,6 +159,17 @@ func (q *Queue) fill(window []Listed) error {
 	return nil
 }
 
+// Keys returns those of all messages that wait, are set aside, or are in flight to an attached consumer.
+func (q *Queue) Keys() *store.Keys {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	keys := q.listable().Clone()
+	for s := range q.subscriptions.Keys() {
+		s.consumer.eachInFlight(q, func(d *Delivery) { keys.Add(d.key) })
+	}
+	return keys
+}
+
 // Tier returns where the message is kept.
 func (l *Listed) Tier() Tier { return l.tier }
 

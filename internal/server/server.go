@@ -118,6 +118,7 @@ func (s *Server) lead(acquired store.Store) error {
 		Settings: s.inForce, Store: tap, Formats: formats, Logger: s.log, DataDirectory: s.options.DataDirectory,
 		Audit: s.audit, Logins: s.logins,
 	}
+	s.describeStore(&parts)
 	if divided, ok := acquired.(store.Divided); ok {
 		parts.ShareOf = divided.ShareOf
 	}

@@ -27,7 +27,9 @@ type Source interface {
 
 // NewestFormat numbers all that this release can read from a store: records, definitions and messages. It goes up with any
 // change that the release before could not read. What is new is then written only where Status.Format allows it.
-const NewestFormat = 1
+//
+// 2 has history.
+const NewestFormat = 2
 
 // Status is a broker's place among those that share a store.
 type Status struct {

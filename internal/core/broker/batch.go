@@ -165,7 +165,13 @@ func (b *Batch) CountDiscard(reason discard.Reason) {
 
 // Put adds a message to one backlog, with no routing. d is the destination whose limits apply, and may be nil.
 func (b *Batch) Put(m *message.Message, d *Destination, bl *Backlog) error {
-	return b.put(b.Add(m, store.Origin{}), d, bl, nil)
+	index := b.Add(m, store.Origin{})
+	err := b.put(index, d, bl, nil)
+	// Without an action, it is a topic's past message for a new subscriber.
+	if err == nil && d != nil && b.Handling.Action != "" && d.Policy().History.Period > 0 {
+		b.broker.Features.History.Keep(b, index, d.Name, d.Policy(), b.Handling.Action)
+	}
+	return err
 }
 
 // PutInQueue is Put for the queue with a name, which is made if need be.

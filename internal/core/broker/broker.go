@@ -38,6 +38,9 @@ type Options struct {
 	Store store.Store
 	// ShareOf, unless it is nil, returns the part of the store that limits a backlog, or nil. It must not block.
 	ShareOf func(store.BacklogID) *store.Share
+	// FreeBytes, unless it is nil, measures the store's disk. GroupFormat, unless it is nil, returns store.Status.Format.
+	FreeBytes   func() (int64, error)
+	GroupFormat func() int
 	// OpenSpool, unless it is nil, is called when memory first runs short, for an empty store that need not be durable.
 	OpenSpool func() (store.Store, error)
 	// Formats are those of all protocols. The broker writes its own messages in the first.
@@ -77,7 +80,7 @@ type Broker struct {
 	strictOrder     commit.Pipeline
 	flow            *flow.Control
 	loader          *queue.Loader
-	changedCounts   changedCounts
+	changedCounts   task.Pending[*Backlog]
 	dispatchStopped atomic.Bool
 	// watchesDeliveries is set while Dispatched or Returned is observed.
 	watchesDeliveries atomic.Bool

@@ -2,7 +2,6 @@ package broker
 
 import (
 	"math"
-	"sync"
 	"time"
 
 	"github.com/godwit-mq/godwit/internal/queue"
@@ -13,34 +12,18 @@ import (
 // countsDelay is how long changed counts gather before they are stored. Nothing waits for that write.
 const countsDelay = 200 * time.Millisecond
 
-// changedCounts lists the backlogs whose counts have changed since they were stored.
-type changedCounts struct {
-	mu       sync.Mutex // guards backlogs
-	backlogs map[*Backlog]struct{}
-}
-
 // StoresCountFirst implements queue.CountKeeper.
 func (bl *Backlog) StoresCountFirst() bool { return bl.Policy().PersistRedelivered }
 
 // CountsChanged implements queue.CountKeeper.
 func (bl *Backlog) CountsChanged() {
-	b, changed := bl.broker, &bl.broker.changedCounts
-	changed.mu.Lock()
-	defer changed.mu.Unlock()
-	if changed.backlogs == nil {
-		changed.backlogs = map[*Backlog]struct{}{}
+	if b := bl.broker; b.changedCounts.Add(bl) {
 		b.Tasks.After(countsDelay, b.storeChangedCounts)
 	}
-	changed.backlogs[bl] = struct{}{}
 }
 
 func (b *Broker) storeChangedCounts(t *queue.Turn) {
-	changed := &b.changedCounts
-	changed.mu.Lock()
-	backlogs := changed.backlogs
-	changed.backlogs = nil
-	changed.mu.Unlock()
-	for bl := range backlogs {
+	for bl := range b.changedCounts.Take() {
 		bl.storeCounts(t, func(_ *queue.Turn, _ uint64, err error) {
 			if err != nil {
 				bl.CountsChanged()

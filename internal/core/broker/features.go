@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/godwit-mq/godwit/internal/core/discard"
+	"github.com/godwit-mq/godwit/internal/core/policy"
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/message"
@@ -17,6 +18,7 @@ type Features struct {
 	DeadLetters DeadLetters
 	Retainer    Retainer
 	Limiter     Limiter
+	History     History
 	Services    []Service
 	// Observers are told of each change to the registry, in this order.
 	Observers        []Observer
@@ -33,6 +35,12 @@ type Scheduler interface {
 type DeadLetters interface {
 	// Handle is given a claimed delivery, and has to end it.
 	Handle(t *queue.Turn, d *queue.Delivery, cause Cause)
+}
+
+// History keeps messages after they have left. It is called while a batch is built, if the policy has history.
+type History interface {
+	// Keep adds the message with an index to the history of a destination. An empty action is a send.
+	Keep(batch *Batch, index int, where destination.Name, p *policy.Policy, action info.Action)
 }
 
 // Cause is why a message leaves its backlog unconsumed.

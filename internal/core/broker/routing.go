@@ -163,6 +163,9 @@ func (b *Batch) keep(d *Destination, s *snapshot) (err error) {
 	} else {
 		err = b.publish(d, s)
 	}
+	if p := d.Policy(); err == nil && p.History.Period > 0 {
+		b.broker.Features.History.Keep(b, b.current, d.Name, p, b.Handling.Action)
+	}
 	if broker := b.broker; err == nil && broker.IsObserved(Enqueued, d.Policy()) {
 		e := Event{Kind: Enqueued, Where: d.Name, Policy: d.Policy(), Message: b.Messages[b.current].Message}
 		e.NoConsumers = d.Backlog != nil && d.Consumers() == 0 || d.Backlog == nil && len(b.matched) == 0

@@ -1,7 +1,6 @@
 package broker
 
 import (
-	"regexp"
 	"slices"
 
 	"github.com/godwit-mq/godwit/internal/core/catalog"
@@ -12,23 +11,14 @@ import (
 
 // This file is policy.SelectorCache: the queues of a virtual topic remember the selectors of their consumers.
 
-// maxSelectors bounds those of one queue. The oldest make way.
-const maxSelectors = 256
-
-var likeWildcard = regexp.MustCompile(`(?i)\bLIKE\s+'(?:[^']|'')*[%_]`)
-
 func (r *Registry) rememberSelector(t *queue.Turn, d *Destination, s *selector.Selector) {
 	rules := r.broker.Rules()
 	cache := rules.Plugins.SelectorCache
-	if cache == nil || rules.Router.Feeder(d.Name) == nil || cache.IgnoreWildcards && likeWildcard.MatchString(s.String()) ||
-		slices.ContainsFunc(d.selectors, func(known *selector.Selector) bool { return known.String() == s.String() }) {
+	if cache == nil || rules.Router.Feeder(d.Name) == nil || !cache.Admits(d.selectors, s) {
 		return
 	}
 	r.HoldSenders(d)
-	if cache.Single {
-		d.selectors = nil
-	}
-	d.selectors = append(d.selectors[max(len(d.selectors)+1-maxSelectors, 0):], s)
+	d.selectors = cache.Add(d.selectors, s)
 	r.chargeFor(d)
 	var texts [][]byte
 	for _, known := range d.selectors {

@@ -158,6 +158,59 @@ type Scheduler struct{ header }
 // Retained is the definition of the backlog that has the retained messages of all topics.
 type Retained struct{ header }
 
+// History is the definition of one backlog of the history of a policy entry.
+type History struct {
+	header
+	Entry []byte      `json:"entry,omitempty"`
+	Part  HistoryPart `json:"part"`
+	// Name is that of the destination, with its prefix, for HistoryMessages.
+	Name []byte `json:"name,omitempty"`
+	// Period and LimitBytes are the entry's last, for HistorySteps.
+	Period     time.Duration `json:"period,omitempty"`
+	LimitBytes int64         `json:"limitBytes,omitempty"`
+	// Sizes is as in Consumed.
+	Sizes []byte `json:"sizes,omitempty"`
+}
+
+// HistoryPart tells what a backlog of history holds.
+type HistoryPart string
+
+// The parts.
+const (
+	HistoryMessages HistoryPart = "messages"
+	HistorySteps    HistoryPart = "steps"
+	HistoryIndex    HistoryPart = "index"
+	HistoryWaiting  HistoryPart = "waiting"
+)
+
+// IsHistory reports whether a definition, which may be nil, is a History.
+func IsHistory(d Definition) bool {
+	_, is := d.(*History)
+	return is
+}
+
+// Destination returns the one whose messages it has, or the zero name.
+func (h *History) Destination() destination.Name {
+	if h.Part != HistoryMessages {
+		return destination.Name{}
+	}
+	return destination.Parse(string(h.Name), destination.Queue)
+}
+
+// Kind implements Definition.
+func (*History) Kind() string { return "history" }
+
+// SavedSizes returns the field in which a definition has a tally.Tally, or nil if its kind has none.
+func SavedSizes(d Definition) *[]byte {
+	if history, ok := d.(*History); ok {
+		return &history.Sizes
+	}
+	if consumed := ConsumedPart(d); consumed != nil {
+		return &consumed.Sizes
+	}
+	return nil
+}
+
 // Import records an import. Its backlog holds no message.
 type Import struct {
 	header
@@ -205,7 +258,7 @@ func Decode(data []byte) (Definition, error) {
 	case queue.StoredKind == queue.Kind():
 		return queue, nil
 	}
-	for _, d := range []Definition{new(Subscription), new(Branch), new(Session), new(Scheduler), new(Retained), new(Import)} {
+	for _, d := range []Definition{new(Subscription), new(Branch), new(Session), new(Scheduler), new(Retained), new(Import), new(History)} {
 		if queue.StoredKind == d.Kind() {
 			return d, json.Unmarshal(data, d)
 		}

@@ -40,7 +40,7 @@ func (l *Log) NewBacklog(definition catalog.Definition) *Backlog {
 
 func (l *Log) backlog(id store.BacklogID, definition catalog.Definition) *Backlog {
 	bl := &Backlog{ID: id, Durable: true, log: l, definition: definition}
-	if catalog.ConsumedPart(definition) == nil {
+	if catalog.SavedSizes(definition) == nil {
 		bl.list = new(tally.List)
 	}
 	return bl

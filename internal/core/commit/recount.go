@@ -47,7 +47,7 @@ func (r *recount) warn(stored Stored, err error) {
 
 func (r *recount) tally(stored Stored) {
 	counted := &stored.Backlog.stored
-	uncounted := counted.Restore(catalog.ConsumedPart(stored.Definition).Sizes, stored.Keys)
+	uncounted := counted.Restore(*catalog.SavedSizes(stored.Definition), stored.Keys)
 	count := uncounted.GetCardinality()
 	if count >= longRecount {
 		r.log.options.Logger.Info("counting the bytes of stored messages, once", "backlog", stored.Backlog.ID, "messages", count)

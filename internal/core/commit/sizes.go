@@ -19,7 +19,7 @@ import (
 
 // sizes is what a backlog holds on disk.
 type sizes struct {
-	// stored and spooled are for a queue or a subscription, and quota is the one that they are charged to.
+	// stored and spooled are for a queue, a subscription or history, and quota is the one that they are charged to.
 	stored, spooled tally.Tally
 	quota           atomic.Pointer[usage.Meter]
 	// list takes their place in the other kinds.
@@ -192,7 +192,7 @@ func (l *Log) SaveSizes(t *queue.Turn) {
 	for _, bl := range l.Backlogs() {
 		if bl.stored.NeedsSaving() {
 			batch := l.NewBatch()
-			batch.Define(bl, func() { catalog.ConsumedPart(bl.definition).Sizes = bl.stored.Save() })
+			batch.Define(bl, func() { *catalog.SavedSizes(bl.definition) = bl.stored.Save() })
 			batch.Commit(t, nil, nil)
 		}
 	}

@@ -9,7 +9,8 @@ import (
 
 // Holder is a backlog, with what it holds on disk. A message counts as its sender encoded it, in each backlog that has it.
 type Holder struct {
-	// Kind is queue, subscription, scheduler, transaction, retained, session, or waiting for the sends that wait for a limit.
+	// Kind is queue, subscription, scheduler, transaction, retained, session, history, or waiting for the sends that wait
+	// for a limit. The other parts of history are named after it, as in "history steps".
 	Kind                   string
 	Destination            destination.Name
 	ClientID, Subscription string
@@ -52,6 +53,11 @@ func holderOf(bl *commit.Backlog) (h Holder) {
 		h = Holder{Kind: "subscription", Destination: d.Destination(), ClientID: string(d.ClientID), Subscription: string(d.Name)}
 	case *catalog.Session:
 		h = Holder{Kind: d.Kind(), ClientID: string(d.ClientID)}
+	case *catalog.History:
+		h = Holder{Kind: d.Kind(), Destination: d.Destination()}
+		if h.Destination.IsZero() {
+			h.Kind += " " + string(d.Part)
+		}
 	case *catalog.Branch:
 		h.Kind = "transaction"
 	default:

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/godwit-mq/godwit/internal/core/broker"
+	"github.com/godwit-mq/godwit/internal/core/catalog"
 	"github.com/godwit-mq/godwit/internal/core/commit"
 	"github.com/godwit-mq/godwit/internal/core/discard"
 	"github.com/godwit-mq/godwit/internal/core/failure"
@@ -106,7 +107,7 @@ func (x Backlog) Forward(listed []queue.Listed, to destination.Name, move bool) 
 		if err := batch.Route(m, store.Origin{}); err != nil {
 			return err
 		}
-		if move && !slices.ContainsFunc(batch.Messages[first:], func(r commit.Routed) bool { return len(r.Puts) > 0 }) {
+		if move && !slices.ContainsFunc(batch.Messages[first:], isDelivered) {
 			return failure.New(failure.ErrUnwanted, "no queue or subscription would get the message %s from %s, so moving it there would lose it", m.MessageID(), to)
 		}
 		return nil
@@ -120,6 +121,11 @@ func (x Backlog) Forward(listed []queue.Listed, to destination.Name, move bool) 
 		return 0, failure.New(destination.ErrInvalid, "the messages are in %s already", to)
 	}
 	return x.move(listed, send)
+}
+
+// isDelivered reports whether a message goes anywhere but into history.
+func isDelivered(m commit.Routed) bool {
+	return slices.ContainsFunc(m.Puts, func(put commit.Put) bool { return !catalog.IsHistory(put.Backlog.Described()) })
 }
 
 // Retry moves dead letters, whose origins CheckRetry has passed, straight into the backlogs that they died in.

@@ -53,6 +53,11 @@ func addressable(b *broker.Broker, names destination.Name) (destination.Name, er
 	return names, names.Check()
 }
 
+// Addressable returns the canonical form of a name, or why an operator may not send to it.
+func (o *Operator) Addressable(names destination.Name) (destination.Name, error) {
+	return addressable(o.broker, names)
+}
+
 // CreateDestination makes the queues and topics that a name lists, unless they exist.
 func (o *Operator) CreateDestination(names destination.Name) error {
 	names, err := addressable(o.broker, names)

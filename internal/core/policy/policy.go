@@ -74,7 +74,15 @@ type Policy struct {
 	Collect      bool
 	CollectAfter time.Duration
 
-	Advise Advise
+	Advise  Advise
+	History History
+}
+
+// History keeps messages for Period after they have left, unless that is 0. LimitBytes, unless it is 0, bounds the
+// history of all the destinations with the policy together.
+type History struct {
+	Period     time.Duration
+	LimitBytes int64
 }
 
 // Default returns the policy of a policyEntry that sets nothing.

@@ -25,6 +25,8 @@ type Rules struct {
 	Startup map[destination.Name]bool
 	// Adjusts is set if the header of a message may have to be changed.
 	Adjusts bool
+	// KeepsHistory is set if some policy has history.
+	KeepsHistory bool
 	// intercepts is set if some policy has Interceptors.
 	intercepts bool
 	// SweepPeriod and AbortPeriod are the shortest that any policy has, or 0.
@@ -66,6 +68,9 @@ func NewRules(settings Settings) (*Rules, error) {
 	}
 	r.Adjusts = r.Adjusts || r.intercepts || r.Plugins.PathProperty != ""
 	r.sharedDeadLetters = append(r.sharedDeadLetters, r.DeadLetterQueues...)
+	for _, p := range r.AllPolicies() {
+		r.KeepsHistory = r.KeepsHistory || p.History.Period > 0
+	}
 	if redelivery := r.Plugins.Redelivery; redelivery != nil {
 		for _, entry := range redelivery.Policies {
 			each(entry.Pattern, func(pattern destination.Name) { r.redeliveries.Add(pattern, &entry.Policy) })

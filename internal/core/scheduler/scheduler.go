@@ -16,6 +16,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/core/catalog"
 	"github.com/godwit-mq/godwit/internal/core/commit"
 	"github.com/godwit-mq/godwit/internal/core/quota"
+	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/panics"
 	"github.com/godwit-mq/godwit/internal/queue"
@@ -98,7 +99,15 @@ func (s *Scheduler) Divert(batch *broker.Batch, m *message.Message, origin store
 	if err != nil {
 		return true, err
 	}
-	return true, s.Add(batch, m, m.Properties(), job, origin)
+	index := len(batch.Messages)
+	if err := s.Add(batch, m, m.Properties(), job, origin); err != nil || !rules.KeepsHistory {
+		return true, err
+	}
+	members, _ := m.Destination.Members() // An invalid name fails as the job fires.
+	for _, name := range members {
+		s.broker.Features.History.Keep(batch, index, name, rules.Policy(name), info.Scheduled)
+	}
+	return true, nil
 }
 
 // Add makes a batch store a job. The message will be delivered with the properties.

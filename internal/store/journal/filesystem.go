@@ -119,3 +119,6 @@ func (f osFile) fill(offset, length int64) error {
 	}
 	return nil
 }
+
+// FreeBytes returns the space that is left on the file system of a folder.
+func FreeBytes(folder string) (int64, error) { return freeBytes(folder) }

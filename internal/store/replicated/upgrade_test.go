@@ -1,9 +1,12 @@
 package replicated
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/godwit-mq/godwit/internal/store"
 )
 
 // restart gives a machine the cluster's present options, and waits until the group is whole.
@@ -17,6 +20,7 @@ func (c *cluster) restart(m *machine) {
 func TestANewFormatWaitsForEveryMemberAndThenKeepsOldReleasesOut(t *testing.T) {
 	scenario(t, func(c *cluster, peers []*machine) {
 		c.filled(1)
+		const old, next = store.NewestFormat, store.NewestFormat + 1
 		expectFormat := func(want int) {
 			c.Helper()
 			time.Sleep(3 * time.Second)
@@ -24,21 +28,21 @@ func TestANewFormatWaitsForEveryMemberAndThenKeepsOldReleasesOut(t *testing.T) {
 				c.Fatalf("the group stores format %d, not %d", format, want)
 			}
 		}
-		c.options.format, c.options.Version = 2, "second"
+		c.options.format, c.options.Version = next, "second"
 		c.restart(peers[0])
 		c.restart(peers[1])
-		expectFormat(1)
+		expectFormat(old)
 		c.stop(peers[2])
-		expectFormat(1)
+		expectFormat(old)
 		c.start(peers[2])
-		expectFormat(2)
+		expectFormat(next)
 		if seen := peers[2].seenBy(peers[0]); seen.Version != "second" {
 			c.Errorf("its version is %q", seen.Version)
 		}
 		c.stop(peers[2])
-		expectFormat(2)
+		expectFormat(next)
 
-		c.options.format = 1
+		c.options.format = old
 		spare := c.machines[3]
 		c.start(spare)
 		if err := c.master().node.AddMember(c.Context(), spare.address); err == nil || !strings.Contains(err.Error(), "upgrade that broker") {
@@ -46,7 +50,7 @@ func TestANewFormatWaitsForEveryMemberAndThenKeepsOldReleasesOut(t *testing.T) {
 		}
 		options := c.options
 		options.Journal, options.Address, options.Listener = c.journalOf(peers[2]), peers[2].address, c.fabric.listen(peers[2].address)
-		if _, err := Open(options); err == nil || !strings.Contains(err.Error(), "stores format 2") {
+		if _, err := Open(options); err == nil || !strings.Contains(err.Error(), fmt.Sprint("stores format ", next)) {
 			c.Errorf("an old release opened the directory with %v", err)
 		}
 	})

@@ -1,0 +1,190 @@
+package history
+
+import (
+	"context"
+	"slices"
+
+	"github.com/godwit-mq/godwit/internal/core/broker"
+	"github.com/godwit-mq/godwit/internal/core/failure"
+	"github.com/godwit-mq/godwit/internal/destination"
+	"github.com/godwit-mq/godwit/internal/info"
+	"github.com/godwit-mq/godwit/internal/message"
+	"github.com/godwit-mq/godwit/internal/queue"
+	"github.com/godwit-mq/godwit/internal/selector"
+	"github.com/godwit-mq/godwit/internal/store"
+)
+
+// OriginalIDProperty has, on a replayed copy, the id of the message that it repeats. The copy needs an id of its own,
+// since clients drop a message whose id they have seen.
+const OriginalIDProperty = "originalMessageId"
+
+// Replay asks for kept messages to be sent again.
+type Replay struct {
+	Selection
+	// To is a queue or a topic that an operator may send to. Subscription, unless it is zero, takes its place.
+	To           destination.Name
+	Subscription broker.SubscriptionKey
+	Operator     string
+	// CountOnly sends nothing. Progress.Done is then how many would be sent.
+	CountOnly bool
+}
+
+// isFirstArrival reports whether a way of arriving brings a message that the destination has not had before.
+func isFirstArrival(action info.Action) bool {
+	return !slices.Contains([]info.Action{info.Scheduled, info.Redelivered, info.Retried, info.Replayed}, action)
+}
+
+// Replay sends copies of kept messages in the order of their arrival, and reports after each batch. What is done stays
+// done if it fails or the context ends. It leaves out those that still wait, as their consumers have yet to get them.
+func (h *History) Replay(ctx context.Context, asked Replay, report func(Progress)) (Progress, error) {
+	r := &replay{history: h, Replay: asked}
+	if err := r.findTarget(); err != nil {
+		return r.Progress, err
+	}
+	keys, err := h.keysOf(ctx, r.Selection, isFirstArrival)
+	if err != nil {
+		return r.Progress, err
+	}
+	r.Total = int64(keys.GetCardinality())
+	waiting := h.waitingIn(r.notYetServed...)
+	waiting.And(keys)
+	if r.CountOnly && r.Selector == nil && r.filter == nil && (r.subscription != nil || !r.To.Kind.IsTopic()) {
+		r.Waiting = int64(waiting.GetCardinality())
+		r.Scanned, r.Done = r.Total, r.Total-r.Waiting
+		return r.Progress, nil
+	}
+	report(r.Progress)
+	for found, err := range h.read(ctx, keys) {
+		if err != nil {
+			return r.Progress, err
+		}
+		r.Scanned += int64(len(found))
+		found = slices.DeleteFunc(found, func(m stored) bool { return !r.takes(m, waiting) })
+		if err := r.send(found); err != nil {
+			return r.Progress, err
+		}
+		report(r.Progress)
+	}
+	r.skip(r.Total-r.Scanned, "it has left history meanwhile, or is damaged")
+	r.Scanned = r.Total
+	return r.Progress, nil
+}
+
+// replay is one Replay under way.
+type replay struct {
+	history *History
+	Replay
+	Progress
+	// subscription is nil unless the target is one, and filter is its selector.
+	subscription *broker.Subscription
+	filter       *selector.Selector
+	// notYetServed has the backlog whose waiting messages are left out, if there is one.
+	notYetServed []*broker.Backlog
+}
+
+func (r *replay) findTarget() error {
+	if !r.From.Kind.IsTopic() {
+		r.notYetServed = r.history.backlogsOf(r.From)
+	}
+	registry := r.history.broker.RLock()
+	defer registry.RUnlock()
+	if key := r.Subscription; key != (broker.SubscriptionKey{}) {
+		s := registry.Subscription(key)
+		if s == nil {
+			return failure.New(failure.ErrNoSubscription, "client %q has no durable subscription %q", key.ClientID, key.Name)
+		}
+		if !broker.Covers(s.Members, r.From) {
+			return failure.New(destination.ErrInvalid, "the subscription %q of client %q does not read %s", key.Name, key.ClientID, r.From)
+		}
+		r.subscription, r.filter, r.To, r.notYetServed = s, s.Filter.Selector, r.From, []*broker.Backlog{s.Backlog}
+		return nil
+	}
+	if r.To.IsComposite() {
+		return failure.New(destination.ErrInvalid, "replay to one destination at a time")
+	}
+	if r.To.Kind.IsTopic() && (r.To == r.From || r.hasCommonSubscriber(registry, r.From)) {
+		return failure.New(destination.ErrInvalid, "subscribers of %s have had these messages; replay to one durable subscription, or to a queue", r.To)
+	}
+	return nil
+}
+
+// hasCommonSubscriber reports whether some subscription reads both the target and another topic.
+func (r *replay) hasCommonSubscriber(registry *broker.Registry, topic destination.Name) bool {
+	if d := registry.Destination(topic); d != nil && d.Topic != nil {
+		for s := range d.Subscriptions.Keys() {
+			if broker.Covers(s.Members, r.To) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func (r *replay) takes(m stored, waiting *store.Keys) bool {
+	switch {
+	case !r.matches(m) || !r.filter.Matches(selector.Candidate{Message: m.Message, Destination: r.From}):
+	case waiting.Contains(m.key):
+		r.Waiting++
+	case r.subscription == nil && r.To.Kind.IsTopic() && (r.wasPublishedOn(m.Destination) || r.wasPublishedOn(m.OriginalDestination)):
+		r.skip(1, "subscribers of "+r.To.String()+" have had it")
+	default:
+		return true
+	}
+	return false
+}
+
+// wasPublishedOn reports whether subscribers of the target have had a message that was sent to some names.
+func (r *replay) wasPublishedOn(names destination.Name) bool {
+	members, _ := names.Members() // The zero name has none.
+	registry := r.history.broker.RLock()
+	defer registry.RUnlock()
+	return slices.ContainsFunc(members, func(name destination.Name) bool { return name == r.To || r.hasCommonSubscriber(registry, name) })
+}
+
+func (r *replay) send(originals []stored) error {
+	if !r.CountOnly && len(originals) > 0 {
+		b := r.history.broker
+		b.Quota.AwaitDisk(new(queue.Turn), nil)
+		if err := b.CommitAndWait(func(batch *broker.Batch) error { return r.build(batch, originals) }); err != nil {
+			return err
+		}
+	}
+	r.Done += int64(len(originals))
+	return nil
+}
+
+func (r *replay) build(batch *broker.Batch, originals []stored) (err error) {
+	b := r.history.broker
+	batch.Handling = info.Handling{Action: info.Replayed, Operator: r.Operator}
+	if r.To != r.From {
+		batch.Handling.From = r.From
+	}
+	if s := r.subscription; s != nil {
+		batch.Handling.Detail = "for subscription " + s.Key.Name + " of client " + s.Key.ClientID
+		batch.View(func(registry *broker.Registry) {
+			if registry.Subscription(s.Key) != s {
+				err = failure.New(failure.ErrNoSubscription, "the subscription %q of client %q has been deleted", s.Key.Name, s.Key.ClientID)
+			}
+		})
+	}
+	for i := 0; i < len(originals) && err == nil; i++ {
+		var m *message.Message
+		switch m, err = r.copyOf(originals[i].Message, batch.Turn.Now()); {
+		case err != nil:
+		case r.subscription != nil:
+			err = batch.Put(m, b.Lookup(r.To), r.subscription.Backlog)
+		case r.To.Kind.IsTopic():
+			err = batch.Route(m, store.Origin{})
+		default:
+			err = batch.PutInQueue(m, r.To) // Routing would give it again to others who have had it.
+		}
+	}
+	return err
+}
+
+func (r *replay) copyOf(m *message.Message, nowMillis int64) (*message.Message, error) {
+	header := m.At(r.To)
+	header.ID, header.Label, header.Path = r.history.broker.NextID(), "", ""
+	header.InTime, header.Expiration, header.Redeliveries = nowMillis, 0, 0
+	return m.Revise(header, m.Properties().With(OriginalIDProperty, m.MessageID()))
+}
