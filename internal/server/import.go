@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -79,7 +80,8 @@ func Import(ctx context.Context, options Options, how ImportOptions, log *slog.L
 		if parts, err := (folders{folder}).parts(ctx); err != nil {
 			return ImportReport{}, err
 		} else if len(parts) == 0 {
-			return ImportReport{}, fmt.Errorf("there is no data of ActiveMQ's in %s: name the folder that has its db-*.log files", folder)
+			return ImportReport{}, cmp.Or(refuseArchive(folder),
+				fmt.Errorf("there is no data of ActiveMQ's in %s: name the folder that has its db-*.log files", folder))
 		}
 		options.Store.Foreign = how.Folders
 	}

@@ -7,6 +7,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
+	"slices"
 
 	"github.com/godwit-mq/godwit/internal/core/migrate"
 	"github.com/godwit-mq/godwit/internal/destination"
@@ -71,6 +73,19 @@ func (f folders) locked(use func([]kahadb.Folder) error) error {
 	return errors.Join(use(found), release())
 }
 
+// archivedSegment matches the files that archiveDataLogs keeps, whose names are much like LevelDB's.
+var archivedSegment = regexp.MustCompile(`^\d{12}-[0-9a-f]{8}\.log$`)
+
+// refuseArchive is for a folder that has nothing to import, and explains that if it is an archive of Godwit's.
+func refuseArchive(folder string) error {
+	entries, _ := os.ReadDir(folder) // The caller has an error to return anyway.
+	if slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return archivedSegment.MatchString(entry.Name()) }) {
+		return fmt.Errorf("%s holds journal files that Godwit has archived (archiveDataLogs), which cannot be imported: "+
+			"to send past messages again, set historyPeriod and use godwit replay", folder)
+	}
+	return nil
+}
+
 // unreadableFile returns the name of a file in the folder that only the AMQ store or LevelDB has, if there is one.
 func unreadableFile(folder string) (string, error) {
 	entries, err := os.ReadDir(folder)
@@ -81,6 +96,9 @@ func unreadableFile(folder string) (string, error) {
 	}
 	for _, pattern := range []string{"kr-store", "*.index", "0000*.log"} {
 		for _, entry := range entries {
+			if archivedSegment.MatchString(entry.Name()) {
+				continue
+			}
 			if matches, err := filepath.Match(pattern, entry.Name()); matches || err != nil {
 				return entry.Name(), err
 			}
