@@ -38,7 +38,8 @@ func (b *broker) configure() (err error) {
 	return p.writeFiles(b.home, map[string]any{
 		"Tuned": b.entrant == tuned, "MaximumConnections": stockConnections*b.sizes.Scale + max(b.sizes.Connections, mostIdleClients),
 		"Addresses": byName, "Home": b.home, "StoreFirst": b.entrant == storeFirst, "Blocking": b.entrant.isGodwit(), "Guarded": b.entrant == guarded,
-		"Keys": b.tools.keys, "Password": password, "Peer": b.peer, "Replicated": b.entrant.isReplicated(), "JDBC": b.sizes.JDBC, "Store": b.sizes.Store,
+		"History": b.entrant == withHistory,
+		"Keys":    b.tools.keys, "Password": password, "Peer": b.peer, "Replicated": b.entrant.isReplicated(), "JDBC": b.sizes.JDBC, "Store": b.sizes.Store,
 	})
 }
 

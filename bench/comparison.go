@@ -19,9 +19,13 @@ const noWorse = 0.95
 // guardedTarget allows a shared broker's checks to cost 10%.
 const guardedTarget = 0.9
 
+// historyTarget allows history to cost 20% of what storing first achieves.
+const historyTarget = 0.8
+
 var comparisons = []comparison{
 	{"Godwit over the baseline", godwit, baseline, func(_ workload, f figure) bool { return f.table != clientCPUTable }, noWorse},
 	{"Godwit over itself, storing first", godwit, storeFirst, func(w workload, f figure) bool { return w.slowConsumers && f.table == rateTable }, noWorse},
+	{"With history, over storing first", withHistory, storeFirst, func(_ workload, f figure) bool { return f.table == rateTable }, historyTarget},
 	{"With logins, rights, a quota and the audit log, over without", guarded, godwit, func(_ workload, f figure) bool { return f.table == rateTable }, guardedTarget},
 	{"Godwit over NATS", godwit, nats, func(w workload, f figure) bool { return !w.durable && f.table != clientCPUTable }, 1},
 	{"Three replicas on one machine, over one node", replicas, godwit, func(_ workload, f figure) bool { return f.table == rateTable }, replicaTarget},

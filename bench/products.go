@@ -29,13 +29,15 @@ const (
 	baseline contestant = "baseline"
 	// storeFirst is Godwit with concurrentStoreAndDispatchQueues="false".
 	storeFirst contestant = "store-first"
+	// withHistory is Godwit with history on every queue and topic.
+	withHistory contestant = "history"
 	// guarded is Godwit with logins, rights, a store quota and the audit log.
 	guarded contestant = "guarded"
 )
 
 var (
 	rivals      = []contestant{stock, tuned, artemis, rabbitMQ, mosquitto, nats}
-	contestants = append(slices.Clone(rivals), baseline, godwit, storeFirst, guarded, replicas, distantReplicas, relayedReplicas)
+	contestants = append(slices.Clone(rivals), baseline, godwit, storeFirst, withHistory, guarded, replicas, distantReplicas, relayedReplicas)
 )
 
 // product says how a contestant is run.
@@ -72,6 +74,7 @@ var (
 		godwit:          godwitProduct("Godwit"),
 		baseline:        godwitProduct("Baseline"),
 		storeFirst:      godwitProduct("Godwit, storing first"),
+		withHistory:     godwitProduct("Godwit, with history"),
 		guarded:         godwitProduct("Godwit, guarded"),
 		replicas:        godwitProduct("Godwit, 3 replicas"),
 		distantReplicas: godwitProduct("Godwit, 3 replicas 1 ms apart"),
@@ -125,7 +128,7 @@ func (c contestant) takesPart(w workload) bool {
 	switch {
 	case c.isReplicated():
 		return slices.Contains(replicaRows, w.name)
-	case c == storeFirst:
+	case c == storeFirst || c == withHistory:
 		return w.durable && w.once != nil
 	case c == guarded:
 		return w.once != nil && w.needsJava() && !w.bridged
