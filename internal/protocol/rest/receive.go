@@ -15,6 +15,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/protocol/adapter"
 	"github.com/godwit-mq/godwit/internal/queue"
+	"github.com/godwit-mq/godwit/internal/security"
 )
 
 const (
@@ -41,6 +42,10 @@ func (c client) isAnonymous() bool { return c.id == "" && c.cookie == "" }
 
 func (q *request) client() client {
 	c := client{user: q.login.User, id: strings.Clone(q.parameters.Get("clientId"))}
+	// A token or a guest's login may come with any name.
+	if proved := q.login.Principal; proved != nil {
+		c.user = proved.Name
+	}
 	if cookie, err := q.Cookie(cookieName); err == nil && c.id == "" {
 		c.cookie = strings.Clone(cookie.Value)
 	}
@@ -203,8 +208,24 @@ func (s *Service) unsubscribe(c client) {
 	}
 }
 
+// checkRead holds a request to its own rights. A kept consumer has those of an earlier login, whose groups may differ.
+func (s *Service) checkRead(q *request, r *reader) error {
+	if r.Consumer == nil {
+		return nil
+	}
+	for _, name := range r.Consumer.Members {
+		if !s.broker.Rules().Allows(q.login.Principal, security.Read, name) {
+			return r.Connection.Deny("read", name.String(), "User %s is not authorized to read from: %s", r.Connection.User(), name)
+		}
+	}
+	return nil
+}
+
 // subscribe opens the reader's consumer, unless it has one and the request names no other selector.
 func (s *Service) subscribe(q *request, r *reader, name destination.Name) (err error) {
+	if err := s.checkRead(q, r); err != nil {
+		return err
+	}
 	selector := q.Header.Get("selector")
 	if r.Consumer != nil && (selector == "" || selector == r.Consumer.Info().Selector) {
 		return nil

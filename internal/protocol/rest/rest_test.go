@@ -255,6 +255,34 @@ func TestTheBrokersLoginsAndRightsApply(t *testing.T) {
 	}
 }
 
+// byPassword is like an issuer of tokens: the password alone gives the user and its group, as "user/group".
+type byPassword struct{}
+
+func (byPassword) Authenticate(given security.Credentials) (*security.Principal, error) {
+	user, group, _ := strings.Cut(given.Password, "/")
+	return &security.Principal{Name: user, Groups: []string{group}}, nil
+}
+
+func TestAKeptConsumerServesOnlyItsProvedUserWithTheRightToRead(t *testing.T) {
+	f := start(t, func(options *server.Options) {
+		staff, rights := security.Holders{Groups: []string{"staff"}}, new(security.Rights)
+		rights.Add(destination.Parse(">", destination.Topic), security.Grant{staff, staff, staff})
+		options.Broker.Security = policy.Security{Authenticator: byPassword{}, Authorizer: rights}
+	})
+	namedAnn := func(password string) string {
+		return "Broker-Authorization:Basic " + base64.StdEncoding.EncodeToString([]byte("ann:"+password))
+	}
+	read := "GET" + prices + "&clientId=c"
+	f.expectNone(read, namedAnn("ann/staff"))
+	f.Do(http.StatusOK, "POST"+prices, "for ann", namedAnn("ann/staff"))
+	f.Do(http.StatusForbidden, read, "", namedAnn("eve/others"))
+	f.Do(http.StatusForbidden, read, "", namedAnn("ann/others"))
+	f.expectNone(read, namedAnn("bob/staff"))
+	if got := f.Do(http.StatusOK, read, "", namedAnn("ann/staff")).Body; got != "for ann" {
+		t.Errorf("ann got %q", got)
+	}
+}
+
 func BenchmarkSend(b *testing.B) {
 	s, body := servertest.Start(b), strings.Repeat("x", 1024)
 	b.ReportAllocs()
