@@ -79,7 +79,11 @@ func (h *Hooks) Install(settings *policy.Settings) error {
 }
 
 func (h *Hooks) intercept(sender intercept.Sender, m *message.Message, to destination.Name) (*message.Message, error) {
-	return run(h.send, sender.ConnectionID, m.Size(), func(ctx context.Context) (*message.Message, error) {
+	client := sender.ConnectionID
+	if client == "" && sender.Principal != nil { // An operator has no connection.
+		client = sender.Principal.Name
+	}
+	return run(h.send, client, m.Size(), func(ctx context.Context) (*message.Message, error) {
 		return h.functions.Send(ctx, sender, m, to)
 	})
 }
@@ -128,6 +132,11 @@ func (g *granting) Authenticate(credentials security.Credentials) (*security.Pri
 	if err != nil {
 		return nil, err
 	}
+	return g.Grant(principal)
+}
+
+// Grant implements security.Granter.
+func (g *granting) Grant(principal *security.Principal) (*security.Principal, error) {
 	rights, err := g.ask(principal)
 	if err != nil {
 		return nil, fmt.Errorf("ask for the user's rights: %w", err)

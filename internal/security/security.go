@@ -55,6 +55,12 @@ type Authenticator interface {
 	Authenticate(credentials Credentials) (*Principal, error)
 }
 
+// Granter is an Authenticator that has a say in logins which something else has checked, such as a single sign-on.
+type Granter interface {
+	// Grant returns the principal with its further rights, or an error as Authenticate does. It may block.
+	Grant(principal *Principal) (*Principal, error)
+}
+
 // Right is something that a principal may do with a destination.
 type Right uint8
 

@@ -1,9 +1,11 @@
 package web_test
 
 import (
+	"context"
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/json"
+	"errors"
 	"net/http"
 	"net/url"
 	"strings"
@@ -12,6 +14,9 @@ import (
 	"time"
 
 	"github.com/godwit-mq/godwit/internal/admin"
+	"github.com/godwit-mq/godwit/internal/destination"
+	"github.com/godwit-mq/godwit/internal/hook"
+	"github.com/godwit-mq/godwit/internal/security"
 	"github.com/godwit-mq/godwit/internal/security/token"
 	"github.com/godwit-mq/godwit/internal/security/token/tokentest"
 	"github.com/godwit-mq/godwit/internal/server"
@@ -96,16 +101,17 @@ func TestAReloadAppliesToSessionsAndEndsARemovedUsers(t *testing.T) {
 	removed.expect(http.StatusSeeOther, "GET /admin/", "", "login?after=ended")
 }
 
-func startWithIssuer(t *testing.T) (*servertest.Server, *tokentest.Issuer) {
+func startWithIssuer(t *testing.T, hooks *hook.Hooks) (*servertest.Server, *tokentest.Issuer) {
 	issuer := tokentest.Start(t)
 	return startTeams(t, func(o *server.Options) {
 		o.Issuer = testkit.Must(token.NewIssuer(token.Options{URL: issuer.URL, Audiences: []string{tokentest.Audience}, ClientID: "console"}))
 		o.Broker.Security.Authenticator = token.Logins{Issuer: o.Issuer, Others: o.Broker.Security.Authenticator}
+		testkit.NoError(t, hooks.Install(&o.Broker))
 	}), issuer
 }
 
 func TestABearerTokenHasTheRightsAndRolesOfItsGroups(t *testing.T) {
-	s, issuer := startWithIssuer(t)
+	s, issuer := startWithIssuer(t, nil)
 	bearer := func(claims map[string]any) string { return "Authorization:Bearer " + issuer.Sign(claims) }
 	s.Do(http.StatusOK, "POST /api/message/team/orders?type=queue", "text", bearer(map[string]any{"sub": "ann", "groups": []string{"writer"}}))
 	s.Get("/api/v1/backup", bearer(map[string]any{"sub": "ann", "groups": []string{"ops"}}))
@@ -123,7 +129,7 @@ func TestABearerTokenHasTheRightsAndRolesOfItsGroups(t *testing.T) {
 }
 
 func TestSingleSignOnNeedsItsOwnStateVerifierAndNonce(t *testing.T) {
-	s, issuer := startWithIssuer(t)
+	s, issuer := startWithIssuer(t, nil)
 	var asked atomic.Pointer[url.Values]
 	// The code is the nonce of the token that it is worth.
 	issuer.Mux.HandleFunc("/token", func(w http.ResponseWriter, r *http.Request) {
@@ -158,4 +164,42 @@ func TestSingleSignOnNeedsItsOwnStateVerifierAndNonce(t *testing.T) {
 	v.expect(http.StatusForbidden, callback+nonce, "", "not started in this browser")
 	issuer.Down.Store(true)
 	v.expect(http.StatusOK, "GET /admin/jobs", "", secret)
+}
+
+func TestTheHooksJudgePasswordsTokensAndSingleSignOnsAlike(t *testing.T) {
+	s, issuer := startWithIssuer(t, hook.New(hook.Functions{
+		Login: func(_ context.Context, given security.Credentials) (*security.Principal, error) {
+			if given.Password != "key" {
+				return nil, hook.ErrUnknownUser
+			}
+			return &security.Principal{Name: given.User}, nil
+		},
+		Authorize: func(_ context.Context, user *security.Principal) (*security.Rights, error) {
+			if user.Name == "banned" {
+				return nil, errors.New("the user is banned")
+			}
+			rights := new(security.Rights)
+			rights.Add(destination.Parse(orders, destination.Queue), security.Grant{security.Read: {Users: []string{user.Name}}})
+			return rights, nil
+		},
+	}))
+	// The code is the user and the nonce.
+	issuer.Mux.HandleFunc("/token", func(w http.ResponseWriter, r *http.Request) {
+		user, nonce, _ := strings.Cut(r.FormValue("code"), ".")
+		id := issuer.Sign(map[string]any{"sub": user, "aud": "console", "nonce": nonce})
+		w.Header().Set("Content-Type", "application/json")
+		_ = json.NewEncoder(w).Encode(map[string]string{"access_token": "opaque", "id_token": id})
+	})
+	for user, want := range map[string]struct{ tool, signOn, page int }{
+		"ann":    {http.StatusOK, http.StatusSeeOther, http.StatusOK},
+		"banned": {http.StatusUnauthorized, http.StatusForbidden, http.StatusSeeOther},
+	} {
+		for _, login := range []string{"Basic " + base64.StdEncoding.EncodeToString([]byte(user+":key")), "Bearer " + issuer.Sign(map[string]any{"sub": user})} {
+			s.Do(want.tool, "GET /api/v1/messages?destination="+orders, "", "Authorization:"+login)
+		}
+		v := visit(s)
+		asked := testkit.Must(url.Parse(v.expect(http.StatusSeeOther, "GET /admin/sign-on", "", "").Header.Get("Location"))).Query()
+		v.expect(want.signOn, "GET /admin/callback?state="+asked.Get("state")+"&code="+user+"."+asked.Get("nonce"), "", "")
+		v.expect(want.page, "GET /admin/messages"+named, "", "")
+	}
 }

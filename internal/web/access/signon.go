@@ -111,6 +111,9 @@ func (p *Policy) redeem(ctx context.Context, client *oauth2.Config, answer, kept
 	}
 	raw, _ := tokens.Extra("id_token").(string) // VerifyID refuses an empty one.
 	user, err := p.Issuer.VerifyID(ctx, raw, kept.Get("nonce"))
+	if granter, ok := p.Broker.(security.Granter); ok && err == nil {
+		user, err = granter.Grant(user)
+	}
 	if err != nil {
 		return admin.Caller{}, err
 	}
