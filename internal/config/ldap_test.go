@@ -58,6 +58,7 @@ func TestLoginsAreCheckedInLDAP(t *testing.T) {
 	plain := logins(slapd.URL, "", slapd.Identity)
 	for _, c := range [][3]string{
 		{"ann", "ann-secret", "ann staff"}, {"b(o)b", "bob-secret", "b(o)b all"}, {"ann", "bob-secret", ""}, {"ann", "", ""},
+		{"ANN", "ann-secret", "ann staff"}, {" ann ", "ann-secret", "ann staff"},
 		{"a*", "ann-secret", ""}, {"twin", "ann-secret", ""}, {"nobody", "ann-secret", ""}, {"", "", ""},
 	} {
 		expectLogin(t, plain, c[0], c[1], c[2])

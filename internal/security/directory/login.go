@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
+	"strings"
 	"time"
 
 	"github.com/go-ldap/ldap/v3"
@@ -58,10 +60,10 @@ func (l *Login) Authenticate(credentials security.Credentials) (*security.Princi
 	case len(credentials.User) > maxNameBytes || len(credentials.Password) > maxNameBytes:
 		return nil, fmt.Errorf("the name or the password is longer than %d bytes", maxNameBytes)
 	}
-	principal := &security.Principal{Name: credentials.User}
+	var principal *security.Principal
 	err := logins.Pass(func() error {
 		return l.with(context.Background(), loginTimeout, func(c session) (err error) {
-			principal.Groups, err = l.logIn(c, credentials)
+			principal, err = l.logIn(c, credentials)
 			return err
 		})
 	})
@@ -71,9 +73,9 @@ func (l *Login) Authenticate(credentials security.Credentials) (*security.Princi
 	return principal, nil
 }
 
-func (l *Login) logIn(c session, credentials security.Credentials) (groups []string, _ error) {
-	users, err := c.search(c.absolute(l.UserBase), scopeOf(l.UserSubtree), fill(l.UserFilter, credentials.User),
-		cmp.Or(l.UserRoleAttribute, noAttributes))
+func (l *Login) logIn(c session, credentials security.Credentials) (*security.Principal, error) {
+	wanted := append(l.nameAttributes(), cmp.Or(l.UserRoleAttribute, noAttributes))
+	users, err := c.search(c.absolute(l.UserBase), scopeOf(l.UserSubtree), fill(l.UserFilter, credentials.User), wanted...)
 	if err != nil {
 		return nil, err
 	} else if len(users) != 1 {
@@ -84,14 +86,46 @@ func (l *Login) logIn(c session, credentials security.Credentials) (groups []str
 	} else if err != nil {
 		return nil, fmt.Errorf("bind as the user: %w", err)
 	}
-	if groups = users[0].GetEqualFoldAttributeValues(l.UserRoleAttribute); l.RoleAttribute == "" {
+	groups, err := l.groupsOf(c, users[0], credentials.User)
+	return &security.Principal{Name: l.spelling(users[0], credentials.User), Groups: groups}, err
+}
+
+// comparisons finds the attributes that a filter compares with the whole name.
+var comparisons = regexp.MustCompile(`([\w-]+)=\{0\}(?:\)|$)`)
+
+func (l *Login) nameAttributes() (attributes []string) {
+	for _, match := range comparisons.FindAllStringSubmatch(l.UserFilter, -1) {
+		attributes = append(attributes, match[1])
+	}
+	return attributes
+}
+
+// spelling returns a name as the user's entry has it. A server also matches "ANN" and "ann " with ann, and each of those
+// would otherwise be a user with limits of its own.
+func (l *Login) spelling(user *ldap.Entry, given string) string {
+	attributes, tidied := l.nameAttributes(), strings.Join(strings.Fields(given), " ")
+	for _, attribute := range attributes {
+		names := user.GetEqualFoldAttributeValues(attribute)
+		for _, name := range names {
+			// The only name is the one that has matched, by whatever rule. Of several, another may be anybody's.
+			if len(attributes) == 1 && len(names) == 1 || strings.EqualFold(name, tidied) {
+				return name
+			}
+		}
+	}
+	return given
+}
+
+func (l *Login) groupsOf(c session, user *ldap.Entry, name string) ([]string, error) {
+	groups := user.GetEqualFoldAttributeValues(l.UserRoleAttribute)
+	if l.RoleAttribute == "" {
 		return groups, nil
 	}
 	if err := c.bindAsBroker(); err != nil {
 		return nil, err
 	}
 	seen := map[string]bool{}
-	for filters := []string{fill(l.RoleFilter, users[0].DN, credentials.User)}; len(filters) > 0; filters = filters[1:] {
+	for filters := []string{fill(l.RoleFilter, user.DN, name)}; len(filters) > 0; filters = filters[1:] {
 		roles, err := c.search(c.absolute(l.RoleBase), scopeOf(l.RoleSubtree), filters[0], l.RoleAttribute)
 		if err != nil {
 			return nil, err

@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/godwit-mq/godwit/internal/security"
 )
@@ -78,8 +79,8 @@ func combined(first, next *security.Principal, claimed string) *security.Princip
 		Name: first.Name, Groups: slices.Concat(first.Groups, next.Groups), Guest: first.Guest && next.Guest,
 		Listed: (first.Listed || first.Guest) && (next.Listed || next.Guest),
 	}
-	if next.Name == claimed {
-		both.Name = claimed
+	if !next.Guest && strings.EqualFold(next.Name, strings.TrimSpace(claimed)) { // LDAP has its own spelling.
+		both.Name = next.Name
 	}
 	return both
 }
