@@ -1,6 +1,8 @@
 package broker
 
 import (
+	"errors"
+
 	"github.com/godwit-mq/godwit/internal/core/arrival"
 	"github.com/godwit-mq/godwit/internal/core/commit"
 	"github.com/godwit-mq/godwit/internal/core/failure"
@@ -82,7 +84,11 @@ func (c *Connection) Intercept(t *queue.Turn, m *message.Message) (first *messag
 		t.Finish()
 	}
 	sender := intercept.Sender{Principal: c.principal, ConnectionID: c.Info.ID, ClientID: c.Info.ClientID, Address: c.Info.Address}
-	return interceptor.Apply(sender, m, t.Now())
+	first, more, err = interceptor.Apply(sender, m, t.Now())
+	if errors.Is(err, security.ErrDenied) {
+		err = c.Record("send", m.Destination.String(), err)
+	}
+	return first, more, err
 }
 
 func (c *Connection) adjust(t *queue.Turn, m *message.Message) (*message.Message, error) {
