@@ -211,6 +211,9 @@ func SavedSizes(d Definition) *[]byte {
 	return nil
 }
 
+// Site has the role of a store that has been mirrored. Only store/mirror reads its fields, and its backlog holds no message.
+type Site struct{ header }
+
 // Import records an import. Its backlog holds no message.
 type Import struct {
 	header
@@ -239,6 +242,9 @@ func (*Retained) Kind() string { return "retained" }
 // Kind implements Definition.
 func (*Import) Kind() string { return "import" }
 
+// Kind implements Definition.
+func (*Site) Kind() string { return "site" }
+
 // Encode returns a definition as a store takes it.
 func Encode(id store.BacklogID, d Definition) store.Definition {
 	*d.head() = header{version, d.Kind()}
@@ -258,7 +264,7 @@ func Decode(data []byte) (Definition, error) {
 	case queue.StoredKind == queue.Kind():
 		return queue, nil
 	}
-	for _, d := range []Definition{new(Subscription), new(Branch), new(Session), new(Scheduler), new(Retained), new(Import), new(History)} {
+	for _, d := range []Definition{new(Subscription), new(Branch), new(Session), new(Scheduler), new(Retained), new(Import), new(Site), new(History)} {
 		if queue.StoredKind == d.Kind() {
 			return d, json.Unmarshal(data, d)
 		}
