@@ -9,6 +9,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/core/policy"
 	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/message"
+	"github.com/godwit-mq/godwit/internal/queue"
 )
 
 func (r *rig) measured(name string) MeasuredDestination {
@@ -61,17 +62,29 @@ func TestASubscriptionHasAnAge(t *testing.T) {
 	})
 }
 
-func TestWaitsAndRollbacksAreCounted(t *testing.T) {
+func TestWaitsAndEachRedeliveryAreCountedOnce(t *testing.T) {
 	scenario(t, nil, func(t *testing.T, r *rig, app *client) {
 		app.send(2, "q", arrivingNow)
 		time.Sleep(3 * time.Second)
-		consumer, tx := app.consume("q", 10), app.begin("g")
-		consumer.acknowledge(tx)
-		must(t, app.await(func(done commit.Done) { app.Rollback(&app.turn, tx, done) }))
-		same(t, "redelivered", r.measured("q").Redelivered, 2)
+		consumer := app.consume("q", 10)
+		var both queue.Range
+		consumer.settle(func(_ *queue.Turn, one queue.Range) { both.Last = one.Last })
+		consumeAndRollBack := func(name string) {
+			tx := app.begin(name)
+			must(t, consumer.Acknowledge(&app.turn, both, tx))
+			must(t, app.await(func(done commit.Done) { app.Rollback(&app.turn, tx, done) }))
+		}
+		consumeAndRollBack("first")
+		same(t, "after a rollback", r.measured("q").Redelivered, 0)
 		waits := r.Measure(t.Context()).Waits
 		same(t, "waits", waits.Count, 2)
 		same(t, "their sum", waits.SumSeconds, 6)
+
+		consumeAndRollBack("second")
+		same(t, "repeated by the client", r.measured("q").Redelivered, 2)
+		consumer.Release(&app.turn, both, true)
+		app.rest()
+		same(t, "and by the broker", r.measured("q").Redelivered, 4)
 	})
 }
 

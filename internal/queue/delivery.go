@@ -45,6 +45,8 @@ type Delivery struct {
 	passed bool
 	// countedFirst is set if the store is told of the delivery before the consumer is.
 	countedFirst bool
+	// rolledBack is set from a rollback until the next transaction claims it.
+	rolledBack bool
 }
 
 // newDelivery describes a message that is about to leave the backlog. e may be nil.
@@ -242,11 +244,10 @@ func Unclaim(t *Turn, deliveries []*Delivery) {
 			c.mu.Lock()
 			open := !c.closed
 			if open {
-				d.state = seen
+				d.state, d.rolledBack = seen, true
 			}
 			c.mu.Unlock()
 			if open {
-				d.countRedelivery()
 				continue
 			}
 		}

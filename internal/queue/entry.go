@@ -54,7 +54,7 @@ type Counters struct {
 	Enqueued, Dispatched, Dequeued, Expired atomic.Int64
 	// Forwarded counts those of Dequeued that a bridge has taken, and Evicted those that a pending limit has dropped.
 	Forwarded, Evicted atomic.Int64
-	// Redelivered counts the deliveries of messages that a consumer has had before, and those that a rollback has its client repeat.
+	// Redelivered counts the deliveries of messages that a consumer has had before, also those that a client repeats after a rollback.
 	Redelivered atomic.Int64
 	// Damaged counts the waiting messages that cannot be read. A topic's totals lack it.
 	Damaged atomic.Int64
@@ -106,6 +106,15 @@ func (d *Delivery) countDispatch(waitMillis int64, redeliveries int32) {
 	}
 	q.accounts().Waits.Of(uint64(q.options.ID)).Observe(time.Duration(waitMillis) * time.Millisecond)
 	if redeliveries > 0 {
+		d.countRedelivery()
+	}
+}
+
+// CountIfRepeated is called when a transaction has claimed the delivery. If an earlier one had, the client has redelivered it
+// from its own buffer. A rollback alone does not show that, as other clients then hand the message back.
+func (d *Delivery) CountIfRepeated() {
+	if d.rolledBack {
+		d.rolledBack = false
 		d.countRedelivery()
 	}
 }

@@ -24,7 +24,7 @@ type Status struct {
 func (q *Queue) Status() Status {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	setAside := int64(q.aside.keys.all().GetCardinality())
+	setAside := q.aside.keys.count()
 	return Status{Size: q.Counters.Size.Load(), Waiting: int64(q.ready.GetCardinality()) + setAside, SetAside: setAside,
 		Cached: len(q.pinned) + len(q.cache), Consumers: q.subscriptions.Len(), Suspended: q.suspended}
 }
@@ -70,7 +70,7 @@ func (q *Queue) Inspect() Inspection {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	in := Inspection{Policy: q.policy, Waiting: int64(q.ready.GetCardinality()), Suspended: q.suspended, Gated: q.gate != nil}
-	in.SetAside = int64(q.aside.keys.all().GetCardinality())
+	in.SetAside = q.aside.keys.count()
 	in.Detached = q.Counters.Size.Load() - in.Waiting - in.SetAside
 	ready := &q.ready
 	if !q.damaged.isEmpty() {

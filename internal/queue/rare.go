@@ -9,6 +9,13 @@ func (r rareKeys) isEmpty() bool { return r.keys == nil || r.keys.IsEmpty() }
 
 func (r rareKeys) contains(key store.Key) bool { return !r.isEmpty() && r.keys.Contains(key) }
 
+func (r rareKeys) count() int64 {
+	if r.keys == nil {
+		return 0
+	}
+	return int64(r.keys.GetCardinality())
+}
+
 // all returns the keys, which the caller must not change.
 func (r rareKeys) all() *store.Keys {
 	if r.keys == nil {

@@ -16,9 +16,6 @@ func (c *Consumer) MarkDelivered(t *queue.Turn, last queue.Tag) { c.Queue.MarkDe
 // cannot commit after it.
 func (c *Consumer) Acknowledge(t *queue.Turn, acknowledged queue.Range, id info.Transaction) error {
 	b := c.Connection.broker
-	if b.IsObserved(AckReceived, nil) {
-		b.Emit(t, Event{Kind: AckReceived, Consumer: c, Range: acknowledged})
-	}
 	if !id.IsZero() && !c.info.Browser {
 		return c.Connection.Transactions.AddAck(t, id, c, acknowledged)
 	}
@@ -61,6 +58,7 @@ func (c *Consumer) Claim(t *queue.Turn, acknowledged queue.Range, acks *Acks) (e
 	before := len(acks.Deliveries)
 	acks.Deliveries, exact = c.Queue.Claim(t, acknowledged, acks.Deliveries)
 	for _, d := range acks.Deliveries[before:] {
+		d.CountIfRepeated()
 		if emit := c.consumedEvent(d); emit != nil {
 			acks.events = append(acks.events, emit)
 		}

@@ -41,7 +41,6 @@ const (
 	RolledBack         // Backlog, Sequence, and Consumer unless the broker has restarted since
 	Acknowledged       // Consumer, Backlog, Sequence; unlike Consumed, it reads no message from disk
 	TakenOut           // Backlog, Sequence, Handling, and Consumer if one had it; for each other way to leave a backlog that stays
-	AckReceived        // Consumer, Range
 	Consumed           // Message, Consumer
 	Died               // Message, Reason, DeadLettered, and Subscription unless it was in a queue
 	SlowConsumer       // Consumer
@@ -74,7 +73,6 @@ type Event struct {
 
 	Message      *message.Message
 	NoConsumers  bool
-	Range        queue.Range
 	Reason       discard.Reason
 	DeadLettered bool
 	Limit        *quota.Limit

@@ -55,4 +55,10 @@ func BenchmarkScrapeOf10000Queues(b *testing.B) {
 	}
 	c.Do("SEND", "x", "destination:/queue/orders.region-0", "persistent:true")
 	measure("stuck")
+	c = s.STOMP()
+	for i := range queues {
+		c.Do("SUBSCRIBE", "", "id:"+strconv.Itoa(i), "destination:/queue/orders.region-"+strconv.Itoa(i), "ack:client")
+		c.Expect("x")
+	}
+	measure("in-flight")
 }

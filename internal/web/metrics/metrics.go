@@ -7,7 +7,6 @@ package metrics
 
 import (
 	"bufio"
-	"compress/gzip"
 	"io"
 	"net/http"
 	"strconv"
@@ -16,12 +15,15 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/klauspost/compress/gzip" // The standard one takes a third of the time of a large scrape.
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/common/expfmt"
 
 	"github.com/godwit-mq/godwit/internal/admin"
 )
+
+const bufferBytes = 64 << 10
 
 // process has the library's own metrics. A broker that is never scraped does not make them.
 var process = sync.OnceValue(func() *prometheus.Registry {
@@ -47,11 +49,12 @@ func Serve(w http.ResponseWriter, r *http.Request, a *admin.Admin) {
 	var out io.Writer = w
 	if strings.Contains(r.Header.Get("Accept-Encoding"), "gzip") {
 		w.Header().Set("Content-Encoding", "gzip")
-		compressed, _ := gzip.NewWriterLevel(w, gzip.BestSpeed)
-		defer func() { _ = compressed.Close() }()
+		sent := bufio.NewWriterSize(w, bufferBytes) // gzip writes a few hundred bytes at a time.
+		compressed, _ := gzip.NewWriterLevel(sent, gzip.BestSpeed)
+		defer func() { _, _ = compressed.Close(), sent.Flush() }()
 		out = compressed
 	}
-	t := table{Writer: bufio.NewWriterSize(out, 64<<10)}
+	t := table{Writer: bufio.NewWriterSize(out, bufferBytes)}
 	for _, family := range families {
 		_, _ = expfmt.MetricFamilyToText(t.Writer, family)
 	}
