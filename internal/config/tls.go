@@ -14,6 +14,7 @@ import (
 // stores are the files of an sslContext, and their passwords.
 type stores struct {
 	keys, keysPassword, keyPassword string
+	certificate                     string
 	trust, trustPassword            string
 	revoked                         string
 }
@@ -53,6 +54,7 @@ func (l *loader) storesScope(at *node, use func(stores, *keystore.Keys)) scope {
 	var s stores
 	return scope{rules: []rule{
 		text("keyStore", &s.keys, "A JKS, PKCS12 or PEM file with the broker's key and certificate."),
+		text("keyStoreCertificate", &s.certificate, "A PEM file with the certificate and its chain, if `keyStore` is a PEM file with the key alone."),
 		text("keyStorePassword", &s.keysPassword, "Its password."),
 		text("keyStoreKeyPassword", &s.keyPassword, "The password of the key in a JKS file, if it differs."),
 		text("trustStore", &s.trust, "A file with the certificates that clients' own must be, or be issued by."),
@@ -80,8 +82,16 @@ func (s stores) read(l *loader, at *node) (*keystore.Keys, error) {
 		keys.Trusted, err = store.Trusted()
 		return err
 	})
-	return keys, cmp.Or(l.readStore("the key store", s.keys, func(data []byte) (err error) {
-		keys.Identities, err = keystore.Store{Data: data, Password: s.keysPassword, KeyPassword: s.keyPassword}.Identities()
+	var certificate []byte
+	certificateProblem := l.readStore("keyStoreCertificate", s.certificate, func(data []byte) error {
+		if s.keys == "" {
+			return errors.New("it needs a keyStore with its key")
+		}
+		certificate = data
+		return nil
+	})
+	return keys, cmp.Or(certificateProblem, l.readStore("the key store", s.keys, func(data []byte) (err error) {
+		keys.Identities, err = keystore.Store{Data: data, Certificates: certificate, Password: s.keysPassword, KeyPassword: s.keyPassword}.Identities()
 		return err
 	}), trustProblem, l.readStore("crlPath", s.revoked, func(data []byte) (err error) {
 		keys.Revoked, err = keystore.ParseRevocations(data)

@@ -50,7 +50,7 @@ func TestEachFormatGivesItsChainAndItsTrust(t *testing.T) {
 		"old PKCS12": testkit.Must(pkcs12.LegacyRC2.Encode(owner.Key, owner.Certificate, others, password)),
 		"PEM":        []byte("\uFEFF" + strings.ReplaceAll(issuer.CertificatePEM()+friend.CertificatePEM()+owner.PEM(), "\n", "\r\n")),
 	} {
-		store := Store{data, password, "key-secret"}
+		store := Store{Data: data, Password: password, KeyPassword: "key-secret"}
 		identities, err := store.Identities()
 		if err != nil || len(identities) != 1 || !identities[0].Leaf.Equal(owner.Certificate) || len(identities[0].Certificate) != 2 {
 			t.Errorf("%s: the identity is wrong: %v", format, err)

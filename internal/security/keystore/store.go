@@ -35,6 +35,8 @@ type Store struct {
 	Password string
 	// KeyPassword is for the keys in a JKS store, if they have one of their own.
 	KeyPassword string
+	// Certificates are in PEM, for a PEM store that has only keys. Kubernetes and ACME clients keep the two apart.
+	Certificates []byte
 }
 
 // contents are a store's keys and certificates, not yet paired.
@@ -113,10 +115,12 @@ func (c contents) chain(key crypto.PrivateKey) (chain []*x509.Certificate) {
 
 func (s Store) open(needKeys bool) (contents, error) {
 	switch {
+	case s.Certificates != nil && !bytes.Contains(s.Data, pemMark):
+		return contents{}, errors.New("only a key in PEM can have its certificate in another file")
 	case bytes.HasPrefix(s.Data, jksMagic):
 		return s.openJKS(needKeys)
 	case bytes.Contains(s.Data, pemMark):
-		return fromPEM(pemBlocks(s.Data))
+		return fromPEM(slices.Concat(pemBlocks(s.Data), pemBlocks(s.Certificates)))
 	case len(s.Data) > 0 && s.Data[0] == derSequence:
 		return s.openPKCS12()
 	}

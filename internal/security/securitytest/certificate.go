@@ -47,10 +47,13 @@ func (i *Identity) CertificatePEM() string {
 	return string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: i.Certificate.Raw}))
 }
 
-// PEM returns the key and the certificate.
-func (i *Identity) PEM() string {
-	return string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: testkit.Must(x509.MarshalPKCS8PrivateKey(i.Key))})) + i.CertificatePEM()
+// KeyPEM returns the key alone.
+func (i *Identity) KeyPEM() string {
+	return string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: testkit.Must(x509.MarshalPKCS8PrivateKey(i.Key))}))
 }
+
+// PEM returns the key and the certificate.
+func (i *Identity) PEM() string { return i.KeyPEM() + i.CertificatePEM() }
 
 // Pool trusts only this identity.
 func (i *Identity) Pool() *x509.CertPool {
