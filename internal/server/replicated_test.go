@@ -109,3 +109,13 @@ func TestAReplicaThatListensEverywhereFindsItselfAmongItsPeers(t *testing.T) {
 		t.Errorf("with no such peer, the error is %v", err)
 	}
 }
+
+func TestAPlainBrokerNeverStartsEmptyBesideAReplicasMessages(t *testing.T) {
+	options := testOptions(t)
+	options.Store.Volume = t.TempDir()
+	earlier := filepath.Join(options.Store.Volume, "godwit", "journal")
+	touch(t, filepath.Join(earlier, "replica"), "")
+	if err := cycle(options); err == nil || !strings.Contains(err.Error(), earlier+" holds the journal of a replicated store") {
+		t.Errorf("it started with %v", err)
+	}
+}

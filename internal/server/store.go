@@ -167,11 +167,17 @@ func (s *Server) fitsSegments(wanted, sizedFor, limit int64) bool {
 	return s.options.Store.Memory || segmentBytes(wanted, sizedFor) <= segmentBytes(wanted, limit)
 }
 
-// mayBeMade refuses a new journal if ActiveMQ's data cannot be imported now, or if it would lie outside the volume meant
-// for it. A volume that is mounted read-only is meant only for the import.
+// mayBeMade refuses a new journal if it would pass over a replica's, if ActiveMQ's data cannot be imported now, or if it
+// would lie outside the volume meant for it. A volume that is mounted read-only is meant only for the import.
 func (s Store) mayBeMade(ctx context.Context) error {
 	if s.Wipe {
 		return nil
+	}
+	// A replicated store keeps its journal within the directory, and any other store beside it.
+	within := filepath.Join(s.Volume, "godwit", "journal")
+	if entries, _ := os.ReadDir(within); s.Volume != "" && len(entries) > 0 {
+		return fmt.Errorf("%s holds the journal of a replicated store, which this broker would pass over: "+
+			"configure that store again, or move it to %s to go on alone with its messages", within, s.Journal)
 	}
 	parts, err := folders(s.Foreign).parts(ctx)
 	if err != nil || s.Volume == "" || !isMountPoint(s.Volume) || isMountPoint(filepath.Dir(s.Journal)) || isReadOnly(s.Volume) {
