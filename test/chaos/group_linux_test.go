@@ -45,11 +45,17 @@ type node struct {
 func (n *node) path(name string) string { return filepath.Join(n.folder, name) }
 
 func (n *node) start() {
+	broker := n.command(n.binary, "serve", "--config", n.path("activemq.xml"), "--data", n.path(data),
+		"--http", n.address+":8161", "--log-level", "debug")
+	broker.Env = append(os.Environ(), "GODWIT_ADMIN_PASSWORD="+password)
+	n.launch(broker)
+}
+
+func (n *node) launch(broker *exec.Cmd) {
 	log, err := os.OpenFile(n.path("log"), os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600)
 	must(n.t, err)
-	broker, exited := n.command(n.binary, "serve", "--config", n.path("activemq.xml"), "--data", n.path(data),
-		"--http", n.address+":8161", "--log-level", "debug"), make(chan struct{})
-	broker.Env, broker.Stderr = append(os.Environ(), "GODWIT_ADMIN_PASSWORD="+password), log
+	broker.Stderr = log
+	exited := make(chan struct{})
 	if n.disk == nil {
 		err = broker.Start()
 	} else {
