@@ -87,3 +87,11 @@ type Set[T comparable] struct{ Map[T, struct{}] }
 
 // Add puts a member in the set.
 func (s *Set[T]) Add(member T) { s.Put(member, struct{}{}) }
+
+// Store adds an entry to a Go map that is made on first use, for the many that stay empty.
+func Store[K comparable, V any](m *map[K]V, key K, value V) {
+	if *m == nil {
+		*m = map[K]V{}
+	}
+	(*m)[key] = value
+}

@@ -131,23 +131,3 @@ func (c *Core) restore(t *queue.Turn, all []commit.Stored) error {
 	}
 	return nil
 }
-
-// Connection is a client that has logged in, with its transactions.
-type Connection struct {
-	*broker.Connection
-	*txn.Client
-}
-
-// Connect logs a client in. It may block.
-func (c *Core) Connect(t *queue.Turn, login broker.Login, peer broker.Peer) (*Connection, error) {
-	connection, err := c.Broker.Connect(t, login, peer)
-	if err != nil {
-		return nil, err
-	}
-	if !login.Absent {
-		if err := c.reviewer.Admit(t, connection); err != nil {
-			return nil, err
-		}
-	}
-	return &Connection{connection, c.Transactions.NewClient(connection)}, nil
-}

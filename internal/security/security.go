@@ -72,6 +72,14 @@ const (
 	Admin
 )
 
+// String returns the right's name in activemq.xml.
+func (r Right) String() string { return [...]string{Read: "read", Write: "write", Admin: "admin"}[r] }
+
+// Verb returns what the right allows, as ActiveMQ's refusals say it.
+func (r Right) Verb() string {
+	return [...]string{Read: "read from", Write: "write to", Admin: "create"}[r]
+}
+
 // Authorizer checks rights. It is safe for concurrent use, and never blocks: it is called for each send.
 type Authorizer interface {
 	// Allows is asked about one destination or pattern, never a composite. The principal is nil if nobody logs in.

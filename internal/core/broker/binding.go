@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/godwit-mq/godwit/internal/compact"
 	"github.com/godwit-mq/godwit/internal/core/catalog"
 	"github.com/godwit-mq/godwit/internal/core/quota"
 	"github.com/godwit-mq/godwit/internal/destination"
@@ -148,7 +149,7 @@ func (r *routing) withoutOutranked(matched []*binding) []*binding {
 		rival := r.foremost[b.clientID]
 		overlap = overlap || rival != nil
 		if rival == nil || b.outranks(rival) {
-			set(&r.foremost, b.clientID, b)
+			compact.Store(&r.foremost, b.clientID, b)
 		}
 	}
 	if overlap {

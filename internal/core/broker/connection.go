@@ -1,7 +1,6 @@
 package broker
 
 import (
-	"net"
 	"strings"
 	"time"
 
@@ -58,17 +57,14 @@ type Connection struct {
 	closed chan struct{}
 }
 
-// Connect logs a client in. It may block.
-func (b *Broker) Connect(t *queue.Turn, login Login, peer Peer) (*Connection, error) {
+// Register opens the connection of a client whose login has been checked. It may block.
+func (b *Broker) Register(t *queue.Turn, login Login, peer Peer) (*Connection, error) {
 	if login.ID == "" || login.ClientID == "" {
 		return nil, failure.New(failure.ErrClientID, "No clientID specified for connection request")
 	}
 	// Its messages could otherwise have the ids that store.ScopedOrigin gives to those of another login.
 	if strings.Contains(login.ID, "\x00") {
 		return nil, failure.New(failure.ErrClientID, "A connection's id may not contain a NUL")
-	}
-	if err := b.Authenticate(t, &login); err != nil {
-		return nil, err
 	}
 	c := b.newConnection(login, peer)
 	for {
@@ -181,20 +177,6 @@ func (c *Connection) Sync(t *queue.Turn, done commit.Done) {
 	batch.Commit(t, &c.Pipeline, done)
 }
 
-// AwaitSync is Sync for a reader that has nothing else to do. All that the connection has asked for, blocked sends aside,
-// has been answered when it returns nil.
-func (c *Connection) AwaitSync(t *queue.Turn) error {
-	synced := make(chan error, 1)
-	c.Sync(t, func(_ *queue.Turn, err error) { synced <- err })
-	t.Finish()
-	select {
-	case err := <-synced:
-		return err
-	case <-c.Peer.Done():
-		return net.ErrClosed
-	}
-}
-
 // Resume goes on with dispatch after the connection was congested. Any goroutine may call it.
 func (c *Connection) Resume(t *queue.Turn) {
 	r := c.broker.RLock()
@@ -207,20 +189,5 @@ func (c *Connection) Resume(t *queue.Turn) {
 // Go runs work that may block on a goroutine of its own, unless the broker is stopping.
 func (c *Connection) Go(work func(*queue.Turn)) { c.broker.Tasks.Go(func() { queue.InTurn(work) }) }
 
-// NoteSession tells the observers that a JMS session has opened or closed. The broker itself has no need to know.
-func (c *Connection) NoteSession(t *queue.Turn, step string, session int64) {
-	if c.broker.IsObserved(SessionChanged, nil) {
-		c.broker.Emit(t, Event{Kind: SessionChanged, Connection: c, Step: step, Session: session})
-	}
-}
-
 // own makes a temporary destination end with the connection.
-func (c *Connection) own(d *Destination) { set(&c.temporaries, d, struct{}{}) }
-
-// set adds to a map that is made on first use, as most maps of most connections and topics stay empty.
-func set[K comparable, V any](m *map[K]V, key K, value V) {
-	if *m == nil {
-		*m = map[K]V{}
-	}
-	(*m)[key] = value
-}
+func (c *Connection) own(d *Destination) { compact.Store(&c.temporaries, d, struct{}{}) }

@@ -1,8 +1,6 @@
 package broker
 
 import (
-	"errors"
-
 	"github.com/godwit-mq/godwit/internal/audit"
 	"github.com/godwit-mq/godwit/internal/core/failure"
 	"github.com/godwit-mq/godwit/internal/core/quota"
@@ -10,17 +8,13 @@ import (
 	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/queue"
 	"github.com/godwit-mq/godwit/internal/security"
-	logins "github.com/godwit-mq/godwit/internal/security/login"
 )
-
-// errUnavailable is all that a client is told of a security.ErrUnavailable, whose details are for the log.
-var errUnavailable = failure.New(security.ErrUnavailable, "The broker cannot check logins and rights at the moment; try again later.")
 
 // Login is a client's request to connect.
 type Login struct {
 	info.Connection
 	Credentials security.Credentials
-	// Principal is whom Authenticate has found the client to be, and stays nil if the broker checks no logins.
+	// Principal is whom core.Core.Authenticate has found the client to be, and stays nil if the broker checks no logins.
 	// A login that has one from earlier needs no credentials.
 	Principal *security.Principal
 	// StealClientID closes another connection with the same client id, where otherwise this one would be refused.
@@ -32,30 +26,6 @@ type Login struct {
 	Done <-chan struct{}
 	// Absent marks the connection that a protocol keeps for a user who is away. That protocol reviews it.
 	Absent bool
-}
-
-// Authenticate checks the login's credentials, unless it has done so already. It may block. Connect calls it, so it is
-// only for a protocol that has to answer before it knows the client id.
-func (b *Broker) Authenticate(t *queue.Turn, login *Login) error {
-	t.Finish()
-	checks := b.Rules().Security
-	if security.IsUnavailable(checks.Authorizer) {
-		// A failover client that was let in would lose the consumers that it restores, and not be told.
-		return errUnavailable
-	}
-	if checks.Authenticator == nil || login.Principal != nil {
-		return nil
-	}
-	attempt := logins.Attempt{Credentials: login.Credentials, From: login.Address, Done: login.Done}
-	principal, err := b.Options.Logins.Check(checks.Authenticator, attempt)
-	switch {
-	case errors.Is(err, security.ErrUnavailable):
-		return errUnavailable
-	case err != nil:
-		return failure.New(security.ErrDenied, "User name [%s] or password is invalid.", security.WithoutTokens(login.Credentials.User))
-	}
-	login.Principal = principal
-	return nil
 }
 
 // User returns the name that the client has proved, if any.
@@ -89,18 +59,15 @@ func (c *Connection) Deny(action, target, format string, arguments ...any) error
 	return c.Record(action, target, failure.New(security.ErrDenied, format, arguments...))
 }
 
-var rightNames = [...]string{security.Read: "read", security.Write: "write", security.Admin: "admin"}
-var rightVerbs = [...]string{security.Read: "read from", security.Write: "write to", security.Admin: "create"}
-
 // Authorize records and returns why the client does not have a right, or returns nil. Any goroutine may call it.
 func (c *Connection) Authorize(right security.Right, name destination.Name) error {
 	switch rules := c.broker.Rules(); {
 	case rules.Allows(c.principal, right, name):
 		return nil
 	case security.IsUnavailable(rules.Security.Authorizer):
-		return errUnavailable
+		return failure.ErrUnchecked
 	}
-	return c.Deny(rightNames[right], name.String(), "User %s is not authorized to %s: %s", c.User(), rightVerbs[right], name)
+	return c.Deny(right.String(), name.String(), "User %s is not authorized to %s: %s", c.User(), right.Verb(), name)
 }
 
 // MayRead implements queue.Reader. Any goroutine may call it.

@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"github.com/godwit-mq/godwit/internal/compact"
 	"github.com/godwit-mq/godwit/internal/core/quota"
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/info"
@@ -43,7 +44,7 @@ func (c *Connection) AddProducer(t *queue.Turn, producer info.Producer) (err err
 	for _, name := range members {
 		r.producerCounts[name.Clone()]++
 	}
-	set(&c.Producers, producer.ID, producer)
+	compact.Store(&c.Producers, producer.ID, producer)
 	b.Quota.Objects.Add(producerBytes(producer))
 	r.emit(t, Event{Kind: ProducerOpened, Producer: producer})
 	return nil

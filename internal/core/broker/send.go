@@ -7,6 +7,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/core/commit"
 	"github.com/godwit-mq/godwit/internal/core/failure"
 	"github.com/godwit-mq/godwit/internal/core/flow"
+	"github.com/godwit-mq/godwit/internal/core/policy"
 	"github.com/godwit-mq/godwit/internal/core/quota"
 	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/intercept"
@@ -63,8 +64,9 @@ func (c *Connection) Send(t *queue.Turn, m *message.Message, options SendOptions
 // Accept returns a message as the plugins want it, if the client has the right to send that.
 func (c *Connection) Accept(t *queue.Turn, m *message.Message) (_ *message.Message, err error) {
 	b := c.broker
-	if b.Rules().Adjusts {
-		if m, err = c.adjust(t, m); err != nil {
+	if rules := b.Rules(); rules.Adjusts {
+		sender := policy.Sender{Principal: c.principal, User: c.Info.User, Claimed: c.claimed, IsBridge: c.IsBridge()}
+		if m, err = rules.Accept(m, sender, t.Now()); err != nil {
 			return nil, err
 		}
 	}
@@ -89,20 +91,6 @@ func (c *Connection) Intercept(t *queue.Turn, m *message.Message) (first *messag
 		err = c.Record("send", m.Destination.String(), err)
 	}
 	return first, more, err
-}
-
-func (c *Connection) adjust(t *queue.Turn, m *message.Message) (*message.Message, error) {
-	rules := c.broker.Rules()
-	header := rules.Adjust(m.Header, t.Now())
-	// Any client can claim to be a bridge, so only one that administers the destination may name another sender.
-	keepsUser := c.IsBridge() && header.UserID != "" && rules.Allows(c.principal, security.Admin, header.Destination)
-	if rules.Security.PopulateUserID && !keepsUser {
-		header.UserID = c.Info.User
-		if c.claimed != "" && rules.Security.UserIDIsClaimed {
-			header.UserID = c.claimed
-		}
-	}
-	return rules.Revise(m, header)
 }
 
 // sendOrBlock commits a send, or leaves it to wait for a limit. The caller goes on reading either way.

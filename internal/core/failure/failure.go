@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/godwit-mq/godwit/internal/destination"
+	"github.com/godwit-mq/godwit/internal/security"
 )
 
 // The kinds.
@@ -26,6 +27,9 @@ var (
 	ErrAbandoned          = errors.New("the connection closed while its request waited for a limit")
 	ErrTakenOver          = errors.New("another connection has taken this one's place")
 )
+
+// ErrUnchecked is all that a client is told of a security.ErrUnavailable, whose details are for the log.
+var ErrUnchecked = New(security.ErrUnavailable, "The broker cannot check logins and rights at the moment; try again later.")
 
 // New returns an error of a kind. Its text does not mention the kind, as applications often match on ActiveMQ's wording.
 func New(kind error, format string, arguments ...any) error {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/message"
+	"github.com/godwit-mq/godwit/internal/security"
 )
 
 // Plugins are the equivalents of ActiveMQ's broker plugins. Each is off if it is nil or zero.
@@ -154,6 +155,28 @@ func (r *Rules) Canonical(name destination.Name) destination.Name {
 		paths = append(paths, member.Path)
 	}
 	return destination.Name{Kind: name.Kind, Path: strings.Join(paths, ",")}
+}
+
+// Sender is a client that sends.
+type Sender struct {
+	Principal *security.Principal
+	// Claimed is the name that it gave, which a guest or certificate login does not check.
+	User, Claimed string
+	IsBridge      bool
+}
+
+// Accept returns a client's message as the plugins want it, with its JMSXUserID.
+func (r *Rules) Accept(m *message.Message, by Sender, nowMillis int64) (*message.Message, error) {
+	header := r.Adjust(m.Header, nowMillis)
+	// Any client can claim to be a bridge, so only one that administers the destination may name another sender.
+	keepsUser := by.IsBridge && header.UserID != "" && r.Allows(by.Principal, security.Admin, header.Destination)
+	if r.Security.PopulateUserID && !keepsUser {
+		header.UserID = by.User
+		if by.Claimed != "" && r.Security.UserIDIsClaimed {
+			header.UserID = by.Claimed
+		}
+	}
+	return r.Revise(m, header)
 }
 
 // Adjust returns the header that the plugins give a client's message.
