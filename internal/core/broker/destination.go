@@ -125,15 +125,26 @@ func (r *Registry) Ensure(t *queue.Turn, name destination.Name, by *Connection) 
 
 // create makes a destination. path is set if by is a bridge that mirrors it.
 func (r *Registry) create(t *queue.Turn, name destination.Name, by *Connection, path message.Path) (*Destination, error) {
+	if by == nil {
+		return r.createFor(t, name, nil, nil, path)
+	}
+	if err := by.Authorize(security.Admin, name); err != nil {
+		return nil, err
+	}
+	return r.createFor(t, name, by.principal, by, path)
+}
+
+// CreateFor makes a queue or a topic that does not exist, for a user who has no connection. It checks no right.
+func (r *Registry) CreateFor(t *queue.Turn, name destination.Name, user *security.Principal) (*Destination, error) {
+	return r.createFor(t, name, user, nil, "")
+}
+
+func (r *Registry) createFor(t *queue.Turn, name destination.Name, creator *security.Principal, by *Connection, path message.Path) (*Destination, error) {
 	name = name.Clone()
-	if err := r.mayCreate(name, by); err != nil {
+	if err := r.roomFor(name, creator, by); err != nil {
 		return nil, err
 	}
 	var d *Destination
-	var creator *security.Principal
-	if by != nil {
-		creator = by.principal
-	}
 	if name.Kind.IsTopic() {
 		d = r.addTopic(name)
 	} else {
@@ -158,13 +169,10 @@ func (r *Registry) create(t *queue.Turn, name destination.Name, by *Connection, 
 	return d, nil
 }
 
-func (r *Registry) mayCreate(name destination.Name, by *Connection) error {
+func (r *Registry) roomFor(name destination.Name, creator *security.Principal, by *Connection) error {
 	b := r.broker
-	if by != nil {
-		if err := by.Authorize(security.Admin, name); err != nil {
-			return err
-		}
-		if err := cmp.Or(b.Features.Limiter.AdmitDestination(by), b.Quota.RoomForObject(name)); err != nil {
+	if by != nil || creator != nil {
+		if err := cmp.Or(b.Features.Limiter.AdmitDestination(creator), b.Quota.RoomForObject(name)); err != nil {
 			return err
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/queue"
+	"github.com/godwit-mq/godwit/internal/security"
 	"github.com/godwit-mq/godwit/internal/store"
 )
 
@@ -77,9 +78,9 @@ type Limiter interface {
 	Reload(r *Registry)
 	AdmitConnection(c *Connection) error
 	AdmitConsumer(c *Consumer) error
-	AdmitDestination(by *Connection) error
+	AdmitDestination(by *security.Principal) error
 	// AdmitSends counts messages that are about to be committed, or returns the *quota.Limit that they have to wait for.
-	AdmitSends(c *Connection, first *message.Message, count int) error
+	AdmitSends(by *security.Principal, first *message.Message, count int) error
 }
 
 // Service answers the messages that clients send to some names that start with "ActiveMQ.".

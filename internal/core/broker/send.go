@@ -122,7 +122,7 @@ func (c *Connection) commitSend(t *queue.Turn, m *message.Message, options SendO
 	case m.Persistent && options.ClientID != message.ID{}:
 		origin = store.ScopedOrigin(options.ClientID, c.User())
 	}
-	if err := c.broker.Features.Limiter.AdmitSends(c, m, 1); err != nil {
+	if err := c.broker.Features.Limiter.AdmitSends(c.principal, m, 1); err != nil {
 		return err
 	}
 	return c.broker.Commit(t, &c.Pipeline, done, func(batch *Batch) error {

@@ -14,7 +14,9 @@ import (
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/message"
+	"github.com/godwit-mq/godwit/internal/panics"
 	"github.com/godwit-mq/godwit/internal/queue"
+	"github.com/godwit-mq/godwit/internal/security"
 	"github.com/godwit-mq/godwit/internal/store"
 )
 
@@ -25,6 +27,8 @@ type Backlog struct {
 	backlog *broker.Backlog
 	// handling is what observers are told of a change.
 	handling info.Handling
+	// user is nil for an administrator.
+	user *security.Principal
 }
 
 // As returns the backlog for an operator, whom the history of its messages names.
@@ -87,40 +91,54 @@ func (x Backlog) Forward(listed []queue.Listed, to destination.Name, move bool) 
 	if err != nil {
 		return 0, err
 	}
-	send := func(batch *broker.Batch, l queue.Listed) error {
-		header, properties := afresh(batch, l.Message)
-		header.Destination = to
-		if !move {
-			properties = properties.With(message.CopyProperty, x.broker.NextID().String())
-		}
-		// A dead letter keeps its origin wherever it goes, so that it can still be retried from there.
-		if header.OriginalDestination.IsZero() {
-			properties = x.backlog.Origin(x.backlog.Where(l.Destination)).Record(&header, properties)
-		} else {
-			properties = countRetry(l.Message, properties)
-		}
-		m, err := l.Message.Revise(header, properties)
-		if err != nil {
-			return err
-		}
-		first := len(batch.Messages)
+	if move && x.backlog.Subscription == nil && to == x.backlog.Name {
+		return 0, failure.New(destination.ErrInvalid, "the messages are in %s already", to)
+	}
+	outgoing, err := x.prepare(listed, func(l queue.Listed, nowMillis int64) (*message.Message, error) {
+		return x.forwarded(l, to, move, nowMillis)
+	})
+	if err != nil {
+		return 0, err
+	}
+	send := func(batch *broker.Batch, l queue.Listed) error { return route(batch, outgoing[l.Key], move) }
+	x.handling.Action, x.handling.To = info.Moved, to
+	if !move {
+		x.handling.Action = info.Copied
+		return x.copy(listed, send)
+	}
+	return x.move(listed, send)
+}
+
+func (x Backlog) forwarded(l queue.Listed, to destination.Name, move bool, nowMillis int64) (*message.Message, error) {
+	header, properties := afresh(l.Message, nowMillis)
+	header.Destination = to
+	if x.user != nil && x.broker.Rules().Security.PopulateUserID {
+		header.UserID = x.user.Name
+	}
+	if !move {
+		properties = properties.With(message.CopyProperty, x.broker.NextID().String())
+	}
+	// A dead letter keeps its origin wherever it goes, so that it can still be retried from there.
+	if header.OriginalDestination.IsZero() {
+		properties = x.backlog.Origin(x.backlog.Where(l.Destination)).Record(&header, properties)
+	} else {
+		properties = countRetry(l.Message, properties)
+	}
+	return l.Message.Revise(header, properties)
+}
+
+// route sends the versions of a message. A move fails unless some backlog gets one.
+func route(batch *broker.Batch, versions []*message.Message, move bool) error {
+	first := len(batch.Messages)
+	for _, m := range versions {
 		if err := batch.Route(m, store.Origin{}); err != nil {
 			return err
 		}
-		if move && !slices.ContainsFunc(batch.Messages[first:], isDelivered) {
-			return failure.New(failure.ErrUnwanted, "no queue or subscription would get the message %s from %s, so moving it there would lose it", m.MessageID(), to)
-		}
-		return nil
 	}
-	x.handling.Action, x.handling.To = info.Moved, to
-	switch {
-	case !move:
-		x.handling.Action = info.Copied
-		return x.copy(listed, send)
-	case x.backlog.Subscription == nil && to == x.backlog.Name:
-		return 0, failure.New(destination.ErrInvalid, "the messages are in %s already", to)
+	if m := versions[0]; move && !slices.ContainsFunc(batch.Messages[first:], isDelivered) {
+		return failure.New(failure.ErrUnwanted, "no queue or subscription would get the message %s from %s, so moving it there would lose it", m.MessageID(), m.Destination)
 	}
-	return x.move(listed, send)
+	return nil
 }
 
 // isDelivered reports whether a message goes anywhere but into history.
@@ -131,15 +149,15 @@ func isDelivered(m commit.Routed) bool {
 // Retry moves dead letters, whose origins CheckRetry has passed, straight into the backlogs that they died in.
 // It applies no routing, which would give them again to others who have had them.
 func (x Backlog) Retry(listed []queue.Listed) (int, error) {
+	outgoing, err := x.prepare(listed, retried)
+	if err != nil {
+		return 0, err
+	}
 	x.handling.Action = info.Retried
-	return x.move(listed, func(batch *broker.Batch, l queue.Listed) error {
-		header, properties := afresh(batch, l.Message)
-		properties = message.Origin{}.Record(&header, countRetry(l.Message, properties)).Without(message.CauseProperty)
-		origin := l.Message.Origin()
-		header.Destination, header.Expiration = origin.Destination, 0
-		m, err := l.Message.Revise(header, properties)
-		if err != nil {
-			return err
+	return x.move(listed, func(batch *broker.Batch, l queue.Listed) (err error) {
+		m, origin := outgoing[l.Key][0], l.Message.Origin()
+		if m.Destination != origin.Destination { // A rule has sent it elsewhere.
+			return route(batch, outgoing[l.Key], true)
 		}
 		if origin.Subscription == "" {
 			return batch.PutInQueue(m, origin.Destination)
@@ -151,6 +169,13 @@ func (x Backlog) Retry(listed []queue.Listed) (int, error) {
 		}
 		return batch.Put(m, x.broker.Lookup(origin.Destination), s.Backlog)
 	})
+}
+
+func retried(l queue.Listed, nowMillis int64) (*message.Message, error) {
+	header, properties := afresh(l.Message, nowMillis)
+	properties = message.Origin{}.Record(&header, countRetry(l.Message, properties)).Without(message.CauseProperty)
+	header.Destination, header.Expiration = l.Message.Origin().Destination, 0
+	return l.Message.Revise(header, properties)
 }
 
 // CheckRetry returns why a message from an origin cannot be retried, or nil. A queue that has gone is made again.
@@ -181,9 +206,9 @@ func (x Backlog) CheckRetry(origin message.Origin) error {
 }
 
 // afresh returns the header and the properties of a message that arrives anew, with no deliveries counted.
-func afresh(batch *broker.Batch, m *message.Message) (message.Header, message.Map) {
+func afresh(m *message.Message, nowMillis int64) (message.Header, message.Map) {
 	header := m.Header
-	header.Redeliveries, header.InTime = 0, batch.Turn.Now()
+	header.Redeliveries, header.InTime = 0, nowMillis
 	return header, m.Properties()
 }
 
@@ -193,6 +218,26 @@ func countRetry(m *message.Message, properties message.Map) message.Map {
 		return properties
 	}
 	return properties.With(message.RetriesProperty, m.Retries()+1)
+}
+
+// prepare returns the versions in which each listed message is sent on, by its key. It comes before the batch is built,
+// as a user's messages pass the send hook, which may block.
+func (x Backlog) prepare(listed []queue.Listed, revise func(queue.Listed, int64) (*message.Message, error)) (_ map[store.Key][]*message.Message, err error) {
+	defer panics.Recover("send a message on", &err)
+	outgoing, now := make(map[store.Key][]*message.Message, len(listed)), time.Now().UnixMilli()
+	for i, l := range listed {
+		m, err := revise(l, now)
+		if err == nil && i == 0 {
+			err = x.broker.Features.Limiter.AdmitSends(x.user, m, len(listed))
+		}
+		if err == nil {
+			outgoing[l.Key], err = x.asSentByUser(m, now)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return outgoing, nil
 }
 
 // action adds to a batch what follows from one listed message.

@@ -1,4 +1,6 @@
-// Package manage has the changes that operators make. It checks no rights, and each call blocks until its change is durable.
+// Package manage has the changes that operators make. Each call blocks until its change is durable.
+//
+// Rights are checked before the call. user.go has what applies besides to an operator who is not an administrator.
 package manage
 
 import (
@@ -21,10 +23,14 @@ import (
 var errClosedByOperator = errors.New("an operator has closed the connection")
 
 // Operator changes one broker.
-type Operator struct{ broker *broker.Broker }
+type Operator struct {
+	broker *broker.Broker
+	// user is nil for an administrator.
+	user *security.Principal
+}
 
 // New returns the operator of a broker.
-func New(b *broker.Broker) *Operator { return &Operator{b} }
+func New(b *broker.Broker) *Operator { return &Operator{broker: b} }
 
 // alter runs change with the registry locked for writing, and then waits until all that was committed is durable.
 func (o *Operator) alter(change func(*queue.Turn, *broker.Registry) error) error {
@@ -66,6 +72,9 @@ func (o *Operator) CreateDestination(names destination.Name) error {
 	}
 	if names.Kind.IsTemporary() {
 		return failure.New(destination.ErrInvalid, "only a client can make a temporary destination")
+	}
+	if err := o.ensureForUser(names); err != nil {
+		return err
 	}
 	return o.broker.CommitAndWait(func(batch *broker.Batch) error {
 		batch.Sync = true
@@ -176,6 +185,12 @@ func (o *Operator) Inject(content message.Content, by *security.Principal) (m *m
 	}
 	if !rules.Scheduler && schedule.Wanted(m) {
 		return nil, failure.New(schedule.ErrInvalid, "cannot delay the message, as schedulerSupport is false")
+	}
+	if err := b.Features.Limiter.AdmitSends(o.user, m, 1); err != nil {
+		return nil, err
+	}
+	if err := o.ensureTargets(append([]*message.Message{m}, more...)); err != nil {
+		return nil, err
 	}
 	return m, b.CommitAndWait(func(batch *broker.Batch) error {
 		batch.Handling = info.Handling{Action: info.Sent, Operator: by.Name}

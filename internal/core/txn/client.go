@@ -181,7 +181,7 @@ func (c *Client) paced(tx *transaction, build broker.Build) broker.Build {
 	admitted := len(tx.sends) == 0
 	return func(batch *broker.Batch) error {
 		if !admitted {
-			if err := c.manager.broker.Features.Limiter.AdmitSends(c.connection, tx.sends[0], len(tx.sends)); err != nil {
+			if err := c.manager.broker.Features.Limiter.AdmitSends(c.connection.Principal(), tx.sends[0], len(tx.sends)); err != nil {
 				return err
 			}
 			admitted = true

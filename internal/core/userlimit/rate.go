@@ -6,9 +6,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/godwit-mq/godwit/internal/core/broker"
 	"github.com/godwit-mq/godwit/internal/core/quota"
 	"github.com/godwit-mq/godwit/internal/message"
+	"github.com/godwit-mq/godwit/internal/security"
 )
 
 // usualShares is how many shares a send can check without allocating.
@@ -43,12 +43,12 @@ func (r *rate) used() int64 {
 }
 
 // AdmitSends implements broker.Limiter.
-func (l *Limiter) AdmitSends(c *broker.Connection, first *message.Message, count int) error {
+func (l *Limiter) AdmitSends(by *security.Principal, first *message.Message, count int) error {
 	t := l.table.Load()
 	if t == nil {
 		return nil
 	}
-	shares := t.appendShares(make([]*share, 0, usualShares), c.Principal())
+	shares := t.appendShares(make([]*share, 0, usualShares), by)
 	shares = slices.DeleteFunc(shares, func(s *share) bool { return s.rate == nil })
 	for _, s := range shares {
 		if s.rate.used() >= s.rate.perSecond {

@@ -217,8 +217,8 @@ func (l *Limiter) AdmitConsumer(c *broker.Consumer) error {
 }
 
 // AdmitDestination implements broker.Limiter.
-func (l *Limiter) AdmitDestination(by *broker.Connection) error {
-	return l.admit(by.Principal(), destinations, "make a destination")
+func (l *Limiter) AdmitDestination(by *security.Principal) error {
+	return l.admit(by, destinations, "make a destination")
 }
 
 func (l *Limiter) admit(p *security.Principal, what resource, action string) error {
