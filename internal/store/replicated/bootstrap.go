@@ -65,11 +65,12 @@ func (c *core) considerBootstrap() {
 
 func (c *core) bootstrap(members []nodeInfo) {
 	initial := membership{Group: 1 + rand.Uint64N(1<<62)}
-	// A plain journal may hold anything that this release can write.
-	if c.log.IsSeed() {
-		initial.Format = c.options.format
-	}
+	initial.Format = c.options.format
 	for _, p := range members {
+		// A plain journal may hold anything that this release can write.
+		if !c.log.IsSeed() {
+			initial.Format = min(initial.Format, p.format())
+		}
 		initial.Members = append(initial.Members, member{ID: p.ID, Address: p.Address, Voter: true})
 	}
 	c.logger.Info("bootstrapping a group of replicas", "members", len(members), "seeded", c.log.IsSeed())
