@@ -42,6 +42,8 @@ type History struct {
 	isReadable, isShort atomic.Bool
 	// wasRefused is set when the store has been too full for a batch with history in it.
 	wasRefused atomic.Bool
+	// onOutcome is noteRefusal, bound once to spare each send an allocation.
+	onOutcome commit.Done
 	// missed counts the messages that were not kept, until the log has told of them.
 	missed atomic.Int64
 
@@ -69,6 +71,7 @@ func (l *layout) isConfigured(s *section) bool {
 // New returns the history of a broker.
 func New(b *broker.Broker, s *scheduler.Scheduler) *History {
 	h := &History{broker: b, scheduler: s, unwritten: make(chan struct{}, 1), unchecked: make(chan struct{}, 1)}
+	h.onOutcome = h.noteRefusal
 	h.current.Store(new(layout))
 	return h
 }

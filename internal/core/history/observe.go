@@ -3,7 +3,6 @@ package history
 import (
 	"cmp"
 	"errors"
-	"hash/crc32"
 	"strings"
 
 	"github.com/godwit-mq/godwit/internal/core/broker"
@@ -69,7 +68,7 @@ func (a *arrival) Numbered(_ *queue.Turn, batch *commit.Batch, m *commit.Routed)
 	s := a.kept.section
 	s.note(step{description: &a.description, key: keyOf(m.Sequence), hashes: a.hashes})
 	if m == &batch.Messages[0] {
-		batch.Finally(s.history.noteRefusal)
+		batch.Finally(s.history.onOutcome)
 	}
 }
 
@@ -148,13 +147,24 @@ func describe(e *broker.Event) description {
 	return d
 }
 
-var castagnoli = crc32.MakeTable(crc32.Castagnoli)
-
-func hashOf(text string) uint32 { return crc32.Checksum([]byte(text), castagnoli) }
+// hashOf is FNV-1a, which package fnv cannot compute without an allocation. Hashes are stored, so it never changes.
+func hashOf[Text string | []byte](text Text) uint32 {
+	const offset, prime = 2166136261, 16777619
+	hash := uint32(offset)
+	for i := range len(text) {
+		hash = (hash ^ uint32(text[i])) * prime
+	}
+	return hash
+}
 
 // hashesOf returns the hashes of the texts that isNamed accepts.
 func hashesOf(m *message.Message, action info.Action) (all hashes) {
-	all.add(hashOf(m.MessageID()))
+	if m.Label == "" {
+		var text [128]byte
+		all.add(hashOf(m.ID.Append(text[:0])))
+	} else {
+		all.add(hashOf(m.MessageID()))
+	}
 	if m.CorrelationID != "" {
 		all.add(hashOf(m.CorrelationID))
 	}
