@@ -23,6 +23,9 @@ type Explanation struct {
 	Stuck   bool   `json:"stuck"`
 	// Findings has the blocking ones first. It is empty if nothing is in the way.
 	Findings []Finding `json:"findings"`
+
+	// stuckOnly has add set Stuck, and keep no finding.
+	stuckOnly bool
 }
 
 // Finding is one reason, in plain sentences.
@@ -58,7 +61,7 @@ func (a *Admin) Why(ctx context.Context, name destination.Name) (Explanation, er
 	e.explainJobs(around.jobs, &d)
 	e.explainAbsence(&d)
 	blocking := slices.DeleteFunc(slices.Clone(e.Findings), func(f Finding) bool { return !f.Blocking })
-	e.Stuck, e.Findings = len(blocking) > 0, slices.Concat(blocking, slices.DeleteFunc(e.Findings, isBlocking))
+	e.Stuck, e.Findings = len(blocking) > 0, slices.Concat(blocking, slices.DeleteFunc(e.Findings, func(f Finding) bool { return f.Blocking }))
 	e.Summary = summarize(&d, e.Stuck)
 	return e, ctx.Err()
 }
@@ -66,7 +69,7 @@ func (a *Admin) Why(ctx context.Context, name destination.Name) (Explanation, er
 // isStuck is the Stuck of Why. It looks only for the findings that can be blocking, and at the bridges last, as that may
 // read messages.
 func (a *Admin) isStuck(ctx context.Context, around *surroundings, d *inspect.Diagnosis) bool {
-	var e Explanation
+	e := Explanation{stuckOnly: true}
 	for _, backlog := range d.Backlogs {
 		e.explainBacklog(backlog)
 	}
@@ -75,13 +78,13 @@ func (a *Admin) isStuck(ctx context.Context, around *surroundings, d *inspect.Di
 	if around.jobs.to[d.Name].count > 0 {
 		e.explainJobs(around.jobs, d)
 	}
-	if !slices.ContainsFunc(e.Findings, isBlocking) {
-		e.explainBridges(ctx, around, d)
+	if e.Stuck || len(around.bridges) == 0 {
+		return e.Stuck
 	}
-	return slices.ContainsFunc(e.Findings, isBlocking)
+	var bridges Explanation // It needs its findings, as one depends on there being no other.
+	bridges.explainBridges(ctx, around, d)
+	return slices.ContainsFunc(bridges.Findings, func(f Finding) bool { return f.Blocking })
 }
-
-func isBlocking(f Finding) bool { return f.Blocking }
 
 // surroundings are what bears on all destinations.
 type surroundings struct {
@@ -101,6 +104,10 @@ func (a *Admin) surroundings(ctx context.Context, b *core.Core) *surroundings {
 }
 
 func (e *Explanation) add(code string, blocking bool, remedy, format string, arguments ...any) {
+	if e.stuckOnly {
+		e.Stuck = e.Stuck || blocking
+		return
+	}
 	e.Findings = append(e.Findings, Finding{Code: code, Blocking: blocking, Text: fmt.Sprintf(format, arguments...), Remedy: remedy})
 }
 
