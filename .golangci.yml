@@ -17,7 +17,7 @@ linters:
           <<: &downwards
             list-mode: lax
             deny: [{pkg: github.com/godwit-mq/godwit, desc: imports point downwards only}]
-          files: ["**/internal/{audit,compact,destination,indexed,info,message,panics,relay,selector,security,setting,usage,xmltree}/**", "!$test"]
+          files: ["**/internal/{audit,compact,destination,histogram,indexed,info,message,panics,relay,selector,security,setting,usage,xmltree}/**", "!$test"]
           allow:
             - github.com/godwit-mq/godwit/internal/audit
             - github.com/godwit-mq/godwit/internal/compact
@@ -53,6 +53,7 @@ linters:
             - github.com/godwit-mq/godwit/internal/selector
             - github.com/godwit-mq/godwit/internal/store$
             - github.com/godwit-mq/godwit/internal/usage
+            - github.com/godwit-mq/godwit/internal/histogram
         intercept:
           <<: *downwards
           files: ["**/internal/intercept/**", "!$test"]
@@ -90,12 +91,13 @@ linters:
             - github.com/godwit-mq/godwit/internal/schedule
             - github.com/godwit-mq/godwit/internal/store$
             - github.com/godwit-mq/godwit/internal/core
+            - github.com/godwit-mq/godwit/internal/histogram
         # Within the core, each package may import only those before it in docs/architecture.md.
         core-leaves:
           <<: &core
             list-mode: lax
             deny: [{pkg: github.com/godwit-mq/godwit/internal/core, desc: the packages of the core are ordered}]
-          files: ["**/internal/core/{arrival,catalog,discard,failure,policy,tally,task}/*.go", "!$test"]
+          files: ["**/internal/core/{catalog,discard,failure,policy,tally,task}/*.go", "!$test"]
         core-commit:
           <<: *core
           files: ["**/internal/core/commit/*.go", "!$test"]
@@ -106,7 +108,7 @@ linters:
             - github.com/godwit-mq/godwit/internal/core/tally
         core-quota:
           <<: *core
-          files: ["**/internal/core/quota/*.go", "!$test"]
+          files: ["**/internal/core/{arrival,quota}/*.go", "!$test"]
           allow:
             - github.com/godwit-mq/godwit/internal/core/catalog
             - github.com/godwit-mq/godwit/internal/core/discard
@@ -153,7 +155,7 @@ linters:
             - github.com/godwit-mq/godwit/internal/core/broker
         core-clients-of-features:
           <<: *core
-          files: ["**/internal/core/{deadletter,migrate}/*.go", "!$test"]
+          files: ["**/internal/core/{deadletter,history,migrate}/*.go", "!$test"]
           allow:
             - github.com/godwit-mq/godwit/internal/core/catalog
             - github.com/godwit-mq/godwit/internal/core/discard
@@ -166,6 +168,15 @@ linters:
             - github.com/godwit-mq/godwit/internal/core/broker
             - github.com/godwit-mq/godwit/internal/core/scheduler
             - github.com/godwit-mq/godwit/internal/core/session
+        tracing:
+          <<: *downwards
+          files: ["**/internal/tracing/**", "!$test"]
+          allow:
+            - github.com/godwit-mq/godwit/internal/destination
+            - github.com/godwit-mq/godwit/internal/message
+            - github.com/godwit-mq/godwit/internal/core
+            - github.com/godwit-mq/godwit/internal/queue
+            - github.com/godwit-mq/godwit/internal/store$
         codecs:
           <<: *downwards
           files: ["**/internal/protocol/*/wire/**", "!$test"]
@@ -282,6 +293,8 @@ linters:
             - github.com/godwit-mq/godwit/internal/route
             - github.com/godwit-mq/godwit/internal/schedule
             - github.com/godwit-mq/godwit/internal/store$
+            - github.com/godwit-mq/godwit/internal/histogram
+            - github.com/godwit-mq/godwit/internal/store/mirror
         web:
           <<: *downwards
           files: ["**/internal/web/**", "!$test"]
@@ -294,6 +307,7 @@ linters:
             - github.com/godwit-mq/godwit/internal/admin
             - github.com/godwit-mq/godwit/internal/panics
             - github.com/godwit-mq/godwit/internal/web
+            - github.com/godwit-mq/godwit/internal/histogram
         server:
           list-mode: lax
           files: ["**/internal/server/**", "!$test"]

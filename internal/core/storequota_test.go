@@ -242,7 +242,8 @@ func TestSizesAreExactAfterRefusalsDuplicatesAndAPurge(t *testing.T) {
 		backlog, err := r.Manage.Queue(named("billing.a"))
 		must(t, err)
 		var waiting []queue.Listed
-		for listed := range backlog.Scan(queue.Scope{KeysOnly: true}) {
+		for listed, err := range backlog.Scan(queue.Scope{KeysOnly: true}) {
+			must(t, err)
 			waiting = append(waiting, listed)
 		}
 		_, err = backlog.Delete(waiting)

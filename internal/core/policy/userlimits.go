@@ -1,6 +1,6 @@
 package policy
 
-// EachUser, as the User of a UserLimit, gives those limits to each user who has no entry of their own.
+// EachUser is the User of a UserLimit that applies to each user who has no entry of their own.
 const EachUser = "*"
 
 // UserLimit bounds one user, or the members of one group together. A limit of 0 is none.

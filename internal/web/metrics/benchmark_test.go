@@ -25,7 +25,8 @@ func discardScrape(s *servertest.Server, encoding string) {
 	r := testkit.Must(http.NewRequestWithContext(s.Context(), http.MethodGet, s.HTTPURL()+"/metrics", nil))
 	r.SetBasicAuth("admin", servertest.Password)
 	r.Header.Set("Accept-Encoding", encoding)
-	response := testkit.Must(s.Client.Do(r))
+	response, err := s.Client.Do(r)
+	s.Must(err)
 	if testkit.Must(io.Copy(io.Discard, response.Body)) < 100_000 {
 		s.Fatalf("the scrape is too short, with the status %s", response.Status)
 	}
