@@ -28,6 +28,8 @@ const (
 // PageQuery asks for a page of messages or jobs.
 type PageQuery struct {
 	Selector string
+	// Text is as in a Selection.
+	Text string
 	// Cursor is the Next of the page before, or empty for the first.
 	Cursor string
 	// Limit is DefaultPageSize if it is 0, and is lowered to MaxPageSize.
@@ -48,6 +50,8 @@ type Page[T any] struct {
 	// Scanned counts those that were examined for this page, and Total all that there are, selected or not.
 	Scanned int   `json:"scanned"`
 	Total   int64 `json:"total"`
+	// Hints are sentences that say why the selector cannot match those that were examined, if none of them has.
+	Hints []string `json:"hints,omitempty"`
 }
 
 // A page examines at most so many messages, and stops once it has read or gathered so many bytes.
@@ -87,6 +91,7 @@ type pager[T any] struct {
 	*filter
 	limit, bodyBytes int
 	bytes            int64
+	compared         []compared
 }
 
 func newPager[T any](q PageQuery) (*pager[T], error) {
@@ -97,8 +102,16 @@ func newPager[T any](q PageQuery) (*pager[T], error) {
 	if err != nil {
 		return nil, err
 	}
-	f, err := newFilter(Selection{Selector: q.Selector, Cause: q.Cause, Origin: q.Origin})
-	return &pager[T]{Page: Page[T]{Items: []T{}}, filter: f, limit: min(cmp.Or(q.Limit, DefaultPageSize), MaxPageSize), bodyBytes: bodyBytes}, err
+	f, err := newFilter(Selection{Selector: q.Selector, Text: q.Text, Cause: q.Cause, Origin: q.Origin})
+	return &pager[T]{Page: Page[T]{Items: []T{}}, filter: f, limit: min(cmp.Or(q.Limit, DefaultPageSize), MaxPageSize), bodyBytes: bodyBytes,
+		compared: comparedBy(f.selector)}, err
+}
+
+func (p *pager[T]) result() Page[T] {
+	if len(p.Items) == 0 {
+		p.Hints = hints(p.compared)
+	}
+	return p.Page
 }
 
 func bodyLimit(asked, usual int) (int, error) {
@@ -116,6 +129,11 @@ func (p *pager[T]) full() bool {
 func (p *pager[T]) examine(l queue.Listed) bool {
 	p.Scanned++
 	p.bytes += sizeOf(l.Message)
+	if len(p.Items) == 0 && l.Message != nil {
+		for i := range p.compared {
+			p.compared[i].note(l.Message)
+		}
+	}
 	return p.selects(l)
 }
 
@@ -176,7 +194,7 @@ func (a *Admin) browse(ctx context.Context, from Backlog, q PageQuery) (Page[Mes
 		}
 		return p.Next == ""
 	})
-	return p.Page, err
+	return p.result(), err
 }
 
 // Message finds one message by its key or id, with up to bodyBytes of its body: DetailBytes if that is 0.

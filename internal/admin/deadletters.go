@@ -3,6 +3,7 @@ package admin
 import (
 	"cmp"
 	"context"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -21,7 +22,7 @@ type DeadLetters struct {
 
 // DeadLetterGroup is the messages that died in one place for one kind of reason.
 type DeadLetterGroup struct {
-	// Cause is the first line of the recorded cause, with its numbers and ids masked. Example is one cause as it was recorded.
+	// Cause is the first line of the recorded cause, with its ids and numbers masked, status codes aside. Example is one cause as it was recorded.
 	Cause   string `json:"cause"`
 	Example string `json:"example"`
 	// Origin is the destination recorded on the messages, followed by the durable subscription if there is one.
@@ -30,7 +31,7 @@ type DeadLetterGroup struct {
 	// Obstacle, unless it is empty, is why Retry would skip them.
 	Obstacle string `json:"obstacle,omitempty"`
 	Count    int64  `json:"count"`
-	// Oldest and Newest are when the messages reached the broker.
+	// Oldest and Newest are when the messages died, or were moved here.
 	Oldest time.Time `json:"oldest,omitzero"`
 	Newest time.Time `json:"newest,omitzero"`
 }
@@ -88,6 +89,15 @@ func causeOf(m *message.Message) string {
 	return cmp.Or(generalize(m.Property(message.CauseProperty).String), Unknown)
 }
 
+// statusLabel ends the text before a number that tells causes apart, as in "HTTP 503" or "status code: 400".
+var statusLabel = regexp.MustCompile(`(?i)(http(/[\d.]+)?|status|code|error)\W{1,3}$`)
+
+// isStatus reports whether a word that follows a text is a status code.
+func isStatus(before, word string) bool {
+	const statusDigits, labelBytes = 3, 16
+	return len(word) == statusDigits && strings.Trim(word, "0123456789") == "" && statusLabel.MatchString(before[max(len(before)-labelBytes, 0):])
+}
+
 // generalize leaves of a cause what it shares with others of its kind: its first line, without the settings that Java's
 // client puts before the application's exception, and with "#" for each word that is a number or looks like an id.
 func generalize(cause string) string {
@@ -107,11 +117,13 @@ func generalize(cause string) string {
 				digits++
 			}
 		}
-		if end = max(end, start+1); isDigit(cause[start]) || digits >= idDigits || digits > 0 && strings.Contains(cause[start:end], "-") {
-			general.WriteByte('#')
-		} else {
-			general.WriteString(cause[start:end])
+		end = max(end, start+1)
+		word := cause[start:end]
+		varies := isDigit(word[0]) || digits >= idDigits || digits > 0 && strings.Contains(word, "-")
+		if varies && !isStatus(cause[:start], word) {
+			word = "#"
 		}
+		general.WriteString(word)
 	}
 	// A group is selected by this text, after a trip through JSON.
 	return strings.TrimSpace(cut(strings.ToValidUTF8(general.String(), "?"), keptBytes))

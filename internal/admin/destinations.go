@@ -1,6 +1,8 @@
 package admin
 
 import (
+	"strings"
+
 	"github.com/godwit-mq/godwit/internal/core"
 	"github.com/godwit-mq/godwit/internal/core/inspect"
 	"github.com/godwit-mq/godwit/internal/destination"
@@ -92,9 +94,26 @@ func (a *Admin) Destinations(q Query) (List[Destination], error) {
 	if err != nil {
 		return List[Destination]{}, err
 	}
-	return list(q, b.Inspect.Destinations(), a.sees, destinationOf, func(d *Destination, filter string) bool {
-		return (q.Kind == 0 || d.Kind == kindNames[q.Kind]) && (!q.DeadLetters || d.DeadLetters) && finds(filter, d.Name)
-	}, func(d *Destination) string { return d.Name + "\x00" + d.Kind })
+	return list(q, b.Inspect.Destinations(), a.sees, destinationOf, q.keeps, namesOf)
+}
+
+func (q *Query) keeps(d *Destination, filter string) bool {
+	return (q.Kind == 0 || d.Kind == kindNames[q.Kind]) && (!q.DeadLetters || d.DeadLetters) && (filter == "" || finds(filter, d.Kind+"://"+d.Name))
+}
+
+func namesOf(d *Destination) string { return d.Name + "\x00" + d.Kind }
+
+// Trimmed reads the name that a person has given for a destination that may have to be made. Spaces around it would make
+// a second one that looks like the first, so they are dropped, unless a client has made one with just that name.
+func (a *Admin) Trimmed(text string) destination.Name {
+	exact, trimmed := destination.Parse(text, destination.Queue), destination.Parse(strings.TrimSpace(text), destination.Queue)
+	trimmed.Path = strings.TrimSpace(trimmed.Path)
+	if exact != trimmed && a.May(See, exact) {
+		if _, err := a.Destination(exact); err == nil {
+			return exact
+		}
+	}
+	return trimmed
 }
 
 func (a *Admin) sees(s *inspect.DestinationState) bool { return a.May(See, s.Name) }

@@ -17,6 +17,8 @@ type Disk struct {
 	// Holders are the largest first. A message that several hold is stored once, but counts for each. The store also
 	// has its index, and space that it has yet to reclaim.
 	Holders []Holder `json:"holders"`
+	// Folder is nil if the broker has no data folder.
+	Folder *Folder `json:"folder,omitempty"`
 }
 
 // Holder is a backlog that has messages on disk.
@@ -31,8 +33,6 @@ type Holder struct {
 	// Bytes are those of the messages as their senders encoded them. SpooledBytes is the part that is in the spool.
 	Bytes        int64 `json:"bytes"`
 	SpooledBytes int64 `json:"spooledBytes"`
-	// Estimated is never set. It is for scripts that read it.
-	Estimated bool `json:"estimated"`
 }
 
 // Disk lists what holds the space of the store and the spool. It reads no message.
@@ -50,6 +50,9 @@ func (a *Admin) Disk() (Disk, error) {
 	slices.SortFunc(disk.Holders, func(x, y Holder) int {
 		return cmp.Or(cmp.Compare(y.Bytes, x.Bytes), cmp.Compare(x.Destination, y.Destination), cmp.Compare(x.ClientID, y.ClientID))
 	})
+	if path := b.Options.DataDirectory; path != "" {
+		disk.Folder = measureFolder(path)
+	}
 	return disk, nil
 }
 

@@ -1,8 +1,12 @@
 package admin
 
 import (
+	"bytes"
+	"slices"
 	"strconv"
+	"strings"
 
+	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/queue"
 	"github.com/godwit-mq/godwit/internal/selector"
 	"github.com/godwit-mq/godwit/internal/store"
@@ -12,6 +16,8 @@ import (
 type filter struct {
 	selector      *selector.Selector
 	cause, origin string
+	// text is in lower case.
+	text string
 	// ids, unless it is nil, has the ids and keys that have not been found yet. keys is set if all of them are keys.
 	ids  map[string]bool
 	keys *store.Keys
@@ -19,7 +25,7 @@ type filter struct {
 
 func newFilter(s Selection) (f *filter, err error) {
 	f = filterOfIDs(s.IDs)
-	f.cause, f.origin = s.Cause, s.Origin
+	f.cause, f.origin, f.text = s.Cause, s.Origin, strings.ToLower(s.Text)
 	f.selector, err = selector.Parse(s.Selector)
 	return f, classify(err)
 }
@@ -42,7 +48,9 @@ func filterOfIDs(ids []string) *filter {
 }
 
 // byContent reports whether the filter has a condition other than ids.
-func (f *filter) byContent() bool { return f.selector != nil || f.cause != "" || f.origin != "" }
+func (f *filter) byContent() bool {
+	return f.selector != nil || f.cause != "" || f.origin != "" || f.text != ""
+}
 
 // needsMessages reports whether keys are not enough to go by.
 func (f *filter) needsMessages() bool { return f.byContent() || f.ids != nil && f.keys == nil }
@@ -55,7 +63,7 @@ func (f *filter) selects(l queue.Listed) bool {
 	m := l.Message
 	if f.byContent() && (m == nil ||
 		!f.selector.Matches(selector.Candidate{Message: m, Destination: l.Destination, Redeliveries: l.Redeliveries}) ||
-		f.origin != "" && f.origin != originOf(m) || f.cause != "" && f.cause != causeOf(m)) {
+		f.origin != "" && f.origin != originOf(m) || f.cause != "" && f.cause != causeOf(m) || f.text != "" && !mentions(m, f.text)) {
 		return false
 	}
 	if f.ids == nil {
@@ -66,6 +74,26 @@ func (f *filter) selects(l queue.Listed) bool {
 		delete(f.ids, m.MessageID())
 	}
 	return len(f.ids) < sought
+}
+
+// mentions reports whether a text, which is in lower case, is in a message's ids, properties or body.
+func mentions(m *message.Message, text string) bool {
+	has := func(field string) bool { return strings.Contains(strings.ToLower(field), text) }
+	hasValue := func(value any) bool { return has(message.StartOfText(value, MaxBodyBytes)) }
+	if slices.ContainsFunc([]string{m.MessageID(), m.CorrelationID, m.GroupID, m.Type}, has) ||
+		slices.ContainsFunc(m.Properties(), func(property message.Entry) bool { return hasValue(property.Value) }) {
+		return true
+	}
+	switch body, err := m.Body(); {
+	case err != nil:
+		return false
+	case body.Kind == message.MapBody:
+		return hasValue(body.Map)
+	case body.Kind == message.StreamBody:
+		return hasValue(body.Stream)
+	default:
+		return bytes.Contains(bytes.ToLower(body.Bytes), []byte(text))
+	}
 }
 
 // narrow keeps the scan to some keys, which it takes over.

@@ -35,5 +35,15 @@ func (a *Admin) Health() Health {
 	check("memoryUsage", r.Memory)
 	check("storeUsage", r.Store)
 	check("tempUsage", r.Temp)
+	for _, member := range a.status().Members {
+		if member.Self || member.Reachable {
+			continue
+		}
+		name := "A replica"
+		if a.Has(Monitor) {
+			name = "The replica " + member.Address
+		}
+		h.Problems = append(h.Problems, name+" is unreachable, so fewer further failures can be survived.")
+	}
 	return h
 }

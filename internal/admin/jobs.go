@@ -55,19 +55,38 @@ func (a *Admin) Jobs(ctx context.Context, q PageQuery) (Page[Job], error) {
 			p.Scanned++
 			p.bytes += sizeOf(j.Message)
 		case !p.examine(queue.Listed{Message: j.Message}):
-		case j.Message == nil && j.Damaged:
-			m := Message{Error: store.ErrDamaged.Error()}
-			p.add(Job{ID: j.ID, Due: timeOf(j.Due), Message: m}, m.Body)
-		case j.Message != nil:
-			m := describe(j.Message, j.Properties, p.bodyBytes)
-			p.add(Job{ID: j.ID, Due: timeOf(j.Due), Repeats: j.Repeats, PeriodMillis: j.Period, Cron: j.Cron, Message: m}, m.Body)
+		case j.Message != nil || j.Damaged:
+			job := jobOf(j, p.bodyBytes)
+			p.add(job, job.Message.Body)
 		}
 	}
 	if !a.Has(Monitor) {
 		p.Scanned, p.Total = len(p.Items), int64(len(p.Items))
 	}
 	a.recordReading("list jobs", "", len(p.Items))
-	return p.Page, ctx.Err()
+	return p.result(), ctx.Err()
+}
+
+func jobOf(j scheduler.Job, bodyBytes int) Job {
+	if j.Message == nil {
+		return Job{ID: j.ID, Due: timeOf(j.Due), Message: Message{Error: store.ErrDamaged.Error()}}
+	}
+	return Job{ID: j.ID, Due: timeOf(j.Due), Repeats: j.Repeats, PeriodMillis: j.Period, Cron: j.Cron, Message: describe(j.Message, j.Properties, bodyBytes)}
+}
+
+// Job finds one scheduled job.
+func (a *Admin) Job(id string) (Job, error) {
+	b, err := a.broker("show job", clientOr(Viewer))
+	if err != nil {
+		return Job{}, err
+	}
+	for _, j := range b.Scheduler.WithID(id) {
+		if (j.Message != nil || j.Damaged) && a.May(Browse, destinationOfJob(j)) {
+			a.recordReading("show job", id, 1)
+			return jobOf(j, PreviewBytes), nil
+		}
+	}
+	return Job{}, fail(ErrNotFound, "there is no scheduled job %.200q", id)
 }
 
 // destinationOfJob is zero for a job that cannot be read, on which only a role gives a right.

@@ -12,7 +12,8 @@ import (
 
 // Query narrows, orders and pages a listing. The zero value asks for everything, in the listing's own order.
 type Query struct {
-	// Filter keeps the items that have this text in a name, id or address, in any case.
+	// Filter keeps the items that have this text in a name, id or address, in any case. It may have a prefix, as in
+	// queue://orders, or be a pattern, as in app.>. Unless Sort is set, the items with just that name come first.
 	Filter string
 	// Kind, unless it is 0, keeps only destinations of that kind. It is for Destinations, as is DeadLetters, which
 	// keeps only dead-letter queues.
@@ -22,6 +23,10 @@ type Query struct {
 	Destination destination.Name
 	// Connection, unless it is empty, keeps one connection, or its consumers or producers.
 	Connection string
+	// Unhealthy keeps the connections and producers that are blocked, and the consumers that are slow or stalled.
+	Unhealthy bool
+	// Lost adds, to Bridges, those from other brokers that have ended.
+	Lost bool
 	// Sort is the JSON name of a field of the items that is a number, a string, a flag or a time.
 	Sort       string
 	Descending bool
@@ -39,7 +44,32 @@ type List[T any] struct {
 
 // finds reports whether the filter, which is in lower case, is in one of the texts.
 func finds(filter string, texts ...string) bool {
-	return filter == "" || slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(strings.ToLower(text), filter) })
+	if filter == "" {
+		return true
+	}
+	wanted := destination.Parse(filter, 0)
+	pattern := destination.Name{Kind: destination.Queue, Path: wanted.Path}
+	return slices.ContainsFunc(texts, func(text string) bool {
+		name := destination.Parse(strings.ToLower(text), 0)
+		if wanted.Kind != 0 && wanted.Kind != name.Kind {
+			return false
+		}
+		return strings.Contains(name.Path, wanted.Path) || pattern.IsPattern() && pattern.Matches(destination.Name{Kind: pattern.Kind, Path: name.Path})
+	})
+}
+
+// distance is 0 for an item of which the filter is a whole name, and otherwise 1. A NUL parts an item's names.
+func distance(filter, names string) int {
+	if filter == "" {
+		return 0
+	}
+	wanted := destination.Parse(filter, 0).Path
+	for name := range strings.SplitSeq(names, "\x00") {
+		if strings.EqualFold(name, wanted) {
+			return 0
+		}
+	}
+	return 1
 }
 
 // unrestricted is for a listing whose role shows all of it.
@@ -58,8 +88,9 @@ func list[S, T any](q Query, states []S, visible func(*S) bool, describe func(*S
 	}
 	type row struct {
 		key
-		name string
-		item *T
+		name     string
+		distance int
+		item     *T
 	}
 	items, rows, filter := make([]T, len(states)), make([]row, 0, len(states)), strings.ToLower(q.Filter)
 	for i := range states {
@@ -68,13 +99,14 @@ func list[S, T any](q Query, states []S, visible func(*S) bool, describe func(*S
 		}
 		item := &items[i]
 		if *item = describe(&states[i]); keep(item, filter) {
-			rows = append(rows, row{keyOf(item), name(item), item})
+			names := name(item)
+			rows = append(rows, row{keyOf(item), names, distance(filter, names), item})
 		}
 	}
 	slices.SortFunc(rows, func(a, b row) int {
 		order := cmp.Or(cmp.Compare(a.number, b.number), strings.Compare(a.text, b.text))
 		if q.Sort == "" {
-			order = strings.Compare(a.name, b.name)
+			order = cmp.Or(cmp.Compare(a.distance, b.distance), strings.Compare(a.name, b.name))
 		}
 		switch {
 		case order == 0:

@@ -2,6 +2,8 @@ package admin
 
 import (
 	"cmp"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/godwit-mq/godwit/internal/core"
@@ -68,9 +70,12 @@ func (d *Draft) content(to destination.Name) (c message.Content, err error) {
 	}
 	named := map[string]bool{}
 	for _, p := range d.Properties {
-		value, err := message.ParseText(cmp.Or(p.Type, "string"), p.Value)
-		if err != nil || p.Name == "" || named[p.Name] {
-			return c, fail(ErrInvalid, "the property %.80q needs a name of its own, and a value of its type: %s", p.Name, message.ParsedTypes)
+		if named[p.Name] {
+			return c, fail(ErrInvalid, "the property %.80q is given twice", p.Name)
+		}
+		value, err := p.parse()
+		if err != nil {
+			return c, err
 		}
 		c.Properties, named[p.Name] = append(c.Properties, message.Entry{Name: p.Name, Value: value}), true
 	}
@@ -82,4 +87,18 @@ func (d *Draft) content(to destination.Name) (c message.Content, err error) {
 		err = c.ReplyTo.Check()
 	}
 	return c, err
+}
+
+func (p Property) parse() (any, error) {
+	kind := cmp.Or(p.Type, "string")
+	value, err := message.ParseText(kind, p.Value)
+	switch {
+	case p.Name == "":
+		return nil, fail(ErrInvalid, "the property with the value %.80q has no name", p.Value)
+	case err == nil:
+		return value, nil
+	case slices.Contains(strings.Split(strings.Replace(message.ParsedTypes, " or ", ", ", 1), ", "), kind):
+		return nil, fail(ErrInvalid, "the property %.80q is of the type %s, which cannot hold %.80q", p.Name, kind, p.Value)
+	}
+	return nil, fail(ErrInvalid, "the property %.80q has the unknown type %.40q; choose %s", p.Name, kind, message.ParsedTypes)
 }

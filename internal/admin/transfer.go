@@ -17,6 +17,8 @@ type Selection struct {
 	// IDs are message ids or keys. It is ErrNotFound if none of them is there.
 	IDs      []string `json:"ids,omitempty"`
 	Selector string   `json:"selector,omitempty"`
+	// Text is sought, in any case, in the id, the correlation id, the group, the type, the properties' values and the body.
+	Text string `json:"text,omitempty"`
 	// Cause and Origin are those of a DeadLetterGroup.
 	Cause  string `json:"cause,omitempty"`
 	Origin string `json:"origin,omitempty"`
@@ -37,6 +39,10 @@ type Progress struct {
 	// Skipped counts the selected messages that stay where they are, and Reason says why the first does.
 	Skipped int64  `json:"skipped"`
 	Reason  string `json:"reason,omitempty"`
+	// InFlight counts the selected messages that stay because consumers have them, and Missed those that were
+	// dispatched, expired or deleted between being found and their step.
+	InFlight int64 `json:"inFlight,omitempty"`
+	Missed   int64 `json:"missed,omitempty"`
 }
 
 // A step of an operation is one change to the store, of at most so many messages and bytes. It ends anyway after
@@ -107,10 +113,18 @@ func (a *Admin) run(ctx context.Context, from Backlog, which Selection, report f
 		if which.Damaged {
 			r.narrow(r.from.Damaged())
 		}
-		if err = r.all(ctx); err == nil && r.ids != nil && r.Done+r.Skipped == 0 {
+		if err := r.all(ctx); err != nil {
+			return err
+		}
+		if r.ids != nil && r.Done+r.Skipped == 0 {
 			return fail(ErrNotFound, "no such message waits in %s; one that is in flight cannot be changed", from)
 		}
-		return err
+		// The scan of a deleted backlog just ends. Another may have been made under its name since.
+		now, err := from.in(b)
+		if deleted := err != nil || now.As(a.caller.Name) != r.from; deleted && (r.Scanned < r.Total || r.Missed > 0) {
+			return fail(ErrConflict, "%s was deleted meanwhile, with the messages that were still in it", from)
+		}
+		return nil
 	}, details...)
 	return r.Progress, err
 }
@@ -133,7 +147,7 @@ func (r *run) all(ctx context.Context) (err error) {
 		return err
 	}
 	r.Total = r.from.Size()
-	scanErr := each(ctx, r.from, queue.Scope{Only: r.keys, KeysOnly: r.blind && !r.needsMessages()}, func(l queue.Listed) bool {
+	scanErr := each(ctx, r.from, queue.Scope{Only: r.keys, KeysOnly: r.blind && !r.needsMessages(), InFlight: true}, func(l queue.Listed) bool {
 		if r.Scanned++; r.selects(l) {
 			r.add(l)
 		}
@@ -155,6 +169,10 @@ func (r *run) all(ctx context.Context) (err error) {
 func (r *run) reaches(more int) bool { return r.limit > 0 && r.Done+int64(more) >= r.limit }
 
 func (r *run) add(l queue.Listed) {
+	if l.Consumer != nil {
+		r.InFlight++
+		return
+	}
 	var obstacle error
 	if !r.blind {
 		obstacle = l.Err
@@ -171,6 +189,9 @@ func (r *run) add(l queue.Listed) {
 
 func (r *run) flush() error {
 	done, err := r.step(r.from, r.pending)
+	if err == nil {
+		r.Missed += int64(len(r.pending) - done)
+	}
 	clear(r.pending)
 	r.pending, r.bytes, r.Done = r.pending[:0], 0, r.Done+int64(done)
 	if err == nil && r.report != nil {

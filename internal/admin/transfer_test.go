@@ -40,7 +40,7 @@ func TestSelectionsChooseWhatIsMovedCopiedAndDeleted(t *testing.T) {
 		for to, want := range map[string]error{"a": ErrInvalid, "b.*": ErrInvalid, "temp-queue://x": ErrNotFound, "topic://unheard": ErrConflict} {
 			wantError(t, errorOf(r.Move(ctx, from, everything, named(to), nil)), want)
 		}
-		same(t, "purge", value(r.Purge(ctx, from, nil)), Progress{Total: 4, Scanned: 3, Done: 3})
+		same(t, "purge", value(r.Purge(ctx, from, nil)), Progress{Total: 4, Scanned: 4, Done: 3, InFlight: 1})
 		sameList(t, "consumed", holder.drain(), 1)
 		same(t, "counted", r.Overview().Discards["deleted"], 4)
 		same(t, "logged", strings.Contains(r.logged.String(), "action=purge user=olga from=here:1 target=queue://a outcome=done all=true done=3"), true)

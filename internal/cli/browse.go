@@ -31,6 +31,7 @@ func (o *operator) backlog(argument string) (web.Backlog, string) {
 // paging adds the flags that pages goes by.
 func (o *operator) paging(p *web.Paging) *operator {
 	o.Flags().StringVar(&p.Selector, "selector", "", "list only those that match this `expression`")
+	o.Flags().StringVar(&p.Text, "text", "", "list only those that have this `text` in an id, a property or the body")
 	o.Flags().IntVar(&p.Limit, "limit", admin.DefaultPageSize, "list at most `N`; 0 is all")
 	return o
 }
@@ -72,6 +73,9 @@ func pages[In, T any](o *operator, path string, input *In, paging *web.Paging, t
 			err = cmp.Or(err, printJSON(s.output, when(shown == 0, opening)+"\n"+`],"total":`, page.Total, "}\n"))
 		case shown == 0 && page.Total > 0:
 			s.line("None of the %s matches.", cellText(page.Total))
+			for _, hint := range page.Hints {
+				s.line("%s", hint)
+			}
 		case shown == 0:
 			s.line("No %s.", strings.TrimPrefix(path, "/"))
 		case page.Next != "":

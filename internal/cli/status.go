@@ -80,12 +80,18 @@ func diskCommand() *operator {
 	return operate("disk", "Show what holds the store's space", cobra.NoArgs, func(o *operator, _ []string) error {
 		return report(o, "/disk", web.Nothing{}, func(s *sheet, disk admin.Disk) {
 			s.line("The store uses %s.", usageText(disk.Store))
+			if disk.Temp.Bytes > 0 {
+				s.line("The spool uses %s.", usageText(disk.Temp))
+			}
+			if f := disk.Folder; f != nil {
+				s.line("The files in %s take %s%s.", f.Path, when(f.Partial, "at least "), bytesText(f.Bytes))
+			}
 			if len(disk.Holders) > 0 {
 				s.line("")
 				s.header("SIZE,MESSAGES,KIND,HOLDER")
 			}
 			for _, h := range disk.Holders {
-				s.row(when(h.Estimated, "~")+bytesText(h.Bytes), h.Messages, h.Kind, notes(h.Destination, h.ClientID, h.Subscription))
+				s.row(bytesText(h.Bytes), h.Messages, h.Kind, notes(h.Destination, h.ClientID, h.Subscription))
 			}
 		})
 	})

@@ -20,12 +20,13 @@ var errSkipped = errors.New("skipped")
 func (o *operator) choosing(which *admin.Selection) *operator {
 	o.Flags().StringArrayVar(&which.IDs, "id", nil, "the message with this `id`; may be repeated")
 	o.Flags().StringVar(&which.Selector, "selector", "", "the messages that match this `expression`")
+	o.Flags().StringVar(&which.Text, "text", "", "the messages that have this `text` in an id, a property or the body")
 	o.Flags().BoolVar(&which.Damaged, "damaged", false, "the messages that the store cannot read")
 	o.Flags().BoolVar(&which.All, "all", false, "all the messages that wait")
 	o.Flags().Int64Var(&which.Limit, "limit", 0, "stop after `N` messages")
 	o.PreRunE = func(*cobra.Command, []string) error {
 		// A script's unset variable must not widen the choice.
-		for _, name := range []string{"selector", "cause", "origin"} {
+		for _, name := range []string{"selector", "text", "cause", "origin"} {
 			if flag := o.Flag(name); flag.Changed && strings.TrimSpace(flag.Value.String()) == "" {
 				return fmt.Errorf("--%s is empty", name)
 			}
@@ -33,8 +34,8 @@ func (o *operator) choosing(which *admin.Selection) *operator {
 		if o.Flag("limit").Changed && which.Limit <= 0 {
 			return errors.New("--limit must be at least 1")
 		}
-		if which.All == (len(which.IDs) > 0 || which.Damaged || which.Selector+which.Cause+which.Origin != "") {
-			return errors.New("say which messages: either --all, or any of --id, --selector, --damaged, --cause and --origin")
+		if which.All == (len(which.IDs) > 0 || which.Damaged || which.Selector+which.Text+which.Cause+which.Origin != "") {
+			return errors.New("say which messages: either --all, or any of --id, --selector, --text, --damaged, --cause and --origin")
 		}
 		return nil
 	}
@@ -51,7 +52,15 @@ func (o *operator) follow(path string, input any, verb, where string) error {
 	if err = errors.Join(err, response.Body.Close()); !last.Finished {
 		return fmt.Errorf("stopped after at least %s; what is done stays done: %w", counted(last.Done, "message"), err)
 	}
-	err = o.print(last, func(s *sheet) { s.line("%s %s %s.", verb, counted(last.Done, "message"), where) })
+	err = o.print(last, func(s *sheet) {
+		s.line("%s %s %s.", verb, counted(last.Done, "message"), where)
+		if last.InFlight > 0 {
+			s.line("Left %s in flight to consumers.", counted(last.InFlight, "message"))
+		}
+		if last.Missed > 0 {
+			s.line("Missed %s that consumers took, or that expired, meanwhile.", counted(last.Missed, "message"))
+		}
+	})
 	switch {
 	case last.Error != "":
 		return errors.New(printable(last.Error))

@@ -55,7 +55,7 @@ type Durable struct {
 
 // Listing narrows, orders and pages a list.
 type Listing struct {
-	Filter     string `json:"filter,omitempty" doc:"Keeps the items that have this text in a name, id or address, in any case."`
+	Filter     string `json:"filter,omitempty" doc:"Keeps the items that have this text in a name, id or address, in any case. It may have a prefix such as queue://, or wildcards."`
 	Sort       string `json:"sort,omitempty" doc:"The field of the items to order them by."`
 	Descending bool   `json:"descending,omitempty" doc:"Reverses the order."`
 	Offset     int    `json:"offset,omitempty" doc:"How many items to skip."`
@@ -134,13 +134,14 @@ func (b Backlog) check() error {
 // Paging asks for a page of messages or jobs.
 type Paging struct {
 	Selector  string `json:"selector,omitempty" doc:"Keeps the messages that match. A page may then be empty and still have a next."`
+	Text      string `json:"text,omitempty" doc:"Keeps the messages that have this text in an id, a property's value or the body, in any case."`
 	Cursor    string `json:"cursor,omitempty" doc:"The next of the page before."`
 	Limit     int    `json:"limit,omitempty" doc:"The size of the page: 50 by default, and at most 1000."`
 	BodyBytes int    `json:"bodyBytes,omitempty" doc:"How much of each body to return: 256 bytes by default."`
 }
 
 func (p Paging) query() admin.PageQuery {
-	return admin.PageQuery{Selector: p.Selector, Cursor: p.Cursor, Limit: p.Limit, BodyBytes: p.BodyBytes}
+	return admin.PageQuery{Selector: p.Selector, Text: p.Text, Cursor: p.Cursor, Limit: p.Limit, BodyBytes: p.BodyBytes}
 }
 
 // Browsing asks for a page of a backlog.
@@ -155,6 +156,15 @@ func (b Browsing) query() admin.PageQuery {
 	q := b.Paging.query()
 	q.Cause, q.Origin = b.Cause, b.Origin
 	return q
+}
+
+// Counting asks how many messages of a backlog meet some conditions.
+type Counting struct {
+	Backlog
+	Selector string `json:"selector,omitempty" doc:"Counts the messages that match."`
+	Text     string `json:"text,omitempty" doc:"Counts the messages that have this text in an id, a property's value or the body, in any case."`
+	Cause    string `json:"cause,omitempty" doc:"Counts the dead letters of the groups with this cause."`
+	Origin   string `json:"origin,omitempty" doc:"Counts the dead letters of the groups with this origin."`
 }
 
 // Lookup asks for one message.

@@ -127,6 +127,8 @@ var table = []struct {
 	{"POST /api/v1/messages/purge", "", inOrders, admins | reader},
 	{"GET /api/v1/dead-letters", ofOrders, "", viewers | reader},
 	{"POST /api/v1/dead-letters/retry", "", allOrders, admins | reader},
+	{"GET /api/v1/messages/count", "?destination=" + orders, "", viewers | reader},
+	{"GET /api/v1/jobs/show", "?id=none", "", viewers | clients},
 	{"GET /api/v1/jobs", "", "", viewers | clients},
 	{"POST /api/v1/jobs/delete", "", `{"id": "none"}`, admins},
 	{"GET /api/v1/transactions", "", "", monitors},

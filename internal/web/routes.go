@@ -69,7 +69,7 @@ func destinationRoutes() []route {
 		changing("/destinations/groups/free", "Let message groups go to any consumer",
 			func(c call, in Groups) error { return c.FreeMessageGroups(nameOf(in.Destination), in.Groups...) }),
 		changing("/destinations/create", "Make a queue or a topic, unless it exists",
-			func(c call, in Target) error { return c.CreateDestination(nameOf(in.Destination)) }),
+			func(c call, in Target) error { return c.CreateDestination(c.Trimmed(in.Destination)) }),
 		changing("/destinations/delete", "Delete a destination that has no consumers, with its messages",
 			func(c call, in Target) error { return c.DeleteDestination(nameOf(in.Destination)) }),
 		changing("/destinations/pause", "Stop a queue's dispatch",
@@ -124,20 +124,24 @@ func messageRoutes() []route {
 			func(c call, in Browsing) (admin.Page[admin.Message], error) {
 				return c.Browse(c, in.named(), in.query())
 			}),
+		reading("/messages/count", "Count the messages that a move, a copy or a deletion would find",
+			func(c call, in Counting) (admin.Count, error) {
+				return c.Count(c, in.named(), admin.Selection{Selector: in.Selector, Text: in.Text, Cause: in.Cause, Origin: in.Origin})
+			}),
 		reading("/messages/show", "Get one message",
 			func(c call, in Lookup) (admin.Message, error) { return c.Message(c, in.named(), in.ID, in.BodyBytes) }),
 		answering(http.MethodPost, "/messages/send", "Send a message",
 			func(c call, in Sending) (Item, error) {
-				id, err := c.Send(nameOf(in.Destination), in.Draft)
+				id, err := c.Send(c.Trimmed(in.Destination), in.Draft)
 				return Item{id}, err
 			}),
 		lasting("/messages/move", "Move the selected messages to another destination",
 			func(c call, in Transfer, r report) (admin.Progress, error) {
-				return c.Move(c, in.named(), in.Selection, nameOf(in.To), r)
+				return c.Move(c, in.named(), in.Selection, c.Trimmed(in.To), r)
 			}),
 		lasting("/messages/copy", "Copy the selected messages to a destination",
 			func(c call, in Transfer, r report) (admin.Progress, error) {
-				return c.Copy(c, in.named(), in.Selection, nameOf(in.To), r)
+				return c.Copy(c, in.named(), in.Selection, c.Trimmed(in.To), r)
 			}),
 		lasting("/messages/delete", "Delete the selected messages",
 			func(c call, in Choice, r report) (admin.Progress, error) {
@@ -159,6 +163,8 @@ func heldRoutes() []route {
 	return []route{
 		reading("/jobs", "Get a page of the scheduled jobs, the next due first",
 			func(c call, in Paging) (admin.Page[admin.Job], error) { return c.Jobs(c, in.query()) }),
+		reading("/jobs/show", "Get one scheduled job",
+			func(c call, in Item) (admin.Job, error) { return c.Job(in.ID) }),
 		reading("/jobs/times", "List when the jobs of a period are due",
 			func(c call, in admin.Period) (admin.Timetable, error) { return c.Timetable(c, in) }),
 		changing("/jobs/purge", "Delete the jobs that are due in a period",

@@ -23,6 +23,11 @@ type action struct {
 	Asks field
 	// from is the page that offers it, and next, if that is another, the page that follows it, with the notice.
 	from, next, notice string
+	// names is the field, if any, in which the user types a destination. sends is set if messages go there.
+	names string
+	sends bool
+	// stake, unless it is nil, describes what the action would destroy.
+	stake func(*view) ([]fact, error)
 
 	// It is either done at once, or is work on many messages, which becomes a task. Past then labels their count.
 	do   func(a *admin.Admin, v *view) error
@@ -46,10 +51,12 @@ var target = field{"to", "To", "orders, or topic://prices"}
 
 var actions = map[string]action{
 	"move": {Title: "Move messages", Effect: "They keep their ids." + inFlightStay, Asks: target, from: "messages", Past: "moved",
+		names: "to", sends: true,
 		work: func(ctx context.Context, a *admin.Admin, o order) (admin.Progress, error) {
 			return a.Move(ctx, o.from, o.which, o.to, o.report)
 		}},
 	"copy": {Title: "Copy messages", Effect: "The copies keep their ids." + inFlightStay, Asks: target, from: "messages", Past: "copied",
+		names: "to", sends: true,
 		work: func(ctx context.Context, a *admin.Admin, o order) (admin.Progress, error) {
 			return a.Copy(ctx, o.from, o.which, o.to, o.report)
 		}},
@@ -66,37 +73,38 @@ var actions = map[string]action{
 			return a.Purge(ctx, o.from, o.report)
 		}},
 
-	"send": {from: "send", notice: "The message was sent.", do: send},
+	"send": {from: "send", notice: "The message was sent.", names: "name", sends: true, do: send},
 	"create": {Title: "Create a destination", Effect: "A name without a prefix is a queue's.", Asks: field{"name", "Name", target.Example},
-		from: "destinations", next: "destination", notice: "The destination is ready.",
+		from: "destinations", next: "destination", notice: "The destination is ready.", names: "name",
 		do: func(a *admin.Admin, v *view) error { return a.CreateDestination(v.named("name")) }},
 	"destroy": {Title: "Delete the destination", Effect: "Its messages go with it, and so do the durable subscriptions of a topic.", Destroys: true,
-		from: "destination", next: "destinations", notice: "The destination was deleted.",
+		from: "destination", next: "destinations", notice: "The destination was deleted.", stake: destinationAtStake,
 		do: func(a *admin.Admin, v *view) error { return a.DeleteDestination(v.named("name")) }},
-	"pause": {Title: "Pause", Effect: "Consumers get nothing until it is resumed.", from: "destination", notice: "The queue was paused.",
+	// The page shows whether the queue is paused. A notice could come to contradict that.
+	"pause": {Title: "Pause", Effect: "Consumers get nothing until it is resumed.", from: "destination",
 		do: func(a *admin.Admin, v *view) error { return a.Pause(v.named("name")) }},
-	"resume": {Title: "Resume", Effect: "Consumers get its messages again.", from: "destination", notice: "The queue was resumed.",
+	"resume": {Title: "Resume", Effect: "Consumers get its messages again.", from: "destination",
 		do: func(a *admin.Admin, v *view) error { return a.Resume(v.named("name")) }},
 	"unsubscribe": {Title: "Delete the subscription", Effect: "Its messages go with it.", Destroys: true,
-		from: "messages", next: "subscriptions", notice: "The subscription was deleted.",
+		from: "messages", next: "subscriptions", notice: "The subscription was deleted.", stake: messagesAtStake,
 		do: func(a *admin.Admin, v *view) error {
 			return a.DeleteSubscription(v.Get("client"), v.Get("subscription"))
 		}},
 	"disconnect": {Title: "Close the connection", Effect: "Its open transactions roll back. The client may connect again.", Destroys: true,
-		from: "connections", notice: "The connection was closed.", do: byID((*admin.Admin).CloseConnection)},
+		from: "connections", notice: "The connection was closed.", stake: connectionAtStake, do: byID((*admin.Admin).CloseConnection)},
 	"unschedule": {Title: "Delete the job", Effect: "Its message will never be delivered again.", Destroys: true,
-		from: "jobs", notice: "The job was deleted.", do: byID((*admin.Admin).RemoveJob)},
+		from: "jobs", notice: "The job was deleted.", stake: jobAtStake, do: byID((*admin.Admin).RemoveJob)},
 	"commit": {Title: "Commit the transaction", Effect: overruling, Destroys: true,
-		from: "transactions", notice: "The transaction was committed.", do: byID((*admin.Admin).CommitTransaction)},
+		from: "transactions", notice: "The transaction was committed.", stake: transactionAtStake, do: byID((*admin.Admin).CommitTransaction)},
 	"roll-back": {Title: "Roll the transaction back", Effect: overruling, Destroys: true,
-		from: "transactions", notice: "The transaction was rolled back.", do: byID((*admin.Admin).RollBackTransaction)},
+		from: "transactions", notice: "The transaction was rolled back.", stake: transactionAtStake, do: byID((*admin.Admin).RollBackTransaction)},
 	"add-member": {Title: "Add a replica", Effect: "It gets a copy of the store.", Asks: field{"id", "Address", "tcp://host:61619"},
 		from: "overview", notice: "The replica was added.",
 		do: func(a *admin.Admin, v *view) error {
 			return a.AddMember(v.request.Context(), v.Get("id"))
 		}},
 	"remove-member": {Title: "Remove the replica", Effect: "Messages are then confirmed by a majority of the others.", Destroys: true,
-		from: "overview", notice: "The replica was removed.",
+		from: "overview", notice: "The replica was removed.", stake: memberAtStake,
 		do: func(a *admin.Admin, v *view) error {
 			return a.RemoveMember(v.request.Context(), v.Get("id"))
 		}},
@@ -133,44 +141,26 @@ func (v *view) selection() (admin.Selection, error) {
 	case v.Get("action") == "purge":
 		return admin.Selection{All: true}, nil
 	case v.Get("scope") == "all":
-		which := admin.Selection{Selector: strings.TrimSpace(v.Get("selector")), Cause: v.Get("cause"), Origin: v.Get("origin")}
-		which.All = which.Selector == "" && which.Cause == "" && which.Origin == ""
+		which := v.Search()
+		which.All = which.Selector == "" && which.Text == "" && which.Cause == "" && which.Origin == ""
 		return which, nil
 	case v.Get("id") == "":
-		return admin.Selection{}, invalid("no message is ticked; go back and tick some, or choose all")
+		return admin.Selection{}, invalid("no message is ticked")
 	}
 	return admin.Selection{IDs: v.query["id"]}, nil
 }
 
 // place returns the address of a page before or after an action, which is about its subject if the page takes one.
 func (v *view) place(page string, pairs ...any) template.URL {
-	if page == "destination" || page == "messages" || page == "send" {
+	switch page {
+	case "messages", "jobs":
+		return v.Within(page, pairs...)
+	case "message":
+		return v.Within(page, append(pairs, "id", v.Get("id"))...)
+	case "destination", "dead-letters", "send":
 		return v.Of(page, pairs...)
 	}
 	return link(page, pairs...)
-}
-
-func (c *Console) confirm(v *view) error {
-	a, err := v.action()
-	if err := cmp.Or(c.mayAct(v), err); err != nil {
-		return err
-	}
-	if a.Title == "" {
-		return invalid("this action has a page of its own")
-	}
-	v.Title, v.Data["Action"], v.Data["Back"], v.Data["Which"], v.Data["Size"] = a.Title, a, v.place(a.from), nil, nil
-	if a.work != nil {
-		if v.Data["Which"], err = v.selection(); err != nil {
-			return err
-		}
-	}
-	if !v.admin.May(admin.See, v.named("name")) {
-		return nil
-	}
-	if d, err := v.admin.Destination(v.named("name")); err == nil {
-		v.Data["Size"] = count(d.Size, "message")
-	}
-	return nil
 }
 
 // act carries out an action. If the user can put its failure right, the form is shown again as it was filled in.
@@ -182,12 +172,7 @@ func (c *Console) act(w http.ResponseWriter, v *view) error {
 	if err != nil {
 		return err
 	}
-	next := v.place(cmp.Or(a.next, a.from), "done", v.Get("action"))
-	if a.do != nil {
-		err = a.do(v.admin, v)
-	} else {
-		next, err = c.startTask(v, a)
-	}
+	next, err := c.submit(v, a)
 	if err == nil {
 		redirect(w, next)
 		return nil
@@ -201,6 +186,36 @@ func (c *Console) act(w http.ResponseWriter, v *view) error {
 		v.Page = a.from
 	}
 	return c.show(w, v, status)
+}
+
+// submit returns the address of the result. A request without a token is from no form that could do harm twice.
+func (c *Console) submit(v *view, a action) (template.URL, error) {
+	if v.Get("once") == "" || v.User.Unintended {
+		return c.carryOut(v, a)
+	}
+	next, repeated, err := c.forms.once(v.formKey(), func() (template.URL, error) { return c.carryOut(v, a) })
+	if repeated {
+		next += "&again=yes"
+	}
+	return next, err
+}
+
+func (c *Console) carryOut(v *view, a action) (template.URL, error) {
+	if a.names != "" {
+		name := v.admin.Trimmed(v.Get(a.names))
+		unknown := v.unknownTargets(name)
+		// A slip of the finger would otherwise take the messages to where no consumer looks.
+		if a.sends && len(unknown) > 0 && v.Get("once") != "" && v.Get("create") != name.String() {
+			v.query.Set("create", name.String())
+			return "", refusal{http.StatusConflict, strings.Join(unknown, " and ") + " does not exist. Correct the name, or press the button again to create it"}
+		}
+		v.query.Set(a.names, name.String())
+	}
+	if a.work != nil {
+		return c.startTask(v, a)
+	}
+	err := a.do(v.admin, v)
+	return v.place(cmp.Or(a.next, a.from), "done", v.Get("action"), "at", time.Now().Unix()), err
 }
 
 func send(a *admin.Admin, v *view) error {
@@ -229,19 +244,19 @@ func send(a *admin.Admin, v *view) error {
 		draft.Priority = &priority
 	}
 	var badLife, badDelay error
-	draft.TimeToLiveMillis, badLife = millis(v.Get("life"))
-	draft.DelayMillis, badDelay = millis(v.Get("delay"))
-	if err := errors.Join(badLife, badDelay); err != nil {
+	draft.TimeToLiveMillis, badLife = millis("time to live", v.Get("life"))
+	draft.DelayMillis, badDelay = millis("delay", v.Get("delay"))
+	if err := cmp.Or(badLife, badDelay); err != nil {
 		return err
 	}
 	_, err := a.Send(v.named("name"), draft)
 	return err
 }
 
-func millis(text string) (int64, error) {
+func millis(label, text string) (int64, error) {
 	d, err := time.ParseDuration(cmp.Or(strings.ReplaceAll(text, " ", ""), "0"))
 	if err != nil || d != 0 && d < time.Millisecond {
-		return 0, invalid("%q is not a time such as 500ms, 30s or 2h", text)
+		return 0, invalid("the %s %q is not a time such as 500ms, 30s or 2h", label, text)
 	}
 	return d.Milliseconds(), nil
 }

@@ -51,6 +51,7 @@ type Options struct {
 type Console struct {
 	options Options
 	tasks   tasks
+	forms   forms
 }
 
 // New returns a console.
@@ -194,6 +195,8 @@ func (r refusal) Error() string { return r.text }
 func invalid(format string, arguments ...any) error {
 	return refusal{http.StatusBadRequest, fmt.Sprintf(format, arguments...)}
 }
+
+func gone(text string) error { return refusal{http.StatusNotFound, text} }
 
 func (c *Console) explain(err error) (status int, text string) {
 	if own, ok := errors.AsType[refusal](err); ok {

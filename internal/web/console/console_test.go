@@ -125,8 +125,8 @@ func TestActsOnlyOnWhatWasChosenAndConfirmed(t *testing.T) {
 	b, c := start(t, "actor")
 	c.fill("from", 6)
 	list := b.open("messages?name=from")
-	list.press("Delete").is(http.StatusBadRequest).shows("No message is ticked")
-	question := list.press("Delete", "id", list.ticks()[0], "id", list.ticks()[2]).shows("2 chosen messages", "holds 6 messages")
+	list.press("Delete").shows("No message is ticked").lists(numbered(0, 6))
+	question := list.press("Delete", "id", list.ticks()[0], "id", list.ticks()[2]).shows("2 chosen messages", "2 messages, of the 6")
 	question.follow("Cancel").lists(numbered(0, 6))
 	question.press("Delete").finish("2 messages deleted")
 
@@ -137,7 +137,7 @@ func TestActsOnlyOnWhatWasChosenAndConfirmed(t *testing.T) {
 	} else { // The machine is so busy that the task had not yet failed.
 		b.await("tasks", "question mark")
 	}
-	question.press("Move", "to", "to").finish("2 messages moved")
+	question.pressToCreate("Move", "to", "to").finish("2 messages moved")
 	b.open("messages?name=from").lists("#3;#5;").follow("ID:").press("Copy").press("Copy", "to", "to").finish("1 message copied")
 	b.open("messages?name=to").lists("#1;#4;#3;").follow("Purge").press("Purge").finish("3 messages deleted")
 	b.open("messages?name=to").shows("No messages").follow("Delete queue").press("Delete").shows("The destination was deleted")
@@ -155,10 +155,10 @@ func TestSendsAndExplains(t *testing.T) {
 		t.Errorf("downloaded %q with %v", file.source, file.Header)
 	}
 	b.open("").shows("Not moving queue://orders")
-	queue.follow("Status").shows("Why messages are not moving", "no consumer").press("Pause").shows("paused").press("Resume").shows("was resumed")
+	queue.follow("Status").shows("Why messages are not moving", "no consumer").press("Pause").shows("paused").press("Resume").shows("orders no consumer")
 
 	form.press("Send", "name", "orders", "body", "later", "delay", "1h")
-	b.open("jobs").lists("later").follow("Delete").press("Delete").shows("Nothing is scheduled")
+	b.open("jobs").lists("later").follow("Delete").shows("queue://orders", "Bodylater").press("Delete").shows("Nothing is scheduled")
 }
 
 func TestRetriesAGroupOfDeadLetters(t *testing.T) {
@@ -167,7 +167,7 @@ func TestRetriesAGroupOfDeadLetters(t *testing.T) {
 	c.kill("a", "1")
 	c.kill("a", "2")
 	c.kill("b", "3")
-	b.await("dead-letters", "3 messages").follow("Retry").shows("from queue://a").press("Retry").finish("2 messages retried")
+	b.await("dead-letters", "3 messages").follow("Retry").shows("from queue://a", "2 messages, of the 3").press("Retry").finish("2 messages retried")
 	b.open("messages?name=a").lists("12")
 	b.open("messages?name=ActiveMQ.DLQ").lists("3")
 	b.open("dead-letters?name=a").shows("Cannot be retried: it records no original destination")
@@ -176,9 +176,9 @@ func TestRetriesAGroupOfDeadLetters(t *testing.T) {
 func TestRemovesASubscriptionAndAConnection(t *testing.T) {
 	b, c := start(t, "reader")
 	c.call("SUBSCRIBE", "", "destination:/topic/news", "id:1", "activemq.subscriptionName:daily")
-	question := b.open("subscriptions").shows("online").follow("daily").follow("Delete subscription").shows("daily of reader")
+	question := b.open("subscriptions").shows("online").follow("daily").follow("Delete subscription").shows("daily of reader", "0 messages")
 	question.press("Delete").is(http.StatusConflict)
-	b.open("connections").follow("reader").follow("Close").press("Close")
+	b.open("connections").follow("reader").follow("Close").shows("Clientreader", "1 consumer").press("Close")
 	b.await("subscriptions", "offline")
 	question.press("Delete").shows("No durable subscriptions")
 }

@@ -85,8 +85,8 @@ func TestAStandbyShowsItsRoleAndLag(t *testing.T) {
 
 func TestChangesTheReplicas(t *testing.T) {
 	b := serve(t, newCore(t), &group{members: []store.Member{{Address: "tcp://a:1", Self: true, Voting: true}}})
-	b.open("").follow("Add a replica").press("Add", "id", "tcp://b:1").shows("tcp://b:1 unreachable not voting 7").
-		follow("Remove").shows("tcp://a:1").press("Remove").shows("Mastertcp://b:1")
+	b.open("").follow("Add a replica").press("Add", "id", "tcp://b:1").shows("tcp://b:1 unreachable not voting 7", "The replica tcp://b:1 is unreachable").
+		follow("Remove").shows("tcp://a:1", "This is the master").press("Remove").shows("Mastertcp://b:1")
 	if b.user = "viewer"; strings.Contains(b.open("").source, "confirm") {
 		t.Error("a viewer is offered to change the replicas")
 	}
@@ -123,7 +123,7 @@ func TestResolvesPreparedTransactionsAndDumpsBytes(t *testing.T) {
 	prepare(t, running, "a", []byte{0xff, 0, 'a'})
 	prepare(t, running, "b", nil)
 	b := serve(t, running, nil)
-	b.open("transactions").shows("1 to 2 of 2").follow("Commit").shows("0:67:61").press("Commit").
+	b.open("transactions").shows("1 to 2 of 2").follow("Commit").shows("0:67:61", "Sends1 message", "queue://xa").press("Commit").
 		follow("Roll back").press("Roll").shows("No transaction is in doubt")
 	file := b.open("messages?name=xa").lists("bytes, 3 B").follow("ID:a").shows("00000000 ff 00 61 |..a|").follow("Download")
 	if file.source != "\xff\x00a" {

@@ -1,6 +1,7 @@
 package console
 
 import (
+	"crypto/rand"
 	"fmt"
 	"html/template"
 	"math"
@@ -14,6 +15,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/godwit-mq/godwit/internal/destination"
+	"github.com/godwit-mq/godwit/internal/selector"
 )
 
 func functions() template.FuncMap {
@@ -21,7 +23,12 @@ func functions() template.FuncMap {
 		"link": link, "number": number, "brief": brief, "size": size, "count": count, "relative": relative, "sentence": sentence,
 		"words":  strings.NewReplacer("_", " ").Replace,
 		"millis": func(n any) string { return duration(time.Duration(toFloat(n) * float64(time.Millisecond))) },
-		"moment": func(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05 MST") },
+		"moment": moment,
+		// token tells one showing of a form from another.
+		"token": rand.Text,
+		// written is a selector as its client wrote it, without the prefix that STOMP's get.
+		"written": func(text string) string { return strings.TrimPrefix(text, selector.ConvertPrefix) },
+		"padded":  func(name string) bool { return name != strings.TrimSpace(name) },
 		// concrete tells whether a name can have a page of its own.
 		"concrete": func(text string) bool {
 			name := destination.Parse(text, 0)
@@ -87,6 +94,8 @@ func duration(d time.Duration) string {
 	}
 	return fmt.Sprintf("%d ms", d.Milliseconds())
 }
+
+func moment(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05 MST") }
 
 func relative(t time.Time) string {
 	switch age := time.Since(t).Truncate(time.Second); {

@@ -45,7 +45,7 @@ func start(tb testing.TB, clientID string) (browser, *client) {
 	connector.Scheme, connector.Listen.Address = "stomp", "127.0.0.1:0"
 	folder := tb.TempDir()
 	s, err := server.Start(tb.Context(), server.Options{
-		Broker: policy.DefaultSettings(), Connectors: []server.Connector{connector},
+		DataDirectory: folder, Broker: policy.DefaultSettings(), Connectors: []server.Connector{connector},
 		Store: server.Store{Journal: filepath.Join(folder, "journal"), Spool: filepath.Join(folder, "spool"), SegmentBytes: 1 << 20, NoSync: true},
 		HTTP:  server.HTTP{Address: "127.0.0.1:0", AdminPassword: password, ViewerPassword: password},
 	}, errorLog(tb))
@@ -223,6 +223,12 @@ func (p page) press(label string, pairs ...string) page {
 		form = form.Parent
 	}
 	return p.request(http.MethodPost, p.resolve(attribute(form, "action")), fields)
+}
+
+// pressToCreate submits a form that names a destination which does not exist, and then agrees to its creation.
+func (p page) pressToCreate(label string, pairs ...string) page {
+	p.tb.Helper()
+	return p.press(label, pairs...).is(http.StatusConflict).shows("does not exist").press(label, pairs...)
 }
 
 // finish waits for the task on the page.

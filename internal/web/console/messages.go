@@ -2,16 +2,20 @@ package console
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"html/template"
 	"net/http"
+	"regexp"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/godwit-mq/godwit/internal/admin"
+	"github.com/godwit-mq/godwit/internal/selector"
 )
 
 const (
@@ -32,10 +36,27 @@ type sheet[T any] struct {
 	Start, Previous, Following template.URL
 }
 
+// Search reads the page's search. What is typed is a selector if it compares something, or is a valid one of several
+// words. Anything else is text to look for, as is whatever stands in double quotes.
+func (v *view) Search() admin.Selection {
+	which, typed := admin.Selection{Cause: v.Get("cause"), Origin: v.Get("origin")}, strings.TrimSpace(v.Get("selector"))
+	_, err := selector.Parse(typed)
+	switch last := len(typed) - 1; {
+	case last > 1 && typed[0] == '"' && typed[last] == '"':
+		which.Text = typed[1:last]
+	case strings.ContainsAny(typed, "=<>"), err == nil && strings.ContainsAny(typed, " ("):
+		which.Selector = typed
+	default:
+		which.Text = typed
+	}
+	return which
+}
+
 // browse fills a sheet. A faulty selector is shown on the page, where it can be corrected.
 func browse[T any](v *view, fetch func(context.Context, admin.PageQuery) (admin.Page[T], error)) error {
 	cursor, trail := v.Get("cursor"), v.query["back"]
-	q := admin.PageQuery{Selector: v.Get("selector"), Cause: v.Get("cause"), Origin: v.Get("origin")}
+	which := v.Search()
+	q := admin.PageQuery{Selector: which.Selector, Text: which.Text, Cause: which.Cause, Origin: which.Origin}
 	s := new(sheet[T])
 	v.Data["Sheet"] = s
 	if cursor == "" || cursor == firstCursor {
@@ -50,11 +71,15 @@ func browse[T any](v *view, fetch func(context.Context, admin.PageQuery) (admin.
 		q.Cursor, q.Limit = s.Next, pageSize-len(s.Items)
 		more, err := fetch(v.request.Context(), q)
 		if errors.Is(err, admin.ErrInvalid) && q.Selector != "" {
-			v.Problem = err.Error()
+			v.Problem = err.Error() + ". To search for it as text, put it in double quotes"
 			return nil
 		} else if err != nil {
 			return err
 		}
+		if s.Scanned == 0 {
+			s.Hints = more.Hints
+		}
+		s.Hints = slices.DeleteFunc(s.Hints, func(hint string) bool { return !slices.Contains(more.Hints, hint) })
 		s.Items, s.Next, s.Scanned, s.Total = append(s.Items, more.Items...), more.Next, s.Scanned+more.Scanned, more.Total
 		if s.Next == "" {
 			return nil
@@ -134,7 +159,25 @@ func (c *Console) download(w http.ResponseWriter, v *view) error {
 		m.Body.Data = []byte(m.Body.Text)
 	}
 	w.Header().Set("Content-Type", "application/octet-stream")
-	w.Header().Set("Content-Disposition", `attachment; filename="body.bin"`)
+	w.Header().Set("Content-Disposition", `attachment; filename="`+fileName(m)+`"`)
 	_, _ = w.Write(m.Body.Data) // A client that has gone cannot be told.
 	return nil
+}
+
+var unfitForFiles = regexp.MustCompile(`[^A-Za-z0-9_-]+`)
+
+// fileName names a body after its message's id and its content. No extension is one that a system runs or renders.
+func fileName(m admin.Message) string {
+	const longest = 120
+	name := cmp.Or(strings.Trim(unfitForFiles.ReplaceAllString(m.ID, "-"), "-"), "message")
+	name = name[max(len(name)-longest, 0):]
+	switch {
+	case m.Body.Kind == "object":
+		return name + ".ser"
+	case m.Body.Text == "":
+		return name + ".bin"
+	case strings.ContainsAny(m.Body.Text[:1], "{[") && json.Valid(m.Body.Data):
+		return name + ".json"
+	}
+	return name + ".txt"
 }

@@ -3,7 +3,6 @@ package console
 import (
 	"cmp"
 	"maps"
-	"net/http"
 	"time"
 
 	"github.com/godwit-mq/godwit/internal/admin"
@@ -110,16 +109,23 @@ func (c *Console) connections(v *view) error {
 }
 
 func (c *Console) connection(v *view) error {
-	q := admin.Query{Connection: v.Get("connection"), Limit: excerptSize}
-	found, err := v.admin.Connections(q)
+	found, err := v.connection(v.Get("connection"))
 	if err != nil {
 		return err
 	}
-	if q.Connection == "" || found.Total == 0 {
-		return refusal{http.StatusNotFound, "this connection has closed"}
+	v.Title, v.Data["Connection"] = cmp.Or(found.ClientID, found.ID), found
+	return c.loadClients(v, admin.Query{Connection: found.ID, Limit: excerptSize})
+}
+
+func (v *view) connection(id string) (admin.Connection, error) {
+	found, err := v.admin.Connections(admin.Query{Connection: id, Limit: 1})
+	if err != nil {
+		return admin.Connection{}, err
 	}
-	v.Title, v.Data["Connection"] = cmp.Or(found.Items[0].ClientID, q.Connection), found.Items[0]
-	return c.loadClients(v, q)
+	if id == "" || found.Total == 0 {
+		return admin.Connection{}, gone("this connection has closed")
+	}
+	return found.Items[0], nil
 }
 
 func (c *Console) consumers(v *view) error {
@@ -146,6 +152,12 @@ func (c *Console) shares(v *view) error {
 
 func (c *Console) disk(v *view) error {
 	disk, err := v.admin.Disk()
+	var stored, spooled int64
+	for _, h := range disk.Holders {
+		stored += h.Bytes - h.SpooledBytes
+		spooled += h.SpooledBytes
+	}
+	v.Data["Stored"], v.Data["Spooled"] = stored, spooled
 	v.Data["Disk"], v.Data["Holders"] = disk, disk.Holders[:min(len(disk.Holders), pageSize)]
 	return err
 }

@@ -115,7 +115,7 @@ func (c *Console) startTask(v *view, a action) (template.URL, error) {
 	}
 	o := order{from: v.backlog(), which: which, to: v.named("to")}
 	t := &task{ID: rand.Text(), User: v.User.Name, Subject: v.Subject(), To: o.to.String(), Action: a, Which: which,
-		Backlog: v.Of("messages"), Started: time.Now(), owner: v.User.Account()}
+		Backlog: v.Within("messages", "cursor", "", "back", ""), Started: time.Now(), owner: v.User.Account()}
 	admitted, admit := context.WithCancel(v.request.Context())
 	defer admit()
 	ended, err := c.tasks.start(t, func(ctx context.Context, report func(admin.Progress)) (admin.Progress, error) {
@@ -145,7 +145,7 @@ func (c *Console) startTask(v *view, a action) (template.URL, error) {
 	if errors.Is(err, admin.ErrDenied) {
 		c.tasks.forget(t)
 	}
-	return link("tasks", "id", t.ID), err
+	return link("tasks", "id", t.ID, "at", time.Now().Unix()), err
 }
 
 func (c *Console) listTasks(v *view) error {

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/godwit-mq/godwit/internal/admin"
 	"github.com/godwit-mq/godwit/internal/destination"
@@ -33,8 +34,8 @@ type view struct {
 	Broker string
 	Health admin.Health
 	User   admin.Caller
-	// Problem is shown above the page's content.
-	Problem string
+	// Problem is shown in the place of what it has prevented, and Warning above the page's content.
+	Problem, Warning string
 	// Listing is the page's own table, if it has one that can be filtered and sorted.
 	Listing *listing
 	Data    map[string]any
@@ -71,20 +72,39 @@ func (v *view) May(right string) bool {
 	return known && (v.admin.May(needed, v.named("name")) || v.Get("name") == "" && v.CanAct())
 }
 
+// noticeTime is how long a notice is shown. Its address may be loaded again much later, when it no longer holds.
+const noticeTime = 15 * time.Second
+
 // Notice says what the request before this one has done.
-func (v *view) Notice() string { return actions[v.Get("done")].notice }
+func (v *view) Notice() string {
+	at, _ := strconv.ParseInt(v.Get("at"), 10, 64) // Anything else is long ago.
+	if time.Since(time.Unix(at, 0)) > noticeTime {
+		return ""
+	}
+	notice := actions[v.Get("done")].notice
+	if v.Get("again") != "" {
+		notice = strings.TrimSpace(notice + " The form came twice, and has acted once.")
+	}
+	return notice
+}
 
 // With returns this page's address with some parameters changed.
 func (v *view) With(pairs ...any) template.URL { return v.As(v.Page, pairs...) }
 
 // As is With for another page.
 func (v *view) As(page string, pairs ...any) template.URL {
-	return linkWith(page, maps.Clone(v.query), append([]any{"done", ""}, pairs...))
+	return linkWith(page, maps.Clone(v.query), append([]any{"done", "", "at", "", "again", ""}, pairs...))
 }
 
 // Of returns the address of another page about the same destination or subscription.
 func (v *view) Of(page string, pairs ...any) template.URL {
 	return link(page, append([]any{"name", v.Get("name"), "client", v.Get("client"), "subscription", v.Get("subscription")}, pairs...)...)
+}
+
+// Within is Of, with the search and the place in its results.
+func (v *view) Within(page string, pairs ...any) template.URL {
+	search := []any{"selector", v.Get("selector"), "cause", v.Get("cause"), "origin", v.Get("origin"), "cursor", v.Get("cursor"), "back", v.query["back"]}
+	return v.Of(page, append(search, pairs...)...)
 }
 
 // named returns the destination in a parameter, which is zero if that is empty.
@@ -118,6 +138,7 @@ func list[T any](v *view, key string, q admin.Query, fetch func(admin.Query) (ad
 	offset, _ := strconv.Atoi(v.Get("offset")) // Anything else is the start.
 	q.Filter, q.Offset, q.Limit = strings.TrimSpace(v.Get("filter")), max(offset, 0), pageSize
 	q.Destination, q.Connection = v.named("name"), v.Get("connection")
+	q.Unhealthy = v.Get("unhealthy") != ""
 	q.Sort, q.Descending = strings.CutPrefix(v.Get("sort"), "-")
 	found, err := fetch(q)
 	if err == nil && q.Offset > 0 && q.Offset >= found.Total {
@@ -132,19 +153,39 @@ func (l *listing) First() int    { return l.Offset + 1 }
 func (l *listing) Last() int     { return min(l.Offset+pageSize, l.Total) }
 func (l *listing) Previous() int { return max(l.Offset-pageSize, 0) }
 
+// pageLink is a page's number, or a gap in the numbers if that is 0.
+type pageLink struct {
+	Number, Offset int
+	Current        bool
+}
+
+// Pages lists the first page, the last, and those near the one that is shown.
+func (l *listing) Pages() (links []pageLink) {
+	const near = 2
+	current, last := l.Offset/pageSize, (l.Total-1)/pageSize
+	for n := 0; n <= last && last > 0; n++ {
+		if n == 0 || n == last || max(n-current, current-n) <= near {
+			links = append(links, pageLink{n + 1, n * pageSize, n == current})
+		} else if links[len(links)-1].Number != 0 {
+			links = append(links, pageLink{})
+		}
+	}
+	return links
+}
+
 // column is the heading of a table's column. It has a Link if the table can be sorted.
 type column struct {
 	Label, Class, Order string
 	Link                template.URL
 }
 
-// Column takes the JSON name of the field. A number sorts with the largest first, at the first click.
+// Column takes the JSON name of the field. At the first click, a number sorts with the largest first, and a flag with those that have it.
 func (v *view) Column(field, label, class string) column {
 	c := column{Label: label, Class: class}
 	if v.Listing == nil {
 		return c
 	}
-	descending := strings.Contains(class, "number")
+	descending := strings.Contains(class, "number") || strings.Contains(class, "flag")
 	if v.Listing.Sort == field {
 		c.Order, descending = "ascending", !v.Listing.Descending
 		if v.Listing.Descending {

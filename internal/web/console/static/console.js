@@ -1,6 +1,8 @@
 // Keeps the page's live parts current, and adds the keyboard's shortcuts. Every page works without it.
 
 const REFRESH_MILLIS = 2000;
+const SLOWEST_REFRESH_MILLIS = 6000;
+const OVERDUE_MILLIS = 3000;
 const PATIENCE_MILLIS = 20_000;
 const root = document.documentElement;
 
@@ -52,9 +54,21 @@ function morph(node, newer) {
   }
 }
 
-/** Fetches the page again and updates its live parts. If that fails, the page says that it is out of date. */
+/**
+ * Says why the page is out of date, or takes that back.
+ * @param {string} problem
+ */
+function warn(problem) {
+  const stale = /** @type {HTMLElement} */ (document.getElementById('stale'));
+  const text = problem && `This page is out of date. ${problem}`;
+  if (stale.textContent !== text) stale.textContent = text;
+  stale.hidden = !problem;
+}
+
+/** Fetches the page again and updates its live parts. If that fails or is slow, the page says that it is out of date. */
 async function refresh() {
   let problem = '';
+  const overdue = setTimeout(warn, OVERDUE_MILLIS, 'The broker does not answer.');
   try {
     // The address may hold a login, with which fetch would refuse it.
     const address = location.origin + location.pathname + location.search;
@@ -69,17 +83,15 @@ async function refresh() {
   } catch {
     problem = 'The broker does not answer.';
   }
-  const stale = /** @type {HTMLElement} */ (document.getElementById('stale'));
-  const text = problem && `This page is out of date. ${problem}`;
-  if (stale.textContent !== text) stale.textContent = text;
-  stale.hidden = !problem;
+  clearTimeout(overdue);
+  warn(problem);
 }
 
-/** A page that is slow to make is asked for less often. */
+/** A page that is slow to make is asked for less often, but never so seldom that a change of role goes unseen for long. */
 async function keepLive() {
   const start = performance.now();
   if (!document.hidden && !root.dataset.frozen && document.querySelector('[data-live]')) await refresh();
-  setTimeout(keepLive, Math.max(REFRESH_MILLIS, 4 * (performance.now() - start)));
+  setTimeout(keepLive, Math.min(Math.max(REFRESH_MILLIS, 4 * (performance.now() - start)), SLOWEST_REFRESH_MILLIS));
 }
 
 /** @type {Record<string, (control: HTMLElement) => void>} */
