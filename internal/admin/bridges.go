@@ -24,7 +24,7 @@ type Bridge struct {
 	Address string `json:"address"`
 	// Direction is out, in or both.
 	Direction string `json:"direction"`
-	// State is up, connecting or abandoned, and has been so Since then.
+	// State is up, connecting, abandoned or lost, and has been so Since then.
 	State string    `json:"state"`
 	Since time.Time `json:"since"`
 	// LastError may be older than the state.
@@ -68,6 +68,9 @@ func (a *Admin) Bridges(q Query) (List[Bridge], error) {
 	var states []network.Status
 	if n := a.network(); n != nil {
 		states = slices.DeleteFunc(n.Status(), network.Status.LeadsHome)
+		if q.Lost {
+			states = append(states, n.Lost()...)
+		}
 	}
 	return list(q, states, unrestricted, a.describeBridge,
 		func(b *Bridge, filter string) bool { return finds(filter, b.Peer, b.Connector, b.Address) },

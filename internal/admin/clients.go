@@ -6,6 +6,7 @@ import (
 
 	"github.com/godwit-mq/godwit/internal/core"
 	"github.com/godwit-mq/godwit/internal/core/inspect"
+	"github.com/godwit-mq/godwit/internal/destination"
 )
 
 // Connection is a client that has logged in.
@@ -36,7 +37,7 @@ func (a *Admin) Connections(q Query) (List[Connection], error) {
 		return Connection{ID: s.ID, ClientID: s.ClientID, User: s.User, Address: s.Address, Protocol: s.Protocol, Since: s.Since.UTC(),
 			Consumers: s.Consumers, Producers: s.Producers, Connector: s.Connector, Bridge: s.Bridge, Blocked: s.Parked > 0}
 	}, func(c *Connection, filter string) bool {
-		return q.admits(c.ID) && finds(filter, c.ID, c.ClientID, c.User, c.Address, c.Protocol)
+		return q.admits(c.ID) && (!q.Unhealthy || c.Blocked) && finds(filter, c.ID, c.ClientID, c.User, c.Address, c.Protocol)
 	}, func(c *Connection) string { return c.ID })
 }
 
@@ -77,6 +78,8 @@ type Consumer struct {
 	Dequeued   int64 `json:"dequeued"`
 	// Slow is set while its prefetch is full and more messages wait.
 	Slow bool `json:"slow"`
+	// Stalled is set while it has held messages for ten seconds, and acknowledged none.
+	Stalled bool `json:"stalled"`
 	// LastAck is the time of its last acknowledgement, or else of its opening.
 	LastAck time.Time `json:"lastAck"`
 }
@@ -95,14 +98,16 @@ func (a *Admin) Consumers(q Query) (List[Consumer], error) {
 			Priority: int(s.Priority), Exclusive: s.Exclusive, Browser: s.Browser, Pending: s.Pending, InFlight: int64(s.InFlight),
 			Enqueued: s.Enqueued, Dispatched: s.Dispatched, Dequeued: s.Dequeued, Slow: s.SlowSince != 0, LastAck: timeOf(s.LastAck),
 			NoLocal: s.NoLocal, Retroactive: s.Retroactive, Global: s.Sharing.Global, Bridge: s.Path != "", Evicted: s.Evicted, MaxPending: s.MaxPending,
+			Stalled: s.InFlight > 0 && !s.Browser && !s.Destination.IsAdvisory() && silent(s.Health),
 			Durable: s.Subscription != "" && s.Destination.Kind.IsTopic() && !s.Sharing.Transient,
 		}
 	}, func(c *Consumer, filter string) bool {
-		return q.admits(c.Connection) && finds(filter, c.ID, c.ClientID, c.User, c.Address, c.Destination, c.Subscription)
+		return q.admits(c.Connection) && (!q.Unhealthy || c.Slow || c.Stalled) &&
+			finds(filter, c.ID, c.ClientID, c.User, c.Address, c.Destination, c.Subscription)
 	}, func(c *Consumer) string { return c.ID })
 }
 
-// Producer is a sender that its protocol has announced. STOMP and MQTT clients send without one.
+// Producer is a sender that its protocol has announced, a STOMP connection that has sent, or any other that is blocked.
 type Producer struct {
 	ID         string `json:"id"`
 	Connection string `json:"connection"`
@@ -111,8 +116,9 @@ type Producer struct {
 	Address    string `json:"address"`
 	// Destination is empty if each message names its own.
 	Destination string `json:"destination"`
-	// Blocked is set while a limit holds its sends.
-	Blocked bool `json:"blocked"`
+	// Blocked is set while a limit holds its sends, and BlockedOn has where they go.
+	Blocked   bool     `json:"blocked"`
+	BlockedOn []string `json:"blockedOn,omitempty"`
 }
 
 // Producers lists the producers, by id unless the query sorts them.
@@ -121,12 +127,23 @@ func (a *Admin) Producers(q Query) (List[Producer], error) {
 	if err != nil {
 		return List[Producer]{}, err
 	}
-	visible := func(s *inspect.ProducerState) bool { return a.seesClient(s.Connection.User, s.Destination) }
+	visible := func(s *inspect.ProducerState) bool {
+		sees := func(name destination.Name) bool { return a.seesClient(s.Connection.User, name) }
+		return sees(s.Destination) || slices.ContainsFunc(s.BlockedOn, sees)
+	}
 	return list(q, b.Inspect.Producers(q.Destination), visible, func(s *inspect.ProducerState) Producer {
-		return Producer{ID: s.ID.String(), Connection: s.Connection.ID, ClientID: s.Connection.ClientID, User: s.Connection.User,
-			Address: s.Connection.Address, Destination: s.Destination.String(), Blocked: s.Blocked}
+		p := Producer{ID: s.ID.String(), Connection: s.Connection.ID, ClientID: s.Connection.ClientID, User: s.Connection.User,
+			Address: s.Connection.Address, Destination: s.Destination.String(), Blocked: len(s.BlockedOn) > 0}
+		for _, name := range s.BlockedOn {
+			if a.seesClient(s.Connection.User, name) {
+				p.BlockedOn = append(p.BlockedOn, name.String())
+			}
+		}
+		slices.Sort(p.BlockedOn)
+		return p
 	}, func(p *Producer, filter string) bool {
-		return q.admits(p.Connection) && finds(filter, p.ID, p.ClientID, p.User, p.Address, p.Destination)
+		return q.admits(p.Connection) && (!q.Unhealthy || p.Blocked) &&
+			(finds(filter, p.ID, p.ClientID, p.User, p.Address, p.Destination) || finds(filter, p.BlockedOn...))
 	}, func(p *Producer) string { return p.ID })
 }
 

@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/godwit-mq/godwit/internal/core/broker"
 	"github.com/godwit-mq/godwit/internal/core/inspect"
 	"github.com/godwit-mq/godwit/internal/queue"
+	"github.com/godwit-mq/godwit/internal/selector"
 )
 
 // patience is how long a consumer may go without acknowledging before it counts as stuck.
@@ -69,7 +71,7 @@ func (e *Explanation) explainSelectors(d inspect.BacklogDiagnosis) {
 	for _, t := range d.Attached {
 		switch c := broker.ConsumerOf(t.Consumer).Info(); {
 		case c.Selector != "" && d.Subscription == nil:
-			filters = append(filters, fmt.Sprintf("%q", cut(c.Selector, shownBytes)))
+			filters = append(filters, fmt.Sprintf("%q", cut(strings.TrimPrefix(c.Selector, selector.ConvertPrefix), shownBytes)))
 		case isBridge(t): // explainBridges says why it declines.
 		case c.NoLocal:
 			filters = append(filters, "noLocal")
@@ -100,7 +102,7 @@ func (e *Explanation) explainConsumers(d inspect.BacklogDiagnosis) {
 		if len(affected) == 0 {
 			return
 		}
-		t, others := slices.MaxFunc(affected, func(a, b queue.ConsumerState) int { return cmp.Compare(activeAt(b), activeAt(a)) }), ""
+		t, others := slices.MaxFunc(affected, func(a, b queue.ConsumerState) int { return cmp.Compare(activeAt(b.Health), activeAt(a.Health)) }), ""
 		if len(affected) > 1 {
 			others = fmt.Sprintf(" The same goes for %s.", count(len(affected)-1, "other consumer"))
 		}
@@ -124,7 +126,7 @@ func (e *Explanation) explainConsumers(d inspect.BacklogDiagnosis) {
 		func(t queue.ConsumerState) bool { return wanted(t) && t.Room > 0 && t.Congested },
 		func(queue.ConsumerState) string { return "is not taking what the broker writes to its connection" })
 	report("unacknowledged", "Check that it has started its connection, is not hung, and acknowledges. Closing it gives the messages to others.",
-		func(t queue.ConsumerState) bool { return t.Held > t.Claimed && !full(t) && silent(t) },
+		func(t queue.ConsumerState) bool { return t.Held > t.Claimed && !full(t) && silent(t.Health) },
 		func(t queue.ConsumerState) string {
 			return fmt.Sprintf("holds %s unacknowledged", count(t.Held-t.Claimed, "message"))
 		})
@@ -133,7 +135,7 @@ func (e *Explanation) explainConsumers(d inspect.BacklogDiagnosis) {
 func (e *Explanation) explainTransactions(d inspect.BacklogDiagnosis) {
 	claimed, stuck := d.Detached-d.Prepared, false
 	for _, t := range d.Attached {
-		claimed, stuck = claimed+t.Claimed, stuck || t.Claimed > 0 && silent(t)
+		claimed, stuck = claimed+t.Claimed, stuck || t.Claimed > 0 && silent(t.Health)
 	}
 	if d.Prepared > 0 {
 		e.add("prepared-transaction", true, resolveRemedy, "Prepared XA transactions have consumed %s, and await their outcome.", count(d.Prepared, "message"))
@@ -145,9 +147,9 @@ func (e *Explanation) explainTransactions(d inspect.BacklogDiagnosis) {
 }
 
 // activeAt is the time since which a consumer could have acknowledged something and has not.
-func activeAt(t queue.ConsumerState) int64 { return max(t.LastAck, t.HoldingSince) }
+func activeAt(t queue.Health) int64 { return max(t.LastAck, t.HoldingSince) }
 
-func silent(t queue.ConsumerState) bool { return time.Since(timeOf(activeAt(t))) >= patience }
+func silent(t queue.Health) bool { return time.Since(timeOf(activeAt(t))) >= patience }
 
 func moving(t queue.ConsumerState) bool {
 	return t.Dequeued > 0 && time.Since(timeOf(t.LastAck)) < patience

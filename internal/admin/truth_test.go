@@ -5,6 +5,10 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
+
+	"github.com/godwit-mq/godwit/internal/core/policy"
+	"github.com/godwit-mq/godwit/internal/info"
 )
 
 func TestTheFolderIsTheSumOfItsParts(t *testing.T) {
@@ -34,5 +38,38 @@ func TestAMoveSaysThatItsSourceWasDeleted(t *testing.T) {
 		if !errors.Is(err, ErrConflict) || done.Done != stepMessages {
 			t.Errorf("moved %+v, with the error %v", done, err)
 		}
+	})
+}
+
+func TestASenderThatNamesNoDestinationIsListedWhereItIsBlocked(t *testing.T) {
+	tight := func(s *policy.Settings) { s.DefaultPolicy.MemoryBytes, s.DefaultPolicy.InMemory.Queue = 2048, true }
+	scenario(t, tight, func(t *testing.T, r *rig, c *client) {
+		c.send(1, "q", sized(4096))
+		c.post(r.message("q"), info.Transaction{})
+		r.connect("idle")
+		blocked := value(r.Producers(Query{Destination: named("q"), Unhealthy: true})).Items
+		same(t, "producers", len(blocked), 1)
+		sameList(t, "blocked on", blocked[0].BlockedOn, "queue://q")
+		same(t, "connections", value(r.Connections(Query{Unhealthy: true})).Total, 1)
+	})
+}
+
+func TestAHungConsumerWithRoomIsStalledAndItsQueueStuck(t *testing.T) {
+	scenario(t, nil, func(t *testing.T, r *rig, c *client) {
+		c.send(1, "q")
+		c.consume("q", 10)
+		same(t, "at first", value(r.Consumers(Query{Unhealthy: true})).Total+value(r.Stuck(t.Context(), Query{})).Total, 0)
+		time.Sleep(patience)
+		same(t, "stalled", value(r.Consumers(Query{Unhealthy: true})).Total, 1)
+		same(t, "stuck", value(r.Stuck(t.Context(), Query{})).Total, 1)
+	})
+}
+
+func TestADeadLetterIsDatedByItsDeath(t *testing.T) {
+	scenario(t, nil, func(t *testing.T, r *rig, c *client) {
+		c.send(1, "q")
+		time.Sleep(time.Hour)
+		c.consume("q", 1).reject("no")
+		same(t, "age", time.Since(value(r.DeadLetters(t.Context(), queueNamed("ActiveMQ.DLQ"))).Groups[0].Newest), 0)
 	})
 }

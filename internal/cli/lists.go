@@ -97,13 +97,15 @@ func clientsCommand[T any](name, titles string, cells func(T) []any) *operator {
 		input.Destination = strings.Join(given, "")
 		return list(o, "/"+name, input, titles, cells)
 	}).listing(&input.Listing).completing(anyDestination)
+	command.Flags().BoolVar(&input.Unhealthy, "unhealthy", false, "list only those that are blocked, slow or stalled")
 	command.Flags().StringVar(&input.Connection, "connection", "", "list only those of the connection with this `id`")
 	return command
 }
 
 func consumersCommand() *operator {
 	return clientsCommand("consumers", "ID,DESTINATION,ADDRESS,PREFETCH,IN FLIGHT,DEQUEUED,NOTES", func(c admin.Consumer) []any {
-		return []any{c.ID, c.Destination, c.Address, c.Prefetch, c.InFlight, c.Dequeued, notes(when(c.Slow, "slow"), when(c.Exclusive, "exclusive"),
+		return []any{c.ID, c.Destination, c.Address, c.Prefetch, c.InFlight, c.Dequeued, notes(when(c.Slow, "slow"), when(c.Stalled, "stalled"),
+			when(c.Exclusive, "exclusive"),
 			when(c.Browser, "browser"), when(c.Subscription != "", "subscription "+c.Subscription), when(c.Selector != "", "selector "+clip(c.Selector)))}
 	})
 }

@@ -220,7 +220,7 @@ func (b *bridge) End(t *queue.Turn, reason error) {
 			b.closeDemand(t)
 			b.bridge, b.state, b.route.since = nil, Connecting, time.Now()
 			if !b.dialled() {
-				n.forget(b.route)
+				n.lose(b.route, reason)
 			}
 		})
 		t.Defer(n.notify)

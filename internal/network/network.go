@@ -62,6 +62,7 @@ type Network struct {
 	rivals   map[rivalry][]*demand
 	doubts   map[string]*doubt // by the client id of the bridge that left them
 	watchers []func()
+	lost     []Status // the oldest first
 }
 
 // Start dials the connectors' peers, and goes on doing so until Close.

@@ -26,10 +26,12 @@ const (
 	Up
 	// Abandoned is not dialled again: it leads to this broker itself, or has used up its attempts.
 	Abandoned
+	// Lost was dialled by the peer, and has ended.
+	Lost
 )
 
 // String gives the state as a word.
-func (s State) String() string { return [...]string{"connecting", "up", "abandoned"}[s] }
+func (s State) String() string { return [...]string{"connecting", "up", "abandoned", "lost"}[s] }
 
 // route is what lasts from one bridge to the next for a peer that is dialled. An accepted bridge has its own.
 type route struct {

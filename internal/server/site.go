@@ -150,6 +150,9 @@ func (s *Server) enterSite(b *core.Core) {
 	parts := s.site.standby
 	service := rest.New(b)
 	parts.Master, parts.REST, s.site.stopREST = true, service.Serve, service.Close
+	if s.options.Store.Journal != "" {
+		parts.DataDirectory = s.options.DataDirectory
+	}
 	s.site.port.Switch(parts)
 }
 

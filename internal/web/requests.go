@@ -83,6 +83,30 @@ func (l DestinationListing) query() (admin.Query, error) {
 	return q, nil
 }
 
+// BridgeListing asks for bridges.
+type BridgeListing struct {
+	Listing
+	Lost bool `json:"lost,omitempty" doc:"Adds those that other brokers had made, and that have ended within a day."`
+}
+
+func (l BridgeListing) query() admin.Query {
+	q := l.Listing.query()
+	q.Lost = l.Lost
+	return q
+}
+
+// ConnectionListing asks for connections.
+type ConnectionListing struct {
+	Listing
+	Unhealthy bool `json:"unhealthy,omitempty" doc:"Keeps those that are blocked."`
+}
+
+func (l ConnectionListing) query() admin.Query {
+	q := l.Listing.query()
+	q.Unhealthy = l.Unhealthy
+	return q
+}
+
 // SubscriptionListing asks for durable subscriptions.
 type SubscriptionListing struct {
 	Listing
@@ -99,11 +123,12 @@ func (l SubscriptionListing) query() admin.Query {
 type ClientListing struct {
 	SubscriptionListing
 	Connection string `json:"connection,omitempty" doc:"Keeps those of the connection with this id."`
+	Unhealthy  bool   `json:"unhealthy,omitempty" doc:"Keeps the producers that are blocked, or the consumers that are slow or stalled."`
 }
 
 func (l ClientListing) query() admin.Query {
 	q := l.SubscriptionListing.query()
-	q.Connection = l.Connection
+	q.Connection, q.Unhealthy = l.Connection, l.Unhealthy
 	return q
 }
 

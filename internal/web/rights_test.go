@@ -98,6 +98,7 @@ var table = []struct {
 	{"POST /api/v1/members/add", "", `{"address": "tcp://127.0.0.1:1"}`, admins},
 	{"POST /api/v1/members/remove", "", `{"address": "tcp://127.0.0.1:1"}`, admins},
 	{"GET /api/v1/destinations", "", "", users},
+	{"GET /api/v1/destinations/stuck", "", "", users},
 	{"GET /api/v1/destinations/show", ofOrders, "", monitors | team},
 	{"GET /api/v1/destinations/show", "?destination=team.missing", "", monitors | team},
 	{"GET /api/v1/destinations/why", ofOrders, "", monitors | team},

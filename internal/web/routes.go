@@ -60,6 +60,8 @@ func destinationRoutes() []route {
 				}
 				return c.Destinations(q)
 			}),
+		reading("/destinations/stuck", "List the destinations whose messages are not moving",
+			func(c call, in Listing) (admin.List[admin.Destination], error) { return c.Stuck(c, in.query()) }),
 		reading("/destinations/show", "Describe one destination",
 			func(c call, in Target) (admin.Destination, error) { return c.Destination(nameOf(in.Destination)) }),
 		reading("/destinations/why", "Explain why a destination's messages are not moving",
@@ -82,11 +84,13 @@ func destinationRoutes() []route {
 func clientRoutes() []route {
 	return []route{
 		reading("/connections", "List connections",
-			func(c call, in Listing) (admin.List[admin.Connection], error) { return c.Connections(in.query()) }),
+			func(c call, in ConnectionListing) (admin.List[admin.Connection], error) {
+				return c.Connections(in.query())
+			}),
 		changing("/connections/close", "Disconnect a client",
 			func(c call, in Item) error { return c.CloseConnection(in.ID) }),
 		reading("/bridges", "List the bridges to and from other brokers",
-			func(c call, in Listing) (admin.List[admin.Bridge], error) { return c.Bridges(in.query()) }),
+			func(c call, in BridgeListing) (admin.List[admin.Bridge], error) { return c.Bridges(in.query()) }),
 		reading("/consumers", "List consumers",
 			func(c call, in ClientListing) (admin.List[admin.Consumer], error) { return c.Consumers(in.query()) }),
 		reading("/producers", "List producers",

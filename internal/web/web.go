@@ -55,6 +55,8 @@ type Parts struct {
 	// Logins are the same in every term, and so sessions outlast one.
 	Logins *access.Logins
 	Log    *slog.Logger
+	// DataDirectory is empty on a standby, and for a broker that leaves nothing on disk.
+	DataDirectory string
 
 	// term is set by the site.
 	term *term

@@ -156,6 +156,7 @@ func (h *Handler) deadLetter(batch *broker.Batch, d *dead, to destination.Name) 
 	header, properties := m.Header, m.Properties()
 	properties = d.backlog.Origin(d.where).Record(&header, properties)
 	header.Destination, header.Persistent, header.Expiration, header.Redeliveries = to, true, 0, 0
+	header.InTime = batch.Turn.Now()
 	if strategy.TimeToLive > 0 {
 		header.Expiration = batch.Turn.Now() + strategy.TimeToLive.Milliseconds()
 	} else if properties.Get(message.OriginalExpirationProperty) == nil {

@@ -1,13 +1,17 @@
 package inspect
 
 import (
+	"cmp"
+	"maps"
 	"slices"
 	"time"
 
 	"github.com/godwit-mq/godwit/internal/core/broker"
 	"github.com/godwit-mq/godwit/internal/core/flow"
+	"github.com/godwit-mq/godwit/internal/core/quota"
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/info"
+	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/queue"
 )
 
@@ -84,21 +88,49 @@ func consumerState(c *broker.Consumer) ConsumerState {
 type ProducerState struct {
 	info.Producer
 	Connection info.Connection
-	// Blocked is set if its connection has sends to its destination that wait for a limit.
-	Blocked bool
+	// BlockedOn has the destinations for which its connection has sends that wait for a limit. An anonymous producer has
+	// all those that no other producer of the connection names.
+	BlockedOn []destination.Name
 }
 
-// Producers describes the producers, in no order: those that name a destination, or all if that is zero.
+// Producers describes the producers, in no order: those that name a destination or are blocked on it, or all if that is zero.
 func (in *Inspector) Producers(of destination.Name) (states []ProducerState) {
 	r := in.broker.RLock()
 	defer r.RUnlock()
 	for c := range r.Connections() {
-		for _, p := range c.Producers {
+		for _, p := range producersOf(c) {
 			members, _ := p.Destination.Members() // An anonymous producer has none.
-			if of.IsZero() || slices.Contains(members, of) {
-				states = append(states, ProducerState{p, c.Info, c.Blocked.Has(flow.Key{Destination: p.Destination})})
+			if of.IsZero() || slices.Contains(members, of) || slices.Contains(p.BlockedOn, of) {
+				states = append(states, p)
 			}
 		}
+	}
+	return states
+}
+
+// producersOf makes up an anonymous producer for blocked sends that are no announced one's, as MQTT's are.
+func producersOf(c *broker.Connection) (states []ProducerState) {
+	blocked := map[destination.Name]bool{}
+	c.Blocked.Each(func(key flow.Key, l *quota.Limit, _ int) { blocked[cmp.Or(key.Destination, l.Destination)] = true })
+	unnamed := maps.Clone(blocked)
+	var anonymous []info.Producer
+	for _, p := range c.Producers {
+		if p.Destination.IsZero() {
+			anonymous = append(anonymous, p)
+			continue
+		}
+		state := ProducerState{Producer: p, Connection: c.Info}
+		if blocked[p.Destination] {
+			state.BlockedOn = []destination.Name{p.Destination}
+			delete(unnamed, p.Destination)
+		}
+		states = append(states, state)
+	}
+	if len(anonymous) == 0 && len(unnamed) > 0 {
+		anonymous = []info.Producer{{ID: message.ClientID{Connection: c.Info.ID}}}
+	}
+	for _, p := range anonymous {
+		states = append(states, ProducerState{p, c.Info, slices.Collect(maps.Keys(unnamed))})
 	}
 	return states
 }

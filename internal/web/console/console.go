@@ -17,6 +17,7 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -45,6 +46,8 @@ type Options struct {
 	Explain func(error) (status int, text string)
 	Logins  *access.Logins
 	Log     *slog.Logger
+	// DataDirectory, unless it is empty, gets a list of the tasks.
+	DataDirectory string
 }
 
 // Console serves the paths under Prefix.
@@ -56,7 +59,14 @@ type Console struct {
 
 // New returns a console.
 func New(options Options) *Console {
-	return &Console{options: options, tasks: tasks{background: options.Go}}
+	c := &Console{options: options, tasks: tasks{background: options.Go, log: options.Log}}
+	if options.DataDirectory != "" {
+		c.tasks.file = filepath.Join(options.DataDirectory, taskFile)
+		if err := c.tasks.load(); err != nil {
+			options.Log.Warn("the console's earlier tasks cannot be read", "file", c.tasks.file, "error", err)
+		}
+	}
+	return c
 }
 
 // Enter leads from the port's root to the console.

@@ -29,7 +29,7 @@ type lane struct {
 }
 
 func (c *Console) network(v *view) error {
-	err := list(v, "Bridges", admin.Query{}, v.admin.Bridges)
+	err := list(v, "Bridges", admin.Query{Lost: true}, v.admin.Bridges)
 	if err == nil {
 		v.Data["Diagram"] = drawNetwork(v.Data["Bridges"].(admin.List[admin.Bridge]).Items)
 	}

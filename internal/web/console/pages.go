@@ -20,33 +20,38 @@ func (c *Console) overview(v *view) error {
 		return err
 	}
 	maps.DeleteFunc(overview.Discards, func(_ string, n int64) bool { return n == 0 })
-	v.Data["Destinations"], v.Data["Stuck"] = deepest, stuck(v, deepest.Items)
+	stuck, err := v.loadStuck()
+	if err != nil {
+		return err
+	}
+	v.Data["Destinations"], v.Data["StuckCount"] = deepest, len(stuck)
+	v.Data["Stuck"] = explain(v, stuck[:min(len(stuck), explainedStuck)])
 	if overview.Partial {
 		return nil
 	}
 	return c.loadCharts(v, destination.Name{}, rateChart, depthChart, memoryChart, diskChart)
 }
 
-// The overview names at most mostStuck destinations that are stuck, and examines no further one after examinationTime.
-const (
-	mostStuck       = 3
-	examinationTime = 200 * time.Millisecond
-)
+// explainedStuck is how many of the destinations that are stuck the overview explains.
+const explainedStuck = 3
 
-// stuck explains those of the destinations whose messages are not moving. Dead letters are not meant to.
-func stuck(v *view, destinations []admin.Destination) (found []admin.Explanation) {
-	start := time.Now()
-	for _, d := range destinations {
-		if d.Size == 0 || d.DeadLetters {
-			continue
-		}
-		// Asking has it sampled, so that its own page opens with charts. Either call fails if it has just been deleted.
-		_, _ = v.admin.History(d.FullName(), start)
+// loadStuck finds the destinations whose messages are not moving, the deepest first, and has their rows marked.
+func (v *view) loadStuck() ([]admin.Destination, error) {
+	found, err := v.admin.Stuck(v.request.Context(), admin.Query{Sort: "size", Descending: true})
+	v.stuck = make(map[destination.Name]bool, found.Total)
+	for _, d := range found.Items {
+		v.stuck[d.FullName()] = true
+	}
+	return found.Items, err
+}
+
+// explain leaves out a destination that has just been deleted, or started to move.
+func explain(v *view, stuck []admin.Destination) (found []admin.Explanation) {
+	for _, d := range stuck {
+		// Asking has it sampled, so that its own page opens with charts.
+		_, _ = v.admin.History(d.FullName(), time.Now())
 		if why, err := v.admin.Why(v.request.Context(), d.FullName()); err == nil && why.Stuck {
 			found = append(found, why)
-		}
-		if len(found) == mostStuck || time.Since(start) > examinationTime {
-			break
 		}
 	}
 	return found
@@ -67,7 +72,16 @@ func (c *Console) loadCharts(v *view, name destination.Name, kinds ...func() cha
 
 func (c *Console) destinations(v *view) error {
 	kind := destination.Parse(v.Get("kind")+"://", 0).Kind
-	return list(v, "Destinations", admin.Query{Kind: kind}, v.admin.Destinations)
+	if _, err := v.loadStuck(); err != nil {
+		return err
+	}
+	fetch := v.admin.Destinations
+	if v.Get("unhealthy") != "" {
+		fetch = func(q admin.Query) (admin.List[admin.Destination], error) {
+			return v.admin.Stuck(v.request.Context(), q)
+		}
+	}
+	return list(v, "Destinations", admin.Query{Kind: kind}, fetch)
 }
 
 func (c *Console) loadDestination(v *view) error {

@@ -2,6 +2,8 @@ package console
 
 import (
 	"context"
+	"errors"
+	"log/slog"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -59,5 +61,26 @@ func TestTasksShowProgressAndCanBeStopped(t *testing.T) {
 			t.Errorf("found %+v, and %d like %+v", long, len(short), short[0])
 		}
 		end() // The bubble fails unless this ends the rest.
+	})
+}
+
+func TestATaskThatWasCutShortIsListedAfterARestart(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		term, end := context.WithCancel(t.Context())
+		options := Options{Go: func(work func(context.Context)) { go work(term) }, Log: slog.New(slog.DiscardHandler), DataDirectory: t.TempDir()}
+		_, err := New(options).tasks.start(&task{ID: "move", Started: time.Now()}, func(ctx context.Context, report func(admin.Progress)) (admin.Progress, error) {
+			report(admin.Progress{Done: 1})
+			<-ctx.Done()
+			return admin.Progress{Done: 2}, ctx.Err()
+		})
+		synctest.Wait()
+		if crashed := New(options).tasks.find("move"); err != nil || len(crashed) != 1 || crashed[0].Done != 1 || !errors.Is(crashed[0].Err, errCrashed) {
+			t.Errorf("after a crash, found %+v, %v", crashed, err)
+		}
+		end()
+		synctest.Wait()
+		if stopped := New(options).tasks.find("move")[0]; stopped.Done != 2 || stopped.Err.Error() != errInterrupted.Error() {
+			t.Errorf("after a stop, found %+v", stopped)
+		}
 	})
 }

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"html/template"
+	"log/slog"
 	"net/http"
 	"slices"
 	"sync"
@@ -23,8 +24,9 @@ const (
 // task is work on many messages. It goes on when its page is closed, and ends with the broker's term as master.
 type task struct {
 	ID, User, Subject, To string
-	Action                action
-	Which                 admin.Selection
+	// Title and Past are those of its action.
+	Title, Past string
+	Which       admin.Selection
 	// Backlog is the address of the messages that it works on.
 	Backlog template.URL
 	Started time.Time
@@ -33,7 +35,7 @@ type task struct {
 
 	admin.Progress
 	Ended bool
-	Err   error
+	Err   error `json:"-"`
 }
 
 // Stopped tells whether it was cut short on request.
@@ -41,9 +43,13 @@ func (t task) Stopped() bool { return errors.Is(t.Err, context.Canceled) }
 
 type tasks struct {
 	background func(func(context.Context))
+	// file is empty if the tasks are not saved.
+	file string
+	log  *slog.Logger
 
-	mu  sync.Mutex // guards all, and the state of each
-	all []*task    // the newest first
+	mu      sync.Mutex // guards what follows, and the state of each task
+	all     []*task    // the newest first
+	savedAt time.Time
 }
 
 // start returns a channel that is closed when the work has ended.
@@ -71,10 +77,19 @@ func (s *tasks) start(t *task, work func(context.Context, func(admin.Progress)) 
 			s.mu.Lock()
 			defer s.mu.Unlock()
 			t.Progress = progress
+			if s.savedAt.Before(t.Started) || time.Since(s.savedAt) >= savePeriod {
+				s.save()
+			}
 		})
+		if err != nil && term.Err() != nil {
+			err = errInterrupted
+		}
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		t.Progress, t.Ended, t.Err = progress, true, err
+		if !errors.Is(err, admin.ErrDenied) {
+			s.save()
+		}
 	})
 	return ctx.Done(), nil
 }
@@ -114,7 +129,7 @@ func (c *Console) startTask(v *view, a action) (template.URL, error) {
 		return "", err
 	}
 	o := order{from: v.backlog(), which: which, to: v.named("to")}
-	t := &task{ID: rand.Text(), User: v.User.Name, Subject: v.Subject(), To: o.to.String(), Action: a, Which: which,
+	t := &task{ID: rand.Text(), User: v.User.Name, Subject: v.Subject(), To: o.to.String(), Title: a.Title, Past: a.Past, Which: which,
 		Backlog: v.Within("messages", "cursor", "", "back", ""), Started: time.Now(), owner: v.User.Account()}
 	admitted, admit := context.WithCancel(v.request.Context())
 	defer admit()

@@ -118,3 +118,24 @@ func TestTheDiskPageHasTheReserveAndTheWholeFolder(t *testing.T) {
 		t.Errorf("the page lists %q", rows)
 	}
 }
+
+func TestEveryStuckQueueIsCountedAndMarked(t *testing.T) {
+	b, c := start(t, "leaver")
+	for n := range 12 {
+		c.fill(fmt.Sprint("q", n), 1)
+	}
+	b.open("destinations").follow("Create").press("Create", "name", "empty")
+	for _, row := range b.open("").follow("All 12 that are stuck").shows("1 to 12 of 12").rows("name") {
+		if !strings.HasSuffix(row, "stuck") {
+			t.Errorf("the row %q has no badge", row)
+		}
+	}
+}
+
+func TestAStompClientIsAProducerOnceItHasSent(t *testing.T) {
+	b, c := start(t, "both")
+	c.call("SUBSCRIBE", "", "destination:/queue/other", "id:1")
+	b.open("producers").shows("No producers")
+	c.fill("q", 1)
+	b.open("producers").shows("1 to 1 of 1").follow("Blocked").shows("None is blocked")
+}

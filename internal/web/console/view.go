@@ -26,6 +26,7 @@ type view struct {
 	request *http.Request
 	query   url.Values
 	admin   *admin.Admin
+	stuck   map[destination.Name]bool
 
 	Page, Title, Section string
 	Live                 bool
@@ -71,6 +72,9 @@ func (v *view) May(right string) bool {
 	needed, known := rights[right]
 	return known && (v.admin.May(needed, v.named("name")) || v.Get("name") == "" && v.CanAct())
 }
+
+// IsStuck tells whether a row's destination is among those that the page has found to be.
+func (v *view) IsStuck(name destination.Name) bool { return v.stuck[name] }
 
 // noticeTime is how long a notice is shown. Its address may be loaded again much later, when it no longer holds.
 const noticeTime = 15 * time.Second

@@ -93,7 +93,10 @@ it('runs a broker from the console', { skip: differs(false, true) && "the consol
     await page.getByRole('button', { name: 'Move' }).focus();
     await enter();
     await page.locator('input:focus').waitFor();
-    await keyboard.type('parked');
+    await keyboard.type('parked ');
+    await enter();
+    await shows('queue://parked does not exist');
+    await page.locator('input:focus').waitFor();
     await enter();
     await shows('1 message moved');
     await choose('queue://parked');
@@ -111,16 +114,37 @@ it('runs a broker from the console', { skip: differs(false, true) && "the consol
     await shows('1 message deleted');
   });
 
+  await t.test('acts once on a double click', async () => {
+    await page.goto(new URL('send?name=other', page.url()).href);
+    // Chromium may merge two quick clicks, so the first is made certain to reach the broker.
+    await page.getByLabel('Body').fill('once');
+    await page.locator('main form').evaluate(async (/** @type {HTMLFormElement} */ form) => {
+      await fetch(form.action, { method: 'POST', body: new URLSearchParams([...new FormData(form)].map(([name, value]) => [name, String(value)])) });
+    });
+    await page.getByRole('button', { name: 'Send' }).dblclick();
+    await shows('has acted once');
+    await page.goto(new URL('messages?name=other', page.url()).href);
+    assert.deepEqual(await page.locator('td.clip').allTextContents(), ['one', 'two', 'three', 'once']);
+  });
+
   await t.test('fits a narrow screen, in dark and in light', async () => {
     const background = () => page.evaluate(() => getComputedStyle(document.body).backgroundColor);
     const dark = await background();
     await page.getByRole('button', { name: 'Theme' }).click();
     await page.setViewportSize({ width: 360, height: 640 });
-    for (const address of ['destinations', 'messages?name=other', 'destination?name=other', './']) {
+    await page.goto(new URL('send?name=other', page.url()).href);
+    await page.getByText('Headers and delivery').click();
+    await page.getByLabel('Delay').fill('1h');
+    await page.getByRole('button', { name: 'Send' }).click();
+    await shows('The message was sent');
+    for (const address of ['destinations', 'messages?name=other', 'destination?name=other', 'jobs', 'connections', 'disk', './']) {
       await page.goto(new URL(address, page.url()).href);
       assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 360, address);
+      const overflows = await page.locator('.scroll, nav').evaluateAll((parts) => parts.some((part) => part.scrollWidth > part.clientWidth));
+      assert.ok(!overflows, `${address} needs a sideways scroll`);
       assert.notEqual(await background(), dark);
     }
+    assert.match(await page.locator('tbody tr').first().innerText(), /other queue/);
   });
 
   await t.test('breaks no rule of its content policy, and says when the broker is gone', async () => {
