@@ -89,16 +89,17 @@ func (d *Draft) content(to destination.Name) (c message.Content, err error) {
 	return c, err
 }
 
+// parse leaves the value out of its errors, which reach the audit log.
 func (p Property) parse() (any, error) {
 	kind := cmp.Or(p.Type, "string")
 	value, err := message.ParseText(kind, p.Value)
 	switch {
 	case p.Name == "":
-		return nil, fail(ErrInvalid, "the property with the value %.80q has no name", p.Value)
+		return nil, fail(ErrInvalid, "a property has no name")
 	case err == nil:
 		return value, nil
 	case slices.Contains(strings.Split(strings.Replace(message.ParsedTypes, " or ", ", ", 1), ", "), kind):
-		return nil, fail(ErrInvalid, "the property %.80q is of the type %s, which cannot hold %.80q", p.Name, kind, p.Value)
+		return nil, fail(ErrInvalid, "the value of the property %.80q is no %s", p.Name, kind)
 	}
 	return nil, fail(ErrInvalid, "the property %.80q has the unknown type %.40q; choose %s", p.Name, kind, message.ParsedTypes)
 }

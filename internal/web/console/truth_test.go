@@ -99,7 +99,7 @@ func TestTheSendFormNamesEachFault(t *testing.T) {
 	c.fill("q", 1)
 	form := b.open("send")
 	for properties, want := range map[string]string{
-		"a=1\na=2": "given twice", "=1": "has no name", "a:int=x": `cannot hold "x"`, "a:integer=1": `unknown type "integer"`,
+		"a=1\na=2": "given twice", "=1": "has no name", "a:int=x": "is no int", "a:integer=1": `unknown type "integer"`,
 	} {
 		form.press("Send", "name", "q", "properties", properties).is(http.StatusBadRequest).shows(want)
 	}
