@@ -286,7 +286,7 @@ func TestAStandbyTellsItsRoleAndRefusesTheRest(t *testing.T) {
 		wantError(t, r.RemoveMember(t.Context(), "tcp://b:1"), ErrStandby)
 		must(t, r.CreateDestination(named("q")))
 		same(t, "health at a limit", fmt.Sprint(r.Health()), "{true master [storeUsage has reached its limit of 1 bytes. "+
-		"The replica tcp://b:1 is unreachable, so fewer further failures can be survived.]}")
+			"The replica tcp://b:1 is unreachable, so fewer further failures can be survived.]}")
 		r.stop()
 		o := r.Overview()
 		same(t, "overview", fmt.Sprintln(o.Name, o.Version, o.Role, string(value(json.Marshal(o.Cluster)))), `spare 1.2 standby {"leader":"tcp://a:1","lag":3,`+
