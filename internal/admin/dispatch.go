@@ -16,6 +16,9 @@ import (
 // patience is how long a consumer may go without acknowledging before it counts as stuck.
 const patience = 10 * time.Second
 
+// loopRedeliveries is after how many failed deliveries a message counts as going round, however new its consumer is.
+const loopRedeliveries = 3
+
 // explainBacklog adds the findings about one backlog's dispatch.
 func (e *Explanation) explainBacklog(d inspect.BacklogDiagnosis) {
 	first, waiting := len(e.Findings), count(d.Waiting, "message")
@@ -125,6 +128,11 @@ func (e *Explanation) explainConsumers(d inspect.BacklogDiagnosis) {
 	report("congested", "Check the client's process and the network to it, or close the connection.",
 		func(t queue.ConsumerState) bool { return wanted(t) && t.Room > 0 && t.Congested },
 		func(queue.ConsumerState) string { return "is not taking what the broker writes to its connection" })
+	report("redelivery-loop", "Look in the client's log for why it leaves or releases the message without acknowledging. Move or delete a message that it cannot process.",
+		func(t queue.ConsumerState) bool { return t.Redeliveries >= loopRedeliveries && !moving(t) },
+		func(t queue.ConsumerState) string {
+			return fmt.Sprintf("holds a message that has been redelivered %s", count(int(t.Redeliveries), "time"))
+		})
 	report("unacknowledged", "Check that it has started its connection, is not hung, and acknowledges. Closing it gives the messages to others.",
 		func(t queue.ConsumerState) bool { return t.Held > t.Claimed && !full(t) && silent(t.Health) },
 		func(t queue.ConsumerState) string {

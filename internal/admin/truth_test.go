@@ -9,6 +9,7 @@ import (
 
 	"github.com/godwit-mq/godwit/internal/core/policy"
 	"github.com/godwit-mq/godwit/internal/info"
+	"github.com/godwit-mq/godwit/internal/queue"
 )
 
 func TestTheFolderIsTheSumOfItsParts(t *testing.T) {
@@ -71,5 +72,30 @@ func TestADeadLetterIsDatedByItsDeath(t *testing.T) {
 		time.Sleep(time.Hour)
 		c.consume("q", 1).reject("no")
 		same(t, "age", time.Since(value(r.DeadLetters(t.Context(), queueNamed("ActiveMQ.DLQ"))).Groups[0].Newest), 0)
+	})
+}
+
+func TestAConsumerThatKeepsComingBackAndNeverAcknowledgesIsStuck(t *testing.T) {
+	scenario(t, nil, func(t *testing.T, r *rig, c *client) {
+		c.send(1, "q")
+		for range loopRedeliveries {
+			c.consume("q", 10).Close(&c.turn, queue.Delivered{All: true})
+			c.rest()
+			time.Sleep(4 * time.Second)
+		}
+		c.consume("q", 10)
+		why := value(r.Why(t.Context(), named("q")))
+		same(t, "stuck", why.Stuck, true)
+		same(t, "code", why.Findings[0].Code, "redelivery-loop")
+	})
+}
+
+func TestCopyingToATopicWithoutSubscribersIsRefused(t *testing.T) {
+	scenario(t, nil, func(t *testing.T, r *rig, c *client) {
+		c.send(1, "q")
+		done, err := r.Copy(t.Context(), queueNamed("q"), Selection{All: true}, named("topic://nobody"), nil)
+		if !errors.Is(err, ErrConflict) || done.Done != 0 {
+			t.Errorf("copied %+v, with the error %v", done, err)
+		}
 	})
 }

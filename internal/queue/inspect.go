@@ -58,6 +58,8 @@ type ConsumerState struct {
 	ActiveExclusive bool
 	// Held counts its messages in flight from this queue, and Claimed those of them that are being acknowledged.
 	Held, Claimed int64
+	// Redeliveries is the most failed deliveries that one of those messages has had.
+	Redeliveries int32
 	// Candidates counts the waiting messages that its filter may take.
 	Candidates int64
 	// Groups counts the message groups that it owns, and Grouped the messages that are known to wait for it because of that.
@@ -101,6 +103,7 @@ func (q *Queue) Inspect() Inspection {
 		}
 		c.eachInFlight(q, func(d *Delivery) {
 			described.Held++
+			described.Redeliveries = max(described.Redeliveries, d.redeliveries)
 			if d.state == claimed {
 				described.Claimed++
 			}

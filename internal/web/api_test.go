@@ -154,6 +154,7 @@ func TestEveryOperationWorksAsItIsDescribed(t *testing.T) {
 		{"/destinations/show?destination=topic://new", "", 404, "topic://new"},
 		{"/destinations/pause", `{"destination":"q"}`, 200, "{}"},
 		{"/destinations/why?destination=q", "", 200, "paused"},
+		{"/destinations/stuck?filter=queue://q", "", 200, `"total":1`},
 		{"/destinations/resume", `{"destination":"q"}`, 200, "{}"},
 		{"/destinations/show?destination=q", "", 200, `"paused":false`},
 		{"/connections?filter=shop", "", 200, `"total":1`},
@@ -164,6 +165,7 @@ func TestEveryOperationWorksAsItIsDescribed(t *testing.T) {
 		{"/messages?clientId=shop&subscription=feed", "", 200, `"total":0`},
 		{"/messages?destination=a/../b&limit=2&bodyBytes=2", "", 200, `"text":"tw"`},
 		{"/messages/show?destination=q&id=" + sent.ID, "", 200, `"data":"/w=="`},
+		{"/messages/count?destination=a/../b&text=THREE", "", 200, `"waiting":1`},
 		{"/messages/copy", `{"destination":"a/../b","all":true,"limit":2,"to":"q"}`, 200, `"done":2`},
 		{"/messages/move", `{"destination":"q","selector":"n = 7","to":"r"}`, 200, `"done":1`},
 		{"/dead-letters?destination=q", "", 200, `"count":2`},
@@ -181,6 +183,7 @@ func TestEveryOperationWorksAsItIsDescribed(t *testing.T) {
 		{"/subscriptions/create", `{"clientId":"shop","subscription":"feed","topic":"other"}`, 409, "another topic"},
 		{"/statistics/reset", `{"destination":"q"}`, 200, "{}"},
 		{"/stop", `{}`, 200, "{}"}, // Only Server.Run heeds it.
+		{"/jobs/show?id=" + jobs.Items[0].ID, "", 200, "soon"},
 		{"/jobs/delete", `{"id":"` + jobs.Items[0].ID + `"}`, 200, "{}"},
 		{"/transactions", "", 200, `"total":0`},
 		{"/transactions/commit", `{"id":"1:aa:bb"}`, 404, "error"},

@@ -100,7 +100,7 @@ func (x Backlog) Forward(listed []queue.Listed, to destination.Name, move bool) 
 	if err != nil {
 		return 0, err
 	}
-	send := func(batch *broker.Batch, l queue.Listed) error { return route(batch, outgoing[l.Key], move) }
+	send := func(batch *broker.Batch, l queue.Listed) error { return route(batch, outgoing[l.Key]) }
 	x.handling.Action, x.handling.To = info.Moved, to
 	if !move {
 		x.handling.Action = info.Copied
@@ -127,16 +127,16 @@ func (x Backlog) forwarded(l queue.Listed, to destination.Name, move bool, nowMi
 	return l.Message.Revise(header, properties)
 }
 
-// route sends the versions of a message. A move fails unless some backlog gets one.
-func route(batch *broker.Batch, versions []*message.Message, move bool) error {
+// route sends the versions of a message. It fails unless some backlog gets one.
+func route(batch *broker.Batch, versions []*message.Message) error {
 	first := len(batch.Messages)
 	for _, m := range versions {
 		if err := batch.Route(m, store.Origin{}); err != nil {
 			return err
 		}
 	}
-	if m := versions[0]; move && !slices.ContainsFunc(batch.Messages[first:], isDelivered) {
-		return failure.New(failure.ErrUnwanted, "no queue or subscription would get the message %s from %s, so moving it there would lose it", m.MessageID(), m.Destination)
+	if m := versions[0]; !slices.ContainsFunc(batch.Messages[first:], isDelivered) {
+		return failure.New(failure.ErrUnwanted, "no queue or subscription would get the message %s from %s, so it would be lost there", m.MessageID(), m.Destination)
 	}
 	return nil
 }
@@ -157,7 +157,7 @@ func (x Backlog) Retry(listed []queue.Listed) (int, error) {
 	return x.move(listed, func(batch *broker.Batch, l queue.Listed) (err error) {
 		m, origin := outgoing[l.Key][0], l.Message.Origin()
 		if m.Destination != origin.Destination { // A rule has sent it elsewhere.
-			return route(batch, outgoing[l.Key], true)
+			return route(batch, outgoing[l.Key])
 		}
 		if origin.Subscription == "" {
 			return batch.PutInQueue(m, origin.Destination)

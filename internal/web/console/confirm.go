@@ -34,7 +34,8 @@ func (c *Console) confirm(v *view) error {
 		}
 		v.Data["Which"], a.stake = which, messagesAtStake
 	}
-	if a.stake == nil {
+	// Asking for what the user may not see would be audited as a refusal.
+	if a.stake == nil || a.work != nil && !v.May("browse") || v.Get("name") != "" && !v.admin.May(admin.See, v.named("name")) {
 		return nil
 	}
 	v.Data["Facts"], err = a.stake(v)
