@@ -133,7 +133,9 @@ func (a *Admin) Destination(name destination.Name) (Destination, error) {
 
 // CreateDestination makes a queue or a topic. One that exists already is left as it is.
 func (a *Admin) CreateDestination(name destination.Name) error {
-	return a.change("create destination", name.String(), on(Manage, name), func(b *core.Core) error { return b.Manage.CreateDestination(name) })
+	return a.change("create destination", name.String(), on(Manage, name), func(b *core.Core) error {
+		return b.Manage.For(a.asClient()).CreateDestination(name)
+	})
 }
 
 // DeleteDestination deletes a destination with its messages, and a topic with the durable subscriptions that name only it.

@@ -38,7 +38,7 @@ func (a *Admin) Send(to destination.Name, draft Draft) (id string, err error) {
 		if err != nil {
 			return err
 		}
-		m, err := b.Manage.Inject(content, cmp.Or(a.caller.Principal, &security.Principal{Name: a.caller.Name}))
+		m, err := b.Manage.For(a.asClient()).Inject(content, cmp.Or(a.caller.Principal, &security.Principal{Name: a.caller.Name}))
 		if err == nil {
 			id = m.MessageID()
 		}

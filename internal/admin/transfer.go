@@ -52,13 +52,13 @@ const stepMessages, stepBytes = 1024, 4 << 20
 // Move takes messages to another destination, with their ids. Whenever the broker is killed, each is in just one of the two.
 func (a *Admin) Move(ctx context.Context, from Backlog, which Selection, to destination.Name, report func(Progress)) (Progress, error) {
 	return a.run(ctx, from, which, report, operation{name: "move", need: both(over(Consume, from), sending(to)), details: []any{"to", to.String()},
-		step: func(bl manage.Backlog, listed []queue.Listed) (int, error) { return bl.Forward(listed, to, true) }})
+		step: a.sendingStep(ctx, func(bl manage.Backlog, listed []queue.Listed) (int, error) { return bl.Forward(listed, to, true) })})
 }
 
 // Copy sends copies of messages to a destination, with their ids.
 func (a *Admin) Copy(ctx context.Context, from Backlog, which Selection, to destination.Name, report func(Progress)) (Progress, error) {
 	return a.run(ctx, from, which, report, operation{name: "copy", need: both(over(Browse, from), sending(to)), details: []any{"to", to.String()},
-		step: func(bl manage.Backlog, listed []queue.Listed) (int, error) { return bl.Forward(listed, to, false) }})
+		step: a.sendingStep(ctx, func(bl manage.Backlog, listed []queue.Listed) (int, error) { return bl.Forward(listed, to, false) })})
 }
 
 // Delete drops messages.
@@ -75,7 +75,7 @@ func (a *Admin) Purge(ctx context.Context, from Backlog, report func(Progress)) 
 // Retry moves each dead letter back to the queue or durable subscription that is recorded on it, and to no other.
 // One that has nowhere to go is skipped, as is one that the caller could not send there.
 func (a *Admin) Retry(ctx context.Context, from Backlog, which Selection, report func(Progress)) (Progress, error) {
-	return a.run(ctx, from, which, report, operation{name: "retry", need: over(Consume, from), step: manage.Backlog.Retry,
+	return a.run(ctx, from, which, report, operation{name: "retry", need: over(Consume, from), step: a.sendingStep(ctx, manage.Backlog.Retry),
 		check: func(bl manage.Backlog, l queue.Listed) error {
 			origin := l.Message.Origin()
 			return cmp.Or(sending(origin.Destination)(a), bl.CheckRetry(origin))
