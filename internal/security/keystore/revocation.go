@@ -32,7 +32,7 @@ func ParseRevocations(data []byte) (lists Revocations, _ error) {
 // check passes if one of the chains has nothing revoked.
 func (r Revocations) check(chains [][]*x509.Certificate) (problems error) {
 	for _, chain := range chains {
-		var problem error
+		problem := r.checkTrusted(chain[len(chain)-1])
 		for i := 1; i < len(chain) && problem == nil; i++ {
 			problem = r.checkOne(chain[i-1], chain[i])
 		}
@@ -51,14 +51,37 @@ func (r Revocations) checkOne(certificate, issuer *x509.Certificate) error {
 		if !bytes.Equal(list.RawIssuer, certificate.RawIssuer) || list.CheckSignatureFrom(issuer) != nil {
 			continue
 		}
-		if slices.ContainsFunc(list.RevokedCertificateEntries, func(entry x509.RevocationListEntry) bool {
-			return entry.SerialNumber.Cmp(certificate.SerialNumber) == 0
-		}) {
-			return fmt.Errorf("the certificate of %s is revoked", certificate.Subject)
+		if revokes(list, certificate) {
+			return errRevoked(certificate)
 		}
 		if list.NextUpdate.IsZero() || time.Now().Before(list.NextUpdate) {
 			verdict = nil
 		}
 	}
 	return verdict
+}
+
+// checkTrusted refuses a certificate from the trust store that its issuer has revoked. That issuer may not be at hand, so
+// the list is believed by its name, which can only keep somebody out. A root is passed over, as it may share a serial
+// number with a certificate that it has issued.
+func (r Revocations) checkTrusted(certificate *x509.Certificate) error {
+	if bytes.Equal(certificate.RawIssuer, certificate.RawSubject) {
+		return nil
+	}
+	for _, list := range r {
+		if bytes.Equal(list.RawIssuer, certificate.RawIssuer) && revokes(list, certificate) {
+			return errRevoked(certificate)
+		}
+	}
+	return nil
+}
+
+func revokes(list *x509.RevocationList, certificate *x509.Certificate) bool {
+	return slices.ContainsFunc(list.RevokedCertificateEntries, func(entry x509.RevocationListEntry) bool {
+		return entry.SerialNumber.Cmp(certificate.SerialNumber) == 0
+	})
+}
+
+func errRevoked(certificate *x509.Certificate) error {
+	return fmt.Errorf("the certificate of %s is revoked", certificate.Subject)
 }

@@ -25,10 +25,13 @@ func (k *Keys) verify(shown []*x509.Certificate, use x509.ExtKeyUsage) (chains [
 		options.Intermediates.AddCert(issuer)
 	}
 	chains, err = shown[0].Verify(options)
-	if err != nil && !k.holds(shown[0]) {
-		return nil, err
+	if err != nil {
+		if !k.holds(shown[0]) {
+			return nil, err
+		}
+		chains = [][]*x509.Certificate{shown[:1]}
 	}
-	if k.Revoked == nil || chains == nil {
+	if k.Revoked == nil {
 		return chains, nil
 	}
 	return chains, k.Revoked.check(chains)

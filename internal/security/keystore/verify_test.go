@@ -50,6 +50,53 @@ func TestAPeerIsJudgedAsJavaDoesWhereThatIsSafe(t *testing.T) {
 	}
 }
 
+func TestNoForgedOrRevokedCertificateGetsInFromEitherSide(t *testing.T) {
+	const host = "broker.test"
+	type identities = []*securitytest.Identity
+	issue := func(name string, issuer *securitytest.Identity, changes ...func(*x509.Certificate)) *securitytest.Identity {
+		return securitytest.NewIdentity(t, name, issuer, changes...)
+	}
+	asLeaf := func(c *x509.Certificate) { c.IsCA = false }
+	root := issue("root", nil)
+	middle, oldMiddle, leaf := issue("middle", root), issue("old middle", root, expired), issue("leaf", root, asLeaf)
+	peer, oldPeer, far := issue(host, root, asLeaf), issue(host, root, asLeaf, expired), issue(host, middle, asLeaf)
+	for name, c := range map[string]struct {
+		trusted, shown, revoked identities
+		problem                 string
+	}{
+		"through an intermediate":           {identities{root}, identities{far, middle}, nil, ""},
+		"trusted itself, and not listed":    {identities{oldPeer}, identities{oldPeer}, identities{peer}, ""},
+		"an issuer of the same name":        {identities{root}, identities{issue(host, issue("root", nil)), root}, nil, "unknown authority"},
+		"a trusted one shown as the issuer": {identities{oldPeer}, identities{issue(host, nil), oldPeer}, nil, "unknown authority"},
+		"issued by a leaf":                  {identities{root}, identities{issue(host, leaf), leaf}, nil, "unknown authority"},
+		"issued by a trusted leaf":          {identities{leaf}, identities{issue(host, leaf), leaf}, nil, "unknown authority"},
+		"through an expired intermediate":   {identities{root}, identities{issue(host, oldMiddle), oldMiddle}, nil, "expired"},
+		"revoked":                           {identities{root}, identities{peer}, identities{peer}, "revoked"},
+		"revoked, and trusted itself":       {identities{root, peer}, identities{peer}, identities{peer}, "revoked"},
+		"revoked, expired and trusted":      {identities{oldPeer}, identities{oldPeer}, identities{oldPeer}, "revoked"},
+		"a revoked intermediate":            {identities{root}, identities{far, middle}, identities{middle}, "revoked"},
+		"a revoked, trusted intermediate":   {identities{root, middle}, identities{far}, identities{middle}, "revoked"},
+	} {
+		keys, state := &Keys{Trusted: x509.NewCertPool()}, tls.ConnectionState{}
+		for _, i := range c.trusted {
+			keys.Trusted.AddCert(unexpiring(i.Certificate))
+		}
+		for _, i := range c.shown {
+			state.PeerCertificates = append(state.PeerCertificates, i.Certificate)
+		}
+		if later := time.Now().Add(time.Hour); c.revoked != nil {
+			keys.Revoked = testkit.Must(ParseRevocations(append(root.Revoke(later, c.revoked...), middle.Revoke(later)...)))
+		}
+		for side, err := range map[string]error{
+			"server": keys.DialConfig(host, true).VerifyConnection(state), "client": Policy{NeedCertificate: true}.verify(state, keys),
+		} {
+			if (err == nil) != (c.problem == "") || err != nil && !strings.Contains(err.Error(), c.problem) {
+				t.Errorf("%s, as a %s: %v", name, side, err)
+			}
+		}
+	}
+}
+
 func TestAnAuthorityThatSignsWithSHA1IsPointedOut(t *testing.T) {
 	weak := securitytest.NewIdentity(t, "weak", nil, func(c *x509.Certificate) { c.SignatureAlgorithm = x509.ECDSAWithSHA1 })
 	sound := securitytest.NewIdentity(t, "sound", nil)
