@@ -153,7 +153,7 @@ class FailoverTest extends JmsFixture {
                 MessageConsumer consumer = session.createConsumer(queue);
                 MessageProducer producer = session.createProducer(otherQueue);
                 while (running.get() && progress.get() < 2900) {
-                    producer.send(text(body(receive(consumer))));
+                    relay(consumer, producer);
                     commit(session);
                 }
             }

@@ -202,6 +202,19 @@ abstract class JmsFixture {
         return refusal.getMessage();
     }
 
+    /**
+     * Moves a message within a transaction. If the client fails over between the two steps, it refuses the send
+     * itself, and rolls back at the commit.
+     */
+    final void relay(MessageConsumer from, MessageProducer to) throws Exception {
+        Message message = text(body(receive(from)));
+        try {
+            to.send(message);
+        } catch (jakarta.jms.IllegalStateException doomed) {
+            assertEquals("transaction marked rollback only", doomed.getMessage());
+        }
+    }
+
     static <T> Future<T> inBackground(Callable<T> work) {
         FutureTask<T> task = new FutureTask<>(work);
         Thread thread = new Thread(task);

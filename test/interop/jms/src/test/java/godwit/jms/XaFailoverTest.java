@@ -113,7 +113,7 @@ class XaFailoverTest extends JmsFixture {
         Future<Void> load = inBackground(() -> {
             while (running.get() && moved.get() < count - 100) {
                 Xid xid = begin(session);
-                producer.send(text(body(receive(consumer))));
+                relay(consumer, producer);
                 moved.addAndGet(complete(session.getXAResource(), xid) ? 1 : 0);
             }
             return null;
