@@ -39,6 +39,9 @@ type Connector struct {
 	Connections int   `json:"connections"`
 	Refused     int64 `json:"refused"`
 	Stopped     bool  `json:"stopped"`
+	// MaxProducers and MaxConsumers are for each connection, and nil if there is no limit.
+	MaxProducers *int `json:"maxProducers,omitempty"`
+	MaxConsumers *int `json:"maxConsumers,omitempty"`
 
 	AllowLinkStealing            bool   `json:"allowLinkStealing"`
 	UpdateClusterClients         bool   `json:"updateClusterClients"`

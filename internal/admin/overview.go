@@ -36,6 +36,9 @@ type Overview struct {
 	Connections   int64 `json:"connections"`
 	// TotalConnections counts all since Started.
 	TotalConnections int64 `json:"totalConnections"`
+	// MaxUncommitted, unless it is 0, is how many messages a transaction may send. OverlongTransactions have tried more.
+	MaxUncommitted       int   `json:"maxUncommitted,omitempty"`
+	OverlongTransactions int64 `json:"overlongTransactions,omitempty"`
 
 	Memory Usage `json:"memory"`
 	Store  Usage `json:"store"`
@@ -110,6 +113,7 @@ func (o *Overview) addWhole(b *core.Core, s *inspect.Summary) {
 	o.Totals = figuresOf(&s.Figures)
 	o.Queues, o.Topics, o.Subscriptions, o.Jobs, o.Transactions = s.Queues, s.Topics, s.Durables, s.Jobs, s.Branches
 	o.Connections, o.TotalConnections = s.Connections, s.Admitted
+	o.MaxUncommitted, o.OverlongTransactions = b.Rules().MaxUncommitted, b.Transactions.Overlong.Load()
 	o.Memory, o.Store, o.Temp = usageOf(s.Memory), usageOf(s.Store), usageOf(s.Temp)
 	for name, account := range b.Inspect.Accounts() {
 		o.Accounts[name] = usageOf(account)

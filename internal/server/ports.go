@@ -17,6 +17,7 @@ func (s *Server) ports() []admin.Port {
 		described := admin.Connector{
 			Name: c.Name, URI: c.Scheme + "://" + c.Listen.Address, URL: s.urls[i], PublishedURL: s.publicity.urls[i],
 			Connections: state.Open, Refused: state.Refused, Stopped: state.Suspended,
+			MaxProducers: c.Conn.MaxProducers, MaxConsumers: c.Conn.MaxConsumers,
 			AllowLinkStealing:    c.AllowLinkStealing || c.Family() == "mqtt" && c.MQTT.AllowLinkStealing,
 			UpdateClusterClients: c.Cluster.Update, UpdateClusterClientsOnRemove: c.Cluster.Forget,
 			RebalanceClusterClients: c.Cluster.Rebalance, UpdateClusterFilter: c.Cluster.Filter,

@@ -2,6 +2,7 @@ package txn
 
 import (
 	"sync"
+	"sync/atomic"
 
 	"github.com/godwit-mq/godwit/internal/core/broker"
 	"github.com/godwit-mq/godwit/internal/core/catalog"
@@ -17,6 +18,8 @@ import (
 type Manager struct {
 	broker        *broker.Broker
 	interruptions interruptions
+	// Overlong counts the transactions that have passed maxUncommittedCount.
+	Overlong atomic.Int64
 
 	mu       sync.Mutex // guards branches
 	branches map[info.Transaction]*transaction

@@ -115,6 +115,7 @@ func (tx *transaction) addSend(m *message.Message, more []*message.Message, refu
 	case tx.bytes+m.Size()*int64(1+len(more)) > maxBytes:
 		refusal = failure.New(failure.ErrLimit, "a transaction may hold at most %d bytes of messages", maxBytes)
 	case mostSends > 0 && len(tx.sends) >= mostSends:
+		tx.manager.Overlong.Add(1)
 		refusal = failure.New(failure.ErrLimit, "Can not send message on transaction with id: '%s', it has the %d sends that maxUncommittedCount allows", tx.id, mostSends)
 	case q.TransactionsAreFull():
 		refusal = failure.New(failure.ErrLimit, "open transactions hold all that is left of the %d bytes that memoryUsage allows; commit more often", q.Uncommitted.Limit())

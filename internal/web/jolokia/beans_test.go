@@ -191,6 +191,20 @@ func TestAStoppedConnectorServesNobodyUntilItIsStarted(t *testing.T) {
 	f.STOMP()
 }
 
+func TestTheLimitsOnClientsAreShownWithHowOftenOneWasPassed(t *testing.T) {
+	f := fixture{servertest.Start(t, func(o *server.Options) {
+		o.Broker.MaxUncommitted = 1
+		o.Connectors[0].Conn.MaxConsumers = new(7)
+	})}
+	f.expect("read/"+connector+"/MaximumConsumersAllowedPerConnection", "7")
+	f.expect("read/"+connector+"/MaximumProducersAllowedPerConnection", "2147483647")
+	client := f.STOMP()
+	client.Post("BEGIN", "", "transaction:t")
+	client.Post("SEND", "x", "transaction:t", "destination:/queue/orders")
+	client.Post("SEND", "y", "transaction:t", "destination:/queue/orders")
+	f.await("read/"+b+"/MaxUncommittedCount,TotalMaxUncommittedExceededCount", "map[MaxUncommittedCount:1 TotalMaxUncommittedExceededCount:1]")
+}
+
 func TestABridgeCountsWhatItForwards(t *testing.T) {
 	peer := servertest.Start(t, func(o *server.Options) { o.Broker.Name = "peer" })
 	address, err := network.ParseAddress(peer.URLs()[0])

@@ -29,6 +29,8 @@ func brokerClass() *class {
 			overall("Uptime", func(o *admin.Overview) string { return (time.Duration(o.UptimeSeconds) * time.Second).String() }),
 			overall("Slave", func(o *admin.Overview) bool { return o.Role != admin.RoleMaster }),
 			overall("Persistent", func(o *admin.Overview) bool { return o.Persistent }),
+			overall("MaxUncommittedCount", func(o *admin.Overview) int { return o.MaxUncommitted }),
+			overall("TotalMaxUncommittedExceededCount", func(o *admin.Overview) int64 { return o.OverlongTransactions }),
 			// Jobs are kept in the one store.
 			overall("JobSchedulerStoreLimit", func(o *admin.Overview) int64 { return o.Store.LimitBytes }),
 			overall("JobSchedulerStorePercentUsage", func(o *admin.Overview) int { return o.Store.Percent }),
@@ -55,7 +57,6 @@ func brokerClass() *class {
 			}),
 		},
 		absent(ofActiveMQ, "boolean DedicatedTaskRunner VirtualThreadTaskRunner; String VMURL"),
-		absent(notKept, "int MaxUncommittedCount; long TotalMaxUncommittedExceededCount"),
 	), brokerOperations(), lifeOperations(), statisticsOperations(func(*call) admin.Counted { return admin.Counted{} }))
 }
 

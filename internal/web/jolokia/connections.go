@@ -1,6 +1,7 @@
 package jolokia
 
 import (
+	"math"
 	"slices"
 
 	"github.com/godwit-mq/godwit/internal/admin"
@@ -33,14 +34,23 @@ func connectorClass() *class {
 		field("UpdateClusterClientsOnRemove", func(c *c) bool { return c.UpdateClusterClientsOnRemove }),
 		field("RebalanceClusterClients", func(c *c) bool { return c.RebalanceClusterClients }),
 		optional("UpdateClusterFilter", func(c *c) string { return c.UpdateClusterFilter }),
+		field("MaximumConsumersAllowedPerConnection", func(c *c) int { return orUnlimited(c.MaxConsumers) }),
+		field("MaximumProducersAllowedPerConnection", func(c *c) int { return orUnlimited(c.MaxProducers) }),
 		always("AutoStart", true), always("StatisticsEnabled", true),
 	}, absent(ofActiveMQ, "boolean AuditNetworkProducers EnableStatusMonitor; String BrokerInfoString"),
-		absent(notKept, "int MaximumConsumersAllowedPerConnection MaximumProducersAllowedPerConnection"),
 	), statisticsOperations(func(c *call) admin.Counted { return admin.Counted{Connector: connector(c).Name} }), []operation{
 		{"connectionCount", "", "int", func(c *call) (any, error) { return connector(c).Connections, nil }},
 		{"start", "", "void", func(c *call) (any, error) { return nil, c.admin.StartConnector(connector(c).Name) }},
 		{"stop", "", "void", func(c *call) (any, error) { return nil, c.admin.StopConnector(connector(c).Name) }},
 	})
+}
+
+// orUnlimited gives the lack of a limit as ActiveMQ does.
+func orUnlimited(limit *int) int {
+	if limit == nil {
+		return math.MaxInt32
+	}
+	return *limit
 }
 
 // listConnections gives each connection that has come in by a connector two beans: by its client id, and by its address.
