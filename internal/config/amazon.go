@@ -88,6 +88,7 @@ func (l *loader) readAmazonUsers(path string) {
 		password, err := security.ParsePassword(u.Password)
 		if err != nil {
 			l.refuse(at, fmt.Errorf("the password of %q: %w", u.Username, err))
+			continue
 		}
 		if u.ConsoleAccess {
 			l.ignore(&node{name: "ConsoleAccess", file: path}, "the console has its own rules for who may log in; see docs/http.md")
@@ -95,7 +96,12 @@ func (l *loader) readAmazonUsers(path string) {
 		users = append(users, security.User{Principal: security.Principal{Name: u.Username, Groups: u.Groups}, Password: password})
 		// Amazon allows no password on a network connector, and takes that of the user.
 		for i := range l.Options.Networks {
-			if bridge := &l.Options.Networks[i]; bridge.User == u.Username && bridge.Password == "" {
+			bridge := &l.Options.Networks[i]
+			switch {
+			case bridge.User != u.Username || bridge.Password != "":
+			case password.IsHashed():
+				l.refuse(at, fmt.Errorf("a networkConnector logs in as %q, of whose password there is only a hash; give it a password", u.Username))
+			default:
 				bridge.Password = u.Password
 			}
 		}

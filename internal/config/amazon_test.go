@@ -42,6 +42,14 @@ func TestAFileFromAmazonMQGetsItsPortsAndUsers(t *testing.T) {
 	}
 }
 
+func TestABridgeNeverSendsAHashAsItsPassword(t *testing.T) {
+	const bridge = `<networkConnectors><networkConnector uri="static:(ssl://peer.invalid:61617)" userName="app"/></networkConnectors>`
+	users := files{"users.json": strings.Replace(amazonUsers, "app-secret", testkit.Must(security.HashPassword("app-secret", security.MinCost)), 1)}
+	expectFindings(t, loadAmazon(t, bridge, users).Refused, "0 users: .*only a hash")
+	own := accepted(t, loadAmazon(t, strings.Replace(bridge, "userName", `password="own" userName`, 1), users))
+	expectEqual(t, own.Networks[0].Password, "own")
+}
+
 func TestAmazonMQsPortsNeverOpenWithoutLogins(t *testing.T) {
 	expectFindings(t, loadAmazon(t, "", nil).Refused, "0 Amazon MQ's connectors: they need logins.*users.json")
 	own := `<transportConnectors><transportConnector uri="tcp://127.0.0.1:1"/></transportConnectors>`

@@ -66,6 +66,9 @@ func ParsePassword(text string) (*Password, error) {
 	return p, checkCost(cost)
 }
 
+// IsHashed reports whether only a hash of the password was given.
+func (p *Password) IsHashed() bool { return p.hash != nil }
+
 // HashPassword returns the text that stands for a password in a configuration.
 func HashPassword(password string, cost int) (string, error) {
 	if password == "" || len(password) > MaxHashedBytes {
