@@ -57,6 +57,15 @@ func TestProbesLeaveNoWarningAndNoGoroutine(t *testing.T) {
 	}
 }
 
+func TestAConnectorMayRefuseOlderVersions(t *testing.T) {
+	f := start(t, func(_ *server.Options, c *server.Connector) { c.OpenWire.OldestVersion = wire.NewestVersion })
+	s := f.open()
+	s.write(f.frame(&wire.WireFormatInfo{Version: wire.NewestVersion - 1}))
+	f.must(s.end())
+	f.awaitWarning("version 11, and 12 is the oldest")
+	f.expectEmpty(f.logIn("root"), "q")
+}
+
 func TestAStrangerThatStallsIsDropped(t *testing.T) {
 	f := start(t, func(_ *server.Options, c *server.Connector) { c.OpenWire.StrangerTimeout = 300 * time.Millisecond })
 	unused := f.greet(wire.Offer{})
