@@ -99,6 +99,8 @@ type loader struct {
 	// jetty is nil unless a jetty*.xml is imported.
 	jetty  *jettyFile
 	amazon amazonSigns
+	// loginPlugin is the last authentication plugin so far.
+	loginPlugin *node
 	// memoryUsage is that element, if the file has it.
 	memoryUsage *node
 	// What has been used of the limits.

@@ -185,11 +185,33 @@ func queryOptions(at *node, query string) (*node, error) {
 
 // uriRules are the options of every connector's URI.
 func uriRules(c *server.Connector) []rule {
+	tuning := tuningRules(&c.Listen.Socket, "transport.")
+	if c.UsesDatagrams() {
+		for i, r := range tuning {
+			tuning[i] = ignored(r.names, "it tunes a socket of TCP")
+		}
+	}
 	return slices.Concat([]rule{
 		count("maximumConnections", &c.Listen.MaxConnections, "How many connections may be open at once; 0 is any number."),
 		flag("proxyProtocol", &c.Listen.ProxyProtocol, "Expects a header of the [PROXY protocol](security.md#proxies) from each of `trustedProxies`."),
 		linkStealingRule(c),
-	}, socketRules(&c.Conn), ignoredURIRules())
+	}, tuning, socketRules(&c.Conn), ignoredURIRules())
+}
+
+// tuningRules are the options of TCP. Each name may have the prefix.
+func tuningRules(o *transport.SocketOptions, prefix string) []rule {
+	named := func(name string) string { return name + " " + prefix + name }
+	return []rule{
+		limit(named("socketBufferSize"), &o.ReceiveBytes, "The bytes of each of a socket's two buffers; 0 lets the system size them as it goes.").
+			then(func(*node) error {
+				o.SendBytes = o.ReceiveBytes
+				return nil
+			}),
+		limit(named("receiveBufferSize"), &o.ReceiveBytes, "The bytes of the buffer for input alone."),
+		limit(named("sendBufferSize"), &o.SendBytes, "The bytes of the buffer for output alone."),
+		inverse(named("tcpNoDelay"), &o.Delay, "With `false`, the system gathers small writes, which delays answers."),
+		inverse(named("keepAlive"), &o.NoProbes, "With `false`, TCP does not probe a quiet connection."),
+	}
 }
 
 // socketRules apply to a connector's sockets and to a bridge's.
@@ -244,8 +266,10 @@ func ignoredURIRules() []rule {
 		return ignored(names+" transport."+strings.ReplaceAll(names, " ", " transport."), reason)
 	}
 	return []rule{
-		either("socketBufferSize ioBufferSize tcpNoDelay keepAlive soLinger closeAsync connectionTimeout backlog useQueueForAccept "+
-			"reuseAddress diffServ typeOfService useLocalHost receiveBufferSize sendBufferSize", "it tunes Java's sockets"),
+		either("ioBufferSize closeAsync connectionTimeout useQueueForAccept reuseAddress useLocalHost", "it tunes Java's sockets"),
+		either("soLinger", "closing never waits, and never discards what has been written"),
+		either("backlog", "as many clients may wait to be accepted as the system allows"),
+		either("diffServ typeOfService", "packets are not marked; a rule of the firewall can mark those of a port"),
 		either("soTimeout", "it closes no quiet connection in ActiveMQ either, which only reads again"),
 		either("readCheckTime writeCheckTime initialDelayTime keepAliveResponseRequired ignoreRemoteWireFormat ignoreAllWireFormatInfo "+
 			"negotiateTimeout", "keep-alives and the limit on silence are as agreed with each peer"),

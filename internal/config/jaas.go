@@ -38,9 +38,10 @@ func (l *loader) jaasPluginRules() []rule {
 				if needsCertificates {
 					both.Certificates = l.readDomain(at, certificates)
 				}
-				return l.setAuthenticator(both)
+				l.setAuthenticator(at, both)
+				return nil
 			}}
-		})
+		}).repeated()
 	}
 	return []rule{
 		plugin("jaasAuthenticationPlugin", "Checks names and passwords with the modules of [login.config](#loginconfig).", "activemq-domain", ""),

@@ -6,6 +6,7 @@ import (
 
 	"github.com/godwit-mq/godwit/internal/core/policy"
 	"github.com/godwit-mq/godwit/internal/destination"
+	"github.com/godwit-mq/godwit/internal/security"
 	"github.com/godwit-mq/godwit/internal/transport"
 )
 
@@ -22,6 +23,27 @@ func TestLimitsOnClientsAndMarksOnQueuesAreHonoured(t *testing.T) {
 	expectEqual(t, got.Connectors[0].Conn, transport.ConnOptions{
 		NoKeepAlive: true, NoInactivityMonitor: true, WriteTimeout: 4 * ms, MaxProducers: new(0), MaxConsumers: new(2),
 	})
+}
+
+func TestSocketOptionsAreHonouredOnConnectorsAndBridges(t *testing.T) {
+	got := accepted(t, loadXML(t, `<broker><transportConnectors>
+		<transportConnector uri="tcp://127.0.0.1:1?socketBufferSize=9000&amp;transport.tcpNoDelay=false&amp;keepAlive=false&amp;minmumWireFormatVersion=9"/>
+		<transportConnector uri="http://127.0.0.1:2?transport.socketBufferSize=-1&amp;tcpNoDelay=true"/>
+		<transportConnector uri="udp://127.0.0.1:3?socketBufferSize=9000"/></transportConnectors>
+		<networkConnectors><networkConnector uri="static:(tcp://a.invalid:1?socketBufferSize=8000&amp;socket.sendBufferSize=7000)"/></networkConnectors></broker>`))
+	c := got.Connectors
+	expectEqual(t, []transport.SocketOptions{c[0].Listen.Socket, c[1].Listen.Socket, c[2].Listen.Socket, got.Networks[0].Peers[0][0].Socket},
+		[]transport.SocketOptions{{ReceiveBytes: 9000, SendBytes: 9000, Delay: true, NoProbes: true}, {}, {}, {ReceiveBytes: 8000, SendBytes: 7000}})
+	expectEqual(t, c[0].OpenWire.OldestVersion, 9)
+}
+
+func TestOnlyTheLastAuthenticationPluginIsAsked(t *testing.T) {
+	result := loadXML(t, `<broker><plugins><simpleAuthenticationPlugin anonymousAccessAllowed="true"/>
+		<simpleAuthenticationPlugin><users><authenticationUser username="ann" password="nna"/></users></simpleAuthenticationPlugin></plugins></broker>`)
+	logins := accepted(t, result).Broker.Security.Authenticator
+	_, err := logins.Authenticate(security.Credentials{User: "ann", Password: "nna"})
+	expectEqual(t, []bool{err == nil, admitsAnybody(logins)}, []bool{true, false})
+	expectFindings(t, result.Ignored, "1 simpleAuthenticationPlugin: only the last")
 }
 
 func TestInterceptorsAndAddressingAreHonoured(t *testing.T) {

@@ -240,9 +240,8 @@ func (l *loader) peerRules(a *network.Address) []rule {
 	return slices.Concat(rules, []rule{
 		inverse("verifyHostName socket.verifyHostName", &a.AnyName, "Requires the peer's certificate to name its host."),
 		period("connectionTimeout", &a.Timeout, "How long connecting may take."),
-		ignored("socket.tcpNoDelay socket.keepAlive socket.soTimeout socket.receiveBufferSize socket.sendBufferSize socket.reuseAddress "+
-			"socket.trafficClass", "it tunes Java's sockets"),
-	}, socketRules(&a.Conn), l.cipherRules("socket.", &a.TLS), ignoredURIRules())
+		ignored("socket.soTimeout socket.reuseAddress socket.trafficClass", "it tunes Java's sockets"),
+	}, tuningRules(&a.Socket, "socket."), socketRules(&a.Conn), l.cipherRules("socket.", &a.TLS), ignoredURIRules())
 }
 
 // splitComposite takes apart SCHEME:(URI,URI)?QUERY. The brackets may be left out.

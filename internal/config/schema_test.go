@@ -59,6 +59,13 @@ var withheld = map[string]string{
 	"multicastNetworkConnector": "Godwit lacks it",
 	"updateURIsURL":             "Godwit lacks it",
 	"nestedExtraQueryOptions":   "Godwit lacks it",
+
+	"jetty.config":                 "it is a list of Java objects, which may restrict who connects",
+	"transport.keyStore":           "Godwit lacks it",
+	"transport.keyStorePassword":   "Godwit lacks it",
+	"transport.keyPassword":        "Godwit lacks it",
+	"transport.trustStore":         "Godwit lacks it",
+	"transport.trustStorePassword": "Godwit lacks it",
 }
 
 // judge returns the rule for a name, and fails the test if that is refused without good reason.
@@ -182,12 +189,13 @@ func TestActiveMQsSchemaIsHonouredOrIgnoredUnlessItNeedsJava(t *testing.T) {
 }
 
 // setter is a line of javap's that shows a class, or one of its methods which an option of a URI can call.
-var setter = regexp.MustCompile(`class org\.apache\.activemq\.([\w.]+)|public .*void set(\w)(\w*)\((?:int|long|boolean|float|double|java\.lang\.(?:String|Boolean))\)`)
+var setter = regexp.MustCompile(`class org\.apache\.activemq\.([\w.$]+)|public .*void set(\w)(\w*)\((?:int|long|boolean|float|double|java\.lang\.(?:String|Boolean))\)`)
 
 // optionsOf returns the options that each of ActiveMQ's classes has.
 func optionsOf(t *testing.T, classes []string) map[string][]string {
 	t.Helper()
-	arguments := []string{"-J-XX:TieredStopAtLevel=1", "-cp", filepath.Join(activeMQJars(t), "*")}
+	jars := filepath.Join(activeMQJars(t), "*") + string(filepath.ListSeparator) + os.Getenv("ACTIVEMQ_HTTP_JAR")
+	arguments := []string{"-J-XX:TieredStopAtLevel=1", "-cp", jars}
 	for _, class := range classes {
 		arguments = append(arguments, "org.apache.activemq."+class)
 	}
@@ -208,6 +216,8 @@ func TestActiveMQsTransportOptionsAreHonouredOrIgnored(t *testing.T) {
 		sockets = "transport.tcp.TcpTransport transport.tcp.SslTransport transport.TransportThreadSupport " +
 			"transport.AbstractInactivityMonitor transport.InactivityMonitor transport.WireFormatNegotiator"
 		openWire = "openwire.OpenWireFormatFactory"
+		web      = "transport.WebTransportServerSupport"
+		webTLS   = "transport.SecureSocketConnectorFactory"
 	)
 	l := newLoader()
 	of := func(scheme string) []rule {
@@ -231,6 +241,12 @@ func TestActiveMQsTransportOptionsAreHonouredOrIgnored(t *testing.T) {
 		{"mqtt", "transport.", "transport.mqtt.MQTTTransportFilter transport.mqtt.MQTTInactivityMonitor", of("mqtt")},
 		{"mqtt", "wireFormat.", "transport.mqtt.MQTTWireFormatFactory", of("mqtt")},
 		{"udp", "", "transport.udp.UdpTransport", of("udp")},
+		{"wss", "transport.", webTLS + " transport.stomp.StompTransportFilter transport.amqp.AmqpTransportFilter " +
+			"transport.mqtt.MQTTTransportFilter transport.mqtt.MQTTInactivityMonitor", of("wss")},
+		{"wss", "http.", web + "$HttpOptions", of("wss")}, {"wss", "jetty.", web + "$JettyOptions", of("wss")},
+		{"https", "transport.", webTLS + " transport.AbstractInactivityMonitor transport.InactivityMonitor", of("https")},
+		{"https", "http.", web + "$HttpOptions", of("https")}, {"https", "jetty.", web + "$JettyOptions", of("https")},
+		{"https", "wireFormat.", "transport.xstream.XStreamWireFormatFactory", of("https")},
 		{"a peer", "", sockets, l.peerRules(new(network.Address))}, {"a peer", "wireFormat.", openWire, l.peerRules(new(network.Address))},
 		{"failover", "", "transport.failover.FailoverTransport", failoverRules()},
 		{"multicast", "", "transport.discovery.multicast.MulticastDiscoveryAgent",

@@ -30,7 +30,7 @@ func (l *loader) securityRules() []rule {
 // securityPluginRules are the plugins that check logins and rights.
 func (l *loader) securityPluginRules() []rule {
 	return append(l.jaasPluginRules(),
-		element("simpleAuthenticationPlugin", "Checks logins against a list of users.", l.usersScope),
+		element("simpleAuthenticationPlugin", "Checks logins against a list of users.", l.usersScope).repeated(),
 		element("oidcAuthenticationPlugin", "Accepts an issuer's [tokens](security.md#tokens) as passwords, beside any other plugin.", l.issuerScope),
 		element("auditPlugin", "Has the [audit log](audit.md) record logins, and the changes that clients make.", l.auditScope),
 		element("authorizationPlugin", "Checks rights on destinations.", l.authorizationScope),
@@ -52,15 +52,14 @@ func parseFile(text string) (string, error) {
 	return filepath.Abs(strings.TrimPrefix(text, "file:"))
 }
 
-func (l *loader) setAuthenticator(authenticator security.Authenticator) error {
-	if l.Options.Broker.Security.Authenticator != nil {
-		return errors.New("ActiveMQ would ask only the last authentication plugin; keep one, or combine login modules in login.config")
+func (l *loader) setAuthenticator(plugin *node, authenticator security.Authenticator) {
+	if l.loginPlugin != nil {
+		l.ignore(l.loginPlugin, "only the last authentication plugin is asked, in ActiveMQ too; login.config can combine several kinds of login")
 	}
-	l.Options.Broker.Security.Authenticator = authenticator
-	return nil
+	l.loginPlugin, l.Options.Broker.Security.Authenticator = plugin, authenticator
 }
 
-func (l *loader) usersScope(*node) scope {
+func (l *loader) usersScope(at *node) scope {
 	var users []security.User
 	var open bool
 	name, group := "anonymous", "anonymous"
@@ -81,7 +80,8 @@ func (l *loader) usersScope(*node) scope {
 		if open {
 			anonymous = &security.Principal{Name: name, Groups: []string{group}}
 		}
-		return l.setAuthenticator(security.NewUsers(users, anonymous))
+		l.setAuthenticator(at, security.NewUsers(users, anonymous))
+		return nil
 	}}
 }
 

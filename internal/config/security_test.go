@@ -143,14 +143,13 @@ func TestSecurityThatWouldNotHoldIsRefused(t *testing.T) {
 	const keys = `<sslContext><sslContext keyStore="key.pem"/></sslContext>`
 	pem := securitytest.NewIdentity(t, "broker", nil).PEM()
 	for xml, want := range map[string]string{
-		connectorAt("ssl://127.0.0.1:0"):                                                                     "1 uri: TLS needs a key",
-		connectorAt("tcp://127.0.0.1:0?needClientAuth=true") + keys:                                          "1 uri: it has options of TLS",
-		connectorAt("ssl://127.0.0.1:0?wantClientAuth=true") + keys:                                          "1 uri: clients' certificates cannot be checked",
-		connectorAt("nio+ssl://127.0.0.1:0?transport.enabledProtocols=TLSv1") + keys:                         "1 uri: no protocol",
-		connectorAt("ssl://127.0.0.1:0") + strings.Replace(keys, "key.pem", "activemq.xml", 1):               "1 sslContext: .* not JKS, PKCS12 or PEM",
-		"<plugins><authorizationPlugin><map><authorizationMap/></map></authorizationPlugin></plugins>":       "1 authorizationPlugin: nobody logs in",
-		"<plugins><simpleAuthenticationPlugin/><jaasAuthenticationPlugin configuration='guests'/></plugins>": "1 jaasAuthenticationPlugin: .*keep one",
-		"<plugins><jaasAuthenticationPlugin/></plugins>":                                                     `1 jaasAuthenticationPlugin: .*its domains are \["guests"\]`,
+		connectorAt("ssl://127.0.0.1:0"):                                                               "1 uri: TLS needs a key",
+		connectorAt("tcp://127.0.0.1:0?needClientAuth=true") + keys:                                    "1 uri: it has options of TLS",
+		connectorAt("ssl://127.0.0.1:0?wantClientAuth=true") + keys:                                    "1 uri: clients' certificates cannot be checked",
+		connectorAt("nio+ssl://127.0.0.1:0?transport.enabledProtocols=TLSv1") + keys:                   "1 uri: no protocol",
+		connectorAt("ssl://127.0.0.1:0") + strings.Replace(keys, "key.pem", "activemq.xml", 1):         "1 sslContext: .* not JKS, PKCS12 or PEM",
+		"<plugins><authorizationPlugin><map><authorizationMap/></map></authorizationPlugin></plugins>": "1 authorizationPlugin: nobody logs in",
+		"<plugins><jaasAuthenticationPlugin/></plugins>":                                               `1 jaasAuthenticationPlugin: .*its domains are \["guests"\]`,
 	} {
 		f := files{"activemq.xml": "<broker>" + xml + "</broker>", "key.pem": pem, "login.config": "guests { " + jaasPackage + "GuestLoginModule required; };"}
 		expectFindings(t, f.load(t).Refused, want)

@@ -130,6 +130,11 @@ func (l *loader) tlsRules(policy *keystore.Policy) []rule {
 		flag("needClientAuth transport.needClientAuth", &policy.NeedCertificate, "Refuses a TLS client that has no trusted certificate."),
 		flag("wantClientAuth transport.wantClientAuth", &policy.WantCertificate, "Asks for a certificate, and checks it if one is shown."),
 		flag("transport.verifyHostName verifyHostName", &policy.VerifyAddress, "Requires a client's certificate to name its IP address."),
+		refused("transport.keyStore transport.keyStorePassword transport.keyPassword transport.trustStore transport.trustStorePassword",
+			"all connectors have the same stores; name them in <sslContext>"),
+		ignored("transport.keyStoreType", "a store's format is told by its content"),
+		ignored("transport.protocol transport.auth transport.keyCertificateAlgorithm transport.trustCertificateAlgorithm "+
+			"transport.secureRandomCertficateAlgorithm", "it chooses among the implementations of TLS that Jetty has"),
 	}, l.cipherRules("transport.", policy)...)
 }
 

@@ -190,6 +190,9 @@ func (n *Network) dial(ctx context.Context, r *route, address Address) (lasted t
 	if err != nil {
 		return 0, err
 	}
+	if err := address.Socket.Tune(socket); err != nil {
+		n.options.Logger.Warn("a bridge's socket options were not all set", "error", err)
+	}
 	conn := transport.NewConn(socket)
 	conn.Apply(&address.Conn)
 	conn.ChargeTo(n.broker.Quota.Transit)

@@ -125,6 +125,7 @@ type Address struct {
 	// Secure speaks TLS. AnyName accepts a trusted certificate that does not name the host.
 	Secure, AnyName bool
 	TLS             keystore.Policy
+	Socket          transport.SocketOptions
 	Conn            transport.ConnOptions
 	OpenWire        openwire.Options
 	// Timeout is how long connecting may take, and then the greeting.

@@ -25,7 +25,8 @@ type Options struct {
 	// unless an open one yields.
 	MaxConnections int
 	// TLS, unless it is nil, is spoken on every connection.
-	TLS *tls.Config
+	TLS    *tls.Config
+	Socket SocketOptions
 	// Proxies are believed when they name a client: in HTTP, and with ProxyProtocol in the header that they must then send.
 	Proxies       Proxies
 	ProxyProtocol bool

@@ -50,6 +50,7 @@ func Open(options Options, log *slog.Logger) (net.Listener, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open a connector: %w", err)
 	}
+	socket = tunedPort{socket, options.Socket}
 	if !options.ProxyProtocol {
 		return socket, nil
 	}

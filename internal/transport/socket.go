@@ -1,0 +1,50 @@
+package transport
+
+import (
+	"crypto/tls"
+	"errors"
+	"net"
+)
+
+// SocketOptions tune a TCP socket. The zero value changes nothing.
+type SocketOptions struct {
+	// ReceiveBytes and SendBytes are 0 for buffers that the system sizes as it goes.
+	ReceiveBytes, SendBytes int
+	// Delay lets the system gather small writes, and NoProbes turns TCP's own keep-alives off.
+	Delay, NoProbes bool
+}
+
+// Tune sets the options on a socket of TCP, or of TLS over it.
+func (o SocketOptions) Tune(socket net.Conn) (err error) {
+	if secure, ok := socket.(*tls.Conn); ok {
+		socket = secure.NetConn()
+	}
+	tcp := socket.(*net.TCPConn)
+	if o.ReceiveBytes > 0 {
+		err = tcp.SetReadBuffer(o.ReceiveBytes)
+	}
+	if o.SendBytes > 0 {
+		err = errors.Join(err, tcp.SetWriteBuffer(o.SendBytes))
+	}
+	if o.Delay {
+		err = errors.Join(err, tcp.SetNoDelay(false))
+	}
+	if o.NoProbes {
+		err = errors.Join(err, tcp.SetKeepAlive(false))
+	}
+	return err
+}
+
+// tunedPort tunes each socket that it accepts.
+type tunedPort struct {
+	net.Listener
+	options SocketOptions
+}
+
+func (p tunedPort) Accept() (net.Conn, error) {
+	socket, err := p.Listener.Accept()
+	if err == nil {
+		_ = p.options.Tune(socket) // As in ActiveMQ, a client is served also if the system refuses an option.
+	}
+	return socket, err
+}
