@@ -99,6 +99,7 @@ it('runs a broker from the console', { skip: differs(false, true) && "the consol
     await page.locator('input:focus').waitFor();
     await enter();
     await shows('1 message moved');
+    assert.match(complaints.pop() ?? '', /status of 409/, 'the question is a refusal');
     await choose('queue://parked');
     await choose('Messages');
     await keyboard.press('j');
