@@ -57,11 +57,11 @@ func rootCommand() *cobra.Command {
 	}
 	group("Run a broker:", serveCommand(), checkCommand(), importCommand(), exportCommand(), backupCommand(), restoreCommand(), repairCommand(), hashPasswordCommand())
 	group("Be a client:", sendCommand(), receiveCommand())
-	operators("Look into a running broker:", statusCommand(), whyCommand(), destinationsCommand(), connectionsCommand(), consumersCommand(),
+	operators("Look into a running broker:", statusCommand(), whyCommand(), traceCommand(), destinationsCommand(), connectionsCommand(), consumersCommand(),
 		producersCommand(), subscriptionsCommand(), jobsCommand(), transactionsCommand(), diskCommand(), sharesCommand(),
 		membersCommand(), bridgesCommand())
 	operators("Manage its messages:", browseCommand(), showCommand(), moveCommand(), copyCommand(), deleteCommand(), purgeCommand(),
-		pauseCommand(), resumeCommand(), deadLettersCommand(), retryCommand())
+		pauseCommand(), resumeCommand(), deadLettersCommand(), retryCommand(), replayCommand(), eraseCommand())
 	root.AddCommand(versionCommand())
 	return root
 }

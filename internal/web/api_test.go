@@ -8,9 +8,11 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/info"
+	"github.com/godwit-mq/godwit/internal/server"
 	"github.com/godwit-mq/godwit/internal/server/servertest"
 	"github.com/godwit-mq/godwit/internal/web"
 )
@@ -101,7 +103,7 @@ func (e exchange) run(t *testing.T, s *servertest.Server) servertest.Answer {
 }
 
 func TestEveryOperationWorksAsItIsDescribed(t *testing.T) {
-	s := servertest.Start(t)
+	s := servertest.Start(t, func(o *server.Options) { o.Broker.DefaultPolicy.History.Period = time.Hour })
 	s.Send("a/../b", "one", "two", "three")
 	conn := s.Connect("shop")
 	durable, err := conn.Subscribe(info.Consumer{Destination: destination.Parse("prices", destination.Topic), Subscription: "feed"})
@@ -172,6 +174,10 @@ func TestEveryOperationWorksAsItIsDescribed(t *testing.T) {
 		{"/dead-letters/retry", `{"destination":"q","cause":"none such"}`, 200, `"done":0`},
 		{"/messages/delete", `{"destination":"r","ids":["` + sent.ID + `"]}`, 200, `"done":1`},
 		{"/messages/purge", `{"destination":"a/../b"}`, 200, `"done":3`},
+		{"/trace?text=" + sent.ID, "", 200, `"action":"moved"`},
+		{"/replay/count", `{"destination":"a/../b","since":"1h"}`, 200, `"messages":3`},
+		{"/replay", `{"destination":"a/../b","since":"1h","to":"again"}`, 200, `"done":3`},
+		{"/erase", `{"destination":"a/../b","all":true}`, 200, `"done":3`},
 		{"/jobs/times?fromMillis=1", "", 200, `"delayMillis":3600000`},
 		{"/jobs/purge", `{"toMillis":1}`, 200, "{}"},
 		{"/connectors", "", 200, `"name":"test"`},

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/godwit-mq/godwit/internal/admin"
 	"github.com/godwit-mq/godwit/internal/destination"
@@ -118,6 +119,10 @@ var table = []struct {
 	{"GET /api/v1/messages", "?clientId=app&subscription=news", "", viewers | reader},
 	{"GET /api/v1/messages", "?clientId=app&subscription=missing", "", viewers},
 	{"GET /api/v1/messages/show", ofOrders + "&id=ID:none", "", viewers | reader},
+	// These come before messages are moved to the stranger's queue.
+	{"GET /api/v1/trace", "?text=JMSPriority%3D4", "", viewers | clients},
+	{"GET /api/v1/trace", ofOrders + "&text=JMSPriority%3D4", "", viewers | reader},
+	{"/admin/trace", "?text=JMSPriority%3D4", "", viewers | clients},
 	{"POST /api/v1/messages/send", "", inOrders, admins | writer},
 	{"POST /api/v1/messages/send", "", `{"destination": "team.new"}`, admins},
 	{"POST /api/v1/messages/move", "", toOther, admins},
@@ -130,6 +135,11 @@ var table = []struct {
 	{"POST /api/v1/dead-letters/retry", "", allOrders, admins | reader},
 	{"GET /api/v1/messages/count", "?destination=" + orders, "", viewers | reader},
 	{"GET /api/v1/jobs/show", "?id=none", "", viewers | clients},
+	{"POST /api/v1/replay/count", "", allOrders, admins | tricked},
+	{"POST /api/v1/replay", "", allOrders, admins},
+	{"POST /api/v1/replay", "", `{"destination": "team.orders", "all": true, "to": "shared"}`, admins | reader | groupViewer},
+	{"POST /api/v1/erase", "", `{"destination": "team.orders", "ids": ["ID:none"]}`, admins | keeper},
+	{"POST /api/v1/erase", "", `{"destination": "team.orders", "selector": "never = 1"}`, admins},
 	{"GET /api/v1/jobs", "", "", viewers | clients},
 	{"POST /api/v1/jobs/delete", "", `{"id": "none"}`, admins},
 	{"GET /api/v1/transactions", "", "", monitors},
@@ -201,6 +211,9 @@ var table = []struct {
 	{"/admin/do?action=add-member", "", "id=tcp://127.0.0.1:1", admins},
 	{"/admin/do?action=remove-member", "", "id=tcp://127.0.0.1:1", admins},
 	{"/admin/do?action=stop", "", "id=none", admins},
+	{"/admin/replay", named + "&since=1h&count=1", "", admins | tricked},
+	{"/admin/do?action=replay", "", "since=1h&to=shared&name=" + orders, admins | reader | groupViewer},
+	{"/admin/do?action=erase", "", "id=ID:none&name=" + orders, admins | keeper},
 	{"/admin/shares", "", "", users},
 	{"/admin/tasks", "", "", users},
 }
@@ -246,6 +259,7 @@ func withTeams(o *server.Options) {
 	grant("topic://ActiveMQ.Advisory.>", all, all, all)
 	o.Broker.Security.Authenticator = usersNamed("ops", "support", "graphs", "reader", "writer", "keeper", "stranger")
 	o.Broker.Security.Authorizer = rights
+	o.Broker.DefaultPolicy.History.Period = time.Hour
 	for _, name := range []string{orders, "other.work", "shared", "topic://team.news"} {
 		o.Broker.Destinations = append(o.Broker.Destinations, destination.Parse(name, destination.Queue))
 	}

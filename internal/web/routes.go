@@ -14,7 +14,7 @@ const descriptionPath = "/openapi.json"
 // routes is the whole API. Names go in the query or the body, since a path cannot hold every one of them.
 func routes() (all []route) {
 	describe := reading(descriptionPath, "Describe this API", func(call, Nothing) (object, error) { return openAPI(all), nil })
-	all = slices.Concat(brokerRoutes(), destinationRoutes(), clientRoutes(), messageRoutes(), heldRoutes(), connectorRoutes(), []route{describe})
+	all = slices.Concat(brokerRoutes(), destinationRoutes(), clientRoutes(), messageRoutes(), historyRoutes(), heldRoutes(), connectorRoutes(), []route{describe})
 	return all
 }
 
@@ -158,6 +158,24 @@ func messageRoutes() []route {
 		lasting("/dead-letters/retry", "Return the selected dead letters to where they died",
 			func(c call, in Choice, r report) (admin.Progress, error) {
 				return c.Retry(c, in.named(), in.Selection, r)
+			}),
+	}
+}
+
+// historyRoutes are for the messages that have left their destinations.
+func historyRoutes() []route {
+	return []route{
+		reading("/trace", "Tell what has happened to some messages, and where they are",
+			func(c call, in Tracing) (admin.Trace, error) { return c.Trace(c, in.query()) }),
+		answering(http.MethodPost, "/replay/count", "Count the messages that a replay would send",
+			func(c call, in Replaying) (admin.ReplayCount, error) { return c.CountReplay(c, in.replay()) }),
+		lasting("/replay", "Send messages from a destination's history again",
+			func(c call, in Replaying, report func(admin.Progress)) (admin.Progress, error) {
+				return c.Replay(c, in.replay(), report)
+			}),
+		lasting("/erase", "Erase messages from a destination's history",
+			func(c call, in PastChoice, report func(admin.Progress)) (admin.Progress, error) {
+				return c.Erase(c, nameOf(in.Destination), in.PastSelection, report)
 			}),
 	}
 }

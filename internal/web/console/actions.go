@@ -35,6 +35,9 @@ type action struct {
 	Past string
 }
 
+// hasOwnPage tells whether the page that offers it also takes the place of "confirm".
+func (a action) hasOwnPage() bool { return a.from == "send" || a.from == "replay" }
+
 type field struct{ Name, Label, Example string }
 
 // order is what work on many messages needs.
@@ -43,6 +46,8 @@ type order struct {
 	which  admin.Selection
 	to     destination.Name
 	report func(admin.Progress)
+	// replay is for work on history.
+	replay admin.Replay
 }
 
 const inFlightStay = " Any that are in flight to a consumer are left alone."
@@ -72,6 +77,9 @@ var actions = map[string]action{
 		work: func(ctx context.Context, a *admin.Admin, o order) (admin.Progress, error) {
 			return a.Purge(ctx, o.from, o.report)
 		}},
+	"replay": {Title: "Replay messages", from: "replay", Past: "replayed", work: replay},
+	"erase": {Title: "Erase from history", Effect: "It can then be neither traced nor replayed. A copy that is still waiting stays where it is.",
+		Destroys: true, from: "trace", Past: "erased", work: erase},
 
 	"send": {from: "send", notice: "The message was sent.", names: "name", sends: true, do: send},
 	"create": {Title: "Create a destination", Effect: "A name without a prefix is a queue's.", Asks: field{"name", "Name", target.Example},
@@ -140,6 +148,8 @@ func (v *view) selection() (admin.Selection, error) {
 	switch {
 	case v.Get("action") == "purge":
 		return admin.Selection{All: true}, nil
+	case v.Get("action") == "replay":
+		return admin.Selection{IDs: v.IDs(), Selector: v.Get("selector")}, nil
 	case v.Get("scope") == "all":
 		which := v.Search()
 		which.All = which.Selector == "" && which.Text == "" && which.Cause == "" && which.Origin == ""
@@ -182,7 +192,7 @@ func (c *Console) act(w http.ResponseWriter, v *view) error {
 	}
 	status, text := c.explain(err)
 	v.Page, v.Problem = "confirm", text
-	if a.from == "send" {
+	if a.hasOwnPage() {
 		v.Page = a.from
 	}
 	return c.show(w, v, status)

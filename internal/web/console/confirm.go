@@ -19,7 +19,7 @@ func (c *Console) confirm(v *view) error {
 	if err := cmp.Or(c.mayAct(v), err); err != nil {
 		return err
 	}
-	if a.Title == "" {
+	if a.hasOwnPage() {
 		return invalid("this action has a page of its own")
 	}
 	origin := a.from
@@ -32,7 +32,10 @@ func (c *Console) confirm(v *view) error {
 		if err != nil {
 			return c.askForTicks(v)
 		}
-		v.Data["Which"], a.stake = which, messagesAtStake
+		v.Data["Which"] = which
+		if a.from != "trace" { // History is no backlog.
+			a.stake = messagesAtStake
+		}
 	}
 	// Asking for what the user may not see would be audited as a refusal.
 	if a.stake == nil || a.work != nil && !v.May("browse") || v.Get("name") != "" && !v.admin.May(admin.See, v.named("name")) {

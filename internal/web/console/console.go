@@ -89,6 +89,8 @@ var pages = map[string]page{
 	"message":       {"Message", "destinations", false, (*Console).message},
 	"send":          {"Send a message", "destinations", false, (*Console).mayAct},
 	"dead-letters":  {"Dead letters", "dead-letters", false, (*Console).deadLetters},
+	"trace":         {"Trace", "trace", false, (*Console).trace},
+	"replay":        {"Replay messages", "trace", false, (*Console).planReplay},
 	"connections":   {"Connections", "connections", true, (*Console).connections},
 	"connection":    {"", "connections", true, (*Console).connection},
 	"consumers":     {"Consumers", "consumers", true, (*Console).consumers},

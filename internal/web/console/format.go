@@ -29,6 +29,7 @@ func functions() template.FuncMap {
 		// written is a selector as its client wrote it, without the prefix that STOMP's get.
 		"written": func(text string) string { return strings.TrimPrefix(text, selector.ConvertPrefix) },
 		"padded":  func(name string) bool { return name != strings.TrimSpace(name) },
+		"queue":   func(text string) bool { return destination.Parse(text, 0).Kind == destination.Queue },
 		// concrete tells whether a name can have a page of its own.
 		"concrete": func(text string) bool {
 			name := destination.Parse(text, 0)

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/net/html"
 
 	"github.com/godwit-mq/godwit/internal/core/policy"
+	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/server"
 	"github.com/godwit-mq/godwit/internal/testkit"
 )
@@ -43,9 +44,12 @@ type browser struct {
 func start(tb testing.TB, clientID string) (browser, *client) {
 	connector := server.DefaultConnector()
 	connector.Scheme, connector.Listen.Address = "stomp", "127.0.0.1:0"
-	folder := tb.TempDir()
+	folder, settings := tb.TempDir(), policy.DefaultSettings()
+	kept := policy.Entry{Pattern: destination.Parse("kept.>", destination.Queue), Policy: policy.Default()}
+	kept.Policy.History.Period = time.Hour
+	settings.Policies = append(settings.Policies, kept)
 	s, err := server.Start(tb.Context(), server.Options{
-		DataDirectory: folder, Broker: policy.DefaultSettings(), Connectors: []server.Connector{connector},
+		DataDirectory: folder, Broker: settings, Connectors: []server.Connector{connector},
 		Store: server.Store{Journal: filepath.Join(folder, "journal"), Spool: filepath.Join(folder, "spool"), SegmentBytes: 1 << 20, NoSync: true},
 		HTTP:  server.HTTP{Address: "127.0.0.1:0", AdminPassword: password, ViewerPassword: password},
 	}, errorLog(tb))

@@ -27,6 +27,8 @@ type task struct {
 	// Title and Past are those of its action.
 	Title, Past string
 	Which       admin.Selection
+	// Replay has the times and the subscription of work on history.
+	Replay admin.Replay
 	// Backlog is the address of the messages that it works on.
 	Backlog template.URL
 	Started time.Time
@@ -128,9 +130,12 @@ func (c *Console) startTask(v *view, a action) (template.URL, error) {
 	if err != nil {
 		return "", err
 	}
-	o := order{from: v.backlog(), which: which, to: v.named("to")}
-	t := &task{ID: rand.Text(), User: v.User.Name, Subject: v.Subject(), To: o.to.String(), Title: a.Title, Past: a.Past, Which: which,
+	o := order{from: v.backlog(), which: which, to: v.named("to"), replay: v.replay()}
+	t := &task{ID: rand.Text(), User: v.User.Name, Subject: v.Subject(), To: o.to.String(), Title: a.Title, Past: a.Past, Which: which, Replay: o.replay,
 		Backlog: v.Within("messages", "cursor", "", "back", ""), Started: time.Now(), owner: v.User.Account()}
+	if o.from.Queue.Kind.IsTopic() {
+		t.Backlog = v.Of("destination")
+	}
 	admitted, admit := context.WithCancel(v.request.Context())
 	defer admit()
 	ended, err := c.tasks.start(t, func(ctx context.Context, report func(admin.Progress)) (admin.Progress, error) {

@@ -209,7 +209,8 @@ type entry struct{ Page, Label string }
 // Menu lists the pages that have something to show.
 func (v *view) Menu() []entry {
 	menu := []entry{
-		{"overview", "Overview"}, {"destinations", "Destinations"}, {"dead-letters", "Dead letters"}, {"subscriptions", "Subscriptions"},
+		{"overview", "Overview"}, {"destinations", "Destinations"}, {"dead-letters", "Dead letters"}, {"trace", "Trace"},
+		{"subscriptions", "Subscriptions"},
 		{"connections", "Connections"}, {"consumers", "Consumers"}, {"producers", "Producers"}, {"network", "Network"},
 		{"jobs", "Scheduled"}, {"transactions", "Transactions"}, {"disk", "Disk"}, {"shares", "Shares"}, {"tasks", "Tasks"},
 	}
@@ -221,7 +222,7 @@ func (v *view) Menu() []entry {
 		hidden = append(hidden, "network", "transactions", "disk")
 	}
 	if !v.admin.Has(admin.Viewer) && v.User.Principal == nil {
-		hidden = append(hidden, "dead-letters", "jobs", "tasks")
+		hidden = append(hidden, "dead-letters", "trace", "jobs", "tasks")
 	}
 	return slices.DeleteFunc(menu, func(e entry) bool { return slices.Contains(hidden, e.Page) })
 }
