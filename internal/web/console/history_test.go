@@ -10,7 +10,7 @@ func TestATimelineLeadsToAReplayAndToErasing(t *testing.T) {
 	b, c := start(t, "app")
 	c.call("SEND", "<b>one</b>", "destination:/queue/kept.orders", "persistent:true", "correlation-id:order-1")
 	b.open("confirm?action=purge&name=kept.orders").press("Purge").finish("1 message deleted")
-	found := b.open("./").follow("Trace").press("Trace", "text", "order-1").shows("<b>one</b>", "client app", "operator admin")
+	found := b.open("./").follow("Trace").press("Search", "text", "order-1").shows("<b>one</b>", "client app", "operator admin")
 	if steps := found.rows("step"); !slices.Equal(steps, []string{"sent", "deleted"}) {
 		t.Errorf("the timeline is %q", steps)
 	}
