@@ -13,9 +13,8 @@ import (
 type poller struct {
 	descriptor int
 	file       *os.File
-	// read is run in a new goroutine for each connection that wakes.
-	read     func(*Conn)
-	watching sync.WaitGroup
+	readers    *readers
+	watching   sync.WaitGroup
 
 	mu      sync.Mutex      // guards resting, and is taken after Conn.mu
 	resting map[int32]*Conn // by descriptor
@@ -29,7 +28,7 @@ func newPoller(read func(*Conn)) (*poller, error) {
 	if err := syscall.SetNonblock(descriptor, true); err != nil {
 		return nil, errors.Join(err, syscall.Close(descriptor))
 	}
-	p := &poller{descriptor: descriptor, file: os.NewFile(uintptr(descriptor), "epoll"), read: read, resting: map[int32]*Conn{}}
+	p := &poller{descriptor: descriptor, file: os.NewFile(uintptr(descriptor), "epoll"), readers: newReaders(read), resting: map[int32]*Conn{}}
 	raw, _ := p.file.SyscallConn() // It fails only for a nil file.
 	p.watching.Go(func() {
 		_ = raw.Read(p.wakeReadable) // It ends when the file is closed.
@@ -59,33 +58,39 @@ func (p *poller) wakeReadable(descriptor uintptr) (done bool) {
 	}
 }
 
-// add has the connection woken when it has input, also if that has come already.
+// add has the connection woken when it has input, also if that has come already. The socket stays in the set until it
+// is closed, but is reported only once for each call.
 func (p *poller) add(c *Conn) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	operation := syscall.EPOLL_CTL_ADD
+	if c.hasRested {
+		operation = syscall.EPOLL_CTL_MOD
+	}
 	var refusal error
 	err := c.raw.Control(func(descriptor uintptr) {
 		c.descriptor = int32(descriptor)
-		refusal = syscall.EpollCtl(p.descriptor, syscall.EPOLL_CTL_ADD, int(descriptor), &syscall.EpollEvent{Events: syscall.EPOLLIN, Fd: c.descriptor})
+		event := syscall.EpollEvent{Events: syscall.EPOLLIN | syscall.EPOLLONESHOT, Fd: c.descriptor}
+		refusal = syscall.EpollCtl(p.descriptor, operation, int(descriptor), &event)
 	})
 	if err := cmp.Or(err, refusal); err != nil {
 		return err
 	}
-	p.resting[c.descriptor] = c
+	p.resting[c.descriptor], c.hasRested = c, true
 	return nil
 }
 
-// release undoes add, and starts the connection's reader.
+// release gives a connection at rest a reader.
 func (p *poller) release(c *Conn) {
-	_ = syscall.EpollCtl(p.descriptor, syscall.EPOLL_CTL_DEL, int(c.descriptor), nil) // It cannot fail for a socket that is in the set.
 	p.mu.Lock()
 	delete(p.resting, c.descriptor)
 	p.mu.Unlock()
-	go p.read(c)
+	p.readers.add(c)
 }
 
 // close is called when all connections have ended.
 func (p *poller) close() {
 	_ = p.file.Close() // Nothing was written to it.
 	p.watching.Wait()
+	p.readers.close()
 }

@@ -20,9 +20,10 @@ var errIdle = errors.New("the connection has nothing to read")
 type rest struct {
 	// poller is nil if the connection cannot rest. Only the reader changes it, under Conn.mu.
 	poller *poller
-	// descriptor is the socket's, and atRest is set while the poller has it. Conn.mu guards them.
-	descriptor int32
-	atRest     bool
+	// descriptor is the socket's, atRest is set while the poller has it, and hasRested once it has had it.
+	// Conn.mu guards them.
+	descriptor        int32
+	atRest, hasRested bool
 
 	// The rest belongs to the reader. betweenFrames is set for a read that may end in errIdle.
 	betweenFrames bool

@@ -167,3 +167,33 @@ func TestBusyConnectionIsInterrupted(t *testing.T) {
 	must(t, c.listener.Close())
 	c.expectEnd(ErrStopping)
 }
+
+func TestBlockedReadersHoldUpNoOtherConnection(t *testing.T) {
+	const connections = 100
+	started, release := make(chan *Conn, connections), make(chan struct{})
+	r := newReaders(func(c *Conn) {
+		started <- c
+		<-release
+	})
+	defer r.close()
+	defer close(release)
+	for round := range 2 { // The second one finds readers that are free.
+		waiting := map[*Conn]bool{}
+		for range connections {
+			c := new(Conn)
+			waiting[c] = true
+			r.add(c)
+		}
+		for len(waiting) > 0 {
+			select {
+			case c := <-started:
+				delete(waiting, c)
+			case <-time.After(patience):
+				t.Fatalf("in round %d, %d connections got no reader", round, len(waiting))
+			}
+		}
+		for range connections {
+			release <- struct{}{}
+		}
+	}
+}
