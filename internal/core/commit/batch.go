@@ -115,10 +115,11 @@ func (b *Batch) Discard() {
 	for i := range b.Messages {
 		b.Messages[i] = Routed{Puts: emptied(b.Messages[i].Puts)}
 	}
-	*b = Batch{
-		Messages: b.Messages[:0], required: emptied(b.required), watches: emptied(b.watches), receipts: emptied(b.receipts),
-		targets: b.targets[:0], stored: store.Batch{Adds: emptied(b.stored.Adds), Removes: b.stored.Removes[:0]},
-	}
+	messages, required, watches, receipts := b.Messages[:0], emptied(b.required), emptied(b.watches), emptied(b.receipts)
+	targets, adds, removes := b.targets[:0], emptied(b.stored.Adds), b.stored.Removes[:0]
+	*b = Batch{} // A literal with fields would be built aside, and copied.
+	b.Messages, b.required, b.watches, b.receipts = messages, required, watches, receipts
+	b.targets, b.stored.Adds, b.stored.Removes = targets, adds, removes
 	batches.Put(b)
 }
 

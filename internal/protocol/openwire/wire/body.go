@@ -2,6 +2,7 @@ package wire
 
 import (
 	"bytes"
+	"cmp"
 	"compress/zlib"
 	"fmt"
 	"io"
@@ -19,11 +20,17 @@ var bodyTypes = [...]byte{
 }
 
 func (e *Envelope) body() (message.Body, error) {
-	// A blob is only a URL, which the broker never follows, so it counts as no body.
-	body := message.Body{Kind: message.BodyKind(max(bytes.IndexByte(bodyTypes[:], e.Type), 0))}
 	content, err := e.inflated()
-	if err != nil || len(content) == 0 {
-		return body, err
+	body, malformed := decodeBody(e.Type, content)
+	return body, cmp.Or(err, malformed)
+}
+
+// decodeBody reads content that is not compressed.
+func decodeBody(typ byte, content []byte) (message.Body, error) {
+	// A blob is only a URL, which the broker never follows, so it counts as no body.
+	body := message.Body{Kind: message.BodyKind(max(bytes.IndexByte(bodyTypes[:], typ), 0))}
+	if len(content) == 0 {
+		return body, nil
 	}
 	c := coder{data: content}
 	switch body.Kind {

@@ -287,12 +287,14 @@ func (c *coder) nullable(v *string, empty *bool) {
 
 func (c *coder) characters(v *string) {
 	var b []byte
+	plain := false
 	if c.writing {
 		b = toJava(*v)
+		plain = unsafe.SliceData(b) == unsafe.StringData(*v) // Only ASCII is left where it is.
 	}
 	if c.bits != nil {
 		// Java reads a string that is marked as ASCII faster, but takes its length as signed.
-		c.present(len(b) == len(*v) && len(b) <= math.MaxInt16 && isASCII(b))
+		c.present(plain && len(b) <= math.MaxInt16)
 	}
 	if c.writing {
 		b = c.short(b)
@@ -301,7 +303,7 @@ func (c *coder) characters(v *string) {
 	}
 	switch {
 	case c.writing && !c.keeping:
-	case isASCII(b):
+	case plain || isASCII(b):
 		*v = asString(b)
 	case javaCanRead(b):
 		*v = fromJava(b)

@@ -201,17 +201,11 @@ func (e *Envelope) encode(trusted bool) (*message.Message, error) {
 // encodedBytes is enough for the usual message, so that its bytes are allocated once.
 func (e *Envelope) encodedBytes() int {
 	const fixedBytes = 176
-	bytes := fixedBytes + len(e.Content) + len(e.Properties)
-	for _, text := range [...]string{
-		e.Producer.Connection, e.ID.Producer.Connection, e.TextID, e.Transaction.Connection, e.OriginalTransaction.Connection,
-		e.Destination.Path, e.OriginalDestination.Path, e.ReplyTo.Path, e.GroupID, e.CorrelationID, e.Header.Type, e.UserID,
-		e.Transaction.Global, e.Transaction.Branch,
-	} {
-		if text != "" {
-			bytes += 4 + len(text)
-		}
-	}
-	return bytes
+	room := func(text string) int { return len(text) + 4*min(len(text), 1) }
+	return fixedBytes + len(e.Content) + len(e.Properties) + room(e.Producer.Connection) + room(e.ID.Producer.Connection) +
+		room(e.TextID) + room(e.Destination.Path) + room(e.OriginalDestination.Path) + room(e.ReplyTo.Path) +
+		room(e.GroupID) + room(e.CorrelationID) + room(e.Header.Type) + room(e.UserID) + room(e.Transaction.Connection) +
+		room(e.Transaction.Global) + room(e.Transaction.Branch) + room(e.OriginalTransaction.Connection)
 }
 
 // over makes the message of an envelope that was read from data, or kept in it.

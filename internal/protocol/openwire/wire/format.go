@@ -57,7 +57,7 @@ func (format) Body(m *message.Message) (message.Body, error) {
 	if end == 0 {
 		return envelopeOf(m).body()
 	}
-	return (&Envelope{Type: m.Wire[0], Content: m.Wire[start:end:end]}).body()
+	return decodeBody(m.Wire[0], m.Wire[start:end:end])
 }
 
 func (format) Revise(m *message.Message, header message.Header, properties message.Map) (*message.Message, error) {
@@ -73,7 +73,9 @@ func (format) Revise(m *message.Message, header message.Header, properties messa
 }
 
 func (format) Compose(content message.Content) (*message.Message, error) {
-	e := Envelope{Header: content.Header, Producer: content.ID.Producer, TextID: content.Label}
+	var e Envelope // A literal would be built aside, and copied.
+	e.Header = content.Header
+	e.Producer, e.TextID = content.ID.Producer, content.Label
 	var err error
 	if e.Subject, err = subjectOf(content.Subject); err != nil {
 		return nil, err

@@ -79,6 +79,22 @@ func (c *coder) identifier(v *identifier, how placing, first, last byte) {
 	}
 }
 
+// skipsNull codes a null identifier in the layout of Format, where it is one byte, and reports whether it was one.
+// Most identifiers of a message are null, and this spares them the general way.
+func (c *coder) skipsNull(isNull bool) bool {
+	switch {
+	case c.bits != nil || c.cache != nil:
+		return false
+	case c.writing && isNull:
+		c.data = append(c.data, 0)
+		return true
+	case !c.writing && c.at < len(c.data) && c.data[c.at] == 0:
+		c.at++
+		return true
+	}
+	return false
+}
+
 // allows reports whether the identifier is neither null nor of a wrong type.
 func (c *coder) allows(v *identifier, first, last byte) bool {
 	if v.typ != 0 && (v.typ < first || v.typ > last) {
@@ -132,6 +148,9 @@ func (v *identifier) destination() destination.Name {
 }
 
 func (c *coder) destination(v *destination.Name, how placing) {
+	if c.skipsNull(v.IsZero()) {
+		return
+	}
 	var id identifier
 	if !v.IsZero() {
 		id.typ, id.name = typeQueue+byte(v.Kind-destination.Queue), v.Path
@@ -162,9 +181,12 @@ func (c *coder) brokerIDs(v *[]string) {
 
 // clientID codes the id of a session, a consumer or a producer.
 func (c *coder) clientID(typ byte, v *message.ClientID, how placing) {
+	if c.skipsNull(v.Connection == "") {
+		return
+	}
 	var id identifier
 	if v.Connection != "" {
-		id = identifier{typ: typ, name: v.Connection, session: v.Session, value: v.Value}
+		id.typ, id.name, id.session, id.value = typ, v.Connection, v.Session, v.Value
 	}
 	c.identifier(&id, how, typ, typ)
 	if id.typ != 0 {
@@ -203,6 +225,9 @@ func (c *coder) messageID(v *MessageID) {
 }
 
 func (c *coder) transaction(v *info.Transaction, how placing) {
+	if c.skipsNull(!v.XA && v.IsZero()) {
+		return
+	}
 	var id identifier
 	if v.XA {
 		id = identifier{typ: typeXATransaction, session: int64(v.Format), name: v.Global, branch: v.Branch}
