@@ -3,7 +3,11 @@ package transport
 import (
 	"runtime"
 	"sync"
+	"time"
 )
+
+// readerPatience is the longest that a free reader waits for a connection.
+const readerPatience = 100 * time.Millisecond
 
 // readers are the goroutines that read the connections that wake. Each takes one after another, as growing a new stack
 // costs more than handling a message does. A connection may block its reader, or keep it for good, so a spare one is
@@ -17,8 +21,10 @@ type readers struct {
 	changed sync.Cond
 	woken   []*Conn
 	// free counts the readers that have no connection.
-	free   int
-	closed bool
+	free int
+	// dismissals counts the times that the waiting readers were told to end. dismissing is set while the next is due.
+	dismissals         uint64
+	dismissing, closed bool
 }
 
 func newReaders(read func(*Conn)) *readers {
@@ -45,11 +51,7 @@ func (r *readers) keepSpare() {
 
 func (r *readers) work() {
 	r.mu.Lock()
-	for len(r.woken) > 0 || !r.closed && r.free <= r.maxFree {
-		if len(r.woken) == 0 {
-			r.changed.Wait()
-			continue
-		}
+	for r.await() {
 		c := r.woken[0]
 		r.woken[0], r.woken = nil, r.woken[1:]
 		r.free--
@@ -61,6 +63,30 @@ func (r *readers) work() {
 	}
 	r.free--
 	r.mu.Unlock()
+}
+
+// await reports whether a connection has woken, or else the reader is to end. It is called with the lock held.
+func (r *readers) await() bool {
+	dismissals := r.dismissals
+	for len(r.woken) == 0 {
+		if r.closed || r.free > r.maxFree || r.dismissals != dismissals {
+			return false
+		}
+		if !r.dismissing {
+			r.dismissing = true
+			time.AfterFunc(readerPatience, r.dismiss)
+		}
+		r.changed.Wait()
+	}
+	return true
+}
+
+func (r *readers) dismiss() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.dismissals++
+	r.dismissing = false
+	r.changed.Broadcast()
 }
 
 // close is called when all connections have ended.
