@@ -107,7 +107,7 @@ func (a *Admin) Consumers(q Query) (List[Consumer], error) {
 	}, func(c *Consumer) string { return c.ID })
 }
 
-// Producer is a sender that its protocol has announced, a STOMP connection, or any other that is blocked.
+// Producer is a sender that its protocol has announced, a STOMP connection that has sent, or any other that is blocked.
 type Producer struct {
 	ID         string `json:"id"`
 	Connection string `json:"connection"`

@@ -62,6 +62,8 @@ type link struct {
 	// stopTimeout is called when the client has logged in.
 	stopTimeout func() bool
 	closed      bool
+	// produces is set by the first SEND, so that a client which only consumes is not counted as a producer.
+	produces bool
 	// lastNumber numbers subscriptions, transactions and temporary destinations, and lastSequence messages.
 	lastNumber, lastSequence int64
 	// subscriptions has those of each key, oldest first. Clients do give several the same id.
@@ -215,7 +217,7 @@ func (l *link) connect(f *wire.Frame) (err error) {
 	}
 	l.outbox.Reply(&l.turn, output{frame: &wire.Frame{Command: "CONNECTED", Headers: headers}}, replyBytes)
 	l.watch(beat)
-	return c.AddProducer(&l.turn, info.Producer{ID: l.producer()})
+	return nil
 }
 
 func (l *link) producer() message.ClientID {

@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/godwit-mq/godwit/internal/core/broker"
+	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/protocol/stomp/wire"
 )
@@ -18,6 +19,10 @@ func (l *link) send(f *wire.Frame) error {
 		return err
 	}
 	m, err := l.compose(f)
+	if err == nil && !l.produces {
+		err = l.connection.AddProducer(&l.turn, info.Producer{ID: l.producer()})
+		l.produces = err == nil
+	}
 	if err != nil {
 		l.connection.Doom(tx.identity(), err)
 		return err

@@ -131,3 +131,11 @@ func TestEveryStuckQueueIsCountedAndMarked(t *testing.T) {
 		}
 	}
 }
+
+func TestAStompClientIsAProducerOnceItHasSent(t *testing.T) {
+	b, c := start(t, "both")
+	c.call("SUBSCRIBE", "", "destination:/queue/other", "id:1")
+	b.open("producers").shows("No producers")
+	c.fill("q", 1)
+	b.open("producers").shows("1 to 1 of 1").follow("Blocked").shows("None is blocked")
+}

@@ -93,6 +93,8 @@ func TestBeansLeadFromADestinationToItsClients(t *testing.T) {
 	f.expect("read/"+consumer+"/PrefetchSize,DestinationQueue,Durable", `{"PrefetchSize": 7, "DestinationQueue": true, "Durable": false}`)
 	connection := f.named(consumer + "/Connection")
 	f.expect("search/"+connector+",connectionViewType=clientId,connectionName=till", `["`+connection+`"]`)
+	f.expect("read/"+connection+"/Producers", "[]")
+	c.Do("SEND", "body", "destination:/queue/receipts")
 	f.expect("read/"+f.named(connection+"/Producers/0")+"/ClientId,DestinationName", `{"ClientId": "till", "DestinationName": "NOTSET"}`)
 	f.expect("read/"+connector+"/ConnectionCount", "1")
 	f.exec(connection, "stop")

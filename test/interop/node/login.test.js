@@ -84,7 +84,7 @@ it('logs in to the console', { skip: differs(false, true) && "the console is God
     server.close().closeAllConnections();
     await page.getByRole('link', { name: 'billing.invoices' }).click();
     await page.getByRole('button', { name: 'Pause' }).click();
-    await shows('The queue was paused');
+    await page.getByRole('button', { name: 'Resume' }).waitFor();
     assert.equal((await page.goto(`${site}/admin/messages?name=payroll`))?.status(), 403);
   });
 });
