@@ -50,6 +50,11 @@ func TestTasksShowProgressAndCanBeStopped(t *testing.T) {
 		for range maxRunning - 1 {
 			_ = start("long") // The count below shows that it started.
 		}
+		another := &task{ID: "another's", owner: admin.Caller{Name: "another"}.Account()}
+		_, _ = s.start(another, func(ctx context.Context, _ func(admin.Progress)) (admin.Progress, error) { // It takes none of their places.
+			<-ctx.Done()
+			return admin.Progress{}, ctx.Err()
+		})
 		for range 2 * keptTasks {
 			if start("short") != nil || start("refused") == nil {
 				t.Fatalf("the limit is not %d running tasks", maxRunning)

@@ -15,6 +15,7 @@ import (
 )
 
 const (
+	// maxRunning is for each user, whose tasks may wait long at its own limits.
 	maxRunning = 8
 	keptTasks  = 50
 	// quickTime is how long a request waits for its task, so that a short one is shown with its result.
@@ -61,14 +62,16 @@ func (s *tasks) start(t *task, work func(context.Context, func(admin.Progress)) 
 	running, ended := 0, 0
 	s.all = slices.DeleteFunc(s.all, func(other *task) bool {
 		if !other.Ended {
-			running++
+			if other.owner == t.owner {
+				running++
+			}
 			return false
 		}
 		ended++
 		return ended >= keptTasks
 	})
 	if running >= maxRunning {
-		return nil, refusal{http.StatusConflict, count(running, "task") + " are running; wait for one, or stop it"}
+		return nil, refusal{http.StatusConflict, count(running, "task") + " of yours are running; wait for one, or stop it"}
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	t.cancel, s.all = cancel, slices.Insert(s.all, 0, t)
