@@ -83,7 +83,14 @@ type ReplayCount struct {
 	Until string `json:"until"`
 }
 
-func (r Replay) need() need { return both(on(Browse, r.From), sending(cmp.Or(r.To, r.From))) }
+func (r Replay) need() need {
+	to := cmp.Or(r.To, r.From)
+	needed := both(on(Browse, r.From), sending(to))
+	if to == r.From {
+		return needed
+	}
+	return both(needed, bypassing)
+}
 
 func (r Replay) in(b *core.Core) (asked kept.Replay, err error) {
 	if asked.Selection, err = r.Which.of(b, r.From); err != nil {

@@ -39,3 +39,11 @@ func (a *Admin) sendingStep(ctx context.Context, send step) step {
 		}
 	}
 }
+
+// bypassing is the need of what sends to another destination without the rules, the send hook and the users' limits.
+func bypassing(a *Admin) error {
+	if b := a.options.Broker(); b == nil || b.Rules().Interceptor == nil && len(b.Rules().UserLimits) == 0 {
+		return nil
+	}
+	return role(Administrator)(a)
+}

@@ -81,6 +81,7 @@ func TestWhatAUserMovesCopiesOrRetriesPassesTheRules(t *testing.T) {
 		testkit.ErrorIs(t, errorOf(ann.Copy(t.Context(), queueNamed("scratch"), all, named("closed"), nil)), ErrDenied)
 		testkit.ErrorIs(t, errorOf(ann.Move(t.Context(), queueNamed("scratch"), all, named("closed"), nil)), ErrDenied)
 		testkit.ErrorIs(t, errorOf(ann.Retry(t.Context(), queueNamed("forged"), all, nil)), ErrDenied)
+		testkit.ErrorIs(t, errorOf(ann.Replay(t.Context(), Replay{From: named("scratch"), To: named("closed")}, nil)), ErrDenied)
 		value(ann.Move(t.Context(), queueNamed("scratch"), all, named("orders"), nil))
 		same(t, "the sender", r.all(queueNamed("review"), PageQuery{})[0].UserID, "ann")
 		value(ann.Retry(t.Context(), queueNamed("dead"), all, nil))
