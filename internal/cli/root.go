@@ -59,7 +59,7 @@ func rootCommand() *cobra.Command {
 	group("Be a client:", sendCommand(), receiveCommand())
 	operators("Look into a running broker:", statusCommand(), whyCommand(), traceCommand(), destinationsCommand(), connectionsCommand(), consumersCommand(),
 		producersCommand(), subscriptionsCommand(), jobsCommand(), transactionsCommand(), diskCommand(), sharesCommand(),
-		membersCommand(), bridgesCommand())
+		membersCommand(), mirrorCommand(), bridgesCommand())
 	operators("Manage its messages:", browseCommand(), showCommand(), moveCommand(), copyCommand(), deleteCommand(), purgeCommand(),
 		pauseCommand(), resumeCommand(), deadLettersCommand(), retryCommand(), replayCommand(), eraseCommand())
 	root.AddCommand(versionCommand())

@@ -14,7 +14,7 @@ const descriptionPath = "/openapi.json"
 // routes is the whole API. Names go in the query or the body, since a path cannot hold every one of them.
 func routes() (all []route) {
 	describe := reading(descriptionPath, "Describe this API", func(call, Nothing) (object, error) { return openAPI(all), nil })
-	all = slices.Concat(brokerRoutes(), destinationRoutes(), clientRoutes(), messageRoutes(), historyRoutes(), heldRoutes(), connectorRoutes(), []route{describe})
+	all = slices.Concat(brokerRoutes(), destinationRoutes(), clientRoutes(), messageRoutes(), historyRoutes(), heldRoutes(), connectorRoutes(), mirrorRoutes(), []route{describe})
 	return all
 }
 
@@ -199,5 +199,21 @@ func heldRoutes() []route {
 			func(c call, in Item) error { return c.CommitTransaction(in.ID) }),
 		changing("/transactions/rollback", "Roll back a prepared transaction in place of its transaction manager",
 			func(c call, in Item) error { return c.RollBackTransaction(in.ID) }),
+	}
+}
+
+// Promotion is the input of a mirror's promotion.
+type Promotion struct {
+	Force bool `json:"force,omitempty" doc:"Promote it even though the other site still serves."`
+}
+
+func mirrorRoutes() []route {
+	return []route{
+		reading("/mirror", "Describe the broker's part in a pair of sites, also on a standby",
+			func(c call, _ Nothing) (admin.Mirror, error) { return c.Mirror() }),
+		answering(http.MethodPost, "/mirror/promote", "Make a mirror the site that serves",
+			func(c call, in Promotion) (admin.MirrorCopy, error) { return c.PromoteMirror(c, in.Force) }),
+		changing("/mirror/resume", "Have a source serve without an answer from the other site",
+			func(c call, _ Nothing) error { return c.ResumeSource(c) }),
 	}
 }

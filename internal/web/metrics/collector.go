@@ -72,6 +72,7 @@ func (s *scrape) collect(c *collection) {
 		s.collectProcess(c)
 		s.collectSecurity(c)
 		s.collectCluster(c)
+		s.collectMirror(c)
 	}
 	if !s.Partial && s.Role == admin.RoleMaster {
 		s.collectBroker(c)

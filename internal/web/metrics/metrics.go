@@ -71,6 +71,7 @@ type scrape struct {
 	connections []admin.Connection
 	bridges     []admin.Bridge
 	shares      []admin.Share
+	mirror      admin.Mirror
 }
 
 func gather(r *http.Request, a *admin.Admin) *scrape {
@@ -80,6 +81,7 @@ func gather(r *http.Request, a *admin.Admin) *scrape {
 	if s.Partial {
 		return s
 	}
+	s.mirror, _ = a.Mirror() // A monitor is not refused.
 	connections, first := a.Connections(admin.Query{})
 	bridges, second := a.Bridges(admin.Query{})
 	s.connections, s.bridges = connections.Items, bridges.Items
