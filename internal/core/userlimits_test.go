@@ -108,6 +108,7 @@ func TestASendRateHoldsATeamInOrderAndNobodyElse(t *testing.T) {
 		for range 300 {
 			team.post(r.message("q"), noTransaction)
 		}
+		team.rest()
 		same(t, "the burst", r.size("q"), 100)
 		start := time.Now()
 		bystander.send(500, "other")
