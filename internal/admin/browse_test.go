@@ -46,10 +46,12 @@ func TestBrowsingShowsEveryHomeAndWhatIsInFlightInDispatchOrder(t *testing.T) {
 	prepare := func(s *policy.Settings) { s.DefaultPolicy.Prioritized, s.DefaultPolicy.MemoryBytes = true, 64<<10 }
 	scenario(t, prepare, func(t *testing.T, r *rig, c *client) {
 		random, priorities := rand.New(rand.NewPCG(1, 2)), map[int64]uint8{}
-		c.send(3500, "q", numbered, func(m *message.Content) {
-			m.Priority, m.Persistent = uint8(random.IntN(4)*3), random.IntN(2) == 0
-			priorities[m.ID.Sequence] = m.Priority
-		})
+		for range 7 { // A message goes to the spool only once earlier ones have arrived and filled the memory.
+			c.send(500, "q", numbered, func(m *message.Content) {
+				m.Priority, m.Persistent = uint8(random.IntN(4)*3), random.IntN(2) == 0
+				priorities[m.ID.Sequence] = m.Priority
+			})
+		}
 		c.subscribe("q", info.Consumer{Prefetch: 2400, Selector: "n % 5 <> 0"})
 		want := between(1, 3500)
 		slices.SortStableFunc(want, func(a, b int64) int { return cmp.Compare(priorities[b], priorities[a]) })
