@@ -43,7 +43,7 @@ type Overview struct {
 	Memory Usage `json:"memory"`
 	Store  Usage `json:"store"`
 	Temp   Usage `json:"temp"`
-	// Accounts has the other memory that is limited, by the names in docs/limits.md.
+	// Accounts has the other memory that is limited, by the names in docs/reference/limits.md.
 	Accounts map[string]Usage `json:"accounts"`
 	// Discards counts the dropped messages by reason.
 	Discards map[string]int64 `json:"discards"`

@@ -30,7 +30,7 @@ type Explanation struct {
 
 // Finding is one reason, in plain sentences.
 type Finding struct {
-	// Code is for scripts. docs/why.md lists them.
+	// Code is for scripts. docs/guides/why.md lists them.
 	Code string `json:"code"`
 	// Blocking is set if it holds messages up now, and clear if it is only worth knowing.
 	Blocking bool   `json:"blocking"`

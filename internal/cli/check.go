@@ -39,7 +39,7 @@ func describe(file string, loaded config.Result) string {
 		fmt.Fprintf(&text, "%s: %s\n", file, describeActiveMQStore(loaded.Options.Store))
 	}
 	if loaded.Err() == nil && len(loaded.Options.Connectors) == 0 {
-		fmt.Fprintf(&text, "%s: it has no transportConnector, so no client can connect; if it is from Amazon MQ, see docs/amazon-mq.md\n", file)
+		fmt.Fprintf(&text, "%s: it has no transportConnector, so no client can connect; if it is from Amazon MQ, see docs/guides/amazon-mq.md\n", file)
 	}
 	for _, finding := range loaded.Ignored {
 		fmt.Fprintf(&text, "%s: ignored: %s: %s\n", finding.Place(), finding.Setting, finding.Text)

@@ -18,7 +18,7 @@ import (
 const (
 	amazonUsersFile = "users.json"
 	amazonOpenWire  = "ssl://0.0.0.0:61617"
-	seeAmazonPage   = "see docs/amazon-mq.md"
+	seeAmazonPage   = "see docs/guides/amazon-mq.md"
 )
 
 // amazonConnectors are the endpoints of every Amazon MQ broker, OpenWire's first.
@@ -91,7 +91,7 @@ func (l *loader) readAmazonUsers(path string) {
 			continue
 		}
 		if u.ConsoleAccess {
-			l.ignore(&node{name: "ConsoleAccess", file: path}, "the console has its own rules for who may log in; see docs/http.md")
+			l.ignore(&node{name: "ConsoleAccess", file: path}, "the console has its own rules for who may log in; see docs/reference/http.md")
 		}
 		users = append(users, security.User{Principal: security.Principal{Name: u.Username, Groups: u.Groups}, Password: password})
 		// Amazon allows no password on a network connector, and takes that of the user.

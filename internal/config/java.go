@@ -11,8 +11,8 @@ import (
 // This file words the refusals of Java plugins and Camel routes, each with what would do its job.
 
 const (
-	rulesRemedy = "a messageRulesPlugin (docs/rules.md)"
-	hooksPage   = " (docs/hooks.md)"
+	rulesRemedy = "a messageRulesPlugin (docs/reference/rules.md)"
+	hooksPage   = " (docs/guides/hooks.md)"
 	camelRemedy = "run it in an application that connects to the broker"
 )
 
@@ -22,13 +22,13 @@ var pluginRemedies = []struct {
 	remedy string
 }{
 	{regexp.MustCompile(`Authori[sz]|Authz|Permission|Acl|ACL|AccessControl`),
-		"if it checks rights, use an authorizationPlugin (docs/security.md), or write an Authorize hook" + hooksPage},
+		"if it checks rights, use an authorizationPlugin (docs/reference/security.md), or write an Authorize hook" + hooksPage},
 	{regexp.MustCompile(`Auth|Jaas|JAAS|Login|Jwt|JWT|Token|Ldap|LDAP|Security`),
-		"if it checks logins, use an authentication plugin (docs/security.md), or write a Login hook" + hooksPage},
+		"if it checks logins, use an authentication plugin (docs/reference/security.md), or write a Login hook" + hooksPage},
 	{regexp.MustCompile(`Discovery|Announce`),
-		"if it announces the broker, use a connector's discoveryUri (docs/discovery.md), or have your registry check /readyz"},
+		"if it announces the broker, use a connector's discoveryUri (docs/reference/discovery.md), or have your registry check /readyz"},
 	{regexp.MustCompile(`Rout(e|ing)|Forward|Redirect|Mirror|Copy`),
-		"if it routes messages, use a compositeQueue or compositeTopic (docs/routing.md), or routeTo in " + rulesRemedy},
+		"if it routes messages, use a compositeQueue or compositeTopic (docs/reference/routing.md), or routeTo in " + rulesRemedy},
 	{regexp.MustCompile(`Valid|Filter|Reject|Header|Propert|Expir|Ttl|TTL|Priority|Stamp|Enrich|Transform`),
 		"if it checks or changes messages, use " + rulesRemedy + ", or write a Send hook" + hooksPage},
 }
@@ -45,12 +45,12 @@ func refusedClass(class, within string) error {
 		}
 	}
 	return errors.New(problem + "to reject, change or reroute messages, use " + rulesRemedy +
-		"; to copy them, a compositeQueue (docs/routing.md); for other checks, write a Login, Authorize or Send hook" + hooksPage)
+		"; to copy them, a compositeQueue (docs/reference/routing.md); for other checks, write a Login, Authorize or Send hook" + hooksPage)
 }
 
 func camelRule() rule {
 	r := refused("camelContext routeContext", "Godwit does not run Camel routes; `godwit check` says for each what can do its job: "+
-		"a [composite destination](routing.md), a [rule](rules.md), a [hook](hooks.md), or an application that connects to the broker")
+		"a [composite destination](routing.md), a [rule](rules.md), a [hook](../guides/hooks.md), or an application that connects to the broker")
 	r.explain = refusedCamel
 	return r
 }
@@ -64,7 +64,7 @@ func refusedCamel(context *node) error {
 		}
 	}
 	if len(remedies) == 0 {
-		remedies = []string{"a compositeQueue (docs/routing.md) copies messages between destinations, and " + rulesRemedy +
+		remedies = []string{"a compositeQueue (docs/reference/routing.md) copies messages between destinations, and " + rulesRemedy +
 			" filters, changes or reroutes them; for any other route, " + camelRemedy}
 	}
 	return errors.New("a Camel route cannot run in Godwit; " + strings.Join(remedies, "; "))
@@ -93,8 +93,8 @@ var brokerEndpoint = regexp.MustCompile(`^\s*(activemq\w*|amq\w*|s?jms\w*|broker
 
 func routeRemedy(route *node) string {
 	return [...]string{
-		forwards:       "use a compositeQueue or compositeTopic (docs/routing.md)",
-		filters:        "use a compositeQueue or compositeTopic with a filteredDestination (docs/routing.md)",
+		forwards:       "use a compositeQueue or compositeTopic (docs/reference/routing.md)",
+		filters:        "use a compositeQueue or compositeTopic with a filteredDestination (docs/reference/routing.md)",
 		changesHeaders: "use " + rulesRemedy,
 		runsCode:       "write a Send hook" + hooksPage + ", or " + camelRemedy,
 		needsCamel:     camelRemedy,

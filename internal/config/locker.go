@@ -7,7 +7,7 @@ func (s *storage) lockRules() []rule {
 		return period(name, &locker.Poll, "The time between a standby's attempts to get the lock.").withDefault("250")
 	}
 	return []rule{
-		inverse("useLock", &locker.Off, "With `false`, ActiveMQ is not kept out, and a second broker ends instead of [standing by](shared-disk.md)."),
+		inverse("useLock", &locker.Off, "With `false`, ActiveMQ is not kept out, and a second broker ends instead of [standing by](../guides/shared-disk.md)."),
 		millis("lockKeepAlivePeriod", &locker.KeepAlive, "The time between a master's checks of its lock; 0 is the default.").withDefault("1000"),
 		poll("databaseLockedWaitDelay"),
 		flag("failIfDatabaseIsLocked", &locker.FailIfLocked, "The same as the locker's `failIfLocked`."),

@@ -15,7 +15,7 @@ import (
 // eachPage runs a test on the text of each page of the manual.
 func eachPage(t *testing.T, test func(t *testing.T, path, text string)) {
 	t.Helper()
-	for _, pattern := range []string{"../../*.md", "../../*/*.md"} {
+	for _, pattern := range []string{"../../*.md", "../../*/*.md", "../../docs/*/*.md"} {
 		for _, path := range testkit.Must(filepath.Glob(pattern)) {
 			t.Run(strings.TrimPrefix(filepath.ToSlash(path), "../../"), func(t *testing.T) {
 				test(t, path, string(testkit.Must(os.ReadFile(path))))

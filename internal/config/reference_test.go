@@ -14,7 +14,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/protocol/connector"
 )
 
-var update = flags.Bool("update", false, "write docs/settings.md")
+var update = flags.Bool("update", false, "write docs/reference/settings.md")
 
 const referenceIntroduction = `# Settings
 
@@ -26,7 +26,7 @@ the file, and how values are written. This page is generated from the loader's t
 `
 
 func TestTheManualListsEverySetting(t *testing.T) {
-	const page = "../../docs/settings.md"
+	const page = "../../docs/reference/settings.md"
 	want := reference()
 	if *update {
 		if err := os.WriteFile(page, []byte(want), 0o600); err != nil {

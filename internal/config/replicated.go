@@ -30,7 +30,7 @@ func (s *storage) replicatedRules() []rule {
 		return &replication{storage: s, at: at, backend: new(server.Replicated), bind: "tcp://0.0.0.0:61619"}
 	}
 	return []rule{
-		element("replicatedStore", "Keeps the journal on three or five brokers, of which one serves. See [replication](replication.md).",
+		element("replicatedStore", "Keeps the journal on three or five brokers, of which one serves. See [replication](../guides/replication.md).",
 			func(at *node) scope { return newReplication(at).storeScope() }),
 		element("replicatedLevelDB", "The replicated store, with ZooKeeper only to find the brokers.",
 			func(at *node) scope { return newReplication(at).levelDBScope() }),
@@ -41,7 +41,7 @@ func (r *replication) commonRules() []rule {
 	return []rule{
 		text("bind", &r.bind, "Where the other replicas connect. With `ssl://`, they also check each other's certificates against `sslContext`."),
 		text("hostname", &r.backend.Hostname, "The host by which the others know this broker, if it is not the one in `bind`."),
-		text("previousSecret", &r.backend.PreviousSecret, "Is accepted too, while the [secret is changed](replication.md#changing-the-secret) one broker at a time."),
+		text("previousSecret", &r.backend.PreviousSecret, "Is accepted too, while the [secret is changed](../guides/replication.md#changing-the-secret) one broker at a time."),
 		size("journalMaxFileLength logSize", &r.Options.Store.SegmentBytes, "The size of a journal file.").withDefault("64 MiB"),
 	}
 }

@@ -218,7 +218,7 @@ func unknown(name, within string, rules []rule) error {
 	case name == "bean" || simple != name && simple != "" && 'A' <= simple[0] && simple[0] <= 'Z':
 		return refusedClass(simple, within)
 	}
-	return fmt.Errorf("%s has no such setting; remove it, or look it up in docs/settings.md", within)
+	return fmt.Errorf("%s has no such setting; remove it, or look it up in docs/reference/settings.md", within)
 }
 
 // distance counts the insertions, deletions and replacements that turn a into b.

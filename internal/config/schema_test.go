@@ -31,7 +31,7 @@ func activeMQJars(t *testing.T) string {
 // needsJava is what the remedy of a setting says if it may be refused for the lack of Java or of another database.
 var needsJava = regexp.MustCompile(`Java code|Java class|broker's JVM|kind of database`)
 
-// withheld has the other settings that may be refused, some only within one element. docs/configuration.md names them.
+// withheld has the other settings that may be refused, some only within one element. docs/reference/configuration.md names them.
 var withheld = map[string]string{
 	"rollbackOnlyOnAsyncException":        "it would commit a part of a transaction",
 	"purgeRecoveredXATransactionStrategy": "it would decide branches against their transaction manager",

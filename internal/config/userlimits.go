@@ -9,7 +9,7 @@ import (
 
 func (l *loader) userLimitsRule() rule {
 	all := &l.Options.Broker.UserLimits
-	return listOf("userLimits", element("userLimit", "The [limits](shares.md) of a user, or of a group's members together.", func(at *node) scope {
+	return listOf("userLimits", element("userLimit", "The [limits](../guides/shares.md) of a user, or of a group's members together.", func(at *node) scope {
 		l.later(at, func() error {
 			// A plugin that was refused has its own finding.
 			if l.Options.Broker.Security.Authenticator == nil && len(l.Refused) == 0 {

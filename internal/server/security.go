@@ -34,7 +34,7 @@ type guard struct {
 	following sync.WaitGroup
 }
 
-func (g *guard) init(options Options, log *slog.Logger) {
+func (g *guard) initGuard(options Options, log *slog.Logger) {
 	g.audit = audit.New(log)
 	g.logins = login.NewChecker(g.audit)
 	g.enforce(options)

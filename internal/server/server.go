@@ -81,7 +81,7 @@ func Start(ctx context.Context, options Options, log *slog.Logger) (*Server, err
 // newServer returns a server that has opened nothing but the source of its store.
 func newServer(options Options, log *slog.Logger) (_ *Server, err error) {
 	s := &Server{options: options, log: log, stopped: make(chan error, 1), quit: make(chan struct{}, 1)}
-	s.guard.init(options, log)
+	s.initGuard(options, log)
 	if s.inForce = s.settings(options); options.Store.Backend == nil {
 		s.source = sole{s}
 	} else if s.source, err = options.Store.Backend.open(s); err != nil {

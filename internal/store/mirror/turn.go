@@ -34,7 +34,7 @@ func (t *term) awaitTurn(ctx context.Context) error {
 			return err
 		case o := <-t.orders:
 			cancel()
-			<-done // The order's own writes show whether the store still works.
+			<-done //nolint:errcheck // The order's own writes show whether the store still works.
 			err := o.do(t)
 			o.done <- err
 			if err == nil {

@@ -249,7 +249,7 @@ func (s *Source) create(ctx context.Context, on session, missing error) error {
 	if !errors.Is(missing, sql.ErrNoRows) {
 		if s.options.NoCreate {
 			return refuse("Godwit keeps messages in tables of its own, %s and %s, and createTablesOnStartup is false: "+
-				"start once with it set to true, or create them as docs/sql.md shows", s.state, s.records)
+				"start once with it set to true, or create them as docs/reference/sql.md shows", s.state, s.records)
 		}
 		statements = append(s.recordsTable(s.records), "CREATE TABLE IF NOT EXISTS {store} (id INTEGER PRIMARY KEY, version INTEGER NOT NULL, "+
 			"term BIGINT NOT NULL, holder TEXT NOT NULL, expires BIGINT NOT NULL, swept BIGINT NOT NULL)"+s.storeOptions())

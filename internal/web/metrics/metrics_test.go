@@ -140,7 +140,7 @@ func TestAScrapeHasWhatAlertsGoBy(t *testing.T) {
 func TestTheDashboardTheAlertsAndTheManualNameOnlyMetricsThatExist(t *testing.T) {
 	s := servertest.Start(t)
 	scrape, described := s.Get("/metrics"), metrics.Descriptions()
-	for _, file := range []string{"../../../packaging/grafana.json", alertsFile, "../../../docs/monitoring.md"} {
+	for _, file := range []string{"../../../packaging/grafana.json", alertsFile, "../../../docs/guides/monitoring.md"} {
 		text, err := os.ReadFile(file)
 		s.Must(err)
 		names := regexp.MustCompile(`\b(activemq|godwit|go)_[a-z_]*[a-z]\b`).FindAllString(string(text), -1)

@@ -12,7 +12,7 @@ secretName: ""
 # The login of the connectors, unless config.plugins has an authentication plugin.
 clientUser: app
 
-# 1, 3 or 5. To change it later, follow docs/kubernetes.md.
+# 1, 3 or 5. To change it later, follow docs/guides/kubernetes.md.
 replicas: 3
 
 # Each pod's volume. Kubernetes does not let an upgrade change these.

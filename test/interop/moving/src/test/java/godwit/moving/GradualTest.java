@@ -16,7 +16,7 @@ import org.apache.activemq.network.NetworkConnector;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
-/** The steps in docs/moving.md for moving one client at a time, away from a real ActiveMQ in this JVM. */
+/** The steps in docs/guides/moving.md for moving one client at a time, away from a real ActiveMQ in this JVM. */
 class GradualTest {
     private static final String BILLING = "Consumer.billing.VirtualTopic.sales";
     private static final String SALES = "topic://VirtualTopic.sales";
