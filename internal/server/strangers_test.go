@@ -47,7 +47,7 @@ func TestALengthBeforeTheLoginIsCheckedBeforeAnythingIsAllocated(t *testing.T) {
 	runtime.ReadMemStats(&before)
 	for scheme, openings := range map[string][]string{
 		"tcp":   {"\x05\x00\x00\x00\x01ActiveMQ", "\xff\xff\xff\xff\x01ActiveMQ"},
-		"stomp": {"CONNECT\ncontent-length:80000000\n\n", "CONNECT\ncontent-length:-1\n\n"},
+		"stomp": {"SEND\ncontent-length:80000000\n\n", "SEND\ncontent-length:-1\n\n"},
 		"amqp":  {"AMQP\x03\x01\x00\x00\x05\x00\x00\x00\x02\x01\x00\x00", "AMQP\x03\x01\x00\x00\xff\xff\xff\xff\x02\x01\x00\x00"},
 		"mqtt":  {"\x10\xff\xff\xff\x27\x00\x04MQTT", "\x10\xff\xff\xff\xff\x00\x04MQTT"},
 	} {
