@@ -133,6 +133,10 @@ func (a *Admin) Replay(ctx context.Context, r Replay, report func(Progress)) (Pr
 		asked, err := r.in(b)
 		if err == nil {
 			asked.Operator = a.caller.Name
+			// As with a copy, a user puts nothing into another destination in somebody else's name.
+			if user := a.asClient(); user != nil && b.Rules().Security.PopulateUserID && !asked.To.IsZero() && asked.To != asked.From {
+				asked.UserID = user.Name
+			}
 			p, err = b.History.Replay(ctx, asked, reporter(report))
 		}
 		return err

@@ -1,11 +1,13 @@
 package history
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
 	"github.com/godwit-mq/godwit/internal/core/broker"
 	"github.com/godwit-mq/godwit/internal/core/failure"
+	"github.com/godwit-mq/godwit/internal/core/policy"
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/message"
@@ -25,30 +27,39 @@ type Replay struct {
 	To           destination.Name
 	Subscription broker.SubscriptionKey
 	Operator     string
+	// UserID, unless it is empty, replaces the JMSXUserID of the copies.
+	UserID string
 	// CountOnly sends nothing. Progress.Done is then how many would be sent.
 	CountOnly bool
 }
 
-// isFirstArrival reports whether a way of arriving brings a message that the destination has not had before.
-func isFirstArrival(action info.Action) bool {
-	return !slices.Contains([]info.Action{info.Scheduled, info.Redelivered, info.Retried, info.Replayed}, action)
+// isReplayed reports whether a way of arriving brings a message to replay.
+func (r *replay) isReplayed(action info.Action) bool {
+	if action == info.Retried || action == info.Redelivered {
+		return !r.From.Kind.IsTopic() // A topic's message comes back to one subscription, which need not be the target.
+	}
+	return action != info.Scheduled && action != info.Replayed
 }
 
 // Replay sends copies of kept messages in the order of their arrival, and reports after each batch. What is done stays
 // done if it fails or the context ends. It leaves out those that still wait, as their consumers have yet to get them.
+// A message that has arrived several times is sent once, in the place of the first arrival that is chosen.
 func (h *History) Replay(ctx context.Context, asked Replay, report func(Progress)) (Progress, error) {
 	r := &replay{history: h, Replay: asked}
 	if err := r.findTarget(); err != nil {
 		return r.Progress, err
 	}
-	keys, err := h.keysOf(ctx, r.Selection, isFirstArrival)
+	keys, err := h.keysOf(ctx, r.Selection, r.isReplayed)
 	if err != nil {
 		return r.Progress, err
 	}
 	r.Total = int64(keys.GetCardinality())
 	waiting := h.waitingIn(r.notYetServed...)
+	if r.repeats, err = h.findRepeats(ctx, r.Selection, keys, waiting); err != nil {
+		return r.Progress, err
+	}
 	waiting.And(keys)
-	if r.CountOnly && r.Selector == nil && r.filter == nil && (r.subscription != nil || !r.To.Kind.IsTopic()) {
+	if r.CountOnly && !r.dependsOnContents() {
 		r.Waiting = int64(waiting.GetCardinality())
 		r.Scanned, r.Done = r.Total, r.Total-r.Waiting
 		return r.Progress, nil
@@ -75,9 +86,13 @@ type replay struct {
 	history *History
 	Replay
 	Progress
-	// subscription is nil unless the target is one, and filter is its selector.
+	// subscription is nil unless the target is one. filter and addressing then tell which messages are for it.
 	subscription *broker.Subscription
-	filter       *selector.Selector
+	filter       queue.Filter
+	addressing   *policy.Addressing
+	// audience is nil unless the target is a topic.
+	audience *audience
+	repeats  *repeats
 	// notYetServed has the backlog whose waiting messages are left out, if there is one.
 	notYetServed []*broker.Backlog
 }
@@ -86,59 +101,64 @@ func (r *replay) findTarget() error {
 	if !r.From.Kind.IsTopic() {
 		r.notYetServed = r.history.backlogsOf(r.From)
 	}
-	registry := r.history.broker.RLock()
-	defer registry.RUnlock()
-	if key := r.Subscription; key != (broker.SubscriptionKey{}) {
-		s := registry.Subscription(key)
-		if s == nil {
-			return failure.New(failure.ErrNoSubscription, "client %q has no durable subscription %q", key.ClientID, key.Name)
-		}
-		if !broker.Covers(s.Members, r.From) {
-			return failure.New(destination.ErrInvalid, "the subscription %q of client %q does not read %s", key.Name, key.ClientID, r.From)
-		}
-		r.subscription, r.filter, r.To, r.notYetServed = s, s.Filter.Selector, r.From, []*broker.Backlog{s.Backlog}
-		return nil
+	if r.Subscription != (broker.SubscriptionKey{}) {
+		return r.findSubscription(r.Subscription)
 	}
 	if r.To.IsComposite() {
 		return failure.New(destination.ErrInvalid, "replay to one destination at a time")
 	}
-	if r.To.Kind.IsTopic() && (r.To == r.From || r.hasCommonSubscriber(registry, r.From)) {
+	if !r.To.Kind.IsTopic() {
+		return nil
+	}
+	r.audience = newAudience(r.history.broker, r.To)
+	if r.From.Kind.IsTopic() && r.audience.hasHad(r.From) {
 		return failure.New(destination.ErrInvalid, "subscribers of %s have had these messages; replay to one durable subscription, or to a queue", r.To)
 	}
 	return nil
 }
 
-// hasCommonSubscriber reports whether some subscription reads both the target and another topic.
-func (r *replay) hasCommonSubscriber(registry *broker.Registry, topic destination.Name) bool {
-	if d := registry.Destination(topic); d != nil && d.Topic != nil {
-		for s := range d.Subscriptions.Keys() {
-			if broker.Covers(s.Members, r.To) {
-				return true
-			}
-		}
+func (r *replay) findSubscription(key broker.SubscriptionKey) error {
+	registry := r.history.broker.RLock()
+	defer registry.RUnlock()
+	s := registry.Subscription(key)
+	if s == nil {
+		return failure.New(failure.ErrNoSubscription, "client %q has no durable subscription %q", key.ClientID, key.Name)
 	}
-	return false
+	if !broker.Covers(s.Members, r.From) || !s.MayRead(r.From) {
+		return failure.New(destination.ErrInvalid, "the subscription %q of client %q does not read %s", key.Name, key.ClientID, r.From)
+	}
+	r.subscription, r.filter, r.To, r.notYetServed = s, s.Filter, r.From, []*broker.Backlog{s.Backlog}
+	r.addressing = r.history.broker.Rules().Policy(r.From).Addressing
+	return nil
+}
+
+// dependsOnContents reports whether messages have to be read to tell which of them are sent.
+func (r *replay) dependsOnContents() bool {
+	return r.Selector != nil || r.filter != queue.Filter{} || r.addressing != nil || r.audience != nil || !r.repeats.keys.IsEmpty()
+}
+
+// isForTarget reports whether the subscription, if the target is one, would get a message if it were published.
+func (r *replay) isForTarget(m *message.Message) bool {
+	if r.addressing != nil && r.addressing.Excludes(m, r.From, r.Subscription.ClientID) {
+		return false
+	}
+	return r.filter.Admits(m) && r.filter.Selector.Matches(selector.Candidate{Message: m, Destination: r.From})
 }
 
 func (r *replay) takes(m stored, waiting *store.Keys) bool {
-	switch {
-	case !r.matches(m) || !r.filter.Matches(selector.Candidate{Message: m.Message, Destination: r.From}):
-	case waiting.Contains(m.key):
+	if !r.matches(m) || !r.isForTarget(m.Message) {
+		return false
+	}
+	switch before := r.repeats.take(m); {
+	case before == dealtWith:
+	case before == stillWaiting || waiting.Contains(m.key):
 		r.Waiting++
-	case r.subscription == nil && r.To.Kind.IsTopic() && (r.wasPublishedOn(m.Destination) || r.wasPublishedOn(m.OriginalDestination)):
+	case r.audience != nil && (r.audience.hasHad(m.Destination) || r.audience.hasHad(m.OriginalDestination)):
 		r.skip(1, "subscribers of "+r.To.String()+" have had it")
 	default:
 		return true
 	}
 	return false
-}
-
-// wasPublishedOn reports whether subscribers of the target have had a message that was sent to some names.
-func (r *replay) wasPublishedOn(names destination.Name) bool {
-	members, _ := names.Members() // The zero name has none.
-	registry := r.history.broker.RLock()
-	defer registry.RUnlock()
-	return slices.ContainsFunc(members, func(name destination.Name) bool { return name == r.To || r.hasCommonSubscriber(registry, name) })
 }
 
 func (r *replay) send(originals []stored) error {
@@ -173,7 +193,7 @@ func (r *replay) build(batch *broker.Batch, originals []stored) (err error) {
 		case err != nil:
 		case r.subscription != nil:
 			err = batch.Put(m, b.Lookup(r.To), r.subscription.Backlog)
-		case r.To.Kind.IsTopic():
+		case r.audience != nil:
 			err = batch.Route(m, store.Origin{})
 		default:
 			err = batch.PutInQueue(m, r.To) // Routing would give it again to others who have had it.
@@ -186,5 +206,6 @@ func (r *replay) copyOf(m *message.Message, nowMillis int64) (*message.Message, 
 	header := m.At(r.To)
 	header.ID, header.Label, header.Path = r.history.broker.NextID(), "", ""
 	header.InTime, header.Expiration, header.Redeliveries = nowMillis, 0, 0
+	header.UserID = cmp.Or(r.UserID, header.UserID)
 	return m.Revise(header, m.Properties().With(OriginalIDProperty, m.MessageID()))
 }
