@@ -2,6 +2,7 @@ package admin
 
 import (
 	"errors"
+	"sync"
 	"testing"
 	"time"
 
@@ -124,5 +125,55 @@ func TestAUserReplaysElsewhereOnlyInItsOwnName(t *testing.T) {
 			value(r.asUser("ann").Replay(t.Context(), Replay{From: named("q"), Which: allPast, To: named(to)}, nil))
 			same(t, "the sender in "+to, r.all(queueNamed(to), PageQuery{})[0].UserID, want)
 		}
+	})
+}
+
+func TestWhatTheBrokerHasRedeliveredIsReplayedOnce(t *testing.T) {
+	const q = "Consumer.A.VirtualTopic.T"
+	scenario(t, func(s *policy.Settings) {
+		keepingAnHour(s)
+		twice := policy.RedeliveryPolicy{MaxRedeliveries: 2, InitialDelay: time.Second, Delay: time.Second}
+		s.Plugins.Redelivery = &policy.Redelivery{Policies: []policy.RedeliveryEntry{{Pattern: named(q), Policy: twice}}}
+	}, func(t *testing.T, r *rig, c *client) {
+		reader := c.consume(q, 9)
+		c.send(1, "topic://VirtualTopic.T")
+		for range 2 {
+			reader.reject("bad")
+			elapse(time.Minute)
+		}
+		same(t, "redelivered", len(reader.drain()), 1)
+		same(t, "replayed", value(r.Replay(t.Context(), Replay{From: named(q), Which: allPast}, nil)).Done, 1)
+	})
+}
+
+func TestTheCopiesOfAReplayDoNotPushOutItsOriginals(t *testing.T) {
+	scenario(t, func(s *policy.Settings) {
+		keepingAnHour(s)
+		s.Limits.StoreBytes = 16 << 20
+	}, func(t *testing.T, r *rig, c *client) {
+		c.send(50, "q", numbered, sized(100_000))
+		value(r.Purge(t.Context(), queueNamed("q"), nil))
+		asked := Replay{From: named("q"), Which: allPast}
+		same(t, "replayed", value(r.Replay(t.Context(), asked, func(Progress) { elapse(time.Second) })).Done, 50)
+		elapse(time.Second)
+		same(t, "originals once history has given way", value(r.CountReplay(t.Context(), asked)).Messages, 0)
+	})
+}
+
+func TestAReplayHoldsNothingInAStoreThatIsNearlyFull(t *testing.T) {
+	scenario(t, func(s *policy.Settings) {
+		keepingAnHour(s)
+		s.Limits.StoreBytes = 16 << 20
+	}, func(t *testing.T, r *rig, c *client) {
+		c.send(50, "q", sized(100_000))
+		value(r.Purge(t.Context(), queueNamed("q"), nil))
+		fill := sync.OnceFunc(func() {
+			for range 14 {
+				c.send(10, "live", sized(100_000))
+				elapse(5 * time.Second)
+			}
+		})
+		progress := value(r.Replay(t.Context(), Replay{From: named("q"), Which: allPast}, func(Progress) { fill() }))
+		same(t, "live messages, and originals that gave way", [2]int64{r.size("live"), progress.Skipped}, [2]int64{140, 50})
 	})
 }

@@ -11,7 +11,7 @@
 //
 // Memory holds the keys of those backlogs, and the newest part of the index. record.go draws the records.
 //
-// Lock order: registry, sequencer, History.mu, section.mu.
+// Lock order: registry, sequencer, History.mu, holds.mu, section.mu.
 package history
 
 import (
@@ -40,6 +40,9 @@ type History struct {
 	current   atomic.Pointer[layout]
 	// isReadable is set once every replica can read history. isShort is set while the store has no space for it.
 	isReadable, isShort atomic.Bool
+	// isNearlyFull is set while the store is so short of space that even what a replay holds has to go.
+	isNearlyFull atomic.Bool
+	holds        holds
 	// wasRefused is set when the store has been too full for a batch with history in it.
 	wasRefused atomic.Bool
 	// onOutcome is noteRefusal, bound once to spare each send an allocation.

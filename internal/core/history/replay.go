@@ -49,6 +49,8 @@ func (h *History) Replay(ctx context.Context, asked Replay, report func(Progress
 	if err := r.findTarget(); err != nil {
 		return r.Progress, err
 	}
+	defer h.holds.release(r)
+	r.holdFrom(0)
 	keys, err := h.keysOf(ctx, r.Selection, r.isReplayed)
 	if err != nil {
 		return r.Progress, err
@@ -70,6 +72,9 @@ func (h *History) Replay(ctx context.Context, asked Replay, report func(Progress
 			return r.Progress, err
 		}
 		r.Scanned += int64(len(found))
+		if len(found) > 0 {
+			r.holdFrom(found[len(found)-1].key + 1)
+		}
 		found = slices.DeleteFunc(found, func(m stored) bool { return !r.takes(m, waiting) })
 		if err := r.send(found); err != nil {
 			return r.Progress, err
@@ -95,6 +100,12 @@ type replay struct {
 	repeats  *repeats
 	// notYetServed has the backlog whose waiting messages are left out, if there is one.
 	notYetServed []*broker.Backlog
+}
+
+func (r *replay) holdFrom(next store.Key) {
+	if !r.CountOnly {
+		r.history.holds.set(r, next)
+	}
 }
 
 func (r *replay) findTarget() error {

@@ -22,7 +22,7 @@ const (
 // space belongs to the goroutine that trims.
 type space struct{ refusedAt time.Time }
 
-// divide returns the bytes that each section may hold, and sets isShort.
+// divide returns the bytes that each section may hold, and sets isShort and isNearlyFull.
 func (sp *space) divide(h *History, l *layout) map[*section]int64 {
 	b := h.broker
 	isShort := time.Since(sp.refusedAt) < refusalPause
@@ -31,6 +31,7 @@ func (sp *space) divide(h *History, l *layout) map[*section]int64 {
 		sp.refusedAt, isShort = time.Now(), true
 		whole.fraction = min(whole.fraction, 0.5)
 	}
+	isNearlyFull := isShort || whole.isNearlyFull
 	isShort = isShort || whole.isShort
 	allowed, parts := map[*section]int64{}, map[*store.Share]pressure{}
 	for _, s := range l.sections {
@@ -47,6 +48,7 @@ func (sp *space) divide(h *History, l *layout) map[*section]int64 {
 				parts[share] = measure(h, l, share)
 			}
 			fraction, isShort = min(fraction, parts[share].fraction), isShort || parts[share].isShort
+			isNearlyFull = isNearlyFull || parts[share].isNearlyFull
 		}
 		allowed[s] = math.MaxInt64
 		if fraction < 1 {
@@ -54,14 +56,15 @@ func (sp *space) divide(h *History, l *layout) map[*section]int64 {
 		}
 	}
 	h.isShort.Store(isShort)
+	h.isNearlyFull.Store(isNearlyFull)
 	return allowed
 }
 
 // pressure is what a store, or a part of it, asks of history.
 type pressure struct {
 	// fraction is how much of its history may stay.
-	fraction float64
-	isShort  bool
+	fraction              float64
+	isShort, isNearlyFull bool
 }
 
 // measure is for the whole store if share is nil.
@@ -97,5 +100,6 @@ func measure(h *History, l *layout, share *store.Share) pressure {
 			budget -= float64(size.Bytes)
 		}
 	}
-	return pressure{max(budget, 0) / max(history, 1), budget <= 0 || float64(used) >= capacity*shortPercent/100}
+	isNearlyFull := float64(used) >= capacity*shortPercent/100
+	return pressure{max(budget, 0) / max(history, 1), budget <= 0 || isNearlyFull, isNearlyFull}
 }

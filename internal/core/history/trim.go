@@ -107,7 +107,7 @@ func (s *section) storeTerms(terms policy.History) error {
 	return err
 }
 
-// shrink removes the oldest messages and pages until the section is within so many bytes.
+// shrink removes the oldest messages and pages until the section is within so many bytes, or a replay holds the rest.
 func (s *section) shrink(ctx context.Context, allowedBytes int64) error {
 	excess := s.bytes() - allowedBytes
 	if excess <= 0 {
@@ -115,15 +115,18 @@ func (s *section) shrink(ctx context.Context, allowedBytes int64) error {
 	}
 	defer s.dropEmptyVolumes()
 	for page := s.pages.first(); excess > 0 && page != 0; page = s.pages.first() {
+		heldFrom, isHeld := s.heldFrom(), false
 		err := s.history.readSteps(ctx, keysOf(page), func(each *step) {
 			if excess <= 0 || !each.arrives {
 				return
 			}
-			if k := s.find(each.where); k != nil {
+			if each.key >= heldFrom {
+				isHeld = true
+			} else if k := s.find(each.where); k != nil {
 				excess -= k.remove(each.key)
 			}
 		})
-		if err != nil {
+		if err != nil || isHeld {
 			return err
 		}
 		if excess > 0 {
