@@ -1,6 +1,7 @@
 package quota
 
 import (
+	"cmp"
 	"sync/atomic"
 
 	"github.com/godwit-mq/godwit/internal/core/commit"
@@ -66,27 +67,34 @@ type Need struct {
 // room. Otherwise the caller fills in who has met that limit.
 func (q *Quota) Place(need Need) (tier queue.Tier, meter *usage.Meter, reached *Limit) {
 	meter = need.Account.Memory
-	switch {
-	case need.Stored:
+	if need.Stored {
 		if reached = storeLimit(q.shareOf(need.Backlog), need.Policy); reached == nil {
 			reached = q.StoreLimit(need.Policy)
 		}
 		if !need.InMemory {
 			return queue.InStore, nil, reached
 		}
-		tier = queue.InStore
-	case !need.InMemory && (q.isShortOfMemory(meter, need.Policy) || q.isHuge(need.Message)) && q.log.OpenSpool():
+		return queue.InStore, meter, cmp.Or(q.memoryLimit(need), reached)
+	}
+	// The limits are read first. Otherwise memory that fills meanwhile would block a message that the spool can take.
+	reached = q.memoryLimit(need)
+	if !need.InMemory && (q.isShortOfMemory(meter, need.Policy) || q.isHuge(need.Message)) && q.log.OpenSpool() {
 		return queue.InSpool, nil, q.SpoolLimit()
 	}
-	switch {
+	return queue.InMemory, meter, reached
+}
+
+// memoryLimit returns the limit on memory that a message has reached, or nil.
+func (q *Quota) memoryLimit(need Need) *Limit {
+	switch meter := need.Account.Memory; {
 	case q.Memory.Full():
-		reached = meterLimit("memoryUsage", q.Memory)
+		return meterLimit("memoryUsage", q.Memory)
 	case need.Policy.FlowControl && meter.Full():
-		reached = meterLimit("memoryLimit", meter)
+		return meterLimit("memoryLimit", meter)
 	case need.FromClient && q.heldAbove(100):
-		reached = &Limit{Bound: Bound{Setting: "memoryUsage", Bytes: q.Memory.Limit()}, Used: q.heldBytes}
+		return &Limit{Bound: Bound{Setting: "memoryUsage", Bytes: q.Memory.Limit()}, Used: q.heldBytes}
 	}
-	return tier, meter, reached
+	return nil
 }
 
 func (q *Quota) isShortOfMemory(meter *usage.Meter, p *policy.Policy) bool {
