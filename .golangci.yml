@@ -304,6 +304,7 @@ linters:
             - github.com/godwit-mq/godwit/internal/info
             - github.com/godwit-mq/godwit/internal/message
             - github.com/godwit-mq/godwit/internal/security
+            - github.com/godwit-mq/godwit/internal/selector
             - github.com/godwit-mq/godwit/internal/admin
             - github.com/godwit-mq/godwit/internal/panics
             - github.com/godwit-mq/godwit/internal/web

@@ -17,7 +17,10 @@ import (
 )
 
 // The usual and the highest number of stories in one Trace.
-const DefaultStories, MaxStories = 20, 200
+const (
+	DefaultStories = 20
+	MaxStories     = 200
+)
 
 // TraceQuery asks for the stories of some messages.
 type TraceQuery struct {
