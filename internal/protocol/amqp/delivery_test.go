@@ -16,6 +16,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/security"
 	"github.com/godwit-mq/godwit/internal/server"
+	"github.com/godwit-mq/godwit/internal/testkit"
 )
 
 const deadLetters = "ActiveMQ.DLQ"
@@ -192,7 +193,14 @@ func TestADurableSubscriptionEndsOnlyWhenItsLinkIsClosed(t *testing.T) {
 	f.must(owner.conn.Close())
 	sender.send("topic://t", "kept")
 
-	owner = f.connect(client.ConnOptions{ContainerID: "owner"})
+	// This client does not wait for the answer to its close, so the broker may not have read that yet.
+	testkit.Await(t, "the container id is free", func() bool {
+		conn, err := f.dial(client.ConnOptions{ContainerID: "owner"})
+		if err == nil {
+			owner.Session, err = conn.NewSession(f.ctx, nil)
+		}
+		return err == nil
+	})
 	r := owner.receiver("topic://t", subscription)
 	f.accept(r, "kept")
 	f.must(r.Close(f.ctx))
