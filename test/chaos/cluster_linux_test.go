@@ -135,7 +135,7 @@ func (c *cluster) create(ordinal int) {
 	c.created++
 	h := c.hosts[ordinal]
 	h.address = "192.0.2." + strconv.Itoa(100+c.created)
-	ip(c.t, h.command("ip"), "address flush dev cable", "address add "+h.address+"/24 dev cable")
+	h.ip("address flush dev cable", "address add "+h.address+"/24 dev cable")
 	name := fmt.Sprint(c.release, "-", ordinal)
 	p := &pod{node: &node{host: h, binary: c.current, folder: filepath.Join(c.folder, name)}, name: name, template: c.statefulSet().Spec.Template}
 	p.start(c)

@@ -9,7 +9,6 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -77,8 +76,7 @@ func TestAMirrorThatHasCaughtUpHasAllThatTheGroupConfirmed(t *testing.T) {
 // addMirror starts one in the clients' namespace, and then restarts each replica as a part of its source.
 func (w *workload) addMirror() *node {
 	const address = "192.0.2.254"
-	ip(w.t, command(w.t, "ip"), "link set lo up")
-	mirror := &node{host: host{t: w.t, address: address, holder: strconv.Itoa(os.Getpid())}, binary: w.current, folder: filepath.Join(w.folder, "mirror")}
+	mirror := &node{host: host{t: w.t, address: address, holder: os.Getpid()}, binary: w.current, folder: filepath.Join(w.folder, "mirror")}
 	var group []string
 	for _, n := range w.nodes {
 		group = append(group, n.address+":61620")

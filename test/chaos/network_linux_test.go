@@ -3,20 +3,18 @@ package chaos
 import (
 	"bytes"
 	"flag"
-	"fmt"
 	"io/fs"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
 	"slices"
-	"strconv"
 	"strings"
 	"syscall"
 	"testing"
 
 	"github.com/godwit-mq/godwit/internal/testkit"
+	"github.com/godwit-mq/godwit/internal/testkit/netns"
 	"github.com/godwit-mq/godwit/internal/testkit/syncs"
 )
 
@@ -28,19 +26,14 @@ const binaryVariable = "GODWIT_CHAOS_BINARY"
 // GODWIT_REQUIRE_NETNS is 1.
 func isolate(t *testing.T, buildFlags ...string) (binary string) {
 	if binary = os.Getenv(binaryVariable); binary != "" {
-		interfaces, err := net.Interfaces()
-		if err != nil || slices.ContainsFunc(interfaces, func(i net.Interface) bool { return i.Flags&net.FlagUp != 0 }) {
-			t.Fatalf("%s is set, but the test is not in a new namespace: %v %v", binaryVariable, interfaces, err)
-		}
+		must(t, netns.CheckNew())
 		return binary
 	}
 	binary = filepath.Join(t.TempDir(), "godwit")
 	inside := func(program string, arguments ...string) *exec.Cmd {
 		c := command(t, program, arguments...)
-		c.Env = append(os.Environ(), binaryVariable+"="+binary, "PATH="+os.Getenv("PATH")+":/usr/sbin:/sbin")
-		c.SysProcAttr.Cloneflags = syscall.CLONE_NEWUSER | syscall.CLONE_NEWNET | syscall.CLONE_NEWNS
-		c.SysProcAttr.UidMappings = []syscall.SysProcIDMap{{HostID: os.Getuid(), Size: 1}}
-		c.SysProcAttr.GidMappings = []syscall.SysProcIDMap{{HostID: os.Getgid(), Size: 1}}
+		c.Env = append(os.Environ(), binaryVariable+"="+binary)
+		netns.Isolate(c)
 		return c
 	}
 	var output bytes.Buffer
@@ -88,47 +81,38 @@ func finish(t *testing.T, c *exec.Cmd) {
 	}
 }
 
-// ip runs the lines, with a command that takes the arguments of ip.
-func ip(t *testing.T, c *exec.Cmd, lines ...string) {
-	t.Helper()
-	c.Args, c.Stdin = append(c.Args, "-batch", "-"), strings.NewReader(strings.Join(lines, "\n")+"\n")
-	finish(t, c)
-}
-
-// host is a network namespace, with a cable to the bridge in the test's. No partition keeps the clients, which are there,
-// from any host.
+// host is one of the test's. No partition keeps the clients, which are in the test's own namespace, from any host.
 type host struct {
 	t       *testing.T
 	address string
-	// holder is the id of the process that keeps the namespace.
-	holder string
+	holder  int
 }
 
 func newHosts(t *testing.T, count int) (hosts []host) {
 	// A child gets its Pdeathsig when the thread that started it ends, and syncs.Start ends whichever free thread it takes.
 	runtime.LockOSThread()
-	ip(t, command(t, "ip"), "link add hub type bridge", "address add 192.0.2.254/24 dev hub", "link set hub up")
-	for i := range count {
-		holder := command(t, "sleep", "infinity")
-		holder.SysProcAttr.Cloneflags = syscall.CLONE_NEWNET
-		must(t, holder.Start())
-		t.Cleanup(func() { _ = holder.Wait() }) // The context has killed it.
-		h := host{t, fmt.Sprint("192.0.2.", i+1), strconv.Itoa(holder.Process.Pid)}
-		ip(t, command(t, "ip"), fmt.Sprintf("link add port%d type veth peer name cable netns %s", i, h.holder), fmt.Sprintf("link set port%d master hub up", i))
-		ip(t, h.command("ip"), "address add "+h.address+"/24 dev cable", "link set cable up", "link set lo up")
-		hosts = append(hosts, h)
+	made, err := netns.NewHosts(t.Context(), count)
+	must(t, err)
+	for _, h := range made {
+		hosts = append(hosts, host{t, h.Address, h.Holder})
 	}
 	return hosts
 }
 
 func (h host) command(arguments ...string) *exec.Cmd {
-	return command(h.t, "nsenter", append([]string{"--target", h.holder, "--net"}, arguments...)...)
+	line := netns.Host{Holder: h.holder}.Enter(arguments...)
+	return command(h.t, line[0], line[1:]...)
+}
+
+func (h host) ip(commands ...string) {
+	h.t.Helper()
+	must(h.t, netns.Host{Holder: h.holder}.IP(h.t.Context(), commands...))
 }
 
 // dropTo loses all that this host sends to another, by sending it to a card that does not exist. Unlike a blackhole route,
 // that gives the sender no error.
 func (h host) dropTo(other host) {
-	ip(h.t, h.command("ip"), "neighbour replace "+other.address+" lladdr 02:00:00:00:00:00 dev cable nud permanent")
+	h.ip("neighbour replace " + other.address + " lladdr 02:00:00:00:00:00 dev cable nud permanent")
 }
 
-func (h host) dropNothing() { ip(h.t, h.command("ip"), "neighbour flush dev cable nud permanent") }
+func (h host) dropNothing() { h.ip("neighbour flush dev cable nud permanent") }
