@@ -42,6 +42,9 @@ func pause() {
 
 // readRaw holds a buffer only while there is something to read.
 func (c *Conn) readRaw() error {
+	if c.drained && c.shouldRest() {
+		return errIdle // The poller tells of what has come since, which saves a read that would find nothing.
+	}
 	if c.onReadable == nil {
 		c.onReadable = func(fd uintptr) bool {
 			c.borrow()
@@ -61,6 +64,7 @@ func (c *Conn) readRaw() error {
 				return c.shouldRest()
 			case 0:
 				c.trickle.read(n, time.Now)
+				c.drained = n < len(c.room())
 				c.readErr = c.grow(n, io.EOF)
 			default:
 				c.readErr = errno

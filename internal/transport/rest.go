@@ -6,10 +6,12 @@ import (
 )
 
 // A connection is at rest while it waits for its next frame without a goroutine. It rests whenever it has nothing to
-// read, until busyRests rests in a row have each been shorter than quietPeriod. Then it is busy: it keeps its goroutine
-// until a whole quietPeriod has passed without input. So a login or a heart-beat holds a stack only while it is handled.
+// read, until busyRests rests in a row have each been shorter than shortRest. Then it is busy: it keeps its goroutine
+// until a whole quietPeriod has passed without input. So a login, a heart-beat or an occasional message holds a stack
+// only while it is handled.
 const (
 	busyRests   = 8
+	shortRest   = 20 * time.Millisecond
 	quietPeriod = time.Second
 )
 
@@ -20,14 +22,16 @@ var errIdle = errors.New("the connection has nothing to read")
 type rest struct {
 	// poller is nil if the connection cannot rest. Only the reader changes it, under Conn.mu.
 	poller *poller
-	// descriptor is the socket's, atRest is set while the poller has it, and hasRested once it has had it.
+	// descriptor is the socket's, isWatched is set while that is in the poller's set, and atRest while it has no reader.
 	// Conn.mu guards them.
 	descriptor        int32
-	atRest, hasRested bool
+	atRest, isWatched bool
 
 	// The rest belongs to the reader. betweenFrames is set for a read that may end in errIdle.
 	betweenFrames bool
-	shortRests    uint8
+	// drained is set if the last read took all that the socket had.
+	drained    bool
+	shortRests uint8
 	// resume is set when the reader has returned for a rest, and goes on with its work.
 	resume func()
 	// restedAt is when the last rest began, since the program's start.
@@ -51,18 +55,17 @@ func (c *Conn) startRest() bool {
 	defer c.mu.Unlock()
 	c.atRest = c.ctx.Err() == nil && !c.interrupted.Load() && c.poller.add(c) == nil
 	if !c.atRest {
+		c.poller.release(c)
 		c.poller = nil
 	}
 	return c.atRest
 }
 
-// wake gives a connection at rest a reader. It does not block, and must come before the socket is closed, after which
-// the descriptor may be another connection's.
+// wake gives a connection that is ending a reader, if it is at rest. It does not block.
 func (c *Conn) wake() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.atRest {
-		c.atRest = false
+	if c.poller != nil {
 		c.poller.release(c)
 	}
 }
@@ -70,7 +73,8 @@ func (c *Conn) wake() {
 // fillAfterRest is the first thing that the new reader does.
 func (c *Conn) fillAfterRest() error {
 	c.reads.Add(1)
-	if time.Since(epoch)-c.restedAt < quietPeriod {
+	c.drained = false
+	if time.Since(epoch)-c.restedAt < shortRest {
 		c.shortRests++
 	} else {
 		c.shortRests = 0

@@ -5,7 +5,10 @@ import (
 	"io"
 	"log/slog"
 	"net"
+	"sync/atomic"
+	"syscall"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/godwit-mq/godwit/internal/panics"
@@ -131,6 +134,27 @@ func TestConnectionRestsBetweenFramesAndLosesNoByte(t *testing.T) {
 	c.exchange("ef", "ef")
 }
 
+func TestHangUpBehindTheLastFrameIsNoticed(t *testing.T) {
+	c := connectToEcho(t, func(*Conn) {})
+	c.awaitRest()
+	socket := c.socket.(*net.TCPConn)
+	raw, err := socket.SyscallConn()
+	must(t, err)
+	// A corked socket sends the frame and the hang-up in one packet.
+	must(t, raw.Control(func(fd uintptr) { must(t, syscall.SetsockoptInt(int(fd), syscall.IPPROTO_TCP, syscall.TCP_CORK, 1)) }))
+	c.exchange("ab", "")
+	must(t, socket.CloseWrite())
+	c.expectEnd(io.EOF)
+}
+
+func TestFramesThatComeAsTheReaderRestsAreRead(t *testing.T) {
+	c := connectToEcho(t, func(*Conn) {})
+	for range 500 {
+		c.exchange("ab", "")
+		c.exchange("cd", "abcd")
+	}
+}
+
 func TestBusyConnectionRestsOnceItIsQuiet(t *testing.T) {
 	c := connectToEcho(t, func(*Conn) {})
 	c.makeBusy()
@@ -196,4 +220,32 @@ func TestBlockedReadersHoldUpNoOtherConnection(t *testing.T) {
 			release <- struct{}{}
 		}
 	}
+}
+
+func TestCrowdThatWakesAtOnceIsReadAFewAtATime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const crowd = 5000
+		var started atomic.Int64
+		lock := make(chan struct{})
+		r := newReaders(func(*Conn) {
+			started.Add(1)
+			<-lock
+		})
+		defer r.close()
+		expect := func(want int) {
+			t.Helper()
+			synctest.Wait()
+			if got := started.Load(); got != int64(min(want, crowd)) {
+				t.Errorf("%d connections have had a reader, want %d", got, want)
+			}
+		}
+		for range crowd {
+			r.add(nil)
+		}
+		expect(r.places)
+		time.Sleep(placePeriod)
+		expect(2 * r.places)
+		close(lock)
+		expect(crowd)
+	})
 }
