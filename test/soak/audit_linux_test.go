@@ -43,6 +43,9 @@ func (s *soak) compareCounters() error {
 	if s.audit.life != s.life {
 		s.audit = audit{life: s.life}
 	}
+	if err := s.checkNoBranch(); err != nil {
+		return err
+	}
 	if counted, browsed := int64(query[admin.Overview](s.broker, "/overview").Jobs), s.browse("/jobs?"); counted != browsed {
 		return fmt.Errorf("%d jobs are counted, and %d can be browsed", counted, browsed)
 	}
@@ -50,6 +53,15 @@ func (s *soak) compareCounters() error {
 		if browsed := s.browse("/messages?" + name); browsed != f.Size || f.Consumers != 0 {
 			return fmt.Errorf("%s has no consumer and %d messages to browse, but its counters are %+v", name, browsed, f)
 		}
+	}
+	return s.checkQuotas()
+}
+
+// checkNoBranch is for when no client uses transactions. It first recovers the branches that are in doubt.
+func (s *soak) checkNoBranch() error {
+	s.recoverBranches()
+	if prepared := query[admin.List[admin.Transaction]](s.broker, "/transactions").Items; len(prepared) > 0 {
+		return fmt.Errorf("branches are still prepared: %+v", prepared)
 	}
 	return nil
 }
@@ -64,6 +76,9 @@ func checkEmpty(backlogs map[string]admin.Figures) error {
 }
 
 func (s *soak) checkDrained() error {
+	if err := s.checkNoBranch(); err != nil {
+		return err
+	}
 	if jobs := query[admin.Overview](s.broker, "/overview").Jobs; jobs > 0 {
 		return fmt.Errorf("%d jobs have not fired", jobs)
 	}
@@ -80,6 +95,9 @@ func (s *soak) checkIdle() error {
 	temporaries := query[admin.List[admin.Destination]](s.broker, "/destinations?kind=temp-queue").Total
 	if o.Connections != 0 || o.Totals.Consumers != 0 || o.Totals.Producers != 0 || temporaries != 0 {
 		return fmt.Errorf("all clients have left, but there are %d temporary queues, and %+v", temporaries, o)
+	}
+	if err := s.checkQuotas(); err != nil {
+		return err
 	}
 	backlogs, inherited := s.backlogs(), map[string]int64{}
 	for name, f := range backlogs {

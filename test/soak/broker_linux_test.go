@@ -3,6 +3,8 @@ package soak
 import (
 	"bytes"
 	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -18,6 +20,9 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/godwit-mq/godwit/internal/security/securitytest"
+	"github.com/godwit-mq/godwit/internal/testkit/disks"
 )
 
 const (
@@ -26,15 +31,21 @@ const (
 	password = "open-sesame"
 	// httpPort is the name of its address among those of the connectors.
 	httpPort = ""
+	data     = "disk/data"
 )
 
-// configuration takes the size of a segment, the connectors, and two limits in megabytes that each reload changes.
+// configuration takes the size of a segment, the connectors, three limits that each reload changes, and that of each history.
 const configuration = `<broker>
 	<persistenceAdapter><kahaDB directory="${activemq.data}/kahadb" journalMaxFileLength="%d"/></persistenceAdapter>
+	<sslContext><sslContext keyStore="key.pem"/></sslContext>
 	<transportConnectors>%s</transportConnectors>
 	<systemUsage><systemUsage><memoryUsage><memoryUsage limit="%d mb"/></memoryUsage></systemUsage></systemUsage>
 	<destinationPolicy><policyMap><policyEntries>
 		<policyEntry queue="volatile" memoryLimit="%d mb"/>
+		<policyEntry queue="rationed" storeQuota="%d kb"/>
+		<policyEntry queue="capped" storeQuota="64 kb" sendFailIfNoSpace="true"/>
+		<policyEntry queue="traced" historyPeriod="3600000" historyLimit="%d"/>
+		<policyEntry topic="events" historyPeriod="5000" historyLimit="%[6]d"/>
 		<policyEntry queue="perishable" expireMessagesPeriod="200"/>
 		<policyEntry queue="fleeting" expireMessagesPeriod="200">
 			<deadLetterStrategy><sharedDeadLetterStrategy processExpired="false"/></deadLetterStrategy>
@@ -46,18 +57,26 @@ const configuration = `<broker>
 	</destinations>
 </broker>`
 
+// sizes are those of the broker's storage. With a diskBytes of 0, it is on the machine's disk.
+type sizes struct{ segmentBytes, historyBytes, diskBytes uint64 }
+
 // broker is the process and its files. Only the test's goroutine starts, signals and queries it.
 type broker struct {
 	t *testing.T
 	// ctx ends with the first failure, which is its cause.
-	ctx          context.Context
-	fail         context.CancelCauseFunc
-	folder       string
-	segmentBytes int64
-	process      *exec.Cmd
-	exited       chan struct{}
-	reloads      int
-	api          http.Client
+	ctx    context.Context
+	fail   context.CancelCauseFunc
+	folder string
+	sizes
+	// disk is nil if the broker uses the machine's.
+	disk *disks.Disk
+	// authority issues the broker a new certificate at each reload, and the clients trust it.
+	authority *securitytest.Identity
+	trust     *tls.Config
+	process   *exec.Cmd
+	exited    chan struct{}
+	reloads   int
+	api       http.Client
 	// log is read as it grows. unread is the start of a line, and warnings counts each kind.
 	log      *os.File
 	unread   []byte
@@ -70,23 +89,31 @@ type broker struct {
 }
 
 // newBroker builds the program and starts it. A test that fails keeps the files, with a dump of the goroutines in the log.
-func newBroker(t *testing.T, segmentBytes int64) *broker {
+func newBroker(t *testing.T, sizes sizes) *broker {
 	folder, err := os.MkdirTemp("", "godwit-soak")
-	b := &broker{t: t, folder: folder, segmentBytes: segmentBytes, warnings: map[string]int{}}
+	b := &broker{t: t, folder: folder, sizes: sizes, warnings: map[string]int{}}
 	b.ctx, b.fail = context.WithCancelCause(t.Context())
 	b.api = http.Client{Transport: new(http.Transport), Timeout: patience}
 	b.must(err)
 	t.Cleanup(func() {
-		if b.process != nil {
-			_ = b.process.Process.Signal(syscall.SIGQUIT) // It may have ended.
-			<-b.exited
-		}
 		if t.Failed() {
 			t.Logf("the broker's log and data are in %s", folder)
 		} else if err := errors.Join(b.log.Close(), os.RemoveAll(folder)); err != nil {
 			t.Error(err)
 		}
 	})
+	b.must(os.Mkdir(b.path("disk"), 0o700))
+	if sizes.diskBytes > 0 {
+		b.disk = disks.Mount(t, b.path("disk"), sizes.diskBytes)
+	}
+	t.Cleanup(func() {
+		if b.process != nil {
+			_ = b.process.Process.Signal(syscall.SIGQUIT) // It may have ended.
+			<-b.exited
+		}
+	})
+	b.authority = securitytest.NewIdentity(t, "authority", nil, outlastTheRun)
+	b.trust = &tls.Config{RootCAs: b.authority.Pool(), ServerName: "127.0.0.1"}
 	// The go command keeps a test's result until a folder that the test has read changes.
 	b.must(filepath.WalkDir("../../internal", func(_ string, _ fs.DirEntry, err error) error { return err }))
 	build := exec.CommandContext(b.ctx, "go", "build", "-buildvcs=false", "-o", b.path("godwit"), "../../cmd/godwit")
@@ -98,6 +125,8 @@ func newBroker(t *testing.T, segmentBytes int64) *broker {
 	b.start()
 	return b
 }
+
+func outlastTheRun(c *x509.Certificate) { c.NotAfter = c.NotAfter.Add(*length) }
 
 // must ends the test if there is an error, or a client has failed.
 func (b *broker) must(err error) {
@@ -148,17 +177,19 @@ func (b *broker) configure() {
 		}
 	}
 	odd := b.reloads % 2
-	b.must(os.WriteFile(b.path("activemq.xml"), fmt.Appendf(nil, configuration, b.segmentBytes, &connectors, 64+32*odd, 2+6*odd), 0o600))
+	text := fmt.Appendf(nil, configuration, b.segmentBytes, &connectors, 64+32*odd, 2+6*odd, 64+64*odd, b.historyBytes)
+	b.must(os.WriteFile(b.path("activemq.xml"), text, 0o600))
+	b.must(os.WriteFile(b.path("key.pem"), []byte(securitytest.NewIdentity(b.t, "broker", b.authority, outlastTheRun).PEM()), 0o600))
 }
 
 func (b *broker) start() {
 	log, err := os.OpenFile(b.path("log"), os.O_APPEND|os.O_WRONLY, 0)
 	b.must(err)
-	process, exited := exec.Command(b.path("godwit"), "serve", "--config", b.path("activemq.xml"), "--data", b.path("data"),
+	process, exited := exec.Command(b.path("godwit"), "serve", "--config", b.path("activemq.xml"), "--data", b.path(data),
 		"--http", "127.0.0.1:0", "--log-json"), make(chan struct{})
 	process.Env, process.Stderr = append(os.Environ(), "GODWIT_ADMIN_PASSWORD="+password), log
 	process.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
-	b.must(errors.Join(process.Start(), log.Close()))
+	b.must(errors.Join(b.disk.Start(process), log.Close()))
 	go func() {
 		defer close(exited)
 		_ = process.Wait() // Its status is what counts.
@@ -236,14 +267,25 @@ func (b *broker) readLog() map[string]bool {
 }
 
 // get returns a page of the HTTP port.
-func (b *broker) get(path string) []byte {
-	response, err := b.api.Get("http://admin:" + password + "@" + b.addresses[httpPort] + path)
+func (b *broker) get(path string) []byte { return b.read(b.api.Get(b.url(path))) }
+
+func (b *broker) url(path string) string {
+	return "http://admin:" + password + "@" + b.addresses[httpPort] + path
+}
+
+// read returns the body of a response, which must be a success.
+func (b *broker) read(response *http.Response, err error) []byte {
 	b.must(err)
 	body, err := io.ReadAll(response.Body)
 	if b.must(errors.Join(err, response.Body.Close())); response.StatusCode != http.StatusOK {
-		b.must(fmt.Errorf("%s got %s: %s", path, response.Status, body))
+		b.must(fmt.Errorf("%s got %s: %s", response.Request.URL.Path, response.Status, body))
 	}
 	return body
+}
+
+func post[T any](b *broker, path, request string) (answer T) {
+	b.must(json.Unmarshal(b.read(b.api.Post(b.url("/api/v1"+path), "application/json", strings.NewReader(request))), &answer))
+	return answer
 }
 
 func query[T any](b *broker, path string) (answer T) {

@@ -79,6 +79,16 @@ func (a *actor) visit(s session, work func(l link, life int, cut func()) error) 
 	}
 }
 
+// visitByOpenWire has the test's goroutine do some work, in a session of its own.
+func (s *soak) visitByOpenWire(work func(*openWireLink) error) {
+	s.t.Helper()
+	defer time.AfterFunc(patience, func() { s.fail(errors.New("the test's own client has had no answer")) }).Stop()
+	(&actor{s, s.random, s.ctx}).visit(session{protocol: protocols[0]}, func(l link, _ int, _ func()) error {
+		return errors.Join(work(l.(*openWireLink)), l.leave())
+	})
+	s.must(nil)
+}
+
 // produce sends the batches whose sizes it is handed. Some of its sessions are cut at any moment.
 func (a *actor) produce() {
 	p := a.someProtocol(0)
@@ -107,29 +117,66 @@ func (a *actor) someStream(p *protocol) *stream {
 	}
 }
 
-func (a *actor) sendBatch(p *protocol, l link, life, size int) (err error) {
-	s, transacted := a.someStream(p), p.can(transact) && a.oneIn(3)
-	parcels := a.ledger.issue(s, size, life, transacted)
-	if !transacted {
-		err = l.send(parcels)
-	} else {
-		tx := l.(transactor)
-		switch err = errors.Join(tx.begin(), l.send(parcels)); {
-		case err != nil:
-			return err
-		case a.oneIn(20):
-			return errDying
-		case a.oneIn(5):
-			return tx.end(false)
+func (a *actor) sendBatch(p *protocol, l link, life, size int) error {
+	s := a.someStream(p)
+	switch {
+	case p.can(transact) && a.oneIn(3):
+		return a.sendInTransaction(p, l, s, a.ledger.issue(s, size, life, true))
+	case a.oneIn(3):
+		// Only so is it known which message a refusal is of.
+		for range size {
+			if err := a.sendAtOnce(p, l, s, a.ledger.issue(s, 1, life, false)); err != nil {
+				return err
+			}
 		}
+		return nil
+	}
+	return a.sendAtOnce(p, l, s, a.ledger.issue(s, size, life, false))
+}
+
+func (a *actor) sendAtOnce(p *protocol, l link, s *stream, parcels []parcel) error {
+	return a.noteAnswer(p, s, parcels, len(parcels) == 1, l.send(parcels))
+}
+
+func (a *actor) sendInTransaction(p *protocol, l link, s *stream, parcels []parcel) error {
+	b, err := a.begin(p, l, true)
+	switch err = errors.Join(err, l.send(parcels)); {
+	case err != nil:
+		return err
+	case a.oneIn(20):
+		return errDying
+	case a.oneIn(5):
+		return l.(transactor).end(false)
+	case b != nil:
+		// A prepared branch is a promise, so its messages are owed even if the commit gets no answer.
+		err = a.commitInTwoPhases(p, l, b, func() { a.ledger.decide(parcels, stored) })
+		if err != nil && b.prepared {
+			return err
+		}
+	default:
 		a.ledger.decide(parcels, undecided)
-		err = tx.end(true)
+		err = l.(transactor).end(true)
 	}
-	if err == nil {
+	return a.noteAnswer(p, s, parcels, true, err)
+}
+
+// noteAnswer takes the broker's answer to a send. A rightful refusal ends the session. If it is of all the messages, none may arrive.
+func (a *actor) noteAnswer(p *protocol, s *stream, parcels []parcel, isOfAll bool, answer error) error {
+	if answer == nil {
 		a.ledger.decide(parcels, stored)
-		a.count(p, "sent", size)
+		a.count(p, "sent", len(parcels))
+		return nil
 	}
-	return err
+	reason := a.refusal(s, answer)
+	if reason == "" {
+		return answer
+	}
+	if a.count(p, reason, 1); isOfAll {
+		if err := a.ledger.refuse(parcels); err != nil {
+			a.fail(fmt.Errorf("by %s: %w", p.name, err))
+		}
+	}
+	return errDying
 }
 
 // converse sends to a temporary queue, reads some of that back, and leaves the rest to go with the queue.
@@ -236,7 +283,7 @@ func (a *actor) consume(r reader, m manner) {
 			err = l.leave()
 		}
 		if err == nil {
-			c.confirm()
+			c.confirm(c.unconfirmed)
 		}
 		return err
 	})
@@ -251,7 +298,7 @@ type consumer struct {
 	via  *protocol
 	// in is the life.
 	in int
-	// unconfirmed are the acknowledgements that the commit or the goodbye will confirm.
+	// unconfirmed are the acknowledgements that the goodbye will confirm.
 	unconfirmed []receipt
 }
 
@@ -302,7 +349,9 @@ func (c *consumer) takeOne() error {
 // takeInTransaction ends the session after a rollback, since the messages would stay with it.
 func (c *consumer) takeInTransaction() error {
 	tx := c.link.(transactor)
-	if err := tx.begin(); err != nil {
+	// A passer-by's branch would be read-only, and have no second phase.
+	b, err := c.begin(c.via, c.link, c.name != passerBy)
+	if err != nil {
 		return err
 	}
 	var taken []receipt
@@ -322,21 +371,27 @@ func (c *consumer) takeInTransaction() error {
 		c.quota, c.dies = 0, false
 		return tx.end(false)
 	}
-	for _, r := range taken {
-		c.ledger.settle(r, false)
+	settle := func() {
+		for _, r := range taken {
+			c.ledger.settle(r, false)
+		}
 	}
-	err := tx.end(true)
-	if err == nil {
-		c.unconfirmed = taken
-		c.confirm()
+	if b != nil {
+		return c.commitInTwoPhases(c.via, c.link, b, func() {
+			settle()
+			c.confirm(taken)
+		})
+	}
+	settle()
+	if err = tx.end(true); err == nil {
+		c.confirm(taken)
 	}
 	return err
 }
 
-func (c *consumer) confirm() {
-	if err := c.ledger.confirm(c.unconfirmed); err != nil {
+func (c *consumer) confirm(receipts []receipt) {
+	if err := c.ledger.confirm(receipts); err != nil {
 		c.fail(fmt.Errorf("by %s: %w", c.via.name, err))
 	}
-	c.count(c.via, "confirmed", len(c.unconfirmed))
-	c.unconfirmed = nil
+	c.count(c.via, "confirmed", len(receipts))
 }

@@ -44,6 +44,8 @@ type stream struct {
 	lifetime, delay time.Duration
 	// dropsExpired is set if expired messages are only counted.
 	dropsExpired bool
+	// capped is set if sends fail at a quota.
+	capped bool
 }
 
 // parcel is a message to send.
@@ -128,6 +130,20 @@ func (l *ledger) filling(number int64) []byte {
 
 func (l *ledger) next() int64 { return l.first + int64(len(l.entries)) }
 
+// present is next, for when others may be sending.
+func (l *ledger) present() int64 {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	return l.next()
+}
+
+// hasForgotten reports whether a message is from before the last round.
+func (l *ledger) hasForgotten(number int64) bool {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	return number < l.first
+}
+
 // issue enters messages that are about to be sent. Those of a transaction may not arrive until it is decided otherwise.
 func (l *ledger) issue(s *stream, count, life int, transacted bool) (parcels []parcel) {
 	l.mutex.Lock()
@@ -151,6 +167,18 @@ func (l *ledger) decide(parcels []parcel, o outcome) {
 	for _, p := range parcels {
 		*l.entries[p.number-l.first].outcome = o
 	}
+}
+
+// refuse notes that the broker has refused a message, or the messages of one transaction. None may ever arrive.
+func (l *ledger) refuse(parcels []parcel) error {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	o := l.entries[parcels[0].number-l.first].outcome
+	if *o == dispatched || *o == stored {
+		return fmt.Errorf("%w: message %d was refused, but it has been delivered", errInvented, parcels[0].number)
+	}
+	*o = uncommitted
+	return nil
 }
 
 // listen owes a plain subscriber all that is sent from now on, and lets off what it was owed before.
@@ -273,6 +301,23 @@ func (l *ledger) balance(life int) (expired expiries, _ error) {
 		return expired, fmt.Errorf("%w: %d in all, such as %q", errLost, len(owed), owed[:min(len(owed), 5)])
 	}
 	return expired, nil
+}
+
+// arrivals returns the least and the most messages of a stream that the broker may have stored in this round.
+func (l *ledger) arrivals(s *stream) (least, most int64) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	for i, e := range l.entries {
+		isOfRound := l.first+int64(i) >= l.round
+		switch {
+		case e.stream != s || *e.outcome == uncommitted:
+		case *e.outcome != stored:
+			most++
+		case isOfRound:
+			least, most = least+1, most+1
+		}
+	}
+	return least, most
 }
 
 // endRound keeps this round's entries for one more, since a send that was never answered may yet arrive.

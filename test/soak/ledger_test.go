@@ -46,6 +46,14 @@ func TestTheLedgerFindsEachKindOfFault(t *testing.T) {
 		{"in another queue", errInvented, func(p parcel) error { return receive("r", 1, p.body) }},
 		{"dead for no reason", errInvented, func(p parcel) error { return receive(deadLetters, 1, p.body) }},
 		{"rolled back", errInvented, func(parcel) error { return receive("q", 1, send(1, true, uncommitted)[0].body) }},
+		{"refused, and then delivered", errInvented, func(parcel) error {
+			p := send(1, false, undecided)
+			return errors.Join(l.refuse(p), receive("q", 1, p[0].body))
+		}},
+		{"delivered, and then refused", errInvented, func(parcel) error {
+			p := send(1, false, undecided)
+			return errors.Join(receive("q", 1, p[0].body), l.refuse(p))
+		}},
 		{"again after a restart", errRepeated, func(p parcel) error { return errors.Join(consume(1, p), receive("q", 2, p.body)) }},
 		{"again, before the confirmation was read", errRepeated, func(p parcel) error { return errors.Join(receive("q", 2, p.body), consume(1, p)) }},
 		{"from a forgotten round", errRepeated, func(p parcel) error {

@@ -27,7 +27,7 @@ var gauges = [...]gauge{
 	{"memory MiB", func(b *broker) float64 { return b.metric("process_resident_memory_bytes") / mebibyte }, 8},
 	{"goroutines", func(b *broker) float64 { return b.metric("go_goroutines") }, 5},
 	{"descriptors", (*broker).descriptors, 12},
-	{"disk MiB", func(b *broker) float64 { return b.diskBytes() / mebibyte }, 16},
+	{"disk MiB", func(b *broker) float64 { return b.storedBytes() / mebibyte }, 16},
 }
 
 // sample is what the gauges read after a drain.
@@ -53,8 +53,8 @@ func (b *broker) descriptors() float64 {
 	return float64(len(open))
 }
 
-func (b *broker) diskBytes() (total float64) {
-	b.must(filepath.Walk(b.path("data"), func(_ string, file fs.FileInfo, err error) error {
+func (b *broker) storedBytes() (total float64) {
+	b.must(filepath.Walk(b.path(data), func(_ string, file fs.FileInfo, err error) error {
 		if err == nil {
 			total += float64(file.Size())
 		} else if !errors.Is(err, fs.ErrNotExist) {
@@ -67,7 +67,7 @@ func (b *broker) diskBytes() (total float64) {
 
 // segments returns the number of the journal's newest.
 func (b *broker) segments() (number int) {
-	files, err := filepath.Glob(b.path("data/kahadb.godwit/journal/*.log"))
+	files, err := filepath.Glob(b.path(data + "/kahadb.godwit/journal/*.log"))
 	if b.must(err); len(files) > 0 {
 		_, err = fmt.Sscanf(filepath.Base(slices.Max(files)), "%d", &number)
 		b.must(err)

@@ -12,6 +12,7 @@ import (
 	"github.com/eclipse/paho.golang/packets"
 
 	"github.com/godwit-mq/godwit/internal/destination"
+	"github.com/godwit-mq/godwit/internal/store"
 )
 
 // mqttLink speaks version 5 with Paho's codec. Paho's client would not say when an acknowledgement is confirmed.
@@ -94,6 +95,9 @@ func (l *mqttLink) read() error {
 		reason = p.ReasonCode
 	default:
 		reason = 0x80
+	}
+	if reason == packets.PubackQuotaExceeded {
+		return store.ErrFull // No topic has another limit.
 	}
 	if reason >= 0x80 {
 		return fmt.Errorf("the broker says: %v", packet)

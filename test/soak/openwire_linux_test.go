@@ -21,7 +21,11 @@ type openWireLink struct {
 }
 
 func openOpenWire(s *session) (link, error) {
-	conn, err := client.Dial(s.ctx, client.Options{URL: s.protocol.scheme + "://" + s.address, ClientID: s.clientID})
+	options := client.Options{URL: s.protocol.scheme + "://" + s.address, ClientID: s.clientID}
+	if s.protocol.usesTLS() {
+		options.TLS = s.broker.trust
+	}
+	conn, err := client.Dial(s.ctx, options)
 	return &openWireLink{session: s, conn: conn}, err
 }
 
@@ -88,6 +92,17 @@ func (l *openWireLink) begin() error {
 	tx, err := l.conn.Begin()
 	l.tx = &tx
 	return err
+}
+
+func (l *openWireLink) beginBranch(global string) error {
+	b := l.conn.Branch(global)
+	l.tx = &b.Transaction
+	return b.Begin()
+}
+
+func (l *openWireLink) prepare(global string) error {
+	l.tx = nil
+	return l.conn.Branch(global).Prepare()
 }
 
 func (l *openWireLink) end(commit bool) error {

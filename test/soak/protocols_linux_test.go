@@ -2,8 +2,10 @@ package soak
 
 import (
 	"context"
+	"crypto/tls"
 	"net"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/coder/websocket"
@@ -24,6 +26,7 @@ const (
 	// transact is for links that are transactors.
 	transact
 	useTemporaries
+	useXA
 
 	ofJMS = useQueues | listen | collect | reject | transact | useTemporaries
 )
@@ -39,16 +42,23 @@ type protocol struct {
 }
 
 var protocols = []*protocol{
-	{"openwire", "tcp", "", ofJMS, openOpenWire},
+	{"openwire", "tcp", "", ofJMS | useXA, openOpenWire},
 	{"stomp", "stomp", "", ofJMS, openSTOMP},
 	{"amqp", "amqp", "", ofJMS &^ transact, openAMQP},
 	{"mqtt", "mqtt", "", listen | collect, openMQTT(2)},
 	{"rest", "", "", useQueues, openREST},
 	{"xmpp", "xmpp", "", useQueues | listen, openXMPP},
-	{"stomp-ws", "ws", "v12.stomp", ofJMS, openSTOMP},
+	{"stomp-wss", "wss", "v12.stomp", ofJMS, openSTOMP},
 	{"amqp-ws", "ws", "amqp", ofJMS &^ transact, openAMQP},
 	{"mqtt-ws", "ws", "mqtt", listen | collect, openMQTT(1)},
+	// These have no subscriptions of their own, so that a message for the topic costs no more.
+	{"openwire-tls", "ssl", "", ofJMS&^(listen|collect) | useXA, openOpenWire},
+	{"stomp-tls", "stomp+ssl", "", ofJMS &^ (listen | collect), openSTOMP},
+	{"amqp-tls", "amqp+ssl", "", ofJMS &^ (listen | collect | transact), openAMQP},
+	{"mqtt-tls", "mqtt+ssl", "", 0, openMQTT(1)},
 }
+
+func (p *protocol) usesTLS() bool { return p.scheme == "wss" || strings.HasSuffix(p.scheme, "ssl") }
 
 func (p *protocol) can(needs ability) bool { return p.abilities&needs == needs }
 
@@ -92,7 +102,7 @@ type session struct {
 	sluggish bool
 }
 
-// dial returns a stream to the protocol's port, in WebSocket if need be.
+// dial returns a stream to the protocol's port, in TLS and WebSocket if need be.
 func (s *session) dial() (net.Conn, error) {
 	socket, err := new(net.Dialer).DialContext(s.ctx, "tcp", s.address)
 	if err != nil {
@@ -102,6 +112,9 @@ func (s *session) dial() (net.Conn, error) {
 	stream := socket
 	if s.sluggish {
 		stream = sluggishConn{socket}
+	}
+	if s.protocol.usesTLS() {
+		stream = tls.Client(stream, s.broker.trust)
 	}
 	if s.protocol.subprotocol == "" {
 		return stream, nil

@@ -3,6 +3,7 @@ package soak
 import (
 	"context"
 	"crypto/rand"
+	"crypto/tls"
 	"encoding/base64"
 	"encoding/xml"
 	"fmt"
@@ -29,10 +30,32 @@ type stanza struct {
 	Type     string    `xml:"type,attr"`
 	From     string    `xml:"from,attr"`
 	Body     string    `xml:"body"`
+	Error    string    `xml:"error>text"`
 	Received *struct{} `xml:"received"`
 	Headers  []struct {
 		Name string `xml:"name,attr"`
 	} `xml:"headers>header"`
+}
+
+const streamHeader = "<stream:stream xmlns='jabber:client' xmlns:stream='http://etherx.jabber.org/streams' to='localhost' version='1.0'>"
+
+// startTLS is required by a broker that has a key.
+func startTLS(socket net.Conn, config *tls.Config) (net.Conn, error) {
+	input := xml.NewDecoder(socket)
+	for _, step := range [][2]string{{streamHeader, "features"}, {"<starttls xmlns='urn:ietf:params:xml:ns:xmpp-tls'/>", "proceed"}} {
+		if _, err := socket.Write([]byte(step[0])); err != nil {
+			return nil, err
+		}
+		for answered := false; !answered; {
+			token, err := input.Token()
+			if err != nil {
+				return nil, err
+			}
+			end, ends := token.(xml.EndElement)
+			answered = ends && end.Name.Local == step[1]
+		}
+	}
+	return tls.Client(socket, config), nil
 }
 
 func openXMPP(s *session) (link, error) {
@@ -40,12 +63,14 @@ func openXMPP(s *session) (link, error) {
 	if err != nil {
 		return nil, err
 	}
+	if socket, err = startTLS(socket, s.broker.trust); err != nil {
+		return nil, err
+	}
 	l := &xmppLink{session: s, socket: socket, input: xml.NewDecoder(socket), nickname: rand.Text()}
 	l.start(l.read)
-	const header = "<stream:stream xmlns='jabber:client' xmlns:stream='http://etherx.jabber.org/streams' to='localhost' version='1.0'>"
 	for _, step := range []string{
-		header, "<auth xmlns='urn:ietf:params:xml:ns:xmpp-sasl' mechanism='ANONYMOUS'/>",
-		header, "<iq type='set' id='b'><bind xmlns='urn:ietf:params:xml:ns:xmpp-bind'/></iq>",
+		streamHeader, "<auth xmlns='urn:ietf:params:xml:ns:xmpp-sasl' mechanism='ANONYMOUS'/>",
+		streamHeader, "<iq type='set' id='b'><bind xmlns='urn:ietf:params:xml:ns:xmpp-bind'/></iq>",
 	} {
 		if err := l.request("%s", step); err != nil {
 			return nil, err
