@@ -83,14 +83,14 @@ func sever(some, others []*node) {
 // fillDisk leaves a broker no space beyond its reserve. An earlier release need not outlast that, so it is spared.
 func fillDisk(g *group, n *node, _ *rand.Rand) {
 	if n.binary == g.current {
-		n.disk.fill()
+		n.disk.Fill()
 	}
 }
 
 // failSyncs ends a broker, which has to stop by itself at its next sync. One that has nothing to sync is killed.
 func failSyncs(g *group, n *node, _ *rand.Rand) {
-	n.disk.failing.Store(true)
-	defer n.disk.failing.Store(false)
+	n.disk.Failing.Store(true)
+	defer n.disk.Failing.Store(false)
 	select {
 	case <-n.exited:
 		g.stoppedBySync++

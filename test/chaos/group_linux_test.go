@@ -19,7 +19,7 @@ import (
 	"time"
 
 	"github.com/godwit-mq/godwit/internal/admin"
-	"github.com/godwit-mq/godwit/internal/testkit/syncs"
+	"github.com/godwit-mq/godwit/internal/testkit/disks"
 )
 
 const (
@@ -27,7 +27,8 @@ const (
 	patience = 2 * time.Minute
 	password = "open-sesame"
 	// data is the broker's folder within the node's.
-	data = "disk/data"
+	data      = "disk/data"
+	diskBytes = 1 << 30
 )
 
 // node is a host, and the broker on it. Only the test's goroutine starts and signals that.
@@ -35,7 +36,7 @@ type node struct {
 	host
 	binary, folder string
 	// disk is nil if the broker uses the machine's.
-	disk *disk
+	disk *disks.Disk
 	// broker is nil while it is meant to be down.
 	broker *exec.Cmd
 	exited chan struct{}
@@ -56,12 +57,7 @@ func (n *node) launch(broker *exec.Cmd) {
 	must(n.t, err)
 	broker.Stderr = log
 	exited := make(chan struct{})
-	if n.disk == nil {
-		err = broker.Start()
-	} else {
-		err = syncs.Start(broker, n.disk.sync)
-	}
-	must(n.t, errors.Join(err, log.Close()))
+	must(n.t, errors.Join(n.disk.Start(broker), log.Close()))
 	go func() {
 		defer close(exited)
 		_ = broker.Wait() // What counts is whether it was meant to end.
@@ -207,7 +203,7 @@ func newGroup(t *testing.T, chosen setup) *group {
 		n := &node{host: h, binary: cmp.Or(g.first, g.current), folder: filepath.Join(folder, h.address)}
 		must(t, os.MkdirAll(n.path("disk"), 0o700))
 		if g.faultyDisks {
-			n.disk = newDisk(t, n.path("disk"))
+			n.disk = disks.Mount(t, n.path("disk"), diskBytes)
 		}
 		must(t, os.WriteFile(n.path("activemq.xml"), fmt.Appendf(nil, `<broker>
 			<persistenceAdapter><replicatedStore directory="${activemq.data}/store" bind=%q peers=%q secret=%q %s/></persistenceAdapter>
@@ -249,7 +245,7 @@ func (g *group) awaitWhole() {
 func (g *group) heal() {
 	for _, n := range g.nodes {
 		n.dropNothing()
-		n.disk.makeRoom()
+		n.disk.MakeRoom()
 		if n.broker == nil {
 			n.start()
 		} else if n.paused {
