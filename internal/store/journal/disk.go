@@ -95,17 +95,17 @@ func (d *disk) resizeReserve(size int64) error {
 // setReserve sizes the reserve for maintenance that needs so many bytes. It grows only into space that is there, since
 // a debt would be paid from the room that is kept for draining.
 func (d *disk) setReserve(maintenanceBytes int64) error {
+	d.mutex.Lock()
+	defer d.mutex.Unlock()
 	free, err := d.FreeBytes()
 	if err != nil {
 		return err
 	}
 	step := d.marginBytes() / 4
-	d.mutex.Lock()
 	affordable := max(d.wantedBytes, free+d.reserveBytes)
 	d.wantedBytes = min(d.marginBytes()+maintenanceBytes/step*step, affordable)
 	d.reserveShort.Store(d.reserveBytes < d.wantedBytes)
-	d.mutex.Unlock()
-	_, err = d.roomForMessages()
+	_, err = d.fitReserve(free)
 	return err
 }
 
@@ -114,14 +114,22 @@ func (d *disk) roomForMessages() (int64, error) {
 	d.mutex.Lock()
 	defer d.mutex.Unlock()
 	free, err := d.FreeBytes()
-	free += d.reserveBytes - d.wantedBytes
-	if err == nil && free >= 0 && d.reserveBytes != d.wantedBytes {
+	if err != nil {
+		return 0, err
+	}
+	return d.fitReserve(free)
+}
+
+// fitReserve is roomForMessages for a caller that holds the mutex, and has read the free space under it.
+func (d *disk) fitReserve(free int64) (beyondReserve int64, err error) {
+	beyondReserve = free + d.reserveBytes - d.wantedBytes
+	if beyondReserve >= 0 && d.reserveBytes != d.wantedBytes {
 		err = d.resizeReserve(d.wantedBytes)
 		if exhausted(err) {
 			return -1, nil
 		}
 	}
-	return free, err
+	return beyondReserve, err
 }
 
 // roomForMaintenance returns how much may be written without endangering the writer.
