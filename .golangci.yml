@@ -17,7 +17,7 @@ linters:
           <<: &downwards
             list-mode: lax
             deny: [{pkg: github.com/godwit-mq/godwit, desc: imports point downwards only}]
-          files: ["**/internal/{audit,compact,destination,histogram,indexed,info,message,panics,relay,selector,security,setting,usage,xmltree}/**", "!$test"]
+          files: ["**/internal/{audit,compact,destination,fields,histogram,indexed,info,message,panics,relay,selector,security,setting,usage,xmltree}/**", "!$test"]
           allow:
             - github.com/godwit-mq/godwit/internal/audit
             - github.com/godwit-mq/godwit/internal/compact
@@ -39,6 +39,7 @@ linters:
           <<: *downwards
           files: ["**/internal/store/**", "!$test"]
           allow:
+            - github.com/godwit-mq/godwit/internal/fields
             - github.com/godwit-mq/godwit/internal/message
             - github.com/godwit-mq/godwit/internal/store
         engine:
@@ -76,6 +77,7 @@ linters:
           <<: *downwards
           files: ["**/internal/core/**", "!$test"]
           allow:
+            - github.com/godwit-mq/godwit/internal/fields
             - github.com/godwit-mq/godwit/internal/audit
             - github.com/godwit-mq/godwit/internal/compact
             - github.com/godwit-mq/godwit/internal/panics

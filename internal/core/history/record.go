@@ -8,6 +8,7 @@ import (
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
 	"github.com/godwit-mq/godwit/internal/destination"
+	"github.com/godwit-mq/godwit/internal/fields"
 	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/store"
@@ -150,54 +151,32 @@ type pageHeader struct {
 	through store.Key
 }
 
-// decoder reads a record. After an error it returns zeros.
-type decoder struct {
-	data []byte
-	err  error
-}
+// decoder adds history's own types to what a reader knows.
+type decoder struct{ fields.Reader }
 
 func newDecoder(record []byte) *decoder {
-	d := &decoder{data: record}
-	if version := d.bytes(1); len(version) == 1 && version[0] != recordVersion {
-		d.fail()
-	}
+	d := &decoder{fields.NewReader(record)}
+	d.Require(d.Byte() == recordVersion)
 	return d
 }
 
-func (d *decoder) fail()         { d.data, d.err = nil, errBadRecord }
-func (d *decoder) hasMore() bool { return len(d.data) > 0 }
-
-func (d *decoder) number() int64 {
-	number, length := binary.Varint(d.data)
-	if length <= 0 {
-		d.fail()
-		return 0
+func (d *decoder) err() error {
+	if d.Failed() {
+		return errBadRecord
 	}
-	d.data = d.data[length:]
-	return number
+	return nil
 }
 
 // upTo reads a number that has to be from 0 to most.
 func (d *decoder) upTo(most int) int {
-	number := d.number()
-	if number < 0 || number > int64(most) {
-		d.fail()
-		return 0
+	if number := d.Signed(); d.Require(0 <= number && number <= int64(most)) {
+		return int(number)
 	}
-	return int(number)
-}
-
-func (d *decoder) bytes(count int) (taken []byte) {
-	if count > len(d.data) {
-		d.fail()
-		return nil
-	}
-	taken, d.data = d.data[:count], d.data[count:]
-	return taken
+	return 0
 }
 
 func (d *decoder) hash() uint32 {
-	if taken := d.bytes(4); taken != nil {
+	if taken := d.Take(4); taken != nil {
 		return binary.LittleEndian.Uint32(taken)
 	}
 	return 0
@@ -207,9 +186,9 @@ func (d *decoder) description() *description {
 	read := &description{arrives: d.upTo(1) == 1}
 	read.where.Kind = destination.Kind(d.upTo(int(destination.TempTopic)))
 	read.other.Kind = destination.Kind(d.upTo(int(destination.TempTopic)))
-	read.consumer.Session, read.consumer.Value = d.number(), d.number()
+	read.consumer.Session, read.consumer.Value = d.Signed(), d.Signed()
 	for _, text := range read.texts() {
-		*text = string(d.bytes(d.upTo(len(d.data))))
+		*text = string(d.Take(d.upTo(len(d.Rest()))))
 	}
 	return read
 }
@@ -217,27 +196,27 @@ func (d *decoder) description() *description {
 // readPage visits the steps of a page, unless visit is nil. A step is valid only during the call, but its description stays.
 func readPage(record []byte, visit func(*step)) (pageHeader, error) {
 	d := newDecoder(record)
-	header := pageHeader{closedAt: d.number(), through: store.Key(d.number())}
+	header := pageHeader{closedAt: d.Signed(), through: store.Key(d.Signed())}
 	var descriptions []*description
 	var s step
-	for visit != nil && d.hasMore() {
+	for visit != nil && d.More() {
 		number := d.upTo(len(descriptions))
 		if number == len(descriptions) {
 			descriptions = append(descriptions, d.description())
 		}
-		s = step{description: descriptions[number], at: s.at + d.number(), key: s.key + store.Key(d.number())}
+		s = step{description: descriptions[number], at: s.at + d.Signed(), key: s.key + store.Key(d.Signed())}
 		if s.arrives {
 			for range d.upTo(len(s.hashes.values)) {
 				s.hashes.add(d.hash())
 			}
 		} else {
-			s.redeliveries = int32(d.number())
+			s.redeliveries = int32(d.Signed())
 		}
-		if d.err == nil {
+		if !d.Failed() {
 			visit(&s)
 		}
 	}
-	return header, d.err
+	return header, d.err()
 }
 
 // bucketHeader tells which part of which volume a bucket is.
@@ -257,14 +236,14 @@ func appendPosting(bucket []byte, p posting, firstPage store.Key) []byte {
 // readBucket visits the postings of a bucket, unless visit is nil.
 func readBucket(record []byte, visit func(posting)) (bucketHeader, error) {
 	d := newDecoder(record)
-	header := bucketHeader{d.upTo(volumeBuckets - 1), store.Key(d.number()), store.Key(d.number())}
-	for visit != nil && d.hasMore() {
-		p := posting{d.hash(), header.firstPage + store.Key(d.number())}
-		if d.err == nil {
+	header := bucketHeader{d.upTo(volumeBuckets - 1), store.Key(d.Signed()), store.Key(d.Signed())}
+	for visit != nil && d.More() {
+		p := posting{d.hash(), header.firstPage + store.Key(d.Signed())}
+		if !d.Failed() {
 			visit(p)
 		}
 	}
-	return header, d.err
+	return header, d.err()
 }
 
 // maxRunKeys bounds what a few bytes of a record can stand for.
@@ -294,17 +273,15 @@ func encodeWaiting(at int64, keys *store.Keys) []byte {
 // readWaiting adds the keys of a list to a set, unless the list is from before a time. It returns the list's time.
 func readWaiting(record []byte, since int64, into *store.Keys) (at int64, err error) {
 	d := newDecoder(record)
-	at = d.number()
+	at = d.Signed()
 	var first store.Key
-	for at >= since && d.hasMore() {
-		first += store.Key(d.number())
+	for at >= since && d.More() {
+		first += store.Key(d.Signed())
 		length := d.upTo(maxRunKeys)
-		if first != keyOf(store.SequenceOf(first)) {
-			d.fail()
-		}
-		if d.err == nil {
+		d.Require(first == keyOf(store.SequenceOf(first)))
+		if !d.Failed() {
 			into.AddRange(first, first+store.Key(length))
 		}
 	}
-	return at, d.err
+	return at, d.err()
 }

@@ -14,6 +14,7 @@ import (
 	"sort"
 	"sync"
 
+	"github.com/godwit-mq/godwit/internal/fields"
 	"github.com/godwit-mq/godwit/internal/store"
 	"github.com/godwit-mq/godwit/internal/usage"
 )
@@ -218,22 +219,16 @@ func (t *Tally) Restore(saved []byte, stored *store.Keys) (uncounted *store.Keys
 }
 
 func decode(data []byte) (runs []run) {
-	if len(data) == 0 || data[0] != version {
+	saved := fields.NewReader(data)
+	if saved.Byte() != version {
 		return nil
 	}
 	var previous store.Key
-	for data = data[1:]; len(data) > 0; {
-		var fields [4]uint64
-		for i := range fields {
-			value, length := binary.Uvarint(data)
-			if length <= 0 {
-				return nil
-			}
-			fields[i], data = value, data[length:]
-		}
-		r := run{first: previous + fields[0], Size: Size{int64(fields[2]), int64(fields[3])}}
-		r.last = r.first + fields[1]
-		if r.first <= previous || r.last < r.first || r.last >= store.KeyOf(store.MaxRank+1, 0) || r.Messages <= 0 || r.Bytes < 0 {
+	for saved.More() {
+		r := run{first: previous + saved.Unsigned()}
+		r.last = r.first + saved.Unsigned()
+		r.Size = Size{int64(saved.Unsigned()), int64(saved.Unsigned())}
+		if saved.Failed() || r.first <= previous || r.last < r.first || r.last >= store.KeyOf(store.MaxRank+1, 0) || r.Messages <= 0 || r.Bytes < 0 {
 			return nil
 		}
 		runs, previous = append(runs, r), r.last

@@ -11,6 +11,7 @@ import (
 	"io"
 	"math"
 
+	"github.com/godwit-mq/godwit/internal/fields"
 	"github.com/godwit-mq/godwit/internal/store"
 )
 
@@ -55,51 +56,51 @@ func Verify(ctx context.Context, from io.Reader, progress Progress) (Summary, er
 
 // scan calls visit for each message. The payload is valid only during the call.
 func scan(ctx context.Context, from io.Reader, progress Progress, visit func(store.Add) error) (Summary, error) {
-	d := &decoder{from: bufio.NewReaderSize(from, 256<<10), contents: store.Contents{Backlogs: map[store.BacklogID]store.Backlog{}}}
-	if err := d.header(); err != nil {
+	s := &scanner{from: bufio.NewReaderSize(from, 256<<10), contents: store.Contents{Backlogs: map[store.BacklogID]store.Backlog{}}}
+	if err := s.header(); err != nil {
 		return Summary{}, err
 	}
 	for done, total := uint64(0), uint64(0); ; {
-		kind, err := d.next()
+		kind, err := s.next()
 		if err = cmp.Or(context.Cause(ctx), err); err != nil {
 			return Summary{}, err
 		}
 		switch kind {
 		case kindRound:
-			total = done + d.number(0, math.MaxInt64)
+			total = done + s.body.Between(0, math.MaxInt64)
 		case kindMessage:
-			d.sequence = d.number(d.sequence+1, store.SequenceOf(math.MaxUint64))
-			if format := d.number(0, math.MaxUint8); !d.malformed {
-				err = visit(store.Add{Sequence: d.sequence, Format: byte(format), Payload: d.body})
+			s.sequence = s.body.Between(s.sequence+1, store.SequenceOf(math.MaxUint64))
+			if format := s.body.Between(0, math.MaxUint8); !s.body.Failed() {
+				err = visit(store.Add{Sequence: s.sequence, Format: byte(format), Payload: s.body.Rest()})
 			}
 			done++
 			if progress != nil {
 				progress(done, max(done, total))
 			}
 		case kindBacklog:
-			d.backlog, d.key = store.BacklogID(d.number(uint64(d.backlog)+1, maxBacklog)), 0
-			d.contents.Backlogs[d.backlog] = store.Backlog{Definition: bytes.Clone(d.body), Keys: new(store.Keys)}
+			s.backlog, s.key = store.BacklogID(s.body.Between(uint64(s.backlog)+1, maxBacklog)), 0
+			s.contents.Backlogs[s.backlog] = store.Backlog{Definition: bytes.Clone(s.body.Rest()), Keys: new(store.Keys)}
 		case kindKeys:
-			d.keys()
+			s.keys()
 		case kindEnd:
-			return d.end()
+			return s.end()
 		default:
-			d.malformed = true
+			s.body.Fail()
 		}
-		if err = cmp.Or(err, d.check()); err != nil {
+		if err = cmp.Or(err, s.check()); err != nil {
 			return Summary{}, err
 		}
 	}
 }
 
-type decoder struct {
+// scanner takes the records from a stream, and gathers what they say of the backlogs.
+type scanner struct {
 	from   *bufio.Reader
 	offset int64
 	sum    uint32
 	buffer bytes.Buffer
 	// body is what is left of the record in hand.
-	body      []byte
-	malformed bool
+	body fields.Reader
 
 	contents store.Contents
 	// The last of each that was read.
@@ -108,8 +109,8 @@ type decoder struct {
 	key      store.Key
 }
 
-func (d *decoder) header() error {
-	header, err := d.take(len(magic) + 1)
+func (s *scanner) header() error {
+	header, err := s.take(len(magic) + 1)
 	switch {
 	case err != nil:
 		return err
@@ -122,90 +123,79 @@ func (d *decoder) header() error {
 }
 
 // take returns the next bytes, which are valid until it is called again. Its memory grows only with what arrives.
-func (d *decoder) take(count int) (data []byte, err error) {
-	if count <= d.from.Size() {
-		data, err = d.from.Peek(count)
+func (s *scanner) take(count int) (data []byte, err error) {
+	if count <= s.from.Size() {
+		data, err = s.from.Peek(count)
 		if err == nil {
-			_, err = d.from.Discard(count)
+			_, err = s.from.Discard(count)
 		}
 	} else {
-		d.buffer.Reset()
-		_, err = io.CopyN(&d.buffer, d.from, int64(count))
-		data = d.buffer.Bytes()
+		s.buffer.Reset()
+		_, err = io.CopyN(&s.buffer, s.from, int64(count))
+		data = s.buffer.Bytes()
 	}
-	d.offset += int64(len(data))
+	s.offset += int64(len(data))
 	if errors.Is(err, io.EOF) {
-		err = fmt.Errorf("%w: it breaks off after %d bytes", ErrDamaged, d.offset)
+		err = fmt.Errorf("%w: it breaks off after %d bytes", ErrDamaged, s.offset)
 	}
 	return data, err
 }
 
 // checked takes bytes that are followed by their checksum.
-func (d *decoder) checked(count int) ([]byte, error) {
-	data, err := d.take(count + checksumBytes)
+func (s *scanner) checked(count int) ([]byte, error) {
+	data, err := s.take(count + checksumBytes)
 	if err != nil {
 		return nil, err
 	}
-	d.sum = checksum(d.sum, data[:count])
-	if d.sum != binary.LittleEndian.Uint32(data[count:]) {
-		return nil, fmt.Errorf("%w: the checksum that ends at byte %d is wrong", ErrDamaged, d.offset)
+	s.sum = checksum(s.sum, data[:count])
+	if s.sum != binary.LittleEndian.Uint32(data[count:]) {
+		return nil, fmt.Errorf("%w: the checksum that ends at byte %d is wrong", ErrDamaged, s.offset)
 	}
 	return data[:count], nil
 }
 
-func (d *decoder) next() (kind byte, err error) {
-	head, err := d.checked(headBytes)
+func (s *scanner) next() (kind byte, err error) {
+	head, err := s.checked(headBytes)
 	if err != nil {
 		return 0, err
 	}
 	kind, length := head[0], binary.LittleEndian.Uint32(head[1:])
-	d.malformed = length > maxBodyBytes
-	if d.malformed {
-		return 0, d.check()
+	if !s.body.Require(length <= maxBodyBytes) {
+		return 0, s.check()
 	}
-	d.body, err = d.checked(int(length))
+	body, err := s.checked(int(length))
+	s.body = fields.NewReader(body)
 	return kind, err
 }
 
-// number takes a number, which has to lie between two others, from the body.
-func (d *decoder) number(least, most uint64) uint64 {
-	number, size := binary.Uvarint(d.body)
-	if size <= 0 || number < least || number > most {
-		d.malformed = true
-		return 0
-	}
-	d.body = d.body[size:]
-	return number
-}
-
-func (d *decoder) keys() {
-	keys := d.contents.Backlogs[d.backlog].Keys
-	d.malformed = keys == nil
-	for len(d.body) > 0 && !d.malformed {
-		d.key += d.number(1, store.KeyOf(store.MaxRank+1, 0)-1-d.key)
-		d.malformed = d.malformed || store.SequenceOf(d.key) == 0
-		keys.Add(d.key)
+func (s *scanner) keys() {
+	keys := s.contents.Backlogs[s.backlog].Keys
+	s.body.Require(keys != nil)
+	for s.body.More() {
+		s.key += s.body.Between(1, store.KeyOf(store.MaxRank+1, 0)-1-s.key)
+		s.body.Require(store.SequenceOf(s.key) != 0)
+		keys.Add(s.key)
 	}
 }
 
-func (d *decoder) end() (Summary, error) {
-	d.contents.LastSequence = d.number(d.sequence, store.SequenceOf(math.MaxUint64))
-	d.contents.LastBacklog = store.BacklogID(d.number(uint64(d.backlog), maxBacklog))
+func (s *scanner) end() (Summary, error) {
+	s.contents.LastSequence = s.body.Between(s.sequence, store.SequenceOf(math.MaxUint64))
+	s.contents.LastBacklog = store.BacklogID(s.body.Between(uint64(s.backlog), maxBacklog))
 	var damaged uint64
-	if len(d.body) > 0 {
-		damaged = d.number(1, math.MaxInt64)
+	if s.body.More() {
+		damaged = s.body.Between(1, math.MaxInt64)
 	}
-	if _, err := d.from.Peek(1); err == nil {
-		return Summary{}, fmt.Errorf("%w: it goes on after its end at byte %d", ErrDamaged, d.offset)
+	if _, err := s.from.Peek(1); err == nil {
+		return Summary{}, fmt.Errorf("%w: it goes on after its end at byte %d", ErrDamaged, s.offset)
 	} else if !errors.Is(err, io.EOF) {
 		return Summary{}, err
 	}
-	return Summary{Contents: d.contents, Damaged: damaged, checksum: d.sum}, d.check()
+	return Summary{Contents: s.contents, Damaged: damaged, checksum: s.sum}, s.check()
 }
 
-func (d *decoder) check() error {
-	if d.malformed {
-		return fmt.Errorf("%w: the record that ends at byte %d is malformed", ErrDamaged, d.offset)
+func (s *scanner) check() error {
+	if s.body.Failed() {
+		return fmt.Errorf("%w: the record that ends at byte %d is malformed", ErrDamaged, s.offset)
 	}
 	return nil
 }

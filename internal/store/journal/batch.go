@@ -5,6 +5,7 @@ import (
 	"slices"
 	"unsafe"
 
+	"github.com/godwit-mq/godwit/internal/fields"
 	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/store"
 )
@@ -147,54 +148,54 @@ func (e *encoder) producer(producer store.Producer) {
 	e.signed(producer.ID.Value)
 }
 
-// producer returns an id whose string points into the record, which spares replay an allocation for each message.
-func (d *decoder) producer() store.Producer {
-	connection := d.raw(d.unsigned())
+// decodeProducer returns an id whose string points into the record, which spares replay an allocation for each message.
+func decodeProducer(d *fields.Reader) store.Producer {
+	connection := d.Bytes()
 	return store.ProducerOf(message.ClientID{
 		Connection: unsafe.String(unsafe.SliceData(connection), len(connection)),
-		Session:    d.signed(),
-		Value:      d.signed(),
+		Session:    d.Signed(),
+		Value:      d.Signed(),
 	})
 }
 
 // decodeMessage fills add, whose Targets it reuses, with values that point into body.
 func decodeMessage(body []byte, add *store.Add) error {
-	d := decoder{data: body}
-	*add = store.Add{Sequence: d.unsigned(), Format: d.octet(), Targets: add.Targets[:0]}
-	for count := d.unsigned(); count > 0 && d.err == nil; count-- {
-		add.Targets = append(add.Targets, store.Target{Backlog: store.BacklogID(d.unsigned()), Rank: d.octet()})
+	d := fields.NewReader(body)
+	*add = store.Add{Sequence: d.Unsigned(), Format: d.Byte(), Targets: add.Targets[:0]}
+	for count := d.Unsigned(); count > 0 && !d.Failed(); count-- {
+		add.Targets = append(add.Targets, store.Target{Backlog: store.BacklogID(d.Unsigned()), Rank: d.Byte()})
 	}
-	add.Origin = store.Origin{Producer: d.producer(), Sequence: d.signed()}
-	add.Payload = d.data
-	return d.err
+	add.Origin = store.Origin{Producer: decodeProducer(&d), Sequence: d.Signed()}
+	add.Payload = d.Rest()
+	return d.Err()
 }
 
 // decodeChange adds what a record of a segment says to batch, with values that point into the record.
 func decodeChange(change record, batch *store.Batch) error {
-	d := decoder{data: change.body}
+	d := fields.NewReader(change.body)
 	switch change.kind {
 	case kindDefine:
-		id := store.BacklogID(d.unsigned())
-		batch.Defines = append(batch.Defines, store.Definition{Backlog: id, Data: d.data})
+		id := store.BacklogID(d.Unsigned())
+		batch.Defines = append(batch.Defines, store.Definition{Backlog: id, Data: d.Rest()})
 	case kindMessage:
 		count := len(batch.Adds)
 		batch.Adds = slices.Grow(batch.Adds, 1)[:count+1]
 		return decodeMessage(change.body, &batch.Adds[count])
 	case kindRemoves:
-		for ref := (store.Ref{}); d.more(); {
-			ref.Backlog += store.BacklogID(d.signed())
-			ref.Key += store.Key(d.signed())
+		for ref := (store.Ref{}); d.More(); {
+			ref.Backlog += store.BacklogID(d.Signed())
+			ref.Key += store.Key(d.Signed())
 			batch.Removes = append(batch.Removes, ref)
 		}
 	case kindDrops:
-		for d.more() {
-			batch.Drops = append(batch.Drops, store.BacklogID(d.unsigned()))
+		for d.More() {
+			batch.Drops = append(batch.Drops, store.BacklogID(d.Unsigned()))
 		}
 	case kindMembership:
 	default:
 		return errMalformed
 	}
-	return d.err
+	return d.Err()
 }
 
 // reset empties a batch and keeps its memory.
@@ -204,6 +205,6 @@ func reset(batch *store.Batch) {
 
 // sequenceIn returns the sequence number in the body of a message record.
 func sequenceIn(body []byte) uint64 {
-	d := decoder{data: body}
-	return d.unsigned()
+	d := fields.NewReader(body)
+	return d.Unsigned()
 }

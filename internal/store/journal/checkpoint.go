@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/godwit-mq/godwit/internal/fields"
 	"github.com/godwit-mq/godwit/internal/store"
 )
 
@@ -69,19 +70,19 @@ func encodeDuplicates(duplicates *store.DuplicateIndex) []byte {
 
 func decodeDuplicates(body []byte) (*store.DuplicateIndex, error) {
 	duplicates := new(store.DuplicateIndex)
-	d := decoder{data: body}
-	for d.more() {
-		id := d.producer()
-		for count := d.unsigned(); count > 0; count-- {
-			first := d.signed()
-			last := first + int64(d.unsigned())
-			if d.err != nil || last < first {
+	d := fields.NewReader(body)
+	for d.More() {
+		id := decodeProducer(&d)
+		for count := d.Unsigned(); count > 0; count-- {
+			first := d.Signed()
+			last := first + int64(d.Unsigned())
+			if d.Failed() || last < first {
 				return nil, errMalformed
 			}
 			duplicates.AddRange(id, store.Range{First: first, Last: last})
 		}
 	}
-	return duplicates, d.err
+	return duplicates, d.Err()
 }
 
 func (c *checkpoint) encodeDefinitions() []byte {
@@ -196,17 +197,17 @@ func decodeCheckpoint(name string, data []byte) (*salvaged, error) {
 }
 
 func (s *salvaged) take(found record) error {
-	d := decoder{data: found.body}
+	d := fields.NewReader(found.body)
 	switch found.kind {
 	case kindPosition:
-		s.position = position{d.unsigned(), int64(d.unsigned())}
-		s.contents.LastSequence, s.contents.LastBacklog = d.unsigned(), store.BacklogID(d.unsigned())
+		s.position = position{d.Unsigned(), int64(d.Unsigned())}
+		s.contents.LastSequence, s.contents.LastBacklog = d.Unsigned(), store.BacklogID(d.Unsigned())
 	case kindDefine:
-		id := store.BacklogID(d.unsigned())
-		s.contents.Backlogs[id] = store.Backlog{Definition: bytes.Clone(d.data)}
+		id := store.BacklogID(d.Unsigned())
+		s.contents.Backlogs[id] = store.Backlog{Definition: bytes.Clone(d.Rest())}
 	case kindKeys:
-		id := store.BacklogID(d.unsigned())
-		keys, err := decodeKeys(d.data)
+		id := store.BacklogID(d.Unsigned())
+		keys, err := decodeKeys(d.Rest())
 		if err != nil {
 			return err
 		}
@@ -216,18 +217,18 @@ func (s *salvaged) take(found record) error {
 			s.orphans[id] = keys
 		}
 	case kindSegments:
-		for d.more() {
-			s.segments = append(s.segments, summary{d.unsigned(), d.unsigned(), d.unsigned(), d.unsigned()})
+		for d.More() {
+			s.segments = append(s.segments, summary{d.Unsigned(), d.Unsigned(), d.Unsigned(), d.Unsigned()})
 		}
 	case kindDuplicates:
 		s.duplicates = found.body
 	case kindApplied:
-		s.applied = EntryID{d.unsigned(), d.unsigned()}
-		s.membership = bytes.Clone(d.data)
+		s.applied = EntryID{d.Unsigned(), d.Unsigned()}
+		s.membership = bytes.Clone(d.Rest())
 	default:
 		return errMalformed
 	}
-	return d.err
+	return d.Err()
 }
 
 func decodeKeys(data []byte) (*store.Keys, error) {

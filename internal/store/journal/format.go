@@ -9,6 +9,8 @@ import (
 	"math/rand/v2"
 	"strconv"
 	"strings"
+
+	"github.com/godwit-mq/godwit/internal/fields"
 )
 
 // Every file but the lock and the reserve is a header followed by records. Integers are little-endian.
@@ -87,7 +89,7 @@ var (
 	castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 	errBadHeader = errors.New("the file's header is damaged")
-	errMalformed = errors.New("a record is malformed")
+	errMalformed = fields.ErrMalformed
 )
 
 type fileHeader struct {
@@ -258,45 +260,3 @@ func (e *encoder) octet(value byte)      { e.data = append(e.data, value) }
 func (e *encoder) raw(value []byte)      { e.data = append(e.data, value...) }
 func (e *encoder) unsigned(value uint64) { e.data = binary.AppendUvarint(e.data, value) }
 func (e *encoder) signed(value int64)    { e.data = binary.AppendVarint(e.data, value) }
-
-// decoder reads a record's body. After a fault it is empty and returns zeros.
-type decoder struct {
-	data []byte
-	err  error
-}
-
-func (d *decoder) more() bool { return len(d.data) > 0 }
-
-func (d *decoder) fail() { d.data, d.err = nil, errMalformed }
-
-func (d *decoder) raw(length uint64) []byte {
-	if length > uint64(len(d.data)) {
-		d.fail()
-		return nil
-	}
-	value := d.data[:length]
-	d.data = d.data[length:]
-	return value
-}
-
-func (d *decoder) octet() byte {
-	if value := d.raw(1); len(value) == 1 {
-		return value[0]
-	}
-	return 0
-}
-
-func (d *decoder) unsigned() uint64 {
-	value, size := binary.Uvarint(d.data)
-	if size <= 0 {
-		d.fail()
-		return 0
-	}
-	d.data = d.data[size:]
-	return value
-}
-
-func (d *decoder) signed() int64 {
-	zigzag := d.unsigned()
-	return int64(zigzag>>1) ^ -int64(zigzag&1)
-}

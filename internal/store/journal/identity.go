@@ -4,6 +4,8 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+
+	"github.com/godwit-mq/godwit/internal/fields"
 )
 
 // Identity is what a replica remembers beside its log. Its file marks the directory as a replica's, and has one record,
@@ -43,10 +45,10 @@ func readIdentity(from *disk) (Identity, error) {
 		return Identity{}, err
 	} else if err == nil {
 		found, ok := decodeRecord(data[fileHeaderBytes:], checkpointSalt)
-		d := decoder{data: found.body}
-		identity := Identity{ID: d.unsigned(), Term: d.unsigned(), Vote: d.unsigned()}
-		identity.Home = string(d.data)
-		if ok && d.err == nil {
+		d := fields.NewReader(found.body)
+		identity := Identity{ID: d.Unsigned(), Term: d.Unsigned(), Vote: d.Unsigned()}
+		identity.Home = string(d.Rest())
+		if ok && !d.Failed() {
 			return identity, nil
 		}
 	}

@@ -19,32 +19,32 @@ const (
 	typeCompacted         = 16 // 1 the log that the following removes and commits were copied from
 )
 
-// fields are those of a protocol buffer, by their numbers. A library would refuse ActiveMQ's, where two share a number.
-type fields struct {
+// byNumber has the fields of a protocol buffer. A library would refuse ActiveMQ's, where two share a number.
+type byNumber struct {
 	numbers [10]int64
 	bytes   [10][]byte
 }
 
-func (f *fields) parse(data []byte) bool {
+func (f *byNumber) parse(data []byte) bool {
 	const varint, delimited = 0, 2
-	*f = fields{}
-	in := input{data: data}
-	for len(in.data) > 0 {
-		tag := in.varint()
+	*f = byNumber{}
+	in := newInput(data)
+	for in.More() {
+		tag := in.Unsigned()
 		field := tag >> 3
 		if field >= uint64(len(f.bytes)) {
 			field = 0
 		}
 		switch tag & 7 {
 		case varint:
-			f.numbers[field] = int64(in.varint())
+			f.numbers[field] = int64(in.Unsigned())
 		case delimited:
-			f.bytes[field] = in.delimited()
+			f.bytes[field] = in.Bytes()
 		default:
 			return false
 		}
 	}
-	return !in.short
+	return !in.Failed()
 }
 
 // transactionID is zero for none.
@@ -58,7 +58,7 @@ type transactionID struct {
 // command is a parsed record. Its slices point into that.
 type command struct {
 	typ byte
-	fields
+	byNumber
 	transaction transactionID
 	// kind and name are those of the destination.
 	kind int64
@@ -69,11 +69,11 @@ type command struct {
 const kindQueue, kindTopic = 0, 1
 
 func (c *command) parse(record []byte, at location) error {
-	in := input{data: record}
+	in := newInput(record)
 	c.typ, c.transaction = byte(in.number(1)), transactionID{}
-	ok := c.fields.parse(in.delimited()) && !in.short && c.typ <= typeCompacted
+	ok := c.byNumber.parse(in.Bytes()) && !in.Failed() && c.typ <= typeCompacted
 	if c.typ == typeUpdate {
-		ok = ok && c.fields.parse(c.bytes[1])
+		ok = ok && c.byNumber.parse(c.bytes[1])
 	}
 	switch c.typ {
 	case typeAdd, typeRemove, typeUpdate:
@@ -90,7 +90,7 @@ func (c *command) parse(record []byte, at location) error {
 }
 
 func (c *command) parseDestination(data []byte) bool {
-	var f fields
+	var f byNumber
 	ok := f.parse(data)
 	c.kind, c.name = f.numbers[1], f.bytes[2]
 	return ok && c.name != nil
@@ -100,7 +100,7 @@ func (c *command) parseTransaction() bool {
 	if c.bytes[1] == nil {
 		return true
 	}
-	var f fields
+	var f byNumber
 	ok := f.parse(c.bytes[1])
 	if c.transaction.local = string(f.bytes[1]); f.bytes[2] != nil {
 		ok = f.parse(f.bytes[2]) && ok

@@ -2,11 +2,12 @@ package kahadb
 
 import (
 	"bytes"
-	"encoding/binary"
 	"os"
 	"slices"
 	"unicode/utf16"
 	"unicode/utf8"
+
+	"github.com/godwit-mq/godwit/internal/fields"
 )
 
 // file reads a file through a buffer. The zero value is closed.
@@ -58,23 +59,12 @@ func (f *file) read(at, count, ahead int64) ([]byte, error) {
 }
 
 // input reads what Java's DataOutput has written. Once it has run short it reads only zeros, so callers check once.
-type input struct {
-	data  []byte
-	short bool
-}
+type input struct{ fields.Reader }
 
-func (in *input) take(count int) []byte {
-	if count < 0 || count > len(in.data) {
-		in.data, in.short = nil, true
-		return nil
-	}
-	taken := in.data[:count]
-	in.data = in.data[count:]
-	return taken
-}
+func newInput(data []byte) *input { return &input{fields.NewReader(data)} }
 
 func (in *input) number(size int) (n uint64) {
-	for _, b := range in.take(size) {
+	for _, b := range in.Take(size) {
 		n = n<<8 | uint64(b)
 	}
 	return n
@@ -85,21 +75,9 @@ func (in *input) count() int   { return int(in.number(2)) }
 func (in *input) int32() int32 { return int32(in.number(4)) }
 func (in *input) int64() int64 { return int64(in.number(8)) }
 
-func (in *input) varint() uint64 {
-	n, width := binary.Uvarint(in.data)
-	if width <= 0 {
-		width = -1
-	}
-	in.take(width)
-	return n
-}
-
-// delimited reads bytes after a varint that counts them.
-func (in *input) delimited() []byte { return in.take(int(min(in.varint(), uint64(len(in.data)+1)))) }
-
 // text reads a string. It converts Java's modified UTF-8, in which the index has the names that the logs have in UTF-8.
 func (in *input) text() []byte {
-	b := in.take(in.count())
+	b := in.Take(in.count())
 	if utf8.Valid(b) {
 		return b
 	}

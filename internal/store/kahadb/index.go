@@ -51,7 +51,7 @@ func (b *backlogs) load() error {
 }
 
 func (b *backlogs) loadDestination(key []byte, in *input) error {
-	usual, _, topic := in.int64(), in.take(16), in.bool()
+	usual, _, topic := in.int64(), in.Take(16), in.bool()
 	subscriptions, pending, since := int64(-1), int64(-1), int64(-1)
 	if topic {
 		if subscriptions, _, pending = in.int64(), in.int64(), in.int64(); b.version >= 5 {
@@ -73,8 +73,8 @@ func (b *backlogs) loadDestination(key []byte, in *input) error {
 		return nil
 	}
 	err := walk(b.pages, subscriptions, (*input).text, func(key []byte, in *input) error {
-		var f fields
-		in.short = !f.parse(in.delimited()) || in.short
+		var f byNumber
+		in.Require(f.parse(in.Bytes()))
 		bl.subscribe(string(key)).frame = bytes.Clone(f.bytes[4])
 		return nil
 	})
@@ -91,7 +91,7 @@ func (b *backlogs) loadDestination(key []byte, in *input) error {
 }
 
 func readSequences(in *input) (set sequences) {
-	for count := in.int32(); count > 0 && !in.short; count-- {
+	for count := in.int32(); count > 0 && !in.Failed(); count-- {
 		isRange, first := in.bool(), in.int64()
 		if set = append(set, [2]int64{first, first}); isRange {
 			set[len(set)-1][1] = in.int64()
@@ -108,7 +108,7 @@ func (b *backlogs) walkMessages(bl *backlog, visit func(sequence int64, id []byt
 			if b.version >= 6 {
 				in.int32()
 			}
-			if !in.short {
+			if !in.Failed() {
 				failure = visit(sequence, id, at)
 			}
 			return failure

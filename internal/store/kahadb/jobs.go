@@ -29,7 +29,7 @@ func (r *reading) loadJobs(into timetable) error {
 	if err != nil {
 		return err
 	}
-	if start := *in; string(in.take(len(schedulerToken))) == schedulerToken {
+	if start := *in; string(in.Take(len(schedulerToken))) == schedulerToken {
 		in.int32()
 		r.indexed = in.optionalLocation()
 		r.from = r.indexed
@@ -39,11 +39,11 @@ func (r *reading) loadJobs(into timetable) error {
 	return walk(r.pages, in.int64(), (*input).text, func(_ []byte, in *input) error {
 		in.text()
 		return walk(r.pages, in.int64(), (*input).int64, func(due int64, in *input) error {
-			for count := in.int32(); count > 0 && !in.short; count-- {
+			for count := in.int32(); count > 0 && !in.Failed(); count-- {
 				j := job{Job: Job{ID: string(in.text()), Repeats: int64(in.int32()), Due: due}}
 				_, j.Delay, _, j.Period, j.Cron, j.at = in.int64(), in.int64(), in.int64(), in.int64(), string(in.text()), in.location()
-				if in.take(5); r.from != never && in.bool() {
-					in.take(13)
+				if in.Take(5); r.from != never && in.bool() {
+					in.Take(13)
 				}
 				into[j.ID] = append(into[j.ID], j)
 			}

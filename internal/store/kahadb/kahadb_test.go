@@ -273,8 +273,8 @@ func FuzzReplay(f *testing.F) {
 		r := &reading{ctx: t.Context(), visitor: new(contents), journal: newJournal(Folder{})}
 		backlogs, jobs := newBacklogs(r), timetable{}
 		var c command
-		for in := (input{data: records}); len(in.data) > 0; {
-			if r.last = (location{1, r.last.offset + 1}); c.parse(in.delimited(), r.last) == nil {
+		for in := newInput(records); in.More(); {
+			if r.last = (location{1, r.last.offset + 1}); c.parse(in.Bytes(), r.last) == nil {
 				jobs.apply(&c, r.last)
 				backlogs.track(&c, r.last)
 			}

@@ -120,7 +120,7 @@ func (j *journal) batchAt(at int64) (records []byte, head [batchHeadBytes]byte, 
 	if copy(head[:], start); err != nil || !bytes.HasPrefix(start, []byte(batchMagic)) {
 		return nil, head, err
 	}
-	in := input{data: head[len(batchMagic):]}
+	in := newInput(head[len(batchMagic):])
 	length, checksum := int64(in.number(4)), in.number(8)
 	if at+batchHeadBytes+length > j.file.size {
 		return nil, head, nil

@@ -77,14 +77,16 @@ func (p *pageFile) openRedo(path string) error {
 		return err
 	}
 	header, err := p.redo.read(8, 12, 0)
-	in, sum, offsets := input{data: header}, adler32.New(), map[int64]int64{}
+	in, sum, offsets := newInput(header), adler32.New(), map[int64]int64{}
 	checksum, count := in.number(8), in.int32()
-	for at := int64(pageFileHeaderBytes); count > 0 && err == nil && !in.short; at, count = at+8+p.pageBytes, count-1 {
-		in.data, err = p.redo.read(at, 8+p.pageBytes, scanBytes)
+	for at := int64(pageFileHeaderBytes); count > 0 && err == nil && !in.Failed(); at, count = at+8+p.pageBytes, count-1 {
+		var page []byte
+		page, err = p.redo.read(at, 8+p.pageBytes, scanBytes)
+		in = newInput(page)
 		offsets[in.int64()] = at + 8
-		_, _ = sum.Write(in.take(int(p.pageBytes))) // A hash never fails.
+		_, _ = sum.Write(in.Take(int(p.pageBytes))) // A hash never fails.
 	}
-	if !in.short && checksum == uint64(sum.Sum32()) {
+	if !in.Failed() && checksum == uint64(sum.Sum32()) {
 		p.redone = offsets
 	}
 	return err
@@ -109,13 +111,13 @@ func (p *pageFile) value(number int64) (*input, error) {
 		if err != nil {
 			return nil, err
 		}
-		in := input{data: page}
+		in := newInput(page)
 		typ, _, next, _ := in.number(1), in.int64(), in.int64(), in.int32()
 		switch whole := number == int64(int32(number)) && number >= 0 && int64(len(page)) == p.pageBytes && p.visited.CheckedAdd(uint64(number)); {
 		case whole && typ == pagePart:
-			value, number = append(value, in.data...), next
+			value, number = append(value, in.Rest()...), next
 		case whole && typ == pageEnd && next >= pageHeadBytes && next <= p.pageBytes:
-			return &input{data: append(value, page[pageHeadBytes:next]...)}, nil
+			return newInput(append(value, page[pageHeadBytes:next]...)), nil
 		default:
 			return nil, damaged("page %d is missing, free or used twice", number)
 		}
@@ -133,17 +135,17 @@ func walk[K any](p *pageFile, root int64, key func(*input) K, visit func(K, *inp
 		if err != nil {
 			return err
 		}
-		keys := make([]K, min(in.count(), len(in.data)))
+		keys := make([]K, min(in.count(), len(in.Rest())))
 		for i := range keys {
 			keys[i] = key(in)
 		}
 		if in.bool() {
-			in.short = in.short || depth == maxTreeDepth
-			for i := 0; i <= len(keys) && err == nil && !in.short; i++ {
+			in.Require(depth != maxTreeDepth)
+			for i := 0; i <= len(keys) && err == nil && !in.Failed(); i++ {
 				err = descend(in.int64(), depth+1)
 			}
 		} else {
-			for i := 0; i < len(keys) && err == nil && !in.short; i++ {
+			for i := 0; i < len(keys) && err == nil && !in.Failed(); i++ {
 				err = visit(keys[i], in)
 			}
 			in.int64()
@@ -163,7 +165,7 @@ func walkList(p *pageFile, head int64, visit func(key string, in *input)) error 
 			return err
 		}
 		next := in.int64()
-		for count := in.count(); count > 0 && !in.short; count-- {
+		for count := in.count(); count > 0 && !in.Failed(); count-- {
 			visit(string(in.text()), in)
 		}
 		if err := checkUsedUp(in, number, nil); err != nil {
@@ -176,7 +178,7 @@ func walkList(p *pageFile, head int64, visit func(key string, in *input)) error 
 
 // checkUsedUp stands in for the checksum that pages lack.
 func checkUsedUp(in *input, page int64, err error) error {
-	if err == nil && (in.short || len(in.data) > 0) {
+	if err == nil && (in.Failed() || in.More()) {
 		return damaged("page %d does not hold what it should", page)
 	}
 	return err

@@ -8,6 +8,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/godwit-mq/godwit/internal/fields"
 	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/store"
 )
@@ -161,87 +162,55 @@ func readFrame(from io.Reader, limitBytes uint32) ([]byte, error) {
 
 // decode returns at least one step, given a body that is not empty.
 func decode(body []byte) (steps []step, _ error) {
-	d := decoder{rest: body}
-	for len(d.rest) > 0 && !d.malformed {
+	d := decoder{fields.NewReader(body)}
+	for d.More() {
 		// A step takes far more memory than its bytes, so their number is bounded as the encoder bounds it.
-		if len(body)-len(d.rest) >= frameBytes {
+		if len(body)-len(d.Rest()) >= frameBytes {
 			return nil, errMalformed
 		}
 		steps = append(steps, d.step())
 	}
-	if d.malformed {
+	if d.Failed() {
 		return nil, errMalformed
 	}
 	return steps, nil
 }
 
-type decoder struct {
-	rest      []byte
-	malformed bool
-}
+// decoder adds the steps to what a reader knows.
+type decoder struct{ fields.Reader }
 
 func (d *decoder) step() (s step) {
-	switch s.kind = d.number(kindSnapshot, kindPoint); s.kind {
+	switch s.kind = d.Between(kindSnapshot, kindPoint); s.kind {
 	case kindDefine:
-		s.backlog, s.data = d.backlog(), d.bytes()
+		s.backlog, s.data = d.backlog(), d.Bytes()
 	case kindKeep:
 		s.backlog = d.backlog()
-		for count := d.count(); count > 0 && !d.malformed; count-- {
-			s.key += d.any()
+		for count := d.Count(); count > 0 && !d.Failed(); count-- {
+			s.key += d.Unsigned()
 			s.keys = append(s.keys, s.key)
 		}
 	case kindAdd:
 		s.add = d.add()
 	case kindRemove:
-		s.backlog, s.key = d.backlog(), d.any()
+		s.backlog, s.key = d.backlog(), d.Unsigned()
 	case kindDrop:
 		s.backlog = d.backlog()
 	case kindPoint:
-		s.at, s.elapsed = time.Unix(0, int64(d.number(1, math.MaxInt64))).UTC(), time.Duration(d.number(0, math.MaxInt64))
-		d.malformed = d.malformed || len(d.rest) > 0
+		s.at, s.elapsed = time.Unix(0, int64(d.Between(1, math.MaxInt64))).UTC(), time.Duration(d.Between(0, math.MaxInt64))
+		d.Require(!d.More())
 	}
 	return s
 }
 
 func (d *decoder) add() (add store.Add) {
-	add.Sequence, add.Format = d.number(1, store.SequenceOf(math.MaxUint64)), byte(d.number(0, math.MaxUint8))
-	producer := message.ClientID{Connection: string(d.bytes()), Session: int64(d.any()), Value: int64(d.any())}
-	add.Origin = store.Origin{Producer: store.ProducerOf(producer), Sequence: int64(d.any())}
-	for count := d.count(); count > 0 && !d.malformed; count-- {
-		add.Targets = append(add.Targets, store.Target{Backlog: store.BacklogID(d.any()), Rank: uint8(d.number(0, store.MaxRank))})
+	add.Sequence, add.Format = d.Between(1, store.SequenceOf(math.MaxUint64)), byte(d.Between(0, math.MaxUint8))
+	producer := message.ClientID{Connection: string(d.Bytes()), Session: int64(d.Unsigned()), Value: int64(d.Unsigned())}
+	add.Origin = store.Origin{Producer: store.ProducerOf(producer), Sequence: int64(d.Unsigned())}
+	for count := d.Count(); count > 0 && !d.Failed(); count-- {
+		add.Targets = append(add.Targets, store.Target{Backlog: store.BacklogID(d.Unsigned()), Rank: uint8(d.Between(0, store.MaxRank))})
 	}
-	add.Payload = d.bytes()
+	add.Payload = d.Bytes()
 	return add
 }
 
-// number takes one that has to lie between two others.
-func (d *decoder) number(least, most uint64) uint64 {
-	number, size := binary.Uvarint(d.rest)
-	if size <= 0 || number < least || number > most {
-		d.malformed = true
-		return 0
-	}
-	d.rest = d.rest[size:]
-	return number
-}
-
-func (d *decoder) any() uint64 { return d.number(0, math.MaxUint64) }
-
-func (d *decoder) backlog() store.BacklogID { return store.BacklogID(d.number(1, maxBacklog)) }
-
-// count takes the number of things that follow, each of which has at least a byte.
-func (d *decoder) count() int {
-	count := d.any()
-	if count > uint64(len(d.rest)) {
-		d.malformed = true
-		return 0
-	}
-	return int(count)
-}
-
-func (d *decoder) bytes() []byte {
-	count := d.count()
-	data := d.rest[:count:count]
-	d.rest = d.rest[count:]
-	return data
-}
+func (d *decoder) backlog() store.BacklogID { return store.BacklogID(d.Between(1, maxBacklog)) }

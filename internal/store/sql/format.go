@@ -5,6 +5,7 @@ import (
 	"errors"
 	"hash/crc32"
 
+	"github.com/godwit-mq/godwit/internal/fields"
 	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/store"
 )
@@ -29,8 +30,6 @@ const (
 	stepDrop
 	stepTotal
 )
-
-var errMalformed = errors.New("it is malformed")
 
 type encoder struct{ data []byte }
 
@@ -112,113 +111,82 @@ func (c *countedState) checkpoint(unreferenced *store.Keys) []byte {
 	return e.sealed()
 }
 
-// decoder returns zeros once it has met an error.
-type decoder struct {
-	data []byte
-	err  error
-}
+// decoder adds the store's own types to what a reader knows.
+type decoder struct{ fields.Reader }
 
-func unseal(data []byte) *decoder {
+// unseal checks the checksum of a change or a checkpoint, and has the rest read.
+func unseal(data []byte, read func(*decoder) error) error {
 	end := len(data) - crc32.Size
 	if end < 0 || binary.LittleEndian.Uint32(data[end:]) != crc32.ChecksumIEEE(data[:end]) {
-		return &decoder{err: errors.New("its checksum is wrong")}
+		return errors.New("its checksum is wrong")
 	}
-	return &decoder{data: data[:end]}
-}
-
-func (d *decoder) require(holds bool) bool {
-	if !holds && d.err == nil {
-		d.data, d.err = nil, errMalformed
-	}
-	return holds
-}
-
-func (d *decoder) number() uint64 {
-	number, size := binary.Uvarint(d.data)
-	if d.require(size > 0) {
-		d.data = d.data[size:]
-	}
-	return number
-}
-
-// count reads a number of things that take at least a byte each.
-func (d *decoder) count() int {
-	if count := d.number(); d.require(count <= uint64(len(d.data))) {
-		return int(count)
-	}
-	return 0
-}
-
-func (d *decoder) bytes() (data []byte) {
-	size := d.count()
-	data, d.data = d.data[:size], d.data[size:]
-	return data
+	return read(&decoder{fields.NewReader(data[:end])})
 }
 
 func (d *decoder) keys() *store.Keys {
-	data, keys := d.bytes(), new(store.Keys)
+	data, keys := d.Bytes(), new(store.Keys)
 	// The library allocates for as many parts as the first field declares.
-	if d.require(len(data) >= 8 && binary.LittleEndian.Uint64(data) <= uint64(len(data)) && keys.UnmarshalBinary(data) == nil && keys.Validate() == nil) {
+	if d.Require(len(data) >= 8 && binary.LittleEndian.Uint64(data) <= uint64(len(data)) && keys.UnmarshalBinary(data) == nil && keys.Validate() == nil) {
 		return keys
 	}
 	return new(store.Keys)
 }
 
-func (d *decoder) backlog() store.BacklogID { return store.BacklogID(d.number()) }
+func (d *decoder) backlog() store.BacklogID { return store.BacklogID(d.Unsigned()) }
 
 func (d *decoder) producer() store.Producer {
-	return store.ProducerOf(message.ClientID{Connection: string(d.bytes()), Session: int64(d.number()), Value: int64(d.number())})
+	return store.ProducerOf(message.ClientID{Connection: string(d.Bytes()), Session: int64(d.Unsigned()), Value: int64(d.Unsigned())})
 }
 
 // replay applies a change.
 func (c *countedState) replay(d *decoder) error {
-	for len(d.data) > 0 {
+	for d.More() {
 		var batch store.Batch
-		switch d.number() {
+		switch d.Unsigned() {
 		case stepDefine:
-			batch.Defines = []store.Definition{{Backlog: d.backlog(), Data: d.bytes()}}
+			batch.Defines = []store.Definition{{Backlog: d.backlog(), Data: d.Bytes()}}
 		case stepAdd:
-			add := store.Add{Sequence: d.number(), Origin: store.Origin{Producer: d.producer(), Sequence: int64(d.number())}}
-			for range d.count() {
-				add.Targets = append(add.Targets, store.Target{Backlog: d.backlog(), Rank: uint8(d.number())})
+			add := store.Add{Sequence: d.Unsigned(), Origin: store.Origin{Producer: d.producer(), Sequence: int64(d.Unsigned())}}
+			for range d.Count() {
+				add.Targets = append(add.Targets, store.Target{Backlog: d.backlog(), Rank: uint8(d.Unsigned())})
 			}
 			batch.Adds = []store.Add{add}
 		case stepRemove:
-			c.Remove(store.Ref{Backlog: d.backlog(), Key: d.number()})
+			c.Remove(store.Ref{Backlog: d.backlog(), Key: d.Unsigned()})
 		case stepDrop:
 			batch.Drops = []store.BacklogID{d.backlog()}
 		case stepTotal:
-			c.addedBytes = int64(d.number())
+			c.addedBytes = int64(d.Unsigned())
 		default:
-			d.require(false)
+			d.Fail()
 		}
 		c.Apply(&batch)
 	}
-	return d.err
+	return d.Err()
 }
 
 // load fills a new state from a checkpoint.
 func (c *countedState) load(d *decoder) error {
-	c.addedBytes = int64(d.number())
-	contents := store.Contents{LastSequence: d.number(), LastBacklog: d.backlog(), Backlogs: map[store.BacklogID]store.Backlog{}}
+	c.addedBytes = int64(d.Unsigned())
+	contents := store.Contents{LastSequence: d.Unsigned(), LastBacklog: d.backlog(), Backlogs: map[store.BacklogID]store.Backlog{}}
 	c.unreferenced = d.keys()
-	for bits := d.count(); bits > 0 && d.err == nil; bits-- {
+	for bits := d.Count(); bits > 0 && !d.Failed(); bits-- {
 		c.counts = append(c.counts, d.keys())
 	}
-	for backlogs := d.count(); backlogs > 0 && d.err == nil; backlogs-- {
+	for backlogs := d.Count(); backlogs > 0 && !d.Failed(); backlogs-- {
 		id := d.backlog()
-		contents.Backlogs[id] = store.Backlog{Definition: append([]byte(nil), d.bytes()...), Keys: d.keys()}
+		contents.Backlogs[id] = store.Backlog{Definition: append([]byte(nil), d.Bytes()...), Keys: d.keys()}
 	}
 	duplicates := new(store.DuplicateIndex)
-	for len(d.data) > 0 {
+	for d.More() {
 		id := d.producer()
-		for range d.count() {
-			first := int64(d.number())
-			if last := first + int64(d.number()); d.require(first <= last) {
+		for range d.Count() {
+			first := int64(d.Unsigned())
+			if last := first + int64(d.Unsigned()); d.Require(first <= last) {
 				duplicates.AddRange(id, store.Range{First: first, Last: last})
 			}
 		}
 	}
 	c.restore(contents, duplicates)
-	return d.err
+	return d.Err()
 }

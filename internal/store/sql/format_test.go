@@ -3,8 +3,10 @@ package sql
 import (
 	"context"
 	"encoding/base64"
+	"hash/crc32"
 	"testing"
 
+	"github.com/godwit-mq/godwit/internal/fields"
 	"github.com/godwit-mq/godwit/internal/store"
 	"github.com/godwit-mq/godwit/internal/store/storetest"
 )
@@ -32,11 +34,11 @@ func played(steps int) (*countedState, *encoder, *storetest.Model) {
 func TestChangesAndACheckpointGiveTheSameState(t *testing.T) {
 	original, change, model := played(3000)
 	replayed, loaded := newCountedState(), newCountedState()
-	if err := replayed.replay(unseal(change.sealed())); err != nil {
+	if err := unseal(change.sealed(), replayed.replay); err != nil {
 		t.Fatal(err)
 	}
 	checkpoint := original.checkpoint(original.unreferenced.Clone())
-	if err := loaded.load(unseal(checkpoint)); err != nil {
+	if err := unseal(checkpoint, loaded.load); err != nil {
 		t.Fatal(err)
 	}
 	want, held := model.Contents(), map[uint64]bool{}
@@ -55,7 +57,7 @@ func TestChangesAndACheckpointGiveTheSameState(t *testing.T) {
 			}
 		}
 	}
-	if checkpoint[0]++; newCountedState().load(unseal(checkpoint)) == nil {
+	if checkpoint[0]++; unseal(checkpoint, newCountedState().load) == nil {
 		t.Error("a changed checkpoint was accepted")
 	}
 }
@@ -63,10 +65,11 @@ func TestChangesAndACheckpointGiveTheSameState(t *testing.T) {
 func FuzzDecoders(f *testing.F) {
 	l, change, _ := played(30)
 	f.Add(change.data)
-	f.Add(unseal(l.checkpoint(l.unreferenced)).data)
+	checkpoint := l.checkpoint(l.unreferenced)
+	f.Add(checkpoint[:len(checkpoint)-crc32.Size])
 	f.Fuzz(func(_ *testing.T, data []byte) {
-		_ = newCountedState().replay(&decoder{data: data})
-		_ = newCountedState().load(&decoder{data: data})
+		_ = newCountedState().replay(&decoder{fields.NewReader(data)})
+		_ = newCountedState().load(&decoder{fields.NewReader(data)})
 		decodeXID(base64.StdEncoding.EncodeToString(data))
 	})
 }

@@ -85,7 +85,7 @@ func (s *Store) load(ctx context.Context) error {
 	}
 	err := s.readRecords(ctx, s.conn, kindCheckpoint, s.head, s.head, func(r row) error {
 		s.checkpointBytes = len(r.data)
-		return decoded("checkpoint", r, s.counted.load(unseal(r.data)))
+		return decoded("checkpoint", r, unseal(r.data, s.counted.load))
 	})
 	if err == nil {
 		err = s.readRecords(ctx, s.conn, kindChange, s.head+1, math.MaxInt64, func(r row) error {
@@ -97,7 +97,7 @@ func (s *Store) load(ctx context.Context) error {
 			if r.tag == tagTakeover {
 				return nil
 			}
-			return decoded("change", r, s.counted.replay(unseal(r.data)))
+			return decoded("change", r, unseal(r.data, s.counted.replay))
 		})
 	}
 	// What was read means nothing if another master has been at work meanwhile.
