@@ -111,13 +111,6 @@ func (f *inFlight) chargeDelivery(sign int64) {
 
 func (q *Queue) accounts() *Accounts { return q.options.Loader.accounts }
 
-// closeAccounts gives back what a closing queue was charged for its subscriptions and groups.
-func (q *Queue) closeAccounts() {
-	q.accounts().Objects.Add(-int64(q.subscriptions.Len()) * subscriptionBytes)
-	q.accounts().Groups.Add(-int64(len(q.groups)) * groupBytes)
-	q.groups = nil
-}
-
 // groupKey returns the key under which a queue remembers a group. A sender can make an id of any length, so a long one
 // is replaced by its digest.
 func groupKey(id string) string {

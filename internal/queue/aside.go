@@ -28,6 +28,7 @@ func (d *Delivery) SetAside(t *Turn, note any) {
 		d.finish()
 		return
 	}
+	q.ownBacklog()
 	q.aside.keys.edit().Add(d.key)
 	if note != nil || d.tier != InStore || d.entry != nil || d.counted() {
 		detached := q.claimAside(d.key)

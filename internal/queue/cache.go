@@ -83,8 +83,6 @@ func (l *Loader) Close() {
 type resident struct {
 	pinned, cache map[store.Key]*Entry
 	cacheBytes    int64
-	// idle is set by Tidy and cleared by a dispatch. If Tidy finds it still set, it drops the cache.
-	idle bool
 	// huge is set when a message above hugeBytes is seen, and cleared when the backlog is empty. unsized is set for a backlog
 	// that was in the store at the start, until its first page has been read. With either, a page may hold a huge message.
 	huge, unsized bool
@@ -191,7 +189,7 @@ func (q *Queue) load(v *view) {
 	q.options.Loader.goWithin(places, func() {
 		q.mu.Lock()
 		q.skipDamaged(v)
-		p := q.nextPage(&v.candidates.keys)
+		p := q.nextPage(v.candidates.all())
 		q.mu.Unlock()
 		limit := int64(pageBytes)
 		if q.options.Loader.cached.Full() {

@@ -58,7 +58,9 @@ type restartCounts struct {
 
 // restoreCounts takes over the counts of the messages that are still in the backlog.
 func (q *Queue) restoreCounts(counts Counts) {
-	q.restart.counts = counts
+	if q.restart != nil {
+		q.restart.counts = counts
+	}
 	for bit, keys := range counts {
 		keys.And(&q.ready)
 		for each := keys.Iterator(); each.HasNext(); {
@@ -80,7 +82,11 @@ func (q *Queue) recount(d *Delivery) {
 // counted reports whether restartCounts may have the delivery's key.
 func (d *Delivery) counted() bool { return d.redeliveries > 0 || d.countedFirst }
 
+// set does nothing for a queue that keeps no counts.
 func (r *restartCounts) set(key store.Key, count int32) (version uint64) {
+	if r == nil {
+		return 0
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.counts.set(key, count)
@@ -98,6 +104,9 @@ func (r *restartCounts) await(c *Consumer, version uint64) (first bool) {
 }
 
 func (r *restartCounts) isStored(version uint64) bool {
+	if version == 0 {
+		return true
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return version <= r.storedVersion
@@ -105,7 +114,7 @@ func (r *restartCounts) isStored(version uint64) bool {
 
 // EncodeCounts returns the counts to store, and their version for CountsStored. It may be called under any lock.
 func (q *Queue) EncodeCounts() (encoded [][]byte, version uint64) {
-	r := &q.restart
+	r := q.restart
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for len(r.counts) > 0 && r.counts[len(r.counts)-1].IsEmpty() {
@@ -122,7 +131,7 @@ func (q *Queue) EncodeCounts() (encoded [][]byte, version uint64) {
 // CountsStored tells the queue that the store has a version of the counts, and makes the deliveries that waited for it.
 // The host calls it exactly once for each Uncounted event.
 func (q *Queue) CountsStored(t *Turn, version uint64) {
-	r := &q.restart
+	r := q.restart
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.storedVersion = version

@@ -97,6 +97,7 @@ func (q *Queue) assign(t *Turn, s *subscription, key store.Key, m *message.Messa
 	id := groupKey(m.GroupID)
 	g := q.groups[id]
 	if g == nil {
+		q.ownBacklog()
 		q.forgetIdleGroups()
 		g = &group{owner: s}
 		id = strings.Clone(id)
@@ -149,7 +150,7 @@ func (q *Queue) releaseGroups(s *subscription) bool {
 	}
 	s.owned = nil
 	if s.parked != nil {
-		s.withheld.edit().Or(&s.parked.candidates.keys)
+		s.withheld.edit().Or(s.parked.candidates.all())
 		s.parked.candidates = candidates{}
 	}
 	return q.releaseWithheld(s)

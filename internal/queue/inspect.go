@@ -71,7 +71,7 @@ type ConsumerState struct {
 func (q *Queue) Inspect() Inspection {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	in := Inspection{Policy: q.policy, Waiting: int64(q.ready.GetCardinality()), Suspended: q.suspended, Gated: q.gate != nil}
+	in := Inspection{Policy: *q.policy, Waiting: int64(q.ready.GetCardinality()), Suspended: q.suspended, Gated: q.gate != nil}
 	in.SetAside = q.aside.keys.count()
 	in.Detached = q.Counters.Size.Load() - in.Waiting - in.SetAside
 	ready := &q.ready
@@ -87,7 +87,7 @@ func (q *Queue) Inspect() Inspection {
 	}
 	candidates := map[*view]int64{}
 	for v := range q.views.Values() {
-		candidates[v] = want(&v.candidates.keys)
+		candidates[v] = want(v.candidates.all())
 	}
 	subscriptions := make([]*subscription, 0, q.subscriptions.Len())
 	for s := range q.subscriptions.Keys() {
@@ -99,7 +99,7 @@ func (q *Queue) Inspect() Inspection {
 		described := ConsumerState{Consumer: c, Health: c.Health(), Room: c.spareRoom(), Congested: c.congested(), ActiveExclusive: q.exclusive == s,
 			Candidates: candidates[s.view], Groups: len(s.owned), Grouped: want(s.withheld.all())}
 		if s.parked != nil {
-			described.Grouped += want(&s.parked.candidates.keys)
+			described.Grouped += want(s.parked.candidates.all())
 		}
 		c.eachInFlight(q, func(d *Delivery) {
 			described.Held++

@@ -29,7 +29,7 @@ func (q *Queue) FreeGroup(t *Turn, groupID string) {
 	// other groups are parked anew.
 	s := g.owner
 	if s.parked != nil {
-		s.withheld.edit().Or(&s.parked.candidates.keys)
+		s.withheld.edit().Or(s.parked.candidates.all())
 		s.parked.candidates = candidates{}
 	}
 	for _, other := range s.owned {

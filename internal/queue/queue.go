@@ -67,20 +67,21 @@ type Options struct {
 	Subscription bool
 	// AtMostOnce is set if a message is never wanted again once it is dispatched, so that it need not be kept.
 	AtMostOnce bool
+	// AllowsLag is set for a topic subscriber that is not durable. As on ActiveMQ, that is slow only once more messages
+	// wait than its prefetch holds, and never with a prefetch of 1.
+	AllowsLag bool
+	// MayExpire tells whether any of Stored has a time to live.
+	MayExpire bool
 	// Limit, unless it is nil, bounds how many messages may wait.
 	Limit *Limit
 	// Totals, unless it is nil, also counts this queue's deliveries.
 	Totals *Counters
 	// TotalsOf, unless it is nil, returns the Totals of a message's own destination, or nil. It is called under locks.
 	TotalsOf func(destination.Name) *Counters
-	// AllowsLag is set for a topic subscriber that is not durable. As on ActiveMQ, that is slow only once more messages
-	// wait than its prefetch holds, and never with a prefetch of 1.
-	AllowsLag bool
 	// Tally may be nil.
 	Tally Tally
-	// Stored is the backlog that the store already holds, or nil. MayExpire tells whether any of it has a time to live.
-	Stored    *store.Keys
-	MayExpire bool
+	// Stored is the backlog that the store already holds, or nil.
+	Stored *store.Keys
 	// CountKeeper, unless it is nil, stores the redelivery counts, and Counts are those that it had.
 	CountKeeper CountKeeper
 	Counts      Counts
@@ -88,50 +89,73 @@ type Options struct {
 	Stopping *atomic.Bool
 }
 
-// Queue is a backlog and the consumers that take from it.
+// Queue is a backlog and the consumers that take from it. A broker may have one for each of a million subscribers, so
+// it holds only what a message needs that goes straight to a consumer.
 type Queue struct {
 	options  Options
-	browsing bool
 	Counters Counters
+	// restart is nil without a CountKeeper.
+	restart *restartCounts
 	// costlyViews counts the views whose selector is costly.
 	costlyViews atomic.Int32
-	restart     restartCounts
+	browsing    bool
 
 	mu     sync.Mutex // guards all that follows, and the views, subscriptions and groups that it reaches
-	policy Policy
-	closed bool
+	policy *Policy
+	*backlog
+	oldest arrival // of a message that is or was the oldest
+
+	subscriptions compact.Set[*subscription]
+	views         views
+	exclusive     *subscription
+	ticks         uint64      // orders subscriptions by their turn
+	gate          *time.Timer // set while dispatch waits for more consumers
+	exclusives    int32
+
+	closed, paused, suspended bool
+	replayDue                 bool // set while a timer waits for Replay.Delay
 	// isUntidy is set while the queue waits for a visit from Loader.Tidy.
 	isUntidy bool
+	// idle is set by Tidy and cleared by a dispatch. If Tidy finds it still set, it drops the cache.
+	idle bool
+}
 
+// backlog is what a queue needs once a message has to wait, or belongs to a group.
+type backlog struct {
 	ready        store.Keys // messages that wait; those in flight are with their consumers
 	spooled      rareKeys   // the ready keys whose tier is the spool
 	redeliveries map[store.Key]int32
 	aside        aside
-	oldest       arrival  // of a message that is or was the oldest
 	indexes      *indexes // nil until a selector needs one; a snapshot has those of its queue
 	resident
 	damage
 	expiries
+	groups     map[string]*group
+	groupLimit int
+}
 
-	subscriptions compact.Set[*subscription]
-	views         compact.Map[viewKey, *view]
-	selectors     selector.Index[*view]
-	matched       []*view // scratch space
-	exclusive     *subscription
-	exclusives    int
-	groups        map[string]*group
-	groupLimit    int
-	ticks         uint64      // orders subscriptions by their turn
-	gate          *time.Timer // set while dispatch waits for more consumers
-	paused        bool
-	suspended     bool
-	replayDue     bool // set while a timer waits for Replay.Delay
+// Queues share these until they need their own, so they must never change. Whatever adds a key or a group to a queue
+// calls ownBacklog first, and all other changes of a backlog follow from having one of those.
+var (
+	noBacklog   backlog
+	usualPolicy Policy
+)
+
+func (q *Queue) ownBacklog() {
+	if q.backlog == &noBacklog {
+		q.backlog = new(backlog)
+	}
 }
 
 // New returns a queue without consumers.
 func New(options Options, policy Policy) *Queue {
-	q := &Queue{options: options, policy: policy}
+	q := &Queue{options: options, policy: &usualPolicy, backlog: &noBacklog}
+	q.SetPolicy(policy)
+	if options.CountKeeper != nil {
+		q.restart = new(restartCounts)
+	}
 	if options.Stored != nil {
+		q.ownBacklog()
 		q.ready, q.options.Stored = *options.Stored, nil
 		q.expiryUnknown, q.unsized = options.MayExpire, true
 		q.restoreCounts(options.Counts)
@@ -144,7 +168,9 @@ func New(options Options, policy Policy) *Queue {
 func (q *Queue) SetPolicy(policy Policy) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.policy = policy
+	if policy != *q.policy {
+		q.policy = new(policy)
+	}
 }
 
 // Put adds a message that its tier can read, and reports whether a consumer has taken it at once.
@@ -190,6 +216,7 @@ func (q *Queue) Put(t *Turn, key store.Key, e *Entry) (dispatched bool) {
 
 // keep makes a key ready.
 func (q *Queue) keep(key store.Key, tier Tier, expiration int64) {
+	q.ownBacklog()
 	q.ready.Add(key)
 	if q.hasOwnIndexes() {
 		q.indexes.noteReady(key)
@@ -238,20 +265,28 @@ func (q *Queue) Close() {
 	defer q.mu.Unlock()
 	q.closed = true
 	q.unmarkUntidy()
-	q.dropResident()
-	q.closeAccounts()
-	q.dropIndexes(func(*fieldIndex) bool { return true })
-	q.Counters.Size.Add(-int64(q.ready.GetCardinality()))
-	q.ready.Clear()
-	q.damaged = rareKeys{}
-	q.Counters.Damaged.Store(0)
-	q.dropAside()
+	q.accounts().Objects.Add(-int64(q.subscriptions.Len()) * subscriptionBytes)
+	if q.backlog != &noBacklog {
+		q.dropBacklog()
+	}
 	for s := range q.subscriptions.Keys() {
 		s.consumer.unlist(s)
 		s.closed = true
 	}
 	q.subscriptions, q.exclusive = compact.Set[*subscription]{}, nil
 	q.stopGate()
+}
+
+func (q *Queue) dropBacklog() {
+	q.dropResident()
+	q.accounts().Groups.Add(-int64(len(q.groups)) * groupBytes)
+	q.groups = nil
+	q.dropIndexes(func(*fieldIndex) bool { return true })
+	q.Counters.Size.Add(-int64(q.ready.GetCardinality()))
+	q.ready.Clear()
+	q.damaged = rareKeys{}
+	q.Counters.Damaged.Store(0)
+	q.dropAside()
 }
 
 func (q *Queue) dropResident() {

@@ -35,24 +35,16 @@ func (f Filter) Admits(m *message.Message) bool {
 		(f.Bridge == nil || f.Bridge.Admits(m))
 }
 
-type viewKey struct {
-	selector, notFrom string
-	reader            Reader
-	bridge            *BridgeFilter
-}
-
-func (f Filter) key() viewKey { return viewKey{f.Selector.String(), f.NotFrom, f.Reader, f.Bridge} }
-
 // view is the backlog as the consumers with one filter see it.
 type view struct {
 	Filter
 	// candidates has every ready key that may match, and perhaps keys that are ready no more.
 	candidates candidates
-	members    int
 	// withCredit has the subscriptions whose consumers may have room, with the next to serve on top.
 	withCredit indexed.Heap[*subscription]
 	// owner is set if the view holds the messages that wait for the owner of their group.
 	owner   *subscription
+	members int32
 	loading bool
 	waiters []func(*Turn) // run when loading ends
 }
@@ -62,12 +54,12 @@ type subscription struct {
 	queue    *Queue
 	consumer *Consumer
 	view     *view
-	priority int8
 	joined   uint64
 	// turn grows when the consumer is served, which sends it to the back of those of its priority.
 	turn uint64
 	// place is its index in the view's withCredit, or -1 while the consumer is known to have no room.
 	place     int
+	priority  int8
 	exclusive bool
 	closed    bool
 	// lagging is set from when the consumer is reported as slow until it has caught up.
@@ -125,12 +117,13 @@ func (q *Queue) Attach(t *Turn, c *Consumer, filter Filter) {
 }
 
 func (q *Queue) viewOf(filter Filter) *view {
-	key := filter.key()
-	v := q.views.Get(key)
+	v := q.views.get(filter)
 	if v == nil {
-		v = &view{Filter: filter, candidates: candidates{keys: *q.candidatesFor(filter.Selector)}}
-		q.views.Put(key, v)
-		q.selectors.Add(v.Selector, v)
+		v = &view{Filter: filter}
+		if !q.ready.IsEmpty() {
+			v.candidates.keys = q.candidatesFor(filter.Selector)
+		}
+		q.views.add(v)
 		if v.Selector.IsCostly() {
 			q.costlyViews.Add(1)
 		}
@@ -150,8 +143,7 @@ func (q *Queue) detach(t *Turn, s *subscription, returned []*Delivery) {
 		q.accounts().Objects.Add(-subscriptionBytes)
 		s.view.members--
 		if s.view.members == 0 {
-			q.views.Delete(s.view.key())
-			q.selectors.Remove(s.view.Selector, s.view)
+			q.views.remove(s.view)
 			if s.view.Selector.IsCostly() {
 				q.costlyViews.Add(-1)
 			}
@@ -197,8 +189,13 @@ func (q *Queue) successor() (next *subscription) {
 
 // matching returns the views that take the message. The slice is valid until the next call.
 func (q *Queue) matching(m *message.Message) []*view {
-	q.matched = q.selectors.Match(selector.Candidate{Message: m, Destination: q.options.Name}, q.matched[:0])
-	return slices.DeleteFunc(q.matched, func(v *view) bool { return !q.admits(v, m) })
+	f := q.views.filtered
+	if f == nil {
+		return q.views.unfiltered()
+	}
+	f.matched = append(f.matched[:0], q.views.unfiltered()...)
+	f.matched = f.selectors.Match(selector.Candidate{Message: m, Destination: q.options.Name}, f.matched)
+	return slices.DeleteFunc(f.matched, func(v *view) bool { return !q.admits(v, m) })
 }
 
 // offerAgain makes keys candidates of every view.

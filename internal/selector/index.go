@@ -14,6 +14,13 @@ import (
 // The rest are scanned. The zero value is ready for use. Add and Remove need exclusive access; calls of Match may run
 // concurrently.
 type Index[T comparable] struct {
+	// always has the values without a selector. Most indexes have no others, and conditional is nil until they do.
+	always []T
+	*conditional[T]
+}
+
+// conditional has the values with a selector.
+type conditional[T comparable] struct {
 	entries compact.Map[identity[T], *entry[T]]
 	length  int
 	scanned bucket[T]
@@ -46,7 +53,7 @@ type table[T comparable] struct {
 	column   column
 	variable *variable
 	buckets  map[key]bucket[T]
-	// position is the table's index in Index.tables.
+	// position is the table's index in conditional.tables.
 	position int
 }
 
@@ -60,15 +67,31 @@ type member[T comparable] struct {
 }
 
 // Len counts the additions that have not been removed.
-func (x *Index[T]) Len() int { return x.length }
+func (x *Index[T]) Len() int {
+	if x.conditional == nil {
+		return len(x.always)
+	}
+	return len(x.always) + x.length
+}
 
 // Add files value under s, which may be nil. Each addition is matched and removed separately.
 func (x *Index[T]) Add(s *Selector, value T) {
+	if s == nil {
+		x.always = append(x.always, value)
+		return
+	}
+	if x.conditional == nil {
+		x.conditional = new(conditional[T])
+	}
+	x.add(s, value)
+}
+
+func (x *conditional[T]) add(s *Selector, value T) {
 	id := identity[T]{s.String(), value}
 	e := &entry[T]{earlier: x.entries.Get(id)}
 	x.entries.Put(id, e)
 	x.length++
-	if s == nil || len(s.terms) == 0 {
+	if len(s.terms) == 0 {
 		e.places = []*place{{position: len(x.scanned)}}
 		x.scanned = append(x.scanned, member[T]{value, s, e.places[0]})
 		return
@@ -92,7 +115,7 @@ func (x *Index[T]) Add(s *Selector, value T) {
 
 // largestBucket is the size of the largest bucket that a term would join. Add files a selector under the term for which
 // that is least. So selectors of the form type = 'reply' AND id = N are filed by id, not all together under 'reply'.
-func (x *Index[T]) largestBucket(t term) int {
+func (x *conditional[T]) largestBucket(t term) int {
 	fullest := 0
 	if existing := x.byColumn[t.column]; existing != nil {
 		for _, k := range t.keys {
@@ -105,7 +128,7 @@ func (x *Index[T]) largestBucket(t term) int {
 	return fullest
 }
 
-func (x *Index[T]) tableOf(c column) *table[T] {
+func (x *conditional[T]) tableOf(c column) *table[T] {
 	t := x.byColumn[c]
 	if t == nil {
 		t = &table[T]{c, newVariable(c.name), map[key]bucket[T]{}, len(x.tables)}
@@ -120,6 +143,16 @@ func (x *Index[T]) tableOf(c column) *table[T] {
 
 // Remove undoes one Add of the value with a selector of the same text, if there was one.
 func (x *Index[T]) Remove(s *Selector, value T) {
+	if s == nil {
+		if i := slices.Index(x.always, value); i >= 0 {
+			x.always = replaceWithLast(x.always, i)
+		}
+	} else if x.conditional != nil {
+		x.remove(s, value)
+	}
+}
+
+func (x *conditional[T]) remove(s *Selector, value T) {
 	id := identity[T]{s.String(), value}
 	e := x.entries.Get(id)
 	if e == nil {
@@ -161,6 +194,10 @@ func replaceWithLast[S ~[]E, E any](s S, position int) S {
 
 // Match appends the value of each addition whose selector matches, in no particular order.
 func (x *Index[T]) Match(c Candidate, into []T) []T {
+	into = append(into, x.always...)
+	if x.conditional == nil {
+		return into
+	}
 	into = x.scanned.match(c, into)
 	for _, t := range x.tables {
 		into = t.buckets[t.column.keyOf(evaluate(t.variable, c))].match(c, into)

@@ -42,9 +42,9 @@ type account struct {
 	smallBytes int64
 	// copying is set while the writer holds a part of Transit.Copies.
 	copying bool
+	settled bool
 	// stallCheck is nil unless the connection is being watched.
 	stallCheck *time.Timer
-	settled    bool
 }
 
 // unlimited is for the connections that nobody charges: those of clients.

@@ -15,6 +15,8 @@ const bufferBytes = 64 << 10
 // marginBytes is the room on each side of a buffer that is larger than that.
 const marginBytes = 1 << 10
 
+const probeBytes = 2 << 10
+
 var buffers = sync.Pool{New: func() any { return new([bufferBytes]byte) }}
 
 // input holds the bytes that have been read but not taken.
@@ -30,7 +32,7 @@ type input struct {
 	readErr    error
 	onReadable func(fd uintptr) bool
 	// probe receives the first bytes after a pause, on sockets that cannot wait without a buffer.
-	probe []byte
+	probe *[probeBytes]byte
 }
 
 // Buffered returns the bytes that have been read but not taken. They are valid until the next Fill.
@@ -189,10 +191,9 @@ func (c *Conn) read() error {
 		return c.grow(n, err)
 	}
 	if c.probe == nil {
-		const probeBytes = 2 << 10
-		c.probe = make([]byte, probeBytes)
+		c.probe = new([probeBytes]byte)
 	}
-	n, err := c.stream.Read(c.probe)
+	n, err := c.stream.Read(c.probe[:])
 	c.borrow()
 	return c.grow(copy(c.buffer, c.probe[:n]), err)
 }

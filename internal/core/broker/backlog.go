@@ -175,7 +175,7 @@ func (bl *Backlog) Handle(t *queue.Turn, event queue.Event) {
 
 func (bl *Backlog) evict(t *queue.Turn, d *queue.Delivery) {
 	bl.Queue.Counters.Evicted.Add(1)
-	cause := Cause{discard.Evicted, "java.lang.Throwable: Subscription discard. ID:" + bl.Subscription.FirstConsumer}
+	cause := Cause{discard.Evicted, "java.lang.Throwable: Subscription discard. ID:" + bl.Subscription.FirstConsumer.String()}
 	handle := func(t *queue.Turn) { bl.broker.Features.DeadLetters.Handle(t, d, cause) }
 	if d.Resident() {
 		handle(t)

@@ -12,6 +12,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/core/quota"
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/info"
+	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/queue"
 	"github.com/godwit-mq/godwit/internal/security"
 	"github.com/godwit-mq/godwit/internal/selector"
@@ -53,7 +54,7 @@ type Subscription struct {
 	Consumers    int
 	OfflineSince int64
 	// FirstConsumer is the id of the consumer that made it.
-	FirstConsumer string
+	FirstConsumer message.ClientID
 	// PendingLimit is -1 if there is none. Evictions counts the advisories about messages lost to it.
 	PendingLimit int
 	Evictions    atomic.Int32
@@ -76,7 +77,7 @@ func (s *Subscription) bytes() int64 {
 	case s.Key.Name == "":
 		return quota.SubscriptionBytes
 	}
-	return quota.SubscriptionBytes + quota.NameBytes(s.Topics) + s.Filter.Selector.Size() + int64(2*len(s.Key.ClientID)+2*len(s.Key.Name)+len(s.FirstConsumer))
+	return quota.SubscriptionBytes + quota.NameBytes(s.Topics) + s.Filter.Selector.Size() + int64(2*len(s.Key.ClientID)+2*len(s.Key.Name)+len(s.FirstConsumer.Connection))
 }
 
 // openOnTopics gives a consumer its subscription: the existing one of that name, or a new one.
@@ -161,15 +162,18 @@ func (c *Connection) MayManage(s *Subscription) bool {
 	return !slices.ContainsFunc(s.Members, func(name destination.Name) bool { return !c.MayRead(name) })
 }
 
+// neverStored is the definition of every subscription that is not durable. Nothing edits it.
+var neverStored = new(catalog.Subscription)
+
 func (r *Registry) newSubscription(t *queue.Turn, c *Consumer, key SubscriptionKey) *Subscription {
 	s := &Subscription{
-		Key: key, Topics: c.info.Destination, Members: c.Members, Filter: c.Filter, FirstConsumer: c.info.ID.String(), PendingLimit: -1,
+		Key: key, Topics: c.info.Destination, Members: c.Members, Filter: c.Filter, FirstConsumer: c.info.ID, PendingLimit: -1,
 		principal: c.Connection.principal, binding: &binding{clientID: c.info.ClientID, matching: c.info.Matching},
 	}
 	var options queue.Options
-	definition := new(catalog.Subscription)
+	definition := neverStored
 	if key.IsDurable() {
-		*definition = catalog.Subscription{
+		definition = &catalog.Subscription{
 			Topics: []byte(s.Topics.Path), ClientID: []byte(key.ClientID), Name: []byte(key.Name), Selector: []byte(s.Filter.Selector.String()),
 			NoLocal: c.info.NoLocal, Shared: c.info.Sharing.Shared, Matching: catalog.Matching(c.info.Matching),
 		}

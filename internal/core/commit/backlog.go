@@ -35,10 +35,14 @@ type Backlog struct {
 // NewBacklog returns a durable backlog. The store learns of it from Batch.Define, or with its first message.
 // From here on, the definition may be changed only through Batch.Define.
 func (l *Log) NewBacklog(definition catalog.Definition) *Backlog {
-	return l.backlog(store.BacklogID(l.lastBacklog.Add(1)), definition)
+	return l.BacklogWithID(l.NewBacklogID(), definition)
 }
 
-func (l *Log) backlog(id store.BacklogID, definition catalog.Definition) *Backlog {
+// NewBacklogID returns an id that no backlog has had.
+func (l *Log) NewBacklogID() store.BacklogID { return store.BacklogID(l.lastBacklog.Add(1)) }
+
+// BacklogWithID is NewBacklog for one that has its id already.
+func (l *Log) BacklogWithID(id store.BacklogID, definition catalog.Definition) *Backlog {
 	bl := &Backlog{ID: id, Durable: true, log: l, definition: definition}
 	if catalog.SavedSizes(definition) == nil {
 		bl.list = new(tally.List)

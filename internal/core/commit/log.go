@@ -87,7 +87,7 @@ func Open(options Options) (l *Log, backlogs []Stored, err error) {
 		if err != nil {
 			return l, nil, fmt.Errorf("read the definition of backlog %d: %w", id, err)
 		}
-		backlog := l.backlog(id, definition)
+		backlog := l.BacklogWithID(id, definition)
 		backlog.inStore.Store(true)
 		l.onDisk.add(backlog)
 		backlogs = append(backlogs, Stored{backlog, definition, contents.Backlogs[id].Keys})

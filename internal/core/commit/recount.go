@@ -46,7 +46,7 @@ func (r *recount) warn(stored Stored, err error) {
 }
 
 func (r *recount) tally(stored Stored) {
-	counted := &stored.Backlog.stored
+	counted := &stored.Backlog.tallied().stored
 	uncounted := counted.Restore(*catalog.SavedSizes(stored.Definition), stored.Keys)
 	count := uncounted.GetCardinality()
 	if count >= longRecount {
@@ -90,8 +90,8 @@ func (r *recount) measure(keys []store.Key) error {
 // Remeasure reads what a purge has left of the runs that it went through, as it does not read what it deletes. It blocks.
 func (l *Log) Remeasure() {
 	for _, bl := range l.Backlogs() {
-		bl.stored.Remeasure(func(first, last store.Key) (tally.Size, bool) { return bl.measure(queue.InStore, first, last) })
-		bl.spooled.Remeasure(func(first, last store.Key) (tally.Size, bool) { return bl.measure(queue.InSpool, first, last) })
+		bl.tallied().stored.Remeasure(func(first, last store.Key) (tally.Size, bool) { return bl.measure(queue.InStore, first, last) })
+		bl.tallied().spooled.Remeasure(func(first, last store.Key) (tally.Size, bool) { return bl.measure(queue.InSpool, first, last) })
 	}
 }
 

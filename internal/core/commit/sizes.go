@@ -19,11 +19,33 @@ import (
 
 // sizes is what a backlog holds on disk.
 type sizes struct {
-	// stored and spooled are for a queue, a subscription or history, and quota is the one that they are charged to.
-	stored, spooled tally.Tally
-	quota           atomic.Pointer[usage.Meter]
+	// tallies are for a queue, a subscription or history. They are nil until it has had a message on disk.
+	tallies atomic.Pointer[tallies]
+	// quota is the one that they are charged to. quotaMu orders its changes and their making.
+	quota   atomic.Pointer[usage.Meter]
+	quotaMu sync.Mutex
 	// list takes their place in the other kinds.
 	list *tally.List
+}
+
+type tallies struct{ stored, spooled tally.Tally }
+
+func (t *tallies) chargeTo(quota *usage.Meter) {
+	t.stored.ChargeTo(quota)
+	t.spooled.ChargeTo(quota)
+}
+
+// tallied returns the tallies, and makes them if need be.
+func (s *sizes) tallied() *tallies {
+	if t := s.tallies.Load(); t != nil {
+		return t
+	}
+	s.quotaMu.Lock()
+	defer s.quotaMu.Unlock()
+	t := new(tallies)
+	t.chargeTo(s.quota.Load())
+	s.tallies.CompareAndSwap(nil, t)
+	return s.tallies.Load()
 }
 
 // onDisk lists the backlogs that the store or the spool knows.
@@ -72,9 +94,12 @@ func (l *Log) SetQuotas(quotas tally.Quotas) {
 
 // SetQuota says what is charged for the messages of a queue or a subscription. quota may be nil.
 func (bl *Backlog) SetQuota(quota *usage.Meter) {
+	bl.quotaMu.Lock()
+	defer bl.quotaMu.Unlock()
 	bl.quota.Store(quota)
-	bl.stored.ChargeTo(quota)
-	bl.spooled.ChargeTo(quota)
+	if t := bl.tallies.Load(); t != nil {
+		t.chargeTo(quota)
+	}
 }
 
 // Quota returns what SetQuota was given.
@@ -82,9 +107,11 @@ func (bl *Backlog) Quota() *usage.Meter { return bl.quota.Load() }
 
 // OnDisk returns what the backlog holds in the store and in the spool.
 func (bl *Backlog) OnDisk() (stored, spooled tally.Size) {
-	switch {
+	switch t := bl.tallies.Load(); {
+	case bl.list == nil && t == nil:
+		return tally.Size{}, tally.Size{}
 	case bl.list == nil:
-		return bl.stored.Size(), bl.spooled.Size()
+		return t.stored.Size(), t.spooled.Size()
 	case bl.definition == nil:
 		return tally.Size{}, bl.list.Size()
 	}
@@ -100,9 +127,9 @@ func (bl *Backlog) Count(tier queue.Tier, key store.Key, m *message.Message) {
 	case bl.list != nil:
 		bl.list.Add(key, bytes, bl.chargedFor(m), bl.log.onDisk.quotasOf)
 	case tier == queue.InStore:
-		bl.stored.Add(key, bytes)
+		bl.tallied().stored.Add(key, bytes)
 	default:
-		bl.spooled.Add(key, bytes)
+		bl.tallied().spooled.Add(key, bytes)
 	}
 }
 
@@ -121,9 +148,9 @@ func (bl *Backlog) Uncount(tier queue.Tier, key store.Key, bytes int64) {
 	case bl.list != nil:
 		bl.list.Remove(key)
 	case tier == queue.InStore:
-		bl.stored.Remove(key, bytes)
+		bl.tallied().stored.Remove(key, bytes)
 	default:
-		bl.spooled.Remove(key, bytes)
+		bl.tallied().spooled.Remove(key, bytes)
 	}
 }
 
@@ -145,8 +172,8 @@ func (b *Batch) uncountRemoved() {
 		removed.from.list.Remove(removed.key)
 	}
 	if bl := b.dropped; bl != nil {
-		bl.stored.Close()
-		bl.spooled.Close()
+		bl.tallied().stored.Close()
+		bl.tallied().spooled.Close()
 		if bl.list != nil {
 			bl.list.Clear()
 		}
@@ -190,9 +217,9 @@ func (b *Batch) Charges(quota *usage.Meter) (bytes int64) {
 // only leaves more to read at the next start.
 func (l *Log) SaveSizes(t *queue.Turn) {
 	for _, bl := range l.Backlogs() {
-		if bl.stored.NeedsSaving() {
+		if bl.tallied().stored.NeedsSaving() {
 			batch := l.NewBatch()
-			batch.Define(bl, func() { *catalog.SavedSizes(bl.definition) = bl.stored.Save() })
+			batch.Define(bl, func() { *catalog.SavedSizes(bl.definition) = bl.tallied().stored.Save() })
 			batch.Commit(t, nil, nil)
 		}
 	}

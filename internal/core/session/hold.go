@@ -26,7 +26,7 @@ func (s *Session) hold(bl *broker.Backlog) {
 		s.held = map[*broker.Backlog]struct{}{}
 	}
 	s.held[bl] = struct{}{}
-	s.manager.holders[bl] = append(s.manager.holders[bl], s.backlog.ID)
+	s.manager.holders[bl] = append(s.manager.holders[bl], s.id)
 }
 
 // Release undoes Hold, for a consumer that is not open.
@@ -42,7 +42,7 @@ func (s *Session) Release(t *queue.Turn, described info.Consumer) {
 func (s *Session) release(t *queue.Turn, r *broker.Registry, bl *broker.Backlog) {
 	m := s.manager
 	delete(s.held, bl)
-	m.holders[bl] = slices.DeleteFunc(m.holders[bl], func(id store.BacklogID) bool { return id == s.backlog.ID })
+	m.holders[bl] = slices.DeleteFunc(m.holders[bl], func(id store.BacklogID) bool { return id == s.id })
 	if len(m.holders[bl]) == 0 {
 		delete(m.holders, bl)
 	}

@@ -59,6 +59,9 @@ type notes struct {
 // Notes visits the session's notes, the oldest first. It blocks, and is called before the connection amends any.
 func (s *Session) Notes(t *queue.Turn, visit func(note *Note, data []byte)) error {
 	t.Finish()
+	if s.stored == nil {
+		return nil
+	}
 	s.notes.amending.Wait()
 	s.notes.mu.Lock()
 	keys := s.notes.keys.ToArray()

@@ -84,10 +84,12 @@ func (s *Session) end(t *queue.Turn, r *broker.Registry, p *commit.Pipeline) {
 	if s.terms.Will != nil {
 		s.sendWill(t, r, p)
 	}
-	r.Submit(t, p, s.manager.broker.LogFailure("delete a session"), func(batch *broker.Batch) error {
-		batch.Drop(s.backlog)
-		return nil
-	})
+	if s.stored != nil {
+		r.Submit(t, p, s.manager.broker.LogFailure("delete a session"), func(batch *broker.Batch) error {
+			batch.Drop(s.backlog)
+			return nil
+		})
+	}
 	for bl := range s.held {
 		s.release(t, r, bl)
 	}

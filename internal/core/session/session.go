@@ -52,11 +52,12 @@ type Terms struct {
 
 // Session is the state of one client id.
 type Session struct {
-	manager    *Manager
-	clientID   string
-	backlog    *commit.Backlog
-	definition *catalog.Session
-	notes      notes
+	manager  *Manager
+	clientID string
+	// id names it among the holders of a backlog.
+	id store.BacklogID
+	// stored is nil for a session that is not stored.
+	*stored
 
 	// The rest is guarded by the registry.
 	terms      Terms
@@ -67,6 +68,13 @@ type Session struct {
 	held                        map[*broker.Backlog]struct{}
 	timer                       *time.Timer
 	charge                      usage.Charge
+}
+
+// stored is a session's part in the store.
+type stored struct {
+	backlog    *commit.Backlog
+	definition *catalog.Session
+	notes      notes
 }
 
 // Resumption tells what a session was before it was opened.
@@ -104,9 +112,11 @@ func (m *Manager) Open(t *queue.Turn, c *broker.Connection, fresh bool, terms Te
 		s, was.Replaced = nil, true
 	}
 	if s == nil {
-		definition := &catalog.Session{ClientID: []byte(c.Info.ClientID)}
-		s = m.add(m.broker.Log.NewBacklog(definition), definition)
-		s.backlog.Durable = terms.Linger != 0 || terms.Will != nil
+		s = m.add(c.Info.ClientID, m.broker.Log.NewBacklogID())
+		if terms.Linger != 0 || terms.Will != nil {
+			definition := &catalog.Session{ClientID: []byte(s.clientID)}
+			s.stored = &stored{backlog: m.broker.Log.BacklogWithID(s.id, definition), definition: definition}
+		}
 	} else {
 		was = Resumption{Present: true, Foreign: s.user != c.User(), InterruptedAt: s.interruptedAt}
 		s.stopTimer()
@@ -138,8 +148,8 @@ func (m *Manager) mayOpen(c *broker.Connection, s *Session, terms Terms) error {
 	return nil
 }
 
-func (m *Manager) add(backlog *commit.Backlog, definition *catalog.Session) *Session {
-	s := &Session{manager: m, clientID: string(definition.ClientID), backlog: backlog, definition: definition}
+func (m *Manager) add(clientID string, id store.BacklogID) *Session {
+	s := &Session{manager: m, clientID: clientID, id: id}
 	m.byClientID[s.clientID] = s
 	return s
 }
@@ -190,6 +200,9 @@ func (m *Manager) Observe(t *queue.Turn, e broker.Event) {
 }
 
 func (s *Session) save(t *queue.Turn, r *broker.Registry, p *commit.Pipeline) {
+	if s.stored == nil {
+		return
+	}
 	r.Submit(t, p, s.manager.broker.LogFailure("store a session"), func(batch *broker.Batch) error {
 		s.addState(batch)
 		return nil
@@ -198,7 +211,7 @@ func (s *Session) save(t *queue.Turn, r *broker.Registry, p *commit.Pipeline) {
 
 // addState makes a batch store the session's present state.
 func (s *Session) addState(batch *broker.Batch) {
-	if !s.backlog.Durable {
+	if s.stored == nil {
 		return
 	}
 	user := s.user
@@ -210,12 +223,13 @@ func (s *Session) addState(batch *broker.Batch) {
 }
 
 // Restore rebuilds the sessions, once all queues and subscriptions are back. Those that had a connection have lost it.
-func (m *Manager) Restore(t *queue.Turn, r *broker.Registry, stored []commit.Stored) (err error) {
+func (m *Manager) Restore(t *queue.Turn, r *broker.Registry, backlogs []commit.Stored) (err error) {
 	var restored []*Session
 	byID := map[store.BacklogID]*Session{}
-	for _, each := range stored {
+	for _, each := range backlogs {
 		definition, _ := each.Definition.(*catalog.Session)
-		s, state := m.add(each.Backlog, definition), definition.State
+		s, state := m.add(string(definition.ClientID), each.Backlog.ID), definition.State
+		s.stored = &stored{backlog: each.Backlog, definition: definition}
 		s.user, s.notes.keys = definition.User, *each.Keys
 		s.terms = Terms{Linger: state.Linger, WillDelay: state.WillDelay}
 		s.offlineSince, s.interruptedAt = state.OfflineSince, state.InterruptedAt
@@ -225,7 +239,7 @@ func (m *Manager) Restore(t *queue.Turn, r *broker.Registry, stored []commit.Sto
 			}
 		}
 		s.setCharge()
-		restored, byID[s.backlog.ID] = append(restored, s), s
+		restored, byID[s.id] = append(restored, s), s
 	}
 	m.restoreHolds(t, r, byID)
 	for _, s := range restored {

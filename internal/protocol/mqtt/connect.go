@@ -90,7 +90,6 @@ func (l *link) agree(request *wire.Connect) error {
 	hash := fnv.New64a()
 	_, _ = hash.Write([]byte(l.clientID)) // A hash takes all.
 	l.producer = message.ClientID{Connection: id, Session: -1, Value: int64(hash.Sum64() >> 1)}
-	l.lastID.Producer = l.producer
 	return nil
 }
 

@@ -44,12 +44,12 @@ func (l *link) compose(p *wire.Publish) (*message.Message, error) {
 		}
 		l.published = lastName{p.Topic, name}
 	}
-	l.lastID.Sequence++
+	l.lastSequence++
 	content, err := l.options.contentOf(p, l.published.name, l.turn.Now())
 	if err != nil {
 		return nil, err
 	}
-	content.ID = l.lastID
+	content.ID = message.ID{Producer: l.producer, Sequence: l.lastSequence}
 	m, err := l.broker.Format().Compose(content)
 	if err != nil {
 		return nil, wire.Errorf(wire.Unprocessable, "other protocols could not carry the message: %v", err)

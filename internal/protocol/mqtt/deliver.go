@@ -37,8 +37,8 @@ type arrivals struct {
 	starved atomic.Bool
 
 	mu        sync.Mutex // guards what follows
-	list      []arrival
 	scheduled bool
+	list      []arrival
 }
 
 // outbound is what is on its way to the client, in order: resends, then waiting.

@@ -5,7 +5,6 @@ import (
 
 	"github.com/godwit-mq/godwit/internal/core/migrate"
 	"github.com/godwit-mq/godwit/internal/destination"
-	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/protocol/mqtt/wire"
 )
 
@@ -18,14 +17,14 @@ func Inherit(name migrate.SubscriptionName, from destination.Name) *migrate.Hold
 			continue
 		}
 		s := subscription{
-			Subscription: wire.Subscription{Filter: filter, QoS: qos}, consumer: info.Consumer{Subscription: name.Name, Destination: from},
+			Subscription: wire.Subscription{Filter: filter, QoS: qos}, backing: backing{from, name.Name},
 		}
 		return &migrate.Holding{ClientID: clientID, Note: s.noted(), Matching: s.matching()}
 	}
 	return nil
 }
 
-// origin undoes the naming of consumerFor.
+// origin undoes the naming of backingFor.
 func origin(name migrate.SubscriptionName, from destination.Name, qos string) (clientID, filter string, found bool) {
 	if from.Kind == destination.Topic {
 		filter, found = strings.CutPrefix(name.Name, qos+":")

@@ -54,16 +54,14 @@ type link struct {
 	refusing, closing sync.Once
 	// accepted is set once the agreement is, and CONNACK has been queued.
 	accepted atomic.Bool
-	agreement
-
-	// These belong to the reader.
-	turn      queue.Turn
-	decoder   wire.Decoder
-	lastID    message.ID
-	published lastName
-	aliases   map[uint16]string
 	// warned is set once the log has told of a refused message.
 	warned atomic.Bool
+	agreement
+
+	// These belong to the reader. reading is nil while the connection is at rest.
+	*reading
+	lastSequence int64
+	aliases      map[uint16]string
 	// sentUnconfirmed is the commit.Done of messages with QoS 0.
 	sentUnconfirmed commit.Done
 
@@ -78,19 +76,37 @@ type link struct {
 	outbound
 }
 
+// reading is what a link borrows while it has a reader.
+type reading struct {
+	turn      queue.Turn
+	decoder   wire.Decoder
+	published lastName
+}
+
+var readings = sync.Pool{New: func() any { return new(reading) }}
+
+// wake undoes Trim.
+func (l *link) wake() {
+	if l.reading == nil {
+		l.reading, _ = readings.Get().(*reading)
+		l.decoder.Version = l.version
+	}
+}
+
 // agreement is what CONNECT settles. It does not change once anybody but the reader can see it.
 type agreement struct {
-	version    wire.Version
 	clientID   string
 	producer   message.ClientID
 	connection *core.Connection
 	session    *session.Session
-	// linger is how long the session outlasts the connection. With durable set, it keeps notes and subscriptions.
-	linger  time.Duration
-	durable bool
+	// linger is how long the session outlasts the connection.
+	linger time.Duration
 	// window is how many messages may await acknowledgement, and maxPacketBytes what the client takes.
 	window, maxPacketBytes int
-	wantsReasons           bool
+	version                wire.Version
+	// durable is set if the session keeps notes and subscriptions.
+	durable      bool
+	wantsReasons bool
 }
 
 // Serve speaks MQTT on a connection until it ends.
@@ -98,11 +114,13 @@ func Serve(conn *transport.Conn, b *core.Core, options Options, log *slog.Logger
 	l := &link{Conn: conn, broker: b, options: options, log: log}
 	l.outbox, l.arrivals.pump = transport.NewOutbox(conn, l), l.pump
 	l.sentUnconfirmed = func(t *queue.Turn, err error) { l.confirm(t, wire.Ack{}, err) }
+	l.wake()
 	transport.Serve(conn, l)
 }
 
 // EndReading implements transport.Adapter.
 func (l *link) EndReading(err error) {
+	l.wake()
 	defer l.turn.Finish()
 	l.end()
 	if transport.HungUp(err) {
@@ -118,6 +136,7 @@ func (l *link) EndReading(err error) {
 
 // ParseFrame implements transport.Adapter.
 func (l *link) ParseFrame() (packet any, want int, err error) {
+	l.wake()
 	buffered, limit := l.Buffered(), l.options.MaxFrameSize
 	if l.decoder.Version == 0 {
 		if len(buffered) > 0 && wire.Type(buffered[0]>>4) != wire.TypeConnect {
@@ -143,7 +162,11 @@ func (l *link) PauseReading() {
 
 // Trim implements transport.Adapter.
 func (l *link) Trim() {
-	l.turn = queue.Turn{}
+	if l.reading != nil {
+		l.published = lastName{}
+		readings.Put(l.reading)
+		l.reading = nil
+	}
 	l.outbox.Trim()
 }
 
@@ -206,7 +229,7 @@ func (l *link) end() {
 	l.ended = true
 	if l.durable && l.linger != 0 {
 		// Another member of a shared subscription can have its messages at once.
-		l.detach(&l.turn, func(s *subscription) bool { return !s.consumer.Sharing.Shared })
+		l.detach(&l.turn, func(s *subscription) bool { return !s.isShared() })
 	}
 	l.connection.Close(&l.turn, queue.Delivered{All: true})
 }

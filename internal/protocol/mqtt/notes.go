@@ -7,7 +7,6 @@ import (
 
 	"github.com/godwit-mq/godwit/internal/core/session"
 	"github.com/godwit-mq/godwit/internal/destination"
-	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/protocol/mqtt/wire"
 	"github.com/godwit-mq/godwit/internal/queue"
 	"github.com/godwit-mq/godwit/internal/security"
@@ -37,7 +36,7 @@ func decodeNote(data []byte) (any, error) {
 }
 
 func (s *subscription) noted() []byte {
-	properties := wire.Properties{{ID: wire.UserProperty, Name: s.consumer.Subscription, Text: s.consumer.Destination.String()}}
+	properties := wire.Properties{{ID: wire.UserProperty, Name: s.backing.subscription, Text: s.backing.destination.String()}}
 	if s.identifier != 0 {
 		properties = append(properties, wire.Property{ID: wire.SubscriptionID, Number: s.identifier})
 	}
@@ -64,11 +63,11 @@ func (l *link) recall(note *session.Note, data []byte) {
 	defer l.mu.Unlock()
 	switch p := packet.(type) {
 	case *wire.Subscribe:
-		backing, _ := p.Properties.Get(wire.UserProperty)
+		backed, _ := p.Properties.Get(wire.UserProperty)
 		l.subscriptions.Put(p.Subscriptions[0].Filter, &subscription{
 			Subscription: p.Subscriptions[0], link: l, identifier: p.Properties.Number(wire.SubscriptionID, 0), note: note,
-			retired:  p.ID == retiredID,
-			consumer: info.Consumer{Subscription: backing.Name, Destination: destination.Parse(backing.Text, destination.Topic)},
+			retired: p.ID == retiredID,
+			backing: backing{destination.Parse(backed.Text, destination.Topic), backed.Name},
 		})
 	case *wire.Publish:
 		p.Duplicate = true

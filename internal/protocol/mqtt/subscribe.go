@@ -20,12 +20,12 @@ import (
 // subscription is a filter, and the link's end of the consumer that serves it.
 type subscription struct {
 	wire.Subscription
-	link       *link
-	identifier uint32
-	consumer   info.Consumer
+	link    *link
+	backing backing
 	// core is nil while the consumer is not open, and note unless the session is durable.
-	core *broker.Consumer
-	note *session.Note
+	core       *broker.Consumer
+	note       *session.Note
+	identifier uint32
 	// retired is set if the client has unsubscribed, but the backlog may still have the only copies for other filters.
 	retired bool
 
@@ -36,9 +36,26 @@ type subscription struct {
 	acknowledged atomic.Bool
 }
 
+// backing is what a filter's consumer reads: a destination, or a durable subscription to it.
+type backing struct {
+	destination  destination.Name
+	subscription string
+}
+
+func (s *subscription) isShared() bool {
+	_, shared, _ := wire.SplitFilter(s.Filter)
+	return shared
+}
+
+// consumer describes the subscription's consumer, as far as that tells what it reads.
+func (s *subscription) consumer() info.Consumer {
+	shared := s.isShared()
+	return info.Consumer{Destination: s.backing.destination, Subscription: s.backing.subscription, Sharing: info.Sharing{Shared: shared, Global: shared}}
+}
+
 // collects reports whether the subscription outlasts its consumer.
 func (s *subscription) collects() bool {
-	return s.consumer.Subscription != "" || s.consumer.Destination.Kind == destination.Queue
+	return s.backing.subscription != "" || s.backing.destination.Kind == destination.Queue
 }
 
 // matching gives a client one copy of a message that several of its filters match, at the highest QoS. A filter with an
@@ -98,7 +115,7 @@ func (l *link) grant(t *queue.Turn, wanted wire.Subscription, identifier uint32)
 		return nil, err
 	}
 	old := l.subscriptions.Get(wanted.Filter)
-	s := &subscription{Subscription: wanted, link: l, identifier: identifier, consumer: l.consumerFor(wanted, topics, shared)}
+	s := &subscription{Subscription: wanted, link: l, identifier: identifier, backing: l.backingFor(wanted, topics, shared)}
 	isNew := old == nil || old.retired
 	retained := !shared && (wanted.RetainHandling == wire.RetainedAlways || wanted.RetainHandling == wire.RetainedIfNew && isNew)
 	if old != nil && old.core != nil && (old.collects() || !s.collects()) {
@@ -107,10 +124,10 @@ func (l *link) grant(t *queue.Turn, wanted wire.Subscription, identifier uint32)
 		s.core.Rematch(t, s.matching())
 	} else {
 		if old != nil && old.collects() {
-			s.consumer = old.consumer
+			s.backing = old.backing
 		}
 		// A new subscription to topics gets the retained messages as it is made, so that none can be repeated or overtaken.
-		atOnce := retained && old == nil && s.consumer.Destination.Kind == destination.Topic
+		atOnce := retained && old == nil && s.backing.destination.Kind == destination.Topic
 		if err := s.open(t, atOnce); err != nil {
 			return nil, err
 		}
@@ -137,30 +154,29 @@ func (s *subscription) save(t *queue.Turn) {
 	}
 }
 
-// consumerFor chooses what backs a filter, and names it as ActiveMQ does.
-func (l *link) consumerFor(wanted wire.Subscription, topics destination.Name, shared bool) info.Consumer {
+// backingFor chooses what backs a filter, and names it as ActiveMQ does.
+func (l *link) backingFor(wanted wire.Subscription, topics destination.Name, shared bool) backing {
 	switch {
 	case shared:
-		return info.Consumer{Destination: topics, Subscription: wanted.Filter}
+		return backing{topics, wanted.Filter}
 	case !l.durable || wanted.QoS == wire.AtMostOnce:
-		return info.Consumer{Destination: topics}
+		return backing{destination: topics}
 	case l.options.VirtualTopics && strings.HasPrefix(topics.Path, virtualPrefix):
-		return info.Consumer{Destination: queueFor(l.clientID, wanted.QoS, topics)}
+		return backing{destination: queueFor(l.clientID, wanted.QoS, topics)}
 	default:
-		return info.Consumer{Destination: topics, Subscription: qosNames[wanted.QoS] + ":" + wanted.Filter}
+		return backing{topics, qosNames[wanted.QoS] + ":" + wanted.Filter}
 	}
 }
 
 // open opens the consumer, which gets nothing before start is called.
 func (s *subscription) open(t *queue.Turn, retained bool) (err error) {
-	l, c := s.link, &s.consumer
-	_, shared, _ := wire.SplitFilter(s.Filter)
+	l, c := s.link, s.consumer()
 	l.consumers++
 	c.ID = message.ClientID{Connection: l.producer.Connection, Session: l.producer.Session, Value: l.consumers}
 	c.Retroactive, c.NoDefaultRecovery = retained, true
-	c.Sharing, c.Matching = info.Sharing{Shared: shared, Global: shared}, s.matching()
-	c.Prefetch = cmp.Or(l.options.Prefetch, policy.ClientPrefetch.Of(*c))
-	if s.core, err = adapter.Subscribe(t, l.connection, *c, s); err != nil {
+	c.Matching = s.matching()
+	c.Prefetch = cmp.Or(l.options.Prefetch, policy.ClientPrefetch.Of(c))
+	if s.core, err = adapter.Subscribe(t, l.connection, c, s); err != nil {
 		return err
 	}
 	if s.collects() {

@@ -39,7 +39,7 @@ func (l *link) retire(t *queue.Turn, s *subscription) {
 
 // sharesCopies reports whether the subscription is open, and one of those that get one copy of a message between them.
 func (s *subscription) sharesCopies() bool {
-	return s.core != nil && s.consumer.Destination.Kind == destination.Topic && s.matching().Precedence != 0
+	return s.core != nil && s.backing.destination.Kind == destination.Topic && s.matching().Precedence != 0
 }
 
 // successorOf returns the subscription of the highest QoS that is owed a retired one's messages of some topics, or nil.
@@ -66,7 +66,7 @@ func (l *link) remove(t *queue.Turn, s *subscription) {
 	l.subscriptions.Delete(s.Filter)
 	s.close(t)
 	if s.collects() {
-		l.session.Release(t, s.consumer)
+		l.session.Release(t, s.consumer())
 	}
 	if s.note != nil {
 		l.amend(t, session.Amendment{Remove: s.note})
