@@ -35,7 +35,7 @@ var kindWords = map[message.ValueKind]string{
 }
 
 func (c *compared) note(m *message.Message) {
-	switch kind := m.Property(c.Property).Kind; {
+	switch kind := c.Value(m).Kind; {
 	case kind == message.Null && !c.examined:
 		for _, property := range m.Properties() {
 			if property.Name != c.Property && strings.EqualFold(property.Name, c.Property) {
@@ -43,7 +43,7 @@ func (c *compared) note(m *message.Message) {
 			}
 		}
 	case kind == message.Null:
-	case kindWords[kind] == kindWords[c.Kind], c.Converts && kind != message.Opaque:
+	case c.Kind == message.Null, kindWords[kind] == kindWords[c.Kind], c.Converts && kind != message.Opaque:
 		c.fits = true
 	default:
 		c.found = kind
@@ -66,6 +66,8 @@ func hints(all []compared) (texts []string) {
 			texts = append(texts, text)
 		case c.spelling != "":
 			texts = append(texts, fmt.Sprintf("No message that was searched has the property %s. Case matters: try %s.", c.Property, c.spelling))
+		case c.Kind == message.Null:
+			texts = append(texts, fmt.Sprintf("No message that was searched has the property %s. If that is a value, put it in single quotes.", c.Property))
 		default:
 			texts = append(texts, fmt.Sprintf("No message that was searched has the property %s.", c.Property))
 		}
