@@ -40,8 +40,8 @@ type Caller struct {
 
 // Account tells callers apart. A name does not: the port and the broker may each have a user "admin".
 type Account struct {
-	name     string
-	ofBroker bool
+	Name     string
+	OfBroker bool
 }
 
 // Account returns whose login the caller has used.

@@ -1,6 +1,8 @@
 package network
 
 import (
+	"errors"
+	"io"
 	"slices"
 	"time"
 )
@@ -11,10 +13,15 @@ const (
 	lostTime = 24 * time.Hour
 )
 
+var errPeerHungUp = errors.New("the peer closed the connection, or its process ended")
+
 // lose ends an accepted bridge's route. Only the peer can bring it back. It needs n.mu.
 func (n *Network) lose(r *route, reason error) {
 	status := r.summary()
 	status.State = Lost
+	if errors.Is(reason, io.EOF) {
+		reason = errPeerHungUp
+	}
 	if reason != nil {
 		status.LastError, status.LastErrorAt = reason.Error(), status.Since
 	}

@@ -6,12 +6,14 @@ import (
 	"errors"
 	"html/template"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/godwit-mq/godwit/internal/admin"
 	"github.com/godwit-mq/godwit/internal/destination"
+	"github.com/godwit-mq/godwit/internal/web/access"
 )
 
 // action is a change that a user can ask for. The page "confirm" describes it, and a POST to "do" carries it out.
@@ -77,7 +79,7 @@ var actions = map[string]action{
 		work: func(ctx context.Context, a *admin.Admin, o order) (admin.Progress, error) {
 			return a.Purge(ctx, o.from, o.report)
 		}},
-	"replay": {Title: "Replay messages", from: "replay", Past: "replayed", work: replay},
+	"replay": {Title: "Replay messages", from: "replay", Past: "replayed", names: "to", work: replay},
 	"erase": {Title: "Erase from history", Effect: "It can then be neither traced nor replayed. A copy that is still waiting stays where it is.",
 		Destroys: true, from: "trace", Past: "erased", work: erase},
 
@@ -169,6 +171,11 @@ func (v *view) place(page string, pairs ...any) template.URL {
 		return v.Within(page, append(pairs, "id", v.Get("id"))...)
 	case "destination", "dead-letters", "send":
 		return v.Of(page, pairs...)
+	case "connection":
+		return link(page, "connection", v.Get("id"))
+	case "destinations":
+		return link(page, append(pairs, "filter", v.Get("filter"), "kind", v.Get("kind"), "unhealthy", v.Get("unhealthy"),
+			"sort", v.Get("sort"), "offset", v.Get("offset"))...)
 	}
 	return link(page, pairs...)
 }
@@ -198,41 +205,46 @@ func (c *Console) act(w http.ResponseWriter, v *view) error {
 	return c.show(w, v, status)
 }
 
-// submit returns the address of the result. A request without a token is from no form that could do harm twice.
+// submit returns the address of the result. Only a tool may act without a form's token, as it repeats nothing by accident.
 func (c *Console) submit(v *view, a action) (template.URL, error) {
-	if v.Get("once") == "" || v.User.Unintended {
+	hasToken := v.Get("once") != ""
+	switch {
+	case v.User.Unintended: // Package admin refuses it, and records that.
+		return c.carryOut(v, a)
+	case !hasToken && access.IsBrowser(v.request):
+		return "", refusal{http.StatusConflict, "the form was out of date, so nothing was done. Check this one, and press its button"}
+	case !hasToken:
 		return c.carryOut(v, a)
 	}
 	next, repeated, err := c.forms.once(v.formKey(), func() (template.URL, error) { return c.carryOut(v, a) })
 	if repeated {
-		next += "&again=yes"
+		next += template.URL("&again=" + strconv.FormatInt(time.Now().Unix(), 10))
 	}
 	return next, err
 }
 
 func (c *Console) carryOut(v *view, a action) (template.URL, error) {
 	if a.names != "" {
-		name := v.admin.Trimmed(v.Get(a.names))
+		name := v.trim(a.names)
 		unknown := v.unknownTargets(name)
 		// A slip of the finger would otherwise take the messages to where no consumer looks.
 		if a.sends && len(unknown) > 0 && v.Get("once") != "" && v.Get("create") != name.String() {
 			v.query.Set("create", name.String())
 			return "", refusal{http.StatusConflict, strings.Join(unknown, " and ") + " does not exist. Correct the name, or press the button again to create it"}
 		}
-		v.query.Set(a.names, name.String())
 	}
 	if a.work != nil {
 		return c.startTask(v, a)
 	}
 	err := a.do(v.admin, v)
-	return v.place(cmp.Or(a.next, a.from), "done", v.Get("action"), "at", time.Now().Unix()), err
+	return v.place(cmp.Or(a.next, a.from), "done", cmp.Or(v.outcome, v.Get("action")), "at", time.Now().Unix()), err
 }
 
 func send(a *admin.Admin, v *view) error {
 	// Browsers end each line of a form's text with CRLF.
 	lines := func(name string) string { return strings.ReplaceAll(v.Get(name), "\r\n", "\n") }
 	draft := admin.Draft{Text: lines("body"), NonPersistent: v.Get("transient") != "", CorrelationID: v.Get("correlation"),
-		ReplyTo: v.Get("reply"), Type: v.Get("type"), GroupID: v.Get("group")}
+		ReplyTo: v.trim("reply").String(), Type: v.Get("type"), GroupID: v.Get("group")}
 	for line := range strings.Lines(lines("properties")) {
 		line = strings.TrimSpace(line)
 		if line == "" {
@@ -259,8 +271,30 @@ func send(a *admin.Admin, v *view) error {
 	if err := cmp.Or(badLife, badDelay); err != nil {
 		return err
 	}
-	_, err := a.Send(v.named("name"), draft)
-	return err
+	to := v.named("name")
+	if _, err := a.Send(to, draft); err != nil {
+		return err
+	}
+	if draft.DelayMillis > 0 {
+		v.outcome = "scheduled"
+	} else if v.hasNoSubscriber(to) {
+		v.outcome = "no-subscriber"
+	}
+	return nil
+}
+
+// outcomes are the notices for a send that has put its message in no backlog.
+var outcomes = map[string]string{
+	"scheduled":     "The message is scheduled, and arrives after its delay.",
+	"no-subscriber": "The message was sent, but nobody got it: the topic has no subscriber.",
+}
+
+func (v *view) hasNoSubscriber(name destination.Name) bool {
+	if !name.Kind.IsTopic() || name.IsComposite() {
+		return false
+	}
+	why, _ := v.admin.Why(v.request.Context(), name) // Without findings, the usual notice is shown.
+	return slices.ContainsFunc(why.Findings, func(f admin.Finding) bool { return f.Code == "no-subscriber" })
 }
 
 func millis(label, text string) (int64, error) {

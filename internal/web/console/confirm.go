@@ -23,7 +23,7 @@ func (c *Console) confirm(v *view) error {
 		return invalid("this action has a page of its own")
 	}
 	origin := a.from
-	if slices.Contains([]string{"destination", "messages", "message", "dead-letters"}, v.Get("from")) {
+	if slices.Contains([]string{"destination", "messages", "message", "dead-letters", "connection"}, v.Get("from")) {
 		origin = v.Get("from")
 	}
 	v.Title, v.Data["Action"], v.Data["Back"], v.Data["Which"], v.Data["Facts"] = a.Title, a, v.place(origin), nil, nil
@@ -81,6 +81,9 @@ func destinationAtStake(v *view) ([]fact, error) {
 		return nil, err
 	}
 	facts := []fact{{"Holds", count(d.Size, "message")}}
+	if d.Consumers > 0 {
+		facts = append(facts, fact{"In use by", count(d.Consumers, "consumer") + ". It cannot be deleted while it has any"})
+	}
 	if name.Kind != destination.Topic {
 		return facts, nil
 	}

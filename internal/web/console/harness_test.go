@@ -38,6 +38,8 @@ type browser struct {
 	site, user string
 	// origin, unless it is empty, is the page that makes the requests.
 	origin string
+	// agent, unless it is empty, is its User-Agent.
+	agent string
 }
 
 // start returns the administrator of a new broker, and a STOMP client of it.
@@ -132,6 +134,9 @@ func (b browser) request(method, address string, form url.Values) page {
 	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 	if b.origin != "" {
 		request.Header.Set("Origin", b.origin)
+	}
+	if b.agent != "" {
+		request.Header.Set("User-Agent", b.agent)
 	}
 	response, err := http.DefaultClient.Do(request)
 	must(b.tb, err)

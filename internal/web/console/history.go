@@ -44,13 +44,15 @@ func (v *view) replay() admin.Replay {
 
 // planReplay shows the form, and once that is filled in, how many messages it would send.
 func (c *Console) planReplay(v *view) error {
-	v.Data["Count"] = nil
+	v.Data["Count"], v.Data["Unknown"] = nil, nil
 	if err := c.mayAct(v); err != nil || v.Get("count") == "" || v.Problem != "" {
 		return err
 	}
+	v.trim("name")
+	to := v.trim("to")
 	count, err := v.admin.CountReplay(v.request.Context(), v.replay())
 	if err == nil {
-		v.Data["Count"] = count
+		v.Data["Count"], v.Data["Unknown"] = count, v.unknownTargets(to)
 	}
 	return c.showIfCurable(v, err)
 }

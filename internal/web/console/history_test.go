@@ -17,7 +17,9 @@ func TestATimelineLeadsToAReplayAndToErasing(t *testing.T) {
 	found.follow("Replay").shows("1 message would be sent again").press("Replay").finish("1 message replayed")
 	form := found.follow("Choose by time")
 	form.press("Count", "name", "kept.orders", "since", "lately").is(http.StatusOK).shows("neither a time ago")
-	form.press("Count", "name", "kept.orders", "since", "1h", "to", "elsewhere").press("Replay").finish("1 message replayed")
+	form.press("Count", "name", "kept.orders", "since", "1h", "to", "elsewhere ").shows("queue://elsewhere does not exist").
+		press("Replay").finish("1 message replayed")
+	b.open("messages?name=elsewhere").lists("<b>one</b>")
 	b.open("trace?text=order-1").shows("A replay of").follow("queue://elsewhere").shows("<b>one</b>")
 	found.follow("Erase").press("Erase from history").finish("1 message erased")
 	b.open("trace?text=none").shows("No such message")

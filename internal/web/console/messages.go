@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -33,18 +34,22 @@ const (
 // sheet is a page of messages or jobs, with the addresses of its neighbours.
 type sheet[T any] struct {
 	admin.Page[T]
+	Number                     int
 	Start, Previous, Following template.URL
 }
 
-// Search reads the page's search. What is typed is a selector if it compares something, or is a valid one of several
-// words. Anything else is text to look for, as is whatever stands in double quotes.
+// selectorSyntax is in any selector that has no =, < or >, unless that only joins names, as the words "not found" do.
+var selectorSyntax = regexp.MustCompile(`(?i)[(']|\s(is|between)\s`)
+
+// Search reads the page's search. What is typed is a selector if it compares or tests something.
+// Anything else is text to look for, as is whatever stands in double quotes.
 func (v *view) Search() admin.Selection {
 	which, typed := admin.Selection{Cause: v.Get("cause"), Origin: v.Get("origin")}, strings.TrimSpace(v.Get("selector"))
 	_, err := selector.Parse(typed)
 	switch last := len(typed) - 1; {
 	case last > 1 && typed[0] == '"' && typed[last] == '"':
 		which.Text = typed[1:last]
-	case strings.ContainsAny(typed, "=<>"), err == nil && strings.ContainsAny(typed, " ("):
+	case strings.ContainsAny(typed, "=<>"), err == nil && selectorSyntax.MatchString(typed):
 		which.Selector = typed
 	default:
 		which.Text = typed
@@ -57,21 +62,22 @@ func browse[T any](v *view, fetch func(context.Context, admin.PageQuery) (admin.
 	cursor, trail := v.Get("cursor"), v.query["back"]
 	which := v.Search()
 	q := admin.PageQuery{Selector: which.Selector, Text: which.Text, Cause: which.Cause, Origin: which.Origin}
-	s := new(sheet[T])
+	turned, _ := strconv.Atoi(v.Get("page")) // Anything else is the first.
+	s := &sheet[T]{Number: max(turned, 1)}
 	v.Data["Sheet"] = s
 	if cursor == "" || cursor == firstCursor {
 		cursor = firstCursor
 	} else {
-		s.Start, s.Next = v.With("cursor", "", "back", ""), cursor
+		s.Start, s.Next = v.With("cursor", "", "back", "", "page", ""), cursor
 	}
 	if last := len(trail) - 1; last >= 0 {
-		s.Previous = v.With("cursor", trail[last], "back", trail[:last])
+		s.Previous = v.With("cursor", trail[last], "back", trail[:last], "page", s.Number-1)
 	}
 	for start := time.Now(); ; {
 		q.Cursor, q.Limit = s.Next, pageSize-len(s.Items)
 		more, err := fetch(v.request.Context(), q)
 		if errors.Is(err, admin.ErrInvalid) && q.Selector != "" {
-			v.Problem = err.Error() + ". To search for it as text, put it in double quotes"
+			v.Problem = err.Error() + ". A selector's strings are in single quotes"
 			return nil
 		} else if err != nil {
 			return err
@@ -85,7 +91,7 @@ func browse[T any](v *view, fetch func(context.Context, admin.PageQuery) (admin.
 			return nil
 		}
 		if len(s.Items) >= pageSize || time.Since(start) > searchTime {
-			s.Following = v.With("cursor", s.Next, "back", append(trail[max(len(trail)+1-keptCursors, 0):], cursor))
+			s.Following = v.With("cursor", s.Next, "back", append(trail[max(len(trail)+1-keptCursors, 0):], cursor), "page", s.Number+1)
 			return nil
 		}
 	}

@@ -3,6 +3,7 @@ package console
 import (
 	"cmp"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/godwit-mq/godwit/internal/admin"
@@ -26,9 +27,15 @@ func (c *Console) overview(v *view) error {
 	}
 	v.Data["Destinations"], v.Data["StuckCount"] = deepest, len(stuck)
 	v.Data["Stuck"] = explain(v, stuck[:min(len(stuck), explainedStuck)])
+	v.Data["BridgesDown"] = nil
 	if overview.Partial {
 		return nil
 	}
+	bridges, err := v.admin.Bridges(admin.Query{Lost: true})
+	if err != nil {
+		return err
+	}
+	v.Data["BridgesDown"] = slices.DeleteFunc(bridges.Items, admin.Bridge.Up)
 	return c.loadCharts(v, destination.Name{}, rateChart, depthChart, memoryChart, diskChart)
 }
 

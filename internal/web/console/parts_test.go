@@ -50,7 +50,7 @@ func TestTasksShowProgressAndCanBeStopped(t *testing.T) {
 		for range maxRunning - 1 {
 			_ = start("long") // The count below shows that it started.
 		}
-		another := &task{ID: "another's", owner: admin.Caller{Name: "another"}.Account()}
+		another := &task{ID: "another's", Owner: admin.Caller{Name: "another"}.Account()}
 		_, _ = s.start(another, func(ctx context.Context, _ func(admin.Progress)) (admin.Progress, error) { // It takes none of their places.
 			<-ctx.Done()
 			return admin.Progress{}, ctx.Err()
@@ -73,7 +73,8 @@ func TestATaskThatWasCutShortIsListedAfterARestart(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		term, end := context.WithCancel(t.Context())
 		options := Options{Go: func(work func(context.Context)) { go work(term) }, Log: slog.New(slog.DiscardHandler), DataDirectory: t.TempDir()}
-		_, err := New(options).tasks.start(&task{ID: "move", Started: time.Now()}, func(ctx context.Context, report func(admin.Progress)) (admin.Progress, error) {
+		move := &task{ID: "move", Started: time.Now(), Owner: admin.Account{Name: "billing", OfBroker: true}}
+		_, err := New(options).tasks.start(move, func(ctx context.Context, report func(admin.Progress)) (admin.Progress, error) {
 			report(admin.Progress{Done: 1})
 			<-ctx.Done()
 			return admin.Progress{Done: 2}, ctx.Err()
@@ -84,7 +85,7 @@ func TestATaskThatWasCutShortIsListedAfterARestart(t *testing.T) {
 		}
 		end()
 		synctest.Wait()
-		if stopped := New(options).tasks.find("move")[0]; stopped.Done != 2 || stopped.Err.Error() != errInterrupted.Error() {
+		if stopped := New(options).tasks.find("move")[0]; stopped.Done != 2 || stopped.Owner != move.Owner || stopped.Err.Error() != errInterrupted.Error() {
 			t.Errorf("after a stop, found %+v", stopped)
 		}
 	})

@@ -33,7 +33,7 @@ type task struct {
 	// Backlog is the address of the messages that it works on.
 	Backlog template.URL
 	Started time.Time
-	owner   admin.Account
+	Owner   admin.Account
 	cancel  context.CancelFunc
 
 	admin.Progress
@@ -62,7 +62,7 @@ func (s *tasks) start(t *task, work func(context.Context, func(admin.Progress)) 
 	running, ended := 0, 0
 	s.all = slices.DeleteFunc(s.all, func(other *task) bool {
 		if !other.Ended {
-			if other.owner == t.owner {
+			if other.Owner == t.Owner {
 				running++
 			}
 			return false
@@ -135,7 +135,7 @@ func (c *Console) startTask(v *view, a action) (template.URL, error) {
 	}
 	o := order{from: v.backlog(), which: which, to: v.named("to"), replay: v.replay()}
 	t := &task{ID: rand.Text(), User: v.User.Name, Subject: v.Subject(), To: o.to.String(), Title: a.Title, Past: a.Past, Which: which, Replay: o.replay,
-		Backlog: v.Within("messages", "cursor", "", "back", ""), Started: time.Now(), owner: v.User.Account()}
+		Backlog: v.Within("messages", "cursor", "", "back", "", "page", ""), Started: time.Now(), Owner: v.User.Account()}
 	if o.from.Queue.Kind.IsTopic() {
 		t.Backlog = v.Of("destination")
 	}
@@ -173,14 +173,14 @@ func (c *Console) startTask(v *view, a action) (template.URL, error) {
 
 func (c *Console) listTasks(v *view) error {
 	// A task shows its selector, which quotes what messages hold.
-	v.Data["Tasks"] = slices.DeleteFunc(c.tasks.find(v.Get("id")), func(t task) bool { return t.owner != v.User.Account() && !v.admin.Has(admin.Viewer) })
+	v.Data["Tasks"] = slices.DeleteFunc(c.tasks.find(v.Get("id")), func(t task) bool { return t.Owner != v.User.Account() && !v.admin.Has(admin.Viewer) })
 	return nil
 }
 
 // stopTask needs no role for the user's own task.
 func (c *Console) stopTask(w http.ResponseWriter, v *view) error {
 	id, needed := v.Get("id"), admin.Administrator
-	if slices.ContainsFunc(c.tasks.find(id), func(t task) bool { return t.ID == id && t.owner == v.User.Account() }) {
+	if slices.ContainsFunc(c.tasks.find(id), func(t task) bool { return t.ID == id && t.Owner == v.User.Account() }) {
 		needed = admin.NoRole
 	}
 	if err := v.admin.Permit("stop task", needed); err != nil {

@@ -27,6 +27,42 @@ func TestAFormActsOnceHoweverOftenItIsSent(t *testing.T) {
 	b.open("messages?name=to").lists("#0;#0;#1;#2;a;b;b;")
 }
 
+func TestABrowserCannotActWithoutAFormsToken(t *testing.T) {
+	b, c := start(t, "returner")
+	c.fill("q", 1)
+	b.origin, b.agent = b.site, "Mozilla/5.0"
+	again := b.request(http.MethodPost, b.site+"/admin/do?action=send&name=q&body=a%3B", nil).is(http.StatusConflict).shows("nothing was done")
+	b.open("messages?name=q").lists("#0;")
+	again.press("Send", "name", "q", "body", "a;").shows("was sent")
+	b.open("messages?name=q").lists("#0;a;").press("Pause").shows("paused")
+}
+
+func TestASendSaysWhereItsMessageWent(t *testing.T) {
+	b, c := start(t, "publisher")
+	form := b.open("send")
+	form.pressToCreate("Send", "name", "topic://news.eu").shows("nobody got it")
+	form.press("Send", "name", "topic://news.eu", "delay", "1h").shows("is scheduled")
+	c.call("SUBSCRIBE", "", "destination:/topic/news.>", "id:1")
+	form.press("Send", "name", "topic://news.eu", "body", "heard").shows("The message was sent.")
+}
+
+func TestWordsThatAlsoMakeASelectorAreText(t *testing.T) {
+	b, c := start(t, "reader")
+	c.call("SEND", "Not found;", "destination:/queue/q")
+	c.call("SEND", "terms and conditions;", "destination:/queue/q")
+	list := b.open("messages?name=q")
+	list.press("Search", "selector", "not found").lists("Not found;")
+	list.press("Search", "selector", "terms and conditions").lists("terms and conditions;")
+}
+
+func TestCancelLeadsBackToWhereTheUserWas(t *testing.T) {
+	b, c := start(t, "waverer")
+	c.call("SUBSCRIBE", "", "destination:/queue/q", "id:1")
+	b.open("destinations?filter=zebra").follow("Create").follow("Cancel").shows("Nothing matches “zebra”")
+	b.open("connections").follow("waverer").follow("Close").follow("Cancel").find("h1", "waverer")
+	b.open("destination?name=q").follow("Delete queue").shows("In use by1 consumer").follow("Cancel").find("h1", "q")
+}
+
 func TestATypedNameIsTrimmedAndANewOneIsAskedAbout(t *testing.T) {
 	b, c := start(t, "typist")
 	c.fill("orders", 1)
@@ -87,9 +123,14 @@ func TestSearchesForTextAndKeepsTheSearch(t *testing.T) {
 	list.press("Search", "selector", `"A=order"`).lists("a=Order 1098765;")
 	list.press("Search", "selector", "orderNo = 1098765").shows("orderNo is a string", "single quotes")
 	list.press("Search", "selector", "N = '1'").shows("Case matters: try n")
+	list.press("Search", "selector", "orderNo = A17").shows("property A17. If that is a value, put it in single quotes")
+	list.press("Search", "selector", "JMSPriority = '4'").shows("JMSPriority is a number", "Leave out the quotes")
+	list.press("Search", "selector", "a=Order").follow("Search for it as text").lists("a=Order 1098765;")
+	list.press("Search", "selector", "orderNo is not null").lists("first;")
 
 	second := list.press("Search", "selector", "#").follow("Next").lists(numbered(50, 60))
-	second.press("Delete", "id", second.ticks()[0]).follow("Cancel").lists(numbered(50, 60))
+	second.shows("Page 2").follow("Previous").shows("Page 1")
+	second.press("Delete", "id", second.ticks()[0]).follow("Cancel").lists(numbered(50, 60)).shows("Page 2")
 	second.follow("ID:").press("Move").follow("Cancel").follow("q").lists(numbered(50, 60))
 	found.press("Delete", "scope", "all").shows("2 messages, of the 62").press("Delete").finish("2 messages deleted")
 }

@@ -27,6 +27,8 @@ type view struct {
 	query   url.Values
 	admin   *admin.Admin
 	stuck   map[destination.Name]bool
+	// outcome, unless it is empty, is the key in outcomes of the notice that replaces the action's own.
+	outcome string
 
 	Page, Title, Section string
 	Live                 bool
@@ -81,15 +83,19 @@ const noticeTime = 15 * time.Second
 
 // Notice says what the request before this one has done.
 func (v *view) Notice() string {
-	at, _ := strconv.ParseInt(v.Get("at"), 10, 64) // Anything else is long ago.
-	if time.Since(time.Unix(at, 0)) > noticeTime {
-		return ""
+	var notice string
+	if v.isRecent("at") {
+		notice = cmp.Or(outcomes[v.Get("done")], actions[v.Get("done")].notice)
 	}
-	notice := actions[v.Get("done")].notice
-	if v.Get("again") != "" {
-		notice = strings.TrimSpace(notice + " The form came twice, and has acted once.")
+	if v.isRecent("again") {
+		notice += " The form came twice, and has acted once."
 	}
-	return notice
+	return strings.TrimSpace(notice)
+}
+
+func (v *view) isRecent(parameter string) bool {
+	at, _ := strconv.ParseInt(v.Get(parameter), 10, 64) // Anything else is long ago.
+	return time.Since(time.Unix(at, 0)) <= noticeTime
 }
 
 // With returns this page's address with some parameters changed.
@@ -107,7 +113,10 @@ func (v *view) Of(page string, pairs ...any) template.URL {
 
 // Within is Of, with the search and the place in its results.
 func (v *view) Within(page string, pairs ...any) template.URL {
-	search := []any{"selector", v.Get("selector"), "cause", v.Get("cause"), "origin", v.Get("origin"), "cursor", v.Get("cursor"), "back", v.query["back"]}
+	search := []any{
+		"selector", v.Get("selector"), "cause", v.Get("cause"), "origin", v.Get("origin"),
+		"cursor", v.Get("cursor"), "back", v.query["back"], "page", v.Get("page"),
+	}
 	return v.Of(page, append(search, pairs...)...)
 }
 
@@ -117,6 +126,15 @@ func (v *view) named(parameter string) destination.Name {
 		return destination.Name{}
 	}
 	return destination.Parse(v.Get(parameter), destination.Queue)
+}
+
+// trim is named for a field that the user has typed in. It also puts the field right, for whatever reads it later.
+func (v *view) trim(field string) (name destination.Name) {
+	if strings.TrimSpace(v.Get(field)) != "" {
+		name = v.admin.Trimmed(v.Get(field))
+	}
+	v.query.Set(field, name.String())
+	return name
 }
 
 func (v *view) backlog() admin.Backlog {

@@ -111,8 +111,12 @@ const controls = {
   },
 };
 
-document.addEventListener('click', ({ target }) => {
-  if (target instanceof HTMLElement && target.dataset.control) controls[target.dataset.control](target);
+document.addEventListener('click', (event) => {
+  const { target } = event;
+  if (!(target instanceof HTMLElement)) return;
+  if (target.dataset.control) controls[target.dataset.control](target);
+  // The second click of two may land on the next page, where Resume has taken the place of Pause. That is another form.
+  if (event.detail > 1 && target.matches('main button')) event.preventDefault();
 });
 
 document.addEventListener('keydown', (event) => {
