@@ -1,11 +1,11 @@
-// The web console, in headless Chromium.
+// The web console, in a headless browser.
 import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import { it } from 'node:test';
 import rhea from 'rhea';
-import { Broker, HOST, PASSWORD, PATIENCE, differs, launchChromium, until } from './harness.js';
+import { Broker, HOST, PASSWORD, PATIENCE, differs, launchBrowser, until } from './harness.js';
 
-/* global document, getComputedStyle */
+/* global document, getComputedStyle, MouseEvent */
 
 const QUEUE = '../a b/<i>é😀';
 const MARKUP = '<img src=x onerror="document.title = 1">';
@@ -13,14 +13,16 @@ const MARKUP = '<img src=x onerror="document.title = 1">';
 it('runs a broker from the console', { skip: differs(false, true) && "the console is Godwit's own", timeout: 6 * PATIENCE }, async (t) => {
   const broker = await Broker.launch({ amqp: 'amqp' }, '', { http: true });
   t.after(() => broker.discard());
-  const browser = await launchChromium();
+  const browser = await launchBrowser();
   t.after(() => browser.close());
   const page = await browser.newPage({ colorScheme: 'dark' });
   page.setDefaultTimeout(PATIENCE);
   /** @type {string[]} */
   const complaints = [];
   page.on('pageerror', (error) => complaints.push(error.message));
-  page.on('console', (message) => message.type() === 'error' && complaints.push(message.text()));
+  // Only Chromium logs a response's status, so that is taken from the response.
+  page.on('console', (message) => message.type() === 'error' && !message.text().includes('status of') && complaints.push(message.text()));
+  page.on('response', (response) => response.status() >= 400 && complaints.push(`status of ${response.status()}`));
 
   const connection = rhea.create_container().connect({ host: HOST, port: broker.ports.amqp, username: 'anonymous', reconnect: false });
   connection.on('disconnected', () => {});
@@ -128,6 +130,17 @@ it('runs a broker from the console', { skip: differs(false, true) && "the consol
     assert.deepEqual(await page.locator('td.clip').allTextContents(), ['one', 'two', 'three', 'once']);
   });
 
+  await t.test('does not resume on the second click of a slow double click on Pause', async () => {
+    await page.goto(new URL('destination?name=other', page.url()).href);
+    await page.getByRole('button', { name: 'Pause' }).click();
+    const resume = page.getByRole('button', { name: 'Resume' });
+    await resume.waitFor();
+    const submitted = await resume.evaluate((button) => button.dispatchEvent(new MouseEvent('click', { detail: 2, bubbles: true, cancelable: true })));
+    assert.equal(submitted, false);
+    await resume.click();
+    await page.getByRole('button', { name: 'Pause' }).waitFor();
+  });
+
   await t.test('fits a narrow screen, in dark and in light', async () => {
     const background = () => page.evaluate(() => getComputedStyle(document.body).backgroundColor);
     const dark = await background();
@@ -137,15 +150,24 @@ it('runs a broker from the console', { skip: differs(false, true) && "the consol
     await page.getByText('Headers and delivery').click();
     await page.getByLabel('Delay').fill('1h');
     await page.getByRole('button', { name: 'Send' }).click();
-    await shows('The message was sent');
+    await shows('The message is scheduled');
     for (const address of ['destinations', 'messages?name=other', 'destination?name=other', 'jobs', 'connections', 'disk', './']) {
       await page.goto(new URL(address, page.url()).href);
-      assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 360, address);
+      assert.equal(await page.locator('html').evaluate((root) => root.scrollWidth - root.clientWidth), 0, address);
       const overflows = await page.locator('.scroll, nav').evaluateAll((parts) => parts.some((part) => part.scrollWidth > part.clientWidth));
       assert.ok(!overflows, `${address} needs a sideways scroll`);
       assert.notEqual(await background(), dark);
     }
     assert.match(await page.locator('tbody tr').first().innerText(), /other queue/);
+  });
+
+  await t.test('names no role while the broker stalls', async () => {
+    const role = page.locator('h1 .badge');
+    broker.signal('SIGSTOP');
+    await shows('The broker does not answer');
+    assert.ok(await role.isHidden());
+    broker.signal('SIGCONT');
+    await role.waitFor();
   });
 
   await t.test('breaks no rule of its content policy, and says when the broker is gone', async () => {

@@ -38,14 +38,24 @@ export async function until(what, condition) {
   }
 }
 
+/** @param {string} program */
+const which = (program) => execFileSync('which', [program], { encoding: 'utf8' }).trim();
+
 /**
- * Starts the installed Chromium, headless. It can reach nothing but this machine.
+ * Starts the installed Chromium, or the Firefox that FIREFOX names, headless. It can reach nothing but this machine.
  * @param {string} alias a further name for this machine
  */
-export async function launchChromium(alias = 'localhost') {
-  const { chromium } = await import('playwright-core');
+export async function launchBrowser(alias = 'localhost') {
+  const { chromium, firefox } = await import('playwright-core');
+  if (process.env.FIREFOX) {
+    return firefox.launch({
+      channel: 'moz-firefox', // This drives a stock Firefox, over WebDriver BiDi.
+      executablePath: which(process.env.FIREFOX),
+      firefoxUserPrefs: { 'network.proxy.type': 0, 'network.dns.disabled': true, 'network.dns.localDomains': alias },
+    });
+  }
   return chromium.launch({
-    executablePath: process.env.CHROMIUM ?? execFileSync('which', ['chromium'], { encoding: 'utf8' }).trim(),
+    executablePath: which(process.env.CHROMIUM ?? 'chromium'),
     args: ['--no-proxy-server', `--host-resolver-rules=MAP ${alias} ${HOST}, MAP * ~NOTFOUND, EXCLUDE ${HOST}`],
   });
 }
@@ -131,6 +141,11 @@ export class Broker {
     if (this.#process?.kill('SIGKILL')) {
       await once(this.#process, 'close');
     }
+  }
+
+  /** @param {'SIGSTOP' | 'SIGCONT'} name */
+  signal(name) {
+    this.#process?.kill(name);
   }
 
   /** Kills the broker and starts it again. */

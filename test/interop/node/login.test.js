@@ -1,10 +1,10 @@
-// Logging in to the console in headless Chromium, by password and through another project's OpenID Connect provider.
+// Logging in to the console in a headless browser, by password and through another project's OpenID Connect provider.
 import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { it } from 'node:test';
 import Provider from 'oidc-provider';
-import { Broker, HOST, PASSWORD, PATIENCE, differs, launchChromium } from './harness.js';
+import { Broker, HOST, PASSWORD, PATIENCE, differs, launchBrowser } from './harness.js';
 
 /** @param {string} issuer */
 const plugins = (issuer) => `<plugins>
@@ -37,7 +37,7 @@ it('logs in to the console', { skip: differs(false, true) && "the console is God
     const answer = await fetch(`${site}/api/v1/destinations/create`, { method: 'POST', headers, body: JSON.stringify({ destination }) });
     assert.equal(answer.status, 200);
   }
-  const browser = await launchChromium();
+  const browser = await launchBrowser();
   t.after(() => browser.close());
   const context = await browser.newContext();
   context.setDefaultTimeout(PATIENCE);

@@ -4,7 +4,7 @@ import { once } from 'node:events';
 import { readFile } from 'node:fs/promises';
 import { createServer } from 'node:http';
 import { after, before, describe, it } from 'node:test';
-import { Broker, HOST, PATIENCE, differs, launchChromium } from './harness.js';
+import { Broker, HOST, PATIENCE, differs, launchBrowser } from './harness.js';
 
 /* global window */
 
@@ -46,7 +46,7 @@ async function converse({ url, version }) {
   });
 }
 
-describe('stomp.js in Chromium', { skip: differs(false, true) && 'the ActiveMQ of this suite has no Jetty', timeout: 4 * PATIENCE }, () => {
+describe('stomp.js in a browser', { skip: differs(false, true) && 'the ActiveMQ of this suite has no Jetty', timeout: 4 * PATIENCE }, () => {
   /** @type {Broker} */
   let broker;
   /** @type {import('playwright-core').Browser} */
@@ -72,7 +72,7 @@ describe('stomp.js in Chromium', { skip: differs(false, true) && 'the ActiveMQ o
   before(async () => {
     await once(site.listen(0, HOST), 'listening');
     broker = await Broker.launch({ ws: 'ws', listed: `ws?websocket.allowedOrigins=${origin(FOREIGN)}` });
-    browser = await launchChromium(FOREIGN);
+    browser = await launchBrowser(FOREIGN);
   });
 
   after(async () => {
