@@ -29,33 +29,27 @@ func bridging(name, title string, delay time.Duration) workload {
 func bridged(t *turn, delay time.Duration, record func(figure int, sample float64)) error {
 	far, near := t.broker, new(*t.broker)
 	near.logPath = strings.TrimSuffix(far.logPath, ".log") + "-near.log"
+	near.name = "near"
+	measure := func(farURL string) error {
+		near.bridges = []string{"static:(" + farURL + ")"}
+		return near.with(func() error {
+			return t.warmedRuns(record, func() ([]float64, error) {
+				rate, err := forward(t, near)
+				return []float64{rate}, err
+			})
+		})
+	}
 	return far.with(func() error {
-		if near.peer = "tcp://" + far.addresses[openWire]; delay > 0 {
-			link, err := networktest.NewProxy(delay)
-			if err != nil {
-				return err
-			}
-			link.Switch(far.addresses[openWire])
-			near.peer = link.URL()
-			return errors.Join(near.with(func() error { return forwardRuns(t, near, record) }), link.Close())
+		if delay == 0 {
+			return measure("tcp://" + far.addresses[openWire])
 		}
-		return near.with(func() error { return forwardRuns(t, near, record) })
-	})
-}
-
-func forwardRuns(t *turn, near *broker, record func(figure int, sample float64)) error {
-	for began, runs := time.Now(), 0; runs < t.runs; {
-		warm := time.Since(began) >= t.warmUp
-		rate, err := forward(t, near)
+		link, err := networktest.NewProxy(delay)
 		if err != nil {
 			return err
 		}
-		if warm {
-			record(0, rate)
-			runs++
-		}
-	}
-	return nil
+		link.Switch(far.addresses[openWire])
+		return errors.Join(measure(link.URL()), link.Close())
+	})
 }
 
 // forward fills a queue at the near broker, and returns the messages a second that a consumer at the far one then gets.

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,8 @@ import (
 	"slices"
 	"syscall"
 	"time"
+
+	"github.com/godwit-mq/godwit/internal/testkit/netns"
 )
 
 const (
@@ -26,7 +29,9 @@ func (b *broker) configure() (err error) {
 	wanted := filter(p.speaks, func(scheme protocol) bool {
 		return scheme == openWire || scheme == natsProtocol || slices.Contains(b.protocols, scheme)
 	})
-	if b.addresses, err = freeAddresses(wanted); err != nil {
+	if b.hosts != nil {
+		b.addresses = addressesOn(b.hosts[0])
+	} else if b.addresses, err = freeAddresses(wanted); err != nil {
 		return err
 	}
 	byName := map[string]string{}
@@ -38,8 +43,8 @@ func (b *broker) configure() (err error) {
 	return p.writeFiles(b.home, map[string]any{
 		"Tuned": b.entrant == tuned, "MaximumConnections": stockConnections*b.sizes.Scale + max(b.sizes.Connections, mostIdleClients),
 		"Addresses": byName, "Home": b.home, "StoreFirst": b.entrant == storeFirst, "Blocking": b.entrant.isGodwit(), "Guarded": b.entrant == guarded,
-		"History": b.entrant == withHistory,
-		"Keys":    b.tools.keys, "Password": password, "Peer": b.peer, "Replicated": b.entrant.isReplicated(), "JDBC": b.sizes.JDBC, "Store": b.sizes.Store,
+		"History": b.entrant == withHistory, "Name": cmp.Or(b.name, "localhost"),
+		"Keys": b.tools.keys, "Password": password, "Bridges": b.bridges, "Replicated": b.entrant.isReplicated(), "JDBC": b.sizes.JDBC, "Store": b.sizes.Store,
 	})
 }
 
@@ -52,8 +57,11 @@ type broker struct {
 	logPath string
 	// protocols are those that the next process opens a connector for, beside OpenWire.
 	protocols []protocol
-	// peer, unless it is empty, is the URL of a broker that it forwards to.
-	peer string
+	// name is its brokerName in a network, and bridges has the URIs of its network connectors.
+	name    string
+	bridges []string
+	// hosts is nil on loopback. Otherwise it has the broker's own, and then those of its followers.
+	hosts []netns.Host
 
 	// While with runs.
 	home        string
@@ -133,6 +141,9 @@ func (b *broker) spawn() error {
 	line := products[b.entrant].command(b.tools, b.home)
 	if address := b.addresses[httpAPI]; address != "" {
 		line = append(line, "--http", address)
+	}
+	if b.hosts != nil {
+		line = b.hosts[0].Enter(line...)
 	}
 	command := exec.CommandContext(b.ctx, line[0], line[1:]...)
 	command.Stdout, command.Stderr, command.Env = b.log, b.log, b.environment

@@ -119,36 +119,64 @@ func (s stream) measure(t *turn, duration time.Duration) ([]float64, error) {
 	if t.broker.entrant == nats {
 		s.from, s.to = natsClient, natsClient
 	}
-	ins, outs := make([]receiver, max(s.destinations, 1)), make([]sender, max(s.destinations, 1))
-	for i := range ins {
-		var err error
+	var pairs []pair
+	for i := range max(s.destinations, 1) {
 		where := target{entrant: t.broker.entrant, name: fmt.Sprint(t.current.name, "-", i), topic: s.topic, durable: s.durable}
-		if ins[i], err = s.to.receiver(ctx, t.broker.addresses[s.to.protocol], where); err != nil {
-			return nil, fmt.Errorf("opening the receiver: %w", err)
+		opened, err := s.open(ctx, t.broker, t.broker, where)
+		if err != nil {
+			return nil, err
 		}
-		if outs[i], err = s.from.sender(ctx, t.broker.addresses[s.from.protocol], where); err != nil {
-			return nil, fmt.Errorf("opening the sender: %w", err)
+		pairs = append(pairs, opened)
+	}
+	samples, err := t.timed(func() (int, error) { return s.move(ctx, cancel, t, pairs, duration) })
+	if err != nil {
+		return nil, err
+	}
+	return samples, finishAll(pairs)
+}
+
+// pair is the sender and the receiver of one destination.
+type pair struct {
+	out sender
+	in  receiver
+}
+
+func (s stream) open(ctx context.Context, sendAt, receiveAt *broker, where target) (pair, error) {
+	in, err := s.to.receiver(ctx, receiveAt.addresses[s.to.protocol], where)
+	if err != nil {
+		return pair{}, fmt.Errorf("opening the receiver: %w", err)
+	}
+	out, err := s.from.sender(ctx, sendAt.addresses[s.from.protocol], where)
+	if err != nil {
+		return pair{}, fmt.Errorf("opening the sender: %w", err)
+	}
+	return pair{out, in}, nil
+}
+
+// move runs all pairs at once, and returns how many messages have arrived. abort closes their sockets and ends ctx.
+func (s stream) move(ctx context.Context, abort func(), t *turn, pairs []pair, duration time.Duration) (int, error) {
+	var total atomic.Int64
+	var moving errgroup.Group
+	for _, p := range pairs {
+		moving.Go(func() error {
+			x := newTransfer(t.BodyBytes, s.durable)
+			x.anyOrder = t.broker.entrant == artemis && s.to.protocol == mqtt // It does not keep their order.
+			count, err := x.run(ctx, abort, p.out, p.in, duration)
+			total.Add(int64(count))
+			return err
+		})
+	}
+	err := moving.Wait()
+	return int(total.Load()), err
+}
+
+func finishAll(pairs []pair) error {
+	for _, p := range pairs {
+		if err := p.in.finish(); err != nil {
+			return err
 		}
 	}
-	samples, err := t.timed(func() (int, error) {
-		var total atomic.Int64
-		var moving errgroup.Group
-		for i := range ins {
-			moving.Go(func() error {
-				x := newTransfer(t.BodyBytes, s.durable)
-				x.anyOrder = t.broker.entrant == artemis && s.to.protocol == mqtt // It does not keep their order.
-				count, err := x.run(ctx, cancel, outs[i], ins[i], duration)
-				total.Add(int64(count))
-				return err
-			})
-		}
-		err := moving.Wait()
-		return int(total.Load()), err
-	})
-	for i := 0; err == nil && i < len(ins); i++ {
-		err = ins[i].finish()
-	}
-	return samples, err
+	return nil
 }
 
 // onSocket makes a dialer that opens and closes the socket for a driver.
@@ -179,7 +207,7 @@ func (t *turn) timed(load func() (int, error)) ([]float64, error) {
 	if err != nil {
 		return nil, err
 	}
-	meter := cpuMeter{broker: t.broker.process, client: self}
+	meter := newCPUMeter(t.broker, self)
 	if err := meter.mark(); err != nil {
 		return nil, err
 	}

@@ -18,6 +18,8 @@ import (
 	"slices"
 	"syscall"
 	"time"
+
+	"github.com/godwit-mq/godwit/internal/testkit/netns"
 )
 
 func main() {
@@ -41,6 +43,14 @@ func run(chosen options) error {
 	tools, err := locateTools(ctx, chosen)
 	if err != nil {
 		return err
+	}
+	if slices.Contains(chosen.brokers, networked) {
+		if os.Getenv(isolatedVariable) == "" {
+			return runIsolated(ctx, chosen, tools)
+		}
+		if tools.hosts, err = netns.NewHosts(ctx, mostGroups*groupSize); err != nil {
+			return err
+		}
 	}
 	folder := filepath.Join(tools.out, "results")
 	measured := newResults(chosen.Sizes)

@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"log"
 	"os"
 	"strconv"
 	"strings"
@@ -19,6 +20,11 @@ const (
 type cpuMeter struct {
 	broker, client     *os.Process
 	ofBroker, ofClient []time.Duration
+	followers          brokersMeter
+}
+
+func newCPUMeter(b *broker, client *os.Process) *cpuMeter {
+	return &cpuMeter{broker: b.process, client: client, followers: brokersMeter{brokers: b.followers}}
 }
 
 func (m *cpuMeter) mark() error {
@@ -28,7 +34,7 @@ func (m *cpuMeter) mark() error {
 	}
 	ofClient, err := cpuTime(m.client)
 	m.ofBroker, m.ofClient = append(m.ofBroker, ofBroker), append(m.ofClient, ofClient)
-	return err
+	return errors.Join(err, m.followers.mark())
 }
 
 // throughput gives a sample of each of the throughputFigures.
@@ -36,8 +42,37 @@ func (m *cpuMeter) throughput(messages, seconds float64) ([]float64, error) {
 	if messages == 0 {
 		return nil, errors.New("nothing was sent")
 	}
+	if len(m.followers.brokers) > 0 {
+		log.Printf("  CPU of each follower %.2f", m.followers.microsecondsPer(messages))
+	}
 	each := func(marks []time.Duration) float64 { return float64((marks[1] - marks[0]).Microseconds()) / messages }
 	return []float64{messages / seconds, each(m.ofBroker), each(m.ofClient)}, nil
+}
+
+// brokersMeter notes the CPU time of several brokers, before a run and after it.
+type brokersMeter struct {
+	brokers       []*broker
+	before, after []time.Duration
+}
+
+func (m *brokersMeter) mark() error {
+	m.before, m.after = m.after, nil
+	for _, b := range m.brokers {
+		used, err := cpuTime(b.process)
+		if err != nil {
+			return err
+		}
+		m.after = append(m.after, used)
+	}
+	return nil
+}
+
+// microsecondsPer gives, for each broker, what it has used between the last two marks for one of so many messages.
+func (m *brokersMeter) microsecondsPer(messages float64) (each samples) {
+	for i := range m.brokers {
+		each = append(each, float64((m.after[i]-m.before[i]).Microseconds())/messages)
+	}
+	return each
 }
 
 // memoryMiB reads residentMemory or peakMemory.

@@ -37,7 +37,7 @@ const (
 
 var (
 	rivals      = []contestant{stock, tuned, artemis, rabbitMQ, mosquitto, nats}
-	contestants = append(slices.Clone(rivals), baseline, godwit, storeFirst, withHistory, guarded, replicas, distantReplicas, relayedReplicas)
+	contestants = append(slices.Clone(rivals), baseline, godwit, storeFirst, withHistory, guarded, replicas, distantReplicas, relayedReplicas, networked)
 )
 
 // product says how a contestant is run.
@@ -79,6 +79,7 @@ var (
 		replicas:        godwitProduct("Godwit, 3 replicas"),
 		distantReplicas: godwitProduct("Godwit, 3 replicas 1 ms apart"),
 		relayedReplicas: godwitProduct("Godwit, 3 replicas, through a follower"),
+		networked:       godwitProduct("Godwit, groups of 3 replicas"),
 		artemis: {
 			title: "Artemis", speaks: allProtocols, pom: "bench/artemis/pom.xml",
 			files: map[string]string{"etc/broker.xml": "artemis.xml.tmpl"}, command: artemisCommand,
@@ -126,6 +127,8 @@ func (c contestant) isGodwit() bool { return !slices.Contains(rivals, c) }
 // Java driver: tuning buys rate alone, and the others' figures would not be of the same configuration.
 func (c contestant) takesPart(w workload) bool {
 	switch {
+	case c == networked || w.meshed:
+		return c == networked && w.meshed
 	case c.isReplicated():
 		return slices.Contains(replicaRows, w.name)
 	case c == storeFirst || c == withHistory:

@@ -36,7 +36,7 @@ const replicaTarget = 0.5
 const relayTarget = 0.8
 
 func (c contestant) isReplicated() bool {
-	return c == replicas || c == distantReplicas || c == relayedReplicas
+	return c == replicas || c == distantReplicas || c == relayedReplicas || c == networked
 }
 
 // hiddenHost is where replicas behind proxies listen. No client of the benchmark connects from it, so none has left
@@ -45,8 +45,14 @@ const hiddenHost = "127.255.0.1"
 
 // replicaAddresses gives, for each address by which a replica is known, the one that it listens on.
 func (b *broker) replicaAddresses() (binds map[string]string, proxies []*networktest.Proxy, err error) {
-	free, err := freeAddresses([]protocol{"first", "second", "third"})
 	binds = map[string]string{}
+	if b.hosts != nil {
+		for _, host := range b.hosts {
+			binds[host.Address+":61619"] = host.Address + ":61619"
+		}
+		return binds, nil, nil
+	}
+	free, err := freeAddresses([]protocol{"first", "second", "third"})
 	for _, address := range free {
 		if b.entrant != distantReplicas {
 			binds[address] = address
@@ -100,9 +106,10 @@ func (b *broker) startFollowers() (stop func() error, err error) {
 		return nil, errors.Join(err, stop())
 	}
 	peers := slices.Sorted(maps.Keys(binds))
-	shared := slices.Concat(b.environment, []string{"REPLICA_HOST=127.0.0.1", "REPLICA_PEERS=" + strings.Join(peers, ","), "REPLICA_SECRET=" + rand.Text()})
+	shared := slices.Concat(b.environment, []string{"REPLICA_PEERS=" + strings.Join(peers, ","), "REPLICA_SECRET=" + rand.Text()})
 	environmentAt := func(address string) []string {
-		return slices.Concat(shared, []string{"REPLICA_BIND=" + binds[address]})
+		host, _, _ := strings.Cut(address, ":")
+		return slices.Concat(shared, []string{"REPLICA_HOST=" + host, "REPLICA_BIND=" + binds[address]})
 	}
 	b.environment = environmentAt(peers[0])
 	for i, address := range peers[1:] {
@@ -110,6 +117,10 @@ func (b *broker) startFollowers() (stop func() error, err error) {
 		follower := &broker{
 			ctx: b.ctx, entrant: b.entrant, tools: b.tools, sizes: b.sizes, protocols: b.protocols, environment: environmentAt(address),
 			home: filepath.Join(b.home, name), logPath: strings.TrimSuffix(b.logPath, ".log") + "-" + name + ".log",
+			name: b.name, bridges: b.bridges,
+		}
+		if b.hosts != nil {
+			follower.hosts = b.hosts[i+1 : i+2]
 		}
 		if follower.log, err = os.Create(follower.logPath); err == nil {
 			b.followers = append(b.followers, follower)

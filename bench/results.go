@@ -132,6 +132,13 @@ func (s samples) median() float64 {
 	return (sorted[(len(s)-1)/2] + sorted[len(s)/2]) / 2
 }
 
+func (s samples) mean() (mean float64) {
+	for _, value := range s {
+		mean += value / float64(len(s))
+	}
+	return mean
+}
+
 // spread is half the range, as a fraction of the median.
 func (s samples) spread() float64 {
 	return (slices.Max(s) - slices.Min(s)) / 2 / s.median()

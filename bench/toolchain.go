@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+
+	"github.com/godwit-mq/godwit/internal/testkit/netns"
 )
 
 // tmpfsMagic is the file system type of tmpfs, from statfs(2).
@@ -26,6 +28,8 @@ type toolchain struct {
 	godwitBinary string
 	// keys is the key store of a secure run, and otherwise empty.
 	keys string
+	// hosts are there if groups are measured.
+	hosts []netns.Host
 }
 
 func locateTools(ctx context.Context, chosen options) (toolchain, error) {

@@ -152,6 +152,22 @@ func (t *turn) recording(run func(*turn, func(int, float64)) error) error {
 	return run(t, func(figure int, sample float64) { log.Println(" ", t.record(figure, sample)) })
 }
 
+// warmedRuns repeats a run through the warm-up, and then records the samples of the turn's runs.
+func (t *turn) warmedRuns(record func(int, float64), run func() ([]float64, error)) error {
+	for began, runs := time.Now(), 0; runs < t.runs; {
+		warm := time.Since(began) >= t.warmUp
+		samples, err := run()
+		if err != nil {
+			return err
+		}
+		if warm {
+			recordAll(record, samples)
+			runs++
+		}
+	}
+	return nil
+}
+
 // recordAll records samples of a workload's first figures.
 func recordAll(record func(int, float64), samples []float64) {
 	for figure, sample := range samples {

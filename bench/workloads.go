@@ -17,6 +17,8 @@ type workload struct {
 	durable bool
 	// bridged is set if it needs two brokers that read activemq.xml.
 	bridged bool
+	// meshed is set if it needs groups of replicas on hosts of their own.
+	meshed bool
 	// godwitOnly is set if its target is not a ratio to any rival.
 	godwitOnly bool
 	// slowConsumers is set if its consumers are slow or absent, and the rate is the producers'.
@@ -51,6 +53,7 @@ var workloads = slices.Concat(
 	crossWorkloads,
 	pairWorkloads(),
 	bridgeWorkloads,
+	groupWorkloads,
 	wideWorkloads,
 	growthWorkloads,
 	bystanderWorkloads,
@@ -158,7 +161,7 @@ func (f flow) String() string {
 
 // measure returns messages a second, and the microseconds of CPU that the broker and the client used for each.
 func (f flow) measure(t *turn, duration time.Duration) ([]float64, error) {
-	meter := cpuMeter{broker: t.broker.process, client: t.driver.command.Process}
+	meter := newCPUMeter(t.broker, t.driver.command.Process)
 	sized := *t
 	sized.BodyBytes, f.properties = cmp.Or(f.size, t.BodyBytes), f.properties*t.Scale
 	figures, err := sized.drive(fmt.Sprintf("flow %v milliseconds=%d", f, duration.Milliseconds()), meter.mark)
