@@ -28,7 +28,7 @@ type Source interface {
 // NewestFormat numbers all that this release can read from a store: records, definitions and messages. It goes up with any
 // change that the release before could not read. What is new is then written only where Status.Format allows it.
 //
-// 2 has history.
+// 2 has history, and the record of a mirrored site.
 const NewestFormat = 2
 
 // Status is a broker's place among those that share a store.

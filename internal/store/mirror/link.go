@@ -3,12 +3,8 @@ package mirror
 import (
 	"bytes"
 	"context"
-	"crypto/ed25519"
 	"crypto/hmac"
-	"crypto/rand"
-	"crypto/sha256"
 	"crypto/tls"
-	"crypto/x509"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -19,13 +15,14 @@ import (
 	"time"
 
 	"github.com/godwit-mq/godwit/internal/store"
+	"github.com/godwit-mq/godwit/internal/store/proof"
 )
 
 // A connection is TLS 1.3, under a certificate made up for the occasion. Inside it the caller, and then the one called, sends:
 //
-//	| HMAC-SHA256 of the side's name and of keying material from this TLS session 32 | version 1 | a frame with a greeting in JSON |
+//	| proof 32 | version 1 | a frame with a greeting in JSON |
 //
-// A proof is worthless in any other session, so it can be neither replayed nor relayed. A stranger is told nothing.
+// A stranger is told nothing.
 const (
 	wireVersion      = 1
 	maxGreetingBytes = 4 << 10
@@ -42,7 +39,9 @@ type greeting struct {
 	Role Role `json:"role"`
 	lineage
 	Serving bool `json:"serving,omitempty"`
-	// Format is its store.NewestFormat.
+	// Upgrading is set by a source whose lineage is not stored yet, and so is not to be followed.
+	Upgrading bool `json:"upgrading,omitempty"`
+	// Format is the newest that a source may come to store, or that all of a mirror's brokers can read.
 	Format int `json:"format"`
 	// LastSequence is that of a mirror's last point. If it calls to follow, it is the highest that it has stored.
 	LastSequence uint64 `json:"lastSequence,omitempty"`
@@ -53,10 +52,12 @@ func (g greeting) obstacleToFollowing(source greeting) string {
 	switch {
 	case source.Role != Source || !source.Serving:
 		return "the other site to serve, or to be promoted"
+	case source.Upgrading:
+		return "all of the other site's replicas to run a release that has mirrors"
 	case g.History != "" && g.lineage != source.lineage:
 		return "an operator, since the other site's store is not the one that this is a copy of: promote this site, or move its store away"
 	case g.Format < source.Format:
-		return "an upgrade, since the other site may store what this release cannot read"
+		return "an upgrade of all of this site's brokers, since the other site may store what one of them cannot read"
 	}
 	return ""
 }
@@ -79,17 +80,8 @@ type link struct {
 }
 
 func newLink(key []byte, addresses []string) (*link, error) {
-	public, private, err := ed25519.GenerateKey(nil)
-	if err != nil {
-		return nil, err
-	}
-	template := new(x509.Certificate)
-	raw, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
-	return &link{key, addresses, &tls.Config{
-		MinVersion: tls.VersionTLS13, Certificates: []tls.Certificate{{Certificate: [][]byte{raw}, PrivateKey: private}},
-		SessionTicketsDisabled: true,
-		InsecureSkipVerify:     true, //nolint:gosec // The proof of the key stands in for the certificate.
-	}}, err
+	config, err := proof.NewConfig()
+	return &link{key, addresses, config}, err
 }
 
 // call tries all of the other site's brokers at once, since only the one that has the store listens.
@@ -137,7 +129,7 @@ func (l *link) dial(ctx context.Context, address string, own greeting) (*connect
 	if err != nil {
 		return nil, err
 	}
-	c := l.newConnection(socket, tls.Client, "caller", "called")
+	c := l.newConnection(socket, tls.Client, proof.Caller, proof.Called)
 	interrupt := context.AfterFunc(ctx, c.close)
 	if err = c.greet(own); err == nil {
 		err = c.awaitGreeting()
@@ -173,7 +165,7 @@ func (l *link) serve(ctx context.Context, listener net.Listener, answer func(con
 		slots <- struct{}{}
 		answering.Go(func() {
 			defer func() { <-slots }()
-			c := l.newConnection(socket, tls.Server, "called", "caller")
+			c := l.newConnection(socket, tls.Server, proof.Called, proof.Caller)
 			c.closeWith(ctx)
 			defer c.close()
 			if c.awaitGreeting() == nil {
@@ -193,12 +185,12 @@ type connection struct {
 	close func()
 
 	key             []byte
-	side, otherSide string
+	side, otherSide proof.Side
 	socket          *socket
 	session         *tls.Conn
 }
 
-func (l *link) newConnection(plain net.Conn, secure func(net.Conn, *tls.Config) *tls.Conn, side, otherSide string) *connection {
+func (l *link) newConnection(plain net.Conn, secure func(net.Conn, *tls.Config) *tls.Conn, side, otherSide proof.Side) *connection {
 	_ = plain.SetDeadline(time.Now().Add(greetingLimit)) // It fails only on a closed connection, as reading then does.
 	c := &connection{address: plain.RemoteAddr().String(), key: l.key, side: side, otherSide: otherSide, socket: &socket{Conn: plain}}
 	c.session = secure(c.socket, l.tls)
@@ -216,20 +208,8 @@ func (c *connection) closeWith(ctx context.Context) {
 	}
 }
 
-// proof completes the TLS handshake, and returns what one side of the session has to show.
-func (c *connection) proof(side string) ([]byte, error) {
-	if err := c.session.Handshake(); err != nil {
-		return nil, err
-	}
-	state := c.session.ConnectionState()
-	material, err := state.ExportKeyingMaterial("EXPORTER-godwit-mirror", nil, sha256.Size)
-	mac := hmac.New(sha256.New, c.key)
-	mac.Write(append([]byte(side), material...))
-	return mac.Sum(nil), err
-}
-
 func (c *connection) greet(own greeting) error {
-	proof, err := c.proof(c.side)
+	shown, err := proof.Of(c.session, proof.Mirror, c.side, c.key)
 	if err != nil {
 		return err
 	}
@@ -237,7 +217,7 @@ func (c *connection) greet(own greeting) error {
 	if err != nil {
 		return err
 	}
-	whole := bytes.NewBuffer(append(proof, wireVersion))
+	whole := bytes.NewBuffer(append(shown, wireVersion))
 	_ = writeFrame(whole, body) // A buffer does not fail.
 	c.greeted = time.Now()
 	_, err = whole.WriteTo(c.session)
@@ -245,20 +225,20 @@ func (c *connection) greet(own greeting) error {
 }
 
 func (c *connection) awaitGreeting() error {
-	wanted, err := c.proof(c.otherSide)
+	wanted, err := proof.Of(c.session, proof.Mirror, c.otherSide, c.key)
 	if err != nil {
 		return err
 	}
-	var head [sha256.Size + 1]byte
+	var head [proof.Bytes + 1]byte
 	if _, err := io.ReadFull(c.session, head[:]); err != nil {
 		return err
 	}
 	body, err := readFrame(c.session, maxGreetingBytes)
-	switch version := head[sha256.Size]; {
-	case !hmac.Equal(head[:sha256.Size], wanted):
+	switch version := head[proof.Bytes]; {
+	case !hmac.Equal(head[:proof.Bytes], wanted):
 		return errStranger
 	case version != wireVersion:
-		if c.side == "called" {
+		if c.side == proof.Called {
 			_ = c.greet(greeting{}) // The caller is to learn of the versions too, if it still listens.
 		}
 		return fmt.Errorf("the other site speaks version %d of their protocol, and this one %d", version, wireVersion)

@@ -15,6 +15,7 @@
 //
 //   - No call of the broker's waits for the other site, and nothing is kept on the source's disk for it.
 //   - A site's role is in its store (record.go), so all brokers that share or replicate the store agree on it.
+//   - A group stores no record, and no copy, that one of its members could not read. Until then, a source serves unmirrored.
 //   - A mirror follows only the history that it has a copy of, and no site discards messages to change its role.
 //   - A source that may have been replaced while it was down does not serve until it knows (turn.go).
 package mirror
@@ -134,6 +135,9 @@ func (s *Site) Status() Status {
 	}
 	return status
 }
+
+// format is the newest that all of this site's brokers can read.
+func (s *Site) format() int { return cmp.Or(s.source.Status().Format, store.NewestFormat) }
 
 // Promotion says what a promoted mirror starts from, as a Status does.
 type Promotion struct {

@@ -21,7 +21,7 @@ import (
 type folder string
 
 func (f folder) Acquire(context.Context, func(error)) (store.Store, error) {
-	return journal.Open(journal.Options{Directory: string(f), SegmentBytes: 1 << 20, NoSync: true, Logger: slog.New(slog.DiscardHandler)})
+	return journal.Open(journalIn(string(f)))
 }
 func (folder) Status() store.Status { return store.Status{} }
 func (folder) Close() error         { return nil }
@@ -30,7 +30,7 @@ func (folder) Close() error         { return nil }
 type place struct {
 	*Site
 	t       *testing.T
-	folder  folder
+	source  store.Source
 	options Options
 	log     testkit.Log
 	// acquired gets the store when the site serves, and deposed the reason for which it has stopped.
@@ -52,7 +52,7 @@ func newPair(t *testing.T) (source, mirror *place) {
 		addresses = append(addresses, listener.Addr().String())
 	}
 	newPlace := func(role Role, own, other string) *place {
-		p := &place{t: t, folder: folder(t.TempDir()), stop: func() {}}
+		p := &place{t: t, source: folder(t.TempDir()), stop: func() {}}
 		p.options = Options{
 			Bind: own, OtherSite: []string{other}, Key: []byte("key"), FirstRole: role, Logger: p.log.Logger(slog.LevelInfo), period: 2 * time.Millisecond,
 		}
@@ -65,7 +65,7 @@ func newPair(t *testing.T) (source, mirror *place) {
 
 // start begins a new process.
 func (p *place) start() *place {
-	p.Site = testkit.Must(New(p.folder, p.options))
+	p.Site = testkit.Must(New(p.source, p.options))
 	return p.acquire()
 }
 
@@ -135,7 +135,7 @@ func backlogsOf(contents store.Contents) string {
 
 // pastWorkloads gives the record an id that no workload uses.
 func (p *place) pastWorkloads() {
-	d := storetest.Drive(p.t, testkit.Must(p.folder.Acquire(p.t.Context(), nil)))
+	d := storetest.Drive(p.t, testkit.Must(p.source.Acquire(p.t.Context(), func(error) {})))
 	d.Define(1 << 20)
 	d.Do(&store.Batch{Drops: []store.BacklogID{1 << 20}})
 	testkit.NoError(p.t, d.Close())
@@ -144,37 +144,42 @@ func (p *place) pastWorkloads() {
 func TestMirrorEqualsItsSourceThroughRestartsAndOverflows(t *testing.T) {
 	for seed, bufferBytes := range []int{0, 300, 4000} {
 		source, mirror := newPair(t)
-		source.pastWorkloads()
 		source.options.bufferBytes = bufferBytes
-		mirror.start()
-		d := source.start().serve()
-		workload := storetest.NewWorkload(uint64(seed))
-		model := workload.Model
-		work(d, workload, 100)
-		mirror.awaitCaughtUp()
-		work(d, workload, 200)
-		mirror.stop()
-		work(d, workload, 100)
-		mirror.start().awaitCaughtUp()
-		source.stop()
-		d = source.start().serve()
-		work(d, workload, 100)
-		mirror.awaitCaughtUp()
-		work(d, workload, 100)
-		mirror.awaitCaughtUp()
-		source.stop()
-		missing := mirror.Status().Missing
-		promoted := mirror.promote()
-		if got, want := backlogsOf(promoted.Contents), backlogsOf(model.Contents()); got != want || missing > 0 {
-			t.Fatalf("seed %d: the mirror misses %d, and has\n%s\nin place of\n%s", seed, missing, got, want)
-		}
-		testkit.NoError(t, model.CheckPayloads(promoted, promoted.Contents))
-		if promoted.Contents.LastSequence < model.Contents().LastSequence {
-			t.Errorf("seed %d: sequence numbers would be used again", seed)
-		}
+		expectEqualThroughRestarts(t, source, mirror, uint64(seed), 100)
 		if overflowed := source.log.Has("too far behind"); overflowed != (bufferBytes > 0) && bufferBytes < 1000 {
 			t.Errorf("with a buffer of %d bytes, overflowed is %v", bufferBytes, overflowed)
 		}
+	}
+}
+
+// expectEqualThroughRestarts does six times so many random steps while each site restarts, and then promotes the mirror.
+func expectEqualThroughRestarts(t *testing.T, source, mirror *place, seed uint64, steps int) {
+	source.pastWorkloads()
+	mirror.start()
+	d := source.start().serve()
+	workload := storetest.NewWorkload(seed)
+	model := workload.Model
+	work(d, workload, steps)
+	mirror.awaitCaughtUp()
+	work(d, workload, 2*steps)
+	mirror.stop()
+	work(d, workload, steps)
+	mirror.start().awaitCaughtUp()
+	source.stop()
+	d = source.start().serve()
+	work(d, workload, steps)
+	mirror.awaitCaughtUp()
+	work(d, workload, steps)
+	mirror.awaitCaughtUp()
+	source.stop()
+	missing := mirror.Status().Missing
+	promoted := mirror.promote()
+	if got, want := backlogsOf(promoted.Contents), backlogsOf(model.Contents()); got != want || missing > 0 {
+		t.Fatalf("seed %d: the mirror misses %d, and has\n%s\nin place of\n%s", seed, missing, got, want)
+	}
+	testkit.NoError(t, model.CheckPayloads(promoted, promoted.Contents))
+	if promoted.Contents.LastSequence < model.Contents().LastSequence {
+		t.Errorf("seed %d: sequence numbers would be used again", seed)
 	}
 }
 
@@ -209,7 +214,7 @@ func TestOldSiteStopsAndBecomesTheMirror(t *testing.T) {
 		t.Fatal("a superseded site has resumed")
 	}
 	old.stop()
-	old.folder = folder(t.TempDir())
+	old.source = folder(t.TempDir())
 	old.start()
 	second := promoted.start().serve().Send("second", 5)
 	old.awaitCaughtUp()
@@ -243,7 +248,7 @@ func TestSourceThatWasDownWaitsForTheOtherSite(t *testing.T) {
 func TestSourceThatHasLostItsStoreLeavesTheMirrorWhole(t *testing.T) {
 	source, mirror, key := servingPair(t)
 	source.stop()
-	source.folder = folder(t.TempDir())
+	source.source = folder(t.TempDir())
 	source.start().awaitWaiting("the other site to serve")
 	if !mirror.promote().Contents.Backlogs[5].Keys.Contains(key) {
 		t.Error("the message has gone")
@@ -255,11 +260,11 @@ func TestSourceThatHasGoneBackWaits(t *testing.T) {
 	source, mirror, _ := servingPair(t)
 	source.stop()
 	earlier := t.TempDir()
-	testkit.NoError(t, os.CopyFS(earlier, os.DirFS(string(source.folder))))
+	testkit.NoError(t, os.CopyFS(earlier, os.DirFS(string(source.source.(folder)))))
 	source.start().serve().Send("second", 5)
 	mirror.awaitCaughtUp()
 	source.stop()
-	source.folder = folder(earlier)
+	source.source = folder(earlier)
 	source.start().awaitWaiting("the mirror has later messages")
 }
 

@@ -11,6 +11,9 @@ import (
 
 const recordVersion = 1
 
+// storeFormat is the first store.NewestFormat that has records.
+const storeFormat = 2
+
 // The kinds of a record. A broker that runs without a Site passes over the first, and refuses to start on the second.
 const wholeKind, partialKind = "site", "mirror"
 

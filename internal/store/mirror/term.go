@@ -39,8 +39,10 @@ type term struct {
 
 	mutex sync.Mutex // guards the fields below
 	// stopped is nil unless the broker has the store, and has not been told that it has stopped.
-	stopped   func(error)
-	record    record
+	stopped func(error)
+	record  record
+	// upgrading is set while a source's record is only in memory, as some replica could not read it.
+	upgrading bool
 	waiting   string
 	connected bool
 	// pointAt is when, by this process's clock, the source had at the earliest what the mirror has.
@@ -76,6 +78,8 @@ func (t *term) begin(ctx context.Context, acquired store.Store, stopped func(err
 	if t.contents, err = t.snapshot(); err != nil {
 		return err
 	}
+	// The broker must leave the record its id, also if that is not stored yet.
+	t.contents.LastBacklog = max(t.contents.LastBacklog, t.own().Backlog)
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
 	if t.ctx.Err() != nil {

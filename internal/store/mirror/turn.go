@@ -48,6 +48,10 @@ func (t *term) standBy(ctx context.Context) error {
 	if t.isTakingOver() {
 		return nil
 	}
+	// A store that is in use, and is too old for a record, has never had a mirror that could have replaced it.
+	if t.own().Role == "" && !t.isNew() && t.site.format() < storeFormat {
+		return t.resume()
+	}
 	for {
 		waiting, err := t.consult(ctx)
 		if ctx.Err() != nil {
@@ -124,10 +128,15 @@ func (t *term) ask(ctx context.Context) (greeting, error) {
 }
 
 func (t *term) greeting() greeting {
+	format := store.NewestFormat
+	if t.own().Role == Mirror {
+		format = t.site.format()
+	}
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
 	return greeting{
-		Role: t.record.Role, lineage: t.record.lineage, Serving: t.stopped != nil, Format: store.NewestFormat, LastSequence: t.record.LastSequence,
+		Role: t.record.Role, lineage: t.record.lineage, Serving: t.stopped != nil, Upgrading: t.upgrading,
+		Format: format, LastSequence: t.record.LastSequence,
 	}
 }
 
@@ -155,7 +164,15 @@ func (t *term) resume() error {
 	if err != nil {
 		return err
 	}
-	return t.save(record{Role: Source, lineage: lineage{History: rand.Text(), Epoch: 1, Backlog: contents.LastBacklog + 1}}, new(store.Batch))
+	first := record{Role: Source, lineage: lineage{History: rand.Text(), Epoch: 1, Backlog: contents.LastBacklog + 1}}
+	if t.site.format() >= storeFormat {
+		return t.save(first, new(store.Batch))
+	}
+	t.site.options.Logger.Warn("this site is not mirrored until all of its replicas run a release that has mirrors")
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	t.record, t.upgrading = first, true
+	return nil
 }
 
 // promote takes out all that came after the last point, and begins the next epoch.
@@ -226,11 +243,20 @@ func (t *term) watchOtherSite() {
 
 // renewRecord alone stores the record while the site serves: now and then for isTakingOver, and as the term ends.
 func (t *term) renewRecord() {
+	for t.site.format() < storeFormat {
+		if !pause(t.ctx, pointsPerCall*t.site.options.period) {
+			return
+		}
+	}
 	for more := true; ; more = pause(t.ctx, renewPeriod) {
 		own := t.own()
 		own.ServedAt = time.Now()
 		// A store that fails says so itself.
-		_ = t.write(&store.Batch{Defines: []store.Definition{own.definition()}}, nil)
+		if t.write(&store.Batch{Defines: []store.Definition{own.definition()}}, nil) == nil {
+			t.mutex.Lock()
+			t.upgrading = false
+			t.mutex.Unlock()
+		}
 		if !more {
 			return
 		}

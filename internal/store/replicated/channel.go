@@ -4,13 +4,10 @@ import (
 	"bufio"
 	"cmp"
 	"context"
-	"crypto/ed25519"
 	"crypto/hmac"
 	"crypto/pbkdf2"
-	"crypto/rand"
 	"crypto/sha256"
 	"crypto/tls"
-	"crypto/x509"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -19,19 +16,20 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/godwit-mq/godwit/internal/store/proof"
 )
 
 // Every connection between nodes is TLS 1.3, if only under a certificate made up for the occasion. Inside it the caller,
 // and then the one called, shows that it has the key:
 //
-//	greeting  | version 1 | purpose 1 | HMAC-SHA256 of the side's name and of keying material from this TLS session 32 |
+//	greeting  | version 1 | purpose 1 | proof 32 |
 //
-// A proof is worthless in any other session, so it can be neither replayed nor relayed. Each side's nodeInfo follows,
-// unless the purpose is relaying (route.go). While the secret is being changed, a node has two keys. It answers with the one
-// that its caller has used, and calls with each in turn.
+// Each side's nodeInfo follows, unless the purpose is relaying (route.go). While the secret is being changed, a node has two
+// keys. It answers with the one that its caller has used, and calls with each in turn.
 const (
 	protocolVersion = 1
-	greetingBytes   = 2 + sha256.Size
+	greetingBytes   = 2 + proof.Bytes
 )
 
 type purpose byte
@@ -55,17 +53,6 @@ var errStranger = errors.New("the replicas do not accept each other; give all th
 // KeyOf turns a secret into a key, slowly, so that whoever poses as a node cannot try many secrets against a proof.
 func KeyOf(secret string) ([]byte, error) {
 	return pbkdf2.Key(sha256.New, secret, []byte("godwit replicated store"), 200_000, sha256.Size)
-}
-
-// newCertificate returns one that nobody vouches for, and its fingerprint.
-func newCertificate() (tls.Certificate, string, error) {
-	public, private, err := ed25519.GenerateKey(nil)
-	if err != nil {
-		return tls.Certificate{}, "", err
-	}
-	template := new(x509.Certificate)
-	raw, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
-	return tls.Certificate{Certificate: [][]byte{raw}, PrivateKey: private}, fingerprintOf(raw), err
 }
 
 func fingerprintOf(certificate []byte) string {
@@ -244,10 +231,10 @@ func (n *network) connectWith(ctx context.Context, address string, wanted purpos
 		config = n.options.ClientTLS(host)
 	}
 	c.session = tls.Client(c.socket, config)
-	if err := n.greet(c.session, "caller", wanted, key); err != nil {
+	if err := n.greet(c.session, proof.Caller, wanted, key); err != nil {
 		return nil, err
 	}
-	c.purpose, _, err = n.checkGreeting(c.session, "called", key)
+	c.purpose, _, err = n.checkGreeting(c.session, proof.Called, key)
 	if errors.Is(err, io.EOF) {
 		return nil, errStranger
 	}
@@ -276,10 +263,10 @@ func (n *network) introduce(c *channel, address string) (err error) {
 func (n *network) answer(c *channel) (err error) {
 	c.session = tls.Server(c.socket, cmp.Or(n.options.ServerTLS, n.anonymous))
 	var key []byte
-	if c.purpose, key, err = n.checkGreeting(c.session, "caller", n.keys()...); err != nil {
+	if c.purpose, key, err = n.checkGreeting(c.session, proof.Caller, n.keys()...); err != nil {
 		return err
 	}
-	if err := n.greet(c.session, "called", c.purpose, key); err != nil || c.purpose == forRelaying {
+	if err := n.greet(c.session, proof.Called, c.purpose, key); err != nil || c.purpose == forRelaying {
 		return err
 	}
 	c.open()
@@ -289,34 +276,32 @@ func (n *network) answer(c *channel) (err error) {
 	return cmp.Or(c.out.nodeInfo(n.self.Load()), c.flush(), n.membership.Load().admitsFormatOf(c.peer))
 }
 
-// proof completes the TLS handshake, and returns what one side of the session has to show.
-func (n *network) proof(session *tls.Conn, side string, key []byte) ([]byte, error) {
-	if err := session.Handshake(); err != nil {
+// proofOf completes the TLS handshake, and returns what one side of the session has to show.
+func (n *network) proofOf(session *tls.Conn, side proof.Side, key []byte) ([]byte, error) {
+	shown, err := proof.Of(session, proof.Replica, side, key)
+	if err != nil {
 		return nil, err
 	}
-	state := session.ConnectionState()
-	if key == nil && (len(state.PeerCertificates) == 0 || !n.registry.vouchesFor(fingerprintOf(state.PeerCertificates[0].Raw))) {
+	certificates := session.ConnectionState().PeerCertificates
+	if key == nil && (len(certificates) == 0 || !n.registry.vouchesFor(fingerprintOf(certificates[0].Raw))) {
 		return nil, errors.New("it is not registered in ZooKeeper")
 	}
-	material, err := state.ExportKeyingMaterial("EXPORTER-godwit-replica", nil, sha256.Size)
-	mac := hmac.New(sha256.New, key)
-	mac.Write(append([]byte(side), material...))
-	return mac.Sum(nil), err
+	return shown, nil
 }
 
-func (n *network) greet(session *tls.Conn, side string, wanted purpose, key []byte) error {
-	proof, err := n.proof(session, side, key)
+func (n *network) greet(session *tls.Conn, side proof.Side, wanted purpose, key []byte) error {
+	shown, err := n.proofOf(session, side, key)
 	if err == nil {
-		_, err = session.Write(append([]byte{protocolVersion, byte(wanted)}, proof...))
+		_, err = session.Write(append([]byte{protocolVersion, byte(wanted)}, shown...))
 	}
 	return err
 }
 
 // checkGreeting also returns the one of the keys that the other side has proved.
-func (n *network) checkGreeting(session *tls.Conn, side string, keys ...[]byte) (_ purpose, proved []byte, err error) {
+func (n *network) checkGreeting(session *tls.Conn, side proof.Side, keys ...[]byte) (_ purpose, proved []byte, err error) {
 	proofs := make([][]byte, len(keys))
 	for i, key := range keys {
-		if proofs[i], err = n.proof(session, side, key); err != nil {
+		if proofs[i], err = n.proofOf(session, side, key); err != nil {
 			return 0, nil, err
 		}
 	}
@@ -324,7 +309,7 @@ func (n *network) checkGreeting(session *tls.Conn, side string, keys ...[]byte) 
 	if _, err := io.ReadFull(session, greeting[:]); err != nil {
 		return 0, nil, err
 	}
-	i := slices.IndexFunc(proofs, func(proof []byte) bool { return hmac.Equal(greeting[2:], proof) })
+	i := slices.IndexFunc(proofs, func(wanted []byte) bool { return hmac.Equal(greeting[2:], wanted) })
 	if i < 0 {
 		return 0, nil, errStranger
 	}

@@ -12,6 +12,8 @@ import (
 	"time"
 
 	pb "go.etcd.io/raft/v3/raftpb"
+
+	"github.com/godwit-mq/godwit/internal/store/proof"
 )
 
 // maxHandshakes bounds the callers that have yet to prove themselves. Any more are turned away.
@@ -46,16 +48,13 @@ func newNetwork(node *Node) (*network, error) {
 	if len(options.Key) == 0 && (options.Key != nil || options.ZooKeeper == nil || options.ServerTLS != nil) {
 		return nil, errors.New("replicas need a secret")
 	}
-	certificate, fingerprint, err := newCertificate()
+	anonymous, err := proof.NewConfig()
 	if err != nil {
 		return nil, err
 	}
-	n := &network{Node: node, dial: options.Dial, fingerprint: fingerprint, callers: map[string]int{}, anonymous: &tls.Config{
-		MinVersion: tls.VersionTLS13, Certificates: []tls.Certificate{certificate}, ClientAuth: tls.RequestClientCert,
-		SessionTicketsDisabled: true, DynamicRecordSizingDisabled: true,
-		// The greeting is what proves the other side.
-		InsecureSkipVerify: true,
-	}}
+	anonymous.ClientAuth = tls.RequestClientCert
+	fingerprint := fingerprintOf(anonymous.Certificates[0].Certificate[0])
+	n := &network{Node: node, dial: options.Dial, fingerprint: fingerprint, callers: map[string]int{}, anonymous: anonymous}
 	if n.dial == nil {
 		n.dial = func(ctx context.Context, address string) (net.Conn, error) {
 			return new(net.Dialer).DialContext(ctx, "tcp", address)
