@@ -76,6 +76,14 @@ func (s *socket) RemoteAddr() net.Addr { return s.remote }
 func (s *socket) LocalAddr() net.Addr  { return s.local }
 func (s *socket) CloseWrite() error    { return s.Conn.(halfCloser).CloseWrite() }
 
+// ReadArrived passes on that of the route's connection, if it has one. Package transport goes by it.
+func (s *socket) ReadArrived(data []byte) int {
+	if eager, ok := s.Conn.(interface{ ReadArrived([]byte) int }); ok {
+		return eager.ReadArrived(data)
+	}
+	return 0
+}
+
 // secureSocket stands for a connection over TLS. Packages transport and http both go by ConnectionState.
 type secureSocket struct {
 	*socket

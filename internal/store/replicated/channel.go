@@ -159,27 +159,6 @@ func (c *channel) open() {
 	c.in, c.out = c.session, newFrameWriter(c.session, 16<<10)
 }
 
-// stream returns a channel that is not open as a plain connection, without buffers or time limits.
-func (c *channel) stream() net.Conn {
-	_ = c.socket.SetDeadline(time.Time{}) // It fails only on a closed connection, as reading then does.
-	return &relayedConn{c.session, c.session, c.close}
-}
-
-// relayedConn does not show that it is TLS, since what it carries may not have been.
-type relayedConn struct {
-	net.Conn
-	session *tls.Conn
-	close   func()
-}
-
-func (s *relayedConn) CloseWrite() error { return s.session.CloseWrite() }
-
-// Close does not block, as a TLS goodbye could.
-func (s *relayedConn) Close() error {
-	s.close()
-	return nil
-}
-
 // keys returns those that prove a node, the present one first.
 func (n *network) keys() [][]byte {
 	if n.options.PreviousKey == nil {
