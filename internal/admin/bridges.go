@@ -41,6 +41,13 @@ type Bridge struct {
 	// Destinations counts those that it forwards. Demand lists up to 100, those with the most Unconfirmed first.
 	Destinations int      `json:"destinations"`
 	Demand       []Demand `json:"demand"`
+	BridgeErrors
+}
+
+// BridgeErrors counts what has gone wrong at this broker, and at the peer or on the way to it.
+type BridgeErrors struct {
+	Local  int64 `json:"localErrors"`
+	Remote int64 `json:"remoteErrors"`
 }
 
 // Demand is a destination or a pattern that a bridge forwards.
@@ -88,7 +95,7 @@ func (a *Admin) describeBridge(s *network.Status) Bridge {
 	b := Bridge{
 		Peer: s.Peer.Name, PeerID: s.Peer.ID, Connector: s.Connector, Dialled: s.Dialled, Address: s.Address, Direction: "both",
 		State: s.State.String(), Since: s.Since.UTC(), LastError: s.LastError, LastErrorAt: s.LastErrorAt.UTC(),
-		Forwarded: s.Forwarded, Received: s.Received, Destinations: len(s.Demand), Demand: []Demand{},
+		Forwarded: s.Forwarded, Received: s.Received, Destinations: len(s.Demand), Demand: []Demand{}, BridgeErrors: BridgeErrors(s.Errors),
 	}
 	switch {
 	case !s.Receives:

@@ -24,6 +24,15 @@ type Connection struct {
 	Bridge    bool   `json:"bridge"`
 	// Blocked is set while a limit holds some of its sends.
 	Blocked bool `json:"blocked"`
+	// Transactions counts those that are open, of which the first began at TransactionsSince.
+	Transactions      int       `json:"transactions"`
+	TransactionsSince time.Time `json:"transactionsSince,omitzero"`
+	// Unwritten counts the frames that wait for its socket. It is Congested while they are so many that dispatch pauses.
+	Unwritten int  `json:"unwritten"`
+	Congested bool `json:"congested"`
+	// FailsOver is set for an OpenWire client that reconnects by itself, and Manageable for one that heeds the broker's commands.
+	FailsOver  bool `json:"failsOver"`
+	Manageable bool `json:"manageable"`
 }
 
 // Connections lists the connections, by id unless the query sorts them.
@@ -35,7 +44,9 @@ func (a *Admin) Connections(q Query) (List[Connection], error) {
 	visible := func(s *inspect.ConnectionState) bool { return a.Has(Monitor) || a.owns(s.User) }
 	return list(q, b.Inspect.Connections(), visible, func(s *inspect.ConnectionState) Connection {
 		return Connection{ID: s.ID, ClientID: s.ClientID, User: s.User, Address: s.Address, Protocol: s.Protocol, Since: s.Since.UTC(),
-			Consumers: s.Consumers, Producers: s.Producers, Connector: s.Connector, Bridge: s.Bridge, Blocked: s.Parked > 0}
+			Consumers: s.Consumers, Producers: s.Producers, Connector: s.Connector, Bridge: s.Bridge, Blocked: s.Parked > 0,
+			Transactions: s.Transactions, TransactionsSince: s.TransactionsSince.UTC(), Unwritten: s.Unwritten, Congested: s.Congested,
+			FailsOver: s.FailsOver, Manageable: s.Manageable}
 	}, func(c *Connection, filter string) bool {
 		return q.admits(c.ID) && (!q.Unhealthy || c.Blocked) && finds(filter, c.ID, c.ClientID, c.User, c.Address, c.Protocol)
 	}, func(c *Connection) string { return c.ID })
@@ -119,6 +130,12 @@ type Producer struct {
 	// Blocked is set while a limit holds its sends, and BlockedOn has where they go.
 	Blocked   bool     `json:"blocked"`
 	BlockedOn []string `json:"blockedOn,omitempty"`
+	Sent      int64    `json:"sent"`
+	// BlockedMillis adds up the waits for a limit that have ended. BlockedPercent is the share of its sends that have had to wait.
+	BlockedMillis  int64 `json:"blockedMillis"`
+	BlockedPercent int   `json:"blockedPercent"`
+	// WindowBytes is an OpenWire producer's producerWindowSize.
+	WindowBytes int `json:"windowBytes"`
 }
 
 // Producers lists the producers, by id unless the query sorts them.
@@ -133,7 +150,8 @@ func (a *Admin) Producers(q Query) (List[Producer], error) {
 	}
 	return list(q, b.Inspect.Producers(q.Destination), visible, func(s *inspect.ProducerState) Producer {
 		p := Producer{ID: s.ID.String(), Connection: s.Connection.ID, ClientID: s.Connection.ClientID, User: s.Connection.User,
-			Address: s.Connection.Address, Destination: s.Destination.String(), Blocked: len(s.BlockedOn) > 0}
+			Address: s.Connection.Address, Destination: s.Destination.String(), Blocked: len(s.BlockedOn) > 0,
+			Sent: s.Sent, BlockedMillis: s.BlockedMillis, BlockedPercent: s.BlockedPercent, WindowBytes: int(s.WindowBytes)}
 		for _, name := range s.BlockedOn {
 			if a.seesClient(s.Connection.User, name) {
 				p.BlockedOn = append(p.BlockedOn, name.String())
@@ -159,12 +177,14 @@ type Subscription struct {
 	Active      bool   `json:"active"`
 	// OfflineSince is no earlier than the broker's start.
 	OfflineSince time.Time `json:"offlineSince,omitzero"`
+	// Cached counts the waiting messages that are in memory.
+	Cached int64 `json:"cached"`
 	Figures
 }
 
 func subscriptionOf(s *inspect.SubscriptionState) Subscription {
 	described := Subscription{ClientID: s.ClientID, Name: s.Name, Destination: s.Topics.String(), Selector: s.Selector,
-		NoLocal: s.NoLocal, Shared: s.Shared, Active: s.Consumers > 0, Figures: figuresOf(&s.Figures)}
+		NoLocal: s.NoLocal, Shared: s.Shared, Active: s.Consumers > 0, Cached: s.Cached, Figures: figuresOf(&s.Figures)}
 	if !described.Active {
 		described.OfflineSince = timeOf(s.OfflineSince)
 	}

@@ -1,17 +1,28 @@
 package admin
 
 import (
+	"context"
+	"fmt"
+	"regexp"
 	"slices"
 
 	"github.com/godwit-mq/godwit/internal/core"
+	"github.com/godwit-mq/godwit/internal/core/policy"
 	"github.com/godwit-mq/godwit/internal/network"
 )
 
-// Controls are what the server has beside its broker. They are used only while there is one.
+// Controls are what the server has beside its broker. They are used only while there is one. Each function may be nil.
 type Controls struct {
-	// Ports returns the open connectors, and Stop asks the process to end. Either may be nil.
-	Ports func() []Port
-	Stop  func()
+	// Ports returns the open connectors. AddPort returns the name of the new one.
+	Ports          func() []Port
+	AddPort        func(b *core.Core, uri string) (string, error)
+	RemovePort     func(name string) error
+	ReadNetworkURI func(uri string) (network.Connector, error)
+	// Stop asks the process to end, and Restart to start anew. Neither waits for that.
+	Stop    func()
+	Restart func(context.Context) error
+	// CheckLimits refuses those that the process cannot afford.
+	CheckLimits func(policy.Limits) error
 	// InMemory is set if no message outlasts the broker.
 	InMemory bool
 }
@@ -93,56 +104,33 @@ func (a *Admin) suspend(action, name string, suspended bool) error {
 	})
 }
 
-// Stop has the master stop as it does at SIGTERM. It does not wait for that.
-func (a *Admin) Stop() error {
-	return a.change("stop", a.Name(), role(Administrator), func(*core.Core) error {
-		if a.controls.Stop == nil {
-			return fail(ErrConflict, "this broker can be stopped only by the program that runs it")
+// AddConnector opens a connector until the broker stops being the master, and returns its name.
+func (a *Admin) AddConnector(uri string) (name string, err error) {
+	err = a.change("add connector", withoutOptions(uri), role(Administrator), func(b *core.Core) (err error) {
+		if a.controls.AddPort == nil {
+			return errFixed
 		}
-		a.controls.Stop()
-		return nil
+		name, err = a.controls.AddPort(b, uri)
+		return err
+	})
+	return name, err
+}
+
+// RemoveConnector disconnects a connector's clients and closes its port, until the broker is next the master.
+func (a *Admin) RemoveConnector(name string) error {
+	return a.change("remove connector", name, role(Administrator), func(*core.Core) error {
+		if a.controls.RemovePort == nil {
+			return errFixed
+		}
+		return a.controls.RemovePort(name)
 	})
 }
 
-// NetworkConnector is the settings of a networkConnector, under their names in activemq.xml and without its passwords.
-type NetworkConnector struct {
-	Name string `json:"name"`
-	// URI has no options, and is empty if the peers are discovered.
-	URI            string `json:"uri"`
-	UserName       string `json:"userName,omitempty"`
-	RemoteUserName string `json:"remoteUserName,omitempty"`
+var errFixed = fail(ErrConflict, "this broker's connectors are set by the program that runs it")
 
-	MessageTTL           int `json:"messageTTL"`
-	ConsumerTTL          int `json:"consumerTTL"`
-	PrefetchSize         int `json:"prefetchSize"`
-	AdvisoryPrefetchSize int `json:"advisoryPrefetchSize"`
+var uriOptions = regexp.MustCompile(`\?[^)]*|[^/@]*@`)
 
-	Duplex                              bool `json:"duplex"`
-	DynamicOnly                         bool `json:"dynamicOnly"`
-	BridgeTempDestinations              bool `json:"bridgeTempDestinations"`
-	ConduitSubscriptions                bool `json:"conduitSubscriptions"`
-	DecreaseNetworkConsumerPriority     bool `json:"decreaseNetworkConsumerPriority"`
-	SuppressDuplicateQueueSubscriptions bool `json:"suppressDuplicateQueueSubscriptions"`
-	SuppressDuplicateTopicSubscriptions bool `json:"suppressDuplicateTopicSubscriptions"`
-}
-
-// NetworkConnectors lists the network connectors, by name unless the query sorts them.
-func (a *Admin) NetworkConnectors(q Query) (List[NetworkConnector], error) {
-	if _, err := a.broker("list network connectors", role(Monitor)); err != nil {
-		return List[NetworkConnector]{}, err
-	}
-	var connectors []network.Connector
-	if n := a.network(); n != nil {
-		connectors = n.Connectors()
-	}
-	return list(q, connectors, unrestricted, func(c *network.Connector) NetworkConnector {
-		return NetworkConnector{
-			Name: c.Name, URI: c.URI(), UserName: c.User, RemoteUserName: c.RemoteUser, MessageTTL: c.MessageTTL, ConsumerTTL: c.ConsumerTTL,
-			PrefetchSize: int(c.Prefetch), AdvisoryPrefetchSize: int(c.AdvisoryPrefetch), Duplex: c.Duplex, DynamicOnly: c.DynamicOnly,
-			BridgeTempDestinations: c.Temporaries, ConduitSubscriptions: c.Conduit, DecreaseNetworkConsumerPriority: c.DecreasePriority,
-			SuppressDuplicateQueueSubscriptions: c.SuppressQueues, SuppressDuplicateTopicSubscriptions: c.SuppressTopics,
-		}
-	}, func(c *NetworkConnector, filter string) bool {
-		return finds(filter, c.Name, c.URI)
-	}, func(c *NetworkConnector) string { return c.Name })
+// withoutOptions keeps from the audit log the parts of a URI that could hold a secret.
+func withoutOptions(uri string) string {
+	return fmt.Sprintf("%.500s", uriOptions.ReplaceAllString(uri, ""))
 }

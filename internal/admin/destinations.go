@@ -6,7 +6,11 @@ import (
 	"github.com/godwit-mq/godwit/internal/core"
 	"github.com/godwit-mq/godwit/internal/core/inspect"
 	"github.com/godwit-mq/godwit/internal/destination"
+	"github.com/godwit-mq/godwit/internal/store"
 )
+
+// AuditedProducers is of how many producers the store recognises a message that is sent again.
+const AuditedProducers = store.MaxIndexedProducers
 
 // Figures are the statistics of a destination, or of the broker. Counts start at 0 when the broker does, Size aside.
 type Figures struct {
@@ -68,6 +72,10 @@ type Destination struct {
 	Prioritized       bool `json:"prioritized"`
 	FlowControl       bool `json:"flowControl"`
 	AlwaysRetroactive bool `json:"alwaysRetroactive"`
+	// OverlongTransactions have passed maxUncommittedCount with a send to it.
+	OverlongTransactions int64 `json:"overlongTransactions,omitempty"`
+	// SlowStrategy names its strategy against slow consumers, if it has one.
+	SlowStrategy string `json:"slowStrategy,omitempty"`
 }
 
 var kindNames = [...]string{
@@ -85,7 +93,7 @@ func destinationOf(s *inspect.DestinationState) Destination {
 		MemoryBytes: memory.Bytes, MemoryLimitBytes: memory.LimitBytes, MemoryPercent: memory.Percent, DeadLetters: s.DeadLetters,
 		Cached: s.Cached, BlockedSends: s.BlockedSends, BlockedMillis: s.BlockedMillis,
 		Prioritized: s.Policy.Prioritized, FlowControl: s.Policy.FlowControl, AlwaysRetroactive: s.Policy.AlwaysRetroactive,
-		StoredBytes: s.StoredBytes, SpooledBytes: s.SpooledBytes}
+		StoredBytes: s.StoredBytes, SpooledBytes: s.SpooledBytes, OverlongTransactions: s.Overlong, SlowStrategy: strategyName(s.Policy.AbortSlow)}
 }
 
 // Destinations lists queues and topics, by name unless the query sorts them.

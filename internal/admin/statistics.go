@@ -3,6 +3,7 @@ package admin
 import (
 	"github.com/godwit-mq/godwit/internal/core"
 	"github.com/godwit-mq/godwit/internal/destination"
+	"github.com/godwit-mq/godwit/internal/network"
 )
 
 // Counted names one thing that has statistics. The zero value is the whole broker.
@@ -13,6 +14,11 @@ type Counted struct {
 	Subscription string `json:"subscription,omitempty"`
 	Consumer     string `json:"consumer,omitempty"`
 	Connector    string `json:"connector,omitempty"`
+	// Address names one bridge of the network connector in Connector.
+	Address  string `json:"address,omitempty"`
+	Producer string `json:"producer,omitempty"`
+	// FlowControl is for a producer's figures of blocking, in place of its count of sends.
+	FlowControl bool `json:"flowControl,omitempty"`
 }
 
 // ResetStatistics zeroes the counts that only grow. Sizes stay.
@@ -31,6 +37,12 @@ func (a *Admin) ResetStatistics(of Counted) error {
 		reset = func(b *core.Core) error { return b.Manage.ResetSubscription(of.ClientID, of.Subscription) }
 	case of.Consumer != "":
 		target, reset = of.Consumer, func(b *core.Core) error { return b.Manage.ResetConsumer(of.Consumer) }
+	case of.Producer != "":
+		target, reset = of.Producer, func(b *core.Core) error { return b.Manage.ResetProducer(of.Producer, of.FlowControl) }
+	case of.Address != "":
+		return a.changeNetwork("reset statistics", BridgeName{of.Connector, of.Address}.String(), func(n *network.Network) error {
+			return n.ResetBridge(of.Connector, of.Address)
+		})
 	case of.Connector != "":
 		target, reset = of.Connector, func(*core.Core) error {
 			port, err := a.port(of.Connector)

@@ -63,6 +63,25 @@ func (a *Admin) Timetable(ctx context.Context, due Period) (Timetable, error) {
 	return table, ctx.Err()
 }
 
+// JobRuns is how often a job has fired. For one without an end, that includes the runs missed while the broker was down.
+type JobRuns struct {
+	Runs int64 `json:"runs"`
+}
+
+// JobRuns is 0 for a job that does not exist.
+func (a *Admin) JobRuns(id string) (count JobRuns, err error) {
+	b, err := a.broker("count job runs", role(Monitor))
+	if err != nil {
+		return count, err
+	}
+	for _, j := range b.Scheduler.WithID(id) {
+		if j.Message != nil {
+			count.Runs = max(count.Runs, j.Runs(j.Message))
+		}
+	}
+	return count, nil
+}
+
 // RemoveJobs deletes the jobs that are due in a period.
 func (a *Admin) RemoveJobs(due Period) error {
 	var jobs int64

@@ -46,6 +46,7 @@ func (l *loader) brokerScope(at *node) scope {
 			withDefault("-1"),
 		period("offlineDurableSubscriberTaskSchedule", &s.OfflineCheckPeriod, "How often that is checked."),
 		flag("populateJMSXUserID", &s.Security.PopulateUserID, "Sets `JMSXUserID` on each message to its sender's login."),
+		inverse("restartAllowed", &l.Options.NoRestart, "Lets an operator [restart the broker](jmx.md#changes) through the HTTP port."),
 		flag("rejectDurableConsumers", &s.RejectDurables, "Refuses every consumer of a durable subscription."),
 		inverse("keepDurableSubsActive", &s.OfflinePersistentOnly, "With `false`, an offline durable subscription collects only persistent messages."),
 		limit("maxUncommittedCount", &s.MaxUncommitted, "How many messages a transaction may send; 0 is any number. One more fails, and rolls it back."),
@@ -98,7 +99,7 @@ func fixedBrokerRules() []rule {
 func javaBrokerRules() []rule {
 	return []rule{
 		ignored("useJmx managementContext brokerObjectName populateUserNameInMBeans mbeanInvocationTimeout", noJMX),
-		ignored("start startAsync restartAllowed useShutdownHook useLoggingForShutdownErrors systemExitOnShutdown "+
+		ignored("start startAsync useShutdownHook useLoggingForShutdownErrors systemExitOnShutdown "+
 			"systemExitOnShutdownExitCode destroyApplicationContextOnStop destroyApplicationContextOnShutdown vmConnectorURI", jvmOnly),
 		ignored("dedicatedTaskRunner virtualThreadTaskRunner taskRunnerPriority persistenceThreadPriority taskRunnerFactory "+
 			"persistenceTaskRunnerFactory", "it tunes the JVM's threads"),

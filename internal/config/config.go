@@ -114,6 +114,7 @@ func newLoader() *loader {
 // Load reads a configuration. It opens no socket and writes no file.
 func Load(source Source) Result {
 	l := newLoader()
+	l.Options.URIs = URIs{}
 	whole := &node{name: "the file", file: source.File}
 	if err := l.define(source); err != nil {
 		l.refuse(whole, err)

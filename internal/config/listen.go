@@ -1,17 +1,57 @@
 package config
 
-import "strconv"
+import (
+	"errors"
+	"fmt"
+	"strconv"
+
+	"github.com/godwit-mq/godwit/internal/network"
+	"github.com/godwit-mq/godwit/internal/server"
+)
 
 // Connectors reads URIs as those of transportConnector elements. Only the Connectors of its Options have a meaning.
 func Connectors(uris []string) Result {
 	l := newLoader()
+	l.readURIs("transportConnector", l.connectorScope, uris...)
+	return l.Result
+}
+
+func (l *loader) readURIs(element string, open func(*node) scope, uris ...string) {
 	for i, uri := range uris {
 		place := "connector " + strconv.Itoa(i+1)
-		at := &node{name: "transportConnector", file: place, members: []*node{{name: "uri", file: place, text: uri, literal: true}}}
-		l.walk(at, l.connectorScope(at))
+		at := &node{name: element, file: place, members: []*node{{name: "uri", file: place, text: uri, literal: true}}}
+		l.walk(at, open(at))
 	}
 	for _, check := range l.checks {
 		check()
 	}
-	return l.Result
+}
+
+// URIs implements server.URIReader. It expands no placeholder.
+type URIs struct{}
+
+// Connector implements server.URIReader.
+func (URIs) Connector(uri string, running server.Options) (server.Connector, error) {
+	l := newLoader()
+	l.Options.Keys, l.Options.Proxies = running.Keys, running.Proxies
+	l.readURIs("transportConnector", l.connectorScope, uri)
+	return soleConnector(l.Options.Connectors, l.Refused)
+}
+
+// NetworkConnector implements server.URIReader.
+func (URIs) NetworkConnector(uri string, running server.Options) (network.Connector, error) {
+	l := newLoader()
+	l.Options.Keys = running.Keys
+	l.readURIs("networkConnector", l.networkScope, uri)
+	return soleConnector(l.Options.Networks, l.Refused)
+}
+
+func soleConnector[T any](read []T, refused []Finding) (none T, _ error) {
+	switch {
+	case len(refused) > 0:
+		return none, fmt.Errorf("%s: %s", refused[0].Setting, refused[0].Text)
+	case len(read) == 0:
+		return none, errors.New("the URI names no port")
+	}
+	return read[0], nil
 }

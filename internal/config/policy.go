@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"math"
 	"slices"
@@ -19,6 +20,9 @@ func (l *loader) policyMapRule() rule {
 			return scope{rules: append(patternRules(&e.Pattern), policyRules(&e.Policy)...), finish: func() error {
 				if history := e.Policy.History; history.LimitBytes > 0 && history.Period == 0 {
 					return errors.New("historyLimit keeps nothing without historyPeriod; set that too")
+				}
+				if abort := e.Policy.AbortSlow; abort != nil && abort.Name == "" {
+					abort.Name = cmp.Or(e.Pattern.String(), "default")
 				}
 				return add(*e)
 			}}
@@ -215,7 +219,7 @@ func abortRule(p *policy.Policy, name string, byAcks bool, about string) rule {
 			period("checkPeriod", &abort.CheckPeriod, "How often consumers are checked."),
 			flag("abortConnection", &abort.Connection, "Closes its whole connection."),
 			flag("ignoreNetworkConsumers", &abort.SpareBridges, "Spares the consumers of bridges."),
-			ignored("name", noJMX),
+			text("name", &abort.Name, "Names its [management bean](jmx.md#beans), which otherwise goes by the entry's pattern."),
 		}
 		if byAcks {
 			rules = append(rules,

@@ -91,7 +91,7 @@ func TestPoliciesAreHonoured(t *testing.T) {
 		},
 		Recovery: policy.Recovery{Bytes: 8 << 20}, AlwaysRetroactive: true, PendingLimit: &policy.PendingLimit{PrefetchRate: 2.5},
 		Eviction: queue.EvictSuperseded, EvictionProperty: "stock",
-		AbortSlow: &policy.AbortSlow{ByAcks: true, MaxSilence: 16 * ms, MaxCount: 17, CheckPeriod: 18 * ms, Connection: true},
+		AbortSlow: &policy.AbortSlow{Name: "queue://A.>", ByAcks: true, MaxSilence: 16 * ms, MaxCount: 17, CheckPeriod: 18 * ms, Connection: true},
 		Advise: policy.Advise{
 			Delivered: true, Dispatched: true, Consumed: true, Discarded: true, NoConsumers: true, SlowConsumers: true, FastProducers: true,
 			Full: true, WithBody: true,

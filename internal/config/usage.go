@@ -17,6 +17,7 @@ func (l *loader) usageRules(s *storage) []rule {
 			l.Options.ProcessMemoryBytes = memory
 		}
 		if adjust && l.Options.ProcessMemoryBytes > 0 {
+			l.Options.MaxMemoryUsageBytes = share(l.Options.ProcessMemoryBytes, maxMemoryPercent)
 			l.fitMemory(l.Options.ProcessMemoryBytes)
 		}
 	}))

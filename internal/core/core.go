@@ -82,7 +82,14 @@ func New(options broker.Options, observers ...broker.TrafficObserver) (*Core, er
 
 // Reload is the broker's, and then ends the connections whose logins no longer hold.
 func (c *Core) Reload(settings policy.Settings) error {
-	if err := c.Broker.Reload(settings); err != nil {
+	return c.reload(func(s *policy.Settings) { *s = settings })
+}
+
+// Reapply applies the settings in force again, for rights that have changed without a reload.
+func (c *Core) Reapply() error { return c.reload(func(*policy.Settings) {}) }
+
+func (c *Core) reload(change func(*policy.Settings)) error {
+	if err := c.Amend(change); err != nil {
 		return err
 	}
 	c.reviewer.ReviewAll()

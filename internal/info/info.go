@@ -22,6 +22,8 @@ type Connection struct {
 type Producer struct {
 	ID          message.ClientID
 	Destination destination.Name
+	// WindowBytes, if positive, is how much it may have sent without having heard that the broker has taken it.
+	WindowBytes int32
 }
 
 // Consumer describes a receiver.

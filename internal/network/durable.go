@@ -45,7 +45,7 @@ func (b *bridge) listDurables(t *queue.Turn) {
 	own := b.network.broker
 	durables := slices.DeleteFunc(advisory.Durables(cmp.Or(b.local, b.Connection()).Connection), func(c info.Consumer) bool { return b.collectsFor(c, b.other.Name) })
 	if len(durables) > wire.MaxSubscriptions {
-		b.network.fail(b.route, fmt.Errorf("syncDurableSubs can list only %d subscriptions, and there are %d", wire.MaxSubscriptions, len(durables)))
+		b.network.fail(b.route, local, fmt.Errorf("syncDurableSubs can list only %d subscriptions, and there are %d", wire.MaxSubscriptions, len(durables)))
 		return
 	}
 	b.Post(t, &wire.BrokerSubscriptionInfo{BrokerID: own.ID(), Name: own.Name(), Subscriptions: durables})

@@ -148,7 +148,7 @@ func (s *subscription) closeIfRetired(t *queue.Turn) {
 // Unsendable implements openwire.Forward.Failure.
 func (b *bridge) Unsendable(t *queue.Turn, commandID int32, cause error) {
 	if f := b.answered(commandID); f != nil {
-		b.network.fail(b.route, fmt.Errorf("cannot forward a message of %s: %w", f.Destination, cause))
+		b.network.fail(b.route, local, fmt.Errorf("cannot forward a message of %s: %w", f.Destination, cause))
 		b.adviseFailure(t, f, cause)
 		f.giveUp(t, "java.io.IOException: "+cause.Error())
 		b.leave(t, f)
@@ -183,7 +183,7 @@ func (b *bridge) refused(t *queue.Turn, commandID int32, exception wire.Exceptio
 		b.leave(t, f)
 		return
 	}
-	b.network.fail(b.route, fmt.Errorf("the peer has refused a message of %s: %w", f.Destination, exception))
+	b.network.fail(b.route, remote, fmt.Errorf("the peer has refused a message of %s: %w", f.Destination, exception))
 	if !f.refused {
 		b.adviseFailure(t, f, exception)
 	}

@@ -53,10 +53,14 @@ type Options struct {
 type Network struct {
 	broker  *core.Core
 	options Options
-	stop    context.CancelFunc
-	tasks   sync.WaitGroup
+	// life ends with Close.
+	life context.Context
+	stop context.CancelFunc
+	// operating is held while a connector is added, started, stopped or removed.
+	operating sync.Mutex
 
-	mu sync.Mutex // guards what follows, the routes, and the demand of all bridges
+	mu       sync.Mutex // guards what follows, the routes, and the demand of all bridges
+	diallers []*dialler
 	// routes are in the order of their making.
 	routes   []*route
 	rivals   map[rivalry][]*demand
@@ -68,15 +72,9 @@ type Network struct {
 // Start dials the connectors' peers, and goes on doing so until Close.
 func Start(b *core.Core, options Options) *Network {
 	ctx, stop := context.WithCancel(context.Background())
-	n := &Network{broker: b, options: options, stop: stop, rivals: map[rivalry][]*demand{}, doubts: map[string]*doubt{}}
-	for i := range options.Connectors {
-		c := &options.Connectors[i]
-		for _, addresses := range c.Peers {
-			n.maintain(ctx, c, addresses)
-		}
-		if c.Discovery != nil {
-			n.tasks.Go(func() { n.discover(ctx, c) })
-		}
+	n := &Network{broker: b, options: options, life: ctx, stop: stop, rivals: map[rivalry][]*demand{}, doubts: map[string]*doubt{}}
+	for _, c := range options.Connectors {
+		n.add(c)
 	}
 	return n
 }
@@ -84,7 +82,9 @@ func Start(b *core.Core, options Options) *Network {
 // Close ends the bridges that were dialled. Those that were accepted must have ended with their listeners.
 func (n *Network) Close() {
 	n.stop()
-	n.tasks.Wait()
+	for _, d := range n.allDiallers() {
+		d.tasks.Wait()
+	}
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	for _, d := range n.doubts {
@@ -108,7 +108,7 @@ func (n *Network) Accept(link openwire.Link, peer *wire.BrokerInfo) (openwire.Br
 	return b, nil
 }
 
-func (n *Network) discover(ctx context.Context, c *Connector) {
+func (n *Network) discover(ctx context.Context, c *dialler) {
 	for {
 		found := map[string]context.CancelFunc{}
 		err := c.Discovery.Watch(ctx, func(url string, present bool) {
@@ -134,10 +134,12 @@ func (n *Network) discover(ctx context.Context, c *Connector) {
 }
 
 // maintain keeps a bridge to one of the addresses until the context ends.
-func (n *Network) maintain(ctx context.Context, c *Connector, addresses []Address) {
-	r := &route{connector: c, terms: &c.Terms, lists: c.lists(), address: addresses[0].String(), since: time.Now()}
+func (n *Network) maintain(ctx context.Context, c *dialler, addresses []Address) {
+	ctx, stop := context.WithCancel(ctx)
+	r := &route{connector: c, stop: stop, terms: &c.Terms, lists: c.lists(), address: addresses[0].String(), since: time.Now()}
 	n.update(func() { n.routes = append(n.routes, r) })
-	n.tasks.Go(func() {
+	c.tasks.Go(func() {
+		defer stop()
 		defer n.update(func() { n.forget(r) })
 		if !n.redial(ctx, r, addresses) {
 			n.update(func() { r.state = Abandoned })
@@ -156,7 +158,8 @@ func (n *Network) redial(ctx context.Context, r *route, addresses []Address) boo
 			if ctx.Err() != nil {
 				return true
 			}
-			n.fail(r, fmt.Errorf("%s: %w", address, err))
+			n.fail(r, remote, fmt.Errorf("%s: %w", address, err))
+			n.update(func() { r.connector.failures++ })
 			if !errors.Is(err, errSelf) {
 				others++
 			}
@@ -212,11 +215,15 @@ func (n *Network) dial(ctx context.Context, r *route, address Address) (lasted t
 }
 
 // fail records an error, and logs it unless it is the same as the last.
-func (n *Network) fail(r *route, err error) {
-	n.update(func() { n.failLocked(r, err) })
+func (n *Network) fail(r *route, at side, err error) {
+	n.update(func() { n.failLocked(r, at, err) })
 }
 
-func (n *Network) failLocked(r *route, err error) {
+func (n *Network) failLocked(r *route, at side, err error) {
+	r.errors.count(at)
+	if r.dialled() {
+		r.connector.errors.count(at)
+	}
 	if text := err.Error(); text != r.lastError {
 		r.lastError = text
 		n.options.Logger.Warn("a bridge has a problem", "networkConnector", r.terms.Name, "peer", r.peer.Name, "error", err)

@@ -2,6 +2,7 @@ package network
 
 import (
 	"cmp"
+	"context"
 	"maps"
 	"slices"
 	"sync/atomic"
@@ -35,8 +36,9 @@ func (s State) String() string { return [...]string{"connecting", "up", "abandon
 
 // route is what lasts from one bridge to the next for a peer that is dialled. An accepted bridge has its own.
 type route struct {
-	// connector is nil if the peer has dialled.
-	connector           *Connector
+	// connector and stop are nil if the peer has dialled.
+	connector           *dialler
+	stop                context.CancelFunc
 	terms               *Terms
 	lists               *lists
 	forwarded, received atomic.Int64
@@ -47,6 +49,25 @@ type route struct {
 	address, lastError string
 	state              State
 	since, lastErrorAt time.Time
+	errors             Errors
+}
+
+// Errors counts what has gone wrong at this broker, and at the peer or on the way to it.
+type Errors struct{ Local, Remote int64 }
+
+type side uint8
+
+const (
+	local side = iota
+	remote
+)
+
+func (e *Errors) count(at side) {
+	if at == local {
+		e.Local++
+	} else {
+		e.Remote++
+	}
 }
 
 func (r *route) dialled() bool  { return r.connector != nil }
@@ -70,6 +91,7 @@ type Status struct {
 	LastErrorAt time.Time
 	// Forwarded and Received count messages. For a dialled bridge they go on across reconnections.
 	Forwarded, Received int64
+	Errors              Errors
 	// Demand is sorted by destination.
 	Demand []Demand
 }
@@ -104,7 +126,7 @@ func (r *route) summary() Status {
 	return Status{
 		Connector: r.terms.Name, Peer: r.peer, Address: r.address, Dialled: r.dialled(), Forwards: r.forwards(), Receives: r.receives(),
 		State: r.state, Since: r.since, LastError: r.lastError, LastErrorAt: r.lastErrorAt,
-		Forwarded: r.forwarded.Load(), Received: r.received.Load(),
+		Forwarded: r.forwarded.Load(), Received: r.received.Load(), Errors: r.errors,
 	}
 }
 

@@ -59,7 +59,7 @@ func (b *bridge) serve(t *queue.Turn, d *demand) bool {
 		s, err = b.subscribe(t, key, d)
 	}
 	if err != nil {
-		b.network.failLocked(b.route, fmt.Errorf("cannot forward %s: %w", name, err))
+		b.network.failLocked(b.route, local, fmt.Errorf("cannot forward %s: %w", name, err))
 		return false
 	}
 	s.demands[d], d.served = struct{}{}, s
@@ -167,6 +167,6 @@ func (b *bridge) close(t *queue.Turn, s *subscription) {
 
 func (b *bridge) unsubscribe(t *queue.Turn, topics destination.Name) {
 	if err := b.local.Unsubscribe(t, b.durableName(topics), info.Sharing{}); err != nil {
-		b.network.failLocked(b.route, fmt.Errorf("cannot delete the subscription to %s: %w", topics, err))
+		b.network.failLocked(b.route, local, fmt.Errorf("cannot delete the subscription to %s: %w", topics, err))
 	}
 }

@@ -17,6 +17,12 @@ type Options struct {
 	Broker policy.Settings
 	// ProcessMemoryBytes is what the machine and its cgroups let the process use, or 0 if that is unknown.
 	ProcessMemoryBytes int64
+	// MaxMemoryUsageBytes, unless it is 0, is how far an operator may raise memoryUsage.
+	MaxMemoryUsageBytes int64
+	// NoRestart refuses an operator's request to restart.
+	NoRestart bool
+	// URIs is nil if operators cannot add connectors.
+	URIs URIReader
 	// DataDirectory is only reported to clients.
 	DataDirectory string
 	Store         Store
@@ -40,6 +46,12 @@ type Options struct {
 	// Unless CheckPeriod is 0, that is how often Run looks whether one of them has changed.
 	Files       []string
 	CheckPeriod time.Duration
+}
+
+// URIReader reads the URI of a connector that is to join a server, of whose options it uses Keys and Proxies.
+type URIReader interface {
+	Connector(uri string, running Options) (Connector, error)
+	NetworkConnector(uri string, running Options) (network.Connector, error)
 }
 
 // Store says where messages are kept.

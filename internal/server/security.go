@@ -79,8 +79,7 @@ func (s *Server) follow(settings policy.Settings) {
 	}
 	s.following.Go(func() {
 		rights.Follow(ctx, s.log, func() {
-			// The same settings again have the broker check its open consumers.
-			if err := s.broker.Load().Reload(settings); err != nil {
+			if err := s.broker.Load().Reapply(); err != nil {
 				s.log.Error("the new rights were not applied to open consumers", "error", err)
 			}
 		})

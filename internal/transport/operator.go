@@ -49,3 +49,10 @@ func (c *Conn) ListenerName() string {
 	}
 	return c.listener.Name
 }
+
+// Unwritten counts the items that wait, with all of the batch that is being written, and tells whether that is congestion.
+func (o *Outbox[T]) Unwritten() (items int, congested bool) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return len(o.items) + o.batchItems, o.Congested()
+}

@@ -43,6 +43,7 @@ type Outbox[T any] struct {
 	heavyBytes int
 	// batchBytes measures the batch, and chargedBytes is how much of that and bytes is charged. Neither has large bodies.
 	batchBytes, chargedBytes int
+	batchItems               int
 	// pusher is the last turn to add an item. Unless writing is set, it owes a flush.
 	pusher  Turn
 	writing bool
@@ -155,6 +156,7 @@ func (o *Outbox[T]) Flush() {
 }
 
 func (o *Outbox[T]) takeItems() {
+	o.batchItems = len(o.items)
 	o.batchBytes, o.batchHeavy, o.heavy, o.heavyBytes = o.bytes, o.heavy, nil, 0
 	o.batch, o.items, o.encoded, o.bytes, o.replyBytes = o.items, o.batch, 0, 0, 0
 }
@@ -168,7 +170,7 @@ func (o *Outbox[T]) stop() bool {
 	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.batchBytes = 0
+	o.batchBytes, o.batchItems = 0, 0
 	if o.chargedBytes > 0 {
 		o.charge()
 	}

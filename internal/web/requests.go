@@ -31,9 +31,25 @@ type Item struct {
 	ID string `json:"id" doc:"The id that its listing gives."`
 }
 
-// Named names a connector.
+// Named names a connector or a network connector.
 type Named struct {
 	Name string `json:"name" doc:"The name that its listing gives."`
+}
+
+// Address is that of a connector to add.
+type Address struct {
+	URI string `json:"uri" doc:"As the uri in activemq.xml."`
+}
+
+// Adjusting has new settings for one destination.
+type Adjusting struct {
+	Target
+	admin.PolicyChange
+}
+
+// Stopping tells whether the broker stops.
+type Stopping struct {
+	Stopping bool `json:"stopping"`
 }
 
 // Groups names message groups of a queue.

@@ -39,6 +39,17 @@ func brokerRoutes() []route {
 			func(c call, in admin.Counted) error { return c.ResetStatistics(in) }),
 		changing("/stop", "Stop the master, as SIGTERM does",
 			func(c call, _ Nothing) error { return c.Stop() }),
+		answering(http.MethodPost, "/stop/gracefully", "Stop some connectors, and the master once some queues are empty",
+			func(c call, in admin.Draining) (Stopping, error) {
+				stopping, err := c.StopGracefully(c, in)
+				return Stopping{stopping}, err
+			}),
+		changing("/restart", "Stop the master, and start it with its configuration as that is now",
+			func(c call, _ Nothing) error { return c.Restart(c) }),
+		changing("/tidy", "Give unused memory back to the system",
+			func(c call, _ Nothing) error { return c.Tidy() }),
+		changing("/limits/set", "Change the broker's limits until the next reload",
+			func(c call, in admin.LimitsChange) error { return c.ChangeLimits(in) }),
 		download(BackupPath, "Download a consistent copy of the store", backupName,
 			func(c call, to io.Writer) error { return c.Backup(c, to) }),
 		reading("/members", "List the members of a replicated store, also on a standby",
@@ -78,6 +89,8 @@ func destinationRoutes() []route {
 			func(c call, in Target) error { return c.Pause(nameOf(in.Destination)) }),
 		changing("/destinations/resume", "Start a paused queue's dispatch again",
 			func(c call, in Target) error { return c.Resume(nameOf(in.Destination)) }),
+		changing("/destinations/set", "Change one destination's settings until the next reload",
+			func(c call, in Adjusting) error { return c.ChangePolicy(nameOf(in.Destination), in.PolicyChange) }),
 	}
 }
 
@@ -93,6 +106,12 @@ func clientRoutes() []route {
 			func(c call, in BridgeListing) (admin.List[admin.Bridge], error) { return c.Bridges(in.query()) }),
 		reading("/consumers", "List consumers",
 			func(c call, in ClientListing) (admin.List[admin.Consumer], error) { return c.Consumers(in.query()) }),
+		changing("/consumers/close", "Close a consumer",
+			func(c call, in Item) error { return c.CloseConsumer(in.ID) }),
+		reading("/slow-strategies", "List the strategies against slow consumers, with the consumers that are slow",
+			func(c call, in Listing) (admin.List[admin.SlowStrategy], error) { return c.SlowStrategies(in.query()) }),
+		changing("/slow-strategies/set", "Change such a strategy until the next reload",
+			func(c call, in admin.SlowChange) error { return c.ChangeSlowStrategy(in) }),
 		reading("/producers", "List producers",
 			func(c call, in ClientListing) (admin.List[admin.Producer], error) { return c.Producers(in.query()) }),
 		reading("/subscriptions", "List durable subscriptions",
@@ -114,10 +133,32 @@ func connectorRoutes() []route {
 			func(c call, in Named) error { return c.StopConnector(in.Name) }),
 		changing("/connectors/start", "Let clients in by a stopped connector again",
 			func(c call, in Named) error { return c.StartConnector(in.Name) }),
+		answering(http.MethodPost, "/connectors/add", "Open a further connector until the next restart",
+			func(c call, in Address) (Named, error) {
+				name, err := c.AddConnector(in.URI)
+				return Named{name}, err
+			}),
+		changing("/connectors/remove", "Close a connector until the next restart",
+			func(c call, in Named) error { return c.RemoveConnector(in.Name) }),
 		reading("/network-connectors", "List the settings of the network connectors",
 			func(c call, in Listing) (admin.List[admin.NetworkConnector], error) {
 				return c.NetworkConnectors(in.query())
 			}),
+		answering(http.MethodPost, "/network-connectors/add", "Dial further brokers until the next restart",
+			func(c call, in Address) (Named, error) {
+				name, err := c.AddNetworkConnector(in.URI)
+				return Named{name}, err
+			}),
+		changing("/network-connectors/remove", "Do without a network connector until the next restart",
+			func(c call, in Named) error { return c.RemoveNetworkConnector(in.Name) }),
+		changing("/network-connectors/stop", "End a network connector's bridges",
+			func(c call, in Named) error { return c.StopNetworkConnector(in.Name) }),
+		changing("/network-connectors/start", "Have a stopped network connector dial again",
+			func(c call, in Named) error { return c.StartNetworkConnector(in.Name) }),
+		changing("/network-connectors/set", "Change a network connector until the next restart",
+			func(c call, in admin.NetworkChange) error { return c.ChangeNetworkConnector(in) }),
+		changing("/bridges/stop", "End one bridge",
+			func(c call, in admin.BridgeName) error { return c.StopBridge(in) }),
 	}
 }
 
@@ -189,6 +230,8 @@ func heldRoutes() []route {
 			func(c call, in Item) (admin.Job, error) { return c.Job(in.ID) }),
 		reading("/jobs/times", "List when the jobs of a period are due",
 			func(c call, in admin.Period) (admin.Timetable, error) { return c.Timetable(c, in) }),
+		reading("/jobs/runs", "Count how often a job has fired",
+			func(c call, in Item) (admin.JobRuns, error) { return c.JobRuns(in.ID) }),
 		changing("/jobs/purge", "Delete the jobs that are due in a period",
 			func(c call, in admin.Period) error { return c.RemoveJobs(in) }),
 		changing("/jobs/delete", "Delete a scheduled job",

@@ -27,17 +27,6 @@ func TestTelegrafReadsTopicsByAPattern(t *testing.T) {
 	}
 }
 
-func TestAManagementCallCannotNameAnAddressToOpen(t *testing.T) {
-	s := servertest.Start(t)
-	for _, operation := range []string{"addConnector", "addNetworkConnector"} {
-		request := `{"type": "exec", "mbean": "org.apache.activemq:type=Broker,brokerName=localhost", "operation": "` + operation +
-			`", "arguments": ["vm://other?brokerConfig=xbean:other.xml"]}`
-		if body := s.Do(http.StatusOK, "POST /api/jolokia", request).Body; !strings.Contains(body, `"status":400`) {
-			t.Errorf("%s got %s", operation, body)
-		}
-	}
-}
-
 func TestAScrapeOfThousandsOfQueuesIsWholeWhileTrafficFlows(t *testing.T) {
 	const queues = 3000
 	s := servertest.Start(t, servertest.WithManyQueues(queues))

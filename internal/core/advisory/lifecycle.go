@@ -66,7 +66,7 @@ func (p publisher) replay() {
 		for c := range p.registry.Connections() {
 			p.advise(connectionTopic, c.Info, nil)
 			for _, producer := range c.Producers {
-				p.announceProducer(producer, producer)
+				p.announceProducer(producer.Producer, producer.Producer)
 			}
 		}
 	}

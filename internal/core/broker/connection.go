@@ -40,13 +40,15 @@ type Connection struct {
 
 	// The registry guards these. Bridge is nil before AnnounceBridge.
 	Consumers   compact.Set[*Consumer]
-	Producers   map[message.ClientID]info.Producer
+	Producers   map[message.ClientID]*Producer
 	Bridge      *info.Bridge
 	temporaries map[*Destination]struct{}
 
 	broker    *Broker
 	principal *security.Principal
 	allowance quota.Allowance
+	// lastProducer spares most sends a look-up.
+	lastProducer *Producer
 	// claimed is the name that the client gave, which a guest or certificate login does not check.
 	claimed string
 	// remoteBroker is Login.Bridge. arrivals is nil unless that is set.

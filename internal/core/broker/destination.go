@@ -56,8 +56,8 @@ func (d *Destination) Policy() *policy.Policy { return d.policy.Load() }
 
 func (d *Destination) apply(rules *policy.Rules) {
 	p := rules.Policy(d.Name)
-	d.policy.Store(p)
-	d.Memory.SetLimit(p.MemoryBytes)
+	d.policy.Store(rules.Adjusted(d.Name, p))
+	d.Memory.SetLimit(d.Policy().MemoryBytes)
 	if d.Backlog != nil {
 		d.Backlog.setPolicy(p)
 		d.Backlog.Queue.SetPolicy(p.Dispatch)

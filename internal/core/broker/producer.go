@@ -2,12 +2,31 @@ package broker
 
 import (
 	"github.com/godwit-mq/godwit/internal/compact"
+	"github.com/godwit-mq/godwit/internal/core/flow"
 	"github.com/godwit-mq/godwit/internal/core/quota"
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/queue"
 )
+
+// Producer is a sender that has been announced.
+type Producer struct {
+	info.Producer
+	flow.Counts
+}
+
+// countsOf returns those of a message's producer, or nil. All that a bridge brings counts for its own producer.
+func (c *Connection) countsOf(m *message.Message) *flow.Counts {
+	p := c.lastProducer
+	if p == nil || p.ID != m.ID.Producer && !c.IsBridge() {
+		if p = c.Producers[m.ID.Producer]; p == nil {
+			return nil
+		}
+		c.lastProducer = p
+	}
+	return &p.Counts
+}
 
 // AddProducer announces a producer, and makes its destination. Sending needs none.
 func (c *Connection) AddProducer(t *queue.Turn, producer info.Producer) (err error) {
@@ -44,7 +63,8 @@ func (c *Connection) AddProducer(t *queue.Turn, producer info.Producer) (err err
 	for _, name := range members {
 		r.producerCounts[name.Clone()]++
 	}
-	compact.Store(&c.Producers, producer.ID, producer)
+	c.lastProducer = &Producer{Producer: producer}
+	compact.Store(&c.Producers, producer.ID, c.lastProducer)
 	b.Quota.Objects.Add(producerBytes(producer))
 	r.emit(t, Event{Kind: ProducerOpened, Producer: producer})
 	return nil
@@ -63,7 +83,7 @@ func (r *Registry) removeProducer(t *queue.Turn, c *Connection, id message.Clien
 		return
 	}
 	delete(c.Producers, id)
-	r.broker.Quota.Objects.Add(-producerBytes(producer))
+	r.broker.Quota.Objects.Add(-producerBytes(producer.Producer))
 	members, _ := producer.Destination.Members() // An anonymous producer has none.
 	for _, name := range members {
 		r.producerCounts[name]--
@@ -71,7 +91,7 @@ func (r *Registry) removeProducer(t *queue.Turn, c *Connection, id message.Clien
 			delete(r.producerCounts, name)
 		}
 	}
-	r.emit(t, Event{Kind: ProducerClosed, Producer: producer})
+	r.emit(t, Event{Kind: ProducerClosed, Producer: producer.Producer})
 }
 
 func producerBytes(p info.Producer) int64 {

@@ -38,10 +38,17 @@ func (b *Broker) Configure(settings policy.Settings) error {
 // Reload applies new settings, but for the name and the id. If they are invalid, nothing changes.
 // Consumers keep their prefetch and limits, unless they have lost the right to read: those are closed.
 func (b *Broker) Reload(settings policy.Settings) error {
+	return b.Amend(func(s *policy.Settings) { *s = settings })
+}
+
+// Amend reloads the settings in force, as change leaves them. It gets a shallow copy, and runs with the registry locked.
+func (b *Broker) Amend(change func(*policy.Settings)) error {
 	var t queue.Turn
 	defer t.Finish()
 	r := b.Lock()
 	defer r.Unlock()
+	settings := b.Rules().Settings
+	change(&settings)
 	if err := b.Configure(settings); err != nil {
 		return err
 	}

@@ -31,11 +31,17 @@ type SendOptions struct {
 	With Build
 	// more has the versions of the message that other members of its composite name get.
 	more []*message.Message
+	// producer is nil unless that has been announced.
+	producer *flow.Counts
 }
 
 // Send takes a message from the client. A persistent one is confirmed once it is durable, or once the consumers of its
 // queues have acknowledged it. Send may pause while too much of what the connection has sent is still waiting.
 func (c *Connection) Send(t *queue.Turn, m *message.Message, options SendOptions, done commit.Done) {
+	options.producer = c.countsOf(m)
+	if options.producer != nil {
+		options.producer.NoteSend()
+	}
 	transacted := !options.Transaction.IsZero()
 	if transacted {
 		// Blocked sends must not pause a transaction, whose acknowledgements may be what they wait for.
@@ -107,7 +113,7 @@ func (c *Connection) sendOrBlock(t *queue.Turn, m *message.Message, options Send
 
 func (c *Connection) blockedSend(m *message.Message, options SendOptions, done commit.Done) flow.Request {
 	return flow.Request{
-		Message: m, Done: done, Resent: options.Resent || c.IsBridge(),
+		Message: m, Done: done, Resent: options.Resent || c.IsBridge(), Producer: options.producer,
 		Attempt: func(t *queue.Turn, m *message.Message) error { return c.commitSend(t, m, options, done) },
 	}
 }

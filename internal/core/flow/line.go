@@ -42,6 +42,9 @@ func (r *blocked) countAsBlocked(limit *quota.Limit) {
 	if limit != nil && r.counted == nil {
 		r.counted = limit.Account
 		r.counted.BlockedSends.Add(1)
+		if r.Producer != nil {
+			r.Producer.blocked.Add(1)
+		}
 	}
 }
 
@@ -107,6 +110,9 @@ func (l *line) removeFirst() *blocked {
 	r := l.requests[0]
 	if r.counted != nil {
 		r.counted.BlockedMillis.Add(time.Since(r.since).Milliseconds())
+		if r.Producer != nil {
+			r.Producer.noteWait(r.since)
+		}
 	}
 	s.release(r)
 	l.requests[0] = nil

@@ -47,6 +47,8 @@ type Request struct {
 	// Resent is set if the client makes the request again unless it is answered. It is then given up when the connection
 	// ends. Any other outlives the connection, so that what a client sent without waiting for an answer still arrives.
 	Resent bool
+	// Producer is nil for a commit, and for a send of no announced producer.
+	Producer *Counts
 }
 
 // Sender has the blocked requests of one connection.

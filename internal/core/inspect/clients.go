@@ -28,24 +28,46 @@ type ConnectionState struct {
 	Consumers, Producers int
 	// Parked counts its sends and commits that wait for a limit.
 	Parked int64
+	// Transactions counts those that are open, of which the first began at TransactionsSince.
+	Transactions      int
+	TransactionsSince time.Time
+	// Unwritten counts the frames that wait for its socket. It is Congested while they are so many that dispatch pauses.
+	Unwritten int
+	Congested bool
+	// FailsOver is set if the client reconnects by itself, and Manageable if it heeds the broker's commands.
+	FailsOver, Manageable bool
 }
 
 // Connections describes the connections, in no order.
 func (in *Inspector) Connections() (states []ConnectionState) {
 	r := in.broker.RLock()
-	defer r.RUnlock()
-	for c := range r.Connections() {
-		state := ConnectionState{Connection: c.Info, Since: c.Since, Consumers: c.Consumers.Len(), Producers: len(c.Producers), Parked: c.Blocked.Count()}
-		if named, ok := c.Peer.(interface{ Protocol() string }); ok {
-			state.Protocol = named.Protocol()
-		}
-		if accepted, ok := c.Peer.(interface{ ListenerName() string }); ok {
-			state.Connector = accepted.ListenerName()
-		}
-		state.Bridge = c.IsBridge()
-		states = append(states, state)
+	connections := slices.Collect(r.Connections())
+	for _, c := range connections {
+		states = append(states, ConnectionState{
+			Connection: c.Info, Bridge: c.IsBridge(), Since: c.Since, Consumers: c.Consumers.Len(), Producers: len(c.Producers), Parked: c.Blocked.Count(),
+		})
+	}
+	r.RUnlock()
+	for i, c := range connections {
+		states[i].addPeer(c.Peer)
 	}
 	return states
+}
+
+// addPeer adds what only some protocols can tell.
+func (s *ConnectionState) addPeer(peer broker.Peer) {
+	if named, ok := peer.(interface{ Protocol() string }); ok {
+		s.Protocol = named.Protocol()
+	}
+	if accepted, ok := peer.(interface{ ListenerName() string }); ok {
+		s.Connector = accepted.ListenerName()
+	}
+	if writer, ok := peer.(interface{ Unwritten() (int, bool) }); ok {
+		s.Unwritten, s.Congested = writer.Unwritten()
+	}
+	if client, ok := peer.(interface{ Abilities() (bool, bool) }); ok {
+		s.FailsOver, s.Manageable = client.Abilities()
+	}
 }
 
 // ConsumerState describes a consumer.
@@ -91,6 +113,7 @@ type ProducerState struct {
 	// BlockedOn has the destinations for which its connection has sends that wait for a limit. An anonymous producer has
 	// all those that no other producer of the connection names.
 	BlockedOn []destination.Name
+	flow.Statistics
 }
 
 // Producers describes the producers, in no order: those that name a destination or are blocked on it, or all if that is zero.
@@ -113,13 +136,13 @@ func producersOf(c *broker.Connection) (states []ProducerState) {
 	blocked := map[destination.Name]bool{}
 	c.Blocked.Each(func(key flow.Key, l *quota.Limit, _ int) { blocked[cmp.Or(key.Destination, l.Destination)] = true })
 	unnamed := maps.Clone(blocked)
-	var anonymous []info.Producer
+	var anonymous []*broker.Producer
 	for _, p := range c.Producers {
 		if p.Destination.IsZero() {
 			anonymous = append(anonymous, p)
 			continue
 		}
-		state := ProducerState{Producer: p, Connection: c.Info}
+		state := ProducerState{Producer: p.Producer, Connection: c.Info, Statistics: p.Statistics()}
 		if blocked[p.Destination] {
 			state.BlockedOn = []destination.Name{p.Destination}
 			delete(unnamed, p.Destination)
@@ -127,10 +150,10 @@ func producersOf(c *broker.Connection) (states []ProducerState) {
 		states = append(states, state)
 	}
 	if len(anonymous) == 0 && len(unnamed) > 0 {
-		anonymous = []info.Producer{{ID: message.ClientID{Connection: c.Info.ID}}}
+		anonymous = []*broker.Producer{{Producer: info.Producer{ID: message.ClientID{Connection: c.Info.ID}}}}
 	}
 	for _, p := range anonymous {
-		states = append(states, ProducerState{p, c.Info, slices.Collect(maps.Keys(unnamed))})
+		states = append(states, ProducerState{p.Producer, c.Info, slices.Collect(maps.Keys(unnamed)), p.Statistics()})
 	}
 	return states
 }
@@ -164,6 +187,6 @@ func subscriptionState(s *broker.Subscription) SubscriptionState {
 		Durable: s.Key.IsDurable(), Shared: s.Shared, NoLocal: s.NoLocal, OfflineSince: s.OfflineSince,
 	}
 	state.add(&s.Backlog.Queue.Counters)
-	state.Consumers = int64(s.Consumers)
+	state.Consumers, state.Cached = int64(s.Consumers), int64(s.Backlog.Queue.Status().Cached)
 	return state
 }

@@ -146,7 +146,7 @@ func (x *examination) survey(r *broker.Registry, d *broker.Destination) Diagnosi
 		UncommittedBytes: b.Quota.Uncommitted.Used(),
 	}
 	for _, q := range b.Quota.StoreQuotas() {
-		if q.Meter == b.Quota.StoreQuotaOf(d.Policy()) {
+		if q.Meter == b.Quota.StoreQuotaOf(b.Rules().Policy(d.Name)) {
 			found.QuotaOwner, found.Quota = q.Owner(), Usage{q.Used(), q.Limit()}
 		}
 	}

@@ -232,7 +232,9 @@ type DestinationState struct {
 	DeadLetters bool
 	// BlockedSends counts those that have had to wait for a limit, and BlockedMillis adds up their waits.
 	BlockedSends, BlockedMillis int64
-	Policy                      *policy.Policy
+	// Overlong counts the sends that have taken a transaction past maxUncommittedCount.
+	Overlong int64
+	Policy   *policy.Policy
 }
 
 // Destinations describes all destinations, in no order. It locks the registry for only a few at a time, so that no
@@ -269,7 +271,7 @@ func (in *Inspector) memoryOf(d *broker.Destination) Usage {
 }
 
 func (in *Inspector) stateOf(r *broker.Registry, d *broker.Destination) DestinationState {
-	s := DestinationState{Name: d.Name, Figures: total(r, d), Memory: in.memoryOf(d), Policy: d.Policy()}
+	s := DestinationState{Name: d.Name, Figures: total(r, d), Memory: in.memoryOf(d), Policy: d.Policy(), Overlong: d.Overlong.Load()}
 	s.BlockedSends, s.BlockedMillis = d.BlockedSends.Load(), d.BlockedMillis.Load()
 	if d.Backlog == nil {
 		for _, bl := range d.OwnBacklogs() {

@@ -4,12 +4,14 @@ import (
 	"github.com/godwit-mq/godwit/internal/core/broker"
 	"github.com/godwit-mq/godwit/internal/core/failure"
 	"github.com/godwit-mq/godwit/internal/destination"
+	"github.com/godwit-mq/godwit/internal/queue"
 )
 
 func reset(d *broker.Destination) {
 	d.Counters().Reset()
 	d.BlockedSends.Store(0)
 	d.BlockedMillis.Store(0)
+	d.Overlong.Store(0)
 }
 
 // ResetAll zeroes the counts of all destinations that exist.
@@ -45,17 +47,54 @@ func (o *Operator) ResetSubscription(clientID, name string) error {
 
 // ResetConsumer zeroes the counts of a consumer, and those of its subscription.
 func (o *Operator) ResetConsumer(id string) error {
+	c, err := o.consumer(id)
+	if err != nil {
+		return err
+	}
+	c.Queue.ResetStatistics()
+	if c.Subscription != nil {
+		c.Subscription.Backlog.Queue.Counters.Reset()
+	}
+	return nil
+}
+
+// CloseConsumer closes a consumer as a slow-consumer strategy does.
+func (o *Operator) CloseConsumer(id string) error {
+	c, err := o.consumer(id)
+	if err == nil {
+		queue.InTurn(func(t *queue.Turn) { c.Abort(t, "an operator has asked for it") })
+	}
+	return err
+}
+
+func (o *Operator) consumer(id string) (*broker.Consumer, error) {
 	r := o.broker.RLock()
 	consumers := r.Consumers()
 	r.RUnlock()
 	for _, c := range consumers {
 		if c.Info().ID.String() == id {
-			c.Queue.ResetStatistics()
-			if c.Subscription != nil {
-				c.Subscription.Backlog.Queue.Counters.Reset()
+			return c, nil
+		}
+	}
+	return nil, failure.New(failure.ErrNotFound, "there is no consumer %q", id)
+}
+
+// ResetProducer zeroes a producer's count of sends, or else its figures of flow control.
+func (o *Operator) ResetProducer(id string, flowControl bool) error {
+	r := o.broker.RLock()
+	defer r.RUnlock()
+	for c := range r.Connections() {
+		for _, p := range c.Producers {
+			if p.ID.String() != id {
+				continue
+			}
+			if flowControl {
+				p.ResetBlocked()
+			} else {
+				p.ResetSent()
 			}
 			return nil
 		}
 	}
-	return failure.New(failure.ErrNotFound, "there is no consumer %q", id)
+	return failure.New(failure.ErrNotFound, "there is no producer %q", id)
 }

@@ -213,6 +213,8 @@ type PendingLimit struct {
 
 // AbortSlow closes consumers that are slow for too long or too often.
 type AbortSlow struct {
+	// Name is how operators know it.
+	Name string
 	// ByAcks calls a consumer slow if it has acknowledged nothing for MaxSilence. Otherwise it is slow while its
 	// prefetch is full. IgnoreIdle spares, under ByAcks, a consumer that has nothing to acknowledge.
 	ByAcks     bool

@@ -102,6 +102,9 @@ func (r *Rules) note(policy *Policy) {
 
 // NamesDeadLetters reports whether a queue is marked as one for dead letters, or some policy would give one the name.
 func (r *Rules) NamesDeadLetters(name destination.Name) bool {
+	if marked := r.Adjustments[name].DeadLetters; marked != nil {
+		return *marked
+	}
 	return slices.Contains(r.sharedDeadLetters, name) || slices.ContainsFunc(r.individualDeadLetters, func(n DeadLetterName) bool {
 		return !n.Topic && strings.HasPrefix(name.Path, n.Prefix) && strings.HasSuffix(name.Path, n.Suffix) && (n.Prefix != "" || n.Suffix != "")
 	})
@@ -124,10 +127,10 @@ func (r *Rules) Policy(name destination.Name) *Policy {
 }
 
 // AllPolicies lists the default policy, and those of the entries.
-func (r *Rules) AllPolicies() []*Policy {
-	all := []*Policy{&r.DefaultPolicy}
-	for i := range r.Policies {
-		all = append(all, &r.Policies[i].Policy)
+func (s *Settings) AllPolicies() []*Policy {
+	all := []*Policy{&s.DefaultPolicy}
+	for i := range s.Policies {
+		all = append(all, &s.Policies[i].Policy)
 	}
 	return all
 }

@@ -38,12 +38,14 @@ type Settings struct {
 	// The most specific of the Policies that match a destination applies whole. DefaultPolicy applies if none does.
 	Policies      []Entry
 	DefaultPolicy Policy
-	Routes        route.Settings
-	Limits        Limits
-	UserLimits    []UserLimit
-	Plugins       Plugins
-	Security      Security
-	Intercept     intercept.Settings
+	// Adjustments are never in a file, and so last until the next reload.
+	Adjustments map[destination.Name]Adjustment
+	Routes      route.Settings
+	Limits      Limits
+	UserLimits  []UserLimit
+	Plugins     Plugins
+	Security    Security
+	Intercept   intercept.Settings
 	// VirtualDemand announces the consumers of what virtual destinations feed as consumers of those.
 	// VirtualDemandOfQueues counts each queue as such a consumer.
 	VirtualDemand, VirtualDemandOfQueues bool

@@ -81,6 +81,8 @@ type Account struct {
 	Memory *usage.Meter
 	// BlockedSends counts the sends and commits that have had to wait for a limit. BlockedMillis adds up the waits that have ended.
 	BlockedSends, BlockedMillis atomic.Int64
+	// Overlong counts the sends that have taken a transaction past maxUncommittedCount.
+	Overlong atomic.Int64
 	// blockedAt is when a limit last held up a sender, and refusal the limit that last made a send fail.
 	blockedAt atomic.Int64
 	refusal   atomic.Pointer[Limit]

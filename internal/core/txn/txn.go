@@ -9,6 +9,7 @@ import (
 	"cmp"
 	"errors"
 	"sync"
+	"time"
 
 	"github.com/godwit-mq/godwit/internal/core/broker"
 	"github.com/godwit-mq/godwit/internal/core/commit"
@@ -37,6 +38,8 @@ type transaction struct {
 	id      info.Transaction
 	// user is the one who began it.
 	user string
+	// since is when it began, or was restored.
+	since time.Time
 
 	mu    sync.Mutex // guards what follows, while the state is active: several connections can share an XA branch
 	state state
@@ -69,7 +72,7 @@ func ownBytes(id info.Transaction) int64 {
 
 func (m *Manager) newTransaction(id info.Transaction, user string) *transaction {
 	m.broker.Quota.Objects.Add(ownBytes(id))
-	return &transaction{manager: m, id: id, user: user}
+	return &transaction{manager: m, id: id, user: user, since: time.Now()}
 }
 
 func (tx *transaction) is(wanted state) bool {
@@ -115,7 +118,7 @@ func (tx *transaction) addSend(m *message.Message, more []*message.Message, refu
 	case tx.bytes+m.Size()*int64(1+len(more)) > maxBytes:
 		refusal = failure.New(failure.ErrLimit, "a transaction may hold at most %d bytes of messages", maxBytes)
 	case mostSends > 0 && len(tx.sends) >= mostSends:
-		tx.manager.Overlong.Add(1)
+		tx.manager.countOverlong(m.Destination)
 		refusal = failure.New(failure.ErrLimit, "Can not send message on transaction with id: '%s', it has the %d sends that maxUncommittedCount allows", tx.id, mostSends)
 	case q.TransactionsAreFull():
 		refusal = failure.New(failure.ErrLimit, "open transactions hold all that is left of the %d bytes that memoryUsage allows; commit more often", q.Uncommitted.Limit())

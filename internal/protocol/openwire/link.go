@@ -39,6 +39,8 @@ type link struct {
 	jakarta        bool
 	peerFrameBytes int64
 	encoding       encoding
+	// failsOver and manageable are only for operators.
+	failsOver, manageable atomic.Bool
 
 	// The rest belongs to the reader.
 	turn    queue.Turn

@@ -176,3 +176,6 @@ func (l *link) Done() <-chan struct{} { return l.conn.Done() }
 
 // Protocol tells operators what the client speaks.
 func (*link) Protocol() string { return "XMPP" }
+
+// Unwritten tells operators how far the client is behind with reading.
+func (l *link) Unwritten() (frames int, congested bool) { return l.outbox.Unwritten() }

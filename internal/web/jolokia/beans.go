@@ -49,6 +49,7 @@ type snapshot struct {
 	destinations, subscribers, producers func() []*bean
 	connectors, connections              func() []*bean
 	networks, bridges, transactions      func() []*bean
+	advisories, strategies               func() []*bean
 	index                                func() *index
 	connectionsByID                      func() map[string]*bean
 }
@@ -61,6 +62,7 @@ func (x *exchange) refresh() {
 		destinations: sync.OnceValue(x.listDestinations), subscribers: sync.OnceValue(x.listSubscribers), producers: sync.OnceValue(x.listProducers),
 		connectors: x.forMonitors(x.listConnectors), connections: sync.OnceValue(x.listConnections),
 		networks: x.forMonitors(x.listNetworks), bridges: x.forMonitors(x.listBridges), transactions: x.forMonitors(x.listTransactions),
+		advisories: sync.OnceValue(x.listAdvisories), strategies: x.forMonitors(x.listStrategies),
 		index: sync.OnceValue(x.newIndex), connectionsByID: sync.OnceValue(x.indexConnections),
 	}
 }
@@ -98,6 +100,7 @@ func (x *exchange) find(text string) (found []*bean, pattern bool, err error) {
 		{"service", func() []*bean { return []*bean{x.newBean(classes.health, x, "service", "Health")} }},
 		{"service name", x.scheduler},
 		{"service instanceName", x.persistence},
+		{"service instanceName", x.strategies},
 		{"destinationType destinationName", func() []*bean { return x.destinationsFor(n) }},
 		{"destinationType destinationName endpoint clientId consumerId", x.subscribers},
 		{"destinationType destinationName endpoint clientId producerId", x.producers},
@@ -127,6 +130,18 @@ func (x *exchange) findSome(text string) (found []*bean, pattern bool, err error
 		err = fail(notFound, noBean, "%.500s", text)
 	}
 	return found, pattern, err
+}
+
+// findOne is find for a change.
+func (x *exchange) findOne(text string) (*bean, error) {
+	beans, pattern, err := x.findSome(text)
+	switch {
+	case err != nil:
+		return nil, err
+	case pattern || len(beans) > 1:
+		return nil, fail(badRequest, illegalArgument, "This needs the name of just one MBean")
+	}
+	return beans[0], nil
 }
 
 // index finds the beans that belong to a destination or a connection.
@@ -172,7 +187,7 @@ func (in *index) subscribersOf(name destination.Name) []*bean {
 var (
 	classes struct {
 		broker, health, scheduler, persistence, transaction *class
-		queue, topic                                        *class
+		queue, topic, prefetchStrategy, ackStrategy         *class
 		consumer, topicConsumer, durable, inactive          *class
 		producer, connector, connection, network, bridge    *class
 	}
@@ -184,6 +199,7 @@ var (
 		c.consumer, c.topicConsumer = consumerClass(), topicConsumerClass()
 		c.durable, c.inactive = durableClass("DurableSubscriptionView"), durableClass("InactiveDurableSubscriptionView")
 		c.producer, c.connector, c.connection = producerClass(), connectorClass(), connectionClass()
+		c.prefetchStrategy, c.ackStrategy = strategyClass("AbortSlowConsumerStrategyView"), ackStrategyClass()
 		c.network, c.bridge = networkClass(), bridgeClass()
 	})
 )

@@ -205,6 +205,7 @@ func TestTheLimitsOnClientsAreShownWithHowOftenOneWasPassed(t *testing.T) {
 	client.Post("SEND", "x", "transaction:t", "destination:/queue/orders")
 	client.Post("SEND", "y", "transaction:t", "destination:/queue/orders")
 	f.await("read/"+b+"/MaxUncommittedCount,TotalMaxUncommittedExceededCount", "map[MaxUncommittedCount:1 TotalMaxUncommittedExceededCount:1]")
+	f.expect("read/"+orders+"/MaxUncommittedExceededCount", "1")
 }
 
 func TestABridgeCountsWhatItForwards(t *testing.T) {

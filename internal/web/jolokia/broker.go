@@ -3,6 +3,7 @@ package jolokia
 import (
 	"cmp"
 	"encoding/json"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -55,9 +56,15 @@ func brokerClass() *class {
 				}
 				return nil
 			}),
+			always("DedicatedTaskRunner", false), always("VirtualThreadTaskRunner", false),
 		},
-		absent(ofActiveMQ, "boolean DedicatedTaskRunner VirtualThreadTaskRunner; String VMURL"),
-	), brokerOperations(), lifeOperations(), statisticsOperations(func(*call) admin.Counted { return admin.Counted{} }))
+		absent("VMURL"),
+	), brokerOperations(), lifeOperations(), statisticsOperations(func(*call) admin.Counted { return admin.Counted{} })).writtenBy(setters{
+		"MemoryLimit":         func(c *call) error { return c.admin.ChangeLimits(admin.LimitsChange{MemoryBytes: c.newLong()}) },
+		"StoreLimit":          func(c *call) error { return c.admin.ChangeLimits(admin.LimitsChange{StoreBytes: c.newLong()}) },
+		"TempLimit":           func(c *call) error { return c.admin.ChangeLimits(admin.LimitsChange{TempBytes: c.newLong()}) },
+		"MaxUncommittedCount": func(c *call) error { return c.admin.ChangeLimits(admin.LimitsChange{MaxUncommitted: c.newInt()}) },
+	})
 }
 
 // brokerListings are the attributes that name or count other beans.
@@ -77,7 +84,7 @@ func brokerListings() []attribute {
 		destination.Queue: "Queue", destination.Topic: "Topic", destination.TempQueue: "TemporaryQueue", destination.TempTopic: "TemporaryTopic",
 	} {
 		all := func(x *exchange) []any {
-			return references(x.destinations(), func(d *admin.Destination) bool { return d.FullName().Kind == kind })
+			return references[admin.Destination](x.destinationsOf(kind), nil)
 		}
 		count := func(x *exchange) int { return len(all(x)) }
 		attributes = append(attributes, field(word+"s", all), field("Total"+word+"sCount", count),
@@ -130,19 +137,32 @@ func brokerOperations() []operation {
 // lifeOperations start and stop the broker and its parts.
 func lifeOperations() []operation {
 	stop := func(c *call) (any, error) { return nil, c.admin.Stop() }
-	inFile := refuse("connectors are those of activemq.xml; change it, and restart the broker")
 	return []operation{
 		{"stop", "", "void", stop},
 		{"terminateJVM", "exitCode:int", "void", stop},
-		{"start", "", "void", refuse("a broker starts with its process, or when it gets the store")},
-		{"restart", "", "void", refuse("have the service manager restart the broker, or send SIGHUP to reload its configuration")},
-		{"stopGracefully", "connectorName queueName timeout:long pollInterval:long", "void",
-			refuse("stop the connectors, wait for the queues to empty, and then stop the broker")},
-		{"addConnector", "discoveryAddress", javaString, inFile},
-		{"addNetworkConnector", "discoveryAddress", javaString, inFile},
-		{"removeConnector", "connectorName", "boolean", inFile},
-		{"removeNetworkConnector", "connectorName", "boolean", inFile},
-		{"gc", "", "void", refuse("the store reclaims its space by itself")},
+		{"start", "", "void", func(c *call) (any, error) {
+			if c.overview().Role != admin.RoleMaster {
+				return refuse("a standby starts when it gets the store")(c)
+			}
+			return isSoAlready(c)
+		}},
+		{"restart", "", "void", func(c *call) (any, error) { return nil, c.admin.Restart(c.ctx) }},
+		{"stopGracefully", "connectorName queueName timeout:long pollInterval:long", "void", func(c *call) (any, error) {
+			millis := func(name string) int64 { return 1000 * min(max(c.number(name), 0), math.MaxInt32) }
+			_, err := c.admin.StopGracefully(c.ctx, admin.Draining{
+				Connectors: c.text("connectorName"), Queues: c.text("queueName"), TimeoutMillis: millis("timeout"), PollMillis: millis("pollInterval"),
+			})
+			return nil, err
+		}},
+		{"addConnector", "discoveryAddress", javaString, func(c *call) (any, error) { return c.admin.AddConnector(c.text("discoveryAddress")) }},
+		{"addNetworkConnector", "discoveryAddress", javaString, func(c *call) (any, error) {
+			return c.admin.AddNetworkConnector(c.text("discoveryAddress"))
+		}},
+		{"removeConnector", "connectorName", "boolean", func(c *call) (any, error) { return true, c.admin.RemoveConnector(c.text("connectorName")) }},
+		{"removeNetworkConnector", "connectorName", "boolean", func(c *call) (any, error) {
+			return true, c.admin.RemoveNetworkConnector(c.text("connectorName"))
+		}},
+		{"gc", "", "void", func(c *call) (any, error) { return nil, c.admin.Tidy() }},
 		{"reloadLog4jProperties", "", "void", refuse("Log4j needs Java; give serve --log-level")},
 	}
 }
@@ -167,10 +187,11 @@ func (c *call) queryDestinations(kind destination.Kind) (any, error) {
 	if err := json.Unmarshal([]byte(cmp.Or(strings.TrimSpace(c.text("filter")), "{}")), &q); err != nil || page < 1 || pageSize < 0 {
 		return nil, fail(badRequest, illegalArgument, "The filter is a JSON object of name, filter, sortColumn and sortOrder, and pages count from 1")
 	}
-	beans := slices.DeleteFunc(slices.Clone(c.destinations()), func(b *bean) bool {
+	beans := slices.DeleteFunc(c.destinationsOf(kind), func(b *bean) bool {
 		d := b.subject.(*admin.Destination)
-		return d.FullName().Kind != kind || !strings.Contains(d.Name, q.Name) || q.Filter == "empty" && queueSize(d) != 0 ||
-			q.Filter == "nonEmpty" && queueSize(d) == 0 || q.Filter == "noConsumer" && d.Consumers != 0
+		return !strings.Contains(d.Name, q.Name) || q.Filter == "empty" && queueSize(d) != 0 ||
+			q.Filter == "nonEmpty" && queueSize(d) == 0 || q.Filter == "noConsumer" && d.Consumers != 0 ||
+			q.Filter == "nonAdvisory" && d.FullName().IsAdvisory()
 	})
 	c.sortBy(beans, q.SortColumn)
 	if strings.EqualFold(q.SortOrder, "desc") {

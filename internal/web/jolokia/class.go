@@ -25,11 +25,12 @@ type class struct {
 	javaName   string
 	attributes map[string]attribute
 	operations []operation
+	setters    setters
 }
 
 // newClass lets an attribute replace an earlier one of the same name.
 func newClass(javaName string, attributes []attribute, operations ...[]operation) *class {
-	c := &class{javaName, map[string]attribute{}, slices.Concat(operations...)}
+	c := &class{javaName: javaName, attributes: map[string]attribute{}, operations: slices.Concat(operations...)}
 	for _, a := range attributes {
 		c.attributes[a.name] = a
 	}
@@ -41,10 +42,18 @@ type attribute struct {
 	read                 func(*exchange, *bean) any
 }
 
+// setters has what writes some attributes, by their names. The new value is the argument named "value".
+type setters map[string]func(*call) error
+
+func (c *class) writtenBy(s setters) *class {
+	c.setters = s
+	return c
+}
+
 // value writes a double with a decimal point, without which Jolokia's JMX connector takes it for a long, and refuses it.
 func (a attribute) value(x *exchange, b *bean) any {
 	value := a.read(x, b)
-	if number, isFloat := value.(float64); isFloat && a.javaType == "double" && number == math.Trunc(number) {
+	if number, isFloat := value.(float64); isFloat && (a.javaType == "double" || a.javaType == "float") && number == math.Trunc(number) {
 		return json.Number(strconv.FormatFloat(number, 'f', 1, 64))
 	}
 	return value
@@ -108,21 +117,11 @@ func always[V any](name string, value V) attribute {
 	return attribute{name, javaTypeOf[V](), "It is always so.", func(*exchange, *bean) any { return value }}
 }
 
-// Why an attribute has no value.
-const (
-	ofActiveMQ = "Always null: it concerns ActiveMQ's own workings."
-	notKept    = "Always null: Godwit does not keep it."
-)
-
-// absent gives attributes that are null, so that a tool which asks for them still gets the others. They are declared as
-// in Java: "int A B; long C".
-func absent(reason, declarations string) (attributes []attribute) {
-	for declaration := range strings.SplitSeq(declarations, ";") {
-		words := strings.Fields(declaration)
-		javaType := cmp.Or(map[string]string{"String": javaString, "Long": "java.lang.Long", "ObjectName": javaName}[words[0]], words[0])
-		for _, name := range words[1:] {
-			attributes = append(attributes, attribute{name, javaType, reason, func(*exchange, *bean) any { return nil }})
-		}
+// absent gives texts that are null, as they concern ActiveMQ's own workings. No number or flag is ever so: a JMX proxy
+// would fail on it.
+func absent(names ...string) (attributes []attribute) {
+	for _, name := range names {
+		attributes = append(attributes, attribute{name, javaString, "Always null.", func(*exchange, *bean) any { return nil }})
 	}
 	return attributes
 }
@@ -146,7 +145,8 @@ func figures[T any](all []mbean.Figure[T], subject func(*exchange, *bean) *T) (a
 func (c *class) describe() object {
 	attributes, operations := object{}, object{}
 	for name, a := range c.attributes {
-		attributes[name] = object{"type": a.javaType, "desc": cmp.Or(a.help, name), "r": true, "w": false, "rw": false}
+		writable := c.setters[name] != nil
+		attributes[name] = object{"type": a.javaType, "desc": cmp.Or(a.help, name), "r": true, "w": writable, "rw": writable}
 	}
 	for _, op := range c.operations {
 		arguments := []any{}

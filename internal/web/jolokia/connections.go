@@ -3,6 +3,7 @@ package jolokia
 import (
 	"math"
 	"slices"
+	"time"
 
 	"github.com/godwit-mq/godwit/internal/admin"
 	"github.com/godwit-mq/godwit/internal/destination"
@@ -36,8 +37,8 @@ func connectorClass() *class {
 		optional("UpdateClusterFilter", func(c *c) string { return c.UpdateClusterFilter }),
 		field("MaximumConsumersAllowedPerConnection", func(c *c) int { return orUnlimited(c.MaxConsumers) }),
 		field("MaximumProducersAllowedPerConnection", func(c *c) int { return orUnlimited(c.MaxProducers) }),
-		always("AutoStart", true), always("StatisticsEnabled", true),
-	}, absent(ofActiveMQ, "boolean AuditNetworkProducers EnableStatusMonitor; String BrokerInfoString"),
+		always("AutoStart", true), always("StatisticsEnabled", true), always("AuditNetworkProducers", true), always("EnableStatusMonitor", false),
+	}, absent("BrokerInfoString"),
 	), statisticsOperations(func(c *call) admin.Counted { return admin.Counted{Connector: connector(c).Name} }), []operation{
 		{"connectionCount", "", "int", func(c *call) (any, error) { return connector(c).Connections, nil }},
 		{"start", "", "void", func(c *call) (any, error) { return nil, c.admin.StartConnector(connector(c).Name) }},
@@ -80,7 +81,7 @@ func (x *exchange) indexConnections() map[string]*bean {
 
 func connectionClass() *class {
 	type c = admin.Connection
-	return newClass("ConnectionView", slices.Concat([]attribute{
+	return newClass("ConnectionView", []attribute{
 		field("ClientId", func(c *c) string { return c.ClientID }),
 		field("ConnectionId", func(c *c) string { return c.ClientID }), // So it is in ActiveMQ.
 		field("RemoteAddress", func(c *c) string { return c.Address }),
@@ -91,12 +92,22 @@ func connectionClass() *class {
 		field("WireFormatInfo", func(c *c) string { return c.Protocol }),
 		computed("Consumers", func(x *exchange, c *c) []any { return references[subscriber](x.index().subscribers[c.ID], nil) }),
 		computed("Producers", func(x *exchange, c *c) []any { return references[admin.Producer](x.index().producers[c.ID], nil) }),
+		field("ActiveTransactionCount", func(c *c) int { return c.Transactions }),
+		nullable("OldestActiveTransactionDuration", "java.lang.Long", func(_ *exchange, c *c) any {
+			if c.Transactions == 0 {
+				return nil
+			}
+			return time.Since(c.TransactionsSince).Milliseconds()
+		}),
+		field("DispatchQueueSize", func(c *c) int { return c.Unwritten }),
+		field("Slow", func(c *c) bool { return c.Congested }),
+		field("FaultTolerantConnection", func(c *c) bool { return c.FailsOver }),
+		field("Manageable", func(c *c) bool { return c.Manageable }),
 		always("Active", true), always("Connected", true),
-	}, absent(notKept, "int ActiveTransactionCount DispatchQueueSize; Long OldestActiveTransactionDuration; boolean FaultTolerantConnection Manageable Slow"),
-	), []operation{
+	}, []operation{
 		{"start", "", "void", isSoAlready},
 		{"stop", "", "void", func(call *call) (any, error) { return nil, call.admin.CloseConnection(call.bean.subject.(*c).ID) }},
-		{"resetStatistics", "", "void", noStatistics},
+		{"resetStatistics", "", "void", isSoAlready},
 	})
 }
 
@@ -125,8 +136,17 @@ func producerClass() *class {
 		field("ClientId", func(p *p) string { return p.ClientID }),
 		field("ConnectionId", func(p *p) string { return p.Connection }),
 		optional("UserName", func(p *p) string { return p.User }),
-		nullable("SessionId", "long", func(_ *exchange, p *p) any { return idPart(p.ID, 2) }),
+		field("SessionId", func(p *p) int64 { return idPart(p.ID, 2) }),
 		field("ProducerBlocked", func(p *p) bool { return p.Blocked }),
-	}, absent(ofActiveMQ, "boolean DispatchAsync"), absent(notKept, "long SentCount TotalTimeBlocked; int PercentageBlocked ProducerWindowSize"),
-	), []operation{{"resetStatistics", "", "void", noStatistics}, {"resetFlowControlStats", "", "void", noStatistics}})
+		field("SentCount", func(p *p) int64 { return p.Sent }),
+		field("TotalTimeBlocked", func(p *p) int64 { return p.BlockedMillis }),
+		field("PercentageBlocked", func(p *p) int { return p.BlockedPercent }),
+		field("ProducerWindowSize", func(p *p) int { return p.WindowBytes }),
+		always("DispatchAsync", false),
+	}), []operation{
+		resetOperation(func(c *call) admin.Counted { return admin.Counted{Producer: c.bean.subject.(*p).ID} }),
+		{"resetFlowControlStats", "", "void", func(c *call) (any, error) {
+			return nil, c.admin.ResetStatistics(admin.Counted{Producer: c.bean.subject.(*p).ID, FlowControl: true})
+		}},
+	})
 }

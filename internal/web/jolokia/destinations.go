@@ -1,7 +1,9 @@
 package jolokia
 
 import (
+	"cmp"
 	"errors"
+	"math"
 	"slices"
 	"strings"
 
@@ -30,17 +32,30 @@ func (x *exchange) listDestinations() []*bean {
 	return beansOf(x.admin.Destinations, x.destinationBean)
 }
 
+// destinationsOf returns those of a kind, in a slice of the caller's own.
+func (x *exchange) destinationsOf(kind destination.Kind) []*bean {
+	found := slices.DeleteFunc(slices.Clone(x.destinations()), func(b *bean) bool { return b.subject.(*admin.Destination).FullName().Kind != kind })
+	if kind == destination.Topic {
+		return append(found, x.advisories()...)
+	}
+	return found
+}
+
 // destinationsFor returns the destinations that a name may match. That is at most one, found at once, unless the name
 // is a pattern or has been changed by encode.
 func (x *exchange) destinationsFor(n objectName) []*bean {
 	if n.pattern {
-		return x.destinations()
+		return slices.Concat(x.destinations(), x.advisories())
 	}
 	kind, path := slices.Index(destinationTypes[:], n.keys["destinationType"].text), n.keys["destinationName"].text
 	if kind <= 0 {
 		return nil
 	}
-	d, err := x.admin.Destination(destination.Name{Kind: destination.Kind(kind), Path: path})
+	name := destination.Name{Kind: destination.Kind(kind), Path: path}
+	if name.IsAdvisory() {
+		return x.advisoriesFor(name)
+	}
+	d, err := x.admin.Destination(name)
 	switch {
 	case err == nil && encode(path) == path:
 		return []*bean{x.destinationBean(&d)}
@@ -92,22 +107,69 @@ func destinationAttributes() []attribute {
 		computed("Subscriptions", func(x *exchange, d *d) []any {
 			return references[subscriber](x.index().subscribersOf(d.FullName()), nil)
 		}),
+		field("MaxUncommittedExceededCount", func(d *d) int64 { return d.OverlongTransactions }),
+		nullable("MemoryUsagePortion", "float", func(x *exchange, d *d) any {
+			return float64(d.MemoryLimitBytes) / float64(cmp.Or(x.overview().Memory.LimitBytes, d.MemoryLimitBytes, 1))
+		}),
+		nullable("SlowConsumerStrategy", javaName, func(x *exchange, d *d) any {
+			if d.SlowStrategy == "" {
+				return nil
+			}
+			return x.keys(strategyKeys(d.SlowStrategy)...).reference()
+		}),
 		always("MaxBrowsePageSize", browseMessages), always("Options", ""), always("SendDuplicateFromStoreToDLQ", false),
-		always("AdvancedMessageStatisticsEnabled", false), always("AdvancedNetworkStatisticsEnabled", false),
-	}, absent(ofActiveMQ, `boolean EnableAudit UseCache; int MaxAuditDepth MaxPageSize MaxProducersToAudit; float MemoryUsagePortion;
-		long BlockedProducerWarningInterval DuplicateFromStoreCount; ObjectName SlowConsumerStrategy`,
-	), absent(notKept, `long NetworkEnqueues NetworkDequeues MaxUncommittedExceededCount EnqueuedMessageBrokerInTime EnqueuedMessageTimestamp
-		DequeuedMessageBrokerInTime DequeuedMessageBrokerOutTime DequeuedMessageTimestamp;
-		String EnqueuedMessageId EnqueuedMessageClientId DequeuedMessageId DequeuedMessageClientId`))
+	}, tuningAttributes(), advancedStatistics())
+}
+
+// tuningAttributes tell in ActiveMQ's terms what Godwit does. Its page is the whole backlog. The store drops a message that
+// is sent again, by ranges of ids and so at any depth, and never reads one twice. The log does not repeat a warning.
+func tuningAttributes() []attribute {
+	return []attribute{
+		always("MaxPageSize", math.MaxInt32), always("UseCache", true), always("BlockedProducerWarningInterval", int64(0)),
+		always("EnableAudit", true), always("MaxAuditDepth", math.MaxInt32), always("MaxProducersToAudit", admin.AuditedProducers),
+		always("DuplicateFromStoreCount", int64(0)),
+	}
+}
+
+// advancedStatistics are as ActiveMQ's are while they are off.
+func advancedStatistics() []attribute {
+	attributes := append(absent("EnqueuedMessageId", "EnqueuedMessageClientId", "DequeuedMessageId", "DequeuedMessageClientId"),
+		always("AdvancedMessageStatisticsEnabled", false), always("AdvancedNetworkStatisticsEnabled", false))
+	for name := range strings.FieldsSeq(`NetworkEnqueues NetworkDequeues EnqueuedMessageBrokerInTime EnqueuedMessageTimestamp
+		DequeuedMessageBrokerInTime DequeuedMessageBrokerOutTime DequeuedMessageTimestamp`) {
+		attributes = append(attributes, always(name, int64(0)))
+	}
+	return attributes
+}
+
+func destinationSetters() setters {
+	change := func(c *call, to admin.PolicyChange) error {
+		return c.admin.ChangePolicy(c.destination().FullName(), to)
+	}
+	return setters{
+		"MemoryLimit": func(c *call) error { return change(c, admin.PolicyChange{MemoryBytes: c.newLong()}) },
+		"MemoryUsagePortion": func(c *call) error {
+			portion := c.arguments["value"].(float64)
+			if inRange := portion > 0 && portion <= 1; !inRange {
+				return fail(badRequest, illegalArgument, "A portion is above 0, and at most 1")
+			}
+			return change(c, admin.PolicyChange{MemoryBytes: new(int64(math.Ceil(portion * float64(c.overview().Memory.LimitBytes))))})
+		},
+		"ProducerFlowControl": func(c *call) error { return change(c, admin.PolicyChange{FlowControl: c.newFlag()}) },
+		"AlwaysRetroactive":   func(c *call) error { return change(c, admin.PolicyChange{AlwaysRetroactive: c.newFlag()}) },
+		"DLQ":                 func(c *call) error { return change(c, admin.PolicyChange{DeadLetters: c.newFlag()}) },
+
+		"MaxPageSize": needlessTuning, "UseCache": needlessTuning, "BlockedProducerWarningInterval": needlessTuning,
+		"EnableAudit": needlessTuning, "MaxAuditDepth": needlessTuning, "MaxProducersToAudit": needlessTuning,
+	}
 }
 
 func (c *call) destination() *admin.Destination { return c.bean.subject.(*admin.Destination) }
 
 func destinationOperations() []operation {
-	needsJava := refuse("its result is Java objects; use browse")
 	return slices.Concat(sendOperations(), browseOperations(""), browseOperations("selector"), []operation{
-		{"browseMessages", "", javaList, needsJava},
-		{"browseMessages", "selector", javaList, needsJava},
+		{"browseMessages", "", javaList, browseAsBeans},
+		{"browseMessages", "selector", javaList, browseAsBeans},
 		resetOperation(func(c *call) admin.Counted { return admin.Counted{Destination: c.destination().FullName().String()} }),
 	})
 }
@@ -118,7 +180,7 @@ func topicClass() *class {
 		offline := references(x.index().subscribersOf(d.FullName()), func(s *subscriber) bool { return !s.active })
 		return d.Consumers + int64(len(offline))
 	})
-	return newClass("TopicView", append(destinationAttributes(), consumers), destinationOperations())
+	return newClass("TopicView", append(destinationAttributes(), consumers), destinationOperations()).writtenBy(destinationSetters())
 }
 
 func queueClass() *class {
@@ -135,7 +197,8 @@ func queueClass() *class {
 			groups, _ := x.admin.MessageGroups(d.FullName()) // A queue that has just gone has none.
 			return groups.Owners
 		}),
-	}, absent(ofActiveMQ, "boolean CacheEnabled; String MessageGroupType")), destinationOperations(), queueOperations(), []operation{
+		always("CacheEnabled", true), always("MessageGroupType", "simple"),
+	}), destinationOperations(), queueOperations(), []operation{
 		{"getMessage", "messageId", javaMessage, getMessage},
 		{"cursorSize", "", "int", func(c *call) (any, error) { return c.destination().Size - c.destination().InFlight, nil }},
 		{"doesCursorHaveMessagesBuffered", "", "boolean", func(c *call) (any, error) { return c.destination().Cached > 0, nil }},
@@ -144,5 +207,5 @@ func queueClass() *class {
 		{"removeMessageGroup", "groupName", "void", func(c *call) (any, error) {
 			return nil, c.admin.FreeMessageGroups(c.backlog().Queue, c.text("groupName"))
 		}},
-	})
+	}).writtenBy(destinationSetters())
 }

@@ -1,7 +1,7 @@
 // Package jolokia speaks Jolokia's protocol, JMX over HTTP, for ActiveMQ's management beans.
 //
 // Each kind of bean has a class, which is a table of the attributes and operations that ActiveMQ lists for it. An
-// attribute for which Godwit has no figure is null, and an operation that it cannot carry out says what to do instead.
+// operation that Godwit cannot carry out says what to do instead.
 //
 // A request fails by itself, with its status inside a response of HTTP 200. Only a body that cannot be read, and a
 // lone request that is forbidden, get another HTTP status.
@@ -177,6 +177,7 @@ func (x *exchange) nameOf(b *bean, r *request) string {
 func (x *exchange) perform(r *request) (any, error) {
 	switch r.Type {
 	case "version":
+		x.awaitStart()
 		return object{
 			"agent": "1.7.2", "protocol": "7.2", "config": object{"agentContext": Path},
 			"info": object{"product": "godwit", "vendor": "Godwit", "version": x.overview().Version},
@@ -193,7 +194,7 @@ func (x *exchange) perform(r *request) (any, error) {
 	case "exec":
 		return x.exec(r)
 	case "write":
-		return nil, fail(badRequest, illegalArgument, "No attribute can be written: change the setting in activemq.xml, and reload")
+		return x.write(r)
 	}
 	return nil, fail(badRequest, unsupported, "No type with name %.40q exists", r.Type)
 }
@@ -267,16 +268,25 @@ func (x *exchange) values(b *bean, names []string) object {
 
 func (x *exchange) exec(r *request) (any, error) {
 	defer x.refresh()
-	beans, pattern, err := x.findSome(r.MBean)
-	switch {
-	case err != nil:
-		return nil, err
-	case pattern || len(beans) > 1:
-		return nil, fail(badRequest, illegalArgument, "An operation needs the name of just one MBean")
-	}
-	op, arguments, err := beans[0].class.resolve(r.Operation, r.Arguments)
+	b, err := x.findOne(r.MBean)
 	if err != nil {
 		return nil, err
 	}
-	return op.run(&call{x, beans[0], arguments})
+	op, arguments, err := b.class.resolve(r.Operation, r.Arguments)
+	if err != nil {
+		return nil, err
+	}
+	return op.run(&call{x, b, arguments})
+}
+
+// awaitStart holds up the answer of a process that has only just started, until it has a broker: that ends the context.
+// Testcontainers takes the answer to mean that the connectors are open.
+func (x *exchange) awaitStart() {
+	const patience = 10 * time.Second
+	if o := x.overview(); o.Role != admin.RoleMaster {
+		select {
+		case <-x.ctx.Done():
+		case <-time.After(time.Until(o.Started.Add(patience))):
+		}
+	}
 }

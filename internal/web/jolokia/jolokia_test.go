@@ -108,7 +108,7 @@ func TestReadsOfOneOrManyAttributesAndBeans(t *testing.T) {
 	f.expectFailure("read/"+strings.Replace(orders, "localhost", "other", 1)+"/QueueSize", 404, "InstanceNotFoundException")
 	f.expectFailure("read/"+orders+"/QueueSize,Missing", 404, "AttributeNotFoundException")
 	f.expectFailure("read/nonsense", 400, "MalformedObjectNameException")
-	f.expectFailure("write/"+orders+"/MemoryLimit/1", 400, "IllegalArgumentException")
+	f.expectFailure("write/"+orders+"/QueueSize/1", 404, "AttributeNotFoundException")
 	f.expectFailure("exec/"+queue+"*/purge", 400, "IllegalArgumentException")
 	f.expectFailure("exec/"+queue+"amb_1/purge", 400, "IllegalArgumentException")
 	f.expectFailure(`{"type": "version", "target": {"url": "service:jmx:x"}}`, 400, "IllegalArgumentException")
@@ -251,6 +251,7 @@ func BenchmarkReadAmong10000Queues(bench *testing.B) {
 func FuzzRequest(f *testing.F) {
 	for _, seed := range []string{
 		"read/" + orders + "/QueueSize,Name/*", "exec/" + orders + `/sendTextMessage/{"a":1}/x`, "list/*/*/attr", "search/*:*,type=B?*", "!",
+		"write/" + orders + "/MaxPageSize/5", `{"type": "write", "mbean": "` + orders + `", "attribute": "DLQ", "value": true}`,
 		`[{"type": "exec", "mbean": "` + orders + `", "operation": "browse(java.lang.String)", "arguments": ["a = 1"], "path": "0/Text"}]`,
 		`{"type": "read", "mbean": "*:*", "attribute": ["Name"], "config": {"maxDepth": 1}}`,
 	} {

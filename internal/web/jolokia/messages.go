@@ -41,6 +41,25 @@ func browse(c *call) (any, error) {
 	return []any{}, nil
 }
 
+// browseAsBeans gives the messages under the names that Jolokia makes of the getters of ActiveMQ's message objects.
+func browseAsBeans(c *call) (any, error) {
+	browsed, err := browse(c)
+	messages := browsed.([]any)
+	for i, m := range messages {
+		bean, properties := object{}, object{}
+		for name, value := range m.(object) {
+			if table, isTable := value.(object); isTable {
+				maps.Copy(properties, table)
+			} else {
+				bean[strings.ToLower(name[:1])+name[1:]] = value
+			}
+		}
+		bean["properties"], bean["persistent"] = properties, bean["jMSDeliveryMode"] == "PERSISTENT"
+		messages[i] = bean
+	}
+	return messages, err
+}
+
 func getMessage(c *call) (any, error) {
 	m, err := c.admin.Message(c.ctx, c.backlog(), c.text("messageId"), textBytes)
 	if errors.Is(err, admin.ErrNotFound) {

@@ -27,15 +27,9 @@ func (x *exchange) listBridges() []*bean {
 	})
 }
 
-func bridgeOperations() []operation {
-	return []operation{
-		{"start", "", "void", isSoAlready},
-		{"stop", "", "void", refuse("a networkConnector dials for as long as the broker runs; take it out of activemq.xml, and restart")},
-	}
-}
-
 func networkClass() *class {
 	type n = admin.NetworkConnector
+	nameOf := func(c *call) string { return c.bean.subject.(*n).Name }
 	return newClass("NetworkConnectorView", slices.Concat([]attribute{
 		field("Name", func(n *n) string { return n.Name }),
 		optional("Uri", func(n *n) string { return n.URI }),
@@ -52,11 +46,45 @@ func networkClass() *class {
 		field("DecreaseNetworkConsumerPriority", func(n *n) bool { return n.DecreaseNetworkConsumerPriority }),
 		field("SuppressDuplicateQueueSubscriptions", func(n *n) bool { return n.SuppressDuplicateQueueSubscriptions }),
 		field("SuppressDuplicateTopicSubscriptions", func(n *n) bool { return n.SuppressDuplicateTopicSubscriptions }),
-		overall("StartedTimestamp", func(o *admin.Overview) int64 { return o.Started.UnixMilli() }),
-		always("AutoStart", true), always("Password", "****"), always("RemotePassword", "****"),
-	}, absent(ofActiveMQ, "boolean DispatchAsync; String LocalUri"),
-		absent(notKept, "long BridgeExceptionCount LocalExceptionCount RemoteExceptionCount StoppedTimestamp"),
-	), bridgeOperations())
+		field("StartedTimestamp", func(n *n) int64 { return n.Started.UnixMilli() }),
+		field("StoppedTimestamp", func(n *n) int64 { return max(n.Stopped.UnixMilli(), 0) }),
+		field("BridgeExceptionCount", func(n *n) int64 { return n.Failures }),
+		field("LocalExceptionCount", func(n *n) int64 { return n.Local }),
+		field("RemoteExceptionCount", func(n *n) int64 { return n.Remote }),
+		always("AutoStart", true), always("DispatchAsync", true),
+		field("Password", func(*n) string { return "****" }), field("RemotePassword", func(*n) string { return "****" }),
+	}, absent("LocalUri")), []operation{
+		{"start", "", "void", func(c *call) (any, error) { return nil, c.admin.StartNetworkConnector(nameOf(c)) }},
+		{"stop", "", "void", func(c *call) (any, error) { return nil, c.admin.StopNetworkConnector(nameOf(c)) }},
+	}).writtenBy(networkSetters())
+}
+
+func networkSetters() setters {
+	type change = admin.NetworkChange
+	all := setters{"DispatchAsync": needlessTuning}
+	for name, changeOf := range map[string]func(*call) change{
+		"UserName":                            func(c *call) change { return change{UserName: c.newText()} },
+		"Password":                            func(c *call) change { return change{Password: c.newText()} },
+		"RemoteUserName":                      func(c *call) change { return change{RemoteUserName: c.newText()} },
+		"RemotePassword":                      func(c *call) change { return change{RemotePassword: c.newText()} },
+		"MessageTTL":                          func(c *call) change { return change{MessageTTL: c.newInt()} },
+		"ConsumerTTL":                         func(c *call) change { return change{ConsumerTTL: c.newInt()} },
+		"PrefetchSize":                        func(c *call) change { return change{PrefetchSize: c.newInt32()} },
+		"AdvisoryPrefetchSize":                func(c *call) change { return change{AdvisoryPrefetchSize: c.newInt32()} },
+		"DynamicOnly":                         func(c *call) change { return change{DynamicOnly: c.newFlag()} },
+		"BridgeTempDestinations":              func(c *call) change { return change{BridgeTempDestinations: c.newFlag()} },
+		"ConduitSubscriptions":                func(c *call) change { return change{ConduitSubscriptions: c.newFlag()} },
+		"DecreaseNetworkConsumerPriority":     func(c *call) change { return change{DecreaseNetworkConsumerPriority: c.newFlag()} },
+		"SuppressDuplicateQueueSubscriptions": func(c *call) change { return change{SuppressDuplicateQueueSubscriptions: c.newFlag()} },
+		"SuppressDuplicateTopicSubscriptions": func(c *call) change { return change{SuppressDuplicateTopicSubscriptions: c.newFlag()} },
+	} {
+		all[name] = func(c *call) error {
+			to := changeOf(c)
+			to.Name = c.bean.subject.(*admin.NetworkConnector).Name
+			return c.admin.ChangeNetworkConnector(to)
+		}
+	}
+	return all
 }
 
 func bridgeClass() *class {
@@ -71,6 +99,17 @@ func bridgeClass() *class {
 		field("EnqueueCounter", func(b *b) int64 { return b.Forwarded + b.Unconfirmed }),
 		field("DequeueCounter", func(b *b) int64 { return b.Forwarded }),
 		field("ReceivedCounter", func(b *b) int64 { return b.Received }),
-	}, absent(ofActiveMQ, "String LocalAddress"), absent(notKept, "long LocalExceptionCount RemoteExceptionCount"),
-	), bridgeOperations(), []operation{{"resetStats", "", "void", refuse("a bridge's counts last as long as the broker runs")}})
+		field("LocalExceptionCount", func(b *b) int64 { return b.Local }),
+		field("RemoteExceptionCount", func(b *b) int64 { return b.Remote }),
+	}, absent("LocalAddress")), []operation{
+		{"start", "", "void", isSoAlready},
+		{"stop", "", "void", func(c *call) (any, error) {
+			bridge := c.bean.subject.(*b)
+			return nil, c.admin.StopBridge(admin.BridgeName{Connector: bridge.Connector, Address: bridge.Address})
+		}},
+		{"resetStats", "", "void", func(c *call) (any, error) {
+			bridge := c.bean.subject.(*b)
+			return nil, c.admin.ResetStatistics(admin.Counted{Connector: bridge.Connector, Address: bridge.Address})
+		}},
+	})
 }

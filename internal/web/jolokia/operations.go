@@ -39,7 +39,7 @@ func (op *operation) signature() string {
 	return op.name + "(" + strings.Join(types, ",") + ")"
 }
 
-// arguments are by the names of their parameters. Each is a string, a bool, an int64 or an object.
+// arguments are by the names of their parameters. Each is a string, a bool, an int64, a float64 or an object.
 type arguments map[string]any
 
 // resolve finds an operation by its signature, or else by its name and the number of its arguments.
@@ -77,12 +77,17 @@ func convert(parameters []parameter, given []any) (arguments, error) {
 				err = decoder.Decode(&members)
 			}
 			converted[p.name] = members
+		case p.javaType == javaName && !isScalar:
+			reference, _ := given[i].(object)
+			converted[p.name] = reference["objectName"]
 		case !isScalar:
 			err = errors.ErrUnsupported
-		case p.javaType == javaString:
+		case p.javaType == javaString, p.javaType == javaName:
 			converted[p.name] = text
 		case p.javaType == "boolean":
 			converted[p.name], err = strconv.ParseBool(text)
+		case p.javaType == "float":
+			converted[p.name], err = strconv.ParseFloat(text, 64)
 		case p.javaType == "int":
 			converted[p.name], err = strconv.ParseInt(text, 10, 32)
 		default:
@@ -147,9 +152,7 @@ func refuse(remedy string) func(*call) (any, error) {
 	}
 }
 
-func noStatistics(c *call) (any, error) { return refuse("this bean has no counts to reset")(c) }
-
-// isSoAlready is for an operation that starts what runs for as long as its bean exists.
+// isSoAlready is for an operation that starts what runs for as long as its bean exists, or resets a bean that has no counts.
 func isSoAlready(*call) (any, error) { return nil, nil }
 
 // unlessGone lets what does not exist be removed, as ActiveMQ does.

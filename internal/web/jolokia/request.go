@@ -16,6 +16,7 @@ type request struct {
 	// Attribute is a name, a list of names, or nil for all.
 	Attribute any    `json:"attribute,omitempty"`
 	Path      string `json:"path,omitempty"`
+	Value     any    `json:"value,omitempty"`
 	Operation string `json:"operation,omitempty"`
 	Arguments []any  `json:"arguments,omitempty"`
 	// Config has the processing parameters. Target asks for another JVM.
@@ -75,6 +76,9 @@ func parsePath(path string) request {
 		} else if names != "" && names != "*" {
 			r.Attribute = names
 		}
+	case "write":
+		r.Attribute = next()
+		r.Value = argumentOf(next())
 	case "exec":
 		for r.Operation = next(); len(parts) > 0; {
 			r.Arguments = append(r.Arguments, argumentOf(next()))

@@ -1,6 +1,7 @@
 package jolokia
 
 import (
+	"math"
 	"slices"
 	"time"
 
@@ -106,7 +107,10 @@ func schedulerOperations() []operation {
 			table, err := c.timetable()
 			return nextJobs(table), err
 		}},
-		{"getExecutionCount", "jobId", "int", refuse("a job keeps only how many runs are left, in repeat")},
+		{"getExecutionCount", "jobId", "int", func(c *call) (any, error) {
+			count, err := c.admin.JobRuns(c.text("jobId"))
+			return min(count.Runs, math.MaxInt32), err
+		}},
 		{"removeJob", "jobId", "void", func(c *call) (any, error) { return nil, unlessGone(c.admin.RemoveJob(c.text("jobId"))) }},
 		{"removeAllJobs", "", "void", removeDue("start", "finish")},
 		{"removeAllJobs", "start finish", "void", removeDue("start", "finish")},

@@ -31,7 +31,7 @@ func persistenceClass() *class {
 			}
 			return "[" + strings.Join(prepared, ", ") + "]"
 		}),
-	}, absent(ofActiveMQ, "String Data Statistics")), []operation{{"resetStatistics", "", javaString, noStatistics}})
+	}, absent("Data", "Statistics")), []operation{{"resetStatistics", "", javaString, isSoAlready}})
 }
 
 // branch is a prepared transaction, with the parts of its id.

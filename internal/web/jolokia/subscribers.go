@@ -13,6 +13,8 @@ import (
 type subscriber struct {
 	admin.Consumer
 	active bool
+	// cached counts the waiting messages of a durable subscription that are in memory.
+	cached int64
 	// name is the destination, which has the members.
 	name    destination.Name
 	members []destination.Name
@@ -66,18 +68,17 @@ func (x *exchange) listSubscribers() []*bean {
 		c.Destination, c.Selector, c.NoLocal = s.Destination, s.Selector, s.NoLocal
 		c.Pending, c.InFlight = s.Size-s.InFlight, s.InFlight
 		c.Enqueued, c.Dispatched, c.Dequeued = s.Enqueued, s.Dispatched, s.Dequeued
-		return x.subscriberBean(c, s.Active)
+		b := x.subscriberBean(c, s.Active)
+		b.subject.(*subscriber).cached = s.Cached
+		return b
 	})...)
 }
 
 // idPart returns a number from the end of a consumer's or a producer's id: 1 is its own, and 2 its session's.
-// It is nil if there is no id.
-func idPart(id string, fromEnd int) any {
+// It is 0 if there is no id.
+func idPart(id string, fromEnd int) int64 {
 	parts := strings.Split(id, ":")
-	number, err := strconv.ParseInt(parts[max(len(parts)-fromEnd, 0)], 10, 64)
-	if err != nil {
-		return nil
-	}
+	number, _ := strconv.ParseInt(parts[max(len(parts)-fromEnd, 0)], 10, 64)
 	return number
 }
 
@@ -107,8 +108,8 @@ func subscriberAttributes() []attribute {
 		optional("UserName", func(s *s) string { return s.User }),
 		optional("Selector", func(s *s) string { return s.Selector }),
 		optional("SubscriptionName", func(s *s) string { return s.Subscription }),
-		nullable("SessionId", "long", func(_ *exchange, s *s) any { return idPart(s.ID, 2) }),
-		nullable("SubscriptionId", "long", func(_ *exchange, s *s) any { return idPart(s.ID, 1) }),
+		field("SessionId", func(s *s) int64 { return idPart(s.ID, 2) }),
+		field("SubscriptionId", func(s *s) int64 { return idPart(s.ID, 1) }),
 		nullable("Connection", javaName, func(x *exchange, s *s) any {
 			if connection := x.connectionsByID()[s.Connection]; connection != nil {
 				return connection.keys.reference()
@@ -122,12 +123,7 @@ func subscriberAttributes() []attribute {
 		field("Retroactive", func(s *s) bool { return s.Retroactive }),
 		field("SlowConsumer", func(s *s) bool { return s.Slow }),
 		field("Priority", func(s *s) int8 { return int8(s.Priority) }),
-		nullable("PrefetchSize", "int", func(_ *exchange, s *s) any {
-			if !s.active {
-				return nil
-			}
-			return s.Prefetch
-		}),
+		field("PrefetchSize", func(s *s) int { return s.Prefetch }),
 		field("MaximumPendingMessageLimit", func(s *s) int { return max(s.MaxPending, 0) }),
 		field("PendingQueueSize", func(s *s) int { return int(s.Pending) }),
 		field("DispatchedQueueSize", func(s *s) int { return int(s.InFlight) }),
@@ -136,7 +132,8 @@ func subscriberAttributes() []attribute {
 		field("DispatchedCounter", func(s *s) int64 { return s.Dispatched }),
 		field("DequeueCounter", func(s *s) int64 { return s.Dequeued }),
 		field("ConsumedCount", func(s *s) int64 { return s.Dequeued }),
-	}, absent(ofActiveMQ, "boolean DispatchAsync"))
+		always("DispatchAsync", true),
+	})
 }
 
 func (c *call) subscriber() *subscriber { return c.bean.subject.(*subscriber) }
@@ -177,7 +174,7 @@ func durableClass(javaName string) *class {
 		{"getMessage", "messageId", javaMessage, getMessage},
 		{"removeMessage", "messageId", "void", onOne(remove)},
 		{"cursorSize", "", "int", func(c *call) (any, error) { return c.subscriber().Pending, nil }},
-		{"doesCursorHaveMessagesBuffered", "", "boolean", refuse("a subscription has no cursor; read PendingQueueSize")},
+		{"doesCursorHaveMessagesBuffered", "", "boolean", func(c *call) (any, error) { return c.subscriber().cached > 0, nil }},
 		{"doesCursorHaveSpace", "", "boolean", func(c *call) (any, error) { return c.overview().Memory.Percent < 100, nil }},
 		{"destroy", "", "void", func(c *call) (any, error) {
 			return nil, c.admin.DeleteSubscription(c.subscriber().ClientID, c.subscriber().Subscription)

@@ -224,8 +224,6 @@ type ProducerInfo struct {
 	info.Producer
 	BrokerPath    []string
 	DispatchAsync bool
-	// WindowBytes, if positive, asks for a ProducerAck for each send that wants no response.
-	WindowBytes int32
 }
 
 func (*ProducerInfo) code() byte { return typeProducerInfo }

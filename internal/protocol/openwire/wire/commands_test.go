@@ -67,7 +67,7 @@ func samples(version int32) []Command {
 		&SessionInfo{base, message.ClientID{Connection: "c", Session: -1}},
 		&ConsumerInfo{base, consumer, true, false, true, false},
 		&BrokerSubscriptionInfo{base, "id", "name", []info.Consumer{consumer, consumer}},
-		&ProducerInfo{base, info.Producer{ID: someID, Destination: replies}, path, true, 15},
+		&ProducerInfo{base, info.Producer{ID: someID, Destination: replies, WindowBytes: 15}, path, true},
 		&TransactionInfo{base, "c", localTx, CommitOnePhase}, &TransactionInfo{base, "c", branch, Prepare},
 		&DestinationInfo{base, info.Destination{Name: replies, Connection: "c", Removed: true, Path: hops}, 16},
 		&RemoveSubscriptionInfo{base, info.Unsubscribed{Connection: "c", ClientID: "i", Subscription: "s"}},
