@@ -125,11 +125,23 @@ func (n *node[T]) within(path []string, overlap bool, found []T) []T {
 	return found
 }
 
-// Matches reports whether the pattern n covers the name.
+// Matches reports whether the pattern n covers the name, as Tree.Covering has it. It allocates nothing.
 func (n Name) Matches(name Name) bool {
-	var tree Tree[bool]
-	tree.Add(n, true)
-	return len(tree.Covering(name)) > 0
+	path, more := name.Path, true
+	for wanted := range strings.SplitSeq(n.Path, ".") {
+		if wanted == anyRest {
+			return n.Kind == name.Kind
+		}
+		if !more {
+			return false
+		}
+		var element string
+		element, path, more = strings.Cut(path, ".")
+		if wanted != anyOne && wanted != element {
+			return false
+		}
+	}
+	return !more && n.Kind == name.Kind
 }
 
 // Distinct drops the repeats from a list, such as a tree gives for several patterns.

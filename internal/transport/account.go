@@ -78,7 +78,7 @@ type Parser interface{ ChargeTo(conn *Conn) }
 
 // Settle gives back all that the reader has reserved and that Hold has charged. A listener calls it when the reader has finished.
 func (c *Conn) Settle() {
-	c.input = input{} // A send that waits for a limit may keep the connection from being collected.
+	c.input = new(input) // A send that waits for a limit may keep the connection from being collected.
 	c.Unreserve(int(c.reserved.Load()))
 	c.accountMu.Lock()
 	defer c.accountMu.Unlock()

@@ -34,7 +34,9 @@ type Conn struct {
 	raw    syscall.RawConn
 	ctx    context.Context // ends with the connection, and holds the reason
 	cancel context.CancelCauseFunc
-	input
+	// input is nil while the connection is at rest. onReadable reads the raw socket into it with no allocation.
+	*input
+	onReadable func(fd uintptr) bool
 	account
 	rest
 	trickle trickle
@@ -44,12 +46,12 @@ type Conn struct {
 	reads atomic.Uint64
 	// wrote is set when output begins, and sending while the socket has yet to take it.
 	wrote, sending atomic.Bool
-	writers        sync.WaitGroup
+	// interrupted is set when the listener has ended the reading alone.
+	interrupted atomic.Bool
+	writers     sync.WaitGroup
 	// yieldsFrom, unless it is nil, is when the connection starts to make way on a port that is full.
 	yieldsFrom atomic.Pointer[time.Time]
 	farewell   atomic.Pointer[func(reason error)]
-	// interrupted is set when the listener has ended the reading alone.
-	interrupted atomic.Bool
 
 	mu    sync.Mutex // guards watch and the start and end of a rest, and orders the start of writers before Close
 	watch *time.Timer
@@ -61,6 +63,7 @@ type secured interface{ ConnectionState() tls.ConnectionState }
 // NewConn takes over a socket.
 func NewConn(socket net.Conn) *Conn {
 	c := &Conn{socket: socket, stream: socket, raw: rawConn(socket)}
+	c.borrowInput()
 	c.transit = unlimited
 	c.options = &usualOptions
 	c.secure, _ = socket.(secured)

@@ -36,6 +36,7 @@ func serveFrom[F any](c *Conn, adapter Adapter[F], start func() error) {
 		return
 	}
 	adapter.Trim()
+	c.giveInputBack()
 	c.resume = func() { serveFrom(c, adapter, c.fillAfterRest) }
 }
 

@@ -23,10 +23,10 @@ type trickle struct {
 	answered atomic.Bool
 
 	// The rest belongs to the reader.
-	reads int
+	reads int16
 	// dryAt is when the socket ran dry, or zero if it has had bytes since. paused is set if the reader then paused.
-	dryAt  time.Time
 	paused bool
+	dryAt  time.Time
 }
 
 // dry notes that the socket has nothing to read, and reports whether to pause and try again.

@@ -19,7 +19,7 @@ const probeBytes = 2 << 10
 
 var buffers = sync.Pool{New: func() any { return new([bufferBytes]byte) }}
 
-// input holds the bytes that have been read but not taken.
+// input holds the bytes that have been read but not taken. A connection borrows it while it has a reader.
 type input struct {
 	// buffer is borrowed if it has the usual size. A larger one holds a single frame.
 	buffer     []byte
@@ -28,11 +28,21 @@ type input struct {
 	padded []byte
 	// readBytes is the most that the next read may take.
 	readBytes int
-	// readErr and onReadable serve reads of the raw socket without an allocation for each.
-	readErr    error
-	onReadable func(fd uintptr) bool
+	// readErr is the outcome of Conn.onReadable.
+	readErr error
 	// probe receives the first bytes after a pause, on sockets that cannot wait without a buffer.
 	probe *[probeBytes]byte
+}
+
+var inputs = sync.Pool{New: func() any { return new(input) }}
+
+func (c *Conn) borrowInput() { c.input, _ = inputs.Get().(*input) }
+
+// giveInputBack is called with nothing buffered.
+func (c *Conn) giveInputBack() {
+	c.giveBack()
+	inputs.Put(c.input)
+	c.input = nil
 }
 
 // Buffered returns the bytes that have been read but not taken. They are valid until the next Fill.

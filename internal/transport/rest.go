@@ -72,6 +72,7 @@ func (c *Conn) wake() {
 
 // fillAfterRest is the first thing that the new reader does.
 func (c *Conn) fillAfterRest() error {
+	c.borrowInput()
 	c.reads.Add(1)
 	c.drained = false
 	if time.Since(epoch)-c.restedAt < shortRest {

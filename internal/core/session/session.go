@@ -162,6 +162,14 @@ func (s *Session) setCharge() {
 	s.charge.Set(s.manager.broker.Quota.Objects, bytes)
 }
 
+// Has reports whether a client id has a session. If not, a connection whose Terms are zero can put off Open until it has
+// something to Hold.
+func (m *Manager) Has(clientID string) bool {
+	r := m.broker.RLock()
+	defer r.RUnlock()
+	return m.byClientID[clientID] != nil
+}
+
 // WithPrefix returns, by client id, the sessions whose id has the prefix. Only their Notes may be asked for.
 func (m *Manager) WithPrefix(prefix string) map[string]*Session {
 	r := m.broker.RLock()

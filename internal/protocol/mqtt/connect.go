@@ -124,6 +124,9 @@ func (l *link) open(request *wire.Connect) (was session.Resumption, err error) {
 		return was, err
 	}
 	l.connection = c
+	if terms == (session.Terms{}) && !l.broker.Sessions.Has(l.clientID) {
+		return was, nil
+	}
 	if l.session, was, err = l.broker.Sessions.Open(t, c.Connection, request.CleanStart, terms); err != nil {
 		return was, err
 	}
@@ -190,6 +193,8 @@ func (l *link) disconnect(p *wire.Disconnect) error {
 		}
 		l.linger = lingerOf(expiry.Number)
 	}
-	l.session.Settle(l.linger, p.Reason != wire.Success)
+	if l.session != nil {
+		l.session.Settle(l.linger, p.Reason != wire.Success)
+	}
 	return errDisconnected
 }

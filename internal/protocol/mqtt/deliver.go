@@ -56,6 +56,12 @@ type outbound struct {
 	delivered     lastName
 }
 
+func (l *link) startOutbound() {
+	if l.outbound == nil {
+		l.outbound = new(outbound)
+	}
+}
+
 // exchange is a message of QoS 1 or 2 that has a packet identifier. Until the client has it, it is either in flight at
 // the broker, under sequence, or in a note; in a session that is not durable, one of QoS 2 is in neither.
 type exchange struct {
@@ -128,27 +134,41 @@ func (a *arrivals) scheduleLocked(t *queue.Turn) {
 	}
 }
 
-// drainTo appends the arrivals to waiting.
-func (a *arrivals) drainTo(waiting []arrival) []arrival {
+// takeArrivals adds the arrivals to those that wait.
+func (l *link) takeArrivals() {
+	a := &l.arrivals
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.scheduled = false
-	if len(waiting) == 0 {
-		waiting, a.list = a.list, waiting
-		return waiting
+	if len(a.list) == 0 {
+		return
 	}
-	waiting, a.list = append(waiting, a.list...), nil
-	return waiting
+	l.startOutbound()
+	if len(l.waiting) == 0 {
+		l.waiting, a.list = a.list, l.waiting
+	} else {
+		l.waiting, a.list = append(l.waiting, a.list...), nil
+	}
 }
 
 // pump sends what the window has room for, and lets dispatch go on if it was held up.
 func (l *link) pump(t *queue.Turn) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.waiting = l.arrivals.drainTo(l.waiting)
+	l.takeArrivals()
 	if l.ended || !l.accepted.Load() {
 		return
 	}
+	if l.outbound != nil {
+		l.sendWaiting(t)
+	}
+	l.removeEmptied(t)
+	if l.arrivals.starved.Swap(false) {
+		l.connection.Resume(t)
+	}
+}
+
+func (l *link) sendWaiting(t *queue.Turn) {
 	for len(l.resends) > 0 && len(l.exchanges)-len(l.resends) < l.window {
 		f := l.resends[0]
 		l.resends = l.resends[1:]
@@ -161,10 +181,6 @@ func (l *link) pump(t *queue.Turn) {
 		sent++
 	}
 	l.waiting = slices.Delete(l.waiting, 0, sent)
-	l.removeEmptied(t)
-	if l.arrivals.starved.Swap(false) {
-		l.connection.Resume(t)
-	}
 }
 
 // send reports whether it has dealt with an arrival, or else it has to wait.
@@ -252,6 +268,7 @@ func (l *link) track(f *exchange) {
 
 // resend takes up an exchange of an earlier connection.
 func (l *link) resend(f *exchange) {
+	l.startOutbound()
 	l.track(f)
 	l.arrivals.load.Add(1)
 	l.resends = append(l.resends, f)
@@ -315,6 +332,7 @@ func (l *link) finish(t *queue.Turn, f *exchange) {
 
 // acknowledged takes a PUBACK, PUBREC or PUBCOMP. One that is not due is left from before a reconnection, or a repeat.
 func (l *link) acknowledged(t *queue.Turn, ack *wire.Ack) {
+	l.startOutbound()
 	f := l.exchanges[ack.ID]
 	switch received := ack.Type == wire.TypePubRec && !ack.Reason.Failed(); {
 	case received && f == nil:
@@ -340,6 +358,9 @@ func (l *link) acknowledged(t *queue.Turn, ack *wire.Ack) {
 // detach takes the unacknowledged messages of some subscriptions out of them, so that they can be sent again, in order
 // and under the same identifiers, whatever becomes of those.
 func (l *link) detach(t *queue.Turn, chosen func(*subscription) bool) {
+	if l.outbound == nil {
+		return
+	}
 	var exchanges []*exchange
 	for _, f := range l.exchanges {
 		if f.sequence != 0 && chosen(f.from) {

@@ -65,15 +65,20 @@ type link struct {
 	// sentUnconfirmed is the commit.Done of messages with QoS 0.
 	sentUnconfirmed commit.Done
 
+	// session is nil while there is nothing to keep: the session ends with the connection, and has no will and no
+	// shared subscription. The reader sets it, under mu once the client has been accepted.
+	session *session.Session
+
 	arrivals arrivals
 
-	mu            sync.Mutex // guards what follows, and the subscriptions and exchanges
-	ended         bool
+	mu            sync.Mutex                         // guards what follows, and the subscriptions and exchanges
 	subscriptions compact.Map[string, *subscription] // by filter
 	retired       []*subscription                    // those of them that are to go once they are empty
-	consumers     int64
+	consumers     uint32
+	ended         bool
 	received      map[uint16]*receipt
-	outbound
+	// outbound is nil until there is a message for the client.
+	*outbound
 }
 
 // reading is what a link borrows while it has a reader.
@@ -98,7 +103,6 @@ type agreement struct {
 	clientID   string
 	producer   message.ClientID
 	connection *core.Connection
-	session    *session.Session
 	// linger is how long the session outlasts the connection.
 	linger time.Duration
 	// window is how many messages may await acknowledgement, and maxPacketBytes what the client takes.

@@ -87,6 +87,7 @@ func (l *link) recall(note *session.Note, data []byte) {
 func (l *link) forgetUnreadable(t *queue.Turn) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	l.startOutbound()
 	l.resends = slices.DeleteFunc(l.resends, func(f *exchange) bool {
 		name, err := l.options.destinationOf(f.packet.Topic)
 		if f.released || err == nil && l.connection.MayRead(name) {

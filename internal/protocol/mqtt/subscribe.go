@@ -172,10 +172,15 @@ func (l *link) backingFor(wanted wire.Subscription, topics destination.Name, sha
 func (s *subscription) open(t *queue.Turn, retained bool) (err error) {
 	l, c := s.link, s.consumer()
 	l.consumers++
-	c.ID = message.ClientID{Connection: l.producer.Connection, Session: l.producer.Session, Value: l.consumers}
+	c.ID = message.ClientID{Connection: l.producer.Connection, Session: l.producer.Session, Value: int64(l.consumers)}
 	c.Retroactive, c.NoDefaultRecovery = retained, true
 	c.Matching = s.matching()
 	c.Prefetch = cmp.Or(l.options.Prefetch, policy.ClientPrefetch.Of(c))
+	if s.collects() && l.session == nil {
+		if l.session, _, err = l.broker.Sessions.Open(t, l.connection.Connection, true, session.Terms{}); err != nil {
+			return err
+		}
+	}
 	if s.core, err = adapter.Subscribe(t, l.connection, c, s); err != nil {
 		return err
 	}
@@ -205,6 +210,7 @@ func (s *subscription) close(t *queue.Turn) {
 // resume takes up a session whose notes have been read.
 func (l *link) resume(t *queue.Turn, was session.Resumption) {
 	if was.InterruptedAt != 0 {
+		l.startOutbound()
 		l.interruptedAt, l.doubtful = was.InterruptedAt, l.window
 	}
 	for s := range l.subscriptions.Values() {
