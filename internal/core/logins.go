@@ -22,7 +22,10 @@ func (c *Core) Authenticate(t *queue.Turn, login *broker.Login) error {
 	if checks.Authenticator == nil || login.Principal != nil {
 		return nil
 	}
-	attempt := logins.Attempt{Credentials: login.Credentials, From: login.Address, Done: login.Done}
+	attempt := logins.Attempt{Credentials: login.Credentials, From: login.Address}
+	if login.Done != nil {
+		attempt.Done = login.Done()
+	}
 	principal, err := c.Options.Logins.Check(checks.Authenticator, attempt)
 	switch {
 	case errors.Is(err, security.ErrUnavailable):

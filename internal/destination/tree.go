@@ -45,6 +45,11 @@ func (t *Tree[T]) Add(name Name, value T) {
 	n.values = append(n.values, value)
 }
 
+// IsEmpty reports whether the tree has no value.
+func (t *Tree[T]) IsEmpty() bool {
+	return !slices.ContainsFunc(t.roots[:], func(root node[T]) bool { return len(root.children) > 0 })
+}
+
 // Remove undoes Add.
 func (t *Tree[T]) Remove(name Name, value T) { t.roots[name.Kind].remove(elements(name.Path), value) }
 

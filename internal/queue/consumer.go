@@ -47,20 +47,19 @@ type ConsumerOptions struct {
 	// Pacer may be nil.
 	Pacer Pacer
 	// Owner is for the host, to recognise the consumer in an Event.
-	Owner     any
-	Prefetch  int
+	Owner any
+	// Prefetch, and Snapshots, which is how many snapshots a browser is attached to, change under the consumer's lock.
+	Prefetch, Snapshots int
+	// Watched, unless it is nil, has each dispatch and return reported while it is set.
+	Watched   *atomic.Bool
 	Priority  int8
 	Exclusive bool
 	// StrictPrefetch counts a message against the prefetch until it is acknowledged, not just until it is seen.
 	StrictPrefetch bool
 	// Urgent consumers are served even while their sink is congested.
 	Urgent bool
-	// Watched, unless it is nil, has each dispatch and return reported while it is set.
-	Watched *atomic.Bool
 	// Forwards is set for a bridge's consumer.
 	Forwards bool
-	// Snapshots is how many snapshots a browser is attached to.
-	Snapshots int
 }
 
 // Consumer takes messages from any number of queues, within one prefetch.
@@ -75,17 +74,16 @@ type Consumer struct {
 	// outOfCredit lists the subscriptions that found the consumer full, which wait to be told that it has room.
 	outOfCredit []*subscription
 	// paced lists those that the Pacer holds back.
-	paced    []*subscription
-	prefetch int
+	paced []*subscription
 	// credit allows deliveries beyond the prefetch. grants counts the calls of Grant, so that the timer of an earlier
 	// call can see that it is out of date.
-	credit    int
-	grants    uint64
-	timer     *time.Timer
-	snapshots int
-	closed    bool
+	credit int
+	timer  *time.Timer
+	grants uint32
+	closed bool
 	inFlight
-	pending pending
+	// pending is nonePending until a delivery has to wait.
+	pending *pending
 	health  Health
 }
 
@@ -104,7 +102,7 @@ type Health struct {
 
 // NewConsumer returns a consumer that is attached to nothing.
 func NewConsumer(t *Turn, options ConsumerOptions) *Consumer {
-	return &Consumer{options: options, prefetch: options.Prefetch, snapshots: options.Snapshots, health: Health{LastAck: t.Now()}}
+	return &Consumer{options: options, pending: &nonePending, health: Health{LastAck: t.Now()}}
 }
 
 // Owner returns ConsumerOptions.Owner.
@@ -115,7 +113,7 @@ func (c *Consumer) Health() Health {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	health := c.health
-	health.InFlight, health.Prefetch = c.count, c.prefetch
+	health.InFlight, health.Prefetch = c.count, c.options.Prefetch
 	return health
 }
 
@@ -140,7 +138,7 @@ func (c *Consumer) room() int {
 	if c.options.StrictPrefetch {
 		held = c.count
 	}
-	return max(c.credit-c.pending.credit, 0) + max(c.prefetch-held, 0)
+	return max(c.credit-c.pending.credit, 0) + max(c.options.Prefetch-held, 0)
 }
 
 func (c *Consumer) spareRoom() int {
@@ -256,7 +254,7 @@ func (c *Consumer) Resume(t *Turn) {
 func (c *Consumer) SetPrefetch(t *Turn, prefetch int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.prefetch = prefetch
+	c.options.Prefetch = prefetch
 	c.freed(t)
 }
 
@@ -291,7 +289,7 @@ func (c *Consumer) stopTimer() {
 	}
 }
 
-func (c *Consumer) drain(t *Turn, grant uint64) {
+func (c *Consumer) drain(t *Turn, grant uint32) {
 	c.mu.Lock()
 	var subscriptions []*subscription
 	if c.credit > 0 {
@@ -311,7 +309,7 @@ func (c *Consumer) drain(t *Turn, grant uint64) {
 	searched(t)
 }
 
-func (c *Consumer) withdrawCredit(t *Turn, grant uint64) {
+func (c *Consumer) withdrawCredit(t *Turn, grant uint32) {
 	const congestionPoll = 10 * time.Millisecond
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -329,8 +327,8 @@ func (c *Consumer) withdrawCredit(t *Turn, grant uint64) {
 func (c *Consumer) endBrowse(t *Turn) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.snapshots--
-	if c.snapshots == 0 {
+	c.options.Snapshots--
+	if c.options.Snapshots == 0 {
 		c.credit = 0
 		c.options.Sink.Drained(t)
 	}

@@ -14,6 +14,9 @@ type pending struct {
 	credit int
 }
 
+// nonePending is shared, so it must never change.
+var nonePending pending
+
 type pendingDelivery struct {
 	*Delivery
 	dispatch Dispatch
@@ -37,6 +40,9 @@ func (c *Consumer) deliver(t *Turn, d *Delivery, dispatch *Dispatch) {
 		c.credit = max(c.credit-1, 0)
 		c.options.Sink.Deliver(t, *dispatch)
 		return
+	}
+	if c.pending == &nonePending {
+		c.pending = new(pending)
 	}
 	waiting := pendingDelivery{Delivery: d, dispatch: *dispatch, usesCredit: c.credit > c.pending.credit}
 	if d.countedFirst {
@@ -65,7 +71,9 @@ func (c *Consumer) deliverPending(t *Turn) {
 		c.pending.account(d, -1)
 		c.options.Sink.Deliver(t, d.dispatch)
 	}
-	c.pending.deliveries = slices.Delete(c.pending.deliveries, 0, done)
+	if done > 0 {
+		c.pending.deliveries = slices.Delete(c.pending.deliveries, 0, done)
+	}
 	c.freed(t)
 }
 

@@ -98,10 +98,10 @@ type Queue struct {
 	restart *restartCounts
 	// costlyViews counts the views whose selector is costly.
 	costlyViews atomic.Int32
-	browsing    bool
 
-	mu     sync.Mutex // guards all that follows, and the views, subscriptions and groups that it reaches
-	policy *Policy
+	mu         sync.Mutex // guards all that follows, and the views, subscriptions and groups that it reaches
+	exclusives int32
+	policy     *Policy
 	*backlog
 	oldest arrival // of a message that is or was the oldest
 
@@ -110,8 +110,9 @@ type Queue struct {
 	exclusive     *subscription
 	ticks         uint64      // orders subscriptions by their turn
 	gate          *time.Timer // set while dispatch waits for more consumers
-	exclusives    int32
 
+	// browsing is set for a snapshot, and never changes.
+	browsing                  bool
 	closed, paused, suspended bool
 	replayDue                 bool // set while a timer waits for Replay.Delay
 	// isUntidy is set while the queue waits for a visit from Loader.Tidy.

@@ -4,10 +4,10 @@ package queue
 // and the queue are locked.
 func (c *Consumer) noteIfSlow(t *Turn, s *subscription) {
 	q := s.queue
-	if c.prefetch == 0 || c.room() > 0 || c.health.SlowSince != 0 || q.browsing {
+	if c.options.Prefetch == 0 || c.room() > 0 || c.health.SlowSince != 0 || q.browsing {
 		return
 	}
-	if q.options.AllowsLag && (c.prefetch == 1 || q.ready.GetCardinality() <= uint64(c.prefetch)) {
+	if q.options.AllowsLag && (c.options.Prefetch == 1 || q.ready.GetCardinality() <= uint64(c.options.Prefetch)) {
 		return
 	}
 	c.health.SlowSince = t.Now()

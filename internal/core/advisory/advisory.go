@@ -57,7 +57,7 @@ func New(b *broker.Broker) *Observer { return &Observer{broker: b} }
 
 // Observe implements broker.Observer.
 func (o *Observer) Observe(t *queue.Turn, e broker.Event) {
-	if !o.broker.Rules().Advisories {
+	if !o.broker.Rules().Advisories || e.Registry != nil && !e.Registry.HasCoveringSubscriptions() {
 		return
 	}
 	if e.Registry != nil {

@@ -22,8 +22,8 @@ type Login struct {
 	Allowance     quota.Allowance
 	// Bridge is the id of the other broker, if the client is a bridge to one.
 	Bridge string
-	// Done, unless it is nil, is closed when the client has gone.
-	Done <-chan struct{}
+	// Done, unless it is nil, returns a channel that is closed when the client has gone.
+	Done func() <-chan struct{}
 	// Absent marks the connection that a protocol keeps for a user who is away. That protocol reviews it.
 	Absent bool
 }

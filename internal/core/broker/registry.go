@@ -142,6 +142,9 @@ func (r *Registry) SubscriptionsCovering(topic destination.Name) []*Subscription
 	return destination.Distinct(r.wildcardSubscriptions.Covering(topic))
 }
 
+// HasCoveringSubscriptions reports whether SubscriptionsCovering can find any.
+func (r *Registry) HasCoveringSubscriptions() bool { return !r.wildcardSubscriptions.IsEmpty() }
+
 // Connection returns the connection with an id, or nil.
 func (r *Registry) Connection(id string) *Connection { return r.connections[id] }
 

@@ -32,7 +32,7 @@ func Login(conn *transport.Conn, user, password string, stealClientID bool) brok
 		Credentials:   security.Credentials{User: user, Password: password, TLS: conn.IsTLS(), Certificates: conn.Certificates()},
 		StealClientID: stealClientID,
 		Allowance:     quota.Allowance{Producers: conn.Options().MaxProducers, Consumers: conn.Options().MaxConsumers},
-		Done:          conn.Done(),
+		Done:          conn.Done,
 	}
 }
 
@@ -47,7 +47,7 @@ func HTTPLogin(r *http.Request, authorization []string) broker.Login {
 	login := broker.Login{
 		Connection:  info.Connection{User: user, Address: "http://" + r.RemoteAddr},
 		Credentials: security.Credentials{User: user, Password: password, TLS: r.TLS != nil},
-		Done:        r.Context().Done(),
+		Done:        r.Context().Done,
 	}
 	if r.TLS != nil {
 		login.Credentials.Certificates = transport.ProvenCertificates(*r.TLS)

@@ -171,6 +171,9 @@ func (l *link) keepAlive(request *wire.Connect) time.Duration {
 
 // terms returns the properties of a successful CONNACK.
 func (l *link) terms(request *wire.Connect) wire.Properties {
+	if l.version < wire.V5 {
+		return nil
+	}
 	properties := wire.Properties{
 		{ID: wire.TopicAliasMaximum, Number: maxAliases},
 		{ID: wire.MaximumPacketSize, Number: uint32(min(l.options.MaxFrameSize, wire.MaxPacketBytes))},
