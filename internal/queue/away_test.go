@@ -36,7 +36,8 @@ func (*distantHost) Remove(Tier, store.Key) {}
 func TestMessagesExpireThoughTheStoreWasAwayAtTheirSweep(t *testing.T) {
 	host := &distantHost{away: true}
 	loader := NewLoader(usage.NewMeter(0, nil), &Accounts{Groups: usage.NewMeter(0, nil), Leaving: new(usage.Shared)})
-	q := New(Options{Host: host, Loader: loader, Stored: roaring64.BitmapOf(1, 2, 3), MayExpire: true}, Policy{})
+	q := New(Options{Host: host, Loader: loader}, Policy{})
+	q.Restore(roaring64.BitmapOf(1, 2, 3), nil, true)
 	for _, want := range []int64{3, 0} {
 		for range q.Sweep() {
 			continue

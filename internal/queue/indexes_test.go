@@ -32,7 +32,10 @@ type diskQueue struct {
 
 func newDiskQueue(stored *store.Keys, messageOf func(store.Key) *message.Message) *diskQueue {
 	q := &diskQueue{accounts: &Accounts{Groups: new(usage.Meter), Leaving: new(usage.Shared)}, messageOf: messageOf}
-	q.Queue = New(Options{Host: q, Loader: NewLoader(new(usage.Meter), q.accounts), Stored: stored}, Policy{})
+	q.Queue = New(Options{Host: q, Loader: NewLoader(new(usage.Meter), q.accounts)}, Policy{})
+	if stored != nil {
+		q.Restore(stored, nil, false)
+	}
 	return q
 }
 

@@ -70,8 +70,6 @@ type Options struct {
 	// AllowsLag is set for a topic subscriber that is not durable. As on ActiveMQ, that is slow only once more messages
 	// wait than its prefetch holds, and never with a prefetch of 1.
 	AllowsLag bool
-	// MayExpire tells whether any of Stored has a time to live.
-	MayExpire bool
 	// Limit, unless it is nil, bounds how many messages may wait.
 	Limit *Limit
 	// Totals, unless it is nil, also counts this queue's deliveries.
@@ -80,11 +78,8 @@ type Options struct {
 	TotalsOf func(destination.Name) *Counters
 	// Tally may be nil.
 	Tally Tally
-	// Stored is the backlog that the store already holds, or nil.
-	Stored *store.Keys
-	// CountKeeper, unless it is nil, stores the redelivery counts, and Counts are those that it had.
+	// CountKeeper, unless it is nil, stores the redelivery counts.
 	CountKeeper CountKeeper
-	Counts      Counts
 	// Stopping, unless it is nil, ends dispatch once it is set.
 	Stopping *atomic.Bool
 }
@@ -155,14 +150,17 @@ func New(options Options, policy Policy) *Queue {
 	if options.CountKeeper != nil {
 		q.restart = new(restartCounts)
 	}
-	if options.Stored != nil {
-		q.ownBacklog()
-		q.ready, q.options.Stored = *options.Stored, nil
-		q.expiryUnknown, q.unsized = options.MayExpire, true
-		q.restoreCounts(options.Counts)
-		q.Counters.Size.Store(int64(q.ready.GetCardinality()))
-	}
 	return q
+}
+
+// Restore gives a new queue the backlog that the store already holds, with the counts that its CountKeeper had.
+// mayExpire tells whether any of it has a time to live.
+func (q *Queue) Restore(keys *store.Keys, counts Counts, mayExpire bool) {
+	q.ownBacklog()
+	q.ready = *keys
+	q.expiryUnknown, q.unsized = mayExpire, true
+	q.restoreCounts(counts)
+	q.Counters.Size.Store(int64(q.ready.GetCardinality()))
 }
 
 // SetPolicy changes the policy, for the consumers that come later.
@@ -322,7 +320,8 @@ func (q *Queue) Snapshot(wanted *selector.Selector) *Queue {
 	defer q.mu.Unlock()
 	keys := q.candidatesFor(wanted)
 	snapshot := New(Options{Name: q.options.Name, Host: q.options.Host, Loader: q.options.Loader,
-		Subscription: true, AtMostOnce: true, Stored: keys}, Policy{})
+		Subscription: true, AtMostOnce: true}, Policy{})
+	snapshot.Restore(keys, nil, false)
 	snapshot.browsing = true
 	snapshot.spooled.keys = roaring64.And(keys, q.spooled.all())
 	snapshot.indexes = q.indexes

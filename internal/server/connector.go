@@ -92,7 +92,7 @@ func (c *Connector) serve(conn *transport.Conn, b *core.Core, log *slog.Logger) 
 		options.Version = Version()
 		amqp.Serve(conn, b, options, log)
 	case transport.MQTT:
-		mqtt.Serve(conn, b, c.MQTT, log)
+		mqtt.Serve(conn, b, &c.MQTT, log)
 	}
 	if c.Family() == "ws" {
 		conn.HangUp()

@@ -26,10 +26,7 @@ type account struct {
 	// reading and writing tell whether the client keeps what it holds moving.
 	reading, writing progress
 
-	// These belong to the reader. frameBytes is the part of the reservation that is for the input buffer, and received
-	// counts towards the next step of progress.
-	frameBytes, received int
-	// parsedBytes is the part that ReserveParsed has taken, and unreserved what it has been told of since.
+	// These belong to the reader. parsedBytes is the part of the reservation that ReserveParsed has taken, and unreserved what it has been told of since.
 	parsedBytes, unreserved int
 	pause                   func()
 

@@ -28,6 +28,9 @@ type input struct {
 	padded []byte
 	// readBytes is the most that the next read may take.
 	readBytes int
+	// frameBytes is the part of the connection's reservation that is for the buffer, and received counts towards the
+	// next step of progress.
+	frameBytes, received int
 	// readErr is the outcome of Conn.onReadable.
 	readErr error
 	// probe receives the first bytes after a pause, on sockets that cannot wait without a buffer.
@@ -41,6 +44,7 @@ func (c *Conn) borrowInput() { c.input, _ = inputs.Get().(*input) }
 // giveInputBack is called with nothing buffered.
 func (c *Conn) giveInputBack() {
 	c.giveBack()
+	*c.input = input{}
 	inputs.Put(c.input)
 	c.input = nil
 }

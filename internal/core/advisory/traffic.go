@@ -91,7 +91,7 @@ func (p publisher) reportDeath(e broker.Event) {
 	}
 	if s := e.Subscription; e.Reason == discard.Evicted && e.Policy.Advise.Discarded {
 		p.adviseMessage("MessageDiscarded."+about(e.Where), e,
-			message.Entry{Name: "consumerId", Value: s.FirstConsumer.String()}, message.Entry{Name: "discardedCount", Value: s.Evictions.Add(1)})
+			message.Entry{Name: "consumerId", Value: s.FirstConsumer}, message.Entry{Name: "discardedCount", Value: s.Evictions.Add(1)})
 	}
 	if e.DeadLettered {
 		p.adviseMessage("MessageDLQd."+about(e.Where), e)

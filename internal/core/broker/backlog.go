@@ -34,7 +34,7 @@ type Backlog struct {
 }
 
 // addBacklog makes the backlog of a queue, or of s if that is not nil. stored has no keys if it is new.
-func (r *Registry) addBacklog(name destination.Name, s *Subscription, stored commit.Stored, options queue.Options) *Backlog {
+func (r *Registry) addBacklog(name destination.Name, s *Subscription, stored commit.Stored, counts queue.Counts, options queue.Options) *Backlog {
 	b := r.broker
 	bl := &Backlog{
 		Backlog: stored.Backlog, Name: name, Subscription: s, broker: b,
@@ -42,7 +42,6 @@ func (r *Registry) addBacklog(name destination.Name, s *Subscription, stored com
 	}
 	bl.setPolicy(b.Rules().Policy(name))
 	options.ID, options.Host, options.Tally, options.Loader = bl.ID, bl, bl.Backlog, b.loader
-	options.Stored, options.MayExpire = stored.Keys, bl.Consumed.MayExpire
 	if bl.Durable {
 		options.CountKeeper = bl
 	}
@@ -54,6 +53,9 @@ func (r *Registry) addBacklog(name destination.Name, s *Subscription, stored com
 		options.Stopping = &b.dispatchStopped
 	}
 	bl.Queue = queue.New(options, queue.Policy{})
+	if stored.Keys != nil {
+		bl.Queue.Restore(stored.Keys, counts, bl.Consumed.MayExpire)
+	}
 	r.backlogs[bl.ID] = bl
 	bl.charge.Set(b.Quota.Objects, quota.BacklogBytes+s.bytes())
 	return bl
@@ -175,7 +177,7 @@ func (bl *Backlog) Handle(t *queue.Turn, event queue.Event) {
 
 func (bl *Backlog) evict(t *queue.Turn, d *queue.Delivery) {
 	bl.Queue.Counters.Evicted.Add(1)
-	cause := Cause{discard.Evicted, "java.lang.Throwable: Subscription discard. ID:" + bl.Subscription.FirstConsumer.String()}
+	cause := Cause{discard.Evicted, "java.lang.Throwable: Subscription discard. ID:" + bl.Subscription.FirstConsumer}
 	handle := func(t *queue.Turn) { bl.broker.Features.DeadLetters.Handle(t, d, cause) }
 	if d.Resident() {
 		handle(t)

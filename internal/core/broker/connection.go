@@ -54,7 +54,8 @@ type Connection struct {
 	// remoteBroker is Login.Bridge. arrivals is nil unless that is set.
 	remoteBroker string
 	arrivals     *arrival.Order
-	// open is outdated as the connection closes, and closed is closed once it has.
+	// open is outdated as the connection closes, and closed is closed once it has. That is nil, and guarded by the
+	// registry, until another connection waits to take its place.
 	open   commit.Version
 	closed chan struct{}
 }
@@ -89,7 +90,7 @@ func (b *Broker) Register(t *queue.Turn, login Login, peer Peer) (*Connection, e
 func (b *Broker) newConnection(login Login, peer Peer) *Connection {
 	c := &Connection{
 		Info: login.Connection, Peer: peer, Since: time.Now(), broker: b, principal: login.Principal,
-		remoteBroker: login.Bridge, allowance: login.Allowance, closed: make(chan struct{}),
+		remoteBroker: login.Bridge, allowance: login.Allowance,
 	}
 	c.Pipeline.Peer = peer
 	c.Blocked = flow.Sender{Control: b.flow, Peer: peer, IsBridge: c.IsBridge(), Report: c.reportLimit}
@@ -121,6 +122,9 @@ func (b *Broker) admit(t *queue.Turn, c *Connection, steal bool) (rival *Connect
 	}
 	reconnects := rival.Info.ID == c.Info.ID || c.IsBridge() && rival.remoteBroker == c.remoteBroker
 	if (steal || reconnects) && rival.User() == c.User() {
+		if rival.closed == nil {
+			rival.closed = make(chan struct{})
+		}
 		return rival, nil
 	}
 	return nil, failure.New(failure.ErrClientID, "Broker: %s - Client: %s already connected from %s", b.Name(), c.Info.ClientID, rival.Info.Address)
@@ -169,7 +173,9 @@ func (c *Connection) Close(t *queue.Turn, delivered queue.Delivered) {
 	r.emit(t, Event{Kind: ConnectionClosed, Connection: c})
 	r.rememberUntilFinished(t, c)
 	c.Blocked.Close()
-	close(c.closed)
+	if c.closed != nil {
+		close(c.closed)
+	}
 }
 
 // Sync calls done once all that the connection has done so far is durable, blocked sends aside.

@@ -196,12 +196,12 @@ func (r *Registry) addTopic(name destination.Name) *Destination {
 }
 
 func (r *Registry) addQueue(name destination.Name, stored commit.Stored, counts queue.Counts) *Destination {
-	options := queue.Options{Name: name, Counts: counts}
+	options := queue.Options{Name: name}
 	if virtualTopic := r.broker.Rules().Router.Feeder(name); virtualTopic != nil && virtualTopic.KeepDestination {
 		options.Name = destination.Name{}
 	}
 	stored.Backlog.Durable = name.Kind == destination.Queue
-	return r.add(&Destination{Name: name, Backlog: r.addBacklog(name, nil, stored, options)})
+	return r.add(&Destination{Name: name, Backlog: r.addBacklog(name, nil, stored, counts, options)})
 }
 
 func (r *Registry) add(d *Destination) *Destination {

@@ -12,7 +12,6 @@ import (
 	"github.com/godwit-mq/godwit/internal/core/quota"
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/info"
-	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/queue"
 	"github.com/godwit-mq/godwit/internal/security"
 	"github.com/godwit-mq/godwit/internal/selector"
@@ -48,16 +47,15 @@ type Subscription struct {
 	Members []destination.Name
 	Bound   compact.Set[*Destination]
 	Filter  queue.Filter
-	NoLocal bool
-	Shared  bool
 	// Consumers counts those that are open. A durable subscription without any has been offline since OfflineSince.
 	Consumers    int
 	OfflineSince int64
-	// FirstConsumer is the id of the consumer that made it.
-	FirstConsumer message.ClientID
+	// FirstConsumer is the id of the consumer that made it, if it has a PendingLimit.
+	FirstConsumer string
 	// PendingLimit is -1 if there is none. Evictions counts the advisories about messages lost to it.
-	PendingLimit int
-	Evictions    atomic.Int32
+	PendingLimit    int
+	Evictions       atomic.Int32
+	NoLocal, Shared bool
 
 	// exact is set if it names one topic and no more.
 	exact bool
@@ -77,7 +75,7 @@ func (s *Subscription) bytes() int64 {
 	case s.Key.Name == "":
 		return quota.SubscriptionBytes
 	}
-	return quota.SubscriptionBytes + quota.NameBytes(s.Topics) + s.Filter.Selector.Size() + int64(2*len(s.Key.ClientID)+2*len(s.Key.Name)+len(s.FirstConsumer.Connection))
+	return quota.SubscriptionBytes + quota.NameBytes(s.Topics) + s.Filter.Selector.Size() + int64(2*len(s.Key.ClientID)+2*len(s.Key.Name)+len(s.FirstConsumer))
 }
 
 // openOnTopics gives a consumer its subscription: the existing one of that name, or a new one.
@@ -167,7 +165,7 @@ var neverStored = new(catalog.Subscription)
 
 func (r *Registry) newSubscription(t *queue.Turn, c *Consumer, key SubscriptionKey) *Subscription {
 	s := &Subscription{
-		Key: key, Topics: c.info.Destination, Members: c.Members, Filter: c.Filter, FirstConsumer: c.info.ID, PendingLimit: -1,
+		Key: key, Topics: c.info.Destination, Members: c.Members, Filter: c.Filter, PendingLimit: -1,
 		principal: c.Connection.principal, binding: &binding{clientID: c.info.ClientID, matching: c.info.Matching},
 	}
 	var options queue.Options
@@ -185,10 +183,10 @@ func (r *Registry) newSubscription(t *queue.Turn, c *Consumer, key SubscriptionK
 		s.PendingLimit = c.pendingLimit()
 	}
 	if s.PendingLimit >= 0 {
+		s.FirstConsumer, s.comparesMessages = c.info.ID.String(), c.policy.Eviction != queue.EvictOldest
 		options.Limit = &queue.Limit{Messages: s.PendingLimit, Eviction: c.policy.Eviction, Property: c.policy.EvictionProperty}
-		s.comparesMessages = c.policy.Eviction != queue.EvictOldest
 	}
-	r.addSubscription(s, commit.Stored{Backlog: r.broker.Log.NewBacklog(definition), Definition: definition}, options)
+	r.addSubscription(s, commit.Stored{Backlog: r.broker.Log.NewBacklog(definition), Definition: definition}, nil, options)
 	if key.IsDurable() {
 		s.Backlog.Redefine(t, nil)
 	}
@@ -233,12 +231,12 @@ func (r *Registry) RestoreSubscription(t *queue.Turn, stored commit.Stored, defi
 			r.RestoreTopic(name)
 		}
 	}
-	r.addSubscription(s, stored, queue.Options{Counts: counts})
+	r.addSubscription(s, stored, counts, queue.Options{})
 	return nil
 }
 
 // addSubscription gives a subscription its backlog, and binds it to its topics.
-func (r *Registry) addSubscription(s *Subscription, stored commit.Stored, options queue.Options) {
+func (r *Registry) addSubscription(s *Subscription, stored commit.Stored, counts queue.Counts, options queue.Options) {
 	s.exact = len(s.Members) == 1 && !s.Members[0].IsWildcard()
 	options.Subscription = true
 	if s.exact {
@@ -248,7 +246,7 @@ func (r *Registry) addSubscription(s *Subscription, stored commit.Stored, option
 		}
 	}
 	stored.Backlog.Durable = s.Key.IsDurable()
-	s.Backlog = r.addBacklog(s.Members[0], s, stored, options)
+	s.Backlog = r.addBacklog(s.Members[0], s, stored, counts, options)
 	s.binding.backlog, s.binding.exact, s.binding.filter = s.Backlog, s.exact, s.Filter
 	if s.Key.Name != "" {
 		r.named[s.Key] = s

@@ -14,8 +14,6 @@ type Backlog struct {
 	ID store.BacklogID
 	// Queue dispatches the messages. It is nil if they are only kept, as the scheduler's are.
 	Queue *queue.Queue
-	// Durable is set if the store keeps the definition and the persistent messages.
-	Durable bool
 
 	log *Log
 	sizes
@@ -27,9 +25,12 @@ type Backlog struct {
 	// They change under the sequencer.
 	inStore, inSpool, mayExpire atomic.Bool
 
+	// Durable is set if the store keeps the definition and the persistent messages.
+	Durable bool
+
 	// The sequencer guards these.
-	definition catalog.Definition
 	dropped    bool
+	definition catalog.Definition
 }
 
 // NewBacklog returns a durable backlog. The store learns of it from Batch.Define, or with its first message.

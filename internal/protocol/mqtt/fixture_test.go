@@ -81,7 +81,7 @@ func (f *fixture) open() {
 		return listener
 	}
 	f.broker = b
-	f.mqtt = listen(func(conn *transport.Conn) { mqtt.Serve(conn, b, f.options, log) })
+	f.mqtt = listen(func(conn *transport.Conn) { mqtt.Serve(conn, b, &f.options, log) })
 	f.openWire = listen(func(conn *transport.Conn) { openwire.Serve(conn, b, openwire.DefaultOptions(), log) })
 }
 

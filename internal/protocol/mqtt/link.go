@@ -46,7 +46,7 @@ var (
 type link struct {
 	*transport.Conn
 	broker  *core.Core
-	options Options
+	options *Options
 	log     *slog.Logger
 	outbox  *transport.Outbox[output]
 	writer  writer
@@ -113,8 +113,8 @@ type agreement struct {
 	wantsReasons bool
 }
 
-// Serve speaks MQTT on a connection until it ends.
-func Serve(conn *transport.Conn, b *core.Core, options Options, log *slog.Logger) {
+// Serve speaks MQTT on a connection until it ends. The options must not change meanwhile.
+func Serve(conn *transport.Conn, b *core.Core, options *Options, log *slog.Logger) {
 	l := &link{Conn: conn, broker: b, options: options, log: log}
 	l.outbox, l.arrivals.pump = transport.NewOutbox(conn, l), l.pump
 	l.sentUnconfirmed = func(t *queue.Turn, err error) { l.confirm(t, wire.Ack{}, err) }
