@@ -227,6 +227,8 @@ type reader struct {
 	durable  bool
 	// rejects is set if some of its messages are to be dead-lettered.
 	rejects bool
+	// holdsUpSenders is set if they wait for it at a quota. A transaction that awaited a second message could then wait for ever.
+	holdsUpSenders bool
 }
 
 // manner is how a consumer behaves in one session.
@@ -354,8 +356,12 @@ func (c *consumer) takeInTransaction() error {
 	if err != nil {
 		return err
 	}
+	size := min(1+c.IntN(largestBatch), c.prefetch, c.quota)
+	if c.holdsUpSenders {
+		size = 1
+	}
 	var taken []receipt
-	for range min(1+c.IntN(largestBatch), c.prefetch, c.quota) {
+	for range size {
 		d, r, err := c.next()
 		if err == nil {
 			err = d.settle(false)

@@ -104,6 +104,7 @@ func newSoak(t *testing.T, sizes sizes) *soak {
 		case "cold":
 			s.all = append(s.all, r)
 		case "rationed":
+			r.holdsUpSenders = true
 			s.all, s.rationed = append(s.all, r), r
 		case "traced":
 			s.churning, s.traced = append(s.churning, r), &q.stream
