@@ -82,14 +82,19 @@ func (s shape) test(t *testing.T, fresh func() shape) {
 		t.Fatal("no generation has this store")
 	}
 	for _, path := range archives {
-		t.Run(filepath.Base(filepath.Dir(path)), func(t *testing.T) {
+		generation := filepath.Base(filepath.Dir(path))
+		t.Run(generation, func(t *testing.T) {
 			place, data, archive := fresh(), t.TempDir(), testkit.Must(zip.OpenReader(path))
 			must(t, errors.Join(os.CopyFS(data, archive), archive.Close()))
 			if place.load != nil {
 				place.load(t, place.options(t, data, "32kb"))
 			}
+			started := place.start(t, data, "32kb")
+			if generation != "1" {
+				expectRecorded(started)
+			}
 			// A backup leaves out the ids by which a repeated message is recognised.
-			expectContents(place.start(t, data, "32kb"), s.name != "backup")
+			expectContents(started, s.name != "backup")
 		})
 	}
 }
@@ -98,7 +103,9 @@ func (s shape) test(t *testing.T, fresh func() shape) {
 func (s shape) write(t *testing.T, path string) {
 	data, saved := t.TempDir(), t.TempDir()
 	first := s.start(t, data, "2kb")
-	if fillBeforeCheckpoint(first); s.settle != nil {
+	fillRecorded(first)
+	fillBeforeCheckpoint(first)
+	if s.settle != nil {
 		s.settle(first)
 	}
 	first.Stop()
@@ -118,7 +125,7 @@ func (s shape) options(t *testing.T, data, segment string) server.Options {
 	file := filepath.Join(t.TempDir(), "activemq.xml")
 	must(t, os.WriteFile(file, []byte(`<broker><persistenceAdapter>`+s.adapter+`</persistenceAdapter>
 		<destinationPolicy><policyMap><policyEntries>
-			<policyEntry queue="ranked" prioritizedMessages="true"/>
+			<policyEntry queue="ranked" prioritizedMessages="true"/>`+recordedPolicy+`
 		</policyEntries></policyMap></destinationPolicy></broker>`), 0o600))
 	loaded := config.Load(config.Source{File: file, Data: data, Defines: map[string]string{"segment": segment}})
 	if loaded.Err() != nil {
