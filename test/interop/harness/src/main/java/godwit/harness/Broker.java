@@ -148,6 +148,9 @@ public final class Broker {
         builder.command().addAll(List.of(arguments));
         builder.command().addAll(List.of("--config", home.resolve("conf/activemq.xml").toString(),
             "--data", home.resolve("data").toString()));
+        if (config.httpPassword() != null) {
+            builder.environment().put("GODWIT_ADMIN_PASSWORD", config.httpPassword());
+        }
         Process command = builder.start();
         String output = new String(command.getInputStream().readAllBytes(), StandardCharsets.UTF_8);
         assertEquals(0, command.waitFor(), output);
@@ -211,8 +214,8 @@ public final class Broker {
         }
     }
 
-    // Below the ports that the system hands out by itself, so that none is taken while its broker is down.
-    private static int freePort() throws IOException {
+    /** Returns a port that the system does not hand out by itself, so that it is not taken while its broker is down. */
+    public static int freePort() throws IOException {
         while (true) {
             int port = ThreadLocalRandom.current().nextInt(20_000, 32_000);
             if (PORTS_TAKEN.add(port) && isFree(port)) {

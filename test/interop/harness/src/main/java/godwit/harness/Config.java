@@ -13,6 +13,7 @@ public final class Config {
     private final Map<String, Connector> connectors = new LinkedHashMap<>();
     private final Map<String, byte[]> files = new LinkedHashMap<>();
     private String httpPassword;
+    private String mirror = "";
 
     private record Connector(String scheme, String query, String attributes) {
     }
@@ -66,6 +67,13 @@ public final class Config {
         return this;
     }
 
+    /** Makes Godwit one of two sites, which know each other by these loopback ports. */
+    public Config mirror(String role, int port, int otherPort) {
+        mirror = "    <mirror role='%1$s' bind='tcp://%2$s:%3$d' otherSite='tcp://%2$s:%4$d' secret='%5$s'/>%n"
+            .formatted(role, Broker.HOST, port, otherPort, "the secret of two sites in a test");
+        return this;
+    }
+
     /** Opens Godwit's HTTP port, with this password for admin. */
     public Config http(String password) {
         httpPassword = password;
@@ -106,7 +114,7 @@ public final class Config {
               <broker xmlns="http://activemq.apache.org/schema/core"%s>
             %s  </broker>
             </beans>
-            """.formatted(join(" %s='%s'", attributes), join("    <%1$s>%2$s</%1$s>%n", children));
+            """.formatted(join(" %s='%s'", attributes), join("    <%1$s>%2$s</%1$s>%n", children) + mirror);
     }
 
     private static String join(String format, Map<String, String> entries) {

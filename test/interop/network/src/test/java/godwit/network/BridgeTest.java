@@ -49,7 +49,7 @@ class BridgeTest extends NetworkFixture {
     }
 
     /** The prefetch is smaller than the number of advisories, so those have to be acknowledged too. */
-    private static void crosses(String name, Node from, Node to) throws JMSException {
+    static void crosses(String name, Node from, Node to) throws JMSException {
         for (int i = 0; i < 12; i++) {
             to.session.createConsumer(new ActiveMQQueue(name + ".idle" + i)).close();
         }

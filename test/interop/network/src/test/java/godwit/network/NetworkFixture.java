@@ -52,6 +52,13 @@ abstract class NetworkFixture {
     }
 
     final Broker ours(Config config, String connectors) throws Exception {
+        Broker broker = Broker.launch("bridge", joining(config, connectors));
+        opened.push(broker::discard);
+        return broker;
+    }
+
+    /** Adds what a member of a network needs. */
+    static Config joining(Config config, String connectors) {
         config.attribute("useVirtualDestSubs", "true").element("plugins", """
             <statisticsBrokerPlugin/>
             <simpleAuthenticationPlugin><users>
@@ -60,9 +67,7 @@ abstract class NetworkFixture {
         if (!connectors.isEmpty()) {
             config.element("networkConnectors", connectors);
         }
-        Broker broker = Broker.launch("bridge", config);
-        opened.push(broker::discard);
-        return broker;
+        return config;
     }
 
     static String connector(String to, String attributes, String children) {
