@@ -320,7 +320,9 @@ func (c *client) begin(global string) info.Transaction {
 }
 
 func (c *client) prepare(id info.Transaction) {
-	must(c.rig.tb, c.await(func(done commit.Done) { c.Prepare(&c.turn, id, done) }))
+	must(c.rig.tb, c.await(func(done commit.Done) {
+		c.Prepare(&c.turn, id, func(t *queue.Turn, _ bool, err error) { done(t, err) })
+	}))
 }
 
 // receiver is a consumer and its sink.

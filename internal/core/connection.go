@@ -1,10 +1,14 @@
 package core
 
 import (
+	"cmp"
+	"errors"
 	"net"
 
 	"github.com/godwit-mq/godwit/internal/core/broker"
+	"github.com/godwit-mq/godwit/internal/core/failure"
 	"github.com/godwit-mq/godwit/internal/core/txn"
+	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/queue"
 )
 
@@ -43,6 +47,26 @@ func (c *Connection) AwaitSync(t *queue.Turn) error {
 	case <-c.Peer.Done():
 		return net.ErrClosed
 	}
+}
+
+// DeleteSubscription is Unsubscribe for a client, who will hear the answer. It may block.
+func (c *Connection) DeleteSubscription(t *queue.Turn, name string, sharing info.Sharing) error {
+	return c.verifyAbsence(t, c.Unsubscribe(t, name, sharing))
+}
+
+// FindSubscription is Subscription for a client, who will hear the answer. It may block.
+func (c *Connection) FindSubscription(t *queue.Turn, name string, sharing info.Sharing) (info.Consumer, error) {
+	found, err := c.Subscription(name, sharing)
+	return found, c.verifyAbsence(t, err)
+}
+
+// verifyAbsence waits for the store before a client hears that a durable subscription does not exist. A master that is
+// being replaced may lack one that the next has, which would then gather messages for a client that thinks it gone.
+func (c *Connection) verifyAbsence(t *queue.Turn, err error) error {
+	if errors.Is(err, failure.ErrNoSubscription) {
+		return cmp.Or(c.AwaitSync(t), err)
+	}
+	return err
 }
 
 // NoteSession tells the observers that a JMS session has opened or closed. The broker itself has no need to know.

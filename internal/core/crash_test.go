@@ -66,7 +66,7 @@ func TestAPreparedBranchSurvivesAPowerCutAndCommitsOnce(t *testing.T) {
 		return err
 	}, func(t *testing.T, r *rig, confirmed bool) {
 		c := r.connect("manager")
-		for _, id := range c.Recover() {
+		for _, id := range c.inDoubt() {
 			same(t, "in doubt after a confirmed commit", committed, false)
 			same(t, "visible while in doubt", fmt.Sprint(r.browse("in"), r.browse("left")), "[] []")
 			must(t, c.do(commitPrepared, id))
@@ -84,7 +84,7 @@ func TestTheRollbackOfAPreparedBranchSurvivesAPowerCut(t *testing.T) {
 		return c.do(rollback, id)
 	}, func(t *testing.T, r *rig, confirmed bool) {
 		c := r.connect("manager")
-		for _, id := range c.Recover() {
+		for _, id := range c.inDoubt() {
 			same(t, "in doubt after a confirmed rollback", confirmed, false)
 			must(t, c.do(rollback, id))
 		}

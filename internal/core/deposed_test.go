@@ -5,6 +5,7 @@ import (
 
 	"github.com/godwit-mq/godwit/internal/core/broker"
 	"github.com/godwit-mq/godwit/internal/core/failure"
+	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/queue"
 )
 
@@ -23,4 +24,60 @@ func TestAClientIsCutOffBeforeItHearsOfAnUnknownOutcome(t *testing.T) {
 		wantError(t, reason, errPowerCut)
 		must(t, bystander.reason)
 	})
+}
+
+func TestABranchWhosePrepareIsInDoubtIsNotCalledUnknown(t *testing.T) {
+	scenario(t, nil, func(t *testing.T, r *rig) {
+		c, manager := r.connect("worker"), r.connect("manager")
+		c.send(2, "in")
+		id := move(c, true)
+		r.disk.set(func(d *disk) { d.cutIn, d.cutLate = 1, true })
+		wantError(t, c.do(prepare, id), errPowerCut)
+		wantError(t, manager.do(rollback, id), errPowerCut)
+		wantError(t, manager.reason, errPowerCut)
+
+		r.restart()
+		sameList(t, "the next master's branches", r.connect("manager").inDoubt(), id)
+	})
+}
+
+// The store stands for one that another master has taken, which this broker finds out only when it next writes.
+func TestAMasterThatWasReplacedSettlesNothingFromMemory(t *testing.T) {
+	unknown := info.Transaction{XA: true, Global: "unknown"}
+	questions := map[string]func(c *client, prepared info.Transaction) error{
+		"roll back an unknown branch":  func(c *client, _ info.Transaction) error { return c.do(rollback, unknown) },
+		"commit an unknown branch":     func(c *client, _ info.Transaction) error { return c.do(commitPrepared, unknown) },
+		"commit one in one phase":      func(c *client, _ info.Transaction) error { return c.do(commitNow, unknown) },
+		"prepare an unknown branch":    func(c *client, _ info.Transaction) error { return c.do(prepare, unknown) },
+		"roll back an active branch":   func(c *client, _ info.Transaction) error { return c.do(rollback, c.begin(true)) },
+		"commit an active branch":      func(c *client, _ info.Transaction) error { return c.do(commitPrepared, c.begin(true)) },
+		"prepare a read-only branch":   func(c *client, _ info.Transaction) error { return c.do(prepare, c.begin(true)) },
+		"prepare a branch again":       func(c *client, id info.Transaction) error { return c.do(prepare, id) },
+		"commit a replay without work": func(c *client, _ info.Transaction) error { return c.do((*Connection).CommitReplayed, c.begin(true)) },
+		"recover": func(c *client, _ info.Transaction) error {
+			_, err := c.Recover(&c.turn)
+			return err
+		},
+		"unsubscribe": func(c *client, _ info.Transaction) error {
+			return c.DeleteSubscription(&c.turn, "unknown", info.Sharing{})
+		},
+		"look up a subscription": func(c *client, _ info.Transaction) error {
+			_, err := c.FindSubscription(&c.turn, "unknown", info.Sharing{})
+			return err
+		},
+	}
+	for name, ask := range questions {
+		t.Run(name, func(t *testing.T) {
+			scenario(t, nil, func(t *testing.T, r *rig) {
+				c := r.connect("manager")
+				c.send(2, "in")
+				id := move(c, true)
+				must(t, c.do(prepare, id))
+				r.disk.set(func(d *disk) { d.dead = true })
+				same(t, "answered as if all were well", ask(c, id) == nil, false)
+				wantError(t, c.reason, errPowerCut)
+				wantError(t, r.Transactions.ResolveBranch(unknown, false), errPowerCut)
+			})
+		})
+	}
 }

@@ -335,9 +335,15 @@ var (
 )
 
 func prepare(c *Connection, t *queue.Turn, id info.Transaction, done commit.Done) {
-	if c.Prepare(t, id, done) {
-		done(t, nil)
-	}
+	c.Prepare(t, id, func(t *queue.Turn, _ bool, err error) { done(t, err) })
+}
+
+// inDoubt lists the prepared branches.
+func (c *client) inDoubt() []info.Transaction {
+	c.rig.tb.Helper()
+	ids, err := c.Recover(&c.turn)
+	must(c.rig.tb, err)
+	return ids
 }
 
 func (c *client) do(request step, id info.Transaction) error {

@@ -74,7 +74,7 @@ func TestImportedBranchesAndJobsComplete(t *testing.T) {
 			must(t, im.Job(r.message("q"), schedule.Job{ID: "job", Due: time.Now().Add(time.Minute).UnixMilli()}))
 		})
 		c := r.connect("a")
-		sameList(t, "prepared", c.Recover(), id)
+		sameList(t, "prepared", c.inDoubt(), id)
 		must(t, c.do((*Connection).CommitPrepared, id))
 		sameList(t, "after the commit", r.browse("q"), 2, 3)
 		time.Sleep(2 * time.Minute)

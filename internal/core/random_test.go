@@ -265,7 +265,7 @@ func (p *play) complete(a *actor) {
 }
 
 func (p *play) resolve(a *actor) {
-	same(p.t, "prepared branches", len(a.Recover()), len(p.prepared))
+	same(p.t, "prepared branches", len(a.inDoubt()), len(p.prepared))
 	if len(p.prepared) > 0 {
 		p.end(a, p.prepared[0], commitPrepared, p.IntN(3) > 0)
 		p.prepared = p.prepared[1:]

@@ -39,7 +39,7 @@ func TestAPreparedBranchIsForItsUserAndThoseWithTheRightsForItsWork(t *testing.T
 			r.restart()
 			for _, stranger := range []*client{as("in"), as("right")} {
 				must(t, stranger.Begin(&stranger.turn, id))
-				sameList(t, "a stranger's list", stranger.Recover())
+				sameList(t, "a stranger's list", stranger.inDoubt())
 				wantError(t, stranger.do(commitPrepared, id), security.ErrDenied)
 				wantError(t, stranger.do(rollback, id), security.ErrDenied)
 			}
@@ -48,7 +48,7 @@ func TestAPreparedBranchIsForItsUserAndThoseWithTheRightsForItsWork(t *testing.T
 				r.reload()
 			}
 			c := as(manager)
-			sameList(t, "the manager's list", c.Recover(), id)
+			sameList(t, "the manager's list", c.inDoubt(), id)
 			must(t, c.do(commitPrepared, id))
 			same(t, "messages sent", r.size("right"), 1)
 		})

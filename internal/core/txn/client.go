@@ -161,6 +161,7 @@ func (c *Client) Commit(t *queue.Turn, id info.Transaction, done commit.Done) {
 		}
 	}
 	c.report(t, "committing a transaction", id)
+	done = c.verifyingFailure(id, done)
 	tx, err := c.complete(t, id)
 	if err != nil {
 		done(t, err)
@@ -196,12 +197,16 @@ func (c *Client) Rollback(t *queue.Turn, id info.Transaction, done commit.Done) 
 	tx, err := c.find(id)
 	switch {
 	case err != nil:
-		done(t, err)
 	case tx.move(active, busy):
 		tx.end(t, false)
 		delete(c.open, id)
-		done(t, nil)
 	default:
-		c.resolve(t, tx, false, done)
+		c.resolve(t, tx, false, c.verifyingFailure(id, done))
+		return
+	}
+	if id.XA {
+		c.Verify(t, err, done)
+	} else {
+		done(t, err)
 	}
 }

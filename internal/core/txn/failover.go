@@ -257,5 +257,5 @@ func (c *Client) CommitReplayed(t *queue.Turn, id info.Transaction, done commit.
 		tx.history = history{}
 		tx.mu.Unlock()
 	}
-	c.Commit(t, id, done)
+	c.Commit(t, id, c.verifying(done)) // A branch that has only consumed leaves nothing to store.
 }

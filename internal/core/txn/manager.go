@@ -1,6 +1,7 @@
 package txn
 
 import (
+	"cmp"
 	"sync"
 	"sync/atomic"
 
@@ -55,17 +56,24 @@ func (m *Manager) removeBranch(id info.Transaction) {
 	delete(m.branches, id)
 }
 
-// eachPrepared visits the prepared branches, each while it is locked.
-func (m *Manager) eachPrepared(visit func(*transaction)) {
+// eachBranch visits the branches, each while it is locked.
+func (m *Manager) eachBranch(visit func(*transaction)) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for _, tx := range m.branches {
 		tx.mu.Lock()
+		visit(tx)
+		tx.mu.Unlock()
+	}
+}
+
+// eachPrepared is eachBranch for those that wait for their manager.
+func (m *Manager) eachPrepared(visit func(*transaction)) {
+	m.eachBranch(func(tx *transaction) {
 		if tx.state == prepared {
 			visit(tx)
 		}
-		tx.mu.Unlock()
-	}
+	})
 }
 
 // Restore makes a prepared branch again, once the backlogs that it has consumed from are back.
@@ -129,7 +137,11 @@ func (m *Manager) Damaged() (count int64) {
 func (m *Manager) ResolveBranch(id info.Transaction, committed bool) error {
 	tx := m.branch(id)
 	if tx == nil {
-		return failure.New(failure.ErrUnknownTransaction, "there is no prepared transaction %s", id)
+		err := m.broker.CommitAndWait(func(batch *broker.Batch) error {
+			batch.Sync = true
+			return nil
+		})
+		return cmp.Or(err, failure.New(failure.ErrUnknownTransaction, "there is no prepared transaction %s", id))
 	}
 	decided := rollBack
 	if committed {

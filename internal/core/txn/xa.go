@@ -45,15 +45,20 @@ func (tx *transaction) whenSettled() <-chan struct{} {
 	return tx.settled
 }
 
-// Recover lists the prepared branches that the connection may complete.
-func (c *Client) Recover() []info.Transaction {
+// Recover lists the prepared branches that the connection may complete. Those that are being completed are among them,
+// as that may yet fail. It blocks until the store has shown that it is still this broker's.
+func (c *Client) Recover(t *queue.Turn) ([]info.Transaction, error) {
+	t.Finish()
+	if err := c.manager.broker.Wait(c.connection.Sync); err != nil {
+		return nil, err
+	}
 	ids := []info.Transaction{}
-	c.manager.eachPrepared(func(tx *transaction) {
-		if c.mayResolve(tx) {
+	c.manager.eachBranch(func(tx *transaction) {
+		if tx.state == prepared && c.mayResolve(tx) {
 			ids = append(ids, tx.id)
 		}
 	})
-	return ids
+	return ids, nil
 }
 
 // mayResolve reports whether the connection's user began a branch, or could have done all its work, which is not
@@ -66,37 +71,39 @@ func (c *Client) mayResolve(tx *transaction) bool {
 			!slices.ContainsFunc(tx.sends, mayNotSend) && !slices.ContainsFunc(tx.acks.Deliveries, mayNotConsume)
 }
 
-// Prepare makes a branch durable. It reports whether the branch is read-only: then it is finished, and done is not called.
-func (c *Client) Prepare(t *queue.Turn, id info.Transaction, done commit.Done) (readOnly bool) {
+// Prepare makes a branch durable, and calls vote as a commit.Done is called. A branch that is read-only is finished by then.
+func (c *Client) Prepare(t *queue.Turn, id info.Transaction, vote func(t *queue.Turn, readOnly bool, err error)) {
 	c.report(t, "preparing a transaction", id)
+	done := func(t *queue.Turn, err error) { vote(t, false, err) }
 	tx, err := c.find(id)
 	switch {
 	case err != nil:
 	case !id.XA:
 		err = failure.New(failure.ErrTransactionState, "Transaction '%s' is local, so it cannot be prepared.", id)
 	case tx.is(prepared):
-		done(t, nil) // A failover client is asking again.
-		return false
+		c.Verify(t, nil, done) // A failover client is asking again.
+		return
 	default:
 		tx, err = c.complete(t, id)
 	}
 	if err != nil {
-		done(t, err)
-		return false
+		c.Verify(t, err, done)
+		return
 	}
 	if len(tx.sends)+len(tx.acks.Deliveries) == 0 {
 		tx.end(t, true)
-		return true
+		c.Verify(t, nil, func(t *queue.Turn, err error) { vote(t, true, err) })
+		return
 	}
+	answer := c.verifyingFailure(id, done)
 	c.connection.SubmitWhenRoom(t, id, func(t *queue.Turn, err error) {
 		if err != nil {
 			err = tx.rollBackFor(t, err)
 		} else {
 			tx.move(busy, prepared)
 		}
-		done(t, err)
+		answer(t, err)
 	}, c.paced(tx, tx.buildPrepare))
-	return false
 }
 
 func (tx *transaction) buildPrepare(batch *broker.Batch) error {
@@ -123,6 +130,7 @@ func (tx *transaction) buildPrepare(batch *broker.Batch) error {
 // CommitPrepared commits a prepared branch.
 func (c *Client) CommitPrepared(t *queue.Turn, id info.Transaction, done commit.Done) {
 	c.report(t, "committing a prepared transaction", id)
+	done = c.verifyingFailure(id, done)
 	if tx, err := c.find(id); err != nil {
 		done(t, err)
 	} else {

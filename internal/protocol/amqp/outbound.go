@@ -150,7 +150,7 @@ func (l *link) lookUp(theirs *wire.Attach) (info.Consumer, *wire.Terminus, error
 	if sharing.Shared {
 		name = sharedName(name)
 	}
-	found, err := l.core.Load().Subscription(name, sharing)
+	found, err := l.core.Load().FindSubscription(&l.turn, name, sharing)
 	const unsettledState = 2
 	source := &wire.Terminus{
 		Address: found.Destination.String(), Durable: unsettledState, ExpiryPolicy: "never", DistributionMode: "copy",
@@ -174,7 +174,7 @@ func (o *outbound) close(forGood bool) error {
 	if !forGood || !isDurable(described) {
 		return nil
 	}
-	err := o.core.Load().Unsubscribe(&o.turn, described.Subscription, described.Sharing)
+	err := o.core.Load().DeleteSubscription(&o.turn, described.Subscription, described.Sharing)
 	if errors.Is(err, failure.ErrInUse) && !o.lookedUp {
 		return nil // A shared subscription ends with the last of its links.
 	}

@@ -96,7 +96,7 @@ func (l *link) handleConnected(c *core.Connection, command wire.Command) error {
 			l.respondDurably(c, head, err)
 		}
 	case *wire.RemoveSubscriptionInfo:
-		l.respondDurably(c, head, c.Unsubscribe(t, command.Subscription, info.Sharing{}))
+		l.respondDurably(c, head, c.DeleteSubscription(t, command.Subscription, info.Sharing{}))
 	case *wire.RemoveInfo:
 		l.remove(c, command)
 		l.respondDurably(c, head, nil)
@@ -254,8 +254,10 @@ func (l *link) transact(c *core.Connection, command *wire.TransactionInfo) {
 	case wire.End:
 		c.End(t, id, done)
 	case wire.Prepare:
-		vote := func(t *queue.Turn, err error) {
+		c.Prepare(t, id, func(t *queue.Turn, readOnly bool, err error) {
 			switch {
+			case err == nil && readOnly:
+				l.push(t, &wire.IntegerResponse{Response: response, Result: xaReadOnly})
 			case err == nil:
 				l.push(t, &wire.IntegerResponse{Response: response, Result: xaOK})
 			case errors.Is(err, failure.ErrUnknownTransaction):
@@ -263,10 +265,7 @@ func (l *link) transact(c *core.Connection, command *wire.TransactionInfo) {
 			default:
 				done(t, err)
 			}
-		}
-		if c.Prepare(t, id, vote) {
-			l.push(t, &wire.IntegerResponse{Response: response, Result: xaReadOnly})
-		}
+		})
 	case wire.CommitOnePhase:
 		c.Commit(t, id, done)
 	case wire.CommitTwoPhase:
@@ -274,7 +273,11 @@ func (l *link) transact(c *core.Connection, command *wire.TransactionInfo) {
 	case wire.Rollback, wire.Forget:
 		c.Rollback(t, id, done)
 	case wire.Recover:
-		l.push(t, &wire.DataArrayResponse{Response: response, Transactions: c.Recover()})
+		if prepared, err := c.Recover(t); err != nil {
+			l.respond(t, head, asXA(err))
+		} else {
+			l.push(t, &wire.DataArrayResponse{Response: response, Transactions: prepared})
+		}
 	default:
 		done(t, fmt.Errorf("%w: the transaction operation %d is unknown", wire.ErrMalformed, command.Operation))
 	}

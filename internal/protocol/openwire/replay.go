@@ -171,7 +171,8 @@ func (l *link) refusePrepare(c *core.Connection, command *wire.TransactionInfo) 
 		return false
 	}
 	l.replay.refused = command.Transaction
-	l.respond(&l.turn, command.Base, asXA(txn.RolledBack(command.Transaction, doubt)))
+	head := command.Base
+	c.Verify(&l.turn, txn.RolledBack(command.Transaction, doubt), func(t *queue.Turn, err error) { l.respond(t, head, asXA(err)) })
 	return true
 }
 

@@ -121,7 +121,7 @@ func durableName(f *wire.Frame) string {
 
 func (l *link) unsubscribe(f *wire.Frame) error {
 	if name := durableName(f); name != "" {
-		if err := l.connection.Unsubscribe(&l.turn, name, info.Sharing{}); err != nil {
+		if err := l.connection.DeleteSubscription(&l.turn, name, info.Sharing{}); err != nil {
 			return err
 		}
 	} else {

@@ -111,7 +111,7 @@ func prepare(t *testing.T, running *core.Core, branch string, body []byte) {
 		defer c.Close(turn, queue.Delivered{})
 		must(t, c.Begin(turn, id))
 		c.Send(turn, m, broker.SendOptions{Transaction: id}, answer)
-		c.Prepare(turn, id, answer)
+		c.Prepare(turn, id, func(turn *queue.Turn, _ bool, err error) { answer(turn, err) })
 		turn.Finish()
 		must(t, <-answers)
 		must(t, <-answers)
