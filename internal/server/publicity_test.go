@@ -87,7 +87,7 @@ func TestOnlyAMasterAnnouncesItsConnector(t *testing.T) {
 		must(t, (<-s.acquire(ctx, 0))())
 		url := s.URLs()[0]
 		testkit.Await(t, "the port that the system chose is announced", func() bool { return heard.Load() == fmt.Sprint(url, true) })
-		must(t, s.stepDown())
+		must(t, s.stepDown(func() {}))
 		testkit.Await(t, "it is withdrawn", func() bool { return heard.Load() == fmt.Sprint(url, false) })
 	}
 	must(t, s.Close())

@@ -92,21 +92,23 @@ func (r *replica) Status() store.Status {
 }
 
 // handOverPatience is how long a stopping leader keeps the lead for its broker's last writes.
-const handOverPatience = 2 * time.Second
+const handOverPatience = 500 * time.Millisecond
 
-// stopAndHandOver is stepDown, after which a leader passes the lead on before anything else is closed. It cannot do that
-// any earlier, as the broker could then neither answer the sends under way nor store the last acknowledgements.
+// stopAndHandOver is stepDown, in which a leader passes the lead on before it waits for anyone. Only the broker's last
+// writes come first, as they take a few round trips and cannot be made later: the sends under way, the acknowledgements,
+// the delivery counts and the mirror's last point. A broker that takes longer is deposed, as if it had failed.
 func (s *Server) stopAndHandOver() error {
 	r, ok := s.source.(*replica)
 	if !ok || r.node.Load() == nil {
-		return s.stepDown()
+		return s.stepDown(func() {})
 	}
 	node := r.node.Load()
-	overdue := time.AfterFunc(handOverPatience, node.Resign)
-	err := s.stepDown()
-	if overdue.Stop() {
+	overdue, inTime := time.AfterFunc(handOverPatience, node.Resign), false
+	err := s.stepDown(func() {
+		inTime = overdue.Stop()
 		node.Resign()
-	} else if errors.Is(err, store.ErrDeposed) {
+	})
+	if !inTime && errors.Is(err, store.ErrDeposed) {
 		s.log.Warn("the lead was handed over before the broker had stopped", "patience", handOverPatience)
 		return nil
 	}

@@ -71,7 +71,7 @@ func (s *Server) run(ctx context.Context, acquired <-chan func() error, load fun
 			log.Info("the broker is stopping, as an operator has asked")
 			return s.Close()
 		case reason := <-stopped:
-			if err = s.stepDown(); !errors.Is(err, reason) {
+			if err = s.stepDown(func() {}); !errors.Is(err, reason) {
 				err = errors.Join(reason, err)
 			}
 			if !errors.Is(reason, store.ErrDeposed) {

@@ -1,7 +1,7 @@
 // Package server assembles a store, a broker and its listeners, reloads their settings and stops them.
 //
 // The store is acquired first, so a server that is not its master serves no client, though a replica may relay some.
-// The parts stop in the reverse order: no connection outlives the broker, and no write outlives the store.
+// The parts stop in the reverse order: no connection uses the broker after it has stopped, and no write outlives the store.
 package server
 
 import (
@@ -165,8 +165,10 @@ func (s *Server) lead(acquired store.Store) error {
 }
 
 // stepDown ends all connections, and then stops the broker. It returns the error that stopped the store, if one did.
-func (s *Server) stepDown() error {
+// It calls released as soon as the store is closed, and only then waits for the clients that are slow to hang up.
+func (s *Server) stepDown(released func()) error {
 	if s.broker.Load() == nil {
+		released()
 		return nil
 	}
 	s.refuseRelayed()
@@ -177,10 +179,13 @@ func (s *Server) stepDown() error {
 	s.tap.Store(nil)
 	s.site.leave()
 	s.locals.dismiss()
-	err := s.closeListeners()
+	awaitHangUps, err := s.stopListeners()
+	defer awaitHangUps()
 	s.services.stop()
 	s.network.Swap(nil).Close()
-	return errors.Join(err, b.Close())
+	err = errors.Join(err, b.Close())
+	released()
+	return err
 }
 
 // settings returns what the broker is given. In the memory store, the memory limit is also the store's.
@@ -232,14 +237,25 @@ func published(bound net.Addr) (string, error) {
 // URLs returns where the connectors listen, in their order.
 func (s *Server) URLs() []string { return s.urls }
 
-// closeListeners closes all at once. Each may wait a moment for its clients to take their last frames.
-func (s *Server) closeListeners() error {
-	var closing errgroup.Group
-	for _, listener := range s.listeners {
-		closing.Go(listener.Close)
-	}
+// stopListeners stops all at once, and returns when no connection uses the broker any more.
+func (s *Server) stopListeners() (awaitHangUps func(), _ error) {
+	listeners := s.listeners
 	s.listeners, s.urls = nil, nil
-	return closing.Wait()
+	var stopping errgroup.Group
+	for _, listener := range listeners {
+		stopping.Go(listener.Stop)
+	}
+	return func() {
+		for _, listener := range listeners {
+			listener.Wait()
+		}
+	}, stopping.Wait()
+}
+
+func (s *Server) closeListeners() error {
+	awaitHangUps, err := s.stopListeners()
+	awaitHangUps()
+	return err
 }
 
 // Close stops all parts. It returns the error that stopped the store, if one did.

@@ -25,5 +25,15 @@ func (c *Conn) InterruptOnStop() {
 	})
 }
 
+// BeginFarewell says that the reader has finished with the broker, and only waits for the client to take its last frames
+// and hang up. A broker that is stopping does not wait for that before it gives up its store.
+func (c *Conn) BeginFarewell() {
+	if l := c.listener; l != nil {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.finish(c)
+	}
+}
+
 // Stop ends a connection that has no listener, as the closing of a listener would.
 func (c *Conn) Stop() { c.dismiss(ErrStopping) }

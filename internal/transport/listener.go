@@ -9,6 +9,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"log/slog"
+	"maps"
 	"net"
 	"runtime/debug"
 	"sync"
@@ -42,12 +43,16 @@ type Listener struct {
 	serving sync.WaitGroup
 	// connections counts those that have been admitted and have not ended.
 	connections sync.WaitGroup
+	// finishing counts the connections in unfinished.
+	finishing sync.WaitGroup
 
-	mu      sync.Mutex // guards what follows
-	open    map[*Conn]struct{}
-	closed  bool
-	refused bool // whether the log has said that the port is full
-	state   ListenerState
+	mu   sync.Mutex // guards what follows
+	open map[*Conn]struct{}
+	// unfinished has those that Stop still waits for.
+	unfinished map[*Conn]struct{}
+	closed     bool
+	refused    bool // whether the log has said that the port is full
+	state      ListenerState
 }
 
 // Listen opens the port. Clients can connect at once, but are not served until Serve is called.
@@ -173,17 +178,39 @@ func (l *Listener) end(conn *Conn) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	delete(l.open, conn)
+	l.finish(conn)
 }
 
-// Close closes the port and its connections, and waits for their handlers.
-func (l *Listener) Close() error {
+// finish has Stop no longer wait for a connection. The listener is locked.
+func (l *Listener) finish(conn *Conn) {
+	if _, awaited := l.unfinished[conn]; awaited {
+		delete(l.unfinished, conn)
+		l.finishing.Done()
+	}
+}
+
+// Stop closes the port and dismisses its connections. It returns when each has ended, or has begun its farewell.
+func (l *Listener) Stop() error {
 	err := l.socket.Close()
 	l.mu.Lock()
+	if !l.closed {
+		l.unfinished = maps.Clone(l.open)
+		l.finishing.Add(len(l.unfinished))
+	}
 	l.closed = true
 	for conn := range l.open {
 		conn.dismiss(ErrStopping)
 	}
 	l.mu.Unlock()
-	l.serving.Wait()
+	l.finishing.Wait()
 	return err
+}
+
+// Wait returns when the handlers of a listener that was stopped have all ended.
+func (l *Listener) Wait() { l.serving.Wait() }
+
+// Close is Stop and Wait.
+func (l *Listener) Close() error {
+	defer l.Wait()
+	return l.Stop()
 }

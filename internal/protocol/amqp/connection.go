@@ -92,6 +92,7 @@ func (c *connection) EndReading(err error) {
 		}
 	}
 	c.turn.Finish()
+	c.BeginFarewell()
 	c.outbox.Linger()
 	if c.loginRefused {
 		c.AwaitHangUp()

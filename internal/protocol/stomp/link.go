@@ -103,6 +103,7 @@ func (l *link) EndReading(err error) {
 		l.answer(&l.turn, l.receipt, err)
 	}
 	l.turn.Finish()
+	l.BeginFarewell()
 	l.outbox.Linger()
 	l.HangUp()
 }
