@@ -7,6 +7,7 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -25,7 +26,11 @@ var (
 	failovers = flag.Int("failovers", 0, "how many failovers of each kind are timed")
 )
 
-const smallSegments = `journalMaxFileLength="256kb"`
+const (
+	smallSegments = `journalMaxFileLength="256kb"`
+	// longRun is so many faults that each kind must have had its effect.
+	longRun = 200
+)
 
 // run plays a schedule under load, and returns what is wrong with the history.
 func run(t *testing.T, first, binary string, count int) Findings {
@@ -35,7 +40,14 @@ func run(t *testing.T, first, binary string, count int) Findings {
 	struck := w.play(*seed, count)
 	w.awaitWhole()
 	stop()
-	history := w.conclude()
+	var history History
+	if w.mirror == nil {
+		history = w.conclude()
+	} else {
+		var atMirror History
+		history, atMirror = w.concludeAtBothSites()
+		expectNone(t, "the mirror", atMirror.Check())
+	}
 	t.Cleanup(func() {
 		if t.Failed() {
 			text, err := json.Marshal(history)
@@ -58,8 +70,22 @@ func run(t *testing.T, first, binary string, count int) Findings {
 	}
 	t.Logf("seed %d, %d nodes, %v, %d faults: %v", *seed, *nodes, w.now().Round(time.Second), count, struck)
 	t.Logf("confirmed %v in %d terms, unanswered %v, %d messages in the end", confirmed, len(terms), unanswered, len(history.Final))
-	t.Logf("%d confirmed through a follower, %d branches prepared, %d of them committed on a later connection", relayed, w.prepared, w.recovered)
-	t.Logf("%d brokers stopped by a failed sync, %d warnings of a full disk", w.stoppedBySync, w.logged("disk is full"))
+	t.Logf("%d full disks, %d sends refused for space, %d prepares unanswered", w.disksFilled, w.refusedSends.Load(), w.inDoubt)
+	for _, covered := range []struct {
+		what  string
+		count int
+	}{
+		{"confirmed through a follower", relayed},
+		{"branches prepared", w.prepared},
+		{"branches committed on a later connection", w.recovered},
+		{"brokers stopped by a failed sync", w.stoppedBySync},
+		{"full disks were felt by a broker", w.disksFelt},
+	} {
+		t.Logf("%d %s", covered.count, covered.what)
+		if covered.count == 0 && count >= longRun {
+			t.Errorf("a long run proves too little with 0 %s", covered.what)
+		}
+	}
 	t.Logf("%d copies taken, %d damaged replicas replaced, %d read damaged messages from others",
 		w.logged("takes a copy"), w.logged("deleting this damaged replica"), w.logged("has damaged messages"))
 	return history.Check()
@@ -74,14 +100,14 @@ func TestFaultsLoseRepeatReorderAndInventNothing(t *testing.T) {
 		first = release(t, *previous)
 	}
 	if binary := isolate(t); binary != "" {
-		expectNone(t, run(t, first, binary, *faults))
+		expectNone(t, "the group", run(t, first, binary, *faults))
 	}
 }
 
-func expectNone(t *testing.T, findings Findings) {
+func expectNone(t *testing.T, site string, findings Findings) {
 	t.Helper()
 	for verdict, cases := range findings {
-		t.Errorf("%s, %d times:\n%s", verdict, len(cases), strings.Join(cases[:min(len(cases), 10)], "\n"))
+		t.Errorf("%s at %s, %d times:\n%s", verdict, site, len(cases), strings.Join(cases[:min(len(cases), 10)], "\n"))
 	}
 }
 
@@ -119,7 +145,7 @@ func TestAGroupIsUpgradedOneMemberAtATime(t *testing.T) {
 	stop()
 	history := w.conclude()
 	t.Logf("%d messages in the end", len(history.Final))
-	expectNone(t, history.Check())
+	expectNone(t, "the group", history.Check())
 }
 
 func TestALeaderThatConfirmsWithoutAMajorityIsCaught(t *testing.T) {
@@ -158,31 +184,51 @@ func TestFailoverTime(t *testing.T) {
 		return
 	}
 	w, probe := newWorkload(newGroup(t, setup{current: binary})), Label{Producer: "probe"}
-	confirm := func(brokers []*node) {
+	confirmAfter := func(term uint64, brokers []*node) {
 		ctx, cancel := context.WithTimeout(t.Context(), patience)
 		defer cancel()
-		probe.Number++
-		if !w.failover(ctx, probe.Producer, brokers, patience, func(s *session) error {
-			_, err := s.send(probe)
+		if !w.failover(ctx, probe.Producer, brokers, patience, func(s *session) (err error) {
+			for more := true; more; more = err == nil && s.server.term <= term {
+				probe.Number++
+				_, err = s.send(probe)
+			}
 			return err
 		}) {
 			t.Fatal("no broker confirms")
 		}
 	}
-	for _, f := range []fault{kill, isolation} {
+	terminate := func(_ *group, n *node, _ *rand.Rand) { n.signal(syscall.SIGTERM) }
+	for _, f := range []fault{kill, isolation, {name: "stop", strike: terminate}} {
 		var times []time.Duration
 		for range *failovers {
 			// The links are given time to settle, and the fault comes anywhere between two heartbeats.
 			time.Sleep(time.Second + rand.N(time.Second))
-			confirm(w.nodes)
-			leader, began := w.leader(), time.Now()
+			confirmAfter(0, w.nodes)
+			leader, term := w.leader(), w.latest().Term
+			hangUp := leader.connectDeafClient()
+			began := time.Now()
 			f.strike(w.group, leader, nil)
-			confirm(w.except(leader))
+			confirmAfter(term, w.except(leader))
 			times = append(times, time.Since(began).Round(time.Millisecond))
+			if f.name == "stop" {
+				leader.awaitExit()
+			}
+			hangUp()
 			w.heal()
 			w.awaitWhole()
 		}
 		slices.Sort(times)
 		t.Logf("%s: median %v, worst %v of %v", f.name, times[len(times)/2], slices.Max(times), times)
 	}
+}
+
+// connectDeafClient adds one that takes no notice of a broker's goodbye, as some of a large broker's clients will.
+func (n *node) connectDeafClient() (hangUp func()) {
+	socket, err := new(net.Dialer).DialContext(n.t.Context(), "tcp", n.address+":5672")
+	must(n.t, err)
+	_, err = socket.Write([]byte("AMQP\x03\x01\x00\x00"))
+	must(n.t, err)
+	_, err = socket.Read(make([]byte, 1))
+	must(n.t, err)
+	return func() { must(n.t, socket.Close()) }
 }

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/Azure/go-amqp"
@@ -54,6 +55,10 @@ type workload struct {
 	// moves numbers the messages that the mover sends.
 	moves int64
 	mover
+	// allCurrent is set while no broker runs an earlier release.
+	allCurrent atomic.Bool
+	// mirror is nil unless there is a second site.
+	mirror *node
 
 	mutex   sync.Mutex // guards the fields below
 	history History
@@ -104,6 +109,9 @@ func (w *workload) start() (stop func()) {
 		clients.Go(func() { w.insist(ctx, n) })
 	}
 	clients.Go(func() { w.failover(ctx, "mover", w.nodes, silence, func(s *session) error { return s.move(Label{}) }) })
+	if w.faultyDisks {
+		clients.Go(func() { w.failover(ctx, ballastQueue, w.nodes, silence, (*session).carryBallast) })
+	}
 	stop = func() {
 		cancel()
 		clients.Wait()
@@ -175,7 +183,7 @@ func (s *session) send(labels ...Label) (unconfirmed []Label, failure error) {
 	for i, reply := range replies {
 		err := reply.Wait()
 		s.record(operations[i], err)
-		if err == nil || isRefusal(err, "ResourceAllocationException") {
+		if err == nil || s.lacksSpace(err) {
 			s.heard()
 		} else if failure == nil {
 			unconfirmed, failure = labels[i:], err

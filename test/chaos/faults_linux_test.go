@@ -80,13 +80,6 @@ func sever(some, others []*node) {
 	drop(others, some)
 }
 
-// fillDisk leaves a broker no space beyond its reserve. An earlier release need not outlast that, so it is spared.
-func fillDisk(g *group, n *node, _ *rand.Rand) {
-	if n.binary == g.current {
-		n.disk.Fill()
-	}
-}
-
 // failSyncs ends a broker, which has to stop by itself at its next sync. One that has nothing to sync is killed.
 func failSyncs(g *group, n *node, _ *rand.Rand) {
 	n.disk.Failing.Store(true)
@@ -130,17 +123,21 @@ func damage(g *group, n *node, random *rand.Rand) {
 }
 
 // play is strike, with the upgrades of a group that has started on an earlier release. They are spread over the first
-// two thirds of the faults.
+// third of the faults. A mirror, if one is wanted, comes after them.
 func (w *workload) play(seed uint64, count int) map[string]int {
+	atMirror := rand.New(rand.NewPCG(seed, 0))
 	return w.strike(seed, count, func(done int) {
 		for i, n := range w.nodes {
-			if n.binary != w.current && done >= 2*count*(i+1)/(3*len(w.nodes)) {
+			if n.binary != w.current && done >= count*(i+1)/(3*len(w.nodes)) {
 				w.restore()
 				w.t.Logf("upgrading %s", n.address)
 				n.end(syscall.SIGTERM)
 				n.binary = w.current
-				n.start()
+				w.restore()
 			}
+		}
+		if *mirrored {
+			w.disturbMirror(atMirror)
 		}
 	})
 }
@@ -182,6 +179,7 @@ func (w *workload) strike(seed uint64, count int, between func(done int)) map[st
 // restore heals the group, and waits until it serves.
 func (w *workload) restore() {
 	w.heal()
+	w.allCurrent.Store(!slices.ContainsFunc(w.nodes, func(n *node) bool { return n.binary != w.current }))
 	healed := w.now()
 	w.await("the healed group confirms", func() bool { return w.latest().Began > healed })
 }

@@ -169,6 +169,7 @@ type group struct {
 	// damaged is the node, if any, that has had bytes flipped and has not been emptied since.
 	damaged       *node
 	stoppedBySync int
+	space
 }
 
 type setup struct {

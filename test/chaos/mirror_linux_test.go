@@ -9,68 +9,69 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
-	"testing"
 	"time"
 
 	"github.com/godwit-mq/godwit/internal/admin"
 )
 
-var mirrored = flag.Bool("mirror", false, "check a mirror that follows the group through the faults")
+var mirrored = flag.Bool("mirror", false, "add a mirror once all brokers run this release, and check the history there too")
 
-// The mirror meets faults of its own. In the end the whole group is lost, and the history is concluded at the mirror.
-func TestAMirrorThatHasCaughtUpHasAllThatTheGroupConfirmed(t *testing.T) {
-	if !*mirrored {
-		t.Skip("this test needs -mirror")
-	}
-	binary := isolate(t)
-	if binary == "" {
+// disturbMirror comes between the group's faults. It adds the mirror when it can, and then strikes it now and then.
+func (w *workload) disturbMirror(random *rand.Rand) {
+	if !w.allCurrent.Load() {
 		return
 	}
-	w := newWorkload(newGroup(t, setup{current: binary, attributes: smallSegments, faultyDisks: true}))
-	stop := w.start()
-	w.restore()
-	mirror := w.addMirror()
-	random := rand.New(rand.NewPCG(*seed, 0))
-	struck := w.strike(*seed, *faults, func(int) {
-		switch random.IntN(4) {
-		case 0:
-			mirror.end(syscall.SIGKILL)
-			mirror.start()
-		case 1:
-			// This lasts until the group is healed.
-			drop(w.nodes, []*node{mirror})
-		}
-	})
-	w.awaitWhole()
-	stop()
-	stopped := time.Now()
-	w.await("the mirror catches up", func() bool { return mirror.site().CompleteAt.After(stopped) })
-	if missing := mirror.site().Missing; missing > 0 {
-		t.Errorf("the mirror lacks %d messages", missing)
+	if w.mirror == nil {
+		w.restore()
+		w.awaitWhole()
+		w.mirror = w.addMirror()
 	}
+	switch random.IntN(4) {
+	case 0:
+		w.mirror.end(syscall.SIGKILL)
+		w.mirror.start()
+	case 1:
+		// This lasts until the group is healed.
+		drop(w.nodes, []*node{w.mirror})
+	}
+}
+
+// concludeAtBothSites stops the mirror once it has caught up, so that it has the backlog and the prepared branches that
+// the clients have left. After the group's history is concluded, the group is lost and the same is done at the mirror.
+func (w *workload) concludeAtBothSites() (atGroup, atMirror History) {
+	stopped := time.Now()
+	w.await("the mirror catches up", func() bool { return w.mirror.site().CompleteAt.After(stopped) })
+	if missing := w.mirror.site().Missing; missing > 0 {
+		w.t.Errorf("the mirror lacks %d messages", missing)
+	}
+	w.mirror.end(syscall.SIGTERM)
+	operations, left := w.operations(), w.mover
+	left.abandoned = slices.Clone(left.abandoned)
+	atGroup = w.conclude()
+
 	old, lastTerm := w.nodes, w.latest().Term
 	for _, n := range old {
 		n.end(syscall.SIGKILL)
 	}
-	promote := command(t, binary, "mirror", "promote", "--yes", "--force", "--http", mirror.address+":8161")
+	w.nodes, w.history, w.mover = []*node{w.mirror}, History{Operations: operations}, left
+	w.mirror.start()
+	w.await("the mirror has opened its store", func() bool { return !w.mirror.site().CompleteAt.IsZero() })
+	promote := command(w.t, w.current, "mirror", "promote", "--yes", "--http", w.mirror.address+":8161")
 	promote.Env = append(os.Environ(), "GODWIT_ADMIN_PASSWORD="+password)
-	finish(t, promote)
-
-	w.nodes = []*node{mirror}
-	history := w.conclude()
-	for i, o := range history.Operations {
-		if o.Broker == mirror.address {
-			history.Operations[i].Term = lastTerm + 1
-		}
+	finish(w.t, promote)
+	atMirror = w.conclude()
+	for i := len(operations); i < len(atMirror.Operations); i++ {
+		atMirror.Operations[i].Term = lastTerm + 1
 	}
-	t.Logf("%v, %d connections of the mirror, %d messages in the end", struck, bytes.Count(mirror.log(), []byte("as it is the mirror")), len(history.Final))
-	expectNone(t, history.Check())
 
 	w.nodes = old
 	w.heal()
 	w.await("the old site stands down", func() bool { return w.logged("since the other site has been promoted") > 0 })
+	w.t.Logf("%d connections of the mirror, %d messages there in the end", bytes.Count(w.mirror.log(), []byte("as it is the mirror")), len(atMirror.Final))
+	return atGroup, atMirror
 }
 
 // addMirror starts one in the clients' namespace, and then restarts each replica as a part of its source.

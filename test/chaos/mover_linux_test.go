@@ -22,6 +22,8 @@ type mover struct {
 	abandoned []abandonedBranch
 	// prepared counts the confirmed prepares, and recovered those that outlasted their connections.
 	prepared, recovered int
+	// inDoubt counts the prepares that were not confirmed.
+	inDoubt int
 }
 
 type abandonedBranch struct {
@@ -64,15 +66,17 @@ func (s *session) commitPromised() error {
 	return nil
 }
 
-// rollBackAbandoned stands for a transaction manager's periodic recovery. A leader that is being deposed may not know a
-// branch whose prepare the next one finds stored, so each is rolled back until a later leader has answered.
+// rollBackAbandoned forgets a branch at the first answer. If the branch is prepared all the same, its messages stay
+// there, and the history has them lost. The first release may not know one that its successor finds stored, so while
+// that may be answering, each is rolled back until a later leader has answered too.
 func (s *session) rollBackAbandoned() error {
+	trusted := s.allCurrent.Load()
 	for _, branch := range s.abandoned {
 		if err := s.conn.Branch(branch.name).Rollback(); err != nil && !isRefusal(err, unknownBranch) {
 			return err
 		}
 	}
-	s.abandoned = slices.DeleteFunc(s.abandoned, func(branch abandonedBranch) bool { return branch.term < s.server.term })
+	s.abandoned = slices.DeleteFunc(s.abandoned, func(branch abandonedBranch) bool { return trusted || branch.term < s.server.term })
 	return nil
 }
 
@@ -108,6 +112,7 @@ func (s *session) moveSome(consumer *client.Consumer, last Label) (taken []Label
 		if err == nil {
 			s.promised = global
 		} else {
+			s.inDoubt++
 			s.abandoned = append(s.abandoned, abandonedBranch{global, s.server.term})
 		}
 	default:

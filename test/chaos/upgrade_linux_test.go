@@ -53,5 +53,5 @@ func TestARollingUpgradeUnderLoadLosesNothing(t *testing.T) {
 	stop()
 	history := w.conclude()
 	t.Logf("%d messages in the end, after %v", len(history.Final), w.now())
-	expectNone(t, history.Check())
+	expectNone(t, "the group", history.Check())
 }
