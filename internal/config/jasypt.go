@@ -38,7 +38,7 @@ func (e *encryptor) reveal(text string) (string, error) {
 
 func (e *encryptor) algorithmRule(names string) rule {
 	return text(names, &e.Algorithm, "`PBEWithMD5AndDES`, `PBEWithMD5AndTripleDES`, `PBEWithSHA1AndDESede`, "+
-		"or one such as `PBEWithHmacSHA256AndAES_256` or `PBEWithSHA256And256BitAES-CBC-BC`.").
+		"or one such as `PBEWithSHA1AndRC2_40`, `PBEWithHmacSHA256AndAES_256` or `PBEWithSHA256And256BitAES-CBC-BC`.").
 		then(func(*node) error { return jasypt.CheckAlgorithm(e.Algorithm) })
 }
 

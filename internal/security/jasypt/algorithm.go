@@ -1,11 +1,13 @@
 package jasypt
 
 import (
+	"bytes"
 	"crypto/aes"
 	"crypto/cipher"
 	"crypto/des"
 	"crypto/md5"
 	"crypto/pbkdf2"
+	"crypto/rc4"
 	"crypto/sha1"
 	"crypto/sha256"
 	"crypto/sha512"
@@ -16,11 +18,13 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/godwit-mq/godwit/internal/security/jasypt/rc2"
 	"github.com/godwit-mq/godwit/internal/security/pbe"
 )
 
-// algorithm is a block cipher, and the way in which a password becomes its key.
+// algorithm is a cipher, and the way in which a password becomes its key.
 type algorithm struct {
+	// blockBytes is 0 for RC4, which is a stream, and has no newCipher.
 	blockBytes int
 	newCipher  func(key []byte) (cipher.Block, error)
 	// derive returns no initialisation vector if storesIV is set, as each value then holds its own.
@@ -31,6 +35,8 @@ type algorithm struct {
 var (
 	javaAES   = regexp.MustCompile(`^PBEWITHHMACSHA(1|224|256|384|512|512/224|512/256)ANDAES_(128|256)$`)
 	bouncyAES = regexp.MustCompile(`^PBEWITHSHA-?(|1|256)AND(128|192|256)BITAES-(?:CBC-)?BC$`)
+	javaRC    = regexp.MustCompile(`^PBEWITHSHA1ANDRC([24])_(40|128)$`)
+	bouncyRC  = regexp.MustCompile(`^PBEWITHSHA1?AND(40|128)BITRC([24])(?:-CBC)?$`)
 
 	hashes = map[string]func() hash.Hash{
 		"": sha1.New, "1": sha1.New, "224": sha256.New224, "256": sha256.New, "384": sha512.New384, "512": sha512.New,
@@ -49,6 +55,13 @@ func algorithmNamed(name string) (algorithm, error) {
 	if parts := bouncyAES.FindStringSubmatch(name); parts != nil {
 		return algorithm{aes.BlockSize, aes.NewCipher, byPKCS12(hashes[parts[1]], bytesOf(parts[2]), aes.BlockSize), false}, nil
 	}
+	if parts := javaRC.FindStringSubmatch(bouncyRC.ReplaceAllString(name, "PBEWITHSHA1ANDRC${2}_$1")); parts != nil {
+		derive := byPKCS12(sha1.New, bytesOf(parts[2]), rc2.BlockSize)
+		if parts[1] == "4" {
+			return algorithm{derive: derive}, nil
+		}
+		return algorithm{rc2.BlockSize, rc2.NewCipher, derive, false}, nil
+	}
 	switch name {
 	case "PBEWITHMD5ANDDES":
 		return algorithm{des.BlockSize, des.NewCipher, byMD5, false}, nil
@@ -58,6 +71,31 @@ func algorithmNamed(name string) (algorithm, error) {
 		return algorithm{des.BlockSize, des.NewTripleDESCipher, byPKCS12(sha1.New, tripleDESKeyBytes, des.BlockSize), false}, nil
 	}
 	return algorithm{}, errors.New("the algorithm is not supported; encrypt the values again with PBEWithHmacSHA256AndAES_256")
+}
+
+// decrypt works in place, and returns the text without any padding.
+func (a algorithm) decrypt(key, iv, text []byte) ([]byte, error) {
+	if a.blockBytes == 0 {
+		stream, err := rc4.NewCipher(key)
+		if err == nil {
+			stream.XORKeyStream(text, text)
+		}
+		return text, err
+	}
+	if len(text) == 0 || len(text)%a.blockBytes != 0 {
+		return nil, errUndecryptable
+	}
+	block, err := a.newCipher(key)
+	if err != nil {
+		return nil, err
+	}
+	cipher.NewCBCDecrypter(block, iv).CryptBlocks(text, text)
+	padding := text[len(text)-1]
+	text, padded := bytes.CutSuffix(text, bytes.Repeat([]byte{padding}, int(padding)))
+	if !padded || padding == 0 || int(padding) > a.blockBytes {
+		return nil, errUndecryptable
+	}
+	return text, nil
 }
 
 func bytesOf(bits string) int {

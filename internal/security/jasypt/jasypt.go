@@ -1,12 +1,11 @@
 // Package jasypt decrypts the ENC(...) values that Jasypt's StandardPBEStringEncryptor makes.
 //
-// A value is the Base64 of a salt, an optional initialisation vector and a padded CBC ciphertext. The first two are one
-// cipher block each. Nothing authenticates it, so a wrong password shows only as bad padding or text.
+// A value is the Base64 of a salt, an optional initialisation vector and a ciphertext, which is padded CBC except in RC4.
+// The first two are one cipher block each. Nothing authenticates it, so a wrong password shows only as bad padding or text.
 package jasypt
 
 import (
-	"bytes"
-	"crypto/cipher"
+	"cmp"
 	"encoding/base64"
 	"encoding/hex"
 	"errors"
@@ -61,30 +60,25 @@ func (k Key) Decrypt(text string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	size, header := a.blockBytes, a.blockBytes
+	const streamSaltBytes, streamIVBytes = 8, 16
+	saltBytes := cmp.Or(a.blockBytes, streamSaltBytes)
+	header := saltBytes
 	if a.storesIV || k.RandomIV {
-		header += size
+		header += cmp.Or(a.blockBytes, streamIVBytes)
 	}
-	if len(data) <= header || len(data)%size != 0 {
+	if len(data) < header {
 		return "", errUndecryptable
 	}
-	key, iv, err := a.derive(pbe.Secret{Password: norm.NFC.String(k.Password), Salt: data[:size], Iterations: k.Iterations})
+	key, iv, err := a.derive(pbe.Secret{Password: norm.NFC.String(k.Password), Salt: data[:saltBytes], Iterations: k.Iterations})
 	if err != nil {
 		return "", err
 	}
 	if a.storesIV {
-		iv = data[size:header]
+		iv = data[saltBytes:header]
 	}
-	block, err := a.newCipher(key)
-	if err != nil {
-		return "", err
-	}
-	plain := data[header:]
-	cipher.NewCBCDecrypter(block, iv).CryptBlocks(plain, plain)
-	padding := plain[len(plain)-1]
-	plain, padded := bytes.CutSuffix(plain, bytes.Repeat([]byte{padding}, int(padding)))
-	if !padded || padding == 0 || int(padding) > size || !utf8.Valid(plain) {
-		return "", errUndecryptable
+	plain, err := a.decrypt(key, iv, data[header:])
+	if err != nil || !utf8.Valid(plain) {
+		return "", cmp.Or(err, errUndecryptable)
 	}
 	return string(plain), nil
 }
