@@ -4,11 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"net/url"
 	"slices"
 	"strings"
 
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/network"
+	"github.com/godwit-mq/godwit/internal/network/discovery"
 )
 
 func (l *loader) networkRules() []rule {
@@ -151,15 +153,27 @@ func (l *loader) readNetworkURI(at *node, uri string, c *network.Connector) erro
 	if err != nil {
 		return err
 	}
-	for _, member := range members {
-		addresses, err := l.readPeer(at, member)
+	for i, member := range members {
+		addresses, list, err := l.readPeer(at, member)
 		if err != nil {
 			return err
 		}
-		c.Peers = append(c.Peers, addresses)
-	}
-	if scheme == "masterslave" {
-		c.Peers = [][]network.Address{slices.Concat(c.Peers...)}
+		if scheme == "masterslave" {
+			i = 0
+		}
+		if i == len(c.Peers) {
+			c.Peers = append(c.Peers, nil)
+		}
+		c.Peers[i] = append(c.Peers[i], addresses...)
+		switch {
+		case list == nil:
+		case c.Lists[i] != nil:
+			return errors.New("one bridge can have only one updateURIsURL")
+		case c.Lists == nil:
+			c.Lists = map[int]*network.AddressList{i: list}
+		default:
+			c.Lists[i] = list
+		}
 	}
 	return l.walkQuery(at, query, append(backoffRules(&c.Backoff), ignoredFailoverRule("")))
 }
@@ -192,42 +206,72 @@ func ignoredFailoverRule(more string) rule {
 		"a bridge tries its addresses in turn, with the pauses that the connector's URI sets")
 }
 
+// failover has the options of a failover: URI.
+type failover struct {
+	// list is the updateURIsURL, and nested a query for every address.
+	list, nested string
+}
+
 // readPeer reads a broker's URL, or a failover: list of those that stand in for each other.
-func (l *loader) readPeer(at *node, uri string) (addresses []network.Address, err error) {
-	members := []string{uri}
+func (l *loader) readPeer(at *node, uri string) (addresses []network.Address, list *network.AddressList, err error) {
+	members, options := []string{uri}, failover{}
 	if strings.HasPrefix(strings.ToLower(uri), "failover:") {
 		var query string
 		if members, query, err = splitComposite(uri); err == nil {
-			err = l.walkQuery(at, query, failoverRules())
+			err = l.walkQuery(at, query, l.failoverRules(&options))
 		}
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
+	}
+	if options.list != "" {
+		list = &network.AddressList{Source: options.list, Options: network.DefaultAddress()}
+		if err := l.walkQuery(at, options.nested, l.peerRules(&list.Options)); err != nil {
+			return nil, nil, err
+		}
+		members = slices.DeleteFunc(members, func(member string) bool { return member == "" })
 	}
 	for _, member := range members {
 		location, query, _ := strings.Cut(member, "?")
 		address, err := network.ParseAddress(location)
-		if err == nil {
-			err = l.walkQuery(at, query, l.peerRules(&address))
+		for _, query := range []string{query, options.nested} {
+			if err == nil {
+				err = l.walkQuery(at, query, l.peerRules(&address))
+			}
 		}
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		addresses = append(addresses, address)
 	}
-	return addresses, nil
+	return addresses, list, nil
 }
 
-func failoverRules() []rule {
+func (l *loader) failoverRules(f *failover) []rule {
+	var given string
 	return []rule{
 		ignoredFailoverRule("maxReconnectAttempts initialReconnectDelay reconnectDelay maxReconnectDelay useExponentialBackOff " +
 			"backOffMultiplier reconnectDelayExponent"),
-		refused("updateURIsURL nestedExtraQueryOptions nested.*", "write each address, with its own options, within the brackets"),
+		text("updateURIsURL", &f.list, "A file or an HTTP URL that lists further addresses.").then(func(*node) (err error) {
+			if f.list != "" && !discovery.IsHTTP(f.list) {
+				f.list, err = l.locate(f.list, "")
+			}
+			return err
+		}),
+		text("nested.*", &given, "An option of every address.").then(func(at *node) error {
+			f.nested += "&" + strings.TrimPrefix(at.name, "nested.") + "=" + url.QueryEscape(given)
+			return nil
+		}).repeated(),
+		text("nestedExtraQueryOptions", &given, "Several of those, as a query.").then(func(*node) error {
+			f.nested += "&" + given
+			return nil
+		}),
 	}
 }
 
 func (l *loader) peerRules(a *network.Address) []rule {
 	c := newConnector()
+	c.OpenWire = a.OpenWire
 	rules := openWireRules(c)
 	for i, r := range rules {
 		if r.set != nil {

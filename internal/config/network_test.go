@@ -49,3 +49,14 @@ func FuzzCompositeURI(f *testing.F) {
 		}
 	})
 }
+
+func TestAFailoverURIGivesItsNestedOptionsToEachAddress(t *testing.T) {
+	c := accepted(t, loadXML(t, withConnector(`uri="static:(tcp://z:1,failover:(tcp://a:1?wireFormat.cacheEnabled=true,tcp://b:2)`+
+		`?nested.wireFormat.maxInactivityDuration=5&amp;updateURIsURL=file:///etc/brokers)"`))).Networks[0]
+	expectEqual(t, c.Peers[1][0].OpenWire.MaxInactivity, 5*ms)
+	expectEqual(t, c.Peers[1][0].OpenWire.Encoding.Cached, true)
+	expectEqual(t, c.Peers[1][1].OpenWire.MaxInactivity, 5*ms)
+	expectEqual(t, c.Lists[1].Options.OpenWire.MaxInactivity, 5*ms)
+	expectEqual(t, c.Lists[1].Source, "/etc/brokers")
+	expectFindings(t, loadXML(t, withConnector(`uri="static:(failover:(tcp://a:1)?nested.x=1)"`)).Refused, "1 x: .*no such setting")
+}

@@ -57,8 +57,6 @@ var withheld = map[string]string{
 	"proxyConnector":            "Godwit lacks it",
 	"ldapNetworkConnector":      "Godwit lacks it",
 	"multicastNetworkConnector": "Godwit lacks it",
-	"updateURIsURL":             "Godwit lacks it",
-	"nestedExtraQueryOptions":   "Godwit lacks it",
 
 	"jetty.config":                 "it is a list of Java objects, which may restrict who connects",
 	"transport.keyStore":           "Godwit lacks it",
@@ -248,7 +246,7 @@ func TestActiveMQsTransportOptionsAreHonouredOrIgnored(t *testing.T) {
 		{"https", "http.", web + "$HttpOptions", of("https")}, {"https", "jetty.", web + "$JettyOptions", of("https")},
 		{"https", "wireFormat.", "transport.xstream.XStreamWireFormatFactory", of("https")},
 		{"a peer", "", sockets, l.peerRules(new(network.Address))}, {"a peer", "wireFormat.", openWire, l.peerRules(new(network.Address))},
-		{"failover", "", "transport.failover.FailoverTransport", failoverRules()},
+		{"failover", "", "transport.failover.FailoverTransport", l.failoverRules(new(failover))},
 		{"multicast", "", "transport.discovery.multicast.MulticastDiscoveryAgent",
 			append(multicastRules(new(discovery.Options)), backoffRules(new(network.Backoff))...)},
 	}

@@ -78,8 +78,8 @@ func (n *Network) startDialling(d *dialler) {
 	ctx, stop := context.WithCancel(n.life)
 	d.stop = stop
 	n.update(func() { d.started, d.stopped = time.Now(), time.Time{} })
-	for _, addresses := range d.Peers {
-		n.maintain(ctx, d, addresses)
+	for i, addresses := range d.Peers {
+		n.maintain(ctx, d, addresses, d.Lists[i])
 	}
 	if d.Discovery != nil {
 		d.tasks.Go(func() { n.discover(ctx, d) })
@@ -181,7 +181,7 @@ func (c *Connector) URI() string {
 			urls = append(urls, address.String())
 		}
 		peer := strings.Join(urls, ",")
-		if len(urls) > 1 {
+		if len(urls) != 1 {
 			peer = "failover:(" + peer + ")"
 		}
 		peers = append(peers, peer)

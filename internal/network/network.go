@@ -14,11 +14,9 @@ package network
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
-	"net"
 	"slices"
 	"sync"
 	"time"
@@ -118,7 +116,7 @@ func (n *Network) discover(ctx context.Context, c *dialler) {
 			} else if address, err := ParseAddress(url); forget == nil && present && err == nil && len(found) < maxDiscovered {
 				var whilePresent context.Context
 				whilePresent, found[url] = context.WithCancel(ctx)
-				n.maintain(whilePresent, c, []Address{address})
+				n.maintain(whilePresent, c, []Address{address}, nil)
 			}
 		})
 		for _, forget := range found {
@@ -133,15 +131,18 @@ func (n *Network) discover(ctx context.Context, c *dialler) {
 	}
 }
 
-// maintain keeps a bridge to one of the addresses until the context ends.
-func (n *Network) maintain(ctx context.Context, c *dialler, addresses []Address) {
+// maintain keeps a bridge to one of the addresses, or of those in the list, until the context ends. The list may be nil.
+func (n *Network) maintain(ctx context.Context, c *dialler, addresses []Address, list *AddressList) {
 	ctx, stop := context.WithCancel(ctx)
-	r := &route{connector: c, stop: stop, terms: &c.Terms, lists: c.lists(), address: addresses[0].String(), since: time.Now()}
+	r := &route{connector: c, stop: stop, terms: &c.Terms, lists: c.lists(), since: time.Now()}
+	if len(addresses) > 0 {
+		r.address = addresses[0].String()
+	}
 	n.update(func() { n.routes = append(n.routes, r) })
 	c.tasks.Go(func() {
 		defer stop()
 		defer n.update(func() { n.forget(r) })
-		if !n.redial(ctx, r, addresses) {
+		if !n.redial(ctx, r, addresses, list) {
 			n.update(func() { r.state = Abandoned })
 			<-ctx.Done()
 		}
@@ -149,9 +150,13 @@ func (n *Network) maintain(ctx context.Context, c *dialler, addresses []Address)
 }
 
 // redial reports whether it was the context that ended the attempts.
-func (n *Network) redial(ctx context.Context, r *route, addresses []Address) bool {
+func (n *Network) redial(ctx context.Context, r *route, fixed []Address, list *AddressList) bool {
 	backoff := r.connector.Backoff
 	for delay, failures := backoff.Initial, 0; ; {
+		addresses, err := list.Before(ctx, fixed)
+		if err != nil && ctx.Err() == nil {
+			n.fail(r, local, err)
+		}
 		var others int
 		for _, address := range addresses {
 			lasted, err := n.dial(ctx, r, address)
@@ -168,7 +173,7 @@ func (n *Network) redial(ctx context.Context, r *route, addresses []Address) boo
 			}
 		}
 		failures++
-		if others == 0 || backoff.MaxAttempts > 0 && failures > backoff.MaxAttempts {
+		if others == 0 && list == nil || backoff.MaxAttempts > 0 && failures > backoff.MaxAttempts {
 			return false
 		}
 		if !pause(ctx, delay) {
@@ -180,21 +185,9 @@ func (n *Network) redial(ctx context.Context, r *route, addresses []Address) boo
 
 // dial runs one bridge, and returns for how long it was up and why it has ended.
 func (n *Network) dial(ctx context.Context, r *route, address Address) (lasted time.Duration, err error) {
-	dialer := &net.Dialer{Timeout: address.Timeout}
-	open := dialer.DialContext
-	if address.Secure {
-		config := n.options.Keys(r.connector.SSLContext).DialConfig(address.Host, !address.AnyName)
-		if err := address.TLS.Restrict(config); err != nil {
-			return 0, err
-		}
-		open = (&tls.Dialer{NetDialer: dialer, Config: config}).DialContext
-	}
-	socket, err := open(ctx, "tcp", net.JoinHostPort(address.Host, address.Port))
+	socket, err := address.Dial(ctx, n.options.Keys(r.connector.SSLContext), n.options.Logger)
 	if err != nil {
 		return 0, err
-	}
-	if err := address.Socket.Tune(socket); err != nil {
-		n.options.Logger.Warn("a bridge's socket options were not all set", "error", err)
 	}
 	conn := transport.NewConn(socket)
 	conn.Apply(&address.Conn)

@@ -21,6 +21,8 @@ type Connector struct {
 	Terms
 	// Peers has an element for each bridge: the addresses at which its peer may be, of which one answers at a time.
 	Peers [][]Address
+	// Lists has further addresses for some of the Peers, by their index.
+	Lists map[int]*AddressList
 	// Discovery, unless it is nil, finds more peers.
 	Discovery Discovery
 	Backoff   Backoff
@@ -132,6 +134,11 @@ type Address struct {
 	Timeout time.Duration
 }
 
+// DefaultAddress returns one that sets no option, and has no host or port yet.
+func DefaultAddress() Address {
+	return Address{OpenWire: openwire.DefaultOptions(), Timeout: greetingTimeout}
+}
+
 // ParseAddress reads a URL such as tcp://HOST:PORT. It passes over any options.
 func ParseAddress(text string) (Address, error) {
 	u, err := url.Parse(strings.TrimSpace(text))
@@ -143,8 +150,9 @@ func ParseAddress(text string) (Address, error) {
 	}
 	switch scheme := strings.ToLower(u.Scheme); scheme {
 	case "tcp", "nio", "auto", "auto+nio", "ssl", "nio+ssl", "auto+ssl", "auto+nio+ssl":
-		return Address{Host: u.Hostname(), Port: u.Port(), Secure: strings.HasSuffix(scheme, "ssl"),
-			OpenWire: openwire.DefaultOptions(), Timeout: greetingTimeout}, nil
+		address := DefaultAddress()
+		address.Host, address.Port, address.Secure = u.Hostname(), u.Port(), strings.HasSuffix(scheme, "ssl")
+		return address, nil
 	default:
 		return Address{}, fmt.Errorf("a bridge cannot use %s://; use tcp:// or ssl://", scheme)
 	}

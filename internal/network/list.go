@@ -1,0 +1,58 @@
+package network
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/godwit-mq/godwit/internal/network/discovery"
+)
+
+var errEmptyList = errors.New("updateURIsURL lists no broker")
+
+// AddressList is the updateURIsURL of a failover: URI, which is read anew before each round of dialling.
+type AddressList struct {
+	// Source is a file's path, or an http:// or https:// URL.
+	Source string
+	// Options apply to each address. The list gives only a host, a port and whether to speak TLS.
+	Options Address
+}
+
+// Before returns the listed addresses, and then the fixed ones that are not among those. With an error, it returns
+// all that it could read. A nil list has none.
+func (l *AddressList) Before(ctx context.Context, fixed []Address) (all []Address, err error) {
+	if l == nil {
+		return fixed, nil
+	}
+	urls, err := discovery.ReadList(ctx, l.Source)
+	for i, url := range urls {
+		parsed, problem := ParseAddress(url)
+		if problem != nil {
+			err = fmt.Errorf("entry %d: %w", i+1, problem)
+			continue
+		}
+		address := l.Options
+		address.Host, address.Port, address.Secure = parsed.Host, parsed.Port, parsed.Secure
+		// One that the configuration names too keeps the options that it has there.
+		if i := slices.IndexFunc(fixed, address.isSamePort); i >= 0 {
+			address = fixed[i]
+		}
+		all = append(all, address)
+	}
+	for _, address := range fixed {
+		if !slices.ContainsFunc(all, address.isSamePort) {
+			all = append(all, address)
+		}
+	}
+	if err == nil && len(all) == 0 {
+		return nil, errEmptyList
+	}
+	if err != nil {
+		err = fmt.Errorf("updateURIsURL: %w", err)
+	}
+	return all, err
+}
+
+func (a Address) isSamePort(other Address) bool { return strings.EqualFold(a.String(), other.String()) }
