@@ -241,7 +241,11 @@ func openWireRules(c *server.Connector) []rule {
 			"How long either side may stay silent, unless the client wants less; 0 is for ever."),
 		millis("wireFormat.maxInactivityDurationInitalDelay maxInactivityDurationInitalDelay", &c.OpenWire.InitialDelay,
 			"How long after connecting that starts to apply."),
-		flag("wireFormat.tightEncodingEnabled", &c.OpenWire.Encoding.Tight, "Offer clients the tight encoding."),
+		flag("wireFormat.tightEncodingEnabled", &c.OpenWire.Encoding.Tight,
+			"Offer every client the tight encoding, or none. Left out, a Java client gets it once it sends large messages.").then(func(*node) error {
+			c.OpenWire.TightWhenLarge = false
+			return nil
+		}),
 		flag("wireFormat.cacheEnabled", &c.OpenWire.Encoding.Cached, "Offer clients the marshalling cache."),
 		cacheSizeRule(&c.OpenWire.Encoding.CacheSlots),
 		ignored("wireFormat.sizePrefixDisabled", "frames always carry their size, which every client accepts"),

@@ -46,6 +46,8 @@ type link struct {
 	turn    queue.Turn
 	decoder wire.Decoder
 	greeted bool
+	// sample is nil unless the client may yet be changed to the tight encoding.
+	sample *frameSample
 	// endReason is why the reading has ended.
 	endReason error
 	// deadline, unless it is nil, applies Options.StrangerTimeout.
@@ -83,10 +85,14 @@ func newLink(conn *transport.Conn, b *core.Core, options Options, log *slog.Logg
 
 // StartReading implements transport.Adapter.
 func (l *link) StartReading() error {
-	options := &l.options
-	l.push(&l.turn, wire.Offer{MaxInactivity: options.MaxInactivity, InitialDelay: options.InitialDelay,
-		MaxFrameBytes: options.MaxFrameBytes, Provider: "ActiveMQ", ProviderVersion: providerVersion, Encoding: options.Encoding}.Info())
+	l.push(&l.turn, l.greeting(l.options.Encoding))
 	return nil
+}
+
+func (l *link) greeting(encoding wire.Encoding) *wire.WireFormatInfo {
+	options := &l.options
+	return wire.Offer{MaxInactivity: options.MaxInactivity, InitialDelay: options.InitialDelay,
+		MaxFrameBytes: options.MaxFrameBytes, Provider: "ActiveMQ", ProviderVersion: providerVersion, Encoding: encoding}.Info()
 }
 
 // EndReading implements transport.Adapter.
@@ -147,6 +153,9 @@ func (l *link) ParseFrame() (command wire.Command, want int, err error) {
 	l.liftDeadline()
 	frame, padded := l.TakePadded(size)
 	command, err = l.decoder.DecodeWithin(frame[wire.PrefixBytes:], padded, l.version.Load(), l.turn.Now())
+	if l.sample != nil && err == nil {
+		l.sampleFrame(command, size)
+	}
 	return command, 0, err
 }
 
@@ -282,6 +291,9 @@ func (l *link) greet(greeting *wire.WireFormatInfo) error {
 	}
 	if l.dialled {
 		return nil
+	}
+	if l.options.TightWhenLarge && canTighten(offer, agreed) {
+		l.sample = new(frameSample)
 	}
 	if l.broker.ChecksLogins() {
 		l.YieldAfter(l.options.StrangerTimeout)

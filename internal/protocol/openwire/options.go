@@ -23,6 +23,8 @@ type Options struct {
 	OldestVersion int32
 	// Encoding is what clients are offered.
 	Encoding wire.Encoding
+	// TightWhenLarge offers the tight encoding later to a client that sends large messages.
+	TightWhenLarge bool
 	// AllowLinkStealing lets a client take its client id over from another connection, which is closed.
 	AllowLinkStealing bool
 	// Accept returns the bridge for a client that has introduced itself as a broker. If it is nil, those are refused.
@@ -35,6 +37,6 @@ type Options struct {
 func DefaultOptions() Options {
 	return Options{
 		MaxFrameBytes: 100 << 20, MaxInactivity: 30 * time.Second, InitialDelay: 10 * time.Second, StrangerTimeout: 30 * time.Second,
-		Encoding: wire.Encoding{CacheSlots: 1024},
+		Encoding: wire.Encoding{CacheSlots: 1024}, TightWhenLarge: true,
 	}
 }

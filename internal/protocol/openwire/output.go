@@ -76,8 +76,11 @@ func (l *link) Encode(data []byte, item *output) []byte {
 	e, command := &l.encoding, item.command
 	switch d := &item.dispatch; {
 	case command != nil:
-		if forward, ok := command.(*Forward); ok {
-			return l.encodeForward(data, forward)
+		switch command := command.(type) {
+		case *Forward:
+			return l.encodeForward(data, command)
+		case tightGreeting:
+			return l.encodeTightGreeting(data, command)
 		}
 	case item.consumer != nil:
 		if err := convert(d); err != nil {

@@ -25,6 +25,7 @@ func Rules(maxFrameBytes *int64, maxInactivity *time.Duration) []setting.Rule {
 func Handler(host connector.Host, port connector.Port, maxFrameBytes int64, maxInactivity time.Duration) func(*transport.Conn) {
 	options := openwire.DefaultOptions()
 	options.MaxFrameBytes, options.MaxInactivity, options.AllowLinkStealing = maxFrameBytes, maxInactivity, port.AllowLinkStealing
+	options.TightWhenLarge = false // A carrier has an encoding of its own.
 	options.Accept = func(openwire.Link, *wire.BrokerInfo) (openwire.Bridge, error) {
 		return nil, errors.New("a network bridge cannot use this connector; use tcp:// or ssl://")
 	}

@@ -197,7 +197,7 @@ func TestFrameBytesChecksTheDeclaredLength(t *testing.T) {
 }
 
 func TestAnOfferIsReadInJavasAndInNMSsSpelling(t *testing.T) {
-	offer := Offer{time.Second, time.Minute, 5, "ActiveMQ", "6.3.3", Encoding{true, true, 1024}}
+	offer := Offer{time.Second, time.Minute, 5, "ActiveMQ", "6.3.3", "", Encoding{true, true, 1024}}
 	if got := offer.Info().Offer(); got != offer {
 		t.Errorf("got %+v", got)
 	}

@@ -22,6 +22,17 @@ type Decoder struct {
 	send  Send
 	ack   MessageAck
 	agreed
+	// mixed is set if each frame may be in either encoding.
+	mixed bool
+}
+
+// ExpectTight prepares for a sender that is about to change from the loose encoding to the tight one, at a frame that it
+// does not announce. The byte after the type tells them apart: a tight frame has the size of its bits there, which is never
+// 0, and a loose one the top byte of its command's id. It reports false if the ids are too high for that.
+func (d *Decoder) ExpectTight(lastCommandID int32) bool {
+	const safeIDs = 1 << 23 // The top byte is 0 for as many again.
+	d.mixed = uint32(lastCommandID) < safeIDs
+	return d.mixed
 }
 
 // Decode reads a frame without its prefix. A message, stamped with the time of its arrival, comes as a *Send.
@@ -55,7 +66,7 @@ func (d *Decoder) DecodeWithin(frame, buffer []byte, version int32, nowMillis in
 			return nil, fmt.Errorf("%w: the broker takes no command of type %d", ErrMalformed, typ)
 		}
 	}
-	rewritten := isMessage(typ) && (version < 10 || d.tight || d.cache != nil)
+	rewritten := isMessage(typ) && (version < 10 || d.isTight(frame) || d.cache != nil)
 	if buffer == nil && typ != typeMessageAck && !rewritten {
 		frame = bytes.Clone(frame)
 	}
@@ -78,10 +89,14 @@ func (d *Decoder) DecodeWithin(frame, buffer []byte, version int32, nowMillis in
 func (d *Decoder) begin(frame []byte, version int32) *coder {
 	c := &d.coder
 	*c = coder{data: frame, at: 1, version: version, cache: d.cache}
-	if d.tight {
+	if d.isTight(frame) {
 		c.readBits(&d.bits)
 	}
 	return c
+}
+
+func (d *Decoder) isTight(frame []byte) bool {
+	return d.tight || d.mixed && len(frame) > 1 && frame[1] != 0
 }
 
 func (d *Decoder) end() error {
@@ -92,7 +107,9 @@ func (d *Decoder) end() error {
 }
 
 // Release lets go of the last frame, so that a quiet connection keeps no large message alive.
-func (d *Decoder) Release() { *d = Decoder{agreed: agreed{tight: d.tight, cache: d.cache}} }
+func (d *Decoder) Release() {
+	*d = Decoder{agreed: agreed{tight: d.tight, cache: d.cache}, mixed: d.mixed}
+}
 
 // CachedBytes returns how much memory the sender has filled the marshalling cache with.
 func (d *Decoder) CachedBytes() int {

@@ -265,3 +265,23 @@ func TestAnEncodingAppliesOnlyIfBothEndsOfferIt(t *testing.T) {
 		}
 	}
 }
+
+func TestADecoderThatExpectsTheTightEncodingReadsBoth(t *testing.T) {
+	loose, tight := newPipe(Encoding{}, NewestVersion), newPipe(Encoding{Tight: true}, NewestVersion)
+	if loose.decoder.ExpectTight(1 << 23) {
+		t.Error("the encodings are expected to differ at ids that may soon have a top byte")
+	}
+	if !loose.decoder.ExpectTight(1) {
+		t.Fatal("the tight encoding cannot follow the first command")
+	}
+	for _, sent := range samples(NewestVersion)[1:] {
+		sent.Head().CommandID = 1<<24 - 1
+		for _, sender := range []*pipe{loose, tight} {
+			got, err := loose.decode(sender.encode(sent))
+			if err != nil || !bytes.Equal(frameOf(got, NewestVersion), frameOf(sent, NewestVersion)) {
+				t.Errorf("tight is %v: %v\nsent %+v\n got %+v", sender == tight, err, sent, got)
+			}
+			loose.decoder.Release()
+		}
+	}
+}

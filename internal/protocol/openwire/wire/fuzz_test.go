@@ -132,6 +132,9 @@ func FuzzEncodings(f *testing.F) {
 	f.Fuzz(func(t *testing.T, first, second []byte, encodingChoice, versionChoice uint8, owned bool) {
 		encoding, version := encodings[int(encodingChoice)%len(encodings)], versionOf(versionChoice)
 		in, out := newPipe(encoding, version), newPipe(encoding, version)
+		if encoding == (Encoding{}) && owned {
+			in.decoder.ExpectTight(0)
+		}
 		lead := append(make([]byte, PrefixBytes), first...)
 		if skipped := newPipe(encoding, version).decoder.Skip(lead, len(lead), version); skipped != nil {
 			_ = skipped.Finish(second) // It only must not panic.

@@ -29,7 +29,9 @@ type Offer struct {
 	MaxFrameBytes int64
 	// Provider and ProviderVersion name the peer's software.
 	Provider, ProviderVersion string
-	Encoding                  Encoding
+	// Platform is only read. It names the peer's language.
+	Platform string
+	Encoding Encoding
 }
 
 // Encoding says how frames are written, after the greetings. The zero value is loose, without the marshalling cache.
@@ -86,6 +88,7 @@ func (v *WireFormatInfo) Offer() Offer {
 		MaxFrameBytes:   option("MaxFrameSize").Integer,
 		Provider:        option("ProviderName").String,
 		ProviderVersion: option("ProviderVersion").String,
+		Platform:        option("PlatformDetails").String,
 		Encoding: Encoding{
 			Tight: option("TightEncodingEnabled").Bool, Cached: option("CacheEnabled").Bool,
 			CacheSlots: int32(min(max(option("CacheSize").Integer, 0), MaxCacheSlots)),

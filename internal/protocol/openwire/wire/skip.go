@@ -26,7 +26,7 @@ func (d *Decoder) Skip(lead []byte, frameBytes int, version int32) *Skipped {
 	s := &Skipped{Envelope: Envelope{Type: lead[PrefixBytes]}, decoder: d}
 	s.coder = *d.begin(bytes.Clone(lead[PrefixBytes:]), version)
 	c := &s.coder
-	if d.tight {
+	if c.bits != nil {
 		s.bits, c.bits = d.bits, &s.bits
 	}
 	if d.cache == nil {

@@ -6,6 +6,7 @@ import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertInstanceOf;
 import static org.junit.jupiter.api.Assertions.assertNull;
 import static org.junit.jupiter.api.Assertions.assertThrows;
+import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import godwit.harness.Await;
 import godwit.harness.Config;
@@ -158,6 +159,27 @@ class WireTest extends JmsFixture {
             assertEquals(connector.equals("nio"), format.isCacheEnabled());
             connection.close();
         }
+    }
+
+    /** Godwit changes the encoding while the client is sending and receiving. */
+    @ParameterizedTest
+    @CsvSource({"tcp, tcp:", "nio, nio:"})
+    void largeMessagesEndUpInTheTightEncoding(String connector, String scheme) throws Exception {
+        useBroker(new Config().connector("tcp", "tcp", "").connector("nio", "nio", ""));
+        ActiveMQConnection connection = connectTo(broker().url(connector).replaceFirst("^[a-z]+:", scheme));
+        MessageConsumer consumer = session(connection).createConsumer(queue);
+        Session session = session(connection);
+        String padding = "x".repeat(100_000);
+        for (int i = 0; i < 100; i++) {
+            send(session, queue, text(i + padding), DeliveryMode.NON_PERSISTENT, 0);
+        }
+        for (int i = 0; i < 100; i++) {
+            expect(consumer, i + padding);
+        }
+        OpenWireFormat format = (OpenWireFormat) connection.getTransport().narrow(TcpTransport.class).getWireFormat();
+        assertTrue(format.isTightEncodingEnabled());
+        consumer.close();
+        exchangeWithManyProducers(connection);
     }
 
     @Test
