@@ -229,21 +229,20 @@ func (b *Batch) put(index int, d *Destination, bl *Backlog, shared *sharedEntrie
 }
 
 // meet returns the error for a limit, or nil if that is nil or may be passed. d may be nil.
-func (b *Batch) meet(reached *quota.Limit, d *Destination, m *message.Message, p *policy.Policy) error {
+func (b *Batch) meet(reached *quota.Reached, d *Destination, m *message.Message, p *policy.Policy) error {
 	// For any purpose but sending, CheckMove decides once the whole batch is known.
 	if reached == nil || b.AtLimit == Exceed && reached.Setting != quota.StoreQuotaSetting || reached.IsForStore() && b.Purpose != store.Sending {
 		return nil
 	}
-	reached.Destination, reached.Policy, reached.Account = m.Destination.Clone(), p, &b.broker.Quota.Unattributed
 	if d != nil {
-		reached.Destination, reached.Policy, reached.Account = d.Name, d.Policy(), &d.Account
+		return &quota.Limit{Reached: *reached, Destination: d.Name, Policy: d.Policy(), Account: &d.Account}
 	}
-	return reached
+	return &quota.Limit{Reached: *reached, Destination: m.Destination.Clone(), Policy: p, Account: &b.broker.Quota.Unattributed}
 }
 
 // Meet applies AtLimit to a limit that a feature has checked for a message that it keeps itself. It returns nil if the
 // limit is nil. d is nil if the message is in no destination yet.
-func (b *Batch) Meet(reached *quota.Limit, d *Destination, m *message.Message) error {
+func (b *Batch) Meet(reached *quota.Reached, d *Destination, m *message.Message) error {
 	return b.meet(reached, d, m, b.broker.Rules().Policy(m.Destination))
 }
 

@@ -21,12 +21,18 @@ const storeUsage = "storeUsage"
 // SendRateSetting is the Setting of a Limit on how fast a user or a group sends.
 const SendRateSetting = "maxSendRate"
 
-// Limit is the error of a send that has reached a limit.
-type Limit struct {
+// Reached is a limit that leaves no room. It is no error yet: broker.Batch.Meet decides whether it holds a message back.
+type Reached struct {
 	Bound
 	// Used returns how much of the resource is in use now.
 	Used func() int64
-	// Destination is the one that has met the limit. Policy and Account are its own.
+}
+
+// Limit is the error of a send that a limit holds back.
+type Limit struct {
+	Reached
+	// Destination is the one that has met the limit. Policy and Account are its own, and nil only in CheckMove's error,
+	// which makes no sender wait.
 	Destination destination.Name
 	Policy      *policy.Policy
 	Account     *Account
@@ -64,10 +70,10 @@ func (l *Limit) Error() string {
 func (*Limit) Unwrap() error { return failure.ErrLimit }
 
 // IsReached reports whether the limit still holds.
-func (l *Limit) IsReached() bool { return l.Used() >= l.Bytes }
+func (r Reached) IsReached() bool { return r.Used() >= r.Bytes }
 
 // IsForStore reports whether it is storeUsage.
-func (l *Limit) IsForStore() bool { return l.Setting == storeUsage }
+func (b Bound) IsForStore() bool { return b.Setting == storeUsage }
 
 // LacksSpace reports whether a batch was refused for a full disk, for storeUsage or for a storeQuota.
 func LacksSpace(err error) bool {

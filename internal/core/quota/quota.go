@@ -63,9 +63,8 @@ type Need struct {
 	FromClient bool
 }
 
-// Place chooses the tier of a message, and the meter to charge if it has to stay in memory. reached is nil if there is
-// room. Otherwise the caller fills in who has met that limit.
-func (q *Quota) Place(need Need) (tier queue.Tier, meter *usage.Meter, reached *Limit) {
+// Place chooses the tier of a message, and the meter to charge if it has to stay in memory. reached is nil if there is room.
+func (q *Quota) Place(need Need) (tier queue.Tier, meter *usage.Meter, reached *Reached) {
 	meter = need.Account.Memory
 	if need.Stored {
 		if reached = storeLimit(q.shareOf(need.Backlog), need.Policy); reached == nil {
@@ -85,14 +84,14 @@ func (q *Quota) Place(need Need) (tier queue.Tier, meter *usage.Meter, reached *
 }
 
 // memoryLimit returns the limit on memory that a message has reached, or nil.
-func (q *Quota) memoryLimit(need Need) *Limit {
+func (q *Quota) memoryLimit(need Need) *Reached {
 	switch meter := need.Account.Memory; {
 	case q.Memory.Full():
 		return meterLimit("memoryUsage", q.Memory)
 	case need.Policy.FlowControl && meter.Full():
 		return meterLimit("memoryLimit", meter)
 	case need.FromClient && q.heldAbove(100):
-		return &Limit{Bound: Bound{Setting: "memoryUsage", Bytes: q.Memory.Limit()}, Used: q.heldBytes}
+		return &Reached{Bound: Bound{Setting: "memoryUsage", Bytes: q.Memory.Limit()}, Used: q.heldBytes}
 	}
 	return nil
 }
@@ -106,15 +105,15 @@ func (q *Quota) isHuge(m *message.Message) bool {
 	return len(m.Wire) > usage.LargeBytes && q.Memory.Limit() > 0 && m.Size() > q.Memory.Limit()/4
 }
 
-func meterLimit(setting string, meter *usage.Meter) *Limit {
-	return &Limit{Bound: Bound{Setting: setting, Bytes: meter.Limit(), Meter: meter}, Used: meter.Used}
+func meterLimit(setting string, meter *usage.Meter) *Reached {
+	return &Reached{Bound: Bound{Setting: setting, Bytes: meter.Limit(), Meter: meter}, Used: meter.Used}
 }
 
 // StoreLimit returns storeUsage if it is reached for a destination with the policy, and otherwise nil.
-func (q *Quota) StoreLimit(p *policy.Policy) *Limit { return storeLimit(q.wholeStore.Load(), p) }
+func (q *Quota) StoreLimit(p *policy.Policy) *Reached { return storeLimit(q.wholeStore.Load(), p) }
 
 // storeLimit takes a nil share for one without a limit.
-func storeLimit(share *store.Share, p *policy.Policy) *Limit {
+func storeLimit(share *store.Share, p *policy.Policy) *Reached {
 	if share == nil {
 		return nil
 	}
@@ -122,13 +121,13 @@ func storeLimit(share *store.Share, p *policy.Policy) *Limit {
 	if bytes <= 0 || share.Usage() < bytes {
 		return nil
 	}
-	return &Limit{Bound: Bound{Setting: storeUsage, Bytes: bytes, Of: share}, Used: share.Usage}
+	return &Reached{Bound: Bound{Setting: storeUsage, Bytes: bytes, Of: share}, Used: share.Usage}
 }
 
 // SpoolLimit returns tempUsage if it is reached, and otherwise nil.
-func (q *Quota) SpoolLimit() *Limit {
+func (q *Quota) SpoolLimit() *Reached {
 	if bytes := q.Limits().TempBytes; bytes > 0 && q.log.SpoolUsage() >= bytes {
-		return &Limit{Bound: Bound{Setting: "tempUsage", Bytes: bytes}, Used: q.log.SpoolUsage}
+		return &Reached{Bound: Bound{Setting: "tempUsage", Bytes: bytes}, Used: q.log.SpoolUsage}
 	}
 	return nil
 }
@@ -154,7 +153,8 @@ func (q *Quota) CheckMove(batch *commit.Batch, from store.BacklogID, freedBytes 
 			}
 			for _, part := range []*store.Share{share, q.wholeStore.Load()} {
 				if part != nil && part.LimitBytes > 0 && (part.Usage()+q.Unwritten.Used())*100/part.LimitBytes >= overdraftPercent[batch.Purpose] {
-					return &Limit{Bound: Bound{Setting: storeUsage, Bytes: part.LimitBytes, Of: part}, Used: part.Usage, Destination: m.Message.Destination}
+					reached := Reached{Bound: Bound{Setting: storeUsage, Bytes: part.LimitBytes, Of: part}, Used: part.Usage}
+					return &Limit{Reached: reached, Destination: m.Message.Destination}
 				}
 			}
 		}

@@ -95,11 +95,11 @@ func (q *Quota) StoreQuotasOf(names destination.Name) []*usage.Meter {
 
 // QuotaLimit returns the storeQuota that keeps a batch from putting a message on disk, or nil. quota may be nil.
 // mustSucceed is set for a batch that has no sender to hold back.
-func (q *Quota) QuotaLimit(quota *usage.Meter, batch *commit.Batch, m *message.Message, mustSucceed bool) *Limit {
+func (q *Quota) QuotaLimit(quota *usage.Meter, batch *commit.Batch, m *message.Message, mustSucceed bool) *Reached {
 	if quota == nil || !quota.Full() || mustSucceed && !batch.RemovesAny() || mayOverdraw(quota, batch, m) {
 		return nil
 	}
-	reached := &Limit{Bound: Bound{Setting: StoreQuotaSetting, Bytes: quota.Limit(), Meter: quota}, Used: quota.Used}
+	reached := &Reached{Bound: Bound{Setting: StoreQuotaSetting, Bytes: quota.Limit(), Meter: quota}, Used: quota.Used}
 	for _, s := range q.StoreQuotas() {
 		if s.Meter == quota {
 			reached.Owner = s.Owner()

@@ -133,10 +133,10 @@ func (s *Scheduler) Add(batch *broker.Batch, m *message.Message, properties mess
 }
 
 // limit returns the one that further jobs have reached, or nil.
-func (s *Scheduler) limit() *quota.Limit {
+func (s *Scheduler) limit() *quota.Reached {
 	q := s.broker.Quota
 	if bytes := q.Objects.Limit(); bytes > 0 && s.memoryBytes() >= bytes {
-		return &quota.Limit{Bound: quota.Bound{Setting: "memoryUsage", Bytes: bytes, Of: s}, Used: s.memoryBytes}
+		return &quota.Reached{Bound: quota.Bound{Setting: "memoryUsage", Bytes: bytes, Of: s}, Used: s.memoryBytes}
 	}
 	return q.StoreLimit(&s.broker.Rules().DefaultPolicy)
 }

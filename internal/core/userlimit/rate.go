@@ -63,7 +63,7 @@ func (l *Limiter) AdmitSends(by *security.Principal, first *message.Message, cou
 
 func (l *Limiter) limitOf(s *share, m *message.Message) *quota.Limit {
 	reached := &quota.Limit{
-		Bound: quota.Bound{Setting: quota.SendRateSetting, Owner: s.String(), Bytes: s.rate.perSecond, Of: s}, Used: s.rate.used,
+		Reached:     quota.Reached{Bound: quota.Bound{Setting: quota.SendRateSetting, Owner: s.String(), Bytes: s.rate.perSecond, Of: s}, Used: s.rate.used},
 		Destination: m.Destination.Clone(), Policy: l.broker.Rules().Policy(m.Destination), Account: &l.broker.Quota.Unattributed,
 	}
 	if d := l.broker.Lookup(m.Destination); d != nil {
