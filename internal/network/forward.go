@@ -157,7 +157,7 @@ func (b *bridge) Unsendable(t *queue.Turn, commandID int32, cause error) {
 
 func (b *bridge) adviseFailure(t *queue.Turn, f *transfer, cause error) {
 	if b.terms.AdviseFailures {
-		e := broker.Event{Kind: broker.ForwardFailed, Where: f.Destination, Message: f.Message, Step: cause.Error()}
+		e := broker.Event{Kind: broker.ForwardFailed, Where: f.Destination, Message: f.Message, Err: cause}
 		t.Defer(func(t *queue.Turn) { b.network.broker.Emit(t, e) })
 	}
 }

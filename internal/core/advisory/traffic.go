@@ -49,7 +49,7 @@ func (p publisher) report(e broker.Event) {
 	case broker.LimitReached:
 		p.reportLimit(e)
 	case broker.ForwardFailed:
-		p.advise(bridgeTopic+".ForwardFailure", e.Message, func() message.Map { return message.Map{{Name: "cause", Value: e.Step}} })
+		p.advise(bridgeTopic+".ForwardFailure", e.Message, func() message.Map { return message.Map{{Name: "cause", Value: e.Err.Error()}} })
 	}
 }
 

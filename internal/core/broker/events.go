@@ -39,15 +39,15 @@ const (
 	Dispatched         // Message, Consumer, Backlog, Sequence, Redeliveries
 	Returned           // Consumer, Backlog, Sequence
 	RolledBack         // Backlog, Sequence, and Consumer unless the broker has restarted since
-	Acknowledged       // Consumer, Backlog, Sequence; unlike Consumed, it reads no message from disk
+	Acknowledged       // Consumer, Backlog, Sequence
 	TakenOut           // Backlog, Sequence, Handling, and Consumer if one had it; for each other way to leave a backlog that stays
-	Consumed           // Message, Consumer
+	Consumed           // Message, Consumer; Acknowledged for those who need the message, which may cost a read from disk
 	Died               // Message, Reason, DeadLettered, and Subscription unless it was in a queue
 	SlowConsumer       // Consumer
 	LimitReached       // Limit, and Message unless a commit has reached it
 	SessionChanged     // Connection, Step, Session
 	TransactionChanged // Connection, Step, Transaction
-	ForwardFailed      // Message, and the cause in Step
+	ForwardFailed      // Message, Err
 	eventKinds
 )
 
@@ -76,6 +76,7 @@ type Event struct {
 	Reason       discard.Reason
 	DeadLettered bool
 	Limit        *quota.Limit
+	Err          error
 	// Step says in words what has happened to a session or a transaction.
 	Step        string
 	Session     int64

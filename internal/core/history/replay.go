@@ -200,7 +200,8 @@ func (r *replay) build(batch *broker.Batch, originals []stored) (err error) {
 	}
 	for i := 0; i < len(originals) && err == nil; i++ {
 		var m *message.Message
-		switch m, err = r.copyOf(originals[i].Message, batch.Turn.Now()); {
+		m, err = r.copyOf(originals[i].Message, batch.Turn.Now())
+		switch {
 		case err != nil:
 		case r.subscription != nil:
 			err = batch.Put(m, b.Lookup(r.To), r.subscription.Backlog)
