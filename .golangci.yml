@@ -170,6 +170,22 @@ linters:
             - github.com/godwit-mq/godwit/internal/core/broker
             - github.com/godwit-mq/godwit/internal/core/scheduler
             - github.com/godwit-mq/godwit/internal/core/session
+        core-inspect:
+          <<: *core
+          files: ["**/internal/core/inspect/*.go", "!$test"]
+          allow:
+            - github.com/godwit-mq/godwit/internal/core/catalog
+            - github.com/godwit-mq/godwit/internal/core/failure
+            - github.com/godwit-mq/godwit/internal/core/policy
+            - github.com/godwit-mq/godwit/internal/core/tally
+            - github.com/godwit-mq/godwit/internal/core/commit
+            - github.com/godwit-mq/godwit/internal/core/quota
+            - github.com/godwit-mq/godwit/internal/core/flow
+            - github.com/godwit-mq/godwit/internal/core/broker
+            - github.com/godwit-mq/godwit/internal/core/retain
+            - github.com/godwit-mq/godwit/internal/core/scheduler
+            - github.com/godwit-mq/godwit/internal/core/txn
+            - github.com/godwit-mq/godwit/internal/core/deadletter
         tracing:
           <<: *downwards
           files: ["**/internal/tracing/**", "!$test"]
