@@ -17,7 +17,7 @@ const (
 	defaultKeepAlive = 10 * time.Second
 	// missedKeepAlives cost a master the database locker's lock.
 	missedKeepAlives = 3
-	minTenure        = time.Second
+	minLockTimeout   = time.Second
 	ownStatements    = "Godwit has its own tables and statements"
 )
 
@@ -182,8 +182,9 @@ func (j *jdbc) finish(at *node) error {
 		return fmt.Errorf("the name of Godwit's table %s has more than %d characters; shorten tablePrefix", records, longestName)
 	}
 	locker := &j.Locker
-	if locker.Tenure = missedKeepAlives * max(cmp.Or(locker.KeepAlive, defaultKeepAlive), minTenure); locker.Lease {
-		locker.Tenure = max(cmp.Or(locker.Poll, defaultLease), minTenure)
+	locker.Timeout = missedKeepAlives * max(cmp.Or(locker.KeepAlive, defaultKeepAlive), minLockTimeout)
+	if locker.Lease {
+		locker.Timeout = max(cmp.Or(locker.Poll, defaultLease), minLockTimeout)
 	}
 	// By then the folders are settled.
 	j.later(at, func() error {

@@ -103,7 +103,7 @@ func TestEachDriversTLSOptionsAreRead(t *testing.T) {
 }
 
 func TestLockersAndJournalledFormsAreRead(t *testing.T) {
-	pool, session := poolAt("jdbc:mysql://db/mq"), sql.Locker{Tenure: 30 * time.Second}
+	pool, session := poolAt("jdbc:mysql://db/mq"), sql.Locker{Timeout: 30 * time.Second}
 	for broker, want := range map[string]server.SQL{
 		jdbcAdapter: {Locker: session},
 		`<persistenceAdapter><jdbcPersistenceAdapter dataSource="#db" lockDataSource="#db" lockKeepAlivePeriod="2000" createTablesOnStartup="false"
@@ -113,7 +113,7 @@ func TestLockersAndJournalledFormsAreRead(t *testing.T) {
 		</jdbcPersistenceAdapter></persistenceAdapter>
 		<ioExceptionHandler><leaseLockerIOExceptionHandler/></ioExceptionHandler>`: {
 			NoCreate: true, AllowUnsynced: true, Tables: sql.Tables{Prefix: "mq.A_", Lock: "L"},
-			Locker: sql.Locker{Lease: true, Holder: "a", Tenure: 5 * time.Second, KeepAlive: 2 * time.Second, Poll: 5 * time.Second, FailIfLocked: true},
+			Locker: sql.Locker{Lease: true, Holder: "a", Timeout: 5 * time.Second, KeepAlive: 2 * time.Second, Poll: 5 * time.Second, FailIfLocked: true},
 		},
 		`<persistenceFactory><journalPersistenceAdapterFactory journalLogFiles="5" dataDirectory="/old" dataSource="#db"/></persistenceFactory>`: {
 			Locker: session, Journal: "/old/journal",

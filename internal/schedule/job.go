@@ -87,7 +87,8 @@ func Number(m *message.Message, name string) (int64, error) {
 
 // startingAt returns the run of deliveries that begins at a time. As in ActiveMQ, the period stands in for a missing delay.
 func (j Job) startingAt(millis int64) Job {
-	if j.Cron, j.Due = "", millis+j.Delay; j.Delay == 0 {
+	j.Cron, j.Due = "", millis+j.Delay
+	if j.Delay == 0 {
 		j.Due += j.Period
 	}
 	return j
@@ -113,7 +114,8 @@ func (j Job) Fire(nowMillis int64) (deliver bool, next []Job) {
 	if j.Repeats > 0 {
 		j.Repeats--
 	}
-	if j.Due += j.Period; j.Due < nowMillis {
+	j.Due += j.Period
+	if j.Due < nowMillis {
 		j.Due = nowMillis + j.Period
 	}
 	return true, []Job{j}

@@ -120,7 +120,8 @@ func (t *Timetable) Between(startMillis, endMillis int64) []*Slot {
 func (t *Timetable) From(dueMillis int64, key uint64, limit int) (found []*Slot) {
 	first, last := &Slot{Due: dueMillis, Key: key}, &Slot{Due: math.MaxInt64}
 	trim := func() {
-		if slices.SortFunc(found, compare); len(found) >= limit {
+		slices.SortFunc(found, compare)
+		if len(found) >= limit {
 			found, last = found[:limit], found[limit-1]
 		}
 	}

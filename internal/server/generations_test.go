@@ -187,7 +187,7 @@ func tablesIn(t *testing.T, product *sqltest.Server) shape {
 		adapter: plainJournal,
 		attach: func(_ *testing.T, options *server.Options) {
 			backend := server.SQL{Database: database.Database}
-			backend.Locker.Holder, backend.Locker.Tenure = "writer", patience
+			backend.Locker.Holder, backend.Locker.Timeout = "writer", patience
 			options.Store.Backend = backend
 		},
 		settle: func(s *servertest.Server) {

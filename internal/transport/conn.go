@@ -152,7 +152,8 @@ func (c *Conn) goWrite(write func()) {
 	if open {
 		c.writers.Go(write)
 	}
-	if c.mu.Unlock(); !open {
+	c.mu.Unlock()
+	if !open {
 		write()
 	}
 }

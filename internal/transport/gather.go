@@ -38,7 +38,8 @@ func (t *trickle) dry(now time.Time) bool {
 		t.paused, t.dryAt, t.reads = false, time.Time{}, min(t.reads, 0)
 		return false
 	}
-	if t.dryAt = now; t.answered.Swap(false) {
+	t.dryAt = now
+	if t.answered.Swap(false) {
 		t.reads = min(t.reads, 0)
 	}
 	t.paused = t.reads >= trickleReads

@@ -214,7 +214,8 @@ func (c *Conn) read() error {
 
 // grow counts bytes that were read. An error that came with them will come again.
 func (in *input) grow(n int, err error) error {
-	if in.end += n; n > 0 {
+	in.end += n
+	if n > 0 {
 		return nil
 	}
 	return err

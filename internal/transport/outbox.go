@@ -210,7 +210,8 @@ func (o *Outbox[T]) writeBatch(write func()) bool {
 		}
 		o.conn.wrote.Store(true)
 		o.conn.trickle.answered.Store(true)
-		if write(); len(o.output.unwritten) > 0 {
+		write()
+		if len(o.output.unwritten) > 0 {
 			return false
 		}
 		if o.output.held != nil {

@@ -57,7 +57,8 @@ func openInbound(l *link, theirs, ours *wire.Attach) (endpoint, error) {
 	in := &inbound{link: l, firstCount: theirs.InitialDeliveryCount}
 	in.finishSettled = func(t *queue.Turn, err error) {
 		// There is no other way to tell such a sender that a message was lost.
-		if in.finish(t); err != nil {
+		in.finish(t)
+		if err != nil {
 			in.fail(t, err)
 		}
 	}
@@ -82,7 +83,8 @@ func openInbound(l *link, theirs, ours *wire.Attach) (endpoint, error) {
 }
 
 func (in *inbound) close(bool) error {
-	if in.dropPartial(); in.coordinator {
+	in.dropPartial()
+	if in.coordinator {
 		in.rollBackAll()
 	} else {
 		in.core.Load().RemoveProducer(&in.turn, in.clientID)

@@ -53,7 +53,8 @@ func (s *session) attach(theirs *wire.Attach) error {
 	if s.handles[theirs.Handle] != nil {
 		return refuse(handleInUse, "handle %d has a link already", theirs.Handle)
 	}
-	if s.links++; s.links > maxLinks {
+	s.links++
+	if s.links > maxLinks {
 		return refuse(limitExceeded, "a connection may have at most %d links", maxLinks)
 	}
 	l := &link{session: s, handle: theirs.Handle, clientID: s.newID(s)}
@@ -71,12 +72,14 @@ func (s *session) attach(theirs *wire.Attach) error {
 	} else if e, err = openInbound(l, theirs, ours); err != nil {
 		ours.Target = nil
 	}
-	if s.push(&s.turn, s.channel, ours); err != nil {
+	s.push(&s.turn, s.channel, ours)
+	if err != nil {
 		s.handles[l.handle] = l
 		l.fail(&s.turn, err)
 		return nil
 	}
-	if s.handles[l.handle] = e; !theirs.Receiver {
+	s.handles[l.handle] = e
+	if !theirs.Receiver {
 		e.flow(&wire.Flow{Echo: true}) // This gives the sender its first credit.
 	}
 	return nil

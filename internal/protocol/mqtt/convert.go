@@ -95,7 +95,8 @@ func (o *Options) addProperties(content *message.Content, properties wire.Proper
 		case wire.CorrelationData:
 			content.CorrelationID = correlationID(p.Text)
 		case wire.UserProperty:
-			if pairs = append(pairs, [2]string{p.Name, p.Text}); isBrokers(p.Name) || content.Properties.Get(p.Name) != nil {
+			pairs = append(pairs, [2]string{p.Name, p.Text})
+			if isBrokers(p.Name) || content.Properties.Get(p.Name) != nil {
 				plain = false
 			} else {
 				content.Properties = append(content.Properties, message.Entry{Name: p.Name, Value: p.Text})
@@ -165,7 +166,8 @@ func (l *link) packetFor(t *queue.Turn, s *subscription, d *queue.Dispatch) (_ w
 	if err != nil {
 		return p, err
 	}
-	if p.Payload = body.Bytes; body.Kind == message.MapBody {
+	p.Payload = body.Bytes
+	if body.Kind == message.MapBody {
 		p.Payload = []byte(textOf(body.Map))
 	} else if body.Kind == message.StreamBody {
 		p.Payload = []byte(textOf(body.Stream))

@@ -133,7 +133,8 @@ func (l *link) receive(m *message.Message, answer wire.Ack) {
 	put(&l.received, answer.ID, r)
 	l.mu.Unlock()
 	done := l.locked(func(t *queue.Turn, err error) {
-		if r.taken = true; err != nil {
+		r.taken = true
+		if err != nil {
 			delete(l.received, answer.ID)
 		}
 		for range 1 + r.repeats {
@@ -160,7 +161,8 @@ func (l *link) release(t *queue.Turn, id uint16) {
 	}
 	answer := &wire.Ack{Type: wire.TypePubComp, ID: id}
 	var amendment session.Amendment
-	if delete(l.received, id); r == nil {
+	delete(l.received, id)
+	if r == nil {
 		answer.Reason = wire.UnknownPacketID
 	} else {
 		amendment.Remove = r.note

@@ -33,7 +33,8 @@ func writeMessage(w http.ResponseWriter, q *request, d queue.Dispatch, body mess
 	set("JMSCorrelationID", m.CorrelationID)
 	set("JMSReplyTo", m.ReplyTo.String())
 	set("JMSType", m.Type)
-	if set("JMSXGroupID", m.GroupID); m.GroupID != "" {
+	set("JMSXGroupID", m.GroupID)
+	if m.GroupID != "" {
 		set("JMSXGroupSeq", fmt.Sprint(m.GroupSequence))
 	}
 	set("JMSXDeliveryCount", fmt.Sprint(d.Redeliveries+1))

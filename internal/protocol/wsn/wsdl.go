@@ -26,7 +26,8 @@ func (q *request) describe() {
  xmlns:Soap11="http://schemas.xmlsoap.org/wsdl/soap/" xmlns:Soap12="http://schemas.xmlsoap.org/wsdl/soap12/">`+"\n%s", wire.Namespace, types)
 	ports, byPort := []string{"NotificationBroker", "Subscription", "PullPoint"}, map[string][]operation{}
 	for _, o := range operations() {
-		if byPort[o.port] = append(byPort[o.port], o); o.name != "Notify" || o.at == "" {
+		byPort[o.port] = append(byPort[o.port], o)
+		if o.name != "Notify" || o.at == "" {
 			for _, m := range o.messages() {
 				write(`<message name=%q><part name="body" element="wsnt:%[1]s"/></message>`, m.name)
 			}

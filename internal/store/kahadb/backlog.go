@@ -86,7 +86,8 @@ func (b *backlogs) ensure(kind int64, name []byte) *backlog {
 		return bl
 	}
 	bl := &backlog{Destination: Destination{kind == kindTopic, string(name)}}
-	if b.byName[bl.Destination] = bl; !bl.Topic {
+	b.byName[bl.Destination] = bl
+	if !bl.Topic {
 		bl.subscribe("").indexed = []sequences{{{math.MinInt64, math.MaxInt64}}}
 	}
 	return bl
@@ -135,7 +136,8 @@ func (b *backlogs) track(c *command, at location) {
 			tx.prepared = c.transaction.xa
 		}
 	case typeCommit, typeRollback:
-		if delete(b.transactions, c.transaction); tx != nil && isNew && c.typ == typeCommit {
+		delete(b.transactions, c.transaction)
+		if tx != nil && isNew && c.typ == typeCommit {
 			b.commit(tx, at)
 		}
 	case typeRemoveDestination:
@@ -210,7 +212,8 @@ func (bl *backlog) resubscribe(key string, frame []byte, retroactive bool, at lo
 		known.added.Clear()
 	case known == nil:
 		others, r := bl.readers, bl.subscribe(key)
-		if r.frame, r.since = bytes.Clone(frame), at; !retroactive {
+		r.frame, r.since = bytes.Clone(frame), at
+		if !retroactive {
 			return
 		}
 		for _, other := range others {

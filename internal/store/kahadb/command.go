@@ -102,7 +102,8 @@ func (c *command) parseTransaction() bool {
 	}
 	var f byNumber
 	ok := f.parse(c.bytes[1])
-	if c.transaction.local = string(f.bytes[1]); f.bytes[2] != nil {
+	c.transaction.local = string(f.bytes[1])
+	if f.bytes[2] != nil {
 		ok = f.parse(f.bytes[2]) && ok
 		c.transaction = transactionID{xa: true, XID: XID{Format: int32(f.numbers[1]), Branch: string(f.bytes[2]), Global: string(f.bytes[3])}}
 	}

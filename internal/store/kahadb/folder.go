@@ -97,7 +97,8 @@ func search(found []Folder, path, within string) ([]Folder, error) {
 			}
 		}
 	}
-	if slices.Sort(folder.logs); folder.index != "" || len(folder.logs) > 0 {
+	slices.Sort(folder.logs)
+	if folder.index != "" || len(folder.logs) > 0 {
 		found = append(found, folder)
 	}
 	return found, nil

@@ -37,14 +37,16 @@ func (b *backlogs) load() error {
 		return err
 	}
 	_, root, indexed, firstOpen, _ := in.int32(), in.int64(), in.optionalLocation(), in.optionalLocation(), in.optionalLocation()
-	switch b.version = in.int32(); {
+	b.version = in.int32()
+	switch {
 	case b.version < oldestIndex:
 		err, b.pages = b.pages.close(), nil
 		return err
 	case b.version > newestIndex:
 		return damaged("its version is %d, and Godwit reads only up to %d", b.version, newestIndex)
 	}
-	if b.from, b.indexed = indexed, indexed; firstOpen != (location{}) && indexed.follows(firstOpen) {
+	b.from, b.indexed = indexed, indexed
+	if firstOpen != (location{}) && indexed.follows(firstOpen) {
 		b.from = firstOpen
 	}
 	return walk(b.pages, root, (*input).text, b.loadDestination)
@@ -54,7 +56,8 @@ func (b *backlogs) loadDestination(key []byte, in *input) error {
 	usual, _, topic := in.int64(), in.Take(16), in.bool()
 	subscriptions, pending, since := int64(-1), int64(-1), int64(-1)
 	if topic {
-		if subscriptions, _, pending = in.int64(), in.int64(), in.int64(); b.version >= 5 {
+		subscriptions, _, pending = in.int64(), in.int64(), in.int64()
+		if b.version >= 5 {
 			since = in.int64()
 		}
 	}
@@ -69,7 +72,8 @@ func (b *backlogs) loadDestination(key []byte, in *input) error {
 	if bl == nil {
 		return nil
 	}
-	if bl.trees = []int64{high, usual, low}; !topic {
+	bl.trees = []int64{high, usual, low}
+	if !topic {
 		return nil
 	}
 	err := walk(b.pages, subscriptions, (*input).text, func(key []byte, in *input) error {
@@ -93,7 +97,8 @@ func (b *backlogs) loadDestination(key []byte, in *input) error {
 func readSequences(in *input) (set sequences) {
 	for count := in.int32(); count > 0 && !in.Failed(); count-- {
 		isRange, first := in.bool(), in.int64()
-		if set = append(set, [2]int64{first, first}); isRange {
+		set = append(set, [2]int64{first, first})
+		if isRange {
 			set[len(set)-1][1] = in.int64()
 		}
 	}

@@ -42,7 +42,8 @@ func (r *reading) loadJobs(into timetable) error {
 			for count := in.int32(); count > 0 && !in.Failed(); count-- {
 				j := job{Job: Job{ID: string(in.text()), Repeats: int64(in.int32()), Due: due}}
 				_, j.Delay, _, j.Period, j.Cron, j.at = in.int64(), in.int64(), in.int64(), in.int64(), string(in.text()), in.location()
-				if in.Take(5); r.from != never && in.bool() {
+				in.Take(5)
+				if r.from != never && in.bool() {
 					in.Take(13)
 				}
 				into[j.ID] = append(into[j.ID], j)
@@ -64,7 +65,8 @@ func (t timetable) apply(c *command, at location) {
 	case typeRescheduleJob:
 		jobs := t[string(c.bytes[2])]
 		if i := slices.IndexFunc(jobs, func(j job) bool { return j.Due == due }); i >= 0 {
-			if jobs[i].Due = c.numbers[4]; jobs[i].Cron == "" && jobs[i].Repeats > 0 {
+			jobs[i].Due = c.numbers[4]
+			if jobs[i].Cron == "" && jobs[i].Repeats > 0 {
 				jobs[i].Repeats--
 			}
 		}

@@ -117,7 +117,8 @@ func (j *journal) scan(log int32, visit func(at location, contents []byte) error
 // batchAt returns the records of a batch, or nil if it is not intact.
 func (j *journal) batchAt(at int64) (records []byte, head [batchHeadBytes]byte, err error) {
 	start, err := j.file.read(at, batchHeadBytes, scanBytes)
-	if copy(head[:], start); err != nil || !bytes.HasPrefix(start, []byte(batchMagic)) {
+	copy(head[:], start)
+	if err != nil || !bytes.HasPrefix(start, []byte(batchMagic)) {
 		return nil, head, err
 	}
 	in := newInput(head[len(batchMagic):])

@@ -65,7 +65,8 @@ func (r *reading) replay(apply func(*command, location)) error {
 			if err := r.reportFlaws(flaws); err != nil {
 				return err
 			}
-			if flaws, r.last = nil, at; malformed != nil {
+			flaws, r.last = nil, at
+			if malformed != nil {
 				return r.damage(malformed)
 			}
 			apply(&c, at)

@@ -70,7 +70,8 @@ func (b *backlogs) reportBacklog(bl *backlog) (err error) {
 	err = b.walkMessages(bl, func(sequence int64, text []byte, at location) error {
 		id := b.digestOf(text)
 		position, added := bl.positions[id]
-		if at = cmp.Or(bl.updated[id], at); added {
+		at = cmp.Or(bl.updated[id], at)
+		if added {
 			at = bl.added[position]
 		}
 		awaiting = awaiting[:0]
@@ -111,7 +112,8 @@ func (b *backlogs) reportMessage(bl *backlog, id []byte, at location, awaiting [
 	}
 	b.debts = b.debts[:0]
 	for _, r := range awaiting {
-		if b.debts = append(b.debts, Debt{Subscription: r.key}); r.prepared != nil {
+		b.debts = append(b.debts, Debt{Subscription: r.key})
+		if r.prepared != nil {
 			b.debts[len(b.debts)-1].AckedBy = r.prepared[b.digestOf(c.bytes[3])]
 		}
 	}

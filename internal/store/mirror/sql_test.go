@@ -23,7 +23,7 @@ func TestADatabaseIsMirroredToAnother(t *testing.T) {
 	t.Parallel()
 	server := sqltest.Only(t, sql.PostgreSQL)
 	newSource := func() store.Source {
-		locker := sql.Locker{Holder: "tester", Tenure: time.Minute, Poll: 20 * time.Millisecond}
+		locker := sql.Locker{Holder: "tester", Timeout: time.Minute, Poll: 20 * time.Millisecond}
 		source := sql.New(sql.Options{Database: server.NewDatabase(t).Database, Locker: locker})
 		t.Cleanup(func() { testkit.NoError(t, source.Close()) })
 		return source

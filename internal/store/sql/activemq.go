@@ -118,7 +118,7 @@ func (a *ActiveMQ) locked(ctx context.Context, work func(session) error) error {
 	case err == nil:
 	case a.classify(err) != rowLocked:
 		a.abandoned = time.Now()
-	// The server takes a tenure to end an idle session.
+	// The server takes Locker.Timeout to end an idle session.
 	case time.Since(a.abandoned) < 2*a.connector.idle:
 		return errOwnLock
 	default:

@@ -88,11 +88,11 @@ func openDatabase(options Options) *database {
 	d.names = strings.NewReplacer("{store}", d.state, "{records}", d.records, "{now}", d.now())
 	d.log = options.Logger
 	d.address.Store(&options.Database.Addresses[0])
-	d.connector = connector{d.dialect, options.Database, options.Locker.Tenure, func() string { return *d.address.Load() }}
+	d.connector = connector{d.dialect, options.Database, options.Locker.Timeout, func() string { return *d.address.Load() }}
 	d.pool = sql.OpenDB(d.connector)
 	d.pool.SetMaxOpenConns(maxConnections)
 	d.pool.SetMaxIdleConns(maxConnections)
-	d.pool.SetConnMaxIdleTime(options.Locker.Tenure / 2)
+	d.pool.SetConnMaxIdleTime(options.Locker.Timeout / 2)
 	return d
 }
 

@@ -32,7 +32,7 @@ func TestADatabaseThatDoesNotSyncIsRefusedUnlessTheRiskIsAccepted(t *testing.T) 
 				})
 			}
 		}
-		running := newBroker(t, database.Database, func(o *sql.Options) { o.Locker.Tenure = time.Second })
+		running := newBroker(t, database.Database, func(o *sql.Options) { o.Locker.Timeout = time.Second })
 		acquired := running.acquire()
 		set(risky)
 		defer set(safe)

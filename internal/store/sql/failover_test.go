@@ -222,7 +222,7 @@ func TestAReaderWithInnoDBReadOnlyIsNotTakenForTheWriter(t *testing.T) {
 
 func TestAnOutageDuringATakeoverIsWaitedOut(t *testing.T) {
 	sqltest.Each(t, func(t *testing.T, server *sqltest.Server) {
-		adopting := func(o *sql.Options) { o.Locker.Tenure, o.Adopt = time.Second, fingerprint }
+		adopting := func(o *sql.Options) { o.Locker.Timeout, o.Adopt = time.Second, fingerprint }
 		// The first leaves the broker's own lease behind, which is no reason for failIfLocked to end it.
 		for _, statement := range []string{"ORDER BY number", "FROM ACTIVEMQ_MSGS"} {
 			through, relay := relayed(t, server.NewDatabase(t).Database)

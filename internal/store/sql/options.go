@@ -63,8 +63,8 @@ type Locker struct {
 	Lease bool
 	// Holder names this broker to the others.
 	Holder string
-	// Tenure is how long a master keeps the lock without a sign of life, and goes on without an answer from the database.
-	Tenure time.Duration
+	// Timeout is how long a master keeps the lock without a sign of life, and goes on without an answer from the database.
+	Timeout time.Duration
 	// KeepAlive and Poll, unless they are 0, are the most time between a master's signs of life and a standby's attempts.
 	KeepAlive, Poll time.Duration
 	// FailIfLocked makes the first Acquire fail where it would stand by.

@@ -198,7 +198,7 @@ func (s *Source) adopt(ctx context.Context, opened *Store) (store.Store, error) 
 
 // lock returns errLocked unless a takeover is allowed. It respects both kinds of lock, whichever this broker uses.
 func (s *Source) lock(ctx context.Context, conn *sql.Conn) (state, error) {
-	ctx, cancel := context.WithTimeout(ctx, max(s.options.Locker.Tenure, time.Minute))
+	ctx, cancel := context.WithTimeout(ctx, max(s.options.Locker.Timeout, time.Minute))
 	defer cancel()
 	if err := s.inspect(ctx, conn, &s.options); err != nil {
 		return state{}, err
@@ -214,7 +214,7 @@ func (s *Source) lock(ctx context.Context, conn *sql.Conn) (state, error) {
 	}
 	s.reached = true
 	if s.away && found.expires != 0 {
-		_ = sleep(ctx, min(headStart, s.options.Locker.Tenure/2)) // The query ends with the context too.
+		_ = sleep(ctx, min(headStart, s.options.Locker.Timeout/2)) // The query ends with the context too.
 		found, err = s.readState(ctx, conn)
 		if err != nil {
 			return found, err
@@ -287,7 +287,7 @@ func (s *Source) takeOver(ctx context.Context, tx session, found *state) error {
 		rows, swept = appendRecord(rows, kindCheckpoint, term, 0, newCountedState().checkpoint(new(store.Keys))), "0"
 	}
 	if locker.Lease {
-		expires = fmt.Sprint("{now} + ", locker.Tenure.Milliseconds())
+		expires = fmt.Sprint("{now} + ", locker.Timeout.Milliseconds())
 	}
 	err := s.insertAll(ctx, tx, rows, func() {})
 	if err == nil {

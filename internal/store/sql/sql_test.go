@@ -34,7 +34,7 @@ type broker struct {
 }
 
 func newBroker(t testing.TB, database sql.Database, adjust ...func(*sql.Options)) *broker {
-	options := sql.Options{Database: database, Locker: sql.Locker{Holder: "tester", Tenure: time.Minute, Poll: 20 * time.Millisecond}}
+	options := sql.Options{Database: database, Locker: sql.Locker{Holder: "tester", Timeout: time.Minute, Poll: 20 * time.Millisecond}}
 	for _, change := range adjust {
 		change(&options)
 	}
@@ -319,7 +319,7 @@ func TestAMasterStepsDownWhenTheDatabaseIsSilentOrHasLostCommits(t *testing.T) {
 		d.Stop()
 
 		// The server ends the silent session, and with it the lock.
-		b = newBroker(t, through, func(o *sql.Options) { o.Locker.Tenure = time.Second })
+		b = newBroker(t, through, func(o *sql.Options) { o.Locker.Timeout = time.Second })
 		b.acquire()
 		relay.silent.Store(true)
 		if err := <-b.stopped; !errors.Is(err, store.ErrDeposed) {

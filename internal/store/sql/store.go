@@ -22,7 +22,7 @@ type Store struct {
 	// ctx ends when the store stops, with the reason as its cause.
 	ctx    context.Context
 	cancel context.CancelCauseFunc
-	// watchdog stops the store unless it is reset within the tenure.
+	// watchdog stops the store unless it is reset within Locker.Timeout.
 	watchdog  *time.Timer
 	workers   sync.WaitGroup
 	completed func([]*store.Batch)
@@ -65,8 +65,8 @@ func (source *Source) open(ctx context.Context, conn *sql.Conn, term, sweptBytes
 	s.addedBytes.Store(s.counted.addedBytes)
 	s.sweptBytes.Store(sweptBytes)
 	s.ctx, s.cancel = context.WithCancelCause(context.Background())
-	s.watchdog = time.AfterFunc(s.options.Locker.Tenure, func() {
-		s.stop(fmt.Errorf("%w: it has not been able to write to the database for %v", store.ErrDeposed, s.options.Locker.Tenure))
+	s.watchdog = time.AfterFunc(s.options.Locker.Timeout, func() {
+		s.stop(fmt.Errorf("%w: it has not been able to write to the database for %v", store.ErrDeposed, s.options.Locker.Timeout))
 	})
 	s.workers.Go(s.write)
 	s.workers.Go(s.runSweeper)

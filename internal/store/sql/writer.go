@@ -37,7 +37,7 @@ type writer struct {
 }
 
 func (s *Store) write() {
-	keepAlive := time.NewTicker(atMost(min(time.Second, s.options.Locker.Tenure/4), s.options.Locker.KeepAlive))
+	keepAlive := time.NewTicker(atMost(min(time.Second, s.options.Locker.Timeout/4), s.options.Locker.KeepAlive))
 	defer keepAlive.Stop()
 	var (
 		g       group
@@ -173,7 +173,7 @@ func (s *Store) inserter(rows []row) func() error {
 					statements++
 					if statements > progress {
 						progress = statements
-						s.watchdog.Reset(s.options.Locker.Tenure)
+						s.watchdog.Reset(s.options.Locker.Timeout)
 					}
 				})
 			})
@@ -192,7 +192,7 @@ func (s *Store) persist(work func() error) error {
 	for failures := 0; s.ctx.Err() == nil; failures++ {
 		err := s.confirm(work)
 		if err == nil {
-			s.watchdog.Reset(s.options.Locker.Tenure)
+			s.watchdog.Reset(s.options.Locker.Timeout)
 			if failures > 1 {
 				s.log.Info("the database takes writes again")
 			}
@@ -203,7 +203,7 @@ func (s *Store) persist(work func() error) error {
 			s.stop(err)
 		} else if failures > 0 && s.ctx.Err() == nil {
 			if failures == 1 {
-				s.log.Warn("the database cannot be written, and sends wait for it", "error", err, "atMost", s.options.Locker.Tenure)
+				s.log.Warn("the database cannot be written, and sends wait for it", "error", err, "atMost", s.options.Locker.Timeout)
 			}
 			_ = sleep(s.ctx, retryDelay) // The loop ends with the context.
 		}
@@ -336,7 +336,7 @@ func (s *Store) renew() error {
 		return err
 	}
 	return s.update(s.ctx, s.conn, errOvertaken, "UPDATE {store} SET expires = {now} + ? WHERE id = 1 AND term = ?",
-		s.options.Locker.Tenure.Milliseconds(), s.term)
+		s.options.Locker.Timeout.Milliseconds(), s.term)
 }
 
 // release ends the term, so that a standby need not wait for the lock to lapse.

@@ -30,7 +30,8 @@ type Optional struct {
 func Some(n uint32) Optional { return Optional{n, true} }
 
 func (c *coder) fail(format string, arguments ...any) {
-	if c.data = nil; c.err == nil {
+	c.data = nil
+	if c.err == nil {
 		c.err = malformed(format, arguments...)
 	}
 }
@@ -211,7 +212,8 @@ func (c *coder) composite(descriptor *uint64, fields func()) {
 		}
 		outer := c.data
 		c.data = inner.elements()
-		if fields(); c.err == nil {
+		fields()
+		if c.err == nil {
 			c.data = outer
 		}
 	}
@@ -226,7 +228,8 @@ func nested[T any](c *coder, want uint64, v **T, fields func(*T, *coder)) {
 		*v = new(T)
 	}
 	descriptor := want
-	if c.composite(&descriptor, func() { fields(*v, c) }); descriptor != want {
+	c.composite(&descriptor, func() { fields(*v, c) })
+	if descriptor != want {
 		c.fail("found the descriptor %#x where %#x belongs", descriptor, want)
 	}
 }

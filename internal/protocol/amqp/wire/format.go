@@ -59,7 +59,8 @@ func Accept(data []byte, origin *Origin) (*message.Message, error) {
 			return nil, err
 		}
 	}
-	if h.Persistent = true; origin.Transformer != Raw {
+	h.Persistent = true
+	if origin.Transformer != Raw {
 		s.readHeader(h)
 		if err := s.checkPortable(h); err != nil {
 			return nil, err
@@ -202,7 +203,8 @@ func (f format) Compose(content message.Content) (*message.Message, error) {
 		if class := subjectClass(content.Subject); class != "" {
 			properties = properties.With(subjectProperty, class)
 		}
-		if d.setProperties(nil, properties); body.Kind == message.ObjectBody {
+		d.setProperties(nil, properties)
+		if body.Kind == message.ObjectBody {
 			d.setField(fieldContentType, d.text(codeSymbol, serialisedObject))
 		}
 		encoding, _ := content.Properties.Get(encodingProperty).(int16)

@@ -60,7 +60,8 @@ type Decoder struct {
 // a Disposition or a Flow is valid only until the next call.
 func (d *Decoder) Decode(data []byte) (Frame, error) {
 	frame, c := Frame{Channel: binary.BigEndian.Uint16(data[6:])}, &d.coder
-	if *c = (coder{data: data[4*int(data[4]):]}); len(c.data) == 0 {
+	*c = coder{data: data[4*int(data[4]):]}
+	if len(c.data) == 0 {
 		return frame, nil
 	}
 	var descriptor uint64

@@ -41,7 +41,8 @@ func (c *converter) value(v value, depth int) any { return c.convert(v.code(), v
 
 func (c *converter) convert(code byte, payload []byte, depth int) any {
 	class := classes[code]
-	if c.values++; class >= list && (depth == maxNeutralDepth || c.values > maxNeutralValues) {
+	c.values++
+	if class >= list && (depth == maxNeutralDepth || c.values > maxNeutralValues) {
 		c.failed = true
 		return nil
 	}

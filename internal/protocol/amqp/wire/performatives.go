@@ -159,7 +159,8 @@ func (*Disposition) descriptor() uint64 { return descriptorDisposition }
 
 func (v *Disposition) fields(c *coder) {
 	c.mandatory().bool(&v.Receiver)
-	if c.mandatory().uint(&v.First); !c.writing {
+	c.mandatory().uint(&v.First)
+	if !c.writing {
 		v.Last = v.First
 	}
 	c.uint(&v.Last)

@@ -34,7 +34,8 @@ func textsOf(h *message.Header) [9]*string {
 }
 
 func appendPrefix(data []byte, transformer Transformer, revised value, h *message.Header) []byte {
-	if data = append(data, storedVersion, byte(transformer)); revised == nil {
+	data = append(data, storedVersion, byte(transformer))
+	if revised == nil {
 		data = append(data, codeNull)
 	}
 	data = append(data, revised...)

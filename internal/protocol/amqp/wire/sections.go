@@ -188,7 +188,8 @@ func (s *sections) address(field value, annotation string) destination.Name {
 // readHeader completes a header that has an InTime from the sender's sections.
 func (s *sections) readHeader(h *message.Header) {
 	header := s.header()
-	if h.Persistent = header[fieldDurable].isTrue(); header[fieldPriority].class() != null {
+	h.Persistent = header[fieldDurable].isTrue()
+	if header[fieldPriority].class() != null {
 		h.Priority = uint8(min(uint64(header[fieldPriority].integer()), message.MaxPriority))
 	}
 	h.Redeliveries = int32(min(uint64(header[fieldDeliveryCount].integer()), math.MaxInt16))
@@ -220,7 +221,8 @@ func (s *sections) checkPortable(h *message.Header) error {
 	for _, p := range [...]part{partAnnotations, partApplication, partFooter} {
 		count := 0
 		for key := range s.content(p).entries() {
-			if count++; count > maxEntries || len(key) > maxNameBytes/2 {
+			count++
+			if count > maxEntries || len(key) > maxNameBytes/2 {
 				return fmt.Errorf("%w: a section has over %d entries, or a key of over %d bytes", ErrUnportable, maxEntries, maxNameBytes/2)
 			}
 			if p == partApplication && key.class() != text {

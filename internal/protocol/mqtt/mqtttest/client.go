@@ -170,7 +170,8 @@ func Retained(topic, payload string, qos byte) *packets.Publish {
 // Offer sends a message, completes its exchange, and returns the reason code.
 func (c *Client) Offer(p *packets.Publish) (reason byte) {
 	c.t.Helper()
-	switch c.Send(p); p.QoS {
+	c.Send(p)
+	switch p.QoS {
 	case 1:
 		reason = Next[*packets.Puback](c).ReasonCode
 	case 2:

@@ -21,7 +21,8 @@ func (d *Decoder) Decode(packet []byte) (decoded any, err error) {
 	r := reader{rest: packet, version: d.Version}
 	first := r.byte()
 	t, flags := Type(first>>4), first&0x0F
-	switch r.varint(); {
+	r.varint()
+	switch {
 	case (t == TypeConnect) != (d.Version == 0):
 		return nil, Errorf(ProtocolError, "CONNECT must come first, and only once")
 	case t == TypePublish:
@@ -79,7 +80,8 @@ func (d *Decoder) Release() { d.publish.Payload, d.publish.Properties = nil, nil
 // outcome reads a reason and properties, of which version 5 may leave out the last or both.
 func (r *reader) outcome(place places) (reason Reason, properties Properties) {
 	if r.version == V5 && len(r.rest) > 0 {
-		if reason = Reason(r.byte()); len(r.rest) > 0 {
+		reason = Reason(r.byte())
+		if len(r.rest) > 0 {
 			properties = r.properties(place)
 		}
 	}
@@ -110,7 +112,8 @@ func (d *Decoder) readPublish(r *reader, flags byte) *Publish {
 	if _, aliased := p.Properties.Get(TopicAlias); p.Topic == "" && !aliased {
 		r.fail(ProtocolError, "a PUBLISH has no topic")
 	}
-	if p.Payload = r.take(len(r.rest)); r.err != nil {
+	p.Payload = r.take(len(r.rest))
+	if r.err != nil {
 		p.Topic = ""
 	}
 	return p

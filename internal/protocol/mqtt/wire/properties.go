@@ -197,7 +197,8 @@ func (p Properties) append(data []byte, version Version) []byte {
 	}
 	data = binary.AppendUvarint(data, uint64(p.contentBytes()))
 	for _, property := range p {
-		switch data = append(data, byte(property.ID)); rules[property.ID].encoding {
+		data = append(data, byte(property.ID))
+		switch rules[property.ID].encoding {
 		case asFlag:
 			data = append(data, byte(property.Number))
 		case asShort:

@@ -147,7 +147,8 @@ type reader struct {
 }
 
 func (r *reader) fail(reason Reason, format string, arguments ...any) {
-	if r.rest = nil; r.err == nil {
+	r.rest = nil
+	if r.err == nil {
 		r.err = Errorf(reason, format, arguments...)
 	}
 }

@@ -151,7 +151,8 @@ func (p *Port[K, C]) Add(key K, client C) bool {
 		p.strangers.Remove(place)
 	}
 	s.leave = sync.OnceFunc(func() {
-		if s.settle(); s.Farewell != nil {
+		s.settle()
+		if s.Farewell != nil {
 			s.Farewell()
 		}
 		p.mu.Lock()
@@ -163,7 +164,8 @@ func (p *Port[K, C]) Add(key K, client C) bool {
 	if p.strangers.Len() > MaxStrangers {
 		oldest, _ = p.strangers.Remove(p.strangers.Front()).(*Socket)
 	}
-	if p.mu.Unlock(); oldest != nil {
+	p.mu.Unlock()
+	if oldest != nil {
 		oldest.End(errDisplaced)
 	}
 	return true

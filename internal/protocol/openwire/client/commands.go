@@ -155,7 +155,8 @@ func (c *Conn) negotiate(greeting *wire.WireFormatInfo) error {
 		return fmt.Errorf("the broker speaks OpenWire version %d, and %d is the oldest supported", greeting.Version, wire.OldestVersion)
 	}
 	offer := greeting.Offer()
-	if c.version, c.frameLimit = min(greeting.Version, wire.NewestVersion), maxFrameBytes; offer.MaxFrameBytes > 0 {
+	c.version, c.frameLimit = min(greeting.Version, wire.NewestVersion), maxFrameBytes
+	if offer.MaxFrameBytes > 0 {
 		c.frameLimit = min(offer.MaxFrameBytes, maxFrameBytes)
 	}
 	keepAlive, err := new(wire.Encoder).Append(nil, new(wire.KeepAliveInfo), c.version)

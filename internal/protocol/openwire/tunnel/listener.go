@@ -83,7 +83,8 @@ func (l *listener) Close() error {
 func (l *listener) count(socket net.Conn, state http.ConnState) {
 	switch limit := int64(l.options.MaxConnections); state {
 	case http.StateNew:
-		if l.running.Add(1); l.sockets.Add(1) > socketsPerTunnel*limit+spareSockets && limit > 0 {
+		l.running.Add(1)
+		if l.sockets.Add(1) > socketsPerTunnel*limit+spareSockets && limit > 0 {
 			_ = socket.Close() // Nothing has been said on it.
 		}
 	case http.StateClosed:

@@ -64,7 +64,8 @@ func newTunnel(options *Options, local net.Addr, r *http.Request) *tunnel {
 		posts: make(chan posted), greeted: make(chan struct{}), answers: make(chan []byte),
 		polling: make(chan struct{}, 1),
 	}
-	if t.Local, t.Remote = local, (address{"http", r.RemoteAddr}); r.TLS != nil {
+	t.Local, t.Remote = local, address{"http", r.RemoteAddr}
+	if r.TLS != nil {
 		t.Remote = address{"https", r.RemoteAddr}
 	}
 	t.Farewell = func() { t.count(0) }
@@ -85,7 +86,8 @@ func (t *tunnel) count(change int) {
 		t.expiry.Stop()
 		t.expiry = nil
 	}
-	if t.requests += change; t.requests == 0 && t.Err() == nil {
+	t.requests += change
+	if t.requests == 0 && t.Err() == nil {
 		t.expiry = time.AfterFunc(t.options.MaxInactivity, func() { t.End(transport.ErrSilent) })
 	}
 }

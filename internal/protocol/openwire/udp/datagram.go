@@ -72,7 +72,8 @@ func newReplay(first, last int32) datagram {
 
 func newFragment(data []byte, last bool) datagram {
 	d := newDatagram(typeFragment, 0, fragmentHeadBytes+len(data))
-	if d[headBytes-1] = 1; last {
+	d[headBytes-1] = 1
+	if last {
 		d[typeAt] = typeLastFragment
 	}
 	d.put(headBytes, int32(len(data)))

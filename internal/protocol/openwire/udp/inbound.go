@@ -60,7 +60,8 @@ func (s *session) sort(d datagram) (fresh bool, err error) {
 		}
 		return false, errFlooded
 	}
-	if s.highest = max(s.highest, number); number > s.expected {
+	s.highest = max(s.highest, number)
+	if number > s.expected {
 		s.hold(d)
 		return true, nil
 	}
@@ -132,10 +133,12 @@ func (s *session) join(d datagram) error {
 	} else if starts {
 		s.owed = wire.PrefixBytes + int(data.word(0))
 	}
-	if s.owed -= len(data); s.owed < 0 || (s.owed == 0) != (d[typeAt] == typeLastFragment) {
+	s.owed -= len(data)
+	if s.owed < 0 || (s.owed == 0) != (d[typeAt] == typeLastFragment) {
 		return errFragments
 	}
-	if s.pass(data); s.owed == 0 {
+	s.pass(data)
+	if s.owed == 0 {
 		s.pass(s.postponed)
 		s.postponed = nil
 	}
@@ -155,10 +158,12 @@ func (s *session) Read(data []byte) (int, error) {
 	for {
 		s.mu.Lock()
 		n := copy(data, s.stream[s.offset:])
-		if s.offset += n; s.offset == len(s.stream) && cap(s.stream) > keptBytes {
+		s.offset += n
+		if s.offset == len(s.stream) && cap(s.stream) > keptBytes {
 			s.stream, s.offset = nil, 0
 		}
-		if s.mu.Unlock(); n > 0 {
+		s.mu.Unlock()
+		if n > 0 {
 			return n, nil
 		}
 		select {

@@ -103,7 +103,8 @@ func (s *session) transmit(d datagram) error {
 	d.put(numberAt, s.next)
 	s.next++
 	s.unconfirmed, s.unconfirmedSize = append(s.unconfirmed, d), s.unconfirmedSize+len(d)
-	if s.send(d); !s.probing && s.isHalfFull() {
+	s.send(d)
+	if !s.probing && s.isHalfFull() {
 		s.probe()
 	}
 	s.hurry()

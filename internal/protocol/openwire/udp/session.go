@@ -76,7 +76,8 @@ func newSession(l *listener, address netip.AddrPort) *session {
 	s.timer = time.AfterFunc(time.Hour, s.tick)
 	s.timer.Stop()
 	s.Farewell = func() {
-		if s.timer.Stop(); s.proven.Load() {
+		s.timer.Stop()
+		if s.proven.Load() {
 			s.send([]byte(farewell))
 		}
 	}
@@ -109,14 +110,16 @@ func (s *session) take(d datagram) error {
 		return errForeign
 	case s.proven.Load():
 	case isAnswer:
-		if s.proven.Store(true); d.word(headBytes) != 1 {
+		s.proven.Store(true)
+		if d.word(headBytes) != 1 {
 			return errForeign
 		}
 		s.listener.Offer(s)
 	case s.unproven == clientKeeps:
 		return errForeign
 	default:
-		if s.unproven++; s.unproven == 1 {
+		s.unproven++
+		if s.unproven == 1 {
 			s.timer.Reset(s.listener.options.MaxInactivity)
 		}
 		s.probe()
@@ -124,7 +127,8 @@ func (s *session) take(d datagram) error {
 	if fresh, err := s.sort(d); err != nil || !fresh || !s.proven.Load() {
 		return err
 	}
-	switch s.heard = time.Now(); {
+	s.heard = time.Now()
+	switch {
 	case isAnswer:
 		if s.startedBy == 0 && d.word(headBytes) > 1 {
 			s.startedBy = d.number()
@@ -152,7 +156,8 @@ func (s *session) probe() {
 
 // answered takes the news that the client expects a number. If a probe has overtaken that datagram, it was lost.
 func (s *session) answered(expected, probe int32) {
-	if s.release(expected); !s.probing || probe != s.secret+s.probes {
+	s.release(expected)
+	if !s.probing || probe != s.secret+s.probes {
 		return
 	}
 	s.probing, s.roundTrip, s.pause = false, time.Since(s.probedAt), 0

@@ -73,7 +73,8 @@ func (e *Envelope) inflated() ([]byte, error) {
 }
 
 func (e *Envelope) setBody(scratch []byte, body message.Body) error {
-	if e.Type = bodyTypes[body.Kind]; body.Withheld {
+	e.Type = bodyTypes[body.Kind]
+	if body.Withheld {
 		return nil
 	}
 	c := coder{data: scratch, writing: true}

@@ -11,7 +11,8 @@ import (
 
 func (c *coder) path(v *message.Path) {
 	brokers := v.Brokers()
-	if c.brokerIDs(&brokers); c.writing {
+	c.brokerIDs(&brokers)
+	if c.writing {
 		return
 	}
 	for _, id := range brokers {
@@ -28,7 +29,8 @@ func (c *coder) origin(v *message.ClientID) {
 	if v.Connection != "" {
 		ids = append(ids, *v)
 	}
-	if array(c, &ids, func(c *coder, id *message.ClientID) { c.consumerID(id, inline) }); len(ids) > 0 {
+	array(c, &ids, func(c *coder, id *message.ClientID) { c.consumerID(id, inline) })
+	if len(ids) > 0 {
 		*v = ids[0]
 	}
 }
@@ -38,7 +40,8 @@ func (c *coder) skipBridgeFilter() {
 	if c.version < 10 {
 		c.int32(&ttl)
 	}
-	if c.brokerID(new(string), cached); c.version >= 10 {
+	c.brokerID(new(string), cached)
+	if c.version >= 10 {
 		c.int32(&ttl)
 		c.int32(&ttl)
 	}

@@ -103,7 +103,8 @@ func (c *coder) leave() { c.depth-- }
 
 // another counts an element that is about to be read, and reports whether reading may go on.
 func (c *coder) another(limit int) bool {
-	if c.counted++; c.counted > limit {
+	c.counted++
+	if c.counted > limit {
 		c.fail("there are more than %d elements", limit)
 	}
 	return c.err == nil
@@ -122,7 +123,8 @@ func (c *coder) take(n int) (taken []byte) {
 		c.at += n
 		return rest[:n:n]
 	}
-	if c.at = len(c.data); c.err == nil {
+	c.at = len(c.data)
+	if c.err == nil {
 		c.err = errCutShort
 	}
 	return nil

@@ -206,7 +206,8 @@ func (v *ConsumerInfo) fields(c *coder) {
 	priority := byte(v.Priority)
 	c.byte(&priority)
 	v.Priority = int8(priority)
-	if c.path(&v.Path); c.expect(typeBridgeFilter, false) {
+	c.path(&v.Path)
+	if c.expect(typeBridgeFilter, false) {
 		v.Filtered = true
 		c.skipBridgeFilter()
 	}

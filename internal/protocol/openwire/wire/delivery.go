@@ -70,7 +70,8 @@ func (v *MessageDispatch) readMessage(c *coder) {
 	if e.Type == 0 {
 		return
 	}
-	if e.readFields(c); c.err == nil {
+	e.readFields(c)
+	if c.err == nil {
 		v.BrokerSequence, v.OutTimeMillis, v.FirstOfGroup = e.BrokerSequence, e.OutTimeMillis, e.FirstOfGroup
 		v.Message, c.err = e.Encode()
 	}

@@ -101,7 +101,8 @@ func (e *Envelope) fieldsAfterContent(c *coder) {
 	}
 	c.subject(&e.Subject)
 	c.consumerID(&e.TargetConsumer, cached)
-	if c.bool(&e.Compressed); !e.Compressed {
+	c.bool(&e.Compressed)
+	if !e.Compressed {
 		e.marks[markContentStart], e.marks[markContentEnd] = contentEnd-uint32(len(e.Content)), contentEnd
 	} else {
 		e.marks[markContentStart], e.marks[markContentEnd] = 0, 0
@@ -188,7 +189,8 @@ func (e *Envelope) encode(trusted bool) (*message.Message, error) {
 	flat := e.isFlat()
 	c := coder{writing: true, keeping: flat, trusted: trusted, version: NewestVersion, data: make([]byte, 0, e.encodedBytes())}
 	c.byte(&e.Type)
-	if e.fields(&c); c.err != nil {
+	e.fields(&c)
+	if c.err != nil {
 		return nil, c.err
 	} else if !flat {
 		return Format.Parse(c.data)

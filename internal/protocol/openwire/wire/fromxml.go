@@ -43,7 +43,8 @@ func FromXML(text []byte) ([]byte, error) {
 		return nil, fmt.Errorf("%w: a message's text or properties are not marshalled; use a newer client", ErrMalformed)
 	}
 	r := xmlReader{coder: coder{writing: true, data: make([]byte, PrefixBytes, PrefixBytes+len(text)*3/4)}, budget: 8*len(text) + 64<<10}
-	if r.structure(root, root.Local); r.err != nil {
+	r.structure(root, root.Local)
+	if r.err != nil {
 		return nil, r.err
 	}
 	binary.BigEndian.PutUint32(r.data, uint32(len(r.data)-PrefixBytes))
@@ -58,7 +59,8 @@ type xmlReader struct {
 }
 
 func (r *xmlReader) spend(n int) bool {
-	if r.budget -= n; r.budget < 0 {
+	r.budget -= n
+	if r.budget < 0 {
 		r.fail("the XML repeats too much")
 	}
 	return r.err == nil
@@ -175,7 +177,8 @@ func (r *xmlReader) nth(e *xmltree.Element, name string, n int) *xmltree.Element
 	}
 	for _, child := range e.Children {
 		if child.Local == name {
-			if n--; n == 0 {
+			n--
+			if n == 0 {
 				return child
 			}
 		}
@@ -224,7 +227,8 @@ func textOf(e *xmltree.Element) string {
 	var text []byte
 	for rest := e.Text; rest != ""; {
 		plain, after, found := strings.Cut(rest, string(ampersand))
-		if text = append(text, plain...); !found {
+		text = append(text, plain...)
+		if !found {
 			break
 		}
 		var name string

@@ -28,7 +28,8 @@ func (c *coder) nested(typ byte) byte {
 	if !c.present(typ != 0) {
 		return 0
 	}
-	if c.byte(&typ); typ == 0 {
+	c.byte(&typ)
+	if typ == 0 {
 		c.fail("a structure has no type")
 	}
 	if c.bits != nil && isMessage(typ) && c.present(false) {
@@ -44,7 +45,8 @@ func (c *coder) expect(typ byte, present bool) bool {
 		return false
 	}
 	found := typ
-	if c.byte(&found); found != typ {
+	c.byte(&found)
+	if found != typ {
 		c.fail("found type %d where type %d belongs", found, typ)
 	}
 	return c.err == nil
@@ -249,7 +251,8 @@ func array[T any](c *coder, v *[]T, element func(*coder, *T)) {
 		return
 	}
 	n := uint16(min(len(*v), math.MaxInt16))
-	if c.uint16(&n); n > math.MaxInt16 {
+	c.uint16(&n)
+	if n > math.MaxInt16 {
 		c.fail("an array has a negative length")
 	}
 	c.nest(func(c *coder) {

@@ -35,7 +35,8 @@ func DecodeStored(frame []byte) (*message.Message, error) {
 		return m, nil
 	}
 	var old Envelope
-	if old.read(&c); c.finish() != nil {
+	old.read(&c)
+	if c.finish() != nil {
 		return nil, err
 	}
 	return old.Encode()
@@ -64,7 +65,8 @@ func DecodeStoredSubscription(frame []byte) (s StoredSubscription, err error) {
 	c.destination(&topic, cached)
 	c.string(&s.Selector)
 	c.string(&s.Name)
-	if c.destination(&s.Topics, inline); s.Topics.IsZero() {
+	c.destination(&s.Topics, inline)
+	if s.Topics.IsZero() {
 		s.Topics = topic
 	}
 	if c.at < len(c.data) {

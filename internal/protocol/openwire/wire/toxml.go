@@ -43,7 +43,8 @@ func (w *xmlWriter) structure(name string, withClass bool) {
 	if name == "" {
 		name = described.name
 	}
-	if w.add("<", name); withClass {
+	w.add("<", name)
+	if withClass {
 		w.add(` class="`, described.name, `"`)
 	}
 	w.add(">")

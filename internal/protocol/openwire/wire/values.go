@@ -106,7 +106,8 @@ func (c *coder) checkMap(data []byte) {
 		return
 	}
 	inner := coder{data: data}
-	if inner.skip(tagMap); inner.err != nil {
+	inner.skip(tagMap)
+	if inner.err != nil {
 		c.err, c.at = inner.err, len(c.data)
 	}
 }

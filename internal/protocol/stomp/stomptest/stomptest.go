@@ -109,7 +109,8 @@ func (c *Client) read() *wire.Frame {
 	for {
 		c.input = c.input[wire.Padding(c.input):]
 		f, size, err := c.reader.Read(c.input)
-		if c.must(err); f != nil {
+		c.must(err)
+		if f != nil {
 			c.input = c.input[size:]
 			return &wire.Frame{Command: f.Command, Headers: slices.Clone(f.Headers), Body: f.Body}
 		}

@@ -101,14 +101,16 @@ func (r *Reader) searchHead(data []byte) error {
 		if err := r.checkLine(line, fresh); err != nil || n < 0 {
 			return err
 		}
-		if r.searched++; r.lines > 0 && (len(line) == 0 || string(line) == "\r") {
+		r.searched++
+		if r.lines > 0 && (len(line) == 0 || string(line) == "\r") {
 			r.body = r.searched
 			break
 		}
 		if r.lines == 0 {
 			r.counted = hasBody(bytes.TrimFunc(line, isBlank))
 		}
-		if r.line, r.lines = r.searched, r.lines+1; r.lines > 1+maxHeaders {
+		r.line, r.lines = r.searched, r.lines+1
+		if r.lines > 1+maxHeaders {
 			return malformed("it has more than %d headers", maxHeaders)
 		}
 		if text, found := bytes.CutPrefix(line, []byte("content-length:")); found && r.counted && !r.declared {
@@ -165,7 +167,8 @@ func (r *Reader) parseHead(head string) error {
 	f.Command, f.Headers = strings.TrimFunc(command, isBlank), f.Headers[:0]
 	isUTF8 := utf8.ValidString(lines)
 	for line := range strings.Lines(lines) {
-		if line = line[:len(line)-1]; crlf || r.Version != V11 {
+		line = line[:len(line)-1]
+		if crlf || r.Version != V11 {
 			line = strings.TrimSuffix(line, "\r")
 		}
 		if !isUTF8 {

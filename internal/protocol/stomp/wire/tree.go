@@ -61,7 +61,8 @@ func (e Element) appendJSON(data []byte) []byte {
 		quoted, _ := json.Marshal(e.text) // Every string can be written.
 		return append(data, quoted...)
 	}
-	if data = append(data, '{'); e.class != "" {
+	data = append(data, '{')
+	if e.class != "" {
 		data = append(data, `"@class":"`+e.class+`",`...)
 	}
 	if e.name == "list" && interleaved(e.children) {
@@ -76,7 +77,8 @@ func (e Element) appendJSON(data []byte) []byte {
 	}
 	for _, name := range names {
 		group := named[name]
-		if data = append(data, `"`+name+`":`...); len(group) > 1 {
+		data = append(data, `"`+name+`":`...)
+		if len(group) > 1 {
 			data = append(data, '[')
 		}
 		for _, child := range group {
@@ -114,7 +116,8 @@ func asItems(elements []Element) []Element {
 type budget int
 
 func (b *budget) spend(depth int) error {
-	if *b++; *b > maxElements || depth > maxDepth {
+	*b++
+	if *b > maxElements || depth > maxDepth {
 		return fmt.Errorf("the document has more than %d elements, or more than %d levels", maxElements, maxDepth)
 	}
 	return nil

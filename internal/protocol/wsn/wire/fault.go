@@ -67,7 +67,8 @@ func (r *Request) Refusal(f *Fault, now time.Time) (status int, envelope []byte)
 	code := [...]string{r.Version.choose("Client", "Sender"), r.Version.choose("Server", "Receiver"), "MustUnderstand", "VersionMismatch"}[f.Code]
 	form := r.Version.choose(`<s:Fault><faultcode>s:%s</faultcode><faultstring>%s</faultstring>%s</s:Fault>`,
 		`<s:Fault><s:Code><s:Value>s:%s</s:Value></s:Code><s:Reason><s:Text xml:lang="en">%s</s:Text></s:Reason>%s</s:Fault>`)
-	if status = http.StatusInternalServerError; r.Version == SOAP12 && f.Code == Sender {
+	status = http.StatusInternalServerError
+	if r.Version == SOAP12 && f.Code == Sender {
 		status = http.StatusBadRequest
 	}
 	return status, r.Version.Envelope(r.header("http://docs.oasis-open.org/wsn/fault"), fmt.Appendf(nil, form, code, reason, detail))

@@ -87,7 +87,8 @@ func WriteQueue(tb testing.TB, folder, queue string, count int, frame func(n int
 	const perLog = 20_000
 	var batches [][]byte
 	for n := 1; n <= count; n++ {
-		if batches = append(batches, Batch(1, nil, Fields(0, queue), fmt.Sprint(n), frame(n))); n%perLog == 0 || n == count {
+		batches = append(batches, Batch(1, nil, Fields(0, queue), fmt.Sprint(n), frame(n)))
+		if n%perLog == 0 || n == count {
 			WriteLog(tb, folder, (n+perLog-1)/perLog, batches...)
 			batches = nil
 		}

@@ -323,7 +323,8 @@ func (s *Server) NewDatabase(t testing.TB) Database {
 		t.Fatal(err)
 	}
 	d := Database{Database: sql.Database{Product: s.Product, Addresses: []string{s.Address}, Name: name, User: User, Password: Password}}
-	if d.URL = "jdbc:mariadb://" + s.Address + "/" + name + "?sslMode=disable"; s.Product == sql.PostgreSQL {
+	d.URL = "jdbc:mariadb://" + s.Address + "/" + name + "?sslMode=disable"
+	if s.Product == sql.PostgreSQL {
 		d.Name, d.Schema, d.URL = "postgres", name, "jdbc:postgresql://"+s.Address+"/postgres?sslmode=disable&currentSchema="+name
 	}
 	d.Pool = s.open(d.Name, d.Schema)
