@@ -13,6 +13,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/godwit-mq/godwit/internal/store/mirror"
 	"github.com/godwit-mq/godwit/internal/testkit/netns"
 )
 
@@ -43,7 +44,7 @@ func (b *broker) configure() (err error) {
 	return p.writeFiles(b.home, map[string]any{
 		"Tuned": b.entrant == tuned, "MaximumConnections": stockConnections*b.sizes.Scale + max(b.sizes.Connections, mostIdleClients),
 		"Addresses": byName, "Home": b.home, "StoreFirst": b.entrant == storeFirst, "Blocking": b.entrant.isGodwit(), "Guarded": b.entrant == guarded,
-		"History": b.entrant == withHistory, "Name": cmp.Or(b.name, "localhost"),
+		"History": b.entrant == withHistory, "Site": b.site, "Name": cmp.Or(b.name, "localhost"),
 		"Keys": b.tools.keys, "Password": password, "Bridges": b.bridges, "Replicated": b.entrant.isReplicated(), "JDBC": b.sizes.JDBC, "Store": b.sizes.Store,
 	})
 }
@@ -60,6 +61,8 @@ type broker struct {
 	// name is its brokerName in a network, and bridges has the URIs of its network connectors.
 	name    string
 	bridges []string
+	// site is zero unless it is one of two.
+	site site
 	// hosts is nil on loopback. Otherwise it has the broker's own, and then those of its followers.
 	hosts []netns.Host
 
@@ -217,9 +220,12 @@ func freeAddresses(protocols []protocol) (addresses map[protocol]string, err err
 	return addresses, nil
 }
 
-// listening reports whether every connector accepts connections.
+// listening reports whether every connector accepts connections. A mirror opens only its HTTP port.
 func (b *broker) listening() bool {
-	for _, address := range b.addresses {
+	for scheme, address := range b.addresses {
+		if b.site.Role == mirror.Mirror && scheme != httpAPI {
+			continue
+		}
 		if connection, err := net.Dial("tcp", address); err != nil || connection.Close() != nil {
 			return false
 		}

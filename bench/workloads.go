@@ -57,7 +57,7 @@ var workloads = slices.Concat(
 	wideWorkloads,
 	growthWorkloads,
 	bystanderWorkloads,
-	[]workload{tracedWorkload, blockedWorkload, correlationWorkload},
+	[]workload{tracedWorkload, blockedWorkload, correlationWorkload, mirrorWorkload},
 )
 
 var javaWorkloads = []workload{
