@@ -9,7 +9,10 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} does not answer scrapes"
       - alert: GodwitNoMaster
-        expr: max by (job, broker) (godwit_master * on (job, instance) group_left (broker) godwit_info) == 0
+        # A mirror that hears its source is meant to stand by.
+        expr: |
+          max by (job, broker) (godwit_master * on (job, instance) group_left (broker) godwit_info) == 0
+          unless max by (job, broker) (godwit_mirror_connected{role="mirror"} * on (job, instance) group_left (broker) godwit_info) == 1
         for: 1m
         labels: {severity: critical}
         annotations:
@@ -21,6 +24,16 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} does not hear from the replica {{ $labels.member }}"
+      - alert: GodwitMirrorBehind
+        # The lag is absent until a mirror has caught up, and only the source can tell of a mirror that is down.
+        expr: |
+          (godwit_mirror_connected{role="mirror"} unless on (job, instance) godwit_mirror_lag_seconds < 60)
+          or godwit_mirror_connected{role="source"} == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The second site is behind, as {{ $labels.instance }} sees it"
+          description: Run godwit mirror at both sites.
       - alert: GodwitBridgeDown
         expr: godwit_bridge_up == 0
         for: 5m

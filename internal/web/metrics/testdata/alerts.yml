@@ -25,6 +25,23 @@ tests:
         exp_samples: [{labels: '{job="j",broker="x",severity="critical"}', value: 1}]
   - interval: 1m
     input_series:
+      - {series: 'godwit_master{job="j",instance="a"}', values: '0x30'}
+      - {series: 'godwit_info{job="j",instance="a",broker="x"}', values: '1x30'}
+      - {series: 'godwit_mirror_connected{job="j",instance="a",role="mirror"}', values: '1x10 0x20'}
+      - {series: 'godwit_mirror_lag_seconds{job="j",instance="a"}', values: '0.1x10 60+60x20'}
+      - {series: 'godwit_mirror_connected{job="j",instance="copying",role="mirror"}', values: '_x10 1x20'}
+      - {series: 'godwit_mirror_connected{job="j",instance="b",role="source"}', values: '1x10 0x20'}
+    promql_expr_test:
+      - {expr: 'ALERTS{alertstate="firing"}', eval_time: 10m, exp_samples: []}
+      - expr: 'sum by (alertname, instance) (ALERTS{alertstate="firing"})'
+        eval_time: 20m
+        exp_samples:
+          - {labels: '{alertname="GodwitNoMaster"}', value: 1}
+          - {labels: '{alertname="GodwitMirrorBehind",instance="a"}', value: 1}
+          - {labels: '{alertname="GodwitMirrorBehind",instance="copying"}', value: 1}
+          - {labels: '{alertname="GodwitMirrorBehind",instance="b"}', value: 1}
+  - interval: 1m
+    input_series:
       - {series: 'godwit_member_reachable{job="j",instance="a",member="m"}', values: '0x10'}
       - {series: 'godwit_member_reachable{job="j",instance="a",member="n"}', values: '1x10'}
     promql_expr_test:
