@@ -49,6 +49,23 @@ func fetch(t *testing.T, address, path string) string {
 	return string(testkit.Must(io.ReadAll(response.Body)))
 }
 
+func awaitAnswer(t *testing.T, address, path, words string) {
+	t.Helper()
+	testkit.Await(t, path+" has "+words, func() bool { return strings.Contains(fetch(t, address, path), words) })
+}
+
+func runUntilStopped(t *testing.T, options server.Options) (stop func()) {
+	ctx, cancel := context.WithCancel(t.Context())
+	ended := make(chan error, 1)
+	go func() {
+		ended <- server.Run(ctx, func() (server.Options, error) { return options, nil }, nil, slog.New(slog.DiscardHandler))
+	}()
+	return sync.OnceFunc(func() {
+		cancel()
+		testkit.NoError(t, <-ended)
+	})
+}
+
 func TestASiteIsLostAndItsMirrorPromoted(t *testing.T) {
 	addresses, folder := unusedAddresses(t, 3), t.TempDir()
 	first, second, port := addresses[0], addresses[1], addresses[2]
@@ -57,24 +74,9 @@ func TestASiteIsLostAndItsMirrorPromoted(t *testing.T) {
 		Store:  server.Store{Journal: filepath.Join(folder, "journal"), Spool: filepath.Join(folder, "spool"), SegmentBytes: 1 << 20, NoSync: true},
 		Mirror: &server.Mirror{Bind: second, OtherSite: []string{first}, Secret: "secret", FirstRole: mirror.Mirror},
 	}
-	run := func() (stop func()) {
-		ctx, cancel := context.WithCancel(t.Context())
-		ended := make(chan error, 1)
-		go func() {
-			ended <- server.Run(ctx, func() (server.Options, error) { return options, nil }, nil, slog.New(slog.DiscardHandler))
-		}()
-		return sync.OnceFunc(func() {
-			cancel()
-			testkit.NoError(t, <-ended)
-		})
-	}
-	await := func(path, words string) {
-		t.Helper()
-		testkit.Await(t, path+" has "+words, func() bool { return strings.Contains(fetch(t, port, path), words) })
-	}
-	stop := run()
+	stop := runUntilStopped(t, options)
 	defer stop()
-	await("/metrics", `godwit_mirror_connected{role="mirror"} 0`)
+	awaitAnswer(t, port, "/metrics", `godwit_mirror_connected{role="mirror"} 0`)
 	if strings.Contains(fetch(t, port, "/metrics"), "godwit_mirror_lag_seconds") {
 		t.Error("a mirror without a copy has a lag")
 	}
@@ -89,20 +91,61 @@ func TestASiteIsLostAndItsMirrorPromoted(t *testing.T) {
 		var m admin.Mirror
 		return json.Unmarshal([]byte(fetch(t, port, "/api/v1/mirror")), &m) == nil && m.CompleteAt.After(sent)
 	})
-	await("/metrics", "\ngodwit_mirror_lag_seconds ")
+	awaitAnswer(t, port, "/metrics", "\ngodwit_mirror_lag_seconds ")
 	source.Stop()
-	await("/api/v1/health", "its source, or to be promoted")
+	awaitAnswer(t, port, "/api/v1/health", "its source, or to be promoted")
 
 	t.Setenv(addressVariable, port)
 	expectOutput(t, "mirror resume --yes", 1, "only once it is promoted")
 	expectOutput(t, "mirror promote --yes", 0, `has been promoted. It is complete up to \d{4}-`)
-	await("/readyz", "master")
+	awaitAnswer(t, port, "/readyz", "master")
 	expectOutput(t, "browse orders", 0, "one.*two")
 
 	// Without a second site, its store is like any other.
 	stop()
 	options.Mirror = nil
-	defer run()()
-	await("/readyz", "master")
+	defer runUntilStopped(t, options)()
+	awaitAnswer(t, port, "/readyz", "master")
 	expectOutput(t, "browse orders", 0, "one.*two")
+}
+
+func TestAnyMemberOfAMirrorsGroupAnswersForIt(t *testing.T) {
+	addresses := unusedAddresses(t, 7)
+	first, peers, ports, binds := addresses[0], addresses[1:3], addresses[3:5], addresses[5:7]
+	start := func(i int) {
+		folder := t.TempDir()
+		t.Cleanup(runUntilStopped(t, server.Options{
+			Broker: policy.DefaultSettings(), HTTP: server.HTTP{Address: ports[i], AdminPassword: servertest.Password},
+			Store: server.Store{
+				Journal: filepath.Join(folder, "journal"), Spool: filepath.Join(folder, "spool"), SegmentBytes: 1 << 20,
+				Backend: &server.Replicated{Bind: peers[i], Peers: peers, Secret: "secret"},
+			},
+			Mirror: &server.Mirror{Bind: binds[i], OtherSite: []string{first}, Secret: "secret", FirstRole: mirror.Mirror},
+		}))
+	}
+	start(0)
+	source := managed(t, func(o *server.Options) {
+		o.Mirror = &server.Mirror{Bind: first, OtherSite: binds, Secret: "secret", FirstRole: mirror.Source, StartAlone: true}
+	})
+	source.Send("orders", "one")
+	t.Setenv(addressVariable, ports[0])
+	awaitAnswer(t, ports[0], "/api/v1/health", peers[1])
+	expectOutput(t, "members", 0, "no members.*waits for.*"+peers[1])
+
+	start(1)
+	for _, port := range ports {
+		awaitAnswer(t, port, "/api/v1/mirror", "completeAt")
+	}
+	source.Stop()
+	follower := ports[0]
+	if strings.Contains(fetch(t, follower, "/metrics"), "godwit_mirror_connected{") {
+		follower = ports[1]
+	}
+	if fetch(t, follower, "/readyz") != "" {
+		t.Error("a follower is ready at a site that does not serve")
+	}
+	t.Setenv(addressVariable, follower)
+	expectOutput(t, "mirror promote --yes --force", 0, "has been promoted")
+	awaitAnswer(t, follower, "/readyz", "standby")
+	expectOutput(t, "browse orders", 0, "one")
 }

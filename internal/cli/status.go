@@ -114,9 +114,9 @@ func membersCommand() *operator {
 func showMembers(s *sheet, cluster admin.Cluster) {
 	if len(cluster.Members) == 0 {
 		s.line("This broker's store has no members.")
-		return
+	} else {
+		s.header("ADDRESS,VOTING,REACHABLE,LAG,VERSION,NOTES")
 	}
-	s.header("ADDRESS,VOTING,REACHABLE,LAG,VERSION,NOTES")
 	for _, m := range cluster.Members {
 		// The leader answers for whichever member was asked.
 		leads := m.Address == cluster.Leader

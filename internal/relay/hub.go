@@ -1,6 +1,7 @@
 package relay
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -71,6 +72,18 @@ type Hub struct {
 	// ports is nil unless the broker serves. opened, unless it is nil, is closed when it starts to.
 	ports  map[string]*Port
 	opened chan struct{}
+	// lasting are the ports that take clients whether or not the broker serves.
+	lasting map[string]*Port
+}
+
+// Keep adds a port that is open from now on, whatever Open and Close do. Whoever accepts from it closes it.
+func (h *Hub) Keep(name string, port *Port) {
+	h.mutex.Lock()
+	defer h.mutex.Unlock()
+	if h.lasting == nil {
+		h.lasting = map[string]*Port{}
+	}
+	h.lasting[name] = port
 }
 
 // Open starts to pass connections to the ports, by their names.
@@ -94,14 +107,29 @@ func (h *Hub) Close() {
 	h.ports = nil
 }
 
-// current returns the ports, or else a channel that is closed when there are some.
-func (h *Hub) current() (map[string]*Port, <-chan struct{}) {
+// names returns those of all ports if the broker serves, or else a channel that is closed when it starts to.
+func (h *Hub) names() ([]string, <-chan struct{}) {
 	h.mutex.Lock()
 	defer h.mutex.Unlock()
-	if h.ports == nil && h.opened == nil {
+	if h.ports != nil {
+		return slices.AppendSeq(slices.Sorted(maps.Keys(h.ports)), maps.Keys(h.lasting)), nil
+	}
+	if h.opened == nil {
 		h.opened = make(chan struct{})
 	}
-	return h.ports, h.opened
+	return nil, h.opened
+}
+
+func (h *Hub) port(name string) (*Port, error) {
+	h.mutex.Lock()
+	defer h.mutex.Unlock()
+	if port := cmp.Or(h.ports[name], h.lasting[name]); port != nil {
+		return port, nil
+	}
+	if h.ports == nil {
+		return nil, ErrNotServing
+	}
+	return nil, fmt.Errorf("it has no port %q", name)
 }
 
 // Serve takes over a connection from a follower. It returns when a port has accepted that, or it is closed.
@@ -138,9 +166,9 @@ func (h *Hub) Serve(ctx context.Context, conn net.Conn) {
 func (h *Hub) listPorts(ctx context.Context) reply {
 	const patience = exchangeTimeout / 2
 	for timeout := time.After(patience); ; {
-		ports, opened := h.current()
-		if ports != nil {
-			return reply{Ports: slices.Sorted(maps.Keys(ports))}
+		names, opened := h.names()
+		if opened == nil {
+			return reply{Ports: names}
 		}
 		select {
 		case <-opened:
@@ -153,13 +181,9 @@ func (h *Hub) listPorts(ctx context.Context) reply {
 }
 
 func (h *Hub) admit(conn net.Conn, asked request) (*Port, net.Conn, error) {
-	ports, _ := h.current()
-	if ports == nil {
-		return nil, nil, ErrNotServing
-	}
-	port := ports[asked.Port]
-	if port == nil {
-		return nil, nil, fmt.Errorf("it has no port %q", asked.Port)
+	port, err := h.port(asked.Port)
+	if err != nil {
+		return nil, nil, err
 	}
 	socket, err := port.socketFor(conn, asked.Client)
 	return port, socket, err

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -49,11 +50,17 @@ func (s *Server) takeRelayed(handlers []func(*transport.Conn)) {
 			s.listeners[i].ServeRelayed(ports[name], handlers[i])
 		}
 	}
-	if s.site.port != nil {
-		ports[sitePort] = s.relayPort(Connector{Secure: s.options.HTTP.Secure})
-		s.site.port.ServeRelayed(ports[sitePort])
-	}
 	r.hub.Open(ports)
+}
+
+// takeRelayedRequests lets the followers bring their operators to the HTTP port whenever this replica leads, even at a
+// site that does not serve.
+func (s *Server) takeRelayedRequests(hub *relay.Hub) {
+	if s.site.port != nil {
+		port := s.relayPort(Connector{Secure: s.options.HTTP.Secure})
+		s.site.port.ServeRelayed(port)
+		hub.Keep(sitePort, port)
+	}
 }
 
 // relayPort holds relayed clients to this broker's own rules for TLS, whatever those of their follower are.
@@ -91,6 +98,16 @@ func (r *replica) relayClients(ctx context.Context, node *replicated.Node) {
 // relayOver opens those of this broker's ports that the leader has too, for as long as the route lasts. They open only
 // once the leader serves, so a client is not taken in vain, and replicas on one machine leave a shared port to the leader.
 func (s *Server) relayOver(route relay.Route, log *slog.Logger, opened func()) {
+	var toLeader http.Handler
+	relayRequests := func(http.Handler) {}
+	if s.site.port != nil {
+		toLeader, relayRequests = relay.Proxy(route, sitePort, web.RelayFailed), s.site.port.Relay
+	}
+	defer relayRequests(nil)
+	// At one of two sites, the leader may not serve until an operator has told it to.
+	if s.mirror != nil {
+		relayRequests(toLeader)
+	}
 	names, err := relay.AwaitPorts(route)
 	if err != nil {
 		return
@@ -115,10 +132,10 @@ func (s *Server) relayOver(route relay.Route, log *slog.Logger, opened func()) {
 		log.Info("listening for the leader", "url", c.Scheme+"://"+listener.Address().String())
 		listeners = append(listeners, listener)
 	}
-	if s.site.port != nil && slices.Contains(names, sitePort) {
-		s.site.port.Relay(relay.Proxy(route, sitePort, web.RelayFailed))
-		defer s.site.port.Relay(nil)
+	if !slices.Contains(names, sitePort) {
+		toLeader = nil
 	}
+	relayRequests(toLeader)
 	opened()
 
 	<-route.Context().Done()

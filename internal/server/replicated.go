@@ -62,6 +62,7 @@ func (r *replica) Acquire(ctx context.Context, stopped func(error)) (store.Store
 		if err := r.prepare(ctx, s); err != nil {
 			return nil, err
 		}
+		s.takeRelayedRequests(&r.hub)
 		node, err := r.openNode(s, r.hub.Serve)
 		if err != nil {
 			return nil, err
