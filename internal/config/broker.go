@@ -32,7 +32,7 @@ func (l *loader) brokerScope(at *node) scope {
 	})
 	return scope{rules: slices.Concat([]rule{
 		value("brokerName name", &s.Name, "text", parseBrokerName,
-			"The broker's name. Characters other than letters, digits and `._-:` become `_`."),
+			"Characters other than letters, digits and `._-:` become `_`."),
 		flag("useLocalHostBrokerName", &hostName, "Uses the machine's name in place of `localhost`."),
 		text("brokerId", &s.ID, "The id that clients are told. Without it, each start makes one up."),
 		flag("advisorySupport", &s.Advisories, "Publishes advisory messages."),
@@ -40,16 +40,16 @@ func (l *loader) brokerScope(at *node) scope {
 		flag("schedulerSupport", &s.Scheduler, "Honours the scheduling headers of messages."),
 		count("maxSchedulerRepeatAllowed", &s.MaxSchedulerRepeats, "The most repeats that a scheduled message may ask for."),
 		flag("allowTempAutoCreationOnSend", &s.AutoCreateTemporary, "Lets a send make a temporary destination that does not exist."),
-		millis("schedulePeriodForDestinationPurge", &s.CollectPeriod, "How often inactive destinations are removed; 0 is never."),
-		limit("maxPurgedDestinationsPerSweep", &s.MaxCollected, "How many are removed each time; 0 is all."),
-		millis("offlineDurableSubscriberTimeout", &s.OfflineTimeout, "Deletes a durable subscription that is offline for so long; -1 is never.").
+		millis("schedulePeriodForDestinationPurge", &s.CollectPeriod, "How often inactive destinations are removed, and how many at most."),
+		limit("maxPurgedDestinationsPerSweep", &s.MaxCollected, likewise),
+		millis("offlineDurableSubscriberTimeout", &s.OfflineTimeout, "How long a durable subscription may be offline before it is deleted, and how often that is checked.").
 			withDefault("-1"),
-		period("offlineDurableSubscriberTaskSchedule", &s.OfflineCheckPeriod, "How often that is checked."),
+		period("offlineDurableSubscriberTaskSchedule", &s.OfflineCheckPeriod, likewise),
 		flag("populateJMSXUserID", &s.Security.PopulateUserID, "Sets `JMSXUserID` on each message to its sender's login."),
 		inverse("restartAllowed", &l.Options.NoRestart, "Lets an operator [restart the broker](jmx.md#changes) through the HTTP port."),
 		flag("rejectDurableConsumers", &s.RejectDurables, "Refuses every consumer of a durable subscription."),
 		inverse("keepDurableSubsActive", &s.OfflinePersistentOnly, "With `false`, an offline durable subscription collects only persistent messages."),
-		limit("maxUncommittedCount", &s.MaxUncommitted, "How many messages a transaction may send; 0 is any number. One more fails, and rolls it back."),
+		limit("maxUncommittedCount", &s.MaxUncommitted, "How many messages a transaction may send. One more fails, and rolls it back."),
 		listOf("destinations", markedDestinationRules("A destination that is made at start-up.", func(name destination.Name, deadLetters bool) error {
 			members, err := name.Members()
 			if deadLetters {
@@ -132,7 +132,7 @@ func markedDestinationRules(about string, add func(name destination.Name, deadLe
 			return scope{
 				rules: []rule{
 					markable(destinationName("physicalName", &name, kind, "Its name.")),
-					markable(destinationName("name constructor-arg", &alias, kind, "Its name, if there is no `physicalName`.")),
+					markable(destinationName("name constructor-arg", &alias, kind, "Stand in for `physicalName`.")),
 					flag("DLQ", &deadLetters, "Within `destinations`, shows a queue as one of dead letters from the start. So does `?isDLQ=true` after its name."),
 				},
 				finish: func() error {
@@ -175,10 +175,10 @@ func patternRules(pattern *destination.Name) []rule {
 		})
 	}
 	return []rule{
-		destinationName("queue", pattern, destination.Queue, "The queues that it applies to, with wildcards."),
-		destinationName("topic", pattern, destination.Topic, "The topics that it applies to, with wildcards."),
-		temporary("tempQueue", destination.TempQueue, "Applies it to all temporary queues."),
-		temporary("tempTopic", destination.TempTopic, "Applies it to all temporary topics."),
+		destinationName("queue", pattern, destination.Queue, "The destinations that it applies to, with wildcards."),
+		destinationName("topic", pattern, destination.Topic, likewise),
+		temporary("tempQueue", destination.TempQueue, "Applies it to all temporary ones."),
+		temporary("tempTopic", destination.TempTopic, likewise),
 		destinationRule(pattern, "What it applies to."),
 	}
 }

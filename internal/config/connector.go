@@ -24,13 +24,13 @@ func (l *loader) connectorScope(at *node) scope {
 	uri, starts := "", true
 	return scope{rules: append([]rule{
 		text("name", &c.Name, "Names it in the log."),
-		text("uri", &uri, "One of the schemes in [connectors.md](connectors.md), a host, a port and options. The host `0.0.0.0` is every interface, and the port 0 a free one.").
+		text("uri", &uri, "A [scheme](connectors.md), a host, a port and options. Port 0 is any free one.").
 			then(func(at *node) error { return l.readURI(at, uri, c) }),
 		linkStealingRule(c),
 		autoStartRule(&starts),
-		optional(count[int], "maximumProducersAllowedPerConnection", &c.Conn.MaxProducers, "How many producers a connection may have open."),
+		optional(count[int], "maximumProducersAllowedPerConnection", &c.Conn.MaxProducers, "How many a connection may have open. Consumers of advisories count, but are never refused."),
 		optional(count[int], "maximumConsumersAllowedPerConnection", &c.Conn.MaxConsumers,
-			"How many consumers it may have open. Those of advisories count, but are never refused."),
+			likewise),
 		refused("messageAuthorizationPolicy", noJavaCode),
 		ignored("auditNetworkProducers", "repeats from other brokers are always dropped"),
 		ignored("disableAsyncDispatch enableStatusMonitor taskRunnerFactory", noTuning),
@@ -192,7 +192,7 @@ func uriRules(c *server.Connector) []rule {
 		}
 	}
 	return slices.Concat([]rule{
-		count("maximumConnections", &c.Listen.MaxConnections, "How many connections may be open at once; 0 is any number."),
+		count("maximumConnections", &c.Listen.MaxConnections, "How many connections may be open at once."),
 		flag("proxyProtocol", &c.Listen.ProxyProtocol, "Expects a header of the [PROXY protocol](security.md#proxies) from each of `trustedProxies`."),
 		linkStealingRule(c),
 	}, tuning, socketRules(&c.Conn), ignoredURIRules())
@@ -202,13 +202,13 @@ func uriRules(c *server.Connector) []rule {
 func tuningRules(o *transport.SocketOptions, prefix string) []rule {
 	named := func(name string) string { return name + " " + prefix + name }
 	return []rule{
-		limit(named("socketBufferSize"), &o.ReceiveBytes, "The bytes of each of a socket's two buffers; 0 lets the system size them as it goes.").
+		limit(named("socketBufferSize"), &o.ReceiveBytes, "The bytes of a socket's buffers, or of one; 0 lets the system size them.").
 			then(func(*node) error {
 				o.SendBytes = o.ReceiveBytes
 				return nil
 			}),
-		limit(named("receiveBufferSize"), &o.ReceiveBytes, "The bytes of the buffer for input alone."),
-		limit(named("sendBufferSize"), &o.SendBytes, "The bytes of the buffer for output alone."),
+		limit(named("receiveBufferSize"), &o.ReceiveBytes, likewise),
+		limit(named("sendBufferSize"), &o.SendBytes, likewise),
 		inverse(named("tcpNoDelay"), &o.Delay, "With `false`, the system gathers small writes, which delays answers."),
 		inverse(named("keepAlive"), &o.NoProbes, "With `false`, TCP does not probe a quiet connection."),
 	}
@@ -219,7 +219,7 @@ func socketRules(o *transport.ConnOptions) []rule {
 	return []rule{
 		inverse("transport.useKeepAlive useKeepAlive", &o.NoKeepAlive, "With `false`, the broker sends no keep-alives, except those that AMQP requires."),
 		inverse("transport.useInactivityMonitor useInactivityMonitor", &o.NoInactivityMonitor, "With `false`, no peer is dropped for its silence."),
-		millis("transport.soWriteTimeout soWriteTimeout", &o.WriteTimeout, "Closes a connection on which a write has been blocked for so long; 0 is never."),
+		millis("transport.soWriteTimeout soWriteTimeout", &o.WriteTimeout, "Closes a connection on which a write has been blocked for so long."),
 	}
 }
 

@@ -127,9 +127,9 @@ func (d *dataSource) beanRules() []rule {
 func (d *dataSource) optionRules() []rule {
 	return slices.Concat([]rule{
 		text("username user", &d.User, "The login."),
-		text("password", &d.Password, "Its password."),
-		text("serverName serverNames", &d.host, "The host, if there is no URL.").withDefault("localhost"),
-		between("portNumber portNumbers port", &d.port, 0, 65535, "Its port.").withDefault("5432 or 3306"),
+		text("password", &d.Password, likewise),
+		text("serverName serverNames", &d.host, "The host and port, if there is no URL.").withDefault("localhost"),
+		between("portNumber portNumbers port", &d.port, 0, 65535, likewise).withDefault("5432 or 3306"),
 		text("databaseName defaultCatalog catalog", &d.Name, "The database, if the URL names none."),
 		text("currentSchema defaultSchema schema", &d.Schema, "PostgreSQL's search path."),
 		text("ApplicationName applicationName", &d.Application, "The name under which PostgreSQL lists the sessions.").withDefault("godwit"),

@@ -32,9 +32,9 @@ func ParseHTTP(text string) (address string, secure bool, _ error) {
 func (l *loader) roleRules() []rule {
 	roles := &l.Options.HTTP.Roles
 	return []rule{
-		commaList("administratorGroups", &roles.Administrators, "The groups whose members may do everything on the [HTTP port](http.md#roles-and-rights)."),
-		commaList("viewerGroups", &roles.Viewers, "The groups whose members see all there, messages included."),
-		commaList("monitorGroups", &roles.Monitors, "The groups whose members see all names and figures there, but no message."),
+		commaList("administratorGroups", &roles.Administrators, "The groups that have each [role](http.md#roles-and-rights) on the HTTP port."),
+		commaList("viewerGroups", &roles.Viewers, likewise),
+		commaList("monitorGroups", &roles.Monitors, likewise),
 	}
 }
 

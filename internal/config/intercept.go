@@ -13,8 +13,8 @@ import (
 )
 
 func (l *loader) messageRulesRule() rule {
-	return group("messageRulesPlugin", "Rejects, changes or reroutes what clients send. See [rules.md](rules.md).",
-		element("messageRule", "What happens to the messages that are sent to some destinations and meet a condition.", l.messageRuleScope).repeated())
+	return group("messageRulesPlugin", "[Rejects, changes or reroutes](rules.md) what clients send.",
+		element("messageRule", "One rule.", l.messageRuleScope).repeated())
 }
 
 func (l *loader) messageRuleScope(*node) scope {
@@ -50,8 +50,8 @@ func setPropertyRule(set *message.Map) rule {
 		var given *string
 		kind := "string"
 		return scope{rules: []rule{
-			text("name", &name, "Its name."),
-			optional(text, "value", &given, "Its value."),
+			text("name", &name, "Its name and its value."),
+			optional(text, "value", &given, likewise),
 			choice("type", &kind, []string{"string", "boolean", "byte", "short", "int", "long", "float", "double"}, "Its type."),
 		}, finish: func() error {
 			if given == nil {

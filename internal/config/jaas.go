@@ -122,8 +122,8 @@ func (l *loader) loginModuleRules(add func(security.Authenticator)) []rule {
 		module("GuestLoginModule", "Admits anybody as a guest.", func() scope {
 			guest := jaas.Guest{User: "guest", Group: "guests"}
 			return scope{rules: []rule{
-				text(jaasPackage+"guest.user", &guest.User, "The guest's name."),
-				text(jaasPackage+"guest.group", &guest.Group, "The guest's group."),
+				text(jaasPackage+"guest.user", &guest.User, "The guest's name and group."),
+				text(jaasPackage+"guest.group", &guest.Group, likewise),
 				flag("credentialsInvalidate", &guest.OnlyWithoutPassword, "Leaves a client that gives a password to the other modules."),
 			}, finish: always(func() { add(guest) })}
 		}),

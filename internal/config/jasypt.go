@@ -43,7 +43,7 @@ func (e *encryptor) algorithmRule(names string) rule {
 }
 
 func (e *encryptor) variableRule() rule {
-	return text("passwordEnvName", &e.variable, "The variable of the environment that holds the encryption password.")
+	return text("passwordEnvName", &e.variable, "The variable that holds the password.")
 }
 
 // rules are the settings that an encryptor and its configuration both have.
@@ -98,7 +98,7 @@ func (l *loader) encryptorRule() rule {
 		var property string
 		names := configs + "EnvironmentStringPBEConfig " + configs + "EnvironmentPBEConfig " + configs + "SimpleStringPBEConfig " + configs + "SimplePBEConfig"
 		config := group(names, "Its settings.", append(e.rules(), e.variableRule(),
-			text("passwordSysPropertyName", &property, "The name under which `-D` gives the encryption password.").then(func(*node) error {
+			text("passwordSysPropertyName", &property, "The `-D` name that holds it.").then(func(*node) error {
 				if e.Password = l.defines[property]; e.Password == "" {
 					return fmt.Errorf("pass -D %s=PASSWORD", property)
 				}

@@ -55,8 +55,8 @@ func (l *loader) ldapLoginScope(e *encryptor, add func(security.Authenticator)) 
 	login := new(directory.Login)
 	var nested bool
 	return l.ldapScope(&login.Server, []rule{
-		ldapName("userBase", &login.UserBase, "Where users are."),
-		ldapFilter("userSearchMatching", &login.UserFilter, "The filter that finds the user named `{0}`."),
+		ldapName("userBase", &login.UserBase, "Where to search, and with what filter, for the user named `{0}`."),
+		ldapFilter("userSearchMatching", &login.UserFilter, likewise),
 		flag("userSearchSubtree", &login.UserSubtree, "Searches at any depth."),
 		text("userRoleName", &login.UserRoleAttribute, "An attribute of a user that lists its groups."),
 		ldapName("roleBase", &login.RoleBase, "Where groups are."),
@@ -104,15 +104,15 @@ func (l *loader) ldapPatternsScope(*node) scope {
 	var period time.Duration
 	var frozen bool
 	rules := []rule{
-		ldapName("queueSearchBase", &layout.QueueBase, "Holds an entry for each pattern of queues, with `$` for `>`."),
-		ldapName("topicSearchBase", &layout.TopicBase, "The same for topics."),
+		ldapName("queueSearchBase", &layout.QueueBase, "Hold an entry for each pattern, with `$` for `>`."),
+		ldapName("topicSearchBase", &layout.TopicBase, likewise),
 		ldapName("tempSearchBase", &layout.TempBase, "Holds the rights on temporary destinations. If it has none, they are open to everyone."),
 		text("permissionGroupMemberAttribute", &attribute, "The attribute that lists the holders of a right."),
 		flag("legacyGroupMapping", &layout.Legacy, "Takes a holder `cn=x` for the group x, instead of reading the entry that it names."),
-		text("groupObjectClass", &layout.GroupClass, "The class of such an entry that is a group."),
-		text("groupNameAttribute", &layout.GroupAttribute, "The attribute with its name."),
-		text("userObjectClass", &layout.UserClass, "The class of one that is a user."),
-		text("userNameAttribute", &layout.UserAttribute, "The attribute with its name."),
+		text("groupObjectClass", &layout.GroupClass, "Tell whether that entry is a group or a user, and its name."),
+		text("groupNameAttribute", &layout.GroupAttribute, likewise),
+		text("userObjectClass", &layout.UserClass, likewise),
+		text("userNameAttribute", &layout.UserAttribute, likewise),
 		millis("refreshInterval", &period, "How often the rights are read; -1 is every 10 seconds.").withDefault("-1"),
 		flag("refreshDisabled", &frozen, "Reads them only at a start or a reload."),
 		only("groupClass", groupPrincipal, "other classes need Java code"),

@@ -11,7 +11,7 @@ import (
 )
 
 func (l *loader) mirrorRule() rule {
-	return element("mirror", "Pairs this site with another, of which one serves and one keeps a copy. See [a second site](../guides/mirror.md).", func(at *node) scope {
+	return element("mirror", "Keeps a copy at [a second site](../guides/mirror.md).", func(at *node) scope {
 		m := new(server.Mirror)
 		bind := "tcp://0.0.0.0:61620"
 		var role string

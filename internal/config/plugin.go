@@ -18,7 +18,7 @@ func (l *loader) pluginRules() []rule {
 	separator, pathProperty := "/", "BrokerPath"
 	return append(l.securityPluginRules(),
 		group("runtimeConfigurationPlugin", "Reloads the configuration when one of its files changes.",
-			millis("checkPeriod", &l.Options.CheckPeriod, "How often the files are looked at; 0 is never.")),
+			millis("checkPeriod", &l.Options.CheckPeriod, "How often the files are looked at.")),
 		marker("statisticsBrokerPlugin", "Answers requests sent to `ActiveMQ.Statistics.>`.", func() { p.Statistics = true }),
 		marker("forcePersistencyModeBrokerPlugin", "Sets the delivery mode of every message.", func() { p.ForcePersistent = &persistent },
 			flag("persistenceFlag", &persistent, "Whether they become persistent.")),
@@ -26,8 +26,8 @@ func (l *loader) pluginRules() []rule {
 			text("pathSeparator", &separator, "The separator.")),
 		marker("timeStampingBrokerPlugin", "Stamps each message with the broker's time, and moves its expiry to match.",
 			func() { p.Timestamps = &timestamps },
-			millis("zeroExpirationOverride", &timestamps.DefaultTimeToLive, "The time to live of a message that has none."),
-			millis("ttlCeiling", &timestamps.MaxTimeToLive, "The longest time to live; 0 is any."),
+			millis("zeroExpirationOverride", &timestamps.DefaultTimeToLive, "The time to live of a message that has none, and the longest."),
+			millis("ttlCeiling", &timestamps.MaxTimeToLive, likewise),
 			flag("futureOnly", &timestamps.FutureOnly, "Leaves a message alone if it would expire sooner."),
 			flag("processNetworkMessages", &timestamps.Bridged, "Also stamps the messages that come over a bridge.")),
 		marker("virtualSelectorCacheBrokerPlugin", "Has selector-aware virtual topics feed a queue while its consumers are away.",
@@ -57,12 +57,12 @@ func loggingRule(logging *policy.Logging) rule {
 		}
 	},
 		flag("logAll", &all, "Logs all of the following."),
-		flag("logConnectionEvents", &events.Connections, "Connections."),
-		flag("logSessionEvents", &events.Sessions, "Sessions."),
-		flag("logConsumerEvents", &events.Consumers, "Consumers and their acknowledgements."),
-		flag("logProducerEvents", &events.Producers, "Producers and their sends."),
-		flag("logTransactionEvents", &events.Transactions, "Transactions."),
-		flag("logInternalEvents", &events.Internal, "What the broker does by itself."),
+		flag("logConnectionEvents", &events.Connections, "Log those events."),
+		flag("logSessionEvents", &events.Sessions, likewise),
+		flag("logConsumerEvents", &events.Consumers, "Log those, with [lines about messages](plugins.md#logging)."),
+		flag("logProducerEvents", &events.Producers, likewise),
+		flag("logTransactionEvents", &events.Transactions, likewise),
+		flag("logInternalEvents", &events.Internal, likewise),
 		ignored("logMessageEvents", "it does nothing in ActiveMQ either"),
 		ignored("perDestinationLogger", "there is one log, whose records name their destination"),
 	)
@@ -71,9 +71,9 @@ func loggingRule(logging *policy.Logging) rule {
 func discardingRule(p *policy.Plugins) rule {
 	discard := policy.DiscardDead{All: true, TemporaryQueues: true, TemporaryTopics: true, ReportEvery: 1000}
 	return marker("discardingDLQBrokerPlugin", "Drops messages that would be dead-lettered.", func() { p.DiscardDead = &discard },
-		flag("dropAll", &discard.All, "Those of every destination."),
-		flag("dropTemporaryQueues", &discard.TemporaryQueues, "Those of temporary queues."),
-		flag("dropTemporaryTopics", &discard.TemporaryTopics, "Those of temporary topics."),
+		flag("dropAll", &discard.All, "Whose dead letters are dropped."),
+		flag("dropTemporaryQueues", &discard.TemporaryQueues, likewise),
+		flag("dropTemporaryTopics", &discard.TemporaryTopics, likewise),
 		value("dropOnly", &discard.Only, "text", parsePatterns,
 			"Those of the destinations whose whole name matches one of these regular expressions, which spaces separate.").withDefault(""),
 		count("reportInterval", &discard.ReportEvery, "Logs a line after so many; 0 is never."),
@@ -97,8 +97,8 @@ func parsePatterns(text string) (patterns []*regexp.Regexp, err error) {
 func redeliveryRule(p *policy.Plugins) rule {
 	redelivery := policy.Redelivery{DeadLetterExhausted: true, DeadLetterUnmatched: true}
 	return marker("redeliveryPlugin", "Delivers a poisoned message again later.", func() { p.Redelivery = &redelivery },
-		flag("sendToDlqIfMaxRetriesExceeded", &redelivery.DeadLetterExhausted, "Dead-letters a message that has used up its redeliveries, instead of dropping it."),
-		flag("fallbackToDeadLetter", &redelivery.DeadLetterUnmatched, "The same for a message that has no policy."),
+		flag("sendToDlqIfMaxRetriesExceeded", &redelivery.DeadLetterExhausted, "With `false`, a message that has used up its redeliveries, or has no policy, is dropped."),
+		flag("fallbackToDeadLetter", &redelivery.DeadLetterUnmatched, likewise),
 		oneOf("redeliveryPolicyMap", group("redeliveryPolicyMap", "",
 			listOf("redeliveryPolicyEntries entries", redeliveryPolicyRule(func(entry policy.RedeliveryEntry) error {
 				redelivery.Policies = append(redelivery.Policies, entry)
@@ -118,13 +118,13 @@ func redeliveryPolicyRule(add func(policy.RedeliveryEntry) error) rule {
 		p := policy.DefaultRedeliveryPolicy()
 		return scope{rules: append(patternRules(&pattern),
 			between("maximumRedeliveries", &p.MaxRedeliveries, -1, math.MaxInt32, "How many there may be; -1 is any number."),
-			millis("initialRedeliveryDelay", &p.InitialDelay, "The delay before the first."),
-			millis("redeliveryDelay", &p.Delay, "The delay before each later one."),
-			flag("useExponentialBackOff", &p.BackOff, "Multiplies the delay each time."),
-			factor("backOffMultiplier", &p.Multiplier, "By how much."),
-			millis("maximumRedeliveryDelay", &p.MaxDelay, "Up to what delay; -1 is any.").withDefault("-1"),
-			flag("useCollisionAvoidance", &p.AvoidCollisions, "Varies each delay but the first at random."),
-			between("collisionAvoidancePercent", &p.SpreadPercent, 0, 100, "By up to what percentage."),
+			millis("initialRedeliveryDelay", &p.InitialDelay, "The delay before the first, and before each later one."),
+			millis("redeliveryDelay", &p.Delay, likewise),
+			flag("useExponentialBackOff", &p.BackOff, "Multiplies the delay each time, by that factor and up to that limit."),
+			factor("backOffMultiplier", &p.Multiplier, likewise),
+			millis("maximumRedeliveryDelay", &p.MaxDelay, likewise).withDefault("-1"),
+			flag("useCollisionAvoidance", &p.AvoidCollisions, "Varies each delay but the first at random, by up to that much."),
+			between("collisionAvoidancePercent", &p.SpreadPercent, 0, 100, likewise),
 			ignored("preDispatchCheck", "it applies only in a client"),
 		), finish: func() error { return add(policy.RedeliveryEntry{Pattern: pattern, Policy: p}) }}
 	})

@@ -15,7 +15,7 @@ import (
 func (l *loader) policyMapRule() rule {
 	settings := &l.Options.Broker
 	entry := func(add func(policy.Entry) error) rule {
-		return element("policyEntry", "The policy of some destinations. Only the most specific entry that matches applies.", func(*node) scope {
+		return element("policyEntry", "The policy of some destinations. Only the most specific applies.", func(*node) scope {
 			e := &policy.Entry{Policy: policy.Default()}
 			return scope{rules: append(patternRules(&e.Pattern), policyRules(&e.Policy)...), finish: func() error {
 				if history := e.Policy.History; history.LimitBytes > 0 && history.Period == 0 {
@@ -54,7 +54,7 @@ func policyRules(p *policy.Policy) []rule {
 			}))...),
 		flag("gcInactiveDestinations", &p.Collect, "Removes a destination that is empty and unused; see `schedulePeriodForDestinationPurge`."),
 		millis("inactiveTimeoutBeforeGC inactiveTimoutBeforeGC", &p.CollectAfter, "How long it must have been so."),
-		limit("maxDestinations", &p.MaxDestinations, "How many destinations the entry may match; -1 is any number.").withDefault("-1"),
+		limit("maxDestinations", &p.MaxDestinations, "How many destinations the entry may match.").withDefault("-1"),
 		flag("persistJMSRedelivered", &p.PersistRedelivered, "Counts each delivery of a persistent message in the store before it is made."),
 		flag("allowTempDestinationStealing", &p.SharedTemporary, "Lets other connections than its maker's consume from a temporary destination."),
 		interceptorRule(p),
@@ -78,8 +78,8 @@ func bridgeFilterRules(r *queue.Replay, rate *policy.Rate) []rule {
 			flag("replayWhenNoConsumers", &r.Allowed, "Lets it go back while the queue has no consumer here."),
 			millis("replayDelay", &r.Delay, "How long it must have been here."),
 			flag("selectorAware", &r.SelectorAware, "Counts only the consumers whose selector matches it."),
-			count("rateLimit", &rate.Messages, "How many messages each subscription of a bridge may forward in `rateDuration`; 0 is any number. The rest wait."),
-			period("rateDuration", &rate.Period, "That time.").withDefault("1000")),
+			count("rateLimit", &rate.Messages, "How many messages each subscription of a bridge may forward in what time. The rest wait."),
+			period("rateDuration", &rate.Period, likewise).withDefault("1000")),
 		group("defaultNetworkBridgeFilterFactory", "Never lets it go back, as is the default."),
 	}
 }
@@ -93,20 +93,20 @@ func dispatchRules(p *policy.Policy) []rule {
 		inverse("useConsumerPriority", &p.Dispatch.IgnoreConsumerPriority, "Prefers consumers of higher priority."),
 		flag("strictOrderDispatch", &p.Dispatch.StrictOrder, "Fills one consumer of a queue before the next."),
 		flag("allConsumersExclusiveByDefault", &p.Dispatch.AllExclusive, "Treats every consumer of a queue as exclusive."),
-		count("consumersBeforeDispatchStarts", &p.Dispatch.ConsumersBeforeDispatch, "Holds a queue's messages until it has so many consumers."),
-		millis("timeBeforeDispatchStarts", &p.Dispatch.TimeBeforeDispatch, "Holds them for so long after the first consumer comes."),
-		count("queuePrefetch", &p.Prefetch.Queue, "The prefetch of a queue consumer that has the client's default."),
-		count("queueBrowserPrefetch", &p.Prefetch.Browser, "The same for a browser."),
-		count("topicPrefetch", &p.Prefetch.Topic, "The same for a topic subscriber."),
-		count("durableTopicPrefetch", &p.Prefetch.Durable, "The same for a durable subscriber.").then(func(*node) error {
+		count("consumersBeforeDispatchStarts", &p.Dispatch.ConsumersBeforeDispatch, "Holds a queue's messages until it has so many consumers, or for so long after the first comes: a second, if only the number is set."),
+		millis("timeBeforeDispatchStarts", &p.Dispatch.TimeBeforeDispatch, likewise),
+		count("queuePrefetch", &p.Prefetch.Queue, "The prefetch of a consumer that has the client's default."),
+		count("queueBrowserPrefetch", &p.Prefetch.Browser, likewise),
+		count("topicPrefetch", &p.Prefetch.Topic, likewise),
+		count("durableTopicPrefetch", &p.Prefetch.Durable, likewise).then(func(*node) error {
 			p.Prefetch.AutoDurable = p.Prefetch.Durable
 			return nil
 		}),
 		inverse("usePrefetchExtension", &p.StrictPrefetch, "Stops counting a message against the prefetch once the application has it."),
 		oneOf("dispatchPolicy",
-			order("simpleDispatchPolicy", policy.AnyOrder, "Serves a topic's subscribers in any order."),
-			order("roundRobinDispatchPolicy", policy.RoundRobin, "Serves another subscriber first each time."),
-			order("priorityDispatchPolicy", policy.ByPriority, "Serves subscribers of higher priority first."),
+			order("simpleDispatchPolicy", policy.AnyOrder, "Serve a topic's subscribers in any order, in turn, or by priority."),
+			order("roundRobinDispatchPolicy", policy.RoundRobin, likewise),
+			order("priorityDispatchPolicy", policy.ByPriority, likewise),
 			order("strictOrderDispatchPolicy", policy.StrictOrder, "Gives all subscribers the messages of all producers in the same order."),
 			ignored("priorityNetworkDispatchPolicy", "bridges serve a topic's subscriber by the shortest way anyway"),
 			addressingRule(p),
@@ -133,11 +133,11 @@ func interceptorRule(p *policy.Policy) rule {
 		var stamps policy.Timestamps
 		forcesMode, forcesExpiry, persistent := false, false, true
 		return scope{rules: []rule{
-			flag("forceDeliveryMode", &forcesMode, "Sets their delivery mode."),
-			flag("persistent", &persistent, "Whether they then become persistent."),
+			flag("forceDeliveryMode", &forcesMode, "Whether it sets their delivery mode, and to what."),
+			flag("persistent", &persistent, likewise),
 			flag("forceExpiration", &forcesExpiry, "Stamps them with the broker's time, and moves their expiry to match."),
-			millis("zeroExpirationOverride", &stamps.DefaultTimeToLive, "The time to live of one that then has none."),
-			millis("expirationCeiling", &stamps.MaxTimeToLive, "The longest time to live; 0 is any."),
+			millis("zeroExpirationOverride", &stamps.DefaultTimeToLive, "The time to live of a message that has none, and the longest."),
+			millis("expirationCeiling", &stamps.MaxTimeToLive, likewise),
 			flag("futureOnly", &stamps.FutureOnly, "Leaves a message alone if it would expire sooner."),
 			flag("processNetworkMessages", &i.Bridged, "Also changes the messages that come over a bridge."),
 		}, finish: always(func() {
@@ -163,15 +163,15 @@ func flowRules(p *policy.Policy) []rule {
 		)
 	}
 	return []rule{
-		size("memoryLimit", &p.MemoryBytes, "The memory that each destination may hold; 0 leaves only `memoryUsage`."),
+		size("memoryLimit", &p.MemoryBytes, "The memory that each destination may hold."),
 		flag("producerFlowControl", &p.FlowControl, "Holds senders at `memoryLimit`. They are always held at the broker's limits."),
 		between("cursorMemoryHighWaterMark", &p.SpoolPercent, 0, math.MaxInt16, "The percentage of a memory limit from which non-persistent messages are spooled."),
 		percent("storeUsageHighWaterMark", &p.StorePercent, "The percentage of `storeUsage` at which the store counts as full."),
-		size("storeQuota", &p.StoreQuotaBytes, "The disk that all the entry's destinations may hold [together](../guides/shares.md); 0 leaves only `storeUsage`."),
+		size("storeQuota", &p.StoreQuotaBytes, "The disk that all the entry's destinations may hold [together](../guides/shares.md)."),
 		millis("historyPeriod", &p.History.Period, "How long messages are kept in [history](../guides/history.md) after they have left; 0 keeps none."),
-		size("historyLimit", &p.History.LimitBytes, "The disk that the history of all the entry's destinations may hold together; 0 is no limit of its own."),
-		optional(flag, "sendFailIfNoSpace", &p.FailWhenFull, "Overrides the setting of `systemUsage`."),
-		optional(millis, "sendFailIfNoSpaceAfterTimeout", &p.FailAfter, "Overrides the setting of `systemUsage`."),
+		size("historyLimit", &p.History.LimitBytes, "The disk that their history may hold together."),
+		optional(flag, "sendFailIfNoSpace", &p.FailWhenFull, "Override those of `systemUsage`."),
+		optional(millis, "sendFailIfNoSpaceAfterTimeout", &p.FailAfter, likewise),
 		cursor("pendingQueuePolicy", &p.InMemory.Queue, "vmQueueCursor", "storeCursor fileQueueCursor"),
 		cursor("pendingSubscriberPolicy", &p.InMemory.Subscriber, "vmCursor", "fileCursor"),
 		cursor("pendingDurableSubscriberPolicy", &p.InMemory.Durable, "vmDurableCursor", "storeDurableSubscriberCursor fileDurableSubscriberCursor"),
@@ -184,14 +184,14 @@ func slowConsumerRules(p *policy.Policy) []rule {
 	return []rule{
 		oneOf("pendingMessageLimitStrategy",
 			marker("constantPendingMessageLimitStrategy", "Bounds what waits for a subscriber that is not durable.", func() { p.PendingLimit = constant },
-				between("limit", &constant.Messages, -1, math.MaxInt32, "How many messages may wait beyond the prefetch; -1 is any number.")),
+				between("limit", &constant.Messages, -1, math.MaxInt32, "How many messages may wait beyond the prefetch.")),
 			marker("prefetchRatePendingMessageLimitStrategy", "Bounds it by the subscriber's prefetch.", func() { p.PendingLimit = rate },
 				factor("multiplier", &rate.PrefetchRate, "The limit is the prefetch times this.")),
 		),
 		oneOf("messageEvictionStrategy",
-			marker("oldestMessageEvictionStrategy", "At that limit, drops the oldest message, as is the default.",
+			marker("oldestMessageEvictionStrategy", "At that limit, drop the oldest message (the default), or the oldest of the lowest priority.",
 				func() { p.Eviction = queue.EvictOldest }, expiry),
-			marker("oldestMessageWithLowestPriorityEvictionStrategy", "Drops the oldest message of the lowest priority.",
+			marker("oldestMessageWithLowestPriorityEvictionStrategy", likewise,
 				func() { p.Eviction = queue.EvictLowestPriority }, expiry),
 			element("uniquePropertyMessageEvictionStrategy", "Keeps only the newest message for each value of a property.", func(*node) scope {
 				return scope{rules: []rule{text("propertyName", &p.EvictionProperty, "The property."), expiry}, finish: func() error {
@@ -214,8 +214,8 @@ func abortRule(p *policy.Policy, name string, byAcks bool, about string) rule {
 		abort := policy.DefaultAbortSlow()
 		abort.ByAcks, p.AbortSlow = byAcks, &abort
 		rules := []rule{
-			millis("maxSlowDuration", &abort.MaxDuration, "How long it may be slow; -1 is for ever."),
-			limit("maxSlowCount", &abort.MaxCount, "How often it may be slow; -1 is any number of times.").withDefault("-1"),
+			millis("maxSlowDuration", &abort.MaxDuration, "How long and how often it may be slow; -1 is without limit."),
+			limit("maxSlowCount", &abort.MaxCount, likewise).withDefault("-1"),
 			period("checkPeriod", &abort.CheckPeriod, "How often consumers are checked."),
 			flag("abortConnection", &abort.Connection, "Closes its whole connection."),
 			flag("ignoreNetworkConsumers", &abort.SpareBridges, "Spares the consumers of bridges."),
@@ -232,14 +232,14 @@ func abortRule(p *policy.Policy, name string, byAcks bool, about string) rule {
 
 func advisoryRules(a *policy.Advise) []rule {
 	return []rule{
-		flag("advisoryForDelivery", &a.Delivered, "Announces each message that arrives."),
-		flag("advisoryForDispatched", &a.Dispatched, "Announces each message that is sent to a consumer."),
-		flag("advisoryForConsumed", &a.Consumed, "Announces each message that is acknowledged."),
-		flag("advisoryForDiscardingMessages", &a.Discarded, "Announces each message that a slow subscriber loses."),
-		flag("sendAdvisoryIfNoConsumers", &a.NoConsumers, "Announces a non-persistent message that finds no consumer."),
-		flag("advisoryForSlowConsumers", &a.SlowConsumers, "Announces slow consumers."),
-		flag("advisoryForFastProducers", &a.FastProducers, "Announces producers that a limit holds."),
-		flag("advisoryWhenFull", &a.Full, "Announces that a limit is reached."),
+		flag("advisoryForDelivery", &a.Delivered, "Turn on those [advisories](advisories.md). A producer is fast when a limit holds it."),
+		flag("advisoryForDispatched", &a.Dispatched, likewise),
+		flag("advisoryForConsumed", &a.Consumed, likewise),
+		flag("advisoryForDiscardingMessages", &a.Discarded, likewise),
+		flag("sendAdvisoryIfNoConsumers", &a.NoConsumers, likewise),
+		flag("advisoryForSlowConsumers", &a.SlowConsumers, likewise),
+		flag("advisoryForFastProducers", &a.FastProducers, likewise),
+		flag("advisoryWhenFull", &a.Full, likewise),
 		flag("includeBodyForAdvisory", &a.WithBody, "Leaves the body in a message that an advisory is about."),
 	}
 }
@@ -254,8 +254,8 @@ func recoveryRules(recovery *policy.Recovery) []rule {
 			size("maximumSize", &sized.Bytes, "How much."), ignored("useSharedBuffer", noTuning)),
 		keep("fixedCountSubscriptionRecoveryPolicy", "Keeps its newest messages.", counted, count("maximumSize", &counted.Messages, "How many.")),
 		keep("timedSubscriptionRecoveryPolicy", "Keeps its recent messages.", timed, millis("recoverDuration", &timed.Age, "For how long.")),
-		keep("lastImageSubscriptionRecoveryPolicy", "Keeps its last message.", &policy.Recovery{Messages: 1}),
-		keep("noSubscriptionRecoveryPolicy", "Keeps nothing.", &policy.Recovery{}),
+		keep("lastImageSubscriptionRecoveryPolicy", "Keep its last message, or nothing.", &policy.Recovery{Messages: 1}),
+		keep("noSubscriptionRecoveryPolicy", likewise, &policy.Recovery{}),
 		refused("queryBasedSubscriptionRecoveryPolicy", noJavaCode),
 	}
 }
@@ -266,13 +266,13 @@ func deadLetterRules(d *policy.DeadLetters) []rule {
 			flag("processExpired", &d.Expired, "Keeps expired messages too."),
 			optional(flag, "processNonPersistent", &d.NonPersistent,
 				"Whether non-persistent messages are kept. Without it, those are that were poisoned in a queue."),
-			millis("expiration", &d.TimeToLive, "How long a dead letter lives; 0 is for ever."),
+			millis("expiration", &d.TimeToLive, "How long a dead letter lives."),
 			flag("enableAudit", &d.Once, "Keeps only the first dead letter of a message that dies in several places."),
 			ignored("maxProducersToAudit maxAuditDepth", "the audit of dead letters has fixed limits"),
 		)
 	}
 	return []rule{
-		element("sharedDeadLetterStrategy", "Sends all dead letters to one destination, by default the queue `ActiveMQ.DLQ`.", func(*node) scope {
+		element("sharedDeadLetterStrategy", "Sends all dead letters to one destination, by default `ActiveMQ.DLQ`.", func(*node) scope {
 			return scope{rules: common(oneOf("deadLetterQueue", destinationRules("Where they go.", func(name destination.Name) error {
 				if d.Shared = name; name.IsPattern() || name.IsComposite() {
 					return errors.New("dead letters go to one destination; name it without wildcards or commas")
@@ -284,12 +284,12 @@ func deadLetterRules(d *policy.DeadLetters) []rule {
 			i := policy.DefaultIndividualDeadLetters()
 			d.Individual = &i
 			return scope{rules: common(
-				text("queuePrefix", &i.Queues.Prefix, "Goes before the name of a queue."),
-				text("queueSuffix", &i.Queues.Suffix, "Goes after it."),
-				text("topicPrefix", &i.Topics.Prefix, "Goes before the name of a topic."),
-				text("topicSuffix", &i.Topics.Suffix, "Goes after it."),
-				inverse("useQueueForQueueMessages", &i.Queues.Topic, "With `false`, a queue's dead letters go to a topic."),
-				inverse("useQueueForTopicMessages", &i.Topics.Topic, "With `false`, a topic's dead letters go to a topic."),
+				text("queuePrefix", &i.Queues.Prefix, "Go before and after the destination's name."),
+				text("queueSuffix", &i.Queues.Suffix, likewise),
+				text("topicPrefix", &i.Topics.Prefix, likewise),
+				text("topicSuffix", &i.Topics.Suffix, likewise),
+				inverse("useQueueForQueueMessages", &i.Queues.Topic, "With `false`, those dead letters go to a topic."),
+				inverse("useQueueForTopicMessages", &i.Topics.Topic, likewise),
 				flag("destinationPerDurableSubscriber", &i.PerSubscriber, "Gives each durable subscription its own."),
 			)}
 		}),

@@ -127,7 +127,7 @@ func amqpRules(o *amqp.Options) []rule {
 		between("transport.producerCredit wireFormat.producerCredit", &o.ProducerCredit, 1, math.MaxInt32, "How many messages a sender may have unconfirmed."),
 		choice("transport.transformer wireFormat.transformer", &o.Transformer, []string{"jms", "native", "raw"}, "What other protocols see of a message."),
 		between("transport.maxRedeliveries", &o.MaxRedeliveries, -1, math.MaxInt32,
-			"How often a message that receivers report as failed is sent again before it is dead-lettered; -1 is for ever."),
+			"How often a message that receivers report as failed is sent again before it is dead-lettered."),
 		flag("wireFormat.allowNonSaslConnections", &o.AllowNonSASL, "Admits clients that skip SASL, as anonymous."),
 	}
 }

@@ -69,7 +69,7 @@ func TestTheManualKeepsEveryNameDefaultAndMeaning(t *testing.T) {
 				wanted = append(strings.Fields(r.names), sentence(r.about))
 			}
 			for _, text := range wanted {
-				if !strings.Contains(page, text) {
+				if text != likewise && !strings.Contains(page, text) {
 					t.Errorf("the page lacks %q of %s", text, within)
 				}
 			}
@@ -110,7 +110,7 @@ func referenceRoots() []section {
 	imports := group("import", "Reads another file.", importRules(new(string))...)
 	return []section{
 		{"beans", slices.Concat(l.topRules(), []rule{imports}, l.configurerRules())},
-		{"Options of a connector's URI", append(uriRules(newConnector()), l.tlsRules(&newConnector().TLS)...)},
+		{"URI options", append(uriRules(newConnector()), l.tlsRules(&newConnector().TLS)...)},
 		{"OpenWire options", openWireRules(newConnector())},
 		{"STOMP options", stompRules(&newConnector().STOMP)},
 		{"AMQP options", amqpRules(&newConnector().AMQP)},

@@ -30,7 +30,7 @@ func (s *storage) replicatedRules() []rule {
 		return &replication{storage: s, at: at, backend: new(server.Replicated), bind: "tcp://0.0.0.0:61619"}
 	}
 	return []rule{
-		element("replicatedStore", "Keeps the journal on three or five brokers, of which one serves. See [replication](../guides/replication.md).",
+		element("replicatedStore", "[Replicates](../guides/replication.md) the journal on three or five brokers.",
 			func(at *node) scope { return newReplication(at).storeScope() }),
 		element("replicatedLevelDB", "The replicated store, with ZooKeeper only to find the brokers.",
 			func(at *node) scope { return newReplication(at).levelDBScope() }),

@@ -56,8 +56,8 @@ func (r *routing) interceptorRules() []rule {
 			r.compositeRule("compositeTopic", destination.Topic),
 		)).repeated(),
 		marker("mirroredQueue", "Copies the messages of each queue to a topic.", func() { r.declared.Mirror = mirror },
-			text("prefix", &mirror.Prefix, "Goes before the queue's name, to make the topic's."),
-			text("postfix", &mirror.Postfix, "Goes after it."),
+			text("prefix", &mirror.Prefix, "Go around the queue's name, to make the topic's."),
+			text("postfix", &mirror.Postfix, likewise),
 			copyMessageRule()),
 	}
 }
@@ -89,8 +89,8 @@ func (r *routing) virtualTopicScope(*node) scope {
 	var local bool
 	return scope{rules: []rule{
 		text("name", &v.Name, "The topics, with wildcards."),
-		text("prefix", &v.Prefix, "Goes before the topic's name, to make the pattern of its queues."),
-		text("postfix", &v.Postfix, "Goes after it."),
+		text("prefix", &v.Prefix, "Go around the topic's name, to make the pattern of its queues."),
+		text("postfix", &v.Postfix, likewise),
 		flag("selectorAware", &v.SelectorAware, "Copies only what a consumer of the queue selects."),
 		flag("dropOnResourceLimit", &v.DropOnResourceLimit, "Leaves out a full queue, instead of holding or refusing the send."),
 		inverse("setOriginalDestination", &v.KeepDestination, "Gives a copy its queue as the destination, and the topic as the original one."),
@@ -150,8 +150,8 @@ func filteredRule(forward func(destination.Name, *selector.Selector) error) rule
 		var filter *selector.Selector
 		return scope{rules: []rule{
 			value("selector", &filter, "selector", selector.Parse, "Chooses the messages.").withDefault(""),
-			destinationName("queue", &to, destination.Queue, "The queue that gets them."),
-			destinationName("topic", &to, destination.Topic, "The topic that gets them."),
+			destinationName("queue", &to, destination.Queue, "What gets them."),
+			destinationName("topic", &to, destination.Topic, likewise),
 			destinationRule(&to, "What gets them."),
 		}, finish: func() error {
 			if to.IsZero() || filter == nil {

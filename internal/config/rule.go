@@ -30,6 +30,9 @@ type rule struct {
 	open func(at *node) scope
 }
 
+// likewise is the meaning of a setting that the one before it describes too. The manual gives the two one row.
+const likewise = "likewise"
+
 // scope is the inside of an element.
 type scope struct {
 	rules []rule

@@ -19,7 +19,7 @@ const (
 // securityRules are the security settings of the broker element.
 func (l *loader) securityRules() []rule {
 	return append([]rule{
-		oneOf("sslContext", element("sslContext", "The keys of the TLS connectors. See [security.md](security.md).", l.sslScope)),
+		oneOf("sslContext", element("sslContext", "The keys for [TLS](security.md#tls).", l.sslScope)),
 		value("trustedProxies", &l.Options.Proxies, "list", proxy.Parse,
 			"The addresses and networks of the [proxies](security.md#proxies) that are believed when they name a client.").withDefault(""),
 		inverse("useAuthenticatedPrincipalForJMSXUserID", &l.Options.Broker.Security.UserIDIsClaimed,
@@ -73,8 +73,8 @@ func (l *loader) usersScope(at *node) scope {
 			return nil
 		})),
 		flag("anonymousAccessAllowed", &open, "Admits a client that gives neither a name nor a password."),
-		text("anonymousUser", &name, "The name of such a client."),
-		text("anonymousGroup", &group, "Its group."),
+		text("anonymousUser", &name, "The name and the group of such a client."),
+		text("anonymousGroup", &group, likewise),
 	}, finish: func() error {
 		var anonymous *security.Principal
 		if open {
@@ -89,9 +89,9 @@ func userRule(add func(security.User) error) rule {
 	return element("authenticationUser", "A login.", func(*node) scope {
 		var user security.User
 		return scope{rules: []rule{
-			text("username", &user.Name, "Its name."),
-			value("password", &user.Password, "text", security.ParsePassword, "Its password, or a hash from `godwit hash-password`.").withDefault(""),
-			commaList("groups", &user.Groups, "Its groups."),
+			text("username", &user.Name, "Its name, its [password or hash](security.md#passwords), and its groups."),
+			value("password", &user.Password, "text", security.ParsePassword, likewise).withDefault(""),
+			commaList("groups", &user.Groups, likewise),
 		}, finish: func() error {
 			if user.Name == "" || user.Password == nil {
 				return errors.New("it needs a username and a password")
@@ -132,9 +132,9 @@ type rightsEntry struct {
 
 func (e *rightsEntry) rules() []rule {
 	return []rule{
-		commaList("read", &e.holders[security.Read], "The groups that may consume and browse. `*` is everyone."),
-		commaList("write", &e.holders[security.Write], "The groups that may send."),
-		commaList("admin", &e.holders[security.Admin], "The groups that may create and destroy."),
+		commaList("read", &e.holders[security.Read], "The groups that have each right. `*` is everyone."),
+		commaList("write", &e.holders[security.Write], likewise),
+		commaList("admin", &e.holders[security.Admin], likewise),
 		groupClassRule(&e.class),
 	}
 }

@@ -10,7 +10,7 @@ import (
 )
 
 func (s *storage) shardedRules() []rule {
-	return []rule{element("mKahaDB", "Gives destinations journals of their own. See [several journals](sharding.md).", func(*node) scope {
+	return []rule{element("mKahaDB", "Gives destinations [journals of their own](sharding.md).", func(*node) scope {
 		s.isSplit = true
 		return scope{rules: append(s.lockRules(),
 			s.directoryRule(),
@@ -35,8 +35,8 @@ func (s *storage) filterScope(*node) scope {
 		}
 	}))
 	return scope{rules: []rule{
-		destinationName("queue", &f.Pattern, destination.Queue, "The queues, with wildcards. The most specific filter applies."),
-		destinationName("topic", &f.Pattern, destination.Topic, "The topics. A filter with neither takes all that the others leave."),
+		destinationName("queue", &f.Pattern, destination.Queue, "The destinations, with wildcards. A filter with neither takes all that the others leave."),
+		destinationName("topic", &f.Pattern, destination.Topic, likewise),
 		destinationRule(&f.Pattern, "What it applies to."),
 		flag("tempQueue tempTopic", &temporary, "Makes it a filter that takes nothing, as temporary destinations are in no journal."),
 		refused("adapter template", noJavaCode),

@@ -150,10 +150,10 @@ func (j *jdbc) statementsRule() rule {
 	}
 	return oneOf("statements", group("statements", "The names of ActiveMQ's tables.",
 		name("tablePrefix", &j.Tables.Prefix, "Goes before the names of ActiveMQ's tables and Godwit's."),
-		name("messageTableName", &j.Tables.Messages, "ActiveMQ's table of messages. Another name than the default goes before those of Godwit's tables.").
+		name("messageTableName", &j.Tables.Messages, "ActiveMQ's tables. A `messageTableName` other than the default goes before the names of Godwit's.").
 			withDefault("ACTIVEMQ_MSGS"),
-		name("durableSubAcksTableName", &j.Tables.Acks, "ActiveMQ's table of subscriptions.").withDefault("ACTIVEMQ_ACKS"),
-		name("lockTableName", &j.Tables.Lock, "ActiveMQ's table for its lock.").withDefault("ACTIVEMQ_LOCK"),
+		name("durableSubAcksTableName", &j.Tables.Acks, likewise).withDefault("ACTIVEMQ_ACKS"),
+		name("lockTableName", &j.Tables.Lock, likewise).withDefault("ACTIVEMQ_LOCK"),
 		only("useExternalMessageReferences", "false", "messages are stored whole"),
 		ignored("binaryDataType containerNameDataType msgIdDataType sequenceDataType longDataType stringIdDataType useLockCreateWhereClause "+
 			"add* clear* create* current* delete* destination* drop* durableSubscriber* find* insert* last* lease* lockCreateStatement "+

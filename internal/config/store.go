@@ -93,7 +93,7 @@ func fileRules(segmentBytes *int64, archive *server.Archive) []rule {
 	return []rule{
 		size("journalMaxFileLength maxFileLength logSize", segmentBytes,
 			"The size of a journal file, kept between 1 KiB and 1 GiB and to an eighth of `storeUsage`.").withDefault("64 MiB"),
-		flag("archiveDataLogs", &archive.On, "Keeps each journal file that is no longer needed. Godwit never deletes these."),
+		flag("archiveDataLogs", &archive.On, "Keeps each journal file that is no longer needed, for ever."),
 		folder("directoryArchive", &archive.Folder, "Where they are kept, in place of `archive` in Godwit's folder."),
 		ignored("checkpointInterval cleanupInterval indexCacheSize", noTuning),
 	}
@@ -103,15 +103,13 @@ func kahaDBRules(noSync, storeFirst *bool) []rule {
 	strategy := "always"
 	return []rule{
 		choice("journalDiskSyncStrategy", &strategy, []string{"always", "periodic", "never"},
-			"Unless it is `always`, a send is confirmed before it is synced, and a power cut may lose the last few seconds.").
+			"Unless they are `always` and `true`, a send is confirmed [before it is synced](storage.md#settings).").
 			then(func(*node) error {
 				*noSync = strategy != "always"
 				return nil
 			}),
-		inverse("enableJournalDiskSyncs", noSync, "`false` is the strategy `never`."),
-		inverse("concurrentStoreAndDispatchQueues", storeFirst,
-			"Dispatches a queue's message while it is stored. The send is confirmed by the sync or by the consumer's "+
-				"acknowledgement, whichever is first. With `false`, both wait for the sync."),
+		inverse("enableJournalDiskSyncs", noSync, likewise),
+		inverse("concurrentStoreAndDispatchQueues", storeFirst, "Dispatches a queue's message [while it is stored](storage.md#dispatch-while-storing)."),
 		only("purgeRecoveredXATransactionStrategy", "NEVER", "a prepared transaction waits for its transaction manager"),
 		only("purgeRecoveredXATransactions", "false", "a prepared transaction waits for its transaction manager"),
 		refused("transactionIdTransformer dataFileFactory", noJavaCode),

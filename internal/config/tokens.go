@@ -16,8 +16,8 @@ func (l *loader) issuerScope(*node) scope {
 		text("groupsClaim", &options.GroupsClaim, "The claim that lists its groups, or a path to it such as `realm_access.roles`."),
 		commaList("algorithms", &options.Algorithms, "The signatures that are accepted. Without it: all of RS, PS and ES, and EdDSA."),
 		text("caFile", &authorities, "The authorities of the issuer's certificate, in PEM, in place of the system's."),
-		text("clientId", &options.ClientID, "The console's id at the issuer. With it, the console offers single sign-on."),
-		text("clientSecret", &options.ClientSecret, "The console's secret."),
+		text("clientId", &options.ClientID, "The console's login at the issuer, with which it offers single sign-on."),
+		text("clientSecret", &options.ClientSecret, likewise),
 		commaList("scopes", &options.Scopes, "What the console asks for beside `openid`."),
 		text("redirectUrl", &options.RedirectURL, "Where the issuer sends a browser back to, if the console is behind a proxy."),
 	}, finish: func() (err error) {

@@ -23,8 +23,8 @@ func (l *loader) usageRules(s *storage) []rule {
 	}))
 	usage := element("systemUsage usageManager", "The limits of the whole broker.", func(*node) scope {
 		return scope{rules: []rule{
-			flag("sendFailIfNoSpace", &limits.WhenFull.Fail, "Refuses a send that meets a limit, instead of holding it."),
-			millis("sendFailIfNoSpaceAfterTimeout", &limits.WhenFull.FailAfter, "Refuses it after holding it for so long; 0 is never."),
+			flag("sendFailIfNoSpace", &limits.WhenFull.Fail, "Refuses a send that meets a limit, at once or after holding it for so long."),
+			millis("sendFailIfNoSpaceAfterTimeout", &limits.WhenFull.FailAfter, likewise),
 			oneOf("memoryUsage", element("memoryUsage", "Bounds the messages that have to stay in memory.", l.memoryScope)),
 			oneOf("storeUsage", l.diskRule("storeUsage", &limits.StoreBytes, &s.Options.Store.Journal, "Bounds the journal.")),
 			oneOf("tempUsage", l.diskRule("tempUsage", &limits.TempBytes, &s.Options.Store.Spool, "Bounds the spool of non-persistent messages.")),
@@ -87,8 +87,8 @@ func (l *loader) diskRule(name string, bytes *int64, folder *string, about strin
 			return err
 		})
 		return scope{rules: append(limitRules(bytes),
-			between("percentLimit", &part, 0, 100, "The limit, as a percentage of the disk's size."),
-			size("total", &total, "The size of the disk for `percentLimit`, in place of its real one.").withDefault(""),
+			between("percentLimit", &part, 0, 100, "The limit, as a percentage of the disk's size, or of `total`."),
+			size("total", &total, likewise).withDefault(""),
 		)}
 	})
 }

@@ -21,9 +21,9 @@ func (l *loader) userLimitsRule() rule {
 		rules := []rule{
 			text("user", &u.User, "The user, or `*` for each user who has no entry of their own."),
 			text("group", &u.Group, "The group, in place of a user."),
-			count("maxConnections", &u.Connections, "How many connections it may have; 0 is any number."),
-			count("maxConsumers", &u.Consumers, "How many consumers."),
-			count("maxDestinations", &u.Destinations, "How many of the existing destinations it may have made."),
+			count("maxConnections", &u.Connections, "How many it may have. Destinations count for whoever made them."),
+			count("maxConsumers", &u.Consumers, likewise),
+			count("maxDestinations", &u.Destinations, likewise),
 			count("maxSendRate", &u.SendRate, "How many messages it may send in a second."),
 		}
 		return scope{rules: rules, finish: func() error {
