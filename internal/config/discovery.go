@@ -21,10 +21,10 @@ import (
 func (l *loader) publicityRules(p *server.Publicity) []rule {
 	var uri string
 	return []rule{
-		text("discoveryUri", &uri, "Announces the connector by [multicast](discovery.md), as in `multicast://default?group=orders`.").
+		text("discoveryUri", &uri, "[Announces](discovery.md) the connector, as in `multicast://default?group=orders`.").
 			then(func(at *node) error {
-				options, err := l.readMulticast(at, uri, ignored(
-					"initialReconnectDelay maxReconnectDelay useExponentialBackOff backOffMultiplier maxReconnectAttempts",
+				options, err := l.readDiscovery(at, uri, ignored(
+					"initialReconnectDelay maxReconnectDelay useExponentialBackOff backOffMultiplier maxReconnectAttempts discovered.*",
 					"it applies to a networkConnector, and does nothing in a discoveryUri in ActiveMQ either"))
 				p.Discovery = &options
 				return err
@@ -103,48 +103,71 @@ func mappingRule(name string, mapping *map[string]string, noun string, parse fun
 	})))
 }
 
-// readMulticast reads a multicast: URI, which may also have the options of the further rules.
-func (l *loader) readMulticast(at *node, uri string, further ...rule) (discovery.Options, error) {
+// readDiscovery reads a multicast: or http: URI, which may also have the options of the further rules.
+func (l *loader) readDiscovery(at *node, uri string, further ...rule) (discovery.Options, error) {
 	options := discovery.DefaultOptions()
 	address, query, _ := strings.Cut(strings.TrimSpace(uri), "?")
-	address, found := strings.CutPrefix(address, "multicast://")
-	if !found {
-		return options, errors.New("brokers are found only by multicast; write multicast://default, or list them in static:(...)")
+	parsed, err := url.Parse(address)
+	switch {
+	case err != nil || parsed.Hostname() == "" || parsed.Scheme != "multicast" && parsed.Scheme != "http":
+		return options, errors.New("brokers are found only by multicast or in an HTTP registry; " +
+			"write multicast://default or http://HOST:PORT/GROUP, or list them in static:(...)")
+	case parsed.Scheme == "http":
+		options.Registry, options.KeepAlive = address, lookupPeriod
+		err = l.walkQuery(at, query, slices.Concat(registryRules(&options), further))
+		return options, err
 	}
-	host, port, hasPort := strings.Cut(strings.TrimSuffix(address, "/"), ":")
+	host, port := parsed.Hostname(), parsed.Port()
 	ip, number := options.Address.Addr(), int64(options.Address.Port())
-	var err error
 	if host != "default" {
 		if ip, err = netip.ParseAddr(host); err != nil || !ip.IsMulticast() {
-			return options, errors.New("its host must be default, or an IPv4 multicast address such as 239.255.2.3")
+			return options, errors.New("its host must be default, or a multicast address such as 239.255.2.3 or [ff15::1]")
 		}
 	}
-	if hasPort {
+	if port != "" {
 		if number, err = parseInteger(port, 1, math.MaxUint16); err != nil {
 			return options, fmt.Errorf("the port: %w", err)
 		}
 	}
-	options.Address = netip.AddrPortFrom(ip, uint16(number))
+	options.Address, options.Interface = netip.AddrPortFrom(ip.Unmap().WithZone(""), uint16(number)), ip.Zone()
 	err = l.walkQuery(at, query, slices.Concat(multicastRules(&options), further))
 	return options, err
 }
 
-// readMulticastURI sets a connector's Discovery. As in ActiveMQ, its pauses are all five seconds unless the URI says otherwise.
-func (l *loader) readMulticastURI(at *node, uri string, c *network.Connector) error {
-	c.Backoff.Initial = 5 * time.Second
-	rules, chosen := backoffRules(&c.Backoff), false
+// readAgentURI sets a connector's Discovery. As in ActiveMQ, the pauses of multicast are all five seconds unless the
+// URI says otherwise.
+func (l *loader) readAgentURI(at *node, uri string, c *network.Connector) error {
+	rules, chosen := backoffRules(&c.Backoff), discovery.IsHTTP(uri)
+	if !chosen {
+		c.Backoff.Initial = 5 * time.Second
+	}
 	growth := &rules[find(rules, "useExponentialBackOff")]
 	*growth = growth.then(func(*node) error {
 		chosen = true
 		return nil
 	})
 	var agent discovery.Agent
-	options, err := l.readMulticast(at, uri, append(rules, requireTLSRule(&agent))...)
+	var discovered string
+	options, err := l.readDiscovery(at, uri, append(rules, requireTLSRule(&agent), discoveredRule(&discovered))...)
+	if err != nil {
+		return err
+	}
 	agent.Options = options
 	if c.Discovery = agent; !chosen {
 		c.Backoff.Multiplier = 1
 	}
-	return err
+	return l.walkQuery(at, discovered, l.peerRules(&c.Discovered))
+}
+
+// lookupPeriod is the usual time between two readings of a list of brokers.
+const lookupPeriod = 10 * time.Second
+
+func registryRules(o *discovery.Options) []rule {
+	return []rule{
+		period("updateInterval", &o.KeepAlive, "The time between two requests to the registry."),
+		flag("startEmbeddRegistry", &o.ServeRegistry, "Has this broker serve the registry."),
+		ignored("group brokerName", "it does nothing in ActiveMQ either; the URL's path is the group"),
+	}
 }
 
 func requireTLSRule(a *discovery.Agent) rule {

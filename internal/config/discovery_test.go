@@ -46,7 +46,7 @@ func TestWhatCannotBePublishedIsRefused(t *testing.T) {
 	for attributes, want := range map[string]string{
 		`discoveryUri="zeroconf:_activemq"`:                      "discoveryUri: .*only by multicast",
 		`discoveryUri="multicast://10.0.0.1"`:                    "discoveryUri: .*multicast address",
-		`discoveryUri="multicast://[ff02::1]:6155"`:              "discoveryUri: .*IPv4",
+		`discoveryUri="multicast://[fd00::1]:6155"`:              "discoveryUri: .*multicast address",
 		`discoveryUri="multicast://default:0"`:                   "discoveryUri: the port",
 		`discoveryUri="multicast://default?group="`:              "group: ",
 		`discoveryUri="multicast://default?grop=a"`:              "grop: .*did you mean group",

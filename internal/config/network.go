@@ -17,7 +17,8 @@ func (l *loader) networkRules() []rule {
 	return []rule{
 		listOf("networkConnectors",
 			element("networkConnector", "Bridges to other brokers; see [networks.md](networks.md).", l.networkScope),
-			refused("multicastNetworkConnector ldapNetworkConnector", "write a <networkConnector> with a static: or multicast: uri")),
+			element("ldapNetworkConnector", "A `networkConnector` to the brokers that [LDAP lists](discovery.md#ldap).", l.ldapNetworkScope),
+			element("multicastNetworkConnector", "A `networkConnector` to one broker.", l.remoteNetworkScope)),
 		l.uriListRule("networkConnectorURIs", "networkConnector", l.networkScope),
 		ignored("networkConnectorStartAsync", "bridges always start in the background"),
 		ignored("monitorConnectionSplits", "a client's consumers end with its connection, and the bridges' with them"),
@@ -26,20 +27,55 @@ func (l *loader) networkRules() []rule {
 
 func (l *loader) networkScope(*node) scope {
 	c := new(network.DefaultConnector())
-	uri, starts := "", true
+	var uri string
+	return l.bridgesScope(c, append([]rule{
+		text("uri", &uri, "`static:(URL,URL)` for a bridge to each broker, `masterslave:(URL,URL)` for one to whichever answers, or a [way to find them](discovery.md).").
+			then(func(at *node) error { return l.readNetworkURI(at, strings.TrimSpace(uri), c) }),
+	}, bridgeLoginRules(c)...), func() error { return required("uri", uri) })
+}
+
+// remoteNetworkScope is a multicastNetworkConnector, which despite its name dials whatever URL it is given.
+func (l *loader) remoteNetworkScope(*node) scope {
+	c := new(network.DefaultConnector())
+	var uri string
+	return l.bridgesScope(c, append([]rule{
+		text("remoteURI", &uri, "The broker's URL, or a `failover:` URI.").then(func(at *node) error {
+			if strings.HasPrefix(uri, "multicast:") {
+				return errors.New(`messages do not travel by multicast; write <networkConnector uri="multicast://default"/>, ` +
+					"and give a transportConnector that discoveryUri")
+			}
+			return l.readNetworkURI(at, "static:("+uri+")", c)
+		}),
+		refused("bridge localTransport remoteTransport", noJavaCode),
+	}, bridgeLoginRules(c)...), func() error { return required("remoteURI", uri) })
+}
+
+func required(name, given string) error {
+	if given == "" {
+		return errors.New("it needs a " + name)
+	}
+	return nil
+}
+
+func bridgeLoginRules(c *network.Connector) []rule {
+	return []rule{
+		text("userName", &c.User, "The bridge's login, at this broker and at the other."),
+		text("password", &c.Password, "Its password."),
+	}
+}
+
+// bridgesScope adds what all kinds of network connector have to the rules of one, which complete then checks.
+func (l *loader) bridgesScope(c *network.Connector, own []rule, complete func() error) scope {
+	starts := true
 	ttl, messageTTL, consumerTTL := 1, (*int)(nil), (*int)(nil)
 	hops := func(names string, field *int, about string) rule {
 		return between(names, field, -1, math.MaxInt32, about)
 	}
-	return scope{rules: slices.Concat([]rule{
+	return scope{rules: slices.Concat(own, []rule{
 		text("name", &c.Name, "Names it. Two connectors to one broker need different names."),
-		text("uri", &uri, "`static:(URL,URL)` for a bridge to each broker, `masterslave:(URL,URL)` for one to whichever answers, or `multicast://default`.").
-			then(func(at *node) error { return l.readNetworkURI(at, strings.TrimSpace(uri), c) }),
 		autoStartRule(&starts),
 		oneOf("sslContext", element("sslContext", "The keys of this connector's bridges, in place of the broker's.",
 			func(at *node) scope { return l.bridgeSSLScope(at, &c.SSLContext) })),
-		text("userName", &c.User, "The bridge's login, at this broker and at the other."),
-		text("password", &c.Password, "Its password."),
 		text("remoteUserName", &c.RemoteUser, "The login at the other broker, if it differs."),
 		text("remotePassword", &c.RemotePassword, "Its password."),
 		hops("networkTTL", &ttl, "How many bridges a message, and the news of a consumer, may cross; -1 is any number."),
@@ -52,11 +88,12 @@ func (l *loader) networkScope(*node) scope {
 		if consumerTTL != nil {
 			c.ConsumerTTL = *consumerTTL
 		}
-		switch {
-		case !starts:
+		if !starts {
 			return nil
-		case uri == "":
-			return errors.New("it needs a uri")
+		}
+		switch err := complete(); {
+		case err != nil:
+			return err
 		case c.StaticOnly && slices.ContainsFunc(c.Static, func(e network.Entry) bool { return e.Kind.IsTemporary() }):
 			return errors.New("a static bridge cannot carry temporary destinations; remove staticBridge, or reply through a queue")
 		case slices.ContainsFunc(l.Options.Networks, func(other network.Connector) bool {
@@ -140,12 +177,12 @@ func entriesRule(names string, entries *[]network.Entry, about string) rule {
 func (l *loader) readNetworkURI(at *node, uri string, c *network.Connector) error {
 	scheme, _, _ := strings.Cut(uri, ":")
 	switch scheme = strings.ToLower(scheme); scheme {
-	case "multicast":
-		return l.readMulticastURI(at, uri, c)
+	case "multicast", "http":
+		return l.readAgentURI(at, uri, c)
 	case "dns", "k8s", "kube", "fabric":
 		return fmt.Errorf("%s: discovery is a Java class from outside ActiveMQ, which cannot run in Godwit; "+
 			"list the brokers in static:(...), which may name this one too", scheme)
-	case "static", "masterslave":
+	case "static", "simple", "masterslave":
 	default:
 		return errors.New("write it as static:(tcp://HOST:PORT), masterslave:(tcp://HOST:PORT,tcp://HOST:PORT) or multicast://default")
 	}
@@ -153,8 +190,15 @@ func (l *loader) readNetworkURI(at *node, uri string, c *network.Connector) erro
 	if err != nil {
 		return err
 	}
+	var discovered string
+	if err := l.walkQuery(at, query, append(backoffRules(&c.Backoff), ignoredFailoverRule(""), discoveredRule(&discovered))); err != nil {
+		return err
+	}
+	if scheme == "masterslave" && discovered != "" {
+		members = []string{"failover:(" + strings.Join(members, ",") + ")"}
+	}
 	for i, member := range members {
-		addresses, list, err := l.readPeer(at, member)
+		addresses, list, err := l.readPeer(at, member, discovered)
 		if err != nil {
 			return err
 		}
@@ -175,7 +219,20 @@ func (l *loader) readNetworkURI(at *node, uri string, c *network.Connector) erro
 			c.Lists[i] = list
 		}
 	}
-	return l.walkQuery(at, query, append(backoffRules(&c.Backoff), ignoredFailoverRule("")))
+	return nil
+}
+
+// prefixRule adds the options that have a prefix to a query, without the prefix.
+func prefixRule(prefix string, query *string, about string) rule {
+	var given string
+	return text(prefix+"*", &given, about).then(func(at *node) error {
+		*query += "&" + strings.TrimPrefix(at.name, prefix) + "=" + url.QueryEscape(given)
+		return nil
+	}).repeated()
+}
+
+func discoveredRule(query *string) rule {
+	return prefixRule("discovered.", query, "An option for the URL of each broker that a `networkConnector` finds.")
 }
 
 func backoffRules(b *network.Backoff) []rule {
@@ -213,12 +270,14 @@ type failover struct {
 }
 
 // readPeer reads a broker's URL, or a failover: list of those that stand in for each other.
-func (l *loader) readPeer(at *node, uri string) (addresses []network.Address, list *network.AddressList, err error) {
-	members, options := []string{uri}, failover{}
+// The further query adds to the URI's own.
+func (l *loader) readPeer(at *node, uri, further string) (addresses []network.Address, list *network.AddressList, err error) {
+	members, options := []string{uri}, failover{nested: further}
 	if strings.HasPrefix(strings.ToLower(uri), "failover:") {
+		options.nested = ""
 		var query string
 		if members, query, err = splitComposite(uri); err == nil {
-			err = l.walkQuery(at, query, l.failoverRules(&options))
+			err = l.walkQuery(at, query+further, l.failoverRules(&options))
 		}
 		if err != nil {
 			return nil, nil, err
@@ -258,10 +317,7 @@ func (l *loader) failoverRules(f *failover) []rule {
 			}
 			return err
 		}),
-		text("nested.*", &given, "An option of every address.").then(func(at *node) error {
-			f.nested += "&" + strings.TrimPrefix(at.name, "nested.") + "=" + url.QueryEscape(given)
-			return nil
-		}).repeated(),
+		prefixRule("nested.", &f.nested, "An option of every address."),
 		text("nestedExtraQueryOptions", &given, "Several of those, as a query.").then(func(*node) error {
 			f.nested += "&" + given
 			return nil

@@ -60,3 +60,17 @@ func TestAFailoverURIGivesItsNestedOptionsToEachAddress(t *testing.T) {
 	expectEqual(t, c.Lists[1].Source, "/etc/brokers")
 	expectFindings(t, loadXML(t, withConnector(`uri="static:(failover:(tcp://a:1)?nested.x=1)"`)).Refused, "1 x: .*no such setting")
 }
+
+func TestDiscoveredOptionsApplyToEachPeer(t *testing.T) {
+	for _, uri := range []string{
+		"static:(tcp://a:1?keepAlive=true)?discovered.connectionTimeout=5", "simple:(failover:(tcp://a:1))?discovered.nested.connectionTimeout=5",
+		"masterslave:(tcp://a:1,tcp://b:1)?discovered.nested.connectionTimeout=5&amp;discovered.randomize=false",
+		"multicast://[ff15::1]:7?discovered.connectionTimeout=5", "http://a/g?discovered.connectionTimeout=5",
+	} {
+		c := accepted(t, loadXML(t, withConnector(`uri="`+uri+`"`))).Networks[0]
+		if c.Discovery == nil {
+			c.Discovered = c.Peers[0][0]
+		}
+		expectEqual(t, c.Discovered.Timeout, 5*ms)
+	}
+}

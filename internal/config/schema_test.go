@@ -54,9 +54,7 @@ var withheld = map[string]string{
 	"persistenceAdapter mKahaDB":                        "a filteredKahaDB holds only a kahaDB",
 	"persistenceAdapter memoryPersistenceAdapter":       "a filteredKahaDB holds only a kahaDB",
 
-	"proxyConnector":            "Godwit lacks it",
-	"ldapNetworkConnector":      "Godwit lacks it",
-	"multicastNetworkConnector": "Godwit lacks it",
+	"proxyConnector": "Godwit lacks it",
 
 	"jetty.config":                 "it is a list of Java objects, which may restrict who connects",
 	"transport.keyStore":           "Godwit lacks it",

@@ -33,8 +33,7 @@ func (l *AddressList) Before(ctx context.Context, fixed []Address) (all []Addres
 			err = fmt.Errorf("entry %d: %w", i+1, problem)
 			continue
 		}
-		address := l.Options
-		address.Host, address.Port, address.Secure = parsed.Host, parsed.Port, parsed.Secure
+		address := parsed.withOptionsOf(l.Options)
 		// One that the configuration names too keeps the options that it has there.
 		if i := slices.IndexFunc(fixed, address.isSamePort); i >= 0 {
 			address = fixed[i]

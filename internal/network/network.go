@@ -116,7 +116,7 @@ func (n *Network) discover(ctx context.Context, c *dialler) {
 			} else if address, err := ParseAddress(url); forget == nil && present && err == nil && len(found) < maxDiscovered {
 				var whilePresent context.Context
 				whilePresent, found[url] = context.WithCancel(ctx)
-				n.maintain(whilePresent, c, []Address{address}, nil)
+				n.maintain(whilePresent, c, []Address{address.withOptionsOf(c.Discovered)}, nil)
 			}
 		})
 		for _, forget := range found {

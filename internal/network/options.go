@@ -23,9 +23,10 @@ type Connector struct {
 	Peers [][]Address
 	// Lists has further addresses for some of the Peers, by their index.
 	Lists map[int]*AddressList
-	// Discovery, unless it is nil, finds more peers.
-	Discovery Discovery
-	Backoff   Backoff
+	// Discovery, unless it is nil, finds more peers. They have the options of Discovered.
+	Discovery  Discovery
+	Discovered Address
+	Backoff    Backoff
 	// RemoteUser and RemotePassword are the login at the peer, if that is not the one in Terms.
 	RemoteUser, RemotePassword string
 	// SSLContext, unless it is empty, names the keys that take the place of the broker's.
@@ -117,7 +118,8 @@ func DefaultConnector() Connector {
 			Name: "NC", MessageTTL: 1, ConsumerTTL: 1, Prefetch: 1000, Temporaries: true, Conduit: true, DecreasePriority: true,
 			PriorityBase: -5, SuppressTopics: true, Separator: "_",
 		},
-		Backoff: Backoff{Initial: time.Second, Max: 30 * time.Second, Multiplier: 2, Stable: 5 * time.Second},
+		Discovered: DefaultAddress(),
+		Backoff:    Backoff{Initial: time.Second, Max: 30 * time.Second, Multiplier: 2, Stable: 5 * time.Second},
 	}
 }
 
@@ -156,6 +158,12 @@ func ParseAddress(text string) (Address, error) {
 	default:
 		return Address{}, fmt.Errorf("a bridge cannot use %s://; use tcp:// or ssl://", scheme)
 	}
+}
+
+// withOptionsOf returns the other address, with this one's host, port and choice of TLS.
+func (a Address) withOptionsOf(other Address) Address {
+	other.Host, other.Port, other.Secure = a.Host, a.Port, a.Secure
+	return other
 }
 
 // String gives the URL.

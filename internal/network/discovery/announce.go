@@ -2,24 +2,25 @@ package discovery
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 	"net"
 	"time"
-
-	"golang.org/x/net/ipv4"
 )
 
 // Announce tells the group about a connector's URL until the context ends, and then that the connector has closed.
 func Announce(ctx context.Context, options Options, url string, log *slog.Logger) {
+	if options.Registry != "" {
+		options.register(ctx, url, log.With("registry", options.String()))
+		return
+	}
 	log = log.With("multicast", options.Address, "group", options.Group)
 	persist(ctx, log, "cannot announce the connector", func() error {
-		socket, err := net.ListenUDP("udp4", nil)
+		socket, err := net.ListenUDP(options.network(), nil)
 		if err != nil {
 			return err
 		}
 		defer func() { _ = socket.Close() }()
-		if err := options.aim(ipv4.NewPacketConn(socket)); err != nil {
+		if err := options.aim(socket); err != nil {
 			return err
 		}
 		for first := true; ; first = false {
@@ -36,13 +37,4 @@ func Announce(ctx context.Context, options Options, url string, log *slog.Logger
 			}
 		}
 	})
-}
-
-// aim says where a socket's datagrams go.
-func (o Options) aim(socket *ipv4.PacketConn) error {
-	through, err := findInterface(o.Interface)
-	if through != nil {
-		err = socket.SetMulticastInterface(through)
-	}
-	return errors.Join(err, socket.SetMulticastTTL(o.TimeToLive), socket.SetMulticastLoopback(!o.NoLoopback))
 }

@@ -1,4 +1,5 @@
-// Package discovery lets brokers and clients find each other, by ActiveMQ's multicast announcements.
+// Package discovery lets brokers and clients find each other, by ActiveMQ's multicast announcements, or in a list
+// such as its HTTP registry.
 //
 // A connector repeats one datagram of text, and sends it once more with "dead" for "alive" when it closes:
 //
@@ -19,12 +20,16 @@ import (
 	"time"
 )
 
-// Options are those of a multicast: URI.
+// Options are those of a multicast: or http: URI.
 type Options struct {
-	// Address is an IPv4 multicast address. Group separates the brokers that share it.
+	// Registry, unless it is empty, is the URL of an HTTP registry that takes the place of multicast.
+	// With ServeRegistry, this broker is that registry.
+	Registry      string
+	ServeRegistry bool
+	// Address is a multicast address. Group separates the brokers that share it.
 	Address netip.AddrPort
 	Group   string
-	// KeepAlive is the time between two announcements.
+	// KeepAlive is the time between two announcements, or two readings of a list.
 	KeepAlive time.Duration
 	// TimeToLive is 0 for this machine, 1 for its network, and one more for each router.
 	TimeToLive int
@@ -41,6 +46,14 @@ func DefaultOptions() Options {
 		Address: netip.AddrPortFrom(netip.AddrFrom4([4]byte{239, 255, 2, 3}), 6155),
 		Group:   "default", KeepAlive: 500 * time.Millisecond, TimeToLive: 1,
 	}
+}
+
+// String gives the URI without its options, and without any password.
+func (o Options) String() string {
+	if registry, err := url.Parse(o.Registry); err == nil && o.Registry != "" {
+		return registry.Redacted()
+	}
+	return "multicast://" + o.Address.String()
 }
 
 const (

@@ -9,8 +9,6 @@ import (
 	"os"
 	"strings"
 	"time"
-
-	"golang.org/x/net/ipv4"
 )
 
 const (
@@ -21,22 +19,32 @@ const (
 	reportPeriod  = 100 * time.Millisecond
 )
 
-// Agent finds the peers of a multicast: network connector. The configuration sets its Options and RequireTLS, and the server the rest.
+// Agent finds the peers of a network connector. The server sets Own, InUse and Log, and the configuration the rest.
 type Agent struct {
 	Options
+	// Directory, unless it is nil, takes the place of multicast.
+	Directory Directory
 	// RequireTLS passes over the connectors that do not speak it. If it is nil, that is done when all that are Own do.
 	RequireTLS *bool
 	// Own are the URLs of this broker's connectors.
 	Own []string
-	// InUse reports whether a bridge to an Endpoint is up. Such a peer is kept, as announcements can be lost or forged.
+	// InUse reports whether a bridge to an Endpoint is up. Such a peer is kept, as datagrams can be lost or forged.
 	InUse func(url string) bool
 	Log   *slog.Logger
 }
 
 // Watch reports the Endpoint of each other broker's connector that comes or goes, until the context ends.
 func (a Agent) Watch(ctx context.Context, report func(url string, present bool)) error {
+	if a.Registry != "" {
+		defer a.startRegistry(ctx, a.Log)()
+		a.Directory = registryClient{a.Options}
+	}
 	l := a.listener(report)
-	persist(ctx, l.Log, "cannot listen for other brokers", func() error { return l.listen(ctx) })
+	if a.Directory != nil {
+		persist(ctx, l.Log, "cannot look up other brokers", func() error { return l.poll(ctx) })
+	} else {
+		persist(ctx, l.Log, "cannot listen for other brokers", func() error { return l.listen(ctx) })
+	}
 	return ctx.Err()
 }
 
@@ -58,7 +66,9 @@ type peer struct {
 
 func (a Agent) listener(report func(string, bool)) *listener {
 	l := &listener{Agent: a, report: report, own: map[string]bool{}, peers: map[string]peer{}}
-	l.Log = a.Log.With("multicast", a.Address, "group", a.Group)
+	if a.Directory == nil {
+		l.Log = a.Log.With("multicast", a.Address, "group", a.Group)
+	}
 	var plain bool
 	for _, url := range a.Own {
 		if endpoint, ok := Endpoint(url); ok {
@@ -79,21 +89,19 @@ func (l *listener) listen(ctx context.Context) error {
 		return err
 	}
 	group := net.UDPAddrFromAddrPort(l.Address)
-	socket, err := net.ListenMulticastUDP("udp4", on, group)
+	socket, err := net.ListenMulticastUDP(l.network(), on, group)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = socket.Close() }()
 	defer context.AfterFunc(ctx, func() { _ = socket.Close() })()
-	// The port also gets what is sent to it directly, from however far away. Windows cannot tell the two apart.
-	packets := ipv4.NewPacketConn(socket)
-	_ = packets.SetControlMessage(ipv4.FlagDst, true)
+	read := reader(socket, group.IP)
 	for datagram := make([]byte, datagramBytes); ; l.review(time.Now()) {
 		err := socket.SetReadDeadline(time.Now().Add(reportPeriod))
 		for err == nil {
 			var size int
-			var control *ipv4.ControlMessage
-			if size, control, _, err = packets.ReadFrom(datagram); err == nil && (control == nil || control.Dst.Equal(group.IP)) {
+			var toGroup bool
+			if size, toGroup, err = read(datagram); err == nil && toGroup {
 				l.hear(datagram[:size], time.Now())
 			}
 		}
@@ -104,9 +112,14 @@ func (l *listener) listen(ctx context.Context) error {
 }
 
 func (l *listener) hear(datagram []byte, now time.Time) {
-	a, ok := decode(datagram, l.Group)
+	if a, ok := decode(datagram, l.Group); ok {
+		l.note(a, now)
+	}
+}
+
+func (l *listener) note(a announcement, now time.Time) {
 	switch p, known := l.peers[a.url]; {
-	case !ok || l.own[a.url] || !a.alive && !known:
+	case l.own[a.url] || !a.alive && !known:
 	case l.onlyTLS && !isSecure(a.url):
 		if !l.declined {
 			l.declined = true
@@ -129,7 +142,7 @@ func (l *listener) review(now time.Time) {
 		case !gone && !p.reported:
 			l.peers[url] = peer{p.heard, true}
 			l.report(url, true)
-		case gone && !l.InUse(url):
+		case gone && (l.Directory != nil || !l.InUse(url)):
 			if delete(l.peers, url); p.reported {
 				l.report(url, false)
 			}

@@ -6,6 +6,8 @@ import (
 	"log/slog"
 	"maps"
 	"net"
+	"net/netip"
+	"os/exec"
 	"slices"
 	"strings"
 	"sync"
@@ -72,4 +74,24 @@ func TestAListenerHearsOnlyItsOwnGroupsMulticast(t *testing.T) {
 	expect("[ssl://b:1 tcp://a:1]")
 	stopFirst()
 	expect("[ssl://b:1]")
+}
+
+func TestAnnouncementsTravelByIPv6(t *testing.T) {
+	if !discoverytest.Isolated(t) {
+		return
+	}
+	// Linux does not send IPv6 multicast over the loopback, so the namespace gets a cable with both ends in it.
+	const cable = `PATH=$PATH:/usr/sbin:/sbin; ip link add one type veth peer name two && ip link set one up && ip link set two up &&
+		ip address add fd00::1/64 dev one nodad`
+	if output, err := exec.CommandContext(t.Context(), "sh", "-c", cable).CombinedOutput(); err != nil {
+		t.Skipf("cannot make an interface for IPv6: %v %s", err, output)
+	}
+	options := DefaultOptions()
+	options.Address, options.Interface, options.KeepAlive = netip.MustParseAddrPort("[ff15::1]:6155"), "one", 10*time.Millisecond
+	background(t, func(ctx context.Context, log *slog.Logger) { Announce(ctx, options, "tcp://[fd00::1]:1", log) })
+	var heard atomic.Value
+	background(t, func(ctx context.Context, log *slog.Logger) {
+		_ = Agent{Options: options, InUse: func(string) bool { return true }, Log: log}.Watch(ctx, func(url string, _ bool) { heard.Store(url) })
+	})
+	testkit.Await(t, "it is heard", func() bool { return heard.Load() == "tcp://[fd00::1]:1" })
 }

@@ -1,4 +1,4 @@
-// Package directory takes logins and rights from an LDAP server.
+// Package directory takes logins, rights and the addresses of brokers from an LDAP server.
 //
 // Each login and each reading of the rights has a connection of its own, so there is no state to go stale. Rights are
 // served from a snapshot, as a send cannot wait for a server. Whatever a client supplies is escaped before it enters a
