@@ -2,6 +2,7 @@ package core
 
 import (
 	"testing"
+	"testing/synctest"
 
 	"github.com/godwit-mq/godwit/internal/core/broker"
 	"github.com/godwit-mq/godwit/internal/core/failure"
@@ -80,4 +81,37 @@ func TestAMasterThatWasReplacedSettlesNothingFromMemory(t *testing.T) {
 			})
 		})
 	}
+}
+
+// A manager that missed the branch in this list could take it for committed, and delete its decision.
+func TestABranchIsListedUntilItsCommitIsStored(t *testing.T) {
+	scenario(t, nil, func(t *testing.T, r *rig) {
+		c, manager := r.connect("worker"), r.connect("manager")
+		c.send(2, "in")
+		id := move(c, true)
+		must(t, c.do(prepare, id))
+		r.disk.set(func(d *disk) { d.stalled = true })
+		listed := make(chan []info.Transaction)
+		go func() {
+			ids, _ := manager.Recover(&manager.turn) // A failure lists nothing.
+			listed <- ids
+		}()
+		synctest.Wait()
+		// The manager's question is stored, and the commit, which came after it, is not.
+		wantError(t, c.do(commitPrepared, id), errUnanswered)
+		r.disk.completeFirst()
+		sameList(t, "while the commit is under way", <-listed, id)
+
+		r.disk.set(func(d *disk) { d.stalled = false })
+		synctest.Wait()
+		sameList(t, "after the commit", manager.inDoubt())
+	})
+}
+
+// completeFirst completes the oldest batch that a stalled disk has been given.
+func (d *disk) completeFirst() {
+	d.set(func(d *disk) {
+		d.completer.Complete(d.waiting[0])
+		d.waiting = d.waiting[1:]
+	})
 }

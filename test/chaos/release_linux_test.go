@@ -12,14 +12,15 @@ import (
 const releaseVariable = "GODWIT_CHAOS_RELEASE"
 
 // release returns the program of a commit, and is called before isolate. It builds that from the repository, without
-// a download, and keeps it in the user's cache. It skips the test if the commit or one of its modules is not at hand.
+// a download, and keeps it in the user's cache. If the commit or one of its modules is not at hand, it skips the test,
+// unless -upgrade-from has asked for it.
 func release(t *testing.T, commit string) (binary string) {
 	if binary = os.Getenv(releaseVariable); binary != "" {
 		return binary
 	}
 	hash, err := command(t, "git", "rev-parse", "--verify", "--end-of-options", commit+"^{commit}").Output()
 	if err != nil {
-		t.Skipf("this test needs git, and the commit %s: %v", commit, err)
+		giveUp(t, "this test needs git, and the commit %s: %v", commit, err)
 	}
 	commit = string(bytes.TrimSpace(hash))
 	cache, err := os.UserCacheDir()
@@ -34,6 +35,14 @@ func release(t *testing.T, commit string) (binary string) {
 	return binary
 }
 
+func giveUp(t *testing.T, format string, arguments ...any) {
+	t.Helper()
+	if *previous != "" {
+		t.Fatalf(format, arguments...)
+	}
+	t.Skipf(format, arguments...)
+}
+
 func buildCommit(t *testing.T, commit, binary string) {
 	source := t.TempDir()
 	archive := filepath.Join(source, "source.tar")
@@ -41,9 +50,10 @@ func buildCommit(t *testing.T, commit, binary string) {
 	finish(t, command(t, "tar", "-xf", archive, "-C", source))
 	offline := append(os.Environ(), "CGO_ENABLED=0", "GOPROXY=off", "GOWORK=off")
 	list := command(t, "go", "list", "-buildvcs=false", "-deps", "./cmd/godwit")
-	list.Dir, list.Env = source, offline
-	if output, err := list.CombinedOutput(); err != nil {
-		t.Skipf("this test needs the modules of %s; run `go mod download` on that commit:\n%s", commit, output)
+	var complaint bytes.Buffer
+	list.Dir, list.Env, list.Stderr = source, offline, &complaint
+	if list.Run() != nil {
+		giveUp(t, "this test needs the modules of %s; run `go mod download` on that commit:\n%s", commit, &complaint)
 	}
 	// A build that is cut short must not pass for the program.
 	unfinished := binary + "." + filepath.Base(filepath.Dir(source))

@@ -80,7 +80,7 @@ func (m *Manager) eachPrepared(visit func(*transaction)) {
 func (m *Manager) Restore(r *broker.Registry, stored commit.Stored) error {
 	definition, _ := stored.Definition.(*catalog.Branch)
 	tx := m.begin(definition.ID(), definition.User)
-	tx.state, tx.backlog = prepared, stored.Backlog
+	tx.state, tx.durable, tx.backlog = prepared, true, stored.Backlog
 	for _, ack := range definition.Acks {
 		if bl := r.Backlog(store.BacklogID(ack[0])); bl != nil {
 			if d := bl.Queue.Reserve(ack[1]); d != nil {

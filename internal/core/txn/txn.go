@@ -43,6 +43,8 @@ type transaction struct {
 
 	mu    sync.Mutex // guards what follows, while the state is active: several connections can share an XA branch
 	state state
+	// durable is set from the prepare until the branch has ended, so also while it is busy being completed.
+	durable bool
 	// settled is closed when the state is no longer busy. It is nil unless somebody waits for that.
 	settled chan struct{}
 	// members counts the open connections that have begun the transaction. shared is set once there has been a second.
@@ -89,6 +91,7 @@ func (tx *transaction) move(from, to state) bool {
 		return false
 	}
 	tx.state = to
+	tx.durable = tx.durable || to == prepared
 	if tx.settled != nil {
 		close(tx.settled)
 		tx.settled = nil
@@ -200,7 +203,9 @@ func (tx *transaction) end(t *queue.Turn, committed bool) {
 	q := tx.manager.broker.Quota
 	q.Uncommitted.Add(-tx.bytes)
 	q.Objects.Add(-ownBytes(tx.id))
-	tx.sends, tx.acks = nil, broker.Acks{}
+	tx.mu.Lock()
+	tx.sends, tx.acks, tx.durable = nil, broker.Acks{}, false
+	tx.mu.Unlock()
 	if tx.id.XA {
 		tx.manager.removeBranch(tx.id)
 	}

@@ -54,7 +54,7 @@ func (c *Client) Recover(t *queue.Turn) ([]info.Transaction, error) {
 	}
 	ids := []info.Transaction{}
 	c.manager.eachBranch(func(tx *transaction) {
-		if tx.state == prepared && c.mayResolve(tx) {
+		if tx.durable && c.mayResolve(tx) {
 			ids = append(ids, tx.id)
 		}
 	})
@@ -67,7 +67,7 @@ func (c *Client) mayResolve(tx *transaction) bool {
 	mayNotSend := func(m *message.Message) bool { return c.connection.CheckWrite(m.Destination) != nil }
 	mayNotConsume := func(d *queue.Delivery) bool { return !c.connection.MayRead(broker.BacklogOf(d).Name) }
 	return tx.user == c.connection.User() ||
-		tx.state == prepared && tx.damaged == 0 &&
+		tx.durable && tx.damaged == 0 &&
 			!slices.ContainsFunc(tx.sends, mayNotSend) && !slices.ContainsFunc(tx.acks.Deliveries, mayNotConsume)
 }
 
