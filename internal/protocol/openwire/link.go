@@ -134,6 +134,9 @@ func (l *link) shutDown() {
 	}
 	l.push(&l.turn, new(wire.ShutdownInfo))
 	l.turn.Finish()
+	if l.bridge == nil {
+		l.BeginFarewell()
+	}
 	l.outbox.Linger()
 	l.HangUp()
 }
