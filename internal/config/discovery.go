@@ -89,8 +89,8 @@ func mappingRule(name string, mapping *map[string]string, noun string, parse fun
 	return oneOf(name, listOf("map", element("entry", "Publishes one "+noun+" as another.", func(*node) scope {
 		var from, to string
 		return scope{rules: []rule{
-			value("key", &from, "text", parse, "The host or port that would be published."),
-			value("value", &to, "text", parse, "The one that takes its place."),
+			value("key", &from, "text", parse, "The host or port, and the one that takes its place."),
+			value("value", &to, "text", parse, likewise),
 		}, finish: func() error {
 			if from == "" || to == "" {
 				return errors.New("it needs a key and a value")

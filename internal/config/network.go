@@ -78,9 +78,9 @@ func (l *loader) bridgesScope(c *network.Connector, own []rule, complete func() 
 			func(at *node) scope { return l.bridgeSSLScope(at, &c.SSLContext) })),
 		text("remoteUserName", &c.RemoteUser, "The login at the other broker, if it differs."),
 		text("remotePassword", &c.RemotePassword, "Its password."),
-		hops("networkTTL", &ttl, "How many bridges a message, and the news of a consumer, may cross; -1 is any number."),
-		optional(hops, "messageTTL", &messageTTL, "The same for messages only."),
-		optional(hops, "consumerTTL", &consumerTTL, "The same for consumers only."),
+		hops("networkTTL", &ttl, "How many bridges messages and the news of consumers may cross, together or each; -1 is any number."),
+		optional(hops, "messageTTL", &messageTTL, likewise),
+		optional(hops, "consumerTTL", &consumerTTL, likewise),
 	}, termsRules(&c.Terms), fixedNetworkRules()), finish: func() error {
 		if c.MessageTTL, c.ConsumerTTL = ttl, ttl; messageTTL != nil {
 			c.MessageTTL = *messageTTL
@@ -131,8 +131,8 @@ func termsRules(t *network.Terms) []rule {
 		flag("conduitNetworkQueueSubscriptions", &t.ConduitBridges, "Does so too for a queue's consumers beyond the other broker."),
 		flag("decreaseNetworkConsumerPriority", &t.DecreasePriority, "Prefers local consumers, and then the nearest."),
 		between("consumerPriorityBase", &t.PriorityBase, math.MinInt8, math.MaxInt8, "The priority of the other broker's own consumers then."),
-		flag("suppressDuplicateQueueSubscriptions", &t.SuppressQueues, "Serves a queue's consumer by the shortest way only."),
-		flag("suppressDuplicateTopicSubscriptions", &t.SuppressTopics, "The same for a topic."),
+		flag("suppressDuplicateQueueSubscriptions", &t.SuppressQueues, "Serve a consumer by the shortest way only."),
+		flag("suppressDuplicateTopicSubscriptions", &t.SuppressTopics, likewise),
 		flag("dynamicOnly", &t.DynamicOnly, "Forwards what a durable subscription has collected only once its subscriber connects."),
 		flag("syncDurableSubs", &t.SyncDurables, "Compares durable subscriptions with the other broker when the bridge starts."),
 		flag("advisoryForFailedForward", &t.AdviseFailures, "Announces each message that the other broker refuses, or that cannot be sent to it."),
