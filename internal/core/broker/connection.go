@@ -32,7 +32,7 @@ type Connection struct {
 	Info  info.Connection
 	Peer  Peer
 	Since time.Time
-	// Transactions is set before the first transaction.
+	// Transactions is set before the first transaction, with the registry locked.
 	Transactions Transactions
 	// Pipeline orders all that the client asks for, and Blocked has what waits for a limit.
 	Pipeline commit.Pipeline

@@ -9,6 +9,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/core/broker"
 	"github.com/godwit-mq/godwit/internal/core/flow"
 	"github.com/godwit-mq/godwit/internal/core/quota"
+	"github.com/godwit-mq/godwit/internal/core/txn"
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/message"
@@ -42,7 +43,9 @@ type ConnectionState struct {
 func (in *Inspector) Connections() (states []ConnectionState) {
 	r := in.broker.RLock()
 	connections := slices.Collect(r.Connections())
-	for _, c := range connections {
+	clients := make([]*txn.Client, len(connections))
+	for i, c := range connections {
+		clients[i], _ = c.Transactions.(*txn.Client) // One that is still logging in has none.
 		states = append(states, ConnectionState{
 			Connection: c.Info, Bridge: c.IsBridge(), Since: c.Since, Consumers: c.Consumers.Len(), Producers: len(c.Producers), Parked: c.Blocked.Count(),
 		})
@@ -50,6 +53,9 @@ func (in *Inspector) Connections() (states []ConnectionState) {
 	r.RUnlock()
 	for i, c := range connections {
 		states[i].addPeer(c.Peer)
+		if clients[i] != nil {
+			states[i].Transactions, states[i].TransactionsSince = clients[i].Open()
+		}
 	}
 	return states
 }

@@ -2,6 +2,7 @@ package txn
 
 import (
 	"cmp"
+	"sync"
 
 	"github.com/godwit-mq/godwit/internal/core/broker"
 	"github.com/godwit-mq/godwit/internal/core/commit"
@@ -16,7 +17,9 @@ import (
 type Client struct {
 	manager    *Manager
 	connection *broker.Connection
-	open       map[info.Transaction]*transaction
+	// Only the reader changes open, and it then holds mu, with which others may read it.
+	mu   sync.Mutex
+	open map[info.Transaction]*transaction
 	// forgetAt is the number of open transactions at which those that have ended are next looked for.
 	forgetAt int
 }
@@ -24,6 +27,8 @@ type Client struct {
 // NewClient lets a connection use transactions.
 func (m *Manager) NewClient(connection *broker.Connection) *Client {
 	c := &Client{manager: m, connection: connection}
+	r := m.broker.Lock()
+	defer r.Unlock()
 	connection.Transactions = c
 	return c
 }
@@ -41,15 +46,27 @@ func (c *Client) Begin(t *queue.Turn, id info.Transaction) error {
 		return err
 	}
 	tx := c.manager.begin(id, c.connection.User())
-	if c.open == nil {
-		c.open = map[info.Transaction]*transaction{}
-	}
 	if c.open[id] != tx {
-		c.open[id] = tx
+		c.remember(id, tx)
 		tx.join(c)
 	}
 	c.report(t, "began a transaction", id)
 	return nil
+}
+
+func (c *Client) remember(id info.Transaction, tx *transaction) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.open == nil {
+		c.open = map[info.Transaction]*transaction{}
+	}
+	c.open[id] = tx
+}
+
+func (c *Client) forget(id info.Transaction) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	delete(c.open, id)
 }
 
 // forgetEnded drops, now and then, the connection's branches that another connection has finished.
@@ -59,7 +76,7 @@ func (c *Client) forgetEnded() {
 	}
 	for id, tx := range c.open {
 		if tx.is(ended) {
-			delete(c.open, id)
+			c.forget(id)
 		}
 	}
 	c.forgetAt = 2*len(c.open) + 16
@@ -145,7 +162,7 @@ func (c *Client) complete(t *queue.Turn, id info.Transaction) (*transaction, err
 	if !tx.move(active, busy) {
 		return nil, tx.notActive()
 	}
-	delete(c.open, id)
+	c.forget(id)
 	if cause := cmp.Or(tx.failure, doubt); cause != nil {
 		return nil, tx.rollBackFor(t, cause)
 	}
@@ -199,7 +216,7 @@ func (c *Client) Rollback(t *queue.Turn, id info.Transaction, done commit.Done) 
 	case err != nil:
 	case tx.move(active, busy):
 		tx.end(t, false)
-		delete(c.open, id)
+		c.forget(id)
 	default:
 		c.resolve(t, tx, false, c.verifyingFailure(id, done))
 		return
