@@ -70,6 +70,12 @@ func (a *Admin) ChangePolicy(name destination.Name, c PolicyChange) error {
 	}, "settings", inJSON(c))
 }
 
+// IgnoreSetting notes that an operator has changed a setting of ActiveMQ's that has no meaning in Godwit.
+func (a *Admin) IgnoreSetting(target, setting string) error {
+	return a.change("ignore setting", target, role(Administrator), func(*core.Core) error { return nil },
+		"setting", setting, "because", "it tunes a mechanism that Godwit does not have")
+}
+
 // set changes a setting, unless there is no new value.
 func set[T any](setting, value *T) {
 	if value != nil {

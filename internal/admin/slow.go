@@ -100,17 +100,33 @@ type SlowChange struct {
 // ChangeSlowStrategy lasts until the next reload, restart or change of master.
 func (a *Admin) ChangeSlowStrategy(c SlowChange) error {
 	return a.change("change slow-consumer strategy", c.Name, role(Administrator), func(b *core.Core) error {
-		missing := fail(ErrNotFound, "there is no slow-consumer strategy %.200q", c.Name)
-		err := b.Amend(func(s *policy.Settings) {
+		if err := c.check(b.Rules().AllPolicies()); err != nil {
+			return err
+		}
+		return b.Amend(func(s *policy.Settings) {
 			s.Policies = slices.Clone(s.Policies)
 			for _, p := range s.AllPolicies() {
-				if p.AbortSlow != nil && p.AbortSlow.Name == c.Name {
-					p.AbortSlow, missing = c.applied(*p.AbortSlow), nil
+				if c.concerns(p) {
+					p.AbortSlow = c.applied(*p.AbortSlow)
 				}
 			}
 		})
-		return cmp.Or(err, missing)
 	}, "settings", inJSON(c))
+}
+
+func (c *SlowChange) concerns(p *policy.Policy) bool {
+	return p.AbortSlow != nil && p.AbortSlow.Name == c.Name
+}
+
+func (c *SlowChange) check(policies []*policy.Policy) error {
+	i := slices.IndexFunc(policies, c.concerns)
+	if i < 0 {
+		return fail(ErrNotFound, "there is no slow-consumer strategy %.200q", c.Name)
+	}
+	if !policies[i].AbortSlow.ByAcks && (c.MaxMillisSinceLastAck != nil || c.IgnoreIdleConsumers != nil) {
+		return fail(ErrInvalid, "only an abortSlowAckConsumerStrategy has maxMillisSinceLastAck and ignoreIdleConsumers")
+	}
+	return nil
 }
 
 func (c *SlowChange) applied(to policy.AbortSlow) *policy.AbortSlow {

@@ -51,8 +51,8 @@ func (a *Admin) StopGracefully(ctx context.Context, d Draining) (stopping bool, 
 	const usualPollMillis, yearMillis = 30_000, 365 * 24 * 3_600_000
 	outcome := make(chan bool, 1)
 	err = a.change("stop gracefully", a.Name(), role(Administrator), func(b *core.Core) error {
-		connectors, badConnectors := wholeMatch(d.Connectors)
-		queues, badQueues := wholeMatch(d.Queues)
+		connectors, badConnectors := wholeMatch("connectors", d.Connectors)
+		queues, badQueues := wholeMatch("queues", d.Queues)
 		if err := cmp.Or(badConnectors, badQueues, atLeast("the timeout", &d.TimeoutMillis, 1)); err != nil {
 			return err
 		}
@@ -90,7 +90,11 @@ func (a *Admin) StopGracefully(ctx context.Context, d Draining) (stopping bool, 
 	return stopping, nil
 }
 
-func wholeMatch(expression string) (*regexp.Regexp, error) {
+// wholeMatch refuses an empty expression: one that was forgotten would stop the broker with its queues full.
+func wholeMatch(what, expression string) (*regexp.Regexp, error) {
+	if expression == "" {
+		return nil, fail(ErrInvalid, "name the %s with a regular expression, such as .* for all", what)
+	}
 	if _, err := regexp.Compile(expression); err != nil {
 		return nil, fail(ErrInvalid, "%.300s", err)
 	}

@@ -3,6 +3,7 @@ package config
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 	"strconv"
 
 	"github.com/godwit-mq/godwit/internal/network"
@@ -31,27 +32,30 @@ func (l *loader) readURIs(element string, open func(*node) scope, uris ...string
 type URIs struct{}
 
 // Connector implements server.URIReader.
-func (URIs) Connector(uri string, running server.Options) (server.Connector, error) {
+func (URIs) Connector(uri string, running server.Options, log *slog.Logger) (server.Connector, error) {
 	l := newLoader()
 	l.Options.Keys, l.Options.Proxies = running.Keys, running.Proxies
 	l.readURIs("transportConnector", l.connectorScope, uri)
-	return soleConnector(l.Options.Connectors, l.Refused)
+	return soleConnector(l.Options.Connectors, &l.Result, log)
 }
 
 // NetworkConnector implements server.URIReader.
-func (URIs) NetworkConnector(uri string, running server.Options) (network.Connector, error) {
+func (URIs) NetworkConnector(uri string, running server.Options, log *slog.Logger) (network.Connector, error) {
 	l := newLoader()
 	l.Options.Keys = running.Keys
 	l.readURIs("networkConnector", l.networkScope, uri)
-	return soleConnector(l.Options.Networks, l.Refused)
+	return soleConnector(l.Options.Networks, &l.Result, log)
 }
 
-func soleConnector[T any](read []T, refused []Finding) (none T, _ error) {
-	switch {
+func soleConnector[T any](read []T, result *Result, log *slog.Logger) (none T, _ error) {
+	switch refused := result.Refused; {
 	case len(refused) > 0:
 		return none, fmt.Errorf("%s: %s", refused[0].Setting, refused[0].Text)
 	case len(read) == 0:
 		return none, errors.New("the URI names no port")
+	}
+	for _, finding := range result.Ignored {
+		log.Info("ignoring a setting", "setting", finding.Setting, "reason", finding.Text)
 	}
 	return read[0], nil
 }

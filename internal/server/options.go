@@ -1,6 +1,7 @@
 package server
 
 import (
+	"log/slog"
 	"time"
 
 	"github.com/godwit-mq/godwit/internal/audit"
@@ -49,9 +50,10 @@ type Options struct {
 }
 
 // URIReader reads the URI of a connector that is to join a server, of whose options it uses Keys and Proxies.
+// It logs the options that it ignores.
 type URIReader interface {
-	Connector(uri string, running Options) (Connector, error)
-	NetworkConnector(uri string, running Options) (network.Connector, error)
+	Connector(uri string, running Options, log *slog.Logger) (Connector, error)
+	NetworkConnector(uri string, running Options, log *slog.Logger) (network.Connector, error)
 }
 
 // Store says where messages are kept.

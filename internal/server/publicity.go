@@ -67,7 +67,8 @@ func (s *Server) announce() {
 	p.stop = stop
 	for i, c := range s.options.Connectors {
 		if c.Discovery != nil {
-			p.running.Go(func() { discovery.Announce(ctx, *c.Discovery, p.urls[i], s.log.With("connector", c.Name)) })
+			whileOpen := s.ports.whileOpen(ctx, s.listeners[i])
+			p.running.Go(func() { discovery.Announce(whileOpen, *c.Discovery, p.urls[i], s.log.With("connector", c.Name)) })
 		}
 		if cluster := p.clusters[i]; cluster != nil {
 			p.running.Go(func() {

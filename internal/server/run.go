@@ -25,12 +25,42 @@ func Run(ctx context.Context, load func() (Options, error), reloads <-chan os.Si
 	if err != nil {
 		return err
 	}
-	watched := stamp(options.Files, nil)
-	s, err := standBy(options, log)
+	for {
+		watched := stamp(options.Files, nil)
+		s, err := standBy(options, log)
+		if err != nil {
+			return err
+		}
+		s.restarts = make(chan chan<- error)
+		err = s.run(ctx, s.acquire(ctx, 0), load, reloads, watched)
+		next, restarting := errors.AsType[*restart](err)
+		if !restarting {
+			return err
+		}
+		options = next.options
+	}
+}
+
+// restart is what run returns when it has closed its server for one with new options.
+type restart struct{ options Options }
+
+func (*restart) Error() string { return "an operator has asked for a restart" }
+
+// closeForRestart tells the operator whether the configuration can be served. If not, it returns nil, and the server goes on.
+func (s *Server) closeForRestart(load func() (Options, error), answer chan<- error) error {
+	options, err := load()
+	if err == nil {
+		err = options.Audit.Check()
+	}
+	answer <- err
 	if err != nil {
+		return nil
+	}
+	s.log.Info("the broker is restarting, as an operator has asked")
+	if err := s.Close(); err != nil {
 		return err
 	}
-	return s.run(ctx, s.acquire(ctx, 0), load, reloads, watched)
+	return &restart{options}
 }
 
 // Run does what the function Run does for a server that Start has returned, and closes it.
@@ -70,6 +100,11 @@ func (s *Server) run(ctx context.Context, acquired <-chan func() error, load fun
 		case <-quit:
 			log.Info("the broker is stopping, as an operator has asked")
 			return s.Close()
+		case answer := <-s.restarts:
+			if err := s.closeForRestart(load, answer); err != nil {
+				return err
+			}
+			continue
 		case reason := <-stopped:
 			if err = s.stepDown(func() {}); !errors.Is(err, reason) {
 				err = errors.Join(reason, err)

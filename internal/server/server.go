@@ -51,6 +51,7 @@ type Server struct {
 	network   atomic.Pointer[network.Network]
 	listeners []*transport.Listener
 	urls      []string
+	ports     ports
 	publicity publicity
 	locals    locals
 	services  services
@@ -58,6 +59,8 @@ type Server struct {
 	stopped chan error
 	// quit gets an operator's request to stop.
 	quit chan struct{}
+	// restarts gets an operator's request to restart, as the channel for its answer. It is nil unless the function Run has made the server.
+	restarts chan chan<- error
 	guard
 }
 
@@ -239,7 +242,7 @@ func (s *Server) URLs() []string { return s.urls }
 
 // stopListeners stops all at once, and returns when no connection uses the broker any more.
 func (s *Server) stopListeners() (awaitHangUps func(), _ error) {
-	listeners := s.listeners
+	listeners := s.ports.endTerm(s.listeners)
 	s.listeners, s.urls = nil, nil
 	var stopping errgroup.Group
 	for _, listener := range listeners {

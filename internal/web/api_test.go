@@ -192,7 +192,7 @@ func TestEveryOperationWorksAsItIsDescribed(t *testing.T) {
 		{"/subscriptions/create", `{"clientId":"shop","subscription":"feed","topic":"other"}`, 409, "another topic"},
 		{"/statistics/reset", `{"destination":"q"}`, 200, "{}"},
 		{"/connectors/add", `{"uri":"tcp://127.0.0.1:0"}`, 409, `set by the program`},
-		{"/connectors/remove", `{"name":"none"}`, 409, `program`},
+		{"/connectors/remove", `{"name":"none"}`, 404, `no connector`},
 		{"/network-connectors/add", `{"uri":"none"}`, 409, `set by the program`},
 		{"/network-connectors/remove", `{"name":"none"}`, 404, `none`},
 		{"/network-connectors/stop", `{"name":"none"}`, 404, `none`},

@@ -31,8 +31,10 @@ func TestEveryOperationHasARoute(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	// First is Browse for views that cannot page, and Measure is for /metrics. The others tell about the caller.
-	used := map[string]bool{"First": true, "Measure": true, "Caller": true, "Has": true, "May": true, "Permit": true, "PermitMessaging": true}
+	// First is Browse for views that cannot page, Measure is for /metrics and IgnoreSetting for Jolokia. The others tell about the caller.
+	used := map[string]bool{
+		"First": true, "Measure": true, "IgnoreSetting": true, "Caller": true, "Has": true, "May": true, "Permit": true, "PermitMessaging": true,
+	}
 	for node := range ast.Preorder(file) {
 		if method, ok := node.(*ast.SelectorExpr); ok && fmt.Sprint(method.X) == "c" {
 			used[method.Sel.Name] = true

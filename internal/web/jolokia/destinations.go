@@ -153,15 +153,16 @@ func destinationSetters() setters {
 			if inRange := portion > 0 && portion <= 1; !inRange {
 				return fail(badRequest, illegalArgument, "A portion is above 0, and at most 1")
 			}
-			return change(c, admin.PolicyChange{MemoryBytes: new(int64(math.Ceil(portion * float64(c.overview().Memory.LimitBytes))))})
+			whole := c.overview().Memory.LimitBytes
+			if whole == 0 && c.admin.Has(admin.Administrator) {
+				return fail(badRequest, illegalArgument, "The broker has no memory limit to take a portion of: write MemoryLimit")
+			}
+			return change(c, admin.PolicyChange{MemoryBytes: new(int64(math.Ceil(portion * float64(whole))))})
 		},
 		"ProducerFlowControl": func(c *call) error { return change(c, admin.PolicyChange{FlowControl: c.newFlag()}) },
 		"AlwaysRetroactive":   func(c *call) error { return change(c, admin.PolicyChange{AlwaysRetroactive: c.newFlag()}) },
 		"DLQ":                 func(c *call) error { return change(c, admin.PolicyChange{DeadLetters: c.newFlag()}) },
-
-		"MaxPageSize": needlessTuning, "UseCache": needlessTuning, "BlockedProducerWarningInterval": needlessTuning,
-		"EnableAudit": needlessTuning, "MaxAuditDepth": needlessTuning, "MaxProducersToAudit": needlessTuning,
-	}
+	}.ignoring("MaxPageSize", "UseCache", "BlockedProducerWarningInterval", "EnableAudit", "MaxAuditDepth", "MaxProducersToAudit")
 }
 
 func (c *call) destination() *admin.Destination { return c.bean.subject.(*admin.Destination) }

@@ -61,7 +61,7 @@ func networkClass() *class {
 
 func networkSetters() setters {
 	type change = admin.NetworkChange
-	all := setters{"DispatchAsync": needlessTuning}
+	all := setters{}.ignoring("DispatchAsync")
 	for name, changeOf := range map[string]func(*call) change{
 		"UserName":                            func(c *call) change { return change{UserName: c.newText()} },
 		"Password":                            func(c *call) change { return change{Password: c.newText()} },

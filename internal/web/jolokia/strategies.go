@@ -1,10 +1,6 @@
 package jolokia
 
-import (
-	"slices"
-
-	"github.com/godwit-mq/godwit/internal/admin"
-)
+import "github.com/godwit-mq/godwit/internal/admin"
 
 func strategyKeys(name string) []string {
 	return []string{"service", "SlowConsumerStrategy", "instanceName", name}
@@ -76,14 +72,13 @@ func onConsumer(do func(*admin.Admin, *subscriber) error) func(*call) (any, erro
 		if pattern {
 			return nil, fail(badRequest, illegalArgument, "This needs the name of just one consumer")
 		}
-		if i := slices.IndexFunc(beans, isActiveSubscriber); i >= 0 {
-			err = unlessGone(do(c.admin, beans[i].subject.(*subscriber)))
+		if err != nil || len(beans) == 0 {
+			return nil, err
 		}
-		return nil, err
+		s, isSubscriber := beans[0].subject.(*subscriber)
+		if !isSubscriber {
+			return nil, fail(badRequest, illegalArgument, "%.300s is not a consumer", c.text("consumer"))
+		}
+		return nil, unlessGone(do(c.admin, s))
 	}
-}
-
-func isActiveSubscriber(b *bean) bool {
-	s, isSubscriber := b.subject.(*subscriber)
-	return isSubscriber && s.active
 }

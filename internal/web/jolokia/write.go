@@ -1,7 +1,5 @@
 package jolokia
 
-import "github.com/godwit-mq/godwit/internal/admin"
-
 // write sets an attribute, and returns the value that it had.
 func (x *exchange) write(r *request) (any, error) {
 	defer x.refresh()
@@ -35,5 +33,11 @@ func (c *call) newLong() *int64  { return new(c.number("value")) }
 func (c *call) newInt() *int     { return new(int(c.number("value"))) }
 func (c *call) newInt32() *int32 { return new(int32(c.number("value"))) }
 
-// needlessTuning is the setter of what only tunes ActiveMQ's cursors. Scripts set it to get what Godwit does anyway.
-func needlessTuning(c *call) error { return c.admin.Permit("tune to no effect", admin.Administrator) }
+// ignoring adds setters for what only tunes ActiveMQ's own workings. Scripts set those to get what Godwit does anyway,
+// so a write succeeds, and the log says that it had no effect.
+func (s setters) ignoring(names ...string) setters {
+	for _, name := range names {
+		s[name] = func(c *call) error { return c.admin.IgnoreSetting(c.bean.keys.String(), name) }
+	}
+	return s
+}

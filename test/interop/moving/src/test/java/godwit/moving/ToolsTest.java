@@ -21,6 +21,7 @@ import java.util.Map;
 import java.util.Set;
 import java.util.TreeSet;
 import java.util.stream.Collectors;
+import javax.management.JMX;
 import javax.management.MBeanAttributeInfo;
 import javax.management.MBeanInfo;
 import javax.management.MBeanOperationInfo;
@@ -31,6 +32,10 @@ import javax.management.remote.JMXConnector;
 import javax.management.remote.JMXConnectorFactory;
 import javax.management.remote.JMXServiceURL;
 import org.apache.activemq.broker.BrokerService;
+import org.apache.activemq.broker.jmx.AbortSlowAckConsumerStrategyViewMBean;
+import org.apache.activemq.broker.jmx.ConnectionViewMBean;
+import org.apache.activemq.broker.jmx.ProducerViewMBean;
+import org.apache.activemq.broker.jmx.QueueViewMBean;
 import org.apache.activemq.console.CommandContext;
 import org.apache.activemq.console.command.AbstractJmxCommand;
 import org.apache.activemq.console.command.DstatCommand;
@@ -57,6 +62,8 @@ class ToolsTest {
         activeMq.start();
         String url = "tcp://127.0.0.1:" + activeMq.getTransportConnectors().get(0).getConnectUri().getPort();
         Broker godwit = Broker.launch("tools", new Config().http(PASSWORD)
+            .policies("<policyEntry queue='orders'><slowConsumerStrategy>"
+                + "<abortSlowAckConsumerStrategy/></slowConsumerStrategy></policyEntry>")
             .element("networkConnectors", "<networkConnector name='out' uri='static:(" + url + ")'/>"));
         String jmxUrl = "service:jmx:jolokia+http://" + godwit.httpAddress() + "/api/jolokia/";
         try (Client real = new Client(url); Client ours = new Client(godwit.url());
@@ -66,6 +73,7 @@ class ToolsTest {
             populate(ours, "");
             activeMq.getAdminView().addNetworkConnector("static:(" + godwit.url() + ")");
             compare(ManagementFactory.getPlatformMBeanServer(), connector.getMBeanServerConnection());
+            change(connector.getMBeanServerConnection());
 
             String table = run(new DstatCommand(), jmxUrl, "queues");
             assertTrue(table.matches("(?s).*\\norders +2 +\\d+ +0 +2 +0 +0 +0 +0\\R.*"), table);
@@ -123,6 +131,32 @@ class ToolsTest {
             }
         }
         return features;
+    }
+
+    /** A proxy fails on a number or a flag that is null, and writes by the attribute's type. */
+    private static void change(MBeanServerConnection godwit) throws Exception {
+        QueueViewMBean queue = proxy(godwit, "destinationName=orders,destinationType=Queue", QueueViewMBean.class);
+        queue.setMemoryLimit(1 << 20);
+        queue.setDLQ(true);
+        queue.setMaxPageSize(queue.getMaxPageSize());
+        assertEquals(1 << 20, queue.getMemoryLimit());
+        assertTrue(queue.isDLQ() && queue.isUseCache() && queue.getMemoryUsagePortion() > 0);
+        AbortSlowAckConsumerStrategyViewMBean strategy = JMX.newMBeanProxy(godwit, queue.getSlowConsumerStrategy(),
+            AbortSlowAckConsumerStrategyViewMBean.class);
+        strategy.setMaxSlowCount(9);
+        assertEquals(9, strategy.getMaxSlowCount());
+
+        ProducerViewMBean producer = proxy(godwit, "destinationName=later,endpoint=Producer,*",
+            ProducerViewMBean.class);
+        assertEquals(1, producer.getSentCount());
+        String client = producer.getClientId().replace(':', '_');
+        ConnectionViewMBean connection = proxy(godwit, "connectionName=" + client + ",*", ConnectionViewMBean.class);
+        assertTrue(connection.isManageable() && !connection.isSlow());
+    }
+
+    private static <T> T proxy(MBeanServerConnection server, String keys, Class<T> type) throws Exception {
+        ObjectName pattern = new ObjectName("org.apache.activemq:type=Broker,brokerName=*," + keys);
+        return JMX.newMBeanProxy(server, server.queryNames(pattern, null).iterator().next(), type);
     }
 
     private static String run(AbstractJmxCommand command, String jmxUrl, String argument) throws Exception {
