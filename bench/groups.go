@@ -22,6 +22,9 @@ const (
 	groupSize, mostGroups = 3, 4
 	// queuesPerGroup is how many a group's producers send to. Their consumers can be spread evenly over 1 or 3 other groups.
 	queuesPerGroup = 3
+	// Each queue is sent queueRate messages a second, in bursts. At full speed, groups that share a few cores would
+	// have smaller batches the more of them there are, and seem to cost more for that alone.
+	queueRate, queueBurst = 1000, 200
 )
 
 var groupWorkloads = []workload{
@@ -122,6 +125,7 @@ func (m mesh) run(t *turn, leaders []*broker) ([]float64, error) {
 			if err != nil {
 				return nil, err
 			}
+			opened.out = paced(opened.out, queueRate, queueBurst)
 			pairs = append(pairs, opened)
 		}
 	}

@@ -80,7 +80,7 @@ func lagUnderLoad(t *turn, source, far *broker) ([]float64, error) {
 		return nil, err
 	}
 	began := time.Now()
-	opened.out = &pacedSender{sender: opened.out, due: began, period: time.Second / mirroredRate}
+	opened.out = paced(opened.out, mirroredRate, 1)
 	var lags samples
 	var watching errgroup.Group
 	watching.Go(func() error {
@@ -127,22 +127,4 @@ func (b *broker) lag(ctx context.Context) (float64, error) {
 			return *status.LagSeconds * 1000, nil
 		}
 	}
-}
-
-// pacedSender sends a message in each period, and makes up for those that are late.
-type pacedSender struct {
-	sender
-	due    time.Time
-	period time.Duration
-}
-
-func (p *pacedSender) send(body []byte) error {
-	if early := time.Until(p.due); early > 0 {
-		if err := p.flush(); err != nil {
-			return err
-		}
-		time.Sleep(early)
-	}
-	p.due = p.due.Add(p.period)
-	return p.sender.send(body)
 }
