@@ -50,7 +50,9 @@ func (a *Admin) cluster() Cluster {
 		Leader: status.Leader, Waiting: status.Waiting, Following: status.Following, Lag: lagOf(status.Lag, status.LagUnknown),
 		Format: status.Format, Members: []Member{},
 	}
-	_, c.Changeable = a.options.Source.(store.Group)
+	if _, c.Changeable = a.options.Source.(store.Group); c.Changeable && c.Leader == "" {
+		c.Leader = a.options.Source.Status().Leader // A site that does not serve has no master, but its group has a leader.
+	}
 	for _, m := range status.Members {
 		c.Members = append(c.Members, Member{
 			Address: m.Address, Self: m.Self, Voting: m.Voting, Reachable: m.Reachable, Lag: lagOf(m.Lag, m.LagUnknown), Version: m.Version,

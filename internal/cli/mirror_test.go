@@ -145,6 +145,7 @@ func TestAnyMemberOfAMirrorsGroupAnswersForIt(t *testing.T) {
 		t.Error("a follower is ready at a site that does not serve")
 	}
 	t.Setenv(addressVariable, follower)
+	expectOutput(t, "members", 0, `\bleader\b.*waits for`)
 	expectOutput(t, "mirror promote --yes --force", 0, "has been promoted")
 	awaitAnswer(t, follower, "/readyz", "standby")
 	expectOutput(t, "browse orders", 0, "one")
