@@ -47,10 +47,21 @@ func (b *broker) metric(name string) (value float64) {
 	return value
 }
 
-func (b *broker) descriptors() float64 {
-	open, err := os.ReadDir(fmt.Sprintf("/proc/%d/fd", b.process.Process.Pid))
+// descriptors leaves out those of segments that still exist. History keeps many small ones, and the journal's bounded
+// set of open segments takes longer to fill than a short run lasts.
+func (b *broker) descriptors() (count float64) {
+	open, err := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", b.process.Process.Pid))
 	b.must(err)
-	return float64(len(open))
+	segmentFiles := map[string]bool{}
+	for _, descriptor := range open {
+		file, _ := os.Readlink(descriptor) // It may have been closed since. The name of a deleted file ends in " (deleted)".
+		if kind := filepath.Ext(file); (kind == ".log" || kind == ".index") && !segmentFiles[file] {
+			segmentFiles[file] = true
+		} else {
+			count++
+		}
+	}
+	return count
 }
 
 func (b *broker) storedBytes() (total float64) {
