@@ -3,6 +3,7 @@ package chaos
 import (
 	"context"
 	"math/rand/v2"
+	"os"
 	"sync/atomic"
 	"time"
 
@@ -29,7 +30,7 @@ type space struct {
 }
 
 // fillDisk leaves one broker, or now and then all, no space beyond its reserve. An earlier release need not outlast that,
-// so it is spared.
+// nor a new journal that has yet to take its reserve, so those are spared.
 func fillDisk(g *group, victim *node, random *rand.Rand) {
 	victims := []*node{victim}
 	if random.IntN(3) == 0 {
@@ -38,7 +39,7 @@ func fillDisk(g *group, victim *node, random *rand.Rand) {
 	signs := func() int64 { return int64(g.logged(diskIsFull)) + g.refusedSends.Load() }
 	before, filled := signs(), false
 	for _, n := range victims {
-		if n.binary == g.current {
+		if n.binary == g.current && n.hasReserve() {
 			n.disk.Fill()
 			filled = true
 		}
@@ -55,6 +56,11 @@ func fillDisk(g *group, victim *node, random *rand.Rand) {
 			return
 		}
 	}
+}
+
+func (n *node) hasReserve() bool {
+	reserve, err := os.Stat(n.path(data + "/store/godwit/journal/reserve"))
+	return err == nil && reserve.Size() > 0
 }
 
 // carryBallast sends or consumes, as the faults want. These messages are not in the history.
