@@ -40,6 +40,7 @@ type bridge struct {
 	listed *wire.BrokerSubscriptionInfo
 	// unacknowledged counts the peer's advisories.
 	unacknowledged int32
+	distrustLogged bool
 
 	demandState
 	transfers
@@ -239,12 +240,13 @@ func (b *bridge) End(t *queue.Turn, reason error) {
 func (b *bridge) receive(t *queue.Turn, send *wire.Send) (handled bool, err error) {
 	c, head := b.Connection(), send.Base
 	switch advisory := send.Destination.IsAdvisory(); {
-	case advisory && b.local != nil:
+	case advisory && tellsOfDemand(send.Destination):
 		b.Respond(t, head, nil)
 		return true, b.advised(t, send.Message, send.BrokerSequence)
 	case c == nil:
 		return false, nil
-	case advisory: // Only this broker publishes its advisories.
+	case advisory:
+		b.republish(t, send.Message)
 		b.Respond(t, head, nil)
 	case !send.Destination.Kind.IsTemporary() && !b.lists.permits(send.Destination):
 		b.Respond(t, head, fmt.Errorf("%w: the bridge does not carry %s", security.ErrDenied, send.Destination))
@@ -268,9 +270,7 @@ func (b *bridge) advisoryPrefetch() int32 {
 
 // advised follows one of the peer's advisories.
 func (b *bridge) advised(t *queue.Turn, m *message.Message, sequence int64) (err error) {
-	path := m.Destination.Path
-	if b.local == nil || b.terms.StaticOnly || !strings.HasPrefix(path, consumerAdvisory) && !strings.HasPrefix(path, virtualAdvisory) &&
-		!strings.HasPrefix(path, advisories+"Temp") {
+	if b.local == nil || b.terms.StaticOnly || !tellsOfDemand(m.Destination) {
 		return nil
 	}
 	b.network.update(func() { err = b.follow(t, wire.SubjectOf(m)) })

@@ -57,7 +57,9 @@ func (s *subscription) Deliver(t *queue.Turn, d queue.Dispatch) {
 	f := &transfer{from: s, tag: queue.Tag{Sequence: d.Sequence, Destination: d.Destination}}
 	f.Message, f.Destination, f.Redeliveries = d.Message, d.Destination, d.Redeliveries
 	s.unconfirmed.Add(1)
-	if s.key.name.Kind.IsTopic() && (!b.forwarding.Admits(d.Message) || !b.forwarding.Permits(d.Destination)) {
+	// A subscription to > also gets the advisories that one to their own topics forwards.
+	stray := d.Destination.IsAdvisory() && !s.key.name.IsAdvisory()
+	if s.key.name.Kind.IsTopic() && (stray || !b.forwarding.Admits(d.Message) || !b.forwarding.Permits(d.Destination)) {
 		t.Defer(f.acknowledge)
 		return
 	}

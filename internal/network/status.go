@@ -163,13 +163,18 @@ func (n *Network) Peers() (trusted, others []Peer) {
 		if r.state != Up {
 			continue
 		}
-		if c := r.bridge.Connection(); r.dialled() || c != nil && n.broker.Rules().Allows(c.Principal(), security.Admin, destination.Name{Kind: destination.Queue, Path: ">"}) {
+		if r.bridge.isTrusted() {
 			trusted = append(trusted, r.peer)
 		} else {
 			others = append(others, r.peer)
 		}
 	}
 	return trusted, slices.DeleteFunc(others, func(p Peer) bool { return slices.Contains(trusted, p) })
+}
+
+func (b *bridge) isTrusted() bool {
+	c, allQueues := b.Connection(), destination.Name{Kind: destination.Queue, Path: ">"}
+	return b.dialled() || c != nil && b.network.broker.Rules().Allows(c.Principal(), security.Admin, allQueues)
 }
 
 // OnChange has changed called, with no lock held, whenever a bridge has come up or gone down. It must not block.

@@ -181,7 +181,7 @@ func (l *lists) bar(name destination.Name) Cause {
 	switch {
 	case name.Kind.IsTemporary() && l.temporaries:
 		return 0
-	case name.Kind.IsTemporary() || name.IsAdvisory() || len(l.excluded.Covering(name)) > 0:
+	case name.Kind.IsTemporary() || name.IsAdvisory() && !l.carriesAdvisories(name) || len(l.excluded.Covering(name)) > 0:
 		return Excluded
 	case l.restricted && len(l.included.Covering(name))+len(l.static.Covering(name)) == 0:
 		return NotIncluded
@@ -194,5 +194,5 @@ func (l *lists) permits(name destination.Name) bool { return l.bar(name) == 0 }
 
 func (l *lists) forcesDurable(name destination.Name) bool {
 	entries := append(l.included.Covering(name), l.static.Covering(name)...)
-	return name.Kind == destination.Topic && len(entries) > 0 && entries[0].ForceDurable
+	return name.Kind == destination.Topic && !name.IsAdvisory() && len(entries) > 0 && entries[0].ForceDurable
 }

@@ -2,6 +2,7 @@ package advisory
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/godwit-mq/godwit/internal/core/broker"
 	"github.com/godwit-mq/godwit/internal/core/discard"
@@ -26,7 +27,7 @@ func (*Observer) Wants(kind broker.EventKind, rules *policy.Rules, p *policy.Pol
 	case broker.LimitReached:
 		return advise.Full || advise.FastProducers
 	default:
-		return kind == broker.Died || kind == broker.ForwardFailed
+		return kind == broker.Died || kind == broker.ForwardFailed || kind == broker.AdvisoryForwarded
 	}
 }
 
@@ -48,6 +49,9 @@ func (p publisher) report(e broker.Event) {
 		p.reportSlow(e)
 	case broker.LimitReached:
 		p.reportLimit(e)
+	case broker.AdvisoryForwarded:
+		topic := strings.TrimPrefix(e.Message.Destination.Path, destination.AdvisoryPrefix)
+		p.publish(topic, func(destination.Name) (*message.Message, error) { return e.Message, nil })
 	case broker.ForwardFailed:
 		p.advise(bridgeTopic+".ForwardFailure", e.Message, func() message.Map { return message.Map{{Name: "cause", Value: e.Err.Error()}} })
 	}

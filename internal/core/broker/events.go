@@ -48,6 +48,7 @@ const (
 	SessionChanged     // Connection, Step, Session
 	TransactionChanged // Connection, Step, Transaction
 	ForwardFailed      // Message, Err
+	AdvisoryForwarded  // Message, which is another broker's advisory
 	eventKinds
 )
 
