@@ -86,7 +86,7 @@ func TestAStandbyShowsItsRoleAndLag(t *testing.T) {
 func TestChangesTheReplicas(t *testing.T) {
 	b := serve(t, newCore(t), &group{members: []store.Member{{Address: "tcp://a:1", Self: true, Voting: true}}})
 	b.open("").follow("Add a replica").press("Add", "id", "tcp://b:1").shows("tcp://b:1 unreachable not voting unknown 7", "The replica tcp://b:1 is unreachable").
-		follow("Remove").shows("tcp://a:1", "This is the master").press("Remove").shows("Mastertcp://b:1")
+		follow("Remove").shows("tcp://a:1", "This is the master").press("Remove").shows("Leadertcp://b:1")
 	if b.user = "viewer"; strings.Contains(b.open("").source, "confirm") {
 		t.Error("a viewer is offered to change the replicas")
 	}
