@@ -119,7 +119,7 @@ func (e *exporter) takeInventory() error {
 			e.jobs.Or(keys)
 		case *catalog.History:
 			if name := d.Destination(); !name.IsZero() && !keys.IsEmpty() {
-				e.remark("Left out: the history of %s (%d messages), which ActiveMQ does not keep.", name, keys.GetCardinality())
+				e.remark("Left out: past messages (%d) in the history of %s, which ActiveMQ does not keep.", keys.GetCardinality(), name)
 			}
 		case *catalog.Import:
 			if len(d.Fingerprints) == 0 {
