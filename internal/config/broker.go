@@ -59,6 +59,7 @@ func (l *loader) brokerScope(at *node) scope {
 			return err
 		})...),
 		listOf("transportConnectors", element("transportConnector", "A port that clients connect to.", l.connectorScope)),
+		listOf("proxyConnectors", element("proxyConnector", "A port whose OpenWire clients are passed on to another broker.", l.proxyScope)),
 		l.uriListRule("transportConnectorURIs", "transportConnector", l.connectorScope),
 		oneOf("destinationPolicy", l.policyMapRule()).lastCounting(),
 		l.userLimitsRule(),
@@ -88,7 +89,6 @@ func fixedBrokerRules() []rule {
 		refused("masterConnectorURI", noStandby),
 		listOf("jmsBridgeConnectors", refused("jmsQueueConnector jmsTopicConnector",
 			"the other provider's client is Java code, which cannot run in Godwit; run the bridge as a client application")),
-		listOf("proxyConnectors", refused("proxyConnector", "Godwit does not proxy connections; use a TCP proxy")),
 		ignored("passiveSlave waitForSlave waitForSlaveTimeout shutdownOnMasterFailure shutdownOnSlaveFailure",
 			"it is for a slave without a store in common, which is gone from ActiveMQ too"),
 		ignored("enableMessageExpirationOnActiveDurableSubs", "expired messages leave every subscription, active or not"),

@@ -103,6 +103,8 @@ type loader struct {
 	loginPlugin *node
 	// memoryUsage is that element, if the file has it.
 	memoryUsage *node
+	// hasSSLContext is set if the broker has that element.
+	hasSSLContext bool
 	// What has been used of the limits.
 	bytes, files, settings int
 }

@@ -53,15 +53,19 @@ func (l *loader) connectorScope(at *node) scope {
 			l.ignore(cmp.Or(at.member("updateClusterClients"), at), "only OpenWire clients on TCP can be told about other brokers")
 			c.Cluster.Update = false
 		}
-		c.Name = cmp.Or(c.Name, c.Scheme+"://"+c.Listen.Address)
-		for _, other := range l.Options.Connectors {
-			if other.Listen.Address == c.Listen.Address && other.UsesDatagrams() == c.UsesDatagrams() && !strings.HasSuffix(c.Listen.Address, ":0") {
-				return fmt.Errorf("the connector %s has the same address; give each its own port", other.Name)
-			}
-		}
-		l.Options.Connectors = append(l.Options.Connectors, *c)
-		return nil
+		return l.addConnector(c)
 	}}
+}
+
+func (l *loader) addConnector(c *server.Connector) error {
+	c.Name = cmp.Or(c.Name, c.Scheme+"://"+c.Listen.Address)
+	for _, other := range l.Options.Connectors {
+		if other.Listen.Address == c.Listen.Address && other.UsesDatagrams() == c.UsesDatagrams() && !strings.HasSuffix(c.Listen.Address, ":0") {
+			return fmt.Errorf("the connector %s has the same address; give each its own port", other.Name)
+		}
+	}
+	l.Options.Connectors = append(l.Options.Connectors, *c)
+	return nil
 }
 
 func autoStartRule(starts *bool) rule {
@@ -140,7 +144,9 @@ func (l *loader) readURI(at *node, uri string, c *server.Connector) error {
 		return err
 	}
 	slices.SortStableFunc(options.members, generalFirst)
-	l.walk(options, scope{rules: slices.Concat(schemeRules(c), uriRules(c), l.tlsRules(&c.TLS), []rule{otherSchemesRule()})})
+	var own stores
+	l.walk(options, scope{rules: slices.Concat(schemeRules(c), uriRules(c), l.tlsRules(&c.TLS, &own), []rule{otherSchemesRule()})})
+	l.useOwnStores(at, c, own)
 	if c.Listen.ProxyProtocol {
 		l.later(at, func() error { return l.checkProxyProtocol(c) })
 	}

@@ -4,9 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"strconv"
 
 	"github.com/godwit-mq/godwit/internal/network"
+	"github.com/godwit-mq/godwit/internal/network/discovery"
 	"github.com/godwit-mq/godwit/internal/server"
 )
 
@@ -34,8 +36,11 @@ type URIs struct{}
 // Connector implements server.URIReader.
 func (URIs) Connector(uri string, running server.Options, log *slog.Logger) (server.Connector, error) {
 	l := newLoader()
-	l.Options.Keys, l.Options.Proxies = running.Keys, running.Proxies
+	l.Options.Keys, l.Options.Proxies, l.hasSSLContext = running.Keys, running.Proxies, true // So no store is read.
 	l.readURIs("transportConnector", l.connectorScope, uri)
+	if slices.ContainsFunc(l.Options.Connectors, func(c server.Connector) bool { return c.SSLContext != "" }) {
+		return server.Connector{}, errors.New("only the configuration may name a connector's key store or trust store")
+	}
 	return soleConnector(l.Options.Connectors, &l.Result, log)
 }
 
@@ -44,6 +49,11 @@ func (URIs) NetworkConnector(uri string, running server.Options, log *slog.Logge
 	l := newLoader()
 	l.Options.Keys = running.Keys
 	l.readURIs("networkConnector", l.networkScope, uri)
+	for _, c := range l.Options.Networks {
+		if agent, _ := c.Discovery.(discovery.Agent); c.Lists != nil || agent.Registry != "" {
+			return network.Connector{}, errors.New("only the configuration may name a file or an HTTP URL that lists brokers")
+		}
+	}
 	return soleConnector(l.Options.Networks, &l.Result, log)
 }
 

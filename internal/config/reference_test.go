@@ -110,7 +110,7 @@ func referenceRoots() []section {
 	imports := group("import", "Reads another file.", importRules(new(string))...)
 	return []section{
 		{"beans", slices.Concat(l.topRules(), []rule{imports}, l.configurerRules())},
-		{"URI options", append(uriRules(newConnector()), l.tlsRules(&newConnector().TLS)...)},
+		{"URI options", append(uriRules(newConnector()), l.tlsRules(&newConnector().TLS, new(stores))...)},
 		{"OpenWire options", openWireRules(newConnector())},
 		{"STOMP options", stompRules(&newConnector().STOMP)},
 		{"AMQP options", amqpRules(&newConnector().AMQP)},

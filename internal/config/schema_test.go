@@ -54,14 +54,7 @@ var withheld = map[string]string{
 	"persistenceAdapter mKahaDB":                        "a filteredKahaDB holds only a kahaDB",
 	"persistenceAdapter memoryPersistenceAdapter":       "a filteredKahaDB holds only a kahaDB",
 
-	"proxyConnector": "Godwit lacks it",
-
-	"jetty.config":                 "it is a list of Java objects, which may restrict who connects",
-	"transport.keyStore":           "Godwit lacks it",
-	"transport.keyStorePassword":   "Godwit lacks it",
-	"transport.keyPassword":        "Godwit lacks it",
-	"transport.trustStore":         "Godwit lacks it",
-	"transport.trustStorePassword": "Godwit lacks it",
+	"jetty.config": "it is a list of Java objects, which may restrict who connects",
 }
 
 // judge returns the rule for a name, and fails the test if that is refused without good reason.
@@ -222,7 +215,7 @@ func TestActiveMQsTransportOptionsAreHonouredOrIgnored(t *testing.T) {
 		if kind := connector.Find(scheme); kind != nil {
 			c.Own = kind.Defaults()
 		}
-		return slices.Concat(schemeRules(c), uriRules(c), l.tlsRules(&c.TLS))
+		return slices.Concat(schemeRules(c), uriRules(c), l.tlsRules(&c.TLS, new(stores)))
 	}
 	cases := []struct {
 		within, prefix, classes string

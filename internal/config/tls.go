@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"strings"
 
 	"github.com/godwit-mq/godwit/internal/security/keystore"
 	"github.com/godwit-mq/godwit/internal/server"
@@ -35,18 +36,55 @@ func (l *loader) definedStores() stores {
 }
 
 func (l *loader) sslScope(at *node) scope {
-	l.Options.Keys = new(keystore.Keys)
+	l.Options.Keys, l.hasSSLContext = new(keystore.Keys), true
 	return l.storesScope(at, func(_ stores, keys *keystore.Keys) { l.Options.Keys = keys })
 }
 
 // bridgeSSLScope is a network connector's own sslContext, which goes by the names of its files.
 func (l *loader) bridgeSSLScope(at *node, name *string) scope {
 	return l.storesScope(at, func(s stores, keys *keystore.Keys) {
-		if l.Options.BridgeKeys == nil {
-			l.Options.BridgeKeys = map[string]*keystore.Keys{}
+		*name = s.name("bridge")
+		l.keepKeys(*name, keys)
+	})
+}
+
+func (s stores) name(user string) string {
+	return fmt.Sprintf("%s %q", user, []string{s.keys, s.trust, s.revoked})
+}
+
+func (l *loader) keepKeys(name string, keys *keystore.Keys) {
+	if l.Options.BridgeKeys == nil {
+		l.Options.BridgeKeys = map[string]*keystore.Keys{}
+	}
+	l.Options.BridgeKeys[name] = keys
+}
+
+// useOwnStores gives a connector the stores that its URI names, where ActiveMQ would.
+func (l *loader) useOwnStores(at *node, c *server.Connector, own stores) {
+	if own == (stores{}) {
+		return
+	}
+	if c.Scheme != "wss" && c.Scheme != "https" {
+		l.ignore(at, "its key store and trust store do nothing, in ActiveMQ either, as the scheme is not wss or https")
+		return
+	}
+	for _, path := range []*string{&own.keys, &own.trust} {
+		if *path != "" && !strings.HasPrefix(*path, "file:") {
+			*path = "file:" + *path
 		}
-		*name = fmt.Sprintf("%q", []string{s.keys, s.trust, s.revoked})
-		l.Options.BridgeKeys[*name] = keys
+	}
+	defined := l.definedStores()
+	own.keys, own.keysPassword = cmp.Or(own.keys, defined.keys), cmp.Or(own.keysPassword, defined.keysPassword)
+	own.trust, own.trustPassword = cmp.Or(own.trust, defined.trust), cmp.Or(own.trustPassword, defined.trustPassword)
+	c.SSLContext = own.name("connector")
+	l.later(at, func() error {
+		if l.hasSSLContext {
+			l.ignore(at, "its key store and trust store do nothing, in ActiveMQ either, as the broker has an sslContext")
+			return nil
+		}
+		keys, err := own.read(l, at)
+		l.keepKeys(c.SSLContext, keys)
+		return err
 	})
 }
 
@@ -125,13 +163,16 @@ func (l *loader) readStore(what, resource string, parse func([]byte) error) erro
 }
 
 // tlsRules are the TLS options of a connector's URI.
-func (l *loader) tlsRules(policy *keystore.Policy) []rule {
+func (l *loader) tlsRules(policy *keystore.Policy, own *stores) []rule {
 	return append([]rule{
 		flag("needClientAuth transport.needClientAuth", &policy.NeedCertificate, "Refuses a TLS client that has no trusted certificate."),
 		flag("wantClientAuth transport.wantClientAuth", &policy.WantCertificate, "Asks for a certificate, and checks it if one is shown."),
 		flag("transport.verifyHostName verifyHostName", &policy.VerifyAddress, "Requires a client's certificate to name its IP address."),
-		refused("transport.keyStore transport.keyStorePassword transport.keyPassword transport.trustStore transport.trustStorePassword",
-			"all connectors have the same stores; name them in <sslContext>"),
+		text("transport.keyStore", &own.keys, "The key store of a `wss` or `https` connector, unless the broker has an `sslContext`."),
+		text("transport.keyStorePassword", &own.keysPassword, "Its password."),
+		text("transport.keyPassword", &own.keyPassword, "The key's password, if it differs."),
+		text("transport.trustStore", &own.trust, "Such a connector's trust store."),
+		text("transport.trustStorePassword", &own.trustPassword, "Its password."),
 		ignored("transport.keyStoreType", "a store's format is told by its content"),
 		ignored("transport.protocol transport.auth transport.keyCertificateAlgorithm transport.trustCertificateAlgorithm "+
 			"transport.secureRandomCertficateAlgorithm", "it chooses among the implementations of TLS that Jetty has"),
@@ -174,6 +215,12 @@ func (l *loader) checkTLS(at *node, c *server.Connector) error {
 		return nil
 	}
 	l.later(at, func() error {
+		if own := l.Options.BridgeKeys[c.SSLContext]; own != nil {
+			if len(l.Refused) > 0 && own.Identities == nil {
+				return nil // The key store has its own finding.
+			}
+			return c.TLS.Check(own)
+		}
 		if l.Options.Keys == nil {
 			keys, err := l.definedStores().read(l, at)
 			l.Options.Keys = keys

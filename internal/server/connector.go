@@ -26,6 +26,10 @@ type Connector struct {
 	// Secure speaks TLS, under that policy.
 	Secure bool
 	TLS    keystore.Policy
+	// SSLContext, unless it is empty, names the keys that take the place of the broker's.
+	SSLContext string
+	// Proxy, unless it is nil, passes the clients on to another broker.
+	Proxy *Proxy
 	Publicity
 
 	// Each protocol's options apply wherever the connector speaks it.

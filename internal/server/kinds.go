@@ -41,7 +41,10 @@ func (c *Connector) listen(log *slog.Logger) (*transport.Listener, error) {
 }
 
 // services are those of the kinds that a master has connectors of.
-type services map[*connector.Kind]connector.Service
+type services struct {
+	host  connector.Host
+	kinds map[*connector.Kind]connector.Service
+}
 
 func (s *Server) startServices(b *core.Core) services {
 	ports := map[*connector.Kind][]connector.Port{}
@@ -50,9 +53,9 @@ func (s *Server) startServices(b *core.Core) services {
 			ports[kind] = append(ports[kind], c.port(s.log.With("connector", c.Name)))
 		}
 	}
-	started := services{}
+	started := services{connector.Host{Broker: b, Keys: s.keys.Load, Log: s.log}, map[*connector.Kind]connector.Service{}}
 	for kind := range ports {
-		started[kind] = kind.Start(connector.Host{Broker: b, Keys: s.keys.Load, Log: s.log}, ports[kind])
+		started.kinds[kind] = kind.Start(started.host, ports[kind])
 	}
 	return started
 }
@@ -61,7 +64,10 @@ func (s *Server) startServices(b *core.Core) services {
 func (all services) handler(c Connector, b *core.Core, log *slog.Logger) func(*transport.Conn) {
 	serve := func(conn *transport.Conn) { c.serve(conn, b, log) }
 	if kind := c.Kind(); kind != nil {
-		serve = all[kind].Handler(c.port(log))
+		serve = all.kinds[kind].Handler(c.port(log))
+	}
+	if c.Proxy != nil {
+		serve = c.Proxy.handler(serve, all.host.Keys, log)
 	}
 	return func(conn *transport.Conn) {
 		conn.Apply(&c.Conn)
@@ -70,10 +76,10 @@ func (all services) handler(c Connector, b *core.Core, log *slog.Logger) func(*t
 }
 
 func (all services) stop() {
-	for _, service := range all {
+	for _, service := range all.kinds {
 		if service.Stop != nil {
 			service.Stop()
 		}
 	}
-	clear(all)
+	clear(all.kinds)
 }

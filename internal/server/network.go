@@ -12,13 +12,13 @@ import (
 func (s *Server) Network() *network.Network { return s.network.Load() }
 
 func (s *Server) joinNetwork(b *core.Core) *network.Network {
-	n := network.Start(b, network.Options{Connectors: s.networkConnectors(), Logger: s.log, Keys: s.keysOfBridge})
+	n := network.Start(b, network.Options{Connectors: s.networkConnectors(), Logger: s.log, Keys: s.keysOf})
 	s.network.Store(n)
 	return n
 }
 
-// keysOfBridge returns those of a network connector's own sslContext, or else the broker's.
-func (s *Server) keysOfBridge(sslContext string) *keystore.Keys {
+// keysOf returns those of a bridge's or a connector's SSLContext, or else the broker's.
+func (s *Server) keysOf(sslContext string) *keystore.Keys {
 	if renewed, found := s.renewedBridgeKeys.Load(sslContext); found {
 		return renewed.(*keystore.Keys)
 	}

@@ -87,7 +87,7 @@ func (p *openPort) describe() admin.Connector {
 		RebalanceClusterClients: p.Cluster.Rebalance, UpdateClusterFilter: p.Cluster.Filter,
 	}
 	if p.Discovery != nil {
-		described.Discovery = "multicast://" + p.Discovery.Address.String()
+		described.Discovery = p.Discovery.String()
 	}
 	return described
 }
@@ -120,7 +120,7 @@ func (s *Server) addPort(b *core.Core, uri string) (string, error) {
 	c.Name, listener.Name = url, url
 	c.OpenWire.Accept = bridges.Accept
 	log := s.log.With("connector", c.Name)
-	listener.Serve(services(nil).handler(c, b, log))
+	listener.Serve(services{}.handler(c, b, log))
 	log.Info("listening", "url", url)
 	publishedURL, _ := c.publishedURL(url) // Only a strategy can fail, and a URI has none.
 	s.ports.mu.Lock()

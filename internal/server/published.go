@@ -27,7 +27,7 @@ var HostStrategies = []string{"DEFAULT", "IPADDRESS", "HOSTNAME", "FQDN"}
 
 // SpeaksOpenWire reports whether Java clients and other brokers can use the connector.
 func (c *Connector) SpeaksOpenWire() bool {
-	return c.Family() == "tcp" || c.Family() == "auto" && slices.Contains(c.Auto.Protocols, transport.OpenWire)
+	return c.Proxy == nil && (c.Family() == "tcp" || c.Family() == "auto" && slices.Contains(c.Auto.Protocols, transport.OpenWire))
 }
 
 // publishedURL applies the policy to the URL at which the connector listens. With an error, the host is left as it is.

@@ -68,7 +68,7 @@ func (s *Server) relayPort(c Connector) *relay.Port {
 	if !c.Secure {
 		return relay.NewPort(nil)
 	}
-	return relay.NewPort(func(state *tls.ConnectionState) error { return c.TLS.Vet(state, s.keys.Load()) })
+	return relay.NewPort(func(state *tls.ConnectionState) error { return c.TLS.Vet(state, s.keysOf(c.SSLContext)) })
 }
 
 // refuseRelayed comes before the listeners close.

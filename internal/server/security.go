@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"fmt"
@@ -55,10 +56,11 @@ func (s *Server) tlsOf(connector Connector) (*tls.Config, error) {
 	if !connector.Secure {
 		return connector.Listen.TLS, nil
 	}
-	if err := connector.TLS.Check(s.keys.Load()); err != nil {
+	keys := func() *keystore.Keys { return s.keysOf(connector.SSLContext) }
+	if err := connector.TLS.Check(keys()); err != nil {
 		return nil, err
 	}
-	return connector.TLS.Config(s.keys.Load), nil
+	return connector.TLS.Config(keys), nil
 }
 
 // readRights makes the first reading of rights that are kept in LDAP.
@@ -97,7 +99,11 @@ func (s *Server) apply(settings policy.Settings, options Options) error {
 		return err
 	}
 	for _, connector := range s.options.Connectors {
-		if err := connector.TLS.Check(options.Keys); connector.Secure && err != nil {
+		keys := options.Keys
+		if own := connector.SSLContext; s.options.BridgeKeys[own] != nil {
+			keys = cmp.Or(options.BridgeKeys[own], s.keysOf(own))
+		}
+		if err := connector.TLS.Check(keys); connector.Secure && err != nil {
 			return fmt.Errorf("%s: %w", connector.Name, err)
 		}
 	}

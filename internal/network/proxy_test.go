@@ -1,0 +1,70 @@
+package network_test
+
+import (
+	"crypto/tls"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/godwit-mq/godwit/internal/protocol/openwire/client"
+	"github.com/godwit-mq/godwit/internal/security/securitytest"
+	"github.com/godwit-mq/godwit/internal/testkit"
+)
+
+func TestAProxyPassesClientsOnAndFallsBackOnItsOwnBroker(t *testing.T) {
+	t.Parallel()
+	a, b := pair(t)
+	start(b)
+	a.elements = fmt.Sprintf(`<proxyConnectors><proxyConnector bind="tcp://127.0.0.1:0" remote="%[1]s"/>
+		<proxyConnector bind="nio://127.0.0.1:0" remote="failover:(%[1]s)"/></proxyConnectors>`, "tcp://"+b.address)
+	start(a)
+	through := func(port int) (user, error) {
+		conn, err := client.Dial(t.Context(), client.Options{URL: strings.Replace(a.URLs()[port], "nio", "tcp", 1)})
+		if err == nil {
+			t.Cleanup(conn.Abort)
+		}
+		return user{conn, t}, err
+	}
+	testkit.Must(through(1)).send("q", 0, 20, padded(100<<10))
+	b.user().subscribe("q").expect(0, 20)
+	b.user().send("back", 0, 3)
+	testkit.Must(through(2)).subscribe("back").expect(0, 3)
+	a.restart() // Open connections do not hold it up.
+
+	b.stop()
+	if _, err := through(1); err == nil {
+		t.Error("a client was served without the other broker")
+	}
+	testkit.Must(through(2)).send("here", 0, 1)
+	a.user().subscribe("here").expect(0, 1)
+}
+
+func TestAWebConnectorShowsTheKeyThatItsURINames(t *testing.T) {
+	t.Parallel()
+	a := nodes(t, 1)[0]
+	write := func(name string) *securitytest.Identity {
+		identity := securitytest.NewIdentity(t, name, nil)
+		must(t, os.WriteFile(filepath.Join(a.folder, name), []byte(identity.PEM()), 0o600))
+		return identity
+	}
+	expect := func(port int, identity *securitytest.Identity) {
+		t.Helper()
+		_, address, _ := strings.Cut(a.URLs()[port], "://")
+		must(t, testkit.Must(tls.Dial("tcp", address, &tls.Config{RootCAs: identity.Pool()})).Close())
+	}
+	one, two, general := write("one"), write("two"), write("general")
+	a.elements = fmt.Sprintf(`<transportConnectorURIs><value>wss://127.0.0.1:0?transport.keyStore=%[1]s/one</value>
+		<value>https://127.0.0.1:0?transport.keyStore=%[1]s/two</value></transportConnectorURIs>`, filepath.ToSlash(a.folder))
+	start(a)
+	expect(0, one)
+	expect(1, two)
+	renewed := write("one")
+	must(t, a.Reload(a.options()))
+	expect(0, renewed)
+
+	a.elements += `<sslContext><sslContext keyStore="general"/></sslContext>`
+	a.restart()
+	expect(0, general)
+}
