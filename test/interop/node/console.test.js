@@ -3,14 +3,14 @@ import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import { it } from 'node:test';
 import rhea from 'rhea';
-import { Broker, HOST, PASSWORD, PATIENCE, differs, launchBrowser, until } from './harness.js';
+import { BROWSER_TIMEOUT, Broker, HOST, PASSWORD, PATIENCE, differs, launchBrowser, until } from './harness.js';
 
 /* global document, getComputedStyle, MouseEvent */
 
 const QUEUE = '../a b/<i>é😀';
 const MARKUP = '<img src=x onerror="document.title = 1">';
 
-it('runs a broker from the console', { skip: differs(false, true) && "the console is Godwit's own", timeout: 6 * PATIENCE }, async (t) => {
+it('runs a broker from the console', { skip: differs(false, true) && "the console is Godwit's own", timeout: BROWSER_TIMEOUT }, async (t) => {
   const broker = await Broker.launch({ amqp: 'amqp' }, '', { http: true });
   t.after(() => broker.discard());
   const browser = await launchBrowser();

@@ -12,6 +12,8 @@ import { fileURLToPath } from 'node:url';
 export const HOST = '127.0.0.1';
 /** How many milliseconds a test waits for what must happen. */
 export const PATIENCE = 30_000;
+/** Ends a browser's test that hangs. Each of its steps has its own PATIENCE, so this is no measure of speed. */
+export const BROWSER_TIMEOUT = 40 * PATIENCE;
 export const PASSWORD = 'for the tests';
 
 /** @param {string} name */

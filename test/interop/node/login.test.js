@@ -4,7 +4,7 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { it } from 'node:test';
 import Provider from 'oidc-provider';
-import { Broker, HOST, PASSWORD, PATIENCE, differs, launchBrowser } from './harness.js';
+import { BROWSER_TIMEOUT, Broker, HOST, PASSWORD, PATIENCE, differs, launchBrowser } from './harness.js';
 
 /** @param {string} issuer */
 const plugins = (issuer) => `<plugins>
@@ -14,7 +14,7 @@ const plugins = (issuer) => `<plugins>
   </authorizationEntries></authorizationMap></map></authorizationPlugin>
 </plugins>`;
 
-it('logs in to the console', { skip: differs(false, true) && "the console is Godwit's own", timeout: 6 * PATIENCE }, async (t) => {
+it('logs in to the console', { skip: differs(false, true) && "the console is Godwit's own", timeout: BROWSER_TIMEOUT }, async (t) => {
   const server = createServer().listen(0, HOST);
   await once(server, 'listening');
   t.after(() => server.close().closeAllConnections());
