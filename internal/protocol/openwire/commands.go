@@ -115,6 +115,8 @@ func (l *link) loginOf(command *wire.ConnectionInfo) broker.Login {
 
 func (l *link) connect(command *wire.ConnectionInfo, login broker.Login) error {
 	t := &l.turn
+	l.failsOver.Store(command.FaultTolerant)
+	l.manageable.Store(command.Manageable)
 	if l.connection.Load() != nil {
 		if command.ID != l.connectionID {
 			return errors.New("the client opened a second connection on one socket")

@@ -64,6 +64,14 @@ func TestAConnectionCountsItsOpenTransactions(t *testing.T) {
 	f.expect("read/"+till+"/ActiveTransactionCount,OldestActiveTransactionDuration", none)
 }
 
+func TestAConnectionTellsWhatItsClientHasSaidOfItself(t *testing.T) {
+	f := start(t)
+	c, abilities := f.Connect("till"), "read/"+clientBean("till")+"/FaultTolerantConnection,Manageable"
+	f.expect(abilities, `{"FaultTolerantConnection": false, "Manageable": false}`)
+	f.Must(c.Request(&wire.ConnectionInfo{Connection: info.Connection{ID: c.ID(), ClientID: "till"}, FaultTolerant: true, Manageable: true}))
+	f.expect(abilities, `{"FaultTolerantConnection": true, "Manageable": true}`)
+}
+
 func TestAClientThatDoesNotReadIsSlow(t *testing.T) {
 	f := start(t)
 	socket, err := net.Dial("tcp", strings.TrimPrefix(f.URLs()[0], "auto://"))
