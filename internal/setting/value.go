@@ -58,7 +58,7 @@ func Only(names, supported, remedy string) Rule {
 			return text, nil
 		}
 		return "", fmt.Errorf("%s; remove it, or set it to %s", remedy, supported)
-	}, "Any other value is refused: "+remedy+".").WithDefault(supported)
+	}, strings.ToUpper(remedy[:1])+remedy[1:]+".").WithDefault(supported)
 }
 
 // Integer is what a number is read into.
