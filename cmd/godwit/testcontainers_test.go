@@ -31,7 +31,7 @@ func runImage(t *testing.T, variables ...string) *site {
 	log, err := os.Create(s.path("log"))
 	s.must(err)
 	broker := exec.CommandContext(s.ctx, binary, arguments...)
-	broker.Env, broker.Stderr = append(variables, "GODWIT_BIND=127.0.0.1"), log
+	broker.Env, broker.Stderr = append([]string{"GODWIT_BIND=127.0.0.1"}, variables...), log
 	s.must(errors.Join(broker.Start(), log.Close()))
 	t.Cleanup(func() { _ = broker.Wait() }) // The context has killed it by then.
 	return s

@@ -42,7 +42,7 @@ func TestCheckAndServeAgreeOnAFile(t *testing.T) {
 		accepted  bool
 		says      string
 	}{
-		{[]string{"check", path, "-D", "test.address=127.0.0.1:0"}, true, path + ":1: ignored: useJmx: Godwit has no JMX\n" + path + " is accepted\n"},
+		{[]string{"check", path, "-D", "test.address=127.0.0.1:0"}, true, path + ":1: ignored: useJmx: the beans are fixed, and served only over Jolokia\n" + path + " is accepted\n"},
 		{[]string{"check", path}, false, path + ":3: refused: uri: ${test.address} is not set"},
 		{[]string{"serve", "--config", path}, false, "${test.address} is not set"},
 		{[]string{"check", path, "-D", "test.address"}, false, "name=value"},

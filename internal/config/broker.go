@@ -13,7 +13,7 @@ import (
 // Reasons and remedies that several tables share.
 const (
 	jvmOnly    = "it concerns only the JVM"
-	noJMX      = "Godwit has no JMX"
+	fixedJMX   = "the beans are fixed, and served only over Jolokia"
 	noTuning   = "it tunes a mechanism that Godwit does not have"
 	noJavaCode = "it needs Java code, which cannot run in Godwit; remove it"
 	noStandby  = "a slave without a store in common is gone from ActiveMQ too; remove it, and share a store or use <replicatedStore>"
@@ -98,7 +98,7 @@ func fixedBrokerRules() []rule {
 
 func javaBrokerRules() []rule {
 	return []rule{
-		ignored("useJmx managementContext brokerObjectName populateUserNameInMBeans mbeanInvocationTimeout", noJMX),
+		ignored("useJmx managementContext brokerObjectName populateUserNameInMBeans mbeanInvocationTimeout", fixedJMX),
 		ignored("start startAsync useShutdownHook useLoggingForShutdownErrors systemExitOnShutdown "+
 			"systemExitOnShutdownExitCode destroyApplicationContextOnStop destroyApplicationContextOnShutdown vmConnectorURI", jvmOnly),
 		ignored("dedicatedTaskRunner virtualThreadTaskRunner taskRunnerPriority persistenceThreadPriority taskRunnerFactory "+

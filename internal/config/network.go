@@ -150,7 +150,7 @@ func fixedNetworkRules() []rule {
 		ignored("useCompression", "messages cross as their senders wrote them"),
 		ignored("brokerName brokerURL localUri useBrokerNamesAsIdSeed useBrokerNameAsIdSees", "a bridge goes by its broker's name and first connector"),
 		ignored("dispatchAsync advisoryAckPercentage", noTuning),
-		ignored("gcDestinationViews gcSweepTime objectName", noJMX),
+		ignored("gcDestinationViews gcSweepTime objectName", fixedJMX),
 	}
 }
 

@@ -65,7 +65,7 @@ func policyRules(p *policy.Policy) []rule {
 			"optimizeMessageStoreInFlightLimit", noTuning),
 		ignored("messageGroupMapFactory messageGroupMapFactoryType", "each message group is tracked exactly"),
 		ignored("blockedProducerWarningInterval", "the log says once which limit holds a producer"),
-		ignored("useTopicSubscriptionInflightStats advancedMessageStatisticsEnabled", noJMX),
+		ignored("useTopicSubscriptionInflightStats advancedMessageStatisticsEnabled", fixedJMX),
 		oneOf("networkBridgeFilterFactory", bridgeFilterRules(&p.Dispatch.Replay, &p.BridgeRate)...),
 		ignored("gcWithNetworkConsumers", "a destination is kept for as long as another broker has a consumer of it"),
 		ignored("advancedNetworkStatisticsEnabled", "each bridge counts its messages"),

@@ -53,10 +53,10 @@ func (s stores) name(user string) string {
 }
 
 func (l *loader) keepKeys(name string, keys *keystore.Keys) {
-	if l.Options.BridgeKeys == nil {
-		l.Options.BridgeKeys = map[string]*keystore.Keys{}
+	if l.Options.OwnKeys == nil {
+		l.Options.OwnKeys = map[string]*keystore.Keys{}
 	}
-	l.Options.BridgeKeys[name] = keys
+	l.Options.OwnKeys[name] = keys
 }
 
 // useOwnStores gives a connector the stores that its URI names, where ActiveMQ would.
@@ -215,7 +215,7 @@ func (l *loader) checkTLS(at *node, c *server.Connector) error {
 		return nil
 	}
 	l.later(at, func() error {
-		if own := l.Options.BridgeKeys[c.SSLContext]; own != nil {
+		if own := l.Options.OwnKeys[c.SSLContext]; own != nil {
 			if len(l.Refused) > 0 && own.Identities == nil {
 				return nil // The key store has its own finding.
 			}

@@ -19,8 +19,8 @@ func (s *Server) joinNetwork(b *core.Core) *network.Network {
 
 // keysOf returns those of a bridge's or a connector's SSLContext, or else the broker's.
 func (s *Server) keysOf(sslContext string) *keystore.Keys {
-	if renewed, found := s.renewedBridgeKeys.Load(sslContext); found {
+	if renewed, found := s.renewedOwnKeys.Load(sslContext); found {
 		return renewed.(*keystore.Keys)
 	}
-	return cmp.Or(s.options.BridgeKeys[sslContext], s.keys.Load())
+	return cmp.Or(s.options.OwnKeys[sslContext], s.keys.Load())
 }

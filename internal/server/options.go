@@ -36,8 +36,8 @@ type Options struct {
 	HTTP       HTTP
 	// Keys are for the connectors that are Secure.
 	Keys *keystore.Keys
-	// BridgeKeys has those of each SSLContext among the Networks.
-	BridgeKeys map[string]*keystore.Keys
+	// OwnKeys has those of each SSLContext that a bridge or a connector names.
+	OwnKeys map[string]*keystore.Keys
 	// Issuer is the one whose tokens the broker's Authenticator accepts, or nil.
 	Issuer *token.Issuer
 	// Proxies are believed, on every port, when they name a client.

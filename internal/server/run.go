@@ -54,7 +54,7 @@ func (s *Server) closeForRestart(load func() (Options, error), answer chan<- err
 	}
 	answer <- err
 	if err != nil {
-		return nil
+		return nil //nolint:nilerr // The operator has been told.
 	}
 	s.log.Info("the broker is restarting, as an operator has asked")
 	if err := s.Close(); err != nil {
@@ -198,8 +198,8 @@ func (s *Server) Reload(options Options) error {
 		return err
 	}
 	s.site.reload(options)
-	for sslContext, keys := range options.BridgeKeys {
-		s.renewedBridgeKeys.Store(sslContext, keys)
+	for sslContext, keys := range options.OwnKeys {
+		s.renewedOwnKeys.Store(sslContext, keys)
 	}
 	for _, part := range []struct {
 		setting         string

@@ -27,8 +27,8 @@ type guard struct {
 	audit   *audit.Log
 	// logins checks those of all ports.
 	logins *login.Checker
-	// renewedBridgeKeys has the Options.BridgeKeys that reloads have read.
-	renewedBridgeKeys sync.Map
+	// renewedOwnKeys has the Options.OwnKeys that reloads have read.
+	renewedOwnKeys sync.Map
 	// inForce are the broker's settings. Rights among them that come from LDAP are followed until unfollow is called.
 	inForce   policy.Settings
 	unfollow  context.CancelFunc
@@ -100,8 +100,8 @@ func (s *Server) apply(settings policy.Settings, options Options) error {
 	}
 	for _, connector := range s.options.Connectors {
 		keys := options.Keys
-		if own := connector.SSLContext; s.options.BridgeKeys[own] != nil {
-			keys = cmp.Or(options.BridgeKeys[own], s.keysOf(own))
+		if own := connector.SSLContext; s.options.OwnKeys[own] != nil {
+			keys = cmp.Or(options.OwnKeys[own], s.keysOf(own))
 		}
 		if err := connector.TLS.Check(keys); connector.Secure && err != nil {
 			return fmt.Errorf("%s: %w", connector.Name, err)

@@ -166,11 +166,13 @@ func (l *link) packetFor(t *queue.Turn, s *subscription, d *queue.Dispatch) (_ w
 	if err != nil {
 		return p, err
 	}
-	p.Payload = body.Bytes
-	if body.Kind == message.MapBody {
+	switch body.Kind {
+	case message.MapBody:
 		p.Payload = []byte(textOf(body.Map))
-	} else if body.Kind == message.StreamBody {
+	case message.StreamBody:
 		p.Payload = []byte(textOf(body.Stream))
+	default:
+		p.Payload = body.Bytes
 	}
 	if l.version == wire.V5 {
 		p.Properties = l.options.propertiesOf(m, body, t.Now())

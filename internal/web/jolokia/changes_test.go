@@ -239,7 +239,10 @@ func TestARestartTakesUpTheConfigurationUnlessThatIsRefused(t *testing.T) {
 		testkit.Await(t, request+" gets "+want, func() bool {
 			r := testkit.Must(http.NewRequestWithContext(t.Context(), http.MethodGet, url+"/api/jolokia/"+request, nil))
 			r.SetBasicAuth("admin", servertest.Password)
-			response := testkit.Must(first.Client.Do(r))
+			response, err := first.Client.Do(r)
+			if err != nil {
+				t.Fatal(err)
+			}
 			defer func() { _ = response.Body.Close() }()
 			return strings.Contains(string(testkit.Must(io.ReadAll(response.Body))), want)
 		})
