@@ -17,8 +17,9 @@ func (l *Log) Append(entries []Entry, commit uint64) error {
 		return err
 	}
 	w := l.writer
-	w.attempt(w.sync)
-	w.attempt(w.proveSync)
+	// The sync is proved at once. Otherwise damage to these entries would pass for a torn write after a crash, and the
+	// replica would vote as if it had never acknowledged them.
+	w.attempt(w.syncAndMark)
 	return w.failure.get()
 }
 
@@ -56,18 +57,8 @@ func (l *Log) finishSync() {
 	l.syncResult = nil
 	w.attempt(func() error {
 		w.synced, w.unsynced, w.unproven = w.written.end, false, true
-		return w.proveSync()
+		return w.syncAndMark()
 	})
-}
-
-// proveSync records at once that the last entries were synced. Without that, damage to them would pass for a torn
-// write after a crash, and the replica would vote as if it had never acknowledged them.
-func (w *writer) proveSync() error {
-	err := w.syncAndMark()
-	if outOfSpace(err) {
-		return nil // The entries are durable, whether or not there is space for the proof.
-	}
-	return err
 }
 
 // write is Append without the sync.

@@ -85,12 +85,15 @@ func (w *writer) tick() error {
 	return err
 }
 
-// syncAndMark makes the removals durable. It then writes an empty group, which proves to recovery that they were synced.
+// syncAndMark makes all that is written durable. It then writes an empty group, which proves to recovery that it was synced.
 func (w *writer) syncAndMark() error {
 	if err := w.sync(); err != nil || !w.unproven {
 		return err
 	}
-	return w.writeGroup(group{}, false)
+	if err := w.writeGroup(group{}, false); !outOfSpace(err) {
+		return err
+	}
+	return nil // It is durable, whether or not there is space for the proof.
 }
 
 // snapshot gives the compactor the state as it is. A checkpoint vouches for all of the log before it, so that is synced.

@@ -299,16 +299,19 @@ func (w *writer) writeGroup(g group, pad bool) error {
 }
 
 // roll seals the segment and starts the next. The next is made first, so a seal proves that a successor once existed.
+// If there is no space for either, the segment grows until the next attempt.
 func (w *writer) roll(wanted effort) error {
 	header := newSegmentHeader(w.segment.number + 1)
 	next, allocated, err := w.disk.createSegment(header)
 	if exhausted(err) && w.written.end < MaxSegmentBytes {
-		return nil // This segment can grow until the next attempt.
+		return nil
 	} else if err != nil {
 		return err
 	}
-	if err := w.seal(); err != nil {
+	if sealed, err := w.seal(); err != nil {
 		return errors.Join(err, next.Close())
+	} else if !sealed {
+		return errors.Join(next.Close(), w.disk.Remove(segmentName(header.number)), w.disk.SyncDirectory())
 	}
 	previous := w.file
 	w.adopt(w.segments.add(header.number), next, header.salt, scanned{end: fileHeaderBytes, entries: make([]entry, 0, len(w.entries))}, allocated)
@@ -322,21 +325,25 @@ func (w *writer) roll(wanted effort) error {
 	return w.snapshot(wanted)
 }
 
-func (w *writer) seal() error {
+// seal reports false if the disk has no space for the seal, and the segment can grow.
+func (w *writer) seal() (sealed bool, err error) {
 	w.group.record(kindSeal, nil)
 	w.unsynced = true
-	if err := w.writeGroup(group{}, false); err != nil {
-		return err
+	if err := w.writeGroup(group{}, false); outOfSpace(err) && w.written.end < MaxSegmentBytes {
+		w.group.beginGroup()
+		return false, nil
+	} else if err != nil {
+		return false, err
 	}
 	if err := w.file.Truncate(w.written.end); err != nil {
-		return err
+		return false, err
 	}
 	if err := w.sync(); err != nil {
-		return err
+		return false, err
 	}
 	w.written.sealed = true
 	w.segments.publish(w.segment, w.written)
-	return nil
+	return true, nil
 }
 
 // adopt goes on in a segment whose contents are durable.
