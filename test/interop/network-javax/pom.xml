@@ -43,7 +43,7 @@
               <target>
                 <delete dir="${project.build.testSourceDirectory}"/>
                 <copy todir="${project.build.testSourceDirectory}" encoding="UTF-8" preservelastmodified="true">
-                  <fileset dir="${project.basedir}/../network/src/test/java" excludes="**/TopologyTest.java,**/MqttSenderTest.java,**/GroupsTest.java,**/MirrorTest.java"/>
+                  <fileset dir="${project.basedir}/../network/src/test/java" excludes="**/TopologyTest.java,**/MqttSenderTest.java,**/GroupsTest.java,**/MirrorTest.java,**/AdvisoryTest.java,**/ProxyTest.java"/>
                   <filterchain>
                     <replacestring from="jakarta.jms" to="javax.jms"/>
                   </filterchain>
