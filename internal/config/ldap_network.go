@@ -13,11 +13,11 @@ import (
 	"github.com/godwit-mq/godwit/internal/security/directory"
 )
 
-func (l *loader) ldapNetworkScope(*node) scope {
+func (l *loader) ldapNetworkScope(at *node) scope {
 	c := new(network.DefaultConnector())
 	var brokers directory.Brokers
 	depth, follows := "ONELEVEL_SCOPE", false
-	return l.bridgesScope(c, []rule{
+	return l.bridgesScope(at, c, []rule{
 		value("uri", &brokers.URLs, "text", parseDirectoryURI, "An `ldap://` or `ldaps://` URL, or `failover:(URL,URL)`.").withDefault(""),
 		text("user", &brokers.User, "Who searches."),
 		text("password", &brokers.Password, "The password at the directory."),

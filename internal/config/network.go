@@ -25,20 +25,20 @@ func (l *loader) networkRules() []rule {
 	}
 }
 
-func (l *loader) networkScope(*node) scope {
+func (l *loader) networkScope(at *node) scope {
 	c := new(network.DefaultConnector())
 	var uri string
-	return l.bridgesScope(c, append([]rule{
+	return l.bridgesScope(at, c, append([]rule{
 		text("uri", &uri, "`static:(URL,URL)` for a bridge to each broker, `masterslave:(URL,URL)` for one to whichever answers, or a [way to find them](discovery.md).").
 			then(func(at *node) error { return l.readNetworkURI(at, strings.TrimSpace(uri), c) }),
 	}, bridgeLoginRules(c)...), func() error { return required("uri", uri) })
 }
 
 // remoteNetworkScope is a multicastNetworkConnector, which despite its name dials whatever URL it is given.
-func (l *loader) remoteNetworkScope(*node) scope {
+func (l *loader) remoteNetworkScope(at *node) scope {
 	c := new(network.DefaultConnector())
 	var uri string
-	return l.bridgesScope(c, append([]rule{
+	return l.bridgesScope(at, c, append([]rule{
 		text("remoteURI", &uri, "The broker's URL, or a `failover:` URI.").then(func(at *node) error {
 			if strings.HasPrefix(uri, "multicast:") {
 				return errors.New(`messages do not travel by multicast; write <networkConnector uri="multicast://default"/>, ` +
@@ -65,7 +65,7 @@ func bridgeLoginRules(c *network.Connector) []rule {
 }
 
 // bridgesScope adds what all kinds of network connector have to the rules of one, which complete then checks.
-func (l *loader) bridgesScope(c *network.Connector, own []rule, complete func() error) scope {
+func (l *loader) bridgesScope(at *node, c *network.Connector, own []rule, complete func() error) scope {
 	starts := true
 	ttl, messageTTL, consumerTTL := 1, (*int)(nil), (*int)(nil)
 	hops := func(names string, field *int, about string) rule {
@@ -101,10 +101,15 @@ func (l *loader) bridgesScope(c *network.Connector, own []rule, complete func() 
 		}):
 			return fmt.Errorf("another connector named %s leads to the same broker; give each its own name", c.Name)
 		}
+		if c.SSLContext == "" && (c.Discovery != nil || c.Lists != nil || slices.ContainsFunc(slices.Concat(c.Peers...), isSecure)) {
+			l.dialWithDefinedStores(at)
+		}
 		l.Options.Networks = append(l.Options.Networks, *c)
 		return nil
 	}}
 }
+
+func isSecure(a network.Address) bool { return a.Secure }
 
 func sharePeer(a, b *network.Connector) bool {
 	for _, address := range slices.Concat(a.Peers...) {

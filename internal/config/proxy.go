@@ -42,8 +42,13 @@ func (l *loader) proxyScope(at *node) scope {
 		if !strings.HasPrefix(strings.ToLower(strings.TrimSpace(remote)), "failover:") {
 			proxy.Local = false
 		}
-		c.Proxy = proxy
-		l.later(at, func() error { return l.addConnector(c) }) // It comes after the broker's own ports.
+		if c.Proxy = proxy; slices.ContainsFunc(proxy.Remote, isSecure) {
+			l.dialWithDefinedStores(at)
+		}
+		l.later(at, func() error {
+			proxy.ShowsKey = !l.hasSSLContext // ActiveMQ's proxy shows only the key that Java's properties name.
+			return l.addConnector(c)          // It comes after the broker's own ports.
+		})
 		return nil
 	}}
 }

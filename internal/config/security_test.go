@@ -156,6 +156,21 @@ func TestSecurityThatWouldNotHoldIsRefused(t *testing.T) {
 	}
 }
 
+func TestBridgesAndProxiesUseJavasPropertiesThoughNoPortHasTLS(t *testing.T) {
+	identity := securitytest.NewIdentity(t, "broker", nil)
+	store := files{"activemq.xml": identity.PEM()}.write(t)
+	for _, xml := range []string{
+		`<networkConnectors><networkConnector uri="static:(ssl://b:1)"/></networkConnectors>`,
+		`<proxyConnectors><proxyConnector bind="tcp://a:1" remote="ssl://b:1"/></proxyConnectors>`,
+	} {
+		path := files{"activemq.xml": "<broker>" + connectorAt("tcp://127.0.0.1:0") + xml + "</broker>"}.write(t)
+		keys := accepted(t, Load(Source{File: path, Defines: map[string]string{"javax.net.ssl.trustStore": store}})).Keys
+		if keys == nil || !keys.Trusted.Equal(identity.Pool()) {
+			t.Errorf("%s does without the trust store", xml)
+		}
+	}
+}
+
 func TestKeysComeFromJavasPropertiesAndAreWatched(t *testing.T) {
 	identity := securitytest.NewIdentity(t, "broker", nil)
 	path := files{"activemq.xml": "<broker>" + connectorAt("ssl://127.0.0.1:0?needClientAuth=true") + "</broker>", "key.pem": identity.PEM()}.write(t)

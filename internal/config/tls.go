@@ -35,6 +35,16 @@ func (l *loader) definedStores() stores {
 	}
 }
 
+// dialWithDefinedStores has the stores of Java's properties read, which no port may need, unless there is an sslContext.
+func (l *loader) dialWithDefinedStores(at *node) {
+	l.later(at, func() (err error) {
+		if defined := l.definedStores(); l.Options.Keys == nil && defined.keys+defined.trust != "" {
+			l.Options.Keys, err = defined.read(l, at)
+		}
+		return err
+	})
+}
+
 func (l *loader) sslScope(at *node) scope {
 	l.Options.Keys, l.hasSSLContext = new(keystore.Keys), true
 	return l.storesScope(at, func(_ stores, keys *keystore.Keys) { l.Options.Keys = keys })

@@ -10,7 +10,10 @@ import (
 	"github.com/godwit-mq/godwit/internal/network/discovery"
 )
 
-var errEmptyList = errors.New("updateURIsURL lists no broker")
+var (
+	errEmptyList = errors.New("updateURIsURL lists no broker")
+	errDowngrade = errors.New("a list that comes without TLS cannot take the bridge off TLS; use https://, or name a tcp:// address in the brackets")
+)
 
 // AddressList is the updateURIsURL of a failover: URI, which is read anew before each round of dialling.
 type AddressList struct {
@@ -27,8 +30,13 @@ func (l *AddressList) Before(ctx context.Context, fixed []Address) (all []Addres
 		return fixed, nil
 	}
 	urls, err := discovery.ReadList(ctx, l.Source)
+	// Anybody on the way can change such a list, and would get the bridge's password.
+	onlyTLS := strings.HasPrefix(l.Source, "http://") && len(fixed) > 0 && !slices.ContainsFunc(fixed, func(a Address) bool { return !a.Secure })
 	for i, url := range urls {
 		parsed, problem := ParseAddress(url)
+		if problem == nil && onlyTLS && !parsed.Secure {
+			problem = errDowngrade
+		}
 		if problem != nil {
 			err = fmt.Errorf("entry %d: %w", i+1, problem)
 			continue

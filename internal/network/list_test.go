@@ -50,3 +50,13 @@ func TestAListComesBeforeTheFixedAddressesAndSetsNoOptions(t *testing.T) {
 		}
 	}
 }
+
+func TestAListOverPlainHTTPCannotTakeABridgeOffTLS(t *testing.T) {
+	t.Parallel()
+	web := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprint(w, "tcp://b:2,ssl://c:3") }))
+	defer web.Close()
+	got, err := (&network.AddressList{Source: web.URL}).Before(t.Context(), []network.Address{testkit.Must(network.ParseAddress("ssl://a:1"))})
+	if fmt.Sprint(got) != "[ssl://c:3 ssl://a:1]" || !strings.Contains(fmt.Sprint(err), "off TLS") {
+		t.Errorf("it gives %v and %v", got, err)
+	}
+}

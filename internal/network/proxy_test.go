@@ -3,13 +3,16 @@ package network_test
 import (
 	"crypto/tls"
 	"fmt"
+	"net"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/godwit-mq/godwit/internal/protocol/openwire/client"
+	"github.com/godwit-mq/godwit/internal/security/keystore"
 	"github.com/godwit-mq/godwit/internal/security/securitytest"
+	"github.com/godwit-mq/godwit/internal/server"
 	"github.com/godwit-mq/godwit/internal/testkit"
 )
 
@@ -39,6 +42,49 @@ func TestAProxyPassesClientsOnAndFallsBackOnItsOwnBroker(t *testing.T) {
 	}
 	testkit.Must(through(2)).send("here", 0, 1)
 	a.user().subscribe("here").expect(0, 1)
+}
+
+func TestAProxyDoesNotLendItsClientsTheKeyOfTheSSLContext(t *testing.T) {
+	t.Parallel()
+	a, b := pair(t)
+	authority := securitytest.NewIdentity(t, "authority", nil)
+	b.change = func(o *server.Options) {
+		o.Keys = &keystore.Keys{Identities: []tls.Certificate{*securitytest.NewIdentity(t, "b", authority).TLS()}, Trusted: authority.Pool()}
+		for _, needs := range []bool{false, true} {
+			secure := o.Connectors[0]
+			secure.Scheme, secure.Secure, secure.TLS.NeedCertificate = "ssl", true, needs
+			o.Connectors = append(o.Connectors, secure)
+		}
+	}
+	start(b)
+	must(t, os.WriteFile(filepath.Join(a.folder, "key"), []byte(securitytest.NewIdentity(t, "a", authority).PEM()), 0o600))
+	must(t, os.WriteFile(filepath.Join(a.folder, "trust"), []byte(authority.CertificatePEM()), 0o600))
+	a.elements = fmt.Sprintf(`<sslContext><sslContext keyStore="key" trustStore="trust"/></sslContext><proxyConnectors>
+		<proxyConnector bind="tcp://127.0.0.1:0" remote="%s"/><proxyConnector bind="tcp://127.0.0.1:0" remote="%s"/>
+		</proxyConnectors>`, b.URLs()[1], b.URLs()[2])
+	start(a)
+	testkit.Must(client.Dial(t.Context(), client.Options{URL: a.URLs()[1]})).Abort()
+	if conn, err := client.Dial(t.Context(), client.Options{URL: a.URLs()[2]}); err == nil {
+		conn.Abort()
+		t.Error("a client without a certificate has passed a port that needs one")
+	}
+}
+
+func TestAProxyPassesOverItsOwnPort(t *testing.T) {
+	t.Parallel()
+	a, b := pair(t)
+	start(b)
+	free := testkit.Must(net.Listen("tcp", "127.0.0.1:0"))
+	port := free.Addr().(*net.TCPAddr).Port
+	// The limit would end a loop.
+	a.elements = fmt.Sprintf(`<proxyConnectors><proxyConnector bind="tcp://127.0.0.1:%[1]d?maximumConnections=8"
+		remote="failover:(tcp://localhost:%[1]d,tcp://%[2]s)"/></proxyConnectors>`, port, b.address)
+	must(t, free.Close())
+	start(a)
+	conn := testkit.Must(client.Dial(t.Context(), client.Options{URL: a.URLs()[1]}))
+	defer conn.Abort()
+	user{conn, t}.send("q", 0, 1)
+	b.user().subscribe("q").expect(0, 1)
 }
 
 func TestAWebConnectorShowsTheKeyThatItsURINames(t *testing.T) {

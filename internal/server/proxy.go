@@ -20,7 +20,11 @@ type Proxy struct {
 	Remote []network.Address
 	// Local has this broker serve a client for which none of them answers.
 	Local bool
+	// ShowsKey has the broker's own certificate shown to a Remote, where any client could then log in by it.
+	ShowsKey bool
 }
+
+var errProxyLoop = errors.New("a remote address is the proxy's own port")
 
 func (p *Proxy) handler(serve func(*transport.Conn), keys func() *keystore.Keys, log *slog.Logger) func(*transport.Conn) {
 	openWire := Auto{Protocols: []transport.Protocol{transport.OpenWire}, Timeout: DefaultConnector().Auto.Timeout}
@@ -54,7 +58,7 @@ func (p *Proxy) pass(conn *transport.Conn, keys *keystore.Keys, log *slog.Logger
 		case <-ctx.Done():
 		}
 	})
-	remote, err := p.dial(ctx, keys, log)
+	remote, err := p.dial(ctx, conn.Socket().LocalAddr(), keys, log)
 	if err != nil {
 		if ctx.Err() != nil {
 			return nil
@@ -68,9 +72,16 @@ func (p *Proxy) pass(conn *transport.Conn, keys *keystore.Keys, log *slog.Logger
 	return nil
 }
 
-func (p *Proxy) dial(ctx context.Context, keys *keystore.Keys, log *slog.Logger) (_ net.Conn, failures error) {
+// dial passes over the proxy's own address, or one client would have it connect to itself without end.
+func (p *Proxy) dial(ctx context.Context, own net.Addr, keys *keystore.Keys, log *slog.Logger) (_ net.Conn, failures error) {
+	if keys != nil && !p.ShowsKey {
+		keys = &keystore.Keys{Trusted: keys.Trusted, Revoked: keys.Revoked}
+	}
 	for _, address := range p.Remote {
 		remote, err := address.Dial(ctx, keys, log)
+		if err == nil && remote.RemoteAddr().String() == own.String() {
+			err = errors.Join(errProxyLoop, remote.Close())
+		}
 		if err == nil {
 			return remote, nil
 		}

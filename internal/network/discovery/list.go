@@ -2,6 +2,7 @@ package discovery
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -16,6 +17,7 @@ import (
 
 const (
 	maxListBytes   = 1 << 20
+	maxRedirects   = 10
 	requestTimeout = 10 * time.Second
 )
 
@@ -49,7 +51,7 @@ func request(ctx context.Context, method, url string, header http.Header) ([]str
 	if header != nil {
 		asked.Header = header
 	}
-	answer, err := http.DefaultClient.Do(asked)
+	answer, err := (&http.Client{CheckRedirect: checkRedirect}).Do(asked)
 	if err != nil {
 		return nil, err
 	}
@@ -58,6 +60,17 @@ func request(ctx context.Context, method, url string, header http.Header) ([]str
 		return nil, fmt.Errorf("%s answers with the status %d", asked.URL.Redacted(), answer.StatusCode)
 	}
 	return parseList(answer.Body)
+}
+
+// checkRedirect keeps to TLS, as whoever could change the list would get a bridge's password.
+func checkRedirect(next *http.Request, earlier []*http.Request) error {
+	switch {
+	case len(earlier) > maxRedirects:
+		return fmt.Errorf("there are more than %d redirects", maxRedirects)
+	case earlier[len(earlier)-1].URL.Scheme == "https" && next.URL.Scheme != "https":
+		return errors.New("a redirect from https:// to http:// is not followed")
+	}
+	return nil
 }
 
 func parseList(list io.Reader) ([]string, error) {
