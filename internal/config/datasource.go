@@ -46,6 +46,8 @@ type dataSource struct {
 	// connectTimeout is in the driver's own unit.
 	connectTimeout int
 	security       databaseSecurity
+	// initSchema is what the pool's first statements choose, after the driver has applied its options.
+	initSchema string
 }
 
 func idleDataSourceRule() rule {
@@ -102,8 +104,7 @@ func (d *dataSource) beanRules() []rule {
 				return scope{rules: d.optionRules()}
 			})}}
 		}),
-		refused("connectionInitSql connectionInitSqls initConnectionSqls initSQL",
-			"Godwit prepares its sessions itself; remove it, and name a schema with currentSchema"),
+		d.initRule(),
 		ignored("max* min* initial* idle* test* validation* numTests* timeBetween* softMin* remove* log* pool* default* keepaliveTime "+
 			"connectionTimeout connectionTestQuery leakDetectionThreshold registerMbeans jmx* autoCommit transactionIsolation lifo "+
 			"fastFailValidation accessToUnderlyingConnectionAllowed cacheState enableAutoCommitOnReturn autoCommitOnReturn rollbackOnReturn "+
@@ -232,6 +233,9 @@ func (d *dataSource) finish() (err error) {
 	case d.driver == postgreSQLDriver:
 		d.Product, port, unit = sql.PostgreSQL, 5432, time.Second
 		d.Name, d.Application = cmp.Or(d.Name, d.User), cmp.Or(d.Application, "godwit")
+		d.Schema = cmp.Or(d.initSchema, d.Schema)
+	case d.initSchema != "":
+		return errors.New("only PostgreSQL has a search path; name the database in the url")
 	case d.Name == "":
 		return errors.New("it names no database; add that to the url")
 	}

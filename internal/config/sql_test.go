@@ -64,6 +64,27 @@ func TestTheUsualDataSourcesAreRead(t *testing.T) {
 	}
 }
 
+func TestAPoolsFirstStatementsMayChooseOnlyTheSchema(t *testing.T) {
+	pool := func(statement string) string {
+		return strings.Replace(poolAt("jdbc:postgresql://db/mq?currentSchema=s"), "</bean>", `<property name="connectionInitSqls">
+			<list><value>SELECT 1</value><value>`+statement+`</value></list></property></bean>`, 1)
+	}
+	for statement, want := range map[string]string{
+		"SET search_path TO mq, public;": "mq, public", "set schema 'mq'": "mq", "SET NAMES 'utf8'; SET TIME ZONE 'UTC'": "s",
+	} {
+		result := loadXML(t, withDataSource(pool(statement), jdbcAdapter))
+		expectFindings(t, result.Refused)
+		expectEqual(t, result.Options.Store.Backend.(server.SQL).Database.Schema, want)
+	}
+	for _, statement := range []string{
+		"SET synchronous_commit = off", "SET NAMES utf8, sql_log_bin=0", "SELECT 1; BEGIN", "SET search_path TO pg_temp",
+	} {
+		if refused := loadXML(t, withDataSource(pool(statement), jdbcAdapter)).Refused; !strings.Contains(fmt.Sprint(refused), "sessions itself") {
+			t.Errorf("%s gives %v", statement, refused)
+		}
+	}
+}
+
 func TestEachDriversTLSOptionsAreRead(t *testing.T) {
 	for options, want := range map[string]server.TLSMode{
 		"postgresql":                   server.TLSPreferred,
