@@ -161,12 +161,10 @@ func (c *compactor) pass(asked *passRequest) error {
 	}
 	// At an unchanged position the checkpoint on disk has the same contents, unless keys were removed early.
 	if taken.position != c.checkpointed || asked.removedEarly != c.removedEarly {
-		size, err := c.checkpointer.write(taken)
-		if err != nil {
+		if err := c.disk.betweenRewrites(func() error { return c.writeCheckpoint(taken) }); err != nil {
 			return err
 		}
 		c.checkpointed, c.removedEarly = taken.position, asked.removedEarly
-		c.checkpointBytes.Store(size)
 	}
 	for _, g := range emptied {
 		if err := c.segments.retire(g); err != nil {
@@ -234,6 +232,14 @@ func (c *compactor) reclaim(kept []*segment, current *segment, live *liveSet, wa
 	}
 	largestRewrite := min(c.segments.usage.Load(), c.disk.segmentBytes) * 3 / 4
 	return c.disk.setReserve(largestRewrite + 2*c.checkpointBytes.Load())
+}
+
+func (c *compactor) writeCheckpoint(taken *checkpoint) error {
+	size, err := c.checkpointer.write(taken)
+	if err == nil {
+		c.checkpointBytes.Store(size)
+	}
+	return err
 }
 
 // deadSpaceIsNeeded reports whether the dead space exceeds the free space below the limit. Only then is it worth copying

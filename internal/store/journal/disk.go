@@ -22,7 +22,7 @@ type disk struct {
 	ranOut atomic.Bool
 	// shared says that other journals of the same store may be on this disk.
 	shared atomic.Bool
-	// rewriting is held while a segment is rewritten, which takes space before it frees more.
+	// rewriting is held while a segment or the checkpoint is rewritten, which takes space before it frees any.
 	rewriting sync.Mutex
 
 	mutex        sync.Mutex // guards the fields below, and the files that they describe

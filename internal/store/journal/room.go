@@ -39,7 +39,7 @@ func (d *disk) wantedReserve() int64 {
 	return d.wantedBytes
 }
 
-// betweenRewrites runs a step while the compactor holds no second copy of a segment.
+// betweenRewrites runs a step while the compactor holds no second copy of a segment or of the checkpoint.
 func (d *disk) betweenRewrites(step func() error) error {
 	d.rewriting.Lock()
 	defer d.rewriting.Unlock()

@@ -61,3 +61,24 @@ func TestSendsLeaveSpaceForOtherJournalsOnASharedDisk(t *testing.T) {
 		}
 	})
 }
+
+// A consumer's step cannot be tried again later, so it must not find the disk full of a copy that is about to go.
+func TestAStepThatFindsNoRoomWaitsForTheCheckpoint(t *testing.T) {
+	simulate(t, simulatedOptions(64<<10), func(t *testing.T, r *rig) {
+		checkpoints := 0
+		r.intercept(func(operation, name string) error {
+			if rewriting := &r.journal.writer.disk.rewriting; operation == "sync" && name == checkpointName+temporarySuffix {
+				if checkpoints++; rewriting.TryLock() {
+					rewriting.Unlock()
+					t.Error("the room can be measured while there are two checkpoints")
+				}
+			}
+			return nil
+		})
+		r.sendMany(100, 1)
+		r.rest()
+		if r.intercept(nil); checkpoints == 0 {
+			t.Error("no checkpoint was written")
+		}
+	})
+}
