@@ -10,6 +10,10 @@ import (
 	"path/filepath"
 	"slices"
 	"time"
+
+	"github.com/godwit-mq/godwit/internal/message"
+	"github.com/godwit-mq/godwit/internal/protocol/openwire/client"
+	"github.com/godwit-mq/godwit/internal/store"
 )
 
 const mebibyte = 1 << 20
@@ -23,11 +27,29 @@ type gauge struct {
 }
 
 var gauges = [...]gauge{
-	// The store's record of message ids grows with each new producer, until that has 16 MiB.
 	{"memory MiB", func(b *broker) float64 { return b.metric("process_resident_memory_bytes") / mebibyte }, 8},
 	{"goroutines", func(b *broker) float64 { return b.metric("go_goroutines") }, 5},
 	{"descriptors", (*broker).descriptors, 12},
 	{"disk MiB", func(b *broker) float64 { return b.storedBytes() / mebibyte }, 16},
+}
+
+// fillDuplicateIndex sends a message from as many producers as the store remembers. The run's own clients would take an
+// hour for that, and the memory would grow all the while.
+func (s *soak) fillDuplicateIndex() {
+	s.visitByOpenWire(func(l *openWireLink) (err error) {
+		var replies []client.Reply
+		for n := range store.MaxIndexedProducers {
+			id := message.ID{Producer: message.ClientID{Connection: l.conn.ID(), Session: int64(n)}, Sequence: 1}
+			body := message.Body{Kind: message.BytesBody, Bytes: []byte{byte(n)}}
+			replies = append(replies, l.conn.Pipeline(message.Content{Header: message.Header{ID: id, Destination: ballast, Persistent: true}, Body: body}))
+			s.ballast = append(s.ballast, body.Bytes)
+		}
+		for _, reply := range replies {
+			err = cmp.Or(err, reply.Wait())
+		}
+		return err
+	})
+	s.dropBallast()
 }
 
 // sample is what the gauges read after a drain.

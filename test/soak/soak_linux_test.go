@@ -256,6 +256,7 @@ func TestSoak(t *testing.T) {
 	// A message has 3.5 KiB on average, so a round's load alone leaves the half of the disk that history wants.
 	diskBytes := 96*mebibyte + uint64(messages)*16<<10
 	s := newSoak(t, sizes{segmentBytes: 4 * mebibyte, historyBytes: diskBytes / 24, diskBytes: diskBytes})
+	s.fillDuplicateIndex()
 	s.printHeading()
 	var quiet []sample
 	began := time.Now()
