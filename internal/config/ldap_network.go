@@ -38,7 +38,8 @@ func (l *loader) ldapNetworkScope(at *node) scope {
 		}
 		brokers.Scope = slices.Index(directory.SearchScopes, depth)
 		agent := discovery.Agent{Directory: brokers, RequireTLS: new(false)}
-		if agent.KeepAlive = math.MaxInt64; follows {
+		agent.KeepAlive = math.MaxInt64
+		if follows {
 			agent.KeepAlive = lookupPeriod
 		}
 		c.Discovery = agent

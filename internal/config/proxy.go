@@ -42,7 +42,8 @@ func (l *loader) proxyScope(at *node) scope {
 		if !strings.HasPrefix(strings.ToLower(strings.TrimSpace(remote)), "failover:") {
 			proxy.Local = false
 		}
-		if c.Proxy = proxy; slices.ContainsFunc(proxy.Remote, isSecure) {
+		c.Proxy = proxy
+		if slices.ContainsFunc(proxy.Remote, isSecure) {
 			l.dialWithDefinedStores(at)
 		}
 		l.later(at, func() error {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"log/slog"
 	"net"
-	"sync"
 
 	"github.com/godwit-mq/godwit/internal/network"
 	"github.com/godwit-mq/godwit/internal/relay"
@@ -47,17 +46,8 @@ func (p *Proxy) handler(serve func(*transport.Conn), keys func() *keystore.Keys,
 
 // pass returns when the connection has ended, or with an error if no broker has taken it.
 func (p *Proxy) pass(conn *transport.Conn, keys *keystore.Keys, log *slog.Logger) error {
-	var watcher sync.WaitGroup
-	defer watcher.Wait()
-	ctx, cancel := context.WithCancel(context.Background())
+	ctx, cancel := context.WithCancel(conn.Context())
 	defer cancel()
-	watcher.Go(func() {
-		select {
-		case <-conn.Done():
-			cancel()
-		case <-ctx.Done():
-		}
-	})
 	remote, err := p.dial(ctx, conn.Socket().LocalAddr(), keys, log)
 	if err != nil {
 		if ctx.Err() != nil {

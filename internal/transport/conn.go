@@ -135,6 +135,9 @@ func (c *Conn) Stay() {
 // Done is closed with the connection.
 func (c *Conn) Done() <-chan struct{} { return c.ctx.Done() }
 
+// Context ends with the connection.
+func (c *Conn) Context() context.Context { return c.ctx }
+
 // HungUp reports whether an error from reading only means that one side has gone away.
 func HungUp(err error) bool {
 	for _, usual := range []error{io.EOF, io.ErrUnexpectedEOF, net.ErrClosed, context.Canceled, syscall.ECONNRESET, syscall.EPIPE, ErrStopping} {
