@@ -99,6 +99,14 @@ func (b *Broker) CommitAndWait(build Build) error {
 	return b.Wait(func(t *queue.Turn, done commit.Done) { b.Submit(t, nil, done, build) })
 }
 
+// Sync blocks until all that was committed so far is durable.
+func (b *Broker) Sync() error {
+	return b.CommitAndWait(func(batch *Batch) error {
+		batch.Sync = true
+		return nil
+	})
+}
+
 var batches = sync.Pool{New: func() any { return new(Batch) }}
 
 func (b *Broker) tryCommit(t *queue.Turn, locked *Registry, p *commit.Pipeline, done commit.Done, build Build) error {

@@ -273,7 +273,7 @@ func (k *keptSet) removeAll(keys *store.Keys) (count int64, err error) {
 		}
 		count++
 		if count%removalsPerSync == 0 {
-			if err := k.section.history.sync(); err != nil {
+			if err := k.section.history.broker.Sync(); err != nil {
 				return count, err
 			}
 		}

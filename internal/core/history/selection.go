@@ -141,5 +141,5 @@ func (h *History) Erase(ctx context.Context, which Selection, report func(Progre
 			return p, err
 		}
 	}
-	return p, h.sync()
+	return p, h.broker.Sync()
 }

@@ -6,7 +6,6 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/godwit-mq/godwit/internal/core/broker"
 	"github.com/godwit-mq/godwit/internal/core/commit"
 	"github.com/godwit-mq/godwit/internal/core/failure"
 	"github.com/godwit-mq/godwit/internal/destination"
@@ -31,14 +30,6 @@ func (h *History) commit(batch *commit.Batch) error {
 		})
 	})
 	return <-outcome
-}
-
-// sync blocks until all removals so far are durable.
-func (h *History) sync() error {
-	return h.broker.CommitAndWait(func(batch *broker.Batch) error {
-		batch.Sync = true
-		return nil
-	})
 }
 
 // store writes records in one batch, and returns their keys, which are consecutive. The caller adds them to the set.

@@ -137,11 +137,7 @@ func (m *Manager) Damaged() (count int64) {
 func (m *Manager) ResolveBranch(id info.Transaction, committed bool) error {
 	tx := m.branch(id)
 	if tx == nil {
-		err := m.broker.CommitAndWait(func(batch *broker.Batch) error {
-			batch.Sync = true
-			return nil
-		})
-		return cmp.Or(err, failure.New(failure.ErrUnknownTransaction, "there is no prepared transaction %s", id))
+		return cmp.Or(m.broker.Sync(), failure.New(failure.ErrUnknownTransaction, "there is no prepared transaction %s", id))
 	}
 	decided := rollBack
 	if committed {
