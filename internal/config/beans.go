@@ -15,12 +15,8 @@ func (l *loader) readBeans(whole *node) {
 	}
 	l.amazon.bare = root.name == "broker"
 	top := l.topLevel(root, []string{filepath.Clean(whole.file)})
+	top = l.register(top)
 	configurers := l.configurerRules()
-	for _, n := range top {
-		if id := n.member("id"); id != nil {
-			l.beans[id.text] = n
-		}
-	}
 	for _, n := range top {
 		if i := find(configurers, n.name); i >= 0 {
 			n.used = true
@@ -42,11 +38,32 @@ func (l *loader) readBeans(whole *node) {
 	l.walk(rest, scope{rules: l.topRules()})
 }
 
+// register notes the ids of the top-level elements, and leaves out each that one in another file replaces.
+func (l *loader) register(top []*node) []*node {
+	replaced := map[*node]bool{}
+	for _, n := range top {
+		id := n.member("id")
+		if id == nil {
+			continue
+		}
+		if earlier := l.beans[id.text]; earlier != nil && earlier.file != n.file {
+			l.ignore(earlier, "an element that is read later has the same id, and replaces it in ActiveMQ too")
+			replaced[earlier] = true
+		}
+		l.beans[id.text] = n
+	}
+	return slices.DeleteFunc(top, func(n *node) bool { return replaced[n] })
+}
+
 // topLevel returns the top-level elements of a file, with those of its imports in their places.
 // importers are the files that lead to it, and itself.
 func (l *loader) topLevel(root *node, importers []string) (top []*node) {
 	if root.name != "beans" {
 		return []*node{root}
+	}
+	if !l.applies(root) {
+		l.ignore(root, "none of its profiles is active; -D spring.profiles.active=NAME chooses one")
+		return nil
 	}
 	if root.text != "" {
 		l.refuse(root, errors.New("it holds elements, not text"))
@@ -98,6 +115,7 @@ func (l *loader) topRules() []rule {
 		camelRule(),
 		refused("jetty commandAgent connectionFactory xaConnectionFactory",
 			"it would run within the broker's JVM; remove it, or move it to a client application"),
-		refused("beans profile", "Spring profiles are not evaluated; keep only the beans that apply, in one <beans>"),
+		profileRule(),
+		ignored("beans", "ActiveMQ too skips a <beans> within another, whatever its profile; move it to a file of its own, and import that"),
 	}
 }

@@ -115,39 +115,41 @@ func destinationRules(about string, add func(destination.Name) error) []rule {
 
 // markedDestinationRules also tell whether each is marked as a dead-letter queue.
 func markedDestinationRules(about string, add func(name destination.Name, deadLetters bool) error) []rule {
-	of := func(names string, kind destination.Kind) rule {
-		return element(names, about, func(*node) scope {
-			var name, alias destination.Name
-			var deadLetters bool
-			// ActiveMQ takes the mark as an option of the name too.
-			markable := func(r rule) rule {
-				set := r.set
-				r.set = func(at *node, text string) error {
-					text, marked := strings.CutSuffix(strings.TrimSpace(text), "?isDLQ=true")
-					deadLetters = deadLetters || marked
-					return set(at, text)
-				}
-				return r
-			}
-			return scope{
-				rules: []rule{
-					markable(destinationName("physicalName", &name, kind, "Its name.")),
-					markable(destinationName("name constructor-arg", &alias, kind, "Stand in for `physicalName`.")),
-					flag("DLQ", &deadLetters, "Within `destinations`, shows a queue as one of dead letters from the start. So does `?isDLQ=true` after its name."),
-				},
-				finish: func() error {
-					if name = cmp.Or(name, alias); name.IsZero() {
-						return errors.New("it needs a physicalName")
-					}
-					return add(name, deadLetters)
-				},
-			}
-		})
-	}
 	return []rule{
-		of("queue", destination.Queue), of("topic", destination.Topic),
-		refused("tempQueue tempTopic", `only a client's connection can make a temporary destination; for a policy, write tempQueue="true"`),
+		destinationElement("queue", destination.Queue, about, add),
+		destinationElement("topic", destination.Topic, about, add),
+		refused("tempQueue tempTopic", "only a client's connection can make a temporary destination, so messages for this one would be lost; name a queue or a topic"),
 	}
+}
+
+func destinationElement(names string, kind destination.Kind, about string, add func(name destination.Name, deadLetters bool) error) rule {
+	return element(names, about, func(*node) scope {
+		var name, alias destination.Name
+		var deadLetters bool
+		// ActiveMQ takes the mark as an option of the name too.
+		markable := func(r rule) rule {
+			set := r.set
+			r.set = func(at *node, text string) error {
+				text, marked := strings.CutSuffix(strings.TrimSpace(text), "?isDLQ=true")
+				deadLetters = deadLetters || marked
+				return set(at, text)
+			}
+			return r
+		}
+		return scope{
+			rules: []rule{
+				markable(destinationName("physicalName", &name, kind, "Its name.")),
+				markable(destinationName("name constructor-arg", &alias, kind, "Stand in for `physicalName`.")),
+				flag("DLQ", &deadLetters, "Within `destinations`, shows a queue as one of dead letters from the start. So does `?isDLQ=true` after its name."),
+			},
+			finish: func() error {
+				if name = cmp.Or(name, alias); name.IsZero() {
+					return errors.New("it needs a physicalName")
+				}
+				return add(name, deadLetters)
+			},
+		}
+	})
 }
 
 // destinationName is a name, pattern or composite.
@@ -179,8 +181,17 @@ func patternRules(pattern *destination.Name) []rule {
 		destinationName("topic", pattern, destination.Topic, likewise),
 		temporary("tempQueue", destination.TempQueue, "Applies it to all temporary ones."),
 		temporary("tempTopic", destination.TempTopic, likewise),
-		destinationRule(pattern, "What it applies to."),
+		patternRule(pattern),
 	}
+}
+
+// patternRule is the long form of the attributes of patternRules.
+func patternRule(pattern *destination.Name) rule {
+	of := func(names string, kind destination.Kind) rule {
+		return destinationElement(names, kind, "What it applies to.", func(name destination.Name, _ bool) error { return nameOnce(pattern, name) })
+	}
+	return oneOf("destination", of("queue", destination.Queue), of("topic", destination.Topic),
+		of("tempQueue", destination.TempQueue), of("tempTopic", destination.TempTopic))
 }
 
 // destinationRule is the long form of a queue or topic attribute.

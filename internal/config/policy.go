@@ -47,11 +47,7 @@ func policyRules(p *policy.Policy) []rule {
 		millis("expireMessagesPeriod", &p.ExpirePeriod, "How often a backlog is swept for expired messages; 0 is never."),
 		oneOf("deadLetterStrategy", deadLetterRules(&p.DeadLetters)...),
 		flag("alwaysRetroactive", &p.AlwaysRetroactive, "Treats every subscriber as retroactive."),
-		oneOf("subscriptionRecoveryPolicy", append(recoveryRules(&p.Recovery),
-			element("retainedMessageSubscriptionRecoveryPolicy", "Stands for the policy that it wraps.", func(*node) scope {
-				p.Recovery = policy.Recovery{}
-				return scope{rules: []rule{oneOf("wrapped constructor-arg", recoveryRules(&p.Recovery)...)}}
-			}))...),
+		oneOf("subscriptionRecoveryPolicy", append(recoveryRules(&p.Recovery), retainedRule(&p.Recovery))...),
 		flag("gcInactiveDestinations", &p.Collect, "Removes a destination that is empty and unused; see `schedulePeriodForDestinationPurge`."),
 		millis("inactiveTimeoutBeforeGC inactiveTimoutBeforeGC", &p.CollectAfter, "How long it must have been so."),
 		limit("maxDestinations", &p.MaxDestinations, "How many destinations the entry may match.").withDefault("-1"),
@@ -150,9 +146,10 @@ func interceptorRule(p *policy.Policy) rule {
 			p.Interceptors = append(p.Interceptors, i)
 		})}
 	})
-	return oneOf("messageInterceptorStrategy", header,
-		group("chainMessageInterceptorStrategy", "Applies several in turn.", listOf("messageStrategies", header,
-			refused("chainMessageInterceptorStrategy", "list its strategies in the chain that holds it"))))
+	const name = "chainMessageInterceptorStrategy"
+	var chain rule
+	chain = group(name, "Applies several in turn.", listOf("messageStrategies", header, recursive(name, func() rule { return chain })))
+	return oneOf("messageInterceptorStrategy", header, chain)
 }
 
 func flowRules(p *policy.Policy) []rule {
@@ -242,6 +239,15 @@ func advisoryRules(a *policy.Advise) []rule {
 		flag("advisoryWhenFull", &a.Full, likewise),
 		flag("includeBodyForAdvisory", &a.WithBody, "Leaves the body in a message that an advisory is about."),
 	}
+}
+
+func retainedRule(recovery *policy.Recovery) rule {
+	const name = "retainedMessageSubscriptionRecoveryPolicy"
+	return element(name, "Stands for the policy that it wraps.", func(*node) scope {
+		*recovery = policy.Recovery{}
+		wrapped := append(recoveryRules(recovery), recursive(name, func() rule { return retainedRule(recovery) }))
+		return scope{rules: []rule{oneOf("wrapped constructor-arg", wrapped...)}}
+	})
 }
 
 func recoveryRules(recovery *policy.Recovery) []rule {

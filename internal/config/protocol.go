@@ -158,7 +158,7 @@ func webRules(c *server.Connector) []rule {
 		millis("transport.connectAttemptTimeout", &c.Web.Timeout, "How long a client may take over its handshake, and again to log in; 0 is for ever."),
 		ignored("http.enableTrace", "the port answers only WebSocket handshakes"),
 		ignored("websocket.maxIdleTime transport.maxIdleTime", "dead connections are found by each protocol's own heart-beats"),
-		refused("jetty.config", "there is no Jetty to configure; remove it, and put TLS settings in sslContext"),
+		refused("jetty.config", "it calls Jetty's Java code, which may restrict who connects; remove it, and put TLS settings in sslContext"),
 		ignored("websocket.maxTextMessageSize websocket.maxBinaryMessageSize websocket.inputBufferSize",
 			"it sizes Jetty's buffers; messages are streamed, and wireFormat.maxFrameSize limits frames"),
 	}

@@ -28,6 +28,8 @@ type rule struct {
 	form, initial string
 	// An element has open, which the manual calls too, with an empty node.
 	open func(at *node) scope
+	// An element within another of its own kind has outer instead, which returns the rule of that one.
+	outer func() rule
 }
 
 // likewise is the meaning of a setting that the one before it describes too. The manual gives the two one row.
@@ -71,6 +73,11 @@ func listOf(names string, rules ...rule) rule {
 // marker is an element whose presence is the setting.
 func marker(names, about string, apply func(), rules ...rule) rule {
 	return element(names, about, func(*node) scope { return scope{rules: rules, finish: always(apply)} })
+}
+
+// recursive is an element within another of its own kind, whose rule outer returns.
+func recursive(names string, outer func() rule) rule {
+	return rule{names: names, form: "element", about: "Another of the same kind.", outer: outer}
 }
 
 // always makes a finish that cannot fail.
@@ -175,6 +182,12 @@ func (l *loader) apply(n *node, r rule) {
 		l.refuse(n, r.explain(n))
 	case r.verdict == isRefused:
 		l.refuse(n, errors.New(r.about))
+	case r.outer != nil && n.entered:
+		l.refuse(n, errors.New("it holds itself; remove the reference that leads back to it"))
+	case r.outer != nil:
+		n.entered = true
+		l.apply(n, r.outer())
+		n.entered = false
 	case r.open != nil:
 		l.walk(n, r.open(n))
 	case len(n.members) == 0:

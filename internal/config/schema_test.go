@@ -40,21 +40,15 @@ var withheld = map[string]string{
 	"shared-file-locker":                  "an old master could go on writing to a database",
 
 	"transact-database-locker":     "it is for SQL Server",
-	"useExternalMessageReferences": "ActiveMQ would have stored no bodies to import",
-	"wireFormat":                   "it is a Java object",
+	"useExternalMessageReferences": "ActiveMQ fails with it",
 	"discoveryAgent":               "it is a Java object",
 
 	"tempQueue": "it has no connection to belong to",
 	"tempTopic": "it has no connection to belong to",
 
-	"messageStrategies chainMessageInterceptorStrategy": "it can be written without nesting",
-	"wrapped retainedMessageSubscriptionRecoveryPolicy": "it can be written without nesting",
-	"defaultEntry tempDestinationAuthorizationEntry":    "it can be written as an authorizationEntry",
-	"persistenceAdapter jdbcPersistenceAdapter":         "a filteredKahaDB holds only a kahaDB",
-	"persistenceAdapter mKahaDB":                        "a filteredKahaDB holds only a kahaDB",
-	"persistenceAdapter memoryPersistenceAdapter":       "a filteredKahaDB holds only a kahaDB",
-
-	"jetty.config": "it is a list of Java objects, which may restrict who connects",
+	"persistenceAdapter jdbcPersistenceAdapter":   "ActiveMQ fails with it in a filteredKahaDB",
+	"persistenceAdapter mKahaDB":                  "ActiveMQ fails with it in a filteredKahaDB",
+	"persistenceAdapter memoryPersistenceAdapter": "ActiveMQ fails with it in a filteredKahaDB",
 }
 
 // judge returns the rule for a name, and fails the test if that is refused without good reason.

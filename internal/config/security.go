@@ -160,8 +160,8 @@ func (e *rightsEntry) grant(mapClass string) (grant security.Grant) {
 func (l *loader) rightsScope(*node) scope {
 	var entries []*rightsEntry
 	class := groupPrincipal
-	entry := func(patternNeeded bool) rule {
-		return element("authorizationEntry", "Rights on destinations. All the entries that match add up, with the default one.", func(at *node) scope {
+	entry := func(names string, patternNeeded bool) rule {
+		return element(names, "Rights on destinations. All the entries that match add up, with the default one.", func(at *node) scope {
 			var e rightsEntry
 			var pattern destination.Name
 			return scope{rules: append(patternRules(&pattern), e.rules()...), finish: func() (err error) {
@@ -186,8 +186,8 @@ func (l *loader) rightsScope(*node) scope {
 	}
 	temporary := rightsEntry{addTo: (*security.Rights).AddTemporary}
 	return scope{rules: []rule{
-		listOf("authorizationEntries entries", entry(true)),
-		oneOf("defaultEntry", entry(false)),
+		listOf("authorizationEntries entries", entry("authorizationEntry", true)),
+		oneOf("defaultEntry", entry("authorizationEntry tempDestinationAuthorizationEntry", false)),
 		oneOf("tempDestinationAuthorizationEntry", marker("tempDestinationAuthorizationEntry",
 			"Rights on all temporary destinations. Without it they are open to everyone.",
 			func() { entries = append(entries, &temporary) },

@@ -70,6 +70,12 @@ func TestUsersAndRightsComeFromTheFile(t *testing.T) {
 		map[string]string{"a.b": "rwa", "a.c": "ra", "topic://b": "ra", "b": "a", "c": "wa", "temp-queue://x": "w"})
 }
 
+func TestATemporaryEntryAsTheDefaultOneIsLikeAnyOther(t *testing.T) {
+	s := accepted(t, loadXML(t, plugins(`<simpleAuthenticationPlugin/><authorizationPlugin><map><authorizationMap>
+		<defaultEntry><tempDestinationAuthorizationEntry read="staff"/></defaultEntry></authorizationMap></map></authorizationPlugin>`))).Broker.Security
+	expectRights(t, s.Authorizer, &security.Principal{Name: "ann", Groups: []string{"staff"}}, map[string]string{"a": "r", "temp-queue://x": "rwa"})
+}
+
 func TestPlaceholdersAreDecrypted(t *testing.T) {
 	f := files{"secrets.properties": "password=" + encrypted, "activemq.xml": `<beans>
 		<bean id="config" class="org.jasypt.encryption.pbe.config.EnvironmentStringPBEConfig">

@@ -37,7 +37,7 @@ func (s *storage) filterScope(*node) scope {
 	return scope{rules: []rule{
 		destinationName("queue", &f.Pattern, destination.Queue, "The destinations, with wildcards. A filter with neither takes all that the others leave."),
 		destinationName("topic", &f.Pattern, destination.Topic, likewise),
-		destinationRule(&f.Pattern, "What it applies to."),
+		patternRule(&f.Pattern),
 		flag("tempQueue tempTopic", &temporary, "Makes it a filter that takes nothing, as temporary destinations are in no journal."),
 		refused("adapter template", noJavaCode),
 		flag("perDestination", &f.PerDestination, "Gives each destination that matches a journal of its own."),
@@ -48,7 +48,7 @@ func (s *storage) filterScope(*node) scope {
 				ignored("useLock locker lockKeepAlivePeriod databaseLockedWaitDelay", "the lock of mKahaDB covers all its journals"),
 			})...)),
 	}, finish: func() error {
-		if temporary {
+		if temporary || f.Pattern.Kind.IsTemporary() {
 			return nil
 		}
 		if f.Pattern.IsComposite() {

@@ -107,8 +107,8 @@ func (j *jdbc) scope(at *node, more ...rule) scope {
 		ignored("queryTimeout networkTimeout", "a master waits for the database as long as its lock lasts"),
 		ignored("transactionIsolation changeAutoCommitAllowed maxRows", ownStatements),
 		ignored("brokerName", jvmOnly),
-		only("useExternalMessageReferences", "false", "messages are stored whole"),
-		refused("wireFormat", "ActiveMQ's messages are read only in its default format; remove it"),
+		only("useExternalMessageReferences", "false", "ActiveMQ cannot store or recover a message with it either"),
+		refused("wireFormat", noJavaCode),
 	}, more), finish: func() error { return j.finish(at) }}
 }
 
@@ -135,7 +135,7 @@ func (j *jdbc) lockerRules() []rule {
 			ignored("maxAllowableDiffFromDBTime", "a lease is measured by the database's clock alone"),
 			ignored("handleStartException", "a broker waits for a database that is away, and ends if that refuses its login"),
 		)...),
-		refused("shared-file-locker sharedFileLocker transact-database-locker", "the lock has to be in the database; use <lease-database-locker>"),
+		refused("shared-file-locker sharedFileLocker transact-database-locker", "only a lock in the database can stop an old master's writes to it; use <lease-database-locker>"),
 	}
 }
 
@@ -154,7 +154,7 @@ func (j *jdbc) statementsRule() rule {
 			withDefault("ACTIVEMQ_MSGS"),
 		name("durableSubAcksTableName", &j.Tables.Acks, likewise).withDefault("ACTIVEMQ_ACKS"),
 		name("lockTableName", &j.Tables.Lock, likewise).withDefault("ACTIVEMQ_LOCK"),
-		only("useExternalMessageReferences", "false", "messages are stored whole"),
+		ignored("useExternalMessageReferences", "it does nothing in ActiveMQ either, where the store's own setting replaces it"),
 		ignored("binaryDataType containerNameDataType msgIdDataType sequenceDataType longDataType stringIdDataType useLockCreateWhereClause "+
 			"add* clear* create* current* delete* destination* drop* durableSubscriber* find* insert* last* lease* lockCreateStatement "+
 			"lockUpdateStatement next* remove* select* update*", ownStatements),

@@ -30,6 +30,8 @@ type node struct {
 	literal bool
 	// used marks a top-level element that something refers to.
 	used bool
+	// entered marks an element of a recursive rule while its members are being read.
+	entered bool
 }
 
 // member returns the first member of that name, or nil.

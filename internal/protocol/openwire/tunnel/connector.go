@@ -38,7 +38,7 @@ func (o *Options) Rules() []setting.Rule {
 		setting.Ignored("wireFormat.sendStackTrace", "no answer holds a stack trace"),
 		setting.Ignored("wireFormat.host", "a client takes the broker's host from its own URL"),
 		setting.Ignored("transport.connectAttemptTimeout", "a client of the tunnel has a fixed time to log in"),
-		setting.Refused("jetty.config", "there is no Jetty to configure; remove it, and put TLS settings in sslContext"),
+		setting.Refused("jetty.config", "it calls Jetty's Java code, which may restrict who connects; remove it, and put TLS settings in sslContext"),
 		setting.Ignored("transport.initialDelayTime", "a client polls from the start, so it needs no further time"),
 	)
 }
