@@ -46,8 +46,10 @@ type dataSource struct {
 	// connectTimeout is in the driver's own unit.
 	connectTimeout int
 	security       databaseSecurity
-	// initSchema is what the pool's first statements choose, after the driver has applied its options.
-	initSchema string
+	// variables are MySQL's sessionVariables.
+	variables string
+	// keyIsKnown says that MySQL's public key may not be taken from the server.
+	keyIsKnown bool
 }
 
 func idleDataSourceRule() rule {
@@ -104,7 +106,7 @@ func (d *dataSource) beanRules() []rule {
 				return scope{rules: d.optionRules()}
 			})}}
 		}),
-		d.initRule(),
+		d.initRule("connectionInitSql connectionInitSqls initConnectionSqls initSQL"),
 		ignored("max* min* initial* idle* test* validation* numTests* timeBetween* softMin* remove* log* pool* default* keepaliveTime "+
 			"connectionTimeout connectionTestQuery leakDetectionThreshold registerMbeans jmx* autoCommit transactionIsolation lifo "+
 			"fastFailValidation accessToUnderlyingConnectionAllowed cacheState enableAutoCommitOnReturn autoCommitOnReturn rollbackOnReturn "+
@@ -135,11 +137,13 @@ func (d *dataSource) optionRules() []rule {
 		text("currentSchema defaultSchema schema", &d.Schema, "PostgreSQL's search path."),
 		text("ApplicationName applicationName", &d.Application, "The name under which PostgreSQL lists the sessions.").withDefault("godwit"),
 		count("connectTimeout", &d.connectTimeout, "In seconds for PostgreSQL, and otherwise in milliseconds.").withDefault("10 s"),
-		refused("options sessionVariables", "Godwit prepares its sessions itself; remove it, and name a schema with currentSchema"),
+		d.sessionRule("options", "PostgreSQL's options and MySQL's variables for [each session](sql.md#sessions).", func(text string) { d.StartOptions = text }),
+		d.sessionRule("sessionVariables", likewise, func(text string) { d.variables = text }),
+		d.initRule("initSql"),
+		flag("createDatabaseIfNotExist", &d.Create, "Has MySQL create a missing database."),
 		refused("socketFactory socketFactoryArg authenticationPluginClassName credentialType sslhostnameverifier sslpasswordcallback", noJavaCode),
-		only("allowPublicKeyRetrieval", "true", "without TLS, MySQL's key is always taken from the server"),
-		only("gssEncMode", "disable", "Godwit does not speak Kerberos"),
-		refused("createDatabaseIfNotExist", "Godwit creates tables only; create the database, and remove it"),
+		inverse("allowPublicKeyRetrieval", &d.keyIsKnown, "`false` needs TLS, as the key that encrypts the password is otherwise taken from the server."),
+		choice("gssEncMode", new(string), []string{"disable", "allow"}, "Godwit does not speak Kerberos."),
 		ignored("targetServerType loadBalanceHosts hostRecheckSeconds failOverReadOnly autoReconnect autoReconnectForPools maxReconnects "+
 			"secondsBeforeRetryMaster queriesBeforeRetryMaster retriesAllDown", "Godwit connects, whenever it has to, to the host that takes writes"),
 		ignored("socketTimeout loginTimeout tcpKeepAlive tcpNoDelay cancelSignalTimeout", "a master waits for the database as long as its lock lasts"),
@@ -233,9 +237,6 @@ func (d *dataSource) finish() (err error) {
 	case d.driver == postgreSQLDriver:
 		d.Product, port, unit = sql.PostgreSQL, 5432, time.Second
 		d.Name, d.Application = cmp.Or(d.Name, d.User), cmp.Or(d.Application, "godwit")
-		d.Schema = cmp.Or(d.initSchema, d.Schema)
-	case d.initSchema != "":
-		return errors.New("only PostgreSQL has a search path; name the database in the url")
 	case d.Name == "":
 		return errors.New("it names no database; add that to the url")
 	}
@@ -249,6 +250,10 @@ func (d *dataSource) finish() (err error) {
 		}
 		d.Addresses = append(d.Addresses, address)
 	}
+	d.prepareSessions()
 	d.tls, err = d.security.read(d.loader, d.driver)
+	if d.keyIsKnown && d.tls.Mode < server.TLSRequired {
+		return errors.New("without TLS, the key that encrypts the password is taken from the server; require TLS, or remove allowPublicKeyRetrieval")
+	}
 	return err
 }

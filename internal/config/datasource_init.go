@@ -3,32 +3,66 @@ package config
 import (
 	"errors"
 	"regexp"
+	"slices"
 	"strings"
 )
 
 var (
-	harmlessStatement = regexp.MustCompile(`(?i)^(select\s+1|set\s+(session\s+)?(names|time_zone|time\s*zone)\b[\s=]*[\w\s'"+:/-]+)$`)
-	schemaStatement   = regexp.MustCompile(`^(?i:set\s+(?:session\s+)?(?:search_path\s*(?:=|\sto\s)|schema\s))\s*(\w+(?:\s*,\s*\w+)*|'[a-z0-9_]+')$`)
+	// losingText keeps rows from the replicas, or puts them in tables that end with the session. The store cannot undo that.
+	losingText   = regexp.MustCompile(`(?i)\b(sql_log_bin|wsrep_on|skip_replication|pg_temp|temp(orary)?\s+table)\b`)
+	unsyncedText = regexp.MustCompile(`(?i)\bsynchronous[_-]commit(\W|to\b)*(off|local|false|no|0)\b`)
+	placingText  = regexp.MustCompile(`(?i)search[_-]path|\bschema\b|\buse\b`)
 )
 
-// initRule takes the statements whose effect is known, and runs none. Another could turn off a commit's wait for the disk.
-func (d *dataSource) initRule() rule {
+// sessionRule is for a text that the database is given at the start of each session.
+func (d *dataSource) sessionRule(names, about string, keep func(text string)) rule {
 	var given string
-	return text("connectionInitSql connectionInitSqls initConnectionSqls initSQL", &given,
-		"Only `SET search_path`, `SCHEMA`, `NAMES` or a time zone, and `SELECT 1`.").then(func(at *node) error {
-		for statement := range strings.SplitSeq(given, ";") {
-			statement = strings.TrimSpace(statement)
-			schema, lower := schemaStatement.FindStringSubmatch(statement), strings.ToLower(statement)
-			switch {
-			case statement == "":
-			case harmlessStatement.MatchString(statement):
-				d.ignore(at, "what Godwit stores depends on no character set, time zone or test query")
-			case schema != nil && !strings.Contains(lower, "pg_temp") && !strings.EqualFold(schema[1], "default"):
-				d.initSchema = strings.Trim(schema[1], "'")
-			default:
-				return errors.New("Godwit prepares its sessions itself; keep only SET search_path TO NAME, or remove it") //nolint:staticcheck // It starts with a name.
-			}
+	return text(names, &given, about).then(func(at *node) error {
+		if word := losingText.FindString(given); word != "" {
+			return errors.New(word + " could lose confirmed messages, in a failover or with the session; remove it")
+		}
+		if unsyncedText.MatchString(given) {
+			d.ignore(at, "Godwit turns synchronous_commit on again, so that a confirmed message is on disk; the rest applies")
+		}
+		if given = strings.TrimSpace(given); given != "" {
+			keep(given)
 		}
 		return nil
+	})
+}
+
+func (d *dataSource) initRule(names string) rule {
+	return d.sessionRule(names, "Statements that [start each session](sql.md#sessions).", func(text string) {
+		d.Setup = append(d.Setup, text)
 	}).repeated()
+}
+
+// variableSeparator matches a quoted value too, as a semicolon in that separates nothing.
+var variableSeparator = regexp.MustCompile(`'[^']*'|"[^"]*"|;`)
+
+// prepareSessions gives the database what its own driver would.
+func (d *dataSource) prepareSessions() {
+	if d.driver == postgreSQLDriver {
+		return
+	}
+	d.StartOptions = ""
+	assignments := variableSeparator.ReplaceAllStringFunc(strings.Trim(d.variables, ";, "), func(match string) string {
+		if match == ";" {
+			return ","
+		}
+		return match
+	})
+	if assignments != "" {
+		d.Setup = slices.Insert(d.Setup, 0, "SET "+assignments)
+	}
+}
+
+// sharesTablesWith reports whether a table's name surely means the same table in both data sources.
+func (d *dataSource) sharesTablesWith(other *dataSource) bool {
+	placing := func(d *dataSource) []string {
+		texts := append([]string{d.StartOptions}, d.Setup...)
+		return slices.DeleteFunc(texts, func(text string) bool { return !placingText.MatchString(text) })
+	}
+	return slices.Equal(d.Addresses, other.Addresses) && d.Name == other.Name && d.Schema == other.Schema &&
+		slices.Equal(placing(d), placing(other))
 }

@@ -174,7 +174,7 @@ func (j *jdbc) finish(at *node) error {
 		return errors.New("without a dataSource it is an embedded Derby database, which Godwit cannot read; " + otherDatabase)
 	}
 	j.Database, j.TLS = j.source.Database, j.source.tls
-	if lock := j.lockSource; lock != nil && (!slices.Equal(lock.Addresses, j.Database.Addresses) || lock.Name != j.Database.Name || lock.Schema != j.Database.Schema) {
+	if lock := j.lockSource; lock != nil && !lock.sharesTablesWith(j.source) {
 		return errors.New("the lock has a database of its own, and only one in the store's can stop an old master's writes; " +
 			"stop ActiveMQ, and remove the lock's data source")
 	}

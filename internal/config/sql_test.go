@@ -64,24 +64,34 @@ func TestTheUsualDataSourcesAreRead(t *testing.T) {
 	}
 }
 
-func TestAPoolsFirstStatementsMayChooseOnlyTheSchema(t *testing.T) {
-	pool := func(statement string) string {
-		return strings.Replace(poolAt("jdbc:postgresql://db/mq?currentSchema=s"), "</bean>", `<property name="connectionInitSqls">
-			<list><value>SELECT 1</value><value>`+statement+`</value></list></property></bean>`, 1)
-	}
-	for statement, want := range map[string]string{
-		"SET search_path TO mq, public;": "mq, public", "set schema 'mq'": "mq", "SET NAMES 'utf8'; SET TIME ZONE 'UTC'": "s",
+func startingWith(url, statement string) string {
+	return strings.Replace(poolAt(url), "</bean>", `<property name="connectionInitSqls">
+		<list><value>SELECT 1</value><value>`+statement+`</value></list></property></bean>`, 1)
+}
+
+func TestEachSessionGetsWhatItsDriverWouldGiveIt(t *testing.T) {
+	const options = "//db/mq?options=-c%20search_path=a&sessionVariables=a=1;b=';',c=2;&createDatabaseIfNotExist=true"
+	got := loadSQL(t, startingWith("jdbc:postgresql:"+options, "SET ROLE mq"), jdbcAdapter).Database
+	expectEqual(t, got.StartOptions, "-c search_path=a")
+	expectEqual(t, got.Setup, []string{"SELECT 1", "SET ROLE mq"})
+	got = loadSQL(t, startingWith("jdbc:mysql:"+options, "SET NAMES utf8"), jdbcAdapter).Database
+	expectEqual(t, got.Setup, []string{"SET a=1,b=';',c=2", "SELECT 1", "SET NAMES utf8"})
+	expectEqual(t, got.Create, true)
+}
+
+func TestNoSessionIsMadeLessDurableInSilence(t *testing.T) {
+	load := func(pool string) Result { return loadXML(t, withDataSource(pool, jdbcAdapter)) }
+	for _, pool := range []string{
+		poolAt("jdbc:postgresql://db/mq?options=--synchronous-commit%3Dlocal"), startingWith("jdbc:postgresql://db/mq", "SET synchronous_commit TO 'OFF'"),
 	} {
-		result := loadXML(t, withDataSource(pool(statement), jdbcAdapter))
-		expectFindings(t, result.Refused)
-		expectEqual(t, result.Options.Store.Backend.(server.SQL).Database.Schema, want)
+		expectFindings(t, load(pool).Ignored, "1 .*turns synchronous_commit on again")
 	}
-	for _, statement := range []string{
-		"SET synchronous_commit = off", "SET NAMES utf8, sql_log_bin=0", "SELECT 1; BEGIN", "SET search_path TO pg_temp",
+	expectFindings(t, load(startingWith("jdbc:postgresql://db/mq", "SET synchronous_commit = remote_apply")).Ignored)
+	for _, pool := range []string{
+		poolAt("jdbc:mariadb://db/mq?sessionVariables=wsrep_on=0"), poolAt("jdbc:mariadb://db/mq?initSql=SET @@SQL_LOG_BIN=0"),
+		startingWith("jdbc:postgresql://db/mq", "SET search_path TO pg_temp"),
 	} {
-		if refused := loadXML(t, withDataSource(pool(statement), jdbcAdapter)).Refused; !strings.Contains(fmt.Sprint(refused), "sessions itself") {
-			t.Errorf("%s gives %v", statement, refused)
-		}
+		expectFindings(t, load(pool).Refused, "1 .*could lose confirmed messages")
 	}
 }
 
@@ -159,12 +169,15 @@ func TestAnUnusableDatabaseIsRefusedWithoutItsPassword(t *testing.T) {
 	for xml, want := range map[string]string{
 		withDataSource(poolAt("jdbc:oracle:thin:scott/hunter2@db:1521:mq"), jdbcAdapter):                "1 url: .*drain it with ActiveMQ",
 		withDataSource(`<bean id="db" class="org.apache.derby.jdbc.EmbeddedDataSource"/>`, jdbcAdapter): "1 org.apache.derby.*drain it with ActiveMQ",
-		withDataSource("", adapter(">")):                                                                           "2 jdbcPersistenceAdapter: .*Derby",
-		withDataSource(poolAt("jdbc:mysql://u:hunter2@db/mq"), jdbcAdapter):                                        "1 .*a host is malformed",
-		withDataSource(poolAt("jdbc:mysql://db/mq;password=hunter2"), jdbcAdapter):                                 "1 url: .*name is malformed",
-		withDataSource(poolAt("jdbc:mysql://db/mq?password=a&hunter2"), jdbcAdapter):                               "1 url: an unknown option follows a password",
-		withDataSource(poolAt("jdbc:mysql://db/mq?sslMod=REQUIRED"), jdbcAdapter):                                  "1 sslMod: .*did you mean",
-		withDataSource(poolAt("jdbc:mysql://db/mq?trustStore=/absent"), jdbcAdapter):                               "1 .*the certificates to trust",
+		withDataSource("", adapter(">")):                                                        "2 jdbcPersistenceAdapter: .*Derby",
+		withDataSource(poolAt("jdbc:mysql://u:hunter2@db/mq"), jdbcAdapter):                     "1 .*a host is malformed",
+		withDataSource(poolAt("jdbc:mysql://db/mq;password=hunter2"), jdbcAdapter):              "1 url: .*name is malformed",
+		withDataSource(poolAt("jdbc:mysql://db/mq?password=a&hunter2"), jdbcAdapter):            "1 url: an unknown option follows a password",
+		withDataSource(poolAt("jdbc:mysql://db/mq?sslMod=REQUIRED"), jdbcAdapter):               "1 sslMod: .*did you mean",
+		withDataSource(poolAt("jdbc:mysql://db/mq?trustStore=/absent"), jdbcAdapter):            "1 .*the certificates to trust",
+		withDataSource(poolAt("jdbc:mysql://db/mq?allowPublicKeyRetrieval=false"), jdbcAdapter): "1 .*require TLS",
+		withDataSource(pool+strings.Replace(startingWith("jdbc:mysql://db/mq", "USE locks"), `"db"`, `"lock"`, 1),
+			adapter(`dataSource="#db" lockDataSource="#lock">`)): "3 jdbcPersistenceAdapter: the lock has a database of its own",
 		withDataSource(poolAt("jdbc:mysql://db"), jdbcAdapter):                                                     "1 .*names no database",
 		withDataSource(pool, adapter(`dataSource="#db"><statements><statements tablePrefix="a;b"/></statements>`)): "2 tablePrefix: it may hold only",
 		withDataSource(pool+strings.Replace(poolAt("jdbc:mysql://other/mq"), `"db"`, `"lock"`, 1),

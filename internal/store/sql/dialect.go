@@ -197,6 +197,14 @@ func (c connector) Connect(ctx context.Context) (driver.Conn, error) {
 	return conn, nil
 }
 
+// failedSetup marks a server's refusal of one of the Setup statements, which is an R, as a mistake in the settings.
+func failedSetup[R error](err error) error {
+	if _, refused := errors.AsType[R](err); refused {
+		return fmt.Errorf("%w: it refuses one of the data source's first statements or session variables: %w", errUnfit, err)
+	}
+	return err
+}
+
 // tlsFor returns nil if the database is reached without TLS.
 func (d Database) tlsFor(address string) *tls.Config {
 	config := d.TLS.Clone()

@@ -5,7 +5,9 @@ import (
 	"database/sql/driver"
 	"errors"
 	"fmt"
+	"regexp"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/go-sql-driver/mysql"
@@ -13,7 +15,26 @@ import (
 
 type mySQL struct{}
 
+const unknownDatabase = 1049
+
 func (mySQL) connect(ctx context.Context, database Database, address string, idle time.Duration) (driver.Conn, error) {
+	conn, err := connectMySQL(ctx, database, address, idle)
+	if !database.Create || !errors.Is(err, &mysql.MySQLError{Number: unknownDatabase}) {
+		return conn, err
+	}
+	bare := database
+	bare.Name, bare.Setup = "", nil
+	if conn, err = connectMySQL(ctx, bare, address, idle); err != nil {
+		return nil, err
+	}
+	err = execMySQL(ctx, conn, "CREATE DATABASE IF NOT EXISTS `"+strings.ReplaceAll(database.Name, "`", "``")+"`")
+	if err = errors.Join(err, conn.Close()); err != nil {
+		return nil, err
+	}
+	return connectMySQL(ctx, database, address, idle)
+}
+
+func connectMySQL(ctx context.Context, database Database, address string, idle time.Duration) (driver.Conn, error) {
 	const mostIdle = 365 * 24 * time.Hour
 	config := mysql.NewConfig()
 	config.Net, config.Addr = "tcp", address
@@ -34,13 +55,37 @@ func (mySQL) connect(ctx context.Context, database Database, address string, idl
 	if err != nil {
 		return nil, err
 	}
-	if err := prepareMySQL(ctx, conn); err != nil {
+	if err := prepareMySQL(ctx, conn, withOwnSettings(database.Setup, config.Params)); err != nil {
 		return nil, errors.Join(err, conn.Close())
 	}
 	return conn, nil
 }
 
-func prepareMySQL(ctx context.Context, conn driver.Conn) error {
+// oneStatement runs up to a semicolon that is not within quotes.
+var oneStatement = regexp.MustCompile(`(?s)[^;\s](?:'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|[^;])*`)
+
+// withOwnSettings returns the statements one by one, and then those that undo whatever in them could leave a write
+// uncommitted, cut a read short, or change the meaning of an escaped byte.
+func withOwnSettings(setup []string, variables map[string]string) (statements []string) {
+	if len(setup) == 0 {
+		return nil
+	}
+	for _, text := range setup {
+		statements = append(statements, oneStatement.FindAllString(text, -1)...)
+	}
+	own := "SET NAMES utf8mb4, completion_type = 0, sql_select_limit = DEFAULT, sql_safe_updates = 0, unique_checks = 1"
+	for name, value := range variables {
+		own += ", " + name + " = " + value
+	}
+	return append(statements, own, "COMMIT")
+}
+
+func execMySQL(ctx context.Context, conn driver.Conn, statement string) error {
+	_, err := conn.(driver.ExecerContext).ExecContext(ctx, statement, nil)
+	return err
+}
+
+func prepareMySQL(ctx context.Context, conn driver.Conn, setup []string) error {
 	// Aurora's readers set only innodb_read_only.
 	const query = "SELECT CONCAT(@@read_only) IN ('0', 'OFF') AND NOT @@innodb_read_only, @@log_bin AND @@binlog_format = 'STATEMENT'"
 	rows, err := conn.(driver.QueryerContext).QueryContext(ctx, query, nil)
@@ -54,11 +99,16 @@ func prepareMySQL(ctx context.Context, conn driver.Conn) error {
 	if answers[0] != int64(1) {
 		return errReadOnly
 	}
+	for _, statement := range setup {
+		if err := execMySQL(ctx, conn, statement); err != nil {
+			return failedSetup[*mysql.MySQLError](err)
+		}
+	}
 	// This level locks no gaps, so deleting never holds up a send. A log of statements does not allow it.
 	if answers[1] != int64(1) {
-		_, err = conn.(driver.ExecerContext).ExecContext(ctx, "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED", nil)
+		return execMySQL(ctx, conn, "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED")
 	}
-	return err
+	return nil
 }
 
 func (mySQL) driver() driver.Driver { return mysql.MySQLDriver{} }
@@ -121,7 +171,7 @@ func (mySQL) classify(err error) fault {
 			return noSuchTable
 		case 1205, 3572:
 			return rowLocked
-		case 1044, 1045, 1046, 1049, 1054, 1064, 1130, 1142, 1698, 3159:
+		case 1044, 1045, 1046, unknownDatabase, 1054, 1064, 1130, 1142, 1698, 3159:
 			return misconfigured
 		}
 	}

@@ -47,6 +47,12 @@ type Database struct {
 	Name, User, Password string
 	// Schema is PostgreSQL's search path, and Application the name under which it lists the sessions.
 	Schema, Application string
+	// StartOptions are PostgreSQL's command-line options for a session, and Setup the statements that start each one.
+	// The settings on which the store depends are made after both.
+	StartOptions string
+	Setup        []string
+	// Create has MySQL make the database if it is missing.
+	Create bool
 	// TLS is nil for none. Its ServerName is set for each address. Unless NeedTLS is set, a server may decline it.
 	TLS     *tls.Config
 	NeedTLS bool

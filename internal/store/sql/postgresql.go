@@ -23,7 +23,9 @@ type postgreSQL struct{}
 const postgreSQLSession = `SELECT set_config(name, wanted, false) FROM pg_settings JOIN (VALUES
 	('idle_session_timeout', '%[1]d'), ('idle_in_transaction_session_timeout', '%[1]d'),
 	('default_transaction_isolation', 'read committed'), ('enable_seqscan', 'off'), ('enable_bitmapscan', 'off'), ('jit', 'off'),
-	('client_min_messages', 'warning'), ('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'))) AS settings (name, wanted) USING (name)`
+	('client_min_messages', 'warning'), ('client_encoding', 'UTF8'),
+	('synchronous_commit', (SELECT CASE WHEN setting = 'off' OR setting = 'local' AND source IN ('client', 'session') THEN 'on' ELSE setting END
+		FROM pg_settings WHERE name = 'synchronous_commit'))) AS settings (name, wanted) USING (name)`
 
 func (postgreSQL) connect(ctx context.Context, database Database, address string, idle time.Duration) (driver.Conn, error) {
 	config, err := pgx.ParseConfig("sslmode=disable")
@@ -45,8 +47,14 @@ func (postgreSQL) connect(ctx context.Context, database Database, address string
 	if database.Schema != "" {
 		config.RuntimeParams["search_path"] = database.Schema
 	}
+	if database.StartOptions != "" {
+		config.RuntimeParams["options"] = database.StartOptions
+	}
 	config.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsReadWrite
 	config.AfterConnect = func(ctx context.Context, conn *pgconn.PgConn) error {
+		if err := setUpPostgreSQL(ctx, conn, database.Setup); err != nil {
+			return failedSetup[*pgconn.PgError](err)
+		}
 		return conn.Exec(ctx, fmt.Sprintf(postgreSQLSession, min(idle.Milliseconds(), math.MaxInt32))).Close()
 	}
 	wrapped := new(postgreSQLConn)
@@ -57,6 +65,20 @@ func (postgreSQL) connect(ctx context.Context, database Database, address string
 	}
 	wrapped.Conn = conn.(*stdlib.Conn)
 	return wrapped, nil
+}
+
+// setUpPostgreSQL leaves no transaction open, as nothing in that would ever be committed.
+func setUpPostgreSQL(ctx context.Context, conn *pgconn.PgConn, statements []string) error {
+	const idle = 'I'
+	for _, statement := range statements {
+		if err := conn.Exec(ctx, statement).Close(); err != nil {
+			return err
+		}
+	}
+	if conn.TxStatus() == idle {
+		return nil
+	}
+	return conn.Exec(ctx, "COMMIT").Close()
 }
 
 var errUnreplicated = errors.New("the commit's wait for a synchronous standby was cancelled")
@@ -144,7 +166,8 @@ func (postgreSQL) classify(err error) fault {
 	case refusal.Code == "55P03":
 		return rowLocked
 	case refusal.Code == "28000", refusal.Code == "28P01", refusal.Code == "3D000", refusal.Code == "3F000",
-		refusal.Code == "42501", refusal.Code == "42601", refusal.Code == "42703":
+		refusal.Code == "42501", refusal.Code == "42601", refusal.Code == "42703",
+		refusal.SeverityUnlocalized == "FATAL" && (refusal.Code == "42704" || refusal.Code == "22023" || refusal.Code == "55P02"):
 		return misconfigured
 	}
 	return passing
