@@ -4,9 +4,13 @@ import (
 	"fmt"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/godwit-mq/godwit/internal/core/broker"
+	"github.com/godwit-mq/godwit/internal/core/policy"
 	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/queue"
 	"github.com/godwit-mq/godwit/internal/store"
@@ -28,20 +32,19 @@ func TestASlowDeliveryHoldsUpNoOtherConnection(t *testing.T) {
 		selector string
 		trait    trait
 	}{
-		"a costly selector": {"colour LIKE '%' OR XPATH '/a' OR TRUE", sized(1)},
+		"a costly selector": {costly, sized(1)},
 		"a large message":   {"", sized(1 << 20)},
 	} {
 		t.Run(name, func(t *testing.T) {
 			scenario(t, nil, func(t *testing.T, r *rig) {
-				ann, bob, sink := r.connect("ann"), r.connect("bob"), &stuck{released: make(chan struct{})}
-				_, err := ann.Subscribe(&ann.turn, info.Consumer{Destination: named("slow"), Selector: slow.selector, Prefetch: 9}, sink)
-				must(t, err)
+				ann, bob, released := r.connect("ann"), r.connect("bob"), make(chan struct{})
+				ann.consumeAfter(info.Consumer{Destination: named("slow"), Selector: slow.selector, Prefetch: 9}, func(*queue.Turn, queue.Dispatch) { <-released })
 				first := ann.postAheadOfDisk(r.message("slow", slow.trait))
 				second := ann.post(r.message("other", transient), noTransaction)
 				bob.send(1, "other")
 				bob.send(1, "other", transient)
 				sameList(t, "the slow sender's answers", []error{first.err(), second.err()}, errUnanswered, errUnanswered)
-				close(sink.released)
+				close(released)
 				ann.rest()
 				sameList(t, "its answers afterwards", []error{first.err(), second.err()}, nil, nil)
 			})
@@ -115,5 +118,142 @@ func TestBlockedSendersShareOneGoroutine(t *testing.T) {
 		same(t, "few goroutines", runtime.NumGoroutine()-before < 10, true)
 		sameList(t, "the order", r.connect("consumer").consume("small", 1).drain(), upTo(senders)...)
 		must(t, answers[senders-1].err())
+	})
+}
+
+// costly is a selector that matches all messages.
+const costly = "colour LIKE '%' OR XPATH '/a' OR TRUE"
+
+// delayed is a consumer that does something before each delivery.
+type delayed struct {
+	receiver
+	before func(*queue.Turn, queue.Dispatch)
+}
+
+func (d *delayed) Deliver(t *queue.Turn, dispatch queue.Dispatch) {
+	d.before(t, dispatch)
+	d.receiver.Deliver(t, dispatch)
+}
+
+func (c *client) consumeAfter(described info.Consumer, before func(*queue.Turn, queue.Dispatch)) *receiver {
+	sink := &delayed{receiver: receiver{client: c}, before: before}
+	var err error
+	sink.Consumer, err = c.Subscribe(&c.turn, described, sink)
+	must(c.rig.tb, err)
+	c.rest()
+	return &sink.receiver
+}
+
+// sendsAtOnce reports whether a persistent send is confirmed while no time passes.
+func (c *client) sendsAtOnce(to string) bool {
+	var sent answer
+	m := c.rig.message(to)
+	go queue.InTurn(func(t *queue.Turn) { c.Send(t, m, broker.SendOptions{}, sent.done) })
+	synctest.Wait()
+	return sent.err() == nil
+}
+
+type flushCount struct{ atomic.Int64 }
+
+func (f *flushCount) Flush() { f.Add(1) }
+
+func TestALongRunOfSlowDeliveriesIsWrittenAsItGoes(t *testing.T) {
+	scenario(t, func(r *rig) { r.disk.stalled = true }, func(t *testing.T, r *rig) {
+		ann, flushes := r.connect("ann"), new(flushCount)
+		r.connect("bob").consumeAfter(info.Consumer{Destination: named("slow"), Selector: costly, Prefetch: 9}, func(t *queue.Turn, _ queue.Dispatch) {
+			time.Sleep(time.Second)
+			t.Flush(flushes)
+		})
+		for range 3 {
+			ann.post(r.message("slow"), noTransaction)
+		}
+		ann.sync()
+		time.Sleep(2500 * time.Millisecond)
+		written := flushes.Load()
+		time.Sleep(time.Second)
+		same(t, "deliveries written before the last", written, 2)
+	})
+}
+
+func TestASenderAheadOfItsSlowDeliveriesHoldsUpNoOther(t *testing.T) {
+	scenario(t, nil, func(t *testing.T, r *rig) {
+		const messages = 2 * unwrittenBytes >> 20
+		ann, bob, released := r.connect("ann"), r.connect("bob"), make(chan struct{})
+		consumer := bob.consumeAfter(info.Consumer{Destination: named("slow"), Prefetch: 99}, func(*queue.Turn, queue.Dispatch) { <-released })
+		ann.postAheadOfDisk(r.message("slow", large))
+		var sending sync.WaitGroup
+		sending.Go(func() {
+			for range messages - 1 {
+				ann.post(r.message("slow", large), noTransaction)
+			}
+		})
+		synctest.Wait()
+		unhindered := bob.sendsAtOnce("other")
+		close(released)
+		sending.Wait()
+		ann.rest()
+		same(t, "another's send is confirmed", unhindered, true)
+		same(t, "the slow messages", len(consumer.drain()), messages)
+	})
+}
+
+func TestTheStoreWaitsForNoCostlySelectorAfterACommit(t *testing.T) {
+	scenario(t, func(r *rig) { r.setPolicy("slow", func(p *policy.Policy) { p.StrictPrefetch = true }) }, func(t *testing.T, r *rig) {
+		ann, bob, released := r.connect("ann"), r.connect("bob"), make(chan struct{})
+		consumer := ann.consumeAfter(info.Consumer{Destination: named("slow"), Selector: costly, Prefetch: 1}, func(_ *queue.Turn, d queue.Dispatch) {
+			if d.Message.ID.Sequence == 2 {
+				<-released
+			}
+		})
+		bob.send(2, "slow")
+		id := ann.begin(false)
+		consumer.acknowledge(id, consumer.take()...)
+		r.disk.set(func(d *disk) { d.stalled = true })
+		ann.Commit(&ann.turn, id, new(answer).done)
+		r.disk.set(func(d *disk) { d.stalled = false })
+		synctest.Wait()
+		unhindered := bob.sendsAtOnce("other")
+		close(released)
+		same(t, "another's send is confirmed", unhindered, true)
+	})
+}
+
+func TestTheStoreWaitsForNoWorkThatABatchLeaves(t *testing.T) {
+	scenario(t, nil, func(t *testing.T, r *rig) {
+		ann, bob, released := r.connect("ann"), r.connect("bob"), make(chan struct{})
+		bob.send(1, "q")
+		r.disk.set(func(d *disk) { d.stalled = true })
+		// Such work may have to wait for the registry, as an advisory does.
+		ann.Send(&ann.turn, r.message("q"), broker.SendOptions{With: func(batch *broker.Batch) error {
+			batch.Then(func(*queue.Turn) { <-released })
+			return nil
+		}}, new(answer).done)
+		r.disk.set(func(d *disk) { d.stalled = false })
+		synctest.Wait()
+		unhindered := bob.sendsAtOnce("other")
+		close(released)
+		same(t, "another's send is confirmed", unhindered, true)
+	})
+}
+
+func TestALongLineOfBlockedSendsHoldsUpNoOtherLine(t *testing.T) {
+	scenario(t, func(r *rig) { r.settings.Limits.StoreBytes = 1000 }, func(t *testing.T, r *rig) {
+		ann, bob, carl := r.connect("ann"), r.connect("bob"), r.connect("carl")
+		r.disk.set(func(d *disk) { d.admits = true })
+		filler := carl.consume("filler", 1)
+		carl.send(1, "filler", sized(2000))
+		carl.consumeAfter(info.Consumer{Destination: named("slow"), Prefetch: 9}, func(*queue.Turn, queue.Dispatch) { time.Sleep(time.Second) })
+		ann.post(r.message("slow"), noTransaction)
+		for range 3 {
+			ann.post(r.message("slow", transient), noTransaction)
+		}
+		sent := bob.post(r.message("other"), noTransaction)
+		bob.rest()
+		wantError(t, sent.err(), errUnanswered)
+		filler.drain()
+		time.Sleep(1500 * time.Millisecond)
+		err := sent.err()
+		time.Sleep(3 * time.Second)
+		must(t, err)
 	})
 }

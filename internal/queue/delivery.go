@@ -105,6 +105,9 @@ func (q *Queue) destinationOf(m *message.Message) destination.Name {
 // Host returns the host of the delivery's queue.
 func (d *Delivery) Host() Host { return d.queue.options.Host }
 
+// HasCostlySelector is that of the delivery's queue, which may dispatch more once the delivery is settled.
+func (d *Delivery) HasCostlySelector() bool { return d.queue.HasCostlySelector() }
+
 // Consumer returns the one that the message was dispatched to, or nil.
 func (d *Delivery) Consumer() *Consumer { return d.consumer }
 

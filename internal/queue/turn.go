@@ -35,6 +35,9 @@ type Event struct {
 // Flusher has output waiting.
 type Flusher = interface{ Flush() }
 
+// LongestTurn is when a loop that a sender can keep supplied leaves the rest to another goroutine, so that its turn ends.
+const LongestTurn = 2 * time.Millisecond
+
 // Turn gathers the work that has to wait until no lock is held. A goroutine passes its turn to every call, and
 // finishes it before it blocks, so all that one socket read or one disk sync brought about leaves in one write for each
 // connection. The zero value is ready, and a finished turn can be used again.
@@ -53,6 +56,9 @@ func (t *Turn) Now() int64 {
 	}
 	return t.nowMillis
 }
+
+// HasCallbacks reports whether Finish would call a host or deferred work, either of which may wait for any lock.
+func (t *Turn) HasCallbacks() bool { return len(t.events)+len(t.deferred) > 0 }
 
 // Defer has Finish call work.
 func (t *Turn) Defer(work func(*Turn)) { t.deferred = append(t.deferred, work) }

@@ -42,6 +42,7 @@ func (c *Connection) Send(t *queue.Turn, m *message.Message, options SendOptions
 	if options.producer != nil {
 		options.producer.NoteSend()
 	}
+	c.broker.Log.KeepPace(t, &c.Pipeline, c.Peer)
 	transacted := !options.Transaction.IsZero()
 	if transacted {
 		// Blocked sends must not pause a transaction, whose acknowledgements may be what they wait for.

@@ -61,6 +61,9 @@ func (b *Batch) prepare() {
 		if d.Stored() {
 			b.stored.Removes = append(b.stored.Removes, d.Ref())
 		}
+		if d.HasCostlySelector() {
+			b.cost += costlySelector
+		}
 	}
 	b.cost += 1 + len(b.acks)
 	b.stored.Prepare()

@@ -108,10 +108,10 @@ func (l *Log) Close() error {
 
 // completer returns the function by which a store reports its batches. The store's goroutine should get back to the
 // disk, so it leaves the pipelines to workers, several to each so that their writes to a consumer are combined.
-// It runs a lone one itself, as waking a worker would take longer.
+// It runs a lone one itself, as waking a worker would take longer, but none of the callbacks that this leaves.
 func (l *Log) completer() func([]*store.Batch) {
 	const pipelinesPerWorker = 8
-	var t queue.Turn
+	t := new(queue.Turn)
 	var claimed []*Pipeline
 	return func(batches []*store.Batch) {
 		l.timeSyncs(batches)
@@ -124,10 +124,10 @@ func (l *Log) completer() func([]*store.Batch) {
 			}
 		}
 		if len(claimed) == 1 {
-			claimed[0].runShared(&t)
+			claimed[0].runShared(t)
 		} else {
 			for some := range slices.Chunk(slices.Clone(claimed), pipelinesPerWorker) {
-				l.workers.run(&t, func(t *queue.Turn) {
+				l.workers.run(t, func(t *queue.Turn) {
 					for _, p := range some {
 						p.runShared(t)
 					}
@@ -135,6 +135,11 @@ func (l *Log) completer() func([]*store.Batch) {
 			}
 		}
 		claimed = emptied(claimed)
+		if t.HasCallbacks() {
+			unfinished := t
+			t = new(queue.Turn)
+			l.workers.run(t, func(*queue.Turn) { unfinished.Finish() })
+		}
 		t.Finish()
 	}
 }

@@ -1,8 +1,8 @@
 package commit
 
 import (
-	"math"
 	"sync"
+	"time"
 
 	"github.com/godwit-mq/godwit/internal/queue"
 )
@@ -26,6 +26,8 @@ type Pipeline struct {
 	batches []*Batch
 	applied int
 	claimed bool
+	// moved, unless it is nil, is closed at the next step of whoever has claimed the pipeline.
+	moved chan struct{}
 }
 
 // progress is what a batch is still waiting for.
@@ -76,9 +78,32 @@ func (p *Pipeline) canConfirm() bool { return p.applied > 0 && p.batches[0].canC
 
 // run applies and confirms what is ready in a pipeline that the caller has claimed.
 func (p *Pipeline) run(t *queue.Turn, budget int) {
+	if next := p.advance(t, budget); next != nil {
+		p.leaveToWorker(t, next)
+	}
+}
+
+// leaveToWorker has a claimed pipeline go on from its next batch.
+func (p *Pipeline) leaveToWorker(t *queue.Turn, next *Batch) {
+	next.log.workers.run(t, func(t *queue.Turn) {
+		for began := time.Now(); next != nil && time.Since(began) < queue.LongestTurn; {
+			next = p.advance(t, next.cost+sharedBudget)
+		}
+		if next != nil {
+			p.leaveToWorker(t, next)
+		}
+	})
+}
+
+// advance is run within a budget. If it returns a batch, that is ready but costs more, and the caller still has its claim.
+func (p *Pipeline) advance(t *queue.Turn, budget int) (next *Batch) {
 	doneHasDeferred, thenIsPending := false, false
 	for {
 		p.mu.Lock()
+		if p.moved != nil {
+			close(p.moved)
+			p.moved = nil
+		}
 		switch {
 		case p.canConfirm() && !thenIsPending:
 			b := p.takeFirst()
@@ -99,21 +124,46 @@ func (p *Pipeline) run(t *queue.Turn, budget int) {
 			// That work is a part of the answer, so no goroutine may confirm the next batch before it has run.
 			p.mu.Unlock()
 			t.Defer(p.runShared)
-			return
+			return nil
 		case p.canApply():
-			pool := p.batches[p.applied].log.workers
+			next = p.batches[p.applied]
 			p.mu.Unlock()
-			pool.run(t, func(t *queue.Turn) { p.run(t, math.MaxInt) })
-			return
+			return next
 		default:
 			p.claimed = false
 			p.mu.Unlock()
-			return
+			return nil
 		}
 	}
 }
 
 func (p *Pipeline) runShared(t *queue.Turn) { p.run(t, sharedBudget) }
+
+// KeepPace finishes the turn and blocks, while another goroutine runs the pipeline and Options.Unwritten is half full.
+// A sender whose batches are slow to apply would otherwise fill that, and all others would wait for those batches.
+func (l *Log) KeepPace(t *queue.Turn, p *Pipeline, sender interface{ Done() <-chan struct{} }) {
+	const halfFull = 50
+	for l.options.Unwritten.Above(halfFull) && p.nextMove() != nil {
+		t.Finish() // The claim may be the turn's own.
+		if moved := p.nextMove(); moved != nil {
+			select {
+			case <-moved:
+			case <-sender.Done():
+				return
+			}
+		}
+	}
+}
+
+// nextMove returns moved, or nil if nobody has claimed the pipeline.
+func (p *Pipeline) nextMove() <-chan struct{} {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.claimed && p.moved == nil {
+		p.moved = make(chan struct{})
+	}
+	return p.moved
+}
 
 func (p *Pipeline) takeFirst() *Batch {
 	first := p.batches[0]

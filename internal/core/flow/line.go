@@ -48,10 +48,14 @@ func (r *blocked) countAsBlocked(limit *quota.Limit) {
 	}
 }
 
-// run attempts the requests in turn, until one has to wait or none is left.
+// run attempts the requests in turn, until one has to wait or none is left. A line that takes long goes on by itself,
+// as the other lines of its list are waiting for the caller.
 func (l *line) run(t *queue.Turn) {
 	s, c := l.sender, l.sender.Control
-	for r := l.first(); r != nil; {
+	for r, began := l.first(), time.Now(); r != nil; {
+		if time.Since(began) >= queue.LongestTurn && c.Tasks.Go(func() { queue.InTurn(l.run) }) {
+			return
+		}
 		changes := c.changes.Load()
 		limit := l.attempt(t, r)
 		if limit == nil || l.makeWay(t, limit) {

@@ -53,14 +53,16 @@ func (g *Group) Enter() bool {
 // Leave undoes Enter.
 func (g *Group) Leave() { g.running.Done() }
 
-// Go runs work on a goroutine of its own, unless the group is stopping.
-func (g *Group) Go(work func()) {
-	if g.Enter() {
-		go func() {
-			defer g.Leave()
-			work()
-		}()
+// Go runs work on a goroutine of its own, and reports true, unless the group is stopping.
+func (g *Group) Go(work func()) bool {
+	if !g.Enter() {
+		return false
 	}
+	go func() {
+		defer g.Leave()
+		work()
+	}()
+	return true
 }
 
 // After runs work when the delay has passed, unless the group is stopping by then.
