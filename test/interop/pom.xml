@@ -83,6 +83,7 @@
             <redirectTestOutputToFile>true</redirectTestOutputToFile>
             <forkedProcessTimeoutInSeconds>1200</forkedProcessTimeoutInSeconds>
             <systemPropertyVariables>
+              <junit.jupiter.execution.parallel.enabled>true</junit.jupiter.execution.parallel.enabled>
               <interop.logs>${project.build.directory}/broker-logs</interop.logs>
               <org.apache.activemq.SERIALIZABLE_PACKAGES>java.lang,java.util</org.apache.activemq.SERIALIZABLE_PACKAGES>
             </systemPropertyVariables>
@@ -90,7 +91,6 @@
               <configurationParameters>
                 junit.jupiter.execution.timeout.default = 120s
                 junit.jupiter.execution.timeout.thread.mode.default = separate_thread
-                junit.jupiter.execution.parallel.enabled = true
                 junit.jupiter.execution.parallel.mode.classes.default = concurrent
                 junit.jupiter.execution.parallel.config.strategy = fixed
                 junit.jupiter.execution.parallel.config.fixed.parallelism = 3

@@ -107,6 +107,8 @@
               <reportNameSuffix>5.5.1</reportNameSuffix>
               <systemPropertyVariables>
                 <interop.wireVersion>7</interop.wireVersion>
+                <!-- This client refuses every local commit in the JVM while any XA branch is ended but unresolved. -->
+                <junit.jupiter.execution.parallel.enabled>false</junit.jupiter.execution.parallel.enabled>
               </systemPropertyVariables>
               <classpathDependencyExcludes>org.apache.activemq:*</classpathDependencyExcludes>
               <additionalClasspathDependencies>

@@ -24,20 +24,25 @@ import org.junit.jupiter.params.provider.EnumSource;
 /** Advisories that a bridge's static destinations name, between the broker under test and real ActiveMQ. */
 class AdvisoryTest extends NetworkFixture {
     private static final ActiveMQQueue READY = new ActiveMQQueue("ready");
+    // ActiveMQ subscribes in the list's order, so deaths cross once the news of a queue does.
+    private static final String DEATHS = "ActiveMQ.Advisory.MessageDLQd.>";
+    private static final String QUEUES = "ActiveMQ.Advisory.Queue";
 
     @ParameterizedTest
     @EnumSource
     void advisoriesCrossOnceBothWays(BridgeTest.Shape shape) throws Exception {
         BrokerService peer = peer("adviser");
+        boolean duplex = shape == BridgeTest.Shape.OURS_DUPLEX;
+        // A duplex peer takes the same list. Given all advisories, ActiveMQ may not tell of the consumers that it has.
+        String topics = duplex ? topic(DEATHS) + topic(QUEUES) : topic("ActiveMQ.Advisory.>");
         Broker broker = ours(shape == BridgeTest.Shape.THEIRS_DUPLEX ? ""
-            : connector(url(peer), "networkTTL='3' duplex='" + (shape == BridgeTest.Shape.OURS_DUPLEX) + "'",
-                "<staticallyIncludedDestinations><topic physicalName='ActiveMQ.Advisory.>'/>"
-                    + "</staticallyIncludedDestinations>"));
-        if (shape != BridgeTest.Shape.OURS_DUPLEX) {
+            : connector(url(peer), "networkTTL='3' duplex='" + duplex + "'",
+                "<staticallyIncludedDestinations>" + topics + "</staticallyIncludedDestinations>"));
+        if (!duplex) {
             NetworkConnector connector = connector(peer, broker.url(), shape == BridgeTest.Shape.THEIRS_DUPLEX);
             connector.setNetworkTTL(3);
-            connector.addStaticallyIncludedDestination(AdvisorySupport.QUEUE_ADVISORY_TOPIC);
-            connector.addStaticallyIncludedDestination(new ActiveMQTopic("ActiveMQ.Advisory.MessageDLQd.>"));
+            connector.addStaticallyIncludedDestination(new ActiveMQTopic(DEATHS));
+            connector.addStaticallyIncludedDestination(new ActiveMQTopic(QUEUES));
             connector.start();
         }
         Node here = client(broker.url());
@@ -46,6 +51,10 @@ class AdvisoryTest extends NetworkFixture {
         crosses("in", there, here, "adviser");
         deathCrosses("out.0", broker.url(), there);
         deathCrosses("in.0", url(peer), here);
+    }
+
+    private static String topic(String name) {
+        return "<topic physicalName='" + name + "'/>";
     }
 
     private static void crosses(String name, Node from, Node to, String origin) throws JMSException {
