@@ -14,7 +14,6 @@ func (s *Server) offerControls() {
 	if s.site.port == nil {
 		return
 	}
-	s.notePorts()
 	controls := admin.Controls{
 		Ports: s.ports.describe, RemovePort: s.removePort, Stop: s.askToQuit, CheckLimits: s.checkLimits, InMemory: s.options.Store.Memory,
 	}

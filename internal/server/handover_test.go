@@ -30,7 +30,7 @@ func openAtRelease(t *testing.T, greeting string) (open int) {
 	defer func() { must(t, s.Close()) }()
 	must(t, (<-s.acquire(t.Context(), 0))())
 
-	listener := s.listeners[0]
+	listener := s.ports.list()[0].listener
 	socket, err := new(net.Dialer).DialContext(t.Context(), "tcp", listener.Address().String())
 	must(t, err)
 	_, err = socket.Write([]byte(greeting))

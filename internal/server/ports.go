@@ -9,15 +9,15 @@ import (
 
 	"github.com/godwit-mq/godwit/internal/admin"
 	"github.com/godwit-mq/godwit/internal/core"
+	"github.com/godwit-mq/godwit/internal/network"
 	"github.com/godwit-mq/godwit/internal/transport"
 )
 
 // ports are the master's connectors as operators have left them. They open before there is a broker, and close only when
 // no request uses that any more.
 type ports struct {
-	mu    sync.Mutex // guards what follows
-	noted bool
-	open  []*openPort
+	mu   sync.Mutex // guards open
+	open []*openPort
 }
 
 type openPort struct {
@@ -26,51 +26,55 @@ type openPort struct {
 	url, publishedURL string
 	// added is set unless the port is of the configuration.
 	added bool
-	// withdraw, unless it is nil, ends its announcements.
+	// handler serves its clients. withdraw, unless it is nil, ends its announcements. Both are set before operators are let in.
+	handler  func(*transport.Conn)
 	withdraw context.CancelFunc
 }
 
-// notePorts starts a master's term with the connectors of the configuration.
-func (s *Server) notePorts() {
-	s.ports.mu.Lock()
-	defer s.ports.mu.Unlock()
-	s.ports.noted = true
-	for i, listener := range s.listeners {
-		s.ports.open = append(s.ports.open, &openPort{Connector: s.options.Connectors[i], listener: listener, url: s.urls[i], publishedURL: s.publicity.urls[i]})
+// newPort describes a connector that has begun to listen. It closes the listener if it fails.
+func (s *Server) newPort(c Connector, listener *transport.Listener) (*openPort, error) {
+	address, err := published(listener.Address())
+	if err != nil {
+		return nil, errors.Join(err, listener.Close())
 	}
+	p := &openPort{Connector: c, listener: listener, url: c.Scheme + "://" + address}
+	if p.publishedURL, err = c.publishedURL(p.url); err != nil {
+		s.log.Warn("publishedHostStrategy cannot be applied", "connector", c.Name, "url", p.publishedURL, "error", err)
+	}
+	return p, nil
 }
 
-// whileOpen returns a context that also ends when an operator removes a port.
-func (all *ports) whileOpen(ctx context.Context, listener *transport.Listener) context.Context {
-	all.mu.Lock()
-	defer all.mu.Unlock()
-	for _, p := range all.open {
-		if p.listener == listener {
-			ctx, p.withdraw = context.WithCancel(ctx)
-		}
-	}
-	return ctx
+// serve lets a port's clients in.
+func (s *Server) serve(p *openPort, b *core.Core, bridges *network.Network, with services) {
+	c, log := p.Connector, s.log.With("connector", p.Name)
+	c.OpenWire.Accept = bridges.Accept
+	p.listener.Name, p.handler = p.Name, with.handler(c, b, log)
+	p.listener.Serve(p.handler)
+	log.Info("listening", "url", p.url)
 }
 
-// endTerm forgets all ports, and returns the listeners that are left to close. Those are the configured ones if the ports
-// were never noted.
-func (all *ports) endTerm(configured []*transport.Listener) (left []*transport.Listener) {
+func (all *ports) add(p *openPort) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	if !all.noted {
-		return configured
-	}
-	for _, p := range all.open {
-		left = append(left, p.listener)
-	}
-	all.open, all.noted = nil, false
-	return left
+	all.open = append(all.open, p)
+}
+
+func (all *ports) list() []*openPort {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	return slices.Clone(all.open)
+}
+
+// takeAll forgets the ports, which the caller then closes.
+func (all *ports) takeAll() (taken []*openPort) {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	taken, all.open = all.open, nil
+	return taken
 }
 
 func (all *ports) describe() (described []admin.Port) {
-	all.mu.Lock()
-	defer all.mu.Unlock()
-	for _, p := range all.open {
+	for _, p := range all.list() {
 		described = append(described, admin.Port{Connector: p.describe(), Suspend: p.listener.Suspend, ResetStatistics: p.listener.ResetStatistics})
 	}
 	return described
@@ -112,21 +116,14 @@ func (s *Server) addPort(b *core.Core, uri string) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("%w: %w", admin.ErrConflict, err)
 	}
-	address, err := published(listener.Address())
+	p, err := s.newPort(c, listener)
 	if err != nil {
-		return "", errors.Join(err, listener.Close())
+		return "", err
 	}
-	url := c.Scheme + "://" + address
-	c.Name, listener.Name = url, url
-	c.OpenWire.Accept = bridges.Accept
-	log := s.log.With("connector", c.Name)
-	listener.Serve(services{}.handler(c, b, log))
-	log.Info("listening", "url", url)
-	publishedURL, _ := c.publishedURL(url) // Only a strategy can fail, and a URI has none.
-	s.ports.mu.Lock()
-	defer s.ports.mu.Unlock()
-	s.ports.open = append(s.ports.open, &openPort{Connector: c, listener: listener, url: url, publishedURL: publishedURL, added: true})
-	return c.Name, nil
+	p.Name, p.added = p.url, true
+	s.serve(p, b, bridges, services{})
+	s.ports.add(p)
+	return p.Name, nil
 }
 
 // removePort closes a connector, and returns when its clients have gone.

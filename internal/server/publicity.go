@@ -27,53 +27,36 @@ type ClusterOptions struct {
 
 // publicity is that of a master's connectors. Its zero value is a standby's.
 type publicity struct {
-	// urls and clusters are in the order of the connectors. A cluster is nil unless its connector updates clients.
-	urls     []string
-	clusters []*openwire.Cluster
-	stop     context.CancelFunc
-	running  sync.WaitGroup
+	stop    context.CancelFunc
+	running sync.WaitGroup
 }
 
-// publish settles the URLs of the open connectors, and returns the one by which other brokers are to know this one:
-// that of the first connector that updates its clients, or else of the first for OpenWire.
-func (s *Server) publish() (own string) {
-	p, connectors := &s.publicity, s.options.Connectors
-	p.urls, p.clusters = make([]string, len(connectors)), make([]*openwire.Cluster, len(connectors))
-	for i, c := range connectors {
-		var err error
-		if p.urls[i], err = c.publishedURL(s.urls[i]); err != nil {
-			s.log.Warn("publishedHostStrategy cannot be applied", "connector", c.Name, "url", p.urls[i], "error", err)
-		}
-		if c.Cluster.Update {
-			p.clusters[i] = openwire.NewCluster(p.urls[i], c.Cluster.Rebalance)
-		}
-	}
-	s.offerControls()
-	for _, fits := range []func(Connector) bool{
-		func(c Connector) bool { return c.SpeaksOpenWire() && (c.Cluster.Update || c.Cluster.Rebalance) },
-		func(c Connector) bool { return c.SpeaksOpenWire() },
+// ownURL returns the one by which other brokers are to know this one: that of the first connector that updates its
+// clients, or else of the first for OpenWire.
+func ownURL(configured []*openPort) string {
+	for _, fits := range []func(*openPort) bool{
+		func(p *openPort) bool { return p.SpeaksOpenWire() && (p.Cluster.Update || p.Cluster.Rebalance) },
+		func(p *openPort) bool { return p.SpeaksOpenWire() },
 	} {
-		if i := slices.IndexFunc(connectors, fits); i >= 0 {
-			return p.urls[i]
+		if i := slices.IndexFunc(configured, fits); i >= 0 {
+			return configured[i].publishedURL
 		}
 	}
 	return ""
 }
 
 // announce starts to make the connectors known, which by now serve their clients.
-func (s *Server) announce() {
-	p := &s.publicity
+func (s *Server) announce(configured []*openPort) {
 	ctx, stop := context.WithCancel(context.Background())
-	p.stop = stop
-	for i, c := range s.options.Connectors {
-		if c.Discovery != nil {
-			whileOpen := s.ports.whileOpen(ctx, s.listeners[i])
-			p.running.Go(func() { discovery.Announce(whileOpen, *c.Discovery, p.urls[i], s.log.With("connector", c.Name)) })
+	s.publicity.stop = stop
+	for _, p := range configured {
+		if p.Discovery != nil {
+			whileOpen, withdraw := context.WithCancel(ctx)
+			p.withdraw = withdraw
+			s.publicity.running.Go(func() { discovery.Announce(whileOpen, *p.Discovery, p.publishedURL, s.log.With("connector", p.Name)) })
 		}
-		if cluster := p.clusters[i]; cluster != nil {
-			p.running.Go(func() {
-				s.updateClients(ctx, discovery.NewRoster(p.urls[i], c.Cluster.RosterOptions), cluster)
-			})
+		if cluster := p.OpenWire.Cluster; cluster != nil {
+			s.publicity.running.Go(func() { s.updateClients(ctx, discovery.NewRoster(p.publishedURL, p.Cluster.RosterOptions), cluster) })
 		}
 	}
 }
@@ -110,10 +93,14 @@ func (s *Server) updateClients(ctx context.Context, roster *discovery.Roster, cl
 
 // networkConnectors returns those of the options, with their multicast agents made ready.
 func (s *Server) networkConnectors() []network.Connector {
+	var own []string
+	for _, p := range s.ports.list() {
+		own = append(own, p.publishedURL)
+	}
 	connectors := slices.Clone(s.options.Networks)
 	for i, c := range connectors {
 		if agent, ok := c.Discovery.(discovery.Agent); ok {
-			agent.Own, agent.Log = s.publicity.urls, s.log.With("networkConnector", c.Name)
+			agent.Own, agent.Log = own, s.log.With("networkConnector", c.Name)
 			agent.InUse = func(url string) bool {
 				bridges := s.Network()
 				return bridges != nil && slices.ContainsFunc(bridges.Summaries(), func(b network.Status) bool {

@@ -37,17 +37,16 @@ func relayName(connectors []Connector, i int) string {
 }
 
 // takeRelayed lets the followers bring their clients to the ports of a leader that has just started.
-// The handlers are in the order of the connectors.
-func (s *Server) takeRelayed(handlers []func(*transport.Conn)) {
+func (s *Server) takeRelayed(configured []*openPort) {
 	r, ok := s.source.(*replica)
 	if !ok {
 		return
 	}
 	ports := map[string]*relay.Port{}
-	for i, c := range s.options.Connectors {
-		if name := relayName(s.options.Connectors, i); !c.UsesDatagrams() && ports[name] == nil {
-			ports[name] = s.relayPort(c)
-			s.listeners[i].ServeRelayed(ports[name], handlers[i])
+	for i, p := range configured {
+		if name := relayName(s.options.Connectors, i); !p.UsesDatagrams() && ports[name] == nil {
+			ports[name] = s.relayPort(p.Connector)
+			p.listener.ServeRelayed(ports[name], p.handler)
 		}
 	}
 	r.hub.Open(ports)

@@ -21,6 +21,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/network"
 	amqpwire "github.com/godwit-mq/godwit/internal/protocol/amqp/wire"
+	"github.com/godwit-mq/godwit/internal/protocol/openwire"
 	"github.com/godwit-mq/godwit/internal/protocol/openwire/wire"
 	"github.com/godwit-mq/godwit/internal/store"
 	"github.com/godwit-mq/godwit/internal/store/backup"
@@ -45,12 +46,10 @@ type Server struct {
 	tracer *tracing.Tracer
 	// demand is nil unless the server was made for a command, such as import, and runs no broker.
 	demand *demand
-	// broker, tap, which is its store, and network are nil on a standby, which has no listeners either.
+	// broker, tap, which is its store, and network are nil on a standby, which has no ports either.
 	broker    atomic.Pointer[core.Core]
 	tap       atomic.Pointer[backup.Tap]
 	network   atomic.Pointer[network.Network]
-	listeners []*transport.Listener
-	urls      []string
 	ports     ports
 	publicity publicity
 	locals    locals
@@ -135,7 +134,9 @@ func (s *Server) lead(acquired store.Store) error {
 	if err := readRights(parts.Settings); err != nil {
 		s.log.Error("nothing is allowed until LDAP answers", "error", err)
 	}
-	parts.ConnectorURLs, parts.URL = s.urls, s.publish()
+	configured := s.ports.list()
+	s.offerControls()
+	parts.ConnectorURLs, parts.URL = s.URLs(), ownURL(configured)
 	b, err := core.New(parts, s.observers()...)
 	if err != nil {
 		if tap.Unfinished() {
@@ -149,18 +150,12 @@ func (s *Server) lead(acquired store.Store) error {
 	s.follow(parts.Settings)
 	bridges := s.joinNetwork(b)
 	s.services = s.startServices(b)
-	handlers := make([]func(*transport.Conn), len(s.listeners))
-	for i, connector := range s.options.Connectors {
-		connector.OpenWire.Accept = bridges.Accept
-		connectorLog := s.log.With("connector", connector.Name)
-		connector.OpenWire.Cluster = s.publicity.clusters[i]
-		handlers[i] = s.services.handler(connector, b, connectorLog)
-		s.listeners[i].Serve(handlers[i])
-		connectorLog.Info("listening", "url", s.urls[i])
+	for _, p := range configured {
+		s.serve(p, b, bridges, s.services)
 	}
-	s.announce()
+	s.announce(configured)
 	s.enterSite(b)
-	s.takeRelayed(handlers)
+	s.takeRelayed(configured)
 	// Testcontainers waits for a line that has "Apache ActiveMQ" and then "started".
 	s.log.Info("clients of Apache ActiveMQ can connect, as the connectors have started", "version", Version())
 	s.log.Info("the broker has started", "name", s.options.Broker.Name)
@@ -200,23 +195,31 @@ func (s *Server) settings(options Options) policy.Settings {
 	return settings
 }
 
-func (s *Server) listen() (err error) {
+func (s *Server) listen() error {
 	for _, connector := range s.options.Connectors {
-		if connector.Listen, err = s.listenOptions(connector); err != nil {
+		if err := s.openConfigured(connector); err != nil {
 			return fmt.Errorf("%s: %w", connector.Name, err)
 		}
-		listener, err := connector.listen(s.log.With("connector", connector.Name))
-		if err != nil {
-			return fmt.Errorf("%s: %w", connector.Name, err)
-		}
-		listener.Name = connector.Name
-		s.listeners = append(s.listeners, listener)
-		address, err := published(listener.Address())
-		if err != nil {
-			return fmt.Errorf("%s: %w", connector.Name, err)
-		}
-		s.urls = append(s.urls, connector.Scheme+"://"+address)
 	}
+	return nil
+}
+
+func (s *Server) openConfigured(c Connector) (err error) {
+	if c.Listen, err = s.listenOptions(c); err != nil {
+		return err
+	}
+	listener, err := c.listen(s.log.With("connector", c.Name))
+	if err != nil {
+		return err
+	}
+	p, err := s.newPort(c, listener)
+	if err != nil {
+		return err
+	}
+	if c.Cluster.Update {
+		p.OpenWire.Cluster = openwire.NewCluster(p.publishedURL, c.Cluster.Rebalance)
+	}
+	s.ports.add(p)
 	return nil
 }
 
@@ -238,19 +241,23 @@ func published(bound net.Addr) (string, error) {
 }
 
 // URLs returns where the connectors listen, in their order.
-func (s *Server) URLs() []string { return s.urls }
+func (s *Server) URLs() (urls []string) {
+	for _, p := range s.ports.list() {
+		urls = append(urls, p.url)
+	}
+	return urls
+}
 
 // stopListeners stops all at once, and returns when no connection uses the broker any more.
 func (s *Server) stopListeners() (awaitHangUps func(), _ error) {
-	listeners := s.ports.endTerm(s.listeners)
-	s.listeners, s.urls = nil, nil
+	open := s.ports.takeAll()
 	var stopping errgroup.Group
-	for _, listener := range listeners {
-		stopping.Go(listener.Stop)
+	for _, p := range open {
+		stopping.Go(p.listener.Stop)
 	}
 	return func() {
-		for _, listener := range listeners {
-			listener.Wait()
+		for _, p := range open {
+			p.listener.Wait()
 		}
 	}, stopping.Wait()
 }
