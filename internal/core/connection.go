@@ -32,7 +32,8 @@ func (c *Core) Connect(t *queue.Turn, login broker.Login, peer broker.Peer) (*Co
 			return nil, err
 		}
 	}
-	return &Connection{connection, c.Transactions.NewClient(connection)}, nil
+	client, _ := connection.Transactions.(*txn.Client)
+	return &Connection{connection, client}, nil
 }
 
 // AwaitSync is Sync for a reader that has nothing else to do. All that the connection has asked for, blocked sends aside,

@@ -54,6 +54,7 @@ func New(options broker.Options, observers ...broker.TrafficObserver) (*Core, er
 	c.Inspect = inspect.New(b, c.Scheduler, c.Transactions, deadLetters, c.retainer)
 	b.Features = broker.Features{
 		Scheduler: c.Scheduler, DeadLetters: deadLetters, Retainer: c.retainer, Limiter: c.UserLimits, History: c.History,
+		NewTransactions:  c.Transactions.NewClient,
 		Services:         []broker.Service{c.Scheduler, c.Inspect},
 		Observers:        []broker.Observer{c.Sessions, c.retainer, logger, advisories, c.Inspect, c.UserLimits, housekeeper, c.reviewer},
 		TrafficObservers: []broker.TrafficObserver{logger, advisories, c.History},

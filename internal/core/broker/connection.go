@@ -29,10 +29,9 @@ type Peer interface {
 // Connection is a client that has logged in. Its methods, and those of its consumers, are for one goroutine at a time,
 // unless they say otherwise.
 type Connection struct {
-	Info  info.Connection
-	Peer  Peer
-	Since time.Time
-	// Transactions is set before the first transaction, with the registry locked.
+	Info         info.Connection
+	Peer         Peer
+	Since        time.Time
 	Transactions Transactions
 	// Pipeline orders all that the client asks for, and Blocked has what waits for a limit.
 	Pipeline commit.Pipeline
@@ -92,7 +91,7 @@ func (b *Broker) newConnection(login Login, peer Peer) *Connection {
 		Info: login.Connection, Peer: peer, Since: time.Now(), broker: b, principal: login.Principal,
 		remoteBroker: login.Bridge, allowance: login.Allowance,
 	}
-	c.Pipeline.Peer = peer
+	c.Pipeline.Peer, c.Transactions = peer, b.Features.NewTransactions(c)
 	c.Blocked = flow.Sender{Control: b.flow, Peer: peer, IsBridge: c.IsBridge(), Report: c.reportLimit}
 	if c.principal != nil {
 		c.Info.User, c.claimed = c.principal.Name, login.Credentials.User
@@ -153,9 +152,7 @@ func (c *Connection) IsBridge() bool { return c.remoteBroker != "" }
 
 // Close rolls back the open transactions that no other connection has joined, and closes all that this one has opened.
 func (c *Connection) Close(t *queue.Turn, delivered queue.Delivered) {
-	if c.Transactions != nil {
-		c.Transactions.LeaveAll(t)
-	}
+	c.Transactions.LeaveAll(t)
 	r := c.broker.Lock()
 	defer r.Unlock()
 	c.broker.Log.Outdate(&c.open)

@@ -21,6 +21,8 @@ type Features struct {
 	Limiter     Limiter
 	History     History
 	Services    []Service
+	// NewTransactions is called for each connection, before it is registered.
+	NewTransactions func(*Connection) Transactions
 	// Observers are told of each change to the registry, in this order.
 	Observers        []Observer
 	TrafficObservers []TrafficObserver

@@ -43,9 +43,7 @@ type ConnectionState struct {
 func (in *Inspector) Connections() (states []ConnectionState) {
 	r := in.broker.RLock()
 	connections := slices.Collect(r.Connections())
-	clients := make([]*txn.Client, len(connections))
-	for i, c := range connections {
-		clients[i], _ = c.Transactions.(*txn.Client) // One that is still logging in has none.
+	for _, c := range connections {
 		states = append(states, ConnectionState{
 			Connection: c.Info, Bridge: c.IsBridge(), Since: c.Since, Consumers: c.Consumers.Len(), Producers: len(c.Producers), Parked: c.Blocked.Count(),
 		})
@@ -53,9 +51,8 @@ func (in *Inspector) Connections() (states []ConnectionState) {
 	r.RUnlock()
 	for i, c := range connections {
 		states[i].addPeer(c.Peer)
-		if clients[i] != nil {
-			states[i].Transactions, states[i].TransactionsSince = clients[i].Open()
-		}
+		client, _ := c.Transactions.(*txn.Client)
+		states[i].Transactions, states[i].TransactionsSince = client.Open()
 	}
 	return states
 }

@@ -24,13 +24,9 @@ type Client struct {
 	forgetAt int
 }
 
-// NewClient lets a connection use transactions.
-func (m *Manager) NewClient(connection *broker.Connection) *Client {
-	c := &Client{manager: m, connection: connection}
-	r := m.broker.Lock()
-	defer r.Unlock()
-	connection.Transactions = c
-	return c
+// NewClient returns a *Client, for broker.Features.
+func (m *Manager) NewClient(connection *broker.Connection) broker.Transactions {
+	return &Client{manager: m, connection: connection}
 }
 
 // Begin starts a transaction, or joins an XA branch. Beginning one again is harmless.
