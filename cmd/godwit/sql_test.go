@@ -39,6 +39,8 @@ func TestTheJDBCStore(t *testing.T) {
 		{"it is exported", exportsTables},
 		{"it checks the database's certificate", checksCertificates},
 		{"it shows its own certificate", showsItsCertificate},
+		{"the master of a folder steps down when it loses its lease", leasesAFolder},
+		{"a lease keeps out those whom no file lock does", leasesWithoutFileLocks},
 	} {
 		t.Run(test.name, func(t *testing.T) { sqltest.Each(t, test.run) })
 	}

@@ -35,8 +35,6 @@ var needsJava = regexp.MustCompile(`Java code|Java class|broker's JVM|kind of da
 var withheld = map[string]string{
 	"rollbackOnlyOnAsyncException":        "it would commit a part of a transaction",
 	"purgeRecoveredXATransactionStrategy": "it would decide branches against their transaction manager",
-	"database-locker":                     "an old master could go on writing to a folder",
-	"lease-database-locker":               "an old master could go on writing to a folder",
 	"shared-file-locker":                  "an old master could go on writing to a database",
 
 	"transact-database-locker":     "it is for SQL Server",

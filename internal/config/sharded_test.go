@@ -36,7 +36,7 @@ func TestBadFiltersAndLockersAreRefused(t *testing.T) {
 	for adapter, words := range map[string]string{
 		fmt.Sprintf(filters, `<filteredKahaDB/><filteredKahaDB perDestination="true"/>`): "an earlier filter",
 		fmt.Sprintf(filters, `<filteredKahaDB queue="a,b"/>`):                            "several names",
-		`<kahaDB><locker><lease-database-locker/></locker></kahaDB>`:                     "use <shared-file-locker>",
+		`<kahaDB><locker><lease-database-locker/></locker></kahaDB>`:                     "it needs a dataSource",
 	} {
 		if refused := fmt.Sprint(loadAdapter(t, "", adapter).Refused); !strings.Contains(refused, words) {
 			t.Errorf("%s: got %s", adapter, refused)

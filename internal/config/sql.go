@@ -118,24 +118,34 @@ func (j *jdbc) sleepRule() rule {
 }
 
 func (j *jdbc) lockerRules() []rule {
-	common := []rule{
+	common := append([]rule{
 		j.sleepRule(),
 		flag("failIfLocked", &j.Locker.FailIfLocked, "Ends a broker that finds the lock taken when it starts."),
 		j.dataSourceRule("dataSource", &j.lockSource, "Must be the store's database."),
 		j.statementsRule(),
-		ignored("queryTimeout", "a master waits for the database as long as its lock lasts"),
 		ignored("createTablesOnStartup", "the lock is in the store's own table"),
+	}, ignoredLockerRules()...)
+	return []rule{
+		group("database-locker defaultDatabaseLocker", "A lock that a session of the database holds. It is the default.", common...),
+		marker("lease-database-locker leaseDatabaseLocker", "A lease that the master renews.", func() { j.Locker.Lease = true },
+			slices.Concat(common, j.leaseRules())...),
+		refused("shared-file-locker sharedFileLocker transact-database-locker", "only a lock in the database can stop an old master's writes to it; use <lease-database-locker>"),
+	}
+}
+
+func ignoredLockerRules() []rule {
+	return []rule{
+		ignored("queryTimeout", "a master waits for the database as long as its lock lasts"),
 		ignored("name", "the log names the master instead"),
 		ignored("exceptionHandler", "a master waits for its database while its lock lasts"),
 	}
+}
+
+func (j *jdbc) leaseRules() []rule {
 	return []rule{
-		group("database-locker defaultDatabaseLocker", "A lock that a session of the database holds. It is the default.", common...),
-		marker("lease-database-locker leaseDatabaseLocker", "A lease that the master renews.", func() { j.Locker.Lease = true }, append(slices.Clip(common),
-			text("leaseHolderId", &j.Locker.Holder, "This broker's name in the table and in the others' logs. It need not be unique."),
-			ignored("maxAllowableDiffFromDBTime", "a lease is measured by the database's clock alone"),
-			ignored("handleStartException", "a broker waits for a database that is away, and ends if that refuses its login"),
-		)...),
-		refused("shared-file-locker sharedFileLocker transact-database-locker", "only a lock in the database can stop an old master's writes to it; use <lease-database-locker>"),
+		text("leaseHolderId", &j.Locker.Holder, "This broker's name in the table and in the others' logs. It need not be unique."),
+		ignored("maxAllowableDiffFromDBTime", "a lease is measured by the database's clock alone"),
+		ignored("handleStartException", "a broker waits for a database that is away, and ends if that refuses its login"),
 	}
 }
 

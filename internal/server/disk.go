@@ -13,6 +13,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/store"
 	"github.com/godwit-mq/godwit/internal/store/dirlock"
 	"github.com/godwit-mq/godwit/internal/store/journal"
+	"github.com/godwit-mq/godwit/internal/store/sql"
 )
 
 // The periods of a Locker that sets none.
@@ -39,6 +40,8 @@ type Locker struct {
 	FailIfLocked bool
 	// Poll is the time between a standby's attempts, and KeepAlive that between a master's checks. Each is 0 for the default.
 	Poll, KeepAlive time.Duration
+	// Database, unless it is nil, has a lease that the master needs as well as the folder's lock.
+	Database *SQL
 }
 
 // Archive says whether journal files are kept once they are no longer needed. Folder is empty for one beside the journal.
@@ -59,12 +62,18 @@ type turns struct {
 	Disk
 	server   *Server
 	settings Store
+	// lockTable is nil unless the Locker has a Database.
+	lockTable *sql.LockTable
 	// waiting is nil unless the broker stands by.
 	waiting atomic.Pointer[string]
 }
 
 func (d Disk) open(s *Server) (store.Source, error) {
-	return &turns{Disk: d, server: s, settings: s.options.Store}, nil
+	lockTable, err := d.Locker.openLockTable(s)
+	if err != nil {
+		return nil, err
+	}
+	return &turns{Disk: d, server: s, settings: s.options.Store, lockTable: lockTable}, nil
 }
 
 func (s Store) home() string { return filepath.Dir(s.Journal) }
@@ -76,7 +85,12 @@ func (t *turns) Status() store.Status {
 	return sole{t.server}.Status()
 }
 
-func (*turns) Close() error { return nil }
+func (t *turns) Close() error {
+	if t.lockTable == nil {
+		return nil
+	}
+	return t.lockTable.Close()
+}
 
 func (t *turns) Acquire(ctx context.Context, stopped func(error)) (store.Store, error) {
 	defer t.waiting.Store(nil)
@@ -94,15 +108,9 @@ func (t *turns) Acquire(ctx context.Context, stopped func(error)) (store.Store, 
 			}
 			return held, nil
 		}
-		if held.lock != nil {
-			err = errors.Join(err, held.lock.Close())
-		}
-		// An old master keeps the journal's lock until it has stopped.
-		if !locks || t.Locker.FailIfLocked || !errors.Is(err, dirlock.ErrTaken) && !errors.Is(err, journal.ErrLocked) {
+		err = errors.Join(err, held.unlock())
+		if !locks || t.Locker.FailIfLocked || !t.standsBy(err) {
 			return nil, err
-		}
-		if waiting := "the lock on " + t.settings.Foreign[0]; t.waiting.Swap(&waiting) == nil {
-			t.server.log.Info("another broker has locked the store, and this one stands by", "directory", t.settings.Foreign[0])
 		}
 		select {
 		case <-ctx.Done():
@@ -112,14 +120,35 @@ func (t *turns) Acquire(ctx context.Context, stopped func(error)) (store.Store, 
 	}
 }
 
+// standsBy reports whether waiting may cure an error, and then tells operators what the broker waits for.
+func (t *turns) standsBy(err error) bool {
+	waiting, isAway := "the lock on "+t.settings.Foreign[0], errors.Is(err, sql.ErrAway)
+	// An old master keeps the journal's lock until it has stopped.
+	isTaken := errors.Is(err, dirlock.ErrTaken) || errors.Is(err, journal.ErrLocked) || errors.Is(err, sql.ErrLeased)
+	if isAway {
+		waiting = "the database"
+	} else if !isTaken {
+		return false
+	}
+	switch before := t.waiting.Swap(&waiting); {
+	case before != nil && *before == waiting:
+	case isAway:
+		t.server.log.Warn("waiting for the database", "error", err)
+	default:
+		t.server.log.Info("another broker has locked the store, and this one stands by", "directory", t.settings.Foreign[0], "reason", err)
+	}
+	return true
+}
+
 // leadership is the store for as long as one broker is its master.
 type leadership struct {
 	store.Store
 	turns *turns
 	// divided is nil for a single journal.
 	divided store.Divided
-	// lock is nil if the folder is not locked.
+	// lock is nil if the folder is not locked, and lease without a lock table.
 	lock     *dirlock.Lock
+	lease    *sql.Lease
 	stopped  func(error)
 	stopping sync.Once
 	close    func() error
@@ -139,18 +168,29 @@ type dividedLeadership struct {
 func (l *leadership) stop(reason error) { l.stopping.Do(func() { l.stopped(reason) }) }
 
 func (l *leadership) begin(ctx context.Context, locks bool) (err error) {
+	open := l.openStore
+	// An import needs the lease too, as nothing else shows that ActiveMQ has stopped.
+	if table := l.turns.lockTable; table != nil {
+		if l.lease, err = table.Take(ctx); err != nil {
+			return err
+		}
+		open = l.openLeased
+	}
 	if locks {
 		if err := l.takeLock(); err != nil {
 			return err
 		}
 	}
-	if l.Store, err = l.openStore(ctx); err != nil || l.lock == nil {
+	if l.Store, err = open(ctx); err != nil || l.lock == nil {
 		return err
 	}
 	if err := l.turns.settings.pair(); err != nil {
 		return errors.Join(err, l.Store.Close())
 	}
 	l.watching.Go(l.watch)
+	if l.lease != nil {
+		l.watching.Go(l.watchLease)
+	}
 	return nil
 }
 
@@ -213,12 +253,19 @@ func (l *leadership) abandon(reason error) {
 
 func (l *leadership) Close() error { return l.close() }
 
-// end gives up the lock last.
+// end gives up the locks last.
 func (l *leadership) end() error {
-	if l.lock == nil {
-		return l.Store.Close()
-	}
 	close(l.ended)
 	l.watching.Wait()
-	return errors.Join(l.Store.Close(), l.lock.Close())
+	return errors.Join(l.Store.Close(), l.unlock())
+}
+
+func (l *leadership) unlock() error {
+	if l.lease != nil {
+		defer l.lease.Close()
+	}
+	if l.lock == nil {
+		return nil
+	}
+	return l.lock.Close()
 }

@@ -77,17 +77,23 @@ func (d DatabaseTLS) Config() (config *tls.Config, err error) {
 	return config, nil
 }
 
-func (b SQL) open(s *Server) (_ store.Source, err error) {
-	options := sql.Options{
+func (b SQL) options(s *Server) (options sql.Options, err error) {
+	options = sql.Options{
 		Database: b.Database, Tables: b.Tables, Locker: b.Locker, NoCreate: b.NoCreate, AllowUnsynced: b.AllowUnsynced,
 		Wipe: s.options.Store.Wipe, Logger: s.log,
 	}
-	if options.Database.TLS, err = b.TLS.Config(); err != nil {
-		return nil, err
-	}
+	options.Database.TLS, err = b.TLS.Config()
 	options.Database.NeedTLS = b.TLS.Mode >= TLSRequired
 	host, _ := os.Hostname() // The name is only shown.
 	options.Locker.Holder = cmp.Or(b.Locker.Holder, s.options.Broker.Name+"@"+host)
+	return options, err
+}
+
+func (b SQL) open(s *Server) (store.Source, error) {
+	options, err := b.options(s)
+	if err != nil {
+		return nil, err
+	}
 	state, records := b.Tables.Own()
 	options.Adopt = func(ctx context.Context, acquired store.Store, from *sql.ActiveMQ) (store.Store, error) {
 		return s.adopt(ctx, acquired, "the tables "+state+" and "+records, &legacyTables{tables: from, journal: b.Journal, jobs: s.options.Store.Foreign})

@@ -87,7 +87,7 @@ func (s *Source) Acquire(ctx context.Context, stopped func(error)) (store.Store,
 			return nil, ctx.Err()
 		case errors.Is(err, errLocked) && s.options.Locker.FailIfLocked && !s.claimed:
 			return nil, fmt.Errorf("%s holds the lock in the table %s, and failIfLocked is set", leader, s.state)
-		case s.isFinal(err):
+		case s.isFinal(err, s.reached):
 			return nil, err
 		case !errors.Is(err, errLocked):
 			s.away, status.Waiting = true, "the database"
@@ -108,11 +108,11 @@ func (s *Source) Acquire(ctx context.Context, stopped func(error)) (store.Store,
 }
 
 // isFinal takes a refused login or an unfit server for a mistake in the settings only until the tables have been read.
-func (s *Source) isFinal(err error) bool {
+func (d *database) isFinal(err error, reached bool) bool {
 	_, refused := errors.AsType[refusal](err)
 	_, distrusted := errors.AsType[*tls.CertificateVerificationError](err)
-	mistaken := distrusted || errors.Is(err, errUnfit) || s.classify(err) == misconfigured
-	return refused || errors.Is(err, store.ErrDamaged) || mistaken && !s.reached
+	mistaken := distrusted || errors.Is(err, errUnfit) || d.classify(err) == misconfigured
+	return refused || errors.Is(err, store.ErrDamaged) || mistaken && !reached
 }
 
 // state is the store table's row.
