@@ -46,6 +46,18 @@ func TestAnAcknowledgementConfirmsASendBeforeItsSync(t *testing.T) {
 	})
 }
 
+func TestOnlyAnIdleConsumerIsWrittenToBeforeTheSync(t *testing.T) {
+	scenario(t, slowDisk, func(t *testing.T, r *rig) {
+		ann, consumer := r.connect("ann"), r.connect("bob").consumeAndConfirm("q")
+		for range 3 {
+			ann.post(r.message("q"), noTransaction)
+		}
+		before := consumer.flushes.Load()
+		ann.sync()
+		sameList(t, "flushes before and after the sync", []int64{before, consumer.flushes.Load()}, 1, 3)
+	})
+}
+
 func TestOnlyAClientsOwnAcknowledgementConfirmsASend(t *testing.T) {
 	acknowledge := func(consumer *receiver) { consumer.acknowledge(noTransaction, consumer.take()...) }
 	for name, c := range map[string]struct {

@@ -359,16 +359,20 @@ type receiver struct {
 	client    *client
 	congested atomic.Bool
 	drains    atomic.Int64
+	flushes   atomic.Int64
 
 	mu  sync.Mutex // guards got
 	got []queue.Dispatch
 }
 
-func (r *receiver) Deliver(_ *queue.Turn, d queue.Dispatch) {
+func (r *receiver) Deliver(t *queue.Turn, d queue.Dispatch) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.got = append(r.got, d)
+	t.Flush(r)
 }
+
+func (r *receiver) Flush() { r.flushes.Add(1) }
 
 func (r *receiver) Drained(*queue.Turn) { r.drains.Add(1) }
 func (r *receiver) Congested() bool     { return r.congested.Load() }

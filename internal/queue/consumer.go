@@ -173,7 +173,7 @@ func (c *Consumer) wantsLocked(t *Turn, s *subscription) bool {
 }
 
 // take puts a message in flight, or returns nil if the consumer is full. The queue of s is locked.
-func (c *Consumer) take(t *Turn, s *subscription, key store.Key, e *Entry, dispatch *Dispatch) *Delivery {
+func (c *Consumer) take(t, later *Turn, s *subscription, key store.Key, e *Entry, dispatch *Dispatch) *Delivery {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if !c.wantsLocked(t, s) {
@@ -188,11 +188,11 @@ func (c *Consumer) take(t *Turn, s *subscription, key store.Key, e *Entry, dispa
 	}
 	c.add(d)
 	if c.count == 1 {
-		c.health.HoldingSince = t.Now()
+		c.health.HoldingSince, later = t.Now(), t
 	}
 	c.health.Dispatched++
 	d.countDispatch(max(t.Now()-d.inTime, 0), dispatch.Redeliveries)
-	c.deliver(t, d, dispatch)
+	c.deliver(later, d, dispatch)
 	if c.isWatched() {
 		watched := *dispatch
 		t.report(Event{Kind: Dispatched, Queue: q, Consumer: c, Dispatch: &watched})

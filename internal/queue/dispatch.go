@@ -28,14 +28,14 @@ func (q *Queue) next(v *view) *subscription {
 
 // handOver gives a new message straight to a consumer for which no older message waits, and reports whether it did.
 // Such a message never enters the backlog.
-func (q *Queue) handOver(t *Turn, views []*view, key store.Key, e *Entry) bool {
+func (q *Queue) handOver(t, later *Turn, views []*view, key store.Key, e *Entry) bool {
 	if !q.mayLeave(e) {
 		return false
 	}
 	if g := q.groupOf(e); g != nil {
 		s := g.owner
 		return !q.heldBack() && s.takesGroupNow() && s.view.candidates.isEmpty() && slices.Contains(views, s.view) &&
-			q.offer(t, s, key, e)
+			q.offer(t, later, s, key, e)
 	}
 	for {
 		var best *subscription
@@ -53,7 +53,7 @@ func (q *Queue) handOver(t *Turn, views []*view, key store.Key, e *Entry) bool {
 		if best == nil {
 			return false
 		}
-		if q.offer(t, best, key, e) {
+		if q.offer(t, later, best, key, e) {
 			best.lagging = false
 			return true
 		}
@@ -121,7 +121,7 @@ func (q *Queue) consider(t *Turn, v *view, s *subscription, key store.Key, e *En
 		} else if q.spreadsGroup(e) {
 			s = v.firstForGroup(s)
 		}
-		if !q.offer(t, s, key, e) {
+		if !q.offer(t, t, s, key, e) {
 			return
 		}
 		q.forget(key)
@@ -141,12 +141,12 @@ func (q *Queue) dispatchAll(t *Turn) {
 }
 
 // offer dispatches a message to a consumer, unless that is full.
-func (q *Queue) offer(t *Turn, s *subscription, key store.Key, e *Entry) bool {
+func (q *Queue) offer(t, later *Turn, s *subscription, key store.Key, e *Entry) bool {
 	m, g := e.Message, q.groupOf(e)
 	dispatch := Dispatch{Message: m, Destination: q.destinationOf(m), Sequence: store.SequenceOf(key),
 		Redeliveries: m.Redeliveries + q.redeliveries[key], Consumer: s.consumer,
 		FirstOfGroup: q.hasGroup(e) && (g == nil || g.reopened)}
-	d := s.consumer.take(t, s, key, e, &dispatch)
+	d := s.consumer.take(t, later, s, key, e, &dispatch)
 	if d == nil {
 		q.noteFull(s)
 		return false

@@ -174,6 +174,12 @@ func (q *Queue) SetPolicy(policy Policy) {
 
 // Put adds a message that its tier can read, and reports whether a consumer has taken it at once.
 func (q *Queue) Put(t *Turn, key store.Key, e *Entry) (dispatched bool) {
+	return q.PutEarly(t, t, key, e)
+}
+
+// PutEarly is Put for a message that is still being stored. A consumer that is busy with earlier messages gets it in the
+// turn later, so that one write carries several. The caller must see to it that later is finished.
+func (q *Queue) PutEarly(t, later *Turn, key store.Key, e *Entry) (dispatched bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if q.closed {
@@ -188,7 +194,7 @@ func (q *Queue) Put(t *Turn, key store.Key, e *Entry) (dispatched bool) {
 		return false
 	}
 	views := q.matching(e.Message)
-	if q.handOver(t, views, key, e) {
+	if q.handOver(t, later, views, key, e) {
 		return true
 	}
 	if q.indexes != nil {

@@ -69,6 +69,15 @@ func (t *Turn) Deferred() int { return len(t.deferred) }
 // Flush has Finish flush f, after all else.
 func (t *Turn) Flush(f Flusher) { t.flushers = append(t.flushers, f) }
 
+// Absorb takes over what another turn has gathered.
+func (t *Turn) Absorb(other *Turn) {
+	drain(&other.events, t.report)
+	drain(&other.deferred, t.Defer)
+	drain(&other.refills, t.refillLater)
+	drain(&other.flushers, t.Flush)
+	other.nowMillis = 0
+}
+
 func (t *Turn) report(event Event) { t.events = append(t.events, event) }
 
 func (t *Turn) refillLater(c *Consumer) {

@@ -336,8 +336,10 @@ func (o *Outbox[T]) Trim() {
 	}
 }
 
-// Throttle blocks the reader while too many items wait. It has no flush outstanding.
+// Throttle is for the reader, between its turns. It sends off what other turns have left, as a client that has just
+// spoken is ready for more. Then it blocks while too many items wait.
 func (o *Outbox[T]) Throttle() {
+	o.Flush()
 	if emptied := o.whenEmptied(maxItems); emptied != nil {
 		select {
 		case <-emptied:

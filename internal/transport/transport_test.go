@@ -80,6 +80,18 @@ func (p *padder) Relieved() { p.relieved.Add(1) }
 
 func (*padder) Failed(*item, error) {}
 
+func TestAReaderSendsOffWhatAnUnfinishedTurnHasLeft(t *testing.T) {
+	eachKindOfSocket(t, func(t *testing.T, conn *Conn, peer net.Conn) {
+		outbox := NewOutbox(conn, new(padder))
+		outbox.Push(new(turn), item{Number: 7}, 0)
+		outbox.Throttle()
+		var got item
+		if must(t, binary.Read(peer, binary.BigEndian, &got)); got.Number != 7 {
+			t.Errorf("got %+v", got)
+		}
+	})
+}
+
 func TestAnOutboxWritesEveryPushersItemsInOrder(t *testing.T) {
 	const pushers, items = 4, 5000
 	eachKindOfSocket(t, func(t *testing.T, conn *Conn, peer net.Conn) {

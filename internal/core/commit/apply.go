@@ -67,6 +67,8 @@ func (b *Batch) deliver(t *queue.Turn, m *Routed, put Put) (dispatched bool) {
 		entry = &queue.Entry{Message: m.Message, Meter: b.log.options.Memory}
 	}
 	switch {
+	case m.Accepted && b.early:
+		return put.Backlog.Queue.PutEarly(t, &b.later, key, entry)
 	case m.Accepted && put.Backlog.Queue != nil:
 		return put.Backlog.Queue.Put(t, key, entry)
 	case !m.Accepted && entry.Tier == queue.InSpool:
@@ -79,6 +81,9 @@ func (b *Batch) deliver(t *queue.Turn, m *Routed, put Put) (dispatched bool) {
 func (b *Batch) WasSpooled() bool { return b.spooled.Err == nil }
 
 func (b *Batch) confirm(t *queue.Turn, err error) {
+	if b.early {
+		t.Absorb(&b.later)
+	}
 	switch {
 	case errors.Is(err, store.ErrFull):
 		err = failure.New(errors.Join(failure.ErrLimit, store.ErrFull), "The message was not stored: %v", err)

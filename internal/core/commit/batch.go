@@ -41,6 +41,8 @@ type Batch struct {
 	then             []func(*queue.Turn)
 	finally          []Done
 	done             Done
+	// later gathers the writes that may wait until an early batch is confirmed.
+	later queue.Turn
 
 	stored, spooled store.Batch
 	targets         []store.Target
@@ -116,10 +118,10 @@ func (b *Batch) Discard() {
 		b.Messages[i] = Routed{Puts: emptied(b.Messages[i].Puts)}
 	}
 	messages, required, watches, receipts := b.Messages[:0], emptied(b.required), emptied(b.watches), emptied(b.receipts)
-	targets, adds, removes := b.targets[:0], emptied(b.stored.Adds), b.stored.Removes[:0]
+	targets, adds, removes, later := b.targets[:0], emptied(b.stored.Adds), b.stored.Removes[:0], b.later
 	*b = Batch{} // A literal with fields would be built aside, and copied.
 	b.Messages, b.required, b.watches, b.receipts = messages, required, watches, receipts
-	b.targets, b.stored.Adds, b.stored.Removes = targets, adds, removes
+	b.targets, b.stored.Adds, b.stored.Removes, b.later = targets, adds, removes, later
 	batches.Put(b)
 }
 

@@ -19,6 +19,9 @@ import (
 // While a queue's acknowledgements come sooner than a sync would, its sends are unhurried: they ask for no sync, and
 // get one within store.UnhurriedDelay. Each queue keeps an account of the time that acknowledgements have saved, and its
 // sends are unhurried only while that would pay for one such delay. So a slow consumer costs a producer nothing.
+//
+// Nor does a write for each message: one for a consumer that is busy with earlier messages stays in its outbox until that
+// client next speaks or the send is confirmed.
 
 // maxSavedTime bounds the account, so that it soon follows a consumer that slows down.
 const maxSavedTime = 4 * store.UnhurriedDelay
