@@ -82,6 +82,16 @@ func TestAQuotaHoldsItsDestinationsTogetherAndNobodyElse(t *testing.T) {
 	})
 }
 
+func TestAStartAfterACrashDoesNotReadABacklogThatGrewQuickly(t *testing.T) {
+	scenario(t, func(r *rig) { setQuota(r, "billing.>", 1<<30) }, func(t *testing.T, r *rig) {
+		r.connect("ann").send(16, "billing.a", sized(1<<20))
+		r.disk.cutPower()
+		r.restart()
+		same(t, "reads", r.disk.reads.Load(), 0)
+		same(t, "use", r.quotaUsed(), r.wantExactSizes())
+	})
+}
+
 func TestAQuotaIsRightAfterARestartAndACrash(t *testing.T) {
 	scenario(t, func(r *rig) { setQuota(r, "billing.>", 10<<20) }, func(t *testing.T, r *rig) {
 		c := r.connect("ann")

@@ -113,7 +113,7 @@ func (b *Batch) sequence(t *queue.Turn) (committed, claimed bool) {
 	}
 	b.addDefinitions()
 	b.number()
-	b.countAdded()
+	b.countAdded(t)
 	for _, w := range b.watches {
 		w.watcher.Numbered(t, b, &b.Messages[w.index])
 	}

@@ -122,15 +122,16 @@ func (bl *Backlog) OnDisk() (stored, spooled tally.Size) {
 func (bl *Backlog) Described() catalog.Definition { return bl.definition }
 
 // Count counts a message that is on disk. Beside the log, only the scheduler calls it, for the jobs that it restores.
-func (bl *Backlog) Count(tier queue.Tier, key store.Key, m *message.Message) {
+func (bl *Backlog) Count(tier queue.Tier, key store.Key, m *message.Message) (saveIsDue bool) {
 	switch bytes := int64(len(m.Wire)); {
 	case bl.list != nil:
 		bl.list.Add(key, bytes, bl.chargedFor(m), bl.log.onDisk.quotasOf)
 	case tier == queue.InStore:
-		bl.tallied().stored.Add(key, bytes)
+		return bl.tallied().stored.Add(key, bytes)
 	default:
 		bl.tallied().spooled.Add(key, bytes)
 	}
+	return false
 }
 
 // chargedFor returns the destination that pays for a message in a list, if any does.
@@ -155,12 +156,12 @@ func (bl *Backlog) Uncount(tier queue.Tier, key store.Key, bytes int64) {
 }
 
 // countAdded runs under the sequencer.
-func (b *Batch) countAdded() {
+func (b *Batch) countAdded(t *queue.Turn) {
 	for i := range b.Messages {
 		m := &b.Messages[i]
 		for _, put := range m.Puts {
-			if put.Entry.Tier != queue.InMemory {
-				put.Backlog.Count(put.Entry.Tier, store.KeyOf(put.Rank, m.Sequence), m.Message)
+			if put.Entry.Tier != queue.InMemory && put.Backlog.Count(put.Entry.Tier, store.KeyOf(put.Rank, m.Sequence), m.Message) {
+				t.Defer(put.Backlog.saveSize)
 			}
 		}
 	}
@@ -218,9 +219,13 @@ func (b *Batch) Charges(quota *usage.Meter) (bytes int64) {
 func (l *Log) SaveSizes(t *queue.Turn) {
 	for _, bl := range l.Backlogs() {
 		if bl.tallied().stored.NeedsSaving() {
-			batch := l.NewBatch()
-			batch.Define(bl, func() { *catalog.SavedSizes(bl.definition) = bl.tallied().stored.Save() })
-			batch.Commit(t, nil, nil)
+			bl.saveSize(t)
 		}
 	}
+}
+
+func (bl *Backlog) saveSize(t *queue.Turn) {
+	batch := bl.log.NewBatch()
+	batch.Define(bl, func() { *catalog.SavedSizes(bl.definition) = bl.tallied().stored.Save() })
+	batch.Commit(t, nil, nil)
 }

@@ -25,6 +25,9 @@ const minRunBytes, runsPerTally = 256 << 10, 64
 // A tally is worth saving from minSavedMessages or minRunBytes on. Fewer are read in no time.
 const minSavedMessages = 16
 
+// maxUnsavedBytes bounds what a start after a crash has to read of a backlog that grows quickly.
+const maxUnsavedBytes = 16 << 20
+
 // version starts what Save returns. Then come first, last, messages and bytes for each run, as varints. Each key is the
 // difference from the one before.
 const version = 1
@@ -39,6 +42,8 @@ type Tally struct {
 	total Size
 	// quota, unless it is nil, is charged for the bytes.
 	quota *usage.Meter
+	// unsavedBytes is how much of the total may have come since a Save was last due.
+	unsavedBytes int64
 	// changed is set if Save has not seen the runs as they are, and saved if it last returned any.
 	changed, saved, closed bool
 }
@@ -63,12 +68,12 @@ func (t *Tally) after(key store.Key) int {
 	return sort.Search(len(t.runs), func(i int) bool { return t.runs[i].first > key })
 }
 
-// Add counts a message. bytes is 0 if it cannot be read.
-func (t *Tally) Add(key store.Key, bytes int64) {
+// Add counts a message. bytes is 0 if it cannot be read. It reports true, once, when so much has come that a Save is due.
+func (t *Tally) Add(key store.Key, bytes int64) (saveIsDue bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.closed {
-		return
+		return false
 	}
 	i := t.after(key) - 1
 	if i < 0 || !t.takes(&t.runs[i], key) {
@@ -79,6 +84,11 @@ func (t *Tally) Add(key store.Key, bytes int64) {
 	r.last = max(r.last, key)
 	r.unreadable = r.unreadable || bytes == 0
 	t.count(r, Size{1, bytes})
+	t.unsavedBytes = min(t.unsavedBytes+bytes, t.total.Bytes)
+	if saveIsDue = t.unsavedBytes >= maxUnsavedBytes; saveIsDue {
+		t.unsavedBytes = 0
+	}
+	return saveIsDue
 }
 
 func (t *Tally) takes(r *run, key store.Key) bool {
