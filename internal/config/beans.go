@@ -16,6 +16,10 @@ func (l *loader) readBeans(whole *node) {
 	l.amazon.bare = root.name == "broker"
 	top := l.topLevel(root, []string{filepath.Clean(whole.file)})
 	top = l.register(top)
+	for _, n := range top {
+		l.inherit(n)
+	}
+	top = slices.DeleteFunc(top, isTemplate)
 	configurers := l.configurerRules()
 	for _, n := range top {
 		if i := find(configurers, n.name); i >= 0 {
@@ -33,9 +37,23 @@ func (l *loader) readBeans(whole *node) {
 		l.refuse(root, errors.New("there is no <broker> element"))
 	}
 	l.walk(brokers, scope{rules: l.topRules()})
-	// The rest can be judged only now that it is known what the broker refers to.
-	rest := &node{name: "beans", members: slices.DeleteFunc(top, func(n *node) bool { return n.used })}
-	l.walk(rest, scope{rules: l.topRules()})
+	l.judgeUnused(top)
+}
+
+// judgeUnused comes last, when it is known what the broker refers to. A part of a broker that has no id is refused,
+// since it must have been meant to be within the broker, and so is one that Spring would start.
+func (l *loader) judgeUnused(top []*node) {
+	rules, rest := l.topRules(), &node{name: "beans"}
+	for _, n := range top {
+		switch {
+		case n.used:
+		case find(rules, n.name) < 0 && n.member("id") != nil && n.member("init-method") == nil && brokerParts()[n.name]:
+			l.ignore(n, idle)
+		default:
+			rest.members = append(rest.members, n)
+		}
+	}
+	l.walk(rest, scope{rules: rules})
 }
 
 // register notes the ids of the top-level elements, and leaves out each that one in another file replaces.
@@ -52,7 +70,27 @@ func (l *loader) register(top []*node) []*node {
 		}
 		l.beans[id.text] = n
 	}
+	for _, n := range top {
+		if n.name == "alias" {
+			n.used = true
+			l.apply(n, l.aliasRule())
+		}
+	}
 	return slices.DeleteFunc(top, func(n *node) bool { return replaced[n] })
+}
+
+func (l *loader) aliasRule() rule {
+	return element("alias", "Gives a top-level element a further id.", func(*node) scope {
+		var id, alias string
+		return scope{rules: []rule{text("name", &id, "Its id, and the further one."), text("alias", &alias, likewise)}, finish: func() error {
+			bean, err := l.resolve(&node{name: "ref", text: id})
+			if err == nil {
+				// An alias alone is no use of the element.
+				l.beans[alias], bean.used = bean, false
+			}
+			return err
+		}}
+	})
 }
 
 // topLevel returns the top-level elements of a file, with those of its imports in their places.
@@ -107,15 +145,17 @@ func (l *loader) topRules() []rule {
 		element("broker", "The broker. A file has exactly one.", l.brokerScope),
 		ignored("io.fabric8.insight.log.log4j.Log4jLogQuery org.fusesource.insight.log.log4j.Log4jLogQuery",
 			"it serves the JVM's log over JMX"),
-		ignored("default-lazy-init default-autowire default-init-method default-destroy-method annotation-config",
+		ignored("default-lazy-init default-autowire default-autowire-candidates default-init-method default-destroy-method annotation-config",
 			"it steers the life of Java objects"),
+		ignored("mbean-export mbean-server", fixedJMX),
 		idleDataSourceRule(),
 		idleBeanRule(),
 		refused("forwardingBridge demandForwardingBridge compositeDemandForwardingBridge", "it is a part of ActiveMQ's Java code; write a <networkConnector>"),
 		camelRule(),
-		refused("jetty commandAgent connectionFactory xaConnectionFactory",
+		refused("jetty commandAgent",
 			"it would run within the broker's JVM; remove it, or move it to a client application"),
 		profileRule(),
+		l.aliasRule(),
 		ignored("beans", "ActiveMQ too skips a <beans> within another, whatever its profile; move it to a file of its own, and import that"),
 	}
 }

@@ -57,8 +57,8 @@ func (l *loader) brokerScope(at *node) scope {
 			}
 			s.Destinations = append(s.Destinations, members...)
 			return err
-		})...),
-		listOf("transportConnectors", element("transportConnector", "A port that clients connect to.", l.connectorScope)),
+		})...).lastCounting(),
+		listOf("transportConnectors", element("transportConnector", "A port that clients connect to.", l.connectorScope)).lastCounting(),
 		listOf("proxyConnectors", element("proxyConnector", "A port whose OpenWire clients are passed on to another broker.", l.proxyScope)),
 		l.uriListRule("transportConnectorURIs", "transportConnector", l.connectorScope),
 		oneOf("destinationPolicy", l.policyMapRule()).lastCounting(),
@@ -122,6 +122,8 @@ func markedDestinationRules(about string, add func(name destination.Name, deadLe
 	}
 }
 
+const deadLetterOption = "isDLQ=true"
+
 func destinationElement(names string, kind destination.Kind, about string, add func(name destination.Name, deadLetters bool) error) rule {
 	return element(names, about, func(*node) scope {
 		var name, alias destination.Name
@@ -130,8 +132,8 @@ func destinationElement(names string, kind destination.Kind, about string, add f
 		markable := func(r rule) rule {
 			set := r.set
 			r.set = func(at *node, text string) error {
-				text, marked := strings.CutSuffix(strings.TrimSpace(text), "?isDLQ=true")
-				deadLetters = deadLetters || marked
+				_, options, _ := strings.Cut(strings.TrimSpace(text), "?")
+				deadLetters = deadLetters || slices.Contains(strings.Split(options, "&"), deadLetterOption)
 				return set(at, text)
 			}
 			return r
@@ -155,14 +157,27 @@ func destinationElement(names string, kind destination.Kind, about string, add f
 // destinationName is a name, pattern or composite.
 func destinationName(names string, field *destination.Name, kind destination.Kind, about string) rule {
 	var given destination.Name
-	return value(names, &given, "name", func(text string) (destination.Name, error) {
-		name := destination.Parse(strings.TrimSpace(text), kind)
-		if strings.Contains(name.Path, "?") {
-			return name, errors.New("destination options are not read here; remove the ? and what follows")
-		}
+	r := value(names, &given, "name", func(text string) (destination.Name, error) {
+		name := destination.Parse(text, kind)
 		_, err := name.Members()
 		return name, err
 	}, about).withDefault("").then(func(*node) error { return nameOnce(field, given) })
+	set := r.set
+	r.set = func(at *node, text string) error {
+		name, options, _ := strings.Cut(strings.TrimSpace(text), "?")
+		if err := set(at, name); err != nil || options == "" || options == deadLetterOption {
+			return err
+		}
+		return partlyIgnored("its options are for a client to give, and do nothing here in ActiveMQ either")
+	}
+	return r
+}
+
+// entryRules are the patternRules of ActiveMQ's own maps, whose entries may have both a queue and a topic.
+func entryRules(pattern *destination.Name) []rule {
+	rules := patternRules(pattern)
+	rules[find(rules, "queue")].yieldsTo = "topic"
+	return rules
 }
 
 // patternRules choose the destinations that an entry of a map applies to.

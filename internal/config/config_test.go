@@ -149,7 +149,7 @@ func TestEveryProblemIsReportedAtItsLine(t *testing.T) {
 	expectFindings(t, result.Refused,
 		`2 perssitent: .*did you mean persistent\?`, `3 advisorySupport: "maybe"`, `4 brokerName: .*-D no.such.name=VALUE`,
 		`5 com.example.AuditPlugin: a Java class`, `6 plugins: .*on line 5`, `7 uri: write it as static`,
-		`9 memoryPersistenceAdapter: .*already has kahaDB`, `11 policyEntry: it applies to nothing`, `12 topic: .*already names`,
+		`9 memoryPersistenceAdapter: .*already has kahaDB`, `11 policyEntry: it applies to nothing`,
 		`12 memoryLimit: "1.5 gb" is not a size`, `14 systemUsage: .*not text`, `15 ref: .*"nothing"`, `17 camelContext`, `18 broker`)
 }
 
@@ -226,6 +226,12 @@ func TestPlaceholdersComeFromDefinesThenFilesThenTheEnvironment(t *testing.T) {
 		{beans: fmt.Sprintf(configurer, `<property name="properties"><props><prop key="own">x</prop></props></property>`), text: "${own}", want: "x"},
 		{beans: fmt.Sprintf(configurer, `<property name="properties"><value>own=x</value></property>`), text: "${own}", want: "x"},
 		{beans: `<context:property-placeholder location="a.properties, b.properties"/>`, text: "${filed} ${twice}", want: "environment second"},
+		{beans: fmt.Sprintf(configurer, `<property name="systemPropertiesMode" value="2"/>`), text: "${filed}", want: "environment"},
+		{beans: `<property-placeholder location="a.properties" system-properties-mode="FALLBACK"/>`, text: "${filed}", want: "file"},
+		{
+			beans: `<util:properties id="p" location="a.properties"><prop key="own">x</prop></util:properties>` +
+				`<property-placeholder location="b.properties" properties-ref="p"/>`, text: "${own} ${pointer} ${twice}", want: "x filed second",
+		},
 		{beans: `<property-placeholder location="gone"/>`, text: "${defined}", want: "command"},
 		{beans: `<property-placeholder location="gone" ignore-resource-not-found="true"/>`, text: "${unset:open}", want: "open"},
 		{beans: `<property-placeholder location="gone"/>`, text: "${unset:open}", refusal: ".*gone does not exist"},

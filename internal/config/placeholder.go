@@ -8,6 +8,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/magiconair/properties"
@@ -184,9 +185,11 @@ func (l *loader) configurerRules() []rule {
 }
 
 func (l *loader) configurerScope(environmentFirst bool) scope {
-	const never, fallback, override = "SYSTEM_PROPERTIES_MODE_NEVER", "SYSTEM_PROPERTIES_MODE_FALLBACK", "SYSTEM_PROPERTIES_MODE_OVERRIDE"
+	const prefix = "SYSTEM_PROPERTIES_MODE_"
+	modes := []string{"NEVER", "FALLBACK", "OVERRIDE"}
 	c := configurer{inline: map[string]string{}, encoding: "ISO-8859-1"}
 	var locations, mode string
+	var number int
 	return scope{rules: []rule{
 		text("locations location", &locations, "Properties files. A later one overrides an earlier one.").repeated().
 			then(func(at *node) error {
@@ -195,17 +198,24 @@ func (l *loader) configurerScope(environmentFirst bool) scope {
 				}
 				return nil
 			}),
-		oneOf("properties", c.inlineRules()...),
+		oneOf("properties", append(c.inlineRules(), c.propertiesBeanRule())...),
 		oneOf("environment", group("org.springframework.core.env.StandardEnvironment", "The process's environment, as is the default.")),
 		choice("fileEncoding file-encoding", &c.encoding, []string{"ISO-8859-1", "UTF-8"}, "The encoding of the files."),
 		flag("ignoreResourceNotFound ignore-resource-not-found", &c.optional, "Lets placeholders take their defaults when a file is missing."),
 		flag("localOverride local-override", &c.localOverride, "Puts `properties` before the files, and both before the environment."),
-		choice("systemPropertiesModeName", &mode, []string{never, fallback, override}, "Whether the environment is left out, comes last or comes first."),
+		choice("systemPropertiesModeName", &mode, []string{prefix + modes[0], prefix + modes[1], prefix + modes[2]},
+			"Whether the environment is left out, comes last or comes first."),
+		choice("system-properties-mode", &mode, append(slices.Clip(modes), "ENVIRONMENT"), likewise),
+		between("systemPropertiesMode", &number, 0, 2, likewise).withDefault("").then(func(*node) error {
+			mode = modes[number]
+			return nil
+		}),
 		inverse("searchSystemEnvironment", &l.noEnvironment, "Whether placeholders may come from the environment."),
 		ignored("ignoreUnresolvablePlaceholders ignore-unresolvable order", "all sources are searched together, and a placeholder that none sets is refused"),
 	}, finish: always(func() {
-		l.environmentFirst = l.environmentFirst || mode == override || environmentFirst && !c.localOverride
-		l.noEnvironment = l.noEnvironment || mode == never
+		mode = strings.TrimPrefix(mode, prefix)
+		l.environmentFirst = l.environmentFirst || mode == "OVERRIDE" || environmentFirst && !c.localOverride && mode != "FALLBACK"
+		l.noEnvironment = l.noEnvironment || mode == "NEVER"
 		l.addProperties(c)
 	})}
 }
@@ -214,13 +224,27 @@ func (c *configurer) inlineRules() []rule {
 	return []rule{
 		ignored("org.fusesource.mq.fabric.ConfigurationProperties io.fabric8.mq.fabric.ConfigurationProperties",
 			"there is no Fabric profile to read; pass its properties with -D"),
-		listOf("props", element("prop", "A property, as `<prop key=\"name\">value</prop>`.", func(at *node) scope {
-			c.inline[at.take("key")], at.text = at.text, ""
-			return scope{}
-		})),
+		listOf("props", c.propRule()),
 		value("value", &c.inline, "text", func(text string) (map[string]string, error) { return parseProperties([]byte(text), true) },
 			"The lines of a properties file.").withDefault(""),
 	}
+}
+
+func (c *configurer) propRule() rule {
+	return element("prop", "A property, as `<prop key=\"name\">value</prop>`.", func(at *node) scope {
+		c.inline[at.take("key")], at.text = at.text, ""
+		return scope{}
+	})
+}
+
+// propertiesBeanRule is for <util:properties>, whose file the configurer's own files override.
+func (c *configurer) propertiesBeanRule() rule {
+	var location string
+	return group("properties", "A `<util:properties>` bean.", c.propRule().repeated(),
+		text("location", &location, "A properties file.").then(func(at *node) error {
+			c.locations = slices.Insert(c.locations, 0, &node{name: at.name, file: at.file, line: at.line, text: location})
+			return nil
+		}))
 }
 
 // addProperties reads a configurer's files. As in Spring, the first configurer to set a name wins.

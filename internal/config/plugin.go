@@ -116,7 +116,7 @@ func redeliveryPolicyRule(add func(policy.RedeliveryEntry) error) rule {
 	return element("redeliveryPolicy", "Spaces out the redeliveries of some destinations.", func(*node) scope {
 		var pattern destination.Name
 		p := policy.DefaultRedeliveryPolicy()
-		return scope{rules: append(patternRules(&pattern),
+		return scope{rules: append(entryRules(&pattern),
 			between("maximumRedeliveries", &p.MaxRedeliveries, -1, math.MaxInt32, "How many there may be; -1 is any number."),
 			millis("initialRedeliveryDelay", &p.InitialDelay, "The delay before the first, and before each later one."),
 			millis("redeliveryDelay", &p.Delay, likewise),

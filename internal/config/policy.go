@@ -17,7 +17,7 @@ func (l *loader) policyMapRule() rule {
 	entry := func(add func(policy.Entry) error) rule {
 		return element("policyEntry", "The policy of some destinations. Only the most specific applies.", func(*node) scope {
 			e := &policy.Entry{Policy: policy.Default()}
-			return scope{rules: append(patternRules(&e.Pattern), policyRules(&e.Policy)...), finish: func() error {
+			return scope{rules: append(entryRules(&e.Pattern), policyRules(&e.Policy)...), finish: func() error {
 				if history := e.Policy.History; history.LimitBytes > 0 && history.Period == 0 {
 					return errors.New("historyLimit keeps nothing without historyPeriod; set that too")
 				}

@@ -43,7 +43,7 @@ func (l *loader) routeRules(at *node) []rule {
 		element("destinationInterceptors", "", func(*node) scope {
 			intercepted = true
 			return scope{rules: r.interceptorRules()}
-		}),
+		}).lastCounting(),
 	}
 }
 

@@ -20,6 +20,8 @@ type rule struct {
 	about string
 	// repeats lets the name be given more than once. With lastCounts it may be too, but only its last use is read.
 	repeats, lastCounts bool
+	// yieldsTo, unless it is empty, is an attribute beside which this one is not read.
+	yieldsTo string
 	// explain, unless it is nil, words a refusal from what the element holds. about is then only for the manual.
 	explain func(at *node) error
 
@@ -128,6 +130,8 @@ func find(rules []rule, name string) int {
 	})
 }
 
+var errTooManySettings = fmt.Errorf("it has more than %d settings", maxSettings)
+
 // walk applies the rules of a scope to the members of its element.
 func (l *loader) walk(n *node, s scope) {
 	problems, members := len(l.Refused), n.members
@@ -137,11 +141,14 @@ func (l *loader) walk(n *node, s scope) {
 		l.refuse(n, errors.New("it holds elements, not text"))
 	}
 	rules := append(slices.Clip(s.rules), springRules()...)
-	given := map[int]*node{}
-	for position, member := range members {
+	given, last := map[int]*node{}, map[string]*node{}
+	for _, member := range members {
+		last[member.name] = member
+	}
+	for _, member := range members {
 		resolved, err := l.resolve(member)
 		if l.settings++; l.settings > maxSettings {
-			l.refuse(&node{name: "the file", file: n.file}, fmt.Errorf("it has more than %d settings", maxSettings))
+			l.refuse(&node{name: "the file", file: n.file}, errTooManySettings)
 			return
 		}
 		if err != nil {
@@ -153,8 +160,9 @@ func (l *loader) walk(n *node, s scope) {
 			l.refuse(resolved, unknown(resolved.name, n.name, rules))
 			continue
 		}
-		if rules[i].lastCounts && slices.ContainsFunc(members[position+1:], func(later *node) bool { return later.name == member.name }) {
-			l.ignore(member, "it is given again below, and ActiveMQ too reads only the last")
+		if reason := overridden(rules[i], member, last); reason != "" {
+			l.ignore(member, reason)
+			l.passOver(member)
 			continue
 		}
 		slot := i
@@ -171,6 +179,19 @@ func (l *loader) walk(n *node, s scope) {
 	if s.finish != nil && len(l.Refused) == problems {
 		l.refuse(n, s.finish())
 	}
+}
+
+const givenAgain = "it is given again below, and ActiveMQ too reads only the last"
+
+// overridden says why another member takes the place of this one, or returns "" if none does. last has the last of each name.
+func overridden(r rule, member *node, last map[string]*node) string {
+	switch winner := last[r.yieldsTo]; {
+	case r.lastCounts && last[member.name] != member:
+		return givenAgain
+	case r.yieldsTo != "" && winner != nil && winner.text != "" && member.text != "":
+		return "the element has a " + r.yieldsTo + " too, and ActiveMQ too reads only the " + r.yieldsTo + "; write one element for each"
+	}
+	return ""
 }
 
 func (l *loader) apply(n *node, r rule) {
@@ -211,8 +232,18 @@ func (l *loader) setValue(n *node, text string, r rule) (err error) {
 			return err
 		}
 	}
-	return r.set(n, text)
+	err = r.set(n, text)
+	if reason, isSet := errors.AsType[partlyIgnored](err); isSet {
+		l.ignore(n, string(reason))
+		return nil
+	}
+	return err
 }
+
+// partlyIgnored is what a rule returns that has set its field, but has left a part of the value unread for this reason.
+type partlyIgnored string
+
+func (p partlyIgnored) Error() string { return string(p) }
 
 // unknown words the refusal of a name that has no rule.
 func unknown(name, within string, rules []rule) error {

@@ -63,14 +63,20 @@ func (l *loader) usersScope(at *node) scope {
 	var users []security.User
 	var open bool
 	name, group := "anonymous", "anonymous"
-	listed := map[string]bool{}
+	// listed has the place of each name in users, and its element.
+	type listing struct {
+		index int
+		at    *node
+	}
+	listed := map[string]listing{}
 	return scope{rules: []rule{
-		listOf("users", userRule(func(user security.User) error {
-			if listed[user.Name] {
-				return errors.New("an earlier user has the same name; keep one of the two")
+		listOf("users", userRule(func(at *node, user security.User) {
+			if earlier, found := listed[user.Name]; found {
+				l.ignore(earlier.at, givenAgain)
+				listed[user.Name], users[earlier.index] = listing{earlier.index, at}, user
+				return
 			}
-			listed[user.Name], users = true, append(users, user)
-			return nil
+			listed[user.Name], users = listing{len(users), at}, append(users, user)
 		})),
 		flag("anonymousAccessAllowed", &open, "Admits a client that gives neither a name nor a password."),
 		text("anonymousUser", &name, "The name and the group of such a client."),
@@ -85,8 +91,8 @@ func (l *loader) usersScope(at *node) scope {
 	}}
 }
 
-func userRule(add func(security.User) error) rule {
-	return element("authenticationUser", "A login.", func(*node) scope {
+func userRule(add func(*node, security.User)) rule {
+	return element("authenticationUser", "A login.", func(at *node) scope {
 		var user security.User
 		return scope{rules: []rule{
 			text("username", &user.Name, "Its name, its [password or hash](security.md#passwords), and its groups."),
@@ -96,7 +102,8 @@ func userRule(add func(security.User) error) rule {
 			if user.Name == "" || user.Password == nil {
 				return errors.New("it needs a username and a password")
 			}
-			return add(user)
+			add(at, user)
+			return nil
 		}}
 	})
 }
@@ -164,7 +171,7 @@ func (l *loader) rightsScope(*node) scope {
 		return element(names, "Rights on destinations. All the entries that match add up, with the default one.", func(at *node) scope {
 			var e rightsEntry
 			var pattern destination.Name
-			return scope{rules: append(patternRules(&pattern), e.rules()...), finish: func() (err error) {
+			return scope{rules: append(entryRules(&pattern), e.rules()...), finish: func() (err error) {
 				patterns := []destination.Name{{Kind: destination.Queue, Path: ">"}, {Kind: destination.Topic, Path: ">"}}
 				if patternNeeded {
 					if patterns, err = pattern.Members(); err != nil {

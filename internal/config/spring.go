@@ -6,12 +6,18 @@ import (
 	"net/url"
 	"path/filepath"
 	"strings"
+	"sync"
 )
 
 // adopt adds a finished element to its parent. It rewrites Spring's general syntax into ActiveMQ's own, so that
 // <bean class="...PolicyEntry"><property name="queue" value="A"/></bean> reads as <policyEntry queue="A"/>.
 func adopt(parent, n *node) {
 	n.text = strings.TrimSpace(n.text)
+	for _, attribute := range n.members {
+		if name, isReference := strings.CutSuffix(attribute.name, "-ref"); isReference && attribute.text != "" {
+			attribute.name, attribute.text = name, "#"+attribute.text
+		}
+	}
 	switch n.name {
 	case "description":
 		return
@@ -24,6 +30,9 @@ func adopt(parent, n *node) {
 		parent.text += n.text
 		return
 	case "bean":
+		if template := n.member("parent"); template != nil && template.text != "" && template.text[0] != '#' {
+			n.template = n.take("parent")
+		}
 		if class := strings.TrimSpace(n.take("class")); class != "" {
 			n.name = elementOf(class)
 			if name := n.member("name"); name != nil && n.member("id") == nil && parent.name == "beans" {
@@ -72,7 +81,7 @@ func springRules() []rule {
 	var id string
 	return []rule{
 		text("id", &id, "Names a top-level element, so that `#id` or `<ref bean=\"id\"/>` can stand for it."),
-		ignored("init-method destroy-method lazy-init scope singleton depends-on", "it steers the life of a Java object"),
+		ignored("init-method destroy-method lazy-init scope singleton depends-on primary autowire-candidate", "it steers the life of a Java object"),
 		ignored("brokerService broker brokerName next adminConnectionContext adminView startException brokerInfo lockable usageManager "+
 			"executor scheduledThreadPoolExecutor stopOnError", wiredItself),
 		refused("parent limiter filter buffer server context options connection connectionId sequenceId compositeDestinations properties "+
@@ -119,9 +128,31 @@ func (l *loader) passOver(n *node) {
 // idleBeanRule is for ActiveMQ's elements that do nothing unless a broker refers to them.
 func idleBeanRule() rule {
 	return ignored("queue topic destinationEntry policyEntry policyMap systemUsage sslContext managementContext kahaDB jdbcPersistenceAdapter "+
-		"prefetchPolicy redeliveryPolicy redeliveryPolicyMap pooledConnectionFactory queueDispatchSelector simpleDispatchSelector",
-		"no broker refers to it")
+		"prefetchPolicy redeliveryPolicy redeliveryPolicyMap pooledConnectionFactory queueDispatchSelector simpleDispatchSelector "+
+		"connectionFactory xaConnectionFactory activeMQConnectionFactory activeMQXAConnectionFactory activeMQSslConnectionFactory", idle)
 }
+
+const idle = "no broker refers to it"
+
+// elementsWithin adds the names of the elements that the rules honour, at any depth.
+func elementsWithin(rules []rule, names map[string]bool) {
+	for _, r := range rules {
+		if r.open == nil {
+			continue
+		}
+		for name := range strings.FieldsSeq(r.names) {
+			names[name] = true
+		}
+		elementsWithin(r.open(&node{}).rules, names)
+	}
+}
+
+// brokerParts are the elements that do nothing outside a broker.
+var brokerParts = sync.OnceValue(func() map[string]bool {
+	names := map[string]bool{}
+	elementsWithin(newLoader().brokerScope(&node{}).rules, names)
+	return names
+})
 
 // locate returns the path of a Spring resource. A bare relative one is in the given folder, one on the class path
 // is in the configuration's folder, and a relative file: URL is in the working folder.

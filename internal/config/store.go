@@ -44,7 +44,7 @@ func (s *storage) rules() []rule {
 		folder("tmpDataDirectory", &s.temporary, "Holds the spool of non-persistent messages, which is otherwise next to the journal."),
 		folder("schedulerDirectory schedulerDirectoryFile", &s.scheduler,
 			"Is searched for ActiveMQ's scheduled messages. Godwit keeps its own in the journal."),
-		s.namingStore(oneOf("persistenceAdapter", s.adapterRules()...)),
+		s.namingStore(oneOf("persistenceAdapter", s.adapterRules()...)).lastCounting(),
 		s.namingStore(s.factoryRule()),
 		oneOf("jobSchedulerStore",
 			group("jobSchedulerStoreImpl", "ActiveMQ's store of scheduled messages.",

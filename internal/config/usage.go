@@ -34,7 +34,7 @@ func (l *loader) usageRules(s *storage) []rule {
 		}}
 	})
 	return []rule{
-		oneOf("systemUsage usageManager memoryManager", usage),
+		oneOf("systemUsage usageManager memoryManager", usage).lastCounting(),
 		oneOf("producerSystemUsage", usage),
 		flag("adjustUsageLimits", &adjust, "Keeps `memoryUsage` within 40% of the memory that the process may use."),
 		ignored("splitSystemUsageForProducersConsumers producerSystemUsagePortion consumerSystemUsagePortion consumerSystemUsage",

@@ -30,8 +30,11 @@ type node struct {
 	literal bool
 	// used marks a top-level element that something refers to.
 	used bool
-	// entered marks an element of a recursive rule while its members are being read.
+	// entered marks an element while its members are being read, where a reference could lead back to it.
 	entered bool
+	// template is the id of a bean's parent. inherited marks a node whose beans have got their parents' properties.
+	template  string
+	inherited bool
 }
 
 // member returns the first member of that name, or nil.

@@ -1,0 +1,51 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+)
+
+// inherit gives each <bean parent="id"> within n the class and the properties of that template, unless it has its own.
+func (l *loader) inherit(n *node) {
+	if n.inherited {
+		return
+	}
+	n.inherited, n.entered = true, true
+	defer func() { n.entered = false }()
+	for _, member := range n.members {
+		l.inherit(member)
+	}
+	switch template := l.beans[n.template]; {
+	case n.template == "":
+	case template == nil:
+		l.refuse(n, fmt.Errorf("its parent: no top-level element has the id %q", n.template))
+	case template.entered:
+		l.refuse(n, errors.New("it is its own parent, or lies within that; remove the parent"))
+	default:
+		l.inherit(template)
+		l.copyTemplate(n, template)
+	}
+}
+
+func (l *loader) copyTemplate(n, template *node) {
+	if n.name == "bean" {
+		n.name = template.name
+	}
+	// The copies count as settings, or many children of a large template could fill the memory.
+	if l.settings += len(template.members); l.settings > maxSettings {
+		l.refuse(&node{name: "the file", file: n.file}, errTooManySettings)
+		return
+	}
+	own := map[string]bool{"id": true, "abstract": true}
+	for _, member := range n.members {
+		own[member.name] = true
+	}
+	// Both set an entry's one destination.
+	own["topic"] = own["topic"] || own["queue"]
+	copied := slices.DeleteFunc(slices.Clone(template.members), func(m *node) bool { return own[m.name] })
+	n.members = append(copied, n.members...)
+}
+
+// isTemplate reports whether a top-level element is only there to be a parent.
+func isTemplate(n *node) bool { return n.take("abstract") == "true" }
