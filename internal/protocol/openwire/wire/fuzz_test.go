@@ -80,13 +80,17 @@ func checkMessage(t *testing.T, m *message.Message) {
 		t.Fatalf("%+v reads back as %+v: %v", revised, parsed, err)
 	}
 	for version := int32(OldestVersion); version <= NewestVersion; version++ {
+		want := m.Header
+		if version < 3 {
+			want.InTime = 0 // These have no field for it.
+		}
 		for _, asCopy := range []bool{false, true} {
 			sent := &MessageDispatch{Consumer: someID, Destination: orders, Message: m, Copy: asCopy, BrokerSequence: 5}
 			command, err := decode(frameOf(sent, version), version)
 			if err != nil {
 				t.Fatalf("a dispatch in version %d: %v", version, err)
 			}
-			if got := command.(*MessageDispatch); got.BrokerSequence != 5 || got.Message.ID != m.ID || !asCopy && got.Message.Header != m.Header {
+			if got := command.(*MessageDispatch); got.BrokerSequence != 5 || got.Message.ID != m.ID || !asCopy && got.Message.Header != want {
 				t.Fatalf("version %d changed %+v to %+v", version, m.Header, got.Message.Header)
 			}
 		}
