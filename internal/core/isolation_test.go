@@ -197,6 +197,19 @@ func TestASenderAheadOfItsSlowDeliveriesHoldsUpNoOther(t *testing.T) {
 	})
 }
 
+func TestANewSelectorSearchesABacklogOnlyOnceTheRegistryIsFree(t *testing.T) {
+	scenario(t, nil, func(t *testing.T, r *rig) {
+		ann := r.connect("ann")
+		ann.send(2, "slow", transient)
+		consumer := &receiver{client: ann}
+		_, err := ann.Subscribe(&ann.turn, info.Consumer{Destination: named("slow"), Selector: costly, Prefetch: 10}, consumer)
+		must(t, err)
+		same(t, "deliveries within Subscribe", len(consumer.got), 0)
+		ann.turn.Finish()
+		same(t, "deliveries at the end of the turn", len(consumer.got), 2)
+	})
+}
+
 func TestTheStoreWaitsForNoCostlySelectorAfterACommit(t *testing.T) {
 	scenario(t, func(r *rig) { r.setPolicy("slow", func(p *policy.Policy) { p.StrictPrefetch = true }) }, func(t *testing.T, r *rig) {
 		ann, bob, released := r.connect("ann"), r.connect("bob"), make(chan struct{})

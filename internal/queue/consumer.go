@@ -212,6 +212,14 @@ func (c *Consumer) freed(t *Turn) {
 	}
 }
 
+// wakeLater has the end of the turn wake a subscription, or else the moment when the consumer has room.
+func (c *Consumer) wakeLater(t *Turn, s *subscription) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.outOfCredit = append(c.outOfCredit, s)
+	t.refillLater(c)
+}
+
 // refill wakes the subscriptions that found the consumer full, one after another, while it has room.
 func (c *Consumer) refill(t *Turn) {
 	c.refilling.Lock()

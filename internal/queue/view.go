@@ -109,7 +109,11 @@ func (q *Queue) Attach(t *Turn, c *Consumer, filter Filter) {
 	if q.subscriptions.Len() == 1 {
 		q.closeGate()
 	}
-	q.wake(t, s)
+	if s.view.Selector != nil && !s.view.candidates.isEmpty() {
+		c.wakeLater(t, s) // The search may be long, and the caller may hold a lock that other queues need.
+	} else {
+		q.wake(t, s)
+	}
 	if wanted := q.policy.ConsumersBeforeDispatch; q.gate != nil && wanted > 0 && q.subscriptions.Len() >= wanted {
 		q.stopGate()
 		q.dispatchAll(t)
