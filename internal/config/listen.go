@@ -50,8 +50,8 @@ func (URIs) NetworkConnector(uri string, running server.Options, log *slog.Logge
 	l.Options.Keys = running.Keys
 	l.readURIs("networkConnector", l.networkScope, uri)
 	for _, c := range l.Options.Networks {
-		if agent, _ := c.Discovery.(discovery.Agent); c.Lists != nil || agent.Registry != "" {
-			return network.Connector{}, errors.New("only the configuration may name a file or an HTTP URL that lists brokers")
+		if agent, _ := c.Discovery.(discovery.Agent); c.Lists != nil || agent.Registry != "" || slices.ContainsFunc(slices.Concat(c.Peers...), isTunnelled) {
+			return network.Connector{}, errors.New("only the configuration may name a file or an HTTP URL")
 		}
 	}
 	return soleConnector(l.Options.Networks, &l.Result, log)

@@ -111,6 +111,8 @@ func (l *loader) bridgesScope(at *node, c *network.Connector, own []rule, comple
 
 func isSecure(a network.Address) bool { return a.Secure }
 
+func isTunnelled(a network.Address) bool { return a.Tunnelled }
+
 func sharePeer(a, b *network.Connector) bool {
 	for _, address := range slices.Concat(a.Peers...) {
 		if slices.ContainsFunc(slices.Concat(b.Peers...), func(other network.Address) bool { return other.String() == address.String() }) {
@@ -298,9 +300,10 @@ func (l *loader) readPeer(at *node, uri, further string) (addresses []network.Ad
 	for _, member := range members {
 		location, query, _ := strings.Cut(member, "?")
 		address, err := network.ParseAddress(location)
+		rules := l.addressRules(at, &address)
 		for _, query := range []string{query, options.nested} {
 			if err == nil {
-				err = l.walkQuery(at, query, l.peerRules(&address))
+				err = l.walkQuery(at, query, rules)
 			}
 		}
 		if err != nil {
@@ -347,6 +350,35 @@ func (l *loader) peerRules(a *network.Address) []rule {
 		period("connectionTimeout", &a.Timeout, "How long connecting may take."),
 		ignored("socket.soTimeout socket.reuseAddress socket.trafficClass", "it tunes Java's sockets"),
 	}, tuningRules(&a.Socket, "socket."), socketRules(&a.Conn), l.cipherRules("socket.", &a.TLS), ignoredURIRules())
+}
+
+// addressRules are those of one broker's URL. As in Java, properties such as http.proxyHost stand in for a tunnel's options.
+func (l *loader) addressRules(at *node, a *network.Address) []rule {
+	if !a.Tunnelled {
+		return l.peerRules(a)
+	}
+	scheme, _, _ := strings.Cut(a.String(), ":")
+	defined := url.Values{}
+	for _, name := range strings.Fields("proxyHost proxyPort proxyUser proxyPassword nonProxyHosts") {
+		if given := l.defines[scheme+"."+name]; given != "" {
+			defined.Set(name, given)
+		}
+	}
+	rules := tunnelRules(&a.Tunnel)
+	_ = l.walkQuery(at, defined.Encode(), rules) // The query is well formed.
+	return append(rules, l.peerRules(a)...)
+}
+
+func tunnelRules(o *network.TunnelOptions) []rule {
+	return []rule{
+		text("proxyHost", &o.ProxyHost, "An HTTP proxy on the way to the other broker."),
+		between("proxyPort", &o.ProxyPort, 1, math.MaxUint16, "Its port."),
+		text("proxyUser", &o.ProxyUser, "The login at the proxy."),
+		text("proxyPassword", &o.ProxyPassword, likewise),
+		text("nonProxyHosts", &o.NonProxyHosts, "The hosts that are reached without it."),
+		millis("soTimeout", &o.PollTimeout, "How long the other broker may take to answer a poll; 0 is for ever."),
+		ignored("useCompression minSendAsCompressedSize", "commands cross uncompressed"),
+	}
 }
 
 // splitComposite takes apart SCHEME:(URI,URI)?QUERY. The brackets may be left out.

@@ -13,8 +13,9 @@ func withConnector(attributes string) string {
 
 func TestNetworkURIsNameTheirPeers(t *testing.T) {
 	for uri, want := range map[string]string{
-		"static:(tcp://a:1, ssl://b:2?verifyHostName=false)":   "[[tcp://a:1] [ssl://b:2]]",
-		"static://(nio://[::1]:1)?useExponentialBackOff=false": "[[tcp://[::1]:1]]",
+		"static:(tcp://a:1, ssl://b:2?verifyHostName=false)":      "[[tcp://a:1] [ssl://b:2]]",
+		"static://(nio://[::1]:1)?useExponentialBackOff=false":    "[[tcp://[::1]:1]]",
+		"static:(http://a/amq?soTimeout=5,https://b?proxyHost=p)": "[[http://a:80/amq] [https://b:443]]",
 		"static:tcp://a:1": "[[tcp://a:1]]",
 		"masterslave:(tcp://a:1,tcp://b:2)?randomize=false":                              "[[tcp://a:1 tcp://b:2]]",
 		"static:(failover:(tcp://a:1,tcp://b:2)?maxReconnectAttempts=0,tcp://c:3)":       "[[tcp://a:1 tcp://b:2] [tcp://c:3]]",
@@ -24,7 +25,8 @@ func TestNetworkURIsNameTheirPeers(t *testing.T) {
 	}
 	for uri, problem := range map[string]string{
 		"static:(tcp://a:1": "brackets", "static:(tcp://a:1))": "brackets", "static:()": "write a broker's address", "static:(tcp://a)": "needs a port",
-		"static:(http://a:1)": "cannot use http", "static:(tcp://u:secret@a:1)": "write a broker's address", "static:(tcp://a:1)?x=1": "no such setting",
+		"static:(ws://a:1)": "cannot use ws", "static:(udp://a:1)": "in ActiveMQ either", "static:(fanout:(static:(tcp://a:1)))": "copies or nothing",
+		"static:(tcp://a:1?proxyHost=p)": "no such setting", "static:(tcp://u:secret@a:1)": "write a broker's address", "static:(tcp://a:1)?x=1": "no such setting",
 	} {
 		expectFindings(t, loadXML(t, withConnector(`uri="`+uri+`"`)).Refused, "1 .*"+problem)
 	}
@@ -39,6 +41,13 @@ func TestNetworkConnectorSettingsAreHonoured(t *testing.T) {
 	expectEqual(t, got.Terms, want.Terms)
 	expectEqual(t, got.Backoff, want.Backoff)
 	expectEqual(t, got.Peers[0][0].OpenWire.MaxInactivity, 5*ms)
+}
+
+func TestATunnelTakesItsProxyFromItsURLOrElseFromJavasProperties(t *testing.T) {
+	file := files{"activemq.xml": withConnector(`uri="static:(https://a?proxyPort=1&amp;soTimeout=5,http://b)"`)}.write(t)
+	peers := accepted(t, Load(Source{File: file, Defines: map[string]string{"https.proxyHost": "p", "https.proxyPort": "2"}})).Networks[0].Peers
+	expectEqual(t, peers[0][0].Tunnel, network.TunnelOptions{ProxyHost: "p", ProxyPort: 1, PollTimeout: 5 * ms})
+	expectEqual(t, peers[1][0].Tunnel, network.DefaultAddress().Tunnel)
 }
 
 func FuzzCompositeURI(f *testing.F) {

@@ -31,5 +31,6 @@ func TestAnOperatorsURICannotMakeTheBrokerReadAFileOrAPage(t *testing.T) {
 	log := slog.New(slog.DiscardHandler)
 	expect(URIs{}.Connector("wss://a:1?transport.keyStore=keys", server.Options{}, log))
 	expect(URIs{}.NetworkConnector("static:(failover:()?updateURIsURL=file:/brokers)", server.Options{}, log))
+	expect(URIs{}.NetworkConnector("static:(http://a/page)", server.Options{}, log))
 	expect(URIs{}.NetworkConnector("http://a/group", server.Options{}, log))
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/godwit-mq/godwit/internal/network"
 	"github.com/godwit-mq/godwit/internal/network/discovery"
 	"github.com/godwit-mq/godwit/internal/protocol/connector"
 )
@@ -119,6 +120,7 @@ func referenceRoots() []section {
 		ownSection("wsn"),
 		{"WebSocket options", webRules(newConnector())},
 		ownSection("http"),
+		{"Options of a bridge through a tunnel", tunnelRules(new(network.DefaultAddress().Tunnel))},
 		ownSection("udp"),
 		{"Auto options", autoRules(newConnector())},
 		{"Multicast options", append(multicastRules(new(discovery.DefaultOptions())), requireTLSRule(new(discovery.Agent)))},

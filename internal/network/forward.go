@@ -174,13 +174,21 @@ func (f *transfer) giveUp(t *queue.Turn, cause string) {
 	f.end(t)
 }
 
+// classOf also knows the plain exception that a tunnel sends, whose text starts with the class.
+func classOf(exception wire.Exception) string {
+	if class, _, found := strings.Cut(exception.Message, ": "); found && exception.Class == "java.lang.Exception" {
+		return class
+	}
+	return exception.Class
+}
+
 // refused keeps a message for another attempt, as the peer may be given the rights or the space that it lacks.
 func (b *bridge) refused(t *queue.Turn, commandID int32, exception wire.Exception) {
 	f := b.answered(commandID)
 	if f == nil {
 		return
 	}
-	if f.Destination.Kind.IsTemporary() && strings.HasSuffix(exception.Class, "DoesNotExistException") {
+	if f.Destination.Kind.IsTemporary() && strings.HasSuffix(classOf(exception), "DoesNotExistException") {
 		f.acknowledge(t) // It would have gone with its destination a moment later.
 		b.leave(t, f)
 		return
@@ -190,7 +198,7 @@ func (b *bridge) refused(t *queue.Turn, commandID int32, exception wire.Exceptio
 		b.adviseFailure(t, f, exception)
 	}
 	// A withheld message that only lacks space keeps its place, or those sent after it would pass it.
-	if f.from == nil && !strings.HasSuffix(exception.Class, "ResourceAllocationException") {
+	if f.from == nil && !strings.HasSuffix(classOf(exception), "ResourceAllocationException") {
 		f.giveUp(t, "")
 		b.leave(t, f)
 		return

@@ -19,7 +19,7 @@ var (
 type AddressList struct {
 	// Source is a file's path, or an http:// or https:// URL.
 	Source string
-	// Options apply to each address. The list gives only a host, a port and whether to speak TLS.
+	// Options apply to each address. The list gives only its URL.
 	Options Address
 }
 

@@ -1,6 +1,7 @@
 package network
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -134,42 +135,78 @@ type Address struct {
 	OpenWire        openwire.Options
 	// Timeout is how long connecting may take, and then the greeting.
 	Timeout time.Duration
+	// Tunnelled goes by HTTP, to that Path.
+	Tunnelled bool
+	Path      string
+	Tunnel    TunnelOptions
+}
+
+// TunnelOptions apply to an Address that is Tunnelled.
+type TunnelOptions struct {
+	// PollTimeout is how long the peer may take over a poll; 0 is for ever.
+	PollTimeout time.Duration
+	// ProxyHost, unless it is empty, names an HTTP proxy. NonProxyHosts, separated by |, are reached without it.
+	ProxyHost, ProxyUser, ProxyPassword, NonProxyHosts string
+	ProxyPort                                          int
 }
 
 // DefaultAddress returns one that sets no option, and has no host or port yet.
 func DefaultAddress() Address {
-	return Address{OpenWire: openwire.DefaultOptions(), Timeout: greetingTimeout}
+	return Address{OpenWire: openwire.DefaultOptions(), Timeout: greetingTimeout,
+		Tunnel: TunnelOptions{PollTimeout: 90 * time.Second, ProxyPort: 8080}}
 }
 
 // ParseAddress reads a URL such as tcp://HOST:PORT. It passes over any options.
 func ParseAddress(text string) (Address, error) {
+	errForm := errors.New("write a broker's address as tcp://HOST:PORT or ssl://HOST:PORT")
 	u, err := url.Parse(strings.TrimSpace(text))
-	if err != nil || u.User != nil || u.Hostname() == "" || len(u.Path) > 1 {
-		return Address{}, errors.New("write a broker's address as tcp://HOST:PORT or ssl://HOST:PORT")
+	if err == nil && u.Scheme == "fanout" {
+		return Address{}, errors.New("through fanout: only the first broker is heard, in ActiveMQ too, and the others get copies or nothing; " +
+			"write static:(URL,URL) for a bridge to each")
+	} else if err != nil || u.User != nil || u.Hostname() == "" {
+		return Address{}, errForm
 	}
-	if port, err := strconv.ParseUint(u.Port(), 10, 16); err != nil || port == 0 {
-		return Address{}, fmt.Errorf("%s needs a port from 1 to 65535", u.Hostname())
-	}
-	switch scheme := strings.ToLower(u.Scheme); scheme {
+	a := DefaultAddress()
+	a.Host, a.Port, a.Secure = u.Hostname(), u.Port(), strings.HasSuffix(u.Scheme, "ssl")
+	switch u.Scheme {
 	case "tcp", "nio", "auto", "auto+nio", "ssl", "nio+ssl", "auto+ssl", "auto+nio+ssl":
-		address := DefaultAddress()
-		address.Host, address.Port, address.Secure = u.Hostname(), u.Port(), strings.HasSuffix(scheme, "ssl")
-		return address, nil
+		if len(u.Path) > 1 {
+			return Address{}, errForm
+		}
+	case "http":
+		a.Tunnelled, a.Path, a.Port = true, u.Path, cmp.Or(a.Port, "80")
+	case "https":
+		a.Tunnelled, a.Path, a.Port, a.Secure = true, u.Path, cmp.Or(a.Port, "443"), true
+	case "udp":
+		return Address{}, errors.New("no bridge or proxy works over udp://, in ActiveMQ either; use tcp:// or ssl://")
 	default:
-		return Address{}, fmt.Errorf("a bridge cannot use %s://; use tcp:// or ssl://", scheme)
+		return Address{}, fmt.Errorf("a bridge cannot use %s://; use tcp://, ssl://, http:// or https://", u.Scheme)
 	}
+	if port, err := strconv.ParseUint(a.Port, 10, 16); err != nil || port == 0 {
+		return Address{}, fmt.Errorf("%s needs a port from 1 to 65535", a.Host)
+	}
+	return a, nil
 }
 
-// withOptionsOf returns the other address, with this one's host, port and choice of TLS.
+// withOptionsOf returns the other address, with this one's URL.
 func (a Address) withOptionsOf(other Address) Address {
-	other.Host, other.Port, other.Secure = a.Host, a.Port, a.Secure
+	other.Host, other.Port, other.Secure, other.Tunnelled, other.Path = a.Host, a.Port, a.Secure, a.Tunnelled, a.Path
 	return other
+}
+
+func (a Address) scheme() string {
+	switch {
+	case a.Tunnelled && a.Secure:
+		return "https"
+	case a.Tunnelled:
+		return "http"
+	case a.Secure:
+		return "ssl"
+	}
+	return "tcp"
 }
 
 // String gives the URL.
 func (a Address) String() string {
-	if a.Secure {
-		return "ssl://" + net.JoinHostPort(a.Host, a.Port)
-	}
-	return "tcp://" + net.JoinHostPort(a.Host, a.Port)
+	return a.scheme() + "://" + net.JoinHostPort(a.Host, a.Port) + a.Path
 }

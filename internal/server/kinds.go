@@ -5,10 +5,10 @@ import (
 
 	"github.com/godwit-mq/godwit/internal/core"
 	"github.com/godwit-mq/godwit/internal/protocol/connector"
-	_ "github.com/godwit-mq/godwit/internal/protocol/openwire/tunnel" // Each of these imports registers a kind of connector.
-	_ "github.com/godwit-mq/godwit/internal/protocol/openwire/udp"    // UDP
-	_ "github.com/godwit-mq/godwit/internal/protocol/wsn"             // WS-Notification
-	_ "github.com/godwit-mq/godwit/internal/protocol/xmpp"            // XMPP
+	"github.com/godwit-mq/godwit/internal/protocol/openwire/tunnel" // Each of these imports registers a kind of connector.
+	_ "github.com/godwit-mq/godwit/internal/protocol/openwire/udp"  // UDP
+	_ "github.com/godwit-mq/godwit/internal/protocol/wsn"           // WS-Notification
+	_ "github.com/godwit-mq/godwit/internal/protocol/xmpp"          // XMPP
 	"github.com/godwit-mq/godwit/internal/transport"
 )
 
@@ -23,6 +23,10 @@ func (c *Connector) port(log *slog.Logger) connector.Port {
 	port := connector.Port{Options: c.Own, Listen: c.Listen, TLS: c.TLS, AllowLinkStealing: c.AllowLinkStealing, Log: log}
 	if port.Options == nil {
 		port.Options = c.Kind().Defaults()
+	}
+	if own, ok := port.Options.(*tunnel.Options); ok {
+		own = new(*own)
+		own.Accept, port.Options = c.OpenWire.Accept, own
 	}
 	return port
 }

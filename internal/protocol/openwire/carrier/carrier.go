@@ -22,10 +22,7 @@ import (
 // MaxStrangers is how many clients of a port may be waiting to log in. One more displaces the oldest.
 const MaxStrangers = 1024
 
-var (
-	errDisplaced = errors.New("too many clients of this port have not logged in")
-	errPartial   = errors.New("the broker wrote part of a frame")
-)
+var errDisplaced = errors.New("too many clients of this port have not logged in")
 
 // Greeting returns the frame that a client of that version would start with. It asks for no keep-alives.
 func Greeting(version int32) []byte {
@@ -33,22 +30,6 @@ func Greeting(version int32) []byte {
 	greeting.Version = version
 	frame, _ := new(wire.Encoder).Append(nil, greeting, version) // It holds nothing that could be too long.
 	return frame
-}
-
-// WriteFrames is a Write that passes on each frame, with its prefix. The adapter writes only whole ones.
-func WriteFrames(data []byte, write func(frame []byte) error) (written int, err error) {
-	for written < len(data) {
-		rest := data[written:]
-		size, err := wire.FrameBytes(rest, int64(len(rest)))
-		if err != nil || size > len(rest) {
-			return written, errPartial
-		}
-		if err := write(rest[:size]); err != nil {
-			return written, err
-		}
-		written += size
-	}
-	return written, nil
 }
 
 // Socket is all of a client's net.Conn but reading and writing. Port.Add makes it ready.

@@ -20,14 +20,20 @@ func Rules(maxFrameBytes *int64, maxInactivity *time.Duration) []setting.Rule {
 	}
 }
 
-// Handler returns what speaks OpenWire to the clients of a carrier's port. It keeps bridges out, because a carrier
-// loses what a broker says of its network.
-func Handler(host connector.Host, port connector.Port, maxFrameBytes int64, maxInactivity time.Duration) func(*transport.Conn) {
+// Accept returns the bridge for a client that has introduced itself as a broker.
+type Accept = func(openwire.Link, *wire.BrokerInfo) (openwire.Bridge, error)
+
+// Handler returns what speaks OpenWire to the clients of a carrier's port. Unless it is nil, accept is
+// openwire.Options.Accept.
+func Handler(host connector.Host, port connector.Port, maxFrameBytes int64, maxInactivity time.Duration, accept Accept) func(*transport.Conn) {
 	options := openwire.DefaultOptions()
 	options.MaxFrameBytes, options.MaxInactivity, options.AllowLinkStealing = maxFrameBytes, maxInactivity, port.AllowLinkStealing
 	options.TightWhenLarge = false // A carrier has an encoding of its own.
-	options.Accept = func(openwire.Link, *wire.BrokerInfo) (openwire.Bridge, error) {
-		return nil, errors.New("a network bridge cannot use this connector; use tcp:// or ssl://")
+	options.Accept = accept
+	if accept == nil {
+		options.Accept = func(openwire.Link, *wire.BrokerInfo) (openwire.Bridge, error) {
+			return nil, errors.New("a network bridge cannot use this connector; use tcp:// or ssl://")
+		}
 	}
 	return func(conn *transport.Conn) {
 		conn.ChargeTo(host.Broker.Quota.Transit)

@@ -52,6 +52,6 @@ func listen(port connector.Port) (net.Listener, error) {
 func start(host connector.Host, _ []connector.Port) connector.Service {
 	return connector.Service{Handler: func(port connector.Port) func(*transport.Conn) {
 		options := port.Options.(*Options)
-		return carrier.Handler(host, port, options.MaxFrameBytes, options.MaxInactivity)
+		return carrier.Handler(host, port, options.MaxFrameBytes, options.MaxInactivity, options.Accept)
 	}}
 }

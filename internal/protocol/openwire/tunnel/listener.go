@@ -37,6 +37,8 @@ type Options struct {
 	MaxInactivity time.Duration
 	// TrustedPackages are the Java packages whose exceptions all clients accept, beside ActiveMQ's own.
 	TrustedPackages []string
+	// Accept is set by the server.
+	Accept carrier.Accept
 }
 
 type listener struct {

@@ -82,11 +82,15 @@ func (r chargedReader) Read(data []byte) (int, error) {
 	return n, cmp.Or(r.conn.ReserveParsed(n), err)
 }
 
+// textLimit is that of a frame's XML. Base64 adds a third. The rest is room for the adapter to refuse a send and keep the connection.
+func textLimit(maxFrameBytes int64) int64 {
+	return strangerBytes + 2*min(maxFrameBytes, math.MaxInt32/4)
+}
+
 func (t *tunnel) readCommand(body io.Reader, r *http.Request) (frame []byte, err error) {
 	limit := int64(strangerBytes)
 	if t.LoggedIn() {
-		// Base64 adds a third. The rest is room for the adapter to refuse a send and keep the connection.
-		limit += 2 * min(t.options.MaxFrameBytes, math.MaxInt32/4)
+		limit = textLimit(t.options.MaxFrameBytes)
 	}
 	if r.Header.Get("Content-Type") == "application/x-gzip" {
 		if body, err = gzip.NewReader(io.LimitReader(body, limit)); err != nil {

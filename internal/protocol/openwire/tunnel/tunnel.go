@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/binary"
+	"math"
 	"net"
 	"net/http"
 	"slices"
@@ -35,6 +36,7 @@ type tunnel struct {
 	// greeted is closed by the adapter's first frame, for which the client has no use.
 	greeted    chan struct{}
 	hasGreeted bool
+	frames     carrier.Frames
 	answers    chan []byte
 
 	// polling is held by one poll at a time, and guards the number of answers and the last one.
@@ -113,7 +115,9 @@ func (t *tunnel) Read(data []byte) (int, error) {
 }
 
 // Write returns when polls have taken all the frames.
-func (t *tunnel) Write(data []byte) (int, error) { return carrier.WriteFrames(data, t.answer) }
+func (t *tunnel) Write(data []byte) (int, error) {
+	return t.frames.Write(data, math.MaxInt32, t.answer)
+}
 
 // answer gives a poll the body that brings a frame to the client: a length, and XML.
 func (t *tunnel) answer(frame []byte) error {

@@ -40,6 +40,7 @@ type session struct {
 	timer  *time.Timer
 	// readable and writable wake the adapter's reader and writer.
 	readable, writable chan struct{}
+	frames             carrier.Frames // belongs to the writer
 
 	mu sync.Mutex // guards what follows
 	inbound

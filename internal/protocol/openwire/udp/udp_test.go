@@ -54,15 +54,6 @@ func TestAFrameLargerThanTheWindowArrives(t *testing.T) {
 	}
 }
 
-func TestPartOfAFrameIsAnError(t *testing.T) {
-	s := newBench(t).prove()
-	for _, size := range []int{3, headBytes} {
-		if n, err := s.Write(append(frameOf(20, 0), frameOf(20, 0)[:size]...)); n != 20 || err == nil {
-			t.Errorf("got %d and %v", n, err)
-		}
-	}
-}
-
 func TestAResponseIsNeverFragmented(t *testing.T) {
 	c, s := connect(t)
 	failure := wire.Exception{Class: "java.lang.SecurityException", Message: strings.Repeat("😀", 2000)}

@@ -27,13 +27,14 @@ func javaClasses() map[byte]string {
 		typeBrokerInfo: "BrokerInfo" + base + `brokerId:BrokerId brokerURL peerBrokerInfos:[]BrokerInfo brokerName slaveBroker:bool
 			masterBroker:bool faultTolerantConfiguration:bool duplexConnection:bool networkConnection:bool connectionId:long
 			brokerUploadUrl networkProperties`,
+		typeBrokerSubscriptionInfo: "BrokerSubscriptionInfo" + base + "brokerId:BrokerId brokerName subscriptionInfos:[]ConsumerInfo",
 		typeConnectionInfo: "ConnectionInfo" + base + `connectionId:ConnectionId clientId password userName brokerPath:[]BrokerId
 			brokerMasterConnector:bool manageable:bool clientMaster:bool faultTolerant:bool failoverReconnect:bool clientIp`,
 		typeSessionInfo: "SessionInfo" + base + "sessionId:SessionId",
 		typeConsumerInfo: "ConsumerInfo" + base + `consumerId:ConsumerId browser:bool destination:* prefetchSize:int
 			maximumPendingMessageLimit:int dispatchAsync:bool selector clientId subscriptionName noLocal:bool exclusive:bool
 			retroactive:bool priority:byte brokerPath:[]BrokerId additionalPredicate:* -:bool optimizedAcknowledge:bool
-			noRangeAcks:bool -:[]ConsumerId`,
+			noRangeAcks:bool networkConsumerIds:[]ConsumerId`,
 		typeProducerInfo:           "ProducerInfo" + base + "producerId:ProducerId destination:* brokerPath:[]BrokerId dispatchAsync:bool windowSize:int",
 		typeTransactionInfo:        "TransactionInfo" + base + "connectionId:ConnectionId transactionId:* type:byte",
 		typeDestinationInfo:        "DestinationInfo" + base + "connectionId:ConnectionId destination:* operationType:byte timeout:long brokerPath:[]BrokerId",
@@ -114,5 +115,7 @@ var classes = sync.OnceValue(func() *classIndex {
 		}
 		index.byCode[code], index.byName[described.name] = described, described
 	}
+	// A policy's conditionalNetworkBridgeFilterFactory makes a subclass.
+	index.byName["org.apache.activemq.network.ConditionalNetworkBridgeFilterFactory$ConditionalNetworkBridgeFilter"] = index.byCode[typeBridgeFilter]
 	return index
 })

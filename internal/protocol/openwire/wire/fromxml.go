@@ -24,7 +24,8 @@ const maxXMLNodes, maxXMLDepth = 1 << 16, 2 * maxDepth
 
 // FromXML returns the frame, with its prefix, of a command that Java's XStream has written. It overwrites the text.
 // Only the form is checked: the frame has yet to be decoded. Elements that the wire has no field for are passed over.
-func FromXML(text []byte) ([]byte, error) {
+// An exception keeps its class only if that is in one of the trusted Java packages.
+func FromXML(text []byte, trusted ...string) ([]byte, error) {
 	for rest := text; ; {
 		i := bytes.IndexByte(rest, '&')
 		if i < 0 {
@@ -43,6 +44,7 @@ func FromXML(text []byte) ([]byte, error) {
 		return nil, fmt.Errorf("%w: a message's text or properties are not marshalled; use a newer client", ErrMalformed)
 	}
 	r := xmlReader{coder: coder{writing: true, data: make([]byte, PrefixBytes, PrefixBytes+len(text)*3/4)}, budget: 8*len(text) + 64<<10}
+	r.packages = trusted
 	r.structure(root, root.Local)
 	if r.err != nil {
 		return nil, r.err
@@ -55,7 +57,8 @@ func FromXML(text []byte) ([]byte, error) {
 type xmlReader struct {
 	coder
 	// budget is how many more bytes and elements may be looked at. References can repeat any part of the XML.
-	budget int
+	budget   int
+	packages []string
 }
 
 func (r *xmlReader) spend(n int) bool {
@@ -93,6 +96,9 @@ func (r *xmlReader) array(e *xmltree.Element) {
 	n := uint16(len(e.Children))
 	r.uint16(&n)
 	for _, element := range e.Children {
+		if e.Local == "subscriptionInfos" && r.depth == 1 {
+			r.counted = 0 // As on the wire, only the arrays in each are limited.
+		}
 		if r.another(maxArrayElements) && r.present(true) {
 			r.structure(r.resolve(element), element.Local)
 		}
@@ -136,8 +142,10 @@ func (r *xmlReader) object(e *xmltree.Element, kind string) {
 		}
 		r.long(data[offset : offset+length])
 	case "throwable":
-		// Whatever class the client names, none is passed on.
-		name, text := "java.lang.Throwable", textOf(r.child(e, "detailMessage"))
+		name, text := e.Attribute("class"), textOf(r.child(e, "detailMessage"))
+		if !isWithin(name, r.packages) {
+			name = "java.lang.Throwable"
+		}
 		r.string(&name)
 		r.string(&text)
 	case "*":

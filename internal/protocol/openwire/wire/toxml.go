@@ -59,6 +59,9 @@ func (w *xmlWriter) structure(name string, withClass bool) {
 			w.text = w.text[:before]
 		}
 	}
+	if code == typeProducerInfo {
+		w.add("<sentCount>0</sentCount>") // It is not on the wire, and ActiveMQ fails each send if it is null.
+	}
 	w.add("</", name, ">")
 }
 
@@ -143,8 +146,11 @@ func (w *xmlWriter) throwable(name string) {
 }
 
 func (w *xmlWriter) trusts(class string) bool {
-	holds := func(name string) bool { return strings.HasPrefix(class, name+".") }
-	return holds("org.apache.activemq") || slices.ContainsFunc(w.trusted, holds)
+	return strings.HasPrefix(class, "org.apache.activemq.") || isWithin(class, w.trusted)
+}
+
+func isWithin(class string, packages []string) bool {
+	return slices.ContainsFunc(packages, func(name string) bool { return strings.HasPrefix(class, name+".") })
 }
 
 func (w *xmlWriter) number(name string, n int64) {

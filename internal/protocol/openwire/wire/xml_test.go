@@ -52,7 +52,7 @@ func TestTheClassesHaveTheFieldsOfTheWire(t *testing.T) {
 		want := frameOf(sent, NewestVersion)
 		text := must(AppendXML(nil, want))
 		got := must(FromXML(bytes.Clone(text)))[PrefixBytes:]
-		// Exceptions lose their class, and consumers what only bridges know.
+		// Exceptions lose their class, and consumers the mark of a bridge, which their path repeats.
 		if bytes.Contains(text, []byte("Exception")) || bytes.Contains(text, []byte("prefetchSize")) {
 			if command, err := decode(got, NewestVersion); err != nil || *command.Head() != *sent.Head() {
 				t.Errorf("%T: %v in %s", sent, err, text)
@@ -85,6 +85,12 @@ func TestAnErrorKeepsItsClassIfTheClientTrustsThat(t *testing.T) {
 		if got := string(must(AppendXML(nil, frame, c.trusted))); !strings.Contains(got, c.want) {
 			t.Errorf("%+v: got %s", c, got)
 		}
+	}
+}
+
+func TestAProducerHasTheCounterThatActiveMQNeeds(t *testing.T) {
+	if got := string(must(AppendXML(nil, frameOf(new(ProducerInfo), NewestVersion)))); !strings.Contains(got, "<sentCount>0<") {
+		t.Errorf("got %s", got)
 	}
 }
 
