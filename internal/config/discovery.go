@@ -109,6 +109,8 @@ func (l *loader) readDiscovery(at *node, uri string, further ...rule) (discovery
 	address, query, _ := strings.Cut(strings.TrimSpace(uri), "?")
 	parsed, err := url.Parse(address)
 	switch {
+	case err == nil && parsed.Scheme == "zeroconf":
+		return options, errors.New("zeroconf: finds no broker in ActiveMQ 6 either; remove it, or write multicast://default")
 	case err != nil || parsed.Hostname() == "" || parsed.Scheme != "multicast" && parsed.Scheme != "http":
 		return options, errors.New("brokers are found only by multicast or in an HTTP registry; " +
 			"write multicast://default or http://HOST:PORT/GROUP, or list them in static:(...)")

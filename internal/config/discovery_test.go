@@ -44,7 +44,8 @@ func TestClusterSettingsAndTheAddressPolicyAreHonoured(t *testing.T) {
 
 func TestWhatCannotBePublishedIsRefused(t *testing.T) {
 	for attributes, want := range map[string]string{
-		`discoveryUri="zeroconf:_activemq"`:                      "discoveryUri: .*only by multicast",
+		`discoveryUri="zeroconf:_activemq"`:                      "discoveryUri: .*in ActiveMQ 6 either",
+		`discoveryUri="static:(tcp://a:1)"`:                      "discoveryUri: .*only by multicast",
 		`discoveryUri="multicast://10.0.0.1"`:                    "discoveryUri: .*multicast address",
 		`discoveryUri="multicast://[fd00::1]:6155"`:              "discoveryUri: .*multicast address",
 		`discoveryUri="multicast://default:0"`:                   "discoveryUri: the port",

@@ -41,7 +41,7 @@ func (l *loader) remoteNetworkScope(at *node) scope {
 	return l.bridgesScope(at, c, append([]rule{
 		text("remoteURI", &uri, "The broker's URL, or a `failover:` URI.").then(func(at *node) error {
 			if strings.HasPrefix(uri, "multicast:") {
-				return errors.New(`messages do not travel by multicast; write <networkConnector uri="multicast://default"/>, ` +
+				return errors.New(`no bridge works over multicast, in ActiveMQ either; write <networkConnector uri="multicast://default"/>, ` +
 					"and give a transportConnector that discoveryUri")
 			}
 			return l.readNetworkURI(at, "static:("+uri+")", c)
@@ -184,7 +184,7 @@ func entriesRule(names string, entries *[]network.Entry, about string) rule {
 func (l *loader) readNetworkURI(at *node, uri string, c *network.Connector) error {
 	scheme, _, _ := strings.Cut(uri, ":")
 	switch scheme = strings.ToLower(scheme); scheme {
-	case "multicast", "http":
+	case "multicast", "http", "zeroconf":
 		return l.readAgentURI(at, uri, c)
 	case "dns", "k8s", "kube", "fabric":
 		return fmt.Errorf("%s: discovery is a Java class from outside ActiveMQ, which cannot run in Godwit; "+

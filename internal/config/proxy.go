@@ -16,13 +16,10 @@ func (l *loader) proxyScope(at *node) scope {
 	var bind, remote string
 	return scope{rules: []rule{
 		text("name", &c.Name, "Names it in the log."),
-		text("bind", &bind, "A `tcp://` or `ssl://` URI, as for a `transportConnector`.").
+		text("bind", &bind, "A URI for OpenWire, the HTTP tunnel or STOMP, as for a `transportConnector`.").
 			then(func(at *node) error { return l.readURI(at, bind, c) }),
 		text("remote", &remote, "The other broker's URL, or `failover:(URL,URL)` for the first that answers.").then(func(at *node) (err error) {
-			var list *network.AddressList
-			if proxy.Remote, list, err = l.readPeer(at, strings.TrimSpace(remote), ""); list != nil {
-				return errors.New("a proxy reads no updateURIsURL; write the addresses within the brackets")
-			}
+			proxy.Remote, proxy.List, err = l.readPeer(at, strings.TrimSpace(remote), "")
 			return err
 		}),
 		flag("proxyToLocalBroker", &proxy.Local, "With `failover:`, this broker serves a client if no other answers."),
@@ -31,9 +28,16 @@ func (l *loader) proxyScope(at *node) scope {
 		switch err := cmp.Or(required("bind", bind), required("remote", remote)); {
 		case err != nil || c.Listen.Address == "":
 			return err
-		case !c.SpeaksOpenWire():
-			return errors.New("only OpenWire is passed on; bind it to tcp:// or ssl://, or use a TCP proxy")
-		case slices.ContainsFunc(proxy.Remote, func(a network.Address) bool { return net.JoinHostPort(a.Host, a.Port) == c.Listen.Address }):
+		case c.Family() == "stomp":
+			if proxy.List != nil || slices.ContainsFunc(proxy.Remote, func(a network.Address) bool { return !a.Detects }) {
+				return errors.New("STOMP is passed on as it is, and not as OpenWire; open an auto:// port at the other broker, and name that in remote")
+			} else if strings.Contains(bind, "?") {
+				l.ignore(at, "any options of STOMP do nothing, as each client agrees on those with the other broker")
+			}
+		case !c.SpeaksOpenWire() && c.Scheme != "http" && c.Scheme != "https":
+			return errors.New("only OpenWire and STOMP are passed on, and ActiveMQ's proxy too fails with AMQP, MQTT and UDP; use a TCP proxy")
+		}
+		if slices.ContainsFunc(proxy.Remote, func(a network.Address) bool { return net.JoinHostPort(a.Host, a.Port) == c.Listen.Address }) {
 			return errors.New("it leads to itself; give remote another broker's address")
 		}
 		if strings.Contains(bind+remote, "wireFormat.") {
@@ -43,7 +47,7 @@ func (l *loader) proxyScope(at *node) scope {
 			proxy.Local = false
 		}
 		c.Proxy = proxy
-		if slices.ContainsFunc(proxy.Remote, isSecure) {
+		if proxy.List != nil || slices.ContainsFunc(proxy.Remote, isSecure) {
 			l.dialWithDefinedStores(at)
 		}
 		l.later(at, func() error {

@@ -12,7 +12,8 @@ import (
 func TestAProxyThatCannotWorkIsRefused(t *testing.T) {
 	for attributes, want := range map[string]string{
 		`bind="tcp://a:1"`:                      "needs a remote",
-		`bind="stomp://a:1" remote="tcp://b:1"`: "only OpenWire",
+		`bind="stomp://a:1" remote="tcp://b:1"`: "open an auto:// port",
+		`bind="mqtt://a:1" remote="auto://b:1"`: "only OpenWire and STOMP",
 		`bind="tcp://a:1" remote="tcp://a:1"`:   "leads to itself",
 		`bind="ssl://a:1" remote="tcp://b:1"`:   "TLS needs a key",
 	} {

@@ -3,6 +3,7 @@ package network
 import (
 	"context"
 	"crypto/tls"
+	"errors"
 	"log/slog"
 	"net"
 	"net/http"
@@ -16,7 +17,9 @@ import (
 	"github.com/godwit-mq/godwit/internal/security/keystore"
 )
 
-// Dial connects to the address, and completes any handshake of TLS. The keys may be nil.
+var errLoop = errors.New("the address is the port that the client has come by")
+
+// Dial connects to the address, and completes any handshake of TLS. The keys may be nil. The caller ends with tunnel.Release.
 func (a Address) Dial(ctx context.Context, keys *keystore.Keys, log *slog.Logger) (net.Conn, error) {
 	var config *tls.Config
 	if a.Secure {
@@ -35,6 +38,9 @@ func (a Address) Dial(ctx context.Context, keys *keystore.Keys, log *slog.Logger
 		if err != nil {
 			return nil, err
 		}
+		if socket.RemoteAddr().String() == a.ClientsPort {
+			return nil, errors.Join(errLoop, socket.Close())
+		}
 		if err := a.Socket.Tune(socket); err != nil {
 			log.Warn("a socket's options were not all set", "address", a.String(), "error", err)
 		}
@@ -52,7 +58,7 @@ func (a Address) Dial(ctx context.Context, keys *keystore.Keys, log *slog.Logger
 			DialContext: tuned, TLSClientConfig: config, TLSHandshakeTimeout: a.Timeout, IdleConnTimeout: longestIdle,
 			Proxy: http.ProxyURL(a.Tunnel.proxyTo(a.Host)),
 		},
-		MaxFrameBytes: a.OpenWire.MaxFrameBytes, Timeout: a.Timeout, PollTimeout: a.Tunnel.PollTimeout,
+		MaxFrameBytes: a.OpenWire.MaxFrameBytes, Timeout: a.Timeout, PollTimeout: a.Tunnel.PollTimeout, ForClient: a.ClientsPort != "",
 	}.Dial(ctx)
 }
 

@@ -23,6 +23,7 @@ import (
 
 	"github.com/godwit-mq/godwit/internal/core"
 	"github.com/godwit-mq/godwit/internal/protocol/openwire"
+	"github.com/godwit-mq/godwit/internal/protocol/openwire/tunnel"
 	"github.com/godwit-mq/godwit/internal/protocol/openwire/wire"
 	"github.com/godwit-mq/godwit/internal/security/keystore"
 	"github.com/godwit-mq/godwit/internal/transport"
@@ -189,6 +190,7 @@ func (n *Network) dial(ctx context.Context, r *route, address Address) (lasted t
 	if err != nil {
 		return 0, err
 	}
+	defer tunnel.Release(socket)
 	conn := transport.NewConn(socket)
 	conn.Apply(&address.Conn)
 	conn.ChargeTo(n.broker.Quota.Transit)

@@ -135,6 +135,10 @@ type Address struct {
 	OpenWire        openwire.Options
 	// Timeout is how long connecting may take, and then the greeting.
 	Timeout time.Duration
+	// Detects is set if its scheme says that the port takes any protocol.
+	Detects bool
+	// ClientsPort is set by a proxy. It is the IP address and port by which its client has come, which is never dialled.
+	ClientsPort string
 	// Tunnelled goes by HTTP, to that Path.
 	Tunnelled bool
 	Path      string
@@ -173,6 +177,7 @@ func ParseAddress(text string) (Address, error) {
 		if len(u.Path) > 1 {
 			return Address{}, errForm
 		}
+		a.Detects = strings.HasPrefix(u.Scheme, "auto")
 	case "http":
 		a.Tunnelled, a.Path, a.Port = true, u.Path, cmp.Or(a.Port, "80")
 	case "https":

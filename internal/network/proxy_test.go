@@ -3,13 +3,16 @@ package network_test
 import (
 	"crypto/tls"
 	"fmt"
+	"io"
 	"net"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
+	"github.com/godwit-mq/godwit/internal/protocol/openwire/carrier"
 	"github.com/godwit-mq/godwit/internal/protocol/openwire/client"
+	"github.com/godwit-mq/godwit/internal/protocol/openwire/wire"
 	"github.com/godwit-mq/godwit/internal/security/keystore"
 	"github.com/godwit-mq/godwit/internal/security/securitytest"
 	"github.com/godwit-mq/godwit/internal/server"
@@ -85,6 +88,57 @@ func TestAProxyPassesOverItsOwnPort(t *testing.T) {
 	defer conn.Abort()
 	user{conn, t}.send("q", 0, 1)
 	b.user().subscribe("q").expect(0, 1)
+}
+
+// through returns a client of one of the node's ports.
+func (n *node) through(port int) user {
+	conn := testkit.Must(client.Dial(n.t.Context(), client.Options{URL: n.URLs()[port]}))
+	n.t.Cleanup(conn.Abort)
+	return user{conn, n.t}
+}
+
+func TestProxiesPassClientsIntoATunnelAndOutOfIt(t *testing.T) {
+	t.Parallel()
+	all := nodes(t, 3)
+	a, b, c := all[0], all[1], all[2]
+	start(c)
+	list := filepath.Join(b.folder, "brokers")
+	b.elements = `<proxyConnectors><proxyConnector bind="http://127.0.0.1:0" proxyToLocalBroker="false"
+		remote="failover:()?updateURIsURL=` + filepath.ToSlash(list) + `"/></proxyConnectors>`
+	start(b)
+	// The first address is the proxy itself.
+	must(t, os.WriteFile(list, []byte(b.URLs()[1]+",tcp://"+c.address), 0o600))
+	a.elements = `<proxyConnectors><proxyConnector bind="tcp://127.0.0.1:0" remote="` + b.URLs()[1] + `"/></proxyConnectors>`
+	start(a)
+	a.through(1).send("q", 0, 5, padded(100<<10))
+	first := a.through(1)
+	first.subscribe("q").expect(0, 1)
+	first.send("other", 0, 1) // The acknowledgement has arrived.
+	first.Abort()
+	c.user().subscribe("q").expectSet(1, 5)
+
+	stranger := testkit.Must(net.Dial("tcp", strings.TrimPrefix(a.URLs()[1], "tcp://")))
+	testkit.Must(stranger.Write(append(carrier.Greeting(wire.NewestVersion), 0, 2, 0, 0)))
+	_, _ = io.Copy(io.Discard, stranger) // It is cut off for announcing 128 KiB, with a reset or without.
+	must(t, stranger.Close())
+
+	last := a.through(1).subscribe("empty")
+	c.stop()
+	if _, err := last.Receive(t.Context()); err == nil {
+		t.Error("a message came from a broker that has stopped")
+	}
+}
+
+func TestAProxyPassesSTOMPOnToAPortThatDetectsIt(t *testing.T) {
+	t.Parallel()
+	a, b := pair(t)
+	start(b)
+	a.elements = `<proxyConnectors><proxyConnector bind="stomp://127.0.0.1:0" remote="auto://` + b.address + `"/></proxyConnectors>`
+	start(a)
+	socket := testkit.Must(net.Dial("tcp", strings.TrimPrefix(a.URLs()[1], "stomp://")))
+	defer func() { must(t, socket.Close()) }()
+	testkit.Must(fmt.Fprint(socket, "CONNECT\n\n\x00SEND\ndestination:/queue/q\n\n7\x00"))
+	b.user().subscribe("q").expect(7, 8)
 }
 
 func TestAWebConnectorShowsTheKeyThatItsURINames(t *testing.T) {

@@ -58,8 +58,8 @@ func TestADuplexBridgeGoesThroughATunnel(t *testing.T) {
 
 	a.stop()
 	testkit.Await(t, "b hears that the bridge has ended", func() bool {
-		up, _ := b.Network().Peers()
-		return len(up) == 0
+		trusted, others := b.Network().Peers()
+		return len(trusted)+len(others) == 0
 	})
 }
 

@@ -71,7 +71,7 @@ func (all services) handler(c Connector, b *core.Core, log *slog.Logger) func(*t
 		serve = all.kinds[kind].Handler(c.port(log))
 	}
 	if c.Proxy != nil {
-		serve = c.Proxy.handler(serve, all.host.Keys, log)
+		serve = c.proxy(serve, all.host, log)
 	}
 	return func(conn *transport.Conn) {
 		conn.Apply(&c.Conn)

@@ -13,6 +13,8 @@ import (
 	"net/http"
 	"net/http/cookiejar"
 	"net/url"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/godwit-mq/godwit/internal/protocol/openwire/carrier"
@@ -23,7 +25,7 @@ const (
 	// beatPeriod is a third of the time after which ActiveMQ gives up on a silent client.
 	beatPeriod = 10 * time.Second
 	// farewellPatience is how long the other broker may take to hear that the tunnel has been closed.
-	farewellPatience = time.Second
+	farewellPatience = 2 * time.Second
 )
 
 // brokersPackages hold the exceptions with which brokers answer.
@@ -35,6 +37,8 @@ type Dialer struct {
 	// Sockets is for this tunnel alone, which closes them.
 	Sockets       *http.Transport
 	MaxFrameBytes int64
+	// ForClient is set if it is a client that writes, whose frames have to be small until it has logged in.
+	ForClient bool
 	// Timeout is how long opening may take, and PollTimeout how long a poll may go without progress. 0 is for ever.
 	Timeout, PollTimeout time.Duration
 }
@@ -46,15 +50,18 @@ type dialled struct {
 	client http.Client
 	name   string
 	// ctx ends with the tunnel, and holds the reason.
-	ctx context.Context
-	end context.CancelCauseFunc
+	ctx      context.Context
+	end      context.CancelCauseFunc
+	keeper   sync.WaitGroup
+	login    loginWatch
+	loggedIn atomic.Bool
 
 	unread  []byte // belongs to the reader
 	frames  carrier.Frames
 	greeted bool // belongs to the writer, as frames does
 }
 
-// Dial opens the tunnel. The context is only for that.
+// Dial opens the tunnel. The context is only for that. The caller ends with Release.
 func (d Dialer) Dial(ctx context.Context) (net.Conn, error) {
 	jar, _ := cookiejar.New(nil) // It cannot fail.
 	// A redirection could lead the bridge's password off TLS.
@@ -70,7 +77,7 @@ func (d Dialer) Dial(ctx context.Context) (net.Conn, error) {
 		return nil, err
 	}
 	c.ctx, c.end = context.WithCancelCause(context.Background())
-	go c.keepAlive()
+	c.keeper.Go(c.keepAlive)
 	return c, nil
 }
 
@@ -135,8 +142,15 @@ func (c *dialled) keepAlive() {
 
 // Write returns when the other broker has taken all the frames that are whole.
 func (c *dialled) Write(data []byte) (int, error) {
-	n, err := c.frames.Write(data, c.MaxFrameBytes, func(frame []byte) error {
+	limit := int64(math.MaxInt32)
+	if c.ForClient && c.loggedIn.Load() {
+		limit = c.MaxFrameBytes
+	} else if c.ForClient {
+		limit = strangerBytes
+	}
+	n, err := c.frames.Write(data, limit, func(frame []byte) error {
 		if c.greeted {
+			c.login.sent(frame)
 			return c.post(c.ctx, frame)
 		}
 		c.greeted = true
@@ -149,8 +163,7 @@ func (c *dialled) Write(data []byte) (int, error) {
 }
 
 func checkGreeting(frame []byte) error {
-	command, _ := new(wire.Decoder).Decode(frame[wire.PrefixBytes:], false, wire.NewestVersion, 0)
-	if greeting, ok := command.(*wire.WireFormatInfo); !ok || greeting.Version < wire.NewestVersion {
+	if greeting, ok := decode(frame).(*wire.WireFormatInfo); !ok || greeting.Version < wire.NewestVersion {
 		return fmt.Errorf("only version %d of OpenWire passes through a tunnel", wire.NewestVersion)
 	}
 	return nil
@@ -161,6 +174,9 @@ func (c *dialled) Read(data []byte) (n int, err error) {
 		if c.unread, err = c.poll(); err != nil {
 			c.end(err)
 			return 0, context.Cause(c.ctx)
+		}
+		if c.unread != nil && c.login.admits(c.unread) {
+			c.loggedIn.Store(true)
 		}
 	}
 	n = copy(data, c.unread)
@@ -209,6 +225,14 @@ func frameOfAnswer(answer []byte) ([]byte, error) {
 func (c *dialled) Close() error {
 	c.end(net.ErrClosed)
 	return nil
+}
+
+// Release closes what a Dialer has returned, or any other socket, and waits until the other broker has been told.
+func Release(socket net.Conn) {
+	_ = socket.Close() // Nothing more is owed to it.
+	if c, ok := socket.(*dialled); ok {
+		c.keeper.Wait()
+	}
 }
 
 // CloseWrite ends the tunnel, which has no halves.

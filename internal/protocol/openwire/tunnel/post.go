@@ -64,8 +64,10 @@ func (t *tunnel) readNext() (err error) {
 		t.unread, err = t.readCommand(p.body, p.request)
 		if err != nil {
 			t.End(err)
+			return err
 		}
-		return err
+		t.login.sent(t.unread)
+		return nil
 	case <-t.Done():
 		return t.Err()
 	}

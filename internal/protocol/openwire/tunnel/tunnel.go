@@ -27,6 +27,7 @@ type tunnel struct {
 	pollSecret, postSecret string
 	// posted is set by the first POST, which is told postSecret.
 	posted atomic.Bool
+	login  loginWatch
 
 	// The adapter takes a request from posts when it has dealt with all frames, and reads the command in it.
 	posts chan posted
@@ -67,6 +68,9 @@ func newTunnel(options *Options, local net.Addr, r *http.Request) *tunnel {
 		polling: make(chan struct{}, 1),
 	}
 	t.Local, t.Remote = local, address{"http", r.RemoteAddr}
+	if reached, ok := r.Context().Value(http.LocalAddrContextKey).(net.Addr); ok {
+		t.Local = reached
+	}
 	if r.TLS != nil {
 		t.Remote = address{"https", r.RemoteAddr}
 	}
@@ -119,12 +123,18 @@ func (t *tunnel) Write(data []byte) (int, error) {
 	return t.frames.Write(data, math.MaxInt32, t.answer)
 }
 
+// CloseWrite ends the tunnel, which has no halves.
+func (t *tunnel) CloseWrite() error { return t.Close() }
+
 // answer gives a poll the body that brings a frame to the client: a length, and XML.
 func (t *tunnel) answer(frame []byte) error {
 	if !t.hasGreeted {
 		t.hasGreeted = true
 		close(t.greeted)
-		return nil
+		return checkGreeting(frame)
+	}
+	if t.login.admits(frame) {
+		t.Stay()
 	}
 	const usualTagBytes = 1 << 10
 	body := make([]byte, wire.PrefixBytes, len(frame)*4/3+usualTagBytes)
