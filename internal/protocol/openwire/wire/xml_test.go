@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/godwit-mq/godwit/internal/destination"
+	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/message"
 )
 
@@ -91,6 +92,18 @@ func TestAnErrorKeepsItsClassIfTheClientTrustsThat(t *testing.T) {
 func TestAProducerHasTheCounterThatActiveMQNeeds(t *testing.T) {
 	if got := string(must(AppendXML(nil, frameOf(new(ProducerInfo), NewestVersion)))); !strings.Contains(got, "<sentCount>0<") {
 		t.Errorf("got %s", got)
+	}
+}
+
+func TestAListOfSubscriptionsKeepsTheirOrigins(t *testing.T) {
+	sent := &BrokerSubscriptionInfo{BrokerID: "b"}
+	for range 2 * maxArrayElements {
+		id := message.ClientID{Connection: "c", Value: 1}
+		sent.Subscriptions = append(sent.Subscriptions, info.Consumer{ID: id, Origin: id, Path: "a"})
+	}
+	got := must(commandOfXML(string(must(AppendXML(nil, frameOf(sent, NewestVersion))))))
+	if !reflect.DeepEqual(got, Command(sent)) {
+		t.Errorf("got %.300v", got)
 	}
 }
 
