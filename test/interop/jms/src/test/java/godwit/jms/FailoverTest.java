@@ -222,8 +222,11 @@ class FailoverTest extends JmsFixture {
         MessageConsumer replies = session.createConsumer(temporary);
         Session open = transacted(connection);
         send(open, otherQueue, "before");
-        MessageConsumer puller = session(failover(prefetch(0))).createConsumer(queue);
-        Future<Message> pulled = inBackground(puller::receive);
+        ActiveMQConnection pulling = failover(prefetch(0));
+        Future<Message> pulled = inBackground(session(pulling).createConsumer(queue)::receive);
+        // The client forgets a pull that is made while it has no connection.
+        Await.until("the pull is sent",
+            () -> pulling.getTransport().narrow(FailoverTransport.class).getStateTracker().getCurrentCacheSize() > 0);
 
         crash();
         send(open, otherQueue, "after");
