@@ -243,6 +243,33 @@ func TestAnExpiredDeadLetterIsNotCaughtAgainByItsStrategy(t *testing.T) {
 	})
 }
 
+func TestEachMemberOfACompositeGetsTheDeadLetterOnce(t *testing.T) {
+	composite := func(r *rig) {
+		r.setPolicy(">", func(p *policy.Policy) {
+			p.DeadLetters.Shared.Path, p.DeadLetters.TimeToLive, p.DeadLetters.Once = "first, second,topic://alerts", time.Hour, true
+		})
+	}
+	scenario(t, composite, func(t *testing.T, r *rig) {
+		c := r.connect("ann")
+		alerts, first := c.consume("topic://alerts", 10), c.consume("first", 10)
+		c.send(1, "q", expiringIn(time.Second))
+		time.Sleep(time.Minute)
+		sameList(t, "alerts", alerts.drain(), 1)
+		letters := first.take()
+		sameList(t, "letters", numbersOf(letters), 1)
+		same(t, "origin", letters[0].Message.At(letters[0].Destination).OriginalDestination.Path, "q")
+		first.Reject(&c.turn, rangeOf(letters...), "refused")
+		c.rest()
+		for _, name := range []string{"first", "second"} {
+			same(t, name, r.size(name), 1)
+			same(t, "marked", r.Rules().NamesDeadLetters(named(name)), true)
+		}
+		time.Sleep(2 * time.Hour)
+		same(t, "left after its expiry", r.size("second"), 0)
+		sameList(t, "further alerts", alerts.drain())
+	})
+}
+
 func TestAMessageRejectedInItsDeadLetterQueueIsOfferedAgain(t *testing.T) {
 	scenario(t, nil, func(t *testing.T, r *rig) {
 		c := r.connect("ann")

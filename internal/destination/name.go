@@ -93,6 +93,15 @@ func (n Name) Members() ([]Name, error) {
 	return members, nil
 }
 
+// Lists reports whether member is n, or one of the names that n lists.
+func (n Name) Lists(member Name) bool {
+	if !n.IsComposite() {
+		return n == member
+	}
+	members, _ := n.Members() // An invalid name lists nothing.
+	return slices.Contains(members, member)
+}
+
 // IsPattern reports whether n has a wildcard element.
 func (n Name) IsPattern() bool {
 	for element := range strings.SplitSeq(n.Path, ".") {

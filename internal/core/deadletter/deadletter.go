@@ -115,7 +115,7 @@ func (h *Handler) disposition(d *dead) func(*broker.Batch) error {
 		}
 	}
 	to := d.deadLetterDestination()
-	if to.IsZero() || d.where.IsAdvisory() || d.Reason != discard.Poisoned && (to == d.where || d.isLetterOfSameStrategy()) {
+	if to.IsZero() || d.where.IsAdvisory() || d.Reason != discard.Poisoned && (to.Lists(d.where) || d.isLetterOfSameStrategy()) {
 		return nil
 	}
 	if plugin := rules.Plugins.DiscardDead; plugin.Drops(d.where) {
@@ -124,7 +124,7 @@ func (h *Handler) disposition(d *dead) func(*broker.Batch) error {
 		}
 		return nil
 	}
-	if to == d.where {
+	if to.Lists(d.where) {
 		return func(*broker.Batch) error { return errRejectedAgain }
 	}
 	return func(batch *broker.Batch) error { return h.deadLetter(batch, d, to) }
@@ -134,7 +134,7 @@ func (h *Handler) disposition(d *dead) func(*broker.Batch) error {
 // expiration, such a strategy would pass it from DLQ.orders to DLQ.DLQ.orders, and so on without end.
 func (d *dead) isLetterOfSameStrategy() bool {
 	m := d.Message
-	return !m.OriginalDestination.IsZero() && d.policy.DeadLetters.DestinationFor(m.Origin()) == m.Destination
+	return !m.OriginalDestination.IsZero() && d.policy.DeadLetters.DestinationFor(m.Origin()).Lists(m.Destination)
 }
 
 // deadLetterDestination returns where the policy keeps the message, or the zero name.
@@ -151,8 +151,28 @@ func (d *dead) deadLetterDestination() destination.Name {
 }
 
 func (h *Handler) deadLetter(batch *broker.Batch, d *dead, to destination.Name) error {
-	m, strategy := d.Message, &d.policy.DeadLetters
 	batch.Handling = info.Handling{Action: info.DeadLettered, From: d.where, To: to, Detail: strings.TrimSuffix(d.Reason.String()+": "+d.Text, ": ")}
+	members, err := to.Members()
+	if err != nil {
+		return err
+	}
+	// Each gets a letter of its own, as one that is sent to the composite would show that as its original destination.
+	for _, member := range members {
+		if err := d.routeLetter(batch, member); err != nil {
+			return err
+		}
+	}
+	batch.Then(func(t *queue.Turn) {
+		if d.Reason == discard.Expired {
+			d.delivery.CountExpiry()
+		}
+		h.report(t, d, true)
+	})
+	return nil
+}
+
+func (d *dead) routeLetter(batch *broker.Batch, to destination.Name) error {
+	m, strategy := d.Message, &d.policy.DeadLetters
 	header, properties := m.Header, m.Properties()
 	properties = d.backlog.Origin(d.where).Record(&header, properties)
 	header.Destination, header.Persistent, header.Expiration, header.Redeliveries = to, true, 0, 0
@@ -172,12 +192,6 @@ func (h *Handler) deadLetter(batch *broker.Batch, d *dead, to destination.Name) 
 	if err != nil {
 		return err
 	}
-	batch.Then(func(t *queue.Turn) {
-		if d.Reason == discard.Expired {
-			d.delivery.CountExpiry()
-		}
-		h.report(t, d, true)
-	})
 	if strategy.Once {
 		return batch.Route(letter, onceID(m, to))
 	}

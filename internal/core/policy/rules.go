@@ -90,8 +90,9 @@ func (r *Rules) note(policy *Policy) {
 	}
 	if individual := policy.DeadLetters.Individual; individual != nil {
 		r.individualDeadLetters = destination.Distinct(append(r.individualDeadLetters, individual.Queues, individual.Topics))
-	} else if !slices.Contains(r.sharedDeadLetters, policy.DeadLetters.Shared) {
-		r.sharedDeadLetters = append(r.sharedDeadLetters, policy.DeadLetters.Shared)
+	} else {
+		shared, _ := policy.DeadLetters.Shared.Members() // An invalid name lists nothing.
+		r.sharedDeadLetters = destination.Distinct(append(r.sharedDeadLetters, shared...))
 	}
 	r.intercepts = r.intercepts || policy.Interceptors != nil
 	shorten(&r.SweepPeriod, policy.ExpirePeriod)
