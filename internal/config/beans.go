@@ -27,17 +27,25 @@ func (l *loader) readBeans(whole *node) {
 			l.apply(n, configurers[i])
 		}
 	}
-	brokers := &node{name: "beans"}
+	broker, others := l.chooseBroker(root, top)
+	if broker != nil {
+		l.walk(&node{name: "beans", members: []*node{broker}}, scope{rules: l.topRules()})
+		l.refuseAutowired(top)
+	}
+	for _, other := range others {
+		l.passOver(other)
+	}
+	l.judgeUnused(top)
+}
+
+// refuseAutowired refuses each unused element that default-autowire could put into the broker, as it would a plugin that checks logins.
+func (l *loader) refuseAutowired(top []*node) {
 	for _, n := range top {
-		if n.name == "broker" {
-			n.used, brokers.members = true, append(brokers.members, n)
+		if !n.used && (l.autowiring["byType"] && brokerParts()[n.name] || l.autowiring["byName"] && brokerParts()[n.written("id")]) {
+			n.used = true
+			l.refuse(n, errors.New("default-autowire may make it a part of the broker; refer to it there by its id, or remove default-autowire"))
 		}
 	}
-	if len(brokers.members) == 0 {
-		l.refuse(root, errors.New("there is no <broker> element"))
-	}
-	l.walk(brokers, scope{rules: l.topRules()})
-	l.judgeUnused(top)
 }
 
 // judgeUnused comes last, when it is known what the broker refers to. A part of a broker that has no id is refused,
@@ -103,6 +111,10 @@ func (l *loader) topLevel(root *node, importers []string) (top []*node) {
 		l.ignore(root, "none of its profiles is active; -D spring.profiles.active=NAME chooses one")
 		return nil
 	}
+	if root.take("default-merge") == "true" {
+		root.mergeByDefault()
+	}
+	l.autowiring[root.written("default-autowire")] = true
 	if root.text != "" {
 		l.refuse(root, errors.New("it holds elements, not text"))
 	}
@@ -142,7 +154,7 @@ func importRules(resource *string) []rule {
 // topRules are for the elements within <beans> that nothing refers to.
 func (l *loader) topRules() []rule {
 	return []rule{
-		element("broker", "The broker. A file has exactly one.", l.brokerScope),
+		element("broker", "The broker. Of several, `-D godwit.broker=NAME` chooses one.", l.brokerScope),
 		ignored("io.fabric8.insight.log.log4j.Log4jLogQuery org.fusesource.insight.log.log4j.Log4jLogQuery",
 			"it serves the JVM's log over JMX"),
 		ignored("default-lazy-init default-autowire default-autowire-candidates default-init-method default-destroy-method annotation-config",
@@ -155,6 +167,7 @@ func (l *loader) topRules() []rule {
 		refused("jetty commandAgent",
 			"it would run within the broker's JVM; remove it, or move it to a client application"),
 		profileRule(),
+		flag("default-merge", new(bool), "Has a bean's lists add to those of its parent, as `merge` does on one."),
 		l.aliasRule(),
 		ignored("beans", "ActiveMQ too skips a <beans> within another, whatever its profile; move it to a file of its own, and import that"),
 	}

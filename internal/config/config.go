@@ -92,6 +92,8 @@ type loader struct {
 	placeholders
 	// beans are the top-level elements that have an id.
 	beans map[string]*node
+	// autowiring has the default-autowire of each file.
+	autowiring map[string]bool
 	// checks run after the walk, for settings that depend on each other in any order.
 	checks []func()
 	// http is the address of the HTTP port, if the configuration asks for one.
@@ -110,7 +112,7 @@ type loader struct {
 }
 
 func newLoader() *loader {
-	return &loader{Result: Result{Options: server.Options{Broker: policy.DefaultSettings()}}, beans: map[string]*node{}}
+	return &loader{Result: Result{Options: server.Options{Broker: policy.DefaultSettings()}}, beans: map[string]*node{}, autowiring: map[string]bool{}}
 }
 
 // Load reads a configuration. It opens no socket and writes no file.

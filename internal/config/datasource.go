@@ -137,10 +137,11 @@ func (d *dataSource) optionRules() []rule {
 		text("currentSchema defaultSchema schema", &d.Schema, "PostgreSQL's search path."),
 		text("ApplicationName applicationName", &d.Application, "The name under which PostgreSQL lists the sessions.").withDefault("godwit"),
 		count("connectTimeout", &d.connectTimeout, "In seconds for PostgreSQL, and otherwise in milliseconds.").withDefault("10 s"),
-		d.sessionRule("options", "PostgreSQL's options and MySQL's variables for [each session](sql.md#sessions).", func(text string) { d.StartOptions = text }),
-		d.sessionRule("sessionVariables", likewise, func(text string) { d.variables = text }),
+		d.sessionRule("options", "PostgreSQL's options and MySQL's variables for [each session](sql.md#sessions).", func(text string) { d.StartOptions = text }).
+			then(d.onlyFor(sql.PostgreSQL)),
+		d.sessionRule("sessionVariables", likewise, func(text string) { d.variables = text }).then(d.onlyFor(sql.MySQL)),
 		d.initRule("initSql"),
-		flag("createDatabaseIfNotExist", &d.Create, "Has MySQL create a missing database."),
+		flag("createDatabaseIfNotExist", &d.Create, "Has MySQL create a missing database.").then(d.onlyFor(sql.MySQL)),
 		refused("socketFactory socketFactoryArg authenticationPluginClassName credentialType sslhostnameverifier sslpasswordcallback", noJavaCode),
 		inverse("allowPublicKeyRetrieval", &d.keyIsKnown, "`false` needs TLS, as the key that encrypts the password is otherwise taken from the server."),
 		choice("gssEncMode", new(string), []string{"disable", "allow"}, "Godwit does not speak Kerberos."),
@@ -252,7 +253,7 @@ func (d *dataSource) finish() (err error) {
 	}
 	d.prepareSessions()
 	d.tls, err = d.security.read(d.loader, d.driver)
-	if d.keyIsKnown && d.tls.Mode < server.TLSRequired {
+	if err == nil && d.keyIsKnown && d.tls.Mode < server.TLSRequired {
 		return errors.New("without TLS, the key that encrypts the password is taken from the server; require TLS, or remove allowPublicKeyRetrieval")
 	}
 	return err

@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/godwit-mq/godwit/internal/store/sql"
 )
 
 var (
@@ -29,6 +31,18 @@ func (d *dataSource) sessionRule(names, about string, keep func(text string)) ru
 		}
 		return nil
 	})
+}
+
+// onlyFor lists an option as ignored if the database turns out to be of another kind.
+func (d *dataSource) onlyFor(product sql.Product) func(at *node) error {
+	return func(at *node) error {
+		d.later(at, always(func() {
+			if d.Product != product {
+				d.ignore(at, "it is for another kind of database, and this one's driver passes over it too")
+			}
+		}))
+		return nil
+	}
 }
 
 func (d *dataSource) initRule(names string) rule {

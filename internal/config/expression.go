@@ -20,7 +20,7 @@ var lookup = sync.OnceValue(func() *regexp.Regexp {
 })
 
 var errExpression = errors.New("a #{...} expression may only look up a system property, a variable of the environment, " +
-	"or a name that -D sets; write the value, or a ${placeholder}")
+	"a String bean or a name that -D sets; write the value, or a ${placeholder}")
 
 // expand replaces the placeholders and the expressions in a text. What a placeholder's value holds is never evaluated,
 // as that may be a password.
@@ -56,6 +56,13 @@ func (l *loader) evaluate(expression string) (string, error) {
 	}
 	source, name, fallback := parts[1], parts[2]+parts[3]+parts[4], parts[5]
 	value, found := l.defines[name]
+	if bean := l.stringBean(name); source == "" && bean != nil {
+		var err error
+		if value, err = l.readString(bean); err != nil {
+			return "", err
+		}
+		found = true
+	}
 	onlyVariables := source == "systemEnvironment" || strings.HasSuffix(source, "getenv")
 	if onlyVariables || source == "environment" && !found {
 		value, found = os.LookupEnv(name)

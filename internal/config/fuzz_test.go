@@ -12,7 +12,7 @@ func FuzzLoad(f *testing.F) {
 	for _, xml := range []string{
 		"<broker>" + everyPolicy + "</broker>", "<broker>" + everyRoute + everyPlugin + "</broker>",
 		`<!DOCTYPE beans [<!ENTITY a "b">]><beans><broker name="&a;${x:y}" plugins="#p"/><statisticsBrokerPlugin id="p"/></beans>`,
-		`<beans profile="a,!b"><broker/><beans profile="c"/></beans>`, chainInItself, springForms, withFolderLocker("kahaDB", "lease-database-locker", "1"),
+		`<beans profile="a,!b"><broker/><beans profile="c"/></beans>`, chainInItself, springForms, stringBeans, mergedLists, withFolderLocker("kahaDB", "lease-database-locker", "1"),
 		withDataSource(startingWith("jdbc:mysql://db/mq?sessionVariables=a=';';b=1&options=-c", "SET synchronous_commit=off"), jdbcAdapter),
 		`<broker><transportConnectors><transportConnector uri="tcp://[::1]:1? maximumConnections=%31"/></transportConnectors></broker>`,
 		`<broker><systemUsage><systemUsage><storeUsage><storeUsage limit="1 g"/></storeUsage></systemUsage></systemUsage></broker>`,

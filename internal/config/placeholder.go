@@ -27,6 +27,8 @@ type placeholders struct {
 	defines, properties map[string]string
 	// environmentFirst puts the environment before the properties, and noEnvironment leaves it out.
 	environmentFirst, noEnvironment bool
+	// trimValues takes the spaces from both ends of each value.
+	trimValues bool
 	// missing is a properties file that should exist but does not. It might have set any placeholder.
 	missing string
 	// encryptor, unless it is nil, decrypts the values that are ENC(...).
@@ -190,6 +192,7 @@ func (l *loader) configurerScope(environmentFirst bool) scope {
 	c := configurer{inline: map[string]string{}, encoding: "ISO-8859-1"}
 	var locations, mode string
 	var number int
+	var trim bool
 	return scope{rules: []rule{
 		text("locations location", &locations, "Properties files. A later one overrides an earlier one.").repeated().
 			then(func(at *node) error {
@@ -210,12 +213,14 @@ func (l *loader) configurerScope(environmentFirst bool) scope {
 			mode = modes[number]
 			return nil
 		}),
+		flag("trimValues trim-values", &trim, "Takes the spaces from both ends of each setting."),
 		inverse("searchSystemEnvironment", &l.noEnvironment, "Whether placeholders may come from the environment."),
 		ignored("ignoreUnresolvablePlaceholders ignore-unresolvable order", "all sources are searched together, and a placeholder that none sets is refused"),
 	}, finish: always(func() {
 		mode = strings.TrimPrefix(mode, prefix)
 		l.environmentFirst = l.environmentFirst || mode == "OVERRIDE" || environmentFirst && !c.localOverride && mode != "FALLBACK"
 		l.noEnvironment = l.noEnvironment || mode == "NEVER"
+		l.trimValues = l.trimValues || trim
 		l.addProperties(c)
 	})}
 }

@@ -45,7 +45,7 @@ func (l *loader) policyMapRule() rule {
 func policyRules(p *policy.Policy) []rule {
 	return slices.Concat(dispatchRules(p), flowRules(p), slowConsumerRules(p), advisoryRules(&p.Advise), []rule{
 		millis("expireMessagesPeriod", &p.ExpirePeriod, "How often a backlog is swept for expired messages; 0 is never."),
-		oneOf("deadLetterStrategy", deadLetterRules(&p.DeadLetters)...),
+		deadLetterStrategyRule(&p.DeadLetters),
 		flag("alwaysRetroactive", &p.AlwaysRetroactive, "Treats every subscriber as retroactive."),
 		oneOf("subscriptionRecoveryPolicy", append(recoveryRules(&p.Recovery), retainedRule(&p.Recovery))...),
 		flag("gcInactiveDestinations", &p.Collect, "Removes a destination that is empty and unused; see `schedulePeriodForDestinationPurge`."),
@@ -266,6 +266,13 @@ func recoveryRules(recovery *policy.Recovery) []rule {
 	}
 }
 
+// deadLetterStrategyRule takes null as ActiveMQ does: with no strategy, nothing is kept.
+func deadLetterStrategyRule(d *policy.DeadLetters) rule {
+	r := oneOf("deadLetterStrategy", deadLetterRules(d)...)
+	r.unset = func() { d.Discard = true }
+	return r
+}
+
 func deadLetterRules(d *policy.DeadLetters) []rule {
 	common := func(rules ...rule) []rule {
 		return append(rules,
@@ -279,11 +286,12 @@ func deadLetterRules(d *policy.DeadLetters) []rule {
 	}
 	return []rule{
 		element("sharedDeadLetterStrategy", "Sends all dead letters to one destination, by default `ActiveMQ.DLQ`.", func(*node) scope {
-			return scope{rules: common(oneOf("deadLetterQueue", destinationRules("Where they go.", func(name destination.Name) error {
-				if d.Shared = name; name.IsPattern() || name.IsComposite() {
-					return errors.New("dead letters go to one destination; name it without wildcards or commas")
+			return scope{rules: common(oneOf("deadLetterQueue", destinationRules("Where they go. Each member of a composite gets a copy.", func(name destination.Name) error {
+				members, err := name.Members()
+				if d.Shared = name; slices.ContainsFunc(members, destination.Name.IsPattern) {
+					return errors.New("name the destinations of dead letters without wildcards")
 				}
-				return nil
+				return err
 			})...))}
 		}),
 		element("individualDeadLetterStrategy", "Gives each destination its own dead-letter destination.", func(*node) scope {

@@ -88,7 +88,7 @@ func (r *routing) virtualTopicScope(*node) scope {
 	v := route.VirtualTopic{Name: ">", Prefix: route.DefaultConsumerPrefix}
 	var local bool
 	return scope{rules: []rule{
-		text("name", &v.Name, "The topics, with wildcards."),
+		text("name", &v.Name, "The topics, with wildcards and commas."),
 		text("prefix", &v.Prefix, "Go around the topic's name, to make the pattern of its queues."),
 		text("postfix", &v.Postfix, likewise),
 		flag("selectorAware", &v.SelectorAware, "Copies only what a consumer of the queue selects."),
@@ -97,18 +97,20 @@ func (r *routing) virtualTopicScope(*node) scope {
 		ignored("concurrentSend transactedSend", "all copies are always stored in one atomic write"),
 		flag("local", &local, "Copies only what was published at this broker, and not what has come over a bridge."),
 	}, finish: func() error {
-		for _, path := range []string{v.Name, v.Prefix + v.Name + v.Postfix} {
-			name := destination.Name{Kind: destination.Topic, Path: path}
-			if _, err := name.Members(); err != nil {
+		topics, err := destination.Name{Kind: destination.Topic, Path: v.Name}.Members()
+		for _, topic := range topics {
+			v.Name = topic.Path
+			queues := destination.Name{Kind: destination.Queue, Path: v.Prefix + v.Name + v.Postfix}
+			if _, err := queues.Members(); err != nil {
 				return err
-			} else if name.IsComposite() {
-				return errors.New("it takes one name or pattern; write a virtualTopic for each")
+			} else if queues.IsComposite() || topic.Kind != destination.Topic {
+				return errors.New("its name lists only topics, and its prefix and postfix have no comma")
+			}
+			if r.declared.VirtualTopics = append(r.declared.VirtualTopics, v); local {
+				r.Options.Broker.LocalVirtualTopics = append(r.Options.Broker.LocalVirtualTopics, v)
 			}
 		}
-		if r.declared.VirtualTopics = append(r.declared.VirtualTopics, v); local {
-			r.Options.Broker.LocalVirtualTopics = append(r.Options.Broker.LocalVirtualTopics, v)
-		}
-		return nil
+		return err
 	}}
 }
 

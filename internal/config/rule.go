@@ -30,6 +30,8 @@ type rule struct {
 	form, initial string
 	// An element has open, which the manual calls too, with an empty node.
 	open func(at *node) scope
+	// unset, unless it is nil, is called for <null/>, which otherwise is the same as leaving the setting out.
+	unset func()
 	// An element within another of its own kind has outer instead, which returns the rule of that one.
 	outer func() rule
 }
@@ -199,6 +201,8 @@ func (l *loader) apply(n *node, r rule) {
 	case r.verdict == isIgnored:
 		l.ignore(n, r.about)
 		l.passOver(n)
+	case r.isNull(n):
+		l.refuse(n, r.applyNull())
 	case r.explain != nil:
 		l.refuse(n, r.explain(n))
 	case r.verdict == isRefused:
@@ -212,25 +216,21 @@ func (l *loader) apply(n *node, r rule) {
 	case r.open != nil:
 		l.walk(n, r.open(n))
 	case len(n.members) == 0:
-		l.refuse(n, l.setValue(n, n.text, r))
+		l.refuse(n, l.setValue(n, n, r))
 	case n.text != "" || len(n.members) > 1 && !r.repeats:
 		l.refuse(n, errors.New("it takes one value"))
 	default:
 		for _, value := range n.members {
-			if value.name != "value" || len(value.members) > 0 {
-				l.refuse(n, fmt.Errorf("it takes a value, not %s", value.name))
-			} else {
-				l.refuse(n, l.setValue(n, value.text, r))
-			}
+			l.refuse(n, l.setValue(n, value, r))
 		}
 	}
 }
 
-func (l *loader) setValue(n *node, text string, r rule) (err error) {
-	if !n.literal {
-		if text, err = l.expand(text); err != nil {
-			return err
-		}
+// setValue gives a setting the text of value, which is n itself or one of its members.
+func (l *loader) setValue(n, value *node, r rule) error {
+	text, err := l.textOf(n, value)
+	if err != nil {
+		return err
 	}
 	err = r.set(n, text)
 	if reason, isSet := errors.AsType[partlyIgnored](err); isSet {

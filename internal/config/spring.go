@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/url"
@@ -15,7 +16,8 @@ func adopt(parent, n *node) {
 	n.text = strings.TrimSpace(n.text)
 	for _, attribute := range n.members {
 		if name, isReference := strings.CutSuffix(attribute.name, "-ref"); isReference && attribute.text != "" {
-			attribute.name, attribute.text = name, "#"+attribute.text
+			attribute.members = []*node{{name: "ref", file: attribute.file, line: attribute.line, text: attribute.text}}
+			attribute.name, attribute.text = name, ""
 		}
 	}
 	switch n.name {
@@ -25,7 +27,10 @@ func adopt(parent, n *node) {
 		if parent.name == "beans" || parent.name == "" {
 			n.name = "broker"
 		}
+	case "props":
+		parent.merge = cmp.Or(n.take("merge"), mergeAsTheFile)
 	case "list", "set", "array":
+		parent.merge = cmp.Or(n.take("merge"), mergeAsTheFile)
 		parent.members = append(parent.members, n.members...)
 		parent.text += n.text
 		return
@@ -41,7 +46,11 @@ func adopt(parent, n *node) {
 		}
 	case "property", "constructor-arg":
 		if name := n.take("name"); name != "" {
-			n.name = name
+			n.name, n.property = name, true
+		}
+		if class := parent.member("class"); class != nil && strings.TrimSpace(class.text) == stringClass {
+			n.take("type")
+			n.take("index")
 		}
 	}
 	parent.members = append(parent.members, n)
@@ -129,7 +138,7 @@ func (l *loader) passOver(n *node) {
 func idleBeanRule() rule {
 	return ignored("queue topic destinationEntry policyEntry policyMap systemUsage sslContext managementContext kahaDB jdbcPersistenceAdapter "+
 		"prefetchPolicy redeliveryPolicy redeliveryPolicyMap pooledConnectionFactory queueDispatchSelector simpleDispatchSelector "+
-		"connectionFactory xaConnectionFactory activeMQConnectionFactory activeMQXAConnectionFactory activeMQSslConnectionFactory", idle)
+		"connectionFactory xaConnectionFactory activeMQConnectionFactory activeMQXAConnectionFactory activeMQSslConnectionFactory "+stringClass, idle)
 }
 
 const idle = "no broker refers to it"

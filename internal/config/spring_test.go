@@ -1,9 +1,12 @@
 package config
 
 import (
+	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/godwit-mq/godwit/internal/destination"
+	"github.com/godwit-mq/godwit/internal/route"
 )
 
 const springForms = `<beans>
@@ -58,4 +61,45 @@ func TestWhatActiveMQPassesOverIsListedAsIgnored(t *testing.T) {
 	expectLogin(t, got.Broker.Security.Authenticator, "u", "last", "u b")
 	expectFindings(t, loadXML(t, plugins(`<messageRulesPlugin><messageRule queue="Q" topic="T" reject="no"/></messageRulesPlugin>`)).Refused,
 		"1 topic: .*already names")
+}
+
+func TestABeanThatAutowiringCouldUseIsNotIgnored(t *testing.T) {
+	const beans = `<beans default-autowire="%s"><broker/><simpleAuthenticationPlugin id="%s"/></beans>`
+	for _, wired := range [][2]string{{"byName", "plugins"}, {"byType", "logins"}} {
+		expectFindings(t, loadXML(t, fmt.Sprintf(beans, wired[0], wired[1])).Refused, "1 simpleAuthenticationPlugin: default-autowire")
+	}
+	accepted(t, loadXML(t, fmt.Sprintf(beans, "byName", "logins")))
+}
+
+const mergedLists = `<beans default-merge="true">
+	<bean id="base" abstract="true" class="org.apache.activemq.broker.BrokerService">
+		<property name="destinations"><list><queue name="inherited"/></list></property></bean>
+	<bean parent="base"><property name="destinations"><list><queue name="${a}"/><queue name="${b}"/></list></property></bean>
+	<bean id="values" abstract="true" class="org.springframework.beans.factory.config.PropertyPlaceholderConfigurer">
+		<property name="properties"><props><prop key="a">old</prop><prop key="b">kept</prop></props></property></bean>
+	<bean parent="values"><property name="properties"><props merge="true"><prop key="a">own</prop></props></property></bean></beans>`
+
+func TestAListMayAddToItsParents(t *testing.T) {
+	plain := strings.Replace(mergedLists, ` default-merge="true"`, "", 1)
+	for xml, want := range map[string]string{
+		mergedLists: "[queue://inherited queue://own queue://kept]",
+		strings.ReplaceAll(plain, "<list>", `<list merge="true">`): "[queue://inherited queue://own queue://kept]",
+		plain: "[queue://own queue://kept]",
+		strings.ReplaceAll(mergedLists, "<list>", `<list merge="false">`): "[queue://own queue://kept]",
+	} {
+		expectEqual(t, fmt.Sprint(accepted(t, loadXML(t, xml)).Broker.Destinations), want)
+	}
+}
+
+func TestListsOfVirtualTopicsAndOfDeadLetterQueues(t *testing.T) {
+	load := func(topics, queues string) Result {
+		return loadXML(t, `<broker><destinationInterceptors><virtualDestinationInterceptor><virtualDestinations>
+			<virtualTopic name="`+topics+`" prefix="C.*."/></virtualDestinations></virtualDestinationInterceptor></destinationInterceptors>
+			<destinationPolicy><policyMap><policyEntries><policyEntry queue="A"><deadLetterStrategy><sharedDeadLetterStrategy><deadLetterQueue>
+			<queue physicalName="`+queues+`"/></deadLetterQueue></sharedDeadLetterStrategy></deadLetterStrategy></policyEntry></policyEntries></policyMap></destinationPolicy></broker>`)
+	}
+	got := accepted(t, load("T.>, U", "D,topic://E")).Broker
+	expectEqual(t, got.Routes.VirtualTopics, []route.VirtualTopic{{Name: "T.>", Prefix: "C.*."}, {Name: "U", Prefix: "C.*."}})
+	expectEqual(t, got.Policies[0].Policy.DeadLetters.Shared.Path, "D,topic://E")
+	expectFindings(t, load("T,queue://Q", "D.*,E").Refused, "2 virtualTopic: .*only topics", "4 queue: .*wildcards")
 }

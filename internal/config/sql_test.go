@@ -77,6 +77,11 @@ func TestEachSessionGetsWhatItsDriverWouldGiveIt(t *testing.T) {
 	got = loadSQL(t, startingWith("jdbc:mysql:"+options, "SET NAMES utf8"), jdbcAdapter).Database
 	expectEqual(t, got.Setup, []string{"SET a=1,b=';',c=2", "SELECT 1", "SET NAMES utf8"})
 	expectEqual(t, got.Create, true)
+	ignored := func(driver string) []Finding {
+		return loadXML(t, withDataSource(poolAt("jdbc:"+driver+options), jdbcAdapter)).Ignored
+	}
+	expectFindings(t, ignored("postgresql:"), "1 sessionVariables: .*another kind", "1 createDatabaseIfNotExist: .*another kind")
+	expectFindings(t, ignored("mysql:"), "1 options: .*another kind")
 }
 
 func TestNoSessionIsMadeLessDurableInSilence(t *testing.T) {

@@ -26,6 +26,10 @@ type node struct {
 	text string
 	// members are an element's attributes and then its children.
 	members []*node
+	// plain marks an attribute without a namespace, in which ActiveMQ gives a leading # a meaning. property marks a <property>.
+	plain, property bool
+	// merge is empty unless the element holds a collection. It is "true" if that adds to the one of the bean's parent.
+	merge string
 	// literal marks a text whose placeholders have been replaced already.
 	literal bool
 	// used marks a top-level element that something refers to.
@@ -160,7 +164,7 @@ func fill(n *node, tag xml.StartElement, source []byte) {
 		end := quote + 1 + bytes.IndexByte(source[quote+1:], source[quote])
 		line += bytes.Count(source[:quote], []byte("\n"))
 		if name := attribute.Name; name.Space != "xmlns" && name.Local != "xmlns" && name.Local != "schemaLocation" {
-			n.members = append(n.members, &node{name: name.Local, file: n.file, line: line, text: spaced(attribute.Value)})
+			n.members = append(n.members, &node{name: name.Local, file: n.file, line: line, text: spaced(attribute.Value), plain: name.Space == ""})
 		}
 		line += bytes.Count(source[quote:end], []byte("\n"))
 		source = source[end+1:]
