@@ -181,13 +181,15 @@ func (l *leadership) begin(ctx context.Context, locks bool) (err error) {
 			return err
 		}
 	}
-	if l.Store, err = open(ctx); err != nil || l.lock == nil {
+	if l.Store, err = open(ctx); err != nil {
 		return err
 	}
-	if err := l.turns.settings.pair(); err != nil {
-		return errors.Join(err, l.Store.Close())
+	if l.lock != nil {
+		if err := l.turns.settings.pair(); err != nil {
+			return errors.Join(err, l.Store.Close())
+		}
+		l.watching.Go(l.watch)
 	}
-	l.watching.Go(l.watch)
 	if l.lease != nil {
 		l.watching.Go(l.watchLease)
 	}

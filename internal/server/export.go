@@ -18,6 +18,10 @@ func Export(ctx context.Context, options Options, how export.Options) (report ex
 	if options.Store.Memory {
 		return report, errors.New("this broker keeps its messages in memory, so it has no store to export")
 	}
+	if tables, ok := options.Store.Backend.(SQL); ok {
+		tables.Database.Create = false // An export only reads.
+		options.Store.Backend = tables
+	}
 	s, err := newServer(options, how.Logger)
 	if err != nil {
 		return report, err
