@@ -193,6 +193,9 @@ func (c *Consumer) take(t, later *Turn, s *subscription, key store.Key, e *Entry
 	c.health.Dispatched++
 	d.countDispatch(max(t.Now()-d.inTime, 0), dispatch.Redeliveries)
 	c.deliver(later, d, dispatch)
+	if later != t {
+		t.takeWork(later)
+	}
 	if c.isWatched() {
 		watched := *dispatch
 		t.report(Event{Kind: Dispatched, Queue: q, Consumer: c, Dispatch: &watched})

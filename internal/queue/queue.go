@@ -177,8 +177,8 @@ func (q *Queue) Put(t *Turn, key store.Key, e *Entry) (dispatched bool) {
 	return q.PutEarly(t, t, key, e)
 }
 
-// PutEarly is Put for a message that is still being stored. A consumer that is busy with earlier messages gets it in the
-// turn later, so that one write carries several. The caller must see to it that later is finished.
+// PutEarly is Put for a message that is still being stored. A consumer that is busy with earlier messages is flushed by the
+// turn later, so that one write carries several. The caller must see to it that some turn absorbs that one.
 func (q *Queue) PutEarly(t, later *Turn, key store.Key, e *Entry) (dispatched bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()

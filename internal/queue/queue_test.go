@@ -12,6 +12,7 @@ import (
 
 	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/message/messagetest"
+	"github.com/godwit-mq/godwit/internal/selector"
 	"github.com/godwit-mq/godwit/internal/store"
 	"github.com/godwit-mq/godwit/internal/usage"
 )
@@ -59,12 +60,14 @@ func (r *recorder) Deliver(_ *Turn, d Dispatch) { r.got = append(r.got, d.Sequen
 func (r *recorder) Drained(*Turn)               { r.drains++ }
 func (r *recorder) Congested() bool             { return false }
 
-func (f *fixture) attach(options ConsumerOptions) *recorder {
+func (f *fixture) attach(options ConsumerOptions) *recorder { return f.attachWith(options, Filter{}) }
+
+func (f *fixture) attachWith(options ConsumerOptions, filter Filter) *recorder {
 	r := new(recorder)
 	options.Sink = r
 	InTurn(func(t *Turn) {
 		r.Consumer = NewConsumer(t, options)
-		f.Attach(t, r.Consumer, Filter{})
+		f.Attach(t, r.Consumer, filter)
 	})
 	return r
 }
@@ -100,6 +103,36 @@ func TestDispatchStartsWithEnoughConsumersOrAfterItsDelay(t *testing.T) {
 		time.Sleep(2 * time.Second)
 		only.want(t, 1, 2)
 	})
+}
+
+func TestTheConsumerThatStartsDispatchGetsItsShareWithASelectorToo(t *testing.T) {
+	all, err := selector.Parse("missing IS NULL")
+	if err != nil {
+		t.Fatal(err)
+	}
+	f := newFixture(nil, Policy{ConsumersBeforeDispatch: 2, TimeBeforeDispatch: time.Hour})
+	f.put(4, message.Content{})
+	first := f.attachWith(ConsumerOptions{Prefetch: 5}, Filter{Selector: all})
+	f.attachWith(ConsumerOptions{Prefetch: 5}, Filter{Selector: all}).want(t, 2, 4)
+	first.want(t, 1, 3)
+}
+
+// deferrer is a sink that leaves its work to the end of the turn.
+type deferrer struct{ recorder }
+
+func (s *deferrer) Deliver(t *Turn, d Dispatch) {
+	t.Defer(func(t *Turn) { s.recorder.Deliver(t, d) })
+}
+
+func TestAnEarlyMessagePutsOffNothingButTheWrite(t *testing.T) {
+	f, sink := newFixture(nil, Policy{}), new(deferrer)
+	InTurn(func(t *Turn) {
+		sink.Consumer = NewConsumer(t, ConsumerOptions{Prefetch: 5, Sink: sink})
+		f.Attach(t, sink.Consumer, Filter{})
+	})
+	f.put(1, message.Content{})
+	InTurn(func(t *Turn) { f.PutEarly(t, new(Turn), 2, &Entry{Message: messagetest.New(message.Content{})}) })
+	sink.want(t, 1, 2)
 }
 
 func TestAStrictPrefetchIsNotWidenedBySeeing(t *testing.T) {

@@ -69,12 +69,14 @@ func (t *Turn) Deferred() int { return len(t.deferred) }
 // Flush has Finish flush f, after all else.
 func (t *Turn) Flush(f Flusher) { t.flushers = append(t.flushers, f) }
 
-// Absorb takes over what another turn has gathered.
-func (t *Turn) Absorb(other *Turn) {
+// Absorb takes over the flushes of a turn that was given to PutEarly.
+func (t *Turn) Absorb(other *Turn) { drain(&other.flushers, t.Flush) }
+
+// takeWork takes over all else. It cannot wait as a flush can: a sink that has deferred its work once does not ask again.
+func (t *Turn) takeWork(other *Turn) {
 	drain(&other.events, t.report)
 	drain(&other.deferred, t.Defer)
 	drain(&other.refills, t.refillLater)
-	drain(&other.flushers, t.Flush)
 	other.nowMillis = 0
 }
 

@@ -109,7 +109,7 @@ func (q *Queue) Attach(t *Turn, c *Consumer, filter Filter) {
 	if q.subscriptions.Len() == 1 {
 		q.closeGate()
 	}
-	if s.view.Selector != nil && !s.view.candidates.isEmpty() {
+	if s.view.Selector != nil && !s.view.candidates.isEmpty() && q.gate == nil {
 		c.wakeLater(t, s) // The search may be long, and the caller may hold a lock that other queues need.
 	} else {
 		q.wake(t, s)
