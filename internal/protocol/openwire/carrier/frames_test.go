@@ -15,7 +15,7 @@ func FuzzFramesDoNotDependOnTheCuts(f *testing.F) {
 			var frames Frames
 			for data := range slices.Chunk(stream, pieceBytes) {
 				data = bytes.Clone(data)
-				if _, err := frames.Write(data, 100, func(frame []byte) error {
+				if _, err := frames.Write(data, func(int) int64 { return 100 }, func(frame []byte) error {
 					all = append(all, bytes.Clone(frame))
 					return nil
 				}); err != nil {

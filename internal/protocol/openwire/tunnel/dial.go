@@ -14,7 +14,6 @@ import (
 	"net/http/cookiejar"
 	"net/url"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/godwit-mq/godwit/internal/protocol/openwire/carrier"
@@ -50,11 +49,10 @@ type dialled struct {
 	client http.Client
 	name   string
 	// ctx ends with the tunnel, and holds the reason.
-	ctx      context.Context
-	end      context.CancelCauseFunc
-	keeper   sync.WaitGroup
-	login    loginWatch
-	loggedIn atomic.Bool
+	ctx    context.Context
+	end    context.CancelCauseFunc
+	keeper sync.WaitGroup
+	login  loginWatch
 
 	unread  []byte // belongs to the reader
 	frames  carrier.Frames
@@ -142,13 +140,7 @@ func (c *dialled) keepAlive() {
 
 // Write returns when the other broker has taken all the frames that are whole.
 func (c *dialled) Write(data []byte) (int, error) {
-	limit := int64(math.MaxInt32)
-	if c.ForClient && c.loggedIn.Load() {
-		limit = c.MaxFrameBytes
-	} else if c.ForClient {
-		limit = strangerBytes
-	}
-	n, err := c.frames.Write(data, limit, func(frame []byte) error {
+	n, err := c.frames.Write(data, c.limitFor, func(frame []byte) error {
 		if c.greeted {
 			c.login.sent(frame)
 			return c.post(c.ctx, frame)
@@ -160,6 +152,16 @@ func (c *dialled) Write(data []byte) (int, error) {
 		c.end(err)
 	}
 	return n, err
+}
+
+func (c *dialled) limitFor(frameBytes int) int64 {
+	switch {
+	case !c.ForClient:
+		return math.MaxInt32
+	case frameBytes > strangerBytes && c.login.awaitGrant(c.ctx.Done()):
+		return c.MaxFrameBytes
+	}
+	return min(strangerBytes, c.MaxFrameBytes)
 }
 
 func checkGreeting(frame []byte) error {
@@ -175,8 +177,8 @@ func (c *dialled) Read(data []byte) (n int, err error) {
 			c.end(err)
 			return 0, context.Cause(c.ctx)
 		}
-		if c.unread != nil && c.login.admits(c.unread) {
-			c.loggedIn.Store(true)
+		if c.unread != nil {
+			c.login.admits(c.unread)
 		}
 	}
 	n = copy(data, c.unread)

@@ -90,11 +90,12 @@ func textLimit(maxFrameBytes int64) int64 {
 }
 
 func (t *tunnel) readCommand(body io.Reader, r *http.Request) (frame []byte, err error) {
-	limit := int64(strangerBytes)
-	if t.LoggedIn() {
+	limit, zipped := int64(strangerBytes), r.Header.Get("Content-Type") == "application/x-gzip"
+	mayBeLarge := zipped || r.ContentLength < 0 || r.ContentLength > limit
+	if t.LoggedIn() || mayBeLarge && t.login.awaitGrant(t.Done()) {
 		limit = textLimit(t.options.MaxFrameBytes)
 	}
-	if r.Header.Get("Content-Type") == "application/x-gzip" {
+	if zipped {
 		if body, err = gzip.NewReader(io.LimitReader(body, limit)); err != nil {
 			return nil, fmt.Errorf("read a command: %w", err)
 		}

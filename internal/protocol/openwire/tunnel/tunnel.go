@@ -5,7 +5,6 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/binary"
-	"math"
 	"net"
 	"net/http"
 	"slices"
@@ -120,7 +119,7 @@ func (t *tunnel) Read(data []byte) (int, error) {
 
 // Write returns when polls have taken all the frames.
 func (t *tunnel) Write(data []byte) (int, error) {
-	return t.frames.Write(data, math.MaxInt32, t.answer)
+	return t.frames.Write(data, nil, t.answer)
 }
 
 // CloseWrite ends the tunnel, which has no halves.

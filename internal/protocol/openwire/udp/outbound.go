@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"math"
 
 	"github.com/godwit-mq/godwit/internal/protocol/openwire/wire"
 )
@@ -39,7 +38,7 @@ func (s *session) release(below int32) {
 
 // Write waits for room in the window, so a client that cannot keep up pauses dispatch as a full socket would.
 func (s *session) Write(data []byte) (int, error) {
-	return s.frames.Write(data, math.MaxInt32, s.writeFrame)
+	return s.frames.Write(data, nil, s.writeFrame)
 }
 
 func (s *session) writeFrame(frame []byte) (err error) {
