@@ -58,6 +58,19 @@ func TestOnlyAnIdleConsumerIsWrittenToBeforeTheSync(t *testing.T) {
 	})
 }
 
+func TestAQueueThatIsBackedUpStoresFirstUntilItHasCaughtUp(t *testing.T) {
+	scenario(t, slowDisk, func(t *testing.T, r *rig) {
+		ann := r.connect("ann")
+		ann.post(r.message("q"), noTransaction)
+		ann.post(r.message("q"), noTransaction)
+		same(t, "in the queue before the sync", r.size("q"), 1)
+		ann.sync()
+		consumer := r.connect("bob").consumeAndConfirm("q")
+		ann.post(r.message("q"), noTransaction)
+		sameList(t, "dispatched before the next sync", numbersOf(consumer.take()), 1, 2, 3)
+	})
+}
+
 func TestOnlyAClientsOwnAcknowledgementConfirmsASend(t *testing.T) {
 	acknowledge := func(consumer *receiver) { consumer.acknowledge(noTransaction, consumer.take()...) }
 	for name, c := range map[string]struct {

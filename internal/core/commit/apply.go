@@ -32,7 +32,9 @@ func (b *Batch) apply(t *queue.Turn, err error) {
 			b.log.options.Discards.Add(discard.Duplicate, 1)
 		}
 		for _, put := range m.Puts {
-			allDispatched = b.deliver(t, m, put) && allDispatched
+			dispatched := b.deliver(t, m, put)
+			allDispatched = allDispatched && dispatched
+			put.Backlog.lastWaited.Store(!dispatched)
 			put.Backlog.arriving.Add(-1)
 		}
 	}

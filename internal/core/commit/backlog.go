@@ -19,8 +19,9 @@ type Backlog struct {
 	sizes
 	// arriving counts the messages that are being committed to it, and have not been applied.
 	arriving atomic.Int64
-	// savedTime is for concurrent.go.
-	savedTime atomic.Int64
+	// savedTime and lastWaited are for concurrent.go. lastWaited is set if no consumer took the latest message at once.
+	savedTime  atomic.Int64
+	lastWaited atomic.Bool
 	// inStore and inSpool are set once that store has a definition, and mayExpire once the store's says so.
 	// They change under the sequencer.
 	inStore, inSpool, mayExpire atomic.Bool

@@ -35,7 +35,7 @@ func (b *Batch) prepareConcurrent() {
 	unhurried := true
 	for i := range b.Messages {
 		for _, put := range b.Messages[i].Puts {
-			if put.Backlog.Queue == nil {
+			if put.Backlog.Queue == nil || put.Backlog.isBackedUp() {
 				return
 			}
 			if put.Entry.Tier == queue.InStore && time.Duration(put.Backlog.savedTime.Load()) < store.UnhurriedDelay {
@@ -44,6 +44,12 @@ func (b *Batch) prepareConcurrent() {
 		}
 	}
 	b.stored.Admit, b.stored.Unhurried = true, unhurried
+}
+
+// isBackedUp reports whether a new message would probably wait behind others, so that applying it early would gain nothing.
+func (bl *Backlog) isBackedUp() bool {
+	counters := &bl.Queue.Counters
+	return bl.lastWaited.Load() && counters.Size.Load() > counters.InFlight.Load()
 }
 
 // attachReceipts makes a batch that the store has admitted early. The pipeline is locked.
