@@ -108,23 +108,28 @@ func (l *Log) Close() error {
 
 // completer returns the function by which a store reports its batches. The store's goroutine should get back to the
 // disk, so it leaves the pipelines to workers, several to each so that their writes to a consumer are combined.
-// It runs a lone one itself, as waking a worker would take longer, but none of the callbacks that this leaves.
+// It runs a lone one itself, or a few small batches, as waking workers would take longer, but none of the
+// callbacks that this leaves.
 func (l *Log) completer() func([]*store.Batch) {
 	const pipelinesPerWorker = 8
 	t := new(queue.Turn)
 	var claimed []*Pipeline
 	return func(batches []*store.Batch) {
 		l.timeSyncs(batches)
+		cost := 0
 		for _, completed := range batches {
 			if b, ok := completed.Owner.(*Batch); ok {
+				cost += b.cost
 				if b.pipeline.stored(b) {
 					claimed = append(claimed, b.pipeline)
 				}
 				b.release()
 			}
 		}
-		if len(claimed) == 1 {
-			claimed[0].runShared(t)
+		if len(claimed) == 1 || cost <= sharedBudget {
+			for _, p := range claimed {
+				p.runShared(t)
+			}
 		} else {
 			for some := range slices.Chunk(slices.Clone(claimed), pipelinesPerWorker) {
 				l.workers.run(t, func(t *queue.Turn) {
