@@ -33,8 +33,7 @@ func (l *loader) copyTemplate(n, template *node) {
 		n.name = template.name
 	}
 	// The copies count as settings, or many children of a large template could fill the memory.
-	if l.settings += len(template.members); l.settings > maxSettings {
-		l.refuse(&node{name: "the file", file: n.file}, errTooManySettings)
+	if !l.admitSettings(len(template.members), n.file) {
 		return
 	}
 	own := map[string]bool{"id": true, "abstract": true}
@@ -60,8 +59,7 @@ func (l *loader) merge(own, inherited *node) {
 		l.refuse(own, errors.New(`its parent's value is no list to merge with; write merge="false" on this one`))
 		return
 	}
-	if l.settings += len(inherited.members); l.settings > maxSettings {
-		l.refuse(&node{name: "the file", file: own.file}, errTooManySettings)
+	if !l.admitSettings(len(inherited.members), own.file) {
 		return
 	}
 	keys := map[string]bool{}

@@ -132,7 +132,14 @@ func find(rules []rule, name string) int {
 	})
 }
 
-var errTooManySettings = fmt.Errorf("it has more than %d settings", maxSettings)
+// admitSettings counts further settings of a file, and refuses the file if that makes too many.
+func (l *loader) admitSettings(count int, file string) bool {
+	if l.settings += count; l.settings > maxSettings {
+		l.refuse(&node{name: "the file", file: file}, fmt.Errorf("it has more than %d settings", maxSettings))
+		return false
+	}
+	return true
+}
 
 // walk applies the rules of a scope to the members of its element.
 func (l *loader) walk(n *node, s scope) {
@@ -149,8 +156,7 @@ func (l *loader) walk(n *node, s scope) {
 	}
 	for _, member := range members {
 		resolved, err := l.resolve(member)
-		if l.settings++; l.settings > maxSettings {
-			l.refuse(&node{name: "the file", file: n.file}, errTooManySettings)
+		if !l.admitSettings(1, n.file) {
 			return
 		}
 		if err != nil {
