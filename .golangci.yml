@@ -99,7 +99,7 @@ linters:
           <<: &core
             list-mode: lax
             deny: [{pkg: github.com/godwit-mq/godwit/internal/core, desc: the packages of the core are ordered}]
-          files: ["**/internal/core/{catalog,discard,failure,policy,tally,task}/*.go", "!$test"]
+          files: ["**/internal/core/{binding,catalog,discard,failure,policy,tally,task}/*.go", "!$test"]
         core-commit:
           <<: *core
           files: ["**/internal/core/commit/*.go", "!$test"]
@@ -142,9 +142,10 @@ linters:
             - github.com/godwit-mq/godwit/internal/core/quota
             - github.com/godwit-mq/godwit/internal/core/flow
             - github.com/godwit-mq/godwit/internal/core/arrival
+            - github.com/godwit-mq/godwit/internal/core/binding
         core-features:
           <<: *core
-          files: ["**/internal/core/{access,advisory,housekeeping,logging,manage,retain,scheduler,session,txn,userlimit}/*.go", "!$test"]
+          files: ["**/internal/core/{access,advisory,cutthrough,housekeeping,logging,manage,retain,scheduler,session,txn,userlimit}/*.go", "!$test"]
           allow:
             - github.com/godwit-mq/godwit/internal/core/catalog
             - github.com/godwit-mq/godwit/internal/core/discard
@@ -155,6 +156,7 @@ linters:
             - github.com/godwit-mq/godwit/internal/core/quota
             - github.com/godwit-mq/godwit/internal/core/flow
             - github.com/godwit-mq/godwit/internal/core/broker
+            - github.com/godwit-mq/godwit/internal/core/binding
         core-clients-of-features:
           <<: *core
           files: ["**/internal/core/{deadletter,history,migrate}/*.go", "!$test"]

@@ -93,6 +93,9 @@ func (bl *Backlog) redefine(t *queue.Turn, edit func(), done commit.Done) {
 	batch.Commit(t, &bl.Pipeline, done)
 }
 
+// IsOlderThan implements binding.Backlog.
+func (bl *Backlog) IsOlderThan(other *Backlog) bool { return bl.ID < other.ID }
+
 // Policy returns the policy of Name.
 func (bl *Backlog) Policy() *policy.Policy { return bl.policy.Load() }
 

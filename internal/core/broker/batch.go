@@ -130,8 +130,8 @@ func (b *Broker) newBatch(t *queue.Turn, locked *Registry) *Batch {
 }
 
 func (b *Batch) recycle() {
-	clear(b.matched)
-	*b = Batch{routing: routing{matched: b.matched[:0], foremost: b.foremost}}
+	b.matcher.Clear()
+	*b = Batch{routing: routing{matcher: b.matcher}}
 	batches.Put(b)
 }
 

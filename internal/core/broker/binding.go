@@ -1,10 +1,9 @@
 package broker
 
 import (
-	"slices"
 	"strings"
 
-	"github.com/godwit-mq/godwit/internal/compact"
+	"github.com/godwit-mq/godwit/internal/core/binding"
 	"github.com/godwit-mq/godwit/internal/core/catalog"
 	"github.com/godwit-mq/godwit/internal/core/quota"
 	"github.com/godwit-mq/godwit/internal/destination"
@@ -13,19 +12,10 @@ import (
 	"github.com/godwit-mq/godwit/internal/security"
 )
 
-// binding is what senders know of a subscription. Snapshots share it, so it is replaced and never changed.
-type binding struct {
-	backlog  *Backlog
-	filter   queue.Filter
-	clientID string
-	matching info.Matching
-	priority int8
-	exact    bool
-	// persistentOnly is set while the subscription is offline, under policy.Settings.OfflinePersistentOnly.
-	persistentOnly bool
-}
+// Binding is what senders know of a subscription.
+type Binding = binding.Binding[*Backlog]
 
-func (r *Registry) editBinding(s *Subscription, edit func(*binding)) {
+func (r *Registry) editBinding(s *Subscription, edit func(*Binding)) {
 	edited := *s.binding
 	edit(&edited)
 	if edited != *s.binding {
@@ -47,7 +37,7 @@ func (s *Subscription) MayRead(name destination.Name) bool {
 		return true
 	}
 	reserved := strings.HasPrefix(name.Path, "$") || name.IsAdvisory()
-	return (!reserved || !s.binding.matching.SkipReserved) && s.Backlog.broker.Rules().Allows(s.principal, security.Read, name)
+	return (!reserved || !s.binding.Matching.SkipReserved) && s.Backlog.broker.Rules().Allows(s.principal, security.Read, name)
 }
 
 func (r *Registry) bindIfAllowed(s *Subscription, d *Destination) {
@@ -97,10 +87,10 @@ func (c *Consumer) Rematch(t *queue.Turn, matching info.Matching) {
 }
 
 func (r *Registry) rematch(t *queue.Turn, s *Subscription, matching info.Matching) {
-	if s.binding.matching == matching {
+	if s.binding.Matching == matching {
 		return
 	}
-	r.editBinding(s, func(b *binding) { b.matching = matching })
+	r.editBinding(s, func(b *Binding) { b.Matching = matching })
 	r.rebind(s)
 	if definition, ok := s.Backlog.Definition.(*catalog.Subscription); ok && s.Key.IsDurable() {
 		s.Backlog.Redefine(t, func() { definition.Matching = catalog.Matching(matching) })
@@ -127,45 +117,4 @@ func (c *Consumer) StopIfEmpty() bool {
 		r.unbindAll(c.Subscription)
 	}
 	return empty
-}
-
-// withoutOutranked gives a client one copy of a message that several of its subscriptions match, as MQTT and bridges
-// need. Of each client's bindings that have a precedence, it leaves the highest. Among equals that is always the oldest,
-// so that a topic's messages keep to one backlog, and so to their order.
-//
-// A retired binding is being drained. It stays only if one of the same client's that is not retired matches too: the
-// message is then still wanted, and must not pass those that the retired one holds.
-func (r *routing) withoutOutranked(matched []*binding) []*binding {
-	for i := len(matched) - 1; i >= 0; i-- {
-		if b := matched[i]; b.matching.Retired && !slices.ContainsFunc(matched, b.isSucceededBy) {
-			matched = slices.Delete(matched, i, i+1)
-		}
-	}
-	overlap := false
-	for _, b := range matched {
-		if b.matching.Precedence == 0 || len(matched) == 1 {
-			continue
-		}
-		rival := r.foremost[b.clientID]
-		overlap = overlap || rival != nil
-		if rival == nil || b.outranks(rival) {
-			compact.Store(&r.foremost, b.clientID, b)
-		}
-	}
-	if overlap {
-		matched = slices.DeleteFunc(matched, func(b *binding) bool { return b.matching.Precedence != 0 && r.foremost[b.clientID] != b })
-	}
-	clear(r.foremost)
-	return matched
-}
-
-func (b *binding) outranks(other *binding) bool {
-	if b.matching.Precedence != other.matching.Precedence {
-		return b.matching.Precedence > other.matching.Precedence
-	}
-	return b.backlog.ID < other.backlog.ID
-}
-
-func (b *binding) isSucceededBy(other *binding) bool {
-	return other.clientID == b.clientID && other.matching.Precedence != 0 && !other.matching.Retired
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/godwit-mq/godwit/internal/core/binding"
 	"github.com/godwit-mq/godwit/internal/core/commit"
 	"github.com/godwit-mq/godwit/internal/core/discard"
 	"github.com/godwit-mq/godwit/internal/core/failure"
@@ -28,8 +29,7 @@ type routing struct {
 	// order, unless it is nil, is the pipeline of a topic with StrictOrder, which the batch has to use.
 	order *commit.Pipeline
 
-	matched  []*binding          // scratch space
-	foremost map[string]*binding // scratch space
+	matcher binding.Matcher[*Backlog]
 }
 
 // Send adds a message as a client sends it: it is scheduled if it asks for that, and otherwise routed.
@@ -168,7 +168,7 @@ func (b *Batch) keep(d *Destination, s *snapshot) (err error) {
 	}
 	if broker := b.broker; err == nil && broker.IsObserved(Enqueued, d.Policy()) {
 		e := Event{Kind: Enqueued, Where: d.Name, Policy: d.Policy(), Message: b.Messages[b.current].Message}
-		e.NoConsumers = d.Backlog != nil && d.Consumers() == 0 || d.Backlog == nil && len(b.matched) == 0
+		e.NoConsumers = d.Backlog != nil && d.Consumers() == 0 || d.Backlog == nil && len(b.matcher.Matched) == 0
 		b.Then(broker.emitLater(e))
 	}
 	return err
@@ -180,22 +180,22 @@ func (b *Batch) publish(d *Destination, s *snapshot) error {
 		return err
 	}
 	candidate := selector.Candidate{Message: b.Messages[b.current].Message, Destination: d.Name}
-	b.matched = b.withoutOutranked(s.bindings.Match(candidate, b.matched[:0]))
+	b.matcher.Match(&s.bindings, candidate)
 	if addressing := d.Policy().Addressing; addressing != nil {
-		b.matched = slices.DeleteFunc(b.matched, func(to *binding) bool { return addressing.Excludes(candidate.Message, d.Name, to.clientID) })
+		b.matcher.Matched = slices.DeleteFunc(b.matcher.Matched, func(to *Binding) bool { return addressing.Excludes(candidate.Message, d.Name, to.ClientID) })
 	}
 	switch d.Policy().TopicOrder {
 	case policy.RoundRobin:
-		if count := int64(len(b.matched)); count > 1 {
+		if count := int64(len(b.matcher.Matched)); count > 1 {
 			first := d.totals.Enqueued.Load() % count
-			b.matched = append(b.matched[first:], b.matched[:first]...)
+			b.matcher.Matched = append(b.matcher.Matched[first:], b.matcher.Matched[:first]...)
 		}
 	case policy.ByPriority:
-		slices.SortStableFunc(b.matched, func(x, y *binding) int { return cmp.Compare(y.priority, x.priority) })
+		slices.SortStableFunc(b.matcher.Matched, func(x, y *Binding) int { return cmp.Compare(y.Priority, x.Priority) })
 	case policy.StrictOrder:
 		b.order = &b.broker.strictOrder
 	}
-	return b.putAll(b.current, d, b.matched)
+	return b.putAll(b.current, d, b.matcher.Matched)
 }
 
 // Numbered implements commit.Watcher.
@@ -209,24 +209,24 @@ func (*Topic) Applied(*queue.Turn, *commit.Routed) {}
 // Deliver adds a message of a topic to subscriptions, whatever their selectors. The registry is locked.
 // The topic is nil for an advisory.
 func (b *Batch) Deliver(m *message.Message, topic *Destination, to ...*Subscription) error {
-	b.matched = b.matched[:0]
+	b.matcher.Matched = b.matcher.Matched[:0]
 	for _, s := range to {
-		b.matched = append(b.matched, s.binding)
+		b.matcher.Matched = append(b.matcher.Matched, s.binding)
 	}
-	return b.putAll(b.Add(m, store.Origin{}), topic, b.matched)
+	return b.putAll(b.Add(m, store.Origin{}), topic, b.matcher.Matched)
 }
 
-func (b *Batch) putAll(index int, topic *Destination, bindings []*binding) error {
+func (b *Batch) putAll(index int, topic *Destination, bindings []*Binding) error {
 	m, origin := b.Messages[index].Message, b.Messages[index].Origin
 	var entries, copyEntries sharedEntries
 	copyIndex := -1
 	for _, each := range bindings {
-		if !each.filter.Admits(m) || each.persistentOnly && !m.Persistent {
+		if !each.Takes(m) {
 			continue
 		}
 		i, shared := index, &entries
 		// The backlog of a wildcard subscription does not tell which topic a message is from, so the message has to.
-		if topic != nil && !each.exact && topic.Name != m.Destination {
+		if topic != nil && !each.Exact && topic.Name != m.Destination {
 			if copyIndex < 0 {
 				copied, err := m.Redirect(topic.Name)
 				if err != nil {
@@ -236,7 +236,7 @@ func (b *Batch) putAll(index int, topic *Destination, bindings []*binding) error
 			}
 			i, shared = copyIndex, &copyEntries
 		}
-		if err := b.put(i, topic, each.backlog, shared); err != nil {
+		if err := b.put(i, topic, each.Backlog, shared); err != nil {
 			return err
 		}
 	}

@@ -22,7 +22,7 @@ type snapshot struct {
 	plan    *route.Plan[*Destination]
 	lookups []destination.Name
 	// bindings are those of a topic's subscriptions, and selectors those that a queue remembers.
-	bindings  selector.Index[*binding]
+	bindings  selector.Index[*Binding]
 	selectors []*selector.Selector
 }
 

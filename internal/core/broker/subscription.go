@@ -64,7 +64,7 @@ type Subscription struct {
 	// comparesMessages is set if eviction has to look at the waiting messages.
 	comparesMessages bool
 	principal        *security.Principal
-	binding          *binding
+	binding          *Binding
 }
 
 // bytes estimates the memory of a subscription, which may be nil. Unless it has a name, its consumer is charged for the text.
@@ -92,7 +92,7 @@ func (r *Registry) openOnTopics(t *queue.Turn, c *Consumer, options queue.Consum
 	s.Consumers++
 	s.Shared, s.NoLocal = c.info.Sharing.Shared, c.info.NoLocal
 	s.Filter.NotFrom, s.Filter.Bridge = c.Filter.NotFrom, c.Filter.Bridge
-	r.editBinding(s, func(b *binding) { b.filter, b.priority, b.persistentOnly = s.Filter, c.info.Priority, false })
+	r.editBinding(s, func(b *Binding) { b.Filter, b.Priority, b.PersistentOnly = s.Filter, c.info.Priority, false })
 	r.rematch(t, s, c.info.Matching)
 	c.Subscription, c.Queue = s, queue.NewConsumer(t, options)
 	if c.Forwarding != nil {
@@ -166,7 +166,7 @@ var neverStored = new(catalog.Subscription)
 func (r *Registry) newSubscription(t *queue.Turn, c *Consumer, key SubscriptionKey) *Subscription {
 	s := &Subscription{
 		Key: key, Topics: c.info.Destination, Members: c.Members, Filter: c.Filter, PendingLimit: -1,
-		principal: c.Connection.principal, binding: &binding{clientID: c.info.ClientID, matching: c.info.Matching},
+		principal: c.Connection.principal, binding: &Binding{ClientID: c.info.ClientID, Matching: c.info.Matching},
 	}
 	var options queue.Options
 	definition := neverStored
@@ -211,7 +211,7 @@ func (r *Registry) RestoreSubscription(t *queue.Turn, stored commit.Stored, defi
 	s := &Subscription{
 		Key: SubscriptionKey{ClientID: string(definition.ClientID), Name: string(definition.Name)}, Topics: definition.Destination(),
 		NoLocal: definition.NoLocal, noLocalUnknown: definition.NoLocalUnknown, Shared: definition.Shared, OfflineSince: t.Now(), PendingLimit: -1,
-		binding: &binding{clientID: string(definition.ClientID), matching: info.Matching(definition.Matching), persistentOnly: r.broker.Rules().OfflinePersistentOnly},
+		binding: &Binding{ClientID: string(definition.ClientID), Matching: info.Matching(definition.Matching), PersistentOnly: r.broker.Rules().OfflinePersistentOnly},
 	}
 	if definition.User != "" || definition.Groups != nil {
 		s.principal = &security.Principal{Name: definition.User, Groups: definition.Groups, Restored: true}
@@ -247,7 +247,7 @@ func (r *Registry) addSubscription(s *Subscription, stored commit.Stored, counts
 	}
 	stored.Backlog.Durable = s.Key.IsDurable()
 	s.Backlog = r.addBacklog(s.Members[0], s, stored, counts, options)
-	s.binding.backlog, s.binding.exact, s.binding.filter = s.Backlog, s.exact, s.Filter
+	s.binding.Backlog, s.binding.Exact, s.binding.Filter = s.Backlog, s.exact, s.Filter
 	if s.Key.Name != "" {
 		r.named[s.Key] = s
 	}
@@ -262,14 +262,14 @@ func (r *Registry) addSubscription(s *Subscription, stored commit.Stored, counts
 func (r *Registry) leaveSubscription(t *queue.Turn, c *Consumer) {
 	s := c.Subscription
 	if c.Forwarding != nil {
-		r.editBinding(s, func(b *binding) { b.matching = info.Matching{} })
+		r.editBinding(s, func(b *Binding) { b.Matching = info.Matching{} })
 	}
 	s.Consumers--
 	s.OfflineSince = t.Now()
 	if s.Consumers == 0 && !s.Key.IsDurable() {
 		r.dropSubscription(t, s)
 	} else if s.Consumers == 0 && r.broker.Rules().OfflinePersistentOnly {
-		r.editBinding(s, func(b *binding) { b.persistentOnly = true })
+		r.editBinding(s, func(b *Binding) { b.PersistentOnly = true })
 	}
 }
 
