@@ -6,9 +6,12 @@ import (
 	"net"
 
 	"github.com/godwit-mq/godwit/internal/core/broker"
+	"github.com/godwit-mq/godwit/internal/core/commit"
+	"github.com/godwit-mq/godwit/internal/core/cutthrough"
 	"github.com/godwit-mq/godwit/internal/core/failure"
 	"github.com/godwit-mq/godwit/internal/core/txn"
 	"github.com/godwit-mq/godwit/internal/info"
+	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/queue"
 )
 
@@ -34,6 +37,24 @@ func (c *Core) Connect(t *queue.Turn, login broker.Login, peer broker.Peer) (*Co
 	}
 	client, _ := connection.Transactions.(*txn.Client)
 	return &Connection{connection, client}, nil
+}
+
+// Send is the broker's, but tries the short way first. The message may be a draft, which Send recycles.
+func (c *Connection) Send(t *queue.Turn, m *message.Message, options broker.SendOptions, done commit.Done) {
+	defer m.Recycle()
+	if options.Transaction.IsZero() && options.With == nil {
+		if sent, err := cutthrough.Send(t, c.Connection, m); sent {
+			done(t, err)
+			return
+		}
+	}
+	lasting, err := m.Lasting()
+	if err != nil {
+		c.Doom(options.Transaction, err)
+		done(t, err)
+		return
+	}
+	c.Connection.Send(t, lasting, options, done)
 }
 
 // AwaitSync is Sync for a reader that has nothing else to do. All that the connection has asked for, blocked sends aside,

@@ -84,9 +84,16 @@ func (m *Message) Directive(name string) Value {
 	return m.Property(name)
 }
 
+// The name of each directive starts with one of these.
+const schedulingPrefix, retainingPrefix = "AMQ_SCHEDULED_", "ActiveMQ.Retain"
+
+func isDirective(name string) bool {
+	return strings.HasPrefix(name, schedulingPrefix) || strings.HasPrefix(name, retainingPrefix)
+}
+
 // NamesNoDirective reports whether encoded properties, whose names are in UTF-8, are those of a Plain message.
 func NamesNoDirective(properties []byte) bool {
-	return !bytes.Contains(properties, []byte("AMQ_SCHEDULED_")) && !bytes.Contains(properties, []byte("ActiveMQ.Retain"))
+	return !bytes.Contains(properties, []byte(schedulingPrefix)) && !bytes.Contains(properties, []byte(retainingPrefix))
 }
 
 // Properties decodes all application properties.

@@ -57,9 +57,7 @@ func (q *Queue) newDelivery(key store.Key, e *Entry) *Delivery {
 	} else {
 		d.tier, d.check, d.expiration = e.Tier, e.Message.ID.Sequence, e.Message.Expiration
 		d.receipt, d.bytes, d.inTime = e.Receipt, int32(len(e.Message.Wire)), e.Message.InTime
-		if q.options.TotalsOf != nil {
-			d.totals = q.options.TotalsOf(e.Message.Destination)
-		}
+		d.totals = q.totalsOf(e.Message)
 	}
 	return d
 }

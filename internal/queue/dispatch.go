@@ -38,18 +38,7 @@ func (q *Queue) handOver(t, later *Turn, views []*view, key store.Key, e *Entry)
 			q.offer(t, later, s, key, e)
 	}
 	for {
-		var best *subscription
-		for _, v := range views {
-			s := q.next(v)
-			if s == nil || !v.candidates.isEmpty() {
-				continue
-			}
-			if q.spreadsGroup(e) {
-				best = v.firstForGroup(cmp.Or(best, s))
-			} else if best == nil || s.Before(best) {
-				best = s
-			}
-		}
+		best := q.firstInLine(views, q.spreadsGroup(e))
 		if best == nil {
 			return false
 		}
@@ -58,6 +47,22 @@ func (q *Queue) handOver(t, later *Turn, views []*view, key store.Key, e *Entry)
 			return true
 		}
 	}
+}
+
+// firstInLine returns the subscription that gets a new message, or nil. spreadsGroup is set if that opens a group.
+func (q *Queue) firstInLine(views []*view, spreadsGroup bool) (best *subscription) {
+	for _, v := range views {
+		s := q.next(v)
+		if s == nil || !v.candidates.isEmpty() {
+			continue
+		}
+		if spreadsGroup {
+			best = v.firstForGroup(cmp.Or(best, s))
+		} else if best == nil || s.Before(best) {
+			best = s
+		}
+	}
+	return best
 }
 
 // dispatchFrom dispatches a view's candidates in order, until its consumers are full or a page has to be read.
@@ -154,13 +159,20 @@ func (q *Queue) offer(t, later *Turn, s *subscription, key store.Key, e *Entry) 
 	if q.hasGroup(e) {
 		q.assign(t, s, key, m, d)
 	}
+	q.noteServed(s)
+	return true
+}
+
+func (q *Queue) noteServed(s *subscription) {
 	q.idle = false
-	if !q.policy.StrictOrder {
-		q.ticks++
-		s.turn = q.ticks
+	if q.policy.StrictOrder {
+		return
+	}
+	q.ticks++
+	s.turn = q.ticks
+	if len(s.view.withCredit) > 1 {
 		heap.Fix(&s.view.withCredit, s.place)
 	}
-	return true
 }
 
 func (q *Queue) expired(t *Turn, e *Entry) bool {

@@ -77,7 +77,6 @@ func (c *Counters) Arrive(m *message.Message) {
 }
 
 func (c *Counters) dispatch(waitMillis int64) {
-	c.InFlight.Add(1)
 	if c.Dispatched.Add(1) == 1 || waitMillis < c.ShortestWait.Load() {
 		c.ShortestWait.Store(waitMillis)
 	}
@@ -99,15 +98,30 @@ func (c *Counters) Reset() {
 
 // countDispatch counts a delivery that is made after a wait.
 func (d *Delivery) countDispatch(waitMillis int64, redeliveries int32) {
-	d.count(func(c *Counters) { c.dispatch(waitMillis) })
+	d.count(func(c *Counters) {
+		c.InFlight.Add(1)
+		c.dispatch(waitMillis)
+	})
 	q := d.queue
 	if q.browsing {
 		return
 	}
-	q.accounts().Waits.Of(uint64(q.options.ID)).Observe(time.Duration(waitMillis) * time.Millisecond)
+	q.observeWait(waitMillis)
 	if redeliveries > 0 {
 		d.countRedelivery()
 	}
+}
+
+func (q *Queue) observeWait(millis int64) {
+	q.accounts().Waits.Of(uint64(q.options.ID)).Observe(time.Duration(millis) * time.Millisecond)
+}
+
+// totalsOf returns the counters of a message's topic, or nil.
+func (q *Queue) totalsOf(m *message.Message) *Counters {
+	if q.options.TotalsOf != nil {
+		return q.options.TotalsOf(m.Destination)
+	}
+	return q.options.Totals
 }
 
 // CountIfRepeated is called when a transaction has claimed the delivery. If an earlier one had, the client has redelivered it

@@ -54,5 +54,5 @@ func (c *Conn) ListenerName() string {
 func (o *Outbox[T]) Unwritten() (items int, congested bool) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	return len(o.items) + o.batchItems, o.Congested()
+	return int(o.queued + o.batchItems), o.Congested()
 }

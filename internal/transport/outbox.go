@@ -35,7 +35,9 @@ type Outbox[T any] struct {
 
 	mu    sync.Mutex // guards what follows
 	items []T
-	bytes int
+	// passed, unless it is nil, has frames that are encoded already. They go before the items.
+	passed *output
+	bytes  int
 	// replyBytes is the part of bytes that Reply has added.
 	replyBytes int
 	// heavy lists some of the items, and heavyBytes measures their bodies.
@@ -43,7 +45,8 @@ type Outbox[T any] struct {
 	heavyBytes int
 	// batchBytes measures the batch, and chargedBytes is how much of that and bytes is charged. Neither has large bodies.
 	batchBytes, chargedBytes int
-	batchItems               int
+	// queued counts the items and passed frames that wait, and batchItems those of the batch.
+	queued, batchItems int32
 	// pusher is the last turn to add an item. Unless writing is set, it owes a flush.
 	pusher  Turn
 	writing bool
@@ -103,6 +106,22 @@ func (o *Outbox[T]) Carry(t Turn, item T, body []byte, inflates bool) {
 	o.add(t, item, messageBytes, 0)
 }
 
+// Pass has encode append a small frame of about that many bytes at once, so that the outbox keeps nothing of its source.
+// encode runs under the outbox's lock, perhaps beside the Encoder. Pass reports false if the frame would overtake an item.
+func (o *Outbox[T]) Pass(t Turn, bytes int, encode func(data []byte) []byte) bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if len(o.items) > 0 || o.conn.IsFramed() {
+		return false
+	}
+	if o.passed == nil {
+		o.passed, _ = outputs.Get().(*output)
+	}
+	o.noteAdded(t, o.passed.makeRoom(bytes))
+	o.passed.data = encode(o.passed.data)
+	return true
+}
+
 func (o *Outbox[T]) push(t Turn, item T, bytes, replyBytes int) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -111,6 +130,11 @@ func (o *Outbox[T]) push(t Turn, item T, bytes, replyBytes int) {
 
 func (o *Outbox[T]) add(t Turn, item T, bytes, replyBytes int) {
 	o.items, o.replyBytes = append(o.items, item), o.replyBytes+replyBytes
+	o.noteAdded(t, bytes)
+}
+
+func (o *Outbox[T]) noteAdded(t Turn, bytes int) {
+	o.queued++
 	o.bytes += bytes
 	if o.conn.HasQueuedEnough(o.bytes+o.heavyBytes, congestedBytes) {
 		o.congested.Store(true)
@@ -139,7 +163,7 @@ func (o *Outbox[T]) Congested() bool { return o.congested.Load() }
 func (o *Outbox[T]) Flush() {
 	o.mu.Lock()
 	o.pusher = nil
-	if o.writing || len(o.items) == 0 {
+	if o.writing || o.queued == 0 {
 		o.mu.Unlock()
 		return
 	}
@@ -156,7 +180,11 @@ func (o *Outbox[T]) Flush() {
 }
 
 func (o *Outbox[T]) takeItems() {
-	o.batchItems = len(o.items)
+	if o.passed != nil {
+		o.output, o.passed = o.passed, nil
+		o.output.assemble(o.output.data)
+	}
+	o.batchItems, o.queued = o.queued, 0
 	o.batchBytes, o.batchHeavy, o.heavy, o.heavyBytes = o.bytes, o.heavy, nil, 0
 	o.batch, o.items, o.encoded, o.bytes, o.replyBytes = o.items, o.batch, 0, 0, 0
 }
@@ -174,7 +202,7 @@ func (o *Outbox[T]) stop() bool {
 	if o.chargedBytes > 0 {
 		o.charge()
 	}
-	if len(o.items) > 0 {
+	if o.queued > 0 {
 		o.takeItems()
 		return false
 	}

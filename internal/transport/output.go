@@ -16,6 +16,8 @@ type output struct {
 	data         []byte
 	splices      []splice
 	splicedBytes int
+	// chained is set if the splices are earlier buffers, which makeRoom has filled.
+	chained bool
 	// held, unless it is nil, is the body of the last item, and copiedBytes what encoding that has allocated.
 	held        []byte
 	copiedBytes int
@@ -40,12 +42,28 @@ func takesPieces(stream io.Writer) bool {
 
 var outputs = sync.Pool{New: func() any { return new(output) }}
 
+// makeRoom sees to it that data has room for about so many more bytes, and returns how many it has borrowed for that.
+func (o *output) makeRoom(bytes int) (borrowed int) {
+	if cap(o.data)-len(o.data) >= bytes+smallBytes {
+		return 0
+	}
+	if o.data != nil {
+		o.splices, o.splicedBytes, o.chained = append(o.splices, splice{body: o.data}), o.splicedBytes+len(o.data), true
+	}
+	o.data = borrow()[:0]
+	return bufferBytes
+}
+
 func (o *output) assemble(data []byte) {
 	from := 0
 	for _, s := range o.splices {
-		if s.at <= len(data) { // An encoder that has failed takes its frame back.
-			o.pieces, from = append(o.pieces, data[from:s.at], s.body), s.at
+		if s.at > len(data) { // An encoder that has failed takes its frame back.
+			continue
 		}
+		if from < s.at {
+			o.pieces = append(o.pieces, data[from:s.at])
+		}
+		o.pieces, from = append(o.pieces, s.body), s.at
 	}
 	if from < len(data) {
 		o.pieces = append(o.pieces, data[from:])
@@ -82,6 +100,9 @@ func (o *output) advance(n int) {
 
 func (o *output) release() {
 	giveBack(o.data)
+	for i := 0; o.chained && i < len(o.splices); i++ {
+		giveBack(o.splices[i].body)
+	}
 	clear(o.splices)
 	clear(o.pieces)
 	*o = output{splices: o.splices[:0], pieces: o.pieces[:0]}

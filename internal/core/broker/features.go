@@ -67,6 +67,8 @@ type Retainer interface {
 type Past interface {
 	// Record is called as the topic takes the batch's message with that index.
 	Record(batch *Batch, index int) error
+	// Remember is Record for a Plain message without a batch, which may be a draft. It is called under the sequencer.
+	Remember(t *queue.Turn, m *message.Message)
 	// IsEmpty reports whether removing the topic would lose no retained message. With strict, it would lose none that
 	// a recovery policy keeps either.
 	IsEmpty(t *queue.Turn, strict bool) bool

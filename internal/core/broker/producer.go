@@ -16,8 +16,8 @@ type Producer struct {
 	flow.Counts
 }
 
-// countsOf returns those of a message's producer, or nil. All that a bridge brings counts for its own producer.
-func (c *Connection) countsOf(m *message.Message) *flow.Counts {
+// NoteSend counts a message, and returns the counts of its producer, or nil. All that a bridge brings counts for its own.
+func (c *Connection) NoteSend(m *message.Message) *flow.Counts {
 	p := c.lastProducer
 	if p == nil || p.ID != m.ID.Producer && !c.IsBridge() {
 		if p = c.Producers[m.ID.Producer]; p == nil {
@@ -25,6 +25,7 @@ func (c *Connection) countsOf(m *message.Message) *flow.Counts {
 		}
 		c.lastProducer = p
 	}
+	p.NoteSend()
 	return &p.Counts
 }
 

@@ -38,10 +38,7 @@ type SendOptions struct {
 // Send takes a message from the client. A persistent one is confirmed once it is durable, or once the consumers of its
 // queues have acknowledged it. Send may pause while too much of what the connection has sent is still waiting.
 func (c *Connection) Send(t *queue.Turn, m *message.Message, options SendOptions, done commit.Done) {
-	options.producer = c.countsOf(m)
-	if options.producer != nil {
-		options.producer.NoteSend()
-	}
+	options.producer = c.NoteSend(m)
 	c.broker.Log.KeepPace(t, &c.Pipeline, c.Peer)
 	transacted := !options.Transaction.IsZero()
 	if transacted {

@@ -26,6 +26,14 @@ type snapshot struct {
 	selectors []*selector.Selector
 }
 
+// Unrouted returns the bindings in the snapshot, and its version. That is nil without one, or if a routing rule applies.
+func (d *Destination) Unrouted() (*selector.Index[*Binding], *commit.Version) {
+	if s := d.snapshot.Load(); s != nil && s.plan == nil {
+		return &s.bindings, &s.Version
+	}
+	return nil, nil
+}
+
 // HoldSenders keeps further messages out of a destination until the registry is unlocked. When it returns, all earlier
 // sends to it have been committed.
 func (r *Registry) HoldSenders(d *Destination) {

@@ -57,6 +57,9 @@ func (bl *Backlog) IsEmpty() bool {
 	return bl.arriving.Load() == 0 && bl.Queue.Counters.Size.Load() == 0
 }
 
+// CountArriving is told of a message before it is numbered, and with -1 once it is in the queue or has failed.
+func (bl *Backlog) CountArriving(sign int64) { bl.arriving.Add(sign) }
+
 // Remove deletes a message from the store or the spool, as store.Store.Remove does.
 func (bl *Backlog) Remove(tier queue.Tier, key store.Key) {
 	bl.log.storeOf(tier).Remove(store.Ref{Backlog: bl.ID, Key: key})

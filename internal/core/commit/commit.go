@@ -77,7 +77,7 @@ func (b *Batch) prepare() {
 func (b *Batch) countArriving(sign int64) {
 	for i := range b.Messages {
 		for _, put := range b.Messages[i].Puts {
-			put.Backlog.arriving.Add(sign)
+			put.Backlog.CountArriving(sign)
 		}
 	}
 }

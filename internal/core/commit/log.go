@@ -163,6 +163,19 @@ func (l *Log) Outdate(v *Version) {
 	v.outdated.Store(true)
 }
 
+// Number is the whole commit of a message that needs no batch. Unless the version is outdated, it returns the message's
+// sequence number, and calls numbered under the sequencer.
+func (l *Log) Number(v *Version, numbered func()) (sequence uint64, isCurrent bool) {
+	l.sequencer.Lock()
+	defer l.sequencer.Unlock()
+	if !v.IsCurrent() {
+		return 0, false
+	}
+	l.lastSequence++
+	numbered()
+	return l.lastSequence, true
+}
+
 // NextSequence returns a number above that of every message committed so far.
 func (l *Log) NextSequence() uint64 {
 	l.sequencer.Lock()

@@ -43,6 +43,13 @@ type progress struct {
 func (p *progress) canApply() bool   { return p.stores == 0 || p.early }
 func (p *progress) canConfirm() bool { return p.stores == 0 || p.early && p.unacknowledged == 0 }
 
+// IsIdle reports whether all its batches have been confirmed.
+func (p *Pipeline) IsIdle() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return len(p.batches) == 0 && !p.claimed
+}
+
 // enter adds a batch, and reports whether the caller has claimed the pipeline.
 func (p *Pipeline) enter(b *Batch) bool {
 	p.mu.Lock()

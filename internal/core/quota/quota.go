@@ -96,6 +96,11 @@ func (q *Quota) memoryLimit(need Need) *Reached {
 	return nil
 }
 
+// HasAmpleMemory reports whether Place would put any small non-persistent message of a client in memory, at no limit.
+func (q *Quota) HasAmpleMemory(meter *usage.Meter, p *policy.Policy) bool {
+	return !q.isShortOfMemory(meter, p) && !meter.Full() && !q.Memory.Full() && !q.heldAbove(100)
+}
+
 func (q *Quota) isShortOfMemory(meter *usage.Meter, p *policy.Policy) bool {
 	return meter.Above(p.SpoolPercent) || q.heldAbove(p.SpoolPercent) || meter != q.Memory && meter.Used() > spoolAboveBytes
 }

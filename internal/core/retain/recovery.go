@@ -19,7 +19,7 @@ type recovery struct {
 	pending map[uint64]*message.Message
 }
 
-// window is the messages that a recovery policy keeps, the oldest first.
+// window is the messages that a recovery policy keeps, the oldest first. The drafts among them are its own.
 type window struct {
 	messages []*message.Message
 	bytes    int64
@@ -45,6 +45,7 @@ func (w *window) charge(bytes int64) {
 func (w *window) trim(p policy.Recovery, nowMillis int64) {
 	for len(w.messages) > 0 && w.exceeds(p, nowMillis) {
 		w.charge(-w.messages[0].Size())
+		w.messages[0].Recycle()
 		w.messages[0] = nil
 		w.messages = w.messages[1:]
 	}
@@ -63,7 +64,12 @@ func (r *recovery) current(p policy.Recovery, nowMillis int64) []*message.Messag
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.trim(p, nowMillis)
-	expected := window{messages: slices.Clone(r.messages), bytes: r.bytes, meter: usage.NewMeter(0, nil)}
+	expected := window{meter: usage.NewMeter(0, nil)}
+	for _, m := range r.messages {
+		if lasting, err := m.Lasting(); err == nil { // No draft is too large for that.
+			expected.add(lasting, p, expected.meter, nowMillis)
+		}
+	}
 	for _, sequence := range slices.Sorted(maps.Keys(r.pending)) {
 		expected.add(r.pending[sequence], p, expected.meter, nowMillis)
 	}

@@ -79,6 +79,13 @@ func (p *past) Record(batch *broker.Batch, index int) error {
 	return p.retainIfAsked(batch, batch.Messages[index].Message)
 }
 
+// Remember implements broker.Past.
+func (p *past) Remember(t *queue.Turn, m *message.Message) {
+	p.recovery.mu.Lock()
+	defer p.recovery.mu.Unlock()
+	p.addToWindow(t, m.Copy())
+}
+
 // Numbered implements commit.Watcher.
 func (p *past) Numbered(t *queue.Turn, batch *commit.Batch, m *commit.Routed) {
 	r := &p.recovery

@@ -153,7 +153,7 @@ func (l *link) composeWill(will *wire.Publish) (m *message.Message, err error) {
 	case !wire.IsTopic(will.Topic):
 		err = wire.Errorf(wire.InvalidTopic, "the topic %.100q is empty or has a wildcard", will.Topic)
 	default:
-		m, err = l.compose(will)
+		m, err = l.compose(will, nil)
 		if err == nil || l.version == wire.V5 {
 			return m, err
 		}

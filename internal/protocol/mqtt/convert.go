@@ -35,8 +35,8 @@ var plainProperties = [...]message.Map{
 	{{Name: qosProperty, Value: int32(wire.ExactlyOnce)}},
 }
 
-// compose makes a message of a PUBLISH or a will. It shares no memory with the packet.
-func (l *link) compose(p *wire.Publish) (*message.Message, error) {
+// compose makes a message of a PUBLISH or a will. If it is given the packet's bytes, that may be a draft.
+func (l *link) compose(p *wire.Publish, packet []byte) (*message.Message, error) {
 	if p.Topic != l.published.topic {
 		name, err := l.options.destinationOf(p.Topic)
 		if err != nil {
@@ -45,36 +45,28 @@ func (l *link) compose(p *wire.Publish) (*message.Message, error) {
 		l.published = lastName{p.Topic, name}
 	}
 	l.lastSequence++
-	content, err := l.options.contentOf(p, l.published.name, l.turn.Now())
-	if err != nil {
+	var content message.Content
+	if err := l.options.fillContent(&content, p, l.published.name, l.turn.Now()); err != nil {
 		return nil, err
 	}
 	content.ID = message.ID{Producer: l.producer, Sequence: l.lastSequence}
-	m, err := l.broker.Format().Compose(content)
+	m, err := message.Draft(l.broker.Format(), &content, packet)
 	if err != nil {
 		return nil, wire.Errorf(wire.Unprocessable, "other protocols could not carry the message: %v", err)
 	}
 	return m, nil
 }
 
-// contentOf returns all of a PUBLISH's message but its id.
-func (o *Options) contentOf(p *wire.Publish, to destination.Name, nowMillis int64) (message.Content, error) {
-	content := message.Content{
-		Header: message.Header{
-			Destination: to, Timestamp: nowMillis, InTime: nowMillis,
-			Priority: message.DefaultPriority, Persistent: p.QoS > wire.AtMostOnce,
-		},
-		Properties: slices.Clip(plainProperties[p.QoS]),
-		Body:       message.Body{Kind: message.BytesBody, Bytes: p.Payload},
-	}
+// fillContent gives empty content all of a PUBLISH's message but its id.
+func (o *Options) fillContent(content *message.Content, p *wire.Publish, to destination.Name, nowMillis int64) error {
+	content.Destination, content.Timestamp, content.InTime = to, nowMillis, nowMillis
+	content.Priority, content.Persistent = message.DefaultPriority, p.QoS > wire.AtMostOnce
+	content.Properties = slices.Clip(plainProperties[p.QoS])
+	content.Body.Kind, content.Body.Bytes = message.BytesBody, p.Payload
 	if p.Retain {
 		content.Properties = append(content.Properties, message.Entry{Name: retain.RetainProperty, Value: true})
 	}
-	if len(p.Properties) == 0 {
-		return content, nil
-	}
-	err := o.addProperties(&content, p.Properties)
-	return content, err
+	return o.addProperties(content, p.Properties)
 }
 
 func (o *Options) addProperties(content *message.Content, properties wire.Properties) (err error) {

@@ -89,6 +89,29 @@ func (s *subscription) Deliver(t *queue.Turn, d queue.Dispatch) {
 	a.scheduleLocked(t)
 }
 
+// Pass implements queue.Passer. It is called under the broker's locks, so it cannot wait for the link's.
+func (s *subscription) Pass(t *queue.Turn, d queue.Dispatch) bool {
+	l := s.link
+	if l.writer.maxAliases > 0 || !l.mu.TryLock() {
+		return false
+	}
+	defer l.mu.Unlock()
+	l.startOutbound()
+	if l.ended || s.retired || s.NoLocal || l.arrivals.bytes.Load() > 0 || len(l.resends)+l.storing > 0 {
+		return false
+	}
+	packet, err := l.packetFor(t, s, &d)
+	if err != nil || packet.QoS > wire.AtMostOnce || packet.Size(l.version) > l.maxPacketBytes {
+		return false
+	}
+	return l.outbox.Pass(t, len(d.Message.Wire), func(data []byte) []byte {
+		if l.dismissed.Load() {
+			return data
+		}
+		return packet.Append(data, l.version)
+	})
+}
+
 // holdIfLarge charges an arrival, so that the next large message sees it. A small one seldom outlasts its turn.
 func (l *link) holdIfLarge(body []byte) {
 	if len(body) > usage.LargeBytes {

@@ -54,6 +54,8 @@ type link struct {
 	refusing, closing sync.Once
 	// accepted is set once the agreement is, and CONNACK has been queued.
 	accepted atomic.Bool
+	// dismissed is set before DISCONNECT is queued.
+	dismissed atomic.Bool
 	// warned is set once the log has told of a refused message.
 	warned atomic.Bool
 	agreement
@@ -86,6 +88,8 @@ type reading struct {
 	turn      queue.Turn
 	decoder   wire.Decoder
 	published lastName
+	// packet has the bytes of the one under way.
+	packet []byte
 }
 
 var readings = sync.Pool{New: func() any { return new(reading) }}
@@ -152,8 +156,8 @@ func (l *link) ParseFrame() (packet any, want int, err error) {
 	if err != nil || size > len(buffered) {
 		return nil, size, err
 	}
-	data, _ := l.Take(size)
-	packet, err = l.decoder.Decode(data)
+	l.packet, _ = l.Take(size)
+	packet, err = l.decoder.Decode(l.packet)
 	return packet, 0, err
 }
 
@@ -161,6 +165,7 @@ func (l *link) ParseFrame() (packet any, want int, err error) {
 func (l *link) PauseReading() {
 	l.turn.Finish()
 	l.decoder.Release()
+	l.packet = nil
 	l.outbox.Throttle()
 }
 
@@ -248,6 +253,7 @@ func (l *link) refuse(t *queue.Turn, cause error) {
 		if !errors.Is(cause, transport.ErrStopping) {
 			l.log.Warn("closing an MQTT connection", "client", l.Address(), "clientId", l.clientID, "reason", cause)
 		}
+		l.dismissed.Store(true)
 		l.push(t, &wire.Disconnect{Reason: reasonFor(cause), Properties: l.explain(cause)})
 	})
 }

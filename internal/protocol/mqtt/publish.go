@@ -32,7 +32,7 @@ func (l *link) publish(p *wire.Publish) error {
 		l.withhold(p, answer)
 		return nil
 	}
-	switch m, err := l.compose(p); {
+	switch m, err := l.compose(p, l.packet); {
 	case err != nil:
 		l.confirm(t, answer, err)
 	case p.QoS == wire.AtMostOnce:

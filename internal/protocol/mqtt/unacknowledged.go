@@ -25,6 +25,7 @@ func (o *Options) Unacknowledged(note *message.Message) (_ message.Content, foun
 		return message.Content{}, false, err
 	}
 	p.Retain = false // In a packet for a subscriber, it does not ask for the message to be retained.
-	content, err := o.contentOf(p, name, cmp.Or(note.Timestamp, time.Now().UnixMilli()))
+	var content message.Content
+	err = o.fillContent(&content, p, name, cmp.Or(note.Timestamp, time.Now().UnixMilli()))
 	return content, true, err
 }

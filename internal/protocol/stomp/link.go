@@ -57,6 +57,8 @@ type link struct {
 	// The rest belongs to the reader.
 	turn   queue.Turn
 	reader wire.Reader
+	// frameBytes are those of the frame under way.
+	frameBytes []byte
 	// receipt is what the frame under way asks to be answered with. It is empty if there is none.
 	receipt string
 	// stopTimeout is called when the client has logged in.
@@ -127,7 +129,7 @@ func (l *link) ParseFrame() (frame *wire.Frame, want int, err error) {
 	case err != nil:
 		return nil, 0, err
 	case frame != nil:
-		l.Take(size)
+		l.frameBytes, _ = l.Take(size)
 		return frame, 0, nil
 	case size == 0 || int64(size) == l.reader.MaxFrameBytes: // The frame has no content-length.
 		return nil, transport.UnknownSize, nil
@@ -140,6 +142,7 @@ func (l *link) ParseFrame() (frame *wire.Frame, want int, err error) {
 func (l *link) PauseReading() {
 	l.turn.Finish()
 	l.reader.Release()
+	l.frameBytes = nil
 	l.outbox.Throttle()
 }
 

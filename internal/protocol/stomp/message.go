@@ -30,8 +30,8 @@ func canEcho(label string) bool {
 		!strings.ContainsFunc(label, unicode.IsControl)
 }
 
-// appendMessage writes a MESSAGE frame. A dispatch without a message ends a browse.
-func (s *subscription) appendMessage(data []byte, item *output) []byte {
+// appendHead writes a MESSAGE frame up to its body, which it returns. A dispatch without a message ends a browse.
+func (s *subscription) appendHead(data []byte, item *output) (head, payload []byte) {
 	l, d, m := s.link, &item.dispatch, item.dispatch.Message
 	w := wire.Begin(data, l.version, "MESSAGE")
 	l.writeName(&w, "destination", d.Destination)
@@ -41,7 +41,7 @@ func (s *subscription) appendMessage(data []byte, item *output) []byte {
 	if m == nil {
 		w.Joined("message-id", "0")
 		w.Joined("browser", "end")
-		return w.End(nil)
+		return w.Head(), nil
 	}
 	var room [idBytes]byte
 	w.Bytes("message-id", appendID(room[:0], m, item.unlabelled))
@@ -67,7 +67,7 @@ func (s *subscription) appendMessage(data []byte, item *output) []byte {
 		properties = properties.With("transformation-error", brief(body.err))
 	}
 	l.writeHeaders(&w, &m.Header, properties)
-	return append(l.outbox.Splice(w.Head(), body.bytes), 0)
+	return w.Head(), body.bytes
 }
 
 func (l *link) writeName(w *wire.Writer, header string, name destination.Name) {

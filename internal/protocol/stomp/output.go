@@ -76,7 +76,7 @@ func (l *link) confirmDurably() {
 func (l *link) Encode(data []byte, item *output) []byte {
 	switch {
 	case item.subscription != nil:
-		data = item.subscription.appendMessage(data, item)
+		data = append(l.outbox.Splice(item.subscription.appendHead(data, item)), 0)
 	case item.receipt != "":
 		w := wire.Begin(data, l.version, "RECEIPT")
 		w.Joined("receipt-id", item.receipt)

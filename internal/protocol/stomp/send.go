@@ -51,7 +51,7 @@ func (l *link) compose(f *wire.Frame) (_ *message.Message, err error) {
 	if err = setBody(&c, f); err != nil {
 		return nil, err
 	}
-	return l.broker.Format().Compose(c)
+	return message.Draft(l.broker.Format(), &c, l.frameBytes[:len(l.frameBytes)-1]) // The body is followed by a NUL.
 }
 
 func missing(f *wire.Frame, header string) error {

@@ -77,6 +77,14 @@ func (s *subscription) Deliver(t *queue.Turn, d queue.Dispatch) {
 	}
 }
 
+// Pass implements queue.Passer.
+func (s *subscription) Pass(t *queue.Turn, d queue.Dispatch) bool {
+	return s.mode == ackAuto && s.link.outbox.Pass(t, len(d.Message.Wire), func(data []byte) []byte {
+		data, body := s.appendHead(data, &output{dispatch: d})
+		return append(append(data, body...), 0, '\n')
+	})
+}
+
 func (s *subscription) open(t *queue.Turn) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

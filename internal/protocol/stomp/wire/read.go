@@ -2,6 +2,7 @@ package wire
 
 import (
 	"bytes"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -107,7 +108,7 @@ func (r *Reader) searchHead(data []byte) error {
 			break
 		}
 		if r.lines == 0 {
-			r.counted = hasBody(bytes.TrimFunc(line, isBlank))
+			r.counted = hasBody(line) || hasBody(bytes.TrimFunc(line, isBlank))
 		}
 		r.line, r.lines = r.searched, r.lines+1
 		if r.lines > 1+maxHeaders {
@@ -127,7 +128,7 @@ func (r *Reader) searchHead(data []byte) error {
 // checkLine is called as a line grows by fresh, so that another protocol's client is found out by its first bytes.
 func (r *Reader) checkLine(line, fresh []byte) error {
 	switch {
-	case r.lines == 0 && (len(line) > maxCommandBytes || bytes.ContainsFunc(fresh, isNotInCommand)):
+	case r.lines == 0 && (len(line) > maxCommandBytes || slices.ContainsFunc(fresh, isNotInCommand)):
 		return malformed("%.40q is not a command", line)
 	case len(line) > maxLineBytes:
 		return malformed("a header is longer than %d bytes", maxLineBytes)
@@ -137,7 +138,7 @@ func (r *Reader) checkLine(line, fresh []byte) error {
 	return nil
 }
 
-func isNotInCommand(c rune) bool { return (c < 'A' || c > 'Z') && !isBlank(c) }
+func isNotInCommand(c byte) bool { return (c < 'A' || c > 'Z') && !isBlank(rune(c)) }
 
 func isBlank(c rune) bool { return c == ' ' || c == '\t' || c == '\r' }
 
@@ -174,7 +175,10 @@ func (r *Reader) parseHead(head string) error {
 		if !isUTF8 {
 			line = message.AsUTF8(line)
 		}
-		name, value, _ := strings.Cut(line, ":")
+		name, value := line, ""
+		if colon := strings.IndexByte(line, ':'); colon >= 0 {
+			name, value = line[:colon], line[colon+1:]
+		}
 		if name == "" {
 			return malformed("the header %.40q lacks its name", line)
 		}

@@ -5,6 +5,9 @@ import "strconv"
 // escapes says what stands for each byte that cannot be written as it is.
 type escapes [256]string
 
+// mayNeedEscape has the bytes that any version escapes, in a table that is quicker to scan.
+var mayNeedEscape = [256]bool{0: true, '\n': true, '\r': true, ':': true, '\\': true}
+
 // No version can carry NUL, and 1.0 has no escapes. It still gets them where a header could otherwise forge another.
 var (
 	valueEscapes = [...]*escapes{
@@ -18,8 +21,8 @@ var (
 func escape[T string | []byte](data []byte, text T, e *escapes) []byte {
 	start := 0
 	for i := range len(text) {
-		if escaped := e[text[i]]; escaped != "" {
-			data, start = append(append(data, text[start:i]...), escaped...), i+1
+		if c := text[i]; mayNeedEscape[c] && e[c] != "" {
+			data, start = append(append(data, text[start:i]...), e[c]...), i+1
 		}
 	}
 	return append(data, text[start:]...)
