@@ -39,13 +39,14 @@ type Conn struct {
 	onReadable func(fd uintptr) bool
 	account
 	rest
-	trickle trickle
 	options *ConnOptions
 
 	// reads is odd while the reader waits for bytes, and grows with each wait.
 	reads atomic.Uint64
 	// wrote is set when output begins, and sending while the socket has yet to take it.
 	wrote, sending atomic.Bool
+	// answered is set with wrote, and cleared by the reader.
+	answered atomic.Bool
 	// interrupted is set when the listener has ended the reading alone.
 	interrupted atomic.Bool
 	writers     sync.WaitGroup

@@ -1,9 +1,6 @@
 package transport
 
-import (
-	"sync/atomic"
-	"time"
-)
+import "time"
 
 const (
 	// A trickle is trickleReads reads in a row, each of under trickleBytes and within trickleGap of the socket running
@@ -19,10 +16,6 @@ const (
 // and the client that wakes it, more than the message does; so the reader pauses briefly instead, and reads several.
 // A busy broker never pauses, because its reads are large or far apart anyway.
 type trickle struct {
-	// answered is set by each write to the connection.
-	answered atomic.Bool
-
-	// The rest belongs to the reader.
 	reads int16
 	// dryAt is when the socket ran dry, or zero if it has had bytes since. paused is set if the reader then paused.
 	paused bool
@@ -30,7 +23,8 @@ type trickle struct {
 }
 
 // dry notes that the socket has nothing to read, and reports whether to pause and try again.
-func (t *trickle) dry(now time.Time) bool {
+// answered tells whether the client has been written to since the last call.
+func (t *trickle) dry(now time.Time, answered bool) bool {
 	if t.paused {
 		if t.reads == trickleReads {
 			t.reads = -mistakeReads
@@ -39,7 +33,7 @@ func (t *trickle) dry(now time.Time) bool {
 		return false
 	}
 	t.dryAt = now
-	if t.answered.Swap(false) {
+	if answered {
 		t.reads = min(t.reads, 0)
 	}
 	t.paused = t.reads >= trickleReads
@@ -60,4 +54,45 @@ func (t *trickle) read(n int, now func() time.Time) {
 		t.reads = min(t.reads, 0)
 	}
 	t.paused, t.dryAt = false, time.Time{}
+}
+
+const (
+	// A torrent is torrentFrames large frames in a row, each within torrentGap of the last, with nothing written back.
+	torrentFrames, torrentGap = 4, 300 * time.Microsecond
+	// The reader of a torrent waits for torrentBytes, but for no longer than torrentPatience.
+	torrentBytes, torrentPatience = 512 << 10, time.Millisecond
+	// Each wait in a row that is in vain makes it take four times as many frames to see a torrent, up to mostMistakes.
+	mostMistakes = 5
+)
+
+// torrent is to large frames what trickle is to small ones.
+type torrent struct {
+	frames, mistakes int16
+	lastAt           time.Duration
+}
+
+func (t *torrent) flows() bool { return t.frames >= torrentFrames }
+
+// frame notes a large one.
+func (t *torrent) frame(now time.Duration) {
+	switch {
+	case t.flows():
+	case now-t.lastAt < torrentGap:
+		t.frames++
+	default:
+		t.end()
+	}
+	t.lastAt = now
+}
+
+func (t *torrent) end() { t.frames = min(t.frames, 0) }
+
+// waited notes the end of a wait for torrentBytes.
+func (t *torrent) waited(inVain bool) {
+	if !inVain {
+		t.mistakes = 0
+		return
+	}
+	t.frames = torrentFrames - torrentFrames<<(2*t.mistakes)
+	t.mistakes = min(t.mistakes+1, mostMistakes)
 }

@@ -11,9 +11,9 @@ func pausesIn(gap time.Duration, bytes int, answered, streams bool) (pauses int)
 	var t trickle
 	now := time.Unix(1, 0)
 	for range 1000 {
-		if t.answered.Store(answered); t.dry(now) {
+		if t.dry(now, answered) {
 			if pauses++; !streams {
-				t.dry(now)
+				t.dry(now, false)
 			}
 		}
 		now = now.Add(gap)
@@ -33,6 +33,30 @@ func TestReaderPausesOnlyForAQuickOneWayStream(t *testing.T) {
 	} {
 		if c.got != c.want {
 			t.Errorf("%s: %d pauses, want %d", name, c.got, c.want)
+		}
+	}
+}
+
+// waitsIn plays a client whose large frames come gap apart, and counts the reader's waits for several.
+func waitsIn(gap time.Duration, streams bool) (waits int) {
+	var t torrent
+	for i := range 1000 {
+		if t.frame(time.Hour + time.Duration(i)*gap); t.flows() {
+			waits++
+			t.waited(!streams)
+		}
+	}
+	return waits
+}
+
+func TestReaderWaitsForSeveralLargeFramesOnlyInAQuickStream(t *testing.T) {
+	for name, c := range map[string]struct{ got, want int }{
+		"a quick stream":                   {waitsIn(torrentGap/2, true), 1000 - torrentFrames},
+		"a slow stream":                    {waitsIn(torrentGap, true), 0},
+		"a client answered on another one": {waitsIn(torrentGap/2, false), 5},
+	} {
+		if c.got != c.want {
+			t.Errorf("%s: %d waits, want %d", name, c.got, c.want)
 		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"time"
 	"unsafe"
 )
 
@@ -26,8 +27,14 @@ type input struct {
 	start, end int
 	// padded, unless it is nil, is a large buffer with its margins.
 	padded []byte
-	// readBytes is the most that the next read may take.
-	readBytes int
+	// readBytes is the most that the next read may take, and want what the frame under way has in all, or 0.
+	readBytes, want int
+	// lastLargeBytes is the size of the last frame, if that had a buffer of its own.
+	lastLargeBytes int
+	// lowWater is nil unless the socket has been told to wake the reader only for many bytes.
+	lowWater *time.Timer
+	trickle  trickle
+	torrent  torrent
 	// frameBytes is the part of the connection's reservation that is for the buffer, and received counts towards the
 	// next step of progress.
 	frameBytes, received int
@@ -64,10 +71,14 @@ func (in *input) Take(n int) (frame []byte, owned bool) {
 func (in *input) TakePadded(n int) (frame, padded []byte) {
 	frame = in.buffer[in.start : in.start+n : in.start+n]
 	in.start += n
-	if in.padded != nil && in.start == in.end {
-		padded = in.padded
-		in.giveBack()
+	if in.padded == nil || in.start < in.end {
+		in.lastLargeBytes = 0
+		in.torrent.end()
+		return frame, nil
 	}
+	padded, in.lastLargeBytes = in.padded, n
+	in.torrent.frame(time.Since(epoch))
+	in.giveBack()
 	return frame, padded
 }
 
@@ -112,11 +123,14 @@ func (c *Conn) endInput(err error) error {
 
 func (c *Conn) makeRoom(want int) error {
 	// A frame of unknown length is read in steps, so that what is read beyond its end fits the usual buffer.
-	c.readBytes = max(want, bufferBytes)
+	c.readBytes, c.want = max(want, bufferBytes), want
 	switch buffered := c.Buffered(); {
 	case len(buffered) == 0:
 		c.giveBack()
-	case len(buffered) == len(c.buffer):
+		if c.lastLargeBytes > 0 {
+			c.readBytes = probeBytes // The next is probably large too, and what is read now has to be moved.
+		}
+	case len(buffered) == len(c.buffer), c.lastLargeBytes > 0 && c.padded == nil && want > bufferBytes:
 		return c.enlarge(want)
 	case c.start > 0 && len(c.buffer) > bufferBytes && len(buffered) < bufferBytes:
 		c.moveTo(borrow())
@@ -130,15 +144,15 @@ func (c *Conn) makeRoom(want int) error {
 	return nil
 }
 
-// enlarge replaces a buffer that is full. The steps lead up to the frame's size, so that the last one is not a small
-// one that copies nearly all.
+// enlarge replaces the buffer with one of a few times the bytes that have come, in this frame or the last. The steps lead up
+// to the frame's size, so that the last one is not a small one that copies nearly all.
 func (c *Conn) enlarge(want int) error {
 	const growth = 8
 	size := 2 * len(c.buffer)
 	if want > 0 {
 		size = max(want, len(c.buffer)+1)
 	}
-	for size > growth*len(c.buffer) {
+	for size > growth*max(len(c.buffer), c.lastLargeBytes) {
 		size = (size + growth - 1) / growth
 	}
 	if err := c.Reserve(size - c.frameBytes); err != nil {

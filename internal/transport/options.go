@@ -36,10 +36,14 @@ func (o *ConnOptions) relax(rule Heartbeat) Heartbeat {
 	return rule
 }
 
-func (c *Conn) writeWithinTimeout(pieces *net.Buffers) (int64, error) {
+func (c *Conn) writeWithinTimeout(pieces net.Buffers) error {
 	if timeout := c.options.WriteTimeout; timeout > 0 {
 		timer := time.AfterFunc(timeout, func() { c.Close(errWriteTimeout) })
 		defer timer.Stop()
 	}
-	return pieces.WriteTo(c.stream)
+	if c.raw != nil {
+		return c.writeRaw(pieces)
+	}
+	_, err := pieces.WriteTo(c.stream)
+	return err
 }

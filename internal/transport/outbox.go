@@ -68,13 +68,16 @@ type heavyItem struct {
 	index int
 	// body is held until the item has been written.
 	body []byte
+	// slow is set if it may take so long to encode that no turn should wait for it.
+	slow bool
 }
 
 // NewOutbox returns the outbox of a connection.
 func NewOutbox[T any](conn *Conn, encoder Encoder[T]) *Outbox[T] {
 	o := &Outbox[T]{conn: conn, encoder: encoder}
 	o.onWritable = func(fd uintptr) bool {
-		o.output.advance(writeNow(fd, o.output.unwritten))
+		n, _ := writeNow(fd, o.output.unwritten) // An error shows again when the rest is written.
+		o.output.unwritten = after(o.output.unwritten, n)
 		return true
 	}
 	return o
@@ -101,7 +104,7 @@ func (o *Outbox[T]) Carry(t Turn, item T, body []byte, inflates bool) {
 	o.conn.Hold(body)
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.heavy = append(o.heavy, heavyItem{len(o.items), body})
+	o.heavy = append(o.heavy, heavyItem{len(o.items), body, inflates || len(body) > congestedBytes/2})
 	o.heavyBytes += len(body)
 	o.add(t, item, messageBytes, 0)
 }
@@ -168,10 +171,10 @@ func (o *Outbox[T]) Flush() {
 		return
 	}
 	o.writing = true
-	inline := o.conn.raw != nil && !o.Congested() && len(o.heavy) == 0
+	inline := o.conn.raw != nil && !o.Congested()
 	o.takeItems()
 	o.mu.Unlock()
-	if !inline || !o.writeBatch(o.tryWrite) || !o.stop() {
+	if !inline || !o.writeBatch(o.tryWrite, o.tryEnter) || !o.stop() {
 		o.mu.Lock()
 		o.charge()
 		o.mu.Unlock()
@@ -218,26 +221,14 @@ func (o *Outbox[T]) stop() bool {
 }
 
 // writeBatch encodes and writes the batch a buffer at a time, and reports whether it got to the end.
-func (o *Outbox[T]) writeBatch(write func()) bool {
-	fillBytes := bufferBytes - smallBytes
-	if o.conn.IsFramed() {
-		fillBytes = 1
-	}
+// enter is called before each heavy item, and either gets the turn to copy it or reports false.
+func (o *Outbox[T]) writeBatch(write func(), enter func() bool) bool {
 	for o.output != nil || o.encoded < len(o.batch) {
-		if o.output == nil {
-			o.output, _ = outputs.Get().(*output)
-			data := borrow()[:0]
-			for ; o.encoded < len(o.batch) && len(data)+o.output.splicedBytes < fillBytes && o.output.held == nil; o.encoded++ {
-				if len(o.batchHeavy) > 0 && o.batchHeavy[0].index == o.encoded {
-					data = o.encodeHeavy(data)
-					continue
-				}
-				data = o.encode(data, &o.batch[o.encoded])
-			}
-			o.output.assemble(data)
+		if o.output == nil && !o.fill(enter) {
+			return false
 		}
 		o.conn.wrote.Store(true)
-		o.conn.trickle.answered.Store(true)
+		o.conn.answered.Store(true)
 		write()
 		if len(o.output.unwritten) > 0 {
 			return false
@@ -249,6 +240,29 @@ func (o *Outbox[T]) writeBatch(write func()) bool {
 		o.output.release()
 		o.output = nil
 	}
+	return true
+}
+
+// fill encodes the next items into an output, up to a heavy one. It reports false if that comes first, and may not be encoded now.
+func (o *Outbox[T]) fill(enter func() bool) bool {
+	isHeavy := func() bool { return len(o.batchHeavy) > 0 && o.batchHeavy[0].index == o.encoded }
+	if isHeavy() && !enter() {
+		return false
+	}
+	fillBytes := bufferBytes - smallBytes
+	if o.conn.IsFramed() {
+		fillBytes = 1
+	}
+	o.output, _ = outputs.Get().(*output)
+	data := borrow()[:0]
+	if isHeavy() {
+		data = o.encodeHeavy(data)
+		o.encoded++
+	}
+	for ; o.encoded < len(o.batch) && len(data)+o.output.splicedBytes < fillBytes && o.output.held == nil && !isHeavy(); o.encoded++ {
+		data = o.encode(data, &o.batch[o.encoded])
+	}
+	o.output.assemble(data)
 	return true
 }
 
@@ -269,18 +283,29 @@ func (o *Outbox[T]) tryEncode(data []byte, item *T) (_ []byte, err error) {
 	return o.encoder.Encode(data, item), nil
 }
 
-// encodeHeavy encodes the next item once there is room for a copy of it, and charges what it has copied.
+func (o *Outbox[T]) tryEnter() bool { return !o.batchHeavy[0].slow && o.conn.transit.Copies.TryEnter() }
+
+// enter waits for room. If the connection ends first, it drops the batch.
+func (o *Outbox[T]) enter() bool {
+	o.conn.writing.excuse()
+	if o.conn.transit.Copies.Enter(o.conn.Done()) {
+		return true
+	}
+	for _, dropped := range o.batchHeavy {
+		o.conn.LetGo(dropped.body)
+	}
+	o.batchHeavy, o.encoded = nil, len(o.batch)
+	return false
+}
+
+// encodeHeavy encodes the next item, and charges what it has copied. It ends the turn that enter has got.
 func (o *Outbox[T]) encodeHeavy(data []byte) []byte {
-	out, item, copies := o.output, &o.batch[o.encoded], &o.conn.transit.Copies
+	defer o.conn.transit.Copies.Leave()
+	defer o.conn.writing.note(0)
+	out, item := o.output, &o.batch[o.encoded]
+	defer func() { *item = *new(T) }()
 	out.held = o.batchHeavy[0].body
 	o.batchHeavy[0], o.batchHeavy = heavyItem{}, o.batchHeavy[1:]
-	defer func() { *item = *new(T) }()
-	o.conn.writing.excuse()
-	defer o.conn.writing.note(0)
-	if !copies.Enter(o.conn.Done()) {
-		return data
-	}
-	defer copies.Leave()
 	earlier := len(out.splices)
 	data = o.encode(data, item)
 	if cap(data) > bufferBytes {
@@ -325,12 +350,9 @@ func (o *Outbox[T]) writeInSteps() error {
 	out, c := o.output, o.conn
 	if len(out.data)+out.splicedBytes > stepBytes && takesPieces(c.stream) {
 		for len(out.unwritten) > 0 {
-			step := out.nextStep(stepBytes)
-			n, err := c.writeWithinTimeout(&step)
-			if err != nil {
+			if err := c.writeWithinTimeout(out.nextStep(stepBytes)); err != nil {
 				return err
 			}
-			out.advance(int(n))
 			c.writing.note(0)
 		}
 		return nil
@@ -338,13 +360,12 @@ func (o *Outbox[T]) writeInSteps() error {
 	if len(out.data)+out.splicedBytes >= bufferBytes/2 {
 		c.writing.note(time.Duration(len(out.data)/slowestBytesPerSecond) * time.Second)
 	}
-	_, err := c.writeWithinTimeout(&out.unwritten)
-	return err
+	return c.writeWithinTimeout(out.unwritten)
 }
 
 func (o *Outbox[T]) writeAll() {
 	for {
-		o.writeBatch(o.write)
+		o.writeBatch(o.write, o.enter)
 		if o.stop() {
 			return
 		}

@@ -76,26 +76,25 @@ func isWithin(part, whole []byte) bool {
 	return uintptr(unsafe.Pointer(unsafe.SliceData(part)))-uintptr(unsafe.Pointer(unsafe.SliceData(whole))) < uintptr(len(whole))
 }
 
-// nextStep returns about so many of the unwritten bytes, as pieces that the caller may change.
+// nextStep takes up to so many of the unwritten bytes, as pieces that the caller may change.
 func (o *output) nextStep(bytes int) (step net.Buffers) {
-	for _, piece := range o.unwritten {
-		piece = piece[:min(len(piece), bytes)]
+	for len(o.unwritten) > 0 && bytes > 0 {
+		piece := o.unwritten[0][:min(len(o.unwritten[0]), bytes)]
 		step, bytes = append(step, piece), bytes-len(piece)
-		if bytes == 0 {
-			break
-		}
+		o.unwritten = after(o.unwritten, len(piece))
 	}
 	return step
 }
 
-// advance notes that n more bytes have been written.
-func (o *output) advance(n int) {
-	for len(o.unwritten) > 0 && n >= len(o.unwritten[0]) {
-		n, o.unwritten = n-len(o.unwritten[0]), o.unwritten[1:]
+// after returns what is left of some pieces once n bytes have been written. It changes the list.
+func after(pieces net.Buffers, n int) net.Buffers {
+	for len(pieces) > 0 && n >= len(pieces[0]) {
+		n, pieces = n-len(pieces[0]), pieces[1:]
 	}
 	if n > 0 {
-		o.unwritten[0] = o.unwritten[0][n:]
+		pieces[0] = pieces[0][n:]
 	}
+	return pieces
 }
 
 func (o *output) release() {

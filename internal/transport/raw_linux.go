@@ -49,10 +49,10 @@ func (c *Conn) readRaw() error {
 		c.onReadable = func(fd uintptr) bool {
 			c.borrow()
 			n, errno := readNow(fd, c.room())
-			if errno == syscall.EAGAIN && c.trickle.dry(time.Now()) {
+			if errno == syscall.EAGAIN && c.noteDry() {
 				pause()
 				if n, errno = readNow(fd, c.room()); errno == syscall.EAGAIN {
-					c.trickle.dry(time.Now())
+					c.noteDry()
 				}
 			}
 			switch errno {
@@ -60,6 +60,7 @@ func (c *Conn) readRaw() error {
 				if c.end == 0 {
 					c.giveBack()
 				}
+				c.raiseLowWater(fd)
 				c.readErr = errIdle
 				return c.shouldRest()
 			case 0:
@@ -72,21 +73,47 @@ func (c *Conn) readRaw() error {
 			return true
 		}
 	}
+	defer c.dropLowWater()
 	if err := c.raw.Read(c.onReadable); err != nil {
 		return err
 	}
 	return c.readErr
 }
 
+// noteDry is called when the socket has nothing to read, and reports whether to pause and try again.
+func (c *Conn) noteDry() bool {
+	answered := c.answered.Swap(false)
+	if answered {
+		c.torrent.end()
+	}
+	return c.trickle.dry(time.Now(), answered)
+}
+
 func readNow(fd uintptr, room []byte) (int, syscall.Errno) {
 	return transfer(syscall.SYS_READ, fd, unsafe.Pointer(unsafe.SliceData(room)), len(room))
 }
 
-// writeNow writes what the socket takes without blocking. An error shows again when the rest is written.
-func writeNow(fd uintptr, pieces [][]byte) int {
+// writeRaw writes all the pieces, and blocks only in Go's poller.
+func (c *Conn) writeRaw(pieces net.Buffers) error {
+	var errno syscall.Errno
+	err := c.raw.Write(func(fd uintptr) bool {
+		for errno = 0; len(pieces) > 0 && errno == 0; {
+			var n int
+			n, errno = writeNow(fd, pieces)
+			pieces = after(pieces, n)
+		}
+		return errno != syscall.EAGAIN
+	})
+	if err == nil && errno != 0 {
+		return errno
+	}
+	return err
+}
+
+// writeNow writes what the socket takes without blocking.
+func writeNow(fd uintptr, pieces [][]byte) (int, syscall.Errno) {
 	if len(pieces) == 1 { // The kernel has less to do for a plain write.
-		n, _ := transfer(syscall.SYS_WRITE, fd, unsafe.Pointer(unsafe.SliceData(pieces[0])), len(pieces[0]))
-		return n
+		return transfer(syscall.SYS_WRITE, fd, unsafe.Pointer(unsafe.SliceData(pieces[0])), len(pieces[0]))
 	}
 	var vectors [8]syscall.Iovec
 	count := min(len(pieces), len(vectors))
@@ -94,6 +121,5 @@ func writeNow(fd uintptr, pieces [][]byte) int {
 		vectors[i].Base = unsafe.SliceData(piece)
 		vectors[i].SetLen(len(piece))
 	}
-	n, _ := transfer(syscall.SYS_WRITEV, fd, unsafe.Pointer(&vectors), count)
-	return n
+	return transfer(syscall.SYS_WRITEV, fd, unsafe.Pointer(&vectors), count)
 }

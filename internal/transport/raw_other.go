@@ -8,10 +8,12 @@ import (
 	"syscall"
 )
 
-// Other systems use the socket's ordinary blocking calls, so the last two are never reached.
+// Other systems use the socket's ordinary blocking calls, so the last three are never reached.
 
 func rawConn(net.Conn) syscall.RawConn { return nil }
 
 func (*Conn) readRaw() error { return errors.ErrUnsupported }
 
-func writeNow(uintptr, [][]byte) int { return 0 }
+func (*Conn) writeRaw(net.Buffers) error { return errors.ErrUnsupported }
+
+func writeNow(uintptr, [][]byte) (int, syscall.Errno) { return 0, 0 }

@@ -93,9 +93,8 @@ type Serial struct {
 // Enter waits for the caller's turn, and then for room. It reports false if abandon was closed first.
 // Otherwise the caller adds its bytes, and calls Leave.
 func (s *Serial) Enter(abandon <-chan struct{}) bool {
-	s.once.Do(func() { s.turn = make(chan struct{}, 1) })
 	select {
-	case s.turn <- struct{}{}:
+	case s.turns() <- struct{}{}:
 	case <-abandon:
 		return false
 	}
@@ -104,6 +103,25 @@ func (s *Serial) Enter(abandon <-chan struct{}) bool {
 		return false
 	}
 	return true
+}
+
+// TryEnter is Enter, but reports false where that would wait.
+func (s *Serial) TryEnter() bool {
+	select {
+	case s.turns() <- struct{}{}:
+	default:
+		return false
+	}
+	if s.Full() {
+		s.Leave()
+		return false
+	}
+	return true
+}
+
+func (s *Serial) turns() chan struct{} {
+	s.once.Do(func() { s.turn = make(chan struct{}, 1) })
+	return s.turn
 }
 
 // Leave ends a turn.
