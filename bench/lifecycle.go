@@ -8,7 +8,7 @@ import (
 )
 
 // settling is how long a broker is left alone before its memory counts as idle.
-const settling = 2 * time.Second
+const settling = 5 * time.Second
 
 // backlogFlow stores a backlog as fast as one producer can.
 var backlogFlow = flow{persistent: true, producers: 1, batch: 1000}

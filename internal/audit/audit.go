@@ -74,9 +74,12 @@ func New(main *slog.Logger) *Log {
 // Configure applies options, which have passed Check.
 func (l *Log) Configure(options Options) { l.options.Store(&options) }
 
+// RecordsRoutine reports whether a Routine event that has succeeded gets a line.
+func (l *Log) RecordsRoutine() bool { return l != nil && l.options.Load().Routine }
+
 // Record writes the event's line before it returns, or counts it towards a summary. The details are pairs, as for slog.
 func (l *Log) Record(e Event, details ...any) {
-	if l == nil || e.Routine && e.Err == nil && !l.options.Load().Routine {
+	if l == nil || e.Routine && e.Err == nil && !l.RecordsRoutine() {
 		return
 	}
 	entry := entryOf(e)

@@ -27,7 +27,10 @@ type Adapter[F any] interface {
 
 // Serve hands a connection's frames to an adapter. It must be the last thing that a listener's handler does with a plain
 // TCP connection: it returns early when that comes to rest, and the listener takes the reading up again later.
-func Serve[F any](c *Conn, adapter Adapter[F]) { serveFrom(c, adapter, adapter.StartReading) }
+func Serve[F any](c *Conn, adapter Adapter[F]) {
+	c.resume = func() { serveFrom(c, adapter, c.fillAfterRest) }
+	serveFrom(c, adapter, adapter.StartReading)
+}
 
 func serveFrom[F any](c *Conn, adapter Adapter[F], start func() error) {
 	err := handleFrames(c, adapter, start)
@@ -37,7 +40,7 @@ func serveFrom[F any](c *Conn, adapter Adapter[F], start func() error) {
 	}
 	adapter.Trim()
 	c.giveInputBack()
-	c.resume = func() { serveFrom(c, adapter, c.fillAfterRest) }
+	c.wantsRest = true
 }
 
 func handleFrames[F any](c *Conn, adapter Adapter[F], start func() error) (err error) {

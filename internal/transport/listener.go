@@ -162,11 +162,11 @@ func (l *Listener) run(conn *Conn, read func()) {
 			l.end(conn)
 		}
 	}()
-	for read != nil && !resting {
-		conn.resume = nil
-		read()
-		read = conn.resume
-		resting = read != nil && conn.startRest()
+	for read(); conn.wantsRest; conn.resume() {
+		conn.wantsRest = false
+		if resting = conn.startRest(); resting {
+			return
+		}
 	}
 }
 

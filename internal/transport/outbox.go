@@ -33,8 +33,9 @@ type Outbox[T any] struct {
 	encoder   Encoder[T]
 	congested atomic.Bool
 
-	mu    sync.Mutex // guards what follows
-	items []T
+	mu      sync.Mutex // guards what follows
+	writing bool
+	items   []T
 	// passed, unless it is nil, has frames that are encoded already. They go before the items.
 	passed *output
 	bytes  int
@@ -48,8 +49,7 @@ type Outbox[T any] struct {
 	// queued counts the items and passed frames that wait, and batchItems those of the batch.
 	queued, batchItems int32
 	// pusher is the last turn to add an item. Unless writing is set, it owes a flush.
-	pusher  Turn
-	writing bool
+	pusher Turn
 	// emptied, unless it is nil, is closed when writing ends.
 	emptied chan struct{}
 

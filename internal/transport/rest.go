@@ -32,8 +32,9 @@ type rest struct {
 	// drained is set if the last read took all that the socket had.
 	drained    bool
 	shortRests uint8
-	// resume is set when the reader has returned for a rest, and goes on with its work.
-	resume func()
+	// wantsRest is set when the reader has returned for a rest. resume goes on with its work.
+	wantsRest bool
+	resume    func()
 	// restedAt is when the last rest began, since the program's start.
 	restedAt time.Duration
 	// readsAtCheck is Conn.reads when a busy connection was last checked on.

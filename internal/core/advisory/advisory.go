@@ -119,7 +119,7 @@ func (p publisher) publish(topic string, compose func(topic destination.Name) (*
 	m, err := panics.Catch("make an advisory", func() (*message.Message, error) { return compose(name) })
 	if err == nil {
 		listeners = slices.DeleteFunc(listeners, func(s *broker.Subscription) bool {
-			return !s.Filter.Selector.Matches(selector.Candidate{Message: m}) || !slices.Contains(s.Members, name) && !s.MayRead(name)
+			return !s.Filter().Selector.Matches(selector.Candidate{Message: m}) || !slices.Contains(s.Members, name) && !s.MayRead(name)
 		})
 		err = p.registry.Commit(p.turn, p.pipeline, nil, func(batch *broker.Batch) error {
 			batch.AtLimit = broker.Skip

@@ -195,7 +195,7 @@ func Durables(bridge *broker.Connection) (all []info.Consumer) {
 		}
 		described, found := open[s]
 		if !found {
-			described = info.Consumer{ID: s.Backlog.ConsumerID(), Destination: s.Topics, Selector: s.Filter.Selector.String()}
+			described = info.Consumer{ID: s.Backlog.ConsumerID(), Destination: s.Topics, Selector: s.Filter().Selector.String()}
 		}
 		described.ClientID, described.Subscription = s.Key.ClientID, s.Key.Name
 		all = append(all, described)

@@ -15,12 +15,10 @@ import (
 // Binding is what senders know of a subscription.
 type Binding = binding.Binding[*Backlog]
 
-func (r *Registry) editBinding(s *Subscription, edit func(*Binding)) {
-	edited := *s.binding
-	edit(&edited)
+func (r *Registry) setBinding(s *Subscription, edited Binding) {
 	if edited != *s.binding {
 		r.holdSendersTo(s)
-		s.binding = &edited
+		s.binding = new(edited)
 	}
 }
 
@@ -90,7 +88,9 @@ func (r *Registry) rematch(t *queue.Turn, s *Subscription, matching info.Matchin
 	if s.binding.Matching == matching {
 		return
 	}
-	r.editBinding(s, func(b *Binding) { b.Matching = matching })
+	edited := *s.binding
+	edited.Matching = matching
+	r.setBinding(s, edited)
 	r.rebind(s)
 	if definition, ok := s.Backlog.Definition.(*catalog.Subscription); ok && s.Key.IsDurable() {
 		s.Backlog.Redefine(t, func() { definition.Matching = catalog.Matching(matching) })

@@ -48,7 +48,9 @@ func (r *Registry) shareWithinBridge(s *Subscription, retired bool) {
 	if s.Key.IsDurable() {
 		matching.Precedence++
 	}
-	r.editBinding(s, func(b *Binding) { b.Matching = matching })
+	edited := *s.binding
+	edited.Matching = matching
+	r.setBinding(s, edited)
 }
 
 // Retire makes a bridge's consumer take no more, or undoes that. For a topic it still gets what it has collected, and

@@ -48,7 +48,7 @@ func (c *Connection) Record(action, target string, err error) error {
 // recordChange waits for the registry to be unlocked. It leaves out temporary destinations, of which a client may make one
 // for each request, and what the broker does itself, for which c is nil.
 func (c *Connection) recordChange(t *queue.Turn, action string, name destination.Name) {
-	if c != nil && !name.Kind.IsTemporary() {
+	if c != nil && !name.Kind.IsTemporary() && c.broker.Audit.RecordsRoutine() {
 		target := name.String()
 		t.Defer(func(*queue.Turn) { _ = c.Record(action, target, nil) })
 	}

@@ -73,7 +73,7 @@ func (r *Registry) takeSnapshot(t *queue.Turn, d *Destination) (_ *snapshot, err
 	if d.Topic != nil {
 		oldestFirst := func(x, y *Subscription) int { return cmp.Compare(x.Backlog.ID, y.Backlog.ID) }
 		for _, each := range slices.SortedFunc(d.Subscriptions.Keys(), oldestFirst) {
-			s.bindings.Add(each.Filter.Selector, each.binding)
+			s.bindings.Add(each.Filter().Selector, each.binding)
 		}
 	}
 	d.snapshot.Store(s)

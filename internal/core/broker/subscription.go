@@ -46,7 +46,6 @@ type Subscription struct {
 	Topics  destination.Name
 	Members []destination.Name
 	Bound   compact.Set[*Destination]
-	Filter  queue.Filter
 	// Consumers counts those that are open. A durable subscription without any has been offline since OfflineSince.
 	Consumers    int
 	OfflineSince int64
@@ -67,6 +66,9 @@ type Subscription struct {
 	binding          *Binding
 }
 
+// Filter returns which messages it takes.
+func (s *Subscription) Filter() queue.Filter { return s.binding.Filter }
+
 // bytes estimates the memory of a subscription, which may be nil. Unless it has a name, its consumer is charged for the text.
 func (s *Subscription) bytes() int64 {
 	switch {
@@ -75,7 +77,7 @@ func (s *Subscription) bytes() int64 {
 	case s.Key.Name == "":
 		return quota.SubscriptionBytes
 	}
-	return quota.SubscriptionBytes + quota.NameBytes(s.Topics) + s.Filter.Selector.Size() + int64(2*len(s.Key.ClientID)+2*len(s.Key.Name)+len(s.FirstConsumer))
+	return quota.SubscriptionBytes + quota.NameBytes(s.Topics) + s.Filter().Selector.Size() + int64(2*len(s.Key.ClientID)+2*len(s.Key.Name)+len(s.FirstConsumer))
 }
 
 // openOnTopics gives a consumer its subscription: the existing one of that name, or a new one.
@@ -91,8 +93,10 @@ func (r *Registry) openOnTopics(t *queue.Turn, c *Consumer, options queue.Consum
 	}
 	s.Consumers++
 	s.Shared, s.NoLocal = c.info.Sharing.Shared, c.info.NoLocal
-	s.Filter.NotFrom, s.Filter.Bridge = c.Filter.NotFrom, c.Filter.Bridge
-	r.editBinding(s, func(b *Binding) { b.Filter, b.Priority, b.PersistentOnly = s.Filter, c.info.Priority, false })
+	edited := *s.binding
+	edited.Filter.NotFrom, edited.Filter.Bridge = c.Filter.NotFrom, c.Filter.Bridge
+	edited.Priority, edited.PersistentOnly = c.info.Priority, false
+	r.setBinding(s, edited)
 	r.rematch(t, s, c.info.Matching)
 	c.Subscription, c.Queue = s, queue.NewConsumer(t, options)
 	if c.Forwarding != nil {
@@ -127,7 +131,7 @@ func (r *Registry) resumable(t *queue.Turn, c *Consumer, key SubscriptionKey) (*
 		}
 		return nil, nil
 	}
-	differs := s.Topics != c.info.Destination || s.Filter.Selector.String() != c.Filter.Selector.String() ||
+	differs := s.Topics != c.info.Destination || s.Filter().Selector.String() != c.Filter.Selector.String() ||
 		s.NoLocal != c.info.NoLocal && !s.noLocalUnknown
 	switch {
 	case s.Consumers > 0 && (differs || !s.Shared || !c.info.Sharing.Shared):
@@ -165,14 +169,14 @@ var neverStored = new(catalog.Subscription)
 
 func (r *Registry) newSubscription(t *queue.Turn, c *Consumer, key SubscriptionKey) *Subscription {
 	s := &Subscription{
-		Key: key, Topics: c.info.Destination, Members: c.Members, Filter: c.Filter, PendingLimit: -1,
-		principal: c.Connection.principal, binding: &Binding{ClientID: c.info.ClientID, Matching: c.info.Matching},
+		Key: key, Topics: c.info.Destination, Members: c.Members, PendingLimit: -1,
+		principal: c.Connection.principal, binding: &Binding{Filter: c.Filter, ClientID: c.info.ClientID, Matching: c.info.Matching},
 	}
 	var options queue.Options
 	definition := neverStored
 	if key.IsDurable() {
 		definition = &catalog.Subscription{
-			Topics: []byte(s.Topics.Path), ClientID: []byte(key.ClientID), Name: []byte(key.Name), Selector: []byte(s.Filter.Selector.String()),
+			Topics: []byte(s.Topics.Path), ClientID: []byte(key.ClientID), Name: []byte(key.Name), Selector: []byte(s.Filter().Selector.String()),
 			NoLocal: c.info.NoLocal, Shared: c.info.Sharing.Shared, Matching: catalog.Matching(c.info.Matching),
 		}
 		if s.principal != nil {
@@ -219,7 +223,7 @@ func (r *Registry) RestoreSubscription(t *queue.Turn, stored commit.Stored, defi
 	if s.Members, err = s.Topics.Readable(); err != nil {
 		return err
 	}
-	if s.Filter.Selector, err = selector.Parse(string(definition.Selector)); err != nil {
+	if s.binding.Filter.Selector, err = selector.Parse(string(definition.Selector)); err != nil {
 		return err
 	}
 	counts, err := queue.DecodeCounts(definition.Redeliveries)
@@ -247,7 +251,7 @@ func (r *Registry) addSubscription(s *Subscription, stored commit.Stored, counts
 	}
 	stored.Backlog.Durable = s.Key.IsDurable()
 	s.Backlog = r.addBacklog(s.Members[0], s, stored, counts, options)
-	s.binding.Backlog, s.binding.Exact, s.binding.Filter = s.Backlog, s.exact, s.Filter
+	s.binding.Backlog, s.binding.Exact = s.Backlog, s.exact
 	if s.Key.Name != "" {
 		r.named[s.Key] = s
 	}
@@ -262,14 +266,18 @@ func (r *Registry) addSubscription(s *Subscription, stored commit.Stored, counts
 func (r *Registry) leaveSubscription(t *queue.Turn, c *Consumer) {
 	s := c.Subscription
 	if c.Forwarding != nil {
-		r.editBinding(s, func(b *Binding) { b.Matching = info.Matching{} })
+		edited := *s.binding
+		edited.Matching = info.Matching{}
+		r.setBinding(s, edited)
 	}
 	s.Consumers--
 	s.OfflineSince = t.Now()
 	if s.Consumers == 0 && !s.Key.IsDurable() {
 		r.dropSubscription(t, s)
 	} else if s.Consumers == 0 && r.broker.Rules().OfflinePersistentOnly {
-		r.editBinding(s, func(b *Binding) { b.PersistentOnly = true })
+		edited := *s.binding
+		edited.PersistentOnly = true
+		r.setBinding(s, edited)
 	}
 }
 
@@ -312,5 +320,5 @@ func (c *Connection) Subscription(name string, sharing info.Sharing) (info.Consu
 		return info.Consumer{}, failure.New(failure.ErrNoSubscription, "There is no durable subscription named %s", name)
 	}
 	sharing.Shared = sharing.Shared || s.Shared
-	return info.Consumer{Destination: s.Topics, Selector: s.Filter.Selector.String(), NoLocal: s.NoLocal, Subscription: name, Sharing: sharing}, nil
+	return info.Consumer{Destination: s.Topics, Selector: s.Filter().Selector.String(), NoLocal: s.NoLocal, Subscription: name, Sharing: sharing}, nil
 }

@@ -55,14 +55,14 @@ type Request struct {
 type Sender struct {
 	Control *Control
 	Peer    Peer
-	// IsBridge is set for a sender that never fails at a limit, and carries the sends of many clients.
-	IsBridge bool
 	// Report is told of a limit that holds up a destination's senders: once, until they have gone unhindered for a while.
 	// The message is nil for a commit.
 	Report func(*queue.Turn, *quota.Limit, *message.Message)
+	// IsBridge is set for a sender that never fails at a limit, and carries the sends of many clients.
+	IsBridge bool
 
-	count  atomic.Int64
 	closed atomic.Bool
+	count  atomic.Int64
 	// bytes counts the messages of the lines, also those in the spool.
 	bytes usage.Meter
 	mu    sync.Mutex // guards lines, and their requests and limits

@@ -138,7 +138,7 @@ func (r *replay) findSubscription(key broker.SubscriptionKey) error {
 	if !broker.Covers(s.Members, r.From) || !s.MayRead(r.From) {
 		return failure.New(destination.ErrInvalid, "the subscription %q of client %q does not read %s", key.Name, key.ClientID, r.From)
 	}
-	r.subscription, r.filter, r.To, r.notYetServed = s, s.Filter, r.From, []*broker.Backlog{s.Backlog}
+	r.subscription, r.filter, r.To, r.notYetServed = s, s.Filter(), r.From, []*broker.Backlog{s.Backlog}
 	r.addressing = r.history.broker.Rules().Policy(r.From).Addressing
 	return nil
 }

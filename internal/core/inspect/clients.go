@@ -186,7 +186,7 @@ func (in *Inspector) Subscriptions(of destination.Name) (states []SubscriptionSt
 // subscriptionState needs the registry's lock.
 func subscriptionState(s *broker.Subscription) SubscriptionState {
 	state := SubscriptionState{
-		ClientID: s.Key.ClientID, Name: s.Key.Name, Selector: s.Filter.Selector.String(), Topics: s.Topics,
+		ClientID: s.Key.ClientID, Name: s.Key.Name, Selector: s.Filter().Selector.String(), Topics: s.Topics,
 		Durable: s.Key.IsDurable(), Shared: s.Shared, NoLocal: s.NoLocal, OfflineSince: s.OfflineSince,
 	}
 	state.add(&s.Backlog.Queue.Counters)

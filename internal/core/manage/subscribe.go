@@ -28,7 +28,7 @@ func (o *Operator) CreateSubscription(clientID, name, topic, selectorText string
 	key := broker.SubscriptionKey{ClientID: clientID, Name: name}
 	return o.alter(func(t *queue.Turn, r *broker.Registry) error {
 		if s := r.Subscription(key); s != nil {
-			if s.Topics == topics && s.Filter.Selector.String() == filter.String() {
+			if s.Topics == topics && s.Filter().Selector.String() == filter.String() {
 				return nil
 			}
 			return failure.New(failure.ErrInUse, "client %q has a subscription %q with another topic or selector; delete that first", clientID, name)

@@ -22,7 +22,7 @@ type published struct {
 func (r *Retainer) ReplayToSubscription(t *queue.Turn, registry *broker.Registry, c *broker.Consumer) {
 	s := c.Subscription
 	r.replayed.add(c, s.Backlog)
-	missed := missedBy(t, registry, c, slices.Collect(s.Bound.Keys()), s.Filter.Selector)
+	missed := missedBy(t, registry, c, slices.Collect(s.Bound.Keys()), s.Filter().Selector)
 	replay(t, registry, c, s.Backlog, missed, func(batch *broker.Batch, p published) error { return batch.Deliver(p.message, p.topic, s) })
 }
 

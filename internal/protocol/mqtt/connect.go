@@ -65,7 +65,7 @@ func (l *link) agree(request *wire.Connect) error {
 	l.window = int(min(properties.Number(wire.ReceiveMaximum, maxWindow), maxWindow))
 	l.maxPacketBytes = int(min(properties.Number(wire.MaximumPacketSize, wire.MaxPacketBytes), wire.MaxPacketBytes))
 	l.wantsReasons = l.version == wire.V5 && properties.Number(wire.RequestProblemInfo, 1) == 1
-	l.writer.maxAliases = int(min(properties.Number(wire.TopicAliasMaximum, 0), maxAliases))
+	l.writer.maxAliases = uint16(min(properties.Number(wire.TopicAliasMaximum, 0), maxAliases))
 	l.linger = lingerOf(properties.Number(wire.SessionExpiry, 0))
 	if l.version < wire.V5 && !request.CleanStart {
 		l.linger = queue.Forever

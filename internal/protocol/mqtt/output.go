@@ -21,7 +21,7 @@ type output struct {
 // writer belongs to whoever is writing.
 type writer struct {
 	aliases    map[string]uint32
-	maxAliases int
+	maxAliases uint16
 	// finished is set after DISCONNECT, which nothing may follow.
 	finished bool
 }
@@ -65,7 +65,7 @@ func (l *link) abbreviate(p *wire.Publish) {
 	w := &l.writer
 	alias, known := w.aliases[p.Topic]
 	switch {
-	case !known && len(w.aliases) == w.maxAliases || p.Size(l.version)+mostAddedBytes > l.maxPacketBytes:
+	case !known && len(w.aliases) == int(w.maxAliases) || p.Size(l.version)+mostAddedBytes > l.maxPacketBytes:
 		return
 	case known:
 		p.Topic = ""
