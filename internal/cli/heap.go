@@ -1,9 +1,11 @@
 package cli
 
 import (
+	"context"
 	"os"
 	"runtime"
 	"runtime/debug"
+	"runtime/metrics"
 
 	"github.com/godwit-mq/godwit/internal/core/policy"
 )
@@ -34,6 +36,28 @@ func paceCollector() *ballast {
 		b[i] = make([]byte, ballastPieceBytes)
 	}
 	return b
+}
+
+// followPointers lets the heap grow further while much of it holds pointers, as with very many queues, until the context
+// ends. A collection costs in proportion to those, and next to nothing for the bodies of messages.
+func followPointers(ctx context.Context) {
+	if ctx.Err() != nil || os.Getenv("GOGC") != "" {
+		return
+	}
+	samples := []metrics.Sample{{Name: "/gc/scan/heap:bytes"}, {Name: "/gc/heap/live:bytes"}, {Name: "/gc/gogc:percent"}}
+	metrics.Read(samples)
+	// Setting the pace stops the world.
+	if percent := percentFor(samples[0].Value.Uint64(), samples[1].Value.Uint64()); percent != samples[2].Value.Uint64() {
+		debug.SetGCPercent(int(percent))
+	}
+	runtime.AddCleanup(new(*byte), followPointers, ctx)
+}
+
+// percentFor returns the growth, in steps of a third of what is live, that stays within twice the bytes with pointers.
+func percentFor(pointerBytes, liveBytes uint64) uint64 {
+	const mostThirds = 3
+	thirds := 6 * pointerBytes / max(liveBytes, ballastBytes)
+	return collectorPercent * min(max(thirds, 1), mostThirds)
 }
 
 // limitCollector has Go collect sooner as the process nears the memory that it may use, unless GOMEMLIMIT is set.

@@ -35,3 +35,16 @@ func TestTheBallastShrinksWithASmallMemoryLimit(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyAHeapOfPointersMayGrowByMoreThanAThird(t *testing.T) {
+	for name, c := range map[string]struct{ pointerMiB, liveMiB, want uint64 }{
+		"before the first collection": {3, 0, 33},
+		"full of messages of 1 KiB":   {250, 1000, 33},
+		"30,000 queues":               {90, 200, 66},
+		"100,000 queues":              {300, 450, 99},
+	} {
+		if got := percentFor(c.pointerMiB<<20, c.liveMiB<<20); got != c.want {
+			t.Errorf("%s: %d%%, want %d", name, got, c.want)
+		}
+	}
+}

@@ -48,6 +48,7 @@ func serveCommand() *cobra.Command {
 			serving, stopServing := context.WithCancel(command.Context())
 			defer stopServing()
 			garbage.follow(serving)
+			followPointers(serving)
 			releasing.Go(func() { releaseWhenQuiet(serving) })
 			err := server.Run(command.Context(), func() (server.Options, error) {
 				options, err := load(source, log)

@@ -85,8 +85,15 @@ func decodeDuplicates(body []byte) (*store.DuplicateIndex, error) {
 	return duplicates, d.Err()
 }
 
+// usualRecordBytes is about what a backlog takes in each of its two records.
+const usualRecordBytes = 64
+
+func (c *checkpoint) newEncoder() encoder {
+	return encoder{salt: checkpointSalt, data: make([]byte, 0, usualRecordBytes*len(c.contents.Backlogs))}
+}
+
 func (c *checkpoint) encodeDefinitions() []byte {
-	e := encoder{salt: checkpointSalt}
+	e := c.newEncoder()
 	for _, id := range slices.Sorted(maps.Keys(c.contents.Backlogs)) {
 		e.finish(e.define(store.Definition{Backlog: id, Data: c.contents.Backlogs[id].Definition}))
 	}
@@ -95,7 +102,7 @@ func (c *checkpoint) encodeDefinitions() []byte {
 
 // encodeRest returns the records that the definitions file lacks.
 func (c *checkpoint) encodeRest() ([]byte, error) {
-	e := encoder{salt: checkpointSalt}
+	e := c.newEncoder()
 	for id, backlog := range c.contents.Backlogs {
 		start := e.begin(kindKeys)
 		e.unsigned(uint64(id))

@@ -12,7 +12,7 @@ const (
 	// ticksPerPass is the time between the compactor's passes while no segment is sealed, for each MiB of the checkpoint.
 	ticksPerPass = 15
 	// logBytesPerCheckpointByte keeps the checkpoints at seals a small share of what is written.
-	logBytesPerCheckpointByte = 8
+	logBytesPerCheckpointByte = 32
 )
 
 // pace is what the writer remembers to decide when housekeeping is due.
