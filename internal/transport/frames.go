@@ -65,6 +65,9 @@ func nextFrame[F any](c *Conn, adapter Adapter[F], mayRest bool) (F, error) {
 		if want == 0 || err != nil {
 			return frame, err
 		}
+		if c.readOn(want) {
+			continue
+		}
 		adapter.PauseReading()
 		if err := c.fill(max(want, 0), mayRest); err != nil {
 			return frame, err

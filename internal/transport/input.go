@@ -38,6 +38,8 @@ type input struct {
 	// frameBytes is the part of the connection's reservation that is for the buffer, and received counts towards the
 	// next step of progress.
 	frameBytes, received int
+	// readsOn counts the reads of readOn since the last pause, and taken the frames.
+	readsOn, taken int
 	// readErr is the outcome of Conn.onReadable.
 	readErr error
 	// probe receives the first bytes after a pause, on sockets that cannot wait without a buffer.
@@ -71,6 +73,7 @@ func (in *input) Take(n int) (frame []byte, owned bool) {
 func (in *input) TakePadded(n int) (frame, padded []byte) {
 	frame = in.buffer[in.start : in.start+n : in.start+n]
 	in.start += n
+	in.taken++
 	if in.padded == nil || in.start < in.end {
 		in.lastLargeBytes = 0
 		in.torrent.end()
@@ -105,6 +108,22 @@ func (c *Conn) fill(want int, mayRest bool) error {
 		return c.endInput(err)
 	}
 	return nil
+}
+
+// readOn takes more from a client that fills the buffer and awaits no answers, and reports whether there was any.
+// It never waits. The output of several reads then leaves in one write, which wakes its receiver once.
+func (c *Conn) readOn(want int) bool {
+	const mostReadsOn, enoughFrames = 3, 200
+	streams := c.raw != nil && c.padded == nil && c.end == bufferBytes && c.start > 0 && want <= bufferBytes && !c.answered.Load()
+	if !streams || c.readsOn == mostReadsOn || c.taken >= enoughFrames {
+		c.readsOn, c.taken = 0, 0
+		return false
+	}
+	c.readsOn++
+	c.start, c.end = 0, copy(c.buffer, c.Buffered())
+	n := c.readWaiting(c.buffer[c.end:])
+	c.end += n
+	return n > 0
 }
 
 // endInput returns why reading has failed. It is apart from fill, whose frame is on the stack of every waiting reader.

@@ -8,11 +8,13 @@ import (
 	"syscall"
 )
 
-// Other systems use the socket's ordinary blocking calls, so the last three are never reached.
+// Other systems use the socket's ordinary blocking calls, so the last four are never reached.
 
 func rawConn(net.Conn) syscall.RawConn { return nil }
 
 func (*Conn) readRaw() error { return errors.ErrUnsupported }
+
+func (*Conn) readWaiting([]byte) int { return 0 }
 
 func (*Conn) writeRaw(net.Buffers) error { return errors.ErrUnsupported }
 
