@@ -98,7 +98,7 @@ func measureAll(ctx context.Context, chosen options, tools toolchain, measured *
 		case entrant.isJVM():
 		case !slices.ContainsFunc(filter(chosen.workloads, entrant.takesPart), workload.needsJava):
 			current.warmUp = min(chosen.warmUp, briefWarmUp)
-		case i > 0:
+		case i > 0 && chosen.brokers[i-1].isGodwit():
 			current.warmUp /= 4
 		}
 		if failure := current.take(); failure != nil {
