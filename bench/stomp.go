@@ -2,13 +2,11 @@ package main
 
 import (
 	"bufio"
+	"bytes"
 	"fmt"
-	"math"
 	"net"
 	"slices"
 	"strconv"
-
-	"github.com/godwit-mq/godwit/internal/protocol/stomp/wire"
 )
 
 var stompClient = client{protocol: stomp, sender: onSocket(newStompSender), receiver: onSocket(newStompReceiver)}
@@ -25,7 +23,7 @@ const stompBufferBytes = 64 << 10
 type stompLink struct {
 	socket  net.Conn
 	output  *bufio.Writer
-	reader  wire.Reader
+	frame   stompFrame
 	durable bool
 	// input[taken:] has been read but not parsed.
 	input []byte
@@ -35,8 +33,7 @@ type stompLink struct {
 }
 
 func newStompLink(socket net.Conn, where target) (*stompLink, error) {
-	l := &stompLink{socket: socket, output: bufio.NewWriterSize(socket, stompBufferBytes), durable: where.durable,
-		reader: wire.Reader{Version: wire.V12, MaxFrameBytes: math.MaxInt32, MaxBodyBytes: math.MaxInt32}}
+	l := &stompLink{socket: socket, output: bufio.NewWriterSize(socket, stompBufferBytes), durable: where.durable}
 	return l, l.request("CONNECT\naccept-version:1.2\nhost:/\n", "CONNECTED")
 }
 
@@ -77,16 +74,15 @@ func (l *stompLink) request(head, answer string) error {
 }
 
 // next returns the next frame, which must have the command. If none has come, it flushes and waits, or else returns nil.
-func (l *stompLink) next(command string, wait bool) (*wire.Frame, error) {
+func (l *stompLink) next(command string, wait bool) (*stompFrame, error) {
 	for {
-		l.taken += wire.Padding(l.input[l.taken:])
-		f, size, err := l.reader.Read(l.input[l.taken:])
-		switch {
-		case err != nil || f == nil && !wait:
-			return nil, err
-		case f != nil && f.Command != command:
-			return nil, fmt.Errorf("got %s in place of %s: %s", f.Command, command, f.Get("message"))
-		case f != nil:
+		f := &l.frame
+		switch size := f.read(l.input[l.taken:]); {
+		case size == 0 && !wait:
+			return nil, nil
+		case size > 0 && string(f.command) != command:
+			return nil, fmt.Errorf("got %.300q in place of %s", l.input[l.taken:][:size], command)
+		case size > 0:
 			l.taken += size
 			return f, nil
 		}
@@ -99,6 +95,43 @@ func (l *stompLink) next(command string, wait bool) (*wire.Frame, error) {
 			return nil, err
 		}
 	}
+}
+
+// stompFrame has what the client needs of a frame. Like that of NATS, it looks no closer.
+type stompFrame struct {
+	// ack keeps its escapes.
+	command, ack, body []byte
+}
+
+// read returns the size of the frame that data starts with, or 0 if that is not whole.
+func (f *stompFrame) read(data []byte) (size int) {
+	*f = stompFrame{}
+	rest, length := data, -1
+	for {
+		end := bytes.IndexByte(rest, '\n')
+		if end < 0 {
+			return 0
+		}
+		line := rest[:end]
+		rest = rest[end+1:]
+		if len(f.command) == 0 {
+			f.command = line
+		} else if len(line) == 0 {
+			break
+		} else if id, found := bytes.CutPrefix(line, []byte("ack:")); found {
+			f.ack = id
+		} else if digits, found := bytes.CutPrefix(line, []byte("content-length:")); found {
+			length, _ = strconv.Atoi(string(digits)) // A wrong one fails the check of the body.
+		}
+	}
+	if length < 0 {
+		length = bytes.IndexByte(rest, 0)
+	}
+	if length < 0 || length >= len(rest) {
+		return 0
+	}
+	f.body = rest[:length]
+	return len(data) - len(rest) + length + 1
 }
 
 func (l *stompLink) send(body []byte) error {
@@ -123,11 +156,10 @@ func (l *stompLink) receive() ([]byte, error) {
 		return nil, err
 	}
 	if l.durable {
-		ack := wire.Begin(l.output.AvailableBuffer(), wire.V12, "ACK")
-		ack.Joined("id", f.Get("ack"))
-		_, err = l.output.Write(ack.End(nil))
+		ack := append(append(l.output.AvailableBuffer(), "ACK\nid:"...), f.ack...)
+		_, err = l.output.Write(append(ack, "\n\n\x00"...))
 	}
-	return f.Body, err
+	return f.body, err
 }
 
 func (l *stompLink) finish() error { return l.request("DISCONNECT\nreceipt:1\n", "RECEIPT") }
