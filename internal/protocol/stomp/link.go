@@ -61,6 +61,11 @@ type link struct {
 	frameBytes []byte
 	// receipt is what the frame under way asks to be answered with. It is empty if there is none.
 	receipt string
+	// lastSentTo has the destination header of the last SEND, and what that names.
+	lastSentTo struct {
+		text string
+		name destination.Name
+	}
 	// stopTimeout is called when the client has logged in.
 	stopTimeout func() bool
 	closed      bool

@@ -10,6 +10,7 @@ import (
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/protocol/stomp/wire"
+	"github.com/godwit-mq/godwit/internal/queue"
 )
 
 // idBytes is room for a usual message id.
@@ -32,12 +33,7 @@ func canEcho(label string) bool {
 
 // appendHead writes a MESSAGE frame up to its body, which it returns. A dispatch without a message ends a browse.
 func (s *subscription) appendHead(data []byte, item *output) (head, payload []byte) {
-	l, d, m := s.link, &item.dispatch, item.dispatch.Message
-	w := wire.Begin(data, l.version, "MESSAGE")
-	l.writeName(&w, "destination", d.Destination)
-	if s.key.destination.IsZero() {
-		w.Joined("subscription", s.key.id)
-	}
+	m, w := item.dispatch.Message, s.begin(data, item.dispatch.Destination)
 	if m == nil {
 		w.Joined("message-id", "0")
 		w.Joined("browser", "end")
@@ -45,16 +41,31 @@ func (s *subscription) appendHead(data []byte, item *output) (head, payload []by
 	}
 	var room [idBytes]byte
 	w.Bytes("message-id", appendID(room[:0], m, item.unlabelled))
-	if l.version == wire.V12 && s.mode != ackAuto {
+	if s.link.version == wire.V12 && s.mode != ackAuto {
 		w.Bytes("ack", strconv.AppendUint(append(strconv.AppendInt(room[:0], s.number, 10), '-'), item.order, 10))
 	}
+	return s.finishHead(&w, &item.dispatch)
+}
+
+func (s *subscription) begin(data []byte, from destination.Name) wire.Writer {
+	w := wire.Begin(data, s.link.version, "MESSAGE")
+	s.link.writeName(&w, "destination", from)
+	if s.key.destination.IsZero() {
+		w.Joined("subscription", s.key.id)
+	}
+	return w
+}
+
+// finishHead writes the headers that follow the ids.
+func (s *subscription) finishHead(w *wire.Writer, d *queue.Dispatch) (head, payload []byte) {
+	l, m := s.link, d.Message
 	if d.Redeliveries > 0 {
 		w.Joined("redelivered", "true")
 	}
 	if d.Destination != m.Destination {
-		l.writeName(&w, "original-destination", m.Destination)
+		l.writeName(w, "original-destination", m.Destination)
 	} else {
-		l.writeName(&w, "original-destination", m.OriginalDestination)
+		l.writeName(w, "original-destination", m.OriginalDestination)
 	}
 	body, properties := render(m, s.transformation), m.Properties()
 	if body.binary || bytes.IndexByte(body.bytes, 0) >= 0 {
@@ -66,7 +77,7 @@ func (s *subscription) appendHead(data []byte, item *output) (head, payload []by
 	if body.err != nil {
 		properties = properties.With("transformation-error", brief(body.err))
 	}
-	l.writeHeaders(&w, &m.Header, properties)
+	l.writeHeaders(w, &m.Header, properties)
 	return w.Head(), body.bytes
 }
 

@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/godwit-mq/godwit/internal/core/broker"
+	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/info"
 	"github.com/godwit-mq/godwit/internal/message"
 	"github.com/godwit-mq/godwit/internal/protocol/stomp/wire"
@@ -62,7 +63,7 @@ func missing(f *wire.Frame, header string) error {
 func (l *link) applyHeader(c *message.Content, h wire.Header) (err error) {
 	switch h.Name {
 	case "destination":
-		c.Destination, err = l.resolve(h.Value)
+		c.Destination, err = l.destinationOf(h.Value)
 	case "correlation-id", "JMSCorrelationID":
 		c.CorrelationID = h.Value
 	case "type", "JMSType":
@@ -92,6 +93,19 @@ func (l *link) applyHeader(c *message.Content, h wire.Header) (err error) {
 		}
 	}
 	return err
+}
+
+// destinationOf is resolve for a sender, which tends to name the same one again.
+func (l *link) destinationOf(text string) (destination.Name, error) {
+	if last := &l.lastSentTo; text != last.text || last.name.IsZero() {
+		last.text = strings.Clone(text)
+		var err error
+		if last.name, err = l.resolve(last.text); err != nil {
+			last.name = destination.Name{}
+			return last.name, err
+		}
+	}
+	return l.lastSentTo.name, nil
 }
 
 func number[T int32 | int64](text string) (T, error) {

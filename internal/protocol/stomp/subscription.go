@@ -47,6 +47,8 @@ type subscription struct {
 	// core is set before the gate is opened, which happens once the SUBSCRIBE has its receipt.
 	core *broker.Consumer
 	gate adapter.Gate
+	// opening belongs to Pass.
+	opening opening
 
 	// settling is held while messages are acknowledged in auto mode, and guards settled. It is taken before the core's locks.
 	settling sync.Mutex
@@ -75,14 +77,6 @@ func (s *subscription) Deliver(t *queue.Turn, d queue.Dispatch) {
 	if !s.gate.Hold(d) {
 		s.push(t, d)
 	}
-}
-
-// Pass implements queue.Passer.
-func (s *subscription) Pass(t *queue.Turn, d queue.Dispatch) bool {
-	return s.mode == ackAuto && s.link.outbox.Pass(t, len(d.Message.Wire), func(data []byte) []byte {
-		data, body := s.appendHead(data, &output{dispatch: d})
-		return append(append(data, body...), 0, '\n')
-	})
 }
 
 func (s *subscription) open(t *queue.Turn) {

@@ -45,7 +45,7 @@ type progress struct {
 // that some clients add.
 func Padding(data []byte) int {
 	n := 0
-	for n < len(data) && (data[n] == '\n' || data[n] == 0 || isBlank(rune(data[n]))) {
+	for n < len(data) && (data[n] == '\n' || data[n] == 0 || isBlank(data[n])) {
 		n++
 	}
 	return n
@@ -108,7 +108,7 @@ func (r *Reader) searchHead(data []byte) error {
 			break
 		}
 		if r.lines == 0 {
-			r.counted = hasBody(line) || hasBody(bytes.TrimFunc(line, isBlank))
+			r.counted = hasBody(trimBlanks(line))
 		}
 		r.line, r.lines = r.searched, r.lines+1
 		if r.lines > 1+maxHeaders {
@@ -138,9 +138,19 @@ func (r *Reader) checkLine(line, fresh []byte) error {
 	return nil
 }
 
-func isNotInCommand(c byte) bool { return (c < 'A' || c > 'Z') && !isBlank(rune(c)) }
+func isNotInCommand(c byte) bool { return (c < 'A' || c > 'Z') && !isBlank(c) }
 
-func isBlank(c rune) bool { return c == ' ' || c == '\t' || c == '\r' }
+func isBlank(c byte) bool { return c == ' ' || c == '\t' || c == '\r' }
+
+func trimBlanks[T string | []byte](text T) T {
+	for len(text) > 0 && isBlank(text[0]) {
+		text = text[1:]
+	}
+	for len(text) > 0 && isBlank(text[len(text)-1]) {
+		text = text[:len(text)-1]
+	}
+	return text
+}
 
 // hasBody reports whether frames of a command carry a body. In any other, a content-length is a stray one, as when a
 // client copies the headers of a message into its ACK.
@@ -165,7 +175,7 @@ func (r *Reader) parseHead(head string) error {
 	command, lines, _ := strings.Cut(head, "\n")
 	// In 1.1 a carriage return belongs to the value, unless the command shows that it is how the client ends lines.
 	crlf := strings.HasSuffix(command, "\r")
-	f.Command, f.Headers = strings.TrimFunc(command, isBlank), f.Headers[:0]
+	f.Command, f.Headers = trimBlanks(command), f.Headers[:0]
 	isUTF8 := utf8.ValidString(lines)
 	for line := range strings.Lines(lines) {
 		line = line[:len(line)-1]

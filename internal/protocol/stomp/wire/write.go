@@ -42,6 +42,9 @@ func Begin(data []byte, version Version, command string) Writer {
 	return Writer{append(append(data, command...), '\n'), version}
 }
 
+// Resume goes on with a frame that data ends in, after a whole line.
+func Resume(data []byte, version Version) Writer { return Writer{data, version} }
+
 // Header adds a header.
 func (w *Writer) Header(name, value string) {
 	data := append(escape(w.data, name, nameEscapes[w.version]), ':')
