@@ -28,14 +28,26 @@ var drafts = sync.Pool{New: func() any { return new(draft) }}
 
 // Draft makes a draft of small, non-persistent content whose body is the end of a frame. Other content is encoded at once.
 func Draft(format Format, content *Content, frame []byte) (*Message, error) {
-	asksMore := func(e Entry) bool { return isDirective(e.Name) }
-	if content.Persistent || len(frame) > maxDraftBytes || !endsWith(frame, content.Body.Bytes) ||
-		len(content.Properties) > maxDraftProperties || slices.ContainsFunc(content.Properties, asksMore) {
-		return format.Compose(*content)
+	if len(frame) > maxDraftBytes || !endsWith(frame, content.Body.Bytes) || !content.isSimple() {
+		return encode(format, content, frame)
 	}
 	d, _ := drafts.Get().(*draft)
 	d.Format, d.properties, d.kind, d.bodyAt = format, content.Properties, content.Body.Kind, len(frame)-len(content.Body.Bytes)
 	return d.over(&content.Header, frame), nil
+}
+
+// isSimple reports whether the content asks nothing of the broker, and has nothing that a Format might refuse later.
+func (c *Content) isSimple() bool {
+	return !c.Persistent && (c.ReplyTo.IsZero() || c.ReplyTo.Check() == nil) && len(c.Properties) <= maxDraftProperties &&
+		!slices.ContainsFunc(c.Properties, func(e Entry) bool { return isDirective(e.Name) })
+}
+
+func encode(format Format, content *Content, frame []byte) (*Message, error) {
+	m, err := format.Compose(*content)
+	if err == nil {
+		m.frameBytes = uint32(len(frame))
+	}
+	return m, err
 }
 
 func endsWith(frame, body []byte) bool {
@@ -56,8 +68,8 @@ func (m *Message) IsDraft() bool {
 
 // Lasting returns the message itself, or the encoding of a draft.
 func (m *Message) Lasting() (*Message, error) {
-	if m.IsDraft() {
-		return m.Revise(m.Header, m.Properties())
+	if d, is := m.Format.(*draft); is {
+		return encode(d.Format, &Content{Header: m.Header, Properties: d.properties, Body: d.body()}, m.Wire)
 	}
 	return m, nil
 }
@@ -89,10 +101,10 @@ func (d *draft) Property(_ *Message, name string) Value { return ValueOf(d.prope
 
 func (d *draft) Properties(*Message) Map { return d.properties }
 
-func (d *draft) Body(m *Message) (Body, error) {
-	return Body{Kind: d.kind, Bytes: m.Wire[d.bodyAt:]}, nil
-}
+func (d *draft) Body(*Message) (Body, error) { return d.body(), nil }
 
-func (d *draft) Revise(m *Message, header Header, properties Map) (*Message, error) {
-	return d.Compose(Content{Header: header, Properties: properties, Body: Body{Kind: d.kind, Bytes: m.Wire[d.bodyAt:]}})
+func (d *draft) body() Body { return Body{Kind: d.kind, Bytes: d.message.Wire[d.bodyAt:]} }
+
+func (d *draft) Revise(_ *Message, header Header, properties Map) (*Message, error) {
+	return d.Compose(Content{Header: header, Properties: properties, Body: d.body()})
 }

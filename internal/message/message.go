@@ -98,6 +98,8 @@ type Message struct {
 	Plain bool
 	// Compressed is set if the body may be far larger than Wire.
 	Compressed bool
+	// frameBytes, unless it is 0, measures the sender's frame, which was in another protocol than Wire is.
+	frameBytes uint32
 
 	// converted has a weak.Pointer[Message], so that a backlog holds no copy that its account knows nothing of.
 	converted atomic.Value
@@ -130,6 +132,14 @@ func (m *Message) convert(format Format) (*Message, error) {
 		m.converted.Store(weak.Make(converted))
 	}
 	return converted, err
+}
+
+// SentBytes measures the message as its sender encoded it. That is the same for a draft and its encoding.
+func (m *Message) SentBytes() int64 {
+	if m.frameBytes != 0 {
+		return int64(m.frameBytes)
+	}
+	return int64(len(m.Wire))
 }
 
 // Size estimates the memory that the message occupies.

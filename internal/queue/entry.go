@@ -66,7 +66,7 @@ type Counters struct {
 
 // Arrive counts a new message.
 func (c *Counters) Arrive(m *message.Message) {
-	bytes := int64(len(m.Wire))
+	bytes := m.SentBytes()
 	if c.Enqueued.Add(1) == 1 || bytes < c.SmallestBytes.Load() {
 		c.SmallestBytes.Store(bytes)
 	}
