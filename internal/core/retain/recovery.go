@@ -59,7 +59,16 @@ func (w *window) exceeds(p policy.Recovery, nowMillis int64) bool {
 		p.Age > 0 && nowMillis-w.messages[0].InTime > p.Age.Milliseconds()
 }
 
+// expire drops what the policy no longer keeps, and reports whether nothing is left.
+func (r *recovery) expire(p policy.Recovery, nowMillis int64) (isEmpty bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.trim(p, nowMillis)
+	return len(r.messages)+len(r.pending) == 0
+}
+
 // current drops what the policy no longer keeps, and returns what it will keep if all pending messages are accepted.
+// That encodes the drafts, so the topic's senders must be held back: one that waited for the lock would have the sequencer.
 func (r *recovery) current(p policy.Recovery, nowMillis int64) []*message.Message {
 	r.mu.Lock()
 	defer r.mu.Unlock()

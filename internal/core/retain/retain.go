@@ -127,14 +127,14 @@ func (p *past) meterOf(kept policy.Recovery) *usage.Meter {
 // IsEmpty implements broker.Past.
 func (p *past) IsEmpty(t *queue.Turn, strict bool) bool {
 	kept := p.topic.Policy().Recovery
-	return p.getRetained() == nil && (!strict || kept.Implicit || len(p.recovery.current(kept, t.Now())) == 0)
+	return p.getRetained() == nil && (!strict || kept.Implicit || p.recovery.expire(kept, t.Now()))
 }
 
 // Expire implements broker.Past.
 func (p *past) Expire(t *queue.Turn) {
 	p.dropRetained(discard.Expired, func(m *message.Message) bool { return m.ExpiredAt(t.Now()) })
 	if kept := p.topic.Policy().Recovery; kept.Age > 0 {
-		p.recovery.current(kept, t.Now())
+		p.recovery.expire(kept, t.Now())
 	}
 }
 
