@@ -38,11 +38,13 @@ func Send(t *queue.Turn, c *broker.Connection, m *message.Message) (sent bool, e
 	}
 	b := c.Broker()
 	d := b.Lookup(m.Destination)
-	if d == nil || !isPlain(d.Policy()) || !b.Quota.HasAmpleMemory(d.Memory, d.Policy()) {
+	if d == nil {
 		return false, nil
 	}
+	// The policy is read after the version, which a reload outdates before it sets another.
 	bindings, version := d.Unrouted()
-	if version == nil || b.Features.Limiter.AdmitSends(c.Principal(), m, 1) != nil {
+	if p := d.Policy(); version == nil || !isPlain(p) || !b.Quota.HasAmpleMemory(d.Memory, p) ||
+		b.Features.Limiter.AdmitSends(c.Principal(), m, 1) != nil {
 		return false, nil
 	}
 
