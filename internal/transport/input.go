@@ -4,21 +4,14 @@ import (
 	"context"
 	"errors"
 	"os"
-	"strings"
 	"sync"
 	"time"
-	"unsafe"
 )
-
-// bufferBytes is the size of the buffers that connections borrow while they have bytes under way.
-const bufferBytes = 64 << 10
 
 // marginBytes is the room on each side of a buffer that is larger than that.
 const marginBytes = 1 << 10
 
 const probeBytes = 2 << 10
-
-var buffers = sync.Pool{New: func() any { return new([bufferBytes]byte) }}
 
 // input holds the bytes that have been read but not taken. A connection borrows it while it has a reader.
 type input struct {
@@ -110,22 +103,6 @@ func (c *Conn) fill(want int, mayRest bool) error {
 	return nil
 }
 
-// readOn takes more from a client that fills the buffer and awaits no answers, and reports whether there was any.
-// It never waits. The output of several reads then leaves in one write, which wakes its receiver once.
-func (c *Conn) readOn(want int) bool {
-	const mostReadsOn, enoughFrames = 3, 200
-	streams := c.raw != nil && c.padded == nil && c.end == bufferBytes && c.start > 0 && want <= bufferBytes && !c.answered.Load()
-	if !streams || c.readsOn == mostReadsOn || c.taken >= enoughFrames {
-		c.readsOn, c.taken = 0, 0
-		return false
-	}
-	c.readsOn++
-	c.start, c.end = 0, copy(c.buffer, c.Buffered())
-	n := c.readWaiting(c.buffer[c.end:])
-	c.end += n
-	return n > 0
-}
-
 // endInput returns why reading has failed. It is apart from fill, whose frame is on the stack of every waiting reader.
 func (c *Conn) endInput(err error) error {
 	if c.end == 0 { // Clients that leave together would each hold a buffer while they wait their turn to be closed.
@@ -184,15 +161,6 @@ func (c *Conn) enlarge(want int) error {
 	return nil
 }
 
-// uncleared returns memory with any content. Clearing it costs as much as the read that then fills it, and a
-// strings.Builder is Go's one way not to.
-func uncleared(size int) []byte {
-	var b strings.Builder
-	b.Grow(size)
-	b.WriteByte(0) // An empty string need not point anywhere.
-	return unsafe.Slice(unsafe.StringData(b.String()), size)
-}
-
 func (in *input) moveTo(buffer []byte) {
 	end := copy(buffer, in.Buffered())
 	in.giveBack()
@@ -211,17 +179,6 @@ func (in *input) borrow() {
 func (in *input) giveBack() {
 	giveBack(in.buffer)
 	in.buffer, in.padded, in.start, in.end = nil, nil, 0, 0
-}
-
-func borrow() []byte {
-	buffer, _ := buffers.Get().(*[bufferBytes]byte)
-	return buffer[:]
-}
-
-func giveBack(buffer []byte) {
-	if cap(buffer) == bufferBytes {
-		buffers.Put((*[bufferBytes]byte)(buffer[:bufferBytes]))
-	}
 }
 
 func (c *Conn) read() error {

@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"fmt"
 	"syscall"
 	"time"
 )
@@ -13,34 +14,58 @@ const (
 	lowWaterPatience = 20 * time.Millisecond
 )
 
+// hasLowWater is set if lowering the mark wakes the reader. Otherwise the last bytes of a torrent would wait for ever.
+var hasLowWater = wakesOnLowering(kernelRelease())
+
+// wakesOnLowering reports whether a release of Linux is 4.18 or later.
+func wakesOnLowering(release string) bool {
+	var major, minor int
+	_, err := fmt.Sscanf(release, "%d.%d", &major, &minor)
+	return err == nil && (major > 4 || major == 4 && minor >= 18)
+}
+
+func kernelRelease() string {
+	var names syscall.Utsname
+	_ = syscall.Uname(&names) // An empty release counts as an old one.
+	release := make([]byte, len(names.Release))
+	for i, c := range names.Release {
+		release[i] = byte(c)
+	}
+	return string(release)
+}
+
 // raiseLowWater is called when the reader is about to wait.
 func (c *Conn) raiseLowWater(fd uintptr) {
-	missing := min(c.want-len(c.Buffered()), len(c.room()))
-	switch {
-	case c.lowWater != nil:
-	case c.torrent.flows():
-		setLowWater(fd, torrentBytes)
-		c.lowWater = time.AfterFunc(torrentPatience, c.wakeForAnyByte)
-	case missing >= leastLowWaterBytes:
-		setLowWater(fd, min(missing, mostLowWaterBytes))
-		c.lowWater = time.AfterFunc(lowWaterPatience, c.wakeForAnyByte)
+	if c.lowWater != nil || !hasLowWater {
+		return
 	}
+	bytes, patience := min(c.want-len(c.Buffered()), len(c.room()), mostLowWaterBytes), lowWaterPatience
+	if c.torrent.flows() {
+		bytes, patience = torrentBytes, torrentPatience
+	}
+	if bytes < leastLowWaterBytes {
+		return
+	}
+	setLowWater(fd, bytes)
+	raw := c.raw // The timer may fire as the reader goes on to change that.
+	c.lowWater = time.AfterFunc(patience, func() { wakeForAnyByte(raw) })
 }
 
 func (c *Conn) dropLowWater() {
 	if c.lowWater == nil {
 		return
 	}
-	if inTime := c.lowWater.Stop(); c.torrent.flows() {
+	inTime := c.lowWater.Stop()
+	if c.torrent.flows() {
 		c.torrent.waited(!inTime)
 	}
 	c.lowWater = nil
-	c.wakeForAnyByte()
+	wakeForAnyByte(c.raw)
 }
 
 // wakeForAnyByte is always safe, so it does no harm if the timer calls it late.
-func (c *Conn) wakeForAnyByte() {
-	_ = c.raw.Control(func(fd uintptr) { setLowWater(fd, 1) }) // It fails only on a closed socket.
+func wakeForAnyByte(raw syscall.RawConn) {
+	_ = raw.Control(func(fd uintptr) { setLowWater(fd, 1) }) // It fails only on a closed socket.
 }
 
 func setLowWater(fd uintptr, bytes int) {

@@ -16,7 +16,7 @@ type output struct {
 	data         []byte
 	splices      []splice
 	splicedBytes int
-	// chained is set if the splices are earlier buffers, which makeRoom has filled.
+	// chained is set if the splices are earlier buffers, which extend has filled.
 	chained bool
 	// held, unless it is nil, is the body of the last item, and copiedBytes what encoding that has allocated.
 	held        []byte
@@ -42,16 +42,17 @@ func takesPieces(stream io.Writer) bool {
 
 var outputs = sync.Pool{New: func() any { return new(output) }}
 
-// makeRoom sees to it that data has room for about so many more bytes, and returns how many it has borrowed for that.
-func (o *output) makeRoom(bytes int) (borrowed int) {
-	if cap(o.data)-len(o.data) >= bytes+smallBytes {
-		return 0
+// extend has encode append about so many bytes, in a further buffer if need be. It returns the memory that this has taken.
+func (o *output) extend(bytes int, encode func(data []byte) []byte) (takenBytes int) {
+	had := cap(o.data)
+	if had-len(o.data) < bytes+smallBytes {
+		if o.data != nil {
+			o.splices, o.splicedBytes, o.chained = append(o.splices, splice{body: o.data}), o.splicedBytes+len(o.data), true
+		}
+		o.data, had = borrow()[:0], 0
 	}
-	if o.data != nil {
-		o.splices, o.splicedBytes, o.chained = append(o.splices, splice{body: o.data}), o.splicedBytes+len(o.data), true
-	}
-	o.data = borrow()[:0]
-	return bufferBytes
+	o.data = encode(o.data)
+	return cap(o.data) - had
 }
 
 func (o *output) assemble(data []byte) {

@@ -60,9 +60,11 @@ func (c *Conn) readRaw() error {
 				if c.end == 0 {
 					c.giveBack()
 				}
-				c.raiseLowWater(fd)
+				if !c.shouldRest() {
+					c.raiseLowWater(fd)
+					return false
+				}
 				c.readErr = errIdle
-				return c.shouldRest()
 			case 0:
 				c.trickle.read(n, time.Now)
 				c.drained = n < len(c.room())
