@@ -35,8 +35,10 @@ func (p *pace) noteChange(bytes int64) {
 	p.quietTicks = 0
 }
 
-func (p *pace) worthACheckpoint(checkpointBytes int64) bool {
-	return p.loggedBytes >= checkpointBytes*logBytesPerCheckpointByte
+// worthACheckpoint is asked at a seal. Only a checkpoint frees space, so one is due early if as much again would meet a limit.
+func (w *writer) worthACheckpoint() bool {
+	usualBytes := w.compactor.checkpointBytes.Load() * logBytesPerCheckpointByte
+	return w.pace.loggedBytes >= min(usualBytes, w.options.headroom(w.segments.usage.Load()))
 }
 
 // armTimer makes sure that a tick will come.

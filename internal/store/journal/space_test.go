@@ -181,3 +181,22 @@ func TestDiskThatFillsBetweenTheCheckAndTheWriteFailsNothing(t *testing.T) {
 		r.expectIntact(r.sendMany(50, 1))
 	})
 }
+
+func TestALargeCheckpointIsNotPutOffUntilTheLimitIsMet(t *testing.T) {
+	const segmentBytes, limitBytes = 16 << 10, 256 << 10
+	options := simulatedOptions(segmentBytes)
+	options.Headroom = func(usageBytes int64) int64 { return limitBytes - usageBytes }
+	simulate(t, options, func(t *testing.T, r *rig) {
+		for id := range store.BacklogID(1000) {
+			r.Define(3 + id)
+		}
+		r.rest()
+		for sent := range 1000 {
+			r.consume(1, r.sendMany(1, 1))
+			time.Sleep(time.Millisecond)
+			if usage := r.journal.Usage(); usage >= limitBytes {
+				t.Fatalf("%d consumed messages take %d bytes", sent, usage)
+			}
+		}
+	})
+}

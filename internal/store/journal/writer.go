@@ -318,7 +318,7 @@ func (w *writer) roll(wanted effort) error {
 	if err := previous.Close(); err != nil {
 		return err
 	}
-	if wanted == routine && !w.pace.worthACheckpoint(w.compactor.checkpointBytes.Load()) {
+	if wanted == routine && !w.worthACheckpoint() {
 		w.compactor.post(nil)
 		return nil
 	}
