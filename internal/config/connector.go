@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math"
 	"net"
-	"net/url"
 	"reflect"
 	"regexp"
 	"slices"
@@ -170,23 +169,6 @@ func (l *loader) checkProxyProtocol(c *server.Connector) error {
 // store that only a property names has yet to be read.
 func (l *loader) checkStartTLS(at *node, c *server.Connector) error {
 	return l.checkTLS(at, &server.Connector{TLS: c.TLS, Secure: !reflect.ValueOf(c.TLS).IsZero() || l.definedStores().keys != ""})
-}
-
-// queryOptions returns an element that holds the options of a URI.
-func queryOptions(at *node, query string) (*node, error) {
-	options := &node{name: "the URI", file: at.file, line: at.line}
-	for option := range strings.SplitSeq(query, "&") {
-		if option = strings.TrimSpace(option); option == "" {
-			continue
-		}
-		name, escaped, _ := strings.Cut(option, "=")
-		value, err := url.QueryUnescape(escaped)
-		if err != nil {
-			return nil, fmt.Errorf("the option %s has a %% that starts no escape; write it as %%25", name)
-		}
-		options.members = append(options.members, &node{name: name, file: at.file, line: at.line, text: value, literal: true})
-	}
-	return options, nil
 }
 
 // uriRules are the options of every connector's URI.

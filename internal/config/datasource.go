@@ -159,26 +159,16 @@ func (d *dataSource) optionRules() []rule {
 
 // readOptions applies name=value pairs.
 func (d *dataSource) readOptions(at *node, pairs, separator string, escaped bool) {
-	options, rules, secret := &node{name: at.name, file: at.file, line: at.line}, d.optionRules(), false
-	for pair := range strings.SplitSeq(pairs, separator) {
-		name, value, valued := strings.Cut(pair, "=")
-		if name = strings.TrimSpace(name); name == "" {
-			continue
-		} else if !valued && name == "ssl" {
-			value = "true"
+	options := slices.DeleteFunc(splitOptions(at, pairs, separator), func(option *node) bool { return option.name == "" })
+	for _, option := range options {
+		if option.name == "ssl" && option.text == "" {
+			option.text = "true"
 		}
-		if unescaped, err := url.QueryUnescape(value); escaped && err == nil {
-			value = unescaped
+		if unescaped, err := url.QueryUnescape(option.text); escaped && err == nil {
+			option.text = unescaped
 		}
-		// What follows a password may be the rest of it.
-		if secret && find(rules, name) < 0 {
-			d.refuse(at, errors.New("an unknown option follows a password; give the password as a property of its own"))
-			return
-		}
-		secret = secret || strings.Contains(strings.ToLower(name), "password")
-		options.members = append(options.members, &node{name: name, file: at.file, line: at.line, text: value, literal: true})
 	}
-	d.walk(options, scope{rules: rules})
+	d.walk(&node{name: at.name, file: at.file, line: at.line, members: options}, scope{rules: d.optionRules()})
 }
 
 // jdbcURL is the parts of a JDBC URL. Any but its driver may be empty.

@@ -409,12 +409,3 @@ func splitComposite(uri string) (members []string, query string, _ error) {
 	}
 	return nil, "", errors.New("its brackets do not match; write it as static:(URL,URL)?OPTION=VALUE")
 }
-
-// walkQuery applies rules to the options of a URI.
-func (l *loader) walkQuery(at *node, query string, rules []rule) error {
-	options, err := queryOptions(at, query)
-	if err == nil {
-		l.walk(options, scope{rules: rules})
-	}
-	return err
-}

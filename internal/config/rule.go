@@ -155,6 +155,10 @@ func (l *loader) walk(n *node, s scope) {
 		last[member.name] = member
 	}
 	for _, member := range members {
+		if member.followsSecret && find(s.rules, member.name) < 0 {
+			l.refuse(n, errFollowsSecret)
+			return
+		}
 		resolved, err := l.resolve(member)
 		if !l.admitSettings(1, n.file) {
 			return

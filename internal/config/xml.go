@@ -32,6 +32,8 @@ type node struct {
 	merge string
 	// literal marks a text whose placeholders have been replaced already.
 	literal bool
+	// followsSecret marks an option that comes after a password, and so may be the rest of one that was not escaped.
+	followsSecret bool
 	// used marks a top-level element that something refers to.
 	used bool
 	// entered marks an element while its members are being read, where a reference could lead back to it.
