@@ -1,10 +1,14 @@
 package cli
 
 import (
+	"context"
+	"runtime"
 	"runtime/debug"
+	"runtime/metrics"
 	"testing"
 
 	"github.com/godwit-mq/godwit/internal/core/policy"
+	"github.com/godwit-mq/godwit/internal/testkit"
 )
 
 func TestTheCollectorKnowsTheProcessLimitUnlessGOMEMLIMITIsSet(t *testing.T) {
@@ -46,5 +50,33 @@ func TestOnlyAHeapOfPointersMayGrowByMoreThanAThird(t *testing.T) {
 		if got := percentFor(c.pointerMiB<<20, c.liveMiB<<20); got != c.want {
 			t.Errorf("%s: %d%%, want %d", name, got, c.want)
 		}
+	}
+}
+
+func TestThePaceIsSetAfterEachCollectionUnlessGOGCIsSetOrTheBrokerHasEnded(t *testing.T) {
+	const other = 500
+	defer debug.SetGCPercent(debug.SetGCPercent(other))
+	isPaced := func() bool {
+		sample := []metrics.Sample{{Name: "/gc/gogc:percent"}}
+		metrics.Read(sample)
+		return sample[0].Value.Uint64() != other
+	}
+	ended, end := context.WithCancel(t.Context())
+	end()
+	t.Setenv("GOGC", "")
+	followPointers(ended)
+	t.Setenv("GOGC", "500")
+	followPointers(t.Context())
+	if isPaced() {
+		t.Fatal("the pace was changed")
+	}
+	t.Setenv("GOGC", "")
+	followPointers(t.Context())
+	for range 2 {
+		debug.SetGCPercent(other)
+		testkit.Await(t, "the pace to be set again", func() bool {
+			runtime.GC()
+			return isPaced()
+		})
 	}
 }
