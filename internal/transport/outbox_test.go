@@ -205,3 +205,44 @@ func TestABlockedWriteEndsWithItsTimeout(t *testing.T) {
 		}
 	})
 }
+
+// gatedEncoder encodes an item for each value that it is sent.
+type gatedEncoder struct {
+	padder
+	gate chan struct{}
+}
+
+func (e *gatedEncoder) Encode(data []byte, i *item) []byte {
+	<-e.gate
+	return e.padder.Encode(data, i)
+}
+
+func TestFlushEncodesALargeMessageItselfUnlessThatMayBeSlow(t *testing.T) {
+	for name, c := range map[string]struct {
+		bytes          int
+		inflates, slow bool
+	}{
+		"large":      {usage.LargeBytes + 1, false, false},
+		"very large": {congestedBytes/2 + 1, false, true},
+		"compressed": {1, true, true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			eachKindOfSocket(t, func(t *testing.T, conn *Conn, peer net.Conn) {
+				conn.ChargeTo(new(usage.Transit))
+				encoder := &gatedEncoder{gate: make(chan struct{}, 1)}
+				outbox := NewOutbox(conn, encoder)
+				outbox.Carry(new(turn), item{}, make([]byte, c.bytes), c.inflates)
+				if c.slow || conn.raw == nil {
+					outbox.Flush() // It would never return, were it to encode.
+					encoder.gate <- struct{}{}
+				} else {
+					encoder.gate <- struct{}{}
+					if outbox.Flush(); len(encoder.gate) > 0 || isWriting(outbox) {
+						t.Error("the message was left to a goroutine")
+					}
+				}
+				expectBytes(t, peer, new(padder).Encode(nil, &item{}))
+			})
+		})
+	}
+}
