@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/godwit-mq/godwit/internal/core/broker"
 	"github.com/godwit-mq/godwit/internal/core/policy"
 	"github.com/godwit-mq/godwit/internal/destination"
 	"github.com/godwit-mq/godwit/internal/info"
@@ -269,6 +270,31 @@ func TestSweepingARecoveryWindowEncodesNoDraft(t *testing.T) {
 		time.Sleep(2 * time.Minute)
 		same(t, "empty at last", past.IsEmpty(new(queue.Turn), true), true)
 		same(t, "bytes kept", r.Quota.Recovery.Used(), 0)
+	})
+}
+
+// interrupter runs work once, at the next send, when that has read its destination's snapshot.
+type interrupter struct {
+	broker.Limiter
+	work func()
+}
+
+func (i *interrupter) AdmitSends(*security.Principal, *message.Message, int) error {
+	if work := i.work; work != nil {
+		i.work = nil
+		work()
+	}
+	return nil
+}
+
+func TestAConsumerThatComesDuringASendGetsItsDraftOnce(t *testing.T) {
+	scenario(t, nil, func(t *testing.T, r *rig) {
+		sender, c := r.connect("sender"), r.connect("consumer")
+		sender.sendDrafts(2, "topic://t")
+		var late *passer
+		r.Features.Limiter = &interrupter{r.Features.Limiter, func() { late = c.openPasser(retroactiveOn("topic://t")) }}
+		sender.sendDrafts(2, "topic://t")
+		sameList(t, "messages", late.intact(), upTo(4)...)
 	})
 }
 

@@ -26,8 +26,10 @@ func TestNoLocalHoldsForAStreamOfQoS0(t *testing.T) {
 	f := start(t)
 	c := f.connect("echo")
 	c.SubscribeWith(packets.SubOptions{Topic: "t", NoLocal: true}, nil)
-	c.Publish(text("t", "one", 0), text("t", "two", 0), text("t", "three", 0))
-	c.Ping()
+	for range 3 {
+		c.Publish(text("t", "own", 0))
+		c.Ping()
+	}
 	f.expectNothing(c, "t")
 }
 
