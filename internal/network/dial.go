@@ -28,7 +28,7 @@ func (a Address) Dial(ctx context.Context, keys *keystore.Keys, log *slog.Logger
 			return nil, err
 		}
 	}
-	dialer := &net.Dialer{Timeout: a.Timeout}
+	dialer := &net.Dialer{Timeout: a.Timeout, Control: a.Socket.Prepare}
 	open := dialer.DialContext
 	if a.Secure && !a.Tunnelled {
 		open = (&tls.Dialer{NetDialer: dialer, Config: config}).DialContext

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"log/slog"
 	"runtime"
 	"slices"
 	"syscall"
@@ -86,7 +87,7 @@ func TestAReaderBehindARaisedMarkMissesNothing(t *testing.T) {
 func TestLargeFramesPassThroughSocketBuffersOfAnySize(t *testing.T) {
 	const frames, size = 12, 3*bufferBytes + 1
 	content := noise(frames*size + 1)
-	for _, bufferSize := range []int{0, 32 << 10, 128 << 10} {
+	for _, bufferSize := range []int{0, 8 << 10, 32 << 10, 128 << 10} {
 		conn, peer := rawPair(t, SocketOptions{ReceiveBytes: bufferSize})
 		go func() { _, _ = peer.Write(content) }() // The reader notices a failure.
 		for want := range slices.Chunk(content, size) {
@@ -95,6 +96,18 @@ func TestLargeFramesPassThroughSocketBuffersOfAnySize(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestAPortHasItsReceiveBufferBeforeAnyHandshake(t *testing.T) {
+	const bytes = 8 << 10
+	port := testkit.Must(Open(Options{Address: "127.0.0.1:0", Socket: SocketOptions{ReceiveBytes: bytes}}, slog.New(slog.DiscardHandler)))
+	defer func() { must(t, port.Close()) }()
+	raw := testkit.Must(port.(tunedPort).Listener.(syscall.Conn).SyscallConn())
+	must(t, raw.Control(func(fd uintptr) {
+		if got := testkit.Must(syscall.GetsockoptInt(int(fd), syscall.SOL_SOCKET, syscall.SO_RCVBUF)); got != 2*bytes { // Linux doubles it.
+			t.Errorf("the buffer has %d bytes", got)
+		}
+	}))
 }
 
 func TestTheMarkIsOnlyForKernelsThatWakeWhenItIsLowered(t *testing.T) {

@@ -46,7 +46,7 @@ func (c *Conn) proxies() Proxies {
 
 // Open opens the TCP port beneath a listener. Its sockets have their clients' addresses, and have yet to start TLS.
 func Open(options Options, log *slog.Logger) (net.Listener, error) {
-	socket, err := new(net.ListenConfig).Listen(context.Background(), "tcp", options.Address)
+	socket, err := (&net.ListenConfig{Control: options.Socket.Prepare}).Listen(context.Background(), "tcp", options.Address)
 	if err != nil {
 		return nil, fmt.Errorf("open a connector: %w", err)
 	}

@@ -20,6 +20,10 @@ func rawConn(socket net.Conn) syscall.RawConn {
 	return raw
 }
 
+func sizeReceiveBuffer(fd uintptr, bytes int) {
+	_ = syscall.SetsockoptInt(int(fd), syscall.SOL_SOCKET, syscall.SO_RCVBUF, bytes) // SocketOptions.Tune reports a failure.
+}
+
 // transfer reads or writes a socket that never blocks. The scheduler is not told of so short a call, which saves
 // waking its monitor thread.
 func transfer(call, fd uintptr, data unsafe.Pointer, count int) (int, syscall.Errno) {

@@ -8,6 +8,9 @@ import (
 	"syscall"
 )
 
+// sizeReceiveBuffer leaves that to SocketOptions.Tune.
+func sizeReceiveBuffer(uintptr, int) {}
+
 // Other systems use the socket's ordinary blocking calls, so the last four are never reached.
 
 func rawConn(net.Conn) syscall.RawConn { return nil }

@@ -4,6 +4,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"net"
+	"syscall"
 )
 
 // SocketOptions tune a TCP socket. The zero value changes nothing.
@@ -12,6 +13,15 @@ type SocketOptions struct {
 	ReceiveBytes, SendBytes int
 	// Delay lets the system gather small writes, and NoProbes turns TCP's own keep-alives off.
 	Delay, NoProbes bool
+}
+
+// Prepare is the Control of a net.Dialer or a net.ListenConfig. A receive buffer that is sized only after the handshake
+// may be smaller than the window that this has promised, and the connection then crawls.
+func (o SocketOptions) Prepare(_, _ string, socket syscall.RawConn) error {
+	if o.ReceiveBytes == 0 {
+		return nil
+	}
+	return socket.Control(func(fd uintptr) { sizeReceiveBuffer(fd, o.ReceiveBytes) })
 }
 
 // Tune sets the options on a socket of TCP, or of TLS over it.
