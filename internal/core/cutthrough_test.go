@@ -72,8 +72,8 @@ func reading(name string) info.Consumer {
 	return info.Consumer{Destination: named(name), Prefetch: 30000}
 }
 
-func retroactiveOn(name string) info.Consumer {
-	described := reading(name)
+func retroactiveOnTopic() info.Consumer {
+	described := reading("topic://t")
 	described.Retroactive = true
 	return described
 }
@@ -247,10 +247,10 @@ func TestARetroactiveConsumerGetsDraftsWhoseFramesAreGone(t *testing.T) {
 	scenario(t, keeping(policy.Recovery{Messages: 3}), func(t *testing.T, r *rig) {
 		c := r.connect("ann")
 		c.sendDrafts(11, "topic://t")
-		late := c.subscribe(retroactiveOn("topic://t"))
+		late := c.subscribe(retroactiveOnTopic())
 		c.sendDrafts(9, "topic://t") // These recycle the copies that it was given.
 		sameList(t, "messages", late.intact(), upTo(20)[8:]...)
-		sameList(t, "a later one's", c.subscribe(retroactiveOn("topic://t")).intact(), 18, 19, 20)
+		sameList(t, "a later one's", c.subscribe(retroactiveOnTopic()).intact(), 18, 19, 20)
 	})
 }
 
@@ -292,7 +292,7 @@ func TestAConsumerThatComesDuringASendGetsItsDraftOnce(t *testing.T) {
 		sender, c := r.connect("sender"), r.connect("consumer")
 		sender.sendDrafts(2, "topic://t")
 		var late *passer
-		r.Features.Limiter = &interrupter{r.Features.Limiter, func() { late = c.openPasser(retroactiveOn("topic://t")) }}
+		r.Features.Limiter = &interrupter{r.Features.Limiter, func() { late = c.openPasser(retroactiveOnTopic()) }}
 		sender.sendDrafts(2, "topic://t")
 		sameList(t, "messages", late.intact(), upTo(4)...)
 	})
@@ -317,7 +317,7 @@ func TestConsumersThatComeWhileDraftsAreSentGetEachOnceAndInOrder(t *testing.T) 
 	})
 	var all []*passer
 	for range due {
-		all = append(all, c.openPasser(retroactiveOn("topic://t")))
+		all = append(all, c.openPasser(retroactiveOnTopic()))
 		c.openPasser(reading("topic://t")).Close(&c.turn, queue.Delivered{})
 		c.turn.Finish()
 	}
