@@ -73,8 +73,8 @@ type Consumer struct {
 	subscriptions compact.Set[*subscription]
 	// outOfCredit lists the subscriptions that found the consumer full, which wait to be told that it has room.
 	outOfCredit []*subscription
-	// paced lists those that the Pacer holds back.
-	paced []*subscription
+	// paced lists those that the Pacer holds back. It is nil without one.
+	paced *[]*subscription
 	// credit allows deliveries beyond the prefetch. grants counts the calls of Grant, so that the timer of an earlier
 	// call can see that it is out of date.
 	credit int
@@ -84,12 +84,17 @@ type Consumer struct {
 	inFlight
 	// pending is nonePending until a delivery has to wait.
 	pending *pending
-	health  Health
+	health  Record
 }
 
 // Health is what the policies for slow consumers go by.
 type Health struct {
-	InFlight, Prefetch   int
+	InFlight, Prefetch int
+	Record
+}
+
+// Record is how a consumer has done so far.
+type Record struct {
 	Dispatched, Dequeued int64
 	// SlowSince is when the prefetch filled with more messages waiting, or 0. SlowCount is how often that has happened.
 	SlowSince int64
@@ -102,7 +107,11 @@ type Health struct {
 
 // NewConsumer returns a consumer that is attached to nothing.
 func NewConsumer(t *Turn, options ConsumerOptions) *Consumer {
-	return &Consumer{options: options, pending: &nonePending, health: Health{LastAck: t.Now()}}
+	c := &Consumer{options: options, pending: &nonePending, health: Record{LastAck: t.Now()}}
+	if options.Pacer != nil {
+		c.paced = new([]*subscription)
+	}
+	return c
 }
 
 // Owner returns ConsumerOptions.Owner.
@@ -112,9 +121,7 @@ func (c *Consumer) Owner() any { return c.options.Owner }
 func (c *Consumer) Health() Health {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	health := c.health
-	health.InFlight, health.Prefetch = c.count, c.options.Prefetch
-	return health
+	return Health{c.count, c.options.Prefetch, c.health}
 }
 
 func (c *Consumer) list(s *subscription) bool {
@@ -164,7 +171,7 @@ func (c *Consumer) wantsLocked(t *Turn, s *subscription) bool {
 		if c.options.Pacer == nil || c.options.Pacer.HasRoom(s.queue.options.Name) {
 			return true
 		}
-		c.paced = append(c.paced, s)
+		*c.paced = append(*c.paced, s)
 		return false
 	}
 	c.outOfCredit = append(c.outOfCredit, s)
@@ -254,8 +261,8 @@ func (s *subscription) wake(t *Turn) {
 func (c *Consumer) Resume(t *Turn) {
 	if c.options.Pacer != nil {
 		c.mu.Lock()
-		c.outOfCredit = append(c.outOfCredit, c.paced...)
-		c.paced = nil
+		c.outOfCredit = append(c.outOfCredit, *c.paced...)
+		*c.paced = nil
 		c.mu.Unlock()
 	}
 	t.refillLater(c)
@@ -362,7 +369,7 @@ func (c *Consumer) Close(t *Turn, seen Delivered) {
 	}
 	c.account.wakeIfRoom(t, c)
 	subscriptions := c.subscriptions
-	c.subscriptions, c.outOfCredit, c.paced = compact.Set[*subscription]{}, nil, nil
+	c.subscriptions, c.outOfCredit = compact.Set[*subscription]{}, nil
 	c.mu.Unlock()
 	for s := range subscriptions.Keys() {
 		s.queue.detach(t, s, returned[s.queue])

@@ -26,9 +26,8 @@ type account struct {
 	// reading and writing tell whether the client keeps what it holds moving.
 	reading, writing progress
 
-	// These belong to the reader. parsedBytes is the part of the reservation that ReserveParsed has taken, and unreserved what it has been told of since.
-	parsedBytes, unreserved int
-	pause                   func()
+	// pause belongs to the reader.
+	pause func()
 
 	reservation usage.Reservation
 	reserved    atomic.Int64

@@ -33,6 +33,12 @@ type input struct {
 	frameBytes, received int
 	// readsOn counts the reads of readOn since the last pause, and taken the frames.
 	readsOn, taken int
+	// parsedBytes is the part of the reservation that ReserveParsed has taken, and unreserved what it has been told of since.
+	parsedBytes, unreserved int
+	// betweenFrames is set for a read that may end in errIdle, and drained if the last took all that the socket had.
+	betweenFrames, drained bool
+	// readsAtCheck is Conn.reads when a busy connection was last checked on.
+	readsAtCheck uint64
 	// readErr is the outcome of Conn.onReadable.
 	readErr error
 	// probe receives the first bytes after a pause, on sockets that cannot wait without a buffer.

@@ -27,18 +27,13 @@ type rest struct {
 	descriptor        int32
 	atRest, isWatched bool
 
-	// The rest belongs to the reader. betweenFrames is set for a read that may end in errIdle.
-	betweenFrames bool
-	// drained is set if the last read took all that the socket had.
-	drained    bool
+	// The rest belongs to the reader.
 	shortRests uint8
 	// wantsRest is set when the reader has returned for a rest. resume goes on with its work.
 	wantsRest bool
 	resume    func()
 	// restedAt is when the last rest began, since the program's start.
 	restedAt time.Duration
-	// readsAtCheck is Conn.reads when a busy connection was last checked on.
-	readsAtCheck uint64
 }
 
 func (r *rest) isBusy() bool { return r.shortRests == busyRests }
@@ -75,7 +70,6 @@ func (c *Conn) wake() {
 func (c *Conn) fillAfterRest() error {
 	c.borrowInput()
 	c.reads.Add(1)
-	c.drained = false
 	if time.Since(epoch)-c.restedAt < shortRest {
 		c.shortRests++
 	} else {
