@@ -17,7 +17,8 @@ type Adapter[F any] interface {
 	// ParseFrame takes the first frame that is buffered. If that is not whole, want is its size in all, or UnknownSize.
 	ParseFrame() (frame F, want int, err error)
 	HandleFrame(frame F) error
-	// PauseReading is called before each wait for input. It sends off what the frames so far have brought about.
+	// PauseReading is called before each read. It sends off what the frames so far have brought about, and ends the turn,
+	// whose clock must not be older than a frame's arrival.
 	PauseReading()
 	// Trim is called before a rest. It drops what is kept only to be used again.
 	Trim()
@@ -64,9 +65,6 @@ func nextFrame[F any](c *Conn, adapter Adapter[F], mayRest bool) (F, error) {
 		frame, want, err := adapter.ParseFrame()
 		if want == 0 || err != nil {
 			return frame, err
-		}
-		if c.readOn(want) {
-			continue
 		}
 		adapter.PauseReading()
 		if err := c.fill(max(want, 0), mayRest); err != nil {

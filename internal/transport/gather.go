@@ -96,19 +96,3 @@ func (t *torrent) waited(inVain bool) {
 	t.frames = torrentFrames - torrentFrames<<(2*t.mistakes)
 	t.mistakes = min(t.mistakes+1, mostMistakes)
 }
-
-// readOn takes more from a client that fills the buffer and awaits no answers, and reports whether there was any.
-// It never waits. The output of several reads then leaves in one write, which wakes its receiver once.
-func (c *Conn) readOn(want int) bool {
-	const mostReadsOn, enoughFrames = 3, 200
-	streams := c.raw != nil && c.padded == nil && c.end == bufferBytes && c.start > 0 && want <= bufferBytes && !c.answered.Load()
-	if !streams || c.readsOn == mostReadsOn || c.taken >= enoughFrames {
-		c.readsOn, c.taken = 0, 0
-		return false
-	}
-	c.readsOn++
-	c.start, c.end = 0, copy(c.buffer, c.Buffered())
-	n := c.readWaiting(c.buffer[c.end:])
-	c.end += n
-	return n > 0
-}

@@ -31,8 +31,6 @@ type input struct {
 	// frameBytes is the part of the connection's reservation that is for the buffer, and received counts towards the
 	// next step of progress.
 	frameBytes, received int
-	// readsOn counts the reads of readOn since the last pause, and taken the frames.
-	readsOn, taken int
 	// parsedBytes is the part of the reservation that ReserveParsed has taken, and unreserved what it has been told of since.
 	parsedBytes, unreserved int
 	// betweenFrames is set for a read that may end in errIdle, and drained if the last took all that the socket had.
@@ -72,7 +70,6 @@ func (in *input) Take(n int) (frame []byte, owned bool) {
 func (in *input) TakePadded(n int) (frame, padded []byte) {
 	frame = in.buffer[in.start : in.start+n : in.start+n]
 	in.start += n
-	in.taken++
 	if in.padded == nil || in.start < in.end {
 		in.lastLargeBytes = 0
 		in.torrent.end()

@@ -117,34 +117,3 @@ func TestTheMarkIsOnlyForKernelsThatWakeWhenItIsLowered(t *testing.T) {
 		}
 	}
 }
-
-func TestReadingOnIsBoundedAndOnlyForAClientThatIsNotAnswered(t *testing.T) {
-	const size = 1000
-	conn, peer := rawPair(t, SocketOptions{})
-	// brim has the buffer end in a part of a frame, and the socket hold more.
-	brim := func() {
-		conn.borrow()
-		conn.start, conn.end = bufferBytes-1, bufferBytes
-		conn.buffer[conn.start] = 'a'
-		testkit.Must(peer.Write([]byte("b")))
-		must(t, conn.raw.Read(func(fd uintptr) bool {
-			n, _, _ := syscall.Recvfrom(int(fd), make([]byte, 1), syscall.MSG_PEEK)
-			return n > 0
-		}))
-	}
-	reads := 0
-	for brim(); reads < 100 && conn.readOn(size); brim() {
-		if reads++; string(conn.Buffered()) != "ab" {
-			t.Fatalf("%q is buffered", conn.Buffered())
-		}
-	}
-	if reads == 0 || reads == 100 {
-		t.Errorf("%d reads without a pause", reads)
-	}
-	if conn.readOn(bufferBytes + 1) {
-		t.Error("it read on into a large frame")
-	}
-	if conn.answered.Store(true); conn.readOn(size) {
-		t.Error("it put off an answer")
-	}
-}

@@ -95,12 +95,6 @@ func (c *Conn) noteDry() bool {
 	return c.trickle.dry(time.Now(), answered)
 }
 
-// readWaiting reads what the socket has. An error shows again at the next read.
-func (c *Conn) readWaiting(room []byte) (n int) {
-	_ = c.raw.Control(func(fd uintptr) { n, _ = readNow(fd, room) })
-	return n
-}
-
 func readNow(fd uintptr, room []byte) (int, syscall.Errno) {
 	return transfer(syscall.SYS_READ, fd, unsafe.Pointer(unsafe.SliceData(room)), len(room))
 }

@@ -11,13 +11,11 @@ import (
 // sizeReceiveBuffer leaves that to SocketOptions.Tune.
 func sizeReceiveBuffer(uintptr, int) {}
 
-// Other systems use the socket's ordinary blocking calls, so the last four are never reached.
+// Other systems use the socket's ordinary blocking calls, so the last three are never reached.
 
 func rawConn(net.Conn) syscall.RawConn { return nil }
 
 func (*Conn) readRaw() error { return errors.ErrUnsupported }
-
-func (*Conn) readWaiting([]byte) int { return 0 }
 
 func (*Conn) writeRaw(net.Buffers) error { return errors.ErrUnsupported }
 
